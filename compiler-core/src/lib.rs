@@ -1,0 +1,1 @@
+//! Tilescope's compiler: Triton IR in, explained PTX or AMDGCN out.

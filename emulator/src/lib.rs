@@ -1,0 +1,1 @@
+//! A strict emulator of PTX and AMDGCN text.

@@ -1,0 +1,1 @@
+//! The launches, jobs, results and share links that cross Tilescope's boundaries.

@@ -1,0 +1,1 @@
+//! The daemon that runs and times kernels on a GPU.

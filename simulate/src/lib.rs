@@ -1,0 +1,1 @@
+//! Runs a launch with no GPU, in the interpreter or the emulator.
