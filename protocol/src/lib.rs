@@ -1,1 +1,24 @@
-//! The launches, jobs, results and share links that cross Tilescope's boundaries.
+//! The types that cross a boundary: launch files, jobs, their results, and share links.
+//!
+//! This crate must not know the compiler. What is written here is promised to later releases, so it is kept apart from
+//! the inner types, which are free to change.
+
+mod api;
+#[cfg(feature = "client")]
+mod client;
+mod dtype;
+mod job;
+mod launch;
+mod number;
+mod report;
+mod timing;
+
+pub use api::{ApiError, Device, DeviceKind, Health, JobState, JobStatus, Limits, RunnerInfo};
+#[cfg(feature = "client")]
+pub use client::{Client, ClientError};
+pub use dtype::DType;
+pub use job::{Assembly, Bytes, Job, JobOptions, Kernel, Sweep};
+pub use launch::{Arg, BufferSpec, Init, Launch, LaunchError};
+pub use number::Number;
+pub use report::{BufferSummary, Check, ErrorKind, JobError, Resources, RunReport, Traffic};
+pub use timing::{Timing, Verdict};

@@ -1,0 +1,154 @@
+//! What a client asks a device to do.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::Launch;
+
+/// One kernel and one launch. It names no path and no command: a job is all that a runner knows of its client.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Job {
+    pub kernel: Kernel,
+    pub launch: Launch,
+    #[serde(default)]
+    pub options: JobOptions,
+    /// A device's `id`. Left out, the job goes to a GPU that runs its target, or to the interpreter if there is no GPU.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
+    /// The contents of the buffers whose `init` is a file, by name: little-endian elements, in base64.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub data: BTreeMap<String, Bytes>,
+    /// Whether to time the kernel. Only GPUs give timings.
+    #[serde(default = "yes")]
+    pub time: bool,
+    /// Whether to compare a sample of the grid's programs with the interpreter.
+    #[serde(default)]
+    pub check: bool,
+    /// Whether to return the machine code, where the runner has a disassembler.
+    #[serde(default)]
+    pub disassemble: bool,
+    /// Whether to return every buffer's contents after the launch.
+    #[serde(default)]
+    pub return_data: bool,
+    /// A time limit shorter than the runner's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_limit_ms: Option<u64>,
+}
+
+/// The code that a job runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Kernel {
+    /// Triton IR, which the runner compiles.
+    Ir(String),
+    Assembly(Assembly),
+}
+
+/// PTX or AMDGCN, perhaps edited by hand, with the fields of `compile --emit json` that launching it needs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Assembly {
+    pub asm: String,
+    pub entry: String,
+    pub threads: u32,
+    pub shared_bytes: u32,
+    /// The type of each argument, spelled as in the IR: `!tt.ptr<f16>`, `i32`.
+    pub parameters: Vec<String>,
+}
+
+/// How to compile. Each field overrides the launch, which overrides the module's attributes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct JobOptions {
+    /// Left out, a GPU takes its own target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub num_warps: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub num_stages: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matrix_instr_size: Option<u32>,
+}
+
+/// The values to try for each option. A sweep is one job for each combination, so results arrive one by one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sweep {
+    pub num_warps: Vec<u32>,
+    pub num_stages: Vec<u32>,
+    pub matrix_instr_size: Vec<u32>,
+}
+
+/// A buffer's contents; base64 in JSON.
+#[derive(Clone, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(value_type = String, format = Byte))]
+pub struct Bytes(pub Vec<u8>);
+
+impl Job {
+    /// A job that runs and times `kernel` on the default device.
+    pub fn new(kernel: Kernel, launch: Launch) -> Self {
+        Self {
+            kernel,
+            launch,
+            options: JobOptions::default(),
+            device: None,
+            data: BTreeMap::new(),
+            time: true,
+            check: false,
+            disassemble: false,
+            return_data: false,
+            time_limit_ms: None,
+        }
+    }
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl Sweep {
+    /// Every combination. An option with no values to try keeps its value in `base`.
+    pub fn configurations(&self, base: &JobOptions) -> Vec<JobOptions> {
+        let choices = |values: &[u32], base| match values {
+            [] => vec![base],
+            _ => values.iter().copied().map(Some).collect(),
+        };
+        let mut all = Vec::new();
+        for num_warps in choices(&self.num_warps, base.num_warps) {
+            for num_stages in choices(&self.num_stages, base.num_stages) {
+                for matrix_instr_size in choices(&self.matrix_instr_size, base.matrix_instr_size) {
+                    all.push(JobOptions { target: base.target.clone(), num_warps, num_stages, matrix_instr_size });
+                }
+            }
+        }
+        all
+    }
+}
+
+impl fmt::Debug for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "<{} bytes>", self.0.len())
+    }
+}
+
+impl Serialize for Bytes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Bytes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map(Self).map_err(de::Error::custom)
+    }
+}
