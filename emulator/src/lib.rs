@@ -1,1 +1,43 @@
 //! A strict emulator of PTX and AMDGCN text.
+//!
+//! [`run`] executes a kernel and stops at the first thing that hardware would let pass only by luck: a missing wait
+//! or barrier, a race, a stray access. It exists to catch the compiler out, so it must not know the compiler: it
+//! shares no layout table, lowering or float code with it, and knows nothing of source lines, files or clocks.
+
+// Temporary, until both instruction sets are in.
+#![allow(dead_code, unused_imports)]
+
+mod amdgcn;
+mod fault;
+mod float;
+mod launch;
+mod machine;
+mod ptx;
+mod report;
+
+pub use fault::{Fault, FaultKind};
+pub use launch::{Argument, Launch};
+pub use report::{LineStatistics, Report};
+
+/// Runs the kernel in `assembly`, whose vendor and target are read from the text.
+///
+/// `buffers` are updated in place. After a fault they hold what had been written until then.
+pub fn run(assembly: &str, launch: &Launch, buffers: &mut [Vec<u8>]) -> Result<Report, Fault> {
+    let has_directive = |name| assembly.lines().any(|line| line.trim_start().starts_with(name));
+    let execute = if has_directive(".version") {
+        ptx::run
+    } else if has_directive(".amdgcn_target") {
+        amdgcn::run
+    } else {
+        let message = "this is neither PTX (no `.version` line) nor AMDGCN (no `.amdgcn_target` line)";
+        return Err(Fault::new(FaultKind::Syntax, message).at_line(1));
+    };
+    launch.validate(buffers)?;
+    let mut machine = machine::Machine::new(launch, buffers, assembly.lines().count());
+    let outcome = execute(assembly, launch, &mut machine);
+    let report = machine.finish(buffers);
+    match outcome {
+        Ok(()) => Ok(report),
+        Err(fault) => Err(fault.with_output(report.output)),
+    }
+}

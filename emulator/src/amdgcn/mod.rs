@@ -1,0 +1,8 @@
+//! AMDGCN.
+
+use crate::machine::Machine;
+use crate::{Fault, FaultKind, Launch};
+
+pub(crate) fn run(_assembly: &str, _launch: &Launch, _machine: &mut Machine) -> Result<(), Fault> {
+    Err(Fault::new(FaultKind::Unsupported, "the emulator does not execute AMDGCN yet"))
+}

@@ -1,0 +1,77 @@
+//! Global memory: buffers far apart in a 48-bit address space, so that an overrun never lands in a neighbour.
+
+use std::ops::Range;
+
+use crate::{Argument, Fault, FaultKind};
+
+pub(crate) const MAX_BUFFERS: usize = 1024;
+const SPACING_BITS: u32 = 36;
+/// Each buffer starts this far below a multiple of 4 GiB, so address arithmetic that drops a carry is caught.
+/// It is also the alignment that both vendors' allocators promise.
+const LEAD: u64 = 256;
+
+pub(crate) struct GlobalMemory {
+    buffers: Vec<Vec<u8>>,
+}
+
+fn base(index: usize) -> u64 {
+    ((index as u64 + 1) << SPACING_BITS) - LEAD
+}
+
+impl GlobalMemory {
+    pub(super) fn new(buffers: Vec<Vec<u8>>) -> Self {
+        Self { buffers }
+    }
+
+    pub(super) fn into_buffers(self) -> Vec<Vec<u8>> {
+        self.buffers
+    }
+
+    /// Adds memory that the launch did not name, such as a module's constants, and returns its address.
+    pub(crate) fn allocate(&mut self, contents: Vec<u8>) -> u64 {
+        self.buffers.push(contents);
+        base(self.buffers.len() - 1)
+    }
+
+    /// The bits that the kernel receives for `argument`.
+    pub(crate) fn argument_bits(argument: Argument) -> u64 {
+        match argument {
+            Argument::Bits(bits) => bits,
+            Argument::Buffer { index, offset } => base(index).wrapping_add(offset),
+        }
+    }
+
+    /// The `size` bytes at `address`, which must be a multiple of `align`, a power of two.
+    #[inline]
+    pub(crate) fn read(&self, address: u64, size: usize, align: usize) -> Result<&[u8], Fault> {
+        let (index, range) = self.locate(address, size, align)?;
+        Ok(&self.buffers[index][range])
+    }
+
+    /// As [`Self::read`], for a store or an atomic.
+    #[inline]
+    pub(crate) fn modify(&mut self, address: u64, size: usize, align: usize) -> Result<&mut [u8], Fault> {
+        let (index, range) = self.locate(address, size, align)?;
+        Ok(&mut self.buffers[index][range])
+    }
+
+    #[inline]
+    fn locate(&self, address: u64, size: usize, align: usize) -> Result<(usize, Range<usize>), Fault> {
+        let nearest = (address.wrapping_add(1 << (SPACING_BITS - 1)) >> SPACING_BITS) as usize;
+        let index = nearest.wrapping_sub(1);
+        let Some(buffer) = self.buffers.get(index) else {
+            return Err(Fault::new(FaultKind::OutOfBounds, format!("global address {address:#x} is in no buffer")));
+        };
+        let offset = address.wrapping_sub(base(index)) as i64;
+        if offset < 0 || offset as u64 + size as u64 > buffer.len() as u64 {
+            let length = buffer.len();
+            let message = format!("{size}-byte access at byte {offset} of buffer {index}, which has {length} bytes");
+            return Err(Fault::new(FaultKind::OutOfBounds, message));
+        }
+        if address & (align as u64 - 1) != 0 {
+            let message = format!("access at byte {offset} of buffer {index} is not aligned to {align} bytes");
+            return Err(Fault::new(FaultKind::Misaligned, message));
+        }
+        Ok((index, offset as usize..offset as usize + size))
+    }
+}

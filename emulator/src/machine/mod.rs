@@ -1,0 +1,58 @@
+//! What both vendors' GPUs have in common: memories, a scheduler of warps, and counters.
+
+mod counters;
+mod global;
+mod schedule;
+mod shared;
+
+pub(crate) use global::{GlobalMemory, MAX_BUFFERS};
+pub(crate) use schedule::{Stop, Warp, run_grid};
+pub(crate) use shared::{Accessor, SharedMemory};
+
+use crate::{Launch, Report};
+
+/// What memory and registers hold until they are written. Reading them is legal, since a kernel may discard the
+/// value; but all ones is a NaN in nearly every float format, and an address in no buffer, so a use shows.
+pub(crate) const POISON: u8 = 0xff;
+
+/// A GPU's own printf buffer is bounded too.
+const MAX_OUTPUT_BYTES: usize = 1 << 20;
+
+/// The state that the warps of a launch share.
+pub(crate) struct Machine {
+    pub(crate) global: GlobalMemory,
+    /// The running program's shared memory.
+    pub(crate) shared: SharedMemory,
+    pub(crate) counters: counters::Counters,
+    output: String,
+    steps: u64,
+}
+
+impl Machine {
+    /// Takes the contents of `buffers` until [`Self::finish`].
+    pub(crate) fn new(launch: &Launch, buffers: &mut [Vec<u8>], lines: usize) -> Self {
+        Self {
+            global: GlobalMemory::new(buffers.iter_mut().map(std::mem::take).collect()),
+            shared: SharedMemory::new(launch.shared_bytes, 32, true),
+            counters: counters::Counters::new(launch.count_accesses, lines),
+            output: String::new(),
+            steps: 0,
+        }
+    }
+
+    pub(crate) fn print(&mut self, text: &str) {
+        if self.output.len() < MAX_OUTPUT_BYTES {
+            self.output.push_str(text);
+            if self.output.len() >= MAX_OUTPUT_BYTES {
+                self.output.push_str("[further output dropped]\n");
+            }
+        }
+    }
+
+    pub(crate) fn finish(self, buffers: &mut [Vec<u8>]) -> Report {
+        for (buffer, contents) in buffers.iter_mut().zip(self.global.into_buffers()) {
+            *buffer = contents;
+        }
+        Report { steps: self.steps, lines: self.counters.into_lines(), output: self.output }
+    }
+}

@@ -1,0 +1,30 @@
+//! What a finished run measured.
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Instructions executed, counting one for each warp that executed one.
+    pub steps: u64,
+    /// The assembly lines that accessed global or shared memory, in order.
+    pub lines: Vec<LineStatistics>,
+    /// What the kernel printed.
+    pub output: String,
+}
+
+/// The accesses of one assembly line, summed over the run.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LineStatistics {
+    /// Counted from 1.
+    pub line: u32,
+    /// How often a warp accessed global memory here.
+    pub global_requests: u64,
+    /// The 32-byte sectors that those requests touched.
+    pub sectors: u64,
+    /// The fewest sectors that could hold the bytes asked for.
+    pub ideal_sectors: u64,
+    /// The passes through the shared memory banks that the line needs without any conflict.
+    pub shared_passes: u64,
+    /// The further passes that bank conflicts cost.
+    pub bank_conflicts: u64,
+}
