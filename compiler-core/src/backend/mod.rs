@@ -1,0 +1,3 @@
+//! Per-thread IR to assembly text.
+
+pub(crate) mod amdgcn;

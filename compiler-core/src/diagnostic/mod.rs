@@ -1,0 +1,114 @@
+//! Errors, warnings and remarks, each tied to a place in the source.
+
+mod span;
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+pub use span::{LineIndex, Position, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+    Remark,
+}
+
+/// Whether an optimisation was made, was missed, or is only being described.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RemarkKind {
+    Passed,
+    Missed,
+    Analysis,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    pub severity: Severity,
+    /// A stable name, such as `narrow-access`.
+    pub code: Cow<'static, str>,
+    /// Absent on errors.
+    pub kind: Option<RemarkKind>,
+    pub span: Span,
+    /// What was decided, and the fact that decided it.
+    pub message: String,
+    /// Other places that bear on it.
+    pub labels: Vec<Label>,
+    /// What it costs, and what to change.
+    pub notes: Vec<String>,
+    /// The same facts for programs to read, as names and values.
+    pub fields: Vec<(Cow<'static, str>, String)>,
+    pub fixes: Vec<Fix>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Label {
+    pub span: Span,
+    pub message: String,
+}
+
+/// A change that makes its diagnostic go away.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Fix {
+    pub title: String,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Change {
+    /// Replacements in the source, which do not overlap.
+    Edits(Vec<Edit>),
+    NumWarps(u32),
+    NumStages(u32),
+    MatrixInstrSize(u32),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Edit {
+    pub span: Span,
+    pub text: String,
+}
+
+impl Diagnostic {
+    pub(crate) fn error(code: &'static str, span: Span, message: impl Into<String>) -> Self {
+        let (labels, notes, fields, fixes) = Default::default();
+        let (severity, code, message) = (Severity::Error, code.into(), message.into());
+        Self { severity, code, kind: None, span, message, labels, notes, fields, fixes }
+    }
+
+    pub(crate) fn warning(code: &'static str, kind: RemarkKind, span: Span, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, kind: Some(kind), ..Self::error(code, span, message) }
+    }
+
+    pub(crate) fn remark(code: &'static str, kind: RemarkKind, span: Span, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Remark, kind: Some(kind), ..Self::error(code, span, message) }
+    }
+
+    pub(crate) fn label(mut self, span: Span, message: impl Into<String>) -> Self {
+        self.labels.push(Label { span, message: message.into() });
+        self
+    }
+
+    pub(crate) fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    pub(crate) fn field(mut self, name: &'static str, value: impl ToString) -> Self {
+        self.fields.push((name.into(), value.to_string()));
+        self
+    }
+
+    pub(crate) fn fix(mut self, title: impl Into<String>, change: Change) -> Self {
+        self.fixes.push(Fix { title: title.into(), change });
+        self
+    }
+}

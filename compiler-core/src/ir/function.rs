@@ -1,0 +1,186 @@
+//! Modules, functions, blocks, ops and values.
+
+use std::{ops::Index, rc::Rc};
+
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use smallvec::SmallVec;
+
+use super::{OpKind, Shape, Type};
+use crate::{diagnostic::Span, target::Target};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Value(u32);
+entity_impl!(Value, "%");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct OpId(u32);
+entity_impl!(OpId, "op");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct BlockId(u32);
+entity_impl!(BlockId, "^bb");
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Module {
+    pub functions: Vec<Function>,
+    /// From the module's `ttg` attributes.
+    pub target: Option<Target>,
+    pub num_warps: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Function {
+    pub name: String,
+    pub public: bool,
+    /// The name's place in the source.
+    pub span: Span,
+    pub result_types: Vec<Type>,
+    /// The first block takes the arguments. After legalisation it is the only one.
+    pub body: Vec<BlockId>,
+    pub values: PrimaryMap<Value, ValueData>,
+    /// Every op ever made. Only those listed in a reachable block count.
+    pub ops: PrimaryMap<OpId, Op>,
+    pub blocks: PrimaryMap<BlockId, Block>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ValueData {
+    pub ty: Type,
+    pub def: Def,
+    /// The name in the source, without `%`, and where it is defined.
+    pub name: Option<(Rc<str>, Span)>,
+    pub hints: Option<Rc<Hints>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Def {
+    Result(OpId, usize),
+    Argument(BlockId, usize),
+}
+
+/// The `tt.divisibility`, `tt.contiguity` and `tt.constancy` attributes: empty, or one number a dimension
+/// (one in all for a scalar). A pointer's divisibility counts bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Hints {
+    pub divisibility: Shape,
+    pub contiguity: Shape,
+    pub constancy: Shape,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Op {
+    pub kind: OpKind,
+    pub operands: SmallVec<[Value; 4]>,
+    pub results: SmallVec<[Value; 2]>,
+    /// A region is one block, ended by a terminator.
+    pub regions: SmallVec<[BlockId; 2]>,
+    /// From the first result to the end of the type; for an op with regions, to the end of its first line.
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Block {
+    pub args: Vec<Value>,
+    pub ops: Vec<OpId>,
+}
+
+impl Function {
+    pub(crate) fn entry(&self) -> BlockId {
+        self.body[0]
+    }
+
+    pub(crate) fn ty(&self, value: Value) -> &Type {
+        &self.values[value].ty
+    }
+
+    pub(crate) fn defining_op(&self, value: Value) -> Option<&Op> {
+        match self.values[value].def {
+            Def::Result(op, _) => Some(&self.ops[op]),
+            Def::Argument(..) => None,
+        }
+    }
+
+    /// The bits of a constant whose elements are all the same.
+    pub(crate) fn constant(&self, value: Value) -> Option<u64> {
+        let op = self.defining_op(value)?;
+        match op.kind {
+            OpKind::Constant(bits) => Some(bits),
+            OpKind::Splat | OpKind::Broadcast | OpKind::ExpandDims { .. } => self.constant(op.operands[0]),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn terminator(&self, block: BlockId) -> OpId {
+        *self.blocks[block].ops.last().expect("a verified block ends in a terminator")
+    }
+
+    pub(crate) fn add_block(&mut self) -> BlockId {
+        self.blocks.push(Block::default())
+    }
+
+    pub(crate) fn add_argument(&mut self, block: BlockId, ty: Type) -> Value {
+        let def = Def::Argument(block, self.blocks[block].args.len());
+        let value = self.values.push(ValueData { ty, def, name: None, hints: None });
+        self.blocks[block].args.push(value);
+        value
+    }
+
+    pub(crate) fn add_result(&mut self, op: OpId, ty: Type) -> Value {
+        let def = Def::Result(op, self.ops[op].results.len());
+        let value = self.values.push(ValueData { ty, def, name: None, hints: None });
+        self.ops[op].results.push(value);
+        value
+    }
+
+    /// Adds an op with no results or regions yet to the end of `block`.
+    pub(crate) fn append(&mut self, block: BlockId, kind: OpKind, operands: &[Value], span: Span) -> OpId {
+        let (results, regions) = Default::default();
+        let op = self.ops.push(Op { kind, operands: operands.into(), results, regions, span });
+        self.blocks[block].ops.push(op);
+        op
+    }
+
+    /// Adds an op with one result to the end of `block`.
+    pub(crate) fn emit(&mut self, block: BlockId, kind: OpKind, operands: &[Value], ty: Type, span: Span) -> Value {
+        let op = self.append(block, kind, operands, span);
+        self.add_result(op, ty)
+    }
+
+    /// The ops of `block` and of the regions within it, each before those that it contains.
+    pub(crate) fn walk(&self, block: BlockId) -> Vec<OpId> {
+        let mut found = Vec::new();
+        let mut pending: Vec<OpId> = self.blocks[block].ops.iter().rev().copied().collect();
+        while let Some(op) = pending.pop() {
+            found.push(op);
+            pending.extend(self.ops[op].regions.iter().rev().flat_map(|&region| self.blocks[region].ops.iter().rev()));
+        }
+        found
+    }
+
+    /// The ops that use each value, once for each use.
+    pub(crate) fn users(&self) -> SecondaryMap<Value, SmallVec<[OpId; 2]>> {
+        let mut users: SecondaryMap<Value, SmallVec<[OpId; 2]>> = SecondaryMap::with_capacity(self.values.len());
+        for op in self.body.iter().flat_map(|&block| self.walk(block)) {
+            for &operand in &self.ops[op].operands {
+                users[operand].push(op);
+            }
+        }
+        users
+    }
+}
+
+impl Index<OpId> for Function {
+    type Output = Op;
+
+    fn index(&self, op: OpId) -> &Op {
+        &self.ops[op]
+    }
+}
+
+impl Index<BlockId> for Function {
+    type Output = Block;
+
+    fn index(&self, block: BlockId) -> &Block {
+        &self.blocks[block]
+    }
+}

@@ -1,0 +1,385 @@
+//! What each op is. A comment lists the operands, where the name does not make them plain.
+
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+use super::{BlockId, MathFn, Scalar};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum OpKind {
+    /// The bits, zero-extended, of a scalar or of every element of a tensor.
+    Constant(u64),
+    /// The bits of each element, in row-major order.
+    DenseConstant(Rc<[u64]>),
+    Poison,
+    ProgramId(u8),
+    NumPrograms(u8),
+    MakeRange {
+        start: i32,
+    },
+
+    /// Operands and results share one shape. A select's condition may also be a scalar, until legalisation.
+    Elementwise(Elementwise),
+    /// `pointer, offset`: the offset is signed and counts elements.
+    AddPtr,
+    InlineAsm(Rc<InlineAsm>),
+    /// One region, over `pack` scalars of each operand.
+    MapElementwise {
+        pack: u32,
+    },
+
+    Splat,
+    /// The one element of a tensor.
+    Unsplat,
+    Broadcast,
+    ExpandDims {
+        axis: u32,
+    },
+    Reshape {
+        allow_reorder: bool,
+    },
+    /// Dimension `i` of the result is dimension `order[i]` of the operand, which may be in shared memory.
+    Trans {
+        order: SmallVec<[u32; 4]>,
+    },
+    Join,
+    Split,
+    Cat,
+    ConvertLayout,
+
+    /// One region, over the left operands' scalars and then the right ones'.
+    Reduce {
+        axis: u32,
+    },
+    Scan {
+        axis: u32,
+        reverse: bool,
+    },
+    /// `source, indices`
+    Gather {
+        axis: u32,
+    },
+    /// `values, mask?`
+    Histogram,
+
+    /// `a, b, accumulator`. Once operands are staged, `a` and `b` may be in shared memory.
+    Dot(Dot),
+    /// `a, b, accumulator, a_scale?, b_scale?`
+    DotScaled(DotScaled),
+
+    /// `pointer, mask?, other?`
+    Load(MemoryHints),
+    /// `pointer, value, mask?`
+    Store(MemoryHints),
+    /// `pointer, value, mask?`
+    AtomicRmw(AtomicOp, AtomicOrder),
+    /// `pointer, expected, value`
+    AtomicCas(AtomicOrder),
+    Barrier,
+    /// `condition`
+    Assert(Rc<str>),
+    /// `condition`
+    Assume,
+    Print(Rc<Print>),
+
+    /// `lower, upper, step, initial values..`. One region, over the induction variable and the carried values.
+    For(For),
+    /// `condition`. Two regions, both always present.
+    If,
+    /// `initial values..`. Two regions: the first ends in `Condition`, the second in `Yield`.
+    While,
+    /// `condition, values..`
+    Condition,
+    /// Ends a region: `scf.yield`, `tt.reduce.return` and their like.
+    Yield,
+    Return,
+    Call(Rc<str>),
+    Branch(BlockId),
+    /// `condition`, then the first block's arguments, then the second's.
+    CondBranch(BlockId, BlockId),
+
+    /// Ops on block pointers and tensor descriptors, which legalisation rewrites into plain loads and stores.
+    Tiled(Tiled),
+    /// Ops that only passes create, to move tiles through shared memory.
+    Staging(Staging),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Elementwise {
+    Int(IntOp),
+    Float(FloatOp),
+    CmpInt(IntPredicate),
+    CmpFloat(FloatPredicate),
+    /// `condition, if_true, if_false`
+    Select,
+    Cast(Cast),
+    Math(MathFn),
+}
+
+/// All take two operands but `Abs`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum IntOp {
+    Add,
+    Sub,
+    Mul,
+    MulHiU,
+    DivS,
+    DivU,
+    RemS,
+    RemU,
+    CeilDivS,
+    CeilDivU,
+    FloorDivS,
+    And,
+    Or,
+    Xor,
+    Shl,
+    ShrS,
+    ShrU,
+    MinS,
+    MinU,
+    MaxS,
+    MaxU,
+    Abs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum FloatOp {
+    Add,
+    Sub,
+    Mul,
+    /// `arith.divf`, which in f32 may be two units in the last place off.
+    Div,
+    PreciseDiv,
+    Rem,
+    Neg,
+    Abs,
+    Fma,
+    /// These two return the other operand when one is NaN.
+    MinNum,
+    MaxNum,
+    /// These two return NaN when either operand is.
+    Minimum,
+    Maximum,
+    /// `value, low, high`
+    Clamp {
+        propagate_nan: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum IntPredicate {
+    Eq,
+    Ne,
+    Slt,
+    Sle,
+    Sgt,
+    Sge,
+    Ult,
+    Ule,
+    Ugt,
+    Uge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum FloatPredicate {
+    False,
+    Oeq,
+    Ogt,
+    Oge,
+    Olt,
+    Ole,
+    One,
+    Ord,
+    Ueq,
+    Ugt,
+    Uge,
+    Ult,
+    Ule,
+    Une,
+    Uno,
+    True,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Cast {
+    ExtS,
+    ExtU,
+    Trunc,
+    /// `arith.extf`, `arith.truncf` and `tt.fp_to_fp`.
+    Float(Rounding),
+    SignedToFloat,
+    UnsignedToFloat,
+    FloatToSigned,
+    FloatToUnsigned,
+    /// Keeps the bits: `bitcast`, `tt.int_to_ptr` and `tt.ptr_to_int`.
+    Bits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Rounding {
+    NearestEven,
+    TowardZero,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct InlineAsm {
+    pub text: String,
+    pub constraints: String,
+    pub pure: bool,
+    pub pack: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Print {
+    pub prefix: String,
+    pub hex: bool,
+    /// For each operand, whether an integer prints as signed.
+    pub signed: Vec<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct For {
+    /// `tt.num_stages`, which overrides the kernel's setting for this loop.
+    pub num_stages: Option<u32>,
+    pub unsigned: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Dot {
+    pub precision: Precision,
+    /// How many fp8 products may be summed at less than the accumulator's precision.
+    pub max_imprecise_acc: u32,
+    /// The index of this dot's plan, once one is selected.
+    pub plan: Option<u32>,
+    /// Whether the result is unusable until a `Staging::DotWait`.
+    pub in_flight: bool,
+}
+
+/// How a dot may treat f32 operands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum Precision {
+    #[default]
+    Ieee,
+    Tf32,
+    Tf32x3,
+    Bf16x3,
+    Bf16x6,
+}
+
+/// Each array holds the fact for `a`, then for `b`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct DotScaled {
+    pub formats: [Scalar; 2],
+    pub has_scale: [bool; 2],
+    /// Whether fp4 pairs share a byte along K, and not along M or N.
+    pub k_packed: [bool; 2],
+    pub fast_math: bool,
+    /// The index of this dot's plan, where it runs on a scaled matrix instruction.
+    pub plan: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct MemoryHints {
+    pub cache: Option<CacheModifier>,
+    pub eviction: Option<Eviction>,
+    pub volatile: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum CacheModifier {
+    Ca,
+    Cg,
+    Wb,
+    Cs,
+    Wt,
+    Cv,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Eviction {
+    First,
+    Last,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum AtomicOp {
+    And,
+    Or,
+    Xor,
+    Add,
+    FAdd,
+    Max,
+    Min,
+    UMax,
+    UMin,
+    Exchange,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct AtomicOrder {
+    pub acquire: bool,
+    pub release: bool,
+    pub scope: Scope,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Scope {
+    Cta,
+    Gpu,
+    System,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Tiled {
+    /// `base, shape.., strides.., offsets..`
+    MakeBlockPointer { order: SmallVec<[u32; 4]> },
+    /// `block pointer, offsets..`
+    Advance,
+    /// `block pointer`. Bit `i` of `checked` asks for a bounds check on dimension `i`.
+    BlockLoad { checked: u32, pad_with_nan: bool, hints: MemoryHints },
+    /// `block pointer, value`
+    BlockStore { checked: u32, hints: MemoryHints },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Staging {
+    /// A buffer of `slots` tiles. The result is also a handle to the first.
+    Alloc { slots: u32 },
+    /// `buffer, index`: a handle to one of its tiles.
+    Slot,
+    /// `tile, value`
+    Store,
+    /// `tile`: its elements, in the result's layout.
+    Load,
+    /// `buffers..`: waits until no thread still reads them, before copies overwrite a slot.
+    Acquire,
+    /// `tile, pointer, mask?`: starts a copy from global memory, with zeros where the mask is false.
+    Copy,
+    /// Closes a group of copies.
+    Commit,
+    /// `buffers..`: waits until at most `pending` groups of copies are unfinished.
+    CopyWait { pending: u32 },
+    /// `accumulators.., tiles..`: waits until at most `pending` dots are unfinished, and returns the accumulators.
+    DotWait { pending: u32 },
+}
+
+impl OpKind {
+    /// Whether the op can be repeated, moved or dropped freely. Ops with control-flow regions are not.
+    pub(crate) fn is_pure(&self) -> bool {
+        match self {
+            Self::InlineAsm(asm) => asm.pure,
+            Self::Tiled(op) => matches!(op, Tiled::MakeBlockPointer { .. } | Tiled::Advance),
+            Self::Staging(op) => *op == Staging::Slot,
+            Self::Load(_) | Self::Store(_) | Self::AtomicRmw(..) | Self::AtomicCas(_) => false,
+            Self::Barrier | Self::Assert(_) | Self::Assume | Self::Print(_) | Self::Call(_) => false,
+            Self::For(_) | Self::If | Self::While => false,
+            _ => !self.is_terminator(),
+        }
+    }
+
+    pub(crate) fn is_terminator(&self) -> bool {
+        matches!(self, Self::Condition | Self::Yield | Self::Return | Self::Branch(_) | Self::CondBranch(..))
+    }
+}

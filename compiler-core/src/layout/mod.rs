@@ -1,0 +1,73 @@
+//! Layouts, as linear maps over GF(2).
+//!
+//! Every dimension is a power of two, so an element's row-major index is its coordinates' bits side by side.
+//! All maps here go to or from that index, which makes a reshape free and a transpose a permutation of bits.
+
+mod distributed;
+mod shared;
+
+use smallvec::SmallVec;
+
+pub(crate) use distributed::{Layout, Threads};
+pub(crate) use shared::SharedLayout;
+
+/// A linear map, as the image of each input bit.
+pub(crate) type Bases = SmallVec<[u32; 8]>;
+
+/// The image of `input`.
+pub(crate) fn apply(bases: &[u32], input: u32) -> u32 {
+    bases.iter().enumerate().filter(|(bit, _)| input >> bit & 1 == 1).fold(0, |image, (_, basis)| image ^ basis)
+}
+
+/// Each set bit of `mask` by itself, lowest first.
+pub(crate) fn bits_of(mut mask: u32) -> impl Iterator<Item = u32> + Clone {
+    std::iter::from_fn(move || {
+        let lowest = mask & mask.wrapping_neg();
+        mask ^= lowest;
+        (lowest != 0).then_some(lowest)
+    })
+}
+
+/// The bits that any of `bases` has.
+pub(crate) fn union(bases: &[u32]) -> u32 {
+    bases.iter().fold(0, |all, basis| all | basis)
+}
+
+/// The bits of the row-major index that hold the coordinate along `axis`.
+pub(crate) fn axis_mask(shape: &[u32], axis: usize) -> u32 {
+    (shape[axis] - 1) * stride(shape, axis)
+}
+
+/// How far apart in row-major order neighbours along `axis` are.
+pub(crate) fn stride(shape: &[u32], axis: usize) -> u32 {
+    shape[axis + 1..].iter().product()
+}
+
+/// The bits of `index` under `mask`, packed together.
+pub(crate) fn compress(index: u32, mask: u32) -> u32 {
+    bits_of(mask).enumerate().fold(0, |packed, (at, bit)| packed | u32::from(index & bit != 0) << at)
+}
+
+/// The inverse of [`compress`]: the low bits of `packed`, spread out under `mask`.
+pub(crate) fn spread(packed: u32, mask: u32) -> u32 {
+    bits_of(mask).enumerate().fold(0, |index, (at, bit)| if packed >> at & 1 == 1 { index | bit } else { index })
+}
+
+/// Where each bit of an index into `shape` goes when the tensor is transposed by `order`.
+pub(crate) fn transposition(shape: &[u32], order: &[u32]) -> Bases {
+    let mut image = Bases::from_elem(0, shape.iter().product::<u32>().ilog2() as usize);
+    let lowest_first = order.iter().rev().flat_map(|&axis| bits_of(axis_mask(shape, axis as usize)));
+    for (to, from) in lowest_first.enumerate() {
+        image[from.ilog2() as usize] = 1 << to;
+    }
+    image
+}
+
+/// The inverse of a map that only permutes bits.
+pub(crate) fn invert_permutation(permutation: &[u32]) -> Bases {
+    let mut inverse = Bases::from_elem(0, permutation.len());
+    for (from, to) in permutation.iter().enumerate() {
+        inverse[to.ilog2() as usize] = 1 << from;
+    }
+    inverse
+}

@@ -1,0 +1,3 @@
+//! Tiles to per-thread IR.
+
+mod math;

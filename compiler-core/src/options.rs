@@ -1,0 +1,24 @@
+//! How to compile.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Target;
+
+/// A setting left at `None` comes from the module's attributes, or else has its default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Options {
+    /// By default, `sm_90`.
+    pub target: Option<Target>,
+    /// By default, 4.
+    pub num_warps: Option<u32>,
+    /// By default, 3 on NVIDIA and 2 on AMD.
+    pub num_stages: Option<u32>,
+    /// The side of the MFMA tile to use, 16 or 32; 0 lets the compiler choose.
+    pub matrix_instr_size: u32,
+    /// Whether to keep the IR after each pass.
+    pub keep_stages: bool,
+    /// Whether to report each value's facts and layouts, and each shared-memory access.
+    pub inspect: bool,
+}

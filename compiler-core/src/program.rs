@@ -1,0 +1,1 @@
+//! A kernel that has been read and verified, ready for the reference interpreter.

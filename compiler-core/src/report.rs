@@ -1,0 +1,192 @@
+//! What a compilation hands back.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Diagnostic, Scalar, Severity, Span, Target};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Compilation {
+    /// Errors first, then in source order.
+    pub diagnostics: Vec<Diagnostic>,
+    /// Absent when there are errors.
+    pub kernel: Option<Kernel>,
+    /// The IR after each pass that ran, if [`Options::keep_stages`](crate::Options::keep_stages) asked for it.
+    pub stages: Vec<Stage>,
+}
+
+impl Compilation {
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+    }
+}
+
+/// Generated text, with the place in the source that each line came from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Listing {
+    pub text: String,
+    /// One for each line of `text`.
+    pub spans: Vec<Option<Span>>,
+}
+
+impl Listing {
+    /// Adds one line.
+    pub(crate) fn push(&mut self, span: Option<Span>, line: std::fmt::Arguments) {
+        std::fmt::Write::write_fmt(&mut self.text, line).expect("a string takes any text");
+        self.text.push('\n');
+        self.spans.push(span);
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Stage {
+    pub name: String,
+    /// What the pass does, in a sentence.
+    pub summary: String,
+    pub ir: Listing,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Kernel {
+    pub entry: String,
+    pub target: Target,
+    pub num_warps: u32,
+    /// The stages in use, which are fewer than those asked for if they did not fit.
+    pub num_stages: u32,
+    pub threads: u32,
+    /// To be given at launch, as dynamic shared memory.
+    pub shared_bytes: u32,
+    pub parameters: Vec<Parameter>,
+    pub asm: Listing,
+    pub dots: Vec<DotReport>,
+    pub shared_buffers: Vec<SharedBuffer>,
+    pub resources: Resources,
+    /// Filled if [`Options::inspect`](crate::Options::inspect) is set.
+    pub values: Vec<ValueReport>,
+    /// Filled if [`Options::inspect`](crate::Options::inspect) is set.
+    pub shared_accesses: Vec<SharedAccess>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Parameter {
+    pub name: String,
+    pub span: Span,
+    /// The parameter's type or, for a pointer, that of what it points to.
+    pub scalar: Scalar,
+    pub pointer: bool,
+    /// What the kernel assumes to divide the value, or a pointer's address.
+    pub divisibility: u32,
+}
+
+/// The instruction that one dot got, and what else was weighed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DotReport {
+    pub span: Span,
+    /// M, N and K.
+    pub shape: [u32; 3],
+    /// What was asked for, such as `128x256x64 f16 * f16 -> f32 on sm_90, 8 warps`.
+    pub request: String,
+    /// The mnemonic as it stands in the assembly, or `fma`.
+    pub instruction: String,
+    /// What Triton 3.9 picks: a mnemonic, `fma`, or `error` where it does not compile the dot.
+    pub triton: String,
+    /// How the warps divide M and N.
+    pub warps: [u32; 2],
+    pub candidates: Vec<Candidate>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Candidate {
+    pub instruction: String,
+    /// Peak multiply-adds per clock on one SM or CU.
+    pub rate: u32,
+    /// Why it lost. Absent for the winner.
+    pub rejection: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SharedBuffer {
+    /// The op that needs it.
+    pub span: Span,
+    pub purpose: String,
+    pub offset: u32,
+    /// Of all its slots together.
+    pub bytes: u32,
+    pub slots: u32,
+    /// From its first use to its last, in steps that all of a kernel's buffers count alike.
+    pub lifetime: [u32; 2],
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Resources {
+    /// 32-bit registers a thread; on AMD, vector and accumulation registers together.
+    pub registers: u32,
+    /// AMD's scalar registers.
+    pub scalar_registers: Option<u32>,
+    /// For each thread.
+    pub spill_bytes: u32,
+    /// Whether these are estimates. On NVIDIA, registers are allocated later, by ptxas.
+    pub estimated: bool,
+    /// Programs that fit on one SM or CU at a time.
+    pub programs_per_core: u32,
+    /// Their warps, as a fraction of the most that it can hold.
+    pub occupancy: f32,
+    /// What keeps more from fitting: `registers`, `shared memory`, `warps` or `programs`.
+    pub limiter: String,
+}
+
+/// A value of the source, as the compiler sees it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ValueReport {
+    pub name: String,
+    /// Where the name is defined.
+    pub span: Span,
+    pub ty: String,
+    pub shape: Vec<u32>,
+    /// For each dimension: the length of the runs that count up by one. A scalar has one entry.
+    pub contiguity: Vec<u32>,
+    /// What divides the first element of each such run.
+    pub divisibility: Vec<u32>,
+    /// The length of the runs of equal elements.
+    pub constancy: Vec<u32>,
+    /// Each layout in which it is computed; none for a scalar or a value that was optimised away.
+    pub layouts: Vec<LayoutReport>,
+}
+
+/// An element's row-major index is the XOR of the entries picked by the set bits of its register, lane and warp numbers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LayoutReport {
+    pub registers: Vec<u32>,
+    pub lanes: Vec<u32>,
+    pub warps: Vec<u32>,
+}
+
+/// One shared-memory instruction of a group that moves a tile. The others in the group meet the same banks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SharedAccess {
+    pub span: Span,
+    /// An index into [`Kernel::shared_buffers`].
+    pub buffer: usize,
+    pub write: bool,
+    pub bytes_per_lane: u32,
+    /// Each lane's byte offset in the tile.
+    pub offsets: Vec<u32>,
+    /// The same, were the tile not swizzled.
+    pub unswizzled_offsets: Vec<u32>,
+    /// How many lanes the hardware serves at once.
+    pub lanes_per_phase: u32,
+    /// The most different words that those lanes ask of one bank: 1 is free of conflicts.
+    pub conflict_ways: u32,
+    pub unswizzled_conflict_ways: u32,
+}

@@ -1,0 +1,138 @@
+//! How the tables describe a matrix instruction.
+
+use super::Target;
+use crate::ir::Scalar;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Unit {
+    MmaSync,
+    /// Four warps at once, asynchronously, with B in shared memory and N up to 256.
+    Wgmma,
+    Mfma,
+    /// MFMA over any mix of fp8 and fp4, with an optional scale for each 32 elements of K.
+    MfmaF8f6f4,
+    Wmma,
+}
+
+/// The format in which an instruction reads an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Input {
+    Exact(Scalar),
+    /// An f32 whose low 13 mantissa bits are ignored. AMD calls it xf32.
+    Tf32,
+}
+
+impl Input {
+    pub(crate) fn scalar(self) -> Scalar {
+        match self {
+            Self::Exact(scalar) => scalar,
+            Self::Tf32 => Scalar::F32,
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Exact(scalar) => scalar.name(),
+            Self::Tf32 => "tf32",
+        }
+    }
+}
+
+/// One bit of a coordinate in the instruction's tile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Bit {
+    M(u32),
+    N(u32),
+    K(u32),
+    /// Lanes that differ only in this bit hold the same elements.
+    Same,
+}
+
+/// The coordinate bit that each bit of an element's index in its thread, and of the lane number, selects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Fragment {
+    pub elements: &'static [Bit],
+    pub lanes: &'static [Bit],
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct MatrixInstruction {
+    /// The mnemonic, with `{a}`, `{b}` and `{n}` where it varies.
+    pub template: &'static str,
+    pub unit: Unit,
+    /// M, N and K. For wgmma, N is the least.
+    pub shape: [u32; 3],
+    /// A and B may each be any of these.
+    pub inputs: &'static [Input],
+    pub accumulator: Scalar,
+    /// Of A, B and the accumulator.
+    pub fragments: [Fragment; 3],
+    /// The targets that have it, each with its peak multiply-adds per clock per core.
+    pub rates: &'static [(Target, u32)],
+}
+
+impl MatrixInstruction {
+    pub(crate) fn rate(&self, target: Target) -> Option<u32> {
+        self.rates.iter().find(|(has, _)| *has == target).map(|&(_, rate)| rate)
+    }
+
+    pub(crate) fn mnemonic(&self, [a, b]: [Input; 2], n: u32) -> String {
+        let spell = |input: Input| match (self.unit, input.scalar()) {
+            (Unit::MmaSync | Unit::Wgmma, Scalar::F8E4M3) => "e4m3",
+            (Unit::MmaSync | Unit::Wgmma, _) => "e5m2",
+            (_, Scalar::F8E4M3 | Scalar::F8E4M3Fnuz) => "fp8",
+            _ => "bf8",
+        };
+        self.template.replace("{a}", spell(a)).replace("{b}", spell(b)).replace("{n}", &n.to_string())
+    }
+}
+
+pub(super) const F16: &[Input] = &[Input::Exact(Scalar::F16)];
+pub(super) const BF16: &[Input] = &[Input::Exact(Scalar::BF16)];
+pub(super) const TF32: &[Input] = &[Input::Tf32];
+pub(super) const F32: &[Input] = &[Input::Exact(Scalar::F32)];
+pub(super) const F64: &[Input] = &[Input::Exact(Scalar::F64)];
+pub(super) const I8: &[Input] = &[Input::Exact(Scalar::I8)];
+pub(super) const FP8: &[Input] = &[Input::Exact(Scalar::F8E4M3), Input::Exact(Scalar::F8E5M2)];
+pub(super) const FNUZ: &[Input] = &[Input::Exact(Scalar::F8E4M3Fnuz), Input::Exact(Scalar::F8E5M2Fnuz)];
+
+pub(super) const fn fragment(elements: &'static [Bit], lanes: &'static [Bit]) -> Fragment {
+    Fragment { elements, lanes }
+}
+
+pub(super) const fn row(
+    template: &'static str,
+    unit: Unit,
+    shape: [u32; 3],
+    inputs: &'static [Input],
+    accumulator: Scalar,
+    fragments: [Fragment; 3],
+    rates: &'static [(Target, u32)],
+) -> MatrixInstruction {
+    MatrixInstruction { template, unit, shape, inputs, accumulator, fragments, rates }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_fragment_covers_its_tile_once() {
+        for target in Target::all() {
+            for instruction in target.matrix_instructions() {
+                let [m, n, k] = instruction.shape.map(u32::ilog2);
+                // A warp holds 16 of a wgmma's 64 rows.
+                let m: Vec<_> = (0..if instruction.unit == Unit::Wgmma { 4 } else { m }).map(Bit::M).collect();
+                let (n, k): (Vec<_>, Vec<_>) = ((0..n).map(Bit::N).collect(), (0..k).map(Bit::K).collect());
+                for (fragment, sides) in instruction.fragments.iter().zip([[&m, &k], [&k, &n], [&m, &n]]) {
+                    let held: Vec<_> =
+                        fragment.elements.iter().chain(fragment.lanes).filter(|&&b| b != Bit::Same).collect();
+                    let wanted: Vec<_> = sides.into_iter().flatten().collect();
+                    assert_eq!(1 << fragment.lanes.len(), target.warp_size(), "{}", instruction.template);
+                    assert_eq!(held.len(), wanted.len(), "{}", instruction.template);
+                    assert!(wanted.iter().all(|bit| held.contains(bit)), "{}", instruction.template);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The per-thread IR, which both back ends consume: SSA over untyped words, with structured control flow.
+//!
+//! Every condition of an [`If`] or a [`Loop`] is the same in all lanes of a warp, so no branch diverges.
+//! Lanes are switched off only by the predicate of a single instruction.
+
+mod builder;
+mod known_bits;
+mod op;
+mod packing;
+mod simplify;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+
+pub(crate) use builder::Builder;
+pub(crate) use op::*;
+
+use crate::{diagnostic::Span, report::Parameter, target::Target};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Val(u32);
+entity_impl!(Val, "v");
+
+/// An element narrower than 32 bits is held zero-extended in a `B32`; `i1` is a `Bool`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Width {
+    Bool,
+    B32,
+    B64,
+}
+
+impl Width {
+    pub(crate) fn of(scalar: crate::ir::Scalar) -> Self {
+        match scalar.bits() {
+            1 => Self::Bool,
+            64 => Self::B64,
+            _ => Self::B32,
+        }
+    }
+
+    pub(crate) fn bits(self) -> u32 {
+        match self {
+            Self::Bool => 1,
+            Self::B32 => 32,
+            Self::B64 => 64,
+        }
+    }
+
+    pub(crate) fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.bits())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ValData {
+    pub width: Width,
+    /// No instruction defines a constant, and any argument may be one.
+    pub constant: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Program {
+    /// Safe to use as a symbol.
+    pub name: String,
+    pub target: Target,
+    pub num_warps: u32,
+    pub parameters: Vec<Parameter>,
+    /// Given at launch, as dynamic shared memory.
+    pub shared_bytes: u32,
+    pub vals: PrimaryMap<Val, ValData>,
+    pub body: Block,
+}
+
+pub(crate) type Block = Vec<Node>;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Node {
+    Inst(Inst),
+    If(Box<If>),
+    Loop(Box<Loop>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Inst {
+    pub op: Op,
+    pub args: SmallVec<[Val; 4]>,
+    pub results: SmallVec<[Val; 4]>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct If {
+    pub condition: Val,
+    /// For true, then for false.
+    pub arms: [Arm; 2],
+    pub results: Vec<Val>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Arm {
+    pub block: Block,
+    pub yields: Vec<Val>,
+}
+
+/// `params = inits; loop { head; if !proceed { break } body; params = nexts }`
+///
+/// The parameters, and whatever `head` defines, stay usable in `body` and after the loop.
+#[derive(Clone, Debug)]
+pub(crate) struct Loop {
+    pub params: Vec<Val>,
+    pub inits: Vec<Val>,
+    pub head: Block,
+    pub proceed: Val,
+    pub body: Block,
+    pub nexts: Vec<Val>,
+    pub span: Span,
+}
+
+impl Program {
+    pub(crate) fn width(&self, val: Val) -> Width {
+        self.vals[val].width
+    }
+
+    pub(crate) fn constant(&self, val: Val) -> Option<u64> {
+        self.vals[val].constant
+    }
+
+    pub(crate) fn threads(&self) -> u32 {
+        self.num_warps * self.target.warp_size()
+    }
+}
+
+/// Calls `visit` on each instruction in `block`, at any depth, in order.
+pub(crate) fn for_each_inst<'a>(block: &'a Block, visit: &mut impl FnMut(&'a Inst)) {
+    for node in block {
+        match node {
+            Node::Inst(inst) => visit(inst),
+            Node::If(branch) => branch.arms.iter().for_each(|arm| for_each_inst(&arm.block, visit)),
+            Node::Loop(repeat) => {
+                for_each_inst(&repeat.head, visit);
+                for_each_inst(&repeat.body, visit);
+            }
+        }
+    }
+}

@@ -1,0 +1,304 @@
+//! The instructions of the per-thread IR. A comment lists the arguments, and says which targets must implement an
+//! instruction that not all do.
+
+use std::rc::Rc;
+
+use cranelift_entity::entity_impl;
+
+use crate::{
+    ir::{AtomicOp, AtomicOrder, FloatPredicate, InlineAsm, IntPredicate, MemoryHints, Scalar},
+    target::{Input, MatrixInstruction},
+};
+
+/// A stretch of shared memory, whose place is decided after lowering.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Buffer(u32);
+entity_impl!(Buffer, "buffer");
+
+#[derive(Clone, Debug)]
+pub(crate) enum Op {
+    /// One result, which depends on the arguments alone. Never faults.
+    Pure(Pure),
+
+    /// `value`: the value of the lane whose number is this one's XOR the mask. 32 bits.
+    ShuffleXor(u32),
+    /// `value, lane`: the value of that lane, modulo the warp size. 32 bits.
+    Shuffle,
+    /// `condition`: whether it holds in any lane of the warp.
+    Any,
+
+    /// `address, predicate, others..`: a `B32` for each four bytes, or one zero-extended from fewer.
+    /// Where the predicate is false the results are `others`, one for each.
+    Load(Access),
+    /// `address, predicate, words..`
+    Store(Access),
+    /// `address, predicate, value`, or for a compare-and-swap `address, predicate, expected, value`: the old value,
+    /// unspecified where the predicate is false. An unused result is removed.
+    Atomic(Atomic),
+    /// All threads of the program meet, and see each other's earlier shared and global accesses.
+    Barrier,
+    /// `condition`: stops the kernel if it holds in any thread. A back end prints the message if it can.
+    Fail(Rc<str>),
+
+    /// `a.., b.., accumulator..`, then `a_scale, b_scale` if scaled: the new accumulator. Each group is the
+    /// instruction's registers in order: packed `B32`s, or `B64`s for f64.
+    Mma(Mma),
+
+    /// An instruction that only NVIDIA's back end sees.
+    Nvidia(Nvidia),
+    /// Tells the placement of buffers and barriers what the next instructions do. No back end sees it.
+    Touch(Touch),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Pure {
+    /// A narrow parameter arrives zero-extended, and an `i1` (passed as a byte) as a `Bool`.
+    Parameter(u32),
+    ThreadId,
+    /// The thread id over the warp size, in a form that the hardware knows to be uniform.
+    WarpId,
+    ProgramId(u8),
+    NumPrograms(u8),
+    /// The address at which the program's shared memory starts; 1024 divides it. NVIDIA only: on AMD it is zero.
+    SharedBase,
+    /// A buffer's offset from there. Replaced by a constant before a back end runs.
+    BufferOffset(Buffer),
+
+    /// On two `B32`s or two `B64`s; `And`, `Or` and `Xor` also on `Bool`s. A shift's amount is always a `B32`, and
+    /// the result is unspecified unless it is less than the width.
+    Int(Int),
+    /// `a, b, c`: two `B32`s multiplied into 64 bits, plus a `B64`.
+    MadWide {
+        signed: bool,
+    },
+    /// Of a `B32`. There are 32 in zero.
+    LeadingZeros,
+    /// Of a `B32`.
+    CountOnes,
+    /// Of a `B32`.
+    ReverseBits,
+    CmpInt(IntPredicate),
+    /// `condition, if_true, if_false`, of any width.
+    Select,
+
+    /// A field of a `B32`, extended to 32 bits.
+    Extract {
+        offset: u8,
+        bits: u8,
+        signed: bool,
+    },
+    /// `low, high`: byte `i` of the result is byte `selector[i]` of their eight.
+    Permute([u8; 4]),
+    /// `low, high`: a `B64` from two `B32`s.
+    Join,
+    Low,
+    High,
+
+    /// On f32 or f64, by the arguments' width. Rounds to nearest even, keeps subnormals, and is never fused.
+    Float(Float),
+    /// Never `True` or `False`.
+    CmpFloat(FloatPredicate),
+    /// On f32, to about one unit in the last place; for `Log2`, to 2^-22 in absolute terms near 1.
+    /// Subnormal arguments and results may be flushed to zero.
+    Approx(Approx),
+    /// The result's width picks f32 or f64. The argument is a `B32`, or on NVIDIA only a `B64`.
+    IntToFloat {
+        signed: bool,
+    },
+    /// Toward zero and saturating; NaN gives zero. The result is a `B32`, or on NVIDIA only a `B64`.
+    FloatToInt {
+        signed: bool,
+    },
+    F32ToF64,
+    F64ToF32,
+    /// Element `index` of a `B32` that is packed with `format`, as an f32. Every target has it for f16; gfx942 for
+    /// the FNUZ formats; gfx950 and gfx1201 for the other two fp8 formats.
+    Widen {
+        format: Scalar,
+        index: u8,
+    },
+    /// `first, second`: two f32s, rounded to nearest even and packed from bit 0. With fp8, the upper 16 bits are
+    /// unspecified. Every target has it for f16; sm_80 on and gfx950 for bf16; sm_89 on for the fp8 formats that
+    /// are not FNUZ, saturating; AMD for the formats that it can widen, not saturating.
+    NarrowPair(Scalar),
+    /// Half `index` of a `B32`, which holds two fp8s of `format`, as two packed f16s. sm_89 on.
+    Fp8PairToHalves {
+        format: Scalar,
+        index: u8,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Int {
+    Add,
+    Sub,
+    Mul,
+    /// `B32` only.
+    MulHiU,
+    /// `B32` only.
+    MulHiS,
+    /// The four divisions are NVIDIA only. Dividing by zero gives an unspecified value.
+    DivS,
+    DivU,
+    RemS,
+    RemU,
+    And,
+    Or,
+    Xor,
+    Shl,
+    ShrS,
+    ShrU,
+    MinS,
+    MinU,
+    MaxS,
+    MaxU,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Float {
+    Add,
+    Sub,
+    Mul,
+    Fma,
+    /// Correctly rounded.
+    Div,
+    /// Correctly rounded.
+    Sqrt,
+    Neg,
+    Abs,
+    /// These two return the other argument when one is NaN.
+    Min,
+    Max,
+    Floor,
+    Ceil,
+    Trunc,
+    RoundEven,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Approx {
+    Exp2,
+    Log2,
+    Reciprocal,
+    Rsqrt,
+    Sqrt,
+    /// `a, b`: a quotient within two units in the last place over the whole range. NVIDIA only.
+    Div,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Space {
+    /// Addresses are `B64`s.
+    Global(MemoryHints),
+    /// Addresses are `B32`s.
+    Shared(Buffer),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Access {
+    pub space: Space,
+    /// 1, 2, 4, 8 or 16, and the access is aligned to it.
+    pub bytes: u32,
+    /// Added to the address. It may exceed what an instruction can encode.
+    pub offset: i32,
+}
+
+/// Every target has the integer forms on `I32` and `I64`, and in shared memory `Add` on `I32`.
+/// `FAdd` is for NVIDIA on f32, f64 and f16 (bf16 from sm_90); for CDNA on f32 and f64; for RDNA on f32.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Atomic {
+    /// Absent for a compare-and-swap.
+    pub op: Option<AtomicOp>,
+    pub scalar: Scalar,
+    pub order: AtomicOrder,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mma {
+    pub instruction: &'static MatrixInstruction,
+    pub inputs: [Input; 2],
+    /// How many arguments A has, and B.
+    pub counts: [usize; 2],
+    /// Whether two more arguments hold an E8M0 scale in their low byte.
+    pub scaled: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Nvidia {
+    /// `address`: `ldmatrix`, with a result for each matrix.
+    LoadMatrix {
+        access: Access,
+        transposed: bool,
+    },
+    /// `address, words..`: `stmatrix`.
+    StoreMatrix {
+        access: Access,
+        transposed: bool,
+    },
+    /// `shared address, global address, predicate, mask`: `cp.async`, which writes zeros where the mask is false.
+    Copy {
+        access: Access,
+        source_offset: i32,
+    },
+    CopyCommit,
+    CopyWait(u32),
+    /// Makes ordinary stores to shared memory visible to wgmma.
+    ProxyFence,
+    /// `registers..`: returns them, ready for wgmma to use.
+    WgmmaFence,
+    /// `a.., b, accumulator..`: A is a descriptor or four words, and B a descriptor.
+    Wgmma(Wgmma),
+    WgmmaCommit,
+    /// `registers..`: returns them, once at most so many groups are unfinished.
+    WgmmaWait(u32),
+    /// `predicate, values..`: `printf`, with each value already promoted as C would.
+    Print(Rc<str>),
+    InlineAsm(Rc<InlineAsm>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Wgmma {
+    pub mma: Mma,
+    pub n: u32,
+    /// For A and for B, whether M or N, and not K, is contiguous in shared memory.
+    pub transposed: [bool; 2],
+    /// If not, the accumulator starts from zero and is not among the arguments.
+    pub accumulate: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Touch {
+    Read(Buffer),
+    Write(Buffer),
+    /// Asynchronous copies are about to start, so earlier reads must be over.
+    Overwrite(Buffer),
+    /// This thread's asynchronous copies have arrived, though other threads do not know it yet.
+    Arrived(Buffer),
+    /// Accesses that are already ordered among themselves have gone on up to here.
+    StillRead(Buffer),
+    /// An access to global memory that another thread's access may have to wait for.
+    Global(GlobalTouch),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct GlobalTouch {
+    /// A bit for each parameter that the pointers may come from.
+    pub roots: u64,
+    pub write: bool,
+    /// Accesses of one family need no barrier between them.
+    pub family: u32,
+}
+
+impl Op {
+    /// Whether the instruction may be removed when nothing uses its results.
+    pub(crate) fn is_removable(&self) -> bool {
+        match self {
+            Self::Pure(_) | Self::ShuffleXor(_) | Self::Shuffle | Self::Any | Self::Mma(_) => true,
+            Self::Load(access) => !matches!(access.space, Space::Global(hints) if hints.volatile),
+            Self::Nvidia(Nvidia::LoadMatrix { .. }) => true,
+            Self::Nvidia(Nvidia::InlineAsm(asm)) => asm.pure,
+            _ => false,
+        }
+    }
+}

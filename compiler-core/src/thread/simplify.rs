@@ -1,0 +1,250 @@
+//! Folding and algebraic identities for pure instructions.
+//!
+//! Constant terms are moved to the outside of sums. Elements of a tile mostly differ by constants, so this is what
+//! lets them share one computed address and differ in the instruction's offset.
+
+use super::{Builder, Float, Int, Pure, Val, Width};
+use crate::ir::IntPredicate;
+
+fn signed(bits: u64, width: Width) -> i64 {
+    (bits << (64 - width.bits())) as i64 >> (64 - width.bits())
+}
+
+fn fold_int(op: Int, a: u64, b: u64, width: Width) -> u64 {
+    let (sa, sb, amount) = (signed(a, width), signed(b, width), b as u32 % width.bits());
+    match op {
+        Int::Add => a.wrapping_add(b),
+        Int::Sub => a.wrapping_sub(b),
+        Int::Mul => a.wrapping_mul(b),
+        Int::MulHiU => a.wrapping_mul(b) >> 32,
+        Int::MulHiS => (sa.wrapping_mul(sb) >> 32) as u64,
+        Int::DivS | Int::DivU | Int::RemS | Int::RemU if b == 0 => 0,
+        Int::DivS => sa.wrapping_div(sb) as u64,
+        Int::DivU => a / b,
+        Int::RemS => sa.wrapping_rem(sb) as u64,
+        Int::RemU => a % b,
+        Int::And => a & b,
+        Int::Or => a | b,
+        Int::Xor => a ^ b,
+        Int::Shl => a << amount,
+        Int::ShrS => (sa >> amount) as u64,
+        Int::ShrU => a >> amount,
+        Int::MinS => sa.min(sb) as u64,
+        Int::MinU => a.min(b),
+        Int::MaxS => sa.max(sb) as u64,
+        Int::MaxU => a.max(b),
+    }
+}
+
+/// Compares two ranges, if every pair from them gives the same answer.
+fn fold_comparison(predicate: IntPredicate, a: [i128; 2], b: [i128; 2]) -> Option<bool> {
+    use IntPredicate::*;
+    let less = |a: [i128; 2], b: [i128; 2]| if a[1] < b[0] { Some(true) } else { (a[0] >= b[1]).then_some(false) };
+    match predicate {
+        Slt | Ult => less(a, b),
+        Sgt | Ugt => less(b, a),
+        Sge | Uge => less(a, b).map(|less| !less),
+        Sle | Ule => less(b, a).map(|less| !less),
+        Eq | Ne if a[1] < b[0] || b[1] < a[0] => Some(predicate == Ne),
+        Eq | Ne => (a == b && a[0] == a[1]).then_some(predicate == Eq),
+    }
+}
+
+impl Builder {
+    /// `val` as a variable part, if it has one, plus a constant.
+    pub(crate) fn split_constant(&self, val: Val) -> (Option<Val>, u64) {
+        if let Some(bits) = self.as_constant(val) {
+            return (None, bits);
+        }
+        match self.definition(val) {
+            Some((Pure::Int(Int::Add), [a, b, _])) if let Some(bits) = self.as_constant(b) => (Some(a), bits),
+            _ => (Some(val), 0),
+        }
+    }
+
+    fn non_negative(&self, val: Val) -> bool {
+        self.maybe_ones(val) <= self.width(val).mask() >> 1
+    }
+
+    pub(super) fn simplify(&mut self, op: Pure, args: &[Val], width: Width) -> Option<Val> {
+        match op {
+            Pure::Int(op) => Some(self.simplify_int(op, args[0], args[1], width)),
+            Pure::MadWide { signed } => Some(self.simplify_mad_wide(signed, args[0], args[1], args[2])),
+            Pure::CmpInt(predicate) => self.simplify_comparison(predicate, args[0], args[1]),
+            Pure::Select => self.simplify_select(args[0], args[1], args[2]),
+            Pure::Float(op) => self.simplify_float(op, args, width),
+            Pure::Extract { offset, bits, signed } => self.simplify_extract(args[0], offset, bits, signed),
+            Pure::Join => self.simplify_join(args[0], args[1]),
+            Pure::Low | Pure::High => self.simplify_half(args[0], op == Pure::High),
+            Pure::SharedBase if self.target.vendor() == crate::Vendor::Amd => Some(self.word(0)),
+            _ => None,
+        }
+    }
+
+    fn simplify_int(&mut self, op: Int, mut a: Val, mut b: Val, width: Width) -> Val {
+        use Int::*;
+        let commutes = matches!(op, Add | Mul | MulHiU | MulHiS | And | Or | Xor | MinS | MinU | MaxS | MaxU);
+        let rank = |val| (self.as_constant(val).is_some(), val);
+        if commutes && rank(a) > rank(b) {
+            (a, b) = (b, a);
+        }
+        let disjoint = self.maybe_ones(a) & self.maybe_ones(b) == 0;
+        match (op, self.as_constant(a), self.as_constant(b)) {
+            (_, Some(a), Some(b)) => self.constant(width, fold_int(op, a, b, width)),
+            (Add | Sub | Or | Xor | Shl | ShrS | ShrU, _, Some(0)) | (Mul | DivS | DivU, _, Some(1)) => a,
+            (And | Or | MinS | MinU | MaxS | MaxU, ..) if a == b => a,
+            (Sub | Xor, ..) if a == b => self.constant(width, 0),
+            (Or | Xor, ..) if disjoint && width != Width::Bool => self.int(Add, a, b),
+            (Sub, _, Some(bits)) => self.int_by(Add, a, bits.wrapping_neg()),
+            (Add | Sub, ..) => self.simplify_sum(op, a, b, width),
+            (Mul, _, Some(bits)) if bits.is_power_of_two() => self.int_by(Shl, a, bits.ilog2().into()),
+            (ShrS, ..) if self.non_negative(a) => self.int(ShrU, a, b),
+            (_, _, Some(bits)) if let Some(simpler) = self.simplify_with_constant(op, a, bits, width) => simpler,
+            _ => self.intern(Pure::Int(op), &[a, b], width),
+        }
+    }
+
+    fn simplify_sum(&mut self, op: Int, a: Val, b: Val, width: Width) -> Val {
+        let ((x, first), (y, second)) = (self.split_constant(a), self.split_constant(b));
+        let (variable, constant) = match (x, y) {
+            (Some(x), None) => (x, fold_int(op, first, second, width)),
+            (Some(x), Some(y)) if first != 0 || second != 0 => (self.int(op, x, y), fold_int(op, first, second, width)),
+            (None, Some(y)) if second != 0 => {
+                let difference = self.constant(width, first.wrapping_sub(second));
+                return self.int(op, difference, y);
+            }
+            _ => return self.intern(Pure::Int(op), &[a, b], width),
+        };
+        let constant = self.constant(width, constant);
+        match (self.as_constant(variable), self.as_constant(constant)) {
+            (_, Some(0)) => variable,
+            (Some(_), _) => self.int(Int::Add, variable, constant),
+            _ => self.intern(Pure::Int(Int::Add), &[variable, constant], width),
+        }
+    }
+
+    fn simplify_with_constant(&mut self, op: Int, a: Val, bits: u64, width: Width) -> Option<Val> {
+        use Int::*;
+        let shifts = matches!(op, Shl | ShrU) && bits < width.bits().into();
+        if op == And && self.maybe_ones(a) & !bits == 0 {
+            return Some(a);
+        }
+        if op == Or && self.maybe_ones(a) & !bits == 0 {
+            return Some(self.constant(width, bits));
+        }
+        let (Pure::Int(inner), [x, y, _]) = self.definition(a)? else { return None };
+        let earlier = self.as_constant(y)?;
+        let no_carry = self.maybe_ones(x) & earlier == 0;
+        match (inner, op) {
+            (And, And) | (Or, Or) | (Xor, Xor) | (Mul, Mul) => {
+                Some(self.int_by(op, x, fold_int(op, earlier, bits, width)))
+            }
+            (Shl, Shl) | (ShrU, ShrU) if earlier + bits < width.bits().into() => {
+                Some(self.int_by(op, x, earlier + bits))
+            }
+            (Add, _) if op == Mul || (op == Shl && shifts) || (no_carry && (op == And || shifts)) => {
+                let variable = self.int_by(op, x, bits);
+                Some(self.int_by(Add, variable, fold_int(op, earlier, bits, width)))
+            }
+            _ => None,
+        }
+    }
+
+    fn simplify_mad_wide(&mut self, is_signed: bool, a: Val, b: Val, c: Val) -> Val {
+        let op = Pure::MadWide { signed: is_signed };
+        let widen = |bits: u64| if is_signed { bits as i32 as u64 } else { bits };
+        let (base, displacement) = self.split_constant(c);
+        let Some(factor) = self.as_constant(b) else { return self.intern(op, &[a, b, c], Width::B64) };
+        let (variable, term) = match self.split_constant(a) {
+            (None, term) => return self.int_by(Int::Add, c, widen(term).wrapping_mul(widen(factor))),
+            // The term may leave the 32-bit sum only if that cannot wrap: even the largest variable part does not.
+            (Some(x), term) if term < 1 << 31 && (self.maybe_ones(x) & i32::MAX as u64) + term < 1 << 31 => (x, term),
+            _ => (a, 0),
+        };
+        let base = base.unwrap_or_else(|| self.constant(Width::B64, 0));
+        let sum = self.intern(op, &[variable, b, base], Width::B64);
+        self.int_by(Int::Add, sum, displacement.wrapping_add(term.wrapping_mul(widen(factor))))
+    }
+
+    fn simplify_comparison(&mut self, predicate: IntPredicate, a: Val, b: Val) -> Option<Val> {
+        use IntPredicate::*;
+        let width = self.width(a);
+        let is_signed = matches!(predicate, Slt | Sle | Sgt | Sge);
+        let read = |bits: u64| if is_signed { signed(bits, width).into() } else { i128::from(bits) };
+        let range = |val| match self.as_constant(val) {
+            Some(bits) => [read(bits); 2],
+            None if is_signed && !self.non_negative(val) => [read(1 << (width.bits() - 1)), read(width.mask() >> 1)],
+            None => [0, self.maybe_ones(val).into()],
+        };
+        if let Some(answer) = fold_comparison(predicate, range(a), range(b)) {
+            return Some(self.boolean(answer));
+        }
+        // A boolean that was widened only to be tested again.
+        match (predicate, self.definition(a)?, self.as_constant(b)?) {
+            (Ne, (Pure::Select, [condition, yes, no]), 0)
+                if self.as_constant(yes)? != 0 && self.as_constant(no)? == 0 =>
+            {
+                Some(condition)
+            }
+            _ => None,
+        }
+    }
+
+    fn simplify_select(&mut self, condition: Val, yes: Val, no: Val) -> Option<Val> {
+        if let Some(bit) = self.as_constant(condition) {
+            return Some(if bit == 1 { yes } else { no });
+        }
+        if yes == no {
+            return Some(yes);
+        }
+        (self.width(yes) == Width::Bool).then(|| {
+            let otherwise = self.not(condition);
+            let (yes, no) = (self.int(Int::And, condition, yes), self.int(Int::And, otherwise, no));
+            self.int(Int::Or, yes, no)
+        })
+    }
+
+    fn simplify_float(&mut self, op: Float, args: &[Val], width: Width) -> Option<Val> {
+        let read = |val| {
+            let bits = self.as_constant(val)?;
+            Some(if width == Width::B64 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() })
+        };
+        // Rounding twice, through f64, is harmless for these.
+        let value = match (op, read(args[0]), args.get(1).and_then(|&b| read(b))) {
+            (Float::Mul, None, Some(1.0)) => return Some(args[0]),
+            (Float::Add, Some(a), Some(b)) => a + b,
+            (Float::Sub, Some(a), Some(b)) => a - b,
+            (Float::Mul, Some(a), Some(b)) => a * b,
+            (Float::Div, Some(a), Some(b)) => a / b,
+            (Float::Neg, Some(a), _) => -a,
+            (Float::Abs, Some(a), _) => a.abs(),
+            _ => return None,
+        };
+        // A NaN's bits would depend on the machine that runs the compiler.
+        let bits = if width == Width::B64 { value.to_bits() } else { (value as f32).to_bits().into() };
+        (!value.is_nan()).then(|| self.constant(width, bits))
+    }
+
+    fn simplify_join(&mut self, low: Val, high: Val) -> Option<Val> {
+        if let (Some(low), Some(high)) = (self.as_constant(low), self.as_constant(high)) {
+            return Some(self.constant(Width::B64, low | high << 32));
+        }
+        match (self.definition(low)?, self.definition(high)?) {
+            ((Pure::Low, [a, ..]), (Pure::High, [b, ..])) if a == b => Some(a),
+            _ => None,
+        }
+    }
+
+    fn simplify_half(&mut self, wide: Val, high: bool) -> Option<Val> {
+        if let Some(bits) = self.as_constant(wide) {
+            return Some(self.constant(Width::B32, if high { bits >> 32 } else { bits }));
+        }
+        match self.definition(wide)? {
+            (Pure::Join, halves) => Some(halves[usize::from(high)]),
+            (Pure::MadWide { .. }, [a, b, c]) if !high && self.as_constant(c) == Some(0) => {
+                Some(self.int(Int::Mul, a, b))
+            }
+            _ => None,
+        }
+    }
+}
