@@ -1,1 +1,105 @@
-//! A kernel that has been read and verified, ready for the reference interpreter.
+//! A kernel that has been read and verified, but not compiled.
+
+use crate::{
+    Diagnostic, Options, Parameter, Span,
+    ir::{Elem, Function, Module, OpKind},
+};
+
+/// A kernel, ready for the reference interpreter.
+#[derive(Clone, Debug)]
+pub struct Program {
+    module: Module,
+    parameters: Vec<Parameter>,
+}
+
+/// What a launch passes for one parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Argument {
+    /// A number, as the bits of the parameter's type.
+    Bits(u64),
+    /// The address `offset` bytes into one of the launch's buffers.
+    Pointer { buffer: usize, offset: u64 },
+}
+
+/// Which part of a launch to interpret, and when to give up.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct InterpretOptions {
+    /// The most steps that all programs together may take. A step is about one operation on one element.
+    pub max_steps: u64,
+    /// The programs to run, where not the whole grid.
+    pub programs: Option<Vec<[u32; 3]>>,
+}
+
+impl Default for InterpretOptions {
+    fn default() -> Self {
+        Self { max_steps: 1 << 33, programs: None }
+    }
+}
+
+/// What an interpreted launch did, besides changing its buffers.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Interpretation {
+    /// The lines that `tt.print` wrote.
+    pub output: String,
+    pub steps: u64,
+}
+
+impl Program {
+    /// Reads and verifies `source`.
+    pub fn parse(source: &str, options: &Options) -> Result<Self, Vec<Diagnostic>> {
+        let (module, _) = read(source, options)?;
+        Ok(Self { parameters: parameters(&module.functions[0]), module })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.module.functions[0].name
+    }
+
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.parameters
+    }
+
+    /// Whether the kernel has atomic ops, through which the order of its programs may show in the results.
+    pub fn uses_atomics(&self) -> bool {
+        let mut ops = self.module.functions.iter().flat_map(|function| function.ops.values());
+        ops.any(|op| matches!(op.kind, OpKind::AtomicRmw(..) | OpKind::AtomicCas(_)))
+    }
+
+    /// Runs the kernel's programs one after another, on little-endian `buffers`.
+    ///
+    /// An `out-of-bounds` fault has the fields `buffer` (an index) and `offset` (in bytes, maybe negative), unless
+    /// the address is near no buffer. The other faults are `step-limit`, `assertion-failed` and `launch-mismatch`.
+    pub fn interpret(
+        &self,
+        _grid: [u32; 3],
+        _arguments: &[Argument],
+        _buffers: &mut [Vec<u8>],
+        _options: &InterpretOptions,
+    ) -> Result<Interpretation, Diagnostic> {
+        Err(Diagnostic::error("unsupported", Span::default(), "the interpreter is not written yet"))
+    }
+}
+
+/// Parses and verifies `source`. With the module, whose first function is the kernel, come any warnings.
+pub(crate) fn read(_source: &str, _options: &Options) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
+    Err(vec![Diagnostic::error("unsupported", Span::default(), "the parser is not written yet")])
+}
+
+/// The parameters as a launch sees them: a tensor or a descriptor is passed as a pointer to its data.
+pub(crate) fn parameters(function: &Function) -> Vec<Parameter> {
+    let describe = |(position, &argument)| {
+        let data: &crate::ir::ValueData = &function.values[argument];
+        let (name, span) = match &data.name {
+            Some((name, span)) => (name.to_string(), *span),
+            None => (format!("arg{position}"), function.span),
+        };
+        let pointer = !data.ty.shape.is_empty() || matches!(data.ty.elem, Elem::Pointer(_));
+        let scalar = if data.ty.is_tensor() { data.ty.elem.storage() } else { data.ty.elem.scalar() };
+        let hinted = data.hints.as_ref().and_then(|hints| hints.divisibility.first().copied());
+        let divisibility = if data.ty.shape.is_empty() { hinted.unwrap_or(1) } else { 16 };
+        Parameter { name, span, scalar, pointer, divisibility }
+    };
+    function[function.entry()].args.iter().enumerate().map(describe).collect()
+}

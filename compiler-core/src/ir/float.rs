@@ -42,6 +42,7 @@ impl FloatFormat {
 }
 
 impl Scalar {
+    #[inline]
     pub(crate) fn float_format(self) -> Option<FloatFormat> {
         let (exponent_bits, mantissa_bits, bias, specials) = match self {
             Self::F4E2M1 => (2, 1, 1, Specials::None),
@@ -59,6 +60,7 @@ impl Scalar {
     }
 
     /// The number that `bits` stand for. Integers other than `i1` are read as signed.
+    #[inline]
     pub fn decode(self, bits: u64) -> f64 {
         match (self, self.float_format()) {
             (Self::F32, _) => f32::from_bits(bits as u32).into(),
@@ -71,10 +73,12 @@ impl Scalar {
 
     /// The bits of the value nearest to `value`, ties to even; an integer type truncates.
     /// Formats of eight bits or fewer saturate, infinities included, as Triton's conversions do.
+    #[inline]
     pub fn encode(self, value: f64) -> u64 {
         self.encode_rounded(value, Rounding::NearestEven)
     }
 
+    #[inline]
     pub(crate) fn encode_rounded(self, value: f64, rounding: Rounding) -> u64 {
         match (self, self.float_format()) {
             (Self::F64, _) => value.to_bits(),

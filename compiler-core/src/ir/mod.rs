@@ -6,7 +6,7 @@ mod math;
 mod op;
 mod types;
 
-pub(crate) use function::{Block, BlockId, Def, Function, Hints, Module, Op, OpId, Value};
+pub(crate) use function::{Block, BlockId, Def, Function, Hints, Module, Op, OpId, Value, ValueData};
 pub(crate) use math::MathFn;
 pub(crate) use op::*;
 pub use types::Scalar;
