@@ -164,6 +164,23 @@ impl RunReport {
     }
 }
 
+impl ErrorKind {
+    /// As JSON spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Compile => "compile",
+            Self::Launch => "launch",
+            Self::Fault => "fault",
+            Self::Limit => "limit",
+            Self::TimeLimit => "time-limit",
+            Self::Cancelled => "cancelled",
+            Self::Device => "device",
+            Self::Worker => "worker",
+            Self::Other => "other",
+        }
+    }
+}
+
 impl JobError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), line: None, column: None, asm_line: None }

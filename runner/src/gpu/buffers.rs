@@ -1,0 +1,69 @@
+//! A launch's buffers on a GPU, each between two guard zones.
+
+use tilescope_protocol::{ErrorKind, JobError};
+use tilescope_simulate::{Argument, Memory};
+
+use super::{Address, Gpu};
+
+/// Wide enough for an overrun by a whole tile, and a multiple of any alignment that a kernel may count on.
+const GUARD_BYTES: usize = 64 << 10;
+/// Unlike zero, a byte that kernels seldom write.
+const GUARD_FILL: u8 = 0xa5;
+
+pub(super) struct DeviceBuffers {
+    /// Where each buffer's first element is, in the order of the [`Memory`] that they came from.
+    pub(super) addresses: Vec<Address>,
+}
+
+impl DeviceBuffers {
+    pub(super) fn upload(gpu: &mut dyn Gpu, memory: &Memory) -> Result<Self, JobError> {
+        let mut addresses = Vec::new();
+        for buffer in memory.buffers() {
+            let start = gpu.allocate(buffer.bytes.len() + 2 * GUARD_BYTES)?;
+            let address = start + GUARD_BYTES as u64;
+            gpu.fill(start, GUARD_FILL, GUARD_BYTES)?;
+            gpu.fill(address + buffer.bytes.len() as u64, GUARD_FILL, GUARD_BYTES)?;
+            if !buffer.bytes.is_empty() {
+                gpu.upload(address, buffer.bytes)?;
+            }
+            addresses.push(address);
+        }
+        Ok(Self { addresses })
+    }
+
+    /// The bits that the kernel gets for `argument`.
+    pub(super) fn bits(&self, argument: &Argument) -> u64 {
+        match *argument {
+            Argument::Pointer { buffer, byte_offset } => self.addresses[buffer] + byte_offset,
+            Argument::Scalar { bits, .. } => bits,
+        }
+    }
+
+    /// The buffers as they are now, provided that nothing was written round them.
+    pub(super) fn download(&self, gpu: &mut dyn Gpu, before: &Memory) -> Result<Memory, JobError> {
+        let mut guard = vec![0; GUARD_BYTES];
+        for (buffer, &address) in before.buffers().zip(&self.addresses) {
+            let size = buffer.dtype.size();
+            let stray = |element: i64| {
+                let (name, len) = (buffer.name, buffer.len());
+                let message = format!("the kernel wrote outside buffer `{name}`: at element {element} of {len}");
+                Err(JobError::new(ErrorKind::Fault, message))
+            };
+            gpu.download(address + buffer.bytes.len() as u64, &mut guard)?;
+            if let Some(byte) = guard.iter().position(|&byte| byte != GUARD_FILL) {
+                return stray((buffer.len() + byte / size) as i64);
+            }
+            gpu.download(address - GUARD_BYTES as u64, &mut guard)?;
+            if let Some(byte) = guard.iter().rev().position(|&byte| byte != GUARD_FILL) {
+                return stray(-1 - (byte / size) as i64);
+            }
+        }
+        let mut after = before.zeroed();
+        for (bytes, &address) in after.contents_mut().zip(&self.addresses) {
+            if !bytes.is_empty() {
+                gpu.download(address, bytes)?;
+            }
+        }
+        Ok(after)
+    }
+}

@@ -1,0 +1,90 @@
+//! GPUs. Each vendor supplies the primitives of [`Gpu`]; guard zones and the timing method are written once, above them.
+
+mod buffers;
+mod cuda;
+mod run;
+mod timing;
+
+use tilescope_protocol::{Assembly, Device, ErrorKind, JobError, Resources};
+
+pub(crate) use run::run;
+
+/// A place in a GPU's memory.
+pub(crate) type Address = u64;
+
+/// One GPU, with one stream on which everything runs in order.
+///
+/// A worker process opens one, for one job, and exits. So nothing is ever freed.
+pub(crate) trait Gpu {
+    fn device(&self) -> &Device;
+
+    /// The size of the last cache before memory.
+    fn cache_bytes(&self) -> usize;
+
+    /// Assembles and loads the kernel that `launch` will start. `sizes` are its arguments' sizes in bytes.
+    fn load(&mut self, assembly: &Assembly, sizes: &[usize]) -> Result<Resources, JobError>;
+
+    /// The machine code of `assembly` as text, or why there is none.
+    fn disassemble(&self, assembly: &Assembly) -> Result<String, String>;
+
+    fn allocate(&mut self, bytes: usize) -> Result<Address, JobError>;
+
+    fn upload(&mut self, to: Address, bytes: &[u8]) -> Result<(), JobError>;
+
+    /// Waits for earlier work, then reads.
+    fn download(&mut self, from: Address, bytes: &mut [u8]) -> Result<(), JobError>;
+
+    /// Queues a copy, without waiting for it.
+    fn copy(&mut self, to: Address, from: Address, bytes: usize) -> Result<(), JobError>;
+
+    /// Queues a fill, without waiting for it.
+    fn fill(&mut self, to: Address, value: u8, bytes: usize) -> Result<(), JobError>;
+
+    /// Queues the loaded kernel, without waiting for it. Each argument is in the low bytes of its `u64`.
+    fn launch(&mut self, grid: [u32; 3], args: &[u64]) -> Result<(), JobError>;
+
+    /// Queues the event numbered `event`, creating it at its first use. Numbers are small and count from 0.
+    fn record(&mut self, event: usize) -> Result<(), JobError>;
+
+    /// Waits for all queued work. A kernel's fault is reported here, as [`ErrorKind::Fault`].
+    fn synchronize(&mut self) -> Result<(), JobError>;
+
+    /// The time between two events that have both happened.
+    fn elapsed_us(&self, start: usize, end: usize) -> Result<f64, JobError>;
+
+    /// The multiprocessors' clock now.
+    fn clock_mhz(&self) -> Option<u32>;
+}
+
+/// How to find and open one vendor's GPUs.
+struct Vendor {
+    /// What its devices' ids begin with, before the colon and the ordinal.
+    prefix: &'static str,
+    /// At least one device, or why there is none.
+    list: fn() -> Result<Vec<Device>, String>,
+    open: fn(u32) -> Result<Box<dyn Gpu>, JobError>,
+}
+
+const VENDORS: &[Vendor] = &[Vendor { prefix: "cuda", list: cuda::list, open: cuda::open }];
+
+/// Every usable GPU of this machine, or why there is none.
+pub(crate) fn list() -> Result<Vec<Device>, String> {
+    let (mut devices, mut reasons) = (Vec::new(), Vec::new());
+    for vendor in VENDORS {
+        match (vendor.list)() {
+            Ok(found) => devices.extend(found),
+            Err(reason) => reasons.push(reason),
+        }
+    }
+    if devices.is_empty() { Err(reasons.join("; ")) } else { Ok(devices) }
+}
+
+/// Opens the GPU with an id such as `cuda:0`.
+pub(crate) fn open(id: &str) -> Result<Box<dyn Gpu>, JobError> {
+    let find = || {
+        let (prefix, ordinal) = id.split_once(':')?;
+        Some((VENDORS.iter().find(|vendor| vendor.prefix == prefix)?, ordinal.parse().ok()?))
+    };
+    let (vendor, ordinal) = find().ok_or_else(|| JobError::new(ErrorKind::Device, format!("no GPU is called `{id}`")))?;
+    (vendor.open)(ordinal)
+}

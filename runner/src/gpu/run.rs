@@ -1,0 +1,46 @@
+//! One job on a GPU: launch once for the results, then many times for the timing.
+
+use tilescope_protocol::{Job, JobError, RunReport};
+use tilescope_simulate::{Argument, Compiled};
+
+use super::Gpu;
+use super::buffers::DeviceBuffers;
+use super::timing::{Bench, Restore};
+
+/// `results_in` is called between the launch whose results are reported and those that are timed.
+pub(crate) fn run(gpu: &mut dyn Gpu, job: &Job, results_in: impl FnOnce()) -> Result<RunReport, JobError> {
+    let compiled = Compiled::new(job, gpu.device().target.as_deref())?;
+    let sizes: Vec<_> = compiled.arguments().iter().map(Argument::size).collect();
+    let resources = gpu.load(compiled.assembly(), &sizes)?;
+
+    let before = compiled.memory()?;
+    let buffers = DeviceBuffers::upload(gpu, &before)?;
+    let args: Vec<_> = compiled.arguments().iter().map(|argument| buffers.bits(argument)).collect();
+    gpu.launch(job.launch.grid, &args)?;
+    gpu.synchronize()?;
+    results_in();
+    let after = buffers.download(gpu, &before)?;
+
+    let mut timing = None;
+    if job.time {
+        // Whatever the kernel changed it may also read. Putting all of it back gives every sample the same work.
+        let mut restores = Vec::new();
+        for ((before, after), &address) in before.buffers().zip(after.buffers()).zip(&buffers.addresses) {
+            if before.bytes != after.bytes {
+                restores.push(Restore::new(gpu, before.name, address, before.bytes)?);
+            }
+        }
+        timing = Some(Bench::new(gpu, job.launch.grid, &args, restores)?.measure()?);
+    }
+
+    let mut report = compiled.report(gpu.device().clone(), &before, after);
+    report.timing = timing;
+    report.resources = Some(resources);
+    if job.disassemble {
+        match gpu.disassemble(compiled.assembly()) {
+            Ok(text) => report.disassembly = Some(text),
+            Err(reason) => report.notes.push(format!("no disassembly: {reason}")),
+        }
+    }
+    Ok(report)
+}
