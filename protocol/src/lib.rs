@@ -20,5 +20,5 @@ pub use dtype::DType;
 pub use job::{Assembly, Bytes, Job, JobOptions, Kernel, Sweep};
 pub use launch::{Arg, BufferSpec, Init, Launch, LaunchError};
 pub use number::Number;
-pub use report::{BufferSummary, Check, ErrorKind, JobError, Resources, RunReport, Traffic};
+pub use report::{BufferSummary, Check, ErrorKind, JobError, Resources, RunReport, Traffic, Work};
 pub use timing::{Timing, Verdict};

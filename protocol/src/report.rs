@@ -24,6 +24,9 @@ pub struct RunReport {
     pub resources: Option<Resources>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<Check>,
+    /// Counted by the interpreter, so a GPU's report has it only if the job asked for a check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work: Option<Work>,
     /// SASS, or AMD machine code, as the vendor's disassembler prints it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub disassembly: Option<String>,
@@ -82,12 +85,22 @@ pub struct Resources {
 pub struct Check {
     /// Absent when nothing could be compared.
     pub agrees: Option<bool>,
-    /// The programs that the interpreter ran.
+    /// The programs that the interpreter ran, where it sampled a GPU's grid.
     pub programs: Vec<[u32; 3]>,
     /// How many elements were compared.
     pub elements: u64,
     /// What was compared and what was found, or why nothing was.
     pub message: String,
+}
+
+/// An estimate of a launch's work, for a roofline: the interpreter's counts, scaled from its sample to the grid.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Work {
+    /// A multiply-add counts as two.
+    pub flops: f64,
+    /// What it loads and stores or, if that is more, the size of its buffers: the rest is taken to come from cache.
+    pub bytes: f64,
 }
 
 /// What one memory instruction did in the emulator, over the whole launch.
@@ -97,11 +110,13 @@ pub struct Traffic {
     pub asm_line: u32,
     /// The source line that it was compiled from.
     pub line: Option<u32>,
-    /// How many times a warp executed it.
-    pub executions: u64,
     /// The 32-byte sectors of global memory that it touched.
     pub sectors: u64,
-    /// The extra passes over shared memory that bank conflicts cost it.
+    /// The fewest sectors that could hold the bytes asked for.
+    pub ideal_sectors: u64,
+    /// The passes over shared memory that it needs without conflicts.
+    pub shared_passes: u64,
+    /// The further passes that bank conflicts cost it.
     pub bank_conflicts: u64,
 }
 
@@ -155,6 +170,7 @@ impl RunReport {
             timing: None,
             resources: None,
             check: None,
+            work: None,
             disassembly: None,
             traffic: Vec::new(),
             printed: Vec::new(),

@@ -33,7 +33,8 @@ impl FromStr for SlurmDevice {
                 ("name", value) => name = Some(value),
                 ("target", value) => target = Some(value),
                 ("jobs", value) => {
-                    jobs = value.parse::<std::num::NonZeroU16>().map_err(|error| format!("jobs: {error}"))?.get().into();
+                    jobs =
+                        value.parse::<std::num::NonZeroU16>().map_err(|error| format!("jobs: {error}"))?.get().into();
                 }
                 (key @ ("partition" | "gres" | "account" | "qos" | "constraint" | "mem"), value) => {
                     srun_options.push(format!("--{key}={value}"));

@@ -85,6 +85,7 @@ pub(crate) fn open(id: &str) -> Result<Box<dyn Gpu>, JobError> {
         let (prefix, ordinal) = id.split_once(':')?;
         Some((VENDORS.iter().find(|vendor| vendor.prefix == prefix)?, ordinal.parse().ok()?))
     };
-    let (vendor, ordinal) = find().ok_or_else(|| JobError::new(ErrorKind::Device, format!("no GPU is called `{id}`")))?;
+    let (vendor, ordinal) =
+        find().ok_or_else(|| JobError::new(ErrorKind::Device, format!("no GPU is called `{id}`")))?;
     (vendor.open)(ordinal)
 }

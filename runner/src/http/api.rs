@@ -57,7 +57,11 @@ async fn document() -> Json<utoipa::openapi::OpenApi> {
     (status = 503, description = "It is shutting down", body = ApiError),
 ))]
 async fn health(State(queue): State<Arc<Queue>>) -> Response {
-    if queue.is_closing() { Refusal::Closing.into_response() } else { Json(Health { status: "ok".into() }).into_response() }
+    if queue.is_closing() {
+        Refusal::Closing.into_response()
+    } else {
+        Json(Health { status: "ok".into() }).into_response()
+    }
 }
 
 /// The runner's devices and limits.

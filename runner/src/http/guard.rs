@@ -26,9 +26,10 @@ impl Guard {
         let hosts = own.iter().chain(&config.allowed_hosts).map(|host| {
             host_name(host).ok_or_else(|| format!("`{host}` is not a host name, such as gpu1.example.com"))
         });
-        let origins = config.allowed_origins.iter().map(|text| {
-            origin(text).ok_or_else(|| format!("`{text}` is not an origin, such as https://example.com"))
-        });
+        let origins = config
+            .allowed_origins
+            .iter()
+            .map(|text| origin(text).ok_or_else(|| format!("`{text}` is not an origin, such as https://example.com")));
         Ok(Self {
             token: config.token.clone(),
             hosts: hosts.collect::<Result<_, _>>()?,
@@ -64,7 +65,8 @@ pub(super) async fn check_host_and_origin(State(guard): State<Arc<Guard>>, reque
 }
 
 pub(super) async fn check_token(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let credentials = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let credentials =
+        request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     if credentials.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && guard.token.matches(token)) {
         return next.run(request).await;
     }

@@ -38,10 +38,11 @@ pub struct Server {
 impl Server {
     /// Finds the devices and takes the address.
     pub async fn bind(config: Config) -> io::Result<Self> {
-        let guard = Arc::new(Guard::new(&config).map_err(|reason| io::Error::new(io::ErrorKind::InvalidInput, reason))?);
-        let listener = TcpListener::bind(config.address).await.map_err(|error| {
-            io::Error::new(error.kind(), format!("cannot listen on {}: {error}", config.address))
-        })?;
+        let guard =
+            Arc::new(Guard::new(&config).map_err(|reason| io::Error::new(io::ErrorKind::InvalidInput, reason))?);
+        let listener = TcpListener::bind(config.address)
+            .await
+            .map_err(|error| io::Error::new(error.kind(), format!("cannot listen on {}: {error}", config.address)))?;
         let gpus = if config.slurm.is_empty() { find_gpus().await } else { Err("no Slurm device is a GPU".into()) };
         let queue = Arc::new(Queue::new(&config, gpus));
 

@@ -30,7 +30,8 @@ pub(crate) fn choose(devices: &[Device], job: &Job) -> Result<Vec<usize>, String
         devices.iter().map(named).collect::<Vec<_>>().join(", ")
     };
     let target = job.options.target.as_deref();
-    let runs_target = |device: &Device| target.zip(device.target.as_deref()).is_none_or(|(code, gpu)| runs_on(code, gpu));
+    let runs_target =
+        |device: &Device| target.zip(device.target.as_deref()).is_none_or(|(code, gpu)| runs_on(code, gpu));
 
     if let Some(id) = &job.device {
         let named = matching(&|device| device.id == *id);
@@ -91,7 +92,9 @@ mod tests {
     fn code_that_no_gpu_runs_is_refused() {
         assert!(chosen(&["sm_100"], None, Some("sm_90")).unwrap_err().starts_with("no GPU here runs code for sm_90"));
         assert!(chosen(&["sm_90"], Some("cuda:0"), Some("gfx942")).unwrap_err().contains("cannot run code for gfx942"));
-        assert!(chosen(&["sm_90"], Some("cuda:1"), None).unwrap_err().contains("there are cuda:0 (sm_90), interpreter"));
+        assert!(
+            chosen(&["sm_90"], Some("cuda:1"), None).unwrap_err().contains("there are cuda:0 (sm_90), interpreter")
+        );
     }
 
     #[test]

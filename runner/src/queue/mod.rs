@@ -119,7 +119,13 @@ impl Queue {
         self.records.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn see_through(self: Arc<Self>, record: Arc<Record>, job: Job, candidates: Vec<usize>, place: OwnedSemaphorePermit) {
+    async fn see_through(
+        self: Arc<Self>,
+        record: Arc<Record>,
+        job: Job,
+        candidates: Vec<usize>,
+        place: OwnedSemaphorePermit,
+    ) {
         let submitted = Instant::now();
         self.metrics.queued.inc();
         let turns = candidates.iter().map(|&index| Box::pin(self.slots[index].permits.acquire()));

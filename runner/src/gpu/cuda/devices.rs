@@ -80,6 +80,9 @@ mod tests {
 
     #[test]
     fn a_gpu_with_no_target_of_its_own_takes_the_newest_that_it_runs() {
-        assert_eq!([70, 75, 87, 90, 103, 120].map(best_target), [None, Some(75), Some(86), Some(90), Some(89), Some(120)]);
+        assert_eq!(
+            [70, 75, 87, 90, 103, 120].map(best_target),
+            [None, Some(75), Some(86), Some(90), Some(89), Some(120)]
+        );
     }
 }

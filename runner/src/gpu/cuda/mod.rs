@@ -88,7 +88,8 @@ impl Gpu for Cuda {
             let message = format!("the kernel can be launched with 1 to {max_threads} threads, not {threads}");
             return Err(JobError::new(ErrorKind::Launch, message));
         }
-        let all_shared = shared_bytes.saturating_add(attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?);
+        let all_shared =
+            shared_bytes.saturating_add(attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?);
         if all_shared > self.max_shared_bytes {
             let most = self.max_shared_bytes;
             let message = format!("the kernel needs {all_shared} bytes of shared memory, and this GPU gives {most}");
@@ -193,8 +194,9 @@ fn jit(assembly: &Assembly) -> Result<sys::CUfunction, JobError> {
     let mut values = [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len())];
     let mut module = ptr::null_mut();
     // SAFETY: the text ends in NUL, both arrays have two entries, and the log is as long as it is said to be.
-    let status =
-        unsafe { sys::cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr()) };
+    let status = unsafe {
+        sys::cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
+    };
     if let Err(error) = status.result() {
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         let mut refusal = refused(format!("the driver refused the PTX: {}\n{log}", explain(error)).trim_end().into());

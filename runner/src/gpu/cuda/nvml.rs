@@ -39,7 +39,8 @@ impl Nvml {
     pub(super) fn clock_mhz(&self) -> Option<u32> {
         let mut mhz = 0;
         // SAFETY: the signature is that of nvml.h, and the device's handle came from this library.
-        let status = unsafe { self.library.get::<ClockInfo>(b"nvmlDeviceGetClockInfo").ok()?(self.device, CLOCK_SM, &mut mhz) };
+        let status =
+            unsafe { self.library.get::<ClockInfo>(b"nvmlDeviceGetClockInfo").ok()?(self.device, CLOCK_SM, &mut mhz) };
         (status == SUCCESS).then_some(mhz)
     }
 

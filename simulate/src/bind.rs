@@ -1,0 +1,187 @@
+//! Checks a launch against the kernel's parameters, and gives each argument its bits.
+
+use tilescope_core::Scalar;
+use tilescope_protocol::{Arg, ErrorKind, JobError, Launch, Number};
+
+use crate::memory::stored_as;
+
+/// Buffers start on a boundary of at least this many bytes, on every device.
+const BUFFER_ALIGNMENT: u64 = 256;
+
+/// What the kernel gets for one parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Argument {
+    /// `buffer` counts the launch's buffers in the order of their names.
+    Pointer {
+        buffer: usize,
+        byte_offset: u64,
+    },
+    Scalar {
+        bits: u64,
+        size: usize,
+    },
+}
+
+impl Argument {
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        match *self {
+            Self::Pointer { .. } => size_of::<u64>(),
+            Self::Scalar { size, .. } => size,
+        }
+    }
+}
+
+/// What is known of a parameter, from the IR or from a job that brings assembly.
+pub(crate) struct Parameter {
+    name: Option<String>,
+    scalar: Scalar,
+    pointer: bool,
+    divisibility: u64,
+}
+
+impl From<&tilescope_core::Parameter> for Parameter {
+    fn from(parameter: &tilescope_core::Parameter) -> Self {
+        let (scalar, pointer, divisibility) =
+            (parameter.scalar, parameter.pointer, parameter.divisibility.max(1).into());
+        Self { name: Some(parameter.name.trim_start_matches('%').to_owned()), scalar, pointer, divisibility }
+    }
+}
+
+impl Parameter {
+    /// Reads a type such as `i32` or `!tt.ptr<f16>`.
+    pub(crate) fn from_type(text: &str) -> Result<Self, JobError> {
+        let pointee = text.strip_prefix("!tt.ptr<").and_then(|rest| rest.strip_suffix('>'));
+        let scalar = Scalar::from_name(pointee.unwrap_or(text));
+        let scalar =
+            scalar.ok_or_else(|| refusal(format!("`{text}` is not a parameter type such as i32 or !tt.ptr<f16>")))?;
+        Ok(Self { name: None, scalar, pointer: pointee.is_some(), divisibility: 1 })
+    }
+
+    pub(crate) fn type_name(&self) -> String {
+        if self.pointer { format!("!tt.ptr<{}>", self.scalar) } else { self.scalar.to_string() }
+    }
+
+    fn describe(&self) -> String {
+        self.name.as_ref().map_or_else(|| self.type_name(), |name| format!("{name}: {}", self.type_name()))
+    }
+}
+
+pub(crate) fn bind(parameters: &[Parameter], launch: &Launch) -> Result<Vec<Argument>, JobError> {
+    if launch.grid.contains(&0) {
+        return Err(refusal(format!("the grid is {:?}, which has no programs", launch.grid)));
+    }
+    let (wanted, given) = (parameters.len(), launch.args.len());
+    if wanted != given {
+        let detail = match parameters.get(given) {
+            Some(parameter) => format!("args[{given}] (`{}`) is the first that is missing", parameter.describe()),
+            None => format!("args[{wanted}] is the first too many"),
+        };
+        return Err(refusal(format!("the kernel takes {wanted} arguments and the launch gives {given}: {detail}")));
+    }
+    let bind_at = |(index, (parameter, arg)): (usize, (&Parameter, &Arg))| {
+        bind_one(parameter, arg, launch)
+            .map_err(|problem| refusal(format!("args[{index}] (`{}`): {problem}", parameter.describe())))
+    };
+    parameters.iter().zip(&launch.args).enumerate().map(bind_at).collect()
+}
+
+fn bind_one(parameter: &Parameter, arg: &Arg, launch: &Launch) -> Result<Argument, String> {
+    let Parameter { scalar, pointer, divisibility, .. } = *parameter;
+    match arg {
+        Arg::Number(number) if pointer => Err(format!(r#"a pointer takes {{"buffer": NAME}}, not {number}"#)),
+        Arg::Number(number) => {
+            let bits = number_bits(*number, scalar)?;
+            if !scalar.is_float() && number.to_integer().is_some_and(|value| value % i128::from(divisibility) != 0) {
+                return Err(format!("the kernel assumes a multiple of {divisibility} (tt.divisibility), not {number}"));
+            }
+            Ok(Argument::Scalar { bits, size: scalar.bytes() as usize })
+        }
+        Arg::Buffer { buffer: name, .. } if !pointer => Err(format!("it takes a number, not buffer `{name}`")),
+        Arg::Buffer { buffer: name, offset } => {
+            let found = launch.buffers.iter().enumerate().find(|(_, (other, _))| *other == name);
+            let (buffer, (_, spec)) = found.ok_or_else(|| format!("the launch has no buffer `{name}`"))?;
+            // Bytes may hold anything: booleans, packed fp4, or a format that the user's tools lack.
+            let stored = stored_as(spec.dtype);
+            if stored != scalar && !(stored == Scalar::I8 && scalar.bytes() == 1) {
+                return Err(format!("buffer `{name}` holds {}, not {scalar}", spec.dtype));
+            }
+            if *offset > spec.len {
+                return Err(format!("offset {offset} is past the end of buffer `{name}`, of {} elements", spec.len));
+            }
+            let byte_offset = offset.saturating_mul(spec.dtype.size() as u64);
+            if byte_offset % divisibility.min(BUFFER_ALIGNMENT) != 0 {
+                return Err(format!(
+                    "the kernel assumes an address that is a multiple of {divisibility} (tt.divisibility), \
+                     and offset {offset} is {byte_offset} bytes"
+                ));
+            }
+            Ok(Argument::Pointer { buffer, byte_offset })
+        }
+    }
+}
+
+/// `number` as a `scalar`. Floats are rounded; an integer must be whole, and fit as signed or as unsigned.
+pub(crate) fn number_bits(number: Number, scalar: Scalar) -> Result<u64, String> {
+    if scalar.is_float() {
+        return Ok(scalar.encode(number.to_f64()));
+    }
+    let value = number.to_integer().ok_or_else(|| format!("{number} is not an exact integer, as {scalar} needs"))?;
+    let values = 1i128 << scalar.bits();
+    if !(-values / 2..values).contains(&value) {
+        return Err(format!("{number} does not fit in {scalar}"));
+    }
+    Ok((value & (values - 1)) as u64)
+}
+
+fn refusal(message: String) -> JobError {
+    JobError::new(ErrorKind::Launch, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bound(args: &str) -> Result<Vec<Argument>, String> {
+        let parameter = |name: &str, ty| Parameter {
+            name: Some(name.into()),
+            divisibility: 16,
+            ..Parameter::from_type(ty).unwrap()
+        };
+        let buffers = r#"{"a": {"dtype": "f32", "len": 8}, "b": {"dtype": "f16", "len": 64}}"#;
+        let launch = Launch::parse(&format!(r#"{{"grid": [1], "args": {args}, "buffers": {buffers}}}"#)).unwrap();
+        bind(&[parameter("x", "!tt.ptr<f16>"), parameter("n", "i32"), parameter("s", "f32")], &launch)
+            .map_err(|error| error.message)
+    }
+
+    #[test]
+    fn a_number_takes_its_parameters_type() {
+        let expected = [
+            Argument::Pointer { buffer: 1, byte_offset: 16 },
+            Argument::Scalar { bits: 0xffff_fff0, size: 4 },
+            Argument::Scalar { bits: 2f32.to_bits().into(), size: 4 },
+        ];
+        assert_eq!(bound(r#"[{"buffer": "b", "offset": 8}, -16.0, 2]"#).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_misfit_names_its_argument() {
+        let cases = [
+            (r#"[{"buffer": "b"}]"#, "args[1] (`n: i32`) is the first that is missing"),
+            (r#"[{"buffer": "b"}, 0, 0, 0]"#, "args[3] is the first too many"),
+            ("[1, 0, 0]", "args[0] (`x: !tt.ptr<f16>`): a pointer takes"),
+            (r#"[{"buffer": "c"}, 0, 0]"#, "the launch has no buffer `c`"),
+            (r#"[{"buffer": "a"}, 0, 0]"#, "buffer `a` holds f32, not f16"),
+            (r#"[{"buffer": "b", "offset": 72}, 0, 0]"#, "past the end of buffer `b`"),
+            (r#"[{"buffer": "b", "offset": 1}, 0, 0]"#, "offset 1 is 2 bytes"),
+            (r#"[{"buffer": "b"}, 1000, 0]"#, "args[1] (`n: i32`): the kernel assumes a multiple of 16"),
+            (r#"[{"buffer": "b"}, 0.5, 0]"#, "0.5 is not an exact integer"),
+            (r#"[{"buffer": "b"}, 4294967296, 0]"#, "does not fit in i32"),
+            (r#"[{"buffer": "b"}, 0, {"buffer": "a"}]"#, "args[2] (`s: f32`): it takes a number"),
+        ];
+        for (args, expected) in cases {
+            let message = bound(args).unwrap_err();
+            assert!(message.contains(expected), "{args}: {message}");
+        }
+    }
+}
