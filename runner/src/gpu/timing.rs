@@ -118,7 +118,7 @@ mod tests {
 
     impl Recorder {
         fn measure(times: impl Iterator<Item = f64> + 'static) -> (Timing, String) {
-            let mut gpu = Recorder { calls: String::new(), times: (Box::new(times) as Box<_>).into() };
+            let mut gpu = Recorder { calls: String::new(), times: std::cell::RefCell::new(Box::new(times)) };
             let restores = vec![Restore::new(&mut gpu, "sums", 0, &[0; 4]).unwrap()];
             let timing = Bench::new(&mut gpu, [1; 3], &[], restores).unwrap().measure().unwrap();
             (timing, gpu.calls)
