@@ -1,8 +1,33 @@
-//! PTX.
+//! PTX, from sm_75 to sm_120.
+//!
+//! `syntax` reads the text into statements, `decode` turns those into a flat [`kernel::Kernel`] once, and `execute`
+//! steps warps through it, one instruction at a time over all 32 lanes.
 
-use crate::machine::Machine;
+mod decode;
+mod execute;
+mod fragment;
+mod kernel;
+mod syntax;
+mod types;
+
+use crate::machine::{Machine, SharedMemory, run_grid};
 use crate::{Fault, FaultKind, Launch};
 
-pub(crate) fn run(_assembly: &str, _launch: &Launch, _machine: &mut Machine) -> Result<(), Fault> {
-    Err(Fault::new(FaultKind::Unsupported, "the emulator does not execute PTX yet"))
+const LANES: usize = 32;
+
+pub(crate) fn run(assembly: &str, launch: &Launch, machine: &mut Machine) -> Result<(), Fault> {
+    let module = syntax::parse(assembly)?;
+    let kernel = decode::decode(&module, launch, &mut machine.global)?;
+    machine.shared = SharedMemory::new(kernel.shared_bytes, LANES as u32, false);
+    let mut warps: Vec<_> =
+        (0..launch.threads.div_ceil(LANES as u32)).map(|index| execute::Warp::new(&kernel, launch, index)).collect();
+    run_grid(launch, machine, &mut warps, LANES as u32)
+}
+
+fn malformed(message: impl Into<String>) -> Fault {
+    Fault::new(FaultKind::Syntax, message)
+}
+
+fn unsupported(what: impl std::fmt::Display) -> Fault {
+    Fault::new(FaultKind::Unsupported, format!("the emulator does not support {what}"))
 }

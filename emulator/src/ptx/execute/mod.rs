@@ -1,0 +1,194 @@
+//! Steps a warp through a kernel.
+
+mod collective;
+mod in_flight;
+mod matrix;
+mod memory;
+mod paths;
+mod print;
+
+use super::LANES;
+use super::kernel::{Initial, Instruction, Kernel, Operation, Register, Row};
+use crate::machine::{self, Accessor, Machine, POISON, Stop};
+use crate::{Fault, FaultKind, Launch};
+use in_flight::{Copies, Wgmmas};
+use paths::Paths;
+
+pub(super) struct Warp<'k> {
+    kernel: &'k Kernel,
+    index: u32,
+    /// The lanes that have a thread.
+    launched: u32,
+    rows: Vec<Row>,
+    /// Each lane's local memory, one after another.
+    local: Vec<u8>,
+    paths: Paths,
+    copies: Copies,
+    wgmmas: Wgmmas,
+    /// The line being executed.
+    line: u32,
+}
+
+/// The lanes in `mask`, in order.
+fn lanes(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let lane = mask.trailing_zeros() as usize;
+        mask &= mask.wrapping_sub(1);
+        (lane < LANES).then_some(lane)
+    })
+}
+
+impl<'k> Warp<'k> {
+    pub(super) fn new(kernel: &'k Kernel, launch: &Launch, index: u32) -> Self {
+        let threads = (launch.threads - index * LANES as u32).min(LANES as u32);
+        Self {
+            kernel,
+            index,
+            launched: u32::MAX >> (LANES as u32 - threads),
+            rows: Vec::with_capacity(kernel.registers.len()),
+            local: Vec::new(),
+            paths: Paths::new(0),
+            copies: Copies::default(),
+            wgmmas: Wgmmas::default(),
+            line: 0,
+        }
+    }
+
+    fn thread(&self, lane: usize) -> u32 {
+        self.index * LANES as u32 + lane as u32
+    }
+
+    fn accessor(&self, lane: u8) -> Accessor {
+        Accessor { warp: self.index as u8, lane, line: self.line }
+    }
+
+    /// The lanes in which `predicate` holds.
+    fn ballot(&self, predicate: Register) -> u32 {
+        self.rows[predicate].iter().rev().fold(0, |mask, &value| mask << 1 | value as u32 & 1)
+    }
+
+    fn set(&mut self, to: Register, active: u32, values: &Row) {
+        let row = &mut self.rows[to];
+        if active == u32::MAX {
+            *row = *values;
+        } else {
+            lanes(active).for_each(|lane| row[lane] = values[lane]);
+        }
+    }
+
+    fn step(&mut self, machine: &mut Machine, instruction: &Instruction) -> Result<Option<Stop>, Fault> {
+        let active = match instruction.guard {
+            None => self.paths.lanes(),
+            Some((predicate, true)) => self.paths.lanes() & self.ballot(predicate),
+            Some((predicate, false)) => self.paths.lanes() & !self.ballot(predicate),
+        };
+        if active == 0 {
+            self.paths.advance();
+            return Ok(None);
+        }
+        if self.kernel.has_wgmma {
+            self.wgmmas.check_registers(instruction)?;
+        }
+        match &instruction.operation {
+            &Operation::Move { to, from } => self.set(to, active, &{ self.rows[from] }),
+            Operation::Compute { to, from, function } => {
+                let mut result = [0; LANES];
+                function(from.map(|register| &self.rows[register]), &mut result);
+                self.set(*to, active, &result);
+            }
+            Operation::Memory(operation) => self.access_memory(machine, operation, active)?,
+            Operation::Collective { members, operation } => {
+                let needed = lanes(active).fold(0, |all, lane| all | self.rows[*members][lane] as u32);
+                if active & !needed != 0 {
+                    return Err(Fault::new(
+                        FaultKind::Barrier,
+                        "a lane executes this without being in its member mask",
+                    ));
+                }
+                if !self.paths.gather(needed, active)? {
+                    return Ok(None);
+                }
+                self.collective(machine, operation, *members, active)?;
+            }
+            Operation::Barrier => {
+                if !self.paths.gather(u32::MAX, active)? {
+                    return Ok(None);
+                }
+                if active != self.launched {
+                    let thread = self.thread((self.launched & !active).trailing_zeros() as usize);
+                    let message = format!("thread {thread} exited without reaching this barrier");
+                    return Err(Fault::new(FaultKind::Barrier, message).in_thread(thread));
+                }
+                self.paths.advance();
+                return Ok(Some(Stop::Barrier { line: self.line }));
+            }
+            &Operation::Branch { label, uniform } => {
+                if uniform && active != self.paths.lanes() {
+                    return Err(Fault::new(
+                        FaultKind::Barrier,
+                        "the lanes of a warp disagree at a branch marked `.uni`",
+                    ));
+                }
+                self.paths.branch(active, self.kernel.labels[label]);
+                return Ok(None);
+            }
+            Operation::Exit => return Ok(self.paths.exit(active).then_some(Stop::Exited)),
+            &Operation::ActiveMask { to } => self.set(to, active, &[self.paths.lanes().into(); LANES]),
+            Operation::ProxyFence => machine.shared.proxy_fence(self.index as u8),
+            Operation::Trap => {
+                let thread = self.thread(active.trailing_zeros() as usize);
+                return Err(Fault::new(FaultKind::Trap, "the kernel trapped").in_thread(thread));
+            }
+            &Operation::Print { format, values } => {
+                for lane in lanes(active) {
+                    self.print(machine, lane, format, values).map_err(|fault| fault.in_thread(self.thread(lane)))?;
+                }
+            }
+            &Operation::AssertFail { message } => {
+                let lane = active.trailing_zeros() as usize;
+                return Err(self.failed_assertion(machine, lane, message).in_thread(self.thread(lane)));
+            }
+            Operation::Nothing => {}
+        }
+        self.paths.advance();
+        Ok(None)
+    }
+}
+
+impl machine::Warp for Warp<'_> {
+    fn start(&mut self, program: [u32; 3]) {
+        let (warp, first_thread) = (u64::from(self.index), u64::from(self.thread(0)));
+        self.rows.clear();
+        self.rows.extend(self.kernel.registers.iter().map(|register| match register.initial {
+            Initial::Poison => [u64::from_le_bytes([POISON; 8]) & register.mask; LANES],
+            Initial::Constant(value) => [value; LANES],
+            Initial::Thread => std::array::from_fn(|lane| first_thread + lane as u64),
+            Initial::Lane => std::array::from_fn(|lane| lane as u64),
+            Initial::Warp => [warp; LANES],
+            Initial::Program(axis) => [program[axis].into(); LANES],
+            Initial::LaneMask { below, at, above } => std::array::from_fn(|lane| {
+                let bit = 1u32 << lane;
+                ((u32::from(below) * (bit - 1)) | (u32::from(at) * bit) | (u32::from(above) * (!1 << lane))).into()
+            }),
+        }));
+        self.local = self.kernel.local_image.repeat(LANES);
+        self.paths = Paths::new(self.launched);
+        self.copies = Copies::default();
+        self.wgmmas = Wgmmas::new(if self.kernel.has_wgmma { self.rows.len() } else { 0 });
+    }
+
+    fn resume(&mut self, machine: &mut Machine, steps: &mut u32) -> Result<Stop, Fault> {
+        loop {
+            let instruction = &self.kernel.instructions[self.paths.position()];
+            self.line = instruction.line;
+            if *steps == 0 {
+                self.paths.take_turns();
+                return Ok(Stop::Paused { line: self.line });
+            }
+            *steps -= 1;
+            if let Some(stop) = self.step(machine, instruction).map_err(|fault| fault.at_line(self.line))? {
+                return Ok(stop);
+            }
+        }
+    }
+}
