@@ -1,0 +1,88 @@
+//! Checks cases, several at a time, and counts the failures.
+
+use std::cell::LazyCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+
+use tilescope_core::Target;
+
+use crate::{Assemblers, Assembly, Case, Failure};
+
+/// One thing to do with a case.
+#[derive(Clone, Copy)]
+pub enum Check<'a> {
+    /// Interpret it, and compare with the record.
+    Interpreter,
+    /// Compile, assemble and emulate it.
+    Compiler(Target, &'a Assemblers),
+    /// Emulate Triton's code for it.
+    Triton(Target, &'a Assembly),
+}
+
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub passed: usize,
+    /// One line each: the case, the check and the failure.
+    pub failures: Vec<String>,
+}
+
+impl Tally {
+    #[track_caller]
+    pub fn assert_clean(&self) {
+        assert!(self.failures.is_empty(), "{} passed, and these failed:\n{}", self.passed, self.failures.join("\n"));
+    }
+}
+
+/// A panic in one case must not hide the others.
+fn catch<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(format!("panicked: {:.300}", message.unwrap_or_default().replace('\n', " ")))
+    })
+}
+
+impl Case {
+    /// The outcome of each of `checks`.
+    pub fn check(&self, checks: &[Check]) -> Vec<Result<(), Failure>> {
+        let reference = LazyCell::new(|| self.recorded.clone().map_or_else(|| catch(|| self.interpret()), Ok));
+        let outcome = |check: &Check| {
+            let got = match *check {
+                Check::Interpreter => self.interpret()?,
+                Check::Triton(_, assembly) => self.emulate(assembly)?,
+                Check::Compiler(target, assemblers) => {
+                    let kernel = self.compile(target)?;
+                    assemblers.assemble(&kernel)?;
+                    self.emulate(&Assembly::from(&kernel))?
+                }
+            };
+            self.compare(&got, reference.as_ref()?)
+        };
+        checks.iter().map(|check| catch(|| outcome(check))).collect()
+    }
+}
+
+/// Does each case's checks on `threads` threads, and prints each failure as it is found.
+pub fn run_all<'a>(work: impl Iterator<Item = (Case, Vec<Check<'a>>)> + Send, threads: usize) -> Tally {
+    let (work, tally) = (Mutex::new(work), Mutex::new(Tally::default()));
+    let next = || work.lock().expect("making a case does not panic").next();
+    let worker = || {
+        while let Some((case, checks)) = next() {
+            for (check, outcome) in checks.iter().zip(case.check(&checks)) {
+                let mut tally = tally.lock().expect("counting does not panic");
+                let Err(failure) = outcome else {
+                    tally.passed += 1;
+                    continue;
+                };
+                let place = match check {
+                    Check::Interpreter => "interpreter",
+                    Check::Compiler(target, _) | Check::Triton(target, _) => target.name(),
+                };
+                let line = format!("{} {place}: {failure}", case.name);
+                println!("{line}");
+                tally.failures.push(line);
+            }
+        }
+    };
+    std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(worker))));
+    tally.into_inner().expect("counting does not panic")
+}
