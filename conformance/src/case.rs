@@ -56,7 +56,12 @@ pub struct Assembly {
 
 impl From<&Kernel> for Assembly {
     fn from(kernel: &Kernel) -> Self {
-        Self { asm: kernel.asm.text.clone(), threads: kernel.threads, shared_bytes: kernel.shared_bytes, extra_arguments: 0 }
+        Self {
+            asm: kernel.asm.text.clone(),
+            threads: kernel.threads,
+            shared_bytes: kernel.shared_bytes,
+            extra_arguments: 0,
+        }
     }
 }
 
@@ -108,12 +113,21 @@ impl Case {
             Err(_) => buffer.bytes.clone(),
         };
         let recorded = Some(buffers.iter().map(after).collect());
-        Self { name, folder: Some(folder.to_owned()), source, launch, buffers, recorded, tolerance: Tolerance::Rounding }
+        Self {
+            name,
+            folder: Some(folder.to_owned()),
+            source,
+            launch,
+            buffers,
+            recorded,
+            tolerance: Tolerance::Rounding,
+        }
     }
 
     fn options(&self, target: Option<Target>) -> Options {
         let mut options = Options::default();
-        (options.target, options.num_warps, options.num_stages) = (target, self.launch.num_warps, self.launch.num_stages);
+        (options.target, options.num_warps, options.num_stages) =
+            (target, self.launch.num_warps, self.launch.num_stages);
         options
     }
 
@@ -135,11 +149,15 @@ impl Case {
     fn arguments(&self, program: Option<&Program>) -> Vec<Argument> {
         let argument = |(position, arg): (usize, &Arg)| match arg {
             Arg::Buffer { buffer: name, offset } => {
-                let buffer = self.buffers.iter().position(|buffer| buffer.name == *name).expect("the launch has the buffer");
+                let buffer =
+                    self.buffers.iter().position(|buffer| buffer.name == *name).expect("the launch has the buffer");
                 Argument::Pointer { buffer, offset: offset * u64::from(self.buffers[buffer].scalar.bytes()) }
             }
             Arg::Number(number) => {
-                let scalar = program.map_or(if matches!(number, tilescope_protocol::Number::Int(_)) { Scalar::I64 } else { Scalar::F32 }, |program| program.parameters()[position].scalar);
+                let scalar = program.map_or(
+                    if matches!(number, tilescope_protocol::Number::Int(_)) { Scalar::I64 } else { Scalar::F32 },
+                    |program| program.parameters()[position].scalar,
+                );
                 let integer = number.to_integer().filter(|_| !scalar.is_float());
                 let low_bits = |value: i128| value as u64 & u64::MAX >> (64 - scalar.bits());
                 Argument::Bits(integer.map_or_else(|| scalar.encode(number.to_f64()), low_bits))
@@ -155,7 +173,12 @@ impl Case {
     /// The buffers after a run in the interpreter.
     pub fn interpret(&self) -> Result<Vec<Vec<u8>>, Failure> {
         let (program, mut memory) = (self.parse()?, self.memory());
-        match program.interpret(self.launch.grid, &self.arguments(Some(&program)), &mut memory, &InterpretOptions::default()) {
+        match program.interpret(
+            self.launch.grid,
+            &self.arguments(Some(&program)),
+            &mut memory,
+            &InterpretOptions::default(),
+        ) {
             Ok(_) => Ok(memory),
             Err(fault) => Err(format!("interpreter: {}", self.describe(&[fault]))),
         }
@@ -179,7 +202,10 @@ impl Case {
 
 /// A case folder's name, kernel and launch. Panics if it is damaged.
 pub(crate) fn read_folder(folder: &Path) -> (String, String, Launch) {
-    let read = |file| std::fs::read_to_string(folder.join(file)).unwrap_or_else(|error| panic!("{file} in {folder:?}: {error}"));
-    let launch = Launch::parse(&read("launch.json")).unwrap_or_else(|error| panic!("launch.json in {folder:?}: {error}"));
+    let read = |file| {
+        std::fs::read_to_string(folder.join(file)).unwrap_or_else(|error| panic!("{file} in {folder:?}: {error}"))
+    };
+    let launch =
+        Launch::parse(&read("launch.json")).unwrap_or_else(|error| panic!("launch.json in {folder:?}: {error}"));
     (folder.file_name().unwrap_or_default().to_string_lossy().into_owned(), read("kernel.ttir"), launch)
 }

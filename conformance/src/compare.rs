@@ -84,8 +84,16 @@ impl Case {
                 }
             }
         };
-        let show = |bits| if scalar.is_float() { format!("{:?}", scalar.decode(bits)) } else { signed(scalar, bits).to_string() };
-        Err(format!("wrong: {}[{}] is {}, not {}; {extent}", buffer.name, worst.index, show(worst.got), show(worst.want)))
+        let show = |bits| {
+            if scalar.is_float() { format!("{:?}", scalar.decode(bits)) } else { signed(scalar, bits).to_string() }
+        };
+        Err(format!(
+            "wrong: {}[{}] is {}, not {}; {extent}",
+            buffer.name,
+            worst.index,
+            show(worst.got),
+            show(worst.want)
+        ))
     }
 }
 

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-use tilescope_conformance::{Assemblers, Case, Check, Tally, bench, compile_with_triton, corpus, other_spellings, run_all};
+use tilescope_conformance::{
+    Assemblers, Case, Check, Tally, bench, compile_with_triton, corpus, other_spellings, run_all,
+};
 use tilescope_core::{Target, Vendor};
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -71,7 +73,8 @@ fn run(arguments: Arguments) -> Result<Tally, Box<dyn Error>> {
         for target in targets.into_iter().filter(|target| target.vendor() == Vendor::Nvidia) {
             compiled.extend(compile_with_triton(&cases, target, &cache)?.into_iter().map(|pair| (target, pair)));
         }
-        let work = compiled.iter().map(|(target, (case, assembly))| ((*case).clone(), vec![Check::Triton(*target, assembly)]));
+        let work =
+            compiled.iter().map(|(target, (case, assembly))| ((*case).clone(), vec![Check::Triton(*target, assembly)]));
         return Ok(run_all(work, jobs.get()));
     }
     let assemblers = if arguments.assemble { Assemblers::from_environment() } else { Assemblers::default() };

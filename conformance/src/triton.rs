@@ -12,8 +12,14 @@ use crate::{Assembly, Case, Failure, path_from_environment, repository_path};
 const SCRATCH_POINTERS: usize = 2;
 
 /// Triton's code for each of `cases` that it compiles for `target`. Results are kept in `cache`, and reused.
-pub fn compile_with_triton<'c>(cases: &'c [Case], target: Target, cache: &Path) -> Result<Vec<(&'c Case, Assembly)>, Failure> {
-    let Some(python) = path_from_environment("TILESCOPE_PYTHON", "emulating Triton's PTX") else { return Ok(Vec::new()) };
+pub fn compile_with_triton<'c>(
+    cases: &'c [Case],
+    target: Target,
+    cache: &Path,
+) -> Result<Vec<(&'c Case, Assembly)>, Failure> {
+    let Some(python) = path_from_environment("TILESCOPE_PYTHON", "emulating Triton's PTX") else {
+        return Ok(Vec::new());
+    };
     let cache = cache.join(target.name());
     let file = |case: &Case| cache.join(format!("{}.json", case.name));
     let missing: Vec<_> = cases.iter().filter(|case| !file(case).exists()).flat_map(|case| &case.folder).collect();

@@ -65,6 +65,8 @@ pub(super) struct Instruction {
     /// The registers read and written, kept only if the kernel has a wgmma that they could disturb.
     pub(super) reads: Vec<Register>,
     pub(super) writes: Vec<Register>,
+    /// Whether it is a `mov`, which at most packs or unpacks what it reads.
+    pub(super) renames: bool,
 }
 
 pub(super) enum Operation {

@@ -49,8 +49,12 @@ impl Type {
             "e2m1" => (Kind::Float(Format::E2M1), 4),
             _ => match element.split_at_checked(1)? {
                 ("b", bits @ ("8" | "16" | "32" | "64")) if !packed => (Kind::Bits, bits.parse().ok()?),
-                ("u", bits @ ("8" | "16" | "32" | "64")) if !packed => (Kind::Unsigned, bits.parse().ok()?),
-                ("s", bits @ ("8" | "16" | "32" | "64")) if !packed => (Kind::Signed, bits.parse().ok()?),
+                ("u", bits @ ("8" | "16" | "32" | "64")) if !packed || bits == "16" => {
+                    (Kind::Unsigned, bits.parse().ok()?)
+                }
+                ("s", bits @ ("8" | "16" | "32" | "64")) if !packed || bits == "16" => {
+                    (Kind::Signed, bits.parse().ok()?)
+                }
                 _ => return None,
             },
         };

@@ -135,7 +135,7 @@ type Function = fn([f64; 3]) -> Inexact;
 fn function(parts: &mut Parts, arithmetic: Arithmetic) -> Option<(usize, Function)> {
     let approximate = parts.one_of(&["approx", "full"]) == Some("approx");
     let coarse = approximate && arithmetic.flush && arithmetic.ty == Type::F64;
-    let keep_nan = parts.flag("NaN");
+
     Some(match parts.name {
         // Mirrored, so that an exact zero comes out negative.
         "add" if arithmetic.rounding == Rounding::Down => {
@@ -163,12 +163,6 @@ fn function(parts: &mut Parts, arithmetic: Arithmetic) -> Option<(usize, Functio
         "sin" => (1, |[a, ..]| exact(a.sin())),
         "cos" => (1, |[a, ..]| exact(a.cos())),
         "tanh" => (1, |[a, ..]| exact(a.tanh())),
-        "min" if keep_nan => {
-            (2, |[a, b, _]| exact(if a.is_nan() || b.is_nan() { a + b } else { extreme(a, b, false) }))
-        }
-        "max" if keep_nan => (2, |[a, b, _]| exact(if a.is_nan() || b.is_nan() { a + b } else { extreme(a, b, true) })),
-        "min" => (2, |[a, b, _]| exact(extreme(a, b, false))),
-        "max" => (2, |[a, b, _]| exact(extreme(a, b, true))),
         _ => return None,
     })
 }
@@ -192,8 +186,43 @@ impl<'m, 'a> Decoder<'m, 'a> {
             "neg" => self.lanewise(parts, ty, [ty], move |a| each_element(ty, a, |[a]| arithmetic.flushed(a) ^ sign)),
             "abs" => self.lanewise(parts, ty, [ty], move |a| each_element(ty, a, |[a]| arithmetic.flushed(a) & !sign)),
             "copysign" => self.lanewise(parts, ty, [ty; 2], move |[a, b]| a & sign | b & !sign),
+            "min" | "max" => self.extremum(parts, ty, arithmetic),
             _ => self.rounded(parts, ty, arithmetic),
         }
+    }
+
+    fn extremum(&mut self, parts: &mut Parts<'m, 'a>, ty: Type, arithmetic: Arithmetic) -> Result<(), Fault> {
+        let (larger, keep_nan) = (parts.name == "max", parts.flag("NaN"));
+        let (magnitudes, xor_sign) = (parts.flag("abs"), parts.flag("xorsign"));
+        let three = parts.operands_left() == 4;
+        self.require(
+            if three {
+                100
+            } else if keep_nan || ty.element().bits == 16 {
+                80
+            } else {
+                0
+            },
+            parts,
+        )?;
+        let to = self.destination(parts.operand()?, ty)?;
+        let [a, b] = self.sources(parts, [ty; 2])?;
+        let c = if three { self.source(parts.operand()?, ty)? } else { b };
+        let pick = move |values: [f64; 3]| {
+            let [a, b, c] = if magnitudes { values.map(f64::abs) } else { values };
+            let negate = xor_sign && values[0].is_sign_negative() != values[1].is_sign_negative();
+            match extreme(extreme(a, b, larger), c, larger) {
+                _ if keep_nan && values.iter().any(|value| value.is_nan()) => f64::NAN,
+                result if negate => -result,
+                result => result,
+            }
+        };
+        self.compute(to, [a, b, c], move |operands| {
+            each_element(ty, operands, |elements| {
+                arithmetic.write(exact(pick(elements.map(|bits| arithmetic.read(bits)))))
+            })
+        });
+        Ok(())
     }
 
     fn rounded(&mut self, parts: &mut Parts<'m, 'a>, ty: Type, arithmetic: Arithmetic) -> Result<(), Fault> {

@@ -1,6 +1,7 @@
 //! Integer arithmetic, logic and bit manipulation.
 
 use super::Decoder;
+use super::float::each_element;
 use super::operands::Parts;
 use crate::Fault;
 use crate::ptx::kernel::Operation;
@@ -44,6 +45,9 @@ fn look_up_bits(table: u64, [a, b, c]: [u64; 3]) -> u64 {
 impl<'m, 'a> Decoder<'m, 'a> {
     pub(super) fn integer(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
         let ty = parts.ty()?;
+        if ty.packed {
+            return self.packed_integer(parts, ty);
+        }
         if parts.flag("cc") {
             return self.with_carry(parts, ty, true);
         }
@@ -83,6 +87,19 @@ impl<'m, 'a> Decoder<'m, 'a> {
             }
             _ => self.bitwise(parts, ty),
         }
+    }
+
+    fn packed_integer(&mut self, parts: &mut Parts<'m, 'a>, ty: Type) -> Result<(), Fault> {
+        self.require(90, parts)?;
+        let function: fn(i128, i128) -> i128 = match parts.name {
+            "add" => |a, b| a + b,
+            "min" => i128::min,
+            "max" => i128::max,
+            _ => return Err(parts.unsupported()),
+        };
+        let half = ty.element();
+        let element = move |[a, b]: [u64; 2]| function(half.integer(a), half.integer(b)) as u64 & half.mask();
+        self.lanewise(parts, ty, [ty; 2], move |operands| each_element(ty, operands, element))
     }
 
     fn multiply(&mut self, parts: &mut Parts<'m, 'a>, ty: Type) -> Result<(), Fault> {

@@ -41,6 +41,7 @@ struct Decoder<'m, 'a> {
     /// What the instructions emitted for the current statement have in common.
     line: u32,
     guard: Option<(Register, bool)>,
+    renames: bool,
     reads: Vec<Register>,
     writes: Vec<Register>,
 }
@@ -68,6 +69,7 @@ pub(super) fn decode(module: &Module, launch: &Launch, global: &mut GlobalMemory
         returns: Vec::new(),
         line: entry.line,
         guard: None,
+        renames: false,
         reads: Vec::new(),
         writes: Vec::new(),
     };
@@ -173,6 +175,7 @@ impl<'m, 'a> Decoder<'m, 'a> {
             None => None,
         };
         let mut parts = Parts::new(instruction);
+        self.renames = parts.name == "mov";
         self.dispatch(&mut parts)?;
         self.guard = None;
         parts.finish()
@@ -214,7 +217,14 @@ impl<'m, 'a> Decoder<'m, 'a> {
 
     fn emit(&mut self, operation: Operation) {
         let (reads, writes) = (std::mem::take(&mut self.reads), std::mem::take(&mut self.writes));
-        self.kernel.instructions.push(Instruction { line: self.line, guard: self.guard, operation, reads, writes });
+        self.kernel.instructions.push(Instruction {
+            line: self.line,
+            guard: self.guard,
+            operation,
+            reads,
+            writes,
+            renames: self.renames,
+        });
     }
 
     /// Emits `to = function(from)` for each lane. The result is cut to the width of `to`.

@@ -95,14 +95,16 @@ impl Wgmmas {
 
     /// Checks an instruction's registers against the wgmmas in flight.
     pub(super) fn check_registers(&mut self, instruction: &Instruction) -> Result<(), Fault> {
-        match instruction.operation {
-            // A `mov` only names a value anew, and the assembler removes it. Compilers emit them round every loop.
-            Operation::Move { to, from } => {
-                self.registers[to] = RegisterState { operand: Use::default(), ..self.registers[from] };
-                return Ok(());
-            }
-            Operation::Collective { operation: Collective::Wgmma(_), .. } => return Ok(()),
-            _ => {}
+        if let Operation::Collective { operation: Collective::Wgmma(_), .. } = instruction.operation {
+            return Ok(());
+        }
+        // A `mov` only names a value anew, and the assembler removes it. Compilers emit them round every loop.
+        if instruction.renames {
+            let sources = instruction.reads.iter().map(|&register| self.registers[register]);
+            let latest = sources.max_by_key(|state| (state.accumulator.groups, state.computed_after));
+            let state = RegisterState { operand: Use::default(), ..latest.unwrap_or_default() };
+            instruction.writes.iter().for_each(|&register| self.registers[register] = state);
+            return Ok(());
         }
         for &register in &instruction.reads {
             self.check(self.registers[register].accumulator, "reads the accumulator")?;

@@ -75,9 +75,12 @@ impl Warp<'_> {
     ) -> Result<(), Fault> {
         for (index, &register) in from.iter().enumerate() {
             let matrix = if transpose { transposed(&self.rows[register]) } else { self.rows[register] };
-            for (start, lanes) in self.matrix_rows(machine, address, index)?.into_iter().zip(matrix.chunks(4)) {
-                let bytes: [u8; CHUNK] = from_fn(|byte| (lanes[byte / 4] >> (byte % 4 * 8)) as u8);
-                machine.shared.write(self.accessor(Accessor::MANY_LANES), start, &bytes, CHUNK)?;
+            for (row, start) in self.matrix_rows(machine, address, index)?.into_iter().enumerate() {
+                let bytes: [u8; CHUNK] = from_fn(|byte| (matrix[4 * row + byte / 4] >> (byte % 4 * 8)) as u8);
+                match machine.shared.write(self.accessor(Accessor::MANY_LANES), start, &bytes, CHUNK) {
+                    Err(fault) if self.lost_store(&fault, address, u32::MAX, 8 * index + row) => {}
+                    outcome => outcome?,
+                }
             }
         }
         Ok(())

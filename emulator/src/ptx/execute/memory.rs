@@ -127,9 +127,20 @@ impl Warp<'_> {
             Memory::CommitCopies => self.copies.commit(active),
             Memory::WaitForCopies { groups_left } => self.copies.wait(&mut machine.shared, active, groups_left)?,
         }
-        lanes(active).try_for_each(|lane| {
-            self.access_in_lane(machine, operation, lane).map_err(|fault| fault.in_thread(self.thread(lane)))
-        })
+        for lane in lanes(active) {
+            match (self.access_in_lane(machine, operation, lane), operation) {
+                (Err(fault), &Memory::Store { address, .. }) if self.lost_store(&fault, address, active, lane) => {}
+                (outcome, _) => outcome.map_err(|fault| fault.in_thread(self.thread(lane)))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `fault` comes of an earlier lane storing to the same address in this same instruction. That is no race:
+    /// PTX lets one of them win. Copies of one sum may differ in their last bit, and compilers store them all.
+    pub(super) fn lost_store(&self, fault: &Fault, address: Address, active: u32, lane: usize) -> bool {
+        let bases = &self.rows[address.base];
+        fault.kind == FaultKind::Race && lanes(active).any(|earlier| earlier < lane && bases[earlier] == bases[lane])
     }
 
     #[inline]
