@@ -22,6 +22,7 @@ entity_impl!(BlockId, "^bb");
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Module {
+    /// The kernel comes first.
     pub functions: Vec<Function>,
     /// From the module's `ttg` attributes.
     pub target: Option<Target>,
@@ -72,7 +73,8 @@ pub(crate) struct Op {
     pub kind: OpKind,
     pub operands: SmallVec<[Value; 4]>,
     pub results: SmallVec<[Value; 2]>,
-    /// A region is one block, ended by a terminator.
+    /// A region is one block, ended by a terminator. Until legalisation, the one region of a reduce, scan or
+    /// map may have several blocks, which are then all listed here.
     pub regions: SmallVec<[BlockId; 2]>,
     /// From the first result to the end of the type; for an op with regions, to the end of its first line.
     pub span: Span,
@@ -82,6 +84,12 @@ pub(crate) struct Op {
 pub(crate) struct Block {
     pub args: Vec<Value>,
     pub ops: Vec<OpId>,
+}
+
+impl Module {
+    pub(crate) fn function(&self, name: &str) -> Option<&Function> {
+        self.functions.iter().find(|function| function.name == name)
+    }
 }
 
 impl Function {

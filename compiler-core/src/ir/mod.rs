@@ -1,13 +1,25 @@
 //! The tile IR: Triton's own, held as typed ids into arenas.
 
+mod builder;
+mod cfg;
 mod float;
 mod function;
 mod math;
 mod op;
 mod types;
 
+pub(crate) use builder::Builder;
+pub(crate) use cfg::{Cfg, edges};
 pub(crate) use function::{Block, BlockId, Def, Function, Hints, Module, Op, OpId, Value, ValueData};
 pub(crate) use math::MathFn;
 pub(crate) use op::*;
 pub use types::Scalar;
-pub(crate) use types::{Elem, Encoding, Shape, Type};
+pub(crate) use types::{Elem, Encoding, Shape, Type, shape_fault};
+
+/// The most elements in one tensor, as in Triton.
+pub(crate) const MAX_ELEMENTS: u32 = 1 << 20;
+pub(crate) const MAX_RANK: usize = 24;
+/// How deep regions, calls and attributes may nest. Walks over them recurse, and a browser's stack is small.
+pub(crate) const MAX_NESTING: usize = 64;
+/// The most ops in a kernel, once its calls are inlined and its static loops unrolled.
+pub(crate) const MAX_OPS: usize = 200_000;

@@ -76,6 +76,8 @@ pub(crate) enum OpKind {
     AtomicRmw(AtomicOp, AtomicOrder),
     /// `pointer, expected, value`
     AtomicCas(AtomicOrder),
+    /// Atomic loads and stores, which legalisation rewrites into the two ops above.
+    Ordered(Ordered, AtomicOrder),
     Barrier,
     /// `condition`
     Assert(Rc<str>),
@@ -341,6 +343,28 @@ pub(crate) enum Tiled {
     BlockLoad { checked: u32, pad_with_nan: bool, hints: MemoryHints },
     /// `block pointer, value`
     BlockStore { checked: u32, hints: MemoryHints },
+    /// `base, shape.., strides..`
+    MakeDescriptor { pad_with_nan: bool },
+    /// `descriptor, indices..`
+    DescriptorLoad(MemoryHints),
+    /// `descriptor, value, indices..`
+    DescriptorStore,
+    /// `descriptor, value, indices..`. On floats, `Max` and `Min` compare numbers and not bits.
+    DescriptorReduce(AtomicOp),
+    /// `descriptor, rows, column`
+    DescriptorGather,
+    /// `descriptor, rows, column, value`
+    DescriptorScatter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Ordered {
+    /// `pointer, mask?`
+    Load,
+    /// `pointer, value, mask?`
+    Store,
+    /// `pointer, expected, timeout?`: loads until it sees `expected`, and says whether it did.
+    Poll,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -370,9 +394,11 @@ impl OpKind {
     pub(crate) fn is_pure(&self) -> bool {
         match self {
             Self::InlineAsm(asm) => asm.pure,
-            Self::Tiled(op) => matches!(op, Tiled::MakeBlockPointer { .. } | Tiled::Advance),
+            Self::Tiled(op) => {
+                matches!(op, Tiled::MakeBlockPointer { .. } | Tiled::Advance | Tiled::MakeDescriptor { .. })
+            }
             Self::Staging(op) => *op == Staging::Slot,
-            Self::Load(_) | Self::Store(_) | Self::AtomicRmw(..) | Self::AtomicCas(_) => false,
+            Self::Load(_) | Self::Store(_) | Self::AtomicRmw(..) | Self::AtomicCas(_) | Self::Ordered(..) => false,
             Self::Barrier | Self::Assert(_) | Self::Assume | Self::Print(_) | Self::Call(_) => false,
             Self::For(_) | Self::If | Self::While => false,
             _ => !self.is_terminator(),

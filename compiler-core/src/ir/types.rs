@@ -5,6 +5,7 @@ use std::{fmt, rc::Rc};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::{MAX_ELEMENTS, MAX_RANK};
 use crate::layout::{Layout, SharedLayout};
 
 /// The type of one element. Integers have no sign; the ops on them do.
@@ -176,6 +177,11 @@ impl Type {
         !self.shape.is_empty() && matches!(self.elem, Elem::Scalar(_) | Elem::Pointer(_))
     }
 
+    /// Whether this is a block pointer or a tensor descriptor.
+    pub(crate) fn is_tiled(&self) -> bool {
+        matches!(self.elem, Elem::BlockPointer(_) | Elem::Descriptor(_))
+    }
+
     /// The number of elements.
     pub(crate) fn count(&self) -> u32 {
         self.shape.iter().product()
@@ -193,5 +199,17 @@ impl Type {
             Encoding::Shared(layout) => Some(layout),
             Encoding::Registers(_) => None,
         }
+    }
+}
+
+/// Why no tensor can have this shape, if none can.
+pub(crate) fn shape_fault(shape: &[u32]) -> Option<String> {
+    let count = shape.iter().fold(1u32, |count, &size| count.saturating_mul(size));
+    if let Some(size) = shape.iter().find(|size| !size.is_power_of_two()) {
+        Some(format!("every dimension of a tensor must be a power of two, and {size} is not"))
+    } else if count > MAX_ELEMENTS {
+        Some(format!("a tensor may have at most {MAX_ELEMENTS} elements"))
+    } else {
+        (shape.len() > MAX_RANK).then(|| format!("a tensor may have at most {MAX_RANK} dimensions"))
     }
 }

@@ -1,5 +1,10 @@
 //! A kernel that has been read and verified, but not compiled.
 
+mod read;
+
+pub(crate) use read::read;
+
+pub use crate::syntax::{op_summaries, strip_locations};
 use crate::{
     Diagnostic, Options, Parameter, Span,
     ir::{Elem, Function, Module, OpKind},
@@ -80,11 +85,6 @@ impl Program {
     ) -> Result<Interpretation, Diagnostic> {
         Err(Diagnostic::error("unsupported", Span::default(), "the interpreter is not written yet"))
     }
-}
-
-/// Parses and verifies `source`. With the module, whose first function is the kernel, come any warnings.
-pub(crate) fn read(_source: &str, _options: &Options) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
-    Err(vec![Diagnostic::error("unsupported", Span::default(), "the parser is not written yet")])
 }
 
 /// The parameters as a launch sees them: a tensor or a descriptor is passed as a pointer to its data.
