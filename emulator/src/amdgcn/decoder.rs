@@ -1,0 +1,215 @@
+//! Reads the operands and modifiers of one instruction, and notes which registers it reads and writes.
+
+use super::abi::Kernel;
+use super::arch::Arch;
+use super::registers::{A0, EXEC, FLAT_SCRATCH, Halves, M0, Registers, TTMP0, V0, VCC};
+use super::source::{Source, integer};
+use super::{malformed, unsupported};
+use crate::{Fault, FaultKind};
+
+pub(super) struct Decoder<'a> {
+    pub(super) arch: Arch,
+    pub(super) source: &'a Source<'a>,
+    pub(super) kernel: &'a Kernel<'a>,
+    /// The instruction's place in the code.
+    pub(super) index: usize,
+    /// Last first.
+    operands: Vec<&'a str>,
+    modifiers: Vec<(&'a str, &'a str)>,
+    pub(super) reads: Vec<Registers>,
+    pub(super) writes: Vec<Registers>,
+}
+
+impl<'a> Decoder<'a> {
+    pub(super) fn new(source: &'a Source<'a>, kernel: &'a Kernel<'a>, index: usize) -> Self {
+        let (operands, modifiers, reads, writes) = Default::default();
+        Self { arch: source.arch, source, kernel, index, operands, modifiers, reads, writes }
+    }
+
+    /// Takes up the text after a mnemonic: operands apart by commas, then modifiers apart by spaces.
+    pub(super) fn load(&mut self, text: &'a str) {
+        let (mut depth, mut start, mut operand_next) = (0, 0, true);
+        for (position, byte) in text.bytes().chain([b' ']).enumerate() {
+            match byte {
+                b'[' | b'(' => depth += 1,
+                b']' | b')' => depth -= 1,
+                b',' | b' ' | b'\t' if depth == 0 || position == text.len() => {
+                    let word = &text[start..position];
+                    if !word.is_empty() && std::mem::take(&mut operand_next) {
+                        self.operands.insert(0, word);
+                    } else if !word.is_empty() {
+                        self.modifiers.push(word.split_once(':').unwrap_or((word, "")));
+                    }
+                    operand_next |= byte == b',';
+                    start = position + 1;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Fails if anything was left unread, since ignoring it might change the meaning.
+    pub(super) fn finish(&self) -> Result<(), Fault> {
+        match (self.operands.last(), self.modifiers.first()) {
+            (Some(operand), _) => Err(malformed(format!("unexpected operand `{operand}`"))),
+            (_, Some((name, _))) => Err(unsupported(format!("the modifier `{name}` here"))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn operands_left(&self) -> usize {
+        self.operands.len()
+    }
+
+    pub(super) fn last_operand_is(&self, word: &str) -> bool {
+        self.operands.first() == Some(&word)
+    }
+
+    pub(super) fn operand(&mut self) -> Result<&'a str, Fault> {
+        self.operands.pop().ok_or_else(|| malformed("too few operands"))
+    }
+
+    /// Skips the next operand if it is `word`.
+    pub(super) fn skip(&mut self, word: &str) -> bool {
+        self.operands.pop_if(|operand| *operand == word).is_some()
+    }
+
+    pub(super) fn immediate(&mut self) -> Result<i64, Fault> {
+        number(self.operand()?)
+    }
+
+    pub(super) fn modifier(&mut self, name: &str) -> Option<&'a str> {
+        let position = self.modifiers.iter().position(|modifier| modifier.0 == name)?;
+        Some(self.modifiers.remove(position).1)
+    }
+
+    pub(super) fn flag(&mut self, name: &str) -> bool {
+        self.modifier(name).is_some()
+    }
+
+    pub(super) fn number_modifier(&mut self, name: &str) -> Result<Option<i64>, Fault> {
+        self.modifier(name).map(number).transpose()
+    }
+
+    /// A modifier such as `quad_perm:[1,0,3,2]`.
+    pub(super) fn list_modifier(&mut self, name: &str) -> Result<Option<Vec<i64>>, Fault> {
+        let items = |list: &str| list.trim_matches(['[', ']']).split(',').map(|item| number(item.trim())).collect();
+        self.modifier(name).map(items).transpose()
+    }
+
+    /// A modifier such as `op_sel:[1,0]`, with a bit for each operand.
+    pub(super) fn bits_modifier(&mut self, name: &str) -> Result<Option<u32>, Fault> {
+        let bits = |list: Vec<i64>| list.iter().rev().fold(0, |bits, &item| bits << 1 | u32::from(item != 0));
+        Ok(self.list_modifier(name)?.map(bits))
+    }
+
+    /// The `count` registers that `text` names, or `None` if it names no register.
+    pub(super) fn register(&self, text: &str, count: u16) -> Result<Option<Registers>, Fault> {
+        let Some(registers) = self.named(text)? else { return Ok(None) };
+        if registers.count != count {
+            return Err(malformed(format!(
+                "this operand takes {count} registers, but `{text}` has {}",
+                registers.count
+            )));
+        }
+        let alignment = if registers.is_vector() { count.min(self.arch.mask_words()) } else { count.min(4) };
+        if !registers.first.is_multiple_of(alignment.next_power_of_two()) {
+            return Err(malformed(format!("`{text}` must start at a multiple of {}", alignment.next_power_of_two())));
+        }
+        Ok(Some(registers))
+    }
+
+    fn named(&self, text: &str) -> Result<Option<Registers>, Fault> {
+        let (name, part) = text.rsplit_once('_').filter(|(_, part)| matches!(*part, "lo" | "hi")).unwrap_or((text, ""));
+        let first = match name {
+            "m0" => return Ok(Some(Registers::new(M0, 1))),
+            "exec" => EXEC,
+            "vcc" if self.kernel.has_vcc || !self.arch.is_cdna() => VCC,
+            "vcc" => return Err(Fault::new(FaultKind::OutOfBounds, "the descriptor does not reserve vcc")),
+            "flat_scratch" if self.arch == Arch::Gfx90a => FLAT_SCRATCH,
+            _ => return self.numbered(text),
+        };
+        Ok(Some(Registers::new(first + u16::from(part == "hi"), if part.is_empty() { 2 } else { 1 })))
+    }
+
+    fn numbered(&self, text: &str) -> Result<Option<Registers>, Fault> {
+        let (name, halves) = match text.rsplit_once('.') {
+            Some((name, "l")) => (name, Halves::Low),
+            Some((name, "h")) => (name, Halves::High),
+            _ => (text, Halves::Both),
+        };
+        let (prefix, range) = name.split_at(name.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(0));
+        let (base, allocated) = match prefix {
+            "s" => (0, self.kernel.scalar_registers),
+            "v" => (V0, self.kernel.vector_registers),
+            "a" => (A0, self.kernel.accumulation_registers),
+            "ttmp" => (TTMP0, 16),
+            _ => return Ok(None),
+        };
+        let range = range.trim_matches(['[', ']']);
+        let (first, last) = range.split_once(':').unwrap_or((range, range));
+        match (first.trim().parse::<u16>(), last.trim().parse::<u16>()) {
+            (Ok(_), Ok(last)) if last >= allocated => {
+                let message =
+                    format!("`{text}` is beyond the {allocated} such registers that the descriptor allocates");
+                Err(Fault::new(FaultKind::OutOfBounds, message))
+            }
+            (Ok(first), Ok(last)) if first <= last => {
+                Ok(Some(Registers { first: base + first, count: last - first + 1, halves }))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn registers_of_kind(&mut self, count: u16, vector: bool) -> Result<Registers, Fault> {
+        let text = self.operand()?;
+        let registers = self.register(text, count)?.filter(|registers| registers.is_vector() == vector);
+        let kind = if vector { "vector" } else { "scalar" };
+        registers.ok_or_else(|| malformed(format!("expected a {kind} register, found `{text}`")))
+    }
+
+    /// The next operand, noted as neither read nor written.
+    pub(super) fn vector(&mut self, count: u16) -> Result<Registers, Fault> {
+        self.registers_of_kind(count, true)
+    }
+
+    pub(super) fn read_vector(&mut self, count: u16) -> Result<Registers, Fault> {
+        self.registers_of_kind(count, true).map(|registers| self.read(registers))
+    }
+
+    pub(super) fn write_vector(&mut self, count: u16) -> Result<Registers, Fault> {
+        self.registers_of_kind(count, true).map(|registers| self.write(registers))
+    }
+
+    pub(super) fn read_scalar(&mut self, count: u16) -> Result<Registers, Fault> {
+        self.registers_of_kind(count, false).map(|registers| self.read(registers))
+    }
+
+    pub(super) fn write_scalar(&mut self, count: u16) -> Result<Registers, Fault> {
+        self.registers_of_kind(count, false).map(|registers| self.write(registers))
+    }
+
+    /// A scalar destination, which `null` discards.
+    pub(super) fn write_scalar_or_null(&mut self, count: u16) -> Result<Option<Registers>, Fault> {
+        if self.skip("null") { Ok(None) } else { self.write_scalar(count).map(Some) }
+    }
+
+    pub(super) fn read(&mut self, registers: Registers) -> Registers {
+        self.reads.push(registers);
+        registers
+    }
+
+    pub(super) fn write(&mut self, registers: Registers) -> Registers {
+        self.writes.push(registers);
+        registers
+    }
+}
+
+pub(super) fn number(text: &str) -> Result<i64, Fault> {
+    integer(text).ok_or_else(|| malformed(format!("expected a number, found `{text}`")))
+}
+
+/// The text between the brackets of `name(...)`.
+pub(super) fn call<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.strip_prefix(name)?.strip_prefix('(')?.strip_suffix(')')
+}
