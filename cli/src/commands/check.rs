@@ -1,0 +1,67 @@
+//! `tilescope check`.
+
+use std::path::{Path, PathBuf};
+
+use tilescope_core::{Diagnostic, Severity};
+
+use crate::failure::{Failure, Outcome};
+use crate::input::{Flags, Input};
+use crate::{output, render};
+
+/// What `--deny` takes to mean every warning.
+const ALL_WARNINGS: &str = "warnings";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Triton IR or Python, a kernel's folder in Triton's cache, or - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Make this code an error; `warnings` means every warning
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    deny: Vec<String>,
+    /// Leave out the remarks
+    #[arg(long, short)]
+    quiet: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub(crate) fn check(args: &Args) -> Outcome {
+    let mut passed = true;
+    for file in &args.files {
+        match check_file(file, args) {
+            Ok(()) => {}
+            Err(usage @ Failure::Usage(_)) => return Err(usage),
+            // One file's failure must not hide what the others have to say.
+            Err(failure) => {
+                failure.report();
+                passed = false;
+            }
+        }
+    }
+    Failure::unless(passed)
+}
+
+fn check_file(file: &Path, args: &Args) -> Outcome {
+    let input = Input::load(file, &args.flags, None)?;
+    let mut diagnostics = tilescope_core::compile(&input.text, &input.options).diagnostics;
+    for diagnostic in &mut diagnostics {
+        deny(diagnostic, &args.deny);
+        if !args.quiet || diagnostic.severity != Severity::Remark {
+            output::say(render::diagnostic(&input, diagnostic));
+        }
+    }
+    Failure::unless(diagnostics.iter().all(|diagnostic| diagnostic.severity != Severity::Error))
+}
+
+fn deny(diagnostic: &mut Diagnostic, denied: &[String]) {
+    let applies = |code: &&String| match diagnostic.severity {
+        Severity::Error => false,
+        Severity::Warning => **code == diagnostic.code || *code == ALL_WARNINGS,
+        Severity::Remark => **code == diagnostic.code,
+    };
+    if let Some(code) = denied.iter().find(applies) {
+        diagnostic.severity = Severity::Error;
+        diagnostic.notes.push(format!("this is an error because of `--deny {code}`"));
+    }
+}

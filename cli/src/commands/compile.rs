@@ -1,0 +1,156 @@
+//! `tilescope compile`, and the JSON that outside scripts read.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use tilescope_core::{Change, Compilation, Diagnostic, Kernel, LineIndex, Severity, Span};
+
+use crate::failure::{Failure, Outcome};
+use crate::input::{Flags, Input};
+use crate::{launch, output, render};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Triton IR or Python, a kernel's folder in Triton's cache, or - for standard input
+    file: PathBuf,
+    /// What to print: asm, json, or ir:STAGE for the IR after a pass
+    #[arg(long, value_name = "WHAT", default_value = "asm", value_parser = emit)]
+    emit: Emit,
+    /// A launch file to take the warps and stages from
+    #[arg(long, value_name = "FILE")]
+    launch: Option<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Clone, PartialEq)]
+enum Emit {
+    Asm,
+    Json,
+    Stage(String),
+}
+
+fn emit(text: &str) -> Result<Emit, &'static str> {
+    match text {
+        "asm" => Ok(Emit::Asm),
+        "json" => Ok(Emit::Json),
+        _ => text
+            .strip_prefix("ir:")
+            .map(|stage| Emit::Stage(stage.to_owned()))
+            .ok_or("it must be asm, json or ir:STAGE"),
+    }
+}
+
+pub(crate) fn compile(args: &Args) -> Outcome {
+    let load = || Input::load(&args.file, &args.flags, args.launch.as_deref().map(launch::read).transpose()?.as_ref());
+    let mut input = match load() {
+        // A script that asked for JSON gets it, even when there was nothing to compile.
+        Err(Failure::Error(message)) if args.emit == Emit::Json => {
+            let error = json!({"severity": "error", "code": "unreadable", "line": 1, "column": 1, "message": message});
+            output::print_json(&json!({"diagnostics": [error]}))?;
+            return Err(Failure::Error(message));
+        }
+        loaded => loaded?,
+    };
+    input.options.keep_stages = matches!(args.emit, Emit::Stage(_));
+    let compilation = tilescope_core::compile(&input.text, &input.options);
+
+    if args.emit != Emit::Json {
+        let problems = compilation.diagnostics.iter().filter(|diagnostic| diagnostic.severity != Severity::Remark);
+        problems.for_each(|problem| output::say(render::diagnostic(&input, problem)));
+    }
+    match &args.emit {
+        Emit::Asm => output::print(compilation.kernel.as_ref().map_or("", |kernel| &kernel.asm.text))?,
+        Emit::Json => output::print_json(&Json { lines: LineIndex::new(&input.text) }.compilation(&compilation))?,
+        Emit::Stage(name) => print_stage(&compilation, name)?,
+    }
+    Failure::unless(compilation.kernel.is_some())
+}
+
+fn print_stage(compilation: &Compilation, name: &str) -> Outcome {
+    match compilation.stages.iter().rfind(|stage| stage.name == name) {
+        Some(stage) => output::print(&stage.ir.text),
+        // The errors say why that stage was not reached.
+        None if compilation.has_errors() => Ok(()),
+        None => {
+            let names: Vec<_> = compilation.stages.iter().map(|stage| stage.name.as_str()).collect();
+            Err(Failure::Usage(format!("there is no stage `{name}`; the stages are {}", names.join(", "))))
+        }
+    }
+}
+
+/// Spells out the promised format field by field, so that no change to the compiler's own types can change it.
+struct Json<'a> {
+    lines: LineIndex<'a>,
+}
+
+impl Json<'_> {
+    fn compilation(&self, compilation: &Compilation) -> Value {
+        let mut object = compilation.kernel.as_ref().map_or_else(|| json!({}), |kernel| self.kernel(kernel));
+        object["diagnostics"] = compilation.diagnostics.iter().map(|diagnostic| self.diagnostic(diagnostic)).collect();
+        object
+    }
+
+    fn kernel(&self, kernel: &Kernel) -> Value {
+        let dots = kernel.dots.iter().map(|dot| {
+            let candidates = dot.candidates.iter();
+            let candidates = candidates.map(|one| json!({"instruction": one.instruction, "rejection": one.rejection}));
+            let candidates: Value = candidates.collect();
+            self.at(dot.span, json!({"instruction": dot.instruction, "triton": dot.triton, "candidates": candidates}))
+        });
+        let assembly = tilescope_simulate::assembly(kernel);
+        let resources = &kernel.resources;
+        json!({
+            "entry": assembly.entry,
+            "threads": assembly.threads,
+            "shared_bytes": assembly.shared_bytes,
+            "parameters": assembly.parameters,
+            "asm": assembly.asm,
+            "target": kernel.target.name(),
+            "num_warps": kernel.num_warps,
+            "num_stages": kernel.num_stages,
+            "dots": dots.collect::<Value>(),
+            "resources": {
+                "registers": resources.registers,
+                "spill_bytes": resources.spill_bytes,
+                "occupancy": resources.occupancy,
+                "limiter": resources.limiter,
+                "estimated": resources.estimated,
+            },
+        })
+    }
+
+    fn diagnostic(&self, diagnostic: &Diagnostic) -> Value {
+        let labels = diagnostic.labels.iter().map(|label| self.at(label.span, json!({"message": label.message})));
+        let fields = diagnostic.fields.iter().map(|(name, value)| (name.as_ref(), value.as_str()));
+        let fixes = diagnostic.fixes.iter().map(|fix| match &fix.change {
+            Change::Edits(edits) => {
+                let edits = edits.iter().map(|edit| self.at(edit.span, json!({"text": edit.text})));
+                json!({"title": fix.title, "edits": edits.collect::<Value>()})
+            }
+            Change::NumWarps(count) => json!({"title": fix.title, "num_warps": count}),
+            Change::NumStages(count) => json!({"title": fix.title, "num_stages": count}),
+            Change::MatrixInstrSize(size) => json!({"title": fix.title, "matrix_instr_size": size}),
+            _ => json!({"title": fix.title}),
+        });
+        let object = json!({
+            "severity": diagnostic.severity,
+            "code": diagnostic.code,
+            "kind": diagnostic.kind,
+            "message": diagnostic.message,
+            "labels": labels.collect::<Value>(),
+            "notes": diagnostic.notes,
+            "fields": fields.collect::<Value>(),
+            "fixes": fixes.collect::<Value>(),
+        });
+        self.at(diagnostic.span, object)
+    }
+
+    /// `object`, with the place of `span` added.
+    fn at(&self, span: Span, mut object: Value) -> Value {
+        let (start, end) = (self.lines.position(span.start), self.lines.position(span.end));
+        (object["line"], object["column"]) = (start.line.into(), start.column.into());
+        (object["end_line"], object["end_column"]) = (end.line.into(), end.column.into());
+        object
+    }
+}

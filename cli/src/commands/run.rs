@@ -1,0 +1,152 @@
+//! `tilescope run`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::json;
+use tilescope_core::{Diagnostic, LineIndex, Severity};
+use tilescope_protocol::{ErrorKind, Job, JobError, Kernel, RunReport, Timing};
+use tilescope_simulate::Memory;
+
+use crate::devices::DeviceName;
+use crate::failure::{Failure, Outcome};
+use crate::input::{Flags, Input};
+use crate::{files, launch, output, render};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    job: JobArgs,
+    /// Write every buffer to this safetensors file
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Run this PTX or AMDGCN, an edit of what the kernel compiles to, in its place
+    #[arg(long, value_name = "FILE")]
+    asm: Option<PathBuf>,
+    /// Launch once, without timing
+    #[arg(long)]
+    no_timing: bool,
+    /// Print the machine code, if the device has a disassembler
+    #[arg(long)]
+    disassemble: bool,
+    /// Compare the time with that in an earlier run's --json output
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["no_timing", "json"])]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// What `run` and `sweep` both take.
+#[derive(clap::Args)]
+pub(crate) struct JobArgs {
+    /// Triton IR or Python, a kernel's folder in Triton's cache, or - for standard input
+    file: PathBuf,
+    /// The launch file [default: a small launch is proposed]
+    #[arg(long, value_name = "FILE")]
+    launch: Option<PathBuf>,
+    /// interpreter, emulator, gpu, or a runner's URL (its token is taken from TILESCOPE_TOKEN)
+    #[arg(long)]
+    pub(crate) device: DeviceName,
+    /// Which of the machine's or the runner's devices, such as cuda:1 [default: any that suits]
+    #[arg(long, value_name = "ID")]
+    device_id: Option<String>,
+    /// Compare the outputs with the interpreter's; on a GPU, those of a sample of the programs
+    #[arg(long)]
+    check: bool,
+    /// Stop a job on a GPU or a runner after this many seconds [default: 60, or the runner's limit]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    time_limit: Option<Duration>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| duration.as_millis() > 0).ok_or("it must be a positive number of seconds")
+}
+
+impl JobArgs {
+    pub(crate) fn load(&self, flags: &Flags) -> Outcome<(Input, Job)> {
+        let given = self.launch.as_deref().map(launch::read).transpose()?;
+        let input = Input::load(&self.file, flags, given.as_ref())?;
+        let program = tilescope_core::Program::parse(&input.text, &input.options);
+        let program = program.map_err(|errors| self.refuse(&input, &errors))?;
+        let launch = given.unwrap_or_else(|| {
+            let proposed = tilescope_simulate::propose(&program);
+            output::say(render::note(&format!("no --launch was given, so this one is used:\n{}", proposed.to_json())));
+            proposed
+        });
+
+        let mut job = Job::new(input.kernel(), launch);
+        if let Some(path) = &self.launch {
+            job.data = launch::read_data(&job.launch, path)?;
+        }
+        job.options = input.job_options();
+        job.device.clone_from(&self.device_id);
+        job.check = self.check;
+        job.time_limit_ms = self.time_limit.map(|limit| u64::try_from(limit.as_millis()).unwrap_or(u64::MAX));
+        Ok((input, job))
+    }
+
+    /// Prints the errors that keep a kernel from running: all for people, and the first as JSON.
+    fn refuse(&self, input: &Input, diagnostics: &[Diagnostic]) -> Failure {
+        let errors: Vec<_> = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).collect();
+        errors.iter().for_each(|error| output::say(render::diagnostic(input, error)));
+        let Some(first) = errors.first() else { return Failure::Reported };
+        let mut error = JobError::new(ErrorKind::Compile, &first.message);
+        let position = LineIndex::new(&input.text).position(first.span.start);
+        (error.line, error.column) = (Some(position.line), Some(position.column));
+        self.fail(&error)
+    }
+
+    fn fail(&self, error: &JobError) -> Failure {
+        let printed = if self.json { output::print_json(&json!({"error": error})) } else { Ok(()) };
+        printed.err().unwrap_or(Failure::Reported)
+    }
+}
+
+pub(crate) fn run(args: &Args) -> Outcome {
+    let baseline = args.baseline.as_deref().map(read_timing).transpose()?;
+    let (input, mut job) = args.job.load(&args.flags)?;
+    job.time = !args.no_timing;
+    job.disassemble = args.disassemble;
+    job.return_data = args.save.is_some();
+    if let Some(path) = &args.asm {
+        // The edit is launched as the kernel that it came from would be.
+        let compilation = tilescope_core::compile(&input.text, &input.options);
+        let kernel = compilation.kernel.ok_or_else(|| args.job.refuse(&input, &compilation.diagnostics))?;
+        let mut assembly = tilescope_simulate::assembly(&kernel);
+        assembly.asm = files::read_text(path)?;
+        job.kernel = Kernel::Assembly(assembly);
+    }
+
+    let mut report = args.job.device.connect().and_then(|device| device.run(&job)).map_err(|error| {
+        output::say(render::job_error(&input, &error));
+        args.job.fail(&error)
+    })?;
+    if let Some(path) = &args.save {
+        save(path, &job, &mut report)?;
+    }
+    if args.job.json {
+        output::print_json(&report)?;
+    } else {
+        output::print_line(render::report(&report, baseline.as_ref()))?;
+    }
+    Failure::unless(report.check.is_none_or(|check| check.agrees != Some(false)))
+}
+
+/// Moves the buffers from the report to a file.
+fn save(path: &Path, job: &Job, report: &mut RunReport) -> Outcome {
+    let memory = Memory::new(&job.launch, &std::mem::take(&mut report.data)).map_err(|error| error.message);
+    let bytes = memory.and_then(|memory| tilescope_simulate::write_tensors(&memory));
+    fs::write(path, bytes.map_err(|problem| Failure::in_file(path, problem))?)
+        .map_err(|error| Failure::in_file(path, error))
+}
+
+fn read_timing(path: &Path) -> Outcome<Timing> {
+    let report: RunReport = serde_json::from_str(&files::read_text(path)?)
+        .map_err(|error| Failure::in_file(path, format!("it is not the output of `run --json`: {error}")))?;
+    report.timing.ok_or_else(|| Failure::in_file(path, "that run has no timing"))
+}

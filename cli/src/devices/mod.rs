@@ -1,0 +1,81 @@
+//! The places where a job can run.
+
+#[cfg(feature = "runner")]
+mod remote;
+
+use std::str::FromStr;
+
+use tilescope_protocol::{ErrorKind, Job, JobError, RunReport};
+use tilescope_simulate::Simulator;
+
+/// The value of `--device`.
+#[derive(Clone)]
+pub(crate) enum DeviceName {
+    Simulator(Simulator),
+    Gpu,
+    Runner(String),
+}
+
+/// A device that is ready for jobs.
+pub(crate) enum Device {
+    Simulator(Simulator),
+    #[cfg(feature = "runner")]
+    Gpus(tokio::runtime::Runtime, Vec<tilescope_protocol::Device>),
+    #[cfg(feature = "runner")]
+    Runner(tokio::runtime::Runtime, remote::Runner),
+}
+
+impl FromStr for DeviceName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "interpreter" => Ok(Self::Simulator(Simulator::Interpreter)),
+            "emulator" => Ok(Self::Simulator(Simulator::Emulator)),
+            "gpu" => Ok(Self::Gpu),
+            _ if text.starts_with("http://") || text.starts_with("https://") => Ok(Self::Runner(text.to_owned())),
+            _ => Err("it must be interpreter, emulator, gpu, or a URL that begins with http:// or https://"),
+        }
+    }
+}
+
+impl DeviceName {
+    pub(crate) fn connect(&self) -> Result<Device, JobError> {
+        match self {
+            Self::Simulator(simulator) => Ok(Device::Simulator(*simulator)),
+            #[cfg(feature = "runner")]
+            Self::Gpu => {
+                let runtime = runtime()?;
+                let gpus = runtime.block_on(tilescope_runner::find_gpus());
+                Ok(Device::Gpus(runtime, gpus.map_err(|reason| unavailable(format!("there is no GPU: {reason}")))?))
+            }
+            #[cfg(feature = "runner")]
+            Self::Runner(url) => Ok(Device::Runner(runtime()?, remote::Runner::new(url)?)),
+            #[cfg(not(feature = "runner"))]
+            Self::Gpu => Err(unavailable("a GPU needs a build with the `runner` feature".into())),
+            #[cfg(not(feature = "runner"))]
+            Self::Runner(url) => Err(unavailable(format!("{url} needs a build with the `runner` feature"))),
+        }
+    }
+}
+
+impl Device {
+    pub(crate) fn run(&self, job: &Job) -> Result<RunReport, JobError> {
+        match self {
+            Self::Simulator(simulator) => tilescope_simulate::run(job, *simulator),
+            #[cfg(feature = "runner")]
+            Self::Gpus(runtime, gpus) => runtime.block_on(tilescope_runner::run_on_gpu(gpus, job.clone())),
+            #[cfg(feature = "runner")]
+            Self::Runner(runtime, runner) => runtime.block_on(runner.run(job)),
+        }
+    }
+}
+
+#[cfg(feature = "runner")]
+fn runtime() -> Result<tokio::runtime::Runtime, JobError> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| unavailable(error.to_string()))
+}
+
+fn unavailable(message: String) -> JobError {
+    JobError::new(ErrorKind::Device, message)
+}

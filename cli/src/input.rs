@@ -1,0 +1,82 @@
+//! A kernel as the user names it: its text, and the options gathered for it from flags and files.
+
+use std::path::Path;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tilescope_core::{Options, Target};
+use tilescope_protocol::{JobOptions, Kernel, Launch};
+
+use crate::failure::{Failure, Outcome};
+use crate::files;
+use crate::triton_cache::{self, Metadata};
+
+/// The flags of every command that compiles.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Compiler options")]
+pub(crate) struct Flags {
+    /// The GPU to compile for [default: the device's, else the module's, else sm_90]
+    #[arg(long, value_name = "T", value_parser = target_parser())]
+    target: Option<Target>,
+    /// Warps in each program
+    #[arg(long, value_name = "N", value_parser = warps)]
+    num_warps: Option<u32>,
+    /// Stages of each loop's software pipeline
+    #[arg(long, value_name = "N")]
+    num_stages: Option<u32>,
+    /// The side of the MFMA tile; 0 lets the compiler choose
+    #[arg(long, value_name = "SIZE", value_parser = size_parser())]
+    matrix_instr_size: Option<u32>,
+}
+
+pub(crate) struct Input {
+    /// What diagnostics call it.
+    pub(crate) name: String,
+    pub(crate) text: String,
+    pub(crate) options: Options,
+}
+
+impl Input {
+    /// A flag overrides the launch, which overrides Triton's cache. What none of them sets is left to the module.
+    pub(crate) fn load(path: &Path, flags: &Flags, launch: Option<&Launch>) -> Outcome<Self> {
+        let path = if path.is_dir() { &triton_cache::kernel_in(path)? } else { path };
+        let text = files::read_text(path)?;
+        let cached = Metadata::beside(path);
+        let cached = cached.as_ref();
+
+        let mut options = Options::default();
+        options.target = match (flags.target, cached) {
+            (None, Some(cached)) => Some(cached.target().parse().map_err(|problem| {
+                Failure::in_file(&path.with_extension("json"), format!("{problem}. Choose one with --target"))
+            })?),
+            (target, _) => target,
+        };
+        options.num_warps = flags.num_warps.or_else(|| launch?.num_warps).or_else(|| Some(cached?.num_warps));
+        options.num_stages = flags.num_stages.or_else(|| launch?.num_stages).or_else(|| cached?.num_stages);
+        options.matrix_instr_size = flags.matrix_instr_size.or_else(|| cached?.matrix_instr_nonkdim).unwrap_or(0);
+
+        let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
+        Ok(Self { name, text, options })
+    }
+
+    pub(crate) fn kernel(&self) -> Kernel {
+        Kernel::Ir(self.text.clone())
+    }
+
+    pub(crate) fn job_options(&self) -> JobOptions {
+        let Options { target, num_warps, num_stages, matrix_instr_size, .. } = self.options;
+        let matrix_instr_size = (matrix_instr_size != 0).then_some(matrix_instr_size);
+        JobOptions { target: target.map(|target| target.to_string()), num_warps, num_stages, matrix_instr_size }
+    }
+}
+
+fn target_parser() -> impl TypedValueParser<Value = Target> {
+    PossibleValuesParser::new(Target::all().map(Target::name)).try_map(|name| name.parse::<Target>())
+}
+
+pub(crate) fn size_parser() -> impl TypedValueParser<Value = u32> {
+    PossibleValuesParser::new(["0", "16", "32"]).try_map(|size| size.parse::<u32>())
+}
+
+pub(crate) fn warps(text: &str) -> Result<u32, &'static str> {
+    text.parse().ok().filter(|count: &u32| count.is_power_of_two()).ok_or("it must be a power of two")
+}

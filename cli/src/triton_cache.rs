@@ -1,0 +1,54 @@
+//! Triton's cache, where a folder holds one kernel's `NAME.ttir` and, in `NAME.json`, how it was compiled.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::failure::{Failure, Outcome};
+
+#[derive(Deserialize)]
+pub(crate) struct Metadata {
+    target: CachedTarget,
+    pub(crate) num_warps: u32,
+    pub(crate) num_stages: Option<u32>,
+    pub(crate) matrix_instr_nonkdim: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct CachedTarget {
+    arch: Arch,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Arch {
+    Capability(u32),
+    Name(String),
+}
+
+impl Metadata {
+    /// What stands beside `kernel`. A JSON file of that name with other contents is someone else's, and is ignored.
+    pub(crate) fn beside(kernel: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(kernel.with_extension("json")).ok()?).ok()
+    }
+
+    pub(crate) fn target(&self) -> String {
+        match &self.target.arch {
+            Arch::Capability(number) => format!("sm_{number}"),
+            Arch::Name(name) => name.clone(),
+        }
+    }
+}
+
+/// The one `.ttir` file in `folder`.
+pub(crate) fn kernel_in(folder: &Path) -> Outcome<PathBuf> {
+    let entries = fs::read_dir(folder).map_err(|error| Failure::in_file(folder, error))?;
+    let paths = entries.flatten().map(|entry| entry.path());
+    let mut kernels: Vec<_> = paths.filter(|path| path.extension().is_some_and(|ending| ending == "ttir")).collect();
+    match kernels.len() {
+        1 => Ok(kernels.remove(0)),
+        0 => Err(Failure::in_file(folder, "the folder has no .ttir file")),
+        count => Err(Failure::in_file(folder, format!("the folder has {count} .ttir files; name one"))),
+    }
+}
