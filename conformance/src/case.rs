@@ -124,6 +124,19 @@ impl Case {
         }
     }
 
+    /// Writes the kernel and its launch into a folder of the case's name under `parent`, and returns that folder.
+    pub fn save(&self, parent: &Path) -> std::io::Result<PathBuf> {
+        let folder = parent.join(&self.name);
+        std::fs::create_dir_all(&folder)?;
+        std::fs::write(folder.join("kernel.ttir"), &self.source)?;
+        std::fs::write(folder.join("launch.json"), self.launch.to_json())?;
+        if let Some(data) = self.folder.as_ref().map(|from| from.join("data.safetensors")).filter(|data| data.exists())
+        {
+            std::fs::write(folder.join("data.safetensors"), std::fs::read(data)?)?;
+        }
+        Ok(folder)
+    }
+
     fn options(&self, target: Option<Target>) -> Options {
         let mut options = Options::default();
         (options.target, options.num_warps, options.num_stages) =

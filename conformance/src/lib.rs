@@ -7,12 +7,14 @@ mod assembler;
 mod case;
 mod check;
 mod compare;
+mod random;
 mod suites;
 mod triton;
 
 pub use assembler::Assemblers;
 pub use case::{Assembly, Buffer, Case, Tolerance};
 pub use check::{Check, Tally, run_all};
+pub use random::{random_case, shrink};
 pub use suites::{bench, corpus, other_spellings};
 pub use triton::compile_with_triton;
 

@@ -1,13 +1,13 @@
 //! Runs any part of the conformance suites, and prints one line for each failure.
 
-use std::error::Error;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
 use tilescope_conformance::{
-    Assemblers, Case, Check, Tally, bench, compile_with_triton, corpus, other_spellings, run_all,
+    Assemblers, Case, Check, Failure, Tally, bench, compile_with_triton, corpus, other_spellings, random_case, run_all,
+    shrink,
 };
 use tilescope_core::{Target, Vendor};
 
@@ -19,6 +19,8 @@ enum Suite {
     Spellings,
     /// The benchmark kernels on small problems, against the interpreter
     Bench,
+    /// Generated kernels, against the interpreter
+    Random,
 }
 
 /// Compiles cases, runs them in the emulator and compares the results.
@@ -42,47 +44,72 @@ struct Arguments {
     /// Write each case's kernel, launch and assembly under this folder
     #[arg(long, value_name = "FOLDER")]
     save: Option<PathBuf>,
+    /// How many kernels to generate
+    #[arg(short = 'n', long, default_value_t = 200)]
+    count: u64,
+    /// The seed of the first generated kernel
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Cut each generated kernel down to what makes it fail
+    #[arg(long)]
+    shrink: bool,
     /// Cases to check at a time
     #[arg(short, long, default_value = "1")]
     jobs: NonZero<usize>,
 }
 
 fn save(case: &Case, targets: &[Target], folder: &Path) -> std::io::Result<()> {
-    let folder = folder.join(&case.name);
-    std::fs::create_dir_all(&folder)?;
-    std::fs::write(folder.join("kernel.ttir"), &case.source)?;
-    std::fs::write(folder.join("launch.json"), case.launch.to_json())?;
+    let folder = case.save(folder)?;
     let mut kernels = targets.iter().filter_map(|&target| case.compile(target).ok());
     kernels.try_for_each(|kernel| std::fs::write(folder.join(format!("{}.s", kernel.target)), &kernel.asm.text))
 }
 
-fn run(arguments: Arguments) -> Result<Tally, Box<dyn Error>> {
-    let Arguments { suite, filters, jobs, .. } = arguments;
+/// The generated kernel of `seed`, or the least of it that fails one of `checks` in the same way.
+fn generated(seed: u64, shrink_for: &[Check]) -> Case {
+    let case = random_case(seed);
+    let kind = |failure: String| failure.split([':', ' ']).next().map(str::to_owned);
+    let failure = |case: &Case, check: Check| case.check(&[check]).remove(0).err().and_then(kind);
+    match shrink_for.iter().find_map(|&check| Some((check, failure(&case, check)?))) {
+        Some((check, original)) => shrink(seed, |smaller| failure(smaller, check).as_ref() == Some(&original)),
+        None => case,
+    }
+}
+
+fn check_triton(cases: &[Case], targets: &[Target], cache: &Path, jobs: usize) -> Result<Tally, Failure> {
+    let mut compiled = Vec::new();
+    for &target in targets.iter().filter(|target| target.vendor() == Vendor::Nvidia) {
+        compiled.extend(compile_with_triton(cases, target, cache)?.into_iter().map(|pair| (target, pair)));
+    }
+    let work =
+        compiled.iter().map(|(target, (case, assembly))| ((*case).clone(), vec![Check::Triton(*target, assembly)]));
+    Ok(run_all(work, jobs))
+}
+
+fn run(arguments: Arguments) -> Result<Tally, Failure> {
+    let Arguments { suite, filters, seed, count, jobs, .. } = arguments;
     let targets = if arguments.target.is_empty() { Target::all().collect() } else { arguments.target };
-    let mut cases = match suite {
-        Suite::Corpus => corpus(),
-        Suite::Spellings => corpus().iter().flat_map(other_spellings).collect(),
-        Suite::Bench => bench(),
-    };
-    cases.retain(|case| filters.is_empty() || filters.iter().any(|filter| case.name.contains(filter)));
-    if let Some(folder) = arguments.save {
-        cases.iter().try_for_each(|case| save(case, &targets, &folder))?;
-    }
-    if let Some(cache) = arguments.triton {
-        let mut compiled = Vec::new();
-        for target in targets.into_iter().filter(|target| target.vendor() == Vendor::Nvidia) {
-            compiled.extend(compile_with_triton(&cases, target, &cache)?.into_iter().map(|pair| (target, pair)));
-        }
-        let work =
-            compiled.iter().map(|(target, (case, assembly))| ((*case).clone(), vec![Check::Triton(*target, assembly)]));
-        return Ok(run_all(work, jobs.get()));
-    }
     let assemblers = if arguments.assemble { Assemblers::from_environment() } else { Assemblers::default() };
     let checks = match arguments.interpret {
         true => vec![Check::Interpreter],
         false => targets.iter().map(|&target| Check::Compiler(target, &assemblers)).collect(),
     };
-    Ok(run_all(cases.into_iter().map(|case| (case, checks.clone())), jobs.get()))
+    let shrink_for = if arguments.shrink { &checks[..] } else { &[] };
+    let cases: Box<dyn Iterator<Item = Case> + Send> = match suite {
+        Suite::Corpus => Box::new(corpus().into_iter()),
+        Suite::Spellings => Box::new(corpus().into_iter().flat_map(|case| other_spellings(&case))),
+        Suite::Bench => Box::new(bench().into_iter()),
+        Suite::Random => Box::new((seed..seed.saturating_add(count)).map(|seed| generated(seed, shrink_for))),
+    };
+    let cases = cases.filter(|case| filters.is_empty() || filters.iter().any(|filter| case.name.contains(filter)));
+    let cases = cases.inspect(|case| {
+        if let Some(Err(error)) = arguments.save.as_ref().map(|folder| save(case, &targets, folder)) {
+            eprintln!("error: cannot save {}: {error}", case.name);
+        }
+    });
+    match &arguments.triton {
+        Some(cache) => check_triton(&cases.collect::<Vec<_>>(), &targets, cache, jobs.get()),
+        None => Ok(run_all(cases.map(|case| (case, checks.clone())), jobs.get())),
+    }
 }
 
 fn main() -> ExitCode {

@@ -21,11 +21,17 @@ pub fn compile_with_triton<'c>(
         return Ok(Vec::new());
     };
     let cache = cache.join(target.name());
-    let file = |case: &Case| cache.join(format!("{}.json", case.name));
-    let missing: Vec<_> = cases.iter().filter(|case| !file(case).exists()).flat_map(|case| &case.folder).collect();
+    let file = |case: &Case| cache.join(&case.name).join("triton.json");
+    let mut missing = Vec::new();
+    for case in cases {
+        let source = std::fs::read_to_string(cache.join(&case.name).join("kernel.ttir"));
+        if !file(case).exists() || source.is_ok_and(|source| source != case.source) {
+            missing.push(case.save(&cache).map_err(|error| error.to_string())?);
+        }
+    }
     if !missing.is_empty() {
         let script = repository_path("conformance/tools/triton_ptx.py");
-        run_tool(Command::new(python).arg(script).arg(target.name()).arg(&cache).args(missing))?;
+        run_tool(Command::new(python).arg(script).arg(target.name()).args(missing))?;
     }
     let mut compiled = Vec::new();
     for case in cases {

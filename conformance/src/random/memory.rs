@@ -1,0 +1,245 @@
+//! Loads, stores and atomics. Each has a buffer of its own, which ends at the last element that its mask lets through.
+
+use tilescope_core::Scalar::*;
+use tilescope_protocol::{Init, Number};
+
+use super::builder::{Builder, Type, Value};
+
+/// Loaded data is within this bound, which every type holds exactly.
+pub(super) const DATA_BOUND: i64 = 7;
+
+pub(super) fn data(bound: i64) -> Init {
+    Init::Range([Number::Int((-bound).into()), Number::Int((bound + 1).into())])
+}
+
+/// Where a tile's elements lie in a buffer.
+pub(super) struct Placement {
+    pub(super) strides: Vec<i64>,
+    /// How much of each dimension the mask lets through.
+    pub(super) extents: Vec<u32>,
+    /// The distance from one such tile to the next.
+    pub(super) span: i64,
+}
+
+impl Placement {
+    /// The elements from the first that is let through to the last.
+    pub(super) fn length(&self) -> i64 {
+        1 + self
+            .extents
+            .iter()
+            .zip(&self.strides)
+            .map(|(&extent, stride)| i64::from(extent.max(1) - 1) * stride)
+            .sum::<i64>()
+    }
+}
+
+impl Builder {
+    /// Strides in any order, with gaps, and extents that may leave part of the tile out.
+    pub(super) fn placement(&mut self, shape: &[u32]) -> Placement {
+        let mut order: Vec<_> = (0..shape.len()).rev().collect();
+        if self.chance(35) {
+            self.random.shuffle(&mut order);
+        }
+        let (mut strides, mut span) = (vec![0; shape.len()], self.weighted(&[(18, 1), (1, 2), (1, 3)]));
+        for axis in order {
+            strides[axis] = span;
+            span = span * i64::from(shape[axis]) + self.weighted(&[(14, 0), (3, 16), (1, 1), (1, 2), (1, 4)]);
+        }
+        let masked = self.chance(45);
+        let mut extent = |size: u32| match self.random.u32(..4) {
+            0 if masked => self.random.u32(..=size),
+            1 | 2 if masked && size >= 32 => self.random.u32(1..=size / 16) * 16,
+            _ => size,
+        };
+        Placement { strides, extents: shape.iter().map(|&size| extent(size)).collect(), span }
+    }
+
+    pub(super) fn add_to_pointer(&mut self, pointer: &Value, offset: &Value) -> Value {
+        self.op(pointer.ty.clone(), 0.0, format!("tt.addptr {pointer}, {offset} : {}, {}", pointer.ty, offset.ty))
+    }
+
+    pub(super) fn scaled(&mut self, index: &Value, factor: i64) -> Value {
+        if factor == 1 {
+            return index.clone();
+        }
+        let factor = self.number(index.ty.scalar, factor);
+        let factor = self.broadcast(&factor, &index.ty.shape);
+        self.product(index, &factor)
+    }
+
+    /// A new buffer with `length` elements for each program and iteration, and a pointer to those of this one.
+    pub(super) fn base(&mut self, ty: &Type, mut length: i64, mut span: i64, init: Init) -> Value {
+        let mut offsets = Vec::new();
+        for counter in self.counters.clone() {
+            offsets.push(self.scaled(&counter, span));
+            length += counter.bound as i64 * span;
+            span *= counter.bound as i64 + 1;
+        }
+        let pointer = self.buffer(ty.scalar, length as u64, init);
+        offsets.iter().fold(pointer, |pointer, offset| self.add_to_pointer(&pointer, offset))
+    }
+
+    /// The pointers to a tile, built in one of the ways that people write them.
+    pub(super) fn pointers(&mut self, base: &Value, shape: &[u32], strides: &[i64]) -> Value {
+        let (index_type, summed) = (if self.chance(15) { I64 } else { I32 }, self.chance(50));
+        let (mut pointers, mut total) = (base.clone(), None);
+        for (axis, &stride) in strides.iter().enumerate() {
+            let range = self.range_along(shape, axis, 0);
+            let range = self.cast(&range, index_type);
+            let offsets = self.scaled(&range, stride);
+            let reach: Vec<_> =
+                (0..shape.len()).map(|other| if summed || other <= axis { shape[other] } else { 1 }).collect();
+            let offsets = self.broadcast(&offsets, &reach);
+            pointers = self.broadcast(&pointers, &reach);
+            match total.take() {
+                _ if !summed => pointers = self.add_to_pointer(&pointers, &offsets),
+                Some(so_far) => total = Some(self.sum("add", &so_far, &offsets)),
+                None => total = Some(offsets),
+            }
+        }
+        total.map_or(pointers.clone(), |total| self.add_to_pointer(&pointers, &total))
+    }
+
+    pub(super) fn below(&mut self, shape: &[u32], axis: usize, limit: &Value) -> Value {
+        let range = self.range_along(shape, axis, 0);
+        let limit = self.broadcast(limit, &range.ty.shape);
+        let inside =
+            if self.chance(80) { self.compare("slt", &range, &limit) } else { self.compare("sgt", &limit, &range) };
+        self.broadcast(&inside, shape)
+    }
+
+    pub(super) fn both(&mut self, mask: Option<Value>, other: Value) -> Value {
+        mask.map_or(other.clone(), |mask| self.binary("andi", &mask, &other, 1.0))
+    }
+
+    pub(super) fn mask(&mut self, shape: &[u32], extents: &[u32]) -> Option<Value> {
+        let mut mask = None;
+        for (axis, &extent) in extents.iter().enumerate() {
+            if extent < shape[axis] || self.chance(10) {
+                let limit = self.number(I32, extent.into());
+                let inside = self.below(shape, axis, &limit);
+                mask = Some(self.both(mask, inside));
+            }
+        }
+        let further = match self.random.u32(..25) {
+            0 => self.condition(),
+            1 | 2 if !shape.is_empty() => {
+                let (a, b) = (self.index_expression(shape), self.pick(&[0, 3, 8, 16]));
+                let b = self.constant(&a.ty, b);
+                self.any_comparison(&a, &b)
+            }
+            3 => match self.take(|ty| ty.shape == shape) {
+                Some(value) => self.cast(&value, I1),
+                None => return mask,
+            },
+            _ => return mask,
+        };
+        let further = self.broadcast(&further, shape);
+        Some(self.both(mask, further))
+    }
+
+    /// Pointers to a tile in a new buffer, and their mask.
+    fn access(&mut self, ty: &Type, init: Init) -> (Value, Option<Value>) {
+        let placement = self.placement(&ty.shape);
+        let base = self.base(ty, placement.length(), placement.span, init);
+        (self.pointers(&base, &ty.shape, &placement.strides), self.mask(&ty.shape, &placement.extents))
+    }
+
+    pub(super) fn load_through(&mut self, pointers: &Value, mask: Option<Value>, bound: i64) -> Value {
+        let ty = pointers.ty.of(pointers.ty.scalar);
+        let mut operands = pointers.to_string();
+        if let Some(mask) = mask {
+            operands += &format!(", {mask}");
+            if self.chance(70) {
+                let other = if self.chance(65) { 0 } else { self.random.i64(-bound..=bound) };
+                operands += &format!(", {}", self.constant(&ty, other));
+            }
+        }
+        self.op(ty, bound as f64, format!("tt.load {operands} : {}", pointers.ty))
+    }
+
+    pub(super) fn load(&mut self, ty: &Type) -> Value {
+        let bound = if ty.scalar.is_float() { DATA_BOUND } else { self.pick(&[DATA_BOUND, 127]) };
+        let (pointers, mask) = if !ty.shape.is_empty() && self.chance(12) {
+            let size = 1 << self.random.u32(2..10);
+            let (base, indices) = (self.base(ty, size.into(), size.into(), data(bound)), self.indices(&ty.shape, size));
+            let base = self.broadcast(&base, &ty.shape);
+            (self.add_to_pointer(&base, &indices), self.mask(&ty.shape, &ty.shape))
+        } else {
+            self.access(ty, data(bound))
+        };
+        self.load_through(&pointers, mask, bound)
+    }
+
+    pub(super) fn load_step(&mut self) {
+        let shape = if self.chance(10) { Vec::new() } else { self.any_shape() };
+        let ty = Type::new(&shape, self.any_storage());
+        let value = self.load(&ty);
+        self.offer(value);
+    }
+
+    fn store(&mut self, value: &Value) {
+        let value = if value.ty.scalar == I1 { self.cast(value, I8) } else { value.clone() };
+        let (pointers, mask) = self.access(&value.ty, Init::Fill(Number::Int(-96)));
+        let mask = mask.map_or(String::new(), |mask| format!(", {mask}"));
+        self.line(format!("tt.store {pointers}, {value}{mask} : {}", pointers.ty));
+    }
+
+    pub(super) fn store_step(&mut self) {
+        let value = self.tensor();
+        self.store(&value);
+    }
+
+    /// Stores each value from `first` on that no step has picked, so that no work is dead.
+    pub(super) fn store_unused(&mut self, first: usize) {
+        for (value, used) in self.pool.split_off(first) {
+            if !used {
+                self.store(&value);
+            }
+        }
+    }
+
+    /// An atomic on distinct addresses, whose result is used; or one on colliding addresses, whose order cannot show.
+    pub(super) fn atomic_step(&mut self) {
+        let value = self.take(|_| true).unwrap_or_else(|| self.tensor());
+        let scalar = self.weighted(&[(4, I32), (1, I64), (4, F32), (1, F16), (1, F64)]);
+        let value = self.cast(&value, scalar);
+        let (value, shape) = (self.within(&value, 100.0), value.ty.shape);
+        let colliding = scalar != F16 && !shape.is_empty() && self.chance(40);
+        let name = match scalar.is_float() {
+            true => "fadd",
+            false => self.pick(&[
+                "add",
+                "add",
+                "max",
+                "min",
+                "umax",
+                "umin",
+                "and",
+                "or",
+                "xor",
+                if colliding { "add" } else { "exch" },
+            ]),
+        };
+        let (pointers, mask) = if colliding {
+            let (base, indices) = (self.base(&value.ty, 16, 16, data(DATA_BOUND)), self.indices(&shape, 16));
+            let base = self.broadcast(&base, &shape);
+            (self.add_to_pointer(&base, &indices), self.mask(&shape, &shape))
+        } else {
+            self.access(&value.ty, data(DATA_BOUND))
+        };
+        let mask = mask.unwrap_or_else(|| self.constant(&value.ty.of(I1), 1));
+        let (order, ty) = (self.pick(&["relaxed", "acq_rel"]), &value.ty);
+        let text = format!(
+            "tt.atomic_rmw {name}, {order}, gpu, {pointers}, {value}, {mask} : ({}, {ty}, {}) -> {ty}",
+            pointers.ty, mask.ty
+        );
+        let old = self.op(ty.clone(), DATA_BOUND as f64, text);
+        if !colliding && self.chance(60) {
+            // A masked-off element's result is unspecified.
+            let zero = self.constant(ty, 0);
+            let result = self.select(&mask, &old, &zero);
+            self.offer(result);
+        }
+    }
+}
