@@ -1,0 +1,46 @@
+//! The PTX emulator on Triton's code, so that it cannot share a mistake with our compiler.
+
+use std::path::Path;
+
+use tilescope_conformance::{Assembly, Case, Check, bench, compile_with_triton, corpus};
+
+use crate::{run, target};
+
+fn with_triton<'c>(cases: &'c [Case], name: &str, test: &str) -> Vec<(&'c Case, Assembly)> {
+    compile_with_triton(cases, target(name), &Path::new(env!("CARGO_TARGET_TMPDIR")).join("triton").join(test)).unwrap()
+}
+
+#[test]
+fn tritons_ptx_gives_the_recorded_outputs() {
+    let mut cases = corpus();
+    cases.retain(|case| case.name.starts_with("ops-"));
+    let dots: Vec<_> = cases.iter().filter(|case| case.source.contains("tt.dot")).cloned().collect();
+    for (name, cases) in [("sm_90", &cases), ("sm_89", &dots)] {
+        let compiled = with_triton(cases, name, "ops");
+        run(compiled.iter().map(|(case, assembly)| ((*case).clone(), vec![Check::Triton(target(name), assembly)])))
+            .assert_clean();
+    }
+}
+
+#[test]
+fn deleting_what_tritons_pipeline_needs_is_reported() {
+    let mut cases = bench();
+    cases.retain(|case| case.name == "attention-d64");
+    for (case, assembly) in with_triton(&cases, "sm_90", "deletions") {
+        case.compare(&case.emulate(&assembly).unwrap(), &case.interpret().unwrap()).unwrap();
+        for (deleted, complaint) in [
+            ("cp.async.wait_group", "missing-wait"),
+            ("cp.async.commit_group", "missing-wait"),
+            ("wgmma.wait_group", "missing-wait"),
+            ("wgmma.commit_group", "missing-wait"),
+            ("wgmma.fence", "hazard"),
+            ("fence.proxy.async", "hazard"),
+            ("bar.sync", "shared-memory-race"),
+        ] {
+            let asm =
+                assembly.asm.lines().filter(|line| !line.trim().starts_with(deleted)).collect::<Vec<_>>().join("\n");
+            let failure = case.emulate(&Assembly { asm, ..assembly.clone() }).map(drop).expect_err(deleted);
+            assert!(failure.starts_with(complaint), "without {deleted}: {failure}");
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The conformance suites, or a share of those that are too long to run on every commit.
+
+mod case_headers;
+mod emulator;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::process::Command;
+
+use tilescope_conformance::{Assemblers, Case, Check, Tally, bench, corpus, other_spellings, random_case, run_all};
+use tilescope_core::Target;
+
+const RANDOM_KERNELS: u64 = 100;
+
+fn target(name: &str) -> Target {
+    name.parse().unwrap()
+}
+
+fn run<'a>(work: impl Iterator<Item = (Case, Vec<Check<'a>>)> + Send) -> Tally {
+    run_all(work, std::thread::available_parallelism().map_or(1, usize::from))
+}
+
+/// Picks the share. It follows the commit, so that a run can be repeated and the next commit takes another share.
+fn rotation() -> usize {
+    let commit = Command::new("git").args(["rev-parse", "HEAD"]).output().map(|output| output.stdout);
+    let mut hasher = DefaultHasher::new();
+    commit.unwrap_or_default().hash(&mut hasher);
+    hasher.finish() as u16 as usize
+}
+
+#[test]
+fn the_interpreter_matches_every_recorded_output_in_every_spelling() {
+    let cases = corpus().into_iter().flat_map(|case| other_spellings(&case).into_iter().chain([case]));
+    run(cases.map(|case| (case, vec![Check::Interpreter]))).assert_clean();
+}
+
+#[test]
+fn each_corpus_case_assembles_and_matches_on_one_of_the_targets() {
+    let (assemblers, targets) = (Assemblers::from_environment(), Target::all().collect::<Vec<_>>());
+    let checks = targets.iter().cycle().skip(rotation()).map(|&target| vec![Check::Compiler(target, &assemblers)]);
+    run(corpus().into_iter().zip(checks)).assert_clean();
+}
+
+#[test]
+fn the_benchmarks_assemble_and_match_the_interpreter() {
+    let assemblers = Assemblers::from_environment();
+    let checks = ["sm_80", "sm_90", "gfx942"].map(|name| Check::Compiler(target(name), &assemblers));
+    let tally = run(bench().into_iter().map(|case| (case, checks.to_vec())));
+    tally.assert_clean();
+    assert_eq!(tally.passed, 21 * checks.len());
+}
+
+#[test]
+fn random_kernels_match_the_interpreter_on_every_target() {
+    let none = Assemblers::default();
+    let checks: Vec<_> = Target::all().map(|target| Check::Compiler(target, &none)).collect();
+    run((0..RANDOM_KERNELS).map(|seed| (random_case(seed), checks.clone()))).assert_clean();
+}
+
+#[test]
+fn shrinking_keeps_a_kernel_valid_and_the_failure_in_it() {
+    let seeds = (0..RANDOM_KERNELS).filter(|&seed| random_case(seed).source.contains("tt.scan"));
+    let (mut before, mut after) = (0, 0);
+    for seed in seeds {
+        let small = tilescope_conformance::shrink(seed, |case| case.source.contains("tt.scan"));
+        assert!(small.source.contains("tt.scan"));
+        small.interpret().unwrap();
+        (before, after) = (before + random_case(seed).source.len(), after + small.source.len());
+    }
+    assert!(after * 2 < before, "{before} bytes became {after}");
+}
