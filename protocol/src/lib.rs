@@ -9,6 +9,7 @@ mod client;
 mod dtype;
 mod job;
 mod launch;
+pub mod link;
 mod number;
 mod report;
 mod timing;

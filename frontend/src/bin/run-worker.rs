@@ -1,0 +1,33 @@
+//! The worker that hosts the interpreter and the emulator.
+
+use tilescope_core::{LineIndex, Options, Program};
+use tilescope_frontend::messages::{Prepared, RunRequest, Source};
+use tilescope_frontend::worker::serve;
+use tilescope_protocol::{Device, ErrorKind, JobError, RunReport};
+use tilescope_simulate::{Simulator, propose, run};
+
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+enum Answer {
+    Prepared(Result<Prepared, JobError>),
+    Ran(Box<Result<RunReport, JobError>>),
+}
+
+fn main() {
+    serve(|request| match request {
+        RunRequest::Prepare(source) => Answer::Prepared(prepare(source)),
+        RunRequest::Run(job) => {
+            let emulated = job.device == Some(Device::emulator().id);
+            Answer::Ran(Box::new(run(&job, if emulated { Simulator::Emulator } else { Simulator::Interpreter })))
+        }
+    });
+}
+
+fn prepare(source: Source) -> Result<Prepared, JobError> {
+    let program = Program::parse(&source.text, &Options::default()).map_err(|errors| {
+        let mut error = JobError::new(ErrorKind::Compile, &errors[0].message);
+        error.line = Some(LineIndex::new(&source.text).position(errors[0].span.start).line);
+        error
+    })?;
+    Ok(Prepared { proposed_launch: propose(&program), ir: source.text, source_lines: None })
+}

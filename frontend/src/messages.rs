@@ -1,0 +1,43 @@
+//! The page's requests to its workers, and their answers. Page and workers are released together, so these may change.
+
+use serde::{Deserialize, Serialize};
+use tilescope_core::{Compilation, Options};
+use tilescope_protocol::link::Language;
+use tilescope_protocol::{Job, Launch};
+
+/// A kernel as the user wrote it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    pub language: Language,
+    pub text: String,
+    pub specialization: Option<serde_json::Value>,
+}
+
+/// Answered with a [`CompileAnswer`].
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct CompileRequest {
+    pub source: Source,
+    pub options: Options,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CompileAnswer {
+    pub compilation: Compilation,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum RunRequest {
+    /// Answered with a `Result<Prepared, JobError>`.
+    Prepare(Source),
+    /// Answered with a `Result<RunReport, JobError>`. The job's device is `interpreter` or `emulator`.
+    Run(Box<Job>),
+}
+
+/// What any device needs to run a [`Source`].
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Prepared {
+    pub ir: String,
+    /// If the IR was generated, the source line of each of its lines.
+    pub source_lines: Option<Vec<Option<u32>>>,
+    pub proposed_launch: Launch,
+}

@@ -1,0 +1,114 @@
+//! The read-only editor that shows generated code, alone or as a diff, linked line by line to the source.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use leptos::html;
+use leptos::prelude::*;
+use serde_json::json;
+use wasm_bindgen::prelude::*;
+
+use super::monaco::{self, DiffEditor, Editor, Model, SelectionEvent, callback, with_field};
+use super::{highlight, options};
+use crate::browser::to_js;
+use crate::{App, Place};
+
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Shown {
+    /// Monaco's name for its language.
+    pub language: &'static str,
+    pub text: String,
+    /// The source line that each line came from.
+    pub source_lines: Vec<Option<u32>>,
+    /// What to show the differences from.
+    pub baseline: Option<String>,
+}
+
+pub(crate) fn listing_view(app: App, shown: Memo<Shown>) -> AnyView {
+    let (plain, diff) = (NodeRef::<html::Div>::new(), NodeRef::<html::Div>::new());
+    plain.on_load(move |parent| {
+        let editor = monaco::create(&parent, &options(json!({ "readOnly": true, "ariaLabel": "Generated code" })));
+        let (model, baseline) = (editor.model(), monaco::create_model(""));
+        // Most visits never open a diff, and its editor needs a worker of its own.
+        let diff_editor = Rc::new(OnceCell::new());
+        let modified = monaco::create_model("");
+        link(app, shown, editor.clone(), false);
+        let owner = Owner::current().unwrap_or_default();
+        Effect::new(move || {
+            let shown_now = shown.read();
+            let (Some(before), Some(parent)) = (&shown_now.baseline, diff.get()) else {
+                let top = editor.scroll_top();
+                set(&model, &shown_now.text, shown_now.language);
+                return editor.set_scroll_top(top);
+            };
+            let changed =
+                set(&baseline, before, shown_now.language) | set(&modified, &shown_now.text, shown_now.language);
+            let diff_editor: &DiffEditor = diff_editor.get_or_init(|| {
+                let diff_editor = create_diff_editor(&parent, &baseline, &modified);
+                owner.with(|| link(app, shown, diff_editor.modified_editor(), true));
+                diff_editor
+            });
+            if changed {
+                diff_editor.reveal_first_difference();
+            }
+        });
+    });
+    let is_diff = Memo::new(move |_| shown.read().baseline.is_some());
+    view! {
+        <div class="editor" id="listing" node_ref=plain hidden=is_diff />
+        <div class="editor" id="diff" node_ref=diff hidden=move || !is_diff.get() />
+    }
+    .into_any()
+}
+
+/// Whether the text changed.
+fn set(model: &Model, text: &str, language: &str) -> bool {
+    monaco::set_model_language(model, language);
+    let changed = model.text(monaco::LINE_FEED) != text;
+    if changed {
+        model.set_text(text);
+    }
+    changed
+}
+
+fn create_diff_editor(parent: &web_sys::HtmlElement, before: &Model, after: &Model) -> DiffEditor {
+    let own = json!({
+        "readOnly": true,
+        "renderSideBySide": false,
+        "renderGutterMenu": false,
+        "originalAriaLabel": "Code before",
+        "modifiedAriaLabel": "Code after",
+    });
+    let editor = monaco::create_diff_editor(parent, &options(own));
+    editor.set_models(&with_field(with_field(to_js(&json!({})), "original", before), "modified", after));
+    editor
+}
+
+/// Lights up the lines that come from the selected source lines, and selects the source of the line under the cursor.
+fn link(app: App, shown: Memo<Shown>, editor: Editor, is_diff: bool) {
+    editor.on_selection_change(&callback(Closure::<dyn Fn(SelectionEvent)>::new(move |event: SelectionEvent| {
+        let line = shown.read_untracked().source_lines.get(event.selection().first_line() as usize - 1).copied();
+        if let ("mouse" | "keyboard", Some(Some(line))) = (event.source().as_str(), line) {
+            app.select_line(line, Place::Listing);
+        }
+    })));
+    let decorations = editor.create_decorations();
+    let visible = Memo::new(move |_| shown.read().baseline.is_some() == is_diff);
+    Effect::new(move || {
+        // Once the text is broken its lines may have moved, and the old listing no longer knows them.
+        let selection = app.selection.get().filter(|_| visible.get() && !app.compiler.stale());
+        let from_selection =
+            |line: &Option<u32>| selection.as_ref().zip(*line).is_some_and(|(s, l)| s.lines.contains(&l));
+        let lines: Vec<u32> = shown.with(|shown| {
+            (1..).zip(&shown.source_lines).filter(|(_, line)| from_selection(line)).map(|(n, _)| n).collect()
+        });
+        let (editor, decorations) = (editor.clone(), decorations.clone());
+        // After the effect that sets the text, which would wipe the decorations.
+        request_animation_frame(move || {
+            if let Some(&first) = lines.first().filter(|_| selection.is_some_and(|s| s.from != Place::Listing)) {
+                editor.reveal_line(first);
+            }
+            highlight(&decorations, lines);
+        });
+    });
+}

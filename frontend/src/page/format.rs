@@ -1,0 +1,45 @@
+//! Quantities as people read them.
+
+pub(crate) fn bytes(count: u64) -> String {
+    let (unit, name) = match count {
+        0..1024 => return format!("{count} B"),
+        1024..1_048_576 => (1024.0, "KB"),
+        1_048_576..1_073_741_824 => (1_048_576.0, "MB"),
+        _ => (1_073_741_824.0, "GB"),
+    };
+    format!("{} {name}", (count as f64 / unit * 10.0).round() / 10.0)
+}
+
+/// Three significant digits, or all of a larger whole part.
+pub(crate) fn figure(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".to_owned(),
+        size if !(1e-3..1e9).contains(&size) => format!("{value:.2e}"),
+        size => format!("{value:.*}", (2.0 - size.log10().floor()).max(0.0) as usize),
+    }
+}
+
+pub(crate) fn microseconds(time: f64) -> String {
+    if time < 1000.0 { format!("{} µs", figure(time)) } else { format!("{} ms", figure(time / 1000.0)) }
+}
+
+/// `count` and its noun, which takes an s in the plural.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub(crate) fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// A Markdown code block that nothing in `text` can close.
+pub(crate) fn fenced(language: &str, text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
+}
+
+/// Markdown that shows `text` as it is.
+pub(crate) fn escape_markdown(text: &str) -> String {
+    text.chars().flat_map(|c| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c])).collect()
+}

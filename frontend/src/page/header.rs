@@ -1,0 +1,135 @@
+//! The top of the page: compiler options, and the ways to share.
+
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use tilescope_core::{Kernel, Target, Vendor};
+use tilescope_protocol::link::Options;
+
+use crate::widgets::{Choice, Dialog};
+use crate::{App, address, browser, editor, library, markdown};
+
+const THEME_KEY: &str = "tilescope.theme";
+
+pub(crate) fn header(app: App) -> AnyView {
+    let library_open = RwSignal::new(false);
+    // What could not reach the clipboard, to be copied by hand.
+    let (uncopied, uncopied_open) = (RwSignal::new(String::new()), RwSignal::new(false));
+    let copy = move |text: String, confirmation: &'static str| {
+        spawn_local(async move {
+            if browser::copy(&text).await {
+                app.notices.confirm(confirmation);
+            } else {
+                uncopied.set(text);
+                uncopied_open.set(true);
+            }
+        });
+    };
+    view! {
+        <div class="top">
+            <h1><Logo />"Tilescope"</h1>
+            <button on:click=move |_| library_open.set(true)>"Examples"</button>
+            {options(app)}
+            <div class="row tight push">
+                {theme_button()}
+                <button class="quiet" on:click=move |_| copy(markdown::report(app), "Copied a report in Markdown.")>
+                    "Copy as Markdown"
+                </button>
+                <button on:click=move |_| copy(address::share_url(app), "Copied a link to this page as it stands.")>
+                    "Share"
+                </button>
+                <button class="primary" on:click=move |_| app.runs.start(app)>"Run"</button>
+            </div>
+        </div>
+        <Dialog title="Examples and drafts" open=library_open>{library::library(app, library_open)}</Dialog>
+        <Dialog title="Copy this text" open=uncopied_open narrow=true>
+            <p>"The browser does not let this page use the clipboard."</p>
+            <textarea class="mono" rows="8" readonly aria-label="Text to copy" prop:value=uncopied />
+        </Dialog>
+    }
+    .into_any()
+}
+
+#[component]
+fn Logo() -> impl IntoView {
+    view! { <span class="logo" inner_html=include_str!("../../icon.svg") aria-hidden="true" /> }
+}
+
+fn options(app: App) -> AnyView {
+    let options = app.document.options;
+    // A link from a later release may name a target that this one lacks.
+    Effect::new(move || {
+        if let Some(Err(problem)) = options.read().target.as_ref().map(|name| name.parse::<Target>()) {
+            app.notices.problem(format!("The default target is shown: {problem}."));
+        }
+    });
+    let target = Memo::new(move |_| app.compiler.target());
+    let targets: Vec<_> =
+        Target::all().map(|target| (target.to_string(), format!("{target} · {}", target.cards()))).collect();
+    let mfma = move || {
+        let shown = target.get().vendor() == Vendor::Amd;
+        shown.then(|| number(app, "MFMA size", &[16, 32], |options| &mut options.matrix_instr_size, |_| None))
+    };
+    view! {
+        <div class="row" role="group" aria-label="Compiler options">
+            <Choice
+                label="Target"
+                options=targets
+                value=Signal::derive(move || target.get().to_string())
+                on_change=move |name: String| options.write().target = Some(name)
+            />
+            {number(app, "Warps", &[1, 2, 4, 8, 16, 32], |options| &mut options.num_warps, |k| Some(k.num_warps))}
+            {number(app, "Stages", &[1, 2, 3, 4, 5, 6, 7, 8], |options| &mut options.num_stages, |k| Some(k.num_stages))}
+            {mfma}
+        </div>
+    }
+    .into_any()
+}
+
+/// A numeric option, which may be left to the compiler.
+fn number(
+    app: App,
+    label: &'static str,
+    usual: &'static [u32],
+    field: fn(&mut Options) -> &mut Option<u32>,
+    in_use: fn(&Kernel) -> Option<u32>,
+) -> AnyView {
+    let options = app.document.options;
+    let chosen = Memo::new(move |_| *field(&mut options.get()));
+    let choices = move || {
+        let automatic =
+            app.compiler.good.with(|good| in_use(good.as_ref()?.kernel()?)).filter(|_| chosen.get().is_none());
+        let automatic = automatic.map_or("auto".to_owned(), |value| format!("auto ({value})"));
+        let values = usual.iter().copied().chain(chosen.get().filter(|value| !usual.contains(value)));
+        [(String::new(), automatic)]
+            .into_iter()
+            .chain(values.map(|v| (v.to_string(), v.to_string())))
+            .collect::<Vec<_>>()
+    };
+    view! {
+        <Choice
+            label
+            options=Signal::derive(choices)
+            value=Signal::derive(move || chosen.get().map(|value| value.to_string()).unwrap_or_default())
+            on_change=move |value: String| *field(&mut options.write()) = value.parse().ok()
+        />
+    }
+    .into_any()
+}
+
+fn theme_button() -> AnyView {
+    let preferred = window().match_media("(prefers-color-scheme: dark)").ok().flatten().is_some_and(|q| q.matches());
+    let dark = RwSignal::new(browser::load::<String>(THEME_KEY).map_or(preferred, |theme| theme == "dark"));
+    let name = move || if dark.get() { "dark" } else { "light" };
+    Effect::new(move || {
+        if let Some(root) = document().document_element() {
+            root.set_attribute("data-theme", name()).ok();
+        }
+        editor::set_theme(&format!("tilescope-{}", name()));
+    });
+    let toggle = move |_| {
+        dark.update(|dark| *dark = !*dark);
+        browser::store(THEME_KEY, &name());
+    };
+    view! { <button class="quiet" on:click=toggle>{move || if dark.get() { "Light theme" } else { "Dark theme" }}</button> }
+        .into_any()
+}

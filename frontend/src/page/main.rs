@@ -1,0 +1,103 @@
+//! The playground's page. Its state is the signals of [`App`]; every pane is a view of them.
+#![expect(unreachable_pub, reason = "Leptos makes the properties of every component public")]
+
+mod address;
+mod browser;
+mod compiler;
+mod document;
+mod drafts;
+mod editor;
+mod format;
+mod gallery;
+mod glossary;
+mod header;
+mod host;
+mod library;
+mod markdown;
+mod notice;
+mod panes;
+mod run;
+mod source_panel;
+mod widgets;
+
+use leptos::prelude::*;
+
+use compiler::Compiler;
+use document::Document;
+use editor::SourceEditor;
+use notice::Notices;
+use panes::{Pane, Panel};
+use run::{Runners, Runs};
+use widgets::{Splitter, remembered_share};
+
+#[derive(Clone, Copy)]
+struct App {
+    document: Document,
+    compiler: Compiler,
+    editor: SourceEditor,
+    /// The source lines that every view lights up.
+    selection: RwSignal<Option<Selection>>,
+    runners: Runners,
+    runs: Runs,
+    notices: Notices,
+}
+
+#[derive(Clone, PartialEq)]
+struct Selection {
+    lines: std::ops::RangeInclusive<u32>,
+    /// The view where it was made, which must not scroll under the user's pointer.
+    from: Place,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Source,
+    Listing,
+    Pane,
+}
+
+impl App {
+    fn select_line(self, line: u32, from: Place) {
+        self.selection.set(Some(Selection { lines: line..=line, from }));
+    }
+}
+
+fn main() {
+    std::panic::set_hook(Box::new(|panic| leptos::logging::error!("{panic}")));
+    mount_to_body(page);
+}
+
+fn page() -> impl IntoView {
+    let (document, notices) = (Document::new(), Notices::default());
+    let app = App {
+        document,
+        notices,
+        compiler: Compiler::start(document),
+        editor: SourceEditor::new(),
+        selection: RwSignal::new(None),
+        runners: Runners::restore(),
+        runs: Runs::new(),
+    };
+    address::connect(app);
+    let columns = remembered_share("tilescope.columns", 48.0);
+    let rows = remembered_share("tilescope.rows", 58.0);
+    let share = |share: RwSignal<f64>| move || format!("--share: {}%", share.get());
+    view! {
+        <div class="app" data-busy=move || app.compiler.busy.get()>
+            <header>{header::header(app)} {notices.view()}</header>
+            <main style=share(columns)>
+                {source_panel::source_panel(app)}
+                <Splitter label="Width of the source" share=columns vertical=true />
+                <div class="outputs" style=share(rows)>
+                    <Panel app label="Analysis" panes=Pane::UPPER open=document.upper_pane>
+                        {panes::upper(app)}
+                    </Panel>
+                    <Splitter label="Height of the analysis" share=rows />
+                    <Panel app label="Code" panes=Pane::LOWER open=document.lower_pane>
+                        {panes::lower(app)}
+                    </Panel>
+                </div>
+            </main>
+        </div>
+    }
+}

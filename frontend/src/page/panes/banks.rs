@@ -1,0 +1,102 @@
+//! The banks of shared memory that one access touches, with and without its swizzle.
+
+use leptos::prelude::*;
+use tilescope_core::{Kernel, SharedAccess};
+
+use super::{hue_style, line_link, with_kernel};
+use crate::App;
+use crate::compiler::Compiled;
+use crate::widgets::{Choice, Scroll, empty};
+
+const BANKS: usize = 32;
+const BANK_BYTES: u32 = 4;
+
+pub(super) fn pane(app: App) -> AnyView {
+    let chosen = RwSignal::new(0usize);
+    let options = Memo::new(move |_| {
+        let good = app.compiler.good.get();
+        good.and_then(|good| Some(labels(&good, good.kernel()?))).unwrap_or_default()
+    });
+    let index = Memo::new(move |_| chosen.get().min(options.read().len().saturating_sub(1)));
+    let pictures = with_kernel(app, move |compiled, kernel| {
+        let Some(access) = kernel.shared_accesses.get(index.get()) else {
+            return empty(
+                "This kernel moves no tile through shared memory. Try the transpose or a matmul under Examples.",
+            );
+        };
+        let summary = format!(
+            " Each lane {} {} bytes, and the hardware serves {} lanes at once. Different words in one bank take turns.",
+            if access.write { "writes" } else { "reads" },
+            access.bytes_per_lane,
+            access.lanes_per_phase,
+        );
+        view! {
+            <p>{line_link(app, compiled.places().line(access.span))}{summary}</p>
+            {picture("As compiled", access, &access.offsets, access.conflict_ways)}
+            {picture("Without the swizzle", access, &access.unswizzled_offsets, access.unswizzled_conflict_ways)}
+        }
+        .into_any()
+    });
+    view! {
+        <div class="bar" hidden=move || options.read().is_empty()>
+            <Choice
+                label="Access"
+                options
+                value=Signal::derive(move || index.get().to_string())
+                on_change=move |index: String| chosen.set(index.parse().unwrap_or(0))
+            />
+        </div>
+        <Scroll>{pictures}</Scroll>
+    }
+    .into_any()
+}
+
+fn labels(compiled: &Compiled, kernel: &Kernel) -> Vec<(String, String)> {
+    let places = compiled.places();
+    let label = |(index, access): (usize, &SharedAccess)| {
+        let purpose = kernel.shared_buffers.get(access.buffer).map_or("", |buffer| &buffer.purpose);
+        let verb = if access.write { "write" } else { "read" };
+        (index.to_string(), format!("line {}: {verb} of {purpose}", places.line(access.span)))
+    };
+    kernel.shared_accesses.iter().enumerate().map(label).collect()
+}
+
+/// For each bank, the different words that a group of lanes asks of it, each with the first lane that does.
+fn requests(first_lane: usize, offsets: &[u32], bytes_per_lane: u32) -> [Vec<(u32, usize)>; BANKS] {
+    let mut banks: [Vec<(u32, usize)>; BANKS] = Default::default();
+    for (lane, offset) in (first_lane..).zip(offsets) {
+        for word in offset / BANK_BYTES..(offset + bytes_per_lane).div_ceil(BANK_BYTES) {
+            let bank = &mut banks[word as usize % BANKS];
+            if bank.iter().all(|&(asked, _)| asked != word) {
+                bank.push((word, lane));
+            }
+        }
+    }
+    banks
+}
+
+/// Draws the group of lanes that has the worst conflict.
+fn picture(title: &'static str, access: &SharedAccess, offsets: &[u32], ways: u32) -> AnyView {
+    let size = access.lanes_per_phase.max(1) as usize;
+    let groups =
+        offsets.chunks(size).enumerate().map(|(n, group)| (n * size, requests(n * size, group, access.bytes_per_lane)));
+    let (first, banks) = groups.rev().max_by_key(|(_, banks)| banks.iter().map(Vec::len).max()).unwrap_or_default();
+    let column = |(bank, words): (usize, &Vec<(u32, usize)>)| {
+        let word = |&(word, lane): &(u32, usize)| {
+            view! { <span style=hue_style(lane) title=format!("lane {lane}, byte {}", word * BANK_BYTES)>{lane}</span> }
+        };
+        view! { <div><small>{bank}</small>{words.iter().map(word).collect_view()}</div> }
+    };
+    let verdict = if ways <= 1 { "no conflicts".to_owned() } else { format!("{ways}-way conflict") };
+    view! {
+        <figure>
+            <figcaption class="row">
+                <h3>{title}</h3>
+                <span class="badge" class:warning={ways > 1}>{verdict}</span>
+                <span class="muted">{format!("lanes {first} to {}, under the banks that they touch", first + size - 1)}</span>
+            </figcaption>
+            <div class="banks">{banks.iter().enumerate().map(column).collect_view()}</div>
+        </figure>
+    }
+    .into_any()
+}

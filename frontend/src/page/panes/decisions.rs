@@ -1,0 +1,67 @@
+//! The first thing that a user sees: what the kernel takes, what is wrong with it, and a card for each dot.
+
+use std::sync::Arc;
+
+use leptos::prelude::*;
+use tilescope_core::{Candidate, DotReport, Severity};
+
+use super::{line_link, remarks, resource_facts, with_kernel};
+use crate::App;
+use crate::compiler::Compiled;
+use crate::widgets::{Scroll, facts, table};
+
+pub(super) fn pane(app: App) -> AnyView {
+    let errors = move || {
+        let latest = app.compiler.latest.get().filter(|latest| latest.kernel().is_none())?;
+        Some(remarks::list(app, &latest, true, |found| found.severity == Severity::Error))
+    };
+    let decisions = with_kernel(app, move |compiled, kernel| {
+        // Without a dot, the decisions worth reading are those about memory and loops.
+        let least = if kernel.dots.is_empty() { Severity::Remark } else { Severity::Warning };
+        let threads = ("Threads", format!("{} × {}", kernel.num_warps, kernel.target.warp_size()));
+        view! {
+            {facts([threads].into_iter().chain(resource_facts(kernel)))}
+            {remarks::list(app, compiled, false, |found| found.severity <= least)}
+            {kernel.dots.iter().map(|dot| card(app, compiled, dot)).collect_view()}
+        }
+        .into_any()
+    });
+    view! { <Scroll>{errors}{decisions}</Scroll> }.into_any()
+}
+
+fn card(app: App, compiled: &Arc<Compiled>, dot: &DotReport) -> AnyView {
+    let triton = match dot.triton.as_str() {
+        same if same == dot.instruction => "Triton 3.9 picks the same.".to_owned(),
+        "error" => "Triton 3.9 does not compile this dot.".to_owned(),
+        other => format!("Triton 3.9 picks {other}."),
+    };
+    let best = dot.candidates.iter().map(|candidate| candidate.rate).max().unwrap_or(1);
+    let mut candidates: Vec<_> = dot.candidates.iter().collect();
+    candidates.sort_by_key(|candidate| candidate.rejection.is_some());
+    let rows = candidates.into_iter().map(|candidate| row(candidate, best)).collect_view();
+    view! {
+        <article class="card">
+            <div class="row">
+                <h3>"Dot"</h3>
+                <span class="muted">{dot.request.clone()}</span>
+                <span class="push">{line_link(app, compiled.places().line(dot.span))}</span>
+            </div>
+            <p class="winner">{dot.instruction.clone()}</p>
+            <p class="muted">{format!("Warps split M × N as {} × {}. {triton}", dot.warps[0], dot.warps[1])}</p>
+            {table(&["Candidate", "Peak FMA/clock", "Verdict"], rows)}
+        </article>
+    }
+    .into_any()
+}
+
+fn row(candidate: &Candidate, best_rate: u32) -> AnyView {
+    let bar = format!("--share: {}%", u64::from(candidate.rate) * 100 / u64::from(best_rate.max(1)));
+    view! {
+        <tr class:chosen=candidate.rejection.is_none()>
+            <td class="mono">{candidate.instruction.clone()}</td>
+            <td><span class="meter" style=bar>{candidate.rate}</span></td>
+            <td>{candidate.rejection.clone().unwrap_or_else(|| "✓ chosen".to_owned())}</td>
+        </tr>
+    }
+    .into_any()
+}

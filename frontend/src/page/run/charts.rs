@@ -1,0 +1,136 @@
+//! Pictures of timings: their distribution, the roofline, and a sweep.
+
+use leptos::prelude::*;
+use tilescope_protocol::{JobOptions, RunReport, Timing};
+
+use super::session::{Outcome, Trial};
+use crate::widgets::table;
+use crate::{App, format};
+
+/// The plotting area of a chart, whose labels lie below and to the left.
+const WIDTH: f64 = 300.0;
+const HEIGHT: f64 = 110.0;
+
+fn chart(caption: String, marks: AnyView, ends: [String; 2]) -> AnyView {
+    let [low, high] = ends;
+    view! {
+        <figure>
+            <svg viewBox="-6 -16 312 146" role="img" aria-label=caption.clone()>
+                {marks}
+                <path class="axis" d=format!("M0 0V{HEIGHT}H{WIDTH}") />
+                <text x="0" y=HEIGHT + 15.0>{low}</text>
+                <text x=WIDTH y=HEIGHT + 15.0 text-anchor="end">{high}</text>
+            </svg>
+            <figcaption class="muted">{caption}</figcaption>
+        </figure>
+    }
+    .into_any()
+}
+
+/// The samples as filled bars, and the pinned run's as an outline.
+pub(super) fn histogram(timing: &Timing, pinned: Option<&Timing>) -> AnyView {
+    const BINS: usize = 40;
+    let all = || [timing].into_iter().chain(pinned).flat_map(|timing| timing.samples_us.iter().copied());
+    let (low, high) = (all().fold(f64::INFINITY, f64::min), all().fold(0.0, f64::max));
+    let outline = |timing: &Timing| {
+        let mut counts = [0u32; BINS];
+        for sample in &timing.samples_us {
+            counts[(((sample - low) / (high - low) * BINS as f64) as usize).min(BINS - 1)] += 1;
+        }
+        let tallest = f64::from(counts.into_iter().max().unwrap_or(0).max(1));
+        let steps =
+            counts.map(|count| format!("V{:.1}h{}", HEIGHT * (1.0 - f64::from(count) / tallest), WIDTH / BINS as f64));
+        format!("M0 {HEIGHT}{}V{HEIGHT}", steps.concat())
+    };
+    let marks = view! {
+        <path class="samples" d=outline(timing) />
+        {pinned.map(|pinned| view! { <path class="pinned" d=outline(pinned) /> })}
+    };
+    let caption =
+        format!("Distribution of the samples{}", if pinned.is_some() { "; the pinned run is dashed" } else { "" });
+    chart(caption, marks.into_any(), [low, high].map(format::microseconds))
+}
+
+/// The peak of the instruction that the kernel's dots use, in FLOP/s, if the page compiled what the device ran.
+fn compute_peak(app: App, outcome: &Outcome, report: &RunReport) -> Option<f64> {
+    let compiled = app.compiler.good.get_untracked().filter(|good| good.request.source == outcome.request.source)?;
+    let kernel = compiled.kernel().filter(|kernel| report.device.target.as_deref() == Some(kernel.target.name()))?;
+    let winners = kernel.dots.iter().flat_map(|dot| &dot.candidates).filter(|candidate| candidate.rejection.is_none());
+    let per_clock =
+        2.0 * f64::from(winners.map(|winner| winner.rate).max()?) * f64::from(report.device.multiprocessors?);
+    Some(per_clock * f64::from(report.device.max_clock_mhz?) * 1e6)
+}
+
+/// FLOP/s against FLOP per byte, both on logarithmic axes.
+pub(super) fn roofline(app: App, outcome: &Outcome, report: &RunReport, timing: &Timing) -> Option<AnyView> {
+    let work = report.work.as_ref().filter(|work| work.flops > 0.0 && work.bytes > 0.0)?;
+    let bandwidth = report.device.peak_bandwidth_gbps? * 1e9;
+    let peak = compute_peak(app, outcome, report).unwrap_or(f64::INFINITY);
+    let (intensity, achieved) = (work.flops / work.bytes, work.flops / timing.median_us * 1e6);
+    let roof = |intensity: f64| (bandwidth * intensity).min(peak);
+    let ridge = if peak.is_finite() { peak / bandwidth } else { intensity };
+    let (left, right) = (intensity.min(ridge) / 10.0, intensity.max(ridge) * 10.0);
+    let (bottom, top) = (roof(left).min(achieved) / 2.0, roof(right).max(achieved));
+    let x = |value: f64| WIDTH * (value / left).ln() / (right / left).ln();
+    let y = |value: f64| HEIGHT * (top / value).ln() / (top / bottom).ln();
+    let points = format::joined([left, ridge, right].map(|at| format!("{:.1},{:.1}", x(at), y(roof(at)))), " ");
+    let marks = view! {
+        <polyline class="roof" points=points />
+        <text x="6" y="-5">{format!("slope {} GB/s", format::figure(bandwidth / 1e9))}</text>
+        <text x=WIDTH y="-5" text-anchor="end">
+            {peak.is_finite().then(|| format!("ceiling {} TFLOP/s", format::figure(peak / 1e12)))}
+        </text>
+        <circle cx=x(intensity) cy=y(achieved) r="5" />
+    };
+    let caption = format!(
+        "Roofline: {:.0}% of the {} limit, at an estimated {} FLOP per byte",
+        100.0 * achieved / roof(intensity),
+        if roof(intensity) < peak { "bandwidth" } else { "compute" },
+        format::figure(intensity),
+    );
+    Some(chart(caption, marks.into_any(), [left, right].map(|end| format!("{} FLOP/B", format::figure(end)))))
+}
+
+fn median((_, result): &Trial) -> Option<f64> {
+    Some(result.as_ref()?.as_ref().ok()?.timing.as_ref()?.median_us)
+}
+
+/// A bar for each configuration, as its result arrives.
+pub(super) fn sweep(app: App) -> Option<AnyView> {
+    let trials = app.runs.trials.read();
+    trials.first()?;
+    let medians = || trials.iter().filter_map(median);
+    let (best, worst) = (medians().fold(f64::INFINITY, f64::min), medians().fold(0.0, f64::max));
+    let row = |trial: &Trial| {
+        let JobOptions { num_warps, num_stages, matrix_instr_size, .. } = trial.0;
+        let matrix_instr_size = matrix_instr_size.filter(|&size| size != 0);
+        let parts = [(num_warps, "warps"), (num_stages, "stages"), (matrix_instr_size, "MFMA")];
+        let label =
+            format::joined(parts.into_iter().filter_map(|(value, name)| Some(format!("{name} {}", value?))), ", ");
+        let adopt = move |_| {
+            let mut options = app.document.options.write();
+            (options.num_warps, options.num_stages, options.matrix_instr_size) =
+                (num_warps, num_stages, matrix_instr_size);
+        };
+        let result = match (median(trial), &trial.1) {
+            (Some(time), _) => {
+                let text = format!("{}{}", format::microseconds(time), if time == best { " · fastest" } else { "" });
+                view! { <span class="meter" style=format!("--share: {}%", 100.0 * time / worst)>{text}</span> }
+                    .into_any()
+            }
+            (None, Some(Err(error))) => view! { <span class="error-text">{error.message.clone()}</span> }.into_any(),
+            (None, _) => "–".into_any(),
+        };
+        view! {
+            <tr class:chosen=median(trial) == Some(best)>
+                <th scope="row"><button class="link" title="Use these options" on:click=adopt>{label}</button></th>
+                <td class="wide">{result}</td>
+            </tr>
+        }
+    };
+    let rows = trials.iter().map(row).collect_view();
+    Some(
+        view! { <section class="card" id="sweep" aria-label="Sweep">{table(&["Options", "Median"], rows)}</section> }
+            .into_any(),
+    )
+}

@@ -1,0 +1,229 @@
+//! One run or sweep at a time, from the click to its outcome.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::channel::oneshot;
+use futures::future::{AbortHandle, abortable};
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use serde::de::DeserializeOwned;
+use tilescope_core::Vendor;
+use tilescope_frontend::messages::{CompileRequest, Prepared, RunRequest};
+use tilescope_protocol::{
+    Client, ClientError, DeviceKind, ErrorKind, Job, JobError, JobOptions, JobState, Kernel, Launch, RunReport, Sweep,
+};
+
+use super::runners::Destination;
+use crate::App;
+use crate::host::Host;
+use crate::panes::Pane;
+
+/// The options that a sweep varies, in the order of [`Runs::sweep_values`].
+pub(super) const SWEPT: [&str; 3] = ["Warps", "Stages", "MFMA sizes"];
+const MAX_SWEEP: usize = 200;
+
+pub(super) fn run_host() -> Host {
+    Host::new("run-worker_loader.js", Duration::from_secs(300))
+}
+
+thread_local!(static WORKER: Host = run_host());
+
+/// A finished run, with what it was a run of.
+pub(super) struct Outcome {
+    pub request: CompileRequest,
+    pub launch: Option<String>,
+    /// The device's label.
+    pub ran_on: String,
+    pub result: Result<RunReport, JobError>,
+}
+
+/// One configuration of a sweep, and its result once that has arrived.
+pub(super) type Trial = (JobOptions, Option<Result<RunReport, JobError>>);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Runs {
+    /// What is going on, while something is.
+    pub(super) progress: RwSignal<Option<String>>,
+    pub(super) outcome: RwSignal<Option<Arc<Outcome>>>,
+    pub(super) pinned: RwSignal<Option<Arc<Outcome>>>,
+    pub(super) trials: RwSignal<Vec<Trial>>,
+    /// Whether the interpreter checks a GPU's results. It also counts the work that the roofline needs.
+    pub(super) check: RwSignal<bool>,
+    pub(super) sweep_values: [RwSignal<String>; 3],
+    task: StoredValue<Option<AbortHandle>>,
+    /// The job that a runner holds, for cancelling.
+    remote: StoredValue<Option<(Client, String)>, LocalStorage>,
+}
+
+impl Runs {
+    pub(crate) fn new() -> Self {
+        Self {
+            progress: RwSignal::new(None),
+            outcome: RwSignal::new(None),
+            pinned: RwSignal::new(None),
+            trials: RwSignal::new(Vec::new()),
+            check: RwSignal::new(true),
+            sweep_values: ["2, 4, 8", "1, 2, 3, 4", "16, 32"].map(|values| RwSignal::new(values.to_owned())),
+            task: StoredValue::new(None),
+            remote: StoredValue::new_local(None),
+        }
+    }
+
+    pub(crate) fn start(self, app: App) {
+        self.begin(app, async move |destination, job, prepared| {
+            let mut result = self.execute(destination, job).await;
+            // A device knows only the IR that it was given.
+            if let (Err(error), Some(lines)) = (&mut result, &prepared.source_lines) {
+                error.line = error.line.and_then(|line| *lines.get(line.checked_sub(1)? as usize)?);
+            }
+            result.map(Some)
+        });
+    }
+
+    pub(super) fn sweep(self, app: App) {
+        self.begin(app, async move |destination, mut job, _| {
+            let [num_warps, num_stages, sizes] = self.sweep_values.map(|text| numbers(&text.read_untracked()));
+            let on_amd = untrack(|| app.compiler.target()).vendor() == Vendor::Amd;
+            let matrix_instr_size = if on_amd { sizes? } else { Vec::new() };
+            let sweep = Sweep { num_warps: num_warps?, num_stages: num_stages?, matrix_instr_size };
+            let configurations = sweep.configurations(&job.options);
+            if configurations.len() > MAX_SWEEP {
+                return Err(JobError::new(
+                    ErrorKind::Limit,
+                    format!("a sweep may have {MAX_SWEEP} configurations at most"),
+                ));
+            }
+            job.check = false;
+            self.trials.set(configurations.iter().map(|options| (options.clone(), None)).collect());
+            for (index, options) in configurations.into_iter().enumerate() {
+                job.options = options;
+                let result = self.execute(destination, job.clone()).await;
+                self.trials.write()[index].1 = Some(result);
+            }
+            Ok(None)
+        });
+    }
+
+    /// Replaces whatever is running by `work`, which gets the job that the document describes.
+    fn begin(
+        self,
+        app: App,
+        work: impl AsyncFnOnce(&Destination, Job, &Prepared) -> Result<Option<RunReport>, JobError> + 'static,
+    ) {
+        self.cancel();
+        app.document.show(Pane::Run);
+        self.outcome.set(None);
+        self.trials.set(Vec::new());
+        self.progress.set(Some("Starting…".to_owned()));
+        let (task, handle) = abortable(async move {
+            app.runners.settle().await;
+            let destination = untrack(|| app.runners.chosen());
+            // A GPU's own target is meant, unless the user has named another.
+            if app.document.options.read_untracked().target.is_none() && destination.device.target.is_some() {
+                app.document.options.write().target = destination.device.target.clone();
+            }
+            let (request, launch) = (app.compiler.request.get_untracked(), app.document.launch.get_untracked());
+            let result = async {
+                let prepared: Prepared = ask_worker(RunRequest::Prepare(request.source.clone())).await?;
+                let job = self.job(&request, launch.as_deref(), &prepared, &destination)?;
+                work(&destination, job, &prepared).await
+            };
+            let result = result.await.transpose();
+            self.outcome
+                .set(result.map(|result| Arc::new(Outcome { request, launch, ran_on: destination.label(), result })));
+            self.progress.set(None);
+        });
+        self.task.set_value(Some(handle));
+        spawn_local(async move { task.await.unwrap_or_default() });
+    }
+
+    fn job(
+        self,
+        request: &CompileRequest,
+        launch: Option<&str>,
+        prepared: &Prepared,
+        to: &Destination,
+    ) -> Result<Job, JobError> {
+        let launch = launch.map_or_else(|| Ok(prepared.proposed_launch.clone()), Launch::parse);
+        let launch =
+            launch.map_err(|error| JobError::new(ErrorKind::Launch, format!("the launch cannot be read: {error}")))?;
+        let mut job = Job::new(Kernel::Ir(prepared.ir.clone()), launch);
+        let options = &request.options;
+        job.options = JobOptions {
+            target: options.target.map(|target| target.to_string()),
+            num_warps: options.num_warps,
+            num_stages: options.num_stages,
+            matrix_instr_size: Some(options.matrix_instr_size),
+        };
+        job.device = Some(to.device.id.clone());
+        job.time = to.device.is_gpu();
+        job.check = to.device.kind == DeviceKind::Emulator || (to.device.is_gpu() && self.check.get_untracked());
+        Ok(job)
+    }
+
+    async fn execute(self, destination: &Destination, job: Job) -> Result<RunReport, JobError> {
+        let Some(runner) = &destination.runner else {
+            self.progress.set(Some(format!("Running in {}…", destination.device.name)));
+            return ask_worker(RunRequest::Run(Box::new(job))).await;
+        };
+        let client = runner.client();
+        let refused = |error: ClientError| JobError::new(ErrorKind::Device, error.to_string());
+        // Submitting goes on even if this future is dropped: a job that arrives after a cancel must be cancelled too.
+        let (sender, submitted) = oneshot::channel();
+        let submitter = client.clone();
+        spawn_local(async move {
+            if let Err(Ok(unwanted)) = sender.send(submitter.submit(&job).await) {
+                submitter.cancel(&unwanted.id).await.ok();
+            }
+        });
+        let mut status = submitted.await.expect("the submitter always answers").map_err(refused)?;
+        self.remote.set_value(Some((client.clone(), status.id.clone())));
+        let result = loop {
+            self.progress.set(Some(match status.state {
+                JobState::Done { report } => break Ok(*report),
+                JobState::Failed { error } => break Err(error),
+                JobState::Queued { reason } => format!("Queued: {reason}"),
+                JobState::Running { device } => format!("Running on {device}…"),
+            }));
+            status = client.wait(&status.id).await.map_err(refused)?;
+        };
+        self.remote.set_value(None);
+        result
+    }
+
+    pub(super) fn cancel(self) {
+        self.task.write_value().take().inspect(|task| task.abort());
+        WORKER.with(Host::cancel);
+        if let Some((client, id)) = self.remote.write_value().take() {
+            spawn_local(async move { drop(client.cancel(&id).await) });
+        }
+        self.progress.set(None);
+    }
+
+    /// The line and message of the last run's fault, while the text is still the one that ran.
+    pub(crate) fn fault(self, app: App) -> Option<(u32, String)> {
+        let outcome = self.outcome.get()?;
+        let error = outcome.result.as_ref().err().filter(|error| error.kind != ErrorKind::Compile)?;
+        (outcome.request.source == app.compiler.request.read().source).then_some((error.line?, error.message.clone()))
+    }
+}
+
+async fn ask_worker<A: DeserializeOwned + 'static>(request: RunRequest) -> Result<A, JobError> {
+    let (sender, answer) = oneshot::channel();
+    WORKER.with(|host| host.ask(&request, move |answer| drop(sender.send(answer))));
+    match answer.await {
+        Ok(Ok(answer)) => answer,
+        Ok(Err(failure)) => Err(JobError::new(ErrorKind::Worker, format!("the worker {failure}"))),
+        Err(oneshot::Canceled) => Err(JobError::new(ErrorKind::Cancelled, "the run was cancelled")),
+    }
+}
+
+fn numbers(text: &str) -> Result<Vec<u32>, JobError> {
+    let number = |word: &str| {
+        word.parse().map_err(|_| {
+            JobError::new(ErrorKind::Launch, format!("“{word}” among the values to sweep is not a number"))
+        })
+    };
+    text.split([',', ' ']).filter(|word| !word.is_empty()).map(number).collect()
+}
