@@ -6,8 +6,9 @@ pub(crate) use read::read;
 
 pub use crate::syntax::{op_summaries, strip_locations};
 use crate::{
-    Diagnostic, Options, Parameter, Span,
-    ir::{Elem, Function, Module, OpKind},
+    Diagnostic, Options, Parameter, Scalar, interpret,
+    ir::{Elem, Function, Module, OpKind, Value},
+    legalize,
 };
 
 /// A kernel, ready for the reference interpreter.
@@ -49,12 +50,21 @@ pub struct Interpretation {
     /// The lines that `tt.print` wrote.
     pub output: String,
     pub steps: u64,
+    /// Float operations on elements. A multiply-add counts as two.
+    pub flops: u64,
+    /// Loaded and stored, where the mask was true.
+    pub bytes: u64,
 }
 
 impl Program {
     /// Reads and verifies `source`.
     pub fn parse(source: &str, options: &Options) -> Result<Self, Vec<Diagnostic>> {
-        let (module, _) = read(source, options)?;
+        let (mut module, _) = read(source, options)?;
+        // Inlining refuses recursion, and calls that multiply beyond the limits.
+        legalize::inline(module.clone()).map_err(|error| vec![error])?;
+        legalize::bind_parameters(&mut module.functions[0])
+            .and_then(|()| module.functions.iter_mut().try_for_each(legalize::expand_ordered))
+            .map_err(|error| vec![*error])?;
         Ok(Self { parameters: parameters(&module.functions[0]), module })
     }
 
@@ -75,22 +85,43 @@ impl Program {
     /// Runs the kernel's programs one after another, on little-endian `buffers`.
     ///
     /// An `out-of-bounds` fault has the fields `buffer` (an index) and `offset` (in bytes, maybe negative), unless
-    /// the address is near no buffer. The other faults are `step-limit`, `assertion-failed` and `launch-mismatch`.
+    /// the address is near no buffer. The other faults are `misaligned-access`, `step-limit`,
+    /// `limit-exceeded`, `assertion-failed` and `launch-mismatch`.
     pub fn interpret(
         &self,
-        _grid: [u32; 3],
-        _arguments: &[Argument],
-        _buffers: &mut [Vec<u8>],
-        _options: &InterpretOptions,
+        grid: [u32; 3],
+        arguments: &[Argument],
+        buffers: &mut [Vec<u8>],
+        options: &InterpretOptions,
     ) -> Result<Interpretation, Diagnostic> {
-        Err(Diagnostic::error("unsupported", Span::default(), "the interpreter is not written yet"))
+        let mismatch = |span, message: String| Err(Diagnostic::error("launch-mismatch", span, message));
+        if arguments.len() != self.parameters.len() {
+            let message = format!(
+                "`{}` takes {} arguments, and the launch gives {}",
+                self.name(),
+                self.parameters.len(),
+                arguments.len()
+            );
+            return mismatch(self.module.functions[0].span, message);
+        }
+        let mut fitted = arguments.to_vec();
+        for (argument, Parameter { name, span, scalar, pointer, .. }) in fitted.iter_mut().zip(&self.parameters) {
+            match argument {
+                Argument::Bits(bits) if !pointer => *bits &= scalar.mask(),
+                Argument::Pointer { .. } if !pointer && *scalar != Scalar::I64 => {
+                    return mismatch(*span, format!("`{name}` is an {scalar}, but the launch gives it a buffer"));
+                }
+                _ => {}
+            }
+        }
+        interpret::run(&self.module, grid, &fitted, buffers, options).map_err(|error| *error)
     }
 }
 
 /// The parameters as a launch sees them: a tensor or a descriptor is passed as a pointer to its data.
 pub(crate) fn parameters(function: &Function) -> Vec<Parameter> {
-    let describe = |(position, &argument)| {
-        let data: &crate::ir::ValueData = &function.values[argument];
+    let describe = |(position, &argument): (usize, &Value)| {
+        let data = &function.values[argument];
         let (name, span) = match &data.name {
             Some((name, span)) => (name.to_string(), *span),
             None => (format!("arg{position}"), function.span),

@@ -1,0 +1,137 @@
+//! Global memory, and the ops that reach it through pointers.
+
+use super::{Data, Machine, Ran, Values, evaluate};
+use crate::{Argument, Diagnostic, ir::*};
+
+/// Buffers lie this many bits of address apart, so that no i32 offset leads from one into another.
+const SPACING_BITS: u32 = 40;
+
+pub(super) fn bits_of(argument: Argument) -> u64 {
+    match argument {
+        Argument::Bits(bits) => bits,
+        Argument::Pointer { buffer, offset } => ((buffer as u64 + 1) << SPACING_BITS).wrapping_add(offset),
+    }
+}
+
+pub(super) struct Memory<'m> {
+    pub buffers: &'m mut [Vec<u8>],
+}
+
+impl Memory<'_> {
+    /// The nearest buffer's number, and the offset from its start.
+    fn locate(address: u64) -> (usize, i64) {
+        let slot = address.wrapping_add(1 << (SPACING_BITS - 1)) >> SPACING_BITS;
+        ((slot as usize).wrapping_sub(1), address.wrapping_sub(slot << SPACING_BITS) as i64)
+    }
+
+    #[inline]
+    fn element(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
+        let (buffer, offset) = Self::locate(address);
+        let start = usize::try_from(offset).ok().filter(|start| start & (size - 1) == 0)?;
+        self.buffers.get_mut(buffer)?.get_mut(start..start.checked_add(size)?)
+    }
+
+    fn fault(&self, op: &Op, address: u64, size: usize, element: usize) -> Box<Diagnostic> {
+        let (buffer, offset) = Self::locate(address);
+        let what = if op.results.is_empty() {
+            "store"
+        } else if matches!(op.kind, OpKind::AtomicRmw(..) | OpKind::AtomicCas(_)) {
+            "atomic"
+        } else {
+            "load"
+        };
+        let Some(length) = self.buffers.get(buffer).map(Vec::len) else {
+            return Box::new(Diagnostic::error(
+                "out-of-bounds",
+                op.span,
+                format!("element {element} of this {what} has the address {address:#x}, which is in no buffer"),
+            ));
+        };
+        let error = if address.is_multiple_of(size as u64) {
+            let (index, count) = (offset / size as i64, length / size);
+            Diagnostic::error(
+                "out-of-bounds",
+                op.span,
+                format!("element {element} of this {what} is at index {index} of a buffer of {count} elements"),
+            )
+        } else {
+            Diagnostic::error(
+                "misaligned-access",
+                op.span,
+                format!(
+                    "element {element} of this {what} is at byte {offset}, which is not a multiple of its size, {size}"
+                ),
+            )
+        };
+        Box::new(error.field("buffer", buffer).field("offset", offset))
+    }
+}
+
+/// One access of many elements.
+pub(super) struct Access<'d> {
+    pub scalar: Scalar,
+    pub pointers: &'d [u64],
+    pub mask: Option<&'d [u64]>,
+    /// The result where the mask is false, if not zero.
+    pub other: Option<&'d [u64]>,
+}
+
+pub(super) fn atomic(op: AtomicOp, ty: Scalar, old: u64, operand: u64) -> u64 {
+    let op = match op {
+        AtomicOp::Exchange => return operand,
+        AtomicOp::FAdd => Elementwise::Float(FloatOp::Add),
+        AtomicOp::Max if ty.is_float() => Elementwise::Float(FloatOp::MaxNum),
+        AtomicOp::Min if ty.is_float() => Elementwise::Float(FloatOp::MinNum),
+        AtomicOp::And => Elementwise::Int(IntOp::And),
+        AtomicOp::Or => Elementwise::Int(IntOp::Or),
+        AtomicOp::Xor => Elementwise::Int(IntOp::Xor),
+        AtomicOp::Add => Elementwise::Int(IntOp::Add),
+        AtomicOp::Max => Elementwise::Int(IntOp::MaxS),
+        AtomicOp::Min => Elementwise::Int(IntOp::MinS),
+        AtomicOp::UMax => Elementwise::Int(IntOp::MaxU),
+        AtomicOp::UMin => Elementwise::Int(IntOp::MinU),
+    };
+    evaluate(op, &[ty, ty], ty, [old, operand, 0])
+}
+
+impl Machine<'_> {
+    /// Gives each element's old bits. From those and its index, `update` may give new ones.
+    pub(super) fn visit(
+        &mut self,
+        op: &Op,
+        access: &Access,
+        update: impl Fn(usize, u64) -> Option<u64>,
+    ) -> Ran<Values> {
+        let size = access.scalar.bytes() as usize;
+        let mut old = access.other.map_or_else(|| vec![0; access.pointers.len()], <[u64]>::to_vec);
+        for (at, &address) in
+            access.pointers.iter().enumerate().filter(|&(at, _)| access.mask.is_none_or(|mask| mask[at] == 1))
+        {
+            let Some(bytes) = self.memory.element(address, size) else {
+                return Err(self.memory.fault(op, address, size, at));
+            };
+            old[at] = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)) & access.scalar.mask();
+            if let Some(new) = update(at, old[at]) {
+                bytes.copy_from_slice(&new.to_le_bytes()[..size]);
+            }
+            self.report.bytes += size as u64;
+        }
+        Ok(Values::from_iter([old.into()]))
+    }
+
+    pub(super) fn access(&mut self, function: &Function, op: &Op, operands: &[Data]) -> Ran<Values> {
+        let (scalar, optional) =
+            (function.ty(op.operands[0]).elem.scalar(), |at: usize| operands.get(at).map(|data| &**data));
+        let masked = Access { scalar, pointers: &operands[0], mask: optional(2), other: None };
+        match op.kind {
+            OpKind::Store(_) => self.visit(op, &masked, |at, _| Some(operands[1][at])),
+            OpKind::AtomicRmw(kind, _) => {
+                self.visit(op, &masked, |at, old| Some(atomic(kind, scalar, old, operands[1][at])))
+            }
+            OpKind::AtomicCas(_) => self.visit(op, &Access { mask: None, ..masked }, |at, old| {
+                (old == operands[1][at]).then(|| operands[2][at])
+            }),
+            _ => self.visit(op, &Access { mask: optional(1), other: optional(2), ..masked }, |_, _| None),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Ops that make tensors, compute on their elements, or move those about.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Data, Ran, Values, evaluate, fault};
+use crate::{
+    ir::*,
+    layout::{axis_mask, bits_of, stride},
+};
+
+pub(super) fn elementwise(function: &Function, op: &Op, kind: Elementwise, operands: &[Data]) -> Data {
+    if let (Elementwise::Select, &[condition]) = (kind, &*operands[0]) {
+        return operands[2 - condition as usize].clone();
+    }
+    let from: SmallVec<[Scalar; 3]> = op.operands.iter().map(|&operand| function.ty(operand).elem.storage()).collect();
+    let to = function.ty(op.results[0]).elem.storage();
+    let [a, b, c] = [0, 1, 2].map(|at| &*operands[at.min(operands.len() - 1)]);
+    Data::from_fn(a.len(), |at| evaluate(kind, &from, to, [a[at], b[at], c[at]]))
+}
+
+/// Picks elements by a linear map: `sources` gives, for each bit of the result's index, a bit of the operand's.
+fn pick(from: &[u64], sources: impl Iterator<Item = u32>) -> Data {
+    let mut indices = vec![0];
+    for source in sources {
+        let half = indices.len();
+        indices.extend_from_within(..);
+        indices[half..].iter_mut().for_each(|index| *index |= u64::from(source));
+    }
+    indices.iter_mut().for_each(|index| *index = from[*index as usize]);
+    indices.into()
+}
+
+pub(super) fn rearrange(function: &Function, op: &Op, operands: &[Data]) -> Ran<Values> {
+    let Some(result) = op.results.first().map(|&result| function.ty(result)) else { return unknown(op) };
+    let (count, ty) = (result.count() as usize, |at: usize| function.ty(op.operands[at]));
+    let signed = |at: usize, index: usize| ty(at).elem.scalar().signed(operands[at][index]);
+    let data = match &op.kind {
+        OpKind::Constant(bits) => Data::from_fn(count, |_| *bits),
+        OpKind::DenseConstant(elements) => elements.to_vec().into(),
+        OpKind::Poison => Data::from_fn(if result.is_tiled() { 2 + 3 * result.shape.len() } else { count }, |_| 0),
+        OpKind::MakeRange { start } => Data::from_fn(count, |at| (start.wrapping_add(at as i32) as u32).into()),
+        OpKind::AddPtr => {
+            let (size, offset_type) = (i64::from(result.elem.scalar().bytes()), ty(1).elem.scalar());
+            let (pointers, offsets) = (&*operands[0], &*operands[1]);
+            Data::from_fn(count, |at| {
+                pointers[at].wrapping_add_signed(offset_type.signed(offsets[at]).wrapping_mul(size))
+            })
+        }
+        OpKind::Splat => Data::from_fn(count, |_| operands[0][0]),
+        OpKind::Unsplat | OpKind::ExpandDims { .. } | OpKind::Reshape { .. } | OpKind::ConvertLayout => {
+            operands[0].clone()
+        }
+        OpKind::Broadcast => {
+            let bits = |axis| {
+                bits_of(axis_mask(&ty(0).shape, axis))
+                    .chain(std::iter::repeat(0))
+                    .take(result.shape[axis].ilog2() as usize)
+            };
+            pick(&operands[0], (0..result.shape.len()).rev().flat_map(bits))
+        }
+        OpKind::Trans { order } => {
+            pick(&operands[0], order.iter().rev().flat_map(|&axis| bits_of(axis_mask(&ty(0).shape, axis as usize))))
+        }
+        OpKind::Join => Data::from_fn(count, |at| operands[at % 2][at / 2]),
+        OpKind::Split => return Ok((0..2).map(|side| Data::from_fn(count, |at| operands[0][2 * at + side])).collect()),
+        OpKind::Cat => [&*operands[0], &*operands[1]].concat().into(),
+        OpKind::Gather { axis } => {
+            let (step, axis) = (stride(&result.shape, *axis as usize) as usize, *axis as usize);
+            let (picks, size) = (result.shape[axis] as usize, ty(0).shape[axis] as usize);
+            if let Some(index) = (0..count).map(|at| signed(1, at)).find(|index| !(0..size as i64).contains(index)) {
+                return fault("out-of-bounds", op, format!("this gathers index {index} from an axis of {size}"));
+            }
+            Data::from_fn(count, |at| {
+                operands[0][(at / step / picks * size + operands[1][at] as usize) * step + at % step]
+            })
+        }
+        OpKind::Histogram => {
+            let mut bins = vec![0; count];
+            let counted = (0..operands[0].len()).filter(|&at| operands.get(1).is_none_or(|mask| mask[at] == 1));
+            counted
+                .map(|at| signed(0, at))
+                .filter(|bin| (0..count as i64).contains(bin))
+                .for_each(|bin| bins[bin as usize] += 1);
+            bins.into()
+        }
+        _ => return unknown(op),
+    };
+    Ok(smallvec![data])
+}
+
+fn unknown<T>(op: &Op) -> Ran<T> {
+    fault("unsupported", op, "the interpreter does not run the ops that passes create")
+}
