@@ -77,7 +77,7 @@ impl MathFn {
             Erfc => libm::erfc(x),
             Erfcx => erfcx(x),
             Erfinv => erfinv(x),
-            NormCdf => 0.5 * libm::erfc(-x * FRAC_1_SQRT_2),
+            NormCdf => normal_cdf(x),
             Lgamma => libm::lgamma(x),
             Tgamma => libm::tgamma(x),
             Floor => libm::floor(x),
@@ -116,9 +116,19 @@ fn erfcx(x: f64) -> f64 {
         let series = (1..12).rev().fold(1.0, |sum, n| 1.0 - f64::from(2 * n - 1) / (2.0 * x * x) * sum);
         return series * (FRAC_2_SQRT_PI / 2.0) / x;
     }
-    let square = x * x;
-    let value = libm::exp(square) * libm::erfc(x);
-    if value.is_finite() { libm::fma(value, libm::fma(x, x, -square), value) } else { value }
+    exp_of_product(x, x) * libm::erfc(x)
+}
+
+fn normal_cdf(x: f64) -> f64 {
+    // In the left tail erfc would magnify the rounding of its argument, and erfcx does not.
+    let scaled = -x * FRAC_1_SQRT_2;
+    0.5 * if x < -1.0 { exp_of_product(x, -0.5 * x) * erfcx(scaled) } else { libm::erfc(scaled) }
+}
+
+/// `exp(a * b)`, as if the product were exact.
+fn exp_of_product(a: f64, b: f64) -> f64 {
+    let value = libm::exp(a * b);
+    if value.is_finite() && value != 0.0 { libm::fma(value, libm::fma(a, b, -(a * b)), value) } else { value }
 }
 
 /// By Newton's method: on erf in the middle, and on the logarithm of erfc in the tails, where erf is too flat.
