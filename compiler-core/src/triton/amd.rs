@@ -1,0 +1,84 @@
+//! Triton's choice on AMD. On CDNA it fixes the MFMA's tile from M and N alone, and gives up if K does not suit it.
+
+use super::{Choice, Request};
+use crate::{
+    ir::{DotScaled, Precision, Scalar},
+    target::{Input, MatrixInstruction, Target, Unit},
+};
+
+/// The target's instructions that take `inputs`, the deepest first.
+fn instructions(target: Target, inputs: [Input; 2]) -> impl Iterator<Item = &'static MatrixInstruction> {
+    target
+        .matrix_instructions()
+        .filter(move |instruction| inputs.iter().all(|input| instruction.inputs.contains(input)))
+}
+
+/// Triton computes the transposed product, so B comes first.
+fn pick(instruction: &MatrixInstruction, [a, b]: [Input; 2]) -> Choice {
+    Choice::Instruction(instruction.mnemonic([b, a], instruction.shape[1]))
+}
+
+pub(super) fn choose(request: Request) -> Choice {
+    let Request { target, shape: [m, n, k], operands: [a, _], .. } = request;
+    let is_rdna = matches!(target, Target::Gfx1100 | Target::Gfx1201);
+    let mut inputs = request.operands.map(Input::Exact);
+    if target == Target::Gfx942 && a == Scalar::F32 && request.dot.precision == Precision::Tf32 {
+        inputs = [Input::Tf32; 2];
+    }
+    let widens = a.is_float() && a.bits() == 8 && (is_rdna || matches!(a, Scalar::F8E4M3 | Scalar::F8E5M2));
+    if widens && instructions(target, inputs).next().is_none() {
+        inputs = [Input::Exact(Scalar::F16); 2];
+    }
+    if is_rdna {
+        // WMMA is padded in every direction.
+        return instructions(target, inputs).find(|_| k > 1).map_or(Choice::Fma, |found| pick(found, inputs));
+    }
+    let Some(side) = tile_side(request) else {
+        return if m.min(n) >= 4 && m.max(n) >= 64 { four_by_four(target, inputs[0].scalar(), k) } else { Choice::Fma };
+    };
+    match instructions(target, inputs).find(|found| found.shape[0] == side && found.shape[2] <= k) {
+        Some(found) => pick(found, inputs),
+        None => match (target, a, side, k) {
+            // gfx90a keeps an older bf16 instruction, of half the depth.
+            (Target::Gfx90a, Scalar::BF16, 16, 8) => Choice::Instruction("v_mfma_f32_16x16x8bf16".into()),
+            (Target::Gfx90a, Scalar::BF16, 32, 4) => {
+                Choice::Fails("it picks the 32x32x4 bf16 MFMA for K = 4, and cannot generate code for it".into())
+            }
+            _ => Choice::Fma,
+        },
+    }
+}
+
+fn tile_side(Request { shape: [m, n, _], operands, matrix_instr_size, .. }: Request) -> Option<u32> {
+    match m.min(n) {
+        _ if matrix_instr_size != 0 => Some(matrix_instr_size),
+        32.. if operands[0] != Scalar::F64 => Some(32),
+        16.. => Some(16),
+        _ => None,
+    }
+}
+
+/// For a 4x64 tile, as sixteen 4x4 blocks, sixteen instructions deep.
+fn four_by_four(target: Target, operand: Scalar, k: u32) -> Choice {
+    let (accumulator, depth) = match operand {
+        Scalar::F32 => ("f32", 1),
+        Scalar::F16 | Scalar::BF16 => ("f32", 4),
+        Scalar::I8 => ("i32", 4),
+        _ => return Choice::Fma,
+    };
+    match target {
+        _ if k < 16 * depth => Choice::Fma,
+        Target::Gfx90a if operand == Scalar::BF16 => Choice::Instruction("v_mfma_f32_4x4x4bf16_1k".into()),
+        Target::Gfx90a => Choice::Instruction(format!("v_mfma_{accumulator}_4x4x{depth}{operand}")),
+        _ => Choice::Instruction(format!("v_mfma_{accumulator}_4x4x{depth}_16b_{operand}")),
+    }
+}
+
+/// Nothing where the dot is decomposed.
+pub(super) fn choose_scaled(request: Request, dot: DotScaled) -> Option<Choice> {
+    let side = tile_side(request).filter(|_| dot.formats.iter().all(|format| format.bits() <= 8))?;
+    let mut candidates = request.target.matrix_instructions().filter(|found| found.unit == Unit::MfmaF8f6f4);
+    let found = candidates.find(|found| found.shape[0] == side && found.shape[2] <= request.shape[2])?;
+    let prefix = if dot.has_scale.contains(&true) { "v_mfma_scale" } else { "v_mfma" };
+    Some(Choice::Instruction(found.template.replace("v_mfma", prefix)))
+}
