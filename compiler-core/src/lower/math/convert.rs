@@ -2,7 +2,7 @@
 
 use super::{Column, Context, Expr, Real, Word, expr::Operand, integer};
 use crate::{
-    ir::{FloatFormat, FloatPredicate, IntPredicate, Rounding, Scalar, Specials},
+    ir::{FloatPredicate, IntPredicate, Rounding, Scalar},
     target::Target,
     thread::{Float, Int, Pure, Val, Width},
 };
@@ -23,12 +23,8 @@ fn amd_converts(target: Target, format: Scalar) -> bool {
     }
 }
 
-fn format_of(scalar: Scalar) -> FloatFormat {
-    scalar.float_format().expect("the verifier checked that this is a float")
-}
-
 fn largest(scalar: Scalar) -> f64 {
-    scalar.decode(format_of(scalar).largest())
+    scalar.decode(scalar.float_format().expect("a float type").largest())
 }
 
 /// The word that an element was unpacked from, and its index there.
@@ -89,14 +85,14 @@ pub(super) fn widen(cx: Context<'_>, format: Scalar, element: Val) -> Real<'_> {
 
 /// For formats with no infinity. The fields are put where an f32 has them, and a multiplication mends the bias.
 fn widen_in_software(element: Word, scalar: Scalar) -> Real {
-    let format = format_of(scalar);
+    let format = scalar.float_format().expect("a float type");
     let (sign, shift) = (format.sign_bit() as i64, i64::from(23 - format.mantissa_bits));
     let placed = (element.extract(0, scalar.bits(), true) << shift) & (1 << 31 | (sign - 1) << shift);
     let value = placed.as_real() * libm::exp2((127 - format.bias).into());
-    match format.specials {
-        Specials::NanAtTop => value.except(value.abs().gt(largest(scalar)), f64::NAN),
-        Specials::NanAtNegativeZero => value.except(element.is(IntPredicate::Eq, sign), f64::NAN),
-        Specials::Ieee | Specials::None => value,
+    match format.nan() {
+        nan if nan == format.sign_bit() => value.except(element.is(IntPredicate::Eq, sign), f64::NAN),
+        nan if nan > format.largest() => value.except(value.abs().gt(largest(scalar)), f64::NAN),
+        _ => value,
     }
 }
 
@@ -143,7 +139,7 @@ fn single_to_odd(x: Real) -> Real {
 
 /// The f32 `x`, moved toward zero to a value of `to`.
 fn truncate(x: Real, to: Scalar) -> Real {
-    let format = format_of(to);
+    let format = to.float_format().expect("a float type");
     let masked = (x.bits() & -1 << (23 - format.mantissa_bits)).as_real();
     if to == Scalar::BF16 {
         return masked.except(x.is_nan(), x);
@@ -176,7 +172,7 @@ fn bf16_in_software(x: Real) -> Word {
 
 /// For the formats that saturate.
 fn narrow_in_software(x: Real, to: Scalar) -> Word {
-    let format = format_of(to);
+    let format = to.float_format().expect("a float type");
     let dropped = 23 - format.mantissa_bits;
     let magnitude = x.abs().min(largest(to));
     // Less than half a unit, and one more if that makes a tie even.
@@ -186,7 +182,8 @@ fn narrow_in_software(x: Real, to: Scalar) -> Word {
     let subnormal = (magnitude + to.decode(1) * f64::from(1 << 23)).bits() & 0xff;
     let code = normal.except(magnitude.lt(to.decode(1 << format.mantissa_bits)), subnormal);
     let mut signed = code | ((x.bits() >> i64::from(32 - to.bits())) & format.sign_bit() as i64);
-    if format.specials == Specials::NanAtNegativeZero {
+    if format.nan() == format.sign_bit() {
+        // There is no negative zero.
         signed = signed.except(code.is(IntPredicate::Eq, 0), 0);
     }
     let element = signed.except(x.is_nan(), format.nan() as i64);

@@ -3,7 +3,7 @@
 use std::{cell::RefCell, ops};
 
 use crate::{
-    ir::{FloatFormat, FloatPredicate, IntPredicate, Scalar},
+    ir::{FloatPredicate, IntPredicate, Scalar},
     target::{Target, Vendor},
     thread::{Approx, Builder, Float, Int, Op, Pure, Val, Width},
 };
@@ -337,8 +337,12 @@ impl<'a> Real<'a> {
         self.per_type(Scalar::F32, Scalar::F64)
     }
 
-    pub(super) fn format(self) -> FloatFormat {
-        self.scalar().float_format().expect("f32 and f64 are floats")
+    pub(super) fn mantissa_bits(self) -> i32 {
+        self.per_type(23, 52)
+    }
+
+    pub(super) fn bias(self) -> i32 {
+        self.per_type(127, 1023)
     }
 
     pub(super) fn per_type<T>(self, single: T, double: T) -> T {
@@ -365,7 +369,7 @@ impl<'a> Real<'a> {
 
     /// Two to the power `exponent`, which must be a normal number of this type.
     pub(super) fn power_of_two(self, exponent: Word<'a>) -> Self {
-        0.0.like(self).with_high((exponent + i64::from(self.format().bias)) << self.exponent_shift())
+        0.0.like(self).with_high((exponent + i64::from(self.bias())) << self.exponent_shift())
     }
 
     pub(super) fn unary(self, op: Float) -> Self {

@@ -62,7 +62,7 @@ fn divide<'a>(x: Real<'a>, y: Real<'a>, precise: bool) -> Real<'a> {
 /// C's `fmod`, exactly. Each round takes off a multiple of the divisor whose quotient a float can hold.
 fn remainder<'a>(x: Real<'a>, y: Real<'a>) -> Real<'a> {
     let divisor = y.abs();
-    let step = decompose(divisor).0 * libm::exp2(2.0 - f64::from(x.format().mantissa_bits));
+    let step = decompose(divisor).0 * libm::exp2(2.0 - f64::from(x.mantissa_bits()));
     let exponent_mask = x.scalar().encode(f64::INFINITY) as i64;
     let start = f64::NAN.like(x).except(x.is_finite() & divisor.gt(0.0), x.abs());
     let round = |rest: Real<'a>| {

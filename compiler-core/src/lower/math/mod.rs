@@ -15,7 +15,7 @@ use expr::{Cond, Context, Expr, Real, Word, with_context};
 
 use crate::{
     ir::{Cast, Elementwise, FloatOp, Rounding, Scalar},
-    thread::{Builder, Val},
+    thread::{Builder, Val, Width},
 };
 
 /// One operand's type, and a thread's elements of it.
@@ -52,7 +52,7 @@ fn cast(cx: Context, op: Cast, (from, values): Column, to: Scalar) -> Vec<Val> {
     let signed = matches!(op, Cast::ExtS | Cast::SignedToFloat | Cast::FloatToSigned);
     let integers = values.iter().map(|&x| integer::read(cx, from, x, signed));
     match op {
-        Cast::Bits if from.bits() == to.bits() => values.into(),
+        Cast::Bits if Width::of(from) == Width::of(to) => values.into(),
         Cast::ExtS | Cast::ExtU | Cast::Trunc | Cast::Bits => integers.map(|x| integer::write(x, to, signed)).collect(),
         Cast::Float(rounding) => convert::between_floats(cx, (from, values), to, rounding),
         Cast::SignedToFloat | Cast::UnsignedToFloat => {

@@ -8,26 +8,25 @@ use crate::{
 
 /// A number that has the units in its last bit: adding it rounds to a whole number and leaves that in the low word.
 pub(super) fn rounder(like: Real) -> f64 {
-    1.5 * libm::exp2(like.format().mantissa_bits.into())
+    1.5 * libm::exp2(like.mantissa_bits().into())
 }
 
 /// The positive `x` as a normal number, and the power of two that it must be multiplied by.
 pub(super) fn normalize(x: Real) -> (Real, Word) {
-    let format = x.format();
-    let subnormal = x.lt(libm::exp2((1 - format.bias).into()));
-    let scaled = x * libm::exp2(format.mantissa_bits.into());
-    (x.except(subnormal, scaled), x.cx().word(0).except(subnormal, -i64::from(format.mantissa_bits)))
+    let subnormal = x.lt(libm::exp2((1 - x.bias()).into()));
+    let scaled = x * libm::exp2(x.mantissa_bits().into());
+    (x.except(subnormal, scaled), x.cx().word(0).except(subnormal, -i64::from(x.mantissa_bits())))
 }
 
 /// The finite, positive `x` as a number from 1 up to 2, and a power of two.
 pub(in crate::lower::math) fn decompose(x: Real) -> (Real, Word) {
     let (normal, scale) = normalize(x);
-    let (high, shift, bias) = (normal.bits().high(), x.exponent_shift(), i64::from(x.format().bias));
+    let (high, shift, bias) = (normal.bits().high(), x.exponent_shift(), i64::from(x.bias()));
     (normal.with_high((high & ((1 << shift) - 1)) | bias << shift), (high >> shift) + scale - bias)
 }
 
 pub(super) fn ldexp<'a>(x: Real<'a>, exponent: Word<'a>) -> Real<'a> {
-    let limit = 2 * i64::from(x.format().bias - 1);
+    let limit = 2 * i64::from(x.bias() - 1);
     let (fraction, own) = decompose(x.abs());
     let total = (own + exponent.clamp(-4096, 4096).low()).clamp(-limit, limit);
     x.except(x.is_finite() & x.is(FloatPredicate::One, 0.0), scale(fraction, total).copysign(x))

@@ -44,7 +44,7 @@ pub(super) fn log1p(x: Real) -> Real {
 
 /// Whether `x` is anything but a positive normal number.
 fn is_special(x: Real) -> Cond {
-    let (smallest, exponents) = (1 << x.exponent_shift(), 2 * i64::from(x.format().bias));
+    let (smallest, exponents) = (1 << x.exponent_shift(), 2 * i64::from(x.bias()));
     (x.bits().high() - smallest).is(IntPredicate::Uge, exponents * smallest)
 }
 

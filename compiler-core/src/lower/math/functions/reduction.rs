@@ -33,11 +33,11 @@ impl<'a> Angle<'a> {
 
     /// Payne and Hanek's method: multiplies the mantissa by just those digits of 2/pi that matter at its exponent.
     fn of_huge(x: Real<'a>) -> Self {
-        let (format, shift, high) = (x.format(), x.exponent_shift(), x.abs().bits().high());
+        let (shift, high) = (x.exponent_shift(), x.abs().bits().high());
         let leading = (high & ((1 << shift) - 1)) | 1 << shift;
         let mantissa = if x.is_wide() { vec![x.bits().low(), leading] } else { vec![leading] };
         // The first digit that adds less than four quarter turns for each unit of the mantissa.
-        let first_bit = (high >> shift) + i64::from(30 - format.bias - format.mantissa_bits as i32);
+        let first_bit = (high >> shift) + i64::from(30 - x.bias() - x.mantissa_bits());
         let product = low_product(&digits(first_bit, x.per_type(3, 6), x.per_type(3, 5)), &mantissa);
 
         // Two whole bits, then a fraction that is read as signed, which rounds the quadrant to nearest.

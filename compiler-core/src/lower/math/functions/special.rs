@@ -76,7 +76,7 @@ impl<'a> Recurrence<'a> {
         let whole = x.unary(Float::RoundEven);
         let offset = x - whole;
         let divides = whole.lt(2.0);
-        let below = x.except(whole.lt(1.0), x.fma(x, x));
+        let below = x.except(whole.lt(1.0), x.fma(x, x).copysign(x));
         let above = (2..7)
             .map(f64::from)
             .fold(1.0.like(x), |product, step| product.except(whole.gt(step), product * (offset + step)));
