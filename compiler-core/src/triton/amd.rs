@@ -34,7 +34,7 @@ pub(super) fn choose(request: Request) -> Choice {
         return instructions(target, inputs).find(|_| k > 1).map_or(Choice::Fma, |found| pick(found, inputs));
     }
     let Some(side) = tile_side(request) else {
-        return if m.min(n) >= 4 && m.max(n) >= 64 { four_by_four(target, inputs[0].scalar(), k) } else { Choice::Fma };
+        return if m.min(n) >= 4 && m.max(n) >= 64 { four_by_four(target, inputs[0], k) } else { Choice::Fma };
     };
     match instructions(target, inputs).find(|found| found.shape[0] == side && found.shape[2] <= k) {
         Some(found) => pick(found, inputs),
@@ -59,7 +59,8 @@ fn tile_side(Request { shape: [m, n, _], operands, matrix_instr_size, .. }: Requ
 }
 
 /// For a 4x64 tile, as sixteen 4x4 blocks, sixteen instructions deep.
-fn four_by_four(target: Target, operand: Scalar, k: u32) -> Choice {
+fn four_by_four(target: Target, input: Input, k: u32) -> Choice {
+    let Input::Exact(operand) = input else { return Choice::Fma };
     let (accumulator, depth) = match operand {
         Scalar::F32 => ("f32", 1),
         Scalar::F16 | Scalar::BF16 => ("f32", 4),

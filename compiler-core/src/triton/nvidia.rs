@@ -100,11 +100,8 @@ fn mma_sync(Request { target, shape: [.., k], operands, accumulator, .. }: Reque
     let tile_depth = DEPTH_BITS / operands[0].bits();
     if k < tile_depth / 2 {
         Choice::Fails(format!("K = {k} is less than half the {tile_depth} that it lays {} out for", operands[0]))
-    } else if k < tile_depth {
-        let how = format!(
-            "K = {k} is half the {tile_depth} that it lays {} out for, so it adds each product twice",
-            operands[0]
-        );
+    } else if k < depth {
+        let how = format!("K = {k} is half its instruction's {depth}, so it adds each product twice");
         Choice::Miscompiled(mnemonic, how)
     } else {
         Choice::Instruction(mnemonic)
@@ -121,13 +118,14 @@ pub(super) fn choose_scaled(request: Request, dot: DotScaled) -> Option<Choice> 
         return None;
     }
     let both_fp4 = [a, b] == [Scalar::F4E2M1; 2];
+    let fits_tcgen05 = m >= 128 && n >= 16 && matches!(num_warps, 4 | 8);
+    if both_fp4 && k < 64 && (target == Target::Sm120 || target == Target::Sm100 && fits_tcgen05) {
+        return Some(Choice::Fails(format!("K = {k} is less than the 64 of its fp4 instruction")));
+    }
     Some(Choice::Instruction(match target {
-        Target::Sm100 if m >= 128 && n >= 8 && matches!(num_warps, 4 | 8) => {
+        Target::Sm100 if fits_tcgen05 => {
             let kind = if both_fp4 { "mxf4" } else { "mxf8f6f4" };
             format!("tcgen05.mma.cta_group::1.kind::{kind}.block_scale.block32")
-        }
-        Target::Sm120 if both_fp4 && k < 64 => {
-            return Some(Choice::Fails(format!("K = {k} is less than the 64 of its fp4 instruction")));
         }
         Target::Sm120 if both_fp4 => {
             "mma.sync.aligned.m16n8k64.row.col.kind::mxf4nvf4.block_scale.scale_vec::2X.f32.e2m1.e2m1.f32.ue8m0".into()

@@ -63,5 +63,7 @@ fn only_failures_and_wrong_results_come_with_a_warning() {
     }
     assert!(warning("sm_75 32x32x32 i8 i8 i32 ieee 4 0").unwrap().contains("fails to compile"));
     assert_eq!(warning("sm_90 16x16x16 f16 f16 f32 ieee 4 0"), None);
+    // Widened to f16, this one fills its instruction.
+    assert_eq!(warning("sm_90 16x16x16 f8E5M2 f8E5M2 f32 ieee 4 0"), None);
     assert_eq!(warning("gfx942 8x8x8 f16 f16 f32 ieee 4 0"), None);
 }
