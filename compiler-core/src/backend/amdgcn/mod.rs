@@ -1,11 +1,46 @@
-//! Per-thread IR to AMDGCN.
+//! Per-thread IR to AMDGCN, for CDNA in wave64 and RDNA in wave32. What differs between GPUs is in [`chip`].
+
+mod abi;
+mod allocate;
+mod branches;
+mod chip;
+mod expand;
+mod flow;
+mod hazards;
+mod machine;
+mod opcodes;
+mod print;
+mod schedule;
+mod select;
+mod waits;
 
 use crate::{
-    diagnostic::{Diagnostic, Span},
+    diagnostic::Diagnostic,
     report::{Listing, Resources},
     thread::Program,
 };
 
 pub(crate) fn emit(program: &Program) -> Result<(Listing, Resources), Diagnostic> {
-    Err(Diagnostic::error("unsupported", Span::default(), format!("{} has no back end yet", program.target)))
+    let chip = chip::Chip::of(program.target);
+    let abi = abi::Abi::new(program, chip);
+
+    let (mut function, block) = select::select(program, chip, &abi)?;
+    let code = schedule::schedule(&mut function, chip, block);
+    let (code, usage) = allocate::allocate(&mut function, chip, program.num_warps, code)?;
+    let code = expand::expand(chip, abi.prologue(&usage), code);
+    let code = waits::insert_waits(&function, chip, code);
+    let code = hazards::insert_no_ops(&function, chip, code);
+    let code = branches::shorten(&mut function, code);
+
+    let mut listing = Listing::default();
+    abi.print_header(&mut listing, program);
+    print::print(&mut listing, &function, chip, &code);
+    abi.print_descriptor(&mut listing, program, &usage);
+    let resources = Resources {
+        registers: abi.vector_registers(&usage),
+        scalar_registers: Some(abi.scalar_registers(&usage)),
+        spill_bytes: usage.scratch_bytes,
+        ..Resources::default()
+    };
+    Ok((listing, resources))
 }

@@ -1,0 +1,103 @@
+//! Replaces each stand-in, once it has physical registers, by the instructions that the hardware has.
+
+use super::{
+    chip::Chip,
+    machine::{File, Form, Inst, Operand, physical},
+    opcodes::*,
+};
+use crate::diagnostic::Span;
+
+struct Expander<'a> {
+    chip: &'a Chip,
+    code: Vec<Inst>,
+    /// The mask that EXEC was last set from, and the place of the access that needed it.
+    narrowed: Option<(Operand, Span)>,
+}
+
+pub(super) fn expand(chip: &Chip, prologue: Vec<Inst>, code: Vec<Inst>) -> Vec<Inst> {
+    let mut expander = Expander { chip, code: prologue, narrowed: None };
+    expander.code.reserve(code.len() + code.len() / 4);
+    code.into_iter().for_each(|inst| expander.inst(inst));
+    expander.code
+}
+
+fn file(operand: Operand) -> Option<File> {
+    if let Operand::Physical { first, .. } = operand { Some(physical::file(first)) } else { None }
+}
+
+impl Expander<'_> {
+    fn push(&mut self, op: Op, results: &[Operand], sources: &[Operand], span: Span) {
+        self.code.push(Inst::new(op, results, sources, span));
+    }
+
+    fn set_special(&mut self, first: u16, mask: Operand, span: Span) {
+        let len = self.chip.mask_words();
+        self.push(&S_MOV[usize::from(len - 1)], &[Operand::Physical { first, len }], &[mask], span);
+    }
+
+    fn inst(&mut self, mut inst: Inst) {
+        let (span, [result, a, b, c, d, _]) = (inst.span, inst.operands);
+        if matches!(inst.kind(), Kind::Entry) || (inst.kind() == Kind::Copy && result == a) {
+            return;
+        }
+        if inst.is_masked() {
+            let mask = std::mem::take(&mut inst.operands[Inst::MASK]);
+            if self.narrowed.is_none_or(|(held, _)| held != mask) {
+                self.set_special(physical::EXEC, mask, span);
+            }
+            self.narrowed = Some((mask, span));
+        } else if let Some((_, span)) = self.narrowed.take() {
+            self.set_special(physical::EXEC, Operand::ONES, span);
+        }
+        if inst.kind() != Kind::Matrix {
+            inst.operands[Inst::TIED] = Operand::None;
+        }
+        match inst.form {
+            Form::Plain if inst.kind() == Kind::Copy => self.copy(result, a, span),
+            Form::Plain | Form::Dpp => self.code.push(inst),
+            Form::Select => {
+                self.push(inst.op, &[], &[a, b], span);
+                self.push(&S_CSELECT[usize::from(result.len() - 1)], &[result], &[c, d], span);
+            }
+            Form::Branch => {
+                self.push(inst.op, &[], &inst.operands[..2], span);
+                self.code.push(Inst::labelled(S_CBRANCH_SCC0, inst.immediate, span));
+            }
+            Form::Carry => {
+                self.push(inst.op, &[result.slice(0, 1)], &[a.slice(0, 1), b], span);
+                let second = if inst.op == S_ADD_U32 { S_ADDC_U32 } else { S_SUBB_U32 };
+                self.push(second, &[result.slice(1, 1)], &[a.slice(1, 1), c], span);
+            }
+            Form::ReadsVcc => {
+                self.set_special(physical::VCC, d, span);
+                inst.operands[4] = Operand::Physical { first: physical::VCC, len: d.len() };
+                self.code.push(inst);
+            }
+        }
+    }
+
+    fn copy(&mut self, to: Operand, from: Operand, span: Span) {
+        let (narrow, wide) = match (file(to), file(from)) {
+            (Some(File::Accumulator), Some(File::Accumulator)) => (V_ACCVGPR_MOV, None),
+            (Some(File::Accumulator), _) => (V_ACCVGPR_WRITE, None),
+            (_, Some(File::Accumulator)) => (V_ACCVGPR_READ, None),
+            (Some(File::Scalar), Some(File::Vector)) => (V_READFIRSTLANE, None),
+            (Some(File::Scalar), _) => (&S_MOV[0], Some(&S_MOV[1])),
+            _ => (&V_MOV[0], self.chip.cdna3.then_some(&V_MOV[1])),
+        };
+        let pairs_up = |operand: Operand| match operand {
+            Operand::Physical { first, len } => first.is_multiple_of(2) && len.is_multiple_of(2),
+            // A constant is sign-extended, so only these have the same two words.
+            _ => matches!(operand, Operand::ZERO | Operand::ONES),
+        };
+        let (op, step) = wide.filter(|_| pairs_up(to) && pairs_up(from)).map_or((narrow, 1), |wide| (wide, 2));
+        let start = self.code.len();
+        for at in (0..to.len()).step_by(step.into()) {
+            self.push(op, &[to.slice(at, step)], &[from.slice(at, step)], span);
+        }
+        // The two may overlap.
+        if from.registers().contains(&to.registers().start) {
+            self.code[start..].reverse();
+        }
+    }
+}
