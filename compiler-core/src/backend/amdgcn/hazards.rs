@@ -104,10 +104,10 @@ impl Cdna<'_> {
     /// Runs for [`Self::LONGEST_GAP`] from a write by the vector unit.
     const WRITTEN: usize = 0;
     const TRANSCENDENTAL: usize = 1;
-    /// Until a matrix instruction's result may be touched.
+    /// Until a matrix instruction's result may be touched. That covers its accumulator, which is in the same place.
     const MATRIX_RESULT: usize = 2;
-    /// Until the vector unit may write what a matrix instruction or a wide store is still reading.
-    const BEING_READ: usize = 3;
+    /// Until the vector unit may write what a wide store is still reading.
+    const BEING_STORED: usize = 3;
     /// On register 0 alone: runs for two states from an f64 matrix instruction.
     const MATRIX_F64: usize = 4;
     /// Three timers, for results of 4, 8 and 16 words: like [`Self::MATRIX_RESULT`], on the first register alone.
@@ -158,10 +158,8 @@ impl Cdna<'_> {
                 }
             }
             states = states.max(unfinished);
-            if is_result {
-                // Matrix instructions read their accumulators in order, and only stores can be overtaken by them.
-                let is_exempt = inst.kind() == Kind::Matrix && left(Self::MATRIX_RESULT) > 0;
-                states = states.max(if is_exempt { 0 } else { left(Self::BEING_READ) });
+            if is_result && inst.is_vector_alu() {
+                states = states.max(left(Self::BEING_STORED));
             }
         }
         states
@@ -183,7 +181,7 @@ impl Cdna<'_> {
             Kind::Store(memory) | Kind::Atomic(memory) if memory != Memory::Shared => {
                 let data = inst.sources()[1];
                 if data.len() > 2 {
-                    timers.start(Self::BEING_READ, data.registers(), 1 + u32::from(chip.cdna3));
+                    timers.start(Self::BEING_STORED, data.registers(), 1 + u32::from(chip.cdna3));
                 }
             }
             kind if inst.is_vector_alu() => {

@@ -103,10 +103,10 @@ impl<'a> Ordering<'a> {
         let mut prepared = 0;
         for (position, &anchor) in anchors.iter().enumerate() {
             if position >= prepared {
-                let masked = anchors[position..].iter().take(MASKED_RUN).take_while(|&&next| graph.item(next).is_masked);
-                // A later one may not be prepared across a wall if that would take a load from shared memory along.
-                let run = masked.take_while(|&&next| self.at(next).after < anchor && self.loads.is_empty());
-                let run = run.take_while(|&&next| graph.item(next).role != Role::Wall).count();
+                let joins = |&&next: &&u32| {
+                    graph.item(next).is_masked && graph.item(next).role == Role::Anchor && self.at(next).after < anchor
+                };
+                let run = anchors[position..].iter().take(MASKED_RUN).take_while(joins).count();
                 prepared = position + run.max(1);
                 for &next in &anchors[position..prepared] {
                     graph.sources(next).iter().for_each(|&source| self.demand(source, true));
