@@ -164,7 +164,8 @@ impl Abi {
             ("vgpr_count", self.vector_registers(usage)),
             ("wavefront_size", program.target.warp_size()),
         ];
-        for (field, value) in fields.into_iter().chain(self.chip.is_cdna().then_some(("agpr_count", usage.accumulator))) {
+        for (field, value) in fields.into_iter().chain(self.chip.is_cdna().then_some(("agpr_count", usage.accumulator)))
+        {
             line(format_args!("    .{field}: {value}"));
         }
         // Without the tag, a kernel called `true` or `n` would be read as a boolean.

@@ -47,7 +47,11 @@ impl Timers {
     }
 
     fn save(&self) -> Vec<u8> {
-        self.deadlines.as_flattened().iter().map(|deadline| deadline.saturating_sub(self.clock).min(255) as u8).collect()
+        self.deadlines
+            .as_flattened()
+            .iter()
+            .map(|deadline| deadline.saturating_sub(self.clock).min(255) as u8)
+            .collect()
     }
 
     fn restore(&mut self, state: &[u8]) {
@@ -153,7 +157,9 @@ impl Cdna<'_> {
             if inst.kind() == Kind::Matrix && unfinished > 0 {
                 // Accumulating into the very registers of the last result needs no gap.
                 let first = registers.start..registers.start + 1;
-                if is_result || (at == Inst::TIED && timers.left(Self::start_timer(registers.len()), first) == unfinished) {
+                if is_result
+                    || (at == Inst::TIED && timers.left(Self::start_timer(registers.len()), first) == unfinished)
+                {
                     unfinished = 0;
                 }
             }

@@ -54,11 +54,20 @@ pub(super) enum Operand {
     #[default]
     None,
     /// Consecutive virtual words.
-    Words { first: Word, len: u8 },
+    Words {
+        first: Word,
+        len: u8,
+    },
     /// Any virtual words, as a range of [`Function::lists`], to be put in aligned consecutive registers. A list of
     /// one word asks for an even register.
-    List { at: u32, len: u8 },
-    Physical { first: u16, len: u8 },
+    List {
+        at: u32,
+        len: u8,
+    },
+    Physical {
+        first: u16,
+        len: u8,
+    },
     /// In a 64-bit operand, sign-extended.
     Constant(u32),
     /// An f64 that instructions can hold inline, by its high word.
@@ -70,8 +79,16 @@ pub(super) enum Operand {
 }
 
 /// The floats that instructions can hold inline, besides zero.
-pub(super) const INLINE_FLOATS: [(f32, &str); 8] =
-    [(0.5, "0.5"), (-0.5, "-0.5"), (1.0, "1.0"), (-1.0, "-1.0"), (2.0, "2.0"), (-2.0, "-2.0"), (4.0, "4.0"), (-4.0, "-4.0")];
+pub(super) const INLINE_FLOATS: [(f32, &str); 8] = [
+    (0.5, "0.5"),
+    (-0.5, "-0.5"),
+    (1.0, "1.0"),
+    (-1.0, "-1.0"),
+    (2.0, "2.0"),
+    (-2.0, "-2.0"),
+    (4.0, "4.0"),
+    (-4.0, "-4.0"),
+];
 
 pub(super) fn is_inline_integer(value: i64) -> bool {
     (-16..=64).contains(&value)
@@ -165,7 +182,18 @@ impl Inst {
         operands[..results.len()].copy_from_slice(results);
         operands[results.len()..][..sources.len()].copy_from_slice(sources);
         let result_count = results.len() as u8;
-        Self { op, form: Form::Plain, operands, result_count, late: 0, negated: 0, absolute: 0, immediate: 0, suffix: "", span }
+        Self {
+            op,
+            form: Form::Plain,
+            operands,
+            result_count,
+            late: 0,
+            negated: 0,
+            absolute: 0,
+            immediate: 0,
+            suffix: "",
+            span,
+        }
     }
 
     pub(super) fn copy(to: Operand, from: Operand, span: Span) -> Self {

@@ -97,7 +97,8 @@ fn print_inst(text: &mut String, function: &Function, chip: &Chip, inst: &Inst) 
 }
 
 fn print_operand(text: &mut String, operand: Operand) {
-    let float = |matches: &dyn Fn(f32) -> bool| INLINE_FLOATS.iter().find(|(value, _)| matches(*value)).map(|named| named.1);
+    let float =
+        |matches: &dyn Fn(f32) -> bool| INLINE_FLOATS.iter().find(|(value, _)| matches(*value)).map(|named| named.1);
     match operand {
         Operand::Physical { first, len } => print_registers(text, first, len),
         Operand::Constant(bits) if is_inline_integer((bits as i32).into()) => number(text, bits as i32),
@@ -113,7 +114,8 @@ fn print_operand(text: &mut String, operand: Operand) {
 }
 
 fn print_registers(text: &mut String, first: u16, len: u8) {
-    let special = |name: &'static str, start: u16| [name, if len == 2 { "" } else { ["_lo", "_hi"][usize::from(first - start)] }];
+    let special =
+        |name: &'static str, start: u16| [name, if len == 2 { "" } else { ["_lo", "_hi"][usize::from(first - start)] }];
     let (prefix, start) = match (physical::file(first), first) {
         (File::Vector, _) => ("v", physical::VECTOR),
         (File::Accumulator, _) => ("a", physical::ACCUMULATOR),

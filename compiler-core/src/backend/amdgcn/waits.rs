@@ -51,9 +51,10 @@ impl Waits<'_> {
     fn counter(&self, inst: &Inst) -> Option<Counter> {
         Some(match inst.kind() {
             Kind::ScalarLoad => Counter::Scalar,
-            Kind::Crossbar | Kind::Load(Memory::Shared) | Kind::Store(Memory::Shared) | Kind::Atomic(Memory::Shared) => {
-                Counter::Shared
-            }
+            Kind::Crossbar
+            | Kind::Load(Memory::Shared)
+            | Kind::Store(Memory::Shared)
+            | Kind::Atomic(Memory::Shared) => Counter::Shared,
             _ if !inst.is_access() => return None,
             _ if inst.result_count > 0 || self.chip.is_cdna() => Counter::Vector,
             _ => Counter::Stores,
@@ -94,7 +95,11 @@ impl Waits<'_> {
         }
         let [vector, stores, shared, scalar] = counts.map(|count| count.map_or(Operand::None, Operand::Constant));
         let waits = match is_split {
-            true => &[(S_WAIT_LOADCNT, [vector, Operand::None]), (S_WAIT_DSCNT, [shared, Operand::None]), (S_WAIT_KMCNT, [scalar, Operand::None])][..],
+            true => &[
+                (S_WAIT_LOADCNT, [vector, Operand::None]),
+                (S_WAIT_DSCNT, [shared, Operand::None]),
+                (S_WAIT_KMCNT, [scalar, Operand::None]),
+            ][..],
             false => &[(S_WAITCNT, [vector, shared])],
         };
         for (op, counts) in waits.iter().chain(&[(S_WAIT_STORECNT, [stores, Operand::None])]) {
@@ -109,7 +114,8 @@ impl Tracker for Waits<'_> {
     fn save(&self) -> Vec<u8> {
         let mut state = Vec::with_capacity(COUNTERS.len() * TRACKED);
         for queue in &self.queues {
-            let urgency = |&writer: &u32| if writer > queue.finished { 255 - (queue.issued - writer).min(254) as u8 } else { 0 };
+            let urgency =
+                |&writer: &u32| if writer > queue.finished { 255 - (queue.issued - writer).min(254) as u8 } else { 0 };
             state.extend(queue.writers.iter().map(urgency));
         }
         state
@@ -130,9 +136,14 @@ impl Tracker for Waits<'_> {
                 let awaited = match inst.kind() {
                     Kind::Barrier => queue.writers[BEFORE_BARRIER],
                     Kind::Fence => queue.writers[LAST],
-                    _ => inst.operands.iter().flat_map(|operand| &queue.writers[operand.registers()]).fold(0, |a, &b| a.max(b)),
+                    _ => inst
+                        .operands
+                        .iter()
+                        .flat_map(|operand| &queue.writers[operand.registers()])
+                        .fold(0, |a, &b| a.max(b)),
                 };
-                *count = (awaited > queue.finished).then(|| (queue.issued - awaited).min(self.most_unfinished(counter)));
+                *count =
+                    (awaited > queue.finished).then(|| (queue.issued - awaited).min(self.most_unfinished(counter)));
             }
         }
         if inst.kind() == Kind::Fence {

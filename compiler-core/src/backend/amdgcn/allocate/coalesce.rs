@@ -38,7 +38,9 @@ pub(super) fn coalesce(code: &mut [Inst], groups: &mut Groups, liveness: &mut Li
         }
         let (host, guest) = (groups.all[outer.0], groups.all[inner.0]);
         // One must lie within the other, or chains of copies would grow groups without bound.
-        let Some(offset) = outer.1.checked_sub(inner.1).filter(|offset| offset + guest.len <= host.len) else { continue };
+        let Some(offset) = outer.1.checked_sub(inner.1).filter(|offset| offset + guest.len <= host.len) else {
+            continue;
+        };
         let pairs = host.words().skip(offset.into()).zip(guest.words());
         if outer.0 == inner.0
             || host.file != guest.file

@@ -152,7 +152,8 @@ impl Liveness {
 pub(super) fn overlap(a: &Segments, b: &Segments) -> bool {
     let (few, many) = if a.len() < b.len() { (a, b) } else { (b, a) };
     few.iter().any(|segment| {
-        many.get(many.partition_point(|other| other.end <= segment.start)).is_some_and(|other| other.start < segment.end)
+        many.get(many.partition_point(|other| other.end <= segment.start))
+            .is_some_and(|other| other.start < segment.end)
     })
 }
 

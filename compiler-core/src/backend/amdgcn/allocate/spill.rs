@@ -91,7 +91,8 @@ impl<'a> Spiller<'a> {
                 costs[group] += each * f32::from(operand.len()) * 16f32.powi(depth.min(8).into());
             }
         }
-        let length = |group: usize| liveness.segments[groups.all[group].words()].iter().flatten().map(|s| s.len() as f32);
+        let length =
+            |group: usize| liveness.segments[groups.all[group].words()].iter().flatten().map(|s| s.len() as f32);
         costs.iter().enumerate().map(|(group, cost)| (cost / length(group).sum::<f32>().max(1.0)).to_bits()).collect()
     }
 
@@ -150,7 +151,13 @@ impl<'a> Spiller<'a> {
     }
 
     /// Victims that are never live together share a place.
-    fn find_refuges(&mut self, code: &[Inst], groups: &mut Groups, liveness: &Liveness, victims: &[usize]) -> Vec<Option<Refuge>> {
+    fn find_refuges(
+        &mut self,
+        code: &[Inst],
+        groups: &mut Groups,
+        liveness: &Liveness,
+        victims: &[usize],
+    ) -> Vec<Option<Refuge>> {
         let constants = constants(code, groups);
         let extent = |&group: &usize| {
             let segments = || liveness.segments[groups.all[group].words()].iter().flatten();
@@ -187,7 +194,13 @@ impl<'a> Spiller<'a> {
     }
 
     /// Each instruction that names a victim names a temporary instead, which is filled before it or saved after it.
-    pub(super) fn spill(&mut self, code: Vec<Inst>, groups: &mut Groups, liveness: &Liveness, victims: &[usize]) -> Vec<Inst> {
+    pub(super) fn spill(
+        &mut self,
+        code: Vec<Inst>,
+        groups: &mut Groups,
+        liveness: &Liveness,
+        victims: &[usize],
+    ) -> Vec<Inst> {
         let refuges = self.find_refuges(&code, groups, liveness, victims);
         let mut result = Vec::with_capacity(2 * code.len());
         for mut inst in code.into_iter().filter(|inst| !is_idle(inst)) {
@@ -234,7 +247,14 @@ impl<'a> Spiller<'a> {
     }
 
     /// Moves `temporary` to its part of a refuge if `saves`, and otherwise from there.
-    fn transfer(&self, code: &mut Vec<Inst>, temporary: Operand, (refuge, offset): (Refuge, u8), saves: bool, span: Span) {
+    fn transfer(
+        &self,
+        code: &mut Vec<Inst>,
+        temporary: Operand,
+        (refuge, offset): (Refuge, u8),
+        saves: bool,
+        span: Span,
+    ) {
         match refuge {
             Refuge::Constant(_) if saves => {}
             Refuge::Constant(constant) => code.push(Inst::copy(temporary, constant, span)),

@@ -222,7 +222,11 @@ impl<'a> Ordering<'a> {
         }
         let mut gain = [0i32; 2];
         let file = |word: u32| usize::from(graph.words[word as usize].1);
-        graph.reads(item).iter().filter(|&&word| self.readers[word as usize].0 == 1).for_each(|&word| gain[file(word)] += 1);
+        graph
+            .reads(item)
+            .iter()
+            .filter(|&&word| self.readers[word as usize].0 == 1)
+            .for_each(|&word| gain[file(word)] += 1);
         graph.item(item).defines.clone().for_each(|word| gain[file(word)] -= 1);
         gain.iter().all(|&gain| gain >= 0)
     }

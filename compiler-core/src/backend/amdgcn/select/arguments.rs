@@ -83,6 +83,10 @@ impl Selector<'_> {
 
     pub(super) fn num_programs(&mut self, axis: u8) -> Operand {
         let threads = self.scalar_load(self.arrived.dispatch_packet, GRID_SIZE_OFFSET + 4 * u32::from(axis), 1);
-        if axis == 0 { self.word_op(Int::ShrU, threads, Operand::Constant(self.program.threads().ilog2())) } else { threads }
+        if axis == 0 {
+            self.word_op(Int::ShrU, threads, Operand::Constant(self.program.threads().ilog2()))
+        } else {
+            threads
+        }
     }
 }

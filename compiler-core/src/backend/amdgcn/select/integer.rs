@@ -133,8 +133,9 @@ impl Selector<'_> {
             }
             Int::Add | Int::Sub => self.wide_sum(op, x, y),
             Int::Mul => {
-                let [x, y] = [(a, x), (b, y)]
-                    .map(|(val, [low, high])| [low, if self.maybe_ones(val) >> 32 == 0 { Operand::ZERO } else { high }]);
+                let [x, y] = [(a, x), (b, y)].map(|(val, [low, high])| {
+                    [low, if self.maybe_ones(val) >> 32 == 0 { Operand::ZERO } else { high }]
+                });
                 let [low, high] = self.multiply_add_wide(false, x[0], y[0], [Operand::ZERO; 2]);
                 let crossed = [self.word_op(Int::Mul, x[0], y[1]), self.word_op(Int::Mul, x[1], y[0])];
                 [low, crossed.into_iter().fold(high, |sum, term| self.word_op(Int::Add, sum, term))]
@@ -232,8 +233,11 @@ impl Selector<'_> {
             Pure::CountOnes => (S_BCNT, V_BCNT, &[word, Operand::ZERO][..]),
             _ => (S_BREV, V_BREV, &[word][..]),
         };
-        let result =
-            if self.is_vector(word) { self.vector(vector, 1, sources) } else { self.scalar(scalar, 1, word, Operand::None) };
+        let result = if self.is_vector(word) {
+            self.vector(vector, 1, sources)
+        } else {
+            self.scalar(scalar, 1, word, Operand::None)
+        };
         // The hardware answers -1 for zero.
         if op == Pure::LeadingZeros { self.word_op(Int::MinU, result, Operand::Constant(32)) } else { result }
     }

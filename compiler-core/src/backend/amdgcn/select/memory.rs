@@ -30,7 +30,10 @@ impl Selector<'_> {
             {
                 let (x, y) = (self.maybe_ones(a), self.maybe_ones(b));
                 let fits = x * y <= u32::MAX.into() && !(signed && (x | y) >> 31 != 0);
-                fits.then(|| Based { base: self.value(base), offset: self.word_op(Int::Mul, self.word(a), self.word(b)) })
+                fits.then(|| Based {
+                    base: self.value(base),
+                    offset: self.word_op(Int::Mul, self.word(a), self.word(b)),
+                })
             }
             (Pure::Int(Int::Add), &[a, b]) => [(a, b), (b, a)].into_iter().find_map(|(uniform, varying)| {
                 let uniform = self.value(uniform);
@@ -78,9 +81,11 @@ impl Selector<'_> {
             let immediate = if reach.contains(&offset) { offset } else { offset.rem_euclid(reach.end) };
             let uniform = (!self.any_vector(&address)).then_some(Based { base: address, offset: Operand::ZERO });
             match uniform.or_else(|| self.based.get(&args[0]).copied()) {
-                Some(Based { base, offset: lanes }) => {
-                    (self.in_file(lanes, File::Vector), self.displaced(base, offset - immediate, File::Scalar), immediate)
-                }
+                Some(Based { base, offset: lanes }) => (
+                    self.in_file(lanes, File::Vector),
+                    self.displaced(base, offset - immediate, File::Scalar),
+                    immediate,
+                ),
                 None => (self.displaced(address, offset - immediate, File::Vector), Operand::Off, immediate),
             }
         };

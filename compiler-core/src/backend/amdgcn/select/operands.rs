@@ -172,7 +172,12 @@ impl Selector<'_> {
     }
 
     /// `choices[0]` if the scalar comparison succeeds, and otherwise `choices[1]`.
-    pub(super) fn scalar_select(&mut self, (op, [a, b]): (Op, [Operand; 2]), len: u8, choices: [Operand; 2]) -> Operand {
+    pub(super) fn scalar_select(
+        &mut self,
+        (op, [a, b]): (Op, [Operand; 2]),
+        len: u8,
+        choices: [Operand; 2],
+    ) -> Operand {
         let [yes, no] = self.one_literal(choices);
         let result = self.function.fresh(File::Scalar, len);
         self.push(Inst { form: Form::Select, ..Inst::new(op, &[result], &[a, b, yes, no], self.span) });
