@@ -1,11 +1,13 @@
 //! Holding a device's outputs to the interpreter's.
 
+use std::fmt::Display;
+
 use tilescope_core::{InterpretOptions, Program};
-use tilescope_protocol::{Check, Device, Launch};
+use tilescope_protocol::{Check, Device, JobError, Launch, Work};
 
 use crate::Memory;
 use crate::compare::{Scope, compare_within};
-use crate::interpreted::{Bound, fault};
+use crate::interpreted::{Bound, fault, work};
 use crate::source::Source;
 
 /// A GPU's launch is too long for the interpreter, so it runs at most this many programs of it...
@@ -13,57 +15,79 @@ const SAMPLE_PROGRAMS: u64 = 16;
 /// ...and starts no more once it has run two and taken this many steps.
 const SAMPLE_STEPS: u64 = 1 << 27;
 
-pub(crate) fn check(source: Option<&Source>, launch: &Launch, device: &Device, before: &Memory, got: &Memory) -> Check {
-    let source = source.ok_or_else(|| "the job has assembly alone, which the interpreter cannot run".to_owned());
-    source.and_then(|source| compare_with_interpreter(source, launch, device, before, got)).unwrap_or_else(|reason| {
-        Check { agrees: None, programs: Vec::new(), elements: 0, message: format!("nothing was compared: {reason}") }
-    })
+/// What the interpreter makes of a launch, or of a sample of its programs.
+struct Reference {
+    memory: Memory,
+    /// Empty if it ran the whole grid at once.
+    sample: Vec<[u32; 3]>,
+    work: Work,
 }
 
-fn compare_with_interpreter(
-    source: &Source,
+/// The comparison and, if the interpreter ran, its estimate of the launch's work.
+pub(crate) fn check(
+    source: Option<&Source>,
     launch: &Launch,
     device: &Device,
     before: &Memory,
     got: &Memory,
-) -> Result<Check, String> {
-    let program = Program::parse(source.text, &source.options).map_err(|errors| source.refusal(&errors).to_string())?;
-    let total = launch.programs();
+) -> (Check, Option<Work>) {
+    let Some(source) = source else {
+        return (not_compared("the job has assembly alone, which the interpreter cannot run"), None);
+    };
+    let program = match Program::parse(source.text, &source.options) {
+        Ok(program) => program,
+        Err(errors) => return (not_compared(source.refusal(&errors)), None),
+    };
     // The emulator runs programs in the interpreter's order. A GPU runs them in any.
-    if device.is_gpu() && total > 1 && program.uses_atomics() {
-        return Err("the kernel has atomics, so its programs are not independent".into());
+    if device.is_gpu() && launch.programs() > 1 && program.uses_atomics() {
+        return (not_compared("the kernel has atomics, so its programs are not independent"), None);
     }
-    let bound = Bound::new(&program, launch).map_err(|error| error.message)?;
-    let mut want = before.clone();
+    match reference(source, &program, launch, before, device.is_gpu()) {
+        Ok(reference) => (judge(source, launch, &reference, before, got), Some(reference.work)),
+        Err(error) => (not_compared(format!("the interpreter stopped at {error}")), None),
+    }
+}
+
+fn reference(
+    source: &Source,
+    program: &Program,
+    launch: &Launch,
+    before: &Memory,
+    sampled: bool,
+) -> Result<Reference, JobError> {
+    let bound = Bound::new(program, launch)?;
+    let mut memory = before.clone();
     let mut interpret = |programs| {
         let mut options = InterpretOptions::default();
         options.programs = programs;
-        let outcome = bound.interpret(&mut want, &options);
-        outcome.map_err(|diagnostic| format!("the interpreter stopped at {}", fault(source, before, &diagnostic)))
+        bound.interpret(&mut memory, &options).map_err(|diagnostic| fault(source, before, &diagnostic))
     };
-
-    let mut programs = Vec::new();
-    if device.is_gpu() {
-        let mut steps = 0;
-        for id in sample(launch) {
-            if steps > SAMPLE_STEPS && programs.len() >= 2 {
-                break;
-            }
-            steps += interpret(Some(vec![id]))?.steps;
-            programs.push(id);
-        }
-    } else {
-        interpret(None)?;
+    if !sampled {
+        let work = work(launch, &[interpret(None)?], 1.0);
+        return Ok(Reference { memory, sample: Vec::new(), work });
     }
 
-    let (scope, which) = match programs.len() as u64 {
-        ran if ran == 0 || ran == total => (Scope::ChangedByEither, "the whole grid".to_owned()),
-        ran => (Scope::ChangedByReference, format!("{ran} of the {total} programs")),
+    let (mut sample, mut runs) = (sample(launch), Vec::new());
+    for &id in &sample {
+        runs.push(interpret(Some(vec![id]))?);
+        if runs.len() >= 2 && runs.iter().map(|run| run.steps).sum::<u64>() > SAMPLE_STEPS {
+            break;
+        }
+    }
+    sample.truncate(runs.len());
+    let work = work(launch, &runs, launch.programs() as f64 / runs.len() as f64);
+    Ok(Reference { memory, sample, work })
+}
+
+fn judge(source: &Source, launch: &Launch, reference: &Reference, before: &Memory, got: &Memory) -> Check {
+    let (scope, which) = match (reference.sample.len() as u64, launch.programs()) {
+        (ran, total) if ran == 0 || ran == total => (Scope::ChangedByEither, "the whole grid".to_owned()),
+        (ran, total) => (Scope::ChangedByReference, format!("{ran} of the {total} programs")),
     };
-    let comparison = compare_within(got, &want, before, source.is_coarse(), scope);
+    let comparison = compare_within(got, &reference.memory, before, source.is_coarse(), scope);
     let (elements, error) = (comparison.elements, comparison.error_over_tolerance);
     if elements == 0 {
-        return Err(format!("{which} changed no element"));
+        return not_compared(format!("{which} changed no element"));
     }
     let verdict = match &comparison.worst {
         None => "equal the interpreter's".to_owned(),
@@ -71,7 +95,11 @@ fn compare_with_interpreter(
         Some(worst) => format!("differ from the interpreter's by {error:.1} times the tolerance: {worst}"),
     };
     let message = format!("the {elements} elements changed by {which} {verdict}");
-    Ok(Check { agrees: Some(comparison.agrees()), programs, elements, message })
+    Check { agrees: Some(comparison.agrees()), programs: reference.sample.clone(), elements, message }
+}
+
+fn not_compared(reason: impl Display) -> Check {
+    Check { agrees: None, programs: Vec::new(), elements: 0, message: format!("nothing was compared: {reason}") }
 }
 
 /// Distinct programs from all over the grid. The first and the last lead, as edges are where kernels go wrong.

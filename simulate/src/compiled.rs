@@ -72,10 +72,10 @@ impl<'a> Compiled<'a> {
     /// The report of one launch on `device`, checked against the interpreter if the job asks for that.
     pub fn report(&self, device: Device, before: &Memory, after: Memory) -> RunReport {
         let source = self.origin.as_ref().map(|origin| &origin.source);
-        let check = self.job.check.then(|| check::check(source, &self.job.launch, &device, before, &after));
+        let checked = self.job.check.then(|| check::check(source, &self.job.launch, &device, before, &after));
         let mut report = summary::report(self.job, device, before, after);
         report.target = self.origin.as_ref().map(|origin| origin.target.to_string());
-        report.check = check;
+        (report.check, report.work) = checked.map_or((None, None), |(check, work)| (Some(check), work));
         report
     }
 

@@ -1,7 +1,7 @@
 //! Running a job in the reference interpreter.
 
 use tilescope_core::{Diagnostic, InterpretOptions, Interpretation, Program};
-use tilescope_protocol::{Device, ErrorKind, Job, JobError, Launch, RunReport};
+use tilescope_protocol::{Device, ErrorKind, Job, JobError, Launch, RunReport, Work};
 
 use crate::bind::{Parameter, bind};
 use crate::source::Source;
@@ -19,7 +19,14 @@ pub(crate) fn run(job: &Job) -> Result<RunReport, JobError> {
     let outcome = outcome.map_err(|diagnostic| fault(&source, &before, &diagnostic))?;
     let mut report = summary::report(job, Device::interpreter(), &before, after);
     report.printed = outcome.output.lines().map(String::from).collect();
+    report.work = Some(work(&job.launch, &[outcome], 1.0));
     Ok(report)
+}
+
+/// The work of a launch that is `scale` times as much as `runs` together.
+pub(crate) fn work(launch: &Launch, runs: &[Interpretation], scale: f64) -> Work {
+    let total = |count: fn(&Interpretation) -> u64| scale * runs.iter().map(|run| count(run) as f64).sum::<f64>();
+    Work { flops: total(|run| run.flops), bytes: total(|run| run.bytes).min(launch.bytes() as f64) }
 }
 
 /// A program and a launch that fits it.

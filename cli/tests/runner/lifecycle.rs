@@ -1,8 +1,8 @@
 //! How a daemon ends, and its workers with it.
 
-use tilescope_protocol::{ClientError, ErrorKind};
+use tilescope_protocol::{Arg, ClientError, ErrorKind, JobState, Number};
 
-use crate::daemon::{Daemon, assert_quick_result, is_alive, quick_job, signal, slow_job, until};
+use crate::daemon::{Daemon, assert_quick_result, is_alive, quick_job, signal, slow_job, status_field, until};
 
 #[tokio::test]
 async fn no_worker_outlives_a_killed_daemon() {
@@ -13,15 +13,28 @@ async fn no_worker_outlives_a_killed_daemon() {
     until("the worker is gone", || !is_alive(worker)).await;
 }
 
+/// A job that will soon end, and its worker, which is stopped until the test has seen the daemon wait for it.
+async fn paused_job(daemon: &Daemon) -> (String, u32) {
+    let mut job = slow_job();
+    for steps in (14..30).map(|power| 1 << power) {
+        job.launch.args[1] = Arg::Number(Number::Int(steps));
+        let id = daemon.submit(&job).await;
+        daemon.state_when(&id, |state| !matches!(state, JobState::Queued { .. })).await;
+        // A worker that ends before it can be stopped needs more to do.
+        let Some(worker) = daemon.workers().pop() else { continue };
+        signal(worker, "STOP");
+        until("the worker stops", || !is_alive(worker) || status_field(worker, "State:").as_deref() == Some("T")).await;
+        if is_alive(worker) {
+            return (id, worker);
+        }
+    }
+    panic!("every worker ended at once");
+}
+
 #[tokio::test]
 async fn shutting_down_finishes_the_running_job_and_cancels_the_waiting_one() {
     let mut daemon = Daemon::start(&["--simulator-jobs", "1"]);
-    let mut job = slow_job();
-    job.launch.args[1] = serde_json::from_str("3000000").unwrap();
-    let running = daemon.begin(&job).await;
-    // Paused, the worker cannot finish before the test has seen the daemon wait for it.
-    let worker = daemon.workers()[0];
-    signal(worker, "STOP");
+    let (running, worker) = paused_job(&daemon).await;
     let waiting = daemon.submit(&quick_job()).await;
 
     signal(daemon.pid(), "TERM");

@@ -7,24 +7,25 @@ mod site;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
+use futures_util::future::join_all;
 use tilescope_protocol::{ApiError, RunnerInfo};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use self::guard::Guard;
 use crate::queue::Queue;
 use crate::{Config, find_gpus};
 
-/// How long open connections get to deliver the last results.
+/// How long clients get to ask for the last results, and again to receive them.
 const GOODBYE_TIME: Duration = Duration::from_secs(5);
 
 /// A runner that is listening, but not yet answering.
@@ -71,12 +72,19 @@ impl Server {
 
         signals.next().await;
         tracing::info!("shutting down when the running jobs have ended");
+        let last = queue.close();
+        let all_ended = || join_all(last.iter().map(|record| record.ended()));
         tokio::select! {
-            () = queue.drain() => {}
+            _ = all_ended() => {}
             () = signals.next() => {
-                queue.cancel_all();
-                queue.drain().await;
+                last.iter().for_each(|record| record.cancel());
+                all_ended().await;
             }
+        }
+        // A client may be between two requests just as its job ends.
+        let deadline = Instant::now() + GOODBYE_TIME;
+        while !last.iter().all(|record| record.is_delivered()) && Instant::now() < deadline {
+            sleep(GOODBYE_TIME / 100).await;
         }
         drop(close);
         timeout(GOODBYE_TIME, serving).await.unwrap_or(Ok(Ok(())))?

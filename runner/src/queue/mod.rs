@@ -82,7 +82,7 @@ impl Queue {
         let ids: Vec<_> = candidates.iter().map(|&index| self.info.devices[index].id.as_str()).collect();
         let record = Arc::new(Record::new(JobState::Queued { reason: format!("waiting for {}", ids.join(" or ")) }));
 
-        // Checked under the lock, so that `drain` sees every job that was let in.
+        // Checked under the lock, so that `close` sees every job that was let in.
         let mut records = self.records();
         if self.is_closing() {
             return Err(Refusal::Closing);
@@ -101,18 +101,13 @@ impl Queue {
         self.closing.load(Ordering::SeqCst)
     }
 
-    /// Takes no more jobs, cancels those that wait, and returns when the rest have ended.
-    pub(crate) async fn drain(&self) {
+    /// Takes no more jobs and cancels those that wait. Returns all that have yet to end.
+    pub(crate) fn close(&self) -> Vec<Arc<Record>> {
         self.closing.store(true, Ordering::SeqCst);
-        let all = self.records().all();
-        all.iter().filter(|record| record.is_queued()).for_each(|record| record.cancel());
-        for record in all {
-            record.ended().await;
-        }
-    }
-
-    pub(crate) fn cancel_all(&self) {
-        self.records().all().iter().for_each(|record| record.cancel());
+        let mut last = self.records().all();
+        last.retain(|record| !record.has_ended());
+        last.iter().filter(|record| record.is_queued()).for_each(|record| record.cancel());
+        last
     }
 
     fn records(&self) -> MutexGuard<'_, Records> {

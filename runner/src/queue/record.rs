@@ -52,7 +52,7 @@ impl Record {
     /// Returns when there is something to tell, or after `patience`.
     pub(crate) async fn news(&self, patience: Duration) {
         let mut changes = self.state.subscribe();
-        if !self.news.load(Ordering::SeqCst) && !changes.borrow().is_final() {
+        if self.is_delivered() && !self.has_ended() {
             let _ = timeout(patience, changes.changed()).await;
         }
     }
@@ -60,6 +60,15 @@ impl Record {
     pub(crate) async fn ended(&self) {
         // The sender is `self`'s, so it outlives the wait.
         let _ = self.state.subscribe().wait_for(JobState::is_final).await;
+    }
+
+    /// Whether a client has been told the state that the job is in now.
+    pub(crate) fn is_delivered(&self) -> bool {
+        !self.news.load(Ordering::SeqCst)
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.state.borrow().is_final()
     }
 
     pub(crate) fn cancel(&self) {

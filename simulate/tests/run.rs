@@ -1,0 +1,99 @@
+//! Whole jobs, and the checks that a GPU's results go through.
+
+use std::fs;
+
+use tilescope_core::{Options, Program};
+use tilescope_protocol::{Check, Device, DeviceKind, ErrorKind, Job, Kernel, Launch, Work};
+use tilescope_simulate::{Compiled, Memory, Simulator, propose, read_tensor, run, write_tensors};
+
+const BENCHMARKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../bench/kernels");
+const ADD: &str = include_str!("../../bench/kernels/vector-add-f32/kernel.ttir");
+/// Elements in each program of `ADD`.
+const BLOCK: usize = 2048;
+
+fn add_job(programs: usize) -> Job {
+    let len = programs * BLOCK;
+    let launch = format!(
+        r#"{{"grid": [{programs}], "args": [{{"buffer": "x"}}, {{"buffer": "x"}}, {{"buffer": "out"}}, {len}], "buffers": {{
+            "x": {{"dtype": "f32", "len": {len}, "init": {{"range": [1, 2]}}}}, "out": {{"dtype": "f32", "len": {len}}}}}}}"#
+    );
+    let mut job = Job::new(Kernel::Ir(ADD.into()), Launch::parse(&launch).unwrap());
+    (job.check, job.return_data) = (true, true);
+    job
+}
+
+/// The check of a GPU whose results are the interpreter's, but for a zero at element `spoilt` of `out`.
+fn check_as_gpu(job: &Job, spoilt: Option<usize>) -> (Check, Option<Work>) {
+    let mut data = run(job, Simulator::Interpreter).unwrap().data;
+    spoilt.inspect(|index| data.get_mut("out").unwrap().0[4 * index..][..4].fill(0));
+    let compiled = Compiled::new(job, None).unwrap();
+    let gpu = Device::new("cuda:0", DeviceKind::Cuda, "a GPU");
+    let report = compiled.report(gpu, &compiled.memory().unwrap(), Memory::new(&job.launch, &data).unwrap());
+    (report.check.unwrap(), report.work)
+}
+
+#[test]
+fn a_gpu_is_checked_on_a_sample_and_its_work_scaled_from_it() {
+    let job = add_job(40);
+    let (check, work) = check_as_gpu(&job, None);
+    assert_eq!(check.message, "the 32768 elements changed by 16 of the 40 programs equal the interpreter's");
+    assert_eq!(work, Some(Work { flops: (40 * BLOCK) as f64, bytes: (8 * 40 * BLOCK) as f64 }));
+
+    let (check, _) = check_as_gpu(&job, Some(40 * BLOCK - 1));
+    assert!(check.agrees == Some(false) && check.message.contains("out[81919] is 0.0, not"), "{check:?}");
+}
+
+#[test]
+fn programs_that_share_atomics_are_not_sampled() {
+    let mut job = add_job(2);
+    let atomic = "%old = tt.atomic_rmw fadd, relaxed, gpu, %1, %8, %live_4 : \
+                  (tensor<2048x!tt.ptr<f32>>, tensor<2048xf32>, tensor<2048xi1>) -> tensor<2048xf32>";
+    job.kernel = Kernel::Ir(ADD.replace("tt.store %1, %8, %live_4 : tensor<2048x!tt.ptr<f32>>", atomic));
+    let (check, _) = check_as_gpu(&job, None);
+    assert!(check.agrees.is_none() && check.message.contains("not independent"), "{check:?}");
+}
+
+#[test]
+fn an_access_out_of_bounds_names_its_buffer_and_line() {
+    let mut job = add_job(1);
+    job.launch.buffers.get_mut("out").unwrap().len = 2000;
+    let store = ADD.lines().position(|line| line.contains("tt.store")).unwrap() as u32 + 1;
+    let error = run(&job, Simulator::Interpreter).unwrap_err();
+    assert!(error.line == Some(store) && error.message.contains("element 2000 of buffer `out`"), "{error}");
+    let error = run(&job, Simulator::Emulator).unwrap_err();
+    assert!(error.line == Some(store) && error.asm_line.is_some() && error.kind == ErrorKind::Fault, "{error}");
+}
+
+#[test]
+fn a_launch_too_large_to_simulate_is_refused_before_it_is_filled() {
+    assert_eq!(run(&add_job(1 << 30), Simulator::Interpreter).unwrap_err().kind, ErrorKind::Limit);
+}
+
+#[test]
+fn the_launch_proposed_for_each_benchmark_runs_and_writes() {
+    for folder in fs::read_dir(BENCHMARKS)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.join("kernel.ttir").exists())
+    {
+        let ir = fs::read_to_string(folder.join("kernel.ttir")).unwrap();
+        let launch = propose(&Program::parse(&ir, &Options::default()).unwrap());
+        let report = run(&Job::new(Kernel::Ir(ir), launch), Simulator::Interpreter);
+        let report = report.unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
+        assert!(report.buffers.iter().any(|buffer| buffer.changed > 0), "{}", folder.display());
+    }
+}
+
+#[test]
+fn tensors_read_back_only_into_a_buffer_that_they_fit() {
+    let job = add_job(1);
+    let memory = Memory::new(&job.launch, &job.data).unwrap();
+    let file = write_tensors(&memory).unwrap();
+    let mut spec = job.launch.buffers["x"].clone();
+    assert_eq!(read_tensor(&file, "x", &spec).unwrap().0, memory.buffers().last().unwrap().bytes);
+    assert_eq!(read_tensor(&file, "y", &spec).unwrap_err(), "it has no tensor `y`");
+    spec.len = 5;
+    assert_eq!(read_tensor(&file, "x", &spec).unwrap_err(), "its tensor `x` has 2048 elements, and the buffer 5");
+    spec.dtype = tilescope_protocol::DType::I32;
+    assert_eq!(read_tensor(&file, "x", &spec).unwrap_err(), "its tensor `x` holds F32, and the buffer i32");
+}
