@@ -156,7 +156,7 @@ pub enum ErrorKind {
     Device,
     /// The process that ran the job died.
     Worker,
-    /// A kind that a later release added.
+    /// None of these, or a kind that a later release added.
     #[serde(other)]
     Other,
 }

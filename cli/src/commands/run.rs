@@ -108,6 +108,17 @@ impl JobArgs {
 }
 
 pub(crate) fn run(args: &Args) -> Outcome {
+    match run_and_print(args) {
+        // A script that asked for JSON gets it, even when a file could not be read or written.
+        Err(Failure::Error(message)) => {
+            output::say(render::error(&message));
+            Err(args.job.fail(&JobError::new(ErrorKind::Other, message)))
+        }
+        outcome => outcome,
+    }
+}
+
+fn run_and_print(args: &Args) -> Outcome {
     let baseline = args.baseline.as_deref().map(read_timing).transpose()?;
     let (input, mut job) = args.job.load(&args.flags)?;
     job.time = !args.no_timing;

@@ -1,0 +1,29 @@
+use crate::{Folder, MATMUL, broken};
+
+#[test]
+fn an_error_is_shown_in_its_line() {
+    let ran = Folder::new().with("broken.ttir", broken()).run("check broken.ttir").exits(1);
+    assert!(ran.stderr.starts_with("error["), "{}", ran.stderr);
+    ran.says("--> broken.ttir:13:35").says("13 |     %scaled = arith.mulf %values, %nothing").says(" ^^^^^^^^\n");
+}
+
+#[test]
+fn every_file_is_checked_whatever_became_of_the_others() {
+    let folder = Folder::new().with("broken.ttir", broken());
+    folder
+        .run("check absent.ttir broken.ttir scale.ttir")
+        .exits(1)
+        .says("absent.ttir: No such file")
+        .says("broken.ttir:13");
+}
+
+#[test]
+fn deny_makes_a_code_an_error() {
+    let folder = Folder::new().with("matmul.ttir", MATMUL);
+    folder.run("check matmul.ttir --num-warps 8 --deny dot-fma-fallback").exits(0).says("remark[dot-matrix-unit]");
+    folder.run("check matmul.ttir --num-warps 8 --deny dot-matrix-unit").exits(1).says("error[dot-matrix-unit]");
+    let too_deep = "check matmul.ttir --num-warps 8 --num-stages 8";
+    folder.run(too_deep).exits(0).says("warning[shared-memory-limit]").says("--num-stages ");
+    folder.run(&format!("{too_deep} --deny warnings")).exits(1).says("error[shared-memory-limit]");
+    assert!(!folder.run("check matmul.ttir --num-warps 8 --quiet").exits(0).stderr.contains("remark"));
+}
