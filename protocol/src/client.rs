@@ -40,7 +40,7 @@ impl Client {
     /// `url` is where the runner's playground is served, such as `http://127.0.0.1:7878`. Its fragment is ignored.
     pub fn new(url: &str, token: &str) -> Self {
         let base = url.split_once('#').map_or(url, |(base, _)| base).trim_end_matches('/');
-        Self { http: reqwest::Client::new(), base: base.to_owned(), token: token.to_owned() }
+        Self { http: http_client(base), base: base.to_owned(), token: token.to_owned() }
     }
 
     pub async fn info(&self) -> Result<RunnerInfo, ClientError> {
@@ -65,6 +65,20 @@ impl Client {
     fn request(&self, method: Method, route: &str) -> RequestBuilder {
         self.http.request(method, format!("{}/api/v1/{route}", self.base)).bearer_auth(&self.token)
     }
+}
+
+/// Clusters often set `http_proxy` for everything. A proxy cannot reach this machine's loopback, and would see the token.
+#[cfg(not(target_arch = "wasm32"))]
+fn http_client(url: &str) -> reqwest::Client {
+    let is_loopback = |url: reqwest::Url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+    let builder = reqwest::Client::builder();
+    let builder = if url.parse().is_ok_and(is_loopback) { builder.no_proxy() } else { builder };
+    builder.build().unwrap_or_default()
+}
+
+#[cfg(target_arch = "wasm32")]
+fn http_client(_: &str) -> reqwest::Client {
+    reqwest::Client::new()
 }
 
 async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, ClientError> {

@@ -103,6 +103,8 @@ fn the_command_line_sends_its_data_and_saves_the_results() {
     let run = |launch: &str, save: &str, token: &str| {
         let mut command = tilescope();
         command.current_dir(&folder).env("TILESCOPE_TOKEN", token).args(["run", &format!("{KERNELS}/scale.ttir")]);
+        // A proxy that the environment names is not for loopback.
+        command.env("http_proxy", "http://127.0.0.1:0");
         command.args(["--launch", launch, "--device", &daemon.url, "--save", save]).output().unwrap()
     };
     assert!(run(&format!("{KERNELS}/scale.json"), "first.safetensors", TOKEN).status.success());
