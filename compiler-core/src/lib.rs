@@ -3,6 +3,7 @@
 //! It must not know of files, threads, clocks or global state, so that it is the same in a browser and natively.
 #![allow(dead_code, unused_imports)]
 
+mod analysis;
 pub mod audit;
 mod backend;
 mod diagnostic;
@@ -14,10 +15,13 @@ mod lint;
 mod lower;
 mod nvvm;
 mod options;
+mod passes;
 mod pipeline;
 mod program;
+mod prose;
 mod python;
 mod report;
+mod resource_remarks;
 mod syntax;
 mod target;
 mod thread;

@@ -105,6 +105,17 @@ impl Layout {
         self.lanes == other.lanes && self.warps == other.warps
     }
 
+    /// The same layout with its registers in index order, so that layouts with the same threads are equal.
+    pub(crate) fn sorted(mut self) -> Self {
+        self.registers.sort_unstable();
+        self
+    }
+
+    /// The layout in which threads hold what `lanes` and `warps` say, and registers the rest of `count` elements.
+    pub(crate) fn of_threads(count: u32, lanes: Bases, warps: Bases) -> Self {
+        Self { registers: bits_of((count - 1) & !union(&lanes) & !union(&warps)).collect(), lanes, warps }
+    }
+
     /// The layout after each index has gone through `map`, which is linear.
     pub(crate) fn mapped(&self, map: impl Fn(u32) -> u32) -> Self {
         let each = |bases: &Bases| bases.iter().map(|&basis| map(basis)).collect::<Bases>();

@@ -3,13 +3,17 @@
 //! Every dimension is a power of two, so an element's row-major index is its coordinates' bits side by side.
 //! All maps here go to or from that index, which makes a reshape free and a transpose a permutation of bits.
 
+mod conversion;
 mod distributed;
 mod shared;
+mod transfer;
 
 use smallvec::SmallVec;
 
+pub(crate) use conversion::Conversion;
 pub(crate) use distributed::{Layout, Threads};
 pub(crate) use shared::SharedLayout;
+pub(crate) use transfer::{Side, Transfer};
 
 /// A linear map, as the image of each input bit.
 pub(crate) type Bases = SmallVec<[u32; 8]>;
@@ -70,4 +74,21 @@ pub(crate) fn invert_permutation(permutation: &[u32]) -> Bases {
         inverse[to.ilog2() as usize] = 1 << from;
     }
     inverse
+}
+
+/// The index bits of a tensor of shape `to` that a broadcast from shape `from` adds.
+pub(crate) fn broadcast_mask(from: &[u32], to: &[u32]) -> u32 {
+    (0..to.len()).filter(|&axis| from[axis] != to[axis]).map(|axis| axis_mask(to, axis)).sum()
+}
+
+/// The dimension of the space that `vectors` span.
+fn rank(vectors: impl Iterator<Item = u32>) -> u32 {
+    let mut basis = Bases::new();
+    for vector in vectors {
+        let reduced = basis.iter().fold(vector, |vector, known| vector.min(vector ^ known));
+        if reduced != 0 {
+            basis.push(reduced);
+        }
+    }
+    basis.len() as u32
 }

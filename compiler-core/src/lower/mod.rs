@@ -1,3 +1,293 @@
-//! Tiles to per-thread IR.
+//! Tiles to per-thread IR: each tensor becomes the registers that one thread holds of it.
 
+mod control;
+mod convert;
+mod debug;
+mod dot;
+mod inline_asm;
 mod math;
+mod memory;
+mod reduce;
+mod scan;
+mod scatter;
+mod shared;
+mod wgmma;
+
+use std::rc::Rc;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+
+use crate::{
+    Diagnostic, Scalar, SharedAccess,
+    analysis::Analysis,
+    ir::{BlockId, Function, Op, OpId, OpKind, Value},
+    layout::{Layout, apply, broadcast_mask, compress, invert_permutation, transposition},
+    passes::Context,
+    thread::{self, Buffer, BufferData, Builder, Int, Program, Pure, Val, Width},
+};
+
+/// The most per-thread values that a kernel may unroll into. The largest benchmark has about 20,000.
+const MOST_VALUES: usize = 1 << 20;
+
+/// A thread's elements of one tensor, in register order.
+type Registers = Rc<[Val]>;
+
+/// A tile in shared memory.
+#[derive(Clone, Copy)]
+struct Tile {
+    buffer: Buffer,
+    /// In bytes from the start of the buffer.
+    slot: Val,
+}
+
+pub(crate) struct Lowered {
+    pub program: Program,
+    pub buffers: PrimaryMap<Buffer, BufferData>,
+    pub shared_accesses: Vec<SharedAccess>,
+}
+
+struct Lowerer<'a> {
+    function: &'a Function,
+    cx: &'a Context<'a>,
+    analysis: Analysis,
+    users: SecondaryMap<Value, smallvec::SmallVec<[OpId; 2]>>,
+    b: Builder,
+    registers: SecondaryMap<Value, Option<Registers>>,
+    tiles: SecondaryMap<Value, Option<Tile>>,
+    buffers: PrimaryMap<Buffer, BufferData>,
+    shared_accesses: Vec<SharedAccess>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+pub(crate) fn lower(function: &Function, cx: &mut Context) -> Result<Lowered, Diagnostic> {
+    let mut lowerer = Lowerer {
+        function,
+        cx,
+        analysis: Analysis::of(function),
+        users: function.users(),
+        b: Builder::new(cx.target, cx.threads().count()),
+        registers: SecondaryMap::with_capacity(function.values.len()),
+        tiles: SecondaryMap::new(),
+        buffers: PrimaryMap::new(),
+        shared_accesses: Vec::new(),
+        diagnostics: Vec::new(),
+    };
+    let parameters = crate::program::parameters(function);
+    for (index, (&value, parameter)) in function[function.entry()].args.iter().zip(&parameters).enumerate() {
+        lowerer.b.span = parameter.span;
+        let scalar = lowerer.scalar(value);
+        let val = lowerer.b.pure(Pure::Parameter(index as u32), &[], Width::of(scalar));
+        lowerer.bind_known(value, val);
+    }
+    lowerer.block(function.entry())?;
+    let Lowerer { b, buffers, shared_accesses, diagnostics, .. } = lowerer;
+    cx.diagnostics.extend(diagnostics);
+    let (vals, body) = b.finish();
+    let name = crate::backend::symbol(&function.name);
+    let program = Program { name, target: cx.target, num_warps: cx.num_warps, parameters, shared_bytes: 0, vals, body };
+    Ok(Lowered { program, buffers, shared_accesses })
+}
+
+impl<'a> Lowerer<'a> {
+    fn get(&self, value: Value) -> Registers {
+        self.registers[value].clone().expect("a value is lowered before its uses")
+    }
+
+    fn set(&mut self, value: Value, registers: impl Into<Registers>) {
+        self.registers[value] = Some(registers.into());
+    }
+
+    /// Binds a scalar to a value that nothing computes, and tells the builder what is known of it.
+    fn bind_known(&mut self, value: Value, val: Val) {
+        let scalar = self.scalar(value);
+        let twos =
+            if scalar.is_float() || scalar == Scalar::I1 { 0 } else { self.analysis.facts(value).twos_outside(0) };
+        self.b.assume_bits(val, scalar.mask() & u64::MAX << twos.min(scalar.bits() - 1));
+        self.set(value, [val]);
+    }
+
+    /// The type as which the elements of `value` are held.
+    fn scalar(&self, value: Value) -> Scalar {
+        self.function.ty(value).elem.storage()
+    }
+
+    fn layout(&self, value: Value) -> Layout {
+        self.function.ty(value).layout().cloned().unwrap_or_else(|| Layout::replicated(1, self.cx.threads()))
+    }
+
+    fn register_count(&self, value: Value) -> usize {
+        self.function.ty(value).layout().map_or(1, Layout::register_count)
+    }
+
+    /// The image of the thread's number under `bases`.
+    fn of_thread(&mut self, bases: &[u32]) -> Val {
+        let thread = self.b.pure(Pure::ThreadId, &[], Width::B32);
+        self.b.linear_map(thread, bases)
+    }
+
+    /// Whether the bits of the thread's number under `mask` are `bits`.
+    fn thread_has(&mut self, mask: u32, bits: u32) -> Val {
+        let thread = self.b.pure(Pure::ThreadId, &[], Width::B32);
+        let masked = self.b.int_by(Int::And, thread, mask.into());
+        self.b.cmp_to(crate::ir::IntPredicate::Eq, masked, bits.into())
+    }
+
+    /// Whether the bits under `mask` of the index of the element in `register` are `bits`.
+    fn index_has(&mut self, layout: &Layout, register: usize, mask: u32, bits: u32) -> Val {
+        if (layout.index_of(register) ^ bits) & mask & layout.register_mask() != 0 {
+            return self.b.boolean(false);
+        }
+        let bases = layout.thread_bases();
+        let in_thread =
+            |of: u32| bases.iter().enumerate().map(|(at, basis)| u32::from(basis & mask & of != 0) << at).sum();
+        self.thread_has(in_thread(mask), in_thread(bits))
+    }
+
+    /// The index of each of the thread's elements.
+    fn indices(&mut self, layout: &Layout) -> Vec<Val> {
+        let first = self.of_thread(&layout.thread_bases());
+        (0..layout.register_count())
+            .map(|register| self.b.int_by(Int::Add, first, layout.index_of(register).into()))
+            .collect()
+    }
+
+    fn touch(&mut self, touch: thread::Touch) {
+        self.b.effect(thread::Op::Touch(touch), &[], &[]);
+    }
+
+    /// Refuses to unroll `more` values past the limit.
+    fn reserve(&self, more: usize) -> Result<(), Diagnostic> {
+        if self.b.size().saturating_add(more) <= MOST_VALUES {
+            return Ok(());
+        }
+        let message = format!("unrolled, this kernel would take each thread more than {MOST_VALUES} instructions");
+        Err(Diagnostic::error("limit-exceeded", self.b.span, message)
+            .note("use smaller blocks in a loop, or more warps"))
+    }
+
+    /// Lowers a block, and returns its terminator's operands.
+    fn block(&mut self, block: BlockId) -> Result<&'a [Value], Diagnostic> {
+        let function = self.function;
+        for &id in &function[block].ops {
+            self.b.span = function[id].span;
+            self.op(id, &function[id])?;
+        }
+        Ok(&function[function.terminator(block)].operands)
+    }
+
+    fn op(&mut self, id: OpId, op: &'a Op) -> Result<(), Diagnostic> {
+        let largest = op.results.iter().chain(&op.operands).map(|&value| self.register_count(value)).max().unwrap_or(0);
+        self.reserve(largest.saturating_mul(32))?;
+        match &op.kind {
+            OpKind::Yield | OpKind::Condition | OpKind::Return | OpKind::Assume => {}
+            OpKind::For(settings) => self.for_loop(op, settings.unsigned)?,
+            OpKind::While => self.while_loop(op)?,
+            OpKind::If => self.branch(op)?,
+            OpKind::Barrier => drop(self.b.effect(thread::Op::Barrier, &[], &[])),
+            OpKind::Load(hints) => self.load(id, op, *hints),
+            OpKind::Store(hints) => self.store(id, op, *hints),
+            OpKind::AtomicRmw(kind, order) => self.atomic(id, op, Some(*kind), *order),
+            OpKind::AtomicCas(order) => self.atomic(id, op, None, *order),
+            OpKind::Staging(staging) => self.staging(id, op, *staging),
+            OpKind::Trans { .. } if self.tiles[op.operands[0]].is_some() => {
+                self.tiles[op.results[0]] = self.tiles[op.operands[0]]
+            }
+            OpKind::Dot(_) | OpKind::DotScaled(_) => self.dot(op)?,
+            OpKind::Reduce { axis } => self.reduce(op, *axis as usize)?,
+            OpKind::Scan { axis, reverse } => self.scan(op, *axis as usize, *reverse)?,
+            OpKind::Gather { axis } => self.gather(op, *axis as usize),
+            OpKind::Histogram => self.histogram(op),
+            OpKind::Assert(message) => self.assert(op, message),
+            OpKind::Print(print) => self.print(op, print),
+            OpKind::InlineAsm(asm) => self.inline_asm(op, asm)?,
+            OpKind::Split => {
+                for (half, &result) in (0..).zip(&op.results) {
+                    let registers = self.pick(op.operands[0], result, |index| index << 1 | half);
+                    self.set(result, registers);
+                }
+            }
+            _ => {
+                let registers = self.compute(op)?;
+                self.set(op.results[0], registers);
+            }
+        }
+        Ok(())
+    }
+
+    /// The registers of `result`, whose element `i` is element `source(i)` of `operand` and is in the same thread.
+    fn pick(&self, operand: Value, result: Value, source: impl Fn(u32) -> u32) -> Vec<Val> {
+        let (from, to, registers) = (self.layout(operand), self.layout(result), self.get(operand));
+        (0..to.register_count()).map(|register| registers[from.register_of(source(to.index_of(register)))]).collect()
+    }
+
+    /// Lowers an op that has one result and no effect.
+    fn compute(&mut self, op: &Op) -> Result<Vec<Val>, Diagnostic> {
+        let result = op.results.first().copied().ok_or_else(|| self.unsupported(op))?;
+        let (scalar, count) = (self.scalar(result), self.register_count(result));
+        let shape = |value| &self.function.ty(value).shape;
+        Ok(match &op.kind {
+            OpKind::Constant(bits) => vec![self.b.constant(Width::of(scalar), *bits); count],
+            OpKind::DenseConstant(elements) => self.dense_constant(elements, result)?,
+            OpKind::ProgramId(axis) => vec![self.b.pure(Pure::ProgramId(*axis), &[], Width::B32)],
+            OpKind::NumPrograms(axis) => vec![self.b.pure(Pure::NumPrograms(*axis), &[], Width::B32)],
+            OpKind::MakeRange { start } => {
+                let indices = self.indices(&self.layout(result));
+                indices.into_iter().map(|index| self.b.int_by(Int::Add, index, *start as u64)).collect()
+            }
+            OpKind::Elementwise(elementwise) => {
+                let registers: Vec<Registers> = op.operands.iter().map(|&operand| self.get(operand)).collect();
+                let operands: Vec<_> = op
+                    .operands
+                    .iter()
+                    .zip(&registers)
+                    .map(|(&operand, held)| (self.scalar(operand), &held[..]))
+                    .collect();
+                math::elementwise(&mut self.b, *elementwise, &operands, scalar)
+            }
+            OpKind::AddPtr => self.add_pointers(op),
+            OpKind::Splat | OpKind::Unsplat => vec![self.get(op.operands[0])[0]; count],
+            OpKind::ExpandDims { .. } | OpKind::Reshape { .. } => self.get(op.operands[0]).to_vec(),
+            OpKind::Broadcast => {
+                let kept = !broadcast_mask(shape(op.operands[0]), shape(result));
+                self.pick(op.operands[0], result, |index| compress(index, kept))
+            }
+            OpKind::Trans { order } => {
+                let source = invert_permutation(&transposition(shape(op.operands[0]), order));
+                self.pick(op.operands[0], result, |index| apply(&source, index))
+            }
+            OpKind::Join => {
+                let (layout, halves) =
+                    (self.layout(result), [0, 1].map(|half| self.pick(op.operands[half], result, |index| index >> 1)));
+                let choose = |register: usize| {
+                    let is_second = self.index_has(&layout, register, 1, 1);
+                    self.b.select(is_second, halves[1][register], halves[0][register])
+                };
+                (0..count).map(choose).collect()
+            }
+            OpKind::ConvertLayout => {
+                let (from, to, source) = (self.layout(op.operands[0]), self.layout(result), self.get(op.operands[0]));
+                self.convert(&[(scalar, source.to_vec())], &from, &to, "a layout conversion").remove(0)
+            }
+            _ => return Err(self.unsupported(op)),
+        })
+    }
+
+    fn unsupported(&self, op: &Op) -> Diagnostic {
+        Diagnostic::error(
+            "unsupported",
+            op.span,
+            format!("`{}` cannot be compiled here", crate::syntax::op_name(self.function, op)),
+        )
+    }
+
+    /// Each thread picks its elements out of all that a register may hold.
+    fn dense_constant(&mut self, elements: &[u64], result: Value) -> Result<Vec<Val>, Diagnostic> {
+        self.reserve(elements.len())?;
+        let width = Width::of(self.scalar(result));
+        let everything: Vec<Val> = elements.iter().map(|&bits| self.b.constant(width, bits)).collect();
+        let everywhere = Layout::replicated(elements.len() as u32, self.cx.threads());
+        Ok(self
+            .convert(&[(self.scalar(result), everything)], &everywhere, &self.layout(result), "a constant")
+            .remove(0))
+    }
+}

@@ -21,8 +21,6 @@ pub(super) struct Expr {
 }
 
 struct Facts {
-    /// The bits that are not known to be zero.
-    maybe_ones: u64,
     expr: Option<Expr>,
     /// The depth and the serial number of the scope that defines it.
     scope: (usize, u32),
@@ -81,12 +79,12 @@ impl Builder {
 
     /// The bits of `val` that are not known to be zero.
     pub(crate) fn maybe_ones(&self, val: Val) -> u64 {
-        self.facts[val.index()].maybe_ones
+        self.vals[val].maybe_ones
     }
 
     /// Records that `val` has zeros wherever `maybe_ones` has.
     pub(crate) fn assume_bits(&mut self, val: Val, maybe_ones: u64) {
-        self.facts[val.index()].maybe_ones &= maybe_ones;
+        self.vals[val].maybe_ones &= maybe_ones;
     }
 
     /// The pure instruction that defines `val`, with its arguments first in the array.
@@ -99,13 +97,13 @@ impl Builder {
         self.facts[val.index()].scope.0
     }
 
-    fn add_val(&mut self, data: ValData, maybe_ones: u64, expr: Option<Expr>, depth: usize) -> Val {
-        self.facts.push(Facts { maybe_ones, expr, scope: (depth, self.scopes[depth].serial) });
+    fn add_val(&mut self, data: ValData, expr: Option<Expr>, depth: usize) -> Val {
+        self.facts.push(Facts { expr, scope: (depth, self.scopes[depth].serial) });
         self.vals.push(data)
     }
 
     fn fresh(&mut self, width: Width) -> Val {
-        self.add_val(ValData { width, constant: None }, width.mask(), None, self.scopes.len() - 1)
+        self.add_val(ValData { width, constant: None, maybe_ones: width.mask() }, None, self.scopes.len() - 1)
     }
 
     fn push(&mut self, node: Node) {
@@ -117,7 +115,7 @@ impl Builder {
         if let Some(&val) = self.constants.get(&(width, bits)) {
             return val;
         }
-        let val = self.add_val(ValData { width, constant: Some(bits) }, bits, None, 0);
+        let val = self.add_val(ValData { width, constant: Some(bits), maybe_ones: bits }, None, 0);
         self.constants.insert((width, bits), val);
         val
     }
@@ -153,7 +151,7 @@ impl Builder {
         while depth > needed && self.scopes[depth].is_loop {
             depth -= 1;
         }
-        let val = self.add_val(ValData { width, constant: None }, maybe_ones, Some(expr), depth);
+        let val = self.add_val(ValData { width, constant: None, maybe_ones }, Some(expr), depth);
         let inst = Inst { op: Op::Pure(op), args: args.into(), results: [val][..].into(), span: self.span };
         self.scopes[depth].block.push(Node::Inst(inst));
         self.exprs.insert(expr, val);

@@ -3,17 +3,23 @@
 //! Every condition of an [`If`] or a [`Loop`] is the same in all lanes of a warp, so no branch diverges.
 //! Lanes are switched off only by the predicate of a single instruction.
 
+mod barriers;
 mod builder;
+mod dead_code;
 mod known_bits;
 mod op;
 mod packing;
+mod placement;
 mod simplify;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
+pub(crate) use barriers::insert_barriers;
 pub(crate) use builder::Builder;
+pub(crate) use dead_code::remove_dead_code;
 pub(crate) use op::*;
+pub(crate) use placement::{BufferData, place_buffers};
 
 use crate::{diagnostic::Span, report::Parameter, target::Target};
 
@@ -56,6 +62,8 @@ pub(crate) struct ValData {
     pub width: Width,
     /// No instruction defines a constant, and any argument may be one.
     pub constant: Option<u64>,
+    /// The bits that are not known to be zero.
+    pub maybe_ones: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -142,5 +150,16 @@ pub(crate) fn for_each_inst<'a>(block: &'a Block, visit: &mut impl FnMut(&'a Ins
                 for_each_inst(&repeat.body, visit);
             }
         }
+    }
+}
+
+impl Node {
+    pub(crate) fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+        let blocks = match self {
+            Self::Inst(_) => None,
+            Self::If(branch) => Some(branch.arms.each_mut().map(|arm| &mut arm.block)),
+            Self::Loop(repeat) => Some([&mut repeat.head, &mut repeat.body]),
+        };
+        blocks.into_iter().flatten()
     }
 }

@@ -1,0 +1,72 @@
+//! Matrix instructions, and the loads and stores that move their fragments.
+
+use super::{Emitter, Vector, put};
+use crate::{
+    Scalar,
+    thread::{Access, Inst, Mma, Val, Wgmma},
+};
+
+fn matrix_qualifiers(count: usize, transposed: bool) -> String {
+    format!("sync.aligned.m8n8.x{count}{}.shared.b16", if transposed { ".trans" } else { "" })
+}
+
+impl Emitter<'_> {
+    pub(super) fn load_matrix(&mut self, access: &Access, transposed: bool, inst: &Inst) {
+        let (address, words) = (self.address(inst.args[0], access.offset), self.registers.define_all(&inst.results));
+        put!(self, "ldmatrix.{} {}, {address}", matrix_qualifiers(words.len(), transposed), Vector(words.iter()));
+    }
+
+    pub(super) fn store_matrix(&mut self, access: &Access, transposed: bool, args: &[Val]) {
+        let (address, words) = (self.address(args[0], access.offset), self.all_in_registers(&args[1..]));
+        put!(self, "stmatrix.{} {address}, {}", matrix_qualifiers(words.len(), transposed), Vector(words.iter()));
+    }
+
+    pub(super) fn mma(&mut self, mma: &Mma, inst: &Inst) {
+        let (args, results) = (self.all_in_registers(&inst.args), self.registers.define_all(&inst.results));
+        let (a, rest) = args.split_at(mma.counts[0]);
+        let (b, c) = rest.split_at(mma.counts[1]);
+        let [d, a, b, c] = [&results, a, b, c].map(|registers| Vector(registers.iter()));
+        put!(self, "{} {d}, {a}, {b}, {c}", mma.instruction.mnemonic(mma.inputs, 8));
+    }
+
+    /// wgmma updates its accumulator in place, and any other access to those registers while it runs makes ptxas
+    /// serialise it. So the copies that are needed are all made here, before the fence.
+    pub(super) fn wgmma_fence(&mut self, inst: &Inst) {
+        for (&arg, &result) in inst.args.iter().zip(&inst.results) {
+            let source = self.registers.read(arg);
+            let register = if self.registers.is_last_read(arg) { source } else { self.copy(source) };
+            self.registers.bind(result, register);
+        }
+        put!(self, "wgmma.fence.sync.aligned");
+    }
+
+    pub(super) fn wgmma(&mut self, wgmma: &Wgmma, inst: &Inst) {
+        let (mma, args) = (&wgmma.mma, self.all_in_registers(&inst.args));
+        let (a, b, old) = (&args[..mma.counts[0]], args[mma.counts[0]], &args[mma.counts[0] + 1..]);
+        let accumulator = match wgmma.accumulate {
+            true => {
+                inst.results.iter().zip(old).map(|(&result, &register)| self.registers.bind(result, register)).collect()
+            }
+            false => self.registers.define_all(&inst.results),
+        };
+        let [a_transposed, b_transposed] = wgmma.transposed.map(u8::from);
+        // After whether to accumulate come the operands' signs, for floats, and their orders, for 16-bit ones.
+        let options = match (mma.inputs[0].scalar(), a) {
+            (Scalar::I8, _) => String::new(),
+            (Scalar::F16 | Scalar::BF16, [_]) => format!(", 1, 1, {a_transposed}, {b_transposed}"),
+            (Scalar::F16 | Scalar::BF16, _) => format!(", 1, 1, {b_transposed}"),
+            _ => ", 1, 1".into(),
+        };
+        let a = if let [descriptor] = a { descriptor.to_string() } else { Vector(a.iter()).to_string() };
+        let (mnemonic, accumulate) = (mma.instruction.mnemonic(mma.inputs, wgmma.n), u8::from(wgmma.accumulate));
+        put!(self, "{mnemonic} {}, {a}, {b}, {accumulate}{options}", Vector(accumulator.iter()));
+    }
+
+    pub(super) fn wgmma_wait(&mut self, pending: u32, inst: &Inst) {
+        for (&arg, &result) in inst.args.iter().zip(&inst.results) {
+            let register = self.in_register(arg);
+            self.registers.bind(result, register);
+        }
+        put!(self, "wgmma.wait_group.sync.aligned {pending}");
+    }
+}

@@ -1,0 +1,140 @@
+//! Loads, stores, atomics and asynchronous copies.
+
+use super::{Emitter, Vector, put, registers::Operand};
+use crate::{
+    Scalar,
+    ir::{AtomicOp, CacheModifier, Eviction, Scope},
+    thread::{Access, Atomic, Inst, Space, Val, Width},
+};
+
+/// The qualifiers of a load or a store, up to the type.
+fn qualifiers(space: Space, store: bool) -> &'static str {
+    let Space::Global(hints) = space else { return ".shared" };
+    // PTX takes one of these at most, and a hint that is only for the other direction is dropped.
+    match (hints.cache, hints.eviction) {
+        _ if hints.volatile => ".volatile.global",
+        (Some(CacheModifier::Cg), _) => ".global.cg",
+        (Some(CacheModifier::Cs), _) => ".global.cs",
+        (Some(CacheModifier::Ca), _) if !store => ".global.ca",
+        (Some(CacheModifier::Cv), _) if !store => ".global.cv",
+        (Some(CacheModifier::Wb), _) if store => ".global.wb",
+        (Some(CacheModifier::Wt), _) if store => ".global.wt",
+        (_, Some(Eviction::First)) => ".global.L1::evict_first",
+        (_, Some(Eviction::Last)) => ".global.L1::evict_last",
+        _ => ".global",
+    }
+}
+
+fn access_type(bytes: u32) -> &'static str {
+    match bytes {
+        1 => "u8",
+        2 => "u16",
+        4 => "b32",
+        8 => "v2.b32",
+        _ => "v4.b32",
+    }
+}
+
+fn data(words: &[Operand]) -> String {
+    if let [word] = words { word.to_string() } else { Vector(words.iter()).to_string() }
+}
+
+impl Emitter<'_> {
+    pub(super) fn address(&mut self, base: Val, offset: i32) -> String {
+        let base = self.in_register(base);
+        if offset == 0 { format!("[{base}]") } else { format!("[{base}+{offset}]") }
+    }
+
+    pub(super) fn all_in_registers(&mut self, vals: &[Val]) -> Vec<Operand> {
+        vals.iter().map(|&val| self.in_register(val)).collect()
+    }
+
+    pub(super) fn load(&mut self, access: &Access, inst: &Inst) {
+        let (address, guard) = (self.address(inst.args[0], access.offset), self.guard(inst.args[1]));
+        let words = self.registers.define_all(&inst.results);
+        if !guard.is_empty() {
+            self.assign(&words, &inst.args[2..]);
+        }
+        put!(
+            self,
+            "{guard}ld{}.{} {}, {address}",
+            qualifiers(access.space, false),
+            access_type(access.bytes),
+            data(&words)
+        );
+    }
+
+    pub(super) fn store(&mut self, access: &Access, args: &[Val]) {
+        let (address, guard, words) =
+            (self.address(args[0], access.offset), self.guard(args[1]), self.all_in_registers(&args[2..]));
+        put!(
+            self,
+            "{guard}st{}.{} {address}, {}",
+            qualifiers(access.space, true),
+            access_type(access.bytes),
+            data(&words)
+        );
+    }
+
+    pub(super) fn atomic(&mut self, atomic: &Atomic, inst: &Inst) {
+        let (address, guard) = (self.address(inst.args[0], atomic.access.offset), self.guard(inst.args[1]));
+        let bits = atomic.scalar.bits();
+        let operation = match atomic.op {
+            None => format!("cas.b{bits}"),
+            Some(AtomicOp::Exchange) => format!("exch.b{bits}"),
+            Some(AtomicOp::And) => format!("and.b{bits}"),
+            Some(AtomicOp::Or) => format!("or.b{bits}"),
+            Some(AtomicOp::Xor) => format!("xor.b{bits}"),
+            Some(AtomicOp::Add) => format!("add.u{bits}"),
+            Some(AtomicOp::Max) => format!("max.s{bits}"),
+            Some(AtomicOp::Min) => format!("min.s{bits}"),
+            Some(AtomicOp::UMax) => format!("max.u{bits}"),
+            Some(AtomicOp::UMin) => format!("min.u{bits}"),
+            Some(AtomicOp::FAdd) if bits == 16 => format!("add.noftz.{}", atomic.scalar),
+            Some(AtomicOp::FAdd) => format!("add.{}", atomic.scalar),
+        };
+        let semantics = match (atomic.order.acquire, atomic.order.release) {
+            (true, true) => "acq_rel",
+            (true, false) => "acquire",
+            (false, true) => "release",
+            (false, false) => "relaxed",
+        };
+        let scope = match atomic.order.scope {
+            Scope::Cta => "cta",
+            Scope::Gpu => "gpu",
+            Scope::System => "sys",
+        };
+        let space = if let Space::Shared(_) = atomic.access.space { "shared" } else { "global" };
+        let is_half = matches!(atomic.scalar, Scalar::F16 | Scalar::BF16);
+        let values = inst.args[2..]
+            .iter()
+            .map(|&val| if is_half { self.halves(val)[0] } else { self.in_register(val) }.to_string());
+        let values = values.collect::<Vec<_>>().join(", ");
+        if inst.results.is_empty() && !atomic.order.acquire && !matches!(atomic.op, None | Some(AtomicOp::Exchange)) {
+            return put!(self, "{guard}red.{semantics}.{scope}.{space}.{operation} {address}, {values}");
+        }
+        let old = if is_half { self.registers.half() } else { self.registers.fresh(Width::of(atomic.scalar)) };
+        put!(self, "{guard}atom.{semantics}.{scope}.{space}.{operation} {old}, {address}, {values}");
+        match inst.results.first() {
+            Some(&result) if is_half => {
+                let result = self.registers.define(result);
+                put!(self, "cvt.u32.u16 {result}, {old}");
+            }
+            Some(&result) => drop(self.registers.bind(result, old)),
+            None => {}
+        }
+    }
+
+    pub(super) fn copy_async(&mut self, access: &Access, source_offset: i32, args: &[Val]) {
+        let (to, from, guard) =
+            (self.address(args[0], access.offset), self.address(args[1], source_offset), self.guard(args[2]));
+        // Only a 16-byte copy can bypass L1.
+        let (bytes, cache) = (access.bytes, if access.bytes == 16 { "cg" } else { "ca" });
+        if self.program.constant(args[3]) == Some(1) {
+            return put!(self, "{guard}cp.async.{cache}.shared.global {to}, {from}, {bytes}");
+        }
+        let (mask, size) = (self.in_register(args[3]), self.registers.fresh(Width::B32));
+        put!(self, "selp.b32 {size}, {bytes}, 0, {mask}");
+        put!(self, "{guard}cp.async.{cache}.shared.global {to}, {from}, {bytes}, {size}");
+    }
+}

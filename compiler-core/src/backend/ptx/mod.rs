@@ -1,0 +1,244 @@
+//! PTX. Registers stay virtual, since ptxas allocates them.
+
+mod arithmetic;
+mod calls;
+mod matrix;
+mod memory;
+mod pressure;
+mod registers;
+
+use std::fmt;
+
+pub(crate) use calls::check_inline_asm;
+use registers::{Operand, Registers, type_of};
+
+use crate::{
+    Listing, Parameter, Resources, Scalar, Span, Target,
+    thread::{Block, If, Inst, Loop, Node, Nvidia, Op, Program, Val, for_each_inst},
+};
+
+/// Appends an instruction, with the span of the one being emitted.
+macro_rules! put {
+    ($emitter:expr, $($text:tt)*) => {
+        $emitter.body.push($emitter.span, format_args!("\t{};", format_args!($($text)*)))
+    };
+}
+use put;
+
+struct Emitter<'a> {
+    program: &'a Program,
+    registers: Registers<'a>,
+    body: Listing,
+    span: Option<Span>,
+    labels: u32,
+    calls: calls::Calls,
+}
+
+pub(super) fn emit(program: &Program) -> (Listing, Resources) {
+    let registers = Registers::new(program);
+    let mut emitter =
+        Emitter { program, registers, body: Listing::default(), span: None, labels: 0, calls: calls::Calls::default() };
+    emitter.block(&program.body);
+    emitter.span = None;
+    put!(emitter, "ret");
+    (emitter.finish(), pressure::estimate(program))
+}
+
+fn parameter_bits(parameter: &Parameter) -> u32 {
+    8 * if parameter.pointer { Scalar::I64 } else { parameter.scalar }.bytes()
+}
+
+/// Things side by side in braces, as PTX writes a vector.
+struct Vector<I>(I);
+
+impl<I: Iterator<Item: fmt::Display> + Clone> fmt::Display for Vector<I> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut separator = "{";
+        for item in self.0.clone() {
+            f.write_str(std::mem::replace(&mut separator, ", "))?;
+            item.fmt(f)?;
+        }
+        f.write_str("}")
+    }
+}
+
+impl Emitter<'_> {
+    fn finish(self) -> Listing {
+        let program = self.program;
+        let mut uses_wgmma = false;
+        for_each_inst(&program.body, &mut |inst| uses_wgmma |= matches!(inst.op, Op::Nvidia(Nvidia::Wgmma(_))));
+        let version = if program.target < Target::Sm100 { "8.4" } else { "8.7" };
+        let mut out = Listing::default();
+        let mut plain = |text: fmt::Arguments| out.push(None, text);
+        plain(format_args!(".version {version}"));
+        plain(format_args!(".target {}{}", program.target, if uses_wgmma { "a" } else { "" }));
+        plain(format_args!(".address_size 64"));
+        plain(format_args!(""));
+        self.calls.declarations().iter().for_each(|line| plain(format_args!("{line}")));
+        if program.shared_bytes > 0 {
+            plain(format_args!(".extern .shared .align 1024 .b8 $shared[];"));
+        }
+        plain(format_args!(".visible .entry {}(", program.name));
+        for (index, parameter) in program.parameters.iter().enumerate() {
+            let comma = if index + 1 < program.parameters.len() { "," } else { "" };
+            out.push(
+                Some(parameter.span),
+                format_args!("\t.param .b{} {}_param_{index}{comma}", parameter_bits(parameter), program.name),
+            );
+        }
+        let opening = [")".into(), format!(".reqntid {}", program.threads()), "{".into()];
+        opening
+            .into_iter()
+            .chain(self.registers.declarations())
+            .for_each(|line| out.push(None, format_args!("{line}")));
+        out.text += &self.body.text;
+        out.spans.extend(self.body.spans);
+        out.push(None, format_args!("}}"));
+        out
+    }
+
+    fn label(&mut self) -> u32 {
+        self.labels += 1;
+        self.labels
+    }
+
+    fn place(&mut self, label: u32) {
+        self.body.push(self.span, format_args!("$L{label}:"));
+    }
+
+    /// `val` in a register, even if it is a constant.
+    fn in_register(&mut self, val: Val) -> Operand {
+        match self.registers.read(val) {
+            constant @ Operand::Constant(..) => self.copy(constant),
+            register => register,
+        }
+    }
+
+    fn copy(&mut self, source: Operand) -> Operand {
+        let copy = self.registers.fresh(source.width());
+        put!(self, "mov.{} {copy}, {source}", type_of(source.width()));
+        copy
+    }
+
+    /// What to put in front of an instruction so that it runs only where `predicate` holds.
+    fn guard(&mut self, predicate: Val) -> String {
+        if self.program.constant(predicate) == Some(1) {
+            String::new()
+        } else {
+            format!("@{} ", self.in_register(predicate))
+        }
+    }
+
+    fn block(&mut self, block: &Block) {
+        for node in block {
+            match node {
+                Node::Inst(inst) => self.inst(inst),
+                Node::If(branch) => self.branch(branch),
+                Node::Loop(repeat) => self.repeat(repeat),
+            }
+        }
+    }
+
+    /// Sets all of `destinations` at once.
+    fn assign(&mut self, destinations: &[Operand], sources: &[Val]) {
+        let mut moves: Vec<_> = destinations
+            .iter()
+            .zip(sources)
+            .map(|(&to, &from)| (to, self.registers.read(from)))
+            .filter(|(to, from)| to != from)
+            .collect();
+        let written: rustc_hash::FxHashSet<Operand> = moves.iter().map(|&(to, _)| to).collect();
+        moves.iter_mut().filter(|(_, from)| written.contains(from)).for_each(|(_, from)| *from = self.copy(*from));
+        for (to, from) in moves {
+            put!(self, "mov.{} {to}, {from}", type_of(to.width()));
+        }
+    }
+
+    fn branch(&mut self, branch: &If) {
+        let results = self.registers.define_all(&branch.results);
+        let (otherwise, end) = (self.label(), self.label());
+        let has_else = !results.is_empty() || !branch.arms[1].block.is_empty();
+        self.span = Some(branch.span);
+        let condition = self.in_register(branch.condition);
+        put!(self, "@!{condition} bra.uni $L{otherwise}");
+        for (arm, label) in branch.arms.iter().zip([otherwise, end]).take(1 + usize::from(has_else)) {
+            self.block(&arm.block);
+            self.span = Some(branch.span);
+            self.assign(&results, &arm.yields);
+            if has_else && label == otherwise {
+                put!(self, "bra.uni $L{end}");
+            }
+            self.place(label);
+        }
+    }
+
+    fn repeat(&mut self, repeat: &Loop) {
+        let params = self.registers.define_all(&repeat.params);
+        let (top, end) = (self.label(), self.label());
+        self.span = Some(repeat.span);
+        self.assign(&params, &repeat.inits);
+        self.place(top);
+        self.block(&repeat.head);
+        self.span = Some(repeat.span);
+        let proceed = self.in_register(repeat.proceed);
+        put!(self, "@!{proceed} bra.uni $L{end}");
+        self.block(&repeat.body);
+        self.span = Some(repeat.span);
+        self.assign(&params, &repeat.nexts);
+        put!(self, "bra.uni $L{top}");
+        self.place(end);
+    }
+
+    fn inst(&mut self, inst: &Inst) {
+        self.span = Some(inst.span);
+        let args = &inst.args[..];
+        match &inst.op {
+            Op::Pure(op) => self.pure(*op, args, inst.results[0]),
+            Op::ShuffleXor(mask) => {
+                let (value, result) = (self.in_register(args[0]), self.registers.define(inst.results[0]));
+                put!(self, "shfl.sync.bfly.b32 {result}, {value}, {mask}, 31, -1");
+            }
+            Op::Shuffle => {
+                let (value, lane, result) =
+                    (self.in_register(args[0]), self.registers.read(args[1]), self.registers.define(inst.results[0]));
+                put!(self, "shfl.sync.idx.b32 {result}, {value}, {lane}, 31, -1");
+            }
+            Op::Any => {
+                let (condition, result) = (self.in_register(args[0]), self.registers.define(inst.results[0]));
+                put!(self, "vote.sync.any.pred {result}, {condition}, -1");
+            }
+            Op::Load(access) => self.load(access, inst),
+            Op::Store(access) => self.store(access, args),
+            Op::Atomic(atomic) => self.atomic(atomic, inst),
+            Op::Barrier => put!(self, "bar.sync 0"),
+            Op::Fail(message) => self.fail(message, args[0]),
+            Op::Mma(mma) => self.mma(mma, inst),
+            Op::Nvidia(op) => self.nvidia(op, inst),
+            Op::Touch(_) => unreachable!("touches have become barriers"),
+        }
+    }
+
+    fn nvidia(&mut self, op: &Nvidia, inst: &Inst) {
+        match op {
+            Nvidia::LoadMatrix { access, transposed } => self.load_matrix(access, *transposed, inst),
+            Nvidia::StoreMatrix { access, transposed } => self.store_matrix(access, *transposed, &inst.args),
+            Nvidia::Copy { access, source_offset } => self.copy_async(access, *source_offset, &inst.args),
+            Nvidia::CopyCommit => put!(self, "cp.async.commit_group"),
+            Nvidia::CopyWait(pending) => put!(self, "cp.async.wait_group {pending}"),
+            Nvidia::ProxyFence => put!(self, "fence.proxy.async.shared::cta"),
+            Nvidia::WgmmaFence => self.wgmma_fence(inst),
+            Nvidia::Wgmma(wgmma) => self.wgmma(wgmma, inst),
+            Nvidia::WgmmaCommit => put!(self, "wgmma.commit_group.sync.aligned"),
+            Nvidia::WgmmaWait(pending) => self.wgmma_wait(*pending, inst),
+            Nvidia::Print(format) => self.print(format, &inst.args),
+            Nvidia::InlineAsm(asm) => self.inline_asm(asm, inst),
+        }
+    }
+
+    /// The two 16-bit halves of a word, each in its own register.
+    fn halves(&mut self, word: Val) -> [Operand; 2] {
+        let (word, halves) = (self.in_register(word), [self.registers.half(), self.registers.half()]);
+        put!(self, "mov.b32 {}, {word}", Vector(halves.iter()));
+        halves
+    }
+}

@@ -1,0 +1,139 @@
+//! Estimates the registers that ptxas will use.
+//!
+//! It is the most that are live at once when every pure instruction is put off until its result is needed, which is
+//! roughly what ptxas's scheduler does under pressure.
+
+use cranelift_entity::SecondaryMap;
+
+use crate::{
+    Resources,
+    backend::register_limit,
+    thread::{Block, Inst, Node, Op, Program, Pure, Val},
+};
+
+/// What ptxas uses beyond the live values: its reserved registers, and room to overlap instructions.
+const OVERHEAD: u32 = 10;
+
+pub(super) fn estimate(program: &Program) -> Resources {
+    let count = program.vals.len();
+    let mut timeline = Timeline {
+        now: 0,
+        lives: SecondaryMap::with_capacity(count),
+        deferred: SecondaryMap::with_capacity(count),
+        uniform: SecondaryMap::with_capacity(count),
+        loops: Vec::new(),
+        finished: Vec::new(),
+    };
+    timeline.block(&program.body);
+    let mut changes = vec![0i64; timeline.now as usize + 2];
+    let lives = timeline.lives.iter().filter_map(|(val, life)| Some((val, (*life)?))).chain(timeline.finished);
+    for (val, [born, last]) in lives.filter(|(val, _)| !timeline.uniform[*val]) {
+        let words = i64::from(program.width(val).bits() / 32);
+        changes[born as usize] += words;
+        changes[last as usize] -= words;
+    }
+    let live =
+        changes.iter().scan(0, |live, change| Some(std::mem::replace(live, *live + change))).max().unwrap_or(0) as u32;
+    let limit = register_limit(program.target, program.num_warps);
+    Resources {
+        registers: (live + OVERHEAD).min(limit),
+        spill_bytes: 4 * live.saturating_sub(limit),
+        estimated: true,
+        ..Resources::default()
+    }
+}
+
+struct Timeline<'a> {
+    now: u32,
+    /// When each value is made, and when it is last read.
+    lives: SecondaryMap<Val, Option<[u32; 2]>>,
+    deferred: SecondaryMap<Val, Option<&'a Inst>>,
+    /// Values that are the same in all threads, which ptxas keeps elsewhere.
+    uniform: SecondaryMap<Val, bool>,
+    /// For each open loop: when it began, and the values from before then that it reads.
+    loops: Vec<(u32, Vec<Val>)>,
+    /// The lives of loops' parameters within their loops.
+    finished: Vec<(Val, [u32; 2])>,
+}
+
+impl<'a> Timeline<'a> {
+    fn define(&mut self, vals: &[Val]) {
+        vals.iter().for_each(|&val| self.lives[val] = Some([self.now; 2]));
+    }
+
+    /// Runs whatever was put off that `vals` need.
+    fn compute(&mut self, vals: &[Val]) {
+        let mut pending: Vec<Val> = vals.iter().rev().copied().filter(|&val| self.deferred[val].is_some()).collect();
+        while let Some(&val) = pending.last() {
+            let waiting =
+                self.deferred[val].and_then(|inst| inst.args.iter().find(|&&arg| self.deferred[arg].is_some()));
+            if let Some(&arg) = waiting {
+                pending.push(arg);
+            } else if let Some(inst) = pending.pop().and_then(|val| self.deferred[val].take()) {
+                self.read(&inst.args);
+                self.define(&inst.results);
+            }
+        }
+    }
+
+    fn read(&mut self, vals: &[Val]) {
+        self.now += 1;
+        for &val in vals {
+            let Some([born, last]) = &mut self.lives[val] else { continue };
+            *last = self.now;
+            if let Some((_, invariants)) = self.loops.iter_mut().find(|(start, _)| *born < *start) {
+                invariants.push(val);
+            }
+        }
+    }
+
+    fn need(&mut self, vals: &[Val]) {
+        self.compute(vals);
+        self.read(vals);
+    }
+
+    fn block(&mut self, block: &'a Block) {
+        for node in block {
+            match node {
+                Node::Inst(inst @ Inst { op: Op::Pure(op), .. }) => {
+                    let is_uniform =
+                        |arg: &Val| self.uniform[*arg] || (self.lives[*arg].is_none() && self.deferred[*arg].is_none());
+                    self.uniform[inst.results[0]] = *op != Pure::ThreadId && inst.args.iter().all(is_uniform);
+                    self.deferred[inst.results[0]] = Some(inst);
+                }
+                Node::Inst(inst) => {
+                    self.need(&inst.args);
+                    self.define(&inst.results);
+                }
+                Node::If(branch) => {
+                    for arm in &branch.arms {
+                        self.block(&arm.block);
+                        self.need(&arm.yields);
+                    }
+                    self.define(&branch.results);
+                }
+                Node::Loop(repeat) => {
+                    let mut outside = repeat.inits.clone();
+                    [&repeat.head, &repeat.body]
+                        .into_iter()
+                        .for_each(|block| crate::thread::for_each_inst(block, &mut |inst| outside.extend(&inst.args)));
+                    self.compute(&outside);
+                    self.read(&repeat.inits);
+                    self.loops.push((self.now, Vec::new()));
+                    self.define(&repeat.params);
+                    self.block(&repeat.head);
+                    self.need(&[repeat.proceed]);
+                    self.block(&repeat.body);
+                    self.need(&repeat.nexts);
+                    let (_, invariants) = self.loops.pop().expect("this loop is open");
+                    self.read(&invariants);
+                    // After the loop, a parameter is what the last trip left, and not what it had all through that trip.
+                    let spent: Vec<_> =
+                        repeat.params.iter().filter_map(|&param| Some((param, self.lives[param]?))).collect();
+                    self.finished.extend(spent);
+                    self.define(&repeat.params);
+                }
+            }
+        }
+    }
+}

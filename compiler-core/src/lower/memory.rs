@@ -1,0 +1,159 @@
+//! Loads, stores and atomics on global memory.
+
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Lowerer, math};
+use crate::{
+    Scalar,
+    ir::{AtomicOp, AtomicOrder, Cast, Elementwise, MemoryHints, Op, OpId},
+    layout::{Layout, apply, union},
+    thread::{self, Access, Atomic, GlobalTouch, Int, Pure, Space, Touch, Val, Width},
+};
+
+/// Stands for any pointer that several warps all use. Two parameters may share a buffer, and one warp may then
+/// store in place what another has yet to load.
+const REPLICATED_ROOT: u64 = 1 << 63;
+
+/// The registers that each instruction covers, when one covers the index bits in `vector`.
+pub(super) fn groups(layout: &Layout, vector: &[u32]) -> Vec<SmallVec<[usize; 8]>> {
+    let offsets: SmallVec<[usize; 8]> =
+        (0..1 << vector.len()).map(|at| layout.register_of(apply(vector, at))).collect();
+    let within = layout.register_of(union(vector));
+    let firsts = (0..layout.register_count()).filter(|register| register & within == 0);
+    firsts.map(|first| offsets.iter().map(|offset| first | offset).collect()).collect()
+}
+
+impl Lowerer<'_> {
+    pub(super) fn add_pointers(&mut self, op: &Op) -> Vec<Val> {
+        let (pointers, mut offsets) = (self.get(op.operands[0]), self.get(op.operands[1]));
+        let (size, scalar) = (self.function.ty(op.operands[0]).elem.scalar().bytes(), self.scalar(op.operands[1]));
+        if scalar.bits() < 32 {
+            offsets = math::elementwise(&mut self.b, Elementwise::Cast(Cast::ExtS), &[(scalar, &offsets)], Scalar::I32)
+                .into();
+        }
+        let factor = self.b.word(size);
+        let add = |(&pointer, &offset): (&Val, &Val)| {
+            if scalar == Scalar::I64 {
+                let bytes = self.b.int_by(Int::Mul, offset, size.into());
+                return self.b.int(Int::Add, pointer, bytes);
+            }
+            self.b.pure(Pure::MadWide { signed: true }, &[offset, factor, pointer], Width::B64)
+        };
+        pointers.iter().zip(offsets.iter()).map(add).collect()
+    }
+
+    /// An address as a register and an offset that the instruction adds.
+    pub(super) fn split_address(&self, address: Val) -> (Val, i32) {
+        match self.b.split_constant(address) {
+            (Some(base), offset) if let Ok(offset) = i32::try_from(offset as i64) => (base, offset),
+            _ => (address, 0),
+        }
+    }
+
+    /// Operand `at` of `op`, or all true if it has none.
+    pub(super) fn mask(&mut self, op: &Op, at: usize, count: usize) -> super::Registers {
+        op.operands.get(at).map(|&mask| self.get(mask)).unwrap_or_else(|| vec![self.b.boolean(true); count].into())
+    }
+
+    /// Announces an access through operand `pointer`, so that it is ordered after those of other threads.
+    pub(super) fn touch_global(&mut self, id: OpId, pointer: crate::ir::Value, write: bool) {
+        let layout = self.layout(pointer);
+        let roots = self.cx.access(id).roots | if layout.warps.contains(&0) { REPLICATED_ROOT } else { 0 };
+        // Through one tensor of pointers with no copies, each thread meets only its own elements.
+        let family = if layout.copy_mask() == 0 { 2 * pointer.index() + 1 } else { 2 * id.index() + 2 };
+        self.touch(Touch::Global(GlobalTouch { roots, write, family: family as u32 }));
+    }
+
+    pub(super) fn load(&mut self, id: OpId, op: &Op, hints: MemoryHints) {
+        let (layout, scalar) = (self.layout(op.results[0]), self.scalar(op.results[0]));
+        let (pointers, mask) = (self.get(op.operands[0]), self.mask(op, 1, layout.register_count()));
+        let zero = self.b.constant(Width::of(scalar), 0);
+        let others = op.operands.get(2).map(|&other| self.get(other));
+        self.touch_global(id, op.operands[0], false);
+        let mut elements = vec![zero; layout.register_count()];
+        // Elements that were broadcast are loaded once.
+        let mut loaded: FxHashMap<SmallVec<[Val; 6]>, SmallVec<[Val; 4]>> = FxHashMap::default();
+        for group in groups(&layout, self.cx.access(id).vector(layout.register_mask())) {
+            let fill: Vec<Val> = group.iter().map(|&at| others.as_ref().map_or(zero, |others| others[at])).collect();
+            let mut args: SmallVec<[Val; 6]> = [pointers[group[0]], mask[group[0]]][..].into();
+            args.extend(self.b.pack(&fill, scalar));
+            let bytes = scalar.bytes() * group.len() as u32;
+            let words = loaded.entry(args.clone()).or_insert_with(|| {
+                let (base, offset) = self.split_address(args[0]);
+                args[0] = base;
+                self.load_words(Access { space: Space::Global(hints), bytes, offset }, &args)
+            });
+            for (&at, element) in group.iter().zip(self.b.unpack(words, scalar, group.len())) {
+                elements[at] = element;
+            }
+        }
+        self.set(op.results[0], elements);
+    }
+
+    /// `args` are the address, the predicate and what a false predicate leaves.
+    pub(super) fn load_words(&mut self, access: Access, args: &[Val]) -> SmallVec<[Val; 4]> {
+        if self.b.as_constant(args[1]) == Some(0) {
+            return args[2..].into();
+        }
+        let words = self.b.effect(thread::Op::Load(access), args, &[Width::B32; 4][..args.len() - 2]);
+        if access.bytes < 4 {
+            self.b.assume_bits(words[0], ((1 << (8 * access.bytes)) - 1) | self.b.maybe_ones(args[2]));
+        }
+        words
+    }
+
+    pub(super) fn store_words(&mut self, access: Access, address: Val, predicate: Val, words: &[Val]) {
+        if self.b.as_constant(predicate) != Some(0) {
+            self.b.effect(thread::Op::Store(access), &[&[address, predicate], words].concat(), &[]);
+        }
+    }
+
+    pub(super) fn store(&mut self, id: OpId, op: &Op, hints: MemoryHints) {
+        let (layout, scalar) = (self.layout(op.operands[1]), self.scalar(op.operands[1]));
+        let (pointers, values, mask) =
+            (self.get(op.operands[0]), self.get(op.operands[1]), self.mask(op, 2, layout.register_count()));
+        let is_owner = self.thread_has(layout.copy_mask(), 0);
+        self.touch_global(id, op.operands[0], true);
+        for group in groups(&layout, self.cx.access(id).vector(layout.register_mask())) {
+            let words = self.b.pack(&group.iter().map(|&at| values[at]).collect::<Vec<_>>(), scalar);
+            let ((base, offset), predicate) =
+                (self.split_address(pointers[group[0]]), self.b.int(Int::And, mask[group[0]], is_owner));
+            let access = Access { space: Space::Global(hints), bytes: scalar.bytes() * group.len() as u32, offset };
+            self.store_words(access, base, predicate, &words);
+        }
+    }
+
+    pub(super) fn atomic(&mut self, id: OpId, op: &Op, kind: Option<AtomicOp>, order: AtomicOrder) {
+        let result = op.results[0];
+        let (layout, scalar) = (self.layout(result), self.scalar(result));
+        let count = layout.register_count();
+        let operands: Vec<_> =
+            op.operands[1..if kind.is_some() { 2 } else { 3 }].iter().map(|&operand| self.get(operand)).collect();
+        let (pointers, mask) = (self.get(op.operands[0]), self.mask(op, operands.len() + 1, count));
+        let is_owner = self.thread_has(layout.copy_mask(), 0);
+        // One thread takes or releases a lock for all, so every thread's accesses must keep to their side of it.
+        let is_lock = self.function.ty(result).count() == 1 && (order.acquire || order.release);
+        let roots = if is_lock { u64::MAX } else { self.cx.access(id).roots };
+        self.touch(Touch::Global(GlobalTouch {
+            roots,
+            write: true,
+            family: if is_lock { 2 * id.index() as u32 + 2 } else { 0 },
+        }));
+        let update = |at: usize| {
+            let ((base, offset), predicate) =
+                (self.split_address(pointers[at]), self.b.int(Int::And, mask[at], is_owner));
+            let access = Access { space: Space::Global(MemoryHints::default()), bytes: scalar.bytes(), offset };
+            let values: Vec<Val> = operands.iter().map(|operand| operand[at]).collect();
+            let old = math::atomic(&mut self.b, Atomic { op: kind, scalar, order, access }, base, predicate, &values);
+            let zero = self.b.constant(Width::of(scalar), 0);
+            self.b.select(mask[at], old, zero)
+        };
+        let mut old: Vec<Val> = (0..count).map(update).collect();
+        if layout.copy_mask() != 0 && !self.users[result].is_empty() {
+            old = self.exchange(&[(scalar, old)], &layout, &layout, "sharing an atomic's result").remove(0);
+        }
+        self.set(result, old);
+    }
+}

@@ -1,0 +1,135 @@
+//! Rewrites groups of ops into one: a broadcast-multiply-sum into a dot, and sums into dots and multiply-adds.
+
+use super::{
+    Context,
+    rewrite::{Cursor, inherit, rebuild},
+};
+use crate::{
+    Diagnostic, RemarkKind, Scalar,
+    ir::{Def, Dot, Elementwise, FloatOp, Function, IntOp, Op, OpKind, Type, Value},
+};
+
+/// Below this side, moving the operands through shared memory costs more than the reduction does.
+const SMALLEST_DOT_SIDE: u32 = 16;
+
+const fn float(op: FloatOp) -> OpKind {
+    OpKind::Elementwise(Elementwise::Float(op))
+}
+
+/// Turns `sum(x[:, :, None] * y[None, :, :], axis=1)` into a dot where that keeps its meaning.
+pub(crate) fn mul_reduce(function: &mut Function, cx: &mut Context) {
+    rebuild(function, |function, block, id, replacements| {
+        let op = &function[id];
+        let span = op.span;
+        let Some((product, factors)) = summed_product(function, op) else { return function.blocks[block].ops.push(id) };
+        let product_span = function.defining_op(product).map_or(span, |op| op.span);
+        let (a, b, [m, n, k]) = match as_matrices(function, op, factors) {
+            Ok(matrices) => matrices,
+            Err(reason) => {
+                let message = format!("this broadcast, multiply and sum stays a reduction: {reason}");
+                let remark = Diagnostic::remark("mul-reduce-kept", RemarkKind::Missed, span, message);
+                cx.diagnostics.push(remark.label(product_span, "the whole product is held in registers"));
+                return function.blocks[block].ops.push(id);
+            }
+        };
+        let result = op.results[0];
+        let mut cursor = Cursor { function, block, span };
+        let mut matrix = |value, shape: [u32; 2]| {
+            cursor.emit(OpKind::Reshape { allow_reorder: false }, &[value], Type::tensor(Scalar::F32, &shape))
+        };
+        let (a, b, ty) = (matrix(a, [m, k]), matrix(b, [k, n]), Type::tensor(Scalar::F32, &[m, n]));
+        let zero = cursor.emit(OpKind::Constant(0), &[], ty.clone());
+        let dot = cursor.emit(OpKind::Dot(Dot::default()), &[a, b, zero], ty);
+        inherit(function, result, dot);
+        replacements.insert(result, dot);
+        let message = format!(
+            "this broadcast, multiply and sum is a {m}x{n}x{k} matrix product, and becomes a dot at full f32 precision"
+        );
+        let remark = Diagnostic::remark("mul-reduce-to-dot", RemarkKind::Passed, span, message);
+        let label = format!("these {} products are no longer held at once", m * n * k);
+        cx.diagnostics.push(remark.label(product_span, label).field("m", m).field("n", n).field("k", k));
+    });
+}
+
+/// For a sum over a product of two broadcasts to three dimensions: the product, and what was broadcast.
+fn summed_product(function: &Function, op: &Op) -> Option<(Value, [Value; 2])> {
+    let (OpKind::Reduce { .. }, &[summed]) = (&op.kind, &op.operands[..]) else { return None };
+    let region = op.regions[0];
+    let combine = function.defining_op(function[function.terminator(region)].operands[0])?;
+    let adds_arguments =
+        combine.kind == float(FloatOp::Add) && function[region].args.iter().all(|arg| combine.operands.contains(arg));
+    // Triton sums 16-bit floats in f32.
+    let widened =
+        function.defining_op(summed).filter(|op| matches!(op.kind, OpKind::Elementwise(Elementwise::Cast(_))));
+    let product = widened.map_or(summed, |cast| cast.operands[0]);
+    let multiply = function.defining_op(product).filter(|op| op.kind == float(FloatOp::Mul))?;
+    let source = |value| function.defining_op(value).filter(|op| op.kind == OpKind::Broadcast).map(|op| op.operands[0]);
+    let factors = [source(multiply.operands[0])?, source(multiply.operands[1])?];
+    (adds_arguments && function.ty(product).shape.len() == 3).then_some((product, factors))
+}
+
+/// The two matrices, and M, N and K; or why the reduction is not their product.
+fn as_matrices(function: &Function, reduce: &Op, factors: [Value; 2]) -> Result<(Value, Value, [u32; 3]), String> {
+    let summed = function.ty(reduce.operands[0]);
+    let (m, k, n) = (summed.shape[0], summed.shape[1], summed.shape[2]);
+    let shaped = |shape: [u32; 3]| factors.into_iter().find(|&factor| function.ty(factor).shape[..] == shape);
+    let scalar = function.ty(factors[0]).elem.scalar();
+    let (OpKind::Reduce { axis: 1 }, Some(a), Some(b)) = (&reduce.kind, shaped([m, k, 1]), shaped([1, k, n])) else {
+        return Err(
+            "only a sum over the middle axis of an [M, K, 1] and a [1, K, N] tensor is rewritten into a dot".into()
+        );
+    };
+    if scalar.bits() < 32 {
+        Err(format!("it rounds each product to {scalar}, and a dot would not, so the results would differ"))
+    } else if scalar != Scalar::F32 || summed.elem != Scalar::F32.into() {
+        Err(format!("only f32 is rewritten into a dot, and this multiplies {scalar} and sums {}", summed.elem.scalar()))
+    } else if m.min(n).min(k) < SMALLEST_DOT_SIDE {
+        Err(format!(
+            "at {m}x{n}x{k} a side is under {SMALLEST_DOT_SIDE}, too small to repay moving the operands through shared memory"
+        ))
+    } else {
+        Ok((a, b, [m, n, k]))
+    }
+}
+
+/// Folds an addition into the dot or the multiplication that feeds only it.
+pub(crate) fn fuse(function: &mut Function) {
+    let users = function.users();
+    rebuild(function, |function, block, id, _| {
+        let op = function[id].clone();
+        let subtracts = op.kind == float(FloatOp::Sub);
+        if subtracts || op.kind == float(FloatOp::Add) || op.kind == OpKind::Elementwise(Elementwise::Int(IntOp::Add)) {
+            let fused = [0, 1].into_iter().find_map(|side| {
+                let (term, other) = (op.operands[side], op.operands[1 - side]);
+                let Def::Result(producer, _) = function.values[term].def else { return None };
+                let fusable = match function[producer].kind {
+                    OpKind::Dot(dot) => {
+                        !subtracts
+                            && dot.max_imprecise_acc == 0
+                            && function.constant(function[producer].operands[2]) == Some(0)
+                    }
+                    ref kind => *kind == float(FloatOp::Mul) && function.ty(term).elem.scalar().bits() >= 32,
+                };
+                // Within one block only, so that work does not move into a loop.
+                let is_local = || function[block].ops.iter().rev().take(256).any(|&op| op == producer);
+                (fusable && users[term].len() == 1 && is_local()).then(|| (side, function[producer].clone(), other))
+            });
+            if let Some((side, producer, other)) = fused {
+                let mut operands = [producer.operands[0], producer.operands[1], other];
+                if subtracts {
+                    let negated = &mut operands[if side == 0 { 2 } else { 0 }];
+                    *negated =
+                        Cursor { function, block, span: op.span }.map(Elementwise::Float(FloatOp::Neg), &[*negated]);
+                }
+                let new = &mut function.ops[id];
+                new.operands = operands[..].into();
+                (new.kind, new.span) = match producer.kind {
+                    OpKind::Dot(_) => (producer.kind, producer.span),
+                    _ => (float(FloatOp::Fma), op.span),
+                };
+            }
+        }
+        function.blocks[block].ops.push(id);
+    });
+    super::simplify::remove_dead(function);
+}

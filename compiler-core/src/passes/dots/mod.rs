@@ -1,0 +1,207 @@
+//! Gives each dot an instruction and a division among warps, and says why.
+
+mod plan;
+mod remarks;
+mod select;
+
+use std::rc::Rc;
+
+use plan::Division;
+pub(crate) use plan::{KOrder, OPERANDS, Operand, Plan};
+use select::{Request, Selection};
+
+use super::{
+    Context,
+    rewrite::{Cursor, inherit, rebuild},
+};
+use crate::{
+    Scalar,
+    ir::{BlockId, Cast, Dot, Function, Op, OpId, OpKind, Precision, Rounding, Value},
+    layout::union,
+    legalize,
+    target::Input,
+};
+
+pub(crate) fn run(function: &mut Function, cx: &mut Context) {
+    let division = Division {
+        threads: cx.threads(),
+        by_rows: rows_are_reused(function),
+        register_limit: crate::backend::register_limit(cx.target, cx.num_warps),
+    };
+    rebuild(function, |function, block, id, replacements| {
+        if !matches!(function[id].kind, OpKind::Dot(_) | OpKind::DotScaled(_)) {
+            return function.blocks[block].ops.push(id);
+        }
+        let old = function[id].results[0];
+        let new = Planner { function, cx, block, division }.source_dot(id);
+        inherit(function, old, new);
+        replacements.insert(old, new);
+    });
+}
+
+/// Whether any dot's result goes on to be another's A, or to be reduced along its rows.
+fn rows_are_reused(function: &Function) -> bool {
+    let mut from_dot = cranelift_entity::SecondaryMap::<Value, bool>::new();
+    function.walk(function.entry()).into_iter().any(|id| {
+        let op = &function[id];
+        let first_is_from_dot = op.operands.first().is_some_and(|&operand| from_dot[operand]);
+        match op.kind {
+            OpKind::Dot(_) | OpKind::DotScaled(_) => {
+                from_dot[op.results[0]] = true;
+                first_is_from_dot
+            }
+            OpKind::Elementwise(_) | OpKind::ConvertLayout => {
+                from_dot[op.results[0]] = op.operands.iter().any(|&operand| from_dot[operand]);
+                false
+            }
+            OpKind::Reduce { axis } => {
+                first_is_from_dot && axis as usize + 1 == function.ty(op.operands[0]).shape.len()
+            }
+            _ => false,
+        }
+    })
+}
+
+struct Planner<'a, 'source> {
+    function: &'a mut Function,
+    cx: &'a mut Context<'source>,
+    block: BlockId,
+    division: Division,
+}
+
+impl Planner<'_, '_> {
+    fn request(&self, op: &Op) -> Request {
+        let (a, b, result) =
+            (self.function.ty(op.operands[0]), self.function.ty(op.operands[1]), self.function.ty(op.results[0]));
+        let rank = result.shape.len();
+        let (operands, dot, k) = match op.kind {
+            OpKind::DotScaled(scaled) => {
+                let is_packed = scaled.formats[0] == Scalar::F4E2M1 && scaled.k_packed[0];
+                (scaled.formats, Dot::default(), a.shape[rank - 1] << u32::from(is_packed))
+            }
+            OpKind::Dot(dot) => ([a, b].map(|ty| ty.elem.scalar()), dot, a.shape[rank - 1]),
+            _ => unreachable!("only dots are planned"),
+        };
+        Request {
+            target: self.cx.target,
+            num_warps: self.cx.num_warps,
+            forced_size: self.cx.matrix_instr_size,
+            batch: (rank > 2).then(|| result.shape[..rank - 2].iter().product()),
+            shape: [result.shape[rank - 2], result.shape[rank - 1], k],
+            operands,
+            accumulator: result.elem.scalar(),
+            dot,
+            scaled: matches!(op.kind, OpKind::DotScaled(_)),
+        }
+    }
+
+    /// Plans a dot as the user wrote it, reports on it, and returns its result.
+    fn source_dot(&mut self, id: OpId) -> Value {
+        let op = self.function[id].clone();
+        let request = self.request(&op);
+        let (result, route, parts) = match op.kind {
+            OpKind::DotScaled(scaled) => {
+                let selection = request.select();
+                if selection.winner().is_some() && scaled.k_packed == [true; 2] {
+                    let (result, part) = self.plan(id, request, selection);
+                    (result, remarks::Route::Direct, vec![part])
+                } else {
+                    let (result, parts) = self.expand(id, legalize::decompose_scaled_dot);
+                    (result, remarks::Route::Decomposed(selection), parts)
+                }
+            }
+            _ => self.plain_dot(id, request),
+        };
+        remarks::report(self.cx, &op, &request, &route, &parts[parts.len() - 1]);
+        result
+    }
+
+    fn plain_dot(&mut self, id: OpId, mut request: Request) -> (Value, remarks::Route, Vec<remarks::Planned>) {
+        let precision = request.dot.precision;
+        if request.operands[0] == Scalar::F32 && !matches!(precision, Precision::Ieee | Precision::Tf32) {
+            // Splitting the operands pays only where the pieces get a narrower, faster instruction.
+            let operands = if precision == Precision::Tf32x3 { request.operands } else { [Scalar::BF16; 2] };
+            let pieces = Request { operands, ..request }.select();
+            if pieces.winner().is_some_and(|winner| winner.inputs[0] != Input::Exact(Scalar::F32)) {
+                let (result, parts) = self.expand(id, legalize::split_precision);
+                return (result, remarks::Route::Split(parts.len()), parts);
+            }
+            request.dot.precision = Precision::Ieee;
+        }
+        let (result, part) = self.plan(id, request, request.select());
+        (result, remarks::Route::Direct, vec![part])
+    }
+
+    /// Rewrites a dot into plain ones, and plans those.
+    fn expand(
+        &mut self,
+        id: OpId,
+        rewrite: fn(&mut Function, BlockId, OpId) -> Value,
+    ) -> (Value, Vec<remarks::Planned>) {
+        let start = self.function[self.block].ops.len();
+        let result = rewrite(self.function, self.block, id);
+        let (mut replacements, mut parts) = (super::rewrite::Replacements::default(), Vec::new());
+        for id in self.function.blocks[self.block].ops.split_off(start) {
+            self.function.ops[id]
+                .operands
+                .iter_mut()
+                .for_each(|value| *value = super::rewrite::replaced(&replacements, *value));
+            if let OpKind::Dot(_) = self.function[id].kind {
+                let request = self.request(&self.function[id]);
+                let (planned, part) = self.plan(id, request, request.select());
+                replacements.insert(self.function[id].results[0], planned);
+                parts.push(part);
+            } else {
+                self.function.blocks[self.block].ops.push(id);
+            }
+        }
+        (super::rewrite::replaced(&replacements, result), parts)
+    }
+
+    /// Emits the dot with its plan, and with the conversions that its instruction needs.
+    fn plan(&mut self, id: OpId, request: Request, selection: Selection) -> (Value, remarks::Planned) {
+        let Op { mut kind, mut operands, span, results, .. } = self.function[id].clone();
+        let widened = if request.accumulator.is_float() && request.accumulator.bits() < 32 {
+            Scalar::F32
+        } else {
+            request.accumulator
+        };
+        let (instruction, inputs, accumulator) = match selection.winner() {
+            Some(winner) => (Some(winner.instruction), winner.inputs, winner.instruction.accumulator),
+            None => (None, [Input::Exact(widened); 2], widened),
+        };
+        let stored = [0, 1].map(|side| self.function.ty(operands[side]).elem.scalar());
+        let mut plan = Plan::new(request.batch.unwrap_or(1), request.shape, instruction, inputs, stored, self.division);
+        if plan.is_wgmma() {
+            plan.stored = inputs.map(Input::scalar);
+        }
+        self.adopt_given_layout(&mut plan, results[0]);
+
+        let convert = Cast::Float(Rounding::NearestEven);
+        let mut cursor = Cursor { function: self.function, block: self.block, span };
+        for (operand, scalar) in operands.iter_mut().zip([plan.stored[0], plan.stored[1], accumulator]) {
+            *operand = cursor.cast(convert, *operand, scalar);
+        }
+        let index = Some(self.cx.plans.len() as u32);
+        match &mut kind {
+            OpKind::Dot(dot) => dot.plan = index,
+            OpKind::DotScaled(dot) => dot.plan = index,
+            _ => unreachable!("only dots are planned"),
+        }
+        let product = cursor.emit(kind, &operands, cursor.function.ty(results[0]).with_elem(accumulator));
+        let plan = Rc::new(plan);
+        self.cx.plans.push(plan.clone());
+        (cursor.cast(convert, product, request.accumulator), remarks::Planned { request, selection, plan })
+    }
+
+    /// Follows the layout that TritonGPU IR gives the result, if the instruction can produce it.
+    fn adopt_given_layout(&self, plan: &mut Plan, result: Value) {
+        let Some(given) = self.function.ty(result).layout() else { return };
+        let fits_instruction = given.lanes == plan.accumulator.lanes
+            && union(&plan.accumulator_elements()) & !given.register_mask() == 0
+            && (!plan.is_wgmma() || given.warps[..2] == plan.accumulator.warps[..2]);
+        if fits_instruction || plan.instruction.is_none() {
+            plan.accumulator = given.clone().sorted();
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! How one dot is divided among warps, lanes and instructions.
+
+use crate::{
+    Scalar,
+    layout::{Bases, Layout, SharedLayout, Threads, bits_of},
+    target::{Bit, Fragment, Input, MatrixInstruction, Unit},
+};
+
+/// One of a dot's two multiplied operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operand {
+    A,
+    B,
+}
+
+pub(crate) const OPERANDS: [Operand; 2] = [Operand::A, Operand::B];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    pub batch: u32,
+    /// M, N and K.
+    pub shape: [u32; 3],
+    /// Absent for multiply-adds.
+    pub instruction: Option<&'static MatrixInstruction>,
+    /// The formats in which the operands are multiplied.
+    pub inputs: [Input; 2],
+    /// The element types in which they arrive. fp4 comes in pairs, as `i8`.
+    pub stored: [Scalar; 2],
+    pub accumulator: Layout,
+    /// The N of one wgmma.
+    pub wgmma_n: u32,
+}
+
+/// Which bit of the K coordinate each bit of an instruction's K stands for, and the bits that count instructions.
+/// A sum does not care in what order, so long as both operands agree. Zero marks padding.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct KOrder {
+    within: [u32; 8],
+    pub steps: Bases,
+}
+
+/// What decides how warps divide the result.
+#[derive(Clone, Copy)]
+pub(super) struct Division {
+    pub threads: Threads,
+    /// Whether whole rows should stay in one warp, because they go on to be reduced or multiplied.
+    pub by_rows: bool,
+    pub register_limit: u32,
+}
+
+impl Plan {
+    pub(super) fn new(
+        batch: u32,
+        shape: [u32; 3],
+        instruction: Option<&'static MatrixInstruction>,
+        inputs: [Input; 2],
+        stored: [Scalar; 2],
+        division: Division,
+    ) -> Self {
+        let mut plan = Self { batch, shape, instruction, inputs, stored, accumulator: Layout::default(), wgmma_n: 0 };
+        let (lanes, warps) = match instruction {
+            Some(instruction) => plan.divide_among_warps(instruction, division),
+            None => plan.divide_among_threads(division.threads),
+        };
+        plan.accumulator = Layout::of_threads(batch * shape[0] * shape[1], lanes, warps);
+        // An instruction's accumulator must leave half the registers for everything else.
+        plan.wgmma_n = (shape[1] / plan.warps()[1]).min(256).min(division.register_limit.next_power_of_two());
+        plan
+    }
+
+    pub(crate) fn is_wgmma(&self) -> bool {
+        self.instruction.is_some_and(|instruction| instruction.unit == Unit::Wgmma)
+    }
+
+    /// AMD's instructions get B as their first operand and A as their second. That transposes the result, so that a
+    /// lane holds neighbours in a row: they store as one vector, and feed another dot without moving.
+    pub(crate) fn is_swapped(&self) -> bool {
+        self.instruction.is_some_and(|instruction| !matches!(instruction.unit, Unit::MmaSync | Unit::Wgmma))
+    }
+
+    /// The bits of the accumulator's index that hold the batch, the row and the column.
+    fn masks(&self) -> [u32; 3] {
+        let [m, n, _] = self.shape;
+        [(self.batch - 1) * m * n, (m - 1) * n, n - 1]
+    }
+
+    /// How many warps divide M, and N.
+    pub(crate) fn warps(&self) -> [u32; 2] {
+        let [_, rows, columns] = self.masks();
+        [rows, columns].map(|mask| 1 << self.accumulator.warps.iter().filter(|&bit| bit & mask != 0).count())
+    }
+
+    fn divide_among_warps(&self, instruction: &MatrixInstruction, division: Division) -> (Bases, Bases) {
+        let lanes = instruction.fragments[2].lanes.iter().map(|&bit| self.accumulator_bit(bit)).collect();
+        let [batches, rows, columns] = self.masks();
+        let beyond = |mask, side: u32| bits_of(mask).skip(side.ilog2() as usize).collect::<Bases>();
+        let (mut rows, mut columns) = (beyond(rows, instruction.shape[0]), beyond(columns, instruction.shape[1]));
+        let mut warps: Bases = if self.is_wgmma() {
+            [16, 32].map(|row| row * self.shape[1])[..].into()
+        } else {
+            bits_of(batches).collect()
+        };
+        warps.truncate(division.threads.warp_bits);
+        while warps.len() < division.threads.warp_bits {
+            // Each warp reads its rows of A and its columns of B, so a square share reads least. A wgmma reads B
+            // once for every 64 rows however they are dealt, and A once for each warpgroup along N.
+            let is_tall = instruction.shape[0] << rows.len() >= instruction.shape[1] << columns.len();
+            let by_rows = !rows.is_empty() && (division.by_rows || self.is_wgmma() || is_tall);
+            warps.push(if by_rows { rows.pop() } else { columns.pop().or_else(|| rows.pop()) }.unwrap_or(0));
+        }
+        (lanes, warps)
+    }
+
+    /// Gives each thread a block that is as square as can be, so that each loaded operand is used many times.
+    fn divide_among_threads(&self, threads: Threads) -> (Bases, Bases) {
+        let [batches, rows, columns] = self.masks();
+        let wanted = threads.lane_bits + threads.warp_bits;
+        let own =
+            ((rows | columns).count_ones() as usize).saturating_sub(wanted - wanted.min(batches.count_ones() as usize));
+        let (row_bits, column_bits) = (rows.count_ones() as usize, columns.count_ones() as usize);
+        let vector = (16 / self.stored[1].bytes()).ilog2().min(2) as usize;
+        let own_columns = (own / 2).max(vector.min(own)).max(own.saturating_sub(row_bits)).min(column_bits);
+        let columns: Bases = bits_of(columns).skip(vector.min(own_columns)).take(column_bits - own_columns).collect();
+        let rows = bits_of(rows).take(row_bits - (own - own_columns));
+        // Eight lanes across read one row of the banks.
+        let (near, far) = columns.split_at(columns.len().min(3));
+        let mut bits = near
+            .iter()
+            .copied()
+            .chain(rows)
+            .chain(far.iter().copied())
+            .chain(bits_of(batches))
+            .chain(std::iter::repeat(0));
+        (bits.by_ref().take(threads.lane_bits).collect(), bits.take(threads.warp_bits).collect())
+    }
+
+    /// The bit of the accumulator's index that a bit of the instruction's tile is; zero past the tensor's edge.
+    pub(crate) fn accumulator_bit(&self, bit: Bit) -> u32 {
+        let [_, rows, columns] = self.masks();
+        match (bit, self.is_swapped()) {
+            (Bit::M(at), false) | (Bit::N(at), true) => (self.shape[1] << at) & rows,
+            (Bit::N(at), false) | (Bit::M(at), true) => (1 << at) & columns,
+            _ => 0,
+        }
+    }
+
+    /// The index bits of the accumulator elements that a thread gives to one instruction.
+    pub(crate) fn accumulator_elements(&self) -> Bases {
+        let Some(instruction) = self.instruction else { return Bases::new() };
+        let wider = if self.is_wgmma() { bits_of((self.wgmma_n - 1) & !7) } else { bits_of(0) };
+        instruction.fragments[2].elements.iter().map(|&bit| self.accumulator_bit(bit)).chain(wider).collect()
+    }
+
+    pub(crate) fn is_packed(&self, operand: Operand) -> bool {
+        self.inputs[operand as usize].scalar() == Scalar::F4E2M1
+    }
+
+    /// An operand's extent along K, in stored elements.
+    pub(crate) fn depth(&self, operand: Operand) -> u32 {
+        self.shape[2] >> u32::from(self.is_packed(operand))
+    }
+
+    pub(crate) fn count(&self, operand: Operand) -> u32 {
+        self.batch * self.shape[operand as usize] * self.depth(operand)
+    }
+
+    /// The index in `operand` of element `k` of the sum that goes into the accumulator's element `index`.
+    pub(crate) fn operand_index(&self, operand: Operand, index: u32, k: u32) -> u32 {
+        let [m, n, _] = self.shape;
+        match operand {
+            Operand::A => index / n * self.depth(operand) + k,
+            Operand::B => (index / (m * n) * self.depth(operand) + k) * n + index % n,
+        }
+    }
+
+    /// The index bits of `operand` that hold K.
+    pub(crate) fn k_mask(&self, operand: Operand) -> u32 {
+        self.operand_index(operand, 0, self.depth(operand) - 1)
+    }
+
+    /// What a lane gives to one instruction.
+    pub(crate) fn fragment(&self, operand: Operand) -> Option<Fragment> {
+        let fragment = self.instruction?.fragments[usize::from((operand == Operand::B) != self.is_swapped())];
+        let elements = &fragment.elements[..fragment.elements.len() - usize::from(self.is_packed(operand))];
+        Some(Fragment { elements, ..fragment })
+    }
+
+    /// Deals the bits of K: `for_lanes` to the lanes, and the others to a thread's elements and then to steps.
+    fn k_order(&self, operand: Operand, for_lanes: &[u32]) -> KOrder {
+        let mut others = bits_of((self.depth(operand) - 1) & !crate::layout::union(for_lanes));
+        let mut within = [0; 8];
+        if let Some(fragment) = self.fragment(operand) {
+            k_bits(fragment.lanes).zip(for_lanes).for_each(|(at, &bit)| within[at] = bit);
+            k_bits(fragment.elements).zip(&mut others).for_each(|(at, bit)| within[at] = bit);
+        }
+        KOrder { within, steps: others.collect() }
+    }
+
+    /// The order in which a lane's share of a row is the widest thing that one instruction can load.
+    fn widest_k_order(&self, operand: Operand) -> KOrder {
+        let Some(fragment) = self.fragment(operand) else { return self.k_order(operand, &[]) };
+        // Both operands must arrive at the same order, so it goes by the wider.
+        let bytes = self.stored[0].bytes().max(self.stored[1].bytes());
+        let together = if self.is_swapped() || bytes == 8 { 16 / bytes } else { 4 / bytes };
+        let lane_bits = k_bits(fragment.lanes).count();
+        let spare = (self.depth(operand).ilog2() as usize).saturating_sub(lane_bits);
+        let for_lanes: Bases =
+            bits_of(self.depth(operand) - 1).skip(spare.min(together.ilog2() as usize)).take(lane_bits).collect();
+        self.k_order(operand, &for_lanes)
+    }
+
+    /// The order of K in each operand, given A's layout if A is in registers. It is A's own, where that will do.
+    pub(crate) fn k_orders(&self, a: Option<&Layout>) -> [KOrder; 2] {
+        let is_free =
+            self.instruction.is_some_and(|instruction| !matches!(instruction.unit, Unit::Wgmma | Unit::MfmaF8f6f4));
+        if let (Some(a), Some(fragment), true) = (a, self.fragment(Operand::A), is_free) {
+            let k_lanes = fragment.lanes.iter().zip(&a.lanes).filter(|(bit, _)| matches!(bit, Bit::K(_)));
+            let for_lanes: Bases = k_lanes.map(|(_, &bit)| bit & self.k_mask(Operand::A)).collect();
+            let order = self.k_order(Operand::A, &for_lanes);
+            if !for_lanes.contains(&0) && self.operand_layout(Operand::A, &order).same_threads(a) {
+                return [order.clone(), order];
+            }
+        }
+        OPERANDS.map(|operand| self.widest_k_order(operand))
+    }
+
+    /// The bit of an operand's index that a bit of the instruction's tile is; `None` for padding along K.
+    pub(crate) fn operand_bit(&self, operand: Operand, order: &KOrder, bit: Bit) -> Option<u32> {
+        match bit {
+            Bit::K(at) => Some(self.operand_index(operand, 0, order.within[at as usize])).filter(|&index| index != 0),
+            _ => Some(self.operand_index(operand, self.accumulator_bit(bit), 0)),
+        }
+    }
+
+    /// The layout in which the instructions take an operand, with one instruction's registers first.
+    pub(crate) fn operand_layout(&self, operand: Operand, order: &KOrder) -> Layout {
+        let project =
+            |bases: &Bases| bases.iter().map(|&index| self.operand_index(operand, index, 0)).collect::<Bases>();
+        let place = |bits: &[Bit]| {
+            bits.iter().map(|&bit| self.operand_bit(operand, order, bit).unwrap_or(0)).collect::<Bases>()
+        };
+        let (first, lanes) = match self.fragment(operand) {
+            Some(fragment) => (place(fragment.elements), place(fragment.lanes)),
+            None => (Bases::new(), project(&self.accumulator.lanes)),
+        };
+        let mut layout = Layout::of_threads(self.count(operand), lanes, project(&self.accumulator.warps));
+        let k_mask = self.k_mask(operand);
+        layout
+            .registers
+            .sort_by_key(|bit| (first.iter().position(|own| own == bit).unwrap_or(usize::MAX), bit & k_mask != 0));
+        layout
+    }
+
+    /// The index, among an operand's `[M or N, K / 32]` scales, of block `block` for the accumulator's element `index`.
+    pub(crate) fn scale_index(&self, operand: Operand, index: u32, block: u32) -> u32 {
+        let [m, n, k] = self.shape;
+        let row = if operand == Operand::A { index / n } else { index / (m * n) * n + index % n };
+        row * (k / 32) + block
+    }
+
+    /// The layout in which a scaled instruction takes an operand's scales: each group of lanes has one block's.
+    pub(crate) fn scale_layout(&self, operand: Operand) -> Layout {
+        let mut blocks = bits_of(u32::MAX);
+        let lanes = self
+            .fragment(operand)
+            .iter()
+            .flat_map(|fragment| fragment.lanes)
+            .map(|&bit| match bit {
+                Bit::K(_) => blocks.next().unwrap_or(0),
+                _ => self.scale_index(operand, self.accumulator_bit(bit), 0),
+            })
+            .collect();
+        let warps = self.accumulator.warps.iter().map(|&index| self.scale_index(operand, index, 0)).collect();
+        Layout::of_threads(self.batch * self.shape[operand as usize] * self.shape[2] / 32, lanes, warps)
+    }
+
+    /// The width in bytes of the strips in which wgmma reads an operand, if it can with that side contiguous.
+    pub(crate) fn wgmma_strip(&self, operand: Operand, k_contiguous: bool) -> Option<u32> {
+        let bytes = self.stored[operand as usize].bytes();
+        let extent = if k_contiguous { self.shape[2] } else { [64, self.wgmma_n][operand as usize] };
+        Some((extent * bytes).min(128)).filter(|&width| width >= 32 && (k_contiguous || bytes == 2))
+    }
+
+    pub(crate) fn wgmma_layout(&self, operand: Operand, k_contiguous: bool) -> Option<SharedLayout> {
+        let k_mask = self.k_mask(operand);
+        let inner = if k_contiguous { k_mask } else { (self.count(operand) - 1) & !k_mask };
+        let width = self.wgmma_strip(operand, k_contiguous)?;
+        Some(SharedLayout::wgmma(
+            inner,
+            (self.count(operand) - 1) & !inner,
+            self.stored[operand as usize].bytes(),
+            width,
+        ))
+    }
+}
+
+/// The positions within K of those of `bits` that are in K.
+fn k_bits(bits: &[Bit]) -> impl Iterator<Item = usize> {
+    bits.iter().filter_map(|bit| if let Bit::K(at) = bit { Some(*at as usize) } else { None })
+}

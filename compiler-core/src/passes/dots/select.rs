@@ -1,0 +1,197 @@
+//! Weighs every matrix instruction that could run a dot. The outcome is both the decision and its explanation.
+
+use std::fmt;
+
+use crate::{
+    Scalar, Target,
+    ir::{Dot, Precision},
+    target::{Input, MatrixInstruction, Unit},
+};
+
+#[derive(Clone, Copy)]
+pub(super) struct Request {
+    pub target: Target,
+    pub num_warps: u32,
+    pub forced_size: u32,
+    pub batch: Option<u32>,
+    /// M, N and K.
+    pub shape: [u32; 3],
+    pub operands: [Scalar; 2],
+    pub accumulator: Scalar,
+    pub dot: Dot,
+    /// Whether the instruction must apply block scales.
+    pub scaled: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rejection {
+    NeedsTf32,
+    NoFasterThanFma,
+    NotTheForcedSize(u32),
+    TileTooLarge { side: char, extent: u32 },
+    DepthNotAMultiple { k: u32, depth: u32 },
+    NeedsWarpgroup(u32),
+    Batched,
+    ImpreciseAccumulation,
+    Slower,
+    MorePadding,
+    NoBetter,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Weighed {
+    pub instruction: &'static MatrixInstruction,
+    pub inputs: [Input; 2],
+    pub rate: u32,
+    pub rejection: Option<Rejection>,
+}
+
+pub(super) struct Selection {
+    pub candidates: Vec<Weighed>,
+}
+
+impl Selection {
+    pub(super) fn winner(&self) -> Option<&Weighed> {
+        self.candidates.iter().find(|candidate| candidate.rejection.is_none())
+    }
+}
+
+impl Request {
+    /// The format in which `instruction` would read an operand: its own, or f16, which holds every fp8 exactly.
+    fn input(&self, instruction: &MatrixInstruction, operand: Scalar) -> Option<Input> {
+        if self.scaled {
+            let is_narrow = matches!(operand, Scalar::F4E2M1 | Scalar::F8E4M3 | Scalar::F8E5M2);
+            return (instruction.unit == Unit::MfmaF8f6f4 && is_narrow).then_some(Input::Exact(operand));
+        }
+        let is_fp8 = operand.is_float() && operand.bits() == 8;
+        instruction
+            .inputs
+            .iter()
+            .copied()
+            .find(|input| input.scalar() == operand || (is_fp8 && input.scalar() == Scalar::F16))
+    }
+
+    /// A 16-bit accumulator is widened to f32 where no instruction has it.
+    fn accumulates(&self, instruction: &MatrixInstruction) -> bool {
+        let is_native = |candidate: &MatrixInstruction| {
+            candidate.accumulator == self.accumulator
+                && candidate.inputs == instruction.inputs
+                && candidate.shape == instruction.shape
+        };
+        let widens =
+            self.accumulator.is_float() && self.accumulator.bits() == 16 && instruction.accumulator == Scalar::F32;
+        is_native(instruction) || (widens && !self.target.matrix_instructions().any(is_native))
+    }
+
+    fn obstacle(&self, instruction: &MatrixInstruction, inputs: [Input; 2], rate: u32) -> Option<Rejection> {
+        let ([m, n, k], [rows, columns, depth], gpu) = (self.shape, instruction.shape, self.target.gpu());
+        let is_mfma = matches!(instruction.unit, Unit::Mfma | Unit::MfmaF8f6f4);
+        let is_wgmma = instruction.unit == Unit::Wgmma;
+        let is_forced = is_mfma && self.forced_size != 0;
+        // The small tiles of mma.sync and WMMA still beat multiply-adds when padded.
+        let pads = !(is_wgmma || is_mfma) || (is_forced && !self.scaled);
+        Some(if inputs[0] == Input::Tf32 && self.dot.precision == Precision::Ieee {
+            Rejection::NeedsTf32
+        } else if instruction.accumulator == Scalar::F64 && rate <= gpu.f64_rate && rate < gpu.f32_rate / 8 {
+            Rejection::NoFasterThanFma
+        } else if is_forced && rows != self.forced_size {
+            Rejection::NotTheForcedSize(self.forced_size)
+        } else if !pads && m < rows {
+            Rejection::TileTooLarge { side: 'M', extent: m }
+        } else if !pads && n < columns {
+            Rejection::TileTooLarge { side: 'N', extent: n }
+        } else if !pads && k < depth {
+            Rejection::DepthNotAMultiple { k, depth }
+        } else if is_wgmma && self.num_warps < 4 {
+            Rejection::NeedsWarpgroup(self.num_warps)
+        } else if is_wgmma && self.batch.is_some() {
+            Rejection::Batched
+        } else if is_wgmma
+            && inputs[0].scalar().is_float()
+            && inputs[0].scalar().bits() == 8
+            && self.dot.max_imprecise_acc <= k
+        {
+            Rejection::ImpreciseAccumulation
+        } else {
+            return None;
+        })
+    }
+
+    /// The multiply-adds that `instruction` would do, padding included.
+    pub(super) fn work(&self, instruction: &MatrixInstruction) -> u64 {
+        self.shape.iter().zip(instruction.shape).map(|(&side, tile)| u64::from(side.max(tile))).product()
+    }
+
+    pub(super) fn select(&self) -> Selection {
+        let weigh = |instruction: &'static MatrixInstruction| {
+            let inputs = [self.input(instruction, self.operands[0])?, self.input(instruction, self.operands[1])?];
+            let rate = instruction.rate(self.target).filter(|_| self.accumulates(instruction))?;
+            Some(Weighed { instruction, inputs, rate, rejection: self.obstacle(instruction, inputs, rate) })
+        };
+        let mut candidates: Vec<Weighed> = self.target.matrix_instructions().filter_map(weigh).collect();
+        // The least time wins; then needing no conversion; then the table's order, which puts larger tiles first.
+        let time = |candidate: &Weighed| (self.work(candidate.instruction) << 12) / u64::from(candidate.rate);
+        let converts = |candidate: &Weighed| candidate.inputs.map(Input::scalar) != self.operands;
+        let viable = candidates.iter().filter(|candidate| candidate.rejection.is_none());
+        if let Some(best) = viable.min_by_key(|candidate| (time(candidate), converts(candidate))).copied() {
+            for loser in candidates.iter_mut().filter(|other| !std::ptr::eq(other.instruction, best.instruction)) {
+                let reason = if loser.rate < best.rate {
+                    Rejection::Slower
+                } else if self.work(loser.instruction) > self.work(best.instruction) {
+                    Rejection::MorePadding
+                } else {
+                    Rejection::NoBetter
+                };
+                loser.rejection.get_or_insert(reason);
+            }
+        }
+        Selection { candidates }
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let ([m, n, k], [a, b]) = (self.shape, self.operands);
+        if let Some(batch) = self.batch {
+            write!(f, "{batch} of ")?;
+        }
+        write!(f, "{m}x{n}x{k} {a} * {b} -> {}", self.accumulator)?;
+        match (self.scaled, a, self.dot.precision) {
+            (true, ..) => f.write_str(", block-scaled")?,
+            (_, Scalar::F32, Precision::Ieee) => f.write_str(", ieee precision")?,
+            (_, Scalar::F32, _) => f.write_str(", tf32 allowed")?,
+            _ => {}
+        }
+        write!(f, " on {}, {}", self.target, crate::prose::count(self.num_warps, "warp"))
+    }
+}
+
+impl Weighed {
+    pub(super) fn reason(&self) -> Option<String> {
+        let [rows, columns, _] = self.instruction.shape;
+        Some(match self.rejection? {
+            Rejection::NeedsTf32 => {
+                "it keeps 10 of f32's 23 mantissa bits, and this dot asks for ieee precision".into()
+            }
+            Rejection::NoFasterThanFma => "this GPU's f64 matrix unit is no faster than its f64 FMA".into(),
+            Rejection::NotTheForcedSize(size) => format!("the matrix instruction size is forced to {size}"),
+            Rejection::TileTooLarge { side: 'M', extent } if self.instruction.unit == Unit::Wgmma => {
+                format!("its {rows}-row tile is larger than M={extent}")
+            }
+            Rejection::TileTooLarge { side, extent } => {
+                format!("its {rows}x{columns} tile is larger than {side}={extent}")
+            }
+            Rejection::DepthNotAMultiple { k, depth } => {
+                format!("its tile fits M and N, but K={k} is not a multiple of {depth}")
+            }
+            Rejection::NeedsWarpgroup(warps) => format!("it takes four warps at once, and the kernel has {warps}"),
+            Rejection::Batched => "Tilescope does not use it for batched dots".into(),
+            Rejection::ImpreciseAccumulation => {
+                "it sums fp8 products with fewer bits than f32 has, and maxNumImpreciseAcc does not exceed K".into()
+            }
+            Rejection::Slower => "it fits, but its peak rate is lower".into(),
+            Rejection::MorePadding => "it would spend more work on padding".into(),
+            Rejection::NoBetter => "it fits, but is no faster and takes more instructions or conversions".into(),
+        })
+    }
+}

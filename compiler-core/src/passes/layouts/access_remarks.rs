@@ -1,0 +1,180 @@
+//! Says how wide each memory access is, and which fact kept it from being wider.
+
+use rustc_hash::FxHashMap;
+
+use super::{demand::Demands, homes::Homes};
+use crate::{
+    Change, Diagnostic, Edit, RemarkKind, Span,
+    analysis::{Access, Analysis, Limit},
+    ir::{Elem, Function, Op, OpId, OpKind, Value},
+    layout::{Layout, bits_of},
+    passes::Context,
+    prose,
+};
+
+/// Each guess at a fix costs a whole analysis.
+const MOST_GUESSES: usize = 8;
+
+pub(super) fn report(function: &Function, cx: &mut Context, ops: &[OpId], homes: &Homes, demands: &Demands) {
+    let mut explainer = Explainer { function, source: cx.source, guesses: FxHashMap::default() };
+    for &id in ops {
+        let (op, Some(access)) = (&function[id], cx.accesses[id].clone()) else { continue };
+        let computed = op.results.first().map_or(&[][..], |&result| &demands.computed[result]);
+        let layout = homes
+            .of_op(id)
+            .or_else(|| computed.iter().min_by_key(|layout| access.vector(layout.register_mask()).len()));
+        cx.diagnostics.push(explainer.explain(op, &access, layout));
+    }
+}
+
+struct Explainer<'a> {
+    function: &'a Function,
+    source: &'a str,
+    /// The facts, were some parameters more divisible.
+    guesses: FxHashMap<(u64, u32), Analysis>,
+}
+
+impl Explainer<'_> {
+    fn explain(&mut self, op: &Op, access: &Access, layout: Option<&Layout>) -> Diagnostic {
+        let what = match op.kind {
+            OpKind::Load(_) => "load",
+            OpKind::Store(_) => "store",
+            _ => "atomic",
+        };
+        let held = layout.map_or(0, Layout::register_mask);
+        let vector_bits = if what == "atomic" { 0 } else { access.vector(held).len() };
+        let bits = 8 * access.element_bytes << vector_bits;
+        let remark = |code, kind, message: String| Diagnostic::remark(code, kind, op.span, message).field("bits", bits);
+        let distinct = if what == "load" { held & access.varying } else { held };
+        if what == "atomic" {
+            return remark(
+                "small-access",
+                RemarkKind::Analysis,
+                format!("this atomic updates one {bits}-bit element at a time"),
+            );
+        }
+        if bits == 128 {
+            return remark(
+                "vector-access",
+                RemarkKind::Passed,
+                format!("this {what} moves 128 bits at a time in each thread, the most there is"),
+            );
+        }
+        if bits_of(distinct).count() <= vector_bits {
+            return remark(
+                "small-access",
+                RemarkKind::Analysis,
+                format!("this {what} moves {bits} bits in each thread, which is all that a thread has of it"),
+            );
+        }
+        let limit = Some(access.limit).filter(|_| vector_bits == access.vector_bits);
+        let run = prose::count(1u32 << vector_bits, "element");
+        let suspects = self.suspects(access);
+        let names = || prose::list(suspects.iter().map(|&parameter| self.name(parameter)));
+        let (limiter, cause) = match limit {
+            Some(Limit::Mask) if !suspects.is_empty() => (
+                "mask",
+                format!("its mask, which depends on {}, may change after {run}; alignment is not the limit", names()),
+            ),
+            Some(Limit::Mask) => ("mask", format!("its mask may change after {run}; alignment is not the limit")),
+            Some(Limit::Alignment) => (
+                "alignment",
+                format!("its addresses are not known to be aligned to more than {}", prose::count(bits / 8, "byte")),
+            ),
+            Some(Limit::Remainder) => {
+                ("contiguity", "its addresses come from a remainder that may wrap between any two elements".into())
+            }
+            Some(_) => ("contiguity", format!("its addresses are known to be contiguous for only {run}")),
+            None => ("layout", format!("its layout, which other ops decide, gives a thread only {run} in a row")),
+        };
+        let mut remark = remark(
+            "narrow-access",
+            RemarkKind::Missed,
+            format!("this {what} moves {bits} bits at a time, not 128: {cause}"),
+        )
+        .field("limit", limiter);
+        if let Some(culprit) = self.function.defining_op(access.culprit).filter(|_| limit.is_some()) {
+            remark = remark.label(culprit.span, if limiter == "mask" { "the mask" } else { "the addresses" });
+        }
+        match limit {
+            Some(Limit::Contiguity) => {
+                remark.note("a stride that is 1 only at run time hides contiguity: make it a constant")
+            }
+            Some(_) => self.suggest_divisibility(remark, op, access, &suspects, bits_of(distinct).count()),
+            None => remark,
+        }
+    }
+
+    fn suspects(&self, access: &Access) -> Vec<Value> {
+        let parameters = self.function[self.function.entry()].args.iter().take(62).enumerate();
+        parameters.filter(|(at, _)| access.suspects >> at & 1 == 1).map(|(_, &parameter)| parameter).collect()
+    }
+
+    fn name(&self, parameter: Value) -> String {
+        self.function.values[parameter].name.as_ref().map_or("a parameter".into(), |(name, _)| format!("`{name}`"))
+    }
+
+    /// Offers divisibility on the suspects, if analysing the kernel again shows that it would help.
+    fn suggest_divisibility(
+        &mut self,
+        remark: Diagnostic,
+        op: &Op,
+        access: &Access,
+        suspects: &[Value],
+        most_bits: usize,
+    ) -> Diagnostic {
+        let key = (access.suspects, 16 / access.element_bytes);
+        if suspects.is_empty() || (self.guesses.len() == MOST_GUESSES && !self.guesses.contains_key(&key)) {
+            return remark;
+        }
+        let guess = self.guesses.entry(key).or_insert_with(|| Analysis::supposing(self.function, key.0, key.1));
+        let improved = Access::of(self.function, guess, op).map_or(0, |access| access.vector_bits);
+        if improved <= access.vector_bits {
+            return remark;
+        }
+        let needs = suspects.iter().map(|&parameter| {
+            let least = if matches!(self.function.ty(parameter).elem, Elem::Pointer(_)) { 16 } else { key.1 };
+            format!("{least} or more on {}", self.name(parameter))
+        });
+        let bits = 8 * access.element_bytes << improved.min(most_bits);
+        let remark = remark.note(format!(
+            "tt.divisibility of {} would allow {bits}-bit accesses; Triton adds it when 16 divides the argument",
+            prose::list(needs)
+        ));
+        let edits: Option<Vec<Edit>> = suspects.iter().map(|&parameter| self.divisibility_edit(parameter)).collect();
+        match edits.filter(|_| bits == 128 || improved >= most_bits) {
+            Some(edits) => remark.fix(
+                format!(
+                    "Promise that 16 divides {}",
+                    prose::list(suspects.iter().map(|&parameter| self.name(parameter)))
+                ),
+                Change::Edits(edits),
+            ),
+            None => remark,
+        }
+    }
+
+    /// The edit that marks a parameter of an IR function as divisible by 16.
+    fn divisibility_edit(&self, parameter: Value) -> Option<Edit> {
+        const ATTRIBUTE: &str = "tt.divisibility = 16 : i32";
+        let (_, name) = self.function.values[parameter].name.as_ref()?;
+        self.source.get(name.start as usize..)?.strip_prefix('%')?;
+        let rest = self.source.get(name.end as usize..)?;
+        let ty = rest.trim_start().strip_prefix(':')?.trim_start();
+        let length = if ty.starts_with('!') { ty.find('>')? + 1 } else { ty.find(|c: char| !c.is_alphanumeric())? };
+        let after = &ty[length..];
+        let at = |tail: &str| (self.source.len() - tail.len()) as u32;
+        let (start, end, text) = match after.trim_start().strip_prefix('{') {
+            None => (at(after), at(after), format!(" {{{ATTRIBUTE}}}")),
+            Some(attributes) => match attributes[..attributes.find('}')?].find("tt.divisibility") {
+                None => (at(attributes), at(attributes), format!("{ATTRIBUTE}, ")),
+                Some(old) => (
+                    at(&attributes[old..]),
+                    at(&attributes[old + attributes[old..].find([',', '}'])?..]),
+                    ATTRIBUTE.into(),
+                ),
+            },
+        };
+        Some(Edit { span: Span { start, end }, text })
+    }
+}

@@ -1,0 +1,211 @@
+//! The forward half of layout assignment: the layouts that flow from anchors.
+
+use cranelift_entity::SecondaryMap;
+
+use super::coalesce::Coalescer;
+use crate::{
+    ir::{Function, Op, OpId, OpKind, Value},
+    layout::{Layout, apply, axis_mask, transposition},
+    passes::{
+        Context,
+        rewrite::{Parents, incoming, is_control_flow},
+    },
+};
+
+/// Where two layouts meet, the one that is dearer to leave wins.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Strength {
+    Default,
+    Access,
+    Dot,
+    Given,
+}
+
+type Home = (Layout, Strength);
+
+#[derive(Default)]
+pub(super) struct Homes {
+    values: SecondaryMap<Value, Option<Home>>,
+    /// The layout in which an op runs, if that is fixed: its result's, or its operands' if those are larger.
+    ops: SecondaryMap<OpId, Option<Layout>>,
+}
+
+impl Homes {
+    pub(super) fn of_value(&self, value: Value) -> Option<&Layout> {
+        self.values[value].as_ref().map(|(layout, _)| layout)
+    }
+
+    pub(super) fn of_op(&self, op: OpId) -> Option<&Layout> {
+        self.ops[op].as_ref()
+    }
+
+    pub(super) fn find(
+        function: &Function,
+        cx: &Context,
+        ops: &[OpId],
+        parents: &Parents,
+        coalescer: &Coalescer,
+    ) -> Self {
+        let mut finder =
+            Finder { function, cx, coalescer, homes: Self::default(), only_broadcast: only_broadcast(function, ops) };
+        let carried = carried_tensors(function, ops);
+        let settle = |finder: &mut Finder| {
+            while {
+                let changed =
+                    ops.iter().fold(false, |changed, &op| finder.visit(op) | finder.carry_into(op, parents) | changed);
+                changed && !carried.is_empty()
+            } {}
+        };
+        settle(&mut finder);
+        // A recurrence over floats is too much work to repeat in several layouts.
+        let homeless =
+            |value: &Value| finder.homes.values[*value].is_none() && function.ty(*value).elem.storage().is_float();
+        let recurrences: Vec<Value> = carried.iter().copied().filter(homeless).collect();
+        for &value in &recurrences {
+            finder.homes.values[value] = Some(finder.default_for(value));
+        }
+        if !recurrences.is_empty() {
+            settle(&mut finder);
+        }
+        finder.homes
+    }
+}
+
+/// The tensors that an op with control flow takes into its regions or gives out.
+pub(super) fn carried_by<'a>(function: &'a Function, op: &'a Op) -> impl Iterator<Item = Value> + 'a {
+    let args = op.regions.iter().flat_map(|&region| &function[region].args);
+    args.chain(&op.results).copied().filter(|&value| is_control_flow(&op.kind) && function.ty(value).is_tensor())
+}
+
+fn carried_tensors(function: &Function, ops: &[OpId]) -> Vec<Value> {
+    ops.iter().flat_map(|&op| carried_by(function, &function[op])).collect()
+}
+
+/// Whether each value is used for nothing but to be broadcast, after elementwise ops.
+fn only_broadcast(function: &Function, ops: &[OpId]) -> SecondaryMap<Value, bool> {
+    let mut only = SecondaryMap::with_default(true);
+    for op in ops.iter().rev().map(|&op| &function[op]) {
+        let passes_on = match op.kind {
+            OpKind::Broadcast => true,
+            OpKind::Elementwise(_) | OpKind::AddPtr | OpKind::ExpandDims { .. } | OpKind::Reshape { .. } => {
+                only[op.results[0]]
+            }
+            _ => false,
+        };
+        for (at, &operand) in op.operands.iter().enumerate() {
+            // A scaled dot wants its scales in a layout of its own.
+            only[operand] &= passes_on || (at > 2 && matches!(op.kind, OpKind::DotScaled(_)));
+        }
+    }
+    only
+}
+
+struct Finder<'a> {
+    function: &'a Function,
+    cx: &'a Context<'a>,
+    coalescer: &'a Coalescer,
+    only_broadcast: SecondaryMap<Value, bool>,
+    homes: Homes,
+}
+
+impl Finder<'_> {
+    fn strongest(&self, values: &[Value]) -> Option<Home> {
+        values
+            .iter()
+            .rev()
+            .filter_map(|&value| self.homes.values[value].as_ref())
+            .max_by_key(|(_, strength)| strength)
+            .cloned()
+    }
+
+    fn default_for(&self, value: Value) -> Home {
+        (self.coalescer.default_for(self.function.ty(value)), Strength::Default)
+    }
+
+    fn given(&self, value: Value) -> Option<Home> {
+        self.function.ty(value).layout().map(|layout| (layout.clone().sorted(), Strength::Given))
+    }
+
+    /// Lets homes flow into what `id` carries. Returns whether any grew stronger.
+    fn carry_into(&mut self, id: OpId, parents: &Parents) -> bool {
+        let mut changed = false;
+        for value in carried_by(self.function, &self.function[id]) {
+            let mut sources = incoming(self.function, parents, value).unwrap_or_default();
+            // What the loop yields comes first, so that any conversion is made before it.
+            sources.reverse();
+            let strength = |home: &Option<Home>| home.as_ref().map(|(_, strength)| *strength);
+            let home = self.strongest(&sources);
+            if strength(&home) > strength(&self.homes.values[value]) {
+                (self.homes.values[value], changed) = (home, true);
+            }
+        }
+        changed
+    }
+
+    /// Finds the homes of an op and of its results. Returns whether a result's grew stronger.
+    fn visit(&mut self, id: OpId) -> bool {
+        let op = &self.function[id];
+        let has_tensor = op.operands.iter().chain(&op.results).any(|&value| self.function.ty(value).is_tensor());
+        let Some((layout, strength)) = has_tensor.then(|| self.home_of(id, op)).flatten() else { return false };
+        let result_layout = match op.kind {
+            OpKind::Reduce { axis } => {
+                layout.without(axis_mask(&self.function.ty(op.operands[0]).shape, axis as usize)).sorted()
+            }
+            _ => layout.clone(),
+        };
+        let mut changed = false;
+        for &result in op.results.iter().filter(|&&result| self.function.ty(result).is_tensor()) {
+            let old = self.homes.values[result].replace((result_layout.clone(), strength));
+            changed |= old.is_none_or(|(_, old)| old < strength);
+        }
+        self.homes.ops[id] = Some(layout);
+        changed
+    }
+
+    fn home_of(&self, id: OpId, op: &Op) -> Option<Home> {
+        let or_default = |values: &[Value]| Some(self.strongest(values).unwrap_or_else(|| self.default_for(values[0])));
+        let moved = |(layout, strength): Home, map: &dyn Fn(&Layout) -> Layout| (map(&layout).sorted(), strength);
+        match &op.kind {
+            OpKind::Elementwise(_) | OpKind::AddPtr => {
+                let inherited = self.strongest(&op.operands)?;
+                self.given(op.results[0]).or(Some(inherited))
+            }
+            OpKind::ExpandDims { .. } | OpKind::Reshape { .. } => self.strongest(&op.operands),
+            OpKind::ConvertLayout => self.given(op.results[0]).or_else(|| self.strongest(&op.operands)),
+            OpKind::Trans { order } => {
+                let image = transposition(&self.function.ty(op.operands[0]).shape, order);
+                Some(moved(self.strongest(&op.operands)?, &|layout| layout.mapped(|index| apply(&image, index))))
+            }
+            OpKind::Join => Some(moved(self.strongest(&op.operands)?, &|layout| layout.with_registers(1))),
+            OpKind::Split => match self.strongest(&op.operands) {
+                Some(home) => Some(moved(home, &|layout| layout.without(1))),
+                None => Some(self.default_for(op.results[0])),
+            },
+            OpKind::Reduce { .. } | OpKind::Scan { .. } | OpKind::Unsplat => or_default(&op.operands),
+            OpKind::InlineAsm(_) => self.strongest(&op.operands).or_else(|| Some(self.default_for(op.results[0]))),
+            OpKind::Gather { .. } => or_default(&op.operands[1..]),
+            OpKind::Histogram => Some(self.default_for(op.results[0])),
+            OpKind::Dot(_) | OpKind::DotScaled(_) => Some((self.cx.plan(op)?.accumulator.clone(), Strength::Dot)),
+            OpKind::Load(_) | OpKind::Store(_) | OpKind::AtomicRmw(..) | OpKind::AtomicCas(_) => {
+                self.home_of_access(id, op)
+            }
+            _ => None,
+        }
+    }
+
+    fn home_of_access(&self, id: OpId, op: &Op) -> Option<Home> {
+        let access = self.cx.access(id);
+        if let Some(given) = self.given(op.operands[0]) {
+            return Some(given);
+        }
+        if matches!(op.kind, OpKind::Load(hints) if !hints.volatile) {
+            let is_small = 1 << access.varying.count_ones() <= self.cx.threads().count();
+            if self.only_broadcast[op.results[0]] || (is_small && self.strongest(&op.operands).is_none()) {
+                return None;
+            }
+        }
+        let inherited = self.strongest(&op.operands).filter(|(layout, _)| self.coalescer.tolerates(id, access, layout));
+        // The strength must not depend on the operands, or it could fall as they change.
+        Some((inherited.map_or_else(|| self.coalescer.for_access(id).clone(), |(layout, _)| layout), Strength::Access))
+    }
+}

@@ -1,0 +1,65 @@
+//! Gives every tensor a layout.
+//!
+//! Large loads and dots are anchors: their layouts flow forward, and a tensor that gets one that way has a home.
+//! The rest, mostly index arithmetic and small loads, is computed afresh in each layout that its users want.
+//! So a conversion is left only where two anchors meet.
+
+mod access_remarks;
+mod apply;
+mod coalesce;
+mod demand;
+mod homes;
+
+use std::rc::Rc;
+
+use super::Context;
+use crate::{
+    LayoutReport, ValueReport,
+    analysis::{Access, Analysis},
+    ir::Function,
+};
+
+pub(crate) fn run(function: &mut Function, cx: &mut Context) {
+    let ops = function.walk(function.entry());
+    let analysis = Analysis::of(function);
+    for &op in &ops {
+        cx.accesses[op] = Access::of(function, &analysis, &function[op]).map(Rc::new);
+    }
+    let parents = super::rewrite::parents(function, &ops);
+    let coalescer = coalesce::Coalescer::new(function, cx, &ops);
+    let homes = homes::Homes::find(function, cx, &ops, &parents, &coalescer);
+    let demands = demand::Demands::gather(function, cx, &ops, &parents, &homes, &coalescer);
+    access_remarks::report(function, cx, &ops, &homes, &demands);
+    if cx.inspect {
+        cx.values = describe_values(function, &analysis, &demands);
+    }
+    apply::run(function, cx, &homes, &demands, &coalescer);
+}
+
+fn describe_values(function: &Function, analysis: &Analysis, demands: &demand::Demands) -> Vec<ValueReport> {
+    let mut reports: Vec<ValueReport> = (function.values.iter())
+        .filter_map(|(value, data)| {
+            let ((name, span), axes) = (data.name.as_ref()?, analysis.per_axis(function, value)?);
+            let [contiguity, divisibility, constancy] =
+                [0, 1, 2].map(|fact| axes.iter().map(|axis| axis[fact]).collect());
+            let layouts = demands.all_layouts(value).map(|layout| LayoutReport {
+                registers: layout.registers.to_vec(),
+                lanes: layout.lanes.to_vec(),
+                warps: layout.warps.to_vec(),
+            });
+            let (name, ty, shape) = (name.to_string(), data.ty.to_string(), data.ty.shape.to_vec());
+            Some(ValueReport {
+                name,
+                span: *span,
+                ty,
+                shape,
+                contiguity,
+                divisibility,
+                constancy,
+                layouts: layouts.collect(),
+            })
+        })
+        .collect();
+    reports.sort_by_key(|report| report.span);
+    reports
+}

@@ -1,0 +1,100 @@
+//! Computes a loop's addresses and masks for a trip that it has not reached.
+
+use crate::{
+    Scalar,
+    ir::{Cast, Elementwise, Function, IntOp, IntPredicate, OpId, OpKind, Value},
+    passes::rewrite::{Cursor, Replacements, carry, inherit, replaced},
+};
+
+use super::decide::{Load, Slice};
+
+/// A loop as it was before it was rescheduled.
+pub(super) struct Original {
+    pub id: OpId,
+    /// Without the terminator.
+    pub ops: Vec<OpId>,
+    args: Vec<Value>,
+    yields: Vec<Value>,
+    /// The bounds and the step, in 64 bits so that running past the end cannot wrap round.
+    range: [Value; 3],
+}
+
+/// The loop's state at some later trip: its counter, then the carried values that addresses need.
+#[derive(Clone)]
+pub(super) struct Ahead {
+    needed: Slice,
+    positions: Vec<usize>,
+    pub state: Vec<Value>,
+}
+
+impl Original {
+    /// `before` is at the place just ahead of the loop.
+    pub(super) fn new(before: &mut Cursor, id: OpId) -> Self {
+        let op = before.function[id].clone();
+        let extend =
+            if matches!(op.kind, OpKind::For(settings) if settings.unsigned) { Cast::ExtU } else { Cast::ExtS };
+        let range = [0, 1, 2].map(|at| before.cast(extend, op.operands[at], Scalar::I64));
+        let mut body = before.function[op.regions[0]].clone();
+        let end = body.ops.pop().expect("a body ends in a yield");
+        Self { id, ops: body.ops, args: body.args, yields: before.function[end].operands.to_vec(), range }
+    }
+
+    /// The state at the first trip, for the sake of `loads`.
+    pub(super) fn start<'a>(&self, function: &Function, loads: impl Iterator<Item = &'a Load>) -> Ahead {
+        let mut needed = Slice::default();
+        for load in loads {
+            needed.ops.extend(&load.slice.ops);
+            needed.carried.extend(&load.slice.carried);
+        }
+        let positions: Vec<usize> = (0..self.yields.len()).filter(|at| needed.carried.contains(at)).collect();
+        let state =
+            [self.range[0]].into_iter().chain(positions.iter().map(|at| function[self.id].operands[at + 3])).collect();
+        Ahead { needed, positions, state }
+    }
+
+    /// Emits the ops in `slice` as they would run at `ahead`. Returns what each of their values is there.
+    fn replay(&self, cursor: &mut Cursor, ahead: &Ahead, slice: &Slice) -> Replacements {
+        let counter = cursor.cast(Cast::Trunc, ahead.state[0], cursor.function.ty(self.args[0]).elem.scalar());
+        let carried = ahead.positions.iter().map(|at| self.args[at + 1]).zip(ahead.state[1..].iter().copied());
+        let mut values: Replacements = carried.chain([(self.args[0], counter)]).collect();
+        for id in self.ops.iter().filter(|id| slice.ops.contains(id)) {
+            let op = cursor.function[*id].clone();
+            let operands: Vec<Value> = op.operands.iter().map(|&operand| replaced(&values, operand)).collect();
+            let copy = cursor.function.append(cursor.block, op.kind, &operands, op.span);
+            for old in op.results {
+                let new = cursor.function.add_result(copy, cursor.function.ty(old).clone());
+                inherit(cursor.function, old, new);
+                values.insert(old, new);
+            }
+        }
+        values
+    }
+
+    /// A load's operands at `ahead`, with a mask that is false throughout if the loop ends before then.
+    pub(super) fn operands(&self, cursor: &mut Cursor, ahead: &Ahead, load: &Load) -> Vec<Value> {
+        let values = self.replay(cursor, ahead, &load.slice);
+        let mut operands: Vec<Value> =
+            cursor.function[load.op].operands.iter().map(|&operand| replaced(&values, operand)).collect();
+        let in_range =
+            cursor.map_to(Elementwise::CmpInt(IntPredicate::Slt), &[ahead.state[0], self.range[1]], Scalar::I1);
+        let in_range = cursor.splat(in_range, operands[0]);
+        match operands.get_mut(1) {
+            Some(mask) => *mask = cursor.map(Elementwise::Int(IntOp::And), &[*mask, in_range]),
+            None => operands.push(in_range),
+        }
+        operands
+    }
+
+    /// Moves `ahead` on by one trip.
+    pub(super) fn advance(&self, cursor: &mut Cursor, ahead: &mut Ahead) {
+        let values = self.replay(cursor, ahead, &ahead.needed);
+        let counter = cursor.map(Elementwise::Int(IntOp::Add), &[ahead.state[0], self.range[2]]);
+        ahead.state =
+            [counter].into_iter().chain(ahead.positions.iter().map(|&at| replaced(&values, self.yields[at]))).collect();
+    }
+
+    /// Makes the loop carry `ahead`, which becomes its state inside the body.
+    pub(super) fn carry(&self, function: &mut Function, ahead: &mut Ahead) {
+        ahead.state.iter_mut().for_each(|value| *value = carry(function, self.id, *value).0);
+    }
+}

@@ -1,0 +1,257 @@
+//! Which of a loop's loads can start early, and how.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use crate::{
+    Span, Target, Vendor,
+    ir::{BlockId, Def, Function, OpId, OpKind, Staging, Value},
+    passes::Context,
+};
+
+type Users = SecondaryMap<Value, SmallVec<[OpId; 2]>>;
+
+/// A load that no dot waits for is fetched early only if it takes no more registers than this.
+const SMALL_LOAD_REGISTERS: u32 = 8;
+
+/// Why a loop, or one load in it, is not pipelined.
+#[derive(Clone, Copy)]
+pub(super) enum Obstacle {
+    NotCounted,
+    OneStage,
+    InnerLoop(Span),
+    NoDot,
+    Synchronises(Span),
+    NoLoads,
+    /// The address or the mask needs the result of this op.
+    Indirect(Span),
+    /// This op may write what the load reads.
+    Overwritten(Span),
+    Volatile,
+    Registers(u32),
+}
+
+/// Why a load goes through registers.
+#[derive(Clone, Copy)]
+pub(super) enum NoCopy {
+    Target,
+    NotStaged,
+    Fill,
+    Narrow(u32),
+    Rearranged,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Method {
+    /// Into the ring that replaces `tile`, in place of `store`.
+    Copy {
+        tile: Value,
+        store: OpId,
+    },
+    Registers(NoCopy),
+    Late(Obstacle),
+}
+
+/// What computing some values for another trip takes.
+#[derive(Clone, Default)]
+pub(super) struct Slice {
+    pub ops: FxHashSet<OpId>,
+    /// Positions among the carried values.
+    pub carried: FxHashSet<usize>,
+}
+
+pub(super) struct Load {
+    pub op: OpId,
+    pub method: Method,
+    pub slice: Slice,
+    /// Whether anything but the store that a copy replaces uses it.
+    pub has_other_users: bool,
+}
+
+pub(super) struct Pipeline {
+    pub stages: u32,
+    pub loads: Vec<Load>,
+    /// Whether the loop's dots go on running into the next trip.
+    pub dots_overlap: bool,
+}
+
+impl Pipeline {
+    pub(super) fn copies(&self) -> impl Iterator<Item = &Load> {
+        self.loads.iter().filter(|load| matches!(load.method, Method::Copy { .. }))
+    }
+
+    pub(super) fn prefetches(&self) -> impl Iterator<Item = &Load> {
+        self.loads.iter().filter(|load| matches!(load.method, Method::Registers(_)))
+    }
+}
+
+pub(super) fn decide(function: &Function, cx: &Context, users: &Users, id: OpId) -> Result<Pipeline, Obstacle> {
+    let OpKind::For(settings) = function[id].kind else { return Err(Obstacle::NotCounted) };
+    let block = function[id].regions[0];
+    let all = function.walk(block);
+    let find =
+        |wanted: fn(&OpKind) -> bool| all.iter().map(|&op| &function[op]).find(|op| wanted(&op.kind)).map(|op| op.span);
+    if let Some(inner) = find(|kind| matches!(kind, OpKind::For(_) | OpKind::While)) {
+        return Err(Obstacle::InnerLoop(inner));
+    }
+    if settings.num_stages.is_none() && all.iter().all(|&op| cx.plan(&function[op]).is_none()) {
+        return Err(Obstacle::NoDot);
+    }
+    if let Some(sync) = find(|kind| matches!(kind, OpKind::Barrier | OpKind::AtomicCas(_))) {
+        return Err(Obstacle::Synchronises(sync));
+    }
+    let stages = settings.num_stages.unwrap_or(cx.num_stages).min(cx.budget.most_stages);
+    if stages < 2 {
+        return Err(Obstacle::OneStage);
+    }
+    let body = Body { function, cx, users, block, top: function[block].ops.iter().copied().collect(), all };
+    let loads = body.loads(settings.num_stages.is_some());
+    match loads.first().map(|load| load.method) {
+        None => Err(Obstacle::NoLoads),
+        Some(Method::Late(obstacle)) if loads.iter().all(|load| matches!(load.method, Method::Late(_))) => {
+            Err(obstacle)
+        }
+        _ => Ok(Pipeline { stages, dots_overlap: body.dots_can_overlap(&loads), loads }),
+    }
+}
+
+/// The buffer that a handle to shared memory is a view of.
+pub(super) fn buffer_of(function: &Function, mut tile: Value) -> Value {
+    while let Some(&viewed) = function.defining_op(tile).and_then(|op| op.operands.first()) {
+        tile = viewed;
+    }
+    tile
+}
+
+struct Body<'a> {
+    function: &'a Function,
+    cx: &'a Context<'a>,
+    users: &'a Users,
+    block: BlockId,
+    /// The ops of the body itself, and then those of its regions too.
+    top: FxHashSet<OpId>,
+    all: Vec<OpId>,
+}
+
+impl Body<'_> {
+    fn loads(&self, every_load_counts: bool) -> Vec<Load> {
+        let function = self.function;
+        let mut awaited: FxHashSet<Value> = FxHashSet::default();
+        for op in self.all.iter().rev().map(|&op| &function[op]) {
+            if self.cx.plan(op).is_some()
+                || op.kind == OpKind::Staging(Staging::Store)
+                || op.results.iter().any(|result| awaited.contains(result))
+            {
+                awaited.extend(&op.operands);
+            }
+        }
+        let limit = crate::backend::register_limit(self.cx.target, self.cx.num_warps);
+        let mut spare = if self.cx.target.vendor() == Vendor::Amd { limit / 2 } else { limit / 4 };
+        let mut loads = Vec::new();
+        for &id in &function[self.block].ops {
+            let (op, OpKind::Load(_)) = (&function[id], &function[id].kind) else { continue };
+            let ty = function.ty(op.results[0]);
+            let Some(layout) = ty.layout() else { continue };
+            let words = self.cx.access(id).vector(layout.register_mask()).len();
+            let registers =
+                (layout.register_count() as u32 >> words) * (ty.elem.storage().bytes() << words).div_ceil(4);
+            if !(every_load_counts || awaited.contains(&op.results[0]) || registers <= SMALL_LOAD_REGISTERS) {
+                continue;
+            }
+            let (method, slice) = match (self.slice_of_load(id), self.copy(id)) {
+                (Err(obstacle), _) => (Method::Late(obstacle), Slice::default()),
+                (Ok(slice), Ok(copy)) => (copy, slice),
+                (Ok(slice), Err(_)) if registers > spare => (Method::Late(Obstacle::Registers(registers)), slice),
+                (Ok(slice), Err(reason)) => {
+                    spare -= registers;
+                    (Method::Registers(reason), slice)
+                }
+            };
+            loads.push(Load { op: id, method, slice, has_other_users: self.users[op.results[0]].len() > 1 });
+        }
+        loads
+    }
+
+    fn slice_of_load(&self, id: OpId) -> Result<Slice, Obstacle> {
+        let function = self.function;
+        if matches!(function[id].kind, OpKind::Load(hints) if hints.volatile) {
+            return Err(Obstacle::Volatile);
+        }
+        let overwrites = |op: &&OpId| {
+            let writes = !matches!(function[**op].kind, OpKind::Load(_));
+            writes && self.cx.accesses[**op].as_ref().is_some_and(|access| access.roots & self.cx.access(id).roots != 0)
+        };
+        if let Some(&writer) = self.all.iter().find(overwrites) {
+            return Err(Obstacle::Overwritten(function[writer].span));
+        }
+        let (mut slice, mut pending) = (Slice::default(), function[id].operands.to_vec());
+        while let Some(value) = pending.pop() {
+            match function.values[value].def {
+                Def::Argument(block, at) if block == self.block && at > 0 && slice.carried.insert(at - 1) => {
+                    pending.push(function[function.terminator(block)].operands[at - 1]);
+                }
+                Def::Result(op, _) if self.top.contains(&op) && slice.ops.insert(op) => {
+                    let op = &function[op];
+                    if !op.kind.is_pure() || !op.regions.is_empty() || self.cx.plan(op).is_some() {
+                        return Err(Obstacle::Indirect(op.span));
+                    }
+                    pending.extend(&op.operands);
+                }
+                _ => {}
+            }
+        }
+        Ok(slice)
+    }
+
+    fn copy(&self, id: OpId) -> Result<Method, NoCopy> {
+        let (function, load) = (self.function, &self.function[id]);
+        if !self.cx.target.is_nvidia_since(Target::Sm80) {
+            return Err(NoCopy::Target);
+        }
+        let is_store = |op: &&OpId| function[**op].kind == OpKind::Staging(Staging::Store) && self.top.contains(op);
+        let &store = self.users[load.results[0]].iter().find(is_store).ok_or(NoCopy::NotStaged)?;
+        let tile = function[store].operands[0];
+        let (Some(layout), Some(shared)) = (function.ty(load.results[0]).layout(), function.ty(tile).shared_layout())
+        else {
+            return Err(NoCopy::NotStaged);
+        };
+        let access = self.cx.access(id);
+        let vector = access.vector(layout.register_mask());
+        let bytes = access.element_bytes << vector.len();
+        if load.operands.get(2).is_some_and(|&other| function.constant(other) != Some(0)) {
+            Err(NoCopy::Fill)
+        } else if bytes < 4 {
+            Err(NoCopy::Narrow(bytes))
+        } else if !shared.is_contiguous(vector) {
+            Err(NoCopy::Rearranged)
+        } else {
+            Ok(Method::Copy { tile, store })
+        }
+    }
+
+    /// Whether every dot is a wgmma that only accumulates, from tiles that nothing overwrites in the next trip.
+    fn dots_can_overlap(&self, loads: &[Load]) -> bool {
+        let function = self.function;
+        let end = function.terminator(self.block);
+        let is_ring =
+            |buffer| loads.iter().any(|load| matches!(load.method, Method::Copy { tile, .. } if tile == buffer));
+        let is_steady = |&operand: &Value| {
+            let buffer = buffer_of(function, operand);
+            let is_outside = matches!(function.values[buffer].def, Def::Result(op, _) if !self.top.contains(&op));
+            function.ty(operand).shared_layout().is_some() && (is_ring(buffer) || is_outside)
+        };
+        let overlaps = |id: OpId| {
+            let op = &function[id];
+            let Def::Argument(block, at) = function.values[op.operands[2]].def else { return false };
+            let only_accumulates = block == self.block
+                && self.users[op.operands[2]].len() == 1
+                && self.users[op.results[0]][..] == [end]
+                && function[end].operands[at - 1] == op.results[0];
+            only_accumulates && op.operands[..2].iter().all(is_steady)
+        };
+        let mut dots = self.all.iter().filter_map(|&id| Some((id, self.cx.plan(&function[id])?))).peekable();
+        let has_ring = loads.iter().any(|load| matches!(load.method, Method::Copy { .. }));
+        has_ring && dots.peek().is_some() && dots.all(|(id, plan)| plan.is_wgmma() && overlaps(id))
+    }
+}

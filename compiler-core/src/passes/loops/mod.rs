@@ -1,0 +1,27 @@
+//! Software pipelining: starts the loads of later trips while a loop works on this one.
+//!
+//! A load that goes straight into shared memory becomes an asynchronous copy into a ring of buffers, where the target
+//! has such copies. Any other is fetched one trip ahead, into registers.
+
+mod ahead;
+mod decide;
+mod remarks;
+mod schedule;
+
+use super::{Context, rewrite::rebuild};
+use crate::ir::{Function, OpKind};
+
+pub(crate) fn run(function: &mut Function, cx: &mut Context) {
+    let users = function.users();
+    rebuild(function, |function, block, id, replacements| {
+        if matches!(function[id].kind, OpKind::For(_) | OpKind::While) {
+            let decision = decide::decide(function, cx, &users, id);
+            cx.diagnostics.push(remarks::explain(function, cx, id, &decision));
+            if let Ok(pipeline) = decision {
+                return schedule::apply(function, cx, block, id, &pipeline, replacements);
+            }
+        }
+        function.blocks[block].ops.push(id);
+    });
+    super::simplify::run(function);
+}

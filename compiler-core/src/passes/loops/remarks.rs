@@ -1,0 +1,105 @@
+//! Says how a loop was pipelined, or why it was not.
+
+use super::decide::{Method, NoCopy, Obstacle, Pipeline};
+use crate::{
+    Change, Diagnostic, RemarkKind, Span,
+    ir::{Function, OpId, OpKind},
+    passes::Context,
+    prose,
+};
+
+pub(super) fn explain(
+    function: &Function,
+    cx: &Context,
+    id: OpId,
+    decision: &Result<Pipeline, Obstacle>,
+) -> Diagnostic {
+    let span = function[id].span;
+    let pipeline = match decision {
+        Ok(pipeline) => pipeline,
+        Err(obstacle) => {
+            let (reason, place) = describe(*obstacle, cx);
+            let is_expected = matches!(obstacle, Obstacle::NoDot | Obstacle::NoLoads | Obstacle::InnerLoop(_));
+            let kind = if is_expected { RemarkKind::Analysis } else { RemarkKind::Missed };
+            let remark =
+                Diagnostic::remark("loop-not-pipelined", kind, span, format!("this loop is not pipelined: {reason}"));
+            let follows_option = matches!(function[id].kind, OpKind::For(settings) if settings.num_stages.is_none());
+            return match (place, obstacle) {
+                (Some(place), _) => remark.label(place, "because of this op"),
+                (_, Obstacle::OneStage) if follows_option && cx.num_stages < 2 => {
+                    remark.fix("Use 2 stages", Change::NumStages(2))
+                }
+                _ => remark,
+            };
+        }
+    };
+    let (copies, prefetches) = (pipeline.copies().count() as u32, pipeline.prefetches().count() as u32);
+    let stages = if copies > 0 { pipeline.stages } else { 2 };
+    let copied =
+        format!("{} copied {} ahead by cp.async", prose::count(copies, "load"), prose::count(stages - 1, "trip"));
+    let fetched = format!("{} fetched 1 trip ahead into registers", prose::count(prefetches, "load"));
+    let methods =
+        [(copies, copied), (prefetches, fetched)].into_iter().filter(|(count, _)| *count > 0).map(|(_, text)| text);
+    let message = format!("this loop is pipelined in {stages} stages, with {}", prose::list(methods));
+    let mut remark = Diagnostic::remark("loop-pipelined", RemarkKind::Passed, span, message).field("stages", stages);
+    for load in &pipeline.loads {
+        let text = match load.method {
+            Method::Copy { tile, .. } => {
+                let ty = function.ty(tile);
+                format!("copied into {stages} buffers of {} B", ty.count() * ty.elem.scalar().bytes())
+            }
+            Method::Registers(reason) => format!("through registers: {}", describe_no_copy(reason, cx)),
+            Method::Late(obstacle) => format!("not started early: {}", describe(obstacle, cx).0),
+        };
+        remark = remark.label(function[load.op].span, text);
+    }
+    if stages < pipeline.stages {
+        remark = remark.note(format!(
+            "{} stages were asked for, but a load that goes through registers has only two",
+            pipeline.stages
+        ));
+    }
+    if pipeline.dots_overlap {
+        remark = remark.note("each trip's wgmma keeps running while the next copies are issued");
+    }
+    remark
+}
+
+fn describe(obstacle: Obstacle, cx: &Context) -> (String, Option<Span>) {
+    let (reason, place) = match obstacle {
+        Obstacle::NotCounted => ("a while loop does not tell whether another trip will run", None),
+        Obstacle::OneStage if cx.budget.most_stages == 1 => ("only one stage fits in shared memory", None),
+        Obstacle::OneStage => ("it has one stage", None),
+        Obstacle::InnerLoop(inner) => ("only innermost loops are, and it holds another", Some(inner)),
+        Obstacle::NoDot => (
+            "it has no dot, so other warps are left to hide its loads; tt.num_stages on the loop asks for it anyway",
+            None,
+        ),
+        Obstacle::Synchronises(op) => {
+            ("it synchronises with other threads, and a load must not start before that", Some(op))
+        }
+        Obstacle::NoLoads => ("it has no tensor load that runs on every trip and is worth starting early", None),
+        Obstacle::Indirect(op) => {
+            ("a load's address or mask needs a result that the trip itself fetches or computes", Some(op))
+        }
+        Obstacle::Overwritten(op) => ("the loop writes through the same pointer argument that a load reads", Some(op)),
+        Obstacle::Volatile => ("a volatile load cannot move", None),
+        Obstacle::Registers(count) => {
+            return (format!("holding a load for the next trip would take {count} more registers"), None);
+        }
+    };
+    (reason.into(), place)
+}
+
+fn describe_no_copy(reason: NoCopy, cx: &Context) -> String {
+    match reason {
+        NoCopy::Target if cx.target.vendor() == crate::Vendor::Amd => "Tilescope has no direct copy into LDS".into(),
+        NoCopy::Target => format!("{} has no cp.async", cx.target),
+        NoCopy::NotStaged => "it does not go straight into shared memory for a dot".into(),
+        NoCopy::Fill => "cp.async can fill masked elements only with zeros".into(),
+        NoCopy::Narrow(bytes) => format!("cp.async moves at least 4 bytes, and this moves {bytes}"),
+        NoCopy::Rearranged => {
+            "its instruction reads it along K, so it is transposed on the way to shared memory".into()
+        }
+    }
+}

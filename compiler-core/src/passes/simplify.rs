@@ -1,0 +1,121 @@
+//! Shares equal ops, and removes those whose results are never used.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::rewrite::{Replacements, incoming, is_control_flow, parents, replaced};
+use crate::ir::{BlockId, Def, Function, OpId, OpKind, Type, Value};
+
+pub(crate) fn run(function: &mut Function) {
+    share(function, function.entry(), &mut FxHashMap::default(), &mut Replacements::default());
+    remove_dead(function);
+}
+
+type Expression = (OpKind, SmallVec<[Value; 4]>, Type);
+
+fn share(
+    function: &mut Function,
+    block: BlockId,
+    known: &mut FxHashMap<Expression, Value>,
+    replacements: &mut Replacements,
+) {
+    let mut added = Vec::new();
+    for id in function[block].ops.clone() {
+        function.ops[id].operands.iter_mut().for_each(|operand| *operand = replaced(replacements, *operand));
+        if is_control_flow(&function[id].kind) {
+            function[id].regions.clone().into_iter().for_each(|region| share(function, region, known, replacements));
+            continue;
+        }
+        let op = &function[id];
+        op.regions.clone().into_iter().for_each(|region| super::rewrite::replace_in(function, region, replacements));
+        let op = &function[id];
+        // Each dot keeps its own remark, and each hint its own value.
+        if let [result] = op.results[..]
+            && op.kind.is_pure()
+            && op.regions.is_empty()
+            && !matches!(op.kind, OpKind::Dot(_) | OpKind::DotScaled(_))
+            && function.values[result].hints.is_none()
+        {
+            let expression = (op.kind.clone(), op.operands.clone(), function.ty(result).clone());
+            if let Some(&earlier) = known.get(&expression) {
+                replacements.insert(result, earlier);
+            } else {
+                known.insert(expression.clone(), result);
+                added.push(expression);
+            }
+        }
+    }
+    for expression in &added {
+        known.remove(expression);
+    }
+}
+
+/// Removes unused ops, and the unused values that `scf.for` and `scf.if` carry.
+pub(crate) fn remove_dead(function: &mut Function) {
+    let ops = function.walk(function.entry());
+    let (live_ops, live) = liveness(function, &ops);
+    for &id in &ops {
+        let regions = function[id].regions.clone();
+        let keep: Vec<bool> = match function[id].kind {
+            OpKind::For(_) => function[regions[0]].args[1..].iter().map(|&arg| live[arg]).collect(),
+            OpKind::If => function[id].results.iter().map(|&result| live[result]).collect(),
+            _ => continue,
+        };
+        let kept = |values: &[Value], skip: usize| -> SmallVec<[Value; 4]> {
+            values.iter().enumerate().filter(|&(at, _)| at < skip || keep[at - skip]).map(|(_, &value)| value).collect()
+        };
+        if matches!(function[id].kind, OpKind::For(_)) {
+            function.ops[id].operands = kept(&function[id].operands, 3);
+            function.blocks[regions[0]].args = kept(&function[regions[0]].args, 1).to_vec();
+            for (index, arg) in function[regions[0]].args.clone().into_iter().enumerate() {
+                function.values[arg].def = Def::Argument(regions[0], index);
+            }
+        }
+        function.ops[id].results = kept(&function[id].results, 0)[..].into();
+        for (index, result) in function[id].results.clone().into_iter().enumerate() {
+            function.values[result].def = Def::Result(id, index);
+        }
+        for region in regions {
+            let end = function.terminator(region);
+            function.ops[end].operands = kept(&function[end].operands, 0);
+        }
+    }
+    let regions = ops.iter().flat_map(|&op| function[op].regions.clone());
+    for block in regions.chain([function.entry()]).collect::<Vec<_>>() {
+        function.blocks[block].ops.retain(|&op| live_ops[op]);
+    }
+}
+
+fn liveness(function: &Function, ops: &[OpId]) -> (SecondaryMap<OpId, bool>, SecondaryMap<Value, bool>) {
+    let parents = parents(function, ops);
+    let (mut live_ops, mut live) = (SecondaryMap::<OpId, bool>::new(), SecondaryMap::<Value, bool>::new());
+    let mut pending: Vec<Value> = Vec::new();
+    for &id in ops {
+        let op = &function[id];
+        let is_plain_load = matches!(op.kind, OpKind::Load(hints) if !hints.volatile);
+        live_ops[id] = !op.kind.is_pure() && !is_plain_load;
+        match op.kind {
+            OpKind::For(_) => pending.extend(&op.operands[..3]),
+            OpKind::Yield => {}
+            OpKind::While => pending.extend(op.regions.iter().flat_map(|&region| &function[region].args)),
+            _ if live_ops[id] => pending.extend(&op.operands),
+            _ => {}
+        }
+    }
+    while let Some(value) = pending.pop() {
+        if std::mem::replace(&mut live[value], true) {
+            continue;
+        }
+        if let Some(sources) = incoming(function, &parents, value) {
+            pending.extend(sources);
+        } else if let Def::Result(id, _) = function.values[value].def {
+            live_ops[id] = true;
+            pending.extend(&function[id].operands);
+            pending.extend(
+                function[id].regions.iter().flat_map(|&region| &function[function.terminator(region)].operands),
+            );
+        }
+    }
+    (live_ops, live)
+}

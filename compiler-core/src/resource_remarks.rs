@@ -1,0 +1,149 @@
+//! Says where shared memory and registers went, and what would fit.
+
+use crate::{
+    Change, Diagnostic, Kernel, RemarkKind, SharedBuffer, backend,
+    ir::{Function, OpKind, Type},
+    passes::Context,
+    prose,
+};
+
+/// The 32-bit registers in the file of an NVIDIA SM.
+const NVIDIA_REGISTER_FILE: u32 = 65536;
+
+/// Labels the buffers that are worth naming: all but the smallest of many.
+fn itemise(diagnostic: Diagnostic, buffers: &[SharedBuffer]) -> Diagnostic {
+    let mut largest: Vec<&SharedBuffer> = buffers.iter().collect();
+    largest.sort_by_key(|buffer| std::cmp::Reverse(buffer.bytes));
+    largest.into_iter().take(12).fold(diagnostic, |diagnostic, buffer| {
+        let size = if buffer.slots > 1 {
+            format!("{} buffers of {} B", buffer.slots, buffer.bytes / buffer.slots)
+        } else {
+            format!("{} B", buffer.bytes)
+        };
+        diagnostic.label(buffer.span, format!("{size} for {}", buffer.purpose))
+    })
+}
+
+fn span_of_largest(buffers: &[SharedBuffer]) -> crate::Span {
+    buffers.iter().max_by_key(|buffer| buffer.bytes).map(|buffer| buffer.span).unwrap_or_default()
+}
+
+pub(crate) fn does_not_fit(cx: &Context, needed: u32, buffers: &[SharedBuffer]) -> Diagnostic {
+    let (target, limit) = (cx.target, cx.target.shared_limit());
+    let message = format!("even one stage needs {needed} B of shared memory, and {target} allows {limit} B");
+    let error = Diagnostic::error("shared-memory-limit", span_of_largest(buffers), message)
+        .note("use smaller blocks: halving K halves both operands of a dot");
+    itemise(error, buffers).field("needed", needed).field("limit", limit)
+}
+
+/// `overflow` is what the first attempt needed, if that did not fit.
+pub(crate) fn describe(
+    function: &Function,
+    cx: &Context,
+    kernel: &Kernel,
+    overflow: Option<(u32, Vec<SharedBuffer>)>,
+) -> Vec<Diagnostic> {
+    let mut remarks = vec![occupancy(function, kernel)];
+    if kernel.shared_bytes > 0 {
+        let message = format!(
+            "this kernel uses {} B of shared memory, of the {} B that {} allows",
+            kernel.shared_bytes,
+            cx.target.shared_limit(),
+            cx.target
+        );
+        let remark = Diagnostic::remark("shared-memory", RemarkKind::Analysis, function.span, message)
+            .field("bytes", kernel.shared_bytes);
+        let total: u32 = kernel.shared_buffers.iter().map(|buffer| buffer.bytes).sum();
+        let remark = if total > kernel.shared_bytes {
+            remark.note("buffers that are never live together share space")
+        } else {
+            remark
+        };
+        remarks.push(itemise(remark, &kernel.shared_buffers));
+    }
+    remarks.extend(overflow.map(|(needed, buffers)| cut_down(function, cx, kernel, needed, &buffers)));
+    remarks.extend((kernel.resources.spill_bytes > 0).then(|| spill(function, kernel)));
+    remarks
+}
+
+fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buffers: &[SharedBuffer]) -> Diagnostic {
+    let (target, limit, used) = (cx.target, cx.target.shared_limit(), kernel.shared_bytes);
+    let (asked, fitted) = (buffers.iter().map(|buffer| buffer.slots).max().unwrap_or(1), cx.budget.most_stages);
+    let span = span_of_largest(buffers);
+    let diagnostic = if asked > 1 {
+        let each = prose::list(
+            buffers.iter().filter(|buffer| buffer.slots > 1).map(|buffer| format!("{} B", buffer.bytes / buffer.slots)),
+        );
+        let message = format!(
+            "{asked} stages need {needed} B of shared memory ({each} for each stage), over the {limit} B that {target} allows; using num_stages={fitted}, in {used} B"
+        );
+        let warning =
+            Diagnostic::warning("shared-memory-limit", RemarkKind::Missed, span, message).field("stages", fitted);
+        let loops_choose = function
+            .ops
+            .values()
+            .any(|op| matches!(op.kind, OpKind::For(settings) if settings.num_stages > Some(fitted)));
+        if loops_choose {
+            warning
+        } else {
+            warning.fix(format!("Use {}", prose::count(fitted, "stage")), Change::NumStages(fitted))
+        }
+    } else {
+        let message = format!(
+            "at its fastest this kernel needs {needed} B of shared memory, over the {limit} B that {target} allows; it fits in {used} B by storing operands again for each dot and converting layouts in small rounds"
+        );
+        Diagnostic::remark("shared-memory-tight", RemarkKind::Missed, span, message)
+    };
+    itemise(diagnostic, buffers).field("needed", needed).field("limit", limit)
+}
+
+fn occupancy(function: &Function, kernel: &Kernel) -> Diagnostic {
+    let resources = &kernel.resources;
+    let (about, core) = if resources.estimated { ("an estimated ", "SM") } else { ("", "CU") };
+    let message = format!(
+        "each thread uses {about}{} registers; each {core} holds {} at a time, {:.0}% of its warps, limited by {}",
+        resources.registers,
+        prose::count(resources.programs_per_core, "program"),
+        100.0 * resources.occupancy,
+        resources.limiter,
+    );
+    Diagnostic::remark("occupancy", RemarkKind::Analysis, function.span, message)
+        .field("registers", resources.registers)
+        .field("limiter", &resources.limiter)
+}
+
+fn spill(function: &Function, kernel: &Kernel) -> Diagnostic {
+    let (limit, bytes) = (backend::register_limit(kernel.target, kernel.num_warps), kernel.resources.spill_bytes);
+    let registers = |ty: &Type| {
+        ty.layout().map_or(0, |layout| (layout.register_count() as u32 * ty.elem.storage().bytes()).div_ceil(4))
+    };
+    let is_data =
+        |kind: &OpKind| matches!(kind, OpKind::Load(_) | OpKind::Dot(_) | OpKind::DotScaled(_) | OpKind::ConvertLayout);
+    let data = function.walk(function.entry()).into_iter().rev().map(|op| &function[op]).filter(|op| is_data(&op.kind));
+    let largest = data
+        .map(|op| (op.span, function.ty(op.results[0])))
+        .max_by_key(|(_, ty)| registers(ty))
+        .filter(|(_, ty)| registers(ty) > 1);
+    let mut message = match kernel.resources.estimated {
+        true => format!(
+            "by estimate, each thread will spill {bytes} B to local memory, past its limit of {limit} registers"
+        ),
+        false => format!("each thread spills {bytes} B to scratch memory; its limit is {limit} registers"),
+    };
+    let Some((span, ty)) = largest else {
+        return Diagnostic::warning("register-spill", RemarkKind::Missed, function.span, message).field("bytes", bytes);
+    };
+    message += &format!(": this {} value alone needs {} registers per thread", prose::shape(&ty.shape), registers(ty));
+    let warning = Diagnostic::warning("register-spill", RemarkKind::Missed, span, message).field("bytes", bytes);
+    let (all, file) = (
+        registers(ty) * kernel.threads,
+        if kernel.resources.estimated { NVIDIA_REGISTER_FILE } else { 2 * NVIDIA_REGISTER_FILE },
+    );
+    let can_spread =
+        backend::register_limit(kernel.target, 2 * kernel.num_warps) * 2 > limit + limit / 8 && kernel.threads < 1024;
+    warning.note(match (all >= file, can_spread) {
+        (true, _) => format!("it takes {all} registers in all, which fills the {file}-register file, so more warps cannot cure it: loop over smaller blocks"),
+        (_, true) => "use more warps, so that each thread holds less, or loop over smaller blocks".into(),
+        _ => "more warps would each get fewer registers: use smaller blocks".into(),
+    })
+}
