@@ -23,6 +23,7 @@ fn options(own: Value) -> wasm_bindgen::JsValue {
         "lineNumbersMinChars": 4,
         "lineDecorationsWidth": 12,
         "folding": false,
+        "renderFinalNewline": "on",
         "overviewRulerBorder": false,
         "hideCursorInOverviewRuler": true,
         "minimap": { "enabled": false },

@@ -39,7 +39,6 @@ pub(crate) fn pane(app: App) -> AnyView {
                 on_change=choose
             />
             <button class="quiet" on:click=move |_| managing.set(true)>"Runners"</button>
-            <span hidden=move || !on_gpu.get()><Toggle label="Check results" on=runs.check /></span>
             <div class="row tight push">
                 <button hidden=move || !on_gpu.get() || running.get() on:click=move |_| runs.sweep(app)>"Sweep"</button>
                 <button on:click=move |_| if running.get() { runs.cancel() } else { runs.start(app) }>
@@ -53,16 +52,19 @@ pub(crate) fn pane(app: App) -> AnyView {
             {move || report::outcome(app)}
             {move || charts::sweep(app)}
             {launch_editor(app)}
-            <details hidden=move || !on_gpu.get()>
-                <summary>"Values to sweep"</summary>
-                <div class="row">
-                    {session::SWEPT.into_iter().zip(runs.sweep_values).map(|(name, values)| view! {
-                        <label><span>{name}</span><input size="10" bind:value=values /></label>
-                    }).collect_view()}
-                </div>
-            </details>
+            {move || on_gpu.get().then(|| gpu_settings(runs))}
         </Scroll>
         <Dialog title="Runners" open=managing narrow=true>{runners::manager(runners)}</Dialog>
+    }
+    .into_any()
+}
+
+fn gpu_settings(runs: Runs) -> AnyView {
+    let field = |(name, values)| view! { <label><span>{name}</span><input size="10" bind:value=values /></label> };
+    view! {
+        <Toggle label="Check results against the interpreter, and estimate the work for a roofline" on=runs.check />
+        <h3 class="heading">"Values to sweep"</h3>
+        <div class="row">{session::SWEPT.into_iter().zip(runs.sweep_values).map(field).collect_view()}</div>
     }
     .into_any()
 }
