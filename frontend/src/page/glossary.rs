@@ -57,6 +57,7 @@ const ENTRIES: &[(&str, Kind, &str)] = &[
     ("redux", Arithmetic, "Reduces an integer across the lanes of a warp."),
     ("shfl", Move, "Reads a register of another lane of the warp."),
     ("bar", Wait, "Waits until the block's threads have all arrived."),
+    ("bar.warp", Wait, "Waits until the named lanes of this warp have all arrived."),
     ("mbarrier", Wait, "Works on a barrier in shared memory that counts arrivals and bytes."),
     ("fence", Wait, "Orders this thread's memory accesses."),
     ("membar", Wait, "Orders this thread's memory accesses."),
