@@ -32,10 +32,10 @@ export async function staticHost() {
 }
 
 /** Starts `tilescope serve` with no GPU visible. `url` is the address that it prints, token and all. */
-export async function daemon() {
+export async function daemon(flags = ["--site", dist]) {
   const binary = process.env.TILESCOPE_BIN ?? path.join(root, "target/release/tilescope");
   const env = { ...process.env, TILESCOPE_TOKEN: undefined, CUDA_VISIBLE_DEVICES: "", HIP_VISIBLE_DEVICES: "" };
-  const child = spawn(binary, ["serve", "--port", "0", "--site", dist], { env, stdio: ["ignore", "pipe", "ignore"] });
+  const child = spawn(binary, ["serve", "--port", "0", ...flags], { env, stdio: ["ignore", "pipe", "ignore"] });
   await once(child, "spawn");
   for await (const line of createInterface(child.stdout)) {
     return { url: line.match(/http\S+/)[0], close: () => child.kill() };
