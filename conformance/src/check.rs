@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use tilescope_core::Target;
 
-use crate::{Assemblers, Assembly, Case, Failure};
+use crate::{Assemblers, Case, Failure, TritonKernel};
 
 /// One thing to do with a case.
 #[derive(Clone, Copy)]
@@ -16,7 +16,7 @@ pub enum Check<'a> {
     /// Compile, assemble and emulate it.
     Compiler(Target, &'a Assemblers),
     /// Emulate Triton's code for it.
-    Triton(Target, &'a Assembly),
+    Triton(Target, &'a TritonKernel),
 }
 
 #[derive(Debug, Default)]
@@ -48,11 +48,11 @@ impl Case {
         let outcome = |check: &Check| {
             let got = match *check {
                 Check::Interpreter => self.interpret()?,
-                Check::Triton(_, assembly) => self.emulate(assembly)?,
+                Check::Triton(_, kernel) => kernel.emulate()?,
                 Check::Compiler(target, assemblers) => {
                     let kernel = self.compile(target)?;
                     assemblers.assemble(&kernel)?;
-                    self.emulate(&Assembly::from(&kernel))?
+                    self.emulate(&tilescope_simulate::assembly(&kernel))?
                 }
             };
             self.compare(&got, reference.as_ref()?)

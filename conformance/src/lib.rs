@@ -12,11 +12,12 @@ mod suites;
 mod triton;
 
 pub use assembler::Assemblers;
-pub use case::{Assembly, Buffer, Case, Tolerance};
+pub use case::{Case, Tolerance};
 pub use check::{Check, Tally, run_all};
+pub use compare::values;
 pub use random::{random_case, shrink};
 pub use suites::{bench, corpus, other_spellings};
-pub use triton::compile_with_triton;
+pub use triton::{TritonKernel, compile_with_triton};
 
 use std::path::PathBuf;
 

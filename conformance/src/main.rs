@@ -1,13 +1,13 @@
 //! Runs any part of the conformance suites, and prints one line for each failure.
 
+use std::error::Error;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
 use tilescope_conformance::{
-    Assemblers, Case, Check, Failure, Tally, bench, compile_with_triton, corpus, other_spellings, random_case, run_all,
-    shrink,
+    Assemblers, Case, Check, Tally, bench, compile_with_triton, corpus, other_spellings, random_case, run_all, shrink,
 };
 use tilescope_core::{Target, Vendor};
 
@@ -58,10 +58,10 @@ struct Arguments {
     jobs: NonZero<usize>,
 }
 
-fn save(case: &Case, targets: &[Target], folder: &Path) -> std::io::Result<()> {
+fn save(case: &Case, targets: &[Target], folder: &Path) -> Result<(), Box<dyn Error>> {
     let folder = case.save(folder)?;
     let mut kernels = targets.iter().filter_map(|&target| case.compile(target).ok());
-    kernels.try_for_each(|kernel| std::fs::write(folder.join(format!("{}.s", kernel.target)), &kernel.asm.text))
+    kernels.try_for_each(|kernel| Ok(std::fs::write(folder.join(format!("{}.s", kernel.target)), &kernel.asm.text)?))
 }
 
 /// The generated kernel of `seed`, or the least of it that fails one of `checks` in the same way.
@@ -75,17 +75,16 @@ fn generated(seed: u64, shrink_for: &[Check]) -> Case {
     }
 }
 
-fn check_triton(cases: &[Case], targets: &[Target], cache: &Path, jobs: usize) -> Result<Tally, Failure> {
+fn check_triton(cases: &[Case], targets: &[Target], cache: &Path, jobs: usize) -> Result<Tally, Box<dyn Error>> {
     let mut compiled = Vec::new();
     for &target in targets.iter().filter(|target| target.vendor() == Vendor::Nvidia) {
         compiled.extend(compile_with_triton(cases, target, cache)?.into_iter().map(|pair| (target, pair)));
     }
-    let work =
-        compiled.iter().map(|(target, (case, assembly))| ((*case).clone(), vec![Check::Triton(*target, assembly)]));
+    let work = compiled.iter().map(|(target, (case, kernel))| ((*case).clone(), vec![Check::Triton(*target, kernel)]));
     Ok(run_all(work, jobs))
 }
 
-fn run(arguments: Arguments) -> Result<Tally, Failure> {
+fn run(arguments: Arguments) -> Result<Tally, Box<dyn Error>> {
     let Arguments { suite, filters, seed, count, jobs, .. } = arguments;
     let targets = if arguments.target.is_empty() { Target::all().collect() } else { arguments.target };
     let assemblers = if arguments.assemble { Assemblers::from_environment() } else { Assemblers::default() };

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tilescope_protocol::{Arg, Number};
 
-use crate::case::read_folder;
-use crate::{Case, Tolerance, path_from_environment, repository_path};
+use crate::{Case, path_from_environment, repository_path};
 
 fn sorted_entries(folder: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).unwrap_or_else(|error| panic!("{folder:?}: {error}"));
@@ -14,15 +13,16 @@ fn sorted_entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-fn case_folders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    sorted_entries(folder).into_iter().filter(|path| path.join("launch.json").exists())
+fn cases_in(folder: &Path) -> impl Iterator<Item = Case> + use<> {
+    let folders = sorted_entries(folder).into_iter().filter(|path| path.join("launch.json").exists());
+    folders.map(|folder| Case::read(&folder).unwrap_or_else(|error| panic!("{folder:?}: {error}")))
 }
 
 /// The cases with outputs recorded on a GPU. Without `TILESCOPE_CORPUS`, only those that the repository holds.
 pub fn corpus() -> Vec<Case> {
     let folder = path_from_environment("TILESCOPE_CORPUS", "the corpus cases outside the repository");
     let folder = folder.unwrap_or_else(|| repository_path("conformance/data/ops"));
-    case_folders(&folder).map(|folder| Case::recorded(&folder)).collect()
+    cases_in(&folder).collect()
 }
 
 /// The same case as other releases of Triton spell it.
@@ -38,16 +38,15 @@ pub fn other_spellings(case: &Case) -> Vec<Case> {
 
 /// The benchmark kernels, on problems small enough to emulate.
 pub fn bench() -> Vec<Case> {
-    let reduced = |folder: PathBuf| {
-        let (name, source, mut launch) = read_folder(&folder);
-        let (grid, sizes, length) = reduced_problem(&name);
+    let reduced = |mut case: Case| {
+        let ((grid, sizes, length), launch) = (reduced_problem(&case.name), &mut case.launch);
         launch.grid = [grid[0], grid[1], 1];
         let numbers = launch.args.iter_mut().filter(|arg| matches!(arg, Arg::Number(_)));
         numbers.zip(sizes).for_each(|(arg, &size)| *arg = Arg::Number(Number::Int(size)));
         launch.buffers.values_mut().for_each(|buffer| buffer.len = buffer.len.min(length));
-        Case { folder: Some(folder), ..Case::new(name, source, launch, Tolerance::Rounding) }
+        case
     };
-    case_folders(&repository_path("bench/kernels")).map(reduced).collect()
+    cases_in(&repository_path("bench/kernels")).map(reduced).collect()
 }
 
 /// The grid, the leading integer arguments and the buffers' length. The sizes leave tiles partly masked, and make

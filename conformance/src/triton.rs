@@ -1,44 +1,84 @@
 //! Triton's own PTX, on which the emulator is checked apart from our compiler.
 
+use std::error::Error;
 use std::path::Path;
 use std::process::Command;
 
-use tilescope_core::Target;
+use serde::Deserialize;
+use tilescope_core::{Options, Program, Target};
+use tilescope_protocol::{Arg, Assembly, Number};
 
 use crate::assembler::run_tool;
-use crate::{Assembly, Case, Failure, path_from_environment, repository_path};
+use crate::{Case, path_from_environment, repository_path};
 
-/// Triton's kernels end with pointers to two scratch areas.
+/// Triton's kernels end with pointers to two scratch areas, which these cases do not use.
 const SCRATCH_POINTERS: usize = 2;
+
+/// What `tools/triton_ptx.py` writes.
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Outcome {
+    Compiled { asm: String, threads: u32, shared_bytes: u32 },
+    Refused(String),
+}
+
+/// Triton's code for a case, and the launch that it needs.
+pub struct TritonKernel {
+    pub(crate) launched: Case,
+    pub assembly: Assembly,
+}
+
+impl TritonKernel {
+    fn new(case: &Case, asm: String, threads: u32, shared_bytes: u32) -> Result<Self, Box<dyn Error>> {
+        let program = Program::parse(&case.source, &Options::default()).map_err(|errors| format!("{errors:?}"))?;
+        let types = program.parameters().iter().map(|parameter| match parameter.pointer {
+            true => format!("!tt.ptr<{}>", parameter.scalar.name()),
+            false => parameter.scalar.name().to_owned(),
+        });
+        let parameters = types.chain(vec!["i64".to_owned(); SCRATCH_POINTERS]).collect();
+        let mut launched = case.clone();
+        launched.launch.args.extend(vec![Arg::Number(Number::Int(0)); SCRATCH_POINTERS]);
+        Ok(Self {
+            launched,
+            assembly: Assembly { asm, entry: program.name().to_owned(), threads, shared_bytes, parameters },
+        })
+    }
+
+    /// The buffers after a run in the emulator.
+    pub fn emulate(&self) -> Result<tilescope_simulate::Memory, crate::Failure> {
+        self.launched.emulate(&self.assembly)
+    }
+}
 
 /// Triton's code for each of `cases` that it compiles for `target`. Results are kept in `cache`, and reused.
 pub fn compile_with_triton<'c>(
     cases: &'c [Case],
     target: Target,
     cache: &Path,
-) -> Result<Vec<(&'c Case, Assembly)>, Failure> {
+) -> Result<Vec<(&'c Case, TritonKernel)>, Box<dyn Error>> {
     let Some(python) = path_from_environment("TILESCOPE_PYTHON", "emulating Triton's PTX") else {
         return Ok(Vec::new());
     };
     let cache = cache.join(target.name());
-    let file = |case: &Case| cache.join(&case.name).join("triton.json");
-    let mut missing = Vec::new();
-    for case in cases {
-        let source = std::fs::read_to_string(cache.join(&case.name).join("kernel.ttir"));
-        if !file(case).exists() || source.is_ok_and(|source| source != case.source) {
-            missing.push(case.save(&cache).map_err(|error| error.to_string())?);
-        }
-    }
+    let read = |case: &Case, file| std::fs::read_to_string(cache.join(&case.name).join(file));
+    let is_cached = |case: &Case| {
+        read(case, "triton.json").is_ok() && read(case, "kernel.ttir").is_ok_and(|text| text == case.source)
+    };
+    let missing: Vec<_> =
+        cases.iter().filter(|case| !is_cached(case)).map(|case| case.save(&cache)).collect::<Result<_, _>>()?;
     if !missing.is_empty() {
         let script = repository_path("conformance/tools/triton_ptx.py");
         run_tool(Command::new(python).arg(script).arg(target.name()).args(missing))?;
     }
     let mut compiled = Vec::new();
     for case in cases {
-        let text = std::fs::read_to_string(file(case)).map_err(|error| format!("{}: {error}", case.name))?;
-        match serde_json::from_str::<Assembly>(&text) {
-            Ok(assembly) => compiled.push((case, Assembly { extra_arguments: SCRATCH_POINTERS, ..assembly })),
-            Err(_) => eprintln!("skipped: {}, which Triton does not compile for {target}", case.name),
+        match serde_json::from_str(&read(case, "triton.json")?)? {
+            Outcome::Compiled { asm, threads, shared_bytes } => {
+                compiled.push((case, TritonKernel::new(case, asm, threads, shared_bytes)?))
+            }
+            Outcome::Refused(reason) => {
+                eprintln!("skipped: {}, which Triton refuses for {target}: {reason}", case.name)
+            }
         }
     }
     Ok(compiled)

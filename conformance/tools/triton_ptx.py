@@ -2,7 +2,7 @@
 
     triton_ptx.py TARGET CASE_FOLDER...
 
-Writes triton.json in each folder, with `asm`, `threads` and `shared_bytes`, or with `error` if Triton refuses the case.
+Writes triton.json in each folder, with either `compiled` or `refused`.
 """
 
 import json
@@ -25,8 +25,9 @@ def compile_case(case: Path, capability: int, scratch: Path) -> dict[str, object
     try:
         kernel = triton.compile(str(source), target=GPUTarget("cuda", capability, 32), options=options)
     except RuntimeError as error:
-        return {"error": str(error)}
-    return {"asm": kernel.asm["ptx"], "threads": kernel.metadata.num_warps * 32, "shared_bytes": kernel.metadata.shared}
+        return {"refused": str(error)}
+    threads, shared_bytes = kernel.metadata.num_warps * 32, kernel.metadata.shared
+    return {"compiled": {"asm": kernel.asm["ptx"], "threads": threads, "shared_bytes": shared_bytes}}
 
 
 def main() -> None:

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use tilescope_core::Scalar::{self, *};
-use tilescope_protocol::{Arg, BufferSpec, DType, Init, Launch, Number};
+use tilescope_protocol::{Arg, BufferSpec, Bytes, DType, Init, Launch, Number};
 
+use crate::case::DATA_FILE;
 use crate::{Case, Tolerance};
 
 /// The most elements in a tile, which keeps kernels quick to compile and within every target's shared memory.
@@ -60,6 +61,15 @@ impl fmt::Display for Value {
     }
 }
 
+/// What a buffer holds before the launch.
+#[derive(Clone, Copy)]
+pub(super) enum Contents {
+    /// Random whole numbers up to this magnitude.
+    Within(i64),
+    /// One value that is not zero, so that a store which is missed or stray shows.
+    Marker,
+}
+
 /// The type holds every whole number up to this magnitude.
 pub(super) fn exact_limit(scalar: Scalar) -> f64 {
     match scalar {
@@ -91,6 +101,7 @@ pub(super) struct Builder {
     pub(super) tile_elements: u32,
     parameters: Vec<String>,
     launch: Launch,
+    data: BTreeMap<String, Bytes>,
     body: String,
     names: usize,
 }
@@ -105,6 +116,7 @@ impl Builder {
             tile_elements: 0,
             parameters: Vec::new(),
             launch: Launch::new([1; 3], Vec::new(), BTreeMap::new()),
+            data: BTreeMap::new(),
             body: String::new(),
             names: 0,
         };
@@ -123,10 +135,10 @@ impl Builder {
     }
 
     pub(super) fn finish(self, name: String) -> Case {
-        let Self { parameters, body, launch, .. } = self;
+        let Self { parameters, body, launch, data, .. } = self;
         let source =
             format!("module {{\n  tt.func public @kernel({}) {{\n{body}    tt.return\n  }}\n}}\n", list(parameters));
-        Case::new(name, source, launch, Tolerance::Exact)
+        Case { data, ..Case::new(name, source, launch, Tolerance::Exact) }
     }
 
     pub(super) fn chance(&mut self, percent: u32) -> bool {
@@ -221,10 +233,20 @@ impl Builder {
     }
 
     /// A pointer to `length` elements of a new buffer, which may be poorly aligned.
-    pub(super) fn buffer(&mut self, scalar: Scalar, length: u64, init: Init) -> Value {
+    pub(super) fn buffer(&mut self, scalar: Scalar, length: u64, contents: Contents) -> Value {
         let buffer = format!("arg{}", self.parameters.len());
         let offset = if self.chance(12) { self.random.u64(..4) } else { 0 };
         let dtype = DType::from_name(scalar.name()).expect("only types that have a name in a launch are stored");
+        let init = match contents {
+            Contents::Marker => Init::Fill(Number::Int(-96)),
+            Contents::Within(bound) => {
+                let mut random = self.random.fork();
+                let elements = (0..length + offset).map(|_| scalar.encode(random.i64(-bound..=bound) as f64));
+                let bytes = elements.flat_map(|bits| bits.to_le_bytes().into_iter().take(dtype.size()));
+                self.data.insert(buffer.clone(), Bytes(bytes.collect()));
+                Init::File(DATA_FILE.to_owned())
+            }
+        };
         self.launch.buffers.insert(buffer.clone(), BufferSpec { dtype, len: length + offset, init });
         let (ty, divisible) = (Type { shape: Vec::new(), scalar, pointer: true }, offset == 0 && self.chance(95));
         self.parameter(ty, 0.0, divisible, Arg::Buffer { buffer, offset })

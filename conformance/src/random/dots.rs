@@ -2,8 +2,8 @@
 
 use tilescope_core::Scalar::{self, *};
 
-use super::builder::{Builder, MAX_ELEMENTS, Type, Value, exact_limit};
-use super::memory::{DATA_BOUND, Placement, data};
+use super::builder::{Builder, Contents, MAX_ELEMENTS, Type, Value, exact_limit};
+use super::memory::DATA_BOUND;
 
 /// A dot's element types and input precision.
 #[derive(Clone, Copy)]
@@ -153,9 +153,9 @@ impl Builder {
         }
         let mut whole = shape;
         whole[axis] = depth.max(1);
-        let mut placement: Placement = self.placement(&whole);
+        let mut placement = self.placement(&whole);
         placement.extents[axis] = depth;
-        let base = self.base(&Type::new(&shape, scalar), placement.length(), placement.span, data(bound));
+        let base = self.base(&Type::new(&shape, scalar), placement.length(), placement.span, Contents::Within(bound));
         let (pointers, advance) = (self.pointers(&base, &shape, &placement.strides), placement.strides[axis]);
         placement.extents[axis] = shape[axis];
         Stream { pointers, axis, advance, mask: self.mask(&shape, &placement.extents), transposed, bound }

@@ -1,16 +1,11 @@
 //! Loads, stores and atomics. Each has a buffer of its own, which ends at the last element that its mask lets through.
 
 use tilescope_core::Scalar::*;
-use tilescope_protocol::{Init, Number};
 
-use super::builder::{Builder, Type, Value};
+use super::builder::{Builder, Contents, Type, Value};
 
 /// Loaded data is within this bound, which every type holds exactly.
 pub(super) const DATA_BOUND: i64 = 7;
-
-pub(super) fn data(bound: i64) -> Init {
-    Init::Range([Number::Int((-bound).into()), Number::Int((bound + 1).into())])
-}
 
 /// Where a tile's elements lie in a buffer.
 pub(super) struct Placement {
@@ -68,14 +63,14 @@ impl Builder {
     }
 
     /// A new buffer with `length` elements for each program and iteration, and a pointer to those of this one.
-    pub(super) fn base(&mut self, ty: &Type, mut length: i64, mut span: i64, init: Init) -> Value {
+    pub(super) fn base(&mut self, ty: &Type, mut length: i64, mut span: i64, contents: Contents) -> Value {
         let mut offsets = Vec::new();
         for counter in self.counters.clone() {
             offsets.push(self.scaled(&counter, span));
             length += counter.bound as i64 * span;
             span *= counter.bound as i64 + 1;
         }
-        let pointer = self.buffer(ty.scalar, length as u64, init);
+        let pointer = self.buffer(ty.scalar, length as u64, contents);
         offsets.iter().fold(pointer, |pointer, offset| self.add_to_pointer(&pointer, offset))
     }
 
@@ -139,9 +134,9 @@ impl Builder {
     }
 
     /// Pointers to a tile in a new buffer, and their mask.
-    fn access(&mut self, ty: &Type, init: Init) -> (Value, Option<Value>) {
+    fn access(&mut self, ty: &Type, contents: Contents) -> (Value, Option<Value>) {
         let placement = self.placement(&ty.shape);
-        let base = self.base(ty, placement.length(), placement.span, init);
+        let base = self.base(ty, placement.length(), placement.span, contents);
         (self.pointers(&base, &ty.shape, &placement.strides), self.mask(&ty.shape, &placement.extents))
     }
 
@@ -162,11 +157,12 @@ impl Builder {
         let bound = if ty.scalar.is_float() { DATA_BOUND } else { self.pick(&[DATA_BOUND, 127]) };
         let (pointers, mask) = if !ty.shape.is_empty() && self.chance(12) {
             let size = 1 << self.random.u32(2..10);
-            let (base, indices) = (self.base(ty, size.into(), size.into(), data(bound)), self.indices(&ty.shape, size));
+            let (base, indices) =
+                (self.base(ty, size.into(), size.into(), Contents::Within(bound)), self.indices(&ty.shape, size));
             let base = self.broadcast(&base, &ty.shape);
             (self.add_to_pointer(&base, &indices), self.mask(&ty.shape, &ty.shape))
         } else {
-            self.access(ty, data(bound))
+            self.access(ty, Contents::Within(bound))
         };
         self.load_through(&pointers, mask, bound)
     }
@@ -180,7 +176,7 @@ impl Builder {
 
     fn store(&mut self, value: &Value) {
         let value = if value.ty.scalar == I1 { self.cast(value, I8) } else { value.clone() };
-        let (pointers, mask) = self.access(&value.ty, Init::Fill(Number::Int(-96)));
+        let (pointers, mask) = self.access(&value.ty, Contents::Marker);
         let mask = mask.map_or(String::new(), |mask| format!(", {mask}"));
         self.line(format!("tt.store {pointers}, {value}{mask} : {}", pointers.ty));
     }
@@ -222,11 +218,12 @@ impl Builder {
             ]),
         };
         let (pointers, mask) = if colliding {
-            let (base, indices) = (self.base(&value.ty, 16, 16, data(DATA_BOUND)), self.indices(&shape, 16));
+            let (base, indices) =
+                (self.base(&value.ty, 16, 16, Contents::Within(DATA_BOUND)), self.indices(&shape, 16));
             let base = self.broadcast(&base, &shape);
             (self.add_to_pointer(&base, &indices), self.mask(&shape, &shape))
         } else {
-            self.access(&value.ty, data(DATA_BOUND))
+            self.access(&value.ty, Contents::Within(DATA_BOUND))
         };
         let mask = mask.unwrap_or_else(|| self.constant(&value.ty.of(I1), 1));
         let (order, ty) = (self.pick(&["relaxed", "acq_rel"]), &value.ty);

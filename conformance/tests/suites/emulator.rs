@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use tilescope_conformance::{Assembly, Case, Check, bench, compile_with_triton, corpus};
+use tilescope_conformance::{Case, Check, TritonKernel, bench, compile_with_triton, corpus};
 
 use crate::{run, target};
 
-fn with_triton<'c>(cases: &'c [Case], name: &str, test: &str) -> Vec<(&'c Case, Assembly)> {
+fn with_triton<'c>(cases: &'c [Case], name: &str, test: &str) -> Vec<(&'c Case, TritonKernel)> {
     compile_with_triton(cases, target(name), &Path::new(env!("CARGO_TARGET_TMPDIR")).join("triton").join(test)).unwrap()
 }
 
@@ -17,7 +17,7 @@ fn tritons_ptx_gives_the_recorded_outputs() {
     let dots: Vec<_> = cases.iter().filter(|case| case.source.contains("tt.dot")).cloned().collect();
     for (name, cases) in [("sm_90", &cases), ("sm_89", &dots)] {
         let compiled = with_triton(cases, name, "ops");
-        run(compiled.iter().map(|(case, assembly)| ((*case).clone(), vec![Check::Triton(target(name), assembly)])))
+        run(compiled.iter().map(|(case, kernel)| ((*case).clone(), vec![Check::Triton(target(name), kernel)])))
             .assert_clean();
     }
 }
@@ -26,8 +26,9 @@ fn tritons_ptx_gives_the_recorded_outputs() {
 fn deleting_what_tritons_pipeline_needs_is_reported() {
     let mut cases = bench();
     cases.retain(|case| case.name == "attention-d64");
-    for (case, assembly) in with_triton(&cases, "sm_90", "deletions") {
-        case.compare(&case.emulate(&assembly).unwrap(), &case.interpret().unwrap()).unwrap();
+    for (case, mut kernel) in with_triton(&cases, "sm_90", "deletions") {
+        case.compare(&kernel.emulate().unwrap(), &case.interpret().unwrap()).unwrap();
+        let whole = kernel.assembly.asm.clone();
         for (deleted, complaint) in [
             ("cp.async.wait_group", "missing-wait"),
             ("cp.async.commit_group", "missing-wait"),
@@ -37,9 +38,9 @@ fn deleting_what_tritons_pipeline_needs_is_reported() {
             ("fence.proxy.async", "hazard"),
             ("bar.sync", "shared-memory-race"),
         ] {
-            let asm =
-                assembly.asm.lines().filter(|line| !line.trim().starts_with(deleted)).collect::<Vec<_>>().join("\n");
-            let failure = case.emulate(&Assembly { asm, ..assembly.clone() }).map(drop).expect_err(deleted);
+            kernel.assembly.asm =
+                whole.lines().filter(|line| !line.trim().starts_with(deleted)).collect::<Vec<_>>().join("\n");
+            let failure = kernel.emulate().map(drop).expect_err(deleted);
             assert!(failure.starts_with(complaint), "without {deleted}: {failure}");
         }
     }
