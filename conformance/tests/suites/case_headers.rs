@@ -4,7 +4,8 @@
 
 use serde_json::{Value, json};
 use tilescope_conformance::{Case, Tolerance, repository_path, values};
-use tilescope_core::{Options, Program, Target};
+use tilescope_core::{Argument, InterpretOptions, Options, Program, Target};
+use tilescope_emulator as emulator;
 use tilescope_protocol::{Bytes, Launch};
 use tilescope_simulate::{Memory, assembly};
 
@@ -112,12 +113,24 @@ fn signed_division_rounds_toward_zero() {
 
 #[test]
 fn program_2048_reads_at_the_wrapped_offset() {
-    // The header's launch would need 4 GiB. Here the stride wraps program 1's offset to the same -2^31 elements.
-    let mut case = case("row-offset-wraps", &[1.0, f64::from(i32::MIN), 0.0]);
-    case.launch.grid[0] = 2;
-    let emulated = Target::all().map(|target| case.compile(target).and_then(|kernel| case.emulate(&assembly(&kernel))));
-    for outcome in emulated.chain([case.interpret()]) {
-        let failure = outcome.map(drop).unwrap_err();
-        assert!(failure.contains("-4294967296") || failure.contains("-2147483648"), "{failure}");
+    const GRID: [u32; 3] = [2049, 1, 1];
+    const STRIDE: u64 = 1_048_576;
+    // The other programs would need 4 GiB, so only this one runs. Its offset shows in the fault, in bytes.
+    let (programs, offset) = (Some(vec![[2048, 0, 0]]), (2 * i64::from(i32::MIN)).to_string());
+    let (case, mut buffers) = (case("row-offset-wraps", &[0.0; 3]), [vec![0; LENGTH]]);
+
+    let (pointer, mut options) = (Argument::Pointer { buffer: 0, offset: 0 }, InterpretOptions::default());
+    options.programs = programs.clone();
+    let program = Program::parse(&case.source, &Options::default()).unwrap();
+    let fault = program.interpret(GRID, &[pointer, Argument::Bits(STRIDE), pointer], &mut buffers, &options).unwrap_err();
+    assert!(fault.fields.contains(&("offset".into(), offset.clone())), "{fault:?}");
+
+    let pointer = emulator::Argument::Buffer { index: 0, offset: 0 };
+    for kernel in Target::all().map(|target| case.compile(target).unwrap()) {
+        let arguments = vec![pointer, emulator::Argument::Bits(STRIDE), pointer];
+        let mut launch = emulator::Launch::new(GRID, kernel.threads, kernel.shared_bytes, arguments);
+        launch.programs = programs.clone();
+        let fault = emulator::run(&kernel.asm.text, &launch, &mut buffers).unwrap_err();
+        assert!(fault.message.contains(&format!("at byte {offset} of buffer 0")), "{}: {fault}", kernel.target);
     }
 }
