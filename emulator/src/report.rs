@@ -1,5 +1,7 @@
 //! What a finished run measured.
 
+use crate::Fault;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Report {
@@ -9,6 +11,8 @@ pub struct Report {
     pub lines: Vec<LineStatistics>,
     /// What the kernel printed.
     pub output: String,
+    /// Faults that did not stop the run, at most one for each line: scalar loads just past the end of a buffer.
+    pub warnings: Vec<Fault>,
 }
 
 /// The accesses of one assembly line, summed over the run.

@@ -122,7 +122,8 @@ fn program_2048_reads_at_the_wrapped_offset() {
     let (pointer, mut options) = (Argument::Pointer { buffer: 0, offset: 0 }, InterpretOptions::default());
     options.programs = programs.clone();
     let program = Program::parse(&case.source, &Options::default()).unwrap();
-    let fault = program.interpret(GRID, &[pointer, Argument::Bits(STRIDE), pointer], &mut buffers, &options).unwrap_err();
+    let fault =
+        program.interpret(GRID, &[pointer, Argument::Bits(STRIDE), pointer], &mut buffers, &options).unwrap_err();
     assert!(fault.fields.contains(&("offset".into(), offset.clone())), "{fault:?}");
 
     let pointer = emulator::Argument::Buffer { index: 0, offset: 0 };

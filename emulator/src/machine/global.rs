@@ -10,12 +10,21 @@ const SPACING_BITS: u32 = 36;
 /// It is also the alignment that both vendors' allocators promise.
 const LEAD: u64 = 256;
 
+/// The widest access of one lane. No such unit is ever mapped only in part.
+const GRANULE: usize = 16;
+
 pub(crate) struct GlobalMemory {
     buffers: Vec<Vec<u8>>,
 }
 
 fn base(index: usize) -> u64 {
     ((index as u64 + 1) << SPACING_BITS) - LEAD
+}
+
+/// The index of the buffer that `address` would be nearest to, which may not exist.
+#[inline]
+fn nearest(address: u64) -> usize {
+    ((address.wrapping_add(1 << (SPACING_BITS - 1)) >> SPACING_BITS) as usize).wrapping_sub(1)
 }
 
 impl GlobalMemory {
@@ -55,10 +64,17 @@ impl GlobalMemory {
         Ok(&mut self.buffers[index][range])
     }
 
+    /// Whether an aligned access lies after a buffer's last byte, but in the same granule.
+    pub(super) fn is_padding(&self, address: u64, size: usize) -> bool {
+        let index = nearest(address);
+        let Some(length) = self.buffers.get(index).map(Vec::len) else { return false };
+        let padding = length as u64..length.next_multiple_of(GRANULE) as u64;
+        size <= GRANULE && address.is_multiple_of(size as u64) && padding.contains(&address.wrapping_sub(base(index)))
+    }
+
     #[inline]
     fn locate(&self, address: u64, size: usize, align: usize) -> Result<(usize, Range<usize>), Fault> {
-        let nearest = (address.wrapping_add(1 << (SPACING_BITS - 1)) >> SPACING_BITS) as usize;
-        let index = nearest.wrapping_sub(1);
+        let index = nearest(address);
         let Some(buffer) = self.buffers.get(index) else {
             return Err(Fault::new(FaultKind::OutOfBounds, format!("global address {address:#x} is in no buffer")));
         };

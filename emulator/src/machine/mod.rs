@@ -9,7 +9,7 @@ pub(crate) use global::{GlobalMemory, MAX_BUFFERS};
 pub(crate) use schedule::{Stop, Warp, run_grid};
 pub(crate) use shared::{Accessor, SharedMemory};
 
-use crate::{Launch, Report};
+use crate::{Fault, Launch, Report};
 
 /// What memory and registers hold until they are written. Reading them is legal, since a kernel may discard the
 /// value; but all ones is a NaN in nearly every float format, and an address in no buffer, so a use shows.
@@ -25,6 +25,7 @@ pub(crate) struct Machine {
     pub(crate) shared: SharedMemory,
     pub(crate) counters: counters::Counters,
     output: String,
+    warnings: Vec<Fault>,
     steps: u64,
 }
 
@@ -36,8 +37,28 @@ impl Machine {
             shared: SharedMemory::new(launch.shared_bytes, 32, true),
             counters: counters::Counters::new(launch.count_accesses, lines),
             output: String::new(),
+            warnings: Vec::new(),
             steps: 0,
         }
+    }
+
+    /// Takes the `fault` of a load in which every active lane wants the `size` bytes at `address`. If they lie just past a
+    /// buffer's end it becomes a warning, and the load should give zeros. Real kernels fetch one scale too many like
+    /// this, and no GPU can notice.
+    pub(crate) fn excuse_scalar_load(
+        &mut self,
+        fault: Fault,
+        line: u32,
+        address: u64,
+        size: usize,
+    ) -> Result<(), Fault> {
+        if !self.global.is_padding(address, size) {
+            return Err(fault);
+        }
+        if self.warnings.iter().all(|warning| warning.line != Some(line)) {
+            self.warnings.push(fault.at_line(line));
+        }
+        Ok(())
     }
 
     pub(crate) fn print(&mut self, text: &str) {
@@ -53,6 +74,6 @@ impl Machine {
         for (buffer, contents) in buffers.iter_mut().zip(self.global.into_buffers()) {
             *buffer = contents;
         }
-        Report { steps: self.steps, lines: self.counters.into_lines(), output: self.output }
+        Report { steps: self.steps, lines: self.counters.into_lines(), output: self.output, warnings: self.warnings }
     }
 }

@@ -1,6 +1,7 @@
 //! Each complaint, at its line; and its absence once the kernel is mended.
 
 use tilescope_emulator::FaultKind::{self, *};
+use tilescope_emulator::{Argument, Launch, run};
 
 use crate::{kernel, launch};
 
@@ -36,6 +37,21 @@ fn stray_accesses() {
     faults(OutOfBounds, "ld.shared.b32 %r0, [0]; // here");
     faults(Misaligned, "ld.global.v2.b32 {%r0, %r1}, [%mine]; // here");
     faults(Misaligned, "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r0}, [%slot]; // here");
+}
+
+#[test]
+fn a_scalar_load_just_past_the_end_is_only_a_warning() {
+    let on_twelve_bytes = |body: &str| {
+        let launch = Launch::new([2, 1, 1], 2, 0, vec![Argument::Buffer { index: 0, offset: 0 }]);
+        let mut buffers = [vec![1; 12]];
+        run(&kernel("", body), &launch, &mut buffers)
+            .map(|report| (report.warnings.len(), buffers[0][0]))
+            .map_err(|fault| fault.kind)
+    };
+    assert_eq!(on_twelve_bytes("ld.global.b32 %r0, [%out+12]; st.global.b32 [%out], %r0;"), Ok((1, 0)));
+    for body in ["ld.global.b32 %r0, [%out+16];", "ld.global.b32 %r0, [%mine+8];", "st.global.b32 [%out+12], 0;"] {
+        assert_eq!(on_twelve_bytes(body), Err(OutOfBounds), "{body}");
+    }
 }
 
 #[test]

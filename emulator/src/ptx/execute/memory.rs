@@ -128,7 +128,7 @@ impl Warp<'_> {
             Memory::WaitForCopies { groups_left } => self.copies.wait(&mut machine.shared, active, groups_left)?,
         }
         for lane in lanes(active) {
-            match (self.access_in_lane(machine, operation, lane), operation) {
+            match (self.access_in_lane(machine, operation, active, lane), operation) {
                 (Err(fault), &Memory::Store { address, .. }) if self.lost_store(&fault, address, active, lane) => {}
                 (outcome, _) => outcome.map_err(|fault| fault.in_thread(self.thread(lane)))?,
             }
@@ -144,13 +144,20 @@ impl Warp<'_> {
     }
 
     #[inline]
-    fn access_in_lane(&mut self, machine: &mut Machine, operation: &Memory, lane: usize) -> Result<(), Fault> {
+    fn access_in_lane(
+        &mut self,
+        machine: &mut Machine,
+        operation: &Memory,
+        active: u32,
+        lane: usize,
+    ) -> Result<(), Fault> {
         // With room to write any element as eight bytes.
         let mut buffer = [0; MAX_ACCESS + 8];
         match *operation {
             Memory::Load { ref to, address, ty } => {
                 let bytes = &mut buffer[..to.len() * ty.bytes()];
-                self.read(machine, lane, self.locate(address, lane), bytes)?;
+                self.read(machine, lane, self.locate(address, lane), bytes)
+                    .or_else(|fault| self.excuse_load(machine, fault, address, active, bytes.len()))?;
                 for (&register, element) in to.iter().zip(bytes.chunks(ty.bytes())) {
                     self.set_lane(register, lane, ty.extend(from_bytes(element)));
                 }
@@ -181,7 +188,21 @@ impl Warp<'_> {
                 }
             }
             Memory::Copy { to, from, size, source_size } => {
-                self.start_copy(machine, lane, to, from, size, source_size)?
+                let wanted = self.rows[source_size][lane] as usize;
+                if wanted > size {
+                    return Err(Fault::new(
+                        FaultKind::OutOfBounds,
+                        format!("a copy of {size} bytes has a source of {wanted}"),
+                    ));
+                } else if wanted > 0 {
+                    match machine.global.read(self.rows[from.base][lane].wrapping_add(from.offset), wanted, size) {
+                        Ok(bytes) => buffer[..wanted].copy_from_slice(bytes),
+                        Err(fault) => self.excuse_load(machine, fault, from, active, size)?,
+                    }
+                }
+                let (who, address) = (self.accessor(lane as u8), self.shared_address(to, lane)?);
+                machine.shared.start_copy(who, address, &buffer[..size], size)?;
+                self.copies.start(who, address, size)?;
             }
             Memory::CommitCopies | Memory::WaitForCopies { .. } => {}
         }
@@ -200,24 +221,21 @@ impl Warp<'_> {
         }
     }
 
-    fn start_copy(
-        &mut self,
+    /// Passes on the `fault` of a load, unless it is a scalar one that the machine lets by.
+    fn excuse_load(
+        &self,
         machine: &mut Machine,
-        lane: usize,
-        to: Address,
-        from: Address,
+        fault: Fault,
+        address: Address,
+        active: u32,
         size: usize,
-        source_size: Register,
     ) -> Result<(), Fault> {
-        let (wanted, mut bytes) = (self.rows[source_size][lane], [0; MAX_ACCESS]);
-        if wanted > size as u64 {
-            return Err(Fault::new(FaultKind::OutOfBounds, format!("a copy of {size} bytes has a source of {wanted}")));
-        } else if wanted > 0 {
-            let source = self.rows[from.base][lane].wrapping_add(from.offset);
-            bytes[..wanted as usize].copy_from_slice(machine.global.read(source, wanted as usize, size)?);
+        let (first, bases) = (active.trailing_zeros() as usize, &self.rows[address.base]);
+        match self.locate(address, first) {
+            Place::Global(at) if lanes(active).all(|lane| bases[lane] == bases[first]) => {
+                machine.excuse_scalar_load(fault, self.line, at, size)
+            }
+            _ => Err(fault),
         }
-        let (who, address) = (self.accessor(lane as u8), self.shared_address(to, lane)?);
-        machine.shared.start_copy(who, address, &bytes[..size], size)?;
-        self.copies.start(who, address, size)
     }
 }
