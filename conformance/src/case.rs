@@ -19,11 +19,19 @@ pub struct Case {
     pub launch: Launch,
     /// The contents of the buffers that the launch does not fill itself.
     pub data: BTreeMap<String, Bytes>,
-    /// The buffers after a run on a GPU. Where there is no record, the interpreter is the reference.
-    pub recorded: Option<Memory>,
+    /// Where there is none, the interpreter is the reference.
+    pub recorded: Option<Record>,
     pub tolerance: Tolerance,
     /// Where it was read from, if it was not generated.
     pub(crate) folder: Option<PathBuf>,
+}
+
+/// A run on a GPU.
+#[derive(Clone)]
+pub struct Record {
+    pub memory: Memory,
+    /// The IR that ran. How it rounds decides the tolerance, even for a spelling of the case that rounds less.
+    pub source: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +64,7 @@ impl Case {
             after.insert(name.clone(), read_tensor(&file, &format!("{name}.expected"), spec).unwrap_or(before.clone()));
             case.data.insert(name.clone(), before);
         }
-        case.recorded = Some(Memory::new(&case.launch, &after)?);
+        case.recorded = Some(Record { memory: Memory::new(&case.launch, &after)?, source: case.source.clone() });
         Ok(case)
     }
 

@@ -44,7 +44,10 @@ fn catch<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
 impl Case {
     /// The outcome of each of `checks`.
     pub fn check(&self, checks: &[Check]) -> Vec<Result<(), Failure>> {
-        let reference = LazyCell::new(|| self.recorded.clone().map_or_else(|| catch(|| self.interpret()), Ok));
+        let reference = LazyCell::new(|| match &self.recorded {
+            Some(record) => Ok(record.memory.clone()),
+            None => catch(|| self.interpret()),
+        });
         let outcome = |check: &Check| {
             let got = match *check {
                 Check::Interpreter => self.interpret()?,

@@ -41,7 +41,8 @@ impl Case {
         if self.tolerance == Tolerance::Exact {
             return got.buffers().zip(want.buffers()).try_for_each(|(got, want)| compare_exactly(got, want));
         }
-        let comparison = tilescope_simulate::compare(got, want, &self.memory(&self.data)?, &self.source);
+        let source = self.recorded.as_ref().map_or(&self.source, |record| &record.source);
+        let comparison = tilescope_simulate::compare(got, want, &self.memory(&self.data)?, source);
         if comparison.agrees() {
             return Ok(());
         }

@@ -12,7 +12,7 @@ mod suites;
 mod triton;
 
 pub use assembler::Assemblers;
-pub use case::{Case, Tolerance};
+pub use case::{Case, Record, Tolerance};
 pub use check::{Check, Tally, run_all};
 pub use compare::values;
 pub use random::{random_case, shrink};
