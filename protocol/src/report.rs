@@ -36,6 +36,9 @@ pub struct RunReport {
     /// The lines that `tt.print` wrote.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub printed: Vec<String>,
+    /// Faults that did not stop the run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<JobError>,
     /// What was asked for and could not be done, and why.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -174,6 +177,7 @@ impl RunReport {
             disassembly: None,
             traffic: Vec::new(),
             printed: Vec::new(),
+            warnings: Vec::new(),
             notes: Vec::new(),
             data: BTreeMap::new(),
         }

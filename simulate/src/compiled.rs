@@ -96,6 +96,7 @@ impl<'a> Compiled<'a> {
 
         let mut report = self.report(Device::emulator(), &before, after);
         report.printed = outcome.output.lines().map(String::from).collect();
+        report.warnings = outcome.warnings.iter().map(|warning| self.locate(warning)).collect();
         let traffic = outcome.lines.iter().map(|counts| Traffic {
             asm_line: counts.line,
             line: self.place(counts.line).map(|(source, span)| source.line(span)),
@@ -126,6 +127,13 @@ impl<'a> Compiled<'a> {
         unplaced.line = None;
         let mut error = JobError::new(kind, format!("{}: {unplaced}", fault.kind.code()));
         error.asm_line = fault.line;
+        // The emulator knows buffers only by number.
+        let number = |(_, rest): (_, &str)| rest.split(|next: char| !next.is_ascii_digit()).next()?.parse().ok();
+        if let Some(index) = fault.message.split_once("buffer ").and_then(number)
+            && let Some(name) = self.job.launch.buffers.keys().nth(index)
+        {
+            error.message += &format!("; buffer {index} is `{name}`");
+        }
         match fault.line.and_then(|line| self.place(line)) {
             Some((source, span)) => source.error_at(span, error),
             None => error,

@@ -71,11 +71,8 @@ pub(crate) fn fault(source: &Source, memory: &Memory, diagnostic: &Diagnostic) -
         _ => ErrorKind::Fault,
     };
     let mut message = diagnostic.message.clone();
-    if let Some((index, offset)) = stray_access(diagnostic)
-        && let Some(buffer) = memory.buffers().nth(index)
-    {
-        let element = offset.div_euclid(buffer.dtype.size() as i64);
-        message += &format!("; that is element {element} of buffer `{}`, which has {}", buffer.name, buffer.len());
+    if let Some(buffer) = stray_access(diagnostic).and_then(|(index, _)| memory.buffers().nth(index)) {
+        message += &format!("; the buffer is `{}`", buffer.name);
     }
     source.error_at(diagnostic.span, JobError::new(kind, message))
 }

@@ -59,9 +59,9 @@ fn an_access_out_of_bounds_names_its_buffer_and_line() {
     job.launch.buffers.get_mut("out").unwrap().len = 2000;
     let store = ADD.lines().position(|line| line.contains("tt.store")).unwrap() as u32 + 1;
     let error = run(&job, Simulator::Interpreter).unwrap_err();
-    assert!(error.line == Some(store) && error.message.contains("element 2000 of buffer `out`"), "{error}");
+    assert!(error.line == Some(store) && error.message.ends_with("the buffer is `out`"), "{error}");
     let error = run(&job, Simulator::Emulator).unwrap_err();
-    assert!(error.line == Some(store) && error.asm_line.is_some() && error.kind == ErrorKind::Fault, "{error}");
+    assert!(error.line == Some(store) && error.asm_line.is_some() && error.message.ends_with("is `out`"), "{error}");
 }
 
 #[test]

@@ -75,7 +75,8 @@ impl JobArgs {
         let program = program.map_err(|errors| self.refuse(&input, &errors))?;
         let launch = given.unwrap_or_else(|| {
             let proposed = tilescope_simulate::propose(&program);
-            output::say(render::note(&format!("no --launch was given, so this one is used:\n{}", proposed.to_json())));
+            let text = proposed.to_json();
+            output::say(render::note(&format!("no --launch was given, so this one is used:\n{}", text.trim_end())));
             proposed
         });
 
@@ -137,6 +138,7 @@ fn run_and_print(args: &Args) -> Outcome {
         output::say(render::job_error(&input, &error));
         args.job.fail(&error)
     })?;
+    report.warnings.iter().for_each(|warning| output::say(render::job_warning(&input, warning)));
     if let Some(path) = &args.save {
         save(path, &job, &mut report)?;
     }

@@ -58,7 +58,15 @@ fn fix<'a>(input: &'a Input, fix: &'a Fix) -> Group<'a> {
 
 /// What stopped a run, at its place in the source if it has one.
 pub(crate) fn job_error(input: &Input, error: &JobError) -> String {
-    let mut group = Group::with_title(Level::ERROR.primary_title(&error.message).id(error.kind.name()));
+    fault(Level::ERROR, input, error)
+}
+
+pub(crate) fn job_warning(input: &Input, warning: &JobError) -> String {
+    fault(Level::WARNING, input, warning)
+}
+
+fn fault(level: Level, input: &Input, error: &JobError) -> String {
+    let mut group = Group::with_title(level.primary_title(&error.message).id(error.kind.name()));
     if let Some(span) = error.line.and_then(|line| rest_of_line(&input.text, line, error.column.unwrap_or(1))) {
         group = group
             .element(Snippet::source(&input.text).path(&input.name).annotation(AnnotationKind::Primary.span(span)));
