@@ -15,6 +15,8 @@ const CODE_BASE: u64 = 0x7eff_ffff_fff0;
 pub(super) enum Control {
     /// Stands for this many wait states.
     Nop(u32),
+    /// Writes back or invalidates a vector cache. Caches are not modelled.
+    Cache,
     Wait(Wait),
     WaitAlu(AluWait),
     Branch {
@@ -105,24 +107,11 @@ pub(super) fn decode_without_operands(arch: Arch, mnemonic: &str, rest: &str) ->
         }
         "s_wait_expcnt" | "s_wait_samplecnt" | "s_wait_bvhcnt" if gfx12 => wait(&[]),
         "s_wait_alu" | "s_waitcnt_depctr" if gfx11 || gfx12 => Control::WaitAlu(AluWait::parse(rest)?),
+        "s_dcache_inv" => Control::Nop(1),
         "s_sendmsg" if rest == "sendmsg(MSG_DEALLOC_VGPRS)" => Control::Nop(1),
-        // Hints, and upkeep of caches that are not modelled.
-        "s_delay_alu"
-        | "s_clause"
-        | "s_setprio"
-        | "s_sleep"
-        | "s_set_inst_prefetch_distance"
-        | "s_dcache_inv"
-        | "buffer_wbinvl1"
-        | "buffer_wbinvl1_vol"
-        | "buffer_invl2"
-        | "buffer_gl0_inv"
-        | "buffer_gl1_inv"
-        | "buffer_inv"
-        | "buffer_wbl2"
-        | "global_inv"
-        | "global_wb"
-        | "global_wbinv" => Control::Nop(1),
+        "s_delay_alu" | "s_clause" | "s_setprio" | "s_sleep" | "s_set_inst_prefetch_distance" => Control::Nop(1),
+        "buffer_wbinvl1" | "buffer_wbinvl1_vol" | "buffer_invl2" | "buffer_inv" | "buffer_wbl2" => Control::Cache,
+        "buffer_gl0_inv" | "buffer_gl1_inv" | "global_inv" | "global_wb" | "global_wbinv" => Control::Cache,
         _ => return Ok(None),
     }))
 }

@@ -181,6 +181,11 @@ impl<'a> Decoder<'a> {
         self.registers_of_kind(count, true).map(|registers| self.write(registers))
     }
 
+    /// A vector register that is both read and written.
+    pub(super) fn update_vector(&mut self) -> Result<Registers, Fault> {
+        self.read_vector(1).map(|register| self.write(register))
+    }
+
     pub(super) fn read_scalar(&mut self, count: u16) -> Result<Registers, Fault> {
         self.registers_of_kind(count, false).map(|registers| self.read(registers))
     }

@@ -198,11 +198,9 @@ fn depth_groups(arch: Arch, size: usize) -> usize {
     if arch == Arch::Gfx1100 { 1 } else { arch.lanes() / size }
 }
 
-/// Room for A and B, each with a row of `size` values for each step of the depth.
+/// Room for A and B, each with a row of `size` values for each step of the depth, and for D.
 #[derive(Default)]
-pub(super) struct Buffers([Vec<f64>; 2]);
-
-const MAX_SIZE: usize = 32;
+pub(super) struct Buffers([Vec<f64>; 3]);
 
 impl Matrix {
     pub(super) fn factors(&self) -> [Registers; 2] {
@@ -210,38 +208,41 @@ impl Matrix {
     }
 
     /// An MFMA runs in every lane, whatever `exec` says.
-    pub(super) fn execute(&self, arch: Arch, file: &mut File, Buffers([a, b]): &mut Buffers) -> Result<(), Fault> {
+    pub(super) fn execute(&self, arch: Arch, file: &mut File, Buffers([a, b, d]): &mut Buffers) -> Result<(), Fault> {
         if !arch.is_cdna() {
             self.check_wmma(arch, file)?;
         }
         self.gather(arch, file, &self.factors[0], a);
         self.gather(arch, file, &self.factors[1], b);
-        let (size, element) = (self.size, self.factors[0].element);
+        let (lanes, element) = (arch.lanes(), self.factors[0].element);
         let words = if self.pipe == Pipe::Double { 2 } else { 1 };
-        for item in 0..size * size / arch.lanes() {
-            let at = |registers: Registers| Registers::new(registers.first + item as u16 * words, words);
-            let addend = self.addend.registers().filter(|registers| registers.is_vector()).map(at);
-            for group in 0..arch.lanes() / size {
-                let mut sums = [0.0; MAX_SIZE];
-                let (sums, lanes) = (&mut sums[..size], group * size..);
-                for (sum, lane) in sums.iter_mut().zip(lanes.clone()) {
-                    let bits = addend.map_or(self.addend, Operand::Registers).value(file, lane);
-                    *sum = match element {
-                        Element::Integer { .. } => (bits as i32).into(),
-                        Element::Double => f64::from_bits(bits),
-                        _ => f32::from_bits(bits as u32).into(),
-                    };
-                }
+        let item_of = |registers: Registers, item: usize| Registers::new(registers.first + item as u16 * words, words);
+        // C is read whole before D is written, since the two may overlap in part.
+        d.resize(self.size * self.size, 0.0);
+        for (item, sums) in d.chunks_exact_mut(lanes).enumerate() {
+            let registers = self.addend.registers().filter(|registers| registers.is_vector());
+            let addend = registers.map_or(self.addend, |registers| Operand::Registers(item_of(registers, item)));
+            for (lane, sum) in sums.iter_mut().enumerate() {
+                let bits = addend.value(file, lane);
+                *sum = match element {
+                    Element::Integer { .. } => (bits as i32).into(),
+                    Element::Double => f64::from_bits(bits),
+                    _ => f32::from_bits(bits as u32).into(),
+                };
+            }
+            for (group, sums) in sums.chunks_exact_mut(self.size).enumerate() {
                 self.accumulate(self.result_row(arch, group, item), a, b, sums);
-                for (&sum, lane) in sums.iter().zip(lanes) {
-                    let bits = match element {
-                        Element::Integer { .. } => sum as i64 as u64,
-                        Element::Double => sum.to_bits(),
-                        _ if self.flushes(arch) && (sum as f32).is_subnormal() => 0,
-                        _ => (sum as f32).to_bits().into(),
-                    };
-                    file.set_lane(at(self.destination), lane, bits);
-                }
+            }
+        }
+        for (item, sums) in d.chunks_exact(lanes).enumerate() {
+            for (lane, &sum) in sums.iter().enumerate() {
+                let bits = match element {
+                    Element::Integer { .. } => sum as i64 as u64,
+                    Element::Double => sum.to_bits(),
+                    _ if self.flushes(arch) && (sum as f32).is_subnormal() => 0,
+                    _ => (sum as f32).to_bits().into(),
+                };
+                file.set_lane(item_of(self.destination, item), lane, bits);
             }
         }
         Ok(())

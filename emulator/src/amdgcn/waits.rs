@@ -61,7 +61,7 @@ impl Waits {
         self.issued[counter as usize] += 1;
         let ticket = Ticket { counter, number: self.issued[counter as usize], line: instruction.line };
         for registers in &instruction.writes {
-            let halves = self.halves(registers);
+            let halves = halves(registers.halves);
             self.loads[registers.numbers()].iter_mut().for_each(|load| load[halves.clone()].fill(ticket));
         }
         ticket
@@ -82,17 +82,6 @@ impl Waits {
         ticket.number > self.finished[ticket.counter as usize]
     }
 
-    /// Only on gfx12 does a 16-bit load leave the other half of its register free for use.
-    #[inline]
-    fn halves(&self, registers: &Registers) -> std::ops::Range<usize> {
-        match registers.halves {
-            _ if self.arch != Arch::Gfx1201 => 0..1,
-            Halves::Low => 0..1,
-            Halves::High => 1..2,
-            Halves::Both => 0..2,
-        }
-    }
-
     /// Fails if `instruction`, which joins the queue `counter` if any, touches a register that a load may yet write.
     #[inline]
     pub(super) fn check(&self, instruction: &Instruction, counter: Option<Counter>) -> Result<(), Fault> {
@@ -104,12 +93,16 @@ impl Waits {
             Counter::Load => self.arch != Arch::Gfx1201,
             _ => counter == Counter::Shared,
         });
-        for (operands, verb, harmless) in
-            [(&instruction.reads, "read", None), (&instruction.writes, "overwritten", lands_after)]
-        {
+        // While half of a register loads, gfx12 may use the other half, and gfx11 may store it.
+        let writes_halves = self.arch == Arch::Gfx1201;
+        let reads_halves = writes_halves || self.arch == Arch::Gfx1100 && counter.is_some();
+        for (operands, verb, harmless, by_halves) in [
+            (&instruction.reads, "read", None, reads_halves),
+            (&instruction.writes, "overwritten", lands_after, writes_halves),
+        ] {
             for registers in operands {
                 for number in registers.numbers() {
-                    for &load in &self.loads[number][self.halves(registers)] {
+                    for &load in &self.loads[number][halves(if by_halves { registers.halves } else { Halves::Both })] {
                         if self.is_outstanding(load) && Some(load.counter) != harmless {
                             let register = Registers::new(number as u16, 1);
                             return Err(self.missing(load, &format!("{register} is {verb} before its load")));
@@ -135,5 +128,14 @@ impl Waits {
         };
         let message = format!("{what} at assembly line {} was waited for; `{remedy}` would do", ticket.line);
         Fault::new(FaultKind::MissingWait, message).related_to(ticket.line)
+    }
+}
+
+#[inline]
+fn halves(halves: Halves) -> std::ops::Range<usize> {
+    match halves {
+        Halves::Low => 0..1,
+        Halves::High => 1..2,
+        Halves::Both => 0..2,
     }
 }

@@ -96,7 +96,7 @@ impl<'a> Wave<'a> {
 
     fn control(&mut self, control: &Control, line: u32, machine: &mut Machine) -> Result<Option<Stop>, Fault> {
         match *control {
-            Control::Nop(_) | Control::WaitAlu(_) => {}
+            Control::Nop(_) | Control::Cache | Control::WaitAlu(_) => {}
             Control::Wait(wait) => {
                 self.waits.wait(wait);
                 while let Some(copy) = self.copies.pop_front_if(|copy| !self.waits.is_outstanding(copy.ticket)) {

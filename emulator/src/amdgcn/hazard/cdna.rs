@@ -41,7 +41,7 @@ pub(super) fn check(source: &Source, kernel: &Kernel, flow: &Flow) -> Result<(),
                 if elapsed < states {
                     let (line, missing) = (first.instruction.line, states - elapsed);
                     let message = format!(
-                        "hazard: {reason} at assembly line {line}; that needs {states} wait states between, not \
+                        "{reason} at assembly line {line}; that needs {states} wait states between, not \
                          {elapsed}, so {missing} more of `s_nop`"
                     );
                     return Break(Err(hazard(second.instruction, message).related_to(line)));
@@ -279,8 +279,7 @@ fn check_issue_after_double(run: &[Facts]) -> Result<(), Fault> {
                     .any(|&write| write.is_vector() && second.instruction.reads_any(write)) =>
         {
             let line = first.instruction.line;
-            let message =
-                format!("hazard: this reads a register written at assembly line {line}, just before an f64 MFMA");
+            let message = format!("this reads a register written at assembly line {line}, just before an f64 MFMA");
             Err(hazard(second.instruction, message).related_to(line))
         }
         _ => Ok(()),
@@ -298,11 +297,14 @@ fn check_clauses(facts: &[Facts]) -> Result<(), Fault> {
             let earlier = &clause[index.saturating_sub(REACH as usize)..index];
             let Some(load) = earlier.iter().rfind(|facts| !facts.instruction.writes.is_empty()) else { continue };
             let all = || earlier.iter().chain([last]).map(|facts| facts.instruction);
-            let stores = matches!(last.transfer(), Some((_, Action::Store { .. } | Action::Atomic { .. })));
+            let stores = matches!(
+                last.transfer(),
+                Some((_, Action::Store { .. } | Action::Atomic { .. } | Action::LoadToShared))
+            );
             if stores || all().flat_map(|one| &one.writes).any(|&write| all().any(|other| other.reads_any(write))) {
                 let what = if stores { "stores after a load" } else { "overwrites one of its own inputs" };
                 let message = format!(
-                    "hazard: this run of memory instructions {what}, so it cannot be replayed after a page fault; \
+                    "this run of memory instructions {what}, so it cannot be replayed after a page fault; \
                      break it with `s_nop 0`, or target `:xnack-`"
                 );
                 return Err(hazard(last.instruction, message).related_to(load.instruction.line));

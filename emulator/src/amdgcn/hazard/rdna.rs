@@ -11,6 +11,10 @@ use crate::amdgcn::registers::{M0, Registers, VCC};
 use crate::amdgcn::waits::Counter;
 
 pub(super) fn check(arch: Arch, flow: &Flow) -> Result<(), Fault> {
+    if let Some(pair) = flow.code.windows(2).find(|pair| pair[1].mnemonic == "s_sendmsg" && pair[0].mnemonic != "s_nop")
+    {
+        return Err(hazard(&pair[1], "giving back the vector registers needs an `s_nop 0` before it".to_owned()));
+    }
     for (index, instruction) in flow.code.iter().enumerate().filter(|(_, instruction)| instruction.is_valu()) {
         if let Operation::Matrix(wmma) = &instruction.operation {
             check_no_overlap(instruction)?;
@@ -44,8 +48,7 @@ fn check_adjacent(
 ) -> Result<(), Fault> {
     flow.search_back(index, (), |earlier, ()| match &flow.code[earlier] {
         first if offending(first) => {
-            let message =
-                format!("hazard: {reason} at assembly line {}, with no vector instruction between", first.line);
+            let message = format!("{reason} at assembly line {}, with no vector instruction between", first.line);
             Break(Err(hazard(&flow.code[index], message).related_to(first.line)))
         }
         between if between.is_valu() && counts(between) => Break(Ok(())),
@@ -62,10 +65,11 @@ fn check_transcendental_use(flow: &Flow, index: usize) -> Result<(), Fault> {
         match &first.operation {
             _ if vector > 5 || transcendental > 1 => Break(Ok(())),
             Operation::Memory(access) if access.counter != Counter::Scalar => Break(Ok(())),
+            Operation::Control(Control::Cache) => Break(Ok(())),
             Operation::Control(Control::WaitAlu(wait)) if wait.drains(AluWait::VECTOR_RESULTS) => Break(Ok(())),
             _ if is_transcendental && first.writes.iter().any(|&write| second.reads_any(write)) => {
                 let message = format!(
-                    "hazard: this reads the result of the transcendental instruction at assembly line {} too soon; \
+                    "this reads the result of the transcendental instruction at assembly line {} too soon; \
                      it needs `s_waitcnt_depctr depctr_va_vdst(0)`",
                     first.line
                 );
@@ -132,7 +136,7 @@ impl ScalarReads {
             };
             let register = Registers::new(stale.trailing_zeros() as u16, 1);
             let message = format!(
-                "hazard: {register} was written after the vector ALU had read its pair, so reading it again needs \
+                "{register} was written after the vector ALU had read its pair, so reading it again needs \
                  `s_wait_alu depctr_{counter}(0)`"
             );
             return Err(hazard(instruction, message));

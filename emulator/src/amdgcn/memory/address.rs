@@ -3,7 +3,7 @@
 use super::{WORD, scratch};
 use crate::amdgcn::arch::Arch;
 use crate::amdgcn::instruction::Operand;
-use crate::amdgcn::registers::{File, MAX_LANES, Registers};
+use crate::amdgcn::registers::{File, MAX_LANES, Registers, lanes_in};
 use crate::amdgcn::unsupported;
 use crate::amdgcn::wave::Wave;
 use crate::{Fault, FaultKind};
@@ -28,6 +28,13 @@ pub(super) struct Targets {
     pub(super) addresses: [u64; MAX_LANES],
     /// How many of each lane's bytes are within its buffer resource's range.
     pub(super) sizes: [u8; MAX_LANES],
+}
+
+impl Targets {
+    pub(super) fn is_one_global_address(&self, active: u64) -> bool {
+        let first = self.addresses[active.trailing_zeros() as usize % MAX_LANES];
+        self.space == Space::Global && lanes_in(active).all(|lane| self.addresses[lane] == first)
+    }
 }
 
 impl Address {

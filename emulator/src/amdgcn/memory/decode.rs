@@ -102,24 +102,18 @@ fn cache_policy(decoder: &mut Decoder) -> bool {
 }
 
 fn scalar_load(decoder: &mut Decoder, name: &str) -> Result<Option<Access>, Fault> {
-    let Some(shape) = name.strip_prefix("load").and_then(Shape::parse).filter(|shape| shape.size >= WORD) else {
+    let Some(shape @ Shape { size, signed, .. }) = name.strip_prefix("load").and_then(Shape::parse) else {
         return Ok(None);
     };
     let (destination, base) = (decoder.write_scalar(shape.words())?, decoder.read_scalar(2)?);
-    let mut constant = decoder.number_modifier("offset")?.unwrap_or(0);
-    let offset = match if decoder.operands_left() > 0 {
-        Operand::next_uniform(decoder, Type::B32)?
-    } else {
-        Operand::Constant(0)
-    } {
-        Operand::Registers(registers) => Some(registers),
-        Operand::Constant(bits) => {
-            constant = constant.wrapping_add((bits as i32).into());
-            None
-        }
+    let last = (decoder.operands_left() > 0).then(|| Operand::next_uniform(decoder, Type::B32)).transpose()?;
+    let (offset, constant) = match last {
+        Some(Operand::Constant(bits)) => (None, (bits as i32).into()),
+        _ => (last.and_then(Operand::registers), decoder.number_modifier("offset")?.unwrap_or(0)),
     };
     cache_policy(decoder);
-    Ok(Some(Access { counter: Counter::Scalar, kind: Kind::ScalarLoad { destination, base, offset, constant } }))
+    let kind = Kind::ScalarLoad { destination, base, offset, constant, size, signed };
+    Ok(Some(Access { counter: Counter::Scalar, kind }))
 }
 
 fn shared(decoder: &mut Decoder, name: &str) -> Result<Option<Kind>, Fault> {

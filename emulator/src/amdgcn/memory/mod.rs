@@ -33,6 +33,8 @@ pub(super) enum Kind {
         base: Registers,
         offset: Option<Registers>,
         constant: i64,
+        size: usize,
+        signed: bool,
     },
     /// Shared memory has forms with two addresses, which are two transfers.
     Transfers(Vec<Transfer>),
@@ -72,12 +74,19 @@ pub(super) enum Action {
 impl Access {
     pub(super) fn execute(&self, wave: &mut Wave, machine: &mut Machine, ticket: Ticket) -> Result<(), Fault> {
         match &self.kind {
-            &Kind::ScalarLoad { destination, base, offset, constant } => {
+            &Kind::ScalarLoad { destination, base, offset, constant, size, signed } => {
                 let offset = offset.map_or(0, |offset| wave.file.scalar(offset));
                 let address = wave.file.scalar(base).wrapping_add(offset).wrapping_add_signed(constant);
-                let bytes = machine.global.read(address, WORD * usize::from(destination.count), WORD)?;
-                for (&word, number) in bytes.as_chunks().0.iter().zip(destination.first..) {
-                    wave.file.set_scalar(Registers::new(number, 1), u32::from_le_bytes(word).into());
+                let bytes = match machine.global.read(address, size, size.min(WORD)) {
+                    Ok(bytes) => bytes,
+                    Err(fault) => {
+                        machine.excuse_scalar_load(fault, ticket.line, address, size).map(|()| &[0; 64][..size])?
+                    }
+                };
+                for (bytes, number) in bytes.chunks(WORD).zip(destination.first..) {
+                    let mut word = [0; WORD];
+                    word[..bytes.len()].copy_from_slice(bytes);
+                    wave.file.set_scalar(Registers::new(number, 1), extend(word, size, signed).into());
                 }
                 Ok(())
             }
@@ -132,7 +141,12 @@ impl Transfer {
         let (size, mut bytes) = (usize::from(targets.sizes[lane]), [0; MAX_BYTES]);
         match self.action {
             Action::Load { destination, signed } => {
-                place.read(wave, machine, &mut bytes[..size])?;
+                match place.read(wave, machine, &mut bytes[..size]) {
+                    Err(fault) if targets.is_one_global_address(wave.file.exec()) => {
+                        machine.excuse_scalar_load(fault, ticket.line, place.address, size)?;
+                    }
+                    outcome => outcome?,
+                }
                 deposit(wave, destination, lane, &bytes, self.size, signed);
             }
             Action::LoadTransposed { destination, .. } => {
@@ -253,8 +267,7 @@ fn deposit(wave: &mut Wave, destination: Registers, lane: usize, bytes: &[u8; MA
     // CDNA's error-correcting registers are only ever written whole.
     let keeps_other_half = !wave.arch.is_cdna();
     for (&word, number) in bytes.as_chunks().0.iter().zip(destination.numbers()) {
-        let spare = if signed { 32 - 8 * size.min(WORD) } else { 0 };
-        let value = (i32::from_le_bytes(word) << spare >> spare) as u32;
+        let value = extend(word, size, signed);
         let register = &mut wave.file.vector_mut(number as u16)[lane];
         let old = if keeps_other_half { *register } else { 0 };
         *register = match destination.halves {
@@ -263,4 +276,10 @@ fn deposit(wave: &mut Wave, destination: Registers, lane: usize, bytes: &[u8; MA
             Halves::High => old & 0xffff | value << 16,
         };
     }
+}
+
+#[inline]
+fn extend(word: [u8; WORD], size: usize, signed: bool) -> u32 {
+    let spare = if signed { 32 - 8 * size.min(WORD) } else { 0 };
+    (i32::from_le_bytes(word) << spare >> spare) as u32
 }

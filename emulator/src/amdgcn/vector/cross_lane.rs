@@ -138,12 +138,12 @@ impl CrossLane {
                 lane: (name == "readlane_b32").then(|| uniform(decoder)).transpose()?,
             },
             "writelane_b32" => {
-                Self::Write { destination: decoder.write_vector(1)?, value: uniform(decoder)?, lane: uniform(decoder)? }
+                Self::Write { destination: decoder.update_vector()?, value: uniform(decoder)?, lane: uniform(decoder)? }
             }
             "permlane16_b32" | "permlanex16_b32" if !decoder.arch.is_cdna() => {
                 let options = decoder.bits_modifier("op_sel")?.unwrap_or(0);
                 Self::Permute {
-                    destination: decoder.write_vector(1)?,
+                    destination: decoder.update_vector()?,
                     source: decoder.read_vector(1)?,
                     selectors: [uniform(decoder)?, uniform(decoder)?],
                     other_row: if name == "permlanex16_b32" { ROW } else { 0 },
@@ -151,7 +151,7 @@ impl CrossLane {
                 }
             }
             "permlane16_swap_b32" | "permlane32_swap_b32" if decoder.arch == Arch::Gfx950 => Self::Swap {
-                registers: [decoder.read_vector(1)?, decoder.read_vector(1)?].map(|register| decoder.write(register)),
+                registers: [decoder.update_vector()?, decoder.update_vector()?],
                 distance: if name == "permlane16_swap_b32" { ROW } else { 2 * ROW },
                 edge: Edge {
                     reads_inactive: decoder.modifier("fi") == Some("1"),

@@ -117,13 +117,16 @@ fn single(decoder: &mut Decoder, name: &str, is_scalar: bool) -> Result<Option<A
     let high_result = op_sel.len() > operands && op_sel.last() != Some(&0);
 
     let words = decoder.arch.mask_words();
+    let sdwa_select = decoder.modifier("dst_sel");
     let (value, flag) = match semantics.result {
         Input::Operand(ty) => {
             let mut destination = destination(decoder, ty, is_scalar)?;
             if ty.bits() == 16 && !is_scalar {
                 place_half(decoder.arch, &mut destination, name, operands, high_result);
             }
-            select_destination(decoder, &mut destination)?;
+            if let Some(select) = sdwa_select {
+                select_destination(decoder, &mut destination, select)?;
+            }
             destination.clamp = float::exponent_mask(ty) != 0 && decoder.flag("clamp");
             let carry = semantics.carry.map(|carry| Ok((carry, [decoder.write_scalar_or_null(words)?, None])));
             (Some((semantics.compute, destination)), carry.transpose()?)
@@ -138,7 +141,15 @@ fn single(decoder: &mut Decoder, name: &str, is_scalar: bool) -> Result<Option<A
     let destination = value.map(|(_, destination)| destination);
     let mut sources = sources(decoder, &semantics, destination, if is_mixed { semantics.immediate } else { 0 })?;
     select_sources(decoder, &mut sources, high_halves)?;
-    Ok(Some(Alu { sources, shuffle: Shuffle::decode(decoder)?, value, flag }))
+    let shuffle = Shuffle::decode(decoder)?;
+    // These read their destination, to merge the result into it.
+    let merges = |destination: &Destination| {
+        let keeps = matches!(destination.part, Some((_, Rest::Keep)));
+        shuffle.is_some()
+            || keeps && (name.starts_with("cvt_") && name.contains("pk_") || is_mixed || sdwa_select.is_some())
+    };
+    decoder.reads.extend(destination.filter(merges).map(|destination| destination.registers));
+    Ok(Some(Alu { sources, shuffle, value, flag }))
 }
 
 fn destination(decoder: &mut Decoder, ty: Type, is_scalar: bool) -> Result<Destination, Fault> {
@@ -220,8 +231,7 @@ fn select_sources(decoder: &mut Decoder, sources: &mut [Source], high_halves: u3
     Ok(())
 }
 
-fn select_destination(decoder: &mut Decoder, destination: &mut Destination) -> Result<(), Fault> {
-    let Some(select) = decoder.modifier("dst_sel") else { return Ok(()) };
+fn select_destination(decoder: &mut Decoder, destination: &mut Destination, select: &str) -> Result<(), Fault> {
     let rest = match decoder.modifier("dst_unused") {
         Some("UNUSED_PAD") => Rest::Zero,
         Some("UNUSED_SEXT") => Rest::Sign,
@@ -313,7 +323,7 @@ fn swap(decoder: &mut Decoder, width: &str) -> Result<Option<[Alu; 2]>, Fault> {
         ("b32", Some(semantics)) => (Type::B32, semantics),
         _ => return Ok(None),
     };
-    let [a, b] = [decoder.read_vector(1)?, decoder.read_vector(1)?].map(|register| decoder.write(register));
+    let [a, b] = [decoder.update_vector()?, decoder.update_vector()?];
     let field = |registers: Registers| {
         (ty == Type::B16).then_some(if registers.halves == Halves::High { Field::HIGH } else { Field::LOW })
     };
