@@ -2,6 +2,8 @@
 
 mod daemon;
 mod guards;
+#[cfg(feature = "hip")]
+mod hip;
 mod jobs;
 mod lifecycle;
 mod load;

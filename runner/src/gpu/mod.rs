@@ -2,6 +2,8 @@
 
 mod buffers;
 mod cuda;
+#[cfg(feature = "hip")]
+mod hip;
 mod run;
 mod timing;
 
@@ -65,7 +67,16 @@ struct Vendor {
     open: fn(u32) -> Result<Box<dyn Gpu>, JobError>,
 }
 
-const VENDORS: &[Vendor] = &[Vendor { prefix: "cuda", list: cuda::list, open: cuda::open }];
+const VENDORS: &[Vendor] = &[
+    Vendor { prefix: "cuda", list: cuda::list, open: cuda::open },
+    #[cfg(feature = "hip")]
+    Vendor { prefix: "hip", list: hip::list, open: hip::open },
+    #[cfg(not(feature = "hip"))]
+    Vendor { prefix: "hip", list: || Err(NO_HIP.into()), open: |_| Err(JobError::new(ErrorKind::Device, NO_HIP)) },
+];
+
+#[cfg(not(feature = "hip"))]
+const NO_HIP: &str = "this build cannot use AMD GPUs: it needs `--features hip`";
 
 /// Every usable GPU of this machine, or why there is none.
 pub(crate) fn list() -> Result<Vec<Device>, String> {

@@ -1,0 +1,124 @@
+//! The HIP device, end to end, on a stand-in `libamdhip64` that runs the real code object in the emulator.
+
+use std::env;
+use std::os::unix::fs::symlink;
+use std::process::Command;
+
+use tempfile::TempDir;
+use tilescope_protocol::{Assembly, DeviceKind, ErrorKind, Job, Kernel, Launch};
+
+use crate::daemon::{Daemon, assert_quick_result, quick_job, tilescope};
+
+/// A ROCm folder with the stand-in as its runtime, and the command that uses it.
+fn stand_in(arch: &str) -> Option<(TempDir, Command)> {
+    let Some(llvm) = env::var_os("TILESCOPE_LLVM_BIN") else {
+        eprintln!("skipped: the HIP device on its stand-in, because TILESCOPE_LLVM_BIN is unset");
+        return None;
+    };
+    let rocm = TempDir::new().unwrap();
+    let library = format!("{}tilescope_hip_stand_in{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX);
+    for (target, folder, name) in
+        [(env::current_exe().unwrap().with_file_name(library), "lib", "libamdhip64.so"), (llvm.into(), "llvm", "bin")]
+    {
+        std::fs::create_dir(rocm.path().join(folder)).unwrap();
+        symlink(target, rocm.path().join(folder).join(name)).unwrap();
+    }
+    let mut command = tilescope();
+    command.env("ROCM_PATH", rocm.path()).env("HIP_STAND_IN_ARCH", arch);
+    Some((rocm, command))
+}
+
+fn matmul() -> Job {
+    let launch = r#"{"grid": [1], "num_warps": 8, "num_stages": 2,
+        "args": [{"buffer": "a"}, {"buffer": "b"}, {"buffer": "c"}, 48, 80, 192],
+        "buffers": {"a": {"dtype": "f16", "len": 9216, "init": "normal"},
+                    "b": {"dtype": "f16", "len": 15360, "init": "normal"},
+                    "c": {"dtype": "f16", "len": 3840, "init": "zeros"}}}"#;
+    let kernel = Kernel::Ir(include_str!("../../../bench/kernels/matmul-f16/kernel.ttir").into());
+    Job::new(kernel, Launch::parse(launch).unwrap())
+}
+
+#[tokio::test]
+async fn a_matmul_is_assembled_loaded_run_checked_and_timed() {
+    let Some((_rocm, mut command)) = stand_in("gfx942") else { return };
+    let daemon = Daemon::start_with(&mut command, &[]);
+    let mut job = matmul();
+    (job.time, job.check, job.disassemble) = (true, true, true);
+    let report = daemon.run(&job).await.unwrap();
+
+    let device = report.device;
+    assert_eq!((&*device.id, device.kind, device.target.as_deref()), ("hip:0", DeviceKind::Hip, Some("gfx942")));
+    assert_eq!((&*device.name, device.driver.as_deref()), ("Stand-in", Some("HIP 7.1")));
+    assert_eq!((device.memory_bytes, device.multiprocessors), (Some(16 << 30), Some(304)));
+    assert_eq!((device.max_clock_mhz, device.peak_bandwidth_gbps), (Some(2100), Some(5324.8)));
+
+    let check = report.check.unwrap();
+    assert_eq!(check.agrees, Some(true), "{}", check.message);
+    assert!(check.elements > 3800, "{}", check.message);
+    assert!(report.disassembly.unwrap().contains("v_mfma_f32_"));
+    let resources = report.resources.unwrap();
+    assert!(resources.threads == 512 && resources.registers >= 64 && resources.shared_bytes > 0, "{resources:?}");
+    // The stand-in's clock counts instructions, so equal samples show that each held exactly one launch.
+    let timing = report.timing.unwrap();
+    assert!(timing.samples_us.iter().all(|&time| time > 1.0 && time == timing.samples_us[0]), "{timing:?}");
+    assert_eq!(timing.restored, ["c"]);
+}
+
+#[tokio::test]
+async fn every_target_runs_its_own_machine_code() {
+    for arch in ["gfx90a", "gfx950", "gfx1100", "gfx1201"] {
+        let Some((_rocm, mut command)) = stand_in(arch) else { return };
+        let mut job = matmul();
+        (job.time, job.check) = (false, true);
+        let report = Daemon::start_with(&mut command, &[]).run(&job).await.unwrap();
+        assert_eq!((report.target.as_deref(), report.check.unwrap().agrees), (Some(arch), Some(true)));
+    }
+}
+
+/// The quick job, with its gfx942 code changed by `edit`.
+fn edited(edit: impl FnOnce(&mut Assembly)) -> Job {
+    let mut job = quick_job();
+    let mut assembly = tilescope_simulate::Compiled::new(&job, Some("gfx942")).unwrap().assembly().clone();
+    edit(&mut assembly);
+    (job.kernel, job.device, job.time) = (Kernel::Assembly(assembly), Some("hip:0".into()), false);
+    job
+}
+
+#[tokio::test]
+async fn bad_assembly_costs_its_own_job_and_says_why() {
+    let Some((_rocm, mut command)) = stand_in("gfx942") else { return };
+    let daemon = Daemon::start_with(&mut command, &[]);
+    let before_end =
+        |line: &str| edited(|code| code.asm = code.asm.replacen("s_endpgm", &format!("{line}\ns_endpgm"), 1));
+    let mut huge_grid = edited(|_| {});
+    huge_grid.launch.grid[1] = 1 << 16;
+    let mut extra_argument = edited(|code| code.parameters.push("f32".into()));
+    extra_argument.launch.args.push(extra_argument.launch.args[2].clone());
+    for (job, kind, words, line) in [
+        (before_end("v_nonsense v0"), ErrorKind::Compile, "invalid instruction", Some("v_nonsense")),
+        (before_end(".INCBIN \"kernel.s\""), ErrorKind::Compile, "does not assemble text with", Some(".INCBIN")),
+        (before_end("s_trap 2"), ErrorKind::Fault, "hipErrorLaunchFailure", None),
+        (edited(|code| code.entry = "other".into()), ErrorKind::Compile, "named `other`", None),
+        (edited(|code| code.threads = 1024), ErrorKind::Launch, "threads, not 1024", None),
+        (edited(|code| code.shared_bytes = 70_000), ErrorKind::Launch, "this GPU gives 65536", None),
+        (extra_argument, ErrorKind::Launch, "parameters take [8, 8, 4] bytes", None),
+        (huge_grid, ErrorKind::Launch, "HIP allows at most", None),
+    ] {
+        let error = daemon.run(&job).await.unwrap_err();
+        assert!(error.kind == kind && error.message.contains(words), "{error:?} lacks `{words}`");
+        let Kernel::Assembly(code) = &job.kernel else { unreachable!() };
+        let expected = line.and_then(|word| code.asm.lines().position(|line| line.contains(word)));
+        assert_eq!(error.asm_line, expected.map(|index| index as u32 + 1));
+    }
+    assert_quick_result(&daemon.run(&edited(|_| {})).await.unwrap());
+}
+
+#[test]
+fn doctor_passes_on_a_known_gpu_and_names_an_unknown_one() {
+    for (arch, words, passes) in [("gfx1201", "hip:0", true), ("gfx1030", "it has [gfx1030]", false)] {
+        let Some((_rocm, mut command)) = stand_in(arch) else { return };
+        let output = command.arg("doctor").output().unwrap();
+        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert!(text.contains(words) && output.status.success() == passes, "{text}");
+    }
+}
