@@ -1,8 +1,10 @@
 //! Kernels of one dot, with their results worked out here. The values are small integers, so the results are exact.
 
 use serde_json::json;
-use tilescope_conformance::{Buffer, Case, Tolerance};
-use tilescope_protocol::Launch;
+use tilescope_conformance::{Case, Record, Tolerance};
+use tilescope_core::Scalar;
+use tilescope_protocol::{Bytes, Launch};
+use tilescope_simulate::Memory;
 
 /// The rows and columns of every result.
 const SIZE: usize = 32;
@@ -32,35 +34,38 @@ fn case(name: String, matrices: &[Matrix], dot: &str) -> Case {
     let source = format!("module {{ tt.func public @dot({parameters}) {{\n{loads}{dot}\n{store}\ntt.return\n}} }}");
 
     let args: Vec<_> = matrices.iter().map(|matrix| json!({"buffer": matrix.0})).collect();
-    let buffer = |&(name, rows, columns, ty, range): &Matrix| {
-        (name.to_owned(), json!({"dtype": ty, "len": rows * columns, "init": {"range": range}}))
-    };
+    let buffer =
+        |&(name, rows, columns, ty, _): &Matrix| (name.to_owned(), json!({"dtype": ty, "len": rows * columns}));
     let buffers: serde_json::Map<_, _> = matrices.iter().map(buffer).collect();
     let launch = json!({"grid": [1, 1, 1], "num_warps": 1, "num_stages": 1, "args": args, "buffers": buffers});
-    Case::new(name, source, Launch::parse(&launch.to_string()).unwrap(), Tolerance::Exact)
+    let mut case = Case::new(name, source, Launch::parse(&launch.to_string()).unwrap(), Tolerance::Exact);
+    let mut random = fastrand::Rng::with_seed(1);
+    for &(name, rows, columns, ty, [low, high]) in matrices {
+        case.data.insert(name.to_owned(), encode(ty, (0..rows * columns).map(|_| random.i32(low..high).into())));
+    }
+    case
+}
+
+fn encode(ty: &str, values: impl Iterator<Item = f64>) -> Bytes {
+    let scalar = Scalar::from_name(ty).unwrap();
+    Bytes(
+        values.flat_map(|value| scalar.encode(value).to_le_bytes().into_iter().take(scalar.bytes() as usize)).collect(),
+    )
 }
 
 fn values(case: &Case, name: &str) -> Vec<f64> {
-    let buffer = case.buffers.iter().find(|buffer| buffer.name == name).unwrap();
-    let spare = 64 - 8 * buffer.scalar.bytes();
-    let value = |bits: u64| match buffer.scalar.is_float() {
-        true => buffer.scalar.decode(bits),
-        false => ((bits << spare) as i64 >> spare) as f64,
-    };
-    buffer.elements(&buffer.bytes).map(value).collect()
+    let memory = Memory::new(&case.launch, &case.data).unwrap();
+    tilescope_conformance::values(memory.buffers().find(|buffer| buffer.name == name).unwrap())
 }
 
 /// Records `c` plus the sum of `term(row, column, step)` as the result.
-fn with_result(case: Case, depth: usize, term: impl Fn(usize, usize, usize) -> f64) -> Case {
+fn with_result(mut case: Case, depth: usize, term: impl Fn(usize, usize, usize) -> f64) -> Case {
     let sum = |(index, c): (usize, f64)| c + (0..depth).map(|step| term(index / SIZE, index % SIZE, step)).sum::<f64>();
-    let after = |buffer: &Buffer| match buffer.name.as_str() {
-        "c" => {
-            let sums = values(&case, "c").into_iter().enumerate().map(sum);
-            Buffer::from_bits("c", buffer.scalar, sums.map(|sum| buffer.scalar.encode(sum))).bytes
-        }
-        _ => buffer.bytes.clone(),
-    };
-    Case { recorded: Some(case.buffers.iter().map(after).collect()), ..case }
+    let sums = values(&case, "c").into_iter().enumerate().map(sum);
+    let mut after = case.data.clone();
+    after.insert("c".to_owned(), encode(case.launch.buffers["c"].dtype.name(), sums));
+    case.recorded = Some(Record { memory: Memory::new(&case.launch, &after).unwrap(), source: case.source.clone() });
+    case
 }
 
 /// `operands` is an element type, `tf32`, or two types with a `*` between them.

@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 use std::process::Command;
 use std::sync::OnceLock;
 
+use serde::Deserialize;
 use serde_json::json;
-use tilescope_conformance::{Assembly, Case, corpus, repository_path};
+use tilescope_conformance::{Case, corpus, repository_path};
+use tilescope_core::{Options, Program};
+use tilescope_protocol::{Arg, Assembly, Number};
 
 use crate::{TARGETS, dots, filter, mnemonic, one_state_less, tool, with_line};
 
@@ -68,15 +71,35 @@ fn dots(target: &str) -> Vec<(String, Case, u32)> {
     plain.chain(scaled).collect()
 }
 
+/// What `tools/triton_amdgcn.py` prints for a kernel.
+#[derive(Deserialize)]
+struct Output {
+    asm: String,
+    threads: u32,
+    shared_bytes: u32,
+}
+
 struct Compiled {
     case: Case,
     assembly: Assembly,
 }
 
 impl Compiled {
+    fn new(mut case: Case, Output { asm, threads, shared_bytes }: Output) -> Self {
+        let program = Program::parse(&case.source, &Options::default()).unwrap();
+        let types = program.parameters().iter().map(|parameter| match parameter.pointer {
+            true => format!("!tt.ptr<{}>", parameter.scalar.name()),
+            false => parameter.scalar.name().to_owned(),
+        });
+        // Triton's kernels end with pointers to two scratch areas.
+        let parameters = types.chain(["i64".to_owned(), "i64".to_owned()]).collect();
+        case.launch.args.extend(vec![Arg::Number(Number::Int(0)); 2]);
+        Self { case, assembly: Assembly { asm, entry: program.name().to_owned(), threads, shared_bytes, parameters } }
+    }
+
     fn run(&self, asm: String) -> Result<(), String> {
         let got = self.case.emulate(&Assembly { asm, ..self.assembly.clone() })?;
-        self.case.compare(&got, self.case.recorded.as_ref().unwrap())
+        self.case.compare(&got, &self.case.recorded.as_ref().unwrap().memory)
     }
 
     fn mnemonics(&self) -> impl Iterator<Item = &str> {
@@ -89,20 +112,21 @@ fn kernels(target: &str) -> &'static [Compiled] {
     static KERNELS: [OnceLock<Vec<Compiled>>; TARGETS.len()] = [const { OnceLock::new() }; TARGETS.len()];
     KERNELS[TARGETS.iter().position(|known| *known == target).unwrap()].get_or_init(|| {
         let Some(python) = tool("TILESCOPE_PYTHON") else { return Vec::new() };
-        let recorded = corpus().into_iter().filter(|case| RECORDED.split(' ').any(|name| case.name == format!("ops-{name}")));
-        let cases: Vec<_> = recorded.map(|case| (String::new(), case, 0)).chain(dots(target)).collect();
+        let is_listed = |case: &Case| RECORDED.split(' ').any(|name| case.name == format!("ops-{name}"));
+        let recorded = corpus().into_iter().filter(is_listed).map(|case| (String::new(), case, 0));
+        let cases: Vec<_> = recorded.chain(dots(target)).collect();
         let job = |(_, Case { source, launch, .. }, size): &(_, _, u32)| {
             let (warps, stages) = (launch.num_warps, launch.num_stages);
-            json!({"source": source, "options": {"num_warps": warps, "num_stages": stages, "matrix_instr_nonkdim": size}})
+            let options = json!({"num_warps": warps, "num_stages": stages, "matrix_instr_nonkdim": size});
+            json!({"source": source, "options": options})
         };
         let cache = format!("{}/triton-amdgcn", env!("CARGO_TARGET_TMPDIR"));
         let script = repository_path("conformance/tools/triton_amdgcn.py");
         let jobs = json!(cases.iter().map(job).collect::<Vec<_>>()).to_string();
-        let assemblies: Vec<Assembly> =
+        let assemblies: Vec<Output> =
             serde_json::from_str(&filter(Command::new(python).arg(script).args([target, &cache]), &jobs)).unwrap();
         let compiled = cases.into_iter().zip(assemblies).map(|((shape, case, _), assembly)| {
-            // Triton's kernels end with pointers to two scratch areas.
-            let compiled = Compiled { case, assembly: Assembly { extra_arguments: 2, ..assembly } };
+            let compiled = Compiled::new(case, assembly);
             let has_shape = |name: &str| name.replace('_', "").contains(&shape.replace('_', ""));
             assert!(compiled.mnemonics().any(has_shape), "{target} {} lacks {shape}", compiled.case.name);
             compiled

@@ -193,7 +193,10 @@ impl Alu {
     /// Turns overflows into the largest finite half. An infinite source still gives infinity.
     fn saturate_halves(&self, inputs: &[Lanes; MAX_INPUTS], result: &mut [u64]) {
         for (lane, bits) in result.iter_mut().enumerate() {
-            let infinite = |(source, input): (&Source, &Lanes)| matches!(source, Source::Value(value) if float::is_infinite(value.ty, input[lane]));
+            let infinite = |(source, input): (&Source, &Lanes)| match source {
+                Source::Value(value) => float::is_infinite(value.ty, input[lane]),
+                _ => false,
+            };
             if float::is_infinite(Type::F16, *bits) && !self.sources.iter().zip(inputs).any(infinite) {
                 *bits -= 1;
             }
