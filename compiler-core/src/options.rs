@@ -3,12 +3,30 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Target;
+pub use crate::python::{
+    Constant, PythonKernel, PythonOptions, PythonParameter, Specialization, python_kernels, python_to_ir,
+};
+
+/// What a source is written in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Language {
+    /// Triton IR, or TritonGPU IR before pipelining.
+    #[default]
+    Ir,
+    /// A Python file with `@triton.jit` functions.
+    Python,
+}
 
 /// A setting left at `None` comes from the module's attributes, or else has its default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Options {
+    pub language: Language,
+    /// Used only when the language is Python.
+    pub python: PythonOptions,
     /// By default, `sm_90`.
     pub target: Option<Target>,
     /// By default, 4.

@@ -1,7 +1,7 @@
 //! Global memory, and the ops that reach it through pointers.
 
 use super::{Data, Machine, Ran, Values, evaluate};
-use crate::{Argument, Diagnostic, ir::*};
+use crate::{Argument, Diagnostic, RemarkKind, Severity, ir::*};
 
 /// Buffers lie this many bits of address apart, so that no i32 offset leads from one into another.
 const SPACING_BITS: u32 = 40;
@@ -29,6 +29,14 @@ impl Memory<'_> {
         let (buffer, offset) = Self::locate(address);
         let start = usize::try_from(offset).ok().filter(|start| start & (size - 1) == 0)?;
         self.buffers.get_mut(buffer)?.get_mut(start..start.checked_add(size)?)
+    }
+
+    /// Whether an element lies in the 16-byte granule that holds a buffer's last byte. Real kernels fetch a scalar
+    /// one step ahead of its use, and no GPU faults on that.
+    fn is_slack(&self, address: u64, size: usize) -> bool {
+        let (buffer, offset) = Self::locate(address);
+        let end = self.buffers.get(buffer).map_or(0, |buffer| buffer.len().next_multiple_of(16) as i64);
+        address.is_multiple_of(size as u64) && (0..end).contains(&offset)
     }
 
     fn fault(&self, op: &Op, address: u64, size: usize, element: usize) -> Box<Diagnostic> {
@@ -108,7 +116,20 @@ impl Machine<'_> {
             access.pointers.iter().enumerate().filter(|&(at, _)| access.mask.is_none_or(|mask| mask[at] == 1))
         {
             let Some(bytes) = self.memory.element(address, size) else {
-                return Err(self.memory.fault(op, address, size, at));
+                let fault = self.memory.fault(op, address, size, at);
+                if !(matches!(op.kind, OpKind::Load(_)) && old.len() == 1 && self.memory.is_slack(address, size)) {
+                    return Err(fault);
+                }
+                old[at] = 0;
+                if self.report.warnings.iter().all(|warning| warning.span != op.span) {
+                    let fault = fault.note("it stays within the buffer's last 16 bytes, so it is read as zero here");
+                    self.report.warnings.push(Diagnostic {
+                        severity: Severity::Warning,
+                        kind: Some(RemarkKind::Analysis),
+                        ..fault
+                    });
+                }
+                continue;
             };
             old[at] = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)) & access.scalar.mask();
             if let Some(new) = update(at, old[at]) {

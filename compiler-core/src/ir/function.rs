@@ -24,9 +24,10 @@ entity_impl!(BlockId, "^bb");
 pub(crate) struct Module {
     /// The kernel comes first.
     pub functions: Vec<Function>,
-    /// From the module's `ttg` attributes.
+    /// From the module's `ttg` attributes, or from the way a Python file launches the kernel.
     pub target: Option<Target>,
     pub num_warps: Option<u32>,
+    pub num_stages: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default)]

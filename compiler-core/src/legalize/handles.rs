@@ -7,7 +7,8 @@ use cranelift_entity::SecondaryMap;
 use super::Replacements;
 use crate::ir::*;
 
-pub(super) fn expand(function: &mut Function) {
+/// Also takes unchanging values out of loops. The function has one block, and no handle among its parameters.
+pub(crate) fn expand_handles(function: &mut Function) {
     let mut expansion = Expansion::default();
     expansion.block(function, function.entry());
     expansion.replacements.apply(function);
@@ -30,8 +31,11 @@ fn part_types(handle: &Type) -> Vec<Type> {
 
 impl Expansion {
     fn flattened(&self, values: &[Value]) -> Vec<Value> {
-        let parts = |&value: &Value| if self.parts[value].is_empty() { vec![value] } else { self.parts[value].clone() };
-        values.iter().flat_map(parts).map(|value| self.replacements.resolve(value)).collect()
+        let parts = values.iter().flat_map(|value| match &self.parts[*value][..] {
+            [] => std::slice::from_ref(value),
+            parts => parts,
+        });
+        parts.map(|&value| self.replacements.resolve(value)).collect()
     }
 
     /// Gives each handle among these results or arguments new values for its parts.

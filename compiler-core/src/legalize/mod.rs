@@ -12,6 +12,7 @@ mod structure;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 pub(crate) use dots::{decompose_scaled_dot, split_precision};
+pub(crate) use handles::expand_handles;
 pub(crate) use inline::inline;
 pub(crate) use parameters::bind_parameters;
 
@@ -27,13 +28,6 @@ pub(crate) fn expand(function: &mut Function) -> Result<(), Diagnostic> {
         .and_then(|()| expand_ordered(function))
         .and_then(|()| rewrite(function, |builder, op| Ok(simple::expand(builder, op))))
         .map_err(|error| *error)
-}
-
-/// Turns block pointers and descriptors into plain pointers and masks. The function's parameters are neither.
-pub(crate) fn expand_handles(function: &mut Function) {
-    if function.values.values().any(|value| value.ty.is_tiled()) {
-        handles::expand(function);
-    }
 }
 
 /// Turns atomic loads, stores and polls into read-modify-write ops.

@@ -2,7 +2,7 @@
 
 mod read;
 
-pub(crate) use read::read;
+pub(crate) use read::{MAX_SOURCE_BYTES, read};
 
 pub use crate::syntax::{op_summaries, strip_locations};
 use crate::{
@@ -49,6 +49,8 @@ impl Default for InterpretOptions {
 pub struct Interpretation {
     /// The lines that `tt.print` wrote.
     pub output: String,
+    /// Each scalar load that read just past the end of a buffer, which a GPU lets pass.
+    pub warnings: Vec<Diagnostic>,
     pub steps: u64,
     /// Float operations on elements. A multiply-add counts as two.
     pub flops: u64,

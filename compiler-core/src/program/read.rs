@@ -1,8 +1,9 @@
 //! From source text to a verified module.
 
 use crate::{
-    Change, Diagnostic, Edit, Options, RemarkKind, Scalar, Span,
+    Change, Diagnostic, Edit, Language, Options, RemarkKind, Scalar, Span,
     ir::{Function, Module, OpKind},
+    python,
     syntax::{self, MAX_ERRORS},
     verify,
 };
@@ -15,6 +16,9 @@ pub(crate) fn read(source: &str, options: &Options) -> Result<(Module, Vec<Diagn
     if source.len() > MAX_SOURCE_BYTES {
         let message = format!("the source has {} bytes, and the limit is {MAX_SOURCE_BYTES}", source.len());
         return Err(vec![Diagnostic::error("limit-exceeded", Span::default(), message)]);
+    }
+    if options.language == Language::Python {
+        return python::read(source, options);
     }
     let mut module = read_ir(source)?;
     let mut warnings = Vec::from_iter(pick_kernel(&mut module).map_err(|error| vec![*error])?);

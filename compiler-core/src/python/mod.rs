@@ -1,1 +1,216 @@
-//! Not written yet.
+//! Triton's Python, turned into IR without running any of it.
+//!
+//! An [`Evaluator`] walks a kernel's syntax tree. What is known at compile time it computes, and for the rest it
+//! appends ops. `triton.language` is itself written in Python, under `library/`, on top of a few primitives.
+//! Module-level names are evaluated only when a kernel uses them, so host code does no harm.
+
+mod attribute;
+mod call;
+mod constant;
+mod control;
+mod dtype;
+mod expression;
+mod form;
+mod globals;
+mod interface;
+mod kernel;
+mod object;
+mod operators;
+mod primitives;
+mod sources;
+mod statement;
+mod usage;
+
+use std::{collections::BTreeSet, rc::Rc};
+
+use ruff_text_size::Ranged;
+use rustc_hash::FxHashMap;
+
+pub use interface::*;
+
+use self::{
+    object::{Object, Place},
+    sources::Sources,
+};
+use crate::{
+    Diagnostic, Listing, Options, Span, Target,
+    ir::{BlockId, Builder, Function, MAX_OPS, Module},
+    program, syntax,
+};
+
+/// How many statements and expressions may be evaluated, library included.
+const MAX_STEPS: usize = 20_000_000;
+/// How deep their evaluation may nest.
+const MAX_DEPTH: usize = 200;
+/// The code of an error that only follows from one that was reported.
+const FOLLOWS: &str = "";
+
+type Evaluated<T> = Result<T, Box<Diagnostic>>;
+
+/// One call, or one evaluation at module level.
+struct Frame<'a> {
+    place: Place<'a>,
+    /// Module-level statements from this offset on have not run yet.
+    before: u32,
+    locals: FxHashMap<&'a str, Object<'a>>,
+    /// Whether this is plain Python. In jitted code, by contrast, assigning a number makes a tensor of it.
+    host: bool,
+    /// How many run-time loops and ifs enclose the current statement.
+    regions: usize,
+    /// What is returned, and from which block.
+    returns: Vec<(BlockId, Object<'a>, Span)>,
+}
+
+impl<'a> Frame<'a> {
+    fn new(place: Place<'a>, host: bool) -> Self {
+        Self { place, before: u32::MAX, locals: FxHashMap::default(), host, regions: 0, returns: Vec::new() }
+    }
+}
+
+struct Evaluator<'a> {
+    sources: &'a Sources<'a>,
+    target: Target,
+    frame: Frame<'a>,
+    /// Where ops go.
+    function: Function,
+    block: BlockId,
+    /// The place in the main file that is being evaluated, or that led into another file.
+    span: Span,
+    /// One for each call of a jitted function.
+    callees: Vec<Function>,
+    callee_ops: usize,
+    globals: FxHashMap<(*const (), Rc<str>, u32), Evaluated<Option<Object<'a>>>>,
+    /// The files that imports looked for in vain.
+    wanted: BTreeSet<String>,
+    diagnostics: Vec<Diagnostic>,
+    steps: usize,
+    depth: usize,
+}
+
+fn span_of(node: &impl Ranged) -> Span {
+    Span { start: node.start().into(), end: node.end().into() }
+}
+
+impl<'a> Evaluator<'a> {
+    fn new(sources: &'a Sources<'a>, options: &Options) -> Self {
+        let mut function = Function::default();
+        let block = function.add_block();
+        let (callees, globals, wanted, diagnostics) = Default::default();
+        let (target, frame) = (options.target.unwrap_or_default(), Frame::new(Place::top(&sources.main), true));
+        Self {
+            sources,
+            target,
+            frame,
+            function,
+            block,
+            span: Span::default(),
+            callees,
+            callee_ops: 0,
+            globals,
+            wanted,
+            diagnostics,
+            steps: 0,
+            depth: 0,
+        }
+    }
+
+    fn builder(&mut self) -> Builder<'_> {
+        Builder::new(&mut self.function, self.block, self.span)
+    }
+
+    fn fail<T>(&self, code: &'static str, message: impl Into<String>) -> Evaluated<T> {
+        Err(Box::new(Diagnostic::error(code, self.span, message)))
+    }
+
+    fn in_main_file(&self) -> bool {
+        std::ptr::eq(self.frame.place.file, &self.sources.main)
+    }
+
+    /// Runs `work` on behalf of `node`, within the limits.
+    fn at<T>(&mut self, node: &impl Ranged, work: impl FnOnce(&mut Self) -> Evaluated<T>) -> Evaluated<T> {
+        self.spend(1)?;
+        let outer = self.span;
+        if self.in_main_file() {
+            self.span = span_of(node);
+        }
+        self.depth += 1;
+        let result = work(self);
+        self.depth -= 1;
+        self.span = outer;
+        result
+    }
+
+    fn spend(&mut self, steps: usize) -> Evaluated<()> {
+        self.steps += steps;
+        if self.depth > MAX_DEPTH {
+            self.fail(
+                "limit-exceeded",
+                format!("expressions and calls nest more than {MAX_DEPTH} deep here; is a function calling itself?"),
+            )
+        } else if self.function.ops.len() + self.callee_ops > MAX_OPS || self.function.values.len() > 8 * MAX_OPS {
+            self.fail(
+                "limit-exceeded",
+                format!("with its static loops unrolled, the kernel has more than {MAX_OPS} ops"),
+            )
+        } else if self.steps > MAX_STEPS {
+            self.fail("limit-exceeded", format!("this takes more than {MAX_STEPS} steps to evaluate at compile time"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn in_frame<T>(&mut self, frame: Frame<'a>, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.frame, frame);
+        let result = work(self);
+        self.frame = outer;
+        result
+    }
+
+    fn in_block<T>(&mut self, block: BlockId, work: impl FnOnce(&mut Self) -> Evaluated<T>) -> Evaluated<T> {
+        let outer = std::mem::replace(&mut self.block, block);
+        self.frame.regions += 1;
+        let result = work(self);
+        self.frame.regions -= 1;
+        self.block = outer;
+        result
+    }
+}
+
+/// The kernel as one verified function, and any remarks.
+pub(crate) fn read(source: &str, options: &Options) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
+    let sources = Sources::new(source, &options.python)?;
+    Evaluator::new(&sources, options).module(&options.python.specialization)
+}
+
+/// The IR of a Python kernel, with each line's place in the Python. Triton accepts it too.
+pub fn python_to_ir(source: &str, options: &Options) -> Result<Listing, Vec<Diagnostic>> {
+    let (module, _) = program::read(source, &Options { language: crate::Language::Python, ..options.clone() })?;
+    Ok(syntax::print(&module.functions[0], None))
+}
+
+/// The jitted functions of a Python file, the likeliest kernel first. None if the file cannot be parsed.
+pub fn python_kernels(source: &str, options: &Options) -> Vec<PythonKernel> {
+    let Ok(sources) = Sources::new(source, &options.python) else { return Vec::new() };
+    let mut evaluator = Evaluator::new(&sources, options);
+    let survey = form::Survey::new(&mut evaluator);
+    survey.kernels.iter().map(|kernel| evaluator.form(&survey, kernel, &Specialization::default())).collect()
+}
+
+impl Options {
+    /// Adds to `python.files` the files that the kernel in `source` turns out to need. `read` is asked for paths
+    /// such as `package/helpers.py`, which are relative and never lead upward.
+    pub fn load_imports(&mut self, source: &str, mut read: impl FnMut(&str) -> Option<String>) {
+        let mut asked = BTreeSet::new();
+        loop {
+            let Ok(sources) = Sources::new(source, &self.python) else { return };
+            let mut evaluator = Evaluator::new(&sources, self);
+            let _ = evaluator.module(&self.python.specialization);
+            let fresh = std::mem::take(&mut evaluator.wanted).into_iter().filter(|path| asked.insert(path.clone()));
+            let found: Vec<_> = fresh.filter_map(|path| read(&path).map(|text| (path, text))).collect();
+            if found.is_empty() {
+                return;
+            }
+            self.python.files.extend(found);
+        }
+    }
+}

@@ -3,12 +3,30 @@
 use std::rc::Rc;
 
 use super::{
-    attribute::{Attribute, Attributes},
-    cursor::{Parsed, fail},
-    ops::{Keywords, Meaning, OpSyntax, keywords::*},
-    statement::Statement,
+    attribute::{Aliases, Attribute, Attributes},
+    body::unknown_op,
+    cursor::{Cursor, Parsed, fail},
+    ops::{self, Keywords, Meaning, OpSyntax, keywords::*},
+    statement::{Operand, Statement},
 };
-use crate::ir::*;
+use crate::{Span, ir::*};
+
+/// What the op `name` means, given the text of its attributes. `None` for one that does nothing here.
+pub(crate) fn op_kind(
+    name: &str,
+    attributes: &str,
+    operands: &[Type],
+    results: &[Type],
+    span: Span,
+) -> Parsed<Option<OpKind>> {
+    let typed = |ty: &Type| Operand { name: "", index: 0, span, group: 0, written_type: Some(ty.clone()) };
+    let operands = operands.iter().map(typed).collect();
+    let mut statement = Statement { name, span, operands, results: Some(results.into()), ..Statement::default() };
+    Aliases::default().dictionary(&mut Cursor::new(attributes), &mut statement.attributes)?;
+    statement.unsigned_descriptor = statement.attributes.flag("unsigned");
+    let Some(syntax) = ops::find(name) else { return unknown_op(name, span) };
+    statement.kind(syntax)
+}
 
 impl Statement<'_> {
     /// `None` for an op that does nothing here.

@@ -19,8 +19,9 @@ pub(crate) use attribute::{Aliases, Attribute, Attributes};
 pub(crate) use cursor::{Cursor, Parsed, fail};
 pub use editor::{op_summaries, strip_locations};
 pub(crate) use foreign::foreign_text;
+pub(crate) use meaning::op_kind;
 pub(crate) use print::print;
-pub(crate) use spelling::op_name;
+pub(crate) use spelling::{op_name, quoted};
 
 use self::{body::Body, statement::Statement};
 use crate::{

@@ -37,7 +37,7 @@ fn array(values: impl IntoIterator<Item = u32>) -> String {
     if items.is_empty() { "array<i32>".into() } else { format!("array<i32: {}>", items.join(", ")) }
 }
 
-pub(super) fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     let escape = |byte: u8| {
         if matches!(byte, b' '..=b'~') && !b"\"\\".contains(&byte) {
             char::from(byte).into()

@@ -57,6 +57,11 @@ pub(crate) fn function(function: &Function) -> Vec<Diagnostic> {
     walk.errors
 }
 
+/// Checks one op that has no regions, apart from where its operands are defined.
+pub(crate) fn op(function: &Function, op: OpId) -> Result<(), Box<Diagnostic>> {
+    Check { function, op: &function[op] }.op()
+}
+
 /// Visits blocks in an order in which each follows those that dominate it.
 struct Walk<'f> {
     function: &'f Function,

@@ -1,0 +1,79 @@
+//! What callers say about a Python file, and what they can learn of it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Span;
+
+/// How to compile a Python file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct PythonOptions {
+    pub specialization: Specialization,
+    /// The text of the files that imports may reach, by paths such as `package/helpers.py`.
+    pub files: BTreeMap<String, String>,
+}
+
+/// Which kernel to compile, and for which arguments. Whatever is left out is taken from the file, or guessed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Specialization {
+    /// The file's dotted name, from which its relative imports start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<String>,
+    /// The types of the arguments that a launch passes, as Triton spells them: `*fp16`, `i32`.
+    pub signature: BTreeMap<String, String>,
+    /// The arguments that are fixed at compile time.
+    pub constants: BTreeMap<String, Constant>,
+    /// By default, the pointers, and the integers whose types were guessed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub divisible_by_16: Option<Vec<String>>,
+}
+
+/// A value known at compile time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Constant {
+    None,
+    Bool(bool),
+    Int(i64),
+    /// An integer too large for `Int`.
+    Unsigned(u64),
+    Float(f64),
+    Text(String),
+    List(Vec<Constant>),
+    /// An expression in the file's scope, such as `tl.float32`.
+    Python {
+        python: String,
+    },
+}
+
+/// A jitted function, with a prefilled form for compiling it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PythonKernel {
+    pub name: String,
+    pub span: Span,
+    pub parameters: Vec<PythonParameter>,
+    /// Has an entry for every parameter.
+    pub specialization: Specialization,
+    /// From the first autotune config, or from a launch.
+    pub num_warps: Option<u32>,
+    pub num_stages: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PythonParameter {
+    pub name: String,
+    /// Whether its entry is among the constants, and not in the signature.
+    pub constexpr: bool,
+    /// Whether the file gave no answer, so that the entry rests on the parameter's name and uses.
+    pub guessed: bool,
+}

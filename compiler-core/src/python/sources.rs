@@ -1,0 +1,134 @@
+//! The files that a compilation can see, each parsed when it is first needed.
+
+use std::cell::OnceCell;
+
+use ruff_python_ast::{ModModule, Stmt, token::TokenKind};
+use ruff_python_parser::{Mode, ParseOptions, lexer, parse_unchecked};
+use rustc_hash::FxHashMap;
+
+use super::{Constant, PythonOptions, span_of};
+use crate::{Diagnostic, Span, ir::MAX_NESTING, program::MAX_SOURCE_BYTES, syntax};
+
+const LIBRARY: &str = concat!(
+    include_str!("library/shapes.py"),
+    include_str!("library/memory.py"),
+    include_str!("library/arithmetic.py"),
+    include_str!("library/reductions.py"),
+    include_str!("library/philox.py"),
+    include_str!("library/host.py"),
+);
+
+/// The most operators in one chain, such as `a + b + c`. Its tree is as deep as it is long.
+const MAX_CHAIN: usize = 500;
+
+pub(super) struct File<'a> {
+    pub path: &'a str,
+    /// The dotted name of the package that it is in.
+    pub package: String,
+    pub text: &'a str,
+    tree: OnceCell<Result<ModModule, Vec<Diagnostic>>>,
+}
+
+impl<'a> File<'a> {
+    fn new(path: &'a str, text: &'a str) -> Self {
+        let package = path.rsplit_once('/').map_or("", |(folder, _)| folder).replace('/', ".");
+        Self { path, package, text, tree: OnceCell::new() }
+    }
+
+    pub(super) fn parsed(&self) -> Result<&[Stmt], &[Diagnostic]> {
+        self.tree.get_or_init(|| parse(self.text)).as_ref().map(|module| &module.body[..]).map_err(Vec::as_slice)
+    }
+}
+
+pub(super) struct Sources<'a> {
+    pub main: File<'a>,
+    pub library: File<'a>,
+    pub files: FxHashMap<&'a str, File<'a>>,
+    /// The specialisation's constants that are written in Python, by their text.
+    pub snippets: FxHashMap<&'a str, File<'a>>,
+}
+
+impl<'a> Sources<'a> {
+    pub(super) fn new(source: &'a str, options: &'a PythonOptions) -> Result<Self, Vec<Diagnostic>> {
+        let name = options.specialization.module.as_deref().unwrap_or_default();
+        let main =
+            File { package: name.rsplit_once('.').map_or("", |(package, _)| package).into(), ..File::new("", source) };
+        if let Err(errors) = main.parsed() {
+            let is_ir = source.contains("tt.func");
+            let foreign = if is_ir {
+                Some(errors[0].clone().note("this looks like Triton IR, but it is being read as Python"))
+            } else {
+                syntax::foreign_text(source)
+            };
+            return Err(foreign
+                .filter(|error| is_ir || !error.message.contains("Python"))
+                .map_or_else(|| errors.to_vec(), |error| vec![error]));
+        }
+        let files = options.files.iter().map(|(path, text)| (path.as_str(), File::new(path, text))).collect();
+        let (mut snippets, mut pending) =
+            (FxHashMap::default(), Vec::from_iter(options.specialization.constants.values()));
+        while let Some(constant) = pending.pop() {
+            match constant {
+                Constant::List(items) => pending.extend(items),
+                Constant::Python { python } => snippets.extend([(python.as_str(), File::new("", python.trim()))]),
+                _ => {}
+            }
+        }
+        Ok(Self { main, library: File::new("", LIBRARY), files, snippets })
+    }
+}
+
+fn parse(text: &str) -> Result<ModModule, Vec<Diagnostic>> {
+    let refuse = |message: String| Err(vec![Diagnostic::error("limit-exceeded", Span::default(), message)]);
+    if text.len() > MAX_SOURCE_BYTES {
+        return refuse(format!("the source has {} bytes, and the limit is {MAX_SOURCE_BYTES}", text.len()));
+    }
+    if has_long_chain(text) {
+        return refuse(format!("an expression in this file chains more than {MAX_CHAIN} operators"));
+    }
+    // Notebooks' lines such as `!pip install triton` are read too.
+    let parsed = parse_unchecked(text, ParseOptions::from(Mode::Ipython).with_max_recursion_depth(MAX_NESTING as u16));
+    let mut errors: Vec<_> = parsed
+        .errors()
+        .iter()
+        .map(|error| Diagnostic::error("syntax", span_of(&error.location), lowercase_first(&error.error.to_string())))
+        .take(syntax::MAX_ERRORS)
+        .collect();
+    // The parser's later complaints about a line mostly follow from its first.
+    errors.dedup_by(|later, first| {
+        text.get(first.span.start as usize..later.span.start as usize).is_none_or(|between| !between.contains('\n'))
+    });
+    match parsed.into_syntax().module() {
+        Some(module) if errors.is_empty() => Ok(module),
+        _ => Err(errors),
+    }
+}
+
+fn lowercase_first(message: &str) -> String {
+    let (first, rest) = message.split_at(message.ceil_char_boundary(1));
+    first.to_lowercase() + rest
+}
+
+/// The parser limits its own recursion, but builds chains in a loop. Walking or freeing those recurses.
+fn has_long_chain(text: &str) -> bool {
+    let (mut lexer, mut enclosing, mut length) = (lexer::lex(text, Mode::Ipython), Vec::new(), 0);
+    while length <= MAX_CHAIN {
+        match lexer.next_token() {
+            TokenKind::EndOfFile => return false,
+            TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace => {
+                length += 1;
+                enclosing.push((length, length));
+            }
+            TokenKind::Rpar | TokenKind::Rsqb | TokenKind::Rbrace => {
+                length = enclosing.pop().map_or(length, |(_, longest)| length.max(longest))
+            }
+            TokenKind::Comma | TokenKind::Newline => match enclosing.last_mut() {
+                Some((start, longest)) => (*longest, length) = (length.max(*longest), *start),
+                None => length = 0,
+            },
+            TokenKind::Equal | TokenKind::Colon => {}
+            token => length += usize::from(token.is_operator()),
+        }
+    }
+    true
+}
