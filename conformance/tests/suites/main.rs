@@ -1,5 +1,6 @@
 //! The conformance suites, or a share of those that are too long to run on every commit.
 
+mod amd_limits;
 mod case_headers;
 mod emulator;
 

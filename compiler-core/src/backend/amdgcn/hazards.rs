@@ -114,9 +114,11 @@ impl Cdna<'_> {
     const BEING_STORED: usize = 3;
     /// On register 0 alone: runs for two states from an f64 matrix instruction.
     const MATRIX_F64: usize = 4;
+    /// Runs for two states from a load, during which DPP may not read its result.
+    const LOADED: usize = 5;
     /// Three timers, for results of 4, 8 and 16 words: like [`Self::MATRIX_RESULT`], on the first register alone.
-    const MATRIX_START: usize = 5;
-    const TIMERS: usize = 8;
+    const MATRIX_START: usize = 6;
+    const TIMERS: usize = 9;
 
     const LONGEST_GAP: u32 = 5;
 
@@ -153,6 +155,9 @@ impl Cdna<'_> {
                     states = states.max(left(Self::TRANSCENDENTAL));
                 }
             }
+            if inst.form == Form::Dpp {
+                states = states.max(left(Self::LOADED));
+            }
             let mut unfinished = left(Self::MATRIX_RESULT);
             if inst.kind() == Kind::Matrix && unfinished > 0 {
                 // Accumulating into the very registers of the last result needs no gap.
@@ -173,6 +178,9 @@ impl Cdna<'_> {
 
     fn record(&mut self, inst: &Inst) {
         let (chip, timers) = (self.chip, &mut self.timers);
+        if !inst.is_vector_alu() {
+            named(inst.results()).for_each(|result| timers.start(Self::LOADED, result, 2));
+        }
         match inst.kind() {
             Kind::Matrix => {
                 let form = &self.function.matrix_forms[inst.immediate as usize];

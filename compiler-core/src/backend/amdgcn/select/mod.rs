@@ -141,7 +141,7 @@ impl<'a> Selector<'a> {
 
     /// The bits of `val` that are not known to be zero.
     fn maybe_ones(&self, val: Val) -> u64 {
-        self.program.constant(val).unwrap_or(self.program.width(val).mask())
+        self.program.vals[val].maybe_ones
     }
 
     fn define(&mut self, val: Val, value: Value) {
