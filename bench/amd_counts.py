@@ -33,7 +33,6 @@ class Counts:
     instructions: int
     registers: int
     spill_bytes: int
-    has_loop: bool
 
 
 def loops(blocks: list[list[str]], labels: dict[str, int]) -> list[list[str]]:
@@ -59,8 +58,11 @@ def loops(blocks: list[list[str]], labels: dict[str, int]) -> list[list[str]]:
     return [[line for number in cycle for line in blocks[number]] for cycle in sorted(cycles) if cycle]
 
 
-def count(asm: str) -> Counts:
-    """The hot loop is the first with the most matrix instructions, else the longest, else the whole kernel."""
+def count(asm: str, has_loop: bool) -> Counts:
+    """The hot loop is the first with the most matrix instructions, else the longest.
+
+    Where the source has no loop the whole kernel is counted, for any loop in it is a math function's slow path.
+    """
     blocks: list[list[str]] = [[]]
     labels: dict[str, int] = {}
     for raw in asm.split(".amdhsa_kernel")[0].splitlines():
@@ -80,9 +82,9 @@ def count(asm: str) -> Counts:
     def field(name: str) -> int:
         return int(re.findall(rf"\.{name}:\s*(\d+)", asm)[0])
 
-    found = loops(blocks, labels)
+    found = loops(blocks, labels) if has_loop else []
     hot = max(found, key=heat, default=[line for block in blocks for line in block])
-    return Counts(len(hot), field("vgpr_count"), field("private_segment_fixed_size"), bool(found))
+    return Counts(len(hot), field("vgpr_count"), field("private_segment_fixed_size"))
 
 
 def compile_with_triton(case: Path, name: str, warps: int, stages: int) -> str:
@@ -130,10 +132,11 @@ def print_table(target: str, cases: list[Path], tilescope: Path, keep: Path) -> 
         if (compiled := both(case, target, tilescope, keep)) is None:
             print(f"| {case.name} | none fits Triton | | | |")
             continue
-        ours, theirs = count(compiled[1]), count(compiled[2])
+        has_loop = bool(re.search(r"scf\.(for|while)", (case / "kernel.ttir").read_text()))
+        ours, theirs = count(compiled[1], has_loop), count(compiled[2], has_loop)
         pairs.append((ours, theirs))
         print(
-            f"| {case.name}{'' if ours.has_loop else ' *'} | {compiled[0]} | {ours.instructions} / {theirs.instructions}"
+            f"| {case.name}{'' if has_loop else ' *'} | {compiled[0]} | {ours.instructions} / {theirs.instructions}"
             f" | {ours.registers} / {theirs.registers} | {ours.spill_bytes} / {theirs.spill_bytes} |",
             flush=True,
         )
