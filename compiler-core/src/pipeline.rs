@@ -3,7 +3,7 @@
 use crate::{
     Compilation, Diagnostic, Kernel, Options, Severity, SharedBuffer, Span, Stage, Vendor, backend,
     ir::{Function, Module},
-    legalize, lower,
+    legalize, lint, lower, nvvm,
     passes::{Budget, Context, combine, dots, induction, layouts, loops, simplify, stage_operands},
     program, resource_remarks, syntax, thread, verify,
 };
@@ -66,7 +66,10 @@ pub fn compile(source: &str, options: &Options) -> Compilation {
                 Err(error) => compilation.diagnostics.push(error),
             }
         }
-        Err(errors) => compilation.diagnostics = errors,
+        Err(errors) if errors.iter().any(|error| error.code == "limit-exceeded") => compilation.diagnostics = errors,
+        Err(diagnostics) => {
+            compilation = nvvm::compile(source, options).unwrap_or(Compilation { diagnostics, ..compilation });
+        }
     }
     compilation.diagnostics.sort_by_key(|diagnostic| (diagnostic.severity != Severity::Error, diagnostic.span.start));
     // A function that is inlined twice is remarked on twice.
@@ -159,6 +162,7 @@ fn compile_module(
     let cx = context(source, options, &module)?;
     let mut state = State { function: legalize::inline(module)?, cx, stages: options.keep_stages.then(Vec::new) };
     state.record("inline", "Inlines every call, and turns branches into structured control flow.");
+    lint::run(source, &state.function, state.cx.target, &mut compilation.diagnostics);
     let kernel = state.run(PLANNING).and_then(|()| fit_and_emit(&mut state));
     compilation.diagnostics.append(&mut state.cx.diagnostics);
     compilation.stages = state.stages.unwrap_or_default();

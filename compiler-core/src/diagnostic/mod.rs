@@ -1,11 +1,15 @@
 //! Errors, warnings and remarks, each tied to a place in the source.
 
+mod expectations;
+mod explain;
 mod span;
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+pub use expectations::{check_each_part, verify_diagnostics};
+pub use explain::{Explanation, explain, explanations};
 pub use span::{LineIndex, Position, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

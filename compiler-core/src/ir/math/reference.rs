@@ -23,6 +23,8 @@ impl MathFn {
             IsFinite => x.is_finite().into(),
             SignBit => (bits & sign != 0).into(),
             CopySign => bits & !sign | other_bits & sign,
+            // Triton reads a subnormal f32 as zero here.
+            Floor | Ceil if scalar == Scalar::F32 && x.abs() < f32::MIN_POSITIVE.into() => result.encode(x * 0.0),
             Ilogb if x.is_nan() || x == 0.0 => i32::MIN as u64,
             Ilogb => libm::ilogb(x) as u64,
             NextAfter => match other.decode(other_bits) {

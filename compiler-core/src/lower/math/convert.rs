@@ -9,17 +9,16 @@ use crate::{
 
 const TWO_TO_32: f64 = 4_294_967_296.0;
 
-/// Whether NVIDIA's instructions convert this fp8 format.
-fn nvidia_converts(target: Target, format: Scalar) -> bool {
-    matches!(format, Scalar::F8E4M3 | Scalar::F8E5M2) && target.is_nvidia_since(Target::Sm89)
-}
-
-/// Whether AMD's do.
-fn amd_converts(target: Target, format: Scalar) -> bool {
-    match format {
-        Scalar::F8E4M3 | Scalar::F8E5M2 => matches!(target, Target::Gfx950 | Target::Gfx1201),
-        Scalar::F8E4M3Fnuz | Scalar::F8E5M2Fnuz => target == Target::Gfx942,
-        _ => false,
+impl Target {
+    /// Whether an instruction converts `format`, which is one of the fp8 formats if it does.
+    pub(crate) fn converts_fp8(self, format: Scalar) -> bool {
+        match format {
+            Scalar::F8E4M3 | Scalar::F8E5M2 => {
+                self.is_nvidia_since(Self::Sm89) || matches!(self, Self::Gfx950 | Self::Gfx1201)
+            }
+            Scalar::F8E4M3Fnuz | Scalar::F8E5M2Fnuz => self == Self::Gfx942,
+            _ => false,
+        }
     }
 }
 
@@ -48,7 +47,7 @@ pub(super) fn between_floats(cx: Context, (from, values): Column, to: Scalar, ro
 /// An fp8 as an f16, where one instruction does that for it and its neighbour.
 fn fp8_as_half(cx: Context<'_>, format: Scalar, element: Val) -> Option<Word<'_>> {
     let (word, index) = packed(cx, format, element);
-    let pair = if nvidia_converts(cx.target(), format) {
+    let pair = if cx.is_nvidia() && cx.target().converts_fp8(format) {
         word.unary(Pure::Fp8PairToHalves { format, index: index / 2 })
     } else if format == Scalar::F8E5M2 {
         // It is the upper byte of an f16.
@@ -74,7 +73,7 @@ pub(super) fn widen(cx: Context<'_>, format: Scalar, element: Val) -> Real<'_> {
     let (word, index) = packed(cx, format, element);
     if format == Scalar::BF16 {
         (if index == 0 { word << 16 } else { word & 0xffff_0000 }).as_real()
-    } else if format == Scalar::F16 || amd_converts(cx.target(), format) {
+    } else if format == Scalar::F16 || (!cx.is_nvidia() && cx.target().converts_fp8(format)) {
         word.unary(Pure::Widen { format, index }).as_real()
     } else if let Some(half) = fp8_as_half(cx, format, element) {
         widen(cx, Scalar::F16, half.val())
@@ -157,8 +156,9 @@ fn narrow_pair(pair: [Real; 2], to: Scalar) -> [Word; 2] {
         Scalar::F16 => pair,
         Scalar::BF16 if has_bf16 => pair,
         Scalar::BF16 => return pair.map(bf16_in_software),
-        _ if nvidia_converts(target, to) => pair,
-        _ if amd_converts(target, to) => pair.map(|x| x.within(largest(to))),
+        _ if target.converts_fp8(to) && cx.is_nvidia() => pair,
+        // AMD's instructions do not saturate.
+        _ if target.converts_fp8(to) => pair.map(|x| x.within(largest(to))),
         _ => return pair.map(|x| narrow_in_software(x, to)),
     };
     let word: Word = cx.pure(Pure::NarrowPair(to), &operands.map(Real::val), Width::B32);

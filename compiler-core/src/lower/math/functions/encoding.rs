@@ -38,6 +38,11 @@ pub(super) fn scale<'a>(x: Real<'a>, exponent: Word<'a>) -> Real<'a> {
     x * x.power_of_two(half) * x.power_of_two(exponent - half)
 }
 
+/// The f32 `x`, or a zero of its sign if it is subnormal.
+pub(super) fn flushed(x: Real) -> Real {
+    x.except(x.abs().lt(f64::from(f32::MIN_POSITIVE)), x * 0.0)
+}
+
 pub(super) fn round(x: Real) -> Real {
     // With a half itself, the sum would round up from just below a tie.
     let nearly_half = x.per_type(0.5f32.next_down().into(), 0.5f64.next_down());

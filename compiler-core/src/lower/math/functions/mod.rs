@@ -47,6 +47,7 @@ pub(super) fn expand(cx: Context, function: MathFn, operands: &[Column], result:
     let values: Vec<Real> = match function {
         Sin | Cos | Tan => trig::all(function, &xs),
         Log | Log2 => logarithm::all(function, &xs),
+        Floor | Ceil if scalar == Scalar::F32 => xs.iter().map(|&x| one(function, encoding::flushed(x), x)).collect(),
         Powi | Ldexp => {
             let apply = if function == Powi { power::powi } else { encoding::ldexp };
             xs.iter().zip(second).map(|(&x, &n)| apply(x, integer::read(cx, second_scalar, n, true))).collect()

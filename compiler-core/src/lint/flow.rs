@@ -1,0 +1,61 @@
+//! Where each value goes: to the ops that use it, and into and out of regions.
+
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+use crate::ir::{Function, Op, OpKind, Value};
+
+pub(super) struct Flow<'a> {
+    users: SecondaryMap<Value, SmallVec<[&'a Op; 2]>>,
+    destinations: SecondaryMap<Value, SmallVec<[Value; 2]>>,
+}
+
+impl<'a> Flow<'a> {
+    pub(super) fn of(function: &'a Function, ops: &[&'a Op]) -> Self {
+        let (mut users, mut destinations) =
+            (SecondaryMap::<_, SmallVec<_>>::new(), SecondaryMap::<_, SmallVec<_>>::new());
+        for &op in ops {
+            op.operands.iter().for_each(|&operand| users[operand].push(op));
+            let mut pass =
+                |from: &[Value], to: &[Value]| from.iter().zip(to).for_each(|(&a, &b)| destinations[a].push(b));
+            let yields = |region: usize| &function[function.terminator(op.regions[region])].operands[..];
+            let args = |region: usize| &function[op.regions[region]].args[..];
+            match op.kind {
+                OpKind::For(_) => {
+                    pass(&op.operands[3..], &args(0)[1..]);
+                    pass(yields(0), &args(0)[1..]);
+                    pass(&args(0)[1..], &op.results);
+                }
+                OpKind::While => {
+                    pass(&op.operands, args(0));
+                    pass(&yields(0)[1..], args(1));
+                    pass(&yields(0)[1..], &op.results);
+                    pass(yields(1), args(0));
+                }
+                OpKind::If => (0..op.regions.len()).for_each(|region| pass(yields(region), &op.results)),
+                OpKind::Reduce { .. } | OpKind::Scan { .. } => {
+                    args(0).chunks(op.operands.len()).for_each(|side| pass(&op.operands, side));
+                    pass(yields(0), &op.results);
+                }
+                OpKind::MapElementwise { pack } => {
+                    let spread =
+                        |values: &[Value]| values.iter().flat_map(|&v| vec![v; pack as usize]).collect::<Vec<_>>();
+                    pass(&spread(&op.operands), args(0));
+                    pass(yields(0), &spread(&op.results));
+                }
+                _ => {}
+            }
+        }
+        Self { users, destinations }
+    }
+
+    /// Once for each use.
+    pub(super) fn users(&self, value: Value) -> &[&'a Op] {
+        &self.users[value]
+    }
+
+    /// The arguments of regions and the results of ops with regions that `value` becomes.
+    pub(super) fn destinations(&self, value: Value) -> &[Value] {
+        &self.destinations[value]
+    }
+}

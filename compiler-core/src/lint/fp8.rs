@@ -1,0 +1,55 @@
+//! Conversions of fp8 formats that the target has no instruction for.
+
+use super::Kernel;
+use crate::{
+    Diagnostic, RemarkKind, Target, Vendor,
+    ir::{Cast, Elementwise, Op, OpKind, Scalar},
+};
+
+/// Each format, with the one that has the same fields in the other family.
+const TWINS: [(Scalar, Scalar); 4] = {
+    use Scalar::*;
+    [(F8E4M3, F8E4M3Fnuz), (F8E5M2, F8E5M2Fnuz), (F8E4M3Fnuz, F8E4M3), (F8E5M2Fnuz, F8E5M2)]
+};
+
+pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    for (format, twin) in TWINS.into_iter().filter(|&(format, _)| !kernel.target.converts_fp8(format)) {
+        let converts = |op: &&&Op| {
+            matches!(op.kind, OpKind::Elementwise(Elementwise::Cast(Cast::Float(_))))
+                && [op.operands[0], op.results[0]].iter().any(|&value| kernel.scalar(value) == format)
+        };
+        let Some(op) = kernel.ops.iter().find(converts) else { continue };
+        found.push(report(kernel.target, op, format, twin));
+        if kernel.target.vendor() == Vendor::Nvidia && format != Scalar::F8E5M2 {
+            let message = format!("Triton 3.9 fails to compile a conversion of {format} for {}", kernel.target);
+            found.push(
+                Diagnostic::warning("triton-fault", RemarkKind::Analysis, op.span, message).field("triton", "error"),
+            );
+        }
+    }
+    found
+}
+
+fn describe(scalar: Scalar) -> String {
+    let format = scalar.float_format().expect("fp8 is a float");
+    format!("{scalar} has bias {} and maximum {}", format.bias, scalar.decode(format.largest()))
+}
+
+fn report(target: Target, op: &Op, format: Scalar, twin: Scalar) -> Diagnostic {
+    let has = Target::all().filter(|other| other.converts_fp8(format));
+    let nearest = has.min_by_key(|other| other.vendor() != target.vendor()).expect("some target has each format");
+    let message = format!("{format} is converted in software on {target}: the hardware conversion needs {nearest}");
+    let mut remark = Diagnostic::remark("foreign-fp8", RemarkKind::Missed, op.span, message)
+        .note("the result is the same, and takes several instructions for each element")
+        .field("format", format);
+    if target.converts_fp8(twin) {
+        let difference = format!("{}, and {}", describe(twin), describe(format));
+        remark = remark
+            .note(format!(
+                "{target} converts {twin}, but the data must be encoded again for it, not relabelled: {difference}"
+            ))
+            .field("native", twin);
+    }
+    remark
+}

@@ -1,0 +1,131 @@
+//! Integers that pass through a float too narrow to hold them, on their way to an integer again.
+
+use cranelift_entity::SecondaryMap;
+
+use super::{Kernel, Text, rearranges, unarranged};
+use crate::{
+    Change, Diagnostic, Edit, RemarkKind,
+    ir::{Cast, Elementwise, FloatOp, MathFn, Op, OpKind, Scalar, Value},
+};
+
+/// How a float carries an integer.
+#[derive(Clone, Copy)]
+struct Carried<'a> {
+    entry: &'a Op,
+    /// The most that the integer's magnitude may be.
+    most: f64,
+    /// What it has been multiplied by. A factor that is not known counts as one.
+    gain: f64,
+    /// The least precise format on the way.
+    format: Scalar,
+}
+
+fn precision(format: Scalar) -> u32 {
+    format.float_format().map_or(0, |format| format.mantissa_bits + 1)
+}
+
+pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
+    let (mut carried, mut found) = (SecondaryMap::<Value, Option<Carried>>::new(), Vec::new());
+    for &op in &kernel.ops {
+        let Some(&first) = op.operands.first() else { continue };
+        // Some values reach a loop's or a branch's results only after the op itself has gone by.
+        for &operand in &op.operands {
+            let mut pending = carried[operand].map_or(&[][..], |_| kernel.flow.destinations(operand)).to_vec();
+            while let Some(next) = pending.pop() {
+                if carried[next].is_none() {
+                    carried[next] = carried[operand];
+                    pending.extend(kernel.flow.destinations(next));
+                }
+            }
+        }
+        match op.kind {
+            OpKind::Elementwise(Elementwise::Cast(cast @ (Cast::SignedToFloat | Cast::UnsignedToFloat))) => {
+                let bits = kernel.scalar(first).bits() - u32::from(cast == Cast::SignedToFloat);
+                let most = kernel.ranges.get(first).most.min(libm::exp2(bits.into()));
+                carried[op.results[0]] =
+                    Some(Carried { entry: op, most, gain: 1.0, format: kernel.scalar(op.results[0]) });
+            }
+            OpKind::Elementwise(Elementwise::Cast(Cast::FloatToSigned | Cast::FloatToUnsigned)) => {
+                found.extend(carried[first].and_then(|integer| report(kernel, integer, op)));
+            }
+            _ if op.regions.is_empty() && op.results.len() == 1 => {
+                let passed =
+                    (0..op.operands.len()).filter_map(|index| pass(kernel, op, index, carried[op.operands[index]]?));
+                carried[op.results[0]] = passed.max_by(|a, b| (a.most * a.gain).total_cmp(&(b.most * b.gain)));
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+/// What becomes of the integer in operand `index`. After a function such as `log` it is no longer an integer's value.
+fn pass<'a>(kernel: &Kernel, op: &Op, index: usize, integer: Carried<'a>) -> Option<Carried<'a>> {
+    use {FloatOp::*, MathFn::*};
+    let OpKind::Elementwise(kind) = op.kind else { return rearranges(op).then_some(integer) };
+    let other = || kernel.number(op.operands[1 - index]).map_or(1.0, f64::abs);
+    let factor = match kind {
+        Elementwise::Float(Mul | Fma) if index < 2 => other(),
+        Elementwise::Float(Div | PreciseDiv) if index == 0 => other().recip(),
+        Elementwise::Float(Div | PreciseDiv) => return None,
+        Elementwise::Float(_) | Elementwise::Select | Elementwise::Cast(Cast::Float(_)) => 1.0,
+        Elementwise::Math(Floor | Ceil | Trunc | Round | RoundEven) => 1.0,
+        _ => return None,
+    };
+    let result = Some(kernel.scalar(op.results[0])).filter(|result| result.is_float())?;
+    let format = std::cmp::min_by_key(integer.format, result, |&format| precision(format));
+    Some(Carried { gain: integer.gain * factor, format, ..integer })
+}
+
+fn report(kernel: &Kernel, Carried { entry, most, gain, format }: Carried, exit: &Op) -> Option<Diagnostic> {
+    let (bits, source, result) = (precision(format), entry.operands[0], kernel.scalar(exit.results[0]));
+    let exact = libm::exp2(bits.into());
+    // Scaled far enough down, or bound for a narrow integer, the lost digits would have been dropped anyway.
+    if format == Scalar::F64 || most <= exact || most * gain <= exact / 256.0 || result.bits() <= bits {
+        return None;
+    }
+    let name = kernel.name(unarranged(kernel.function, source), "this integer");
+    let message =
+        format!("{name} passes through {format} and back, and {format} is exact only up to 2^{bits} = {exact}");
+    let mut warning = Diagnostic::warning("int-precision-loss", RemarkKind::Analysis, entry.span, message)
+        .label(exit.span, format!("it becomes an {result} again here"));
+    let example = most.min(2e9).min(format.decode(format.float_format()?.largest())).floor();
+    let spacing = libm::ldexp(1.0, libm::ilogb(example) + 1 - bits as i32);
+    warning = warning.note(format!(
+        "at {example} the spacing of {format} is {spacing}, so the result can be off by {}",
+        spacing / 2.0
+    ));
+    warning = warning.field("format", format).field("exact_up_to", exact);
+    let Some(rest) = addend(kernel, entry, exit) else {
+        return Some(warning.note("keep the large part in integers, or compute in f64"));
+    };
+    warning =
+        warning.note(format!("add {name} after the conversion back; the rest is then rounded toward zero by itself"));
+    Some(match kernel.text.and_then(|text| add_afterwards(kernel, text, entry, rest, exit)) {
+        Some(edit) => warning.fix(format!("Add {name} as an integer"), Change::Edits(vec![edit])),
+        None => warning,
+    })
+}
+
+/// If `exit` converts the sum of what `entry` converted and something else: the sum, and which operand that is.
+fn addend<'a>(kernel: &Kernel<'a>, entry: &Op, exit: &Op) -> Option<(&'a Op, usize)> {
+    let sum = kernel.function.defining_op(exit.operands[0])?;
+    let index = sum.operands.iter().position(|&operand| unarranged(kernel.function, operand) == entry.results[0])?;
+    (sum.kind == OpKind::Elementwise(Elementwise::Float(FloatOp::Add))).then(|| (sum, 1 - index))
+}
+
+fn add_afterwards(kernel: &Kernel, text: Text, entry: &Op, (sum, rest): (&Op, usize), exit: &Op) -> Option<Edit> {
+    let [integer, float, result] =
+        [entry.operands[0], exit.operands[0], exit.results[0]].map(|v| kernel.function.ty(v));
+    let (mut addend, stem) = (text.names(entry).get(1)?.1.to_owned(), text.fresh_name("exact"));
+    let mut lines =
+        vec![format!("{stem}_rest = arith.fptosi {} : {float} to {result}", text.names(sum).get(1 + rest)?.1)];
+    if integer.shape.is_empty() && integer.elem == result.elem && !result.shape.is_empty() {
+        lines.push(format!("{stem}_base = tt.splat {addend} : {integer} -> {result}"));
+        addend = format!("{stem}_base");
+    } else if integer != result || sum.operands[1 - rest] != entry.results[0] {
+        return None;
+    }
+    lines.push(format!("{} = arith.addi {addend}, {stem}_rest : {result}", text.names(exit).first()?.1));
+    Some(Edit { span: exit.span, text: lines.join(&text.line_break(exit)) })
+}

@@ -1,0 +1,197 @@
+//! Checks the diagnostics of the files in `filetests/` against their comments, and of the cases against their headers.
+//!
+//! A part of a file may have `// options: target=sm_80 num_warps=1`, and `// quiet: CODE` for a code that it must not
+//! get. Every fix that is offered anywhere is applied, and must make its diagnostic go away.
+
+use std::{collections::BTreeMap, fs, path::Path};
+
+use tilescope_core::{
+    Change, Compilation, Diagnostic, LineIndex, Options, Severity, check_each_part, compile, verify_diagnostics,
+};
+
+fn read(path: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
+}
+
+fn directives<'a>(source: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
+    source
+        .lines()
+        .filter_map(move |line| line.trim().strip_prefix("// ")?.strip_prefix(name))
+        .flat_map(str::split_whitespace)
+}
+
+fn options<'a>(settings: impl Iterator<Item = &'a str>) -> Options {
+    let mut options = Options::default();
+    for (name, value) in settings.filter_map(|setting| setting.split_once('=')) {
+        match name {
+            "target" => options.target = Some(value.parse().unwrap()),
+            "num_warps" => options.num_warps = Some(value.parse().unwrap()),
+            "num_stages" => options.num_stages = Some(value.parse().unwrap()),
+            "matrix-instr-size" => options.matrix_instr_size = value.parse().unwrap(),
+            _ => panic!("no option `{name}`"),
+        }
+    }
+    options
+}
+
+fn compile_and_fix(source: &str, options: &Options) -> Compilation {
+    compile_and_try(source, options, |_| true)
+}
+
+/// Compiles, and tries each fix of the `chosen` codes.
+fn compile_and_try(source: &str, options: &Options, chosen: impl Fn(&str) -> bool) -> Compilation {
+    let compilation = compile(source, options);
+    let count = |of: &Compilation, like: &Diagnostic| {
+        of.diagnostics.iter().filter(|found| (&found.code, found.severity) == (&like.code, like.severity)).count()
+    };
+    let chosen = compilation.diagnostics.iter().filter(|found| chosen(&found.code));
+    for (diagnostic, fix) in chosen.flat_map(|d| d.fixes.iter().map(move |fix| (d, fix))) {
+        let (mut source, mut options) = (source.to_owned(), options.clone());
+        match fix.change.clone() {
+            Change::Edits(mut edits) => {
+                edits.sort_by_key(|edit| edit.span);
+                assert!(edits.windows(2).all(|pair| pair[0].span.end <= pair[1].span.start), "{edits:?}");
+                for edit in edits.iter().rev() {
+                    source.replace_range(edit.span.start as usize..edit.span.end as usize, &edit.text);
+                }
+            }
+            Change::NumWarps(warps) => options.num_warps = Some(warps),
+            Change::NumStages(stages) => options.num_stages = Some(stages),
+            Change::MatrixInstrSize(size) => options.matrix_instr_size = size,
+            other => panic!("{other:?}"),
+        }
+        let fixed = compile(&source, &options);
+        let errors: Vec<_> = fixed.diagnostics.iter().filter(|found| found.severity == Severity::Error).collect();
+        assert!(errors.is_empty(), "`{}` gives {errors:#?} in\n{source}", fix.title);
+        assert!(
+            count(&fixed, diagnostic) < count(&compilation, diagnostic),
+            "`{}` leaves {}:\n{source}",
+            fix.title,
+            diagnostic.code
+        );
+    }
+    compilation
+}
+
+/// All that a diagnostic tells its reader.
+fn prose(diagnostic: &Diagnostic) -> String {
+    let labels = diagnostic.labels.iter().map(|label| label.message.clone());
+    let fixes = diagnostic.fixes.iter().map(|fix| format!("fix: {}", fix.title));
+    let head = format!("{:?}[{}] {:?}: {}", diagnostic.severity, diagnostic.code, diagnostic.kind, diagnostic.message);
+    [head].into_iter().chain(labels).chain(diagnostic.notes.clone()).chain(fixes).collect::<Vec<_>>().join("\n")
+}
+
+fn verify_file(name: &str) {
+    let source = read(name);
+    let diagnostics = check_each_part(&source, |part| {
+        let mut diagnostics = compile_and_fix(part, &options(directives(part, "options:"))).diagnostics;
+        for diagnostic in &mut diagnostics {
+            if directives(part, "quiet:").any(|code| code == diagnostic.code) {
+                diagnostic.severity = Severity::Error;
+            }
+            // So that a comment can expect them, as notes.
+            diagnostic.notes.extend(diagnostic.fixes.iter().map(|fix| format!("fix: {}", fix.title)));
+        }
+        diagnostics
+    });
+    let index = LineIndex::new(&source);
+    let place = |found: &Diagnostic| format!("{name}:{}: {}", index.position(found.span.start).line, prose(found));
+    let failures: Vec<String> = verify_diagnostics(&source, &diagnostics).iter().map(place).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+macro_rules! files {
+    ($($name:ident),*) => {$(
+        #[test]
+        fn $name() {
+            verify_file(concat!("tests/filetests/", stringify!($name), ".mlir"));
+        }
+    )*};
+}
+
+files!(fp64, precision, offsets, division_pow_fp8, mma_sync);
+
+/// `cases.txt` restates each case's header as things that must be said, or must be in the assembly.
+#[test]
+fn each_case_meets_its_header() {
+    let (table, mut failures, mut covered) = (read("tests/filetests/cases.txt"), Vec::new(), Vec::new());
+    for entry in table.split("\n\n").skip(1) {
+        let (head, claims) = entry.split_once('\n').unwrap();
+        let name = head.split(' ').next().unwrap();
+        let source = read(&format!("../conformance/data/cases/{name}"));
+        let options = options(directives(&source, "options:").chain(head.split(' ')));
+        let mut asm = String::new();
+        let diagnostics = check_each_part(&source, |part| {
+            let compilation = compile_and_fix(part, &options);
+            asm.extend(compilation.kernel.map(|kernel| kernel.asm.text));
+            compilation.diagnostics
+        });
+        let line_of = |found: &Diagnostic| {
+            source.lines().nth(LineIndex::new(&source).position(found.span.start).line as usize - 1)
+        };
+        let said: Vec<String> =
+            diagnostics.iter().map(|found| format!("{}\nat {}", prose(found), line_of(found).unwrap())).collect();
+        for claim in claims.lines() {
+            let holds = match claim.trim().split_once(' ').unwrap() {
+                ("asm", text) => asm.contains(text),
+                ("no-asm", text) => !asm.is_empty() && !asm.contains(text),
+                ("says", texts) => said.iter().any(|one| texts.split(" | ").all(|text| one.contains(text))),
+                ("never", texts) => !said.iter().any(|one| texts.split(" | ").all(|text| one.contains(text))),
+                _ => panic!("{claim}"),
+            };
+            failures.extend((!holds).then(|| format!("{head}: {claim}, but:\n{}", said.join("\n"))));
+        }
+        covered.push(name);
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+    for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../conformance/data/cases")).unwrap() {
+        let name = file.unwrap().file_name();
+        assert!(covered.contains(&name.to_str().unwrap()), "{name:?} has no entry");
+    }
+}
+
+#[test]
+fn only_the_promoted_benchmarks_are_warned_of() {
+    let promoted = ["normal-int-promoted", "sum-rows-by-key-promoted"];
+    for name in promoted.into_iter().chain(["normal-int-f32", "sum-rows-by-key-f32", "matmul-f64", "contraction-f64"]) {
+        let found =
+            compile_and_fix(&read(&format!("../bench/kernels/{name}/kernel.ttir")), &Options::default()).diagnostics;
+        let lints: Vec<_> =
+            found.iter().filter(|found| ["fp64-promotion", "int-precision-loss"].contains(&&*found.code)).collect();
+        let summary: Vec<_> = lints.iter().map(|found| (&*found.code, found.severity, found.fixes.len())).collect();
+        assert_eq!(
+            summary,
+            promoted.contains(&name).then_some(("fp64-promotion", Severity::Warning, 1)).as_slice(),
+            "{name}"
+        );
+    }
+}
+
+/// With `--nocapture`, prints every warning and the count of each code.
+#[test]
+fn every_fix_that_a_lint_offers_on_the_corpus_works() {
+    const LINTS: [&str; 5] =
+        ["fp64-promotion", "int-precision-loss", "offset-overflow", "negative-division", "pow-as-sqrt"];
+    let Some(corpus) = std::env::var_os("TILESCOPE_CORPUS") else {
+        return eprintln!("skipped: TILESCOPE_CORPUS is not set");
+    };
+    let (mut counts, mut fixes) = (BTreeMap::<_, u32>::new(), 0);
+    for folder in fs::read_dir(corpus).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()) {
+        let [source, launch] =
+            ["kernel.ttir", "launch.json"].map(|name| fs::read_to_string(folder.join(name)).unwrap());
+        let setting = |name| {
+            let (_, rest) = launch.split_once(&format!("\"{name}\":")).unwrap();
+            format!("{name}={}", rest.split([',', '}']).next().unwrap().trim())
+        };
+        let options = options(["num_warps", "num_stages"].map(setting).iter().map(String::as_str));
+        for found in compile_and_try(&source, &options, |code| LINTS.contains(&code)).diagnostics {
+            if found.severity != Severity::Remark {
+                println!("{}: {}", folder.file_name().unwrap().display(), prose(&found));
+            }
+            fixes += usize::from(LINTS.contains(&&*found.code)) * found.fixes.len();
+            *counts.entry((found.severity, found.code)).or_default() += 1;
+        }
+    }
+    println!("{counts:?}; {fixes} fixes tried");
+    assert!(fixes > 0 && counts.keys().all(|(severity, _)| *severity != Severity::Error));
+}
