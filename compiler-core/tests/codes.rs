@@ -21,11 +21,12 @@ fn sources(folder: &Path) -> String {
 #[test]
 fn every_code_is_explained_and_every_explanation_is_used() {
     let source = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
-    let emitting = Regex::new(r#"\b(?:error|warning|remark|fail|fault|new)\(\s*"([a-z][a-z0-9-]+)","#).unwrap();
-    let codes = emitting.captures_iter(&source).map(|found| found.get(1).unwrap().as_str());
-    // Other things are made by a `new`, but only codes have hyphens.
-    let is_code = |code: &&str| code.contains('-') || !source.contains(&format!("new(\"{code}\""));
-    let emitted: BTreeSet<&str> = codes.filter(is_code).collect();
+    // Other things are made by a `new` too, but only codes have hyphens.
+    let emitting =
+        Regex::new(r#"\b(?:(?:error|warning|remark|fail|fault)\(\s*"([a-z0-9-]+)|new\(\s*"(\w+-[a-z0-9-]+))","#)
+            .unwrap();
+    let codes = emitting.captures_iter(&source).map(|found| found.get(1).or(found.get(2)).unwrap().as_str());
+    let emitted: BTreeSet<&str> = codes.collect();
     assert!(emitted.len() > 40);
     assert_eq!(
         emitted.into_iter().filter(|code| explain(code).is_none()).collect::<Vec<_>>(),

@@ -18,8 +18,20 @@ struct Product<'a> {
     op: &'a Op,
     index: Value,
     stride: Value,
+    route: Route<'a>,
+}
+
+/// How a value becomes an offset.
+#[derive(Clone, Copy)]
+struct Route<'a> {
     /// An `addptr` that it reaches.
     pointer: &'a Op,
+    /// Whether it is multiplied again on the way, so that it counts rows and not elements.
+    scaled: bool,
+}
+
+fn is_product(op: &Op) -> bool {
+    op.kind == OpKind::Elementwise(Elementwise::Int(IntOp::Mul))
 }
 
 /// Whether an offset that wraps in an operand is wrong in the result too.
@@ -32,16 +44,17 @@ fn is_widening(op: &Op) -> bool {
 }
 
 pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
-    let mut pointers = SecondaryMap::<Value, Option<&Op>>::new();
+    let mut routes = SecondaryMap::<Value, Option<Route>>::new();
     let mut products = Vec::new();
     for &op in kernel.ops.iter().rev() {
         if op.kind == OpKind::AddPtr {
-            pointers[op.operands[1]] = Some(op);
+            routes[op.operands[1]] = Some(Route { pointer: op, scaled: false });
         } else if (carries_offset(op) || is_widening(op))
-            && let Some(pointer) = pointers[op.results[0]]
+            && let Some(route) = routes[op.results[0]]
         {
-            op.operands.iter().for_each(|&operand| pointers[operand] = Some(pointer));
-            products.extend(product(kernel, op, pointer));
+            let onward = Route { scaled: route.scaled || is_product(op), ..route };
+            op.operands.iter().for_each(|&operand| routes[operand] = Some(onward));
+            products.extend(product(kernel, op, route));
         }
     }
     products.reverse();
@@ -59,9 +72,8 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
     vec![diagnostic]
 }
 
-fn product<'a>(kernel: &Kernel, op: &'a Op, pointer: &'a Op) -> Option<Product<'a>> {
-    let is_product = op.kind == OpKind::Elementwise(Elementwise::Int(IntOp::Mul));
-    if !is_product
+fn product<'a>(kernel: &Kernel, op: &'a Op, route: Route<'a>) -> Option<Product<'a>> {
+    if !is_product(op)
         || kernel.scalar(op.results[0]) != Scalar::I32
         || kernel.ranges.get(op.results[0]).most <= i32::MAX.into()
     {
@@ -74,14 +86,16 @@ fn product<'a>(kernel: &Kernel, op: &'a Op, pointer: &'a Op) -> Option<Product<'
     let mut orders = [[op.operands[0], op.operands[1]], [op.operands[1], op.operands[0]]].into_iter();
     let [index, stride] =
         orders.find(|&[index, stride]| kernel.ranges.get(index).follows_program && is_stride(stride))?;
-    Some(Product { op, index, stride: unarranged(kernel.function, stride), pointer })
+    Some(Product { op, index, stride: unarranged(kernel.function, stride), route })
 }
 
-/// The program id itself times an argument. Nothing in the kernel bounds either, and each program's row of a large
-/// tensor is reached this way, so this is the form that has been seen to fail in practice.
+/// The first program id itself times an argument that counts elements: one program for each row of a tensor, on the
+/// only axis of the grid that has no small limit. Most kernels have some i32 product, so the rest are only remarks.
 fn is_row_offset(kernel: &Kernel, product: &Product) -> bool {
     let index = kernel.function.defining_op(unarranged(kernel.function, product.index));
-    index.is_some_and(|op| matches!(op.kind, OpKind::ProgramId(_))) && kernel.is_parameter(product.stride)
+    index.is_some_and(|op| op.kind == OpKind::ProgramId(0))
+        && !product.route.scaled
+        && kernel.is_parameter(product.stride)
 }
 
 fn describe(kernel: &Kernel, product: &Product) -> Diagnostic {
@@ -94,9 +108,9 @@ fn describe(kernel: &Kernel, product: &Product) -> Diagnostic {
     let example = known.unwrap_or(1_048_576.0);
     let first = (2_147_483_648.0 / example).ceil();
     let (wanted, which) = ((first * example) as i64, if is_row { "program" } else { "index" });
-    let element = kernel.function.ty(product.pointer.results[0]).elem.scalar();
+    let element = kernel.function.ty(product.route.pointer.results[0]).elem.scalar();
     new("offset-overflow", RemarkKind::Analysis, product.op.span, message)
-        .label(product.pointer.span, "the wrapped offset would be added to this pointer")
+        .label(product.route.pointer.span, "the wrapped offset would be added to this pointer")
         .note(format!("with a stride of {example}, {which} {first} gets offset {} instead of {wanted}", wanted as i32))
         .note(format!(
             "that takes a tensor of over {} GiB of {element}; to allow one, widen a factor to i64 before the multiply, not after it",

@@ -18,7 +18,7 @@ tt.func public @row(%x: !tt.ptr<f32>, %stride: i32) {
 // -----
 
 tt.func public @widened_too_late(%x: !tt.ptr<i32>, %stride: i32) {
-  %id = tt.get_program_id y : i32
+  %id = tt.get_program_id x : i32
   // expected-warning @below {{offset-overflow}}
   // expected-note @below {{fix: Widen}}
   %start = arith.muli %id, %stride : i32
@@ -38,6 +38,19 @@ tt.func public @constant_stride(%x: !tt.ptr<i32>) {
   %start = arith.muli %id, %stride : i32
   %pointer = tt.addptr %x, %start : !tt.ptr<i32>, i32
   tt.store %pointer, %start : !tt.ptr<i32>
+  tt.return
+}
+
+// -----
+
+tt.func public @batch(%x: !tt.ptr<i32>, %length: i32) {
+  %id = tt.get_program_id y : i32
+  %width = arith.constant 64 : i32
+  // expected-remark @below {{an index that grows with the program id times `length`}}
+  %row = arith.muli %id, %length : i32
+  %start = arith.muli %row, %width : i32
+  %pointer = tt.addptr %x, %start : !tt.ptr<i32>, i32
+  tt.store %pointer, %id : !tt.ptr<i32>
   tt.return
 }
 
