@@ -6,7 +6,8 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use tilescope_core::{
-    Change, Compilation, Diagnostic, LineIndex, Options, Severity, check_each_part, compile, verify_diagnostics,
+    Change, Compilation, Diagnostic, Language, LineIndex, Options, Severity, check_each_part, compile,
+    verify_diagnostics,
 };
 
 fn read(path: &str) -> String {
@@ -165,6 +166,24 @@ fn only_the_promoted_benchmarks_are_warned_of() {
             "{name}"
         );
     }
+}
+
+#[test]
+fn fixes_are_written_in_python_too() {
+    let source = "import triton
+import triton.language as tl
+
+@triton.jit
+def scale(x: tl.pointer_type(tl.float32), stride: tl.int32, factor: tl.float64):
+    row = x + tl.program_id(0) * stride + tl.arange(0, 128)
+    tl.store(row, (tl.load(row) * factor + tl.full((128,), 1, tl.float64)).to(tl.float32))
+";
+    let mut options = Options::default();
+    options.language = Language::Python;
+    let found = compile_and_fix(source, &options).diagnostics;
+    let warnings = found.iter().filter(|found| found.severity != Severity::Remark);
+    let summary: Vec<_> = warnings.map(|found| (&*found.code, found.fixes.len())).collect();
+    assert_eq!(summary, [("fp64-promotion", 1), ("offset-overflow", 1)], "{found:#?}");
 }
 
 /// With `--nocapture`, prints every warning and the count of each code.

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::{Kernel, Text, unarranged};
+use super::{Kernel, Text, python_edits, unarranged};
 use crate::{
     Change, Diagnostic, Edit, RemarkKind, Span,
     ir::{Cast, Def, Elem, Elementwise, FloatOp, MathFn, Op, OpKind, Scalar, Value},
@@ -27,11 +27,16 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
         .values
         .values()
         .any(|value| value.ty.elem.scalar() == Scalar::F64 && !matches!(value.ty.elem, Elem::Scalar(_)));
+    let mut values = webs.iter().flat_map(|web| web.values.iter().copied());
     if let Some(first) = found.first_mut()
         && !touches_memory
-        && let Some(edits) = kernel.text.and_then(|text| demote(kernel, text, &webs))
+        && !webs.iter().flat_map(|web| &web.ops).any(|op| shows_intent(kernel, op))
+        && let Some(edits) = match kernel.text {
+            Some(text) => demote(kernel, text),
+            None => python_edits::demote(kernel, values.clone()),
+        }
     {
-        let has_argument = webs.iter().flat_map(|web| &web.values).any(|&value| kernel.is_parameter(value));
+        let has_argument = values.any(|value| kernel.is_parameter(value));
         let title = if has_argument { "Take f32 arguments, and compute in f32" } else { "Compute in f32" };
         *first = first.clone().fix(title, Change::Edits(edits));
     }
@@ -129,9 +134,9 @@ fn origin(kernel: &Kernel, web: &Web, entry: Option<&Op>, meeting: &Op) -> Origi
         (Some((value, number)), OpKind::Elementwise(Elementwise::Select)) => new(
             "select",
             kernel.place(value),
-            format!("this f64 constant, {number}, which widens the other arm of a select"),
+            format!("this f64 constant ({number:?}), which widens the other arm of a select"),
         ),
-        (Some((value, number)), _) => new("constant", kernel.place(value), format!("this f64 constant, {number}")),
+        (Some((value, number)), _) => new("constant", kernel.place(value), format!("this f64 constant ({number:?})")),
         (None, OpKind::Elementwise(Elementwise::Math(called))) => {
             new("call", meeting.span, format!("this call of the f64 {}", called.name()))
         }
@@ -204,13 +209,10 @@ fn report(kernel: &Kernel, web: &Web) -> Option<Diagnostic> {
 }
 
 /// Turns every f64 into f32, and removes the conversions between the two.
-fn demote(kernel: &Kernel, text: Text, webs: &[Web]) -> Option<Vec<Edit>> {
+fn demote(kernel: &Kernel, text: Text) -> Option<Vec<Edit>> {
     let (mut edits, mut removals) = (Vec::new(), Vec::new());
     // What stands in for the result of each removed conversion.
     let mut stand_ins = FxHashMap::<Value, &str>::default();
-    if webs.iter().flat_map(|web| &web.ops).any(|op| shows_intent(kernel, op)) {
-        return None;
-    }
     for &op in &kernel.ops {
         let Some(&result) = op.results.first() else { continue };
         let types = [op.operands.first().copied().unwrap_or(result), result].map(|value| kernel.scalar(value));

@@ -8,6 +8,7 @@ mod negative_division;
 mod offsets;
 mod pow;
 mod precision;
+mod python_edits;
 mod ranges;
 
 use crate::{
@@ -21,13 +22,14 @@ use ranges::Ranges;
 
 /// What every lint looks at.
 struct Kernel<'a> {
+    source: &'a str,
     function: &'a Function,
     target: Target,
     /// In order, with those in regions.
     ops: Vec<&'a Op>,
     flow: Flow<'a>,
     ranges: Ranges,
-    /// Absent where fixes cannot be written as edits.
+    /// Absent where fixes cannot be written as edits of IR.
     text: Option<Text<'a>>,
 }
 
@@ -35,7 +37,7 @@ struct Kernel<'a> {
 pub(crate) fn run(source: &str, function: &Function, target: Target, diagnostics: &mut Vec<Diagnostic>) {
     let ops: Vec<&Op> = function.walk(function.entry()).into_iter().map(|op| &function[op]).collect();
     let (flow, ranges, text) = (Flow::of(function, &ops), Ranges::of(function, &ops), Text::of(source, function, &ops));
-    let kernel = Kernel { function, target, ops, flow, ranges, text };
+    let kernel = Kernel { source, function, target, ops, flow, ranges, text };
     let lints = [fp64::check, precision::check, offsets::check, negative_division::check, pow::check, fp8::check];
     let mut found: Vec<Diagnostic> = lints.into_iter().flat_map(|check| check(&kernel)).collect();
     // A function that is inlined twice has each of its faults twice.

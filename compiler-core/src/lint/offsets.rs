@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{Kernel, Text, rearranges, unarranged};
+use super::{Kernel, Text, python_edits, rearranges, unarranged};
 use crate::{
     Change, Diagnostic, Edit, RemarkKind, Span,
     ir::{Cast, Elementwise, IntOp, Op, OpKind, Scalar, Value},
@@ -66,7 +66,11 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
         diagnostic = diagnostic.label(other.op.span, "this product can wrap too");
     }
     diagnostic = diagnostic.field("products", products.len());
-    if let Some(edits) = kernel.text.and_then(|text| widen(kernel, text, &products)) {
+    let edits = match kernel.text {
+        Some(text) => widen(kernel, text, &products),
+        None => python_edits::widen_program_id(kernel, main.index),
+    };
+    if let Some(edits) = edits {
         diagnostic = diagnostic.fix("Widen to i64 before multiplying", Change::Edits(edits));
     }
     vec![diagnostic]
