@@ -22,6 +22,7 @@ pub struct Case {
     /// Where there is none, the interpreter is the reference.
     pub recorded: Option<Record>,
     pub tolerance: Tolerance,
+    pub matrix_instr_size: u32,
     /// Where it was read from, if it was not generated.
     pub(crate) folder: Option<PathBuf>,
 }
@@ -44,7 +45,16 @@ pub enum Tolerance {
 
 impl Case {
     pub fn new(name: String, source: String, launch: Launch, tolerance: Tolerance) -> Self {
-        Self { name, source, launch, data: BTreeMap::new(), recorded: None, tolerance, folder: None }
+        Self {
+            name,
+            source,
+            launch,
+            data: BTreeMap::new(),
+            recorded: None,
+            tolerance,
+            matrix_instr_size: 0,
+            folder: None,
+        }
     }
 
     /// Reads a case's folder, with the record in it if there is one.
@@ -84,7 +94,7 @@ impl Case {
 
     pub fn compilation(&self, target: Target) -> Compilation {
         let mut options = Options::default();
-        options.target = Some(target);
+        (options.target, options.matrix_instr_size) = (Some(target), self.matrix_instr_size);
         (options.num_warps, options.num_stages) = (self.launch.num_warps, self.launch.num_stages);
         tilescope_core::compile(&self.source, &options)
     }

@@ -52,13 +52,26 @@ impl Builder {
     ) -> Vec<Value> {
         let last = start + (trips - 1) * step;
         let end = if self.chance(70) { last + step } else { last + self.random.i64(1..=step) };
-        let [lower, upper, stride] = [start, end, step].map(|value| self.number(I32, value));
+        // A pipeline that looks ahead must not let the induction variable overflow, nor take it to be unsigned.
+        let origin = self.weighted(&[(12, 0), (2, -step - 3), (1, i64::from(i32::MAX) - last.max(start) - step)]);
+        let index_type = if self.chance(12) { I64 } else { I32 };
+        let [lower, upper, stride] = [origin + start, origin + end, step].map(|value| self.number(index_type, value));
         let (counter, carried, results) =
-            (self.fresh(lower.ty.clone(), last.max(start) as f64), self.like(initial), self.like(initial));
+            (self.fresh(lower.ty.clone(), f64::INFINITY), self.like(initial), self.like(initial));
         let pairs = list(carried.iter().zip(initial).map(|(carried, initial)| format!("{carried} = {initial}")));
         let header = format!("scf.for {counter} = {lower} to {upper} step {stride}");
-        self.line(format!("{} = {header} iter_args({pairs}) -> ({}) : i32 {{", list(&results), types(initial)));
-        self.region(|builder| body(builder, counter, &carried));
+        self.line(format!(
+            "{} = {header} iter_args({pairs}) -> ({}) : {} {{",
+            list(&results),
+            types(initial),
+            lower.ty
+        ));
+        self.region(|builder| {
+            let counter =
+                if origin == 0 { counter } else { builder.with_constant("subi", &counter, origin, f64::INFINITY) };
+            let counter = Value { bound: last.max(start) as f64, ..builder.cast(&counter, I32) };
+            body(builder, counter, &carried)
+        });
         let stages = if self.chance(20) {
             format!(" {{tt.num_stages = {} : i32}}", self.random.u32(1..=4))
         } else {
@@ -145,12 +158,27 @@ impl Builder {
             return self.line("}");
         }
         let values = self.carried_values();
-        let results = self.like(&values);
+        let then = |builder: &mut Self| builder.update(&values);
+        let otherwise = |builder: &mut Self| if builder.chance(50) { builder.update(&values) } else { values.clone() };
+        for result in self.if_else(&condition, &values, then, otherwise) {
+            self.offer(result);
+        }
+    }
+
+    /// An `scf.if` whose results have the types and bounds of `like`.
+    pub(super) fn if_else(
+        &mut self,
+        condition: &Value,
+        like: &[Value],
+        then: impl FnOnce(&mut Self) -> Vec<Value>,
+        otherwise: impl FnOnce(&mut Self) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let results = self.like(like);
         self.line(format!("{} = scf.if {condition} -> ({}) {{", list(&results), types(&results)));
-        self.region(|builder| builder.update(&values));
+        self.region(then);
         self.line("} else {");
-        self.region(|builder| if builder.chance(50) { builder.update(&values) } else { values.clone() });
+        self.region(otherwise);
         self.line("}");
-        results.into_iter().for_each(|result| self.offer(result));
+        results
     }
 }

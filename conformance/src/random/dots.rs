@@ -1,40 +1,29 @@
-//! Dots: alone, chained, and in loops that the compiler pipelines.
+//! Dots of every shape and type, alone and chained.
 
 use tilescope_core::Scalar::{self, *};
 
-use super::builder::{Builder, Contents, MAX_ELEMENTS, Type, Value, exact_limit};
+use super::builder::{Builder, MAX_ELEMENTS, Type, Value, exact_limit};
 use super::memory::DATA_BOUND;
 
 /// A dot's element types and input precision.
 #[derive(Clone, Copy)]
-struct Flavour {
-    a: Scalar,
-    b: Scalar,
-    sum: Scalar,
+pub(super) struct Flavour {
+    pub(super) a: Scalar,
+    pub(super) b: Scalar,
+    pub(super) sum: Scalar,
     precision: &'static str,
 }
 
 impl Flavour {
     /// The largest operands for which `terms` products sum exactly, with half of the range to spare.
-    fn operand_bound(self, terms: u32) -> i64 {
+    pub(super) fn operand_bound(self, terms: u32) -> i64 {
         let largest = if self.a == I8 { 127 } else { DATA_BOUND };
         ((exact_limit(self.sum) / 2.0 / f64::from(terms.max(1))).sqrt() as i64).min(largest)
     }
 }
 
-/// An operand that a loop loads a tile of on each trip.
-struct Stream {
-    pointers: Value,
-    /// The axis along which the tiles follow one another.
-    axis: usize,
-    advance: i64,
-    mask: Option<Value>,
-    transposed: bool,
-    bound: i64,
-}
-
 impl Builder {
-    fn flavour(&mut self) -> Flavour {
+    pub(super) fn flavour(&mut self) -> Flavour {
         let (a, sum) = self.weighted(&[
             (8, (F16, F32)),
             (2, (F16, F16)),
@@ -57,7 +46,7 @@ impl Builder {
     }
 
     /// M, N and K. Most are large enough for a matrix unit, and the rest are anything.
-    fn dot_shape(&mut self, flavour: Flavour) -> [u32; 3] {
+    pub(super) fn dot_shape(&mut self, flavour: Flavour) -> [u32; 3] {
         let smallest = if self.chance(65) { 4 } else { 0 };
         // Without a matrix unit, code grows with the product of all three.
         let work =
@@ -75,19 +64,19 @@ impl Builder {
     }
 
     /// `a * b + c`, where the caller has seen to it that the sum is exact and within `bound`.
-    fn dot(&mut self, flavour: Flavour, [a, b, c]: [&Value; 3], bound: f64) -> Value {
+    pub(super) fn dot(&mut self, flavour: Flavour, [a, b, c]: [&Value; 3], bound: f64) -> Value {
         let text =
             format!("tt.dot {a}, {b}, {c}, inputPrecision = {} : {} * {} -> {}", flavour.precision, a.ty, b.ty, c.ty);
         self.op(c.ty.clone(), bound, text)
     }
 
     /// `value` as an operand of type `scalar`, within `bound`.
-    fn dot_operand(&mut self, value: &Value, scalar: Scalar, bound: i64) -> Value {
+    pub(super) fn dot_operand(&mut self, value: &Value, scalar: Scalar, bound: i64) -> Value {
         let small = self.within(value, bound as f64);
         self.cast(&small, scalar)
     }
 
-    fn any_matrix(&mut self, shape: &[u32], scalar: Scalar) -> Value {
+    pub(super) fn any_matrix(&mut self, shape: &[u32], scalar: Scalar) -> Value {
         if self.chance(75) {
             return self.operand(&Type::new(shape, scalar));
         }
@@ -98,7 +87,7 @@ impl Builder {
         self.transpose(&value, &order)
     }
 
-    fn accumulator(&mut self, ty: &Type) -> Value {
+    pub(super) fn accumulator(&mut self, ty: &Type) -> Value {
         let value = if self.chance(60) { self.constant(ty, 0) } else { self.operand(ty) };
         self.within(&value, exact_limit(ty.scalar) / 2.0)
     }
@@ -131,6 +120,41 @@ impl Builder {
         self.offer(result);
     }
 
+    /// One side of a scaled dot, as its text, its types and its bound.
+    fn scaled_operand(&mut self, format: &str, rows: u32, k: u32, is_b: bool) -> (String, String, f64) {
+        let (scalar, depth) = match format {
+            "e2m1" => (I8, k / 2),
+            "e4m3" => (F8E4M3, k),
+            "e5m2" => (F8E5M2, k),
+            _ => (BF16, k),
+        };
+        let shape = if is_b { [depth, rows] } else { [rows, depth] };
+        let mut value = self.operand(&Type::new(&shape, scalar));
+        if scalar != I8 {
+            value = self.dot_operand(&value, scalar, DATA_BOUND);
+        }
+        if scalar == BF16 {
+            return (value.to_string(), value.ty.to_string(), value.bound);
+        }
+        // Scales of 2 and 4, which make e2m1's halves whole.
+        let any = self.operand(&Type::new(&[rows, k / 32], I8));
+        let bit = self.with_constant("andi", &any, 1, 1.0);
+        let scale = self.with_constant("ori", &bit, -128, f64::INFINITY);
+        (format!("{value} scale {scale}"), format!("{}, {}", value.ty, scale.ty), 4.0 * DATA_BOUND as f64)
+    }
+
+    pub(super) fn scaled_dot_step(&mut self) {
+        let ([m, n], k) = ([(); 2].map(|()| self.pick(&[8, 16, 32, 32])), self.pick(&[32, 64, 128]));
+        let (lhs, rhs) = (self.pick(&["e2m1", "e4m3", "e5m2", "bf16"]), self.pick(&["e2m1", "e4m3", "e5m2"]));
+        let (a, a_types, a_bound) = self.scaled_operand(lhs, m, k, false);
+        let (b, b_types, b_bound) = self.scaled_operand(rhs, n, k, true);
+        let c = self.accumulator(&Type::new(&[m, n], F32));
+        let text = format!("tt.dot_scaled {a}, {b}, {c} lhs = {lhs} rhs = {rhs} {{fastMath = false}}");
+        let bound = c.bound + a_bound * b_bound * f64::from(k);
+        let result = self.op(c.ty.clone(), bound, format!("{text} : {a_types} * {b_types} -> {}", c.ty));
+        self.offer(result);
+    }
+
     /// A matrix product spelled as a broadcast, a multiply and a sum, which the compiler may rewrite.
     pub(super) fn multiply_and_sum_step(&mut self) {
         let (shape, scalar) = ([(); 3].map(|()| self.pick(&[4, 16, 16])), self.pick(&[F32, F32, F16, I32]));
@@ -143,128 +167,5 @@ impl Builder {
         let (products, axis) = (self.product(&a, &b), self.pick(&[1, 1, 1, 0, 2]));
         let result = self.fold_with(if scalar.is_float() { "addf" } else { "addi" }, &products, axis, None);
         self.offer(result);
-    }
-
-    /// Tiles of `shape` that follow one another along `axis`, in a matrix that is `depth` long there.
-    fn stream(&mut self, mut shape: [u32; 2], mut axis: usize, depth: u32, scalar: Scalar, bound: i64) -> Stream {
-        let transposed = self.chance(20);
-        if transposed {
-            (shape, axis) = ([shape[1], shape[0]], 1 - axis);
-        }
-        let mut whole = shape;
-        whole[axis] = depth.max(1);
-        let mut placement = self.placement(&whole);
-        placement.extents[axis] = depth;
-        let base = self.base(&Type::new(&shape, scalar), placement.length(), placement.span, Contents::Within(bound));
-        let (pointers, advance) = (self.pointers(&base, &shape, &placement.strides), placement.strides[axis]);
-        placement.extents[axis] = shape[axis];
-        Stream { pointers, axis, advance, mask: self.mask(&shape, &placement.extents), transposed, bound }
-    }
-
-    /// Loads the stream's tile at `pointers`, of which only `left` elements along its axis may remain.
-    fn next_tile(&mut self, stream: &Stream, pointers: &Value, left: Option<&Value>) -> Value {
-        let mut mask = stream.mask.clone();
-        if let Some(left) = left {
-            let inside = self.below(&pointers.ty.shape, stream.axis, left);
-            mask = Some(self.both(mask, inside));
-        }
-        let tile = self.load_through(pointers, mask, stream.bound);
-        if stream.transposed { self.transpose(&tile, &[1, 0]) } else { tile }
-    }
-
-    fn advanced(&mut self, stream: &Stream, pointers: &Value, by: &Value) -> Value {
-        let offset = self.scaled(by, stream.advance);
-        let offsets = self.broadcast(&offset, &pointers.ty.shape);
-        self.add_to_pointer(pointers, &offsets)
-    }
-
-    /// The loop of a matrix product; or that of attention, where A is itself the product of a fixed and a loaded tile.
-    pub(super) fn dot_loop_step(&mut self) {
-        let flavour = self.flavour();
-        let ([m, n, k], trips) = (self.dot_shape(flavour), self.pick(&[0, 1, 2, 3, 4, 5, 6]));
-        let ragged = trips > 0 && self.chance(40);
-        let depth = k * trips - if ragged { self.pick(&[1, k / 2, 16]).min(k - 1) } else { 0 };
-        let (bound, head) = (flavour.operand_bound(k * trips), self.pick(&[16, 32]));
-        let query = (m <= 64 && k <= 64 && self.chance(30)).then(|| {
-            let query = self.any_matrix(&[m, head], flavour.a);
-            self.dot_operand(&query, flavour.a, flavour.operand_bound(head))
-        });
-        // Some operands are converted on their way, which takes them through registers.
-        let [a_stored, b_stored] =
-            [flavour.a, flavour.b].map(|scalar| if self.chance(15) { self.pick(&[I8, F16]) } else { scalar });
-        let first = match query {
-            Some(_) => self.stream([head, k], 1, depth, flavour.b, flavour.operand_bound(head).min(bound)),
-            None => self.stream([m, k], 1, depth, a_stored, bound),
-        };
-        let streams = [first, self.stream([k, n], 0, depth, b_stored, bound)];
-        let sum = self.accumulator(&Type::new(&[m, n], flavour.sum));
-        let sum = Value { bound: sum.bound + (bound * bound) as f64 * f64::from(k * trips), ..sum };
-        let mut initial = vec![sum];
-        if self.chance(60) {
-            initial.extend(streams.iter().map(|stream| stream.pointers.clone()));
-        }
-        let (total, step) = (self.number(I32, depth.into()), self.number(I32, k.into()));
-
-        let results = self.for_loop([0, k.into(), trips.into()], &initial, |builder, done, carried| {
-            let left = (ragged || builder.chance(20)).then(|| builder.sum("sub", &total, &done));
-            let [mut a, b] = [0, 1].map(|side| {
-                let stream = &streams[side];
-                let pointers =
-                    carried.get(1 + side).cloned().unwrap_or_else(|| builder.advanced(stream, &stream.pointers, &done));
-                builder.next_tile(stream, &pointers, left.as_ref())
-            });
-            if let Some(query) = &query {
-                a = builder.scores(flavour, query, &a);
-            }
-            let operands = [builder.dot_operand(&a, flavour.a, bound), builder.dot_operand(&b, flavour.b, bound)];
-            let mut next = vec![builder.accumulate(flavour, operands, &carried[0], done)];
-            next.extend(
-                streams.iter().zip(&carried[1..]).map(|(stream, pointers)| builder.advanced(stream, pointers, &step)),
-            );
-            next
-        });
-        self.offer(results[0].clone());
-    }
-
-    /// `query * keys`, often less each row's maximum.
-    fn scores(&mut self, flavour: Flavour, query: &Value, keys: &Value) -> Value {
-        let zero = self.constant(&Type::new(&[query.ty.shape[0], keys.ty.shape[1]], flavour.sum), 0);
-        let scores = self.dot(flavour, [query, keys, &zero], query.bound * keys.bound * f64::from(keys.ty.shape[0]));
-        if self.chance(40) {
-            return scores;
-        }
-        let top = self.fold_with(if flavour.sum.is_float() { "maxnumf" } else { "maxsi" }, &scores, 1, None);
-        let top = self.expand(&top, 1);
-        let top = self.broadcast(&top, &scores.ty.shape);
-        self.sum("sub", &scores, &top)
-    }
-
-    /// Adds a product to a loop's `sum`, in one of the ways that decide whether the dot can stay in flight.
-    fn accumulate(&mut self, flavour: Flavour, [a, b]: [Value; 2], sum: &Value, done: Value) -> Value {
-        let [add, subtract] = if flavour.sum.is_float() { ["addf", "subf"] } else { ["addi", "subi"] };
-        let zero = self.constant(&sum.ty, 0);
-        match self.random.u32(..10) {
-            0 => {
-                let product = self.dot(flavour, [&a, &b, &zero], sum.bound);
-                self.binary(add, sum, &product, sum.bound)
-            }
-            1 => {
-                let negated = self.binary(subtract, &zero, sum, sum.bound);
-                self.dot(flavour, [&a, &b, &negated], sum.bound)
-            }
-            // The sum, before or after, is also stored on each trip.
-            choice @ (2 | 3) => {
-                let next = self.dot(flavour, [&a, &b, sum], sum.bound);
-                let depth = i64::from(a.ty.shape[1]);
-                let trip = self.with_constant("divsi", &done, depth, done.bound / depth as f64);
-                let first = self.pool.len();
-                self.offer(if choice == 2 { sum.clone() } else { next.clone() });
-                self.counters.push(trip);
-                self.store_unused(first);
-                self.counters.pop();
-                next
-            }
-            _ => self.dot(flavour, [&a, &b, sum], sum.bound),
-        }
     }
 }

@@ -133,11 +133,27 @@ impl Builder {
         Some(self.both(mask, further))
     }
 
+    /// The same addresses, running backwards along one axis.
+    fn mirrored(&mut self, pointers: &Value, placement: &Placement) -> Value {
+        let axis = self.index(placement.strides.len());
+        let range = self.range_along(&pointers.ty.shape, axis, 0);
+        let last = self.constant(&range.ty, i64::from(placement.extents[axis].max(1)) - 1);
+        let (twice, stride) = (self.sum("add", &range, &range), placement.strides[axis]);
+        let distance = self.sum("sub", &last, &twice);
+        let offsets = self.scaled(&distance, stride);
+        let offsets = self.broadcast(&offsets, &pointers.ty.shape);
+        self.add_to_pointer(pointers, &offsets)
+    }
+
     /// Pointers to a tile in a new buffer, and their mask.
     fn access(&mut self, ty: &Type, contents: Contents) -> (Value, Option<Value>) {
         let placement = self.placement(&ty.shape);
         let base = self.base(ty, placement.length(), placement.span, contents);
-        (self.pointers(&base, &ty.shape, &placement.strides), self.mask(&ty.shape, &placement.extents))
+        let mut pointers = self.pointers(&base, &ty.shape, &placement.strides);
+        if !ty.shape.is_empty() && self.chance(6) {
+            pointers = self.mirrored(&pointers, &placement);
+        }
+        (pointers, self.mask(&ty.shape, &placement.extents))
     }
 
     pub(super) fn load_through(&mut self, pointers: &Value, mask: Option<Value>, bound: i64) -> Value {
@@ -174,9 +190,13 @@ impl Builder {
         self.offer(value);
     }
 
-    fn store(&mut self, value: &Value) {
+    pub(super) fn store(&mut self, value: &Value) {
         let value = if value.ty.scalar == I1 { self.cast(value, I8) } else { value.clone() };
         let (pointers, mask) = self.access(&value.ty, Contents::Marker);
+        self.store_through(&pointers, &value, mask);
+    }
+
+    pub(super) fn store_through(&mut self, pointers: &Value, value: &Value, mask: Option<Value>) {
         let mask = mask.map_or(String::new(), |mask| format!(", {mask}"));
         self.line(format!("tt.store {pointers}, {value}{mask} : {}", pointers.ty));
     }
@@ -184,6 +204,19 @@ impl Builder {
     pub(super) fn store_step(&mut self) {
         let value = self.tensor();
         self.store(&value);
+    }
+
+    /// Passes a tile between threads through global memory, and reads it back transposed.
+    pub(super) fn exchange_step(&mut self) {
+        let value = self.numeric_tensor();
+        let Placement { strides, span, .. } = self.placement(&value.ty.shape);
+        let base = self.base(&value.ty, span, span, Contents::Marker);
+        let pointers = self.pointers(&base, &value.ty.shape, &strides);
+        self.store_through(&pointers, &value, None);
+        self.line("gpu.barrier");
+        let transposed = self.transpose(&pointers, &(0..strides.len()).rev().collect::<Vec<_>>());
+        let result = self.load_through(&transposed, None, 0);
+        self.offer(Value { bound: value.bound, ..result });
     }
 
     /// Stores each value from `first` on that no step has picked, so that no work is dead.

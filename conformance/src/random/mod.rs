@@ -6,6 +6,7 @@
 
 mod builder;
 mod control;
+mod dot_loops;
 mod dots;
 mod elementwise;
 mod memory;
@@ -27,11 +28,12 @@ pub fn random_case(seed: u64) -> Case {
 /// The kernel of this seed, cut short after at most `steps` steps.
 fn generate(seed: u64, steps: usize) -> Case {
     let mut builder = Builder::new(seed);
+    let matrix_instr_size = builder.weighted(&[(4, 0), (1, 16), (1, 32)]);
     for _ in 0..builder.random.usize(2..=MAX_STEPS).min(steps) {
         builder.step();
     }
     builder.store_unused(0);
-    builder.finish(format!("random-{seed}"))
+    Case { matrix_instr_size, ..builder.finish(format!("random-{seed}")) }
 }
 
 impl Builder {
@@ -53,6 +55,9 @@ impl Builder {
             (1, Self::gather_step),
             (1, Self::histogram_step),
             (1, Self::store_step),
+            (1, Self::exchange_step),
+            (1, Self::concatenate_step),
+            (1, Self::scaled_dot_step),
             (2, Self::atomic_step),
             (5, Self::dot_step),
             (1, Self::multiply_and_sum_step),

@@ -221,6 +221,15 @@ impl Builder {
         halves.into_iter().for_each(|half| self.offer(half));
     }
 
+    /// `tt.cat` may order its elements in any way, so they are then reduced.
+    pub(super) fn concatenate_step(&mut self) {
+        let ty = Type::new(&[1 << self.random.u32(..10)], self.any_scalar());
+        let (a, b) = (self.operand(&ty), self.operand(&ty));
+        let both = self.moved(&a, &[2 * ty.elements()], format!("tt.cat {a}, {b}"));
+        let result = self.any_fold(&Value { bound: a.bound.max(b.bound), ..both }, 0, None);
+        self.offer(result);
+    }
+
     /// Data-dependent indices below `size`, which is a power of two.
     pub(super) fn indices(&mut self, shape: &[u32], size: u32) -> Value {
         let any = if self.chance(50) { self.index_expression(shape) } else { self.operand(&Type::new(shape, I32)) };
