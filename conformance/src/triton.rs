@@ -23,13 +23,14 @@ enum Outcome {
 }
 
 /// Triton's code for a case, and the launch that it needs.
+#[derive(Clone)]
 pub struct TritonKernel {
     pub(crate) launched: Case,
     pub assembly: Assembly,
 }
 
 impl TritonKernel {
-    fn new(case: &Case, asm: String, threads: u32, shared_bytes: u32) -> Result<Self, Box<dyn Error>> {
+    pub fn new(case: &Case, asm: String, threads: u32, shared_bytes: u32) -> Result<Self, Box<dyn Error>> {
         let program = Program::parse(&case.source, &Options::default()).map_err(|errors| format!("{errors:?}"))?;
         let types = program.parameters().iter().map(|parameter| match parameter.pointer {
             true => format!("!tt.ptr<{}>", parameter.scalar.name()),

@@ -4,9 +4,6 @@
 //! or barrier, a race, a stray access. It exists to catch the compiler out, so it must not know the compiler: it
 //! shares no layout table, lowering or float code with it, and knows nothing of source lines, files or clocks.
 
-// Temporary, until both instruction sets are in.
-#![allow(dead_code, unused_imports)]
-
 mod amdgcn;
 mod fault;
 mod float;
