@@ -1,10 +1,11 @@
 //! A kernel as the user names it: its text, and the options gathered for it from flags and files.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use tilescope_core::{Options, Target};
-use tilescope_protocol::{JobOptions, Kernel, Launch};
+use tilescope_core::{Language, Options, Target};
+use tilescope_protocol::{JobOptions, Launch};
 
 use crate::failure::{Failure, Outcome};
 use crate::files;
@@ -26,6 +27,12 @@ pub(crate) struct Flags {
     /// The side of the MFMA tile; 0 lets the compiler choose
     #[arg(long, value_name = "SIZE", value_parser = size_parser())]
     matrix_instr_size: Option<u32>,
+    /// For Python: a JSON file that names the kernel, its argument types and its constants [default: guessed]
+    #[arg(long, value_name = "FILE")]
+    source: Option<PathBuf>,
+    /// For Python: a folder to look in for imported modules, after the file's own
+    #[arg(long, value_name = "DIR")]
+    python_path: Vec<PathBuf>,
 }
 
 pub(crate) struct Input {
@@ -54,12 +61,14 @@ impl Input {
         options.num_stages = flags.num_stages.or_else(|| launch?.num_stages).or_else(|| cached?.num_stages);
         options.matrix_instr_size = flags.matrix_instr_size.or_else(|| cached?.matrix_instr_nonkdim).unwrap_or(0);
 
+        if path.extension().is_some_and(|ending| ending == "py") || (path == "-" && flags.source.is_some()) {
+            load_python(path, &text, flags, &mut options)?;
+        } else if flags.source.is_some() {
+            return Err(Failure::Usage(format!("--source goes with a .py file, and {} is not one", path.display())));
+        }
+
         let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
         Ok(Self { name, text, options })
-    }
-
-    pub(crate) fn kernel(&self) -> Kernel {
-        Kernel::Ir(self.text.clone())
     }
 
     pub(crate) fn job_options(&self) -> JobOptions {
@@ -67,6 +76,25 @@ impl Input {
         let matrix_instr_size = (matrix_instr_size != 0).then_some(matrix_instr_size);
         JobOptions { target: target.map(|target| target.to_string()), num_warps, num_stages, matrix_instr_size }
     }
+}
+
+fn load_python(path: &Path, text: &str, flags: &Flags, options: &mut Options) -> Outcome {
+    options.language = Language::Python;
+    if let Some(source) = &flags.source {
+        options.python.specialization =
+            serde_json::from_str(&files::read_text(source)?).map_err(|error| Failure::in_file(source, error))?;
+    }
+    for folder in &flags.python_path {
+        fs::read_dir(folder).map_err(|error| Failure::in_file(folder, error))?;
+    }
+
+    let folders: Vec<_> = path.parent().into_iter().chain(flags.python_path.iter().map(PathBuf::as_path)).collect();
+    let mut unreadable = None;
+    options.load_imports(text, |relative| {
+        let module = folders.iter().map(|folder| folder.join(relative)).find(|module| module.is_file())?;
+        files::read_text(&module).map_err(|failure| unreadable = Some(failure)).ok()
+    });
+    unreadable.map_or(Ok(()), Err)
 }
 
 fn target_parser() -> impl TypedValueParser<Value = Target> {

@@ -45,10 +45,27 @@ pub struct Job {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Kernel {
     /// Triton IR, which the runner compiles.
     Ir(String),
+    Python(Python),
     Assembly(Assembly),
+}
+
+/// Triton Python, which the runner compiles. None of it is executed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Python {
+    pub text: String,
+    /// Which kernel, its argument types and its constants, in the form of `source.json`. What is left out is guessed.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(value_type = Object))]
+    pub specialization: serde_json::Map<String, serde_json::Value>,
+    /// The text of the modules that it imports, each under a name such as `helpers/math.py`. No file is opened.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
 }
 
 /// PTX or AMDGCN, perhaps edited by hand, with the fields of `compile --emit json` that launching it needs.

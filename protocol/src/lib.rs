@@ -18,7 +18,7 @@ pub use api::{ApiError, Device, DeviceKind, Health, JobState, JobStatus, Limits,
 #[cfg(feature = "client")]
 pub use client::{Client, ClientError};
 pub use dtype::DType;
-pub use job::{Assembly, Bytes, Job, JobOptions, Kernel, Sweep};
+pub use job::{Assembly, Bytes, Job, JobOptions, Kernel, Python, Sweep};
 pub use launch::{Arg, BufferSpec, Init, Launch, LaunchError};
 pub use number::Number;
 pub use report::{BufferSummary, Check, ErrorKind, JobError, Resources, RunReport, Traffic, Work};

@@ -22,6 +22,7 @@ pub use compare::{Comparison, compare};
 pub use compiled::{Compiled, assembly};
 pub use memory::{Buffer, Memory};
 pub use propose::propose;
+pub use source::kernel;
 pub use tensors::{read_tensor, write_tensors};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

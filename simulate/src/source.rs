@@ -1,7 +1,19 @@
 //! A job's source text and options, as the compiler takes them.
 
-use tilescope_core::{Diagnostic, LineIndex, Options, Severity, Span};
-use tilescope_protocol::{ErrorKind, Job, JobError, Kernel};
+use tilescope_core::{Diagnostic, Language, LineIndex, Options, Severity, Span, python_to_ir};
+use tilescope_protocol::{ErrorKind, Job, JobError, Kernel, Python};
+
+use crate::compare::is_coarse;
+
+/// A source in the form that a job carries, in the language that `options` gives.
+pub fn kernel(text: &str, options: &Options) -> Kernel {
+    if options.language != Language::Python {
+        return Kernel::Ir(text.to_owned());
+    }
+    let specialization = serde_json::to_value(&options.python.specialization).and_then(serde_json::from_value);
+    let specialization = specialization.expect("a specialization is a JSON object");
+    Kernel::Python(Python { text: text.to_owned(), specialization, files: options.python.files.clone() })
+}
 
 pub(crate) struct Source<'a> {
     pub(crate) text: &'a str,
@@ -15,7 +27,14 @@ impl<'a> Source<'a> {
         let mut options = Options::default();
         let text = match &job.kernel {
             Kernel::Ir(text) => text,
-            Kernel::Assembly(_) => return Ok(None),
+            Kernel::Python(python) => {
+                options.language = Language::Python;
+                options.python.files = python.files.clone();
+                options.python.specialization = serde_json::from_value(python.specialization.clone().into())
+                    .map_err(|error| JobError::new(ErrorKind::Compile, format!("in the specialization: {error}")))?;
+                &python.text
+            }
+            _ => return Ok(None),
         };
         let target = job.options.target.as_deref().or(default_target).map(str::parse).transpose();
         options.target = target.map_err(|message: String| JobError::new(ErrorKind::Compile, message))?;
@@ -27,7 +46,10 @@ impl<'a> Source<'a> {
 
     /// Whether the kernel rounds to 16 bits or tf32 on the way, and so cannot be compared at its outputs' precision.
     pub(crate) fn is_coarse(&self) -> bool {
-        crate::compare::is_coarse(self.text)
+        match self.options.language {
+            Language::Python => python_to_ir(self.text, &self.options).is_ok_and(|ir| is_coarse(&ir.text)),
+            _ => is_coarse(self.text),
+        }
     }
 
     pub(crate) fn line(&self, span: Span) -> u32 {

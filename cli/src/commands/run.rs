@@ -80,7 +80,7 @@ impl JobArgs {
             proposed
         });
 
-        let mut job = Job::new(input.kernel(), launch);
+        let mut job = Job::new(tilescope_simulate::kernel(&input.text, &input.options), launch);
         if let Some(path) = &self.launch {
             job.data = launch::read_data(&job.launch, path)?;
         }

@@ -3,6 +3,7 @@
 mod check;
 mod compile;
 mod files;
+mod python;
 mod run;
 
 use std::fs;
