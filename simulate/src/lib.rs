@@ -15,7 +15,7 @@ mod source;
 mod summary;
 mod tensors;
 
-use tilescope_protocol::{Job, JobError, RunReport};
+use tilescope_protocol::{ErrorKind, Job, JobError, RunReport};
 
 pub use bind::Argument;
 pub use compare::{Comparison, compare};
@@ -38,10 +38,14 @@ pub fn run(job: &Job, simulator: Simulator) -> Result<RunReport, JobError> {
     let most = memory::SIMULATED_BYTES;
     if job.launch.bytes() > most {
         let message = format!("the buffers take {} bytes, and a simulator allows {most}", job.launch.bytes());
-        return Err(JobError::new(tilescope_protocol::ErrorKind::Limit, message));
+        return Err(JobError::new(ErrorKind::Limit, message));
     }
-    match simulator {
+    let mut report = match simulator {
         Simulator::Interpreter => interpreted::run(job),
         Simulator::Emulator => Compiled::new(job, None)?.emulate(),
+    }?;
+    if job.disassemble {
+        report.notes.push("no disassembly: a simulator runs no machine code".into());
     }
+    Ok(report)
 }

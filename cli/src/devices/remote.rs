@@ -37,7 +37,13 @@ impl Runner {
 
     async fn follow(&self, job: &Job, id: &mut Option<String>) -> Result<RunReport, JobError> {
         // Asking first finds a wrong address or token before any data is sent.
-        answer(self.client.info()).await.map_err(refused)?;
+        let most = answer(self.client.info()).await.map_err(refused)?.limits.body_bytes;
+        // The runner would refuse in mid-upload, which looks like a broken connection. Base64 makes four bytes of three.
+        let bytes = job.data.values().map(|data| data.0.len() as u64).sum::<u64>() / 3 * 4;
+        if bytes > most {
+            let message = format!("the launch's files take {bytes} bytes to send, and the runner allows {most}");
+            return Err(JobError::new(ErrorKind::Limit, message));
+        }
         let mut said = String::new();
         let mut waiting = |reason: String| {
             if said != reason {
