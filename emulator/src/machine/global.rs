@@ -64,6 +64,14 @@ impl GlobalMemory {
         Ok(&mut self.buffers[index][range])
     }
 
+    /// If `size` bytes at `address` are an aligned word within which a buffer ends, the part that is in the buffer.
+    /// Hardware with no narrower atomics must reach a last 16-bit element through that word.
+    pub(crate) fn partial_word(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
+        let index = nearest(address);
+        let rest = self.buffers.get_mut(index)?.get_mut(usize::try_from(address.wrapping_sub(base(index))).ok()?..)?;
+        (size == 4 && address.is_multiple_of(4) && (1..size).contains(&rest.len())).then_some(rest)
+    }
+
     /// Whether an aligned access lies after a buffer's last byte, but in the same granule.
     pub(super) fn is_padding(&self, address: u64, size: usize) -> bool {
         let index = nearest(address);
