@@ -87,6 +87,12 @@ fn other_text_has_no_kernels() {
 }
 
 #[test]
+fn an_excerpt_of_amdgcn_needs_no_directives() {
+    let found = audit("_Z1kPf: ; @_Z1kPf\n.LBB0_1:\n  v_cvt_f64_f32_e32 v[0:1], v2\n  s_endpgm\n");
+    assert_eq!((found.len(), found[0].verdict, found[0].line), (1, Verdict::Promotion, 3));
+}
+
+#[test]
 fn a_finding_reads_as_a_sentence() {
     let ptx = ".target sm_80\n.entry _Z1kPf(.param .u64 x) {\n cvt.f64.f32 %fd1, %f1; @%p1 add.f64 %fd2, %fd1, %fd1;\n\
                add.f64 %fd3, %fd2, %fd2; // mul.f64 %fd1, %fd1, %fd1;\n mov.f64 %fd4, %fd3;\n}";

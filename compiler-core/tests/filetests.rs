@@ -186,6 +186,38 @@ def scale(x: tl.pointer_type(tl.float32), stride: tl.int32, factor: tl.float64):
     assert_eq!(summary, [("fp64-promotion", 1), ("offset-overflow", 1)], "{found:#?}");
 }
 
+/// As happens on every keystroke: each file test, with one word removed or mistyped, or with the rest cut off.
+#[test]
+fn half_typed_input_never_panics() {
+    let mut tried = 0;
+    for name in ["fp64", "precision", "offsets", "division_pow_fp8", "mma_sync"] {
+        for part in read(&format!("tests/filetests/{name}.mlir")).split("// -----") {
+            let code: Vec<&str> = part.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+            let code = code.join("\n");
+            let words: Vec<&str> = code.split_inclusive([' ', '\n']).collect();
+            for at in (0..words.len()).filter(|&at| !words[at].trim().is_empty()) {
+                for source in [
+                    words[..at].concat(),
+                    words[..at].concat() + "é" + &words[at + 1..].concat(),
+                    [&words[..at], &words[at + 1..]].concat().concat(),
+                ] {
+                    let compilation = compile(&source, &Options::default());
+                    assert_eq!(compilation.kernel.is_none(), compilation.has_errors(), "{source}");
+                    assert!(
+                        compilation
+                            .diagnostics
+                            .iter()
+                            .all(|found| source.get(found.span.start as usize..found.span.end as usize).is_some()),
+                        "{source}"
+                    );
+                    tried += 1;
+                }
+            }
+        }
+    }
+    assert!(tried > 3000);
+}
+
 /// With `--nocapture`, prints every warning and the count of each code.
 #[test]
 fn every_fix_that_a_lint_offers_on_the_corpus_works() {

@@ -81,9 +81,10 @@ fn amdgcn_role(mnemonic: &str) -> Option<Role> {
     })
 }
 
-/// Whether a statement has the constant at which libdevice's f32 trigonometry leaves its fast path.
+/// Whether a statement has the constant at which libdevice's f32 trigonometry leaves its fast path, or the pi/2^65 that
+/// its slow path multiplies by.
 pub(super) fn has_trig_threshold(statement: &str) -> bool {
-    statement.contains("105615") || statement.contains("0f47CE4780")
+    ["105615", "0f47CE4780", "0d3BF921FB54442D19"].iter().any(|constant| statement.contains(constant))
 }
 
 /// That slow path ends by turning a 64-bit fraction into radians: a conversion, a multiplication and a narrowing, each

@@ -85,7 +85,7 @@ fn judge(kernel: &Listed, reachable: Vec<&Listed>) -> Finding {
         symbol: kernel.symbol.into(),
         name: signature.unwrap_or_else(|| kernel.symbol.into()),
         format: kernel.format,
-        architecture: kernel.architecture.filter(|name| *name != scan::SOME_AMD).map(String::from),
+        architecture: kernel.architecture.map(String::from),
         line: own.first().map_or(kernel.line, |instruction| instruction.line),
         verdict,
         counts,

@@ -7,9 +7,6 @@ use super::{
     instructions::{Instruction, has_trig_threshold, mark_trig_slow_paths},
 };
 
-/// The architecture of a disassembly, which names only the vendor.
-pub(super) const SOME_AMD: &str = "gfx";
-
 /// A kernel or a device function.
 pub(super) struct Listed<'a> {
     pub symbol: &'a str,
@@ -36,12 +33,16 @@ struct Scanner<'a> {
     in_call: bool,
     architecture: Option<&'a str>,
     module: usize,
+    /// Other machines' assembly declares functions in the same way.
+    has_amdgcn: bool,
+    has_directives: bool,
     /// From `.amdhsa_kernel`.
     amd_kernels: FxHashSet<&'a str>,
 }
 
 pub(super) fn functions(text: &str) -> Vec<Listed<'_>> {
-    let mut scanner = Scanner::default();
+    let (has_amdgcn, has_directives) = (text.contains("s_endpgm"), text.contains("@function"));
+    let mut scanner = Scanner { has_amdgcn, has_directives, ..Scanner::default() };
     for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
         scanner.line(line.split("//").next().unwrap_or_default().trim(), number);
     }
@@ -88,11 +89,17 @@ fn ptx_declaration(line: &str) -> Option<(&str, bool)> {
 }
 
 /// The function that a line of AMDGCN starts: `.type NAME,@function`, or `0000000000001a00 <NAME>:` in a disassembly.
-fn amdgcn_declaration(line: &str) -> Option<&str> {
-    if let Some((name, kind)) = line.strip_prefix(".type").and_then(|rest| rest.split_once(',')) {
+/// In an excerpt that has no directives, a plain label does.
+fn amdgcn_declaration(line: &str, has_directives: bool) -> Option<&str> {
+    if has_directives {
+        let (name, kind) = line.strip_prefix(".type")?.split_once(',')?;
         return kind.trim_start().starts_with("@function").then(|| name.trim());
     }
-    let (address, name) = line.strip_suffix(">:")?.split_once('<')?;
+    let label = line.split(';').next()?.trim_end().strip_suffix(':')?;
+    let (address, name) = match label.strip_suffix('>') {
+        Some(disassembled) => disassembled.split_once('<')?,
+        None => ("", words(label).next().filter(|word| *word == label && !word.starts_with('$'))?),
+    };
     let is_label = [".L", "L", "BB"].iter().any(|prefix| {
         name.strip_prefix(prefix)
             .is_some_and(|rest| *prefix == ".L" || rest.bytes().all(|b| b.is_ascii_digit() || b == b'_'))
@@ -127,18 +134,17 @@ impl<'a> Scanner<'a> {
     }
 
     fn line(&mut self, line: &'a str, number: usize) {
-        let is_amd = self.architecture.is_some_and(|name| name.starts_with("gfx"));
         if let Some(name) = architecture(line) {
             (self.architecture, self.module, self.is_open) = (Some(name), self.module + 1, false);
         } else if line.contains("file format elf64-amdgpu") {
-            (self.architecture, self.module, self.is_open) = (Some(SOME_AMD), self.module + 1, false);
+            (self.architecture, self.module, self.is_open) = (None, self.module + 1, false);
         } else if let Some(name) = line.strip_prefix(".amdhsa_kernel") {
             self.amd_kernels.insert(name.trim());
         } else if let Some(name) =
             line.strip_prefix("Function :").or_else(|| line.strip_prefix(".text.")?.strip_suffix(':'))
         {
             self.open(name.trim(), Format::Sass, true, number);
-        } else if let Some(name) = amdgcn_declaration(line).filter(|_| is_amd) {
+        } else if let Some(name) = amdgcn_declaration(line, self.has_directives).filter(|_| self.has_amdgcn) {
             self.open(name, Format::Amdgcn, false, number);
         } else {
             if let Some((name, is_kernel)) = ptx_declaration(line) {

@@ -238,6 +238,7 @@ fn demote(kernel: &Kernel, text: Text) -> Option<Vec<Edit>> {
                     hexadecimal.map(|(span, _)| Edit { span, text: format!("0x{:08X}", (number as f32).to_bits()) }),
                 );
             }
+            (OpKind::DenseConstant(_), [_, Scalar::F64]) if text.get(op.span).contains("0x") => return None,
             (OpKind::Elementwise(_), [Scalar::F64, _]) => {
                 if let Some((span, symbol)) = tokens.find(|(_, token)| token.starts_with("\"__")) {
                     edits.push(Edit { span, text: format!("\"{}\"", single_symbol(symbol.trim_matches('"'))?) });

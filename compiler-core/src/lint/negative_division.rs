@@ -86,7 +86,7 @@ fn report(kernel: &Kernel, op: &Op, dividend: Progression) -> Option<Diagnostic>
     let new = if misleads_triton { Diagnostic::warning } else { Diagnostic::remark };
     let mut diagnostic = new("negative-division", RemarkKind::Analysis, op.span, message).field("least", least);
     if let Some(divisor) = divisor {
-        let example = if least % divisor == 0 { least + dividend.step.abs() } else { least };
+        let example = if least % divisor == 0 { least + dividend.step.saturating_abs() } else { least };
         let (ours, pythons) = (example / divisor, example.div_euclid(divisor));
         diagnostic = diagnostic.note(format!("{example} over {divisor} is {ours} here, and {pythons} in Python"));
     }
