@@ -34,6 +34,10 @@ enum Cli {
     /// Time a kernel under each combination of some options.
     #[cfg(feature = "runner")]
     Sweep(commands::sweep::Args),
+    /// Explain a diagnostic's code.
+    Explain(commands::explain::Args),
+    /// Find accidental FP64 in compiled kernels.
+    Audit(commands::audit::Args),
     /// Test this machine's GPUs against the interpreter.
     #[cfg(feature = "runner")]
     Doctor,
@@ -55,6 +59,8 @@ fn main() -> ExitCode {
         Cli::Sweep(args) => commands::sweep::sweep(&args),
         #[cfg(feature = "runner")]
         Cli::Doctor => commands::doctor::doctor(),
+        Cli::Explain(args) => commands::explain::explain(&args),
+        Cli::Audit(args) => commands::audit::audit(&args),
         Cli::Completions { shell } => completions(shell),
         #[cfg(feature = "runner")]
         Cli::Worker => tilescope_runner::work().map_err(Failure::from),

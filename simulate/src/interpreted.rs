@@ -19,6 +19,7 @@ pub(crate) fn run(job: &Job) -> Result<RunReport, JobError> {
     let outcome = outcome.map_err(|diagnostic| fault(&source, &before, &diagnostic))?;
     let mut report = summary::report(job, Device::interpreter(), &before, after);
     report.printed = outcome.output.lines().map(String::from).collect();
+    report.warnings = outcome.warnings.iter().map(|warning| fault(&source, &before, warning)).collect();
     report.work = Some(work(&job.launch, &[outcome], 1.0));
     Ok(report)
 }
@@ -66,7 +67,7 @@ pub(crate) fn stray_access(diagnostic: &Diagnostic) -> Option<(usize, i64)> {
 /// The interpreter's complaint, with the buffer that it knows by number given its name.
 pub(crate) fn fault(source: &Source, memory: &Memory, diagnostic: &Diagnostic) -> JobError {
     let kind = match &*diagnostic.code {
-        "step-limit" | "memory-limit" => ErrorKind::Limit,
+        "step-limit" | "limit-exceeded" => ErrorKind::Limit,
         "launch-mismatch" => ErrorKind::Launch,
         _ => ErrorKind::Fault,
     };

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tilescope_core::{Diagnostic, Severity};
+use tilescope_core::{Diagnostic, Severity, check_each_part, verify_diagnostics};
 
 use crate::failure::{Failure, Outcome};
 use crate::input::{Flags, Input};
@@ -17,13 +17,27 @@ pub(crate) struct Args {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Make this code an error; `warnings` means every warning
-    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = deniable)]
     deny: Vec<String>,
+    /// Check each part between `// -----` lines on its own
+    #[arg(long)]
+    split_input_file: bool,
+    /// Pass only if the diagnostics are those that the file's `expected-*` comments describe
+    #[arg(long)]
+    verify_diagnostics: bool,
     /// Leave out the remarks
     #[arg(long, short)]
     quiet: bool,
     #[command(flatten)]
     flags: Flags,
+}
+
+/// A misspelt code would deny nothing, and let CI pass.
+fn deniable(text: &str) -> Result<String, &'static str> {
+    if text != ALL_WARNINGS {
+        super::explain::code(text)?;
+    }
+    Ok(text.to_owned())
 }
 
 pub(crate) fn check(args: &Args) -> Outcome {
@@ -44,9 +58,14 @@ pub(crate) fn check(args: &Args) -> Outcome {
 
 fn check_file(file: &Path, args: &Args) -> Outcome {
     let input = Input::load(file, &args.flags, None)?;
-    let mut diagnostics = tilescope_core::compile(&input.text, &input.options).diagnostics;
-    for diagnostic in &mut diagnostics {
-        deny(diagnostic, &args.deny);
+    let compile = |text: &str| tilescope_core::compile(text, &input.options).diagnostics;
+    let mut diagnostics =
+        if args.split_input_file { check_each_part(&input.text, compile) } else { compile(&input.text) };
+    diagnostics.iter_mut().for_each(|diagnostic| deny(diagnostic, &args.deny));
+    if args.verify_diagnostics {
+        diagnostics = verify_diagnostics(&input.text, &diagnostics);
+    }
+    for diagnostic in &diagnostics {
         if !args.quiet || diagnostic.severity != Severity::Remark {
             output::say(render::diagnostic(&input, diagnostic));
         }

@@ -1,4 +1,4 @@
-use crate::{Folder, MATMUL, broken};
+use crate::{Folder, MATMUL, SCALE, broken};
 
 #[test]
 fn an_error_is_shown_in_its_line() {
@@ -26,4 +26,22 @@ fn deny_makes_a_code_an_error() {
     folder.run(too_deep).exits(0).says("warning[shared-memory-limit]").says("--num-stages ");
     folder.run(&format!("{too_deep} --deny warnings")).exits(1).says("error[shared-memory-limit]");
     assert!(!folder.run("check matmul.ttir --num-warps 8 --quiet").exits(0).stderr.contains("remark"));
+}
+
+#[test]
+fn expectations_are_verified_part_by_part() {
+    let expecting = broken().replace("    %scaled =", "    // expected-error @+1 {{nothing}}\n    %scaled =");
+    let folder = Folder::new()
+        .with("met.ttir", format!("{SCALE}// -----\n{expecting}"))
+        .with("unmet.ttir", format!("{SCALE}// -----\n{}", broken()));
+    assert_eq!(folder.run("check met.ttir --split-input-file --verify-diagnostics").exits(0).stderr, "");
+    folder.run("check unmet.ttir --split-input-file --verify-diagnostics").exits(1).says("unmet.ttir:33:");
+}
+
+#[test]
+fn explain_prints_one_code_or_lists_all() {
+    let folder = Folder::new();
+    let summary = tilescope_core::explain("narrow-access").unwrap().summary;
+    assert!(folder.run("explain narrow-access").exits(0).stdout.starts_with(&format!("narrow-access\n\n{summary}")));
+    assert_eq!(folder.run("explain").exits(0).stdout.lines().count(), tilescope_core::explanations().count());
 }

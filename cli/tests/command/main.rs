@@ -1,5 +1,6 @@
 //! The commands that need no daemon, run as a user runs them.
 
+mod audit;
 mod check;
 mod compile;
 mod files;
@@ -89,6 +90,8 @@ fn wrong_usage_exits_with_2() {
         "compile scale.ttir --matrix-instr-size 8",
         "compile scale.ttir --emit ptx",
         "run scale.ttir --device tpu",
+        "check scale.ttir --deny narow-access",
+        "explain narow-access",
     ] {
         folder.run(line).exits(2);
     }

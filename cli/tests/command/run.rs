@@ -59,3 +59,21 @@ fn each_failure_is_told_at_its_place_and_as_json() {
         assert_eq!(ran.json()["error"]["kind"], kind);
     }
 }
+
+#[test]
+fn a_scalar_load_just_past_a_buffer_is_a_warning() {
+    let kernel = "tt.func public @k(%x: !tt.ptr<f32>, %out: !tt.ptr<f32>) {
+        %value = tt.load %x : !tt.ptr<f32>
+        tt.store %out, %value : !tt.ptr<f32>
+        tt.return
+    }";
+    let launch = r#"{"grid": [1], "args": [{"buffer": "x", "offset": 1}, {"buffer": "x"}], "buffers": {"x": {"dtype": "f32", "len": 1}}}"#;
+    let folder = Folder::new().with("k.ttir", kernel).with("k.launch", launch);
+    for device in ["interpreter", "emulator"] {
+        folder
+            .run(&format!("run k.ttir --launch k.launch --device {device}"))
+            .exits(0)
+            .says("warning[")
+            .says("k.ttir:2:");
+    }
+}
