@@ -21,7 +21,7 @@ pub(super) fn outcome(app: App) -> Option<AnyView> {
     });
     let body = match &outcome.result {
         Ok(report) => success(app, &outcome, report),
-        Err(error) => failure(app, error),
+        Err(error) => problem(app, error, "badge error", "failed"),
     };
     let view = view! {
         <section class="card" id="outcome" aria-label="Result">
@@ -35,10 +35,10 @@ pub(super) fn outcome(app: App) -> Option<AnyView> {
     Some(view.into_any())
 }
 
-fn failure(app: App, error: &JobError) -> AnyView {
+fn problem(app: App, error: &JobError, class: &'static str, verdict: &'static str) -> AnyView {
     view! {
         <p role="alert">
-            <span class="badge error">"failed"</span>" "
+            <span class=class>{verdict}</span>" "
             {error.line.map(|line| line_link(app, line))}" "
             {error.message.clone()}
             {error.asm_line.map(|line| format!(" (assembly line {line})"))}
@@ -68,6 +68,7 @@ fn success(app: App, outcome: &Arc<Outcome>, report: &RunReport) -> AnyView {
     view! {
         {report.timing.as_ref().map(|timing| timing_view(app, outcome.clone(), report, timing))}
         {resources}
+        {report.warnings.iter().map(|warning| problem(app, warning, "badge warning", "warning")).collect_view()}
         {report.check.as_ref().map(check_view)}
         {traffic}
         {table(&["Buffer", "Changed", "Range", "First elements"], rows)}

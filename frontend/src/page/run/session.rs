@@ -74,8 +74,11 @@ impl Runs {
         self.begin(app, async move |destination, job, prepared| {
             let mut result = self.execute(destination, job).await;
             // A device knows only the IR that it was given.
-            if let (Err(error), Some(lines)) = (&mut result, &prepared.source_lines) {
-                error.line = error.line.and_then(|line| *lines.get(line.checked_sub(1)? as usize)?);
+            if let Some(lines) = &prepared.source_lines {
+                let problems = result.as_mut().map_or_else(std::slice::from_mut, |report| &mut report.warnings);
+                for problem in problems {
+                    problem.line = problem.line.and_then(|line| *lines.get(line.checked_sub(1)? as usize)?);
+                }
             }
             result.map(Some)
         });
