@@ -10,7 +10,7 @@ test("the editor explains the text", async (t) => {
   const { page } = ui;
 
   await t.test("IR, PTX and AMDGCN are highlighted", async () => {
-    const tokens = (line, language) => page.evaluate(([l, id]) => monaco.editor.tokenize(l, id)[0].map((token) => token.type.split(".")[0]).filter(Boolean), [line, language]);
+    const tokens = (line, language) => page.evaluate(([l, id]) => monaco.editor.tokenize(l, id)[0].map((token) => token.type.split(".")[0]).filter((type) => type && type !== "source"), [line, language]);
     assert.deepEqual(await tokens("%x = tt.load %p : f16 // why", "ir"), ["variable", "keyword", "variable", "type", "comment"]);
     assert.deepEqual(await tokens("@%p1 mma.sync.aligned %r1, 4;", "ptx"), ["variable", "matrix", "variable", "number"]);
     assert.deepEqual(await tokens("v_add_f32 v[0:1], 2 ; why", "amdgcn"), ["keyword", "variable", "number", "comment"]);
@@ -64,8 +64,8 @@ test("the editor explains the text", async (t) => {
   });
 
   await t.test("columns count UTF-16 units", async () => {
-    await ui.paste('module attributes {note = "🙂é"} { tt.func @k() { tt.wrong } }');
-    assert.equal((await ui.markers())[0].column, (await ui.source()).indexOf("tt.wrong") + 1);
+    await ui.paste('module attributes {note = "🙂é"} { tt.func @k() { tt.wrong\n tt.return } }');
+    assert.deepEqual((await ui.markers()).map(({ column }) => column), [(await ui.source()).indexOf("tt.wrong") + 1]);
   });
 });
 

@@ -82,7 +82,11 @@ const SABOTAGE = `self.addEventListener("message", ({ data }) => {
 test("a failing worker", async (t) => {
   const body = SABOTAGE + read("dist/compile-worker_loader.js");
   const prepare = async (page) => {
-    await page.clock.install();
+    // While `hurry` is set, long timers fire early, so that the test need not sit out the time limit.
+    await page.addInitScript(() => {
+      const real = setTimeout;
+      window.setTimeout = (action, delay, ...rest) => real(action, window.hurry && delay >= 20_000 ? 300 : delay, ...rest);
+    });
     await page.context().route("**/compile-worker_loader.js", (route) => route.fulfill({ body, contentType: "text/javascript" }));
   };
   const ui = await open(t, "#example=welcome.ttir", { prepare });
@@ -104,11 +108,12 @@ test("a failing worker", async (t) => {
 
   for (const [word, message] of [["CRASH", /crashed.*restarted/], ["HANG", /more than 20 s and was restarted/]]) {
     await t.test(`after a ${word.toLowerCase()} it restarts and says so, with the text intact`, async () => {
+      await page.evaluate((hurry) => (window.hurry = hurry), word === "HANG");
       await typeName(word);
       const text = await ui.source();
-      if (word === "HANG") await page.clock.fastForward(21_000);
       await ui.sees(message);
       assert.equal(await ui.source(), text);
+      await page.evaluate(() => (window.hurry = false));
       await ui.replace(word, "again_");
       await ui.sees("Compiled in your browser");
       assert.match(await ui.listing(), /\.entry again_/);

@@ -5,7 +5,7 @@ import triton.language as tl
 
 
 @triton.jit
-def scaled_product(a, b, c, scale):
+def scaled_product(a, b, c, scale: tl.float64):
     side = tl.arange(0, 64)
     offsets = side[:, None] * 64 + side[None, :]
     x = tl.load(a + offsets)

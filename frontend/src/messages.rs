@@ -1,7 +1,7 @@
 //! The page's requests to its workers, and their answers. Page and workers are released together, so these may change.
 
 use serde::{Deserialize, Serialize};
-use tilescope_core::{Compilation, Options};
+use tilescope_core::{Compilation, Options, PythonKernel, Specialization};
 use tilescope_protocol::link::Language;
 use tilescope_protocol::{Job, Launch};
 
@@ -10,7 +10,19 @@ use tilescope_protocol::{Job, Launch};
 pub struct Source {
     pub language: Language,
     pub text: String,
-    pub specialization: Option<serde_json::Value>,
+    pub specialization: Specialization,
+}
+
+impl Source {
+    /// `options`, with what the compiler must know to read this text.
+    pub fn options(&self, mut options: Options) -> Options {
+        options.language = match self.language {
+            Language::Ir => tilescope_core::Language::Ir,
+            Language::Python => tilescope_core::Language::Python,
+        };
+        options.python.specialization = self.specialization.clone();
+        options
+    }
 }
 
 /// Answered with a [`CompileAnswer`].
@@ -23,6 +35,9 @@ pub struct CompileRequest {
 #[derive(Serialize, Deserialize)]
 pub struct CompileAnswer {
     pub compilation: Compilation,
+    /// The kernels of a Python file, each with its arguments.
+    pub python_kernels: Vec<PythonKernel>,
+    pub elapsed_ms: f64,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -58,7 +58,3 @@ pub(crate) fn download(file_name: &str, text: &str) {
     anchor.click();
     Url::revoke_object_url(&url).ok();
 }
-
-pub(crate) fn now_ms() -> f64 {
-    window().performance().map_or(0.0, |performance| performance.now())
-}

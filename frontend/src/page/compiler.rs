@@ -8,7 +8,6 @@ use tilescope_core::{Diagnostic, Kernel, LineIndex, Options, Severity, Span, Tar
 use tilescope_frontend::messages::{CompileAnswer, CompileRequest, Source};
 use tilescope_protocol::Launch;
 
-use crate::browser;
 use crate::document::Document;
 use crate::editor::Utf16Range;
 use crate::host::{Failure, Host};
@@ -18,8 +17,6 @@ use crate::panes::Pane;
 pub(crate) struct Compiled {
     pub request: CompileRequest,
     pub answer: CompileAnswer,
-    /// From the request to the answer.
-    pub elapsed_ms: f64,
 }
 
 impl Compiled {
@@ -91,11 +88,7 @@ impl Compiler {
             document.generation.track();
             let request = compiler.request.get();
             compiler.busy.set(true);
-            let started = browser::now_ms();
-            host.ask(&request.clone(), move |answer| {
-                let elapsed_ms = browser::now_ms() - started;
-                compiler.accept(answer.map(|answer| Compiled { request, answer, elapsed_ms }));
-            });
+            host.ask(&request.clone(), move |answer| compiler.accept(answer.map(|answer| Compiled { request, answer })));
         });
         Effect::new(move || {
             document.generation.track();

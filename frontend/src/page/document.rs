@@ -1,6 +1,7 @@
 //! What the user is working on: all that a link or a draft holds.
 
 use leptos::prelude::*;
+use tilescope_core::Specialization;
 use tilescope_protocol::link::{Language, Link, Options};
 
 use crate::drafts::Stamp;
@@ -26,7 +27,8 @@ pub(crate) struct Document {
     pub source: RwSignal<String>,
     pub options: RwSignal<Options>,
     pub launch: RwSignal<Option<String>>,
-    pub specialization: RwSignal<Option<serde_json::Value>>,
+    /// For Python, only what the user has set: the rest follows the text.
+    pub specialization: RwSignal<Specialization>,
     pub upper_pane: RwSignal<Pane>,
     pub lower_pane: RwSignal<Pane>,
     /// Counts the kernels that have been opened or pasted, so that nothing shown of one is taken for the next.
@@ -54,7 +56,7 @@ impl Document {
         self.source.set(link.source.replace("\r\n", "\n").replace('\r', "\n"));
         self.options.set(link.options);
         self.launch.set(link.launch);
-        self.specialization.set(link.specialization);
+        self.specialization.set(link.specialization.and_then(|json| serde_json::from_value(json).ok()).unwrap_or_default());
         link.panes.iter().filter_map(|name| Pane::from_name(name)).for_each(|pane| self.show(pane));
         *self.generation.write() += 1;
     }
@@ -89,7 +91,8 @@ impl Document {
         let mut link = Link::new(self.language.get(), self.source.get());
         link.options = self.options.get();
         link.launch = self.launch.get();
-        link.specialization = self.specialization.get();
+        let specialization = Some(self.specialization.get()).filter(|chosen| *chosen != Specialization::default());
+        link.specialization = specialization.and_then(|chosen| serde_json::to_value(chosen).ok());
         link.panes = [self.upper_pane, self.lower_pane].map(|pane| pane.get().name().to_owned()).into();
         link
     }

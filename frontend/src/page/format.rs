@@ -43,3 +43,8 @@ pub(crate) fn fenced(language: &str, text: &str) -> String {
 pub(crate) fn escape_markdown(text: &str) -> String {
     text.chars().flat_map(|c| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c])).collect()
 }
+
+/// A mnemonic without the parts that all of its family share, for a narrow column.
+pub(crate) fn short_mnemonic(mnemonic: &str) -> String {
+    joined(mnemonic.split('.').filter(|part| !["mma_async", "sync", "aligned", "row", "col"].contains(part)), ".")
+}

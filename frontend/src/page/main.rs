@@ -2,6 +2,7 @@
 #![expect(unreachable_pub, reason = "Leptos makes the properties of every component public")]
 
 mod address;
+mod arguments;
 mod browser;
 mod compiler;
 mod document;

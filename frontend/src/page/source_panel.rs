@@ -11,7 +11,7 @@ use web_sys::{File, FileList, HtmlInputElement};
 
 use crate::document::Origin;
 use crate::panes::{Pane, line_link};
-use crate::{App, format};
+use crate::{App, arguments, format};
 
 /// The largest file that is opened: half of what a link may hold, which leaves room for JSON's escapes.
 const MAX_FILE_BYTES: u64 = link::MAX_BYTES as u64 / 2;
@@ -28,7 +28,8 @@ pub(crate) fn source_panel(app: App) -> AnyView {
     };
     let has_locations =
         Memo::new(move |_| document.language.get() == Language::Ir && document.source.read().contains("loc("));
-    let strip = move |_| app.editor.replace_all(app, tilescope_core::strip_locations(&document.source.read()));
+    let is_python = Memo::new(move |_| document.language.get() == Language::Python);
+    let strip = move |_| app.editor.replace_all(app, tilescope_core::strip_locations(&document.source.get()));
     let choose_file = move |event| {
         let input = event_target::<HtmlInputElement>(&event);
         open_file(app, input.files());
@@ -45,6 +46,7 @@ pub(crate) fn source_panel(app: App) -> AnyView {
                 </div>
             </div>
             <div class="editor" id="source" node_ref=container />
+            {move || is_python.get().then(|| arguments::form(app))}
             <div class="bar status" id="status">{move || status(app)}</div>
         </section>
     }
@@ -84,7 +86,7 @@ fn status(app: App) -> AnyView {
     let counts = format::joined(counts.map(|(severity, noun)| format::counted(compiled.count(severity), noun)), ", ");
     view! {
         <button class="link" on:click=move |_| app.document.show(Pane::Remarks)>{counts}</button>
-        <span class="push">{format!("Compiled in your browser in {:.0} ms", compiled.elapsed_ms)}</span>
+        <span class="push">{format!("Compiled in your browser in {:.0} ms", compiled.answer.elapsed_ms)}</span>
     }
     .into_any()
 }

@@ -70,6 +70,16 @@ pub(crate) fn empty(text: impl Into<String>) -> AnyView {
     view! { <p class="empty">{text.into()}</p> }.into_any()
 }
 
+/// One of the compiler's sentences, with what it puts between backticks set as code.
+pub(crate) fn prose(text: &str) -> AnyView {
+    let part = |(index, part): (usize, &str)| match (index % 2, part.to_owned()) {
+        (0, words) => words.into_any(),
+        (_, code) => view! { <code>{code}</code> }.into_any(),
+    };
+    let paired = text.matches('`').count().is_multiple_of(2);
+    text.split(|c| paired && c == '`').enumerate().map(part).collect_view().into_any()
+}
+
 /// A list of named facts.
 pub(crate) fn facts(facts: impl IntoIterator<Item = (&'static str, String)>) -> AnyView {
     let fact = |(name, value)| view! { <div><dt>{name}</dt><dd>{value}</dd></div> };

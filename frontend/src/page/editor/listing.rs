@@ -11,7 +11,7 @@ use wasm_bindgen::prelude::*;
 use super::monaco::{self, DiffEditor, Editor, Model, SelectionEvent, callback, with_field};
 use super::{highlight, options};
 use crate::browser::to_js;
-use crate::{App, Place};
+use crate::{App, Place, glossary};
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Shown {
@@ -99,15 +99,18 @@ fn link(app: App, shown: Memo<Shown>, editor: Editor, is_diff: bool) {
         let selection = app.selection.get().filter(|_| visible.get() && !app.compiler.stale());
         let from_selection =
             |line: &Option<u32>| selection.as_ref().zip(*line).is_some_and(|(s, l)| s.lines.contains(&l));
-        let lines: Vec<u32> = shown.with(|shown| {
-            (1..).zip(&shown.source_lines).filter(|(_, line)| from_selection(line)).map(|(n, _)| n).collect()
-        });
+        let shown = shown.read();
+        let lit = (1..).zip(shown.text.lines()).zip(&shown.source_lines).filter(|(_, line)| from_selection(line));
+        let lit: Vec<(u32, &str)> = lit.map(|(line, _)| line).collect();
+        // A dot's code begins with moving its operands, but its matrix instruction is what people look for.
+        let is_matrix = |text| glossary::mnemonics(text).any(|name| glossary::kind(name) == glossary::Kind::Matrix);
+        let reveal = lit.iter().find(|(_, text)| is_matrix(text)).or(lit.first()).map(|&(line, _)| line);
+        let reveal = reveal.filter(|_| selection.is_some_and(|selection| selection.from != Place::Listing));
+        let lines: Vec<u32> = lit.into_iter().map(|(line, _)| line).collect();
         let (editor, decorations) = (editor.clone(), decorations.clone());
         // After the effect that sets the text, which would wipe the decorations.
         request_animation_frame(move || {
-            if let Some(&first) = lines.first().filter(|_| selection.is_some_and(|s| s.from != Place::Listing)) {
-                editor.reveal_line(first);
-            }
+            reveal.inspect(|&line| editor.reveal_line(line));
             highlight(&decorations, lines);
         });
     });

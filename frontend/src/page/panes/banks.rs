@@ -12,12 +12,18 @@ const BANKS: usize = 32;
 const BANK_BYTES: u32 = 4;
 
 pub(super) fn pane(app: App) -> AnyView {
-    let chosen = RwSignal::new(0usize);
+    let chosen = RwSignal::new(None::<usize>);
     let options = Memo::new(move |_| {
         let good = app.compiler.good.get();
         good.and_then(|good| Some(labels(&good, good.kernel()?))).unwrap_or_default()
     });
-    let index = Memo::new(move |_| chosen.get().min(options.read().len().saturating_sub(1)));
+    // Until one is chosen, the access that teaches most: the worst, or the one that its swizzle helps most.
+    let index = Memo::new(move |_| {
+        let good = app.compiler.good.read();
+        let accesses = good.as_ref().and_then(|good| good.kernel()).map_or(&[][..], |kernel| &kernel.shared_accesses);
+        let ways = |&at: &usize| (accesses[at].conflict_ways, accesses[at].unswizzled_conflict_ways);
+        chosen.get().filter(|&at| at < accesses.len()).or((0..accesses.len()).rev().max_by_key(ways)).unwrap_or(0)
+    });
     let pictures = with_kernel(app, move |compiled, kernel| {
         let Some(access) = kernel.shared_accesses.get(index.get()) else {
             return empty(
@@ -25,7 +31,7 @@ pub(super) fn pane(app: App) -> AnyView {
             );
         };
         let summary = format!(
-            " Each lane {} {} bytes, and the hardware serves {} lanes at once. Different words in one bank take turns.",
+            ": each lane {} {} bytes, and the hardware serves {} lanes at once. Different words in one bank take turns.",
             if access.write { "writes" } else { "reads" },
             access.bytes_per_lane,
             access.lanes_per_phase,
@@ -43,7 +49,7 @@ pub(super) fn pane(app: App) -> AnyView {
                 label="Access"
                 options
                 value=Signal::derive(move || index.get().to_string())
-                on_change=move |index: String| chosen.set(index.parse().unwrap_or(0))
+                on_change=move |index: String| chosen.set(index.parse().ok())
             />
         </div>
         <Scroll>{pictures}</Scroll>
@@ -56,7 +62,7 @@ fn labels(compiled: &Compiled, kernel: &Kernel) -> Vec<(String, String)> {
     let label = |(index, access): (usize, &SharedAccess)| {
         let purpose = kernel.shared_buffers.get(access.buffer).map_or("", |buffer| &buffer.purpose);
         let verb = if access.write { "write" } else { "read" };
-        (index.to_string(), format!("line {}: {verb} of {purpose}", places.line(access.span)))
+        (index.to_string(), format!("line {}: {verb} of {}", places.line(access.span), purpose.replace('`', "")))
     };
     kernel.shared_accesses.iter().enumerate().map(label).collect()
 }

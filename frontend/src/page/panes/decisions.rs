@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use tilescope_core::{Candidate, DotReport, Severity};
 
 use super::{line_link, remarks, resource_facts, with_kernel};
-use crate::App;
+use crate::{App, format};
 use crate::compiler::Compiled;
 use crate::widgets::{Scroll, facts, table};
 
@@ -58,7 +58,7 @@ fn row(candidate: &Candidate, best_rate: u32) -> AnyView {
     let bar = format!("--share: {}%", u64::from(candidate.rate) * 100 / u64::from(best_rate.max(1)));
     view! {
         <tr class:chosen=candidate.rejection.is_none()>
-            <td class="mono">{candidate.instruction.clone()}</td>
+            <td class="mono unbroken" title=candidate.instruction.clone()>{format::short_mnemonic(&candidate.instruction)}</td>
             <td><span class="meter" style=bar>{candidate.rate}</span></td>
             <td>{candidate.rejection.clone().unwrap_or_else(|| "✓ chosen".to_owned())}</td>
         </tr>

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use tilescope_core::{Kernel, SharedBuffer};
 
 use super::{hue_style, line_link, with_kernel};
-use crate::widgets::{Scroll, empty, facts, table};
+use crate::widgets::{Scroll, empty, facts, prose, table};
 use crate::{App, format};
 
 pub(super) fn pane(app: App) -> AnyView {
@@ -16,7 +16,7 @@ pub(super) fn pane(app: App) -> AnyView {
         let row = |(index, buffer): (usize, &SharedBuffer)| {
             view! {
                 <tr>
-                    <td><span class="key" style=hue_style(index)>{index + 1}</span>{buffer.purpose.clone()}</td>
+                    <td><span class="key" style=hue_style(index)>{index + 1}</span>{prose(&buffer.purpose)}</td>
                     <td>{line_link(app, places.line(buffer.span))}</td>
                     <td class="unbroken">{format::bytes(buffer.bytes.into())}</td>
                     <td>{buffer.slots}</td>

@@ -8,7 +8,7 @@ use tilescope_core::{Diagnostic, Fix, RemarkKind, Severity};
 use super::{line_link, nothing_yet, severity_name};
 use crate::App;
 use crate::compiler::{Compiled, Places};
-use crate::widgets::{Choice, Scroll, empty};
+use crate::widgets::{Choice, Scroll, empty, prose};
 
 /// Drawing more than this at every keystroke would slow typing.
 const MAX_SHOWN: usize = 100;
@@ -79,14 +79,14 @@ fn item(app: App, compiled: &Arc<Compiled>, places: &Places, found: &Diagnostic,
     let severity = severity_name(found.severity);
     let details = in_full.then(|| {
         let labels = found.labels.iter().map(|label| {
-            view! { <p class="muted">{line_link(app, places.line(label.span))}" "{label.message.clone()}</p> }
+            view! { <p class="muted">{line_link(app, places.line(label.span))}" "{prose(&label.message)}</p> }
         });
-        let notes = found.notes.iter().map(|note| view! { <p class="muted">{note.clone()}</p> });
+        let notes = found.notes.iter().map(|note| view! { <p class="muted">{prose(note)}</p> });
         (labels.collect_view(), notes.collect_view())
     });
     let fix = |fix: &Fix| {
         let (compiled, fix, title) = (compiled.clone(), fix.clone(), format!("Fix: {}", fix.title));
-        view! { <button class="fix" on:click=move |_| app.editor.apply(app, &compiled, &fix)>{title}</button> }
+        view! { <button class="fix" on:click=move |_| app.editor.apply(app, &compiled, &fix)>{prose(&title)}</button> }
     };
     view! {
         <li class=severity data-code=found.code.to_string()>
@@ -97,7 +97,7 @@ fn item(app: App, compiled: &Arc<Compiled>, places: &Places, found: &Diagnostic,
                 <code class="muted">{found.code.to_string()}</code>
                 <span class="push">{line_link(app, places.line(found.span))}</span>
             </div>
-            <p>{found.message.clone()}</p>
+            <p>{prose(&found.message)}</p>
             {details}
             <div class="row">{found.fixes.iter().map(fix).collect_view()}</div>
         </li>

@@ -37,7 +37,7 @@ pub(super) fn pane(app: App) -> AnyView {
         fill(request.get(), all.clone().into_iter());
     });
     on_cleanup(|| HOST.with(Host::cancel));
-    let headings = ["Target", "Dot instruction", "Registers", "Shared", "Occupancy", "Warnings"];
+    let headings = ["Target", "Dot instruction", "Registers", "Shared", "Occupancy · limit", "Warnings"];
     view! {
         <Scroll>
             {table(&headings, rows.into_iter().map(|row| row_view(app, row)).collect_view())}
@@ -64,23 +64,19 @@ fn cells(compilation: &Compilation) -> Result<[String; 5], String> {
     let first_error = || compilation.diagnostics.first().map(|error| error.message.clone()).unwrap_or_default();
     let kernel = compilation.kernel.as_ref().ok_or_else(first_error)?;
     let distinct =
-        |names: BTreeSet<&str>| if names.is_empty() { "–".to_owned() } else { format::joined(names, "\n") };
+        |names: BTreeSet<String>| if names.is_empty() { "–".to_owned() } else { format::joined(names, "\n") };
+    let instructions = kernel.dots.iter().map(|dot| format::short_mnemonic(&dot.instruction));
     let warnings = compilation.diagnostics.iter().filter(|found| found.severity == Severity::Warning);
+    let warnings = warnings.map(|found| found.code.to_string());
     let [registers, shared, occupancy] = resource_facts(kernel).map(|(_, value)| value);
-    let instructions = distinct(kernel.dots.iter().map(|dot| dot.instruction.as_str()).collect());
-    Ok([
-        instructions,
-        registers,
-        shared,
-        occupancy.replace(", limited by ", "\n"),
-        distinct(warnings.map(|found| &*found.code).collect()),
-    ])
+    let occupancy = occupancy.replace(", limited by", " ·");
+    Ok([distinct(instructions.collect()), registers, shared, occupancy, distinct(warnings.collect())])
 }
 
 fn row_view(app: App, Row { target, result, waiting }: Row) -> AnyView {
     let cells = move || match result.get() {
         Some(Ok([instructions, registers, shared, occupancy, warnings])) => view! {
-            <td class="mono lines">{instructions}</td>
+            <td class="mono unbroken">{instructions}</td>
             <td>{registers}</td>
             <td class="unbroken">{shared}</td>
             <td class="unbroken">{occupancy}</td>
