@@ -1,9 +1,9 @@
 //! The worker that hosts the interpreter and the emulator.
 
 use tilescope_core::{Diagnostic, LineIndex, Options, Program, Span, python_to_ir};
-use tilescope_protocol::link::Language;
 use tilescope_frontend::messages::{Prepared, RunRequest, Source};
 use tilescope_frontend::worker::serve;
+use tilescope_protocol::link::Language;
 use tilescope_protocol::{Device, ErrorKind, JobError, RunReport};
 use tilescope_simulate::{Simulator, propose, run};
 

@@ -16,7 +16,8 @@ pub(crate) fn form(app: App) -> AnyView {
         let (kernels, chosen) = (kernels.read(), app.document.specialization.read());
         kernels.iter().find(|kernel| Some(&kernel.name) == chosen.kernel.as_ref()).or(kernels.first()).cloned()
     });
-    let names = move || kernels.read().iter().map(|kernel| (kernel.name.clone(), kernel.name.clone())).collect::<Vec<_>>();
+    let names =
+        move || kernels.read().iter().map(|kernel| (kernel.name.clone(), kernel.name.clone())).collect::<Vec<_>>();
     let choose = move |name: String| {
         change(app, |chosen| {
             *chosen = Specialization::default();
@@ -69,14 +70,17 @@ fn field(app: App, kernel: Memo<Option<PythonKernel>>, parameter: PythonParamete
         let (in_use, name) = (in_use(), name.get_value());
         in_use.constants.get(&name).map(spell).or_else(|| in_use.signature.get(&name).cloned()).unwrap_or_default()
     });
-    let guessed = move || kernel.read().iter().flat_map(|k| &k.parameters).any(|p| p.guessed && p.name == *name.read_value());
+    let guessed =
+        move || kernel.read().iter().flat_map(|k| &k.parameters).any(|p| p.guessed && p.name == *name.read_value());
     let set = move |event| {
         let (typed, name) = (event_target_value(&event).trim().to_owned(), name.get_value());
         change(app, |chosen| {
             chosen.constants.remove(&name);
             chosen.signature.remove(&name);
             if constexpr && !typed.is_empty() {
-                chosen.constants.insert(name, serde_json::from_str(&typed).unwrap_or(Constant::Python { python: typed }));
+                chosen
+                    .constants
+                    .insert(name, serde_json::from_str(&typed).unwrap_or(Constant::Python { python: typed }));
             } else if !typed.is_empty() {
                 chosen.signature.insert(name, typed);
             }

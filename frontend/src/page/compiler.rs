@@ -88,7 +88,9 @@ impl Compiler {
             document.generation.track();
             let request = compiler.request.get();
             compiler.busy.set(true);
-            host.ask(&request.clone(), move |answer| compiler.accept(answer.map(|answer| Compiled { request, answer })));
+            host.ask(&request.clone(), move |answer| {
+                compiler.accept(answer.map(|answer| Compiled { request, answer }))
+            });
         });
         Effect::new(move || {
             document.generation.track();

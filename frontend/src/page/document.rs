@@ -56,7 +56,8 @@ impl Document {
         self.source.set(link.source.replace("\r\n", "\n").replace('\r', "\n"));
         self.options.set(link.options);
         self.launch.set(link.launch);
-        self.specialization.set(link.specialization.and_then(|json| serde_json::from_value(json).ok()).unwrap_or_default());
+        self.specialization
+            .set(link.specialization.and_then(|json| serde_json::from_value(json).ok()).unwrap_or_default());
         link.panes.iter().filter_map(|name| Pane::from_name(name)).for_each(|pane| self.show(pane));
         *self.generation.write() += 1;
     }

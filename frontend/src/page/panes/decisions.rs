@@ -6,9 +6,9 @@ use leptos::prelude::*;
 use tilescope_core::{Candidate, DotReport, Severity};
 
 use super::{line_link, remarks, resource_facts, with_kernel};
-use crate::{App, format};
 use crate::compiler::Compiled;
 use crate::widgets::{Scroll, facts, table};
+use crate::{App, format};
 
 pub(super) fn pane(app: App) -> AnyView {
     let errors = move || {
