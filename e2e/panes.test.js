@@ -19,7 +19,7 @@ test("decisions", async (t) => {
 
   await t.test("remarks are filtered by class and by text", async () => {
     await ui.show("Remarks");
-    const codes = () => analysis.locator(".remarks code").allInnerTexts();
+    const codes = () => analysis.locator(".remarks .row > code").allInnerTexts();
     assert.ok((await codes()).length > 2);
     await ui.choose("Show", "warning");
     assert.deepEqual(await codes(), ["fp64-promotion"]);

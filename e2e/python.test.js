@@ -36,6 +36,7 @@ test("Triton Python", async (t) => {
 
   await t.test("the page opens on Python, linked to its assembly and with hovers", async () => {
     assert.equal(await ui.source(), read("examples/welcome.py"));
+    assert.equal(await page.getByLabel("Type of a", { exact: true }).inputValue(), "*fp16");
     await ui.cursorTo("tl.dot");
     assert.ok((await ui.litLines("listing")).some((line) => line.includes("wgmma.mma_async")));
     assert.match(await ui.hover("offsets ="), /tensor<64x64xi32>/);

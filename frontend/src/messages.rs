@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tilescope_core::{Compilation, Options, PythonKernel, Specialization};
+use tilescope_protocol::Job;
 use tilescope_protocol::link::Language;
-use tilescope_protocol::{Job, Launch};
 
 /// A kernel as the user wrote it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -42,17 +42,8 @@ pub struct CompileAnswer {
 
 #[derive(Serialize, Deserialize)]
 pub enum RunRequest {
-    /// Answered with a `Result<Prepared, JobError>`.
-    Prepare(Source),
+    /// Answered with a `Result<Launch, JobError>`.
+    Propose(Box<Source>),
     /// Answered with a `Result<RunReport, JobError>`. The job's device is `interpreter` or `emulator`.
     Run(Box<Job>),
-}
-
-/// What any device needs to run a [`Source`].
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Prepared {
-    pub ir: String,
-    /// If the IR was generated, the source line of each of its lines.
-    pub source_lines: Option<Vec<Option<u32>>>,
-    pub proposed_launch: Launch,
 }

@@ -14,7 +14,8 @@ pub(crate) fn form(app: App) -> AnyView {
     });
     let kernel = Memo::new(move |_| {
         let (kernels, chosen) = (kernels.read(), app.document.specialization.read());
-        kernels.iter().find(|kernel| Some(&kernel.name) == chosen.kernel.as_ref()).or(kernels.first()).cloned()
+        let kernel = kernels.iter().find(|kernel| Some(&kernel.name) == chosen.kernel.as_ref()).or(kernels.first())?;
+        Some(overridden(kernel.clone(), &chosen))
     });
     let names =
         move || kernels.read().iter().map(|kernel| (kernel.name.clone(), kernel.name.clone())).collect::<Vec<_>>();
@@ -57,6 +58,20 @@ pub(crate) fn form(app: App) -> AnyView {
     .into_any()
 }
 
+/// The prefilled form, with what the user has set written over it.
+fn overridden(mut kernel: PythonKernel, chosen: &Specialization) -> PythonKernel {
+    let form = &mut kernel.specialization;
+    form.constants.retain(|name, _| !chosen.signature.contains_key(name));
+    form.constants.extend(chosen.constants.clone());
+    form.signature.extend(chosen.signature.clone());
+    form.divisible_by_16 = chosen.divisible_by_16.clone().or(form.divisible_by_16.take());
+    for parameter in &mut kernel.parameters {
+        let name = &parameter.name;
+        parameter.guessed &= !chosen.signature.contains_key(name) && !chosen.constants.contains_key(name);
+    }
+    kernel
+}
+
 fn change(app: App, edit: impl FnOnce(&mut Specialization)) {
     edit(&mut app.document.specialization.write());
     app.document.adopt();
@@ -74,7 +89,10 @@ fn field(app: App, kernel: Memo<Option<PythonKernel>>, parameter: PythonParamete
         move || kernel.read().iter().flat_map(|k| &k.parameters).any(|p| p.guessed && p.name == *name.read_value());
     let set = move |event| {
         let (typed, name) = (event_target_value(&event).trim().to_owned(), name.get_value());
+        // What is divisible by default depends on what is guessed, and the boxes must go on meaning what they show.
+        let divisible = in_use().divisible_by_16;
         change(app, |chosen| {
+            chosen.divisible_by_16 = divisible;
             chosen.constants.remove(&name);
             chosen.signature.remove(&name);
             if constexpr && !typed.is_empty() {

@@ -25,8 +25,8 @@ impl Kind {
             Global => "global memory",
             Shared => "shared memory",
             Spill => "scratch memory",
-            Move => "moves",
-            Wait => "waits",
+            Move => "move",
+            Wait => "wait",
             Control => "control",
         }
     }

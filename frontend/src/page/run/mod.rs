@@ -6,7 +6,7 @@ mod runners;
 mod session;
 
 use leptos::prelude::*;
-use tilescope_frontend::messages::{Prepared, RunRequest};
+use tilescope_frontend::messages::RunRequest;
 use tilescope_protocol::{JobError, Launch};
 
 pub(crate) use runners::Runners;
@@ -76,12 +76,12 @@ fn launch_editor(app: App) -> AnyView {
     let source = Memo::new(move |_| app.compiler.request.read().source.clone());
     Effect::new(move || {
         if !is_own.get() {
-            let accept = move |answer: Result<Result<Prepared, JobError>, _>| {
-                if let Ok(Ok(prepared)) = answer {
-                    proposed.set(prepared.proposed_launch.to_json());
+            let accept = move |answer: Result<Result<Launch, JobError>, _>| {
+                if let Ok(Ok(launch)) = answer {
+                    proposed.set(launch.to_json());
                 }
             };
-            PROPOSER.with(|host| host.ask(&RunRequest::Prepare(source.get()), accept));
+            PROPOSER.with(|host| host.ask(&RunRequest::Propose(Box::new(source.get())), accept));
         }
     });
     on_cleanup(|| PROPOSER.with(Host::cancel));

@@ -9,9 +9,9 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde::de::DeserializeOwned;
 use tilescope_core::Vendor;
-use tilescope_frontend::messages::{CompileRequest, Prepared, RunRequest};
+use tilescope_frontend::messages::{CompileRequest, RunRequest};
 use tilescope_protocol::{
-    Client, ClientError, DeviceKind, ErrorKind, Job, JobError, JobOptions, JobState, Kernel, Launch, RunReport, Sweep,
+    Client, ClientError, DeviceKind, ErrorKind, Job, JobError, JobOptions, JobState, Launch, RunReport, Sweep,
 };
 
 use super::runners::Destination;
@@ -71,21 +71,11 @@ impl Runs {
     }
 
     pub(crate) fn start(self, app: App) {
-        self.begin(app, async move |destination, job, prepared| {
-            let mut result = self.execute(destination, job).await;
-            // A device knows only the IR that it was given.
-            if let Some(lines) = &prepared.source_lines {
-                let problems = result.as_mut().map_or_else(std::slice::from_mut, |report| &mut report.warnings);
-                for problem in problems {
-                    problem.line = problem.line.and_then(|line| *lines.get(line.checked_sub(1)? as usize)?);
-                }
-            }
-            result.map(Some)
-        });
+        self.begin(app, async move |destination, job| self.execute(destination, job).await.map(Some));
     }
 
     pub(super) fn sweep(self, app: App) {
-        self.begin(app, async move |destination, mut job, _| {
+        self.begin(app, async move |destination, mut job| {
             let [num_warps, num_stages, sizes] = self.sweep_values.map(|text| numbers(&text.read_untracked()));
             let on_amd = untrack(|| app.compiler.target()).vendor() == Vendor::Amd;
             let matrix_instr_size = if on_amd { sizes? } else { Vec::new() };
@@ -112,7 +102,7 @@ impl Runs {
     fn begin(
         self,
         app: App,
-        work: impl AsyncFnOnce(&Destination, Job, &Prepared) -> Result<Option<RunReport>, JobError> + 'static,
+        work: impl AsyncFnOnce(&Destination, Job) -> Result<Option<RunReport>, JobError> + 'static,
     ) {
         self.cancel();
         app.document.show(Pane::Run);
@@ -128,9 +118,8 @@ impl Runs {
             }
             let (request, launch) = (app.compiler.request.get_untracked(), app.document.launch.get_untracked());
             let result = async {
-                let prepared: Prepared = ask_worker(RunRequest::Prepare(request.source.clone())).await?;
-                let job = self.job(&request, launch.as_deref(), &prepared, &destination)?;
-                work(&destination, job, &prepared).await
+                let launch = read_or_propose(launch.as_deref(), &request).await?;
+                work(&destination, self.job(&request, launch, &destination)).await
             };
             let result = result.await.transpose();
             self.outcome
@@ -141,18 +130,9 @@ impl Runs {
         spawn_local(async move { task.await.unwrap_or_default() });
     }
 
-    fn job(
-        self,
-        request: &CompileRequest,
-        launch: Option<&str>,
-        prepared: &Prepared,
-        to: &Destination,
-    ) -> Result<Job, JobError> {
-        let launch = launch.map_or_else(|| Ok(prepared.proposed_launch.clone()), Launch::parse);
-        let launch =
-            launch.map_err(|error| JobError::new(ErrorKind::Launch, format!("the launch cannot be read: {error}")))?;
-        let mut job = Job::new(Kernel::Ir(prepared.ir.clone()), launch);
-        let options = &request.options;
+    fn job(self, request: &CompileRequest, launch: Launch, to: &Destination) -> Job {
+        let options = request.source.options(request.options.clone());
+        let mut job = Job::new(tilescope_simulate::kernel(&request.source.text, &options), launch);
         job.options = JobOptions {
             target: options.target.map(|target| target.to_string()),
             num_warps: options.num_warps,
@@ -162,7 +142,7 @@ impl Runs {
         job.device = Some(to.device.id.clone());
         job.time = to.device.is_gpu();
         job.check = to.device.kind == DeviceKind::Emulator || (to.device.is_gpu() && self.check.get_untracked());
-        Ok(job)
+        job
     }
 
     async fn execute(self, destination: &Destination, job: Job) -> Result<RunReport, JobError> {
@@ -210,6 +190,11 @@ impl Runs {
         let error = outcome.result.as_ref().err().filter(|error| error.kind != ErrorKind::Compile)?;
         (outcome.request.source == app.compiler.request.read().source).then_some((error.line?, error.message.clone()))
     }
+}
+
+async fn read_or_propose(launch: Option<&str>, request: &CompileRequest) -> Result<Launch, JobError> {
+    let Some(text) = launch else { return ask_worker(RunRequest::Propose(Box::new(request.source.clone()))).await };
+    Launch::parse(text).map_err(|error| JobError::new(ErrorKind::Launch, format!("the launch cannot be read: {error}")))
 }
 
 async fn ask_worker<A: DeserializeOwned + 'static>(request: RunRequest) -> Result<A, JobError> {
