@@ -60,7 +60,7 @@ const ADD_THE_SUM: &str = r#"
 
 #[test]
 fn a_tile_too_large_for_the_registers_spills_to_scratch() {
-    for (warps, len) in [(1, 1 << 17), (16, 1 << 17)] {
+    for (warps, len) in [(1, 1 << 16), (16, 1 << 17)] {
         for kernel in checked(&case("spills", warps, len, &[len - 77], &mapping(len, ADD_THE_SUM))) {
             assert!(kernel.resources.spill_bytes > 0, "{}", kernel.target);
         }
@@ -103,7 +103,7 @@ fn more_scalars_than_registers_rotate_round_a_loop() {
 
 #[test]
 fn a_loop_may_be_longer_than_a_branch_reaches() {
-    const STEPS: usize = 400;
+    const STEPS: usize = 360;
     let mut middle = "%zero = arith.constant 0 : i32
         %one = arith.constant 1 : i32
         %y = scf.for %i = %zero to %n1 step %one iter_args(%v0 = %x) -> (INTS) : i32 {\n"

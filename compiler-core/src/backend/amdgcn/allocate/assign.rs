@@ -1,6 +1,6 @@
 //! Gives each group of one file the lowest registers that are free wherever its words are live.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, ops::Range};
 
 use super::{
     Groups,
@@ -9,17 +9,13 @@ use super::{
 };
 use crate::backend::amdgcn::machine::File;
 
-/// The registers kept for temporaries in each round of spilling. The last is enough for those of any instruction, and
-/// from then on spilling cannot crowd out another group, so the rounds end.
-const RESERVED: [u32; 6] = [0, 0, 0, 8, 24, 48];
-
 /// Fills `registers`, and returns how many the file needs; or else the groups that found no room.
+/// Temporaries may also have the registers below `available`.
 pub(super) fn assign(
     groups: &Groups,
     liveness: &Liveness,
     file: File,
-    limit: u32,
-    round: usize,
+    available: Range<u32>,
     registers: &mut [u16],
 ) -> Result<u32, Vec<usize>> {
     // Wide groups are the hardest to place, and single words fill the holes between them.
@@ -49,8 +45,8 @@ pub(super) fn assign(
             }
             blocked |= taken.lowered(at as u32);
         }
-        let lowest = if group.is_temporary { 0 } else { RESERVED[round.min(RESERVED.len() - 1)] };
-        let starts = lowest..limit + 1 - u32::from(group.len);
+        let lowest = if group.is_temporary { 0 } else { available.start };
+        let starts = lowest..available.end + 1 - u32::from(group.len);
         let Some(first) = group.pinned.map(u32::from).or_else(|| blocked.first_absent(starts, group.alignment)) else {
             homeless.push(number);
             continue;

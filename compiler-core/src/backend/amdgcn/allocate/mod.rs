@@ -10,18 +10,28 @@ mod assign;
 mod coalesce;
 mod liveness;
 mod occupancy;
+mod pressure;
 mod spill;
 mod tuples;
 
 use std::ops::Range;
 
-use self::liveness::Liveness;
+use self::{liveness::Liveness, pressure::Pressure};
 use super::{
     chip::{Chip, SCALAR_REGISTERS},
     machine::{File, Function, Inst, Operand, Word, physical},
     opcodes::{Kind, Memory},
 };
 use crate::diagnostic::{Diagnostic, Span};
+
+/// Left free when choosing victims, for the temporaries that they will need and for gaps between tuples.
+const HEADROOM: u32 = 8;
+/// For so many rounds of spilling, room is made by spilling the cheapest groups, and then those that find no room.
+const GENTLE_ROUNDS: usize = 3;
+/// The registers kept for temporaries in the first rounds.
+const RESERVED: [u32; 7] = [0, 0, 0, 0, 0, 8, 24];
+/// Enough for any instruction. With these kept, spilling cannot crowd out another group, so the rounds end.
+const MOST_TEMPORARIES: u32 = 48;
 
 /// Registers of each file up to the highest in use, and scratch memory.
 #[derive(Default)]
@@ -105,18 +115,26 @@ pub(super) fn allocate(
     let mut counts = [0; 3];
     let limits = [(File::Scalar, SCALAR_REGISTERS), (File::Vector, vectors), (File::Accumulator, accumulators)];
     for (count, (file, limit)) in counts.iter_mut().zip(limits) {
-        for round in 0.. {
-            let mut victims = spiller.choose_victims(&code, &groups, &liveness, file, limit);
-            if victims.is_empty() {
-                registers.resize(groups.all.len(), 0);
-                match assign::assign(&groups, &liveness, file, limit, round, &mut registers) {
+        let to_accumulators = file == File::Vector && accumulators > 0;
+        for (round, reserved) in RESERVED.into_iter().chain(std::iter::repeat(MOST_TEMPORARIES)).enumerate() {
+            let pressure = Pressure::of(&groups, &liveness, file);
+            let peak = pressure.peak();
+            registers.resize(groups.all.len(), 0);
+            let victims = if peak > limit {
+                pressure.victims(&code, limit - HEADROOM, to_accumulators)
+            } else {
+                match assign::assign(&groups, &liveness, file, reserved..limit, &mut registers) {
                     Ok(used) => {
                         *count = used;
                         break;
                     }
-                    Err(homeless) => victims = homeless,
+                    // Gaps between tuples are to blame, and the groups that came last may be the worst to spill.
+                    Err(_) if round < GENTLE_ROUNDS => {
+                        pressure.victims(&code, peak.saturating_sub(HEADROOM << round), to_accumulators)
+                    }
+                    Err(homeless) => homeless,
                 }
-            }
+            };
             code = spiller.spill(code, &mut groups, &liveness, &victims);
             liveness = Liveness::of(&code, groups.index.len(), function.labels);
         }

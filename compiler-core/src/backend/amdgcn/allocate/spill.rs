@@ -1,4 +1,4 @@
-//! Chooses the groups that leave a full register file, and rewrites the code round them.
+//! Rewrites the code round the groups that leave a full register file.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
@@ -13,9 +13,6 @@ use crate::{
     },
     diagnostic::Span,
 };
-
-/// Left free when choosing victims, for the temporaries that they will need and for gaps between tuples.
-const HEADROOM: u32 = 8;
 
 /// Where a spilled group is kept.
 #[derive(Clone, Copy)]
@@ -38,12 +35,12 @@ pub(super) struct Spiller<'a> {
     scratch_words: u32,
 }
 
-fn is_idle(inst: &Inst) -> bool {
+pub(super) fn is_idle(inst: &Inst) -> bool {
     inst.kind() == Kind::Copy && inst.operands[0] == inst.operands[1]
 }
 
 /// Whether operand `at` may be in accumulation registers.
-fn takes_accumulator(inst: &Inst, at: usize, groups: &Groups) -> bool {
+pub(super) fn takes_accumulator(inst: &Inst, at: usize, groups: &Groups) -> bool {
     match inst.kind() {
         Kind::Matrix => matches!(at, 0..=2 | Inst::TIED),
         Kind::Load(_) => matches!(at, 0 | Inst::TIED),
@@ -55,7 +52,7 @@ fn takes_accumulator(inst: &Inst, at: usize, groups: &Groups) -> bool {
 }
 
 /// For each group, the constant that is all that is ever put in it, if there is one.
-fn constants(code: &[Inst], groups: &Groups) -> Vec<Option<Operand>> {
+pub(super) fn constants(code: &[Inst], groups: &Groups) -> Vec<Option<Operand>> {
     let mut held = vec![Some(Operand::None); groups.all.len()];
     for inst in code.iter().filter(|inst| !is_idle(inst)) {
         let constant = Some(inst.operands[1]).filter(|from| inst.kind() == Kind::Copy && from.len() == 0);
@@ -73,81 +70,6 @@ impl<'a> Spiller<'a> {
 
     pub(super) fn scratch_bytes(&self) -> u32 {
         4 * self.scratch_words
-    }
-
-    /// What spilling each group would cost, for each position at which it frees a register. The order of the bits is
-    /// that of the costs.
-    fn costs(&self, code: &[Inst], groups: &Groups, liveness: &Liveness, file: File) -> Vec<u32> {
-        let constants = constants(code, groups);
-        let mut costs = vec![0f32; groups.all.len()];
-        for (inst, &depth) in code.iter().zip(&liveness.depths).filter(|(inst, _)| !is_idle(inst)) {
-            for (at, &operand) in inst.operands.iter().enumerate() {
-                let Some((group, _)) = groups.locate(operand) else { continue };
-                let each = match () {
-                    _ if file == File::Vector && self.has_accumulators && takes_accumulator(inst, at, groups) => 0.001,
-                    _ if constants[group].is_some() => 0.25,
-                    _ => 1.0,
-                };
-                costs[group] += each * f32::from(operand.len()) * 16f32.powi(depth.min(8).into());
-            }
-        }
-        let length =
-            |group: usize| liveness.segments[groups.all[group].words()].iter().flatten().map(|s| s.len() as f32);
-        costs.iter().enumerate().map(|(group, cost)| (cost / length(group).sum::<f32>().max(1.0)).to_bits()).collect()
-    }
-
-    /// The cheapest groups without which the live words of `file` fit everywhere. None if they do already.
-    pub(super) fn choose_victims(
-        &self,
-        code: &[Inst],
-        groups: &Groups,
-        liveness: &Liveness,
-        file: File,
-        limit: u32,
-    ) -> Vec<usize> {
-        let segments = |group: usize| liveness.segments[groups.all[group].words()].iter().flatten();
-        let in_file = || (0..groups.all.len()).filter(|&group| groups.all[group].file == file);
-        let mut changes = vec![0i32; code.len() + 1];
-        for segment in in_file().flat_map(segments) {
-            changes[segment.start as usize] += 1;
-            changes[segment.end as usize] -= 1;
-        }
-        let mut live = 0;
-        if changes.iter().all(|change| {
-            live += change;
-            live <= limit as i32
-        }) {
-            return Vec::new();
-        }
-
-        let costs = self.costs(code, groups, liveness, file);
-        let spillable = in_file().filter(|&group| !groups.all[group].is_temporary);
-        let mut starts: Vec<_> = spillable.flat_map(|group| segments(group).map(move |s| (s.start, group))).collect();
-        starts.sort_unstable();
-        starts.dedup();
-        let mut starts = starts.into_iter().peekable();
-        let (mut active, mut victims) = (BinaryHeap::new(), Vec::new());
-        let (mut live, mut is_spilled) = (0, vec![false; groups.all.len()]);
-        for position in 0..code.len() as u32 {
-            live += changes[position as usize];
-            while let Some((_, group)) = starts.next_if(|&(start, _)| start == position) {
-                active.push(Reverse((costs[group], group)));
-            }
-            while live > (limit - HEADROOM) as i32
-                && let Some(Reverse((_, group))) = active.pop()
-            {
-                if is_spilled[group] || !segments(group).any(|segment| segment.contains(&position)) {
-                    continue;
-                }
-                is_spilled[group] = true;
-                victims.push(group);
-                for segment in segments(group).filter(|segment| segment.end > position) {
-                    changes[segment.end as usize] += 1;
-                    *if segment.start > position { &mut changes[segment.start as usize] } else { &mut live } -= 1;
-                }
-            }
-        }
-        victims
     }
 
     /// Victims that are never live together share a place.

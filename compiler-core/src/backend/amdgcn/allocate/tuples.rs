@@ -3,6 +3,7 @@
 //! A word that two operands want in different company is copied. An instruction that updates its result in place gets
 //! a copy of the old value too. Coalescing removes most copies of both kinds.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Groups, alignment};
@@ -25,13 +26,16 @@ struct Gatherer<'a> {
     homes: Vec<Home>,
     /// For each word: its home, and where it is in it.
     places: Vec<Option<(u32, u8)>>,
+    /// The matrix operands that have been put together since the last label.
+    copied: FxHashMap<SmallVec<[usize; 16]>, Operand>,
     code: Vec<Inst>,
 }
 
 pub(super) fn gather(function: &mut Function, chip: &Chip, code: Vec<Inst>) -> (Vec<Inst>, Groups) {
     let places = vec![None; function.files.len()];
     let gathered = Vec::with_capacity(code.len() + code.len() / 8);
-    let mut gatherer = Gatherer { function, chip, homes: Vec::new(), places, code: gathered };
+    let mut gatherer =
+        Gatherer { function, chip, homes: Vec::new(), places, copied: FxHashMap::default(), code: gathered };
     // Results come first, because a copy can bring a source into line but not a result.
     for &result in code.iter().flat_map(Inst::results).filter(|result| result.len() > 1) {
         gatherer.settle_result(result);
@@ -63,6 +67,9 @@ impl Gatherer<'_> {
     }
 
     fn inst(&mut self, mut inst: Inst) {
+        if inst.kind() == Kind::Label {
+            self.copied = FxHashMap::default();
+        }
         for at in inst.result_count.into()..inst.operands.len() {
             let source = inst.operands[at];
             if matches!(source, Operand::List { .. } | Operand::Words { len: 2.., .. }) {
@@ -94,6 +101,11 @@ impl Gatherer<'_> {
             home.alignment = home.alignment.max(alignment);
             return Operand::Words { first: words[0] as u32, len };
         }
+        // A matrix operand is used several times in a row. Other tuples are not worth keeping for a second user.
+        let wanted = (user.kind() == Kind::Matrix).then(|| words.clone());
+        if let Some(&earlier) = wanted.as_ref().and_then(|wanted| self.copied.get(wanted)) {
+            return earlier;
+        }
         let home = self.add_home(len, alignment);
         let mut at = 0;
         while at < len {
@@ -114,7 +126,9 @@ impl Gatherer<'_> {
             (at..at + count).for_each(|at| self.places[words[usize::from(at)]] = Some((home, at)));
             at += count;
         }
-        Operand::Words { first: words[0] as u32, len }
+        let settled = Operand::Words { first: words[0] as u32, len };
+        self.copied.extend(wanted.map(|wanted| (wanted, settled)));
+        settled
     }
 
     fn renumber(mut self) -> (Vec<Inst>, Groups) {

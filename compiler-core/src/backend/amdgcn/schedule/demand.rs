@@ -11,6 +11,8 @@ const PREFETCH_WORDS: usize = 16;
 const MASKED_RUN: usize = 4;
 /// With no more live vector words than this, a second order is not worth trying.
 const COMFORTABLE: u32 = 48;
+/// With more than this, some are sure to be spilled.
+const CROWDED: u32 = 256;
 
 #[derive(Clone, Copy, Default)]
 struct Progress {
@@ -228,6 +230,8 @@ impl<'a> Ordering<'a> {
             .filter(|&&word| self.readers[word as usize].0 == 1)
             .for_each(|&word| gain[file(word)] += 1);
         graph.item(item).defines.clone().for_each(|word| gain[file(word)] -= 1);
-        gain.iter().all(|&gain| gain >= 0)
+        // Among more words than there are registers, one that merely replaces another would be spilled as well.
+        let [scalars, vectors] = gain;
+        scalars >= 0 && vectors >= i32::from(self.live > CROWDED)
     }
 }

@@ -275,7 +275,9 @@ impl<'a> Selector<'a> {
 
     fn trap_if(&mut self, condition: Val) {
         let test = self.branch_unless(condition);
-        let trap = Block { nodes: vec![Node::Inst(Inst::verbatim("s_trap 2", self.span))], copies: Vec::new() };
+        // Where no handler takes the trap, the wave must at least not go on.
+        let nodes = ["s_trap 2", "s_endpgm"].map(|text| Node::Inst(Inst::verbatim(text, self.span))).into();
+        let trap = Block { nodes, copies: Vec::new() };
         self.push_node(Node::If(Box::new(If { test, arms: [trap, Block::default()] })));
     }
 
