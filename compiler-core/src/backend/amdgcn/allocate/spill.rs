@@ -26,6 +26,9 @@ enum Refuge {
     Scratch(u32),
 }
 
+/// Places in a refuge, each after the position at which its last tenant dies. The first to be free is on top.
+type Places = BinaryHeap<Reverse<(Option<u32>, u32)>>;
+
 pub(super) struct Spiller<'a> {
     chip: &'a Chip,
     has_accumulators: bool,
@@ -88,14 +91,17 @@ impl<'a> Spiller<'a> {
         let mut extents: Vec<_> = victims.iter().map(extent).collect();
         extents.sort_unstable();
         let mut refuges = vec![None; groups.all.len()];
-        // For each size: places, and where their last tenants end.
-        let mut places: [BinaryHeap<Reverse<(Option<u32>, u32)>>; 17] = Default::default();
+        // For each size of group.
+        let mut places: [Places; 17] = Default::default();
         for (start, end, number) in extents {
             let group = groups.all[number];
             let mut place = |next: &mut u32| {
                 let places = &mut places[usize::from(group.len)];
                 let place = match places.peek() {
-                    Some(&Reverse((free_from, place))) if free_from < start => places.pop().map_or(place, |_| place),
+                    Some(&Reverse((free_from, place))) if free_from < start => {
+                        places.pop();
+                        place
+                    }
                     _ => std::mem::replace(next, *next + u32::from(group.len)),
                 };
                 places.push(Reverse((end, place)));
