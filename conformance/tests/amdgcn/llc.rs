@@ -73,7 +73,8 @@ fn has_hazard(target: &str, code: &str) -> bool {
         false => (32, ".amdhsa_user_sgpr_count 15"),
     };
     let assembly = format!(
-        ".amdgcn_target \"amdgcn-amd-amdhsa--{target}\"\nk:\n{PROLOGUE}{code}\n.amdhsa_kernel k\n.amdhsa_next_free_vgpr 96\n\
+        ".amdgcn_target \"amdgcn-amd-amdhsa--{target}\"\nk:\n{PROLOGUE}{code}\n.amdhsa_kernel k\n\
+         .amdhsa_next_free_vgpr 96\n\
          .amdhsa_next_free_sgpr 32\n{extra}\n.end_amdhsa_kernel\n.amdgpu_metadata\n.kernarg_segment_size: 0\n\
          .group_segment_fixed_size: 0\n.private_segment_fixed_size: 0\n.max_flat_workgroup_size: 64\n\
          .wavefront_size: {lanes}\n.end_amdgpu_metadata\n"

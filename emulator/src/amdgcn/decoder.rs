@@ -36,7 +36,7 @@ impl<'a> Decoder<'a> {
                 b',' | b' ' | b'\t' if depth == 0 || position == text.len() => {
                     let word = &text[start..position];
                     if !word.is_empty() && std::mem::take(&mut operand_next) {
-                        self.operands.insert(0, word);
+                        self.operands.push(word);
                     } else if !word.is_empty() {
                         self.modifiers.push(word.split_once(':').unwrap_or((word, "")));
                     }
@@ -46,6 +46,7 @@ impl<'a> Decoder<'a> {
                 _ => {}
             }
         }
+        self.operands.reverse();
     }
 
     /// Fails if anything was left unread, since ignoring it might change the meaning.
