@@ -6,9 +6,7 @@ use std::sync::OnceLock;
 
 use serde::Deserialize;
 use serde_json::json;
-use tilescope_conformance::{Case, corpus, repository_path};
-use tilescope_core::{Options, Program};
-use tilescope_protocol::{Arg, Assembly, Number};
+use tilescope_conformance::{Case, TritonKernel, corpus, repository_path};
 
 use crate::{TARGETS, dots, filter, mnemonic, one_state_less, tool, with_line};
 
@@ -81,29 +79,27 @@ struct Output {
 
 struct Compiled {
     case: Case,
-    assembly: Assembly,
+    kernel: TritonKernel,
 }
 
 impl Compiled {
-    fn new(mut case: Case, Output { asm, threads, shared_bytes }: Output) -> Self {
-        let program = Program::parse(&case.source, &Options::default()).unwrap();
-        let types = program.parameters().iter().map(|parameter| match parameter.pointer {
-            true => format!("!tt.ptr<{}>", parameter.scalar.name()),
-            false => parameter.scalar.name().to_owned(),
-        });
-        // Triton's kernels end with pointers to two scratch areas.
-        let parameters = types.chain(["i64".to_owned(), "i64".to_owned()]).collect();
-        case.launch.args.extend(vec![Arg::Number(Number::Int(0)); 2]);
-        Self { case, assembly: Assembly { asm, entry: program.name().to_owned(), threads, shared_bytes, parameters } }
+    fn new(case: Case, Output { asm, threads, shared_bytes }: Output) -> Self {
+        Self { kernel: TritonKernel::new(&case, asm, threads, shared_bytes).unwrap(), case }
     }
 
+    fn asm(&self) -> &str {
+        &self.kernel.assembly.asm
+    }
+
+    /// Runs `asm` in place of Triton's code, and checks the results.
     fn run(&self, asm: String) -> Result<(), String> {
-        let got = self.case.emulate(&Assembly { asm, ..self.assembly.clone() })?;
-        self.case.compare(&got, &self.case.recorded.as_ref().unwrap().memory)
+        let mut kernel = self.kernel.clone();
+        kernel.assembly.asm = asm;
+        self.case.compare(&kernel.emulate()?, &self.case.recorded.as_ref().unwrap().memory)
     }
 
     fn mnemonics(&self) -> impl Iterator<Item = &str> {
-        self.assembly.asm.lines().map(mnemonic)
+        self.asm().lines().map(mnemonic)
     }
 }
 
@@ -150,7 +146,7 @@ fn tritons_kernels_give_the_right_results_with_no_complaint() {
     each_target(|target, kernels| {
         println!("{target}: {} of Triton's kernels", kernels.len());
         let failure = |kernel: &Compiled| {
-            kernel.run(kernel.assembly.asm.clone()).err().map(|failure| format!("{}: {failure}", kernel.case.name))
+            kernel.run(kernel.asm().to_owned()).err().map(|failure| format!("{}: {failure}", kernel.case.name))
         };
         kernels.iter().filter_map(failure).collect()
     });
@@ -171,15 +167,15 @@ fn they_use_every_matrix_instruction_in_tritons_table_and_cross_lanes_and_shared
 
 /// Weakens each line of the named kernels that `weaken`, given it and the next, has an answer for, one at a time.
 /// Returns those lines, each with whether the emulator then complained with one of `codes`.
-fn mutate<'a>(
-    kernels: &'a [Compiled],
+fn mutate(
+    kernels: &[Compiled],
     names: &[&str],
     codes: &[&str],
     weaken: impl Fn(&str, &str) -> Option<String>,
 ) -> Vec<(String, bool)> {
     let mut outcomes = Vec::new();
     for kernel in kernels.iter().filter(|kernel| names.iter().any(|name| kernel.case.name.starts_with(name))) {
-        let asm = &kernel.assembly.asm;
+        let asm = kernel.asm();
         // Hardware that preloads arguments skips the code that would load them.
         let preloads = asm.contains("preload_length");
         let entry = asm.lines().position(|line| line.starts_with(".LBB") && preloads).unwrap_or(0);
@@ -262,14 +258,14 @@ fn damaged_text_never_panics() {
     let mut refused = 0;
     for kernel in TARGETS.iter().flat_map(|target| kernels(target)).filter(|kernel| kernel.case.name.starts_with("dot"))
     {
-        let lines: Vec<_> = kernel.assembly.asm.lines().collect();
+        let lines: Vec<_> = kernel.asm().lines().collect();
         for _ in 0..10 {
             let index = random.usize(..lines.len());
             let mut words: Vec<_> = lines[index].split([' ', ',']).collect();
             let (word, replacement) = (random.usize(..words.len()), WORDS[random.usize(..WORDS.len())]);
             words[word] = replacement;
             let line = words.join(",").replace(",,", ", ").replacen(',', " ", 1);
-            refused += usize::from(kernel.run(with_line(&kernel.assembly.asm, index, &line)).is_err());
+            refused += usize::from(kernel.run(with_line(kernel.asm(), index, &line)).is_err());
         }
     }
     assert!(refused > 0 || kernels(TARGETS[0]).is_empty());
