@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Runs of one kernel in separate processes differ by about this much however many samples each takes, as clocks and
+/// Runs of one kernel in separate processes can differ by this much however many samples each takes, as clocks and
 /// the placement of buffers change. A smaller difference between two runs says nothing about their kernels.
-const DRIFT: f64 = 0.01;
+const DRIFT: f64 = 0.02;
 
 /// The times of repeated launches, in microseconds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -109,6 +109,6 @@ mod tests {
         assert_eq!(spread(100.0, 0.1).compare(&spread(105.0, 0.1)), Verdict::Faster(1.05));
         assert_eq!(spread(105.0, 0.1).compare(&spread(100.0, 0.1)), Verdict::Slower(1.05));
         assert_eq!(spread(100.0, 20.0).compare(&spread(105.0, 20.0)), Verdict::TooCloseToCall);
-        assert_eq!(spread(100.0, 0.0).compare(&spread(100.5, 0.0)), Verdict::TooCloseToCall);
+        assert_eq!(spread(100.0, 0.0).compare(&spread(101.9, 0.0)), Verdict::TooCloseToCall);
     }
 }

@@ -8,8 +8,9 @@ use super::{Address, Gpu};
 
 /// Long enough for an idle GPU to raise its clocks.
 const WARM_UP: Duration = Duration::from_millis(20);
-/// Sampling ends when the median is known to this share of itself...
+/// Sampling ends when the median is known to this share of itself, or to one tick of the events' clock...
 const SETTLED_NOISE: f64 = 0.003;
+const TICK_US: f64 = 0.032;
 /// ...from at least this many samples, taken over at least this long...
 const MIN_SAMPLES: usize = 30;
 const MIN_TIME: Duration = Duration::from_millis(30);
@@ -76,7 +77,8 @@ impl<'a> Bench<'a> {
         loop {
             samples.extend(self.sample(batch)?);
             let mut timing = Timing::from_samples(samples.clone()).expect("a batch has a sample");
-            timing.settled = samples.len() >= MIN_SAMPLES && timing.noise <= SETTLED_NOISE;
+            timing.settled =
+                samples.len() >= MIN_SAMPLES && timing.noise <= SETTLED_NOISE.max(TICK_US / timing.median_us);
             if start.elapsed() >= if timing.settled { MIN_TIME } else { TIME_CAP } {
                 timing.clock_mhz = self.clock_mhz;
                 timing.restored = self.restores.into_iter().map(|restore| restore.name).collect();
@@ -183,6 +185,11 @@ mod tests {
         assert_eq!(calls.replace("restore flush event launch event ", "").replace(';', ""), "");
         assert!(timing.samples_us.iter().all(|&time| time == 100.0), "the warm-up is not a sample");
         assert_eq!((timing.settled, timing.clock_mhz, timing.restored), (true, Some(1980), vec!["sums".to_owned()]));
+    }
+
+    #[test]
+    fn a_short_kernel_settles_within_a_tick() {
+        assert!(Recorder::measure([4.0, 4.0 + TICK_US].into_iter().cycle()).0.settled);
     }
 
     #[test]
