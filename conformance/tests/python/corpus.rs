@@ -1,0 +1,88 @@
+//! Cases compiled from their Python must compute, and be compiled, as their IR is.
+
+use std::path::{Path, PathBuf};
+
+use tilescope_conformance::{Case, bench, corpus, repository_path};
+use tilescope_core::{Specialization, Target};
+
+use crate::{assert_triton_accepts, options, run_python, to_ir};
+
+/// The releases from which the corpus was compiled.
+const PACKAGES: [&str; 3] = ["liger-kernel==0.6.4", "fla-core==0.4.1", "sageattention==1.0.6"];
+
+/// Each dot's instruction, and the widths of the kernel's global accesses.
+fn decisions(case: &Case) -> Result<(Vec<String>, Vec<String>), String> {
+    let kernel = case.compile(Target::Sm90)?;
+    let mut dots: Vec<_> = kernel.dots.iter().map(|dot| format!("{:?} {}", dot.shape, dot.instruction)).collect();
+    let words = kernel.asm.text.split_whitespace();
+    let mut accesses: Vec<_> = words.filter(|word| word.contains(".global")).map(str::to_owned).collect();
+    dots.sort();
+    accesses.sort();
+    accesses.dedup();
+    Ok((dots, accesses))
+}
+
+/// The case with its IR made from the Python under `root`.
+fn from_python(case: &Case, cases: &Path, root: &Path) -> Result<Case, String> {
+    let described = std::fs::read_to_string(cases.join(&case.name).join("source.json")).unwrap();
+    let specialization: Specialization = serde_json::from_str(&described).unwrap();
+    let path = root.join(specialization.module.as_ref().unwrap().replace('.', "/")).with_extension("py");
+    let (source, mut options) = (std::fs::read_to_string(path).unwrap(), options(specialization));
+    options.load_imports(&source, |path| std::fs::read_to_string(root.join(path)).ok());
+    let mut made = case.clone();
+    made.source = to_ir(&source, &options)?;
+    Ok(made)
+}
+
+fn check(case: &Case, made: &Case) -> Result<(), String> {
+    let expected = case.recorded.as_ref().map_or_else(|| case.interpret(), |record| Ok(record.memory.clone()))?;
+    case.compare(&made.interpret()?, &expected)?;
+    // We follow Triton 3.9 where it differs from 3.6, as in keeping the precision of a multiply-and-sum.
+    let newer = std::fs::read_to_string(repository_path("conformance/data/ops").join(&case.name).join("triton-3.9.ttir"));
+    let mut reference = case.clone();
+    reference.source = newer.unwrap_or(reference.source);
+    let (ours, theirs) = (decisions(made)?, decisions(&reference)?);
+    if ours == theirs { Ok(()) } else { Err(format!("from Python {ours:?}, but from IR {theirs:?}")) }
+}
+
+fn check_all(all: impl Iterator<Item = Case>, cases: &Path, root: &Path) {
+    let (mut passed, mut failures) = (Vec::new(), Vec::new());
+    for case in all {
+        match from_python(&case, cases, root).and_then(|made| check(&case, &made).map(|()| made)) {
+            Ok(made) => passed.push(made),
+            Err(failure) => failures.push(format!("{}: {failure}", case.name)),
+        }
+    }
+    println!("{} of {} cases match from Python", passed.len(), passed.len() + failures.len());
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert_triton_accepts(passed.iter().map(|case| (case.name.as_str(), case.source.as_str())));
+}
+
+#[test]
+fn benchmarks() {
+    let folder = repository_path("bench/kernels");
+    check_all(bench().into_iter(), &folder, &folder);
+}
+
+#[test]
+fn ops() {
+    let folder = repository_path("conformance/data/ops");
+    let root = tempfile::tempdir().unwrap();
+    std::fs::copy(folder.join("ops.py"), root.path().join("ops.py")).unwrap();
+    std::fs::copy(repository_path("bench/kernels/kernels.py"), root.path().join("kernels.py")).unwrap();
+    check_all(corpus().into_iter().filter(|case| case.name.starts_with("ops-")), &folder, root.path());
+}
+
+#[test]
+fn other_peoples_packages() {
+    let Some(cases) = std::env::var_os("TILESCOPE_CORPUS").map(PathBuf::from) else {
+        return eprintln!("skipped: the packages' kernels, because TILESCOPE_CORPUS is unset");
+    };
+    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join(PACKAGES.join("+"));
+    let install = ["-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", "--target", root.to_str().unwrap()];
+    if !root.join("fla").exists() && run_python(install.iter().chain(&PACKAGES)).is_none() {
+        return;
+    }
+    let in_packages = |case: &Case| ["liger-", "fla-", "sage-"].iter().any(|family| case.name.starts_with(family));
+    check_all(corpus().into_iter().filter(in_packages), &cases, &root);
+}
