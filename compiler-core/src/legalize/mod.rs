@@ -1,6 +1,7 @@
 //! Rewrites the whole language into the part of it that the rest of the compiler knows.
 
 mod dots;
+mod fold;
 mod handles;
 mod inline;
 mod ordered;
@@ -8,10 +9,13 @@ mod parameters;
 mod regions;
 mod simple;
 mod structure;
+#[cfg(test)]
+mod tests;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 pub(crate) use dots::{decompose_scaled_dot, split_precision};
+pub(crate) use fold::fold;
 pub(crate) use handles::expand_handles;
 pub(crate) use inline::inline;
 pub(crate) use parameters::bind_parameters;

@@ -31,6 +31,10 @@ fn read_ir(source: &str) -> Result<Module, Vec<Diagnostic>> {
     if let Some(error) = (!errors.is_empty()).then(|| syntax::foreign_text(source)).flatten() {
         return Err(vec![error]);
     }
+    // Mending anything else in such a file would be wasted work.
+    if let Some(error) = errors.iter().find(|error| error.code == "already-pipelined") {
+        return Err(vec![error.clone()]);
+    }
     unreliable.sort();
     let follows_from_parsing = |error: &Diagnostic| {
         let next = unreliable.get(unreliable.partition_point(|span| span.start < error.span.start));

@@ -128,7 +128,10 @@ impl<'a> Evaluator<'a> {
             "numel" => Object::Int(ty.count().into()),
             "_is_block_pointer" => Object::Bool(ty.is_tiled()),
             "T" => {
-                return self.attribute(&owner, "trans").and_then(|trans| self.call(&trans, Vec::new().into())).map(Some);
+                return self
+                    .attribute(&owner, "trans")
+                    .and_then(|trans| self.call(&trans, Vec::new().into()))
+                    .map(Some);
             }
             _ => return self.method_of(&owner, name),
         }))

@@ -33,6 +33,7 @@ impl<'a> Evaluator<'a> {
         let mut function = legalize::inline(module).map_err(|error| vec![error])?;
         legalize::bind_parameters(&mut function).map_err(|error| vec![*error])?;
         legalize::expand_handles(&mut function);
+        legalize::fold(&mut function);
         Ok((Module { functions: vec![function], ..settings }, diagnostics))
     }
 

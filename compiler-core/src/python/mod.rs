@@ -19,6 +19,8 @@ mod operators;
 mod primitives;
 mod sources;
 mod statement;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 use std::{collections::BTreeSet, rc::Rc};
@@ -39,7 +41,7 @@ use crate::{
 };
 
 /// How many statements and expressions may be evaluated, library included.
-const MAX_STEPS: usize = 20_000_000;
+const MAX_STEPS: usize = 5_000_000;
 /// How deep their evaluation may nest.
 const MAX_DEPTH: usize = 200;
 /// The code of an error that only follows from one that was reported.

@@ -25,6 +25,7 @@ fn base(node: &Expr) -> Option<&str> {
             base(&node.left).or_else(|| base(&node.right))
         }
         Expr::Subscript(node) => base(&node.value),
+        Expr::If(node) => base(&node.body),
         Expr::Call(node) if matches!(last_name(&node.func), "multiple_of" | "max_contiguous" | "broadcast_to") => {
             base(node.arguments.args.first()?)
         }

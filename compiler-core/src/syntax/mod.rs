@@ -73,7 +73,6 @@ impl<'a> Parser<'a> {
         self.errors.extend((!repeated).then_some(error));
         self.incomplete = true;
         if final_word {
-            self.errors.drain(..self.errors.len() - 1);
             self.cursor.advance(self.cursor.rest().len());
         } else if !self.cursor.is_done() {
             let reached = self.cursor;

@@ -215,7 +215,7 @@ fn elementwise(function: &Function, op: &Op, kind: Elementwise) -> (&'static str
         },
         Elementwise::Math(math) => {
             let as_op = math.op_name().filter(|_| to == if math.is_predicate() { Scalar::I1.into() } else { from });
-            match (as_op, math.symbol(from.scalar(), to.scalar())) {
+            match (as_op, external_symbol(math, from.scalar(), to.scalar())) {
                 // Triton lowers few of the math dialect's ops, and every libdevice function.
                 (Some(name), None) => (name, vec![]),
                 (Some(name), _) if TRITON_MATH.contains(&name) => (name, vec![]),
@@ -235,6 +235,19 @@ fn elementwise(function: &Function, op: &Op, kind: Elementwise) -> (&'static str
             vec![],
         ),
     }
+}
+
+fn external_symbol(function: MathFn, from: Scalar, to: Scalar) -> Option<String> {
+    let (source, target) =
+        (if from == Scalar::F64 { "double" } else { "float" }, if to == Scalar::I64 { "ll" } else { "int" });
+    let rounding = ["rn", "rd", "ru"].map(|mode| format!("__nv_{source}2{target}_{mode}"));
+    let means_it = |symbol: &String| {
+        MathFn::from_symbol(symbol, from)
+            .is_some_and(|found| (found.op, found.operands[0], found.result) == (Elementwise::Math(function), from, to))
+    };
+    function
+        .symbol(from, to)
+        .or_else(|| rounding.into_iter().chain([format!("__ocml_{}_f16", function.name())]).find(means_it))
 }
 
 const TRITON_MATH: [&str; 12] = [

@@ -110,7 +110,7 @@ def check_shapes(reals, whole, out, counts):
 def check_arithmetic(reals, whole, out, counts):
     x, n = tile(reals), tile(whole) - 32
     put(counts, 0, n // 5 * 100 + n % 5 + tl.cdiv(n, 3) * 10000)
-    put(counts, 1, (n >> 2) + (n.to(tl.uint32) >> 2) + (-7 // 2) + (-7 % 3) + (1 << 4))
+    put(counts, 1, (n >> 2) + (-7 // 2) + (-7 % 3) + (1 << 4) + (n.to(tl.uint32) >> 2))
     put(counts, 2, tl.where((n > 0) and (x < 0) or not (n != -3), ~n, tl.abs(n)))
     put(counts, 3, tl.clamp(n, -4, 9) + tl.umulhi(n, n) + min(3, 5) + max(tl.sum(n), 2, 7))
     put(counts, 4, libdevice.popc(n) + libdevice.isnan(tl.sqrt(x)) + libdevice.float2int_rn(x))

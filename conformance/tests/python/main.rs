@@ -14,7 +14,8 @@ fn run_python(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Option<
         eprintln!("skipped: a check against Triton or its users' packages, because TILESCOPE_PYTHON is unset");
         return None;
     };
-    let output = Command::new(python).arg("-B").args(arguments).current_dir(repository_path("conformance")).output().unwrap();
+    let output =
+        Command::new(python).arg("-B").args(arguments).current_dir(repository_path("conformance")).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     Some(String::from_utf8(output.stdout).unwrap())
 }

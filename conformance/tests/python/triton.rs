@@ -14,8 +14,12 @@ const OPERANDS: &str = "int1 int8 int16 int32 int64 uint8 uint16 uint32 uint64 f
 
 /// The type of each expression, or `None` where it is an error.
 fn our_types(expressions: &[&String]) -> Vec<Option<String>> {
-    let operand = |word: &str| if word.starts_with(['i', 'u', 'f', 'b']) { format!("tl.zeros([], tl.{word})") } else { word.into() };
-    let line = |text: &&String| format!("    tl.static_print(({}).dtype)\n", text.split(' ').map(operand).collect::<Vec<_>>().join(" "));
+    let operand = |word: &str| {
+        if word.starts_with(['i', 'u', 'f', 'b']) { format!("tl.zeros([], tl.{word})") } else { word.into() }
+    };
+    let line = |text: &&String| {
+        format!("    tl.static_print(({}).dtype)\n", text.split(' ').map(operand).collect::<Vec<_>>().join(" "))
+    };
     let source = format!("@triton.jit\ndef kernel():\n{}", expressions.iter().map(line).collect::<String>());
     let (lines, mut types) = (LineIndex::new(&source), vec![None; expressions.len()]);
     for diagnostic in compile(&source, &options(Specialization::default())).diagnostics {
@@ -58,7 +62,8 @@ fn the_library_computes_exactly_what_tritons_does() {
     let (mut made, mut failures) = (Vec::new(), Vec::new());
     for (name, ir) in serde_json::from_str::<BTreeMap<String, String>>(&answer).unwrap() {
         let signature = r#"{"reals": "*fp32", "whole": "*i32", "out": "*fp32", "counts": "*i32"}"#;
-        let specialization = serde_json::from_str(&format!(r#"{{"kernel": "{name}", "signature": {signature}}}"#)).unwrap();
+        let specialization =
+            serde_json::from_str(&format!(r#"{{"kernel": "{name}", "signature": {signature}}}"#)).unwrap();
         let case = |ir, tolerance| Case::new(name.clone(), ir, Launch::parse(LAUNCH).unwrap(), tolerance);
         let outcome = to_ir(&source, &options(specialization)).and_then(|ours| {
             let theirs = case(ir, Tolerance::Exact);
@@ -67,7 +72,10 @@ fn the_library_computes_exactly_what_tritons_does() {
             // Compiling both also checks legalisation against the interpreter.
             let assemblers = Assemblers::default();
             let checks = [Target::Sm90, Target::Gfx942].map(|target| Check::Compiler(target, &assemblers));
-            [ours, theirs.source].into_iter().flat_map(|ir| case(ir, Tolerance::Rounding).check(&checks)).collect::<Result<(), _>>()
+            [ours, theirs.source]
+                .into_iter()
+                .flat_map(|ir| case(ir, Tolerance::Rounding).check(&checks))
+                .collect::<Result<(), _>>()
         });
         failures.extend(outcome.err().map(|failure| format!("{name}: {failure}")));
     }
