@@ -73,7 +73,7 @@ impl<'m, 'a> Decoder<'m, 'a> {
             }
             "min" => self.lanewise(parts, ty, [ty; 2], move |[a, b]| number(a).min(number(b)) as u64),
             "max" => self.lanewise(parts, ty, [ty; 2], move |[a, b]| number(a).max(number(b)) as u64),
-            "abs" => self.lanewise(parts, ty, [ty], move |[a]| number(a).abs() as u64),
+            "abs" => self.lanewise(parts, ty, [ty], move |[a]| number(a).unsigned_abs() as u64),
             "neg" => self.lanewise(parts, ty, [ty], |[a]| a.wrapping_neg()),
             "sad" => {
                 self.lanewise(parts, ty, [ty; 3], move |[a, b, c]| c.wrapping_add(number(a).abs_diff(number(b)) as u64))
