@@ -162,8 +162,8 @@ impl Cdna<'_> {
             if inst.kind() == Kind::Matrix && unfinished > 0 {
                 // Accumulating into the very registers of the last result needs no gap.
                 let first = registers.start..registers.start + 1;
-                if is_result
-                    || (at == Inst::TIED && timers.left(Self::start_timer(registers.len()), first) == unfinished)
+                if (is_result || at == Inst::TIED)
+                    && timers.left(Self::start_timer(registers.len()), first) == unfinished
                 {
                     unfinished = 0;
                 }
