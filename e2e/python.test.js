@@ -43,8 +43,10 @@ test("Triton Python", async (t) => {
   });
 
   await t.test("a stray f64 is found on its line, and its fix takes FP64 out of the PTX", async () => {
+    await ui.cursorTo("import");
     await page.keyboard.press("ControlOrMeta+A");
-    await ui.type(PROMOTED);
+    // The editor indents as it goes.
+    await ui.type(PROMOTED.replaceAll("\n    ", "\n").trimEnd());
     const warning = (await ui.markers()).find(({ code }) => code === "fp64-promotion");
     assert.match(PROMOTED.split("\n")[warning.line - 1], /tl\.float64/);
     assert.match(await ui.listing(), /\.f64/);
