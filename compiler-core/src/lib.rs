@@ -1,7 +1,6 @@
 //! Tilescope's compiler: Triton IR in, explained PTX or AMDGCN out.
 //!
 //! It must not know of files, threads, clocks or global state, so that it is the same in a browser and natively.
-#![allow(dead_code, unused_imports)]
 
 mod analysis;
 pub mod audit;

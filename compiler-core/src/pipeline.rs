@@ -81,7 +81,8 @@ pub fn compile(source: &str, options: &Options) -> Compilation {
 fn context<'a>(source: &'a str, options: &Options, module: &Module) -> Result<Context<'a>, Diagnostic> {
     let target = options.target.or(module.target).unwrap_or_default();
     let num_warps = options.num_warps.or(module.num_warps).unwrap_or(4);
-    let num_stages = options.num_stages.unwrap_or(if target.vendor() == Vendor::Nvidia { 3 } else { 2 });
+    let num_stages =
+        options.num_stages.or(module.num_stages).unwrap_or(if target.vendor() == Vendor::Nvidia { 3 } else { 2 });
     let (most_warps, matrix_instr_size) = (MOST_THREADS / target.warp_size(), options.matrix_instr_size);
     let problem = if !num_warps.is_power_of_two() || num_warps > most_warps {
         format!("num_warps is {num_warps}, but on {target} it must be a power of two from 1 to {most_warps}")
@@ -145,7 +146,7 @@ impl State<'_> {
 }
 
 /// The input was sound, so a fault that the verifier finds now is the pass's.
-pub(crate) fn verify_after(pass: &str, function: &Function) -> Result<(), Diagnostic> {
+fn verify_after(pass: &str, function: &Function) -> Result<(), Diagnostic> {
     verify::function(function).into_iter().next().map_or(Ok(()), |fault| {
         let message = format!("the `{pass}` pass made invalid IR from this op: {}", fault.message);
         Err(Diagnostic::error("internal-error", fault.span, message)
@@ -209,4 +210,28 @@ fn fit_and_emit(state: &mut State) -> Result<Kernel, Diagnostic> {
     let remarks = resource_remarks::describe(&state.function, cx, &kernel, first_overflow);
     cx.diagnostics.extend(remarks);
     Ok(kernel)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Scalar,
+        ir::{OpKind, Type},
+    };
+
+    #[test]
+    fn an_ill_typed_rewrite_is_blamed_on_its_pass() {
+        let source = "tt.func public @f(%x: f16) {\n  %all = tt.splat %x : f16 -> tensor<16xf16>\n  tt.return\n}\n";
+        let (module, _) = program::read(source, &Options::default()).unwrap();
+        let cx = context(source, &Options::default(), &module).unwrap();
+        let mut state = State { function: legalize::inline(module).unwrap(), cx, stages: Some(Vec::new()) };
+        let careless = pass!("careless", "Splats an f32 into an f16 tensor.", |f, _| {
+            let splat = f.walk(f.entry()).into_iter().find(|&op| f[op].kind == OpKind::Splat).unwrap();
+            f.ops[splat].operands[0] = f.add_argument(f.entry(), Type::scalar(Scalar::F32));
+        });
+        let error = state.run(&[careless]).unwrap_err();
+        assert!(error.message.starts_with("the `careless` pass made invalid IR"), "{}", error.message);
+        assert!(source[error.span.start as usize..].starts_with("%all"));
+    }
 }

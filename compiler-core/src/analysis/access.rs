@@ -24,6 +24,8 @@ pub(crate) enum Limit {
 #[derive(Clone, Debug)]
 pub(crate) struct Access {
     pub element_bytes: u32,
+    /// Atomics go one element at a time, and no cache merges neighbouring ones.
+    pub is_atomic: bool,
     /// The index bits that walk through memory, in order. Those past `vector_bits` are a guide to coalescing only.
     pub run: Bases,
     /// How many of them one instruction can cover.
@@ -48,11 +50,11 @@ impl Access {
             OpKind::AtomicCas(_) => None,
             _ => return None,
         };
-        let pointer = op.operands[0];
+        let (pointer, is_atomic) = (op.operands[0], matches!(op.kind, OpKind::AtomicRmw(..) | OpKind::AtomicCas(_)));
         let (facts, element_bytes) = (analysis.facts(pointer), function.ty(pointer).elem.scalar().bytes());
         let mut run = facts.run(element_bytes.into());
         let obstacle = |bits: usize| match run.get(..bits).map(union) {
-            _ if element_bytes << bits > WIDEST_BYTES => Some((Limit::Hardware, pointer)),
+            _ if is_atomic || element_bytes << bits > WIDEST_BYTES => Some((Limit::Hardware, pointer)),
             None if facts.wrapping != 0 => Some((Limit::Remainder, pointer)),
             None => Some((Limit::Contiguity, pointer)),
             Some(vector) if facts.twos_outside(vector) < (element_bytes << bits).ilog2() => {
@@ -68,6 +70,7 @@ impl Access {
         let suspects = facts.suspects | mask.map_or(0, |mask| analysis.facts(mask).suspects);
         Some(Self {
             element_bytes,
+            is_atomic,
             run,
             vector_bits,
             limit,

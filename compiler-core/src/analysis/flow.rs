@@ -19,9 +19,9 @@ pub(crate) struct Analysis {
     assumed_non_negative: SecondaryMap<Value, bool>,
 }
 
-/// Parameters past the 62nd share a bit, and the top bit is left free.
+/// Parameters past the 63rd share a bit.
 fn parameter_bit(index: usize) -> u64 {
-    1 << index.min(62)
+    1 << index.min(63)
 }
 
 /// What a contiguous run of `ty` steps by.

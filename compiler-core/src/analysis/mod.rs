@@ -5,5 +5,5 @@ mod facts;
 mod flow;
 
 pub(crate) use access::{Access, Limit};
-pub(crate) use facts::Facts;
+
 pub(crate) use flow::Analysis;

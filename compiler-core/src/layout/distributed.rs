@@ -64,10 +64,6 @@ impl Layout {
         Self { registers, lanes, warps }
     }
 
-    pub(crate) fn threads(&self) -> Threads {
-        Threads { lane_bits: self.lanes.len(), warp_bits: self.warps.len() }
-    }
-
     /// The images of the bits of a thread's number.
     pub(crate) fn thread_bases(&self) -> Bases {
         self.lanes.iter().chain(&self.warps).copied().collect()

@@ -44,7 +44,7 @@ impl SharedLayout {
         let in_strip = (width / element_bytes).ilog2() as usize;
         let order: Bases =
             bits_of(inner).take(in_strip).chain(bits_of(rows)).chain(bits_of(inner).skip(in_strip)).collect();
-        let swizzle = |offset: u32| offset ^ ((offset * element_bytes >> 3) & (width - 1) & !15) / element_bytes;
+        let swizzle = |offset: u32| offset ^ ((((offset * element_bytes) >> 3) & (width - 1) & !15) / element_bytes);
         Self { offsets: invert_permutation(&order).into_iter().map(swizzle).collect() }
     }
 
@@ -53,10 +53,12 @@ impl SharedLayout {
     pub(crate) fn between(count: u32, element_bytes: u32, sides: [Side; 2], vector: &[u32]) -> Self {
         let most = (16 / element_bytes).ilog2() as usize;
         let common = sides[0].layout.register_mask() & sides[1].layout.register_mask();
-        let mut starts: Vec<Bases> = vec![bits_of(common).take(most).collect()];
+        // In the reader's order, so that the words that it loads need no repacking.
+        let in_both = || sides[1].layout.registers.iter().copied().filter(|bit| bit & common != 0);
+        let mut starts: Vec<Bases> = vec![in_both().take(most).collect()];
         for side in sides {
             let own = side.layout.registers.iter().copied().filter(|bit| bit & common == 0);
-            starts.push(bits_of(common).chain(own).take(most).collect());
+            starts.push(in_both().chain(own).take(most).collect());
             starts.extend(side.matrix_rows(element_bytes));
         }
         starts.retain(|start| start.starts_with(vector));

@@ -1,9 +1,9 @@
 //! Loops and branches. Their conditions are scalars, so all threads go the same way.
 
-use super::Lowerer;
+use super::{Lowerer, memory::groups};
 use crate::{
     Diagnostic,
-    ir::{Elementwise, IntOp, IntPredicate, Op, Value},
+    ir::{Def, Elementwise, IntOp, IntPredicate, Op, Value},
     thread::Val,
 };
 
@@ -23,13 +23,14 @@ impl Lowerer<'_> {
     }
 
     /// Like [`Self::flatten`], with narrow elements packed into words, so that they cross a loop's edge as they
-    /// were loaded.
-    fn pack_carried(&mut self, values: &[Value]) -> Vec<Val> {
+    /// were loaded. `firsts` are what the loop starts with.
+    fn pack_carried(&mut self, values: &[Value], firsts: &[Value]) -> Vec<Val> {
         let mut words = Vec::new();
-        for &value in values {
+        for (&value, &first) in values.iter().zip(firsts) {
             let registers = self.get(value);
             if self.is_packed(value) {
-                words.extend(self.b.pack(&registers, self.scalar(value)));
+                let elements: Vec<Val> = self.packing_order(first).into_iter().map(|at| registers[at]).collect();
+                words.extend(self.b.pack(&elements, self.scalar(value)));
             } else {
                 words.extend(registers.iter());
             }
@@ -37,19 +38,29 @@ impl Lowerer<'_> {
         words
     }
 
+    /// The registers of `value`, with those that one instruction loaded side by side.
+    fn packing_order(&self, value: Value) -> Vec<usize> {
+        let layout = self.layout(value);
+        let access =
+            if let Def::Result(op, _) = self.function.values[value].def { self.cx.accesses[op].as_ref() } else { None };
+        groups(&layout, access.map_or(&[], |access| access.vector(layout.register_mask()))).concat()
+    }
+
     fn is_packed(&self, value: Value) -> bool {
         let scalar = self.scalar(value);
         matches!(scalar.bits(), 8 | 16) && self.register_count(value) * scalar.bytes() as usize >= 4
     }
 
-    fn unpack_carried(&mut self, values: &[Value], mut words: &[Val]) {
-        for &value in values {
+    fn unpack_carried(&mut self, values: &[Value], firsts: &[Value], mut words: &[Val]) {
+        for (&value, &first) in values.iter().zip(firsts) {
             let (scalar, count) = (self.scalar(value), self.register_count(value));
             let is_packed = self.is_packed(value);
             let (own, rest) = words.split_at(if is_packed { count * scalar.bytes() as usize / 4 } else { count });
             if is_packed {
-                let elements = self.b.unpack(own, scalar, count);
-                self.set(value, &elements[..]);
+                let mut elements: Vec<_> =
+                    self.packing_order(first).into_iter().zip(self.b.unpack(own, scalar, count)).collect();
+                elements.sort_unstable();
+                self.set(value, elements.into_iter().map(|(_, element)| element).collect::<Vec<_>>());
             } else if self.function.ty(value).shape.is_empty() {
                 self.bind_known(value, own[0]);
             } else {
@@ -61,9 +72,9 @@ impl Lowerer<'_> {
 
     pub(super) fn for_loop(&mut self, op: &Op, unsigned: bool) -> Result<(), Diagnostic> {
         let (body, scalar) = (op.regions[0], self.scalar(op.operands[0]));
-        let args = &self.function[body].args;
+        let (args, firsts) = (&self.function[body].args, &op.operands[3..]);
         let [lower, upper, step] = [0, 1, 2].map(|at| self.get(op.operands[at]));
-        let inits = lower.iter().copied().chain(self.pack_carried(&op.operands[3..])).collect();
+        let inits = lower.iter().copied().chain(self.pack_carried(firsts, firsts)).collect();
         let mut open = self.b.begin_loop(inits);
         let params = open.params.clone();
         let less = Elementwise::CmpInt(if unsigned { IntPredicate::Ult } else { IntPredicate::Slt });
@@ -71,7 +82,7 @@ impl Lowerer<'_> {
         let proceed =
             super::math::elementwise(&mut self.b, less, &[(scalar, &params[..1]), (scalar, &upper)], crate::Scalar::I1);
         self.b.proceed_if(&mut open, proceed[0]);
-        self.unpack_carried(&args[1..], &params[1..]);
+        self.unpack_carried(&args[1..], firsts, &params[1..]);
         let yields = self.block(body)?;
         self.b.span = op.span;
         let mut nexts = super::math::elementwise(
@@ -80,9 +91,9 @@ impl Lowerer<'_> {
             &[(scalar, &params[..1]), (scalar, &step)],
             scalar,
         );
-        nexts.extend(self.pack_carried(yields));
+        nexts.extend(self.pack_carried(yields, firsts));
         self.b.end_loop(open, nexts, &[]);
-        self.unpack_carried(&op.results, &params[1..]);
+        self.unpack_carried(&op.results, firsts, &params[1..]);
         Ok(())
     }
 

@@ -1,7 +1,9 @@
 //! Loads, stores and atomics on global memory.
 
+use std::hash::BuildHasher;
+
 use cranelift_entity::EntityRef;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::{Lowerer, math};
@@ -11,10 +13,6 @@ use crate::{
     layout::{Layout, apply, union},
     thread::{self, Access, Atomic, GlobalTouch, Int, Pure, Space, Touch, Val, Width},
 };
-
-/// Stands for any pointer that several warps all use. Two parameters may share a buffer, and one warp may then
-/// store in place what another has yet to load.
-const REPLICATED_ROOT: u64 = 1 << 63;
 
 /// The registers that each instruction covers, when one covers the index bits in `vector`.
 pub(super) fn groups(layout: &Layout, vector: &[u32]) -> Vec<SmallVec<[usize; 8]>> {
@@ -60,10 +58,10 @@ impl Lowerer<'_> {
     /// Announces an access through operand `pointer`, so that it is ordered after those of other threads.
     pub(super) fn touch_global(&mut self, id: OpId, pointer: crate::ir::Value, write: bool) {
         let layout = self.layout(pointer);
-        let roots = self.cx.access(id).roots | if layout.warps.contains(&0) { REPLICATED_ROOT } else { 0 };
+        let (roots, layout_hash) = (self.cx.access(id).roots, FxBuildHasher.hash_one(&layout));
         // Through one tensor of pointers with no copies, each thread meets only its own elements.
         let family = if layout.copy_mask() == 0 { 2 * pointer.index() + 1 } else { 2 * id.index() + 2 };
-        self.touch(Touch::Global(GlobalTouch { roots, write, family: family as u32 }));
+        self.touch(Touch::Global(GlobalTouch { roots, write, family: family as u32, layout_hash }));
     }
 
     pub(super) fn load(&mut self, id: OpId, op: &Op, hints: MemoryHints) {
@@ -136,11 +134,8 @@ impl Lowerer<'_> {
         // One thread takes or releases a lock for all, so every thread's accesses must keep to their side of it.
         let is_lock = self.function.ty(result).count() == 1 && (order.acquire || order.release);
         let roots = if is_lock { u64::MAX } else { self.cx.access(id).roots };
-        self.touch(Touch::Global(GlobalTouch {
-            roots,
-            write: true,
-            family: if is_lock { 2 * id.index() as u32 + 2 } else { 0 },
-        }));
+        let family = if is_lock { 2 * id.index() as u32 + 2 } else { 0 };
+        self.touch(Touch::Global(GlobalTouch { roots, write: true, family, layout_hash: family.into() }));
         let update = |at: usize| {
             let ((base, offset), predicate) =
                 (self.split_address(pointers[at]), self.b.int(Int::And, mask[at], is_owner));

@@ -39,8 +39,10 @@ impl Lowerer<'_> {
             (if k_contiguous { 16 } else { strip * plan.shape[2] }, strip * 8, 8 - strip.ilog2());
         let (start, slot) = (self.b.extract(address, 4, 14), self.b.int_by(Int::ShrU, tile.slot, 4));
         let start = self.b.int(Int::Add, start, slot);
-        let words =
-            [self.b.int_by(Int::Add, start, u64::from(leading / 16) << 16), self.b.word(stride / 16 | swizzle << 30)];
+        let words = [
+            self.b.int_by(Int::Add, start, u64::from(leading / 16) << 16),
+            self.b.word((stride / 16) | (swizzle << 30)),
+        ];
         self.touch(Touch::Read(tile.buffer));
         Descriptor { operand, offsets, words, transposed: !k_contiguous }
     }

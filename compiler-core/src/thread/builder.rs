@@ -5,12 +5,8 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Approx, Arm, Block, Float, If, Inst, Int, Loop, Node, Op, Pure, Val, ValData, Width};
-use crate::{
-    diagnostic::Span,
-    ir::{FloatPredicate, IntPredicate},
-    target::Target,
-};
+use super::{Arm, Block, Float, If, Inst, Int, Loop, Node, Op, Pure, Val, ValData, Width};
+use crate::{diagnostic::Span, ir::IntPredicate, target::Target};
 
 /// A pure instruction. Unused argument places hold the first value ever made.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -180,10 +176,6 @@ impl Builder {
         self.pure(Pure::Float(op), args, self.width(args[0]))
     }
 
-    pub(crate) fn approx(&mut self, op: Approx, args: &[Val]) -> Val {
-        self.pure(Pure::Approx(op), args, Width::B32)
-    }
-
     pub(crate) fn cmp(&mut self, predicate: IntPredicate, a: Val, b: Val) -> Val {
         self.pure(Pure::CmpInt(predicate), &[a, b], Width::Bool)
     }
@@ -192,10 +184,6 @@ impl Builder {
     pub(crate) fn cmp_to(&mut self, predicate: IntPredicate, a: Val, bits: u64) -> Val {
         let b = self.constant(self.width(a), bits);
         self.cmp(predicate, a, b)
-    }
-
-    pub(crate) fn cmp_float(&mut self, predicate: FloatPredicate, a: Val, b: Val) -> Val {
-        self.pure(Pure::CmpFloat(predicate), &[a, b], Width::Bool)
     }
 
     pub(crate) fn not(&mut self, a: Val) -> Val {

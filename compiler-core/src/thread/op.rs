@@ -288,6 +288,8 @@ pub(crate) struct GlobalTouch {
     pub write: bool,
     /// Accesses of one family need no barrier between them.
     pub family: u32,
+    /// Nor do two stores in one layout: where they meet, it is taken to be at the same element of each.
+    pub layout_hash: u64,
 }
 
 impl Op {

@@ -67,6 +67,7 @@ impl Emitter<'_> {
             let register = self.in_register(arg);
             self.registers.bind(result, register);
         }
+
         put!(self, "wgmma.wait_group.sync.aligned {pending}");
     }
 }

@@ -52,6 +52,20 @@ impl Emitter<'_> {
     pub(super) fn load(&mut self, access: &Access, inst: &Inst) {
         let (address, guard) = (self.address(inst.args[0], access.offset), self.guard(inst.args[1]));
         let words = self.registers.define_all(&inst.results);
+        // ptxas shuffles registers about if a 64-bit value is loaded as two words.
+        let joined: Option<Vec<Val>> = inst.results.chunks(2).map(|pair| self.joins.get(pair).copied()).collect();
+        if let Some(joined) = joined {
+            let wide = self.registers.define_all(&joined);
+            for (wide, other) in wide.iter().zip(inst.args[2..].chunks(2)).filter(|_| !guard.is_empty()) {
+                put!(self, "mov.b64 {wide}, {{{}, {}}}", self.registers.read(other[0]), self.registers.read(other[1]));
+            }
+            let ty = if wide.len() == 1 { "b64" } else { "v2.b64" };
+            put!(self, "{guard}ld{}.{ty} {}, {address}", qualifiers(access.space, false), data(&wide));
+            for (wide, halves) in wide.iter().zip(words.chunks(2)) {
+                put!(self, "mov.b64 {}, {wide}", data(halves));
+            }
+            return self.loaded_whole.extend(joined);
+        }
         if !guard.is_empty() {
             self.assign(&words, &inst.args[2..]);
         }
@@ -130,6 +144,7 @@ impl Emitter<'_> {
             (self.address(args[0], access.offset), self.address(args[1], source_offset), self.guard(args[2]));
         // Only a 16-byte copy can bypass L1.
         let (bytes, cache) = (access.bytes, if access.bytes == 16 { "cg" } else { "ca" });
+
         if self.program.constant(args[3]) == Some(1) {
             return put!(self, "{guard}cp.async.{cache}.shared.global {to}, {from}, {bytes}");
         }

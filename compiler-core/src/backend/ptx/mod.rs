@@ -9,12 +9,14 @@ mod registers;
 
 use std::fmt;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 pub(crate) use calls::check_inline_asm;
 use registers::{Operand, Registers, type_of};
 
 use crate::{
     Listing, Parameter, Resources, Scalar, Span, Target,
-    thread::{Block, If, Inst, Loop, Node, Nvidia, Op, Program, Val, for_each_inst},
+    thread::{Block, If, Inst, Loop, Node, Nvidia, Op, Program, Pure, Val, for_each_inst},
 };
 
 /// Appends an instruction, with the span of the one being emitted.
@@ -32,12 +34,30 @@ struct Emitter<'a> {
     span: Option<Span>,
     labels: u32,
     calls: calls::Calls,
+    /// The 64-bit value that each pair of words is joined into.
+    joins: FxHashMap<&'a [Val], Val>,
+    /// Those that a load has already defined.
+    loaded_whole: FxHashSet<Val>,
 }
 
 pub(super) fn emit(program: &Program) -> (Listing, Resources) {
-    let registers = Registers::new(program);
-    let mut emitter =
-        Emitter { program, registers, body: Listing::default(), span: None, labels: 0, calls: calls::Calls::default() };
+    let mut joins = FxHashMap::default();
+    for_each_inst(&program.body, &mut |inst| {
+        if let Op::Pure(Pure::Join) = inst.op {
+            joins.insert(&inst.args[..], inst.results[0]);
+        }
+    });
+    let (body, calls, loaded_whole) = Default::default();
+    let mut emitter = Emitter {
+        program,
+        registers: Registers::new(program),
+        body,
+        span: None,
+        labels: 0,
+        calls,
+        joins,
+        loaded_whole,
+    };
     emitter.block(&program.body);
     emitter.span = None;
     put!(emitter, "ret");
@@ -147,7 +167,7 @@ impl Emitter<'_> {
             .map(|(&to, &from)| (to, self.registers.read(from)))
             .filter(|(to, from)| to != from)
             .collect();
-        let written: rustc_hash::FxHashSet<Operand> = moves.iter().map(|&(to, _)| to).collect();
+        let written: FxHashSet<Operand> = moves.iter().map(|&(to, _)| to).collect();
         moves.iter_mut().filter(|(_, from)| written.contains(from)).for_each(|(_, from)| *from = self.copy(*from));
         for (to, from) in moves {
             put!(self, "mov.{} {to}, {from}", type_of(to.width()));
@@ -177,15 +197,32 @@ impl Emitter<'_> {
         let (top, end) = (self.label(), self.label());
         self.span = Some(repeat.span);
         self.assign(&params, &repeat.inits);
-        self.place(top);
-        self.block(&repeat.head);
-        self.span = Some(repeat.span);
-        let proceed = self.in_register(repeat.proceed);
-        put!(self, "@!{proceed} bra.uni $L{end}");
+        // With the test at the bottom a trip has one branch, but the head is emitted twice.
+        let is_short = repeat.head.len() <= 8
+            && repeat.head.iter().all(|node| matches!(node, Node::Inst(Inst { op: Op::Pure(_), .. })));
+        let test = |emitter: &mut Self, negation: &str, label: u32| {
+            emitter.block(&repeat.head);
+            emitter.span = Some(repeat.span);
+            let proceed = emitter.in_register(repeat.proceed);
+            put!(emitter, "@{negation}{proceed} bra.uni $L{label}");
+        };
+        if is_short {
+            test(self, "!", end);
+            self.place(top);
+        } else {
+            self.place(top);
+            test(self, "!", end);
+        }
+        self.registers.keep_accumulators_in_place(repeat);
         self.block(&repeat.body);
         self.span = Some(repeat.span);
+
         self.assign(&params, &repeat.nexts);
-        put!(self, "bra.uni $L{top}");
+        if is_short {
+            test(self, "", top);
+        } else {
+            put!(self, "bra.uni $L{top}");
+        }
         self.place(end);
     }
 
@@ -193,6 +230,7 @@ impl Emitter<'_> {
         self.span = Some(inst.span);
         let args = &inst.args[..];
         match &inst.op {
+            Op::Pure(Pure::Join) if self.loaded_whole.contains(&inst.results[0]) => {}
             Op::Pure(op) => self.pure(*op, args, inst.results[0]),
             Op::ShuffleXor(mask) => {
                 let (value, result) = (self.in_register(args[0]), self.registers.define(inst.results[0]));

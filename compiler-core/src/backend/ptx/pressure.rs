@@ -8,15 +8,32 @@ use cranelift_entity::SecondaryMap;
 use crate::{
     Resources,
     backend::register_limit,
-    thread::{Block, Inst, Node, Op, Program, Pure, Val},
+    thread::{Block, Float, Inst, Node, Op, Program, Pure, Val},
 };
 
 /// What ptxas uses beyond the live values: its reserved registers, and room to overlap instructions.
 const OVERHEAD: u32 = 10;
 
 pub(super) fn estimate(program: &Program) -> Resources {
+    let limit = register_limit(program.target, program.num_warps);
+    let mut live = most_live(program, false);
+    if live > limit / 2 {
+        live = live.min(most_live(program, true));
+    }
+    // Just past the limit, ptxas recomputes values and reorders loads instead.
+    let spilled = if live > limit + limit / 8 { live - limit } else { 0 };
+    Resources {
+        registers: (live + OVERHEAD).min(limit),
+        spill_bytes: 4 * spilled,
+        estimated: true,
+        ..Resources::default()
+    }
+}
+
+fn most_live(program: &Program, fma_in_place: bool) -> u32 {
     let count = program.vals.len();
     let mut timeline = Timeline {
+        fma_in_place,
         now: 0,
         lives: SecondaryMap::with_capacity(count),
         deferred: SecondaryMap::with_capacity(count),
@@ -32,18 +49,12 @@ pub(super) fn estimate(program: &Program) -> Resources {
         changes[born as usize] += words;
         changes[last as usize] -= words;
     }
-    let live =
-        changes.iter().scan(0, |live, change| Some(std::mem::replace(live, *live + change))).max().unwrap_or(0) as u32;
-    let limit = register_limit(program.target, program.num_warps);
-    Resources {
-        registers: (live + OVERHEAD).min(limit),
-        spill_bytes: 4 * live.saturating_sub(limit),
-        estimated: true,
-        ..Resources::default()
-    }
+    changes.iter().scan(0, |live, change| Some(std::mem::replace(live, *live + change))).max().unwrap_or(0) as u32
 }
 
 struct Timeline<'a> {
+    /// Whether multiply-adds stay where they are, as those of a dot must for its operands to die young.
+    fma_in_place: bool,
     now: u32,
     /// When each value is made, and when it is last read.
     lives: SecondaryMap<Val, Option<[u32; 2]>>,
@@ -95,7 +106,9 @@ impl<'a> Timeline<'a> {
     fn block(&mut self, block: &'a Block) {
         for node in block {
             match node {
-                Node::Inst(inst @ Inst { op: Op::Pure(op), .. }) => {
+                Node::Inst(inst @ Inst { op: Op::Pure(op), .. })
+                    if !(self.fma_in_place && *op == Pure::Float(Float::Fma)) =>
+                {
                     let is_uniform =
                         |arg: &Val| self.uniform[*arg] || (self.lives[*arg].is_none() && self.deferred[*arg].is_none());
                     self.uniform[inst.results[0]] = *op != Pure::ThreadId && inst.args.iter().all(is_uniform);

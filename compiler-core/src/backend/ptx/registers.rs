@@ -4,7 +4,9 @@ use std::fmt;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::thread::{Block, Node, Program, Val, Width};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::thread::{Block, Loop, Node, Nvidia, Op, Program, Pure, Val, Wgmma, Width};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Operand {
@@ -73,7 +75,7 @@ struct Reads {
 
 pub(super) struct Registers<'a> {
     program: &'a Program,
-    names: SecondaryMap<Val, u32>,
+    names: SecondaryMap<Val, Option<u32>>,
     /// By width, and then the halves.
     counts: [u32; 4],
     reads: SecondaryMap<Val, Reads>,
@@ -146,6 +148,46 @@ impl<'a> Registers<'a> {
         self.program.constant(val).is_none() && self.reads[val].count < 2 && self.reads[val].after_loop < 2
     }
 
+    /// Where a loop's parameter is only ever updated, by wgmma and by instructions that read it last, gives every
+    /// step of that its register, so that no copy is needed at the end of the trip.
+    pub(super) fn keep_accumulators_in_place(&mut self, repeat: &Loop) {
+        let mut roots: FxHashMap<Val, (Val, bool)> =
+            repeat.params.iter().map(|&param| (param, (param, false))).collect();
+        let mut steps = Vec::new();
+        for inst in repeat.body.iter().filter_map(|node| if let Node::Inst(inst) = node { Some(inst) } else { None }) {
+            let is_tied = matches!(
+                inst.op,
+                Op::Nvidia(Nvidia::WgmmaFence | Nvidia::WgmmaWait(_) | Nvidia::Wgmma(Wgmma { accumulate: true, .. }))
+            );
+            let updated = match inst.op {
+                Op::Pure(Pure::Float(_)) => inst
+                    .args
+                    .iter()
+                    .find(|arg| roots.contains_key(arg) && self.is_last_read(**arg))
+                    .map_or(&[][..], std::slice::from_ref),
+                _ if is_tied => &inst.args[inst.args.len() - inst.results.len()..],
+                _ => continue,
+            };
+            for (old, &new) in updated.iter().zip(&inst.results).filter(|(old, _)| self.is_last_read(**old)) {
+                if let Some(&(param, has_wgmma)) = roots.get(old) {
+                    roots.insert(new, (param, has_wgmma || is_tied));
+                    steps.push((new, param));
+                }
+            }
+        }
+        let closed: FxHashSet<Val> = repeat
+            .params
+            .iter()
+            .zip(&repeat.nexts)
+            .filter(|(param, next)| roots.get(next) == Some(&(**param, true)))
+            .map(|(&param, _)| param)
+            .collect();
+        steps
+            .into_iter()
+            .filter(|(_, param)| closed.contains(param))
+            .for_each(|(step, param)| self.names[step] = self.names[param]);
+    }
+
     pub(super) fn fresh(&mut self, width: Width) -> Operand {
         self.counts[width as usize] += 1;
         Operand::Register(width, self.counts[width as usize] - 1)
@@ -159,12 +201,16 @@ impl<'a> Registers<'a> {
     /// Says that `val` is in `register`.
     pub(super) fn bind(&mut self, val: Val, register: Operand) -> Operand {
         if let Operand::Register(_, number) = register {
-            self.names[val] = number;
+            self.names[val] = Some(number);
         }
         register
     }
 
+    /// The register for `val`: a new one, unless it has one already.
     pub(super) fn define(&mut self, val: Val) -> Operand {
+        if self.names[val].is_some() {
+            return self.read(val);
+        }
         let register = self.fresh(self.program.width(val));
         self.bind(val, register)
     }
@@ -177,7 +223,7 @@ impl<'a> Registers<'a> {
         let width = self.program.width(val);
         self.program
             .constant(val)
-            .map_or(Operand::Register(width, self.names[val]), |bits| Operand::Constant(width, bits))
+            .map_or(Operand::Register(width, self.names[val].unwrap_or(0)), |bits| Operand::Constant(width, bits))
     }
 
     pub(super) fn declarations(&self) -> impl Iterator<Item = String> {

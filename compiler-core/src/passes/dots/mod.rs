@@ -92,6 +92,7 @@ impl Planner<'_, '_> {
             accumulator: result.elem.scalar(),
             dot,
             scaled: matches!(op.kind, OpKind::DotScaled(_)),
+            by_rows: self.division.by_rows,
         }
     }
 

@@ -119,14 +119,17 @@ impl Plan {
             ((rows | columns).count_ones() as usize).saturating_sub(wanted - wanted.min(batches.count_ones() as usize));
         let (row_bits, column_bits) = (rows.count_ones() as usize, columns.count_ones() as usize);
         let vector = (16 / self.stored[1].bytes()).ilog2().min(2) as usize;
-        let own_columns = (own / 2).max(vector.min(own)).max(own.saturating_sub(row_bits)).min(column_bits);
+        let own_columns = own.div_ceil(2).max(vector.min(own)).max(own.saturating_sub(row_bits)).min(column_bits);
         let columns: Bases = bits_of(columns).skip(vector.min(own_columns)).take(column_bits - own_columns).collect();
-        let rows = bits_of(rows).take(row_bits - (own - own_columns));
+        let mut rows = bits_of(rows).take(row_bits - (own - own_columns));
+        // Lanes that differ in one of their two lowest bits and read one address are served together. With a row in
+        // the first and a column in the second, that holds for both operands.
+        let first = rows.next();
         // Eight lanes across read one row of the banks.
         let (near, far) = columns.split_at(columns.len().min(3));
-        let mut bits = near
-            .iter()
-            .copied()
+        let mut bits = first
+            .into_iter()
+            .chain(near.iter().copied())
             .chain(rows)
             .chain(far.iter().copied())
             .chain(bits_of(batches))
@@ -201,7 +204,7 @@ impl Plan {
         let Some(fragment) = self.fragment(operand) else { return self.k_order(operand, &[]) };
         // Both operands must arrive at the same order, so it goes by the wider.
         let bytes = self.stored[0].bytes().max(self.stored[1].bytes());
-        let together = if self.is_swapped() || bytes == 8 { 16 / bytes } else { 4 / bytes };
+        let together = if self.is_swapped() { 16 / bytes } else { (4 / bytes).max(1) };
         let lane_bits = k_bits(fragment.lanes).count();
         let spare = (self.depth(operand).ilog2() as usize).saturating_sub(lane_bits);
         let for_lanes: Bases =
@@ -245,9 +248,10 @@ impl Plan {
         };
         let mut layout = Layout::of_threads(self.count(operand), lanes, project(&self.accumulator.warps));
         let k_mask = self.k_mask(operand);
-        layout
-            .registers
-            .sort_by_key(|bit| (first.iter().position(|own| own == bit).unwrap_or(usize::MAX), bit & k_mask != 0));
+        // Next come those that one load also covers: more rows for ldmatrix, and more of K on AMD.
+        layout.registers.sort_by_key(|bit| {
+            (first.iter().position(|own| own == bit).unwrap_or(usize::MAX), (bit & k_mask != 0) != self.is_swapped())
+        });
         layout
     }
 

@@ -21,6 +21,8 @@ pub(super) struct Request {
     pub dot: Dot,
     /// Whether the instruction must apply block scales.
     pub scaled: bool,
+    /// Whether whole rows of the result should stay in one warp.
+    pub by_rows: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,6 +37,7 @@ pub(super) enum Rejection {
     ImpreciseAccumulation,
     Slower,
     MorePadding,
+    SplitsRows,
     NoBetter,
 }
 
@@ -129,16 +132,24 @@ impl Request {
             Some(Weighed { instruction, inputs, rate, rejection: self.obstacle(instruction, inputs, rate) })
         };
         let mut candidates: Vec<Weighed> = self.target.matrix_instructions().filter_map(weigh).collect();
-        // The least time wins; then needing no conversion; then the table's order, which puts larger tiles first.
+        // The least time wins; then needing no conversion, and keeping rows whole; then the table's order, which puts larger tiles first.
         let time = |candidate: &Weighed| (self.work(candidate.instruction) << 12) / u64::from(candidate.rate);
         let converts = |candidate: &Weighed| candidate.inputs.map(Input::scalar) != self.operands;
+        let splits_rows = |candidate: &Weighed| {
+            let warps_on_rows = self.batch.unwrap_or(1) * self.shape[0] / candidate.instruction.shape[0];
+            self.by_rows && candidate.instruction.unit == Unit::Mfma && warps_on_rows < self.num_warps
+        };
         let viable = candidates.iter().filter(|candidate| candidate.rejection.is_none());
-        if let Some(best) = viable.min_by_key(|candidate| (time(candidate), converts(candidate))).copied() {
+        if let Some(best) =
+            viable.min_by_key(|candidate| (time(candidate), converts(candidate), splits_rows(candidate))).copied()
+        {
             for loser in candidates.iter_mut().filter(|other| !std::ptr::eq(other.instruction, best.instruction)) {
                 let reason = if loser.rate < best.rate {
                     Rejection::Slower
                 } else if self.work(loser.instruction) > self.work(best.instruction) {
                     Rejection::MorePadding
+                } else if splits_rows(loser) && !splits_rows(&best) {
+                    Rejection::SplitsRows
                 } else {
                     Rejection::NoBetter
                 };
@@ -191,6 +202,9 @@ impl Weighed {
             }
             Rejection::Slower => "it fits, but its peak rate is lower".into(),
             Rejection::MorePadding => "it would spend more work on padding".into(),
+            Rejection::SplitsRows => format!(
+                "with {rows} rows a warp, each row would be split among warps, and this kernel reduces or multiplies rows of a dot"
+            ),
             Rejection::NoBetter => "it fits, but is no faster and takes more instructions or conversions".into(),
         })
     }

@@ -42,11 +42,11 @@ impl Explainer<'_> {
             _ => "atomic",
         };
         let held = layout.map_or(0, Layout::register_mask);
-        let vector_bits = if what == "atomic" { 0 } else { access.vector(held).len() };
-        let bits = 8 * access.element_bytes << vector_bits;
+        let vector_bits = access.vector(held).len();
+        let bits = (8 * access.element_bytes) << vector_bits;
         let remark = |code, kind, message: String| Diagnostic::remark(code, kind, op.span, message).field("bits", bits);
         let distinct = if what == "load" { held & access.varying } else { held };
-        if what == "atomic" {
+        if access.is_atomic {
             return remark(
                 "small-access",
                 RemarkKind::Analysis,
@@ -106,7 +106,7 @@ impl Explainer<'_> {
     }
 
     fn suspects(&self, access: &Access) -> Vec<Value> {
-        let parameters = self.function[self.function.entry()].args.iter().take(62).enumerate();
+        let parameters = self.function[self.function.entry()].args.iter().take(63).enumerate();
         parameters.filter(|(at, _)| access.suspects >> at & 1 == 1).map(|(_, &parameter)| parameter).collect()
     }
 
@@ -136,7 +136,7 @@ impl Explainer<'_> {
             let least = if matches!(self.function.ty(parameter).elem, Elem::Pointer(_)) { 16 } else { key.1 };
             format!("{least} or more on {}", self.name(parameter))
         });
-        let bits = 8 * access.element_bytes << improved.min(most_bits);
+        let bits = (8 * access.element_bytes) << improved.min(most_bits);
         let remark = remark.note(format!(
             "tt.divisibility of {} would allow {bits}-bit accesses; Triton adds it when 16 divides the argument",
             prose::list(needs)

@@ -5,13 +5,14 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     analysis::Access,
-    ir::{Function, OpId, OpKind, Type, Value},
+    ir::{Function, Op, OpId, OpKind, Type, Value},
     layout::{Bases, Layout, Threads, apply, axis_mask, bits_of, invert_permutation, transposition, union},
     passes::{Context, dots::OPERANDS},
 };
 
 /// The unit in which memory is fetched.
 const SECTOR_BYTES: u32 = 32;
+const LINE_BYTES: u32 = 128;
 
 pub(super) struct Coalescer {
     threads: Threads,
@@ -35,14 +36,23 @@ impl Coalescer {
             let group = groups.entry((ty.count(), access.run.first().copied())).or_insert((0, 1));
             *group = (group.0.max(access.vector_bits), group.1.max(access.element_bytes));
         }
+        // A scan is cheapest when each thread holds a stretch of its axis.
+        let scanned = |op: &Op| {
+            let OpKind::Scan { axis, .. } = op.kind else { return None };
+            let ty = function.ty(op.operands[0]);
+            Some((ty.count(), bits_of(axis_mask(&ty.shape, axis as usize)).collect()))
+        };
+        let scanned: FxHashMap<u32, Bases> = ops.iter().filter_map(|&op| scanned(&function[op])).collect();
         let mut coalescer = Self { threads, layouts: SecondaryMap::new(), by_count: FxHashMap::default() };
         for (op, access, ty) in sites().filter(|(.., ty)| ty.is_tensor()) {
             let layout = match feeds_dot(op) {
                 Some(depth) => coalesced(ty, access, access.vector_bits, depth, threads),
+                None if access.is_atomic => coalesced(ty, access, 0, &[], threads),
                 None => {
                     let (vector_bits, bytes) = groups[&(ty.count(), access.run.first().copied())];
                     // Lanes more than a sector apart would leave gaps in each request.
-                    coalesced(ty, access, vector_bits.min((SECTOR_BYTES / bytes).ilog2() as usize), &[], threads)
+                    let vector_bits = vector_bits.min((SECTOR_BYTES / bytes).ilog2() as usize);
+                    coalesced(ty, access, vector_bits, scanned.get(&ty.count()).map_or(&[], |bits| bits), threads)
                 }
             };
             if coalescer.by_count.get(&ty.count()).is_none_or(|(run, _)| *run < access.run.len()) {
@@ -70,11 +80,16 @@ impl Coalescer {
             let vector = access.vector(layout.register_mask()).len();
             let across_lanes = access.run[vector..].iter().take_while(|bit| layout.lanes.contains(bit)).count();
             // Neighbouring vectors of one thread fill a sector between them.
-            let in_thread = access.run[vector..].iter().take_while(|bit| layout.registers.contains(bit)).count();
+            let in_thread = access.run[vector..]
+                .iter()
+                .take_while(|bit| !access.is_atomic && layout.registers.contains(bit))
+                .count();
             (access.element_bytes << vector, access.element_bytes << (vector + across_lanes.max(in_thread)))
         };
         let ((width, stretch), (best_width, best_stretch)) = (measure(layout), measure(self.for_access(op)));
-        layout.register_count() <= 2 || (width >= best_width.min(8) && stretch >= best_stretch.min(SECTOR_BYTES))
+        // Whole sectors will do for a few instructions, but many should fill at least half a cache line each.
+        let enough = if layout.register_count() > 32 { LINE_BYTES / 2 } else { SECTOR_BYTES };
+        layout.register_count() <= 2 || (width >= best_width.min(8) && stretch >= best_stretch.min(enough))
     }
 }
 
@@ -82,12 +97,17 @@ impl Coalescer {
 fn coalesced(ty: &Type, access: &Access, vector_bits: usize, also_held: &[u32], threads: Threads) -> Layout {
     let spare = (ty.count() / threads.count()).max(1).ilog2() as usize;
     let run = union(&access.run);
-    let same_axis =
-        (0..ty.shape.len()).map(|axis| axis_mask(&ty.shape, axis)).find(|mask| mask & run != 0).unwrap_or(0);
+    let same_axis = (0..ty.shape.len())
+        .map(|axis| axis_mask(&ty.shape, axis))
+        .find(|mask| access.run.first().is_some_and(|bit| bit & mask != 0))
+        .unwrap_or(0);
     let mut bits: Vec<u32> = access.run.iter().copied().chain(bits_of(same_axis & !run)).collect();
     bits.extend(bits_of((ty.count() - 1) & !run & !same_axis));
     let mut held = vector_bits.min(spare);
-    for bit in also_held.iter().filter(|&bit| bit & run == 0).take(spare - held) {
+    // The lanes keep the bits of a cache line, and any that continue it along its axis.
+    let for_lanes =
+        same_axis | union(&access.run[..access.run.len().min((LINE_BYTES / access.element_bytes).ilog2() as usize)]);
+    for bit in also_held.iter().filter(|&bit| bit & for_lanes == 0).take(spare - held) {
         bits.retain(|other| other != bit);
         bits.insert(held, *bit);
         held += 1;

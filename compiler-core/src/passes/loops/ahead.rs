@@ -2,7 +2,7 @@
 
 use crate::{
     Scalar,
-    ir::{Cast, Elementwise, Function, IntOp, IntPredicate, OpId, OpKind, Value},
+    ir::{Elementwise, Function, IntOp, IntPredicate, OpId, OpKind, Value},
     passes::rewrite::{Cursor, Replacements, carry, inherit, replaced},
 };
 
@@ -15,11 +15,11 @@ pub(super) struct Original {
     pub ops: Vec<OpId>,
     args: Vec<Value>,
     yields: Vec<Value>,
-    /// The bounds and the step, in 64 bits so that running past the end cannot wrap round.
-    range: [Value; 3],
+    step: Value,
 }
 
-/// The loop's state at some later trip: its counter, then the carried values that addresses need.
+/// The loop's state at some later trip: its counter, how far that is from the end, and then the carried values
+/// that addresses need.
 #[derive(Clone)]
 pub(super) struct Ahead {
     needed: Slice,
@@ -28,19 +28,40 @@ pub(super) struct Ahead {
 }
 
 impl Original {
-    /// `before` is at the place just ahead of the loop.
-    pub(super) fn new(before: &mut Cursor, id: OpId) -> Self {
-        let op = before.function[id].clone();
-        let extend =
-            if matches!(op.kind, OpKind::For(settings) if settings.unsigned) { Cast::ExtU } else { Cast::ExtS };
-        let range = [0, 1, 2].map(|at| before.cast(extend, op.operands[at], Scalar::I64));
-        let mut body = before.function[op.regions[0]].clone();
+    pub(super) fn new(function: &Function, id: OpId) -> Self {
+        let mut body = function[function[id].regions[0]].clone();
         let end = body.ops.pop().expect("a body ends in a yield");
-        Self { id, ops: body.ops, args: body.args, yields: before.function[end].operands.to_vec(), range }
+        Self {
+            id,
+            ops: body.ops,
+            args: body.args,
+            yields: function[end].operands.to_vec(),
+            step: function[id].operands[2],
+        }
+    }
+
+    /// The position among the carried values of the one that `dot` yields, and its argument in the body.
+    pub(super) fn carried_from(&self, function: &Function, dot: OpId) -> (usize, Value) {
+        let position = self.yields.iter().position(|&value| value == function[dot].results[0]);
+        position.map(|at| (at, self.args[at + 1])).expect("the dot's result is yielded")
+    }
+
+    /// The counter's first value, and its distance from the end. The distance is unsigned and stops at zero, so it
+    /// still tells that the loop is over when a counter that runs ahead has wrapped round.
+    pub(super) fn first_trip(&self, before: &mut Cursor) -> [Value; 2] {
+        let op = before.function[self.id].clone();
+        let unsigned = matches!(op.kind, OpKind::For(settings) if settings.unsigned);
+        let end = before.map(Elementwise::Int(if unsigned { IntOp::MaxU } else { IntOp::MaxS }), &op.operands[..2]);
+        [op.operands[0], before.map(Elementwise::Int(IntOp::Sub), &[end, op.operands[0]])]
     }
 
     /// The state at the first trip, for the sake of `loads`.
-    pub(super) fn start<'a>(&self, function: &Function, loads: impl Iterator<Item = &'a Load>) -> Ahead {
+    pub(super) fn start<'a>(
+        &self,
+        function: &Function,
+        first_trip: [Value; 2],
+        loads: impl Iterator<Item = &'a Load>,
+    ) -> Ahead {
         let mut needed = Slice::default();
         for load in loads {
             needed.ops.extend(&load.slice.ops);
@@ -48,15 +69,14 @@ impl Original {
         }
         let positions: Vec<usize> = (0..self.yields.len()).filter(|at| needed.carried.contains(at)).collect();
         let state =
-            [self.range[0]].into_iter().chain(positions.iter().map(|at| function[self.id].operands[at + 3])).collect();
+            first_trip.into_iter().chain(positions.iter().map(|at| function[self.id].operands[at + 3])).collect();
         Ahead { needed, positions, state }
     }
 
     /// Emits the ops in `slice` as they would run at `ahead`. Returns what each of their values is there.
     fn replay(&self, cursor: &mut Cursor, ahead: &Ahead, slice: &Slice) -> Replacements {
-        let counter = cursor.cast(Cast::Trunc, ahead.state[0], cursor.function.ty(self.args[0]).elem.scalar());
-        let carried = ahead.positions.iter().map(|at| self.args[at + 1]).zip(ahead.state[1..].iter().copied());
-        let mut values: Replacements = carried.chain([(self.args[0], counter)]).collect();
+        let carried = ahead.positions.iter().map(|at| self.args[at + 1]).zip(ahead.state[2..].iter().copied());
+        let mut values: Replacements = carried.chain([(self.args[0], ahead.state[0])]).collect();
         for id in self.ops.iter().filter(|id| slice.ops.contains(id)) {
             let op = cursor.function[*id].clone();
             let operands: Vec<Value> = op.operands.iter().map(|&operand| replaced(&values, operand)).collect();
@@ -75,8 +95,8 @@ impl Original {
         let values = self.replay(cursor, ahead, &load.slice);
         let mut operands: Vec<Value> =
             cursor.function[load.op].operands.iter().map(|&operand| replaced(&values, operand)).collect();
-        let in_range =
-            cursor.map_to(Elementwise::CmpInt(IntPredicate::Slt), &[ahead.state[0], self.range[1]], Scalar::I1);
+        let zero = cursor.constant(cursor.function.ty(ahead.state[1]).elem.scalar(), 0);
+        let in_range = cursor.map_to(Elementwise::CmpInt(IntPredicate::Ne), &[ahead.state[1], zero], Scalar::I1);
         let in_range = cursor.splat(in_range, operands[0]);
         match operands.get_mut(1) {
             Some(mask) => *mask = cursor.map(Elementwise::Int(IntOp::And), &[*mask, in_range]),
@@ -88,9 +108,13 @@ impl Original {
     /// Moves `ahead` on by one trip.
     pub(super) fn advance(&self, cursor: &mut Cursor, ahead: &mut Ahead) {
         let values = self.replay(cursor, ahead, &ahead.needed);
-        let counter = cursor.map(Elementwise::Int(IntOp::Add), &[ahead.state[0], self.range[2]]);
-        ahead.state =
-            [counter].into_iter().chain(ahead.positions.iter().map(|&at| replaced(&values, self.yields[at]))).collect();
+        let counter = cursor.map(Elementwise::Int(IntOp::Add), &[ahead.state[0], self.step]);
+        let covered = cursor.map(Elementwise::Int(IntOp::MinU), &[ahead.state[1], self.step]);
+        let distance = cursor.map(Elementwise::Int(IntOp::Sub), &[ahead.state[1], covered]);
+        ahead.state = [counter, distance]
+            .into_iter()
+            .chain(ahead.positions.iter().map(|&at| replaced(&values, self.yields[at])))
+            .collect();
     }
 
     /// Makes the loop carry `ahead`, which becomes its state inside the body.

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::{
     Span, Target, Vendor,
-    ir::{BlockId, Def, Function, OpId, OpKind, Staging, Value},
+    ir::{BlockId, Def, Elementwise, FloatOp, Function, Op, OpId, OpKind, Staging, Value},
     passes::Context,
 };
 
@@ -69,14 +69,33 @@ pub(super) struct Load {
     pub has_other_users: bool,
 }
 
+/// What a loop's wgmmas run beside, other than the issue of its copies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Overlap {
+    None,
+    /// They only accumulate, and go on running into the next trip.
+    All,
+    /// This one, the last, is not waited for until the next trip's first is.
+    Last(OpId),
+}
+
 pub(super) struct Pipeline {
     pub stages: u32,
     pub loads: Vec<Load>,
-    /// Whether the loop's dots go on running into the next trip.
-    pub dots_overlap: bool,
+    pub overlap: Overlap,
 }
 
 impl Pipeline {
+    /// Whether copies go into the slot that a running dot reads, and so wait for it at a second barrier.
+    pub(super) fn refills_running_slot(&self) -> bool {
+        self.overlap == Overlap::All && self.stages < 4
+    }
+
+    /// How many trips ahead copies are made.
+    pub(super) fn distance(&self) -> u32 {
+        self.stages - if self.overlap == Overlap::None || self.refills_running_slot() { 1 } else { 2 }
+    }
+
     pub(super) fn copies(&self) -> impl Iterator<Item = &Load> {
         self.loads.iter().filter(|load| matches!(load.method, Method::Copy { .. }))
     }
@@ -112,7 +131,7 @@ pub(super) fn decide(function: &Function, cx: &Context, users: &Users, id: OpId)
         Some(Method::Late(obstacle)) if loads.iter().all(|load| matches!(load.method, Method::Late(_))) => {
             Err(obstacle)
         }
-        _ => Ok(Pipeline { stages, dots_overlap: body.dots_can_overlap(&loads), loads }),
+        _ => Ok(Pipeline { stages, overlap: body.overlap(&loads, stages), loads }),
     }
 }
 
@@ -122,6 +141,18 @@ pub(super) fn buffer_of(function: &Function, mut tile: Value) -> Value {
         tile = viewed;
     }
     tile
+}
+
+fn is_ring(loads: &[Load], buffer: Value) -> bool {
+    loads.iter().any(|load| matches!(load.method, Method::Copy { tile, .. } if tile == buffer))
+}
+
+/// The position of the first of `ops` that uses `value`, itself or within a region.
+fn first_use(function: &Function, ops: &[OpId], value: Value) -> Option<usize> {
+    let uses = |op: OpId| function[op].operands.contains(&value);
+    ops.iter().position(|&op| {
+        uses(op) || function[op].regions.iter().any(|&region| function.walk(region).into_iter().any(uses))
+    })
 }
 
 struct Body<'a> {
@@ -230,16 +261,67 @@ impl Body<'_> {
         }
     }
 
+    fn overlap(&self, loads: &[Load], stages: u32) -> Overlap {
+        if self.dots_only_accumulate(loads) {
+            return Overlap::All;
+        }
+        // Such a dot keeps its slot for one more trip.
+        self.last_dot_overlap(loads, stages).filter(|_| stages > 2).unwrap_or(Overlap::None)
+    }
+
+    /// Lets the last dot run on, if only the next trip needs its result, and not before its own first dot.
+    fn last_dot_overlap(&self, loads: &[Load], stages: u32) -> Option<Overlap> {
+        let (function, body) = (self.function, &self.function[self.block]);
+        let dots: Vec<OpId> = self.all.iter().copied().filter(|&id| self.cx.plan(&function[id]).is_some()).collect();
+        let [first, .., last] = dots[..] else { return None };
+        let (op, first_at) = (&function[last], body.ops.iter().position(|&op| op == first)?);
+        let position =
+            function[function.terminator(self.block)].operands.iter().position(|&value| value == op.results[0])?;
+        let carried = body.args[position + 1];
+        // Its A is in registers that it goes on reading, so the next A too must come after the first dot.
+        let a_at = body.ops.iter().position(|&id| function[id].results.contains(&op.operands[0]))?;
+        let can_run_on = dots
+            .iter()
+            .all(|id| self.top.contains(id) && self.cx.plan(&function[*id]).is_some_and(|plan| plan.is_wgmma()))
+            && function.ty(op.operands[0]).layout().is_some()
+            && is_ring(loads, buffer_of(function, op.operands[1]))
+            && first_use(function, &body.ops, carried)?.min(a_at) > first_at
+            && self.users[op.results[0]].len() == 1
+            && self.updates_in_place(op.operands[2], carried);
+        // With two programs on a core each already works while the other waits, and copying further ahead pays more.
+        let operands = dots.iter().flat_map(|&id| &function[id].operands[..2]);
+        let buffers: FxHashSet<Value> = operands
+            .filter(|&&tile| function.ty(tile).shared_layout().is_some())
+            .map(|&tile| buffer_of(function, tile))
+            .collect();
+        let bytes = |buffer: Value| {
+            function.ty(buffer).count()
+                * function.ty(buffer).elem.scalar().bytes()
+                * if is_ring(loads, buffer) { stages } else { 1 }
+        };
+        let is_alone = buffers.into_iter().map(bytes).sum::<u32>() > self.cx.target.gpu().shared_per_core / 2;
+        (can_run_on && is_alone).then_some(Overlap::Last(last))
+    }
+
+    /// Whether `value` comes from `carried` by steps that can each overwrite the registers of the last.
+    fn updates_in_place(&self, value: Value, carried: Value) -> bool {
+        let is_step = |op: &&Op| matches!(op.kind, OpKind::Elementwise(Elementwise::Float(FloatOp::Mul)));
+        let step = self.function.defining_op(value).filter(is_step).filter(|op| op.operands.contains(&carried));
+        let is_whole = self.function.ty(value).elem.scalar().bits() == 32;
+        is_whole
+            && (value == carried || step.is_some())
+            && [value, carried].iter().all(|&value| self.users[value].len() == 1)
+    }
+
     /// Whether every dot is a wgmma that only accumulates, from tiles that nothing overwrites in the next trip.
-    fn dots_can_overlap(&self, loads: &[Load]) -> bool {
+    fn dots_only_accumulate(&self, loads: &[Load]) -> bool {
         let function = self.function;
         let end = function.terminator(self.block);
-        let is_ring =
-            |buffer| loads.iter().any(|load| matches!(load.method, Method::Copy { tile, .. } if tile == buffer));
+
         let is_steady = |&operand: &Value| {
             let buffer = buffer_of(function, operand);
             let is_outside = matches!(function.values[buffer].def, Def::Result(op, _) if !self.top.contains(&op));
-            function.ty(operand).shared_layout().is_some() && (is_ring(buffer) || is_outside)
+            function.ty(operand).shared_layout().is_some() && (is_ring(loads, buffer) || is_outside)
         };
         let overlaps = |id: OpId| {
             let op = &function[id];

@@ -5,6 +5,7 @@
 
 mod ahead;
 mod decide;
+mod overlap;
 mod remarks;
 mod schedule;
 

@@ -1,6 +1,6 @@
 //! Says how a loop was pipelined, or why it was not.
 
-use super::decide::{Method, NoCopy, Obstacle, Pipeline};
+use super::decide::{Method, NoCopy, Obstacle, Overlap, Pipeline};
 use crate::{
     Change, Diagnostic, RemarkKind, Span,
     ir::{Function, OpId, OpKind},
@@ -35,8 +35,11 @@ pub(super) fn explain(
     };
     let (copies, prefetches) = (pipeline.copies().count() as u32, pipeline.prefetches().count() as u32);
     let stages = if copies > 0 { pipeline.stages } else { 2 };
-    let copied =
-        format!("{} copied {} ahead by cp.async", prose::count(copies, "load"), prose::count(stages - 1, "trip"));
+    let copied = format!(
+        "{} copied {} ahead by cp.async",
+        prose::count(copies, "load"),
+        prose::count(pipeline.distance(), "trip")
+    );
     let fetched = format!("{} fetched 1 trip ahead into registers", prose::count(prefetches, "load"));
     let methods =
         [(copies, copied), (prefetches, fetched)].into_iter().filter(|(count, _)| *count > 0).map(|(_, text)| text);
@@ -59,10 +62,11 @@ pub(super) fn explain(
             pipeline.stages
         ));
     }
-    if pipeline.dots_overlap {
-        remark = remark.note("each trip's wgmma keeps running while the next copies are issued");
+    match pipeline.overlap {
+        Overlap::None => remark,
+        Overlap::All => remark.note("each trip's wgmma keeps running into the next trip"),
+        Overlap::Last(dot) => remark.label(function[dot].span, "this dot keeps running into the next trip"),
     }
-    remark
 }
 
 fn describe(obstacle: Obstacle, cx: &Context) -> (String, Option<Span>) {

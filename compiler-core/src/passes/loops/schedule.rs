@@ -1,11 +1,10 @@
 //! Rewrites a loop into a prologue and a body that loads for later trips.
 //!
-//! With `S` stages, a trip reads one slot of each ring and copies trip `i + S - 1` into the slot that the trip
-//! before it read.
+//! Each trip reads one slot of every ring, and copies a later trip's tile into the slot that has been free longest.
 
 use super::{
     ahead::{Ahead, Original},
-    decide::{Load, Method, Pipeline, buffer_of},
+    decide::{Load, Method, Overlap, Pipeline},
 };
 use crate::{
     Scalar,
@@ -16,17 +15,17 @@ use crate::{
     },
 };
 
-const fn staging(op: Staging) -> OpKind {
+pub(super) const fn staging(op: Staging) -> OpKind {
     OpKind::Staging(op)
 }
 
 /// The copies of a loop, and the state that drives them.
-struct Rings {
+pub(super) struct Rings {
     /// For each copy.
-    buffers: Vec<Value>,
+    pub buffers: Vec<Value>,
     ahead: Ahead,
-    read_slot: Value,
-    write_slot: Value,
+    /// The slot of this trip, then those of the trips before it; the last is the one to copy into.
+    slots: Vec<Value>,
 }
 
 /// The loads that go through registers.
@@ -36,13 +35,15 @@ struct Prefetches {
     current: Vec<Value>,
 }
 
-struct Scheduler<'a, 'source> {
-    cursor: Cursor<'a>,
+pub(super) struct Scheduler<'a, 'source> {
+    pub cursor: Cursor<'a>,
     cx: &'a mut Context<'source>,
-    pipeline: &'a Pipeline,
-    original: Original,
+    pub pipeline: &'a Pipeline,
+    pub original: Original,
     /// Applied to the body once it is complete.
-    inside: Replacements,
+    pub inside: Replacements,
+    /// The wait in the body, with the accumulators that it takes. It alone must not see them replaced by its results.
+    pub wait: Option<(OpId, Vec<Value>)>,
 }
 
 pub(super) fn apply(
@@ -56,10 +57,12 @@ pub(super) fn apply(
     let (body, span) = (function[id].regions[0], function[id].span);
     let end = function.terminator(body);
     let mut cursor = Cursor { function, block, span };
-    let original = Original::new(&mut cursor, id);
-    let mut scheduler = Scheduler { cursor, cx, pipeline, original, inside: Replacements::default() };
-    let mut rings = pipeline.copies().next().map(|_| scheduler.fill_rings());
-    let mut prefetches = scheduler.first_prefetches();
+    let original = Original::new(cursor.function, id);
+    let first_trip = original.first_trip(&mut cursor);
+    let mut scheduler = Scheduler { cursor, cx, pipeline, original, inside: Replacements::default(), wait: None };
+    let mut rings = pipeline.copies().next().map(|_| scheduler.fill_rings(first_trip));
+    let mut prefetches = scheduler.first_prefetches(first_trip);
+
     scheduler.cursor.function.blocks[block].ops.push(id);
     if let Some(rings) = &rings {
         scheduler.drain(rings, after);
@@ -71,17 +74,17 @@ pub(super) fn apply(
     let mut yields = rings.as_mut().map_or(Vec::new(), |rings| scheduler.turn_rings(rings));
     scheduler.original.advance(&mut scheduler.cursor, &mut prefetches.ahead);
     yields.extend(prefetches.ahead.state.into_iter().chain(fetched));
-    let inside = scheduler.inside;
+    let Scheduler { inside, wait, .. } = scheduler;
     function.ops[end].operands.extend(yields);
+
     function.blocks[body].ops.push(end);
     replace_in(function, body, &inside);
+    if let Some((wait, accumulators)) = wait {
+        function.ops[wait].operands[..accumulators.len()].copy_from_slice(&accumulators);
+    }
 }
 
 impl Scheduler<'_, '_> {
-    fn carry(&mut self, initial: Value) -> Value {
-        carry(self.cursor.function, self.original.id, initial).0
-    }
-
     fn slot(&mut self, buffer: Value, index: Value) -> Value {
         self.cursor.emit(staging(Staging::Slot), &[buffer, index], self.cursor.function.ty(buffer).clone())
     }
@@ -94,7 +97,7 @@ impl Scheduler<'_, '_> {
         op
     }
 
-    fn copy_into(&mut self, buffers: &[Value], ahead: &Ahead, index: Value) {
+    fn copy_all(&mut self, buffers: &[Value], ahead: &Ahead, index: Value) {
         for (load, &buffer) in self.pipeline.copies().zip(buffers) {
             let (operands, slot) = (self.original.operands(&mut self.cursor, ahead, load), self.slot(buffer, index));
             self.emit_for(load, staging(Staging::Copy), &[slot, operands[0], operands[1]]);
@@ -102,8 +105,13 @@ impl Scheduler<'_, '_> {
         self.cursor.effect(staging(Staging::Commit), &[]);
     }
 
-    fn fill_rings(&mut self) -> Rings {
-        let stages = self.pipeline.stages;
+    /// Starts the copies that each trip makes.
+    pub(super) fn copy_ahead(&mut self, rings: &Rings) {
+        self.copy_all(&rings.buffers, &rings.ahead, rings.slots[rings.slots.len() - 1]);
+    }
+
+    fn fill_rings(&mut self, first_trip: [Value; 2]) -> Rings {
+        let (stages, distance) = (self.pipeline.stages, self.pipeline.distance());
         let ring = |load: &Load| {
             let Method::Copy { tile, store } = load.method else { unreachable!("these loads are copies") };
             let function = &mut *self.cursor.function;
@@ -118,30 +126,30 @@ impl Scheduler<'_, '_> {
             ring
         };
         let buffers: Vec<Value> = self.pipeline.copies().map(ring).collect();
-        let mut ahead = self.original.start(self.cursor.function, self.pipeline.copies());
+        let mut ahead = self.original.start(self.cursor.function, first_trip, self.pipeline.copies());
+        let indices: Vec<Value> = (0..stages).map(|slot| self.cursor.constant(Scalar::I32, slot.into())).collect();
         self.cursor.effect(staging(Staging::Acquire), &buffers);
-        for stage in 0..stages - 1 {
-            let index = self.cursor.constant(Scalar::I32, stage.into());
-            self.copy_into(&buffers, &ahead, index);
+
+        for &index in &indices[..distance as usize] {
+            self.copy_all(&buffers, &ahead, index);
             self.original.advance(&mut self.cursor, &mut ahead);
         }
-        let [read_slot, write_slot] = [0, stages - 1].map(|slot| {
-            let slot = self.cursor.constant(Scalar::I32, slot.into());
-            self.carry(slot)
-        });
+        let first_slots = indices[..1].iter().chain(indices[distance as usize..].iter().rev());
+        let slots = first_slots.map(|&slot| carry(self.cursor.function, self.original.id, slot).0).collect();
         self.original.carry(self.cursor.function, &mut ahead);
-        Rings { buffers, ahead, read_slot, write_slot }
+        Rings { buffers, ahead, slots }
     }
 
     /// What the rings' state is at the next trip, in the order in which it is carried.
     fn turn_rings(&mut self, rings: &mut Rings) -> Vec<Value> {
         let [zero, one, stages] =
             [0, 1, self.pipeline.stages].map(|number| self.cursor.constant(Scalar::I32, number.into()));
-        let next = self.cursor.map(Elementwise::Int(IntOp::Add), &[rings.read_slot, one]);
+        let next = self.cursor.map(Elementwise::Int(IntOp::Add), &[rings.slots[0], one]);
         let wraps = self.cursor.map_to(Elementwise::CmpInt(IntPredicate::Eq), &[next, stages], Scalar::I1);
         let next = self.cursor.map(Elementwise::Select, &[wraps, zero, next]);
         self.original.advance(&mut self.cursor, &mut rings.ahead);
-        [next, rings.read_slot].into_iter().chain(rings.ahead.state.iter().copied()).collect()
+        let older = rings.slots[..rings.slots.len() - 1].iter().copied();
+        [next].into_iter().chain(older).chain(rings.ahead.state.iter().copied()).collect()
     }
 
     fn fetch(&mut self, ahead: &Ahead, load: &Load) -> Value {
@@ -153,41 +161,19 @@ impl Scheduler<'_, '_> {
         new
     }
 
-    fn first_prefetches(&mut self) -> Prefetches {
-        let mut ahead = self.original.start(self.cursor.function, self.pipeline.prefetches());
+    fn first_prefetches(&mut self, first_trip: [Value; 2]) -> Prefetches {
+        let mut ahead = self.original.start(self.cursor.function, first_trip, self.pipeline.prefetches());
         let first: Vec<Value> = self.pipeline.prefetches().map(|load| self.fetch(&ahead, load)).collect();
         self.original.advance(&mut self.cursor, &mut ahead);
         self.original.carry(self.cursor.function, &mut ahead);
-        Prefetches { ahead, current: first.into_iter().map(|value| self.carry(value)).collect() }
-    }
-
-    fn dots(&self) -> Vec<OpId> {
-        self.original.ops.iter().copied().filter(|&op| self.cx.plan(&self.cursor.function[op]).is_some()).collect()
-    }
-
-    /// Waits for dots, and returns their accumulators. `tiles` are what they read.
-    fn wait_for_dots(&mut self, pending: usize, accumulators: &[Value], tiles: &[Value]) -> Vec<Value> {
-        let wait =
-            self.cursor.effect(staging(Staging::DotWait { pending: pending as u32 }), &[accumulators, tiles].concat());
-        let function = &mut *self.cursor.function;
-        accumulators.iter().map(|&value| function.add_result(wait, function.ty(value).clone())).collect()
-    }
-
-    /// After the loop: lets the last dots and the copies that ran past its end finish.
-    fn drain(&mut self, rings: &Rings, after: &mut Replacements) {
-        if self.pipeline.dots_overlap {
-            let (function, mut tiles, mut results) = (&*self.cursor.function, rings.buffers.clone(), Vec::new());
-            for dot in self.dots().into_iter().map(|dot| &function[dot]) {
-                let is_outside = |buffer: &Value| matches!(function.values[*buffer].def, Def::Result(op, _) if !self.original.ops.contains(&op));
-                tiles.extend(dot.operands[..2].iter().map(|&tile| buffer_of(function, tile)).filter(is_outside));
-                let Def::Argument(_, at) = function.values[dot.operands[2]].def else {
-                    unreachable!("these dots only accumulate")
-                };
-                results.push(function[self.original.id].results[at - 1]);
-            }
-            after.extend(results.iter().copied().zip(self.wait_for_dots(0, &results, &tiles)));
+        Prefetches {
+            ahead,
+            current: first.into_iter().map(|value| carry(self.cursor.function, self.original.id, value).0).collect(),
         }
-        self.cursor.effect(staging(Staging::CopyWait { pending: 0 }), &rings.buffers);
+    }
+
+    pub(super) fn dots(&self) -> Vec<OpId> {
+        self.original.ops.iter().copied().filter(|&op| self.cx.plan(&self.cursor.function[op]).is_some()).collect()
     }
 
     /// Refills the body. Returns what the prefetches fetch for the next trip.
@@ -200,11 +186,12 @@ impl Scheduler<'_, '_> {
         }
         // Copies are issued behind a wgmma, which keeps the matrix unit busy meanwhile.
         let is_wgmma = |dot: &&OpId| self.cx.plan(&self.cursor.function[**dot]).is_some_and(|plan| plan.is_wgmma());
-        let copy_after = if pipeline.dots_overlap { dots.last() } else { dots.first().filter(is_wgmma) }.copied();
+        let copy_after =
+            if pipeline.overlap == Overlap::All { dots.last() } else { dots.first().filter(is_wgmma) }.copied();
         if let Some(rings) = rings {
             self.open_slots(rings, &mut dropped);
             if copy_after.is_none() {
-                self.copy_into(&rings.buffers, &rings.ahead, rings.write_slot);
+                self.copy_ahead(rings);
             }
         }
         let places: Vec<usize> =
@@ -214,10 +201,11 @@ impl Scheduler<'_, '_> {
             for (index, load) in pipeline.prefetches().enumerate().filter(|(index, _)| places[*index] == at) {
                 fetched[index] = self.fetch(&prefetches.ahead, load);
             }
+
             let Some(&op) = self.original.ops.get(at).filter(|op| !dropped.contains(op)) else { continue };
             self.cursor.function.blocks[self.cursor.block].ops.push(op);
             if let Some(rings) = rings.filter(|_| copy_after == Some(op)) {
-                self.copy_behind(if pipeline.dots_overlap { &dots } else { &dots[..1] }, rings);
+                self.copy_behind(&dots, rings);
             }
         }
         fetched
@@ -225,17 +213,17 @@ impl Scheduler<'_, '_> {
 
     /// Waits for this trip's copies, and makes its slots stand for the tiles and the loads that they replace.
     fn open_slots(&mut self, rings: &Rings, dropped: &mut Vec<OpId>) {
-        self.cursor.effect(staging(Staging::CopyWait { pending: self.pipeline.stages - 2 }), &rings.buffers);
-        if !self.pipeline.dots_overlap {
+        self.cursor.effect(staging(Staging::CopyWait { pending: self.pipeline.distance() - 1 }), &rings.buffers);
+        if !self.pipeline.refills_running_slot() {
             self.cursor.effect(staging(Staging::Acquire), &rings.buffers);
         }
         for (load, &buffer) in self.pipeline.copies().zip(&rings.buffers) {
             let Method::Copy { tile, store } = load.method else { unreachable!("these loads are copies") };
-            let slot = self.slot(buffer, rings.read_slot);
+            let slot = self.slot(buffer, rings.slots[0]);
             self.inside.insert(tile, slot);
             let function = &mut *self.cursor.function;
             let Def::Result(alloc, _) = function.values[tile].def else { unreachable!("a tile is allocated by an op") };
-            dropped.extend([alloc, store]);
+            dropped.extend([alloc, store, load.op]);
             if load.has_other_users {
                 let op = function[load.op].clone();
                 let read = function.emit(
@@ -247,7 +235,6 @@ impl Scheduler<'_, '_> {
                 );
                 self.inside.insert(op.results[0], read);
             }
-            dropped.push(load.op);
         }
     }
 
@@ -258,33 +245,5 @@ impl Scheduler<'_, '_> {
         let last_use = self.original.ops.iter().rposition(|&op| function[op].operands.contains(&loaded));
         let last_dot = self.original.ops.iter().position(|&op| Some(op) == last_dot);
         last_use.map_or(0, |at| at + 1).min(last_dot.unwrap_or(usize::MAX))
-    }
-
-    /// Leaves `dots` running while the next copies are issued.
-    fn copy_behind(&mut self, dots: &[OpId], rings: &Rings) {
-        // Each dot's old result now comes from the wait, so that everything that used it waits too.
-        let (mut awaited, mut running, mut tiles) = (Vec::new(), Vec::new(), Vec::new());
-        for &id in dots {
-            let function = &mut *self.cursor.function;
-            if let OpKind::Dot(dot) = &mut function.ops[id].kind {
-                dot.in_flight = true;
-            }
-            let result = function.ops[id].results.remove(0);
-            running.push(function.add_result(id, function.ty(result).clone()));
-            awaited.push(result);
-            tiles.extend(
-                function[id].operands[..2].iter().filter(|&&operand| function.ty(operand).shared_layout().is_some()),
-            );
-        }
-        let finished = if self.pipeline.dots_overlap {
-            let finished = self.wait_for_dots(dots.len(), &running, &tiles);
-            self.cursor.effect(staging(Staging::Acquire), &rings.buffers);
-            self.copy_into(&rings.buffers, &rings.ahead, rings.write_slot);
-            finished
-        } else {
-            self.copy_into(&rings.buffers, &rings.ahead, rings.write_slot);
-            self.wait_for_dots(0, &running, &tiles)
-        };
-        self.inside.extend(awaited.into_iter().zip(finished));
     }
 }

@@ -1,0 +1,84 @@
+//! Leaves wgmmas running while a pipelined loop issues its copies and starts its next trip.
+
+use super::{
+    decide::{Overlap, buffer_of},
+    schedule::{Rings, Scheduler, staging},
+};
+use crate::{
+    ir::{Def, Function, OpId, OpKind, Staging, Value},
+    passes::rewrite::Replacements,
+};
+
+fn set_in_flight(function: &mut Function, id: OpId) {
+    if let OpKind::Dot(dot) = &mut function.ops[id].kind {
+        dot.in_flight = true;
+    }
+}
+
+fn tiles_of(function: &Function, dot: OpId) -> impl Iterator<Item = Value> {
+    function[dot].operands[..2].iter().copied().filter(|&operand| function.ty(operand).shared_layout().is_some())
+}
+
+impl Scheduler<'_, '_> {
+    /// Waits for dots. The results of the op are their accumulators; `tiles` are what they read.
+    fn wait_for_dots(&mut self, pending: usize, accumulators: &[Value], tiles: &[Value]) -> OpId {
+        let wait =
+            self.cursor.effect(staging(Staging::DotWait { pending: pending as u32 }), &[accumulators, tiles].concat());
+        for &accumulator in accumulators {
+            self.cursor.function.add_result(wait, self.cursor.function.ty(accumulator).clone());
+        }
+        wait
+    }
+
+    /// Leaves the dots that have just started running while the next copies are issued.
+    pub(super) fn copy_behind(&mut self, dots: &[OpId], rings: &Rings) {
+        let (function, runs_on) = (&mut *self.cursor.function, self.pipeline.overlap == Overlap::All);
+        // Each dot's old result now comes from the wait, so that everything that used it waits too.
+        let (mut awaited, mut running, mut tiles) = (Vec::new(), Vec::new(), Vec::new());
+        for &id in if runs_on { dots } else { &dots[..1] } {
+            set_in_flight(function, id);
+            let result = function.ops[id].results.remove(0);
+            running.push(function.add_result(id, function.ty(result).clone()));
+            awaited.push(result);
+            tiles.extend(tiles_of(function, id));
+        }
+        if let Overlap::Last(dot) = self.pipeline.overlap {
+            // The wait for the first dot is also the one for the last of the trip before.
+            set_in_flight(function, dot);
+            let (_, accumulator) = self.original.carried_from(function, dot);
+            running.push(accumulator);
+            awaited.push(accumulator);
+        }
+        let waits_first = self.pipeline.refills_running_slot();
+        if !waits_first {
+            self.copy_ahead(rings);
+        }
+        let wait = self.wait_for_dots(if runs_on { dots.len() } else { 0 }, &running, &tiles);
+        if waits_first {
+            self.cursor.effect(staging(Staging::Acquire), &rings.buffers);
+            self.copy_ahead(rings);
+        }
+        self.inside.extend(awaited.into_iter().zip(self.cursor.function[wait].results.clone()));
+        self.wait = Some((wait, running));
+    }
+
+    /// After the loop: lets the last dots, and the copies that ran past its end, finish.
+    pub(super) fn drain(&mut self, rings: &Rings, after: &mut Replacements) {
+        let running = match self.pipeline.overlap {
+            Overlap::All => self.dots(),
+            Overlap::Last(dot) => vec![dot],
+            Overlap::None => Vec::new(),
+        };
+        if !running.is_empty() {
+            let (function, mut tiles, mut results) = (&*self.cursor.function, rings.buffers.clone(), Vec::new());
+            let is_outside = |buffer: &Value| matches!(function.values[*buffer].def, Def::Result(op, _) if !self.original.ops.contains(&op));
+            for dot in running {
+                tiles.extend(tiles_of(function, dot).map(|tile| buffer_of(function, tile)).filter(is_outside));
+                results.push(function[self.original.id].results[self.original.carried_from(function, dot).0]);
+            }
+            let wait = self.wait_for_dots(0, &results, &tiles);
+            after.extend(results.into_iter().zip(self.cursor.function[wait].results.clone()));
+        }
+        self.cursor.effect(staging(Staging::CopyWait { pending: 0 }), &rings.buffers);
+    }
+}
