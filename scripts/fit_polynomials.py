@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from mpmath import mp  # type: ignore  # mpmath has no stubs
+from mpmath import mp
 
 Real = Any
 SINGLE, DOUBLE = 24, 53
@@ -147,7 +147,8 @@ CONSTANTS = [
 
 def print_table(name: str, meaning: str, single: list[float], double: list[float]) -> None:
     texts = [", ".join(literal(c, precision) for c in row) for row, precision in ((single, SINGLE), (double, DOUBLE))]
-    print(f"\n/// {meaning}.\npub(super) const {name}: Table = Table {{ single: &[{texts[0]}], double: &[{texts[1]}] }};")
+    print(f"\n/// {meaning}.")
+    print(f"pub(super) const {name}: Table = Table {{ single: &[{texts[0]}], double: &[{texts[1]}] }};")
 
 
 def main() -> None:
@@ -159,7 +160,8 @@ def main() -> None:
         print_table(name, f"{text}, as a sum", parts(value, SINGLE, count), parts(value, DOUBLE, count))
     with mp.workprec(1400):
         words = ", ".join(f"{int(mp.ldexp(2 / mp.pi, 32 * i)) % 2**32:#010x}" for i in range(38))
-    print(f"\n/// The digits of 2/pi in base 2^32, from its integer part on.\npub(super) const TWO_OVER_PI: [u32; 38] = [{words}];")
+    print("\n/// The digits of 2/pi in base 2^32, from its integer part on.")
+    print(f"pub(super) const TWO_OVER_PI: [u32; 38] = [{words}];")
 
 
 if __name__ == "__main__":

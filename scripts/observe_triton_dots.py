@@ -11,9 +11,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from triton._C.libtriton import ir  # type: ignore
-from triton.backends.compiler import GPUTarget  # type: ignore
-from triton.compiler.compiler import IRSource, make_backend  # type: ignore
+from triton._C.libtriton import ir
+from triton.backends.compiler import GPUTarget
+from triton.compiler.compiler import IRSource, make_backend
 
 SCALED_FORMATS = {"f4E2M1FN": "e2m1", "f8E4M3FN": "e4m3", "f8E5M2": "e5m2", "f16": "fp16", "bf16": "bf16"}
 INSTRUCTION = re.compile(r"\b(?:wgmma\.mma_async|mma\.sync|tcgen05\.mma|v_mfma_|v_wmma_)\S*")
@@ -48,7 +48,9 @@ def kernel(shape: list[int], a: str, b: str, accumulator: str, variant: str) -> 
         formats = f"lhs = {SCALED_FORMATS[a]} rhs = {SCALED_FORMATS[b]} {{fastMath = false}}"
         lines.append(f"%d = tt.dot_scaled {names[0]}, {names[1]}, %c {formats} : {' * '.join(sides)} -> {types['c']}")
     else:
-        clause = " {maxNumImpreciseAcc = 1073741824 : i32}" if variant == "imprecise" else f", inputPrecision = {variant}"
+        clause = (
+            " {maxNumImpreciseAcc = 1073741824 : i32}" if variant == "imprecise" else f", inputPrecision = {variant}"
+        )
         lines.append(f"%d = tt.dot %a, %b, %c{clause} : {types['a']} * {types['b']} -> {types['c']}")
     lines.append(f"tt.store %c_p, %d : {tensor(tiles['c'][0], f'!tt.ptr<{accumulator}>')}")
     arguments = (f"%{name}_base: !tt.ptr<{tile[1]}> {{tt.divisibility = 16 : i32}}" for name, tile in tiles.items())

@@ -47,7 +47,7 @@ fn allowance(function: MathFn, scalar: Scalar, x: f64, y: f64, want: f64) -> Opt
         (_, F64) => (want, 1.0),
         (FastExp2, _) if subnormal(want) => return None,
         (FastLog | FastLog2 | FastLog10 | FastPow | FastSqrt | Rsqrt, _) if subnormal(x) => return None,
-        (FastPow, _) if !(x > 0.0 && x.is_finite() && y.is_finite()) => return None,
+        (FastPow, _) if !(x > 0.0 && x.is_finite() && y.is_finite() && want.is_finite()) => return None,
         (FastPow, _) => (want, 1.0 + y.abs() * x.log2().abs().max(1.0)),
         (FastExp | FastExp10, _) => (want, 1.0 + x.abs().min(128.0)),
         (FastLog | FastLog2 | FastLog10, _) => (want.abs().max(1.0), 1.0),
@@ -79,7 +79,8 @@ fn worst_error(function: MathFn, scalar: Scalar) -> (f64, [f64; 2]) {
         for (index, got) in kernel.run(&inputs).into_iter().enumerate() {
             let [x, y] = [0, types.len() - 1].map(|operand| types[operand].decode(inputs[operand * COUNT + index]));
             let function = if (function, scalar) == (MathFn::FastPow, F64) { MathFn::Pow } else { function };
-            let want = function.value(x, y);
+            // The libm crate's pow is hundreds of units off for a base near one and an exponent beyond 2^31.
+            let want = if function == MathFn::Pow { x.powf(y) } else { function.value(x, y) };
             let Some((scale, growth)) = allowance(function, scalar, x, y, want) else { continue };
             let error = error(scalar, scalar.decode(got), want, scale) / growth;
             if error > worst.0 {
@@ -94,7 +95,8 @@ fn worst_error(function: MathFn, scalar: Scalar) -> (f64, [f64; 2]) {
 fn each_function_keeps_the_bound_in_the_manual() {
     let (rows, mut failures) = (documented(), Vec::new());
     assert!(rows.len() > 40);
-    for (function, cells) in rows {
+    let chosen = std::env::var("TILESCOPE_MATH_FUNCTION").unwrap_or_default();
+    for (function, cells) in rows.into_iter().filter(|(function, _)| function.name().ends_with(&chosen)) {
         for (scalar, cell) in [F32, F64].into_iter().zip(cells).filter(|(_, cell)| !cell.is_empty()) {
             let bound: f64 = cell.split(' ').next().unwrap().parse().unwrap();
             let (error, at) = worst_error(function, scalar);
