@@ -3,13 +3,13 @@ import { test } from "node:test";
 import { read } from "./support/playground.js";
 import { open } from "./support/suite.js";
 
-const PROMOTED = `import triton
+const HALVE = `import triton
 import triton.language as tl
 
 @triton.jit
 def halve(x, out):
     offsets = tl.arange(0, 512)
-    half = tl.full((512,), 0.5, tl.float64)
+    half = tl.full((512,), 0.5, tl.float32)
     tl.store(out + offsets, tl.load(x + offsets) * half + 1)
 `;
 
@@ -43,12 +43,10 @@ test("Triton Python", async (t) => {
   });
 
   await t.test("a stray f64 is found on its line, and its fix takes FP64 out of the PTX", async () => {
-    await ui.cursorTo("import");
-    await page.keyboard.press("ControlOrMeta+A");
-    // The editor indents as it goes.
-    await ui.type(PROMOTED.replaceAll("\n    ", "\n").trimEnd());
-    const warning = (await ui.markers()).find(({ code }) => code === "fp64-promotion");
-    assert.match(PROMOTED.split("\n")[warning.line - 1], /tl\.float64/);
+    await ui.paste(HALVE);
+    assert.doesNotMatch(await ui.listing(), /\.f64/);
+    const line = await ui.replace("tl.float32", "tl.float64");
+    assert.equal((await ui.markers()).find(({ code }) => code === "fp64-promotion")?.line, line);
     assert.match(await ui.listing(), /\.f64/);
     await page.locator("[data-code=fp64-promotion]").getByRole("button", { name: /^Fix/ }).first().click();
     await ui.settled();
