@@ -110,12 +110,14 @@ impl Function {
     }
 
     /// The bits of a constant whose elements are all the same.
-    pub(crate) fn constant(&self, value: Value) -> Option<u64> {
-        let op = self.defining_op(value)?;
-        match op.kind {
-            OpKind::Constant(bits) => Some(bits),
-            OpKind::Splat | OpKind::Broadcast | OpKind::ExpandDims { .. } => self.constant(op.operands[0]),
-            _ => None,
+    pub(crate) fn constant(&self, mut value: Value) -> Option<u64> {
+        loop {
+            let op = self.defining_op(value)?;
+            match op.kind {
+                OpKind::Constant(bits) => return Some(bits),
+                OpKind::Splat | OpKind::Broadcast | OpKind::ExpandDims { .. } => value = op.operands[0],
+                _ => return None,
+            }
         }
     }
 

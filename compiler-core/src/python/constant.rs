@@ -28,16 +28,15 @@ fn integer(op: Operator, a: i128, b: i128) -> Option<i128> {
 }
 
 fn float(op: Operator, a: f64, b: f64) -> Option<f64> {
-    let remainder = || {
-        Some(libm::fmod(a, b)).map_or(a, |rest| if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest })
-    };
+    let rest = libm::fmod(a, b);
+    let remainder = if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest };
     Some(match op {
         Operator::Add => a + b,
         Operator::Sub => a - b,
         Operator::Mult => a * b,
         Operator::Div => a / b,
-        Operator::FloorDiv => ((a - remainder()) / b).round(),
-        Operator::Mod => remainder(),
+        Operator::FloorDiv => ((a - remainder) / b).round(),
+        Operator::Mod => remainder,
         Operator::Pow => libm::pow(a, b),
         _ => return None,
     })

@@ -208,6 +208,11 @@ impl<'a> Evaluator<'a> {
         let (mut parameters, mut aligned) = (Vec::new(), Vec::new());
         for parameter in all {
             let name = parameter.name.to_string();
+            // As at a launch in Triton, an annotated type holds whatever is passed.
+            let annotated = parameter.annotation.as_deref().and_then(|node| self.try_host(&kernel.place, node));
+            if let (Some(Object::Dtype(dtype)), Some(ty)) = (annotated, filled.signature.get_mut(&name)) {
+                *ty = dtype.names().1;
+            }
             let is_given = filled.constants.contains_key(&name) || filled.signature.contains_key(&name);
             let stated = (!is_given).then(|| self.stated_constant(survey, kernel, &name)).flatten();
             let mut guessed = false;

@@ -32,7 +32,7 @@ pub(super) fn nested_blocks(node: &Stmt) -> Vec<&[Stmt]> {
 }
 
 fn bound_name(alias: &ast::Alias) -> &str {
-    alias.asname.as_ref().map_or_else(|| alias.name.split('.').next().unwrap_or_default(), |name| name)
+    alias.asname.as_ref().unwrap_or(&alias.name).split('.').next().unwrap_or_default()
 }
 
 fn binds(node: &Stmt, name: &str) -> bool {
@@ -98,10 +98,10 @@ impl<'a> Evaluator<'a> {
         let statements = scope.within.last().map_or_else(|| scope.statements(), |function| &function.body);
         let key = (statements.as_ptr().cast(), name.into(), before);
         if let Some(known) = self.globals.get(&key) {
-            return known.clone();
+            return Ok(known.clone());
         }
         // Modules that import from each other find nothing the second time round.
-        self.globals.insert(key.clone(), Ok(None));
+        self.globals.insert(key.clone(), None);
         let (reported, use_span) = (self.span, self.in_main_file().then_some(self.span));
         let found = self
             .in_frame(Frame { before, ..Frame::new(scope.clone(), true) }, |this| this.last_binding(statements, name));
@@ -115,7 +115,7 @@ impl<'a> Evaluator<'a> {
             found => found,
         };
         match &found {
-            Ok(_) => self.globals.insert(key, found.clone()),
+            Ok(found) => self.globals.insert(key, found.clone()),
             Err(_) => self.globals.remove(&key),
         };
         found

@@ -49,6 +49,9 @@ const FOLLOWS: &str = "";
 
 type Evaluated<T> = Result<T, Box<Diagnostic>>;
 
+/// A scope, known by the address of its statements; a name; and the offset before which it is wanted.
+type Lookup = (*const (), Rc<str>, u32);
+
 /// One call, or one evaluation at module level.
 struct Frame<'a> {
     place: Place<'a>,
@@ -81,7 +84,7 @@ struct Evaluator<'a> {
     /// One for each call of a jitted function.
     callees: Vec<Function>,
     callee_ops: usize,
-    globals: FxHashMap<(*const (), Rc<str>, u32), Evaluated<Option<Object<'a>>>>,
+    globals: FxHashMap<Lookup, Option<Object<'a>>>,
     /// The files that imports looked for in vain.
     wanted: BTreeSet<String>,
     diagnostics: Vec<Diagnostic>,

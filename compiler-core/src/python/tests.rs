@@ -181,3 +181,9 @@ fn damaged_kernels_never_panic() {
         }
     }
 }
+#[test]
+fn an_annotated_type_overrides_the_signature() {
+    let mut options = options();
+    options.python.specialization.signature.insert("step".into(), "i32".into());
+    assert!(python_to_ir(FILE, &options).unwrap().text.contains("%step: i64"));
+}

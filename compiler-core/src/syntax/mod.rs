@@ -86,7 +86,7 @@ impl<'a> Parser<'a> {
 
     /// Aliases, modules and functions, up to the end of the text or of the enclosing module.
     fn items(&mut self, depth: usize) {
-        while !self.cursor.is_done() && !(depth > 0 && self.cursor.sees("}")) && self.errors.len() < MAX_ERRORS {
+        while !self.cursor.is_done() && (depth == 0 || !self.cursor.sees("}")) && self.errors.len() < MAX_ERRORS {
             let before = self.cursor;
             if let Err(error) = self.item(depth) {
                 self.recover(before, *error);
