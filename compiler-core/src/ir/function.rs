@@ -87,12 +87,6 @@ pub(crate) struct Block {
     pub ops: Vec<OpId>,
 }
 
-impl Module {
-    pub(crate) fn function(&self, name: &str) -> Option<&Function> {
-        self.functions.iter().find(|function| function.name == name)
-    }
-}
-
 impl Function {
     pub(crate) fn entry(&self) -> BlockId {
         self.body[0]

@@ -10,7 +10,6 @@ mod types;
 
 pub(crate) use builder::Builder;
 pub(crate) use cfg::{Cfg, edges};
-pub(crate) use float::{FloatFormat, Specials};
 pub(crate) use function::{Block, BlockId, Def, Function, Hints, Module, Op, OpId, Value, ValueData};
 pub(crate) use math::MathFn;
 pub(crate) use op::*;

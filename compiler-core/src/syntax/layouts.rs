@@ -120,7 +120,6 @@ fn completed(mut layout: Layout, shape: &[u32], first: impl Iterator<Item = usiz
 /// The layout of a matrix instruction, tiled over a tensor.
 struct Matrix<'s> {
     shape: &'s [u32],
-    unit: Unit,
     fragments: [Fragment; 3],
     /// How many bits of M and of N one warp covers before the next warp begins.
     tile_bits: [u32; 2],
@@ -167,14 +166,7 @@ impl<'s> Matrix<'s> {
         };
         let tile_bits = [0, 1].map(|side| tile[side].ilog2() + repeats[rank - 2 + side].ilog2());
         let transposed = fields.flag("isTransposed") || fields.flag("isTranspose");
-        Ok(Self {
-            shape,
-            unit,
-            fragments: row.fragments,
-            tile_bits,
-            warps: Self::warps(fields, rank, unit)?,
-            transposed,
-        })
+        Ok(Self { shape, fragments: row.fragments, tile_bits, warps: Self::warps(fields, rank, unit)?, transposed })
     }
 
     fn warps(fields: &Attributes, rank: usize, unit: Unit) -> Resolved<Vec<Option<(usize, u32)>>> {
