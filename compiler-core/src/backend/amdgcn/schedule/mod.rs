@@ -11,7 +11,7 @@ use self::graph::{Graph, Locals, Step};
 use super::{
     chip::Chip,
     machine::{Block, Function, If, Inst, Loop, Node, Word},
-    opcodes::{Kind, LABEL, S_BRANCH},
+    opcodes::{LABEL, S_BRANCH},
 };
 use crate::diagnostic::Span;
 
