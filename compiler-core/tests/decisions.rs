@@ -16,7 +16,8 @@ fn benchmarks() -> Vec<Benchmark> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../bench/kernels");
     let read = |folder: &Path| {
         let launch = std::fs::read_to_string(folder.join("launch.json")).ok()?;
-        let number = |key| launch.split(key).nth(1)?.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok());
+        let number =
+            |key| launch.split(key).nth(1)?.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok());
         let mut options = Options::default();
         (options.num_warps, options.num_stages, options.inspect) = (number("num_warps"), number("num_stages"), true);
         let source = std::fs::read_to_string(folder.join("kernel.ttir")).ok()?;
@@ -64,10 +65,15 @@ fn what_is_said_of_the_benchmarks_is_what_they_get() {
         for target in TARGETS {
             let ((kernel, diagnostics), at) = (benchmark.compile(target), format!("{} on {target}", benchmark.name));
             for dot in &kernel.dots {
-                assert!(lines_from(&kernel, dot.span).any(|line| line.contains(&dot.instruction)), "{at}: {}", dot.instruction);
+                assert!(
+                    lines_from(&kernel, dot.span).any(|line| line.contains(&dot.instruction)),
+                    "{at}: {}",
+                    dot.instruction
+                );
                 assert_eq!(dot.candidates.iter().filter(|candidate| candidate.rejection.is_none()).count(), 1, "{at}");
             }
-            let accesses: Vec<_> = diagnostics.iter().filter(|diagnostic| diagnostic.code.ends_with("-access")).collect();
+            let accesses: Vec<_> =
+                diagnostics.iter().filter(|diagnostic| diagnostic.code.ends_with("-access")).collect();
             let ops = ["tt.load ", "tt.store ", "tt.atomic_rmw "].map(|op| benchmark.source.matches(op).count());
             assert_eq!(accesses.len(), ops.iter().sum::<usize>(), "{at}");
             let loops = diagnostics.iter().filter(|diagnostic| diagnostic.code.starts_with("loop-"));
@@ -77,7 +83,12 @@ fn what_is_said_of_the_benchmarks_is_what_they_get() {
             }
             for access in accesses {
                 let emitted = lines_from(&kernel, access.span).filter_map(global_bits).min();
-                assert_eq!(emitted, field(access, "bits").and_then(|bits| bits.parse().ok()), "{at}: {}", access.message);
+                assert_eq!(
+                    emitted,
+                    field(access, "bits").and_then(|bits| bits.parse().ok()),
+                    "{at}: {}",
+                    access.message
+                );
             }
             let says_copies = loops.clone().any(|remark| remark.message.contains("by cp.async"));
             assert_eq!(says_copies, kernel.asm.text.contains("cp.async"), "{at}");
@@ -131,7 +142,8 @@ fn the_ir_with_layouts_reads_back_to_the_same_decisions() {
             (benchmark.options.target, benchmark.options.keep_stages) = (Some(target), true);
             let first = compile(&benchmark.source, &benchmark.options);
             benchmark.source = first.stages.iter().find(|stage| stage.name == "layouts").unwrap().ir.text.clone();
-            let decisions = |kernel: Kernel| kernel.dots.into_iter().map(|dot| (dot.instruction, dot.warps)).collect::<Vec<_>>();
+            let decisions =
+                |kernel: Kernel| kernel.dots.into_iter().map(|dot| (dot.instruction, dot.warps)).collect::<Vec<_>>();
             assert_eq!(decisions(benchmark.compile(target).0), decisions(first.kernel.unwrap()), "{name} on {target}");
         }
     }
