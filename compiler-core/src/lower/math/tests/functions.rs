@@ -47,7 +47,7 @@ fn allowance(function: MathFn, scalar: Scalar, x: f64, y: f64, want: f64) -> Opt
         (_, F64) => (want, 1.0),
         (FastExp2, _) if subnormal(want) => return None,
         (FastLog | FastLog2 | FastLog10 | FastPow | FastSqrt | Rsqrt, _) if subnormal(x) => return None,
-        (FastPow, _) if !(x > 0.0 && x.is_finite() && y.is_finite() && want.is_finite()) => return None,
+        (FastPow, _) if !(x > 0.0 && x.is_finite() && y.abs() <= 65536.0 && (want as f32).is_finite()) => return None,
         (FastPow, _) => (want, 1.0 + y.abs() * x.log2().abs().max(1.0)),
         (FastExp | FastExp10, _) => (want, 1.0 + x.abs().min(128.0)),
         (FastLog | FastLog2 | FastLog10, _) => (want.abs().max(1.0), 1.0),
