@@ -20,7 +20,11 @@ fn itemise(diagnostic: Diagnostic, buffers: &[SharedBuffer]) -> Diagnostic {
         } else {
             format!("{} B", buffer.bytes)
         };
-        diagnostic.label(buffer.span, format!("{size} for {}", buffer.purpose))
+        let [first, last] = buffer.lifetime;
+        diagnostic.label(
+            buffer.span,
+            format!("{size} for {}, at offset {}, live in steps {first} to {last}", buffer.purpose, buffer.offset),
+        )
     })
 }
 
@@ -123,7 +127,7 @@ fn spill(function: &Function, kernel: &Kernel) -> Diagnostic {
     let largest = data
         .map(|op| (op.span, function.ty(op.results[0])))
         .max_by_key(|(_, ty)| registers(ty))
-        .filter(|(_, ty)| registers(ty) > 1);
+        .filter(|(_, ty)| registers(ty) >= limit / 4);
     let mut message = match kernel.resources.estimated {
         true => format!(
             "by estimate, each thread will spill {bytes} B to local memory, past its limit of {limit} registers"

@@ -197,7 +197,7 @@ impl Lowerer<'_> {
                 let name = self.function.values[op.results[0]]
                     .name
                     .as_ref()
-                    .map_or(String::new(), |(name, _)| format!(" `{name}`"));
+                    .map_or(String::new(), |(name, _)| format!(" `%{name}`"));
                 let purpose = format!("the {}x{} dot operand{name}", crate::prose::shape(&ty.shape), ty.elem.scalar());
                 let tile = self.allocate(purpose, tile_bytes, slots);
                 self.buffers[tile.buffer].for_wgmma = self.feeds_wgmma(op.results[0]);

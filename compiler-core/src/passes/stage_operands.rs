@@ -10,7 +10,7 @@ use super::{
     rewrite::{Cursor, Parents, parents, rebuild},
 };
 use crate::{
-    Target,
+    Diagnostic, RemarkKind, Target,
     ir::{BlockId, Def, Elem, Encoding, Function, OpId, OpKind, Staging, Type, Value},
     layout::{Bases, SharedLayout, Side, apply, bits_of, invert_permutation, transposition},
 };
@@ -21,6 +21,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
     let blocks = parents.keys().copied().chain([function.entry()]);
     let owners = blocks.flat_map(|block| function[block].ops.iter().map(move |&op| (op, block))).collect();
     let mut stager = Stager { cx, parents, owners, staged: Vec::new() };
+    let mut remarks = Vec::new();
     rebuild(function, |function, block, id, _| {
         if let Some(plan) = stager.cx.plan(&function[id]) {
             let orders = plan.k_orders(function.ty(function[id].operands[0]).layout());
@@ -33,12 +34,36 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
                 if !in_place || (plan.is_wgmma() && operand == Operand::B) {
                     function.ops[id].operands[operand as usize] =
                         stager.stage(function, block, id, &plan, operand, order);
+                    remarks.extend(explain_round_trip(function, stager.cx, id, operand, value));
                 }
             }
         }
         function.blocks[block].ops.push(id);
     });
+    cx.diagnostics.extend(remarks);
     super::simplify::remove_dead(function);
+}
+
+/// Remarks on an operand that is still in the layout in which a dot made it, and yet goes through shared memory.
+fn explain_round_trip(
+    function: &Function,
+    cx: &Context,
+    dot: OpId,
+    operand: Operand,
+    value: Value,
+) -> Option<Diagnostic> {
+    let (ty, producer) = (function.ty(value), function.defining_op(value)?);
+    let is_from_dot = cx.plans.iter().any(|plan| plan.instruction.is_some() && Some(&plan.accumulator) == ty.layout());
+    let bytes = ty.count() * ty.elem.scalar().bytes();
+    let cause = match operand {
+        Operand::A => "the dot that made it divides it among threads otherwise than this one needs",
+        Operand::B => "this dot needs its elements in other threads, or in shared memory",
+    };
+    let message = format!(
+        "operand {operand:?} changes layout through shared memory, {bytes} B, on its way from one dot to this: {cause}"
+    );
+    let remark = Diagnostic::remark("layout-conversion", RemarkKind::Analysis, function[dot].span, message);
+    is_from_dot.then(|| remark.label(producer.span, "the operand").field("method", "shared").field("bytes", bytes))
 }
 
 /// A value that is in shared memory from some point in a block on.

@@ -1,6 +1,6 @@
 //! Estimates the registers that ptxas will use.
 //!
-//! It is the most that are live at once when every pure instruction is put off until its result is needed, which is
+//! It is the most that are live at once when every pure instruction and shared load is put off until it is needed:
 //! roughly what ptxas's scheduler does under pressure.
 
 use cranelift_entity::SecondaryMap;
@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 use crate::{
     Resources,
     backend::register_limit,
-    thread::{Block, Float, Inst, Node, Op, Program, Pure, Val},
+    thread::{Access, Block, Float, Inst, Node, Nvidia, Op, Program, Pure, Space, Val},
 };
 
 /// What ptxas uses beyond the live values: its reserved registers, and room to overlap instructions.
@@ -40,6 +40,7 @@ fn most_live(program: &Program, fma_in_place: bool) -> u32 {
         uniform: SecondaryMap::with_capacity(count),
         loops: Vec::new(),
         finished: Vec::new(),
+        unread: Vec::new(),
     };
     timeline.block(&program.body);
     let mut changes = vec![0i64; timeline.now as usize + 2];
@@ -63,6 +64,8 @@ struct Timeline<'a> {
     uniform: SecondaryMap<Val, bool>,
     /// For each open loop: when it began, and the values from before then that it reads.
     loops: Vec<(u32, Vec<Val>)>,
+    /// What has been loaded from shared memory since the last barrier, past which it cannot be put off.
+    unread: Vec<Val>,
     /// The lives of loops' parameters within their loops.
     finished: Vec<(Val, [u32; 2])>,
 }
@@ -83,6 +86,7 @@ impl<'a> Timeline<'a> {
             } else if let Some(inst) = pending.pop().and_then(|val| self.deferred[val].take()) {
                 self.read(&inst.args);
                 self.define(&inst.results);
+                inst.results.iter().for_each(|&result| self.deferred[result] = None);
             }
         }
     }
@@ -114,7 +118,20 @@ impl<'a> Timeline<'a> {
                     self.uniform[inst.results[0]] = *op != Pure::ThreadId && inst.args.iter().all(is_uniform);
                     self.deferred[inst.results[0]] = Some(inst);
                 }
+                Node::Inst(
+                    inst @ Inst {
+                        op: Op::Load(Access { space: Space::Shared(_), .. }) | Op::Nvidia(Nvidia::LoadMatrix { .. }),
+                        ..
+                    },
+                ) => {
+                    inst.results.iter().for_each(|&result| self.deferred[result] = Some(inst));
+                    self.unread.extend(&inst.results);
+                }
                 Node::Inst(inst) => {
+                    if let Op::Barrier = inst.op {
+                        let unread = std::mem::take(&mut self.unread);
+                        self.compute(&unread);
+                    }
                     self.need(&inst.args);
                     self.define(&inst.results);
                 }

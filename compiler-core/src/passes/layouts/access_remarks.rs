@@ -6,7 +6,7 @@ use super::{demand::Demands, homes::Homes};
 use crate::{
     Change, Diagnostic, Edit, RemarkKind, Span,
     analysis::{Access, Analysis, Limit},
-    ir::{Elem, Function, Op, OpId, OpKind, Value},
+    ir::{Cast, Elem, Elementwise, Function, Op, OpId, OpKind, Value},
     layout::{Layout, bits_of},
     passes::Context,
     prose,
@@ -67,6 +67,12 @@ impl Explainer<'_> {
                 format!("this {what} moves {bits} bits in each thread, which is all that a thread has of it"),
             );
         }
+        if self.is_given_whole(op.operands[0]) {
+            let message = format!(
+                "this {what} moves one {bits}-bit element at a time: its pointers are passed in or loaded, so nothing is known of them"
+            );
+            return remark("small-access", RemarkKind::Analysis, message);
+        }
         let limit = Some(access.limit).filter(|_| vector_bits == access.vector_bits);
         let run = prose::count(1u32 << vector_bits, "element");
         let suspects = self.suspects(access);
@@ -103,6 +109,16 @@ impl Explainer<'_> {
             Some(_) => self.suggest_divisibility(remark, op, access, &suspects, bits_of(distinct).count()),
             None => remark,
         }
+    }
+
+    /// Whether a tensor of pointers comes straight from memory, as a tensor parameter does.
+    fn is_given_whole(&self, pointers: Value) -> bool {
+        self.function.defining_op(pointers).is_some_and(|op| match op.kind {
+            OpKind::ConvertLayout | OpKind::Elementwise(Elementwise::Cast(Cast::Bits)) => {
+                self.is_given_whole(op.operands[0])
+            }
+            _ => matches!(op.kind, OpKind::Load(_)),
+        })
     }
 
     fn suspects(&self, access: &Access) -> Vec<Value> {

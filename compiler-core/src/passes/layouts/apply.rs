@@ -192,9 +192,10 @@ impl<'a> Applier<'a, '_> {
                 "shuffles",
                 format!("within each warp, by shuffling {} a thread", prose::count(shuffles as u64, "element")),
             ),
-            Conversion::Shared => {
-                ("shared", format!("through shared memory: {bytes} B written and read back, with a barrier between"))
-            }
+            Conversion::Shared => (
+                "shared",
+                format!("through shared memory: {bytes} B in all are written and read back, with barriers between"),
+            ),
         };
         let message = format!("this {} value changes layout {cost}", prose::shape(&ty.shape));
         let remark = Diagnostic::remark("layout-conversion", RemarkKind::Analysis, span, message)
