@@ -12,6 +12,7 @@ fn sources(folder: &Path) -> String {
         match path.file_stem().unwrap().to_str() {
             Some("tests") => String::new(),
             _ if path.is_dir() => sources(&path),
+            _ if path.extension().is_none_or(|extension| extension != "rs") => String::new(),
             _ => fs::read_to_string(path).unwrap().split("#[cfg(test)]\nmod tests {").next().unwrap().into(),
         }
     };

@@ -115,7 +115,7 @@ mod tests {
             assert_eq!(Transfer::new(&shared, side, 4).conflict_ways(&shared), 1);
         }
         let row_major = SharedLayout::plain(4096, &[]);
-        assert_eq!(Transfer::new(&row_major, sides[1], 4).conflict_ways(&row_major), 8);
+        assert_eq!(Transfer::new(&row_major, sides[1], 4).conflict_ways(&row_major), 32);
     }
 
     #[test]
