@@ -1,8 +1,25 @@
-//! Tilescope's compiler: Triton IR in, explained PTX or AMDGCN out.
+//! Tilescope's compiler: Triton IR or Python in, explained PTX or AMDGCN out.
 //!
 //! It must not know of files, threads, clocks or global state, so that it is the same in a browser and natively.
+//!
+//! ```
+//! use tilescope_core::{Options, Target, compile};
+//!
+//! let source = "tt.func public @copy(%from: !tt.ptr<f32>, %to: !tt.ptr<f32>) {
+//!   %value = tt.load %from : !tt.ptr<f32>
+//!   tt.store %to, %value : !tt.ptr<f32>
+//!   tt.return
+//! }";
+//! let mut options = Options::default();
+//! options.target = Some(Target::Gfx942);
+//! let kernel = compile(source, &options).kernel.expect("the source has no errors");
+//! assert!(kernel.asm.text.contains("global_store_dword"));
+//! ```
+//!
+//! [`Program`] runs a kernel in the reference interpreter instead, and [`audit`] reads other compilers' output.
 
 mod analysis;
+mod api;
 pub mod audit;
 mod backend;
 mod diagnostic;
@@ -13,24 +30,30 @@ mod legalize;
 mod lint;
 mod lower;
 mod nvvm;
-mod options;
 mod passes;
 mod pipeline;
 mod program;
-mod prose;
 mod python;
-mod report;
-mod resource_remarks;
+mod scalar;
 mod syntax;
 mod target;
 mod thread;
 mod triton;
 mod verify;
 
-pub use diagnostic::*;
-pub use ir::Scalar;
-pub use options::*;
+pub use api::{
+    Argument, Candidate, Compilation, Constant, DotReport, InterpretOptions, Interpretation, Kernel, Language,
+    LayoutReport, Listing, Options, Parameter, PythonKernel, PythonOptions, PythonParameter, Resources, SharedAccess,
+    SharedBuffer, Specialization, Stage, ValueReport,
+};
+use diagnostic::prose;
+pub use diagnostic::{
+    Change, Diagnostic, Edit, Explanation, Fix, Label, LineIndex, Position, RemarkKind, Severity, Span,
+    check_each_part, explain, explanations, verify_diagnostics,
+};
 pub use pipeline::compile;
-pub use program::*;
-pub use report::*;
+pub use program::{Program, python_to_ir};
+pub use python::python_kernels;
+pub use scalar::Scalar;
+pub use syntax::{op_summaries, strip_locations};
 pub use target::{Target, Vendor};

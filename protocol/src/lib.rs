@@ -1,7 +1,7 @@
 //! The types that cross a boundary: launch files, jobs, their results, and share links.
 //!
-//! This crate must not know the compiler. What is written here is promised to later releases, so it is kept apart from
-//! the inner types, which are free to change.
+//! This crate must not know the compiler. The JSON that these types read and write is promised to later releases, so
+//! they are kept apart from the inner types. Their Rust API is internal to Tilescope, and may change.
 
 mod api;
 #[cfg(feature = "client")]

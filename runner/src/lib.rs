@@ -2,6 +2,8 @@
 //!
 //! The daemon must not know the compiler or a GPU's driver: both run only in a worker, so that whatever a kernel does
 //! costs one job. The worker must not know HTTP.
+//!
+//! Its routes are promised to later releases. Its Rust API is internal to Tilescope, and may change.
 
 mod config;
 mod gpu;

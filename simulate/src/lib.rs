@@ -1,7 +1,7 @@
 //! Everything about running a job that is the same on every device, and the two devices that need no GPU.
 //!
 //! It must not know of files, threads, clocks or drivers, so that the page's worker, the command line, the runner and
-//! the conformance tests all run a launch in one way.
+//! the conformance tests all run a launch in one way. It is internal to Tilescope, and its Rust API may change.
 
 mod bind;
 mod check;

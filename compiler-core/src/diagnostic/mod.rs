@@ -2,6 +2,7 @@
 
 mod expectations;
 mod explain;
+pub(crate) mod prose;
 mod span;
 
 use std::borrow::Cow;
@@ -12,6 +13,7 @@ pub use expectations::{check_each_part, verify_diagnostics};
 pub use explain::{Explanation, explain, explanations};
 pub use span::{LineIndex, Position, Span};
 
+/// An error stops the compilation, a warning marks what is probably a mistake, and a remark explains a decision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -29,6 +31,7 @@ pub enum RemarkKind {
     Analysis,
 }
 
+/// One thing that the compiler has to say about the source.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Diagnostic {
@@ -49,6 +52,7 @@ pub struct Diagnostic {
     pub fixes: Vec<Fix>,
 }
 
+/// A second place that a diagnostic points at.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Label {
@@ -64,6 +68,7 @@ pub struct Fix {
     pub change: Change,
 }
 
+/// What a fix changes: the source, or one of the options.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -75,7 +80,9 @@ pub enum Change {
     MatrixInstrSize(u32),
 }
 
+/// The text to put in place of a span.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Edit {
     pub span: Span,
     pub text: String,

@@ -70,6 +70,11 @@ impl<'f> Builder<'f> {
         }
     }
 
+    /// A scalar constant.
+    pub(crate) fn scalar(&mut self, scalar: Scalar, bits: u64) -> Value {
+        self.constant(bits, Type::scalar(scalar))
+    }
+
     /// A constant of the type of `model`.
     pub(crate) fn constant_like(&mut self, bits: u64, model: Value) -> Value {
         self.constant(bits, self.ty(model))
@@ -143,6 +148,12 @@ impl<'f> Builder<'f> {
         }
         let kind = if from.is_tensor() { OpKind::Broadcast } else { OpKind::Splat };
         self.emit(kind, &[value], Type::tensor(from.elem, shape))
+    }
+
+    /// The scalar `value`, in the shape and layout of `model`.
+    pub(crate) fn splat_like(&mut self, value: Value, model: Value) -> Value {
+        let ty = self.function.ty(model).with_elem(self.function.ty(value).elem);
+        if ty.shape.is_empty() { value } else { self.emit(OpKind::Splat, &[value], ty) }
     }
 
     pub(crate) fn expand_dims(&mut self, value: Value, axis: usize) -> Value {

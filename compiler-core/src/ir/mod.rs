@@ -2,7 +2,6 @@
 
 mod builder;
 mod cfg;
-mod float;
 mod function;
 mod math;
 mod op;
@@ -13,9 +12,12 @@ pub(crate) use cfg::{Cfg, edges};
 pub(crate) use function::{Block, BlockId, Def, Function, Hints, Module, Op, OpId, Value, ValueData};
 pub(crate) use math::MathFn;
 pub(crate) use op::*;
-pub use types::Scalar;
 pub(crate) use types::{Elem, Encoding, Shape, Type, shape_fault};
 
+pub(crate) use crate::scalar::{Rounding, Scalar};
+
+/// The most bytes of source. The largest real kernels have a tenth of this.
+pub(crate) const MAX_SOURCE_BYTES: usize = 8 << 20;
 /// The most elements in one tensor, as in Triton.
 pub(crate) const MAX_ELEMENTS: u32 = 1 << 20;
 pub(crate) const MAX_RANK: usize = 24;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{BlockId, MathFn, Scalar};
+use super::{BlockId, MathFn, Rounding, Scalar};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum OpKind {
@@ -217,12 +217,6 @@ pub(crate) enum Cast {
     FloatToUnsigned,
     /// Keeps the bits: `bitcast`, `tt.int_to_ptr` and `tt.ptr_to_int`.
     Bits,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Rounding {
-    NearestEven,
-    TowardZero,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

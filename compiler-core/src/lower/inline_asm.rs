@@ -25,7 +25,7 @@ impl Lowerer<'_> {
         };
         let outputs: Vec<Width> = op.results.iter().flat_map(|&result| widths_of(self.scalar(result))).collect();
         let inputs: Vec<Width> = op.operands.iter().flat_map(|&operand| widths_of(self.scalar(operand))).collect();
-        crate::backend::ptx::check_inline_asm(asm, &outputs, &inputs)
+        thread::inline_asm::check(asm, &outputs, &inputs)
             .map_err(|message| Diagnostic::error("invalid-attribute", op.span, message))?;
 
         let count = self.register_count(op.results[0]);

@@ -83,7 +83,7 @@ pub(crate) fn lower(function: &Function, cx: &mut Context) -> Result<Lowered, Di
     let Lowerer { b, buffers, shared_accesses, diagnostics, .. } = lowerer;
     cx.diagnostics.extend(diagnostics);
     let (vals, body) = b.finish();
-    let name = crate::backend::symbol(&function.name);
+    let name = thread::symbol(&function.name);
     let program = Program { name, target: cx.target, num_warps: cx.num_warps, parameters, shared_bytes: 0, vals, body };
     Ok(Lowered { program, buffers, shared_accesses })
 }

@@ -2,11 +2,11 @@
 
 use super::{
     Context,
-    rewrite::{Cursor, inherit, rebuild},
+    rewrite::{inherit, rebuild},
 };
 use crate::{
     Diagnostic, RemarkKind, Scalar,
-    ir::{Def, Dot, Elementwise, FloatOp, Function, IntOp, Op, OpKind, Type, Value},
+    ir::{Builder, Def, Dot, Elementwise, FloatOp, Function, IntOp, Op, OpKind, Type, Value},
 };
 
 /// Below this side, moving the operands through shared memory costs more than the reduction does.
@@ -33,13 +33,13 @@ pub(crate) fn mul_reduce(function: &mut Function, cx: &mut Context) {
             }
         };
         let result = op.results[0];
-        let mut cursor = Cursor { function, block, span };
+        let mut builder = Builder::new(function, block, span);
         let mut matrix = |value, shape: [u32; 2]| {
-            cursor.emit(OpKind::Reshape { allow_reorder: false }, &[value], Type::tensor(Scalar::F32, &shape))
+            builder.emit(OpKind::Reshape { allow_reorder: false }, &[value], Type::tensor(Scalar::F32, &shape))
         };
         let (a, b, ty) = (matrix(a, [m, k]), matrix(b, [k, n]), Type::tensor(Scalar::F32, &[m, n]));
-        let zero = cursor.emit(OpKind::Constant(0), &[], ty.clone());
-        let dot = cursor.emit(OpKind::Dot(Dot::default()), &[a, b, zero], ty);
+        let zero = builder.emit(OpKind::Constant(0), &[], ty.clone());
+        let dot = builder.emit(OpKind::Dot(Dot::default()), &[a, b, zero], ty);
         inherit(function, result, dot);
         replacements.insert(result, dot);
         let message = format!(
@@ -118,8 +118,8 @@ pub(crate) fn fuse(function: &mut Function) {
                 let mut operands = [producer.operands[0], producer.operands[1], other];
                 if subtracts {
                     let negated = &mut operands[if side == 0 { 2 } else { 0 }];
-                    *negated =
-                        Cursor { function, block, span: op.span }.map(Elementwise::Float(FloatOp::Neg), &[*negated]);
+                    *negated = Builder::new(function, block, op.span)
+                        .elementwise(Elementwise::Float(FloatOp::Neg), &[*negated]);
                 }
                 let new = &mut function.ops[id];
                 new.operands = operands[..].into();

@@ -2,10 +2,10 @@
 //!
 //! The tensor is then its first value plus that scalar, which can be computed in any layout and for any trip.
 
-use super::rewrite::{Cursor, Replacements, carry, inherit, rebuild, replace_in};
+use super::rewrite::{Replacements, carry, inherit, rebuild, replace_in};
 use crate::{
     Scalar,
-    ir::{Cast, Elementwise, Function, IntOp, OpKind, Value},
+    ir::{Builder, Cast, Elementwise, Function, IntOp, OpKind, Value},
 };
 
 const ADD: Elementwise = Elementwise::Int(IntOp::Add);
@@ -44,20 +44,20 @@ pub(crate) fn run(function: &mut Function) {
             let advances = matches!(kind, OpKind::AddPtr | OpKind::Elementwise(ADD)) && update.operands[0] == arg;
             let Some(step) = advances.then(|| uniform(function, update.operands[1])).flatten() else { continue };
             let scalar = function.ty(arg).elem.storage();
-            let zero = Cursor { function, block, span }.constant(scalar, 0);
+            let zero = Builder::new(function, block, span).scalar(scalar, 0);
             let (offset, last_offset) = carry(function, op, zero);
 
             let mut old_ops = std::mem::take(&mut function.blocks[body].ops);
             old_ops.pop();
-            let mut cursor = Cursor { function, block: body, span };
-            let current = advance(&mut cursor, &kind, initial, offset, arg);
-            cursor.function.blocks[body].ops.extend(old_ops);
+            let mut builder = Builder { function, block: body, span };
+            let current = advance(&mut builder, &kind, initial, offset, arg);
+            builder.function.blocks[body].ops.extend(old_ops);
             let step = match step {
                 Uniform::Value(value) => value,
-                Uniform::Bits(scalar, bits) => cursor.constant(scalar, bits),
+                Uniform::Bits(scalar, bits) => builder.scalar(scalar, bits),
             };
-            let step = cursor.cast(Cast::ExtS, step, scalar);
-            let next = cursor.map(ADD, &[offset, step]);
+            let step = builder.cast(Cast::ExtS, step, scalar);
+            let next = builder.elementwise(ADD, &[offset, step]);
             function.ops[end].operands.push(next);
             function.blocks[body].ops.push(end);
             replace_in(function, body, &Replacements::from_iter([(arg, current)]));
@@ -65,16 +65,17 @@ pub(crate) fn run(function: &mut Function) {
         }
         function.blocks[block].ops.push(op);
         for (kind, initial, offset, result) in after {
-            replacements.insert(result, advance(&mut Cursor { function, block, span }, &kind, initial, offset, result));
+            replacements
+                .insert(result, advance(&mut Builder::new(function, block, span), &kind, initial, offset, result));
         }
     });
     super::simplify::remove_dead(function);
 }
 
 /// `initial` moved on by `offset`, standing in for `old`.
-fn advance(cursor: &mut Cursor, kind: &OpKind, initial: Value, offset: Value, old: Value) -> Value {
-    let offsets = cursor.splat(offset, initial);
-    let moved = cursor.emit(kind.clone(), &[initial, offsets], cursor.function.ty(old).clone());
-    inherit(cursor.function, old, moved);
+fn advance(builder: &mut Builder, kind: &OpKind, initial: Value, offset: Value, old: Value) -> Value {
+    let offsets = builder.splat_like(offset, initial);
+    let moved = builder.emit(kind.clone(), &[initial, offsets], builder.ty(old));
+    inherit(builder.function, old, moved);
     moved
 }

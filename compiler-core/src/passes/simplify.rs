@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::rewrite::{Replacements, incoming, is_control_flow, parents, replaced};
+use super::rewrite::{Replacements, incoming, is_control_flow, parents, replace_in, replace_operands};
 use crate::ir::{BlockId, Def, Function, OpId, OpKind, Type, Value};
 
 pub(crate) fn run(function: &mut Function) {
@@ -22,13 +22,13 @@ fn share(
 ) {
     let mut added = Vec::new();
     for id in function[block].ops.clone() {
-        function.ops[id].operands.iter_mut().for_each(|operand| *operand = replaced(replacements, *operand));
+        replace_operands(function, id, replacements);
         if is_control_flow(&function[id].kind) {
             function[id].regions.clone().into_iter().for_each(|region| share(function, region, known, replacements));
             continue;
         }
         let op = &function[id];
-        op.regions.clone().into_iter().for_each(|region| super::rewrite::replace_in(function, region, replacements));
+        op.regions.clone().into_iter().for_each(|region| replace_in(function, region, replacements));
         let op = &function[id];
         // Each dot keeps its own remark, and each hint its own value.
         if let [result] = op.results[..]

@@ -7,11 +7,11 @@ use rustc_hash::FxHashMap;
 use super::{
     Context,
     dots::{KOrder, OPERANDS, Operand, Plan},
-    rewrite::{Cursor, Parents, parents, rebuild},
+    rewrite::{Parents, parents, rebuild},
 };
 use crate::{
     Diagnostic, RemarkKind, Target,
-    ir::{BlockId, Def, Elem, Encoding, Function, OpId, OpKind, Staging, Type, Value},
+    ir::{BlockId, Builder, Def, Elem, Encoding, Function, OpId, OpKind, Staging, Type, Value},
     layout::{Bases, SharedLayout, Side, apply, bits_of, invert_permutation, transposition},
 };
 
@@ -139,16 +139,16 @@ impl Stager<'_, '_> {
         let (home, tile) = match self.staged.iter().find(suits).filter(|_| !self.cx.budget.frugal) {
             Some(staged) => (staged.block, staged.tile),
             None => {
-                let mut cursor = Cursor { block: self.place(function, source, block), function, span };
-                let tile = cursor.emit(
+                let mut builder = Builder { block: self.place(function, source, block), function, span };
+                let tile = builder.emit(
                     OpKind::Staging(Staging::Alloc { slots: 1 }),
                     &[],
-                    tile_type(cursor.function.ty(source), layout),
+                    tile_type(builder.function.ty(source), layout),
                 );
-                cursor.function.values[tile].name = cursor.function.values[source].name.clone();
-                cursor.effect(OpKind::Staging(Staging::Store), &[tile, source]);
-                self.staged.push(Staged { source, block: cursor.block, tile });
-                (cursor.block, tile)
+                builder.function.values[tile].name = builder.function.values[source].name.clone();
+                builder.append(OpKind::Staging(Staging::Store), &[tile, source]);
+                self.staged.push(Staged { source, block: builder.block, tile });
+                (builder.block, tile)
             }
         };
         if axes.is_sorted() {

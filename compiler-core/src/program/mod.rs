@@ -2,13 +2,12 @@
 
 mod read;
 
-pub(crate) use read::{MAX_SOURCE_BYTES, read};
+pub(crate) use read::read;
 
-pub use crate::syntax::{op_summaries, strip_locations};
 use crate::{
-    Diagnostic, Options, Parameter, Scalar, interpret,
+    Argument, Diagnostic, InterpretOptions, Interpretation, Language, Listing, Options, Parameter, Scalar, interpret,
     ir::{Elem, Function, Module, OpKind, Value},
-    legalize,
+    legalize, syntax,
 };
 
 /// A kernel, ready for the reference interpreter.
@@ -16,46 +15,6 @@ use crate::{
 pub struct Program {
     module: Module,
     parameters: Vec<Parameter>,
-}
-
-/// What a launch passes for one parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Argument {
-    /// A number, as the bits of the parameter's type.
-    Bits(u64),
-    /// The address `offset` bytes into one of the launch's buffers.
-    Pointer { buffer: usize, offset: u64 },
-}
-
-/// Which part of a launch to interpret, and when to give up.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct InterpretOptions {
-    /// The most steps that all programs together may take. A step is about one operation on one element.
-    pub max_steps: u64,
-    /// The programs to run, where not the whole grid.
-    pub programs: Option<Vec<[u32; 3]>>,
-}
-
-impl Default for InterpretOptions {
-    fn default() -> Self {
-        Self { max_steps: 1 << 33, programs: None }
-    }
-}
-
-/// What an interpreted launch did, besides changing its buffers.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Interpretation {
-    /// The lines that `tt.print` wrote.
-    pub output: String,
-    /// Each scalar load that read just past the end of a buffer, which a GPU lets pass.
-    pub warnings: Vec<Diagnostic>,
-    pub steps: u64,
-    /// Float operations on elements. A multiply-add counts as two.
-    pub flops: u64,
-    /// Loaded and stored, where the mask was true.
-    pub bytes: u64,
 }
 
 impl Program {
@@ -118,6 +77,12 @@ impl Program {
         }
         interpret::run(&self.module, grid, &fitted, buffers, options).map_err(|error| *error)
     }
+}
+
+/// The IR of a Python kernel, with each line's place in the Python. Triton accepts it too.
+pub fn python_to_ir(source: &str, options: &Options) -> Result<Listing, Vec<Diagnostic>> {
+    let (module, _) = read(source, &Options { language: Language::Python, ..options.clone() })?;
+    Ok(syntax::print(&module.functions[0], None))
 }
 
 /// The parameters as a launch sees them: a tensor or a descriptor is passed as a pointer to its data.

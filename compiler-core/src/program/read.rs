@@ -2,14 +2,11 @@
 
 use crate::{
     Change, Diagnostic, Edit, Language, Options, RemarkKind, Scalar, Span,
-    ir::{Function, Module, OpKind},
+    ir::{Function, MAX_SOURCE_BYTES, Module, OpKind},
     python,
     syntax::{self, MAX_ERRORS},
     verify,
 };
-
-/// The most bytes of source. The largest real kernels have a tenth of this.
-pub(crate) const MAX_SOURCE_BYTES: usize = 8 << 20;
 
 /// Parses and verifies `source`. With the module, whose first function is the kernel, come any warnings.
 pub(crate) fn read(source: &str, options: &Options) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {

@@ -12,7 +12,6 @@ mod dtype;
 mod expression;
 mod form;
 mod globals;
-mod interface;
 mod kernel;
 mod object;
 mod operators;
@@ -28,16 +27,13 @@ use std::{collections::BTreeSet, rc::Rc};
 use ruff_text_size::Ranged;
 use rustc_hash::FxHashMap;
 
-pub use interface::*;
-
 use self::{
     object::{Object, Place},
     sources::Sources,
 };
 use crate::{
-    Diagnostic, Listing, Options, Span, Target,
+    Constant, Diagnostic, Options, PythonKernel, PythonOptions, PythonParameter, Span, Specialization, Target,
     ir::{BlockId, Builder, Function, MAX_OPS, Module},
-    program, syntax,
 };
 
 /// How many statements and expressions may be evaluated, library included.
@@ -185,12 +181,6 @@ impl<'a> Evaluator<'a> {
 pub(crate) fn read(source: &str, options: &Options) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
     let sources = Sources::new(source, &options.python)?;
     Evaluator::new(&sources, options).module(&options.python.specialization)
-}
-
-/// The IR of a Python kernel, with each line's place in the Python. Triton accepts it too.
-pub fn python_to_ir(source: &str, options: &Options) -> Result<Listing, Vec<Diagnostic>> {
-    let (module, _) = program::read(source, &Options { language: crate::Language::Python, ..options.clone() })?;
-    Ok(syntax::print(&module.functions[0], None))
 }
 
 /// The jitted functions of a Python file, the likeliest kernel first. None if the file cannot be parsed.

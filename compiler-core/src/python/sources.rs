@@ -7,7 +7,11 @@ use ruff_python_parser::{Mode, ParseOptions, lexer, parse_unchecked};
 use rustc_hash::FxHashMap;
 
 use super::{Constant, PythonOptions, span_of};
-use crate::{Diagnostic, Span, ir::MAX_NESTING, program::MAX_SOURCE_BYTES, syntax};
+use crate::{
+    Diagnostic, Span,
+    ir::{MAX_NESTING, MAX_SOURCE_BYTES},
+    syntax,
+};
 
 const LIBRARY: &str = concat!(
     include_str!("library/shapes.py"),

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Language, LineIndex, Severity};
+use crate::{Language, LineIndex, Severity, python_to_ir};
 
 fn options() -> Options {
     Options { language: Language::Python, ..Options::default() }

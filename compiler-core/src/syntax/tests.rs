@@ -165,7 +165,7 @@ fn other_files_are_named_for_what_they_are() {
 fn past_a_limit_the_answer_is_a_refusal() {
     let aliases: String = (1..100).map(|n| format!("#a{n} = [#a{}]\n", n - 1)).collect();
     let sources = [
-        " ".repeat(crate::program::MAX_SOURCE_BYTES + 1),
+        " ".repeat(crate::ir::MAX_SOURCE_BYTES + 1),
         format!("tt.func @k(%c: i1) {{\n{}", "scf.if %c {\n".repeat(10_000)),
         format!("#a = {}", "[".repeat(10_000)),
         format!("#a0 = []\n{aliases}"),

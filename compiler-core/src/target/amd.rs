@@ -1,19 +1,22 @@
 //! AMD's GPUs and their matrix instructions.
 
 use super::{
-    Gpu,
+    Gpu, RegisterFiles,
     Target::*,
     matrix::{Bit::*, Unit::*, *},
 };
-use crate::ir::Scalar;
+use crate::Scalar;
+
+const CDNA_REGISTERS: RegisterFiles = RegisterFiles { schedulers: 4, depth: 512, granule: 8, most: 512 };
+const RDNA_REGISTERS: RegisterFiles = RegisterFiles { schedulers: 2, depth: 1536, granule: 24, most: 256 };
 
 #[rustfmt::skip]
 pub(super) const GPUS: &[Gpu] = &[
-    Gpu { target: Gfx90a, name: "gfx90a", cards: "MI250X, MI210", warp_size: 64, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, f32_rate: 64, f64_rate: 64 },
-    Gpu { target: Gfx942, name: "gfx942", cards: "MI300X, MI325X", warp_size: 64, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, f32_rate: 128, f64_rate: 64 },
-    Gpu { target: Gfx950, name: "gfx950", cards: "MI355X, MI350X", warp_size: 64, shared_limit: 160 << 10, shared_per_core: 160 << 10, warps_per_core: 32, f32_rate: 128, f64_rate: 64 },
-    Gpu { target: Gfx1100, name: "gfx1100", cards: "RX 7900 XTX", warp_size: 32, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, f32_rate: 128, f64_rate: 2 },
-    Gpu { target: Gfx1201, name: "gfx1201", cards: "RX 9070 XT", warp_size: 32, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, f32_rate: 128, f64_rate: 2 },
+    Gpu { target: Gfx90a, name: "gfx90a", cards: "MI250X, MI210", warp_size: 64, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, programs_per_core: 32, registers: CDNA_REGISTERS, f32_rate: 64, f64_rate: 64 },
+    Gpu { target: Gfx942, name: "gfx942", cards: "MI300X, MI325X", warp_size: 64, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, programs_per_core: 32, registers: CDNA_REGISTERS, f32_rate: 128, f64_rate: 64 },
+    Gpu { target: Gfx950, name: "gfx950", cards: "MI355X, MI350X", warp_size: 64, shared_limit: 160 << 10, shared_per_core: 160 << 10, warps_per_core: 32, programs_per_core: 32, registers: CDNA_REGISTERS, f32_rate: 128, f64_rate: 64 },
+    Gpu { target: Gfx1100, name: "gfx1100", cards: "RX 7900 XTX", warp_size: 32, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, programs_per_core: 32, registers: RDNA_REGISTERS, f32_rate: 128, f64_rate: 2 },
+    Gpu { target: Gfx1201, name: "gfx1201", cards: "RX 9070 XT", warp_size: 32, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, programs_per_core: 32, registers: RDNA_REGISTERS, f32_rate: 128, f64_rate: 2 },
 ];
 
 const C_32: Fragment = fragment(&[M(0), M(1), M(3), M(4)], &[N(0), N(1), N(2), N(3), N(4), M(2)]);

@@ -1,7 +1,7 @@
 //! How the tables describe a matrix instruction.
 
 use super::Target;
-use crate::ir::Scalar;
+use crate::Scalar;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Unit {

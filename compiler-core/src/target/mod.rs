@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use matrix::{Bit, Fragment, Input, MatrixInstruction, Unit};
 
+/// A GPU generation to compile for. Each vendor's are in order of age, and each prints and parses as `sm_90` or `gfx942` does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "&str", try_from = "String")]
 #[non_exhaustive]
@@ -29,6 +30,7 @@ pub enum Target {
     Gfx1201,
 }
 
+/// Whose assembly a target runs: PTX or AMDGCN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Vendor {
@@ -47,8 +49,22 @@ pub(crate) struct Gpu {
     pub shared_limit: u32,
     pub shared_per_core: u32,
     pub warps_per_core: u32,
+    pub programs_per_core: u32,
+    pub registers: RegisterFiles,
     pub f32_rate: u32,
     pub f64_rate: u32,
+}
+
+/// A core's 32-bit vector registers. Each of its schedulers has a file of its own.
+#[derive(Clone, Copy)]
+pub(crate) struct RegisterFiles {
+    pub schedulers: u32,
+    /// Registers for each lane of one scheduler.
+    pub depth: u32,
+    /// The step in which warps are given them.
+    pub granule: u32,
+    /// The most that one thread's instructions can name.
+    pub most: u32,
 }
 
 impl Target {
@@ -85,6 +101,18 @@ impl Target {
     /// The most shared memory, in bytes, that one program can have.
     pub fn shared_limit(self) -> u32 {
         self.gpu().shared_limit
+    }
+
+    /// The most 32-bit registers that a thread can have when a program has `num_warps` warps.
+    pub(crate) fn register_limit(self, num_warps: u32) -> u32 {
+        let files = self.gpu().registers;
+        (files.depth / num_warps.div_ceil(files.schedulers)).min(files.most)
+    }
+
+    /// The 32-bit registers of all a core's threads together.
+    pub(crate) fn registers_per_core(self) -> u32 {
+        let files = self.gpu().registers;
+        files.schedulers * files.depth * self.warp_size()
     }
 
     /// Whether this is an NVIDIA target no older than `oldest`.

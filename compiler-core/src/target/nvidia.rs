@@ -2,21 +2,23 @@
 //! `mma.sync` are upper bounds on the targets that have a newer instruction.
 
 use super::{
-    Gpu,
+    Gpu, RegisterFiles,
     Target::*,
     matrix::{Bit::*, Unit::*, *},
 };
-use crate::ir::Scalar;
+use crate::Scalar;
+
+const REGISTERS: RegisterFiles = RegisterFiles { schedulers: 4, depth: 512, granule: 8, most: 255 };
 
 #[rustfmt::skip]
 pub(super) const GPUS: &[Gpu] = &[
-    Gpu { target: Sm75, name: "sm_75", cards: "T4, RTX 20", warp_size: 32, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, f32_rate: 64, f64_rate: 2 },
-    Gpu { target: Sm80, name: "sm_80", cards: "A100", warp_size: 32, shared_limit: 163 << 10, shared_per_core: 164 << 10, warps_per_core: 64, f32_rate: 64, f64_rate: 32 },
-    Gpu { target: Sm86, name: "sm_86", cards: "A40, RTX 30", warp_size: 32, shared_limit: 99 << 10, shared_per_core: 100 << 10, warps_per_core: 48, f32_rate: 128, f64_rate: 2 },
-    Gpu { target: Sm89, name: "sm_89", cards: "L40S, RTX 40", warp_size: 32, shared_limit: 99 << 10, shared_per_core: 100 << 10, warps_per_core: 48, f32_rate: 128, f64_rate: 2 },
-    Gpu { target: Sm90, name: "sm_90", cards: "H100, H200", warp_size: 32, shared_limit: 227 << 10, shared_per_core: 228 << 10, warps_per_core: 64, f32_rate: 128, f64_rate: 64 },
-    Gpu { target: Sm100, name: "sm_100", cards: "B200", warp_size: 32, shared_limit: 227 << 10, shared_per_core: 228 << 10, warps_per_core: 64, f32_rate: 128, f64_rate: 64 },
-    Gpu { target: Sm120, name: "sm_120", cards: "RTX PRO 6000, RTX 50", warp_size: 32, shared_limit: 99 << 10, shared_per_core: 100 << 10, warps_per_core: 48, f32_rate: 128, f64_rate: 2 },
+    Gpu { target: Sm75, name: "sm_75", cards: "T4, RTX 20", warp_size: 32, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, programs_per_core: 16, registers: REGISTERS, f32_rate: 64, f64_rate: 2 },
+    Gpu { target: Sm80, name: "sm_80", cards: "A100", warp_size: 32, shared_limit: 163 << 10, shared_per_core: 164 << 10, warps_per_core: 64, programs_per_core: 32, registers: REGISTERS, f32_rate: 64, f64_rate: 32 },
+    Gpu { target: Sm86, name: "sm_86", cards: "A40, RTX 30", warp_size: 32, shared_limit: 99 << 10, shared_per_core: 100 << 10, warps_per_core: 48, programs_per_core: 16, registers: REGISTERS, f32_rate: 128, f64_rate: 2 },
+    Gpu { target: Sm89, name: "sm_89", cards: "L40S, RTX 40", warp_size: 32, shared_limit: 99 << 10, shared_per_core: 100 << 10, warps_per_core: 48, programs_per_core: 24, registers: REGISTERS, f32_rate: 128, f64_rate: 2 },
+    Gpu { target: Sm90, name: "sm_90", cards: "H100, H200", warp_size: 32, shared_limit: 227 << 10, shared_per_core: 228 << 10, warps_per_core: 64, programs_per_core: 32, registers: REGISTERS, f32_rate: 128, f64_rate: 64 },
+    Gpu { target: Sm100, name: "sm_100", cards: "B200", warp_size: 32, shared_limit: 227 << 10, shared_per_core: 228 << 10, warps_per_core: 64, programs_per_core: 32, registers: REGISTERS, f32_rate: 128, f64_rate: 64 },
+    Gpu { target: Sm120, name: "sm_120", cards: "RTX PRO 6000, RTX 50", warp_size: 32, shared_limit: 99 << 10, shared_per_core: 100 << 10, warps_per_core: 48, programs_per_core: 24, registers: REGISTERS, f32_rate: 128, f64_rate: 2 },
 ];
 
 const C_16X8: Fragment = fragment(&[N(0), M(3)], &[N(1), N(2), M(0), M(1), M(2)]);

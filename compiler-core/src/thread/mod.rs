@@ -6,6 +6,7 @@
 mod barriers;
 mod builder;
 mod dead_code;
+pub(crate) mod inline_asm;
 mod known_bits;
 mod op;
 mod packing;
@@ -21,7 +22,7 @@ pub(crate) use dead_code::remove_dead_code;
 pub(crate) use op::*;
 pub(crate) use placement::{BufferData, place_buffers};
 
-use crate::{diagnostic::Span, report::Parameter, target::Target};
+use crate::{api::Parameter, diagnostic::Span, target::Target};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Val(u32);
@@ -162,4 +163,11 @@ impl Node {
         };
         blocks.into_iter().flatten()
     }
+}
+
+/// A function's name as both assemblers accept it.
+pub(crate) fn symbol(name: &str) -> String {
+    let plain: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+    let starts_well = plain.starts_with(|c: char| !c.is_ascii_digit()) && plain != "_";
+    if starts_well { plain } else { format!("kernel_{plain}") }
 }

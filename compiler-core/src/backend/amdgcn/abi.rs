@@ -7,8 +7,8 @@ use super::{
     opcodes::{S_ADD_U32, S_ADDC_U32},
 };
 use crate::{
+    api::Listing,
     diagnostic::Span,
-    report::Listing,
     thread::{Op, Program, Pure, for_each_inst},
 };
 

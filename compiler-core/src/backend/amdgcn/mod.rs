@@ -15,8 +15,8 @@ mod select;
 mod waits;
 
 use crate::{
+    api::{Listing, Resources},
     diagnostic::Diagnostic,
-    report::{Listing, Resources},
     thread::Program,
 };
 

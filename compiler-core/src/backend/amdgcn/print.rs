@@ -7,7 +7,7 @@ use super::{
     machine::{File, Form, Function, INLINE_FLOATS, Inst, Operand, is_inline_integer, physical},
     opcodes::{Kind, S_WAITCNT, VERBATIM},
 };
-use crate::{diagnostic::Span, report::Listing};
+use crate::{api::Listing, diagnostic::Span};
 
 pub(super) fn print(listing: &mut Listing, function: &Function, chip: &Chip, code: &[Inst]) {
     listing.text.reserve(40 * code.len());

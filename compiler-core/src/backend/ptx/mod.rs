@@ -11,7 +11,6 @@ use std::fmt;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use calls::check_inline_asm;
 use registers::{Operand, Registers, type_of};
 
 use crate::{

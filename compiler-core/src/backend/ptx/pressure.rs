@@ -7,7 +7,6 @@ use cranelift_entity::SecondaryMap;
 
 use crate::{
     Resources,
-    backend::register_limit,
     thread::{Access, Block, Float, Inst, Node, Nvidia, Op, Program, Pure, Space, Val},
 };
 
@@ -15,7 +14,7 @@ use crate::{
 const OVERHEAD: u32 = 10;
 
 pub(super) fn estimate(program: &Program) -> Resources {
-    let limit = register_limit(program.target, program.num_warps);
+    let limit = program.target.register_limit(program.num_warps);
     let mut live = most_live(program, false);
     if live > limit / 2 {
         live = live.min(most_live(program, true));

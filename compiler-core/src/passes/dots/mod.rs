@@ -12,11 +12,11 @@ use select::{Request, Selection};
 
 use super::{
     Context,
-    rewrite::{Cursor, inherit, rebuild},
+    rewrite::{Replacements, inherit, rebuild, replace_operands, replaced},
 };
 use crate::{
     Scalar,
-    ir::{BlockId, Cast, Dot, Function, Op, OpId, OpKind, Precision, Rounding, Value},
+    ir::{BlockId, Builder, Cast, Dot, Function, Op, OpId, OpKind, Precision, Rounding, Value},
     layout::union,
     legalize,
     target::Input,
@@ -26,7 +26,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
     let division = Division {
         threads: cx.threads(),
         by_rows: rows_are_reused(function),
-        register_limit: crate::backend::register_limit(cx.target, cx.num_warps),
+        register_limit: cx.target.register_limit(cx.num_warps),
     };
     rebuild(function, |function, block, id, replacements| {
         if !matches!(function[id].kind, OpKind::Dot(_) | OpKind::DotScaled(_)) {
@@ -141,12 +141,9 @@ impl Planner<'_, '_> {
     ) -> (Value, Vec<remarks::Planned>) {
         let start = self.function[self.block].ops.len();
         let result = rewrite(self.function, self.block, id);
-        let (mut replacements, mut parts) = (super::rewrite::Replacements::default(), Vec::new());
+        let (mut replacements, mut parts) = (Replacements::default(), Vec::new());
         for id in self.function.blocks[self.block].ops.split_off(start) {
-            self.function.ops[id]
-                .operands
-                .iter_mut()
-                .for_each(|value| *value = super::rewrite::replaced(&replacements, *value));
+            replace_operands(self.function, id, &replacements);
             if let OpKind::Dot(_) = self.function[id].kind {
                 let request = self.request(&self.function[id]);
                 let (planned, part) = self.plan(id, request, request.select());
@@ -156,7 +153,7 @@ impl Planner<'_, '_> {
                 self.function.blocks[self.block].ops.push(id);
             }
         }
-        (super::rewrite::replaced(&replacements, result), parts)
+        (replaced(&replacements, result), parts)
     }
 
     /// Emits the dot with its plan, and with the conversions that its instruction needs.
@@ -179,9 +176,9 @@ impl Planner<'_, '_> {
         self.adopt_given_layout(&mut plan, results[0]);
 
         let convert = Cast::Float(Rounding::NearestEven);
-        let mut cursor = Cursor { function: self.function, block: self.block, span };
+        let mut builder = Builder { function: self.function, block: self.block, span };
         for (operand, scalar) in operands.iter_mut().zip([plan.stored[0], plan.stored[1], accumulator]) {
-            *operand = cursor.cast(convert, *operand, scalar);
+            *operand = builder.cast(convert, *operand, scalar);
         }
         let index = Some(self.cx.plans.len() as u32);
         match &mut kind {
@@ -189,10 +186,10 @@ impl Planner<'_, '_> {
             OpKind::DotScaled(dot) => dot.plan = index,
             _ => unreachable!("only dots are planned"),
         }
-        let product = cursor.emit(kind, &operands, cursor.function.ty(results[0]).with_elem(accumulator));
+        let product = builder.emit(kind, &operands, builder.function.ty(results[0]).with_elem(accumulator));
         let plan = Rc::new(plan);
         self.cx.plans.push(plan.clone());
-        (cursor.cast(convert, product, request.accumulator), remarks::Planned { request, selection, plan })
+        (builder.cast(convert, product, request.accumulator), remarks::Planned { request, selection, plan })
     }
 
     /// Follows the layout that TritonGPU IR gives the result, if the instruction can produce it.

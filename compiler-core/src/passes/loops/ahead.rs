@@ -1,9 +1,8 @@
 //! Computes a loop's addresses and masks for a trip that it has not reached.
 
 use crate::{
-    Scalar,
-    ir::{Elementwise, Function, IntOp, IntPredicate, OpId, OpKind, Value},
-    passes::rewrite::{Cursor, Replacements, carry, inherit, replaced},
+    ir::{Builder, Elementwise, Function, IntOp, IntPredicate, OpId, OpKind, Value},
+    passes::rewrite::{Replacements, carry, inherit, replaced},
 };
 
 use super::decide::{Load, Slice};
@@ -48,11 +47,12 @@ impl Original {
 
     /// The counter's first value, and its distance from the end. The distance is unsigned and stops at zero, so it
     /// still tells that the loop is over when a counter that runs ahead has wrapped round.
-    pub(super) fn first_trip(&self, before: &mut Cursor) -> [Value; 2] {
+    pub(super) fn first_trip(&self, before: &mut Builder) -> [Value; 2] {
         let op = before.function[self.id].clone();
         let unsigned = matches!(op.kind, OpKind::For(settings) if settings.unsigned);
-        let end = before.map(Elementwise::Int(if unsigned { IntOp::MaxU } else { IntOp::MaxS }), &op.operands[..2]);
-        [op.operands[0], before.map(Elementwise::Int(IntOp::Sub), &[end, op.operands[0]])]
+        let end =
+            before.elementwise(Elementwise::Int(if unsigned { IntOp::MaxU } else { IntOp::MaxS }), &op.operands[..2]);
+        [op.operands[0], before.int(IntOp::Sub, end, op.operands[0])]
     }
 
     /// The state at the first trip, for the sake of `loads`.
@@ -74,16 +74,16 @@ impl Original {
     }
 
     /// Emits the ops in `slice` as they would run at `ahead`. Returns what each of their values is there.
-    fn replay(&self, cursor: &mut Cursor, ahead: &Ahead, slice: &Slice) -> Replacements {
+    fn replay(&self, builder: &mut Builder, ahead: &Ahead, slice: &Slice) -> Replacements {
         let carried = ahead.positions.iter().map(|at| self.args[at + 1]).zip(ahead.state[2..].iter().copied());
         let mut values: Replacements = carried.chain([(self.args[0], ahead.state[0])]).collect();
         for id in self.ops.iter().filter(|id| slice.ops.contains(id)) {
-            let op = cursor.function[*id].clone();
+            let op = builder.function[*id].clone();
             let operands: Vec<Value> = op.operands.iter().map(|&operand| replaced(&values, operand)).collect();
-            let copy = cursor.function.append(cursor.block, op.kind, &operands, op.span);
+            let copy = builder.function.append(builder.block, op.kind, &operands, op.span);
             for old in op.results {
-                let new = cursor.function.add_result(copy, cursor.function.ty(old).clone());
-                inherit(cursor.function, old, new);
+                let new = builder.function.add_result(copy, builder.ty(old));
+                inherit(builder.function, old, new);
                 values.insert(old, new);
             }
         }
@@ -91,26 +91,25 @@ impl Original {
     }
 
     /// A load's operands at `ahead`, with a mask that is false throughout if the loop ends before then.
-    pub(super) fn operands(&self, cursor: &mut Cursor, ahead: &Ahead, load: &Load) -> Vec<Value> {
-        let values = self.replay(cursor, ahead, &load.slice);
+    pub(super) fn operands(&self, builder: &mut Builder, ahead: &Ahead, load: &Load) -> Vec<Value> {
+        let values = self.replay(builder, ahead, &load.slice);
         let mut operands: Vec<Value> =
-            cursor.function[load.op].operands.iter().map(|&operand| replaced(&values, operand)).collect();
-        let zero = cursor.constant(cursor.function.ty(ahead.state[1]).elem.scalar(), 0);
-        let in_range = cursor.map_to(Elementwise::CmpInt(IntPredicate::Ne), &[ahead.state[1], zero], Scalar::I1);
-        let in_range = cursor.splat(in_range, operands[0]);
+            builder.function[load.op].operands.iter().map(|&operand| replaced(&values, operand)).collect();
+        let in_range = builder.compare_with(IntPredicate::Ne, ahead.state[1], 0);
+        let in_range = builder.splat_like(in_range, operands[0]);
         match operands.get_mut(1) {
-            Some(mask) => *mask = cursor.map(Elementwise::Int(IntOp::And), &[*mask, in_range]),
+            Some(mask) => *mask = builder.elementwise(Elementwise::Int(IntOp::And), &[*mask, in_range]),
             None => operands.push(in_range),
         }
         operands
     }
 
     /// Moves `ahead` on by one trip.
-    pub(super) fn advance(&self, cursor: &mut Cursor, ahead: &mut Ahead) {
-        let values = self.replay(cursor, ahead, &ahead.needed);
-        let counter = cursor.map(Elementwise::Int(IntOp::Add), &[ahead.state[0], self.step]);
-        let covered = cursor.map(Elementwise::Int(IntOp::MinU), &[ahead.state[1], self.step]);
-        let distance = cursor.map(Elementwise::Int(IntOp::Sub), &[ahead.state[1], covered]);
+    pub(super) fn advance(&self, builder: &mut Builder, ahead: &mut Ahead) {
+        let values = self.replay(builder, ahead, &ahead.needed);
+        let counter = builder.int(IntOp::Add, ahead.state[0], self.step);
+        let covered = builder.int(IntOp::MinU, ahead.state[1], self.step);
+        let distance = builder.int(IntOp::Sub, ahead.state[1], covered);
         ahead.state = [counter, distance]
             .into_iter()
             .chain(ahead.positions.iter().map(|&at| replaced(&values, self.yields[at])))

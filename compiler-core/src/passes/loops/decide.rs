@@ -177,7 +177,7 @@ impl Body<'_> {
                 awaited.extend(&op.operands);
             }
         }
-        let limit = crate::backend::register_limit(self.cx.target, self.cx.num_warps);
+        let limit = self.cx.target.register_limit(self.cx.num_warps);
         let mut spare = if self.cx.target.vendor() == Vendor::Amd { limit / 2 } else { limit / 4 };
         let mut loads = Vec::new();
         for &id in &function[self.block].ops {

@@ -23,16 +23,16 @@ impl Scheduler<'_, '_> {
     /// Waits for dots. The results of the op are their accumulators; `tiles` are what they read.
     fn wait_for_dots(&mut self, pending: usize, accumulators: &[Value], tiles: &[Value]) -> OpId {
         let wait =
-            self.cursor.effect(staging(Staging::DotWait { pending: pending as u32 }), &[accumulators, tiles].concat());
+            self.builder.append(staging(Staging::DotWait { pending: pending as u32 }), &[accumulators, tiles].concat());
         for &accumulator in accumulators {
-            self.cursor.function.add_result(wait, self.cursor.function.ty(accumulator).clone());
+            self.builder.function.add_result(wait, self.builder.ty(accumulator));
         }
         wait
     }
 
     /// Leaves the dots that have just started running while the next copies are issued.
     pub(super) fn copy_behind(&mut self, dots: &[OpId], rings: &Rings) {
-        let (function, runs_on) = (&mut *self.cursor.function, self.pipeline.overlap == Overlap::All);
+        let (function, runs_on) = (&mut *self.builder.function, self.pipeline.overlap == Overlap::All);
         // Each dot's old result now comes from the wait, so that everything that used it waits too.
         let (mut awaited, mut running, mut tiles) = (Vec::new(), Vec::new(), Vec::new());
         for &id in if runs_on { dots } else { &dots[..1] } {
@@ -55,10 +55,10 @@ impl Scheduler<'_, '_> {
         }
         let wait = self.wait_for_dots(if runs_on { dots.len() } else { 0 }, &running, &tiles);
         if waits_first {
-            self.cursor.effect(staging(Staging::Acquire), &rings.buffers);
+            self.builder.append(staging(Staging::Acquire), &rings.buffers);
             self.copy_ahead(rings);
         }
-        self.inside.extend(awaited.into_iter().zip(self.cursor.function[wait].results.clone()));
+        self.inside.extend(awaited.into_iter().zip(self.builder.function[wait].results.clone()));
         self.wait = Some((wait, running));
     }
 
@@ -70,15 +70,15 @@ impl Scheduler<'_, '_> {
             Overlap::None => Vec::new(),
         };
         if !running.is_empty() {
-            let (function, mut tiles, mut results) = (&*self.cursor.function, rings.buffers.clone(), Vec::new());
+            let (function, mut tiles, mut results) = (&*self.builder.function, rings.buffers.clone(), Vec::new());
             let is_outside = |buffer: &Value| matches!(function.values[*buffer].def, Def::Result(op, _) if !self.original.ops.contains(&op));
             for dot in running {
                 tiles.extend(tiles_of(function, dot).map(|tile| buffer_of(function, tile)).filter(is_outside));
                 results.push(function[self.original.id].results[self.original.carried_from(function, dot).0]);
             }
             let wait = self.wait_for_dots(0, &results, &tiles);
-            after.extend(results.into_iter().zip(self.cursor.function[wait].results.clone()));
+            after.extend(results.into_iter().zip(self.builder.function[wait].results.clone()));
         }
-        self.cursor.effect(staging(Staging::CopyWait { pending: 0 }), &rings.buffers);
+        self.builder.append(staging(Staging::CopyWait { pending: 0 }), &rings.buffers);
     }
 }

@@ -8,10 +8,10 @@ use super::{
 };
 use crate::{
     Scalar,
-    ir::{BlockId, Def, Elementwise, Function, IntOp, IntPredicate, OpId, OpKind, Staging, Value},
+    ir::{BlockId, Builder, Def, Function, IntOp, IntPredicate, OpId, OpKind, Staging, Value},
     passes::{
         Context,
-        rewrite::{Cursor, Replacements, carry, inherit, replace_in},
+        rewrite::{Replacements, carry, inherit, replace_in},
     },
 };
 
@@ -36,7 +36,7 @@ struct Prefetches {
 }
 
 pub(super) struct Scheduler<'a, 'source> {
-    pub cursor: Cursor<'a>,
+    pub builder: Builder<'a>,
     cx: &'a mut Context<'source>,
     pub pipeline: &'a Pipeline,
     pub original: Original,
@@ -56,23 +56,23 @@ pub(super) fn apply(
 ) {
     let (body, span) = (function[id].regions[0], function[id].span);
     let end = function.terminator(body);
-    let mut cursor = Cursor { function, block, span };
-    let original = Original::new(cursor.function, id);
-    let first_trip = original.first_trip(&mut cursor);
-    let mut scheduler = Scheduler { cursor, cx, pipeline, original, inside: Replacements::default(), wait: None };
+    let mut builder = Builder::new(function, block, span);
+    let original = Original::new(builder.function, id);
+    let first_trip = original.first_trip(&mut builder);
+    let mut scheduler = Scheduler { builder, cx, pipeline, original, inside: Replacements::default(), wait: None };
     let mut rings = pipeline.copies().next().map(|_| scheduler.fill_rings(first_trip));
     let mut prefetches = scheduler.first_prefetches(first_trip);
 
-    scheduler.cursor.function.blocks[block].ops.push(id);
+    scheduler.builder.function.blocks[block].ops.push(id);
     if let Some(rings) = &rings {
         scheduler.drain(rings, after);
     }
 
-    scheduler.cursor.function.blocks[body].ops.clear();
-    scheduler.cursor.block = body;
+    scheduler.builder.function.blocks[body].ops.clear();
+    scheduler.builder.block = body;
     let fetched = scheduler.body(rings.as_ref(), &prefetches);
     let mut yields = rings.as_mut().map_or(Vec::new(), |rings| scheduler.turn_rings(rings));
-    scheduler.original.advance(&mut scheduler.cursor, &mut prefetches.ahead);
+    scheduler.original.advance(&mut scheduler.builder, &mut prefetches.ahead);
     yields.extend(prefetches.ahead.state.into_iter().chain(fetched));
     let Scheduler { inside, wait, .. } = scheduler;
     function.ops[end].operands.extend(yields);
@@ -86,23 +86,23 @@ pub(super) fn apply(
 
 impl Scheduler<'_, '_> {
     fn slot(&mut self, buffer: Value, index: Value) -> Value {
-        self.cursor.emit(staging(Staging::Slot), &[buffer, index], self.cursor.function.ty(buffer).clone())
+        self.builder.emit(staging(Staging::Slot), &[buffer, index], self.builder.ty(buffer))
     }
 
     /// Emits a memory op that stands for `load`.
     fn emit_for(&mut self, load: &Load, kind: OpKind, operands: &[Value]) -> OpId {
-        let span = self.cursor.function[load.op].span;
-        let op = self.cursor.function.append(self.cursor.block, kind, operands, span);
+        let span = self.builder.function[load.op].span;
+        let op = self.builder.function.append(self.builder.block, kind, operands, span);
         self.cx.accesses[op] = self.cx.accesses[load.op].clone();
         op
     }
 
     fn copy_all(&mut self, buffers: &[Value], ahead: &Ahead, index: Value) {
         for (load, &buffer) in self.pipeline.copies().zip(buffers) {
-            let (operands, slot) = (self.original.operands(&mut self.cursor, ahead, load), self.slot(buffer, index));
+            let (operands, slot) = (self.original.operands(&mut self.builder, ahead, load), self.slot(buffer, index));
             self.emit_for(load, staging(Staging::Copy), &[slot, operands[0], operands[1]]);
         }
-        self.cursor.effect(staging(Staging::Commit), &[]);
+        self.builder.append(staging(Staging::Commit), &[]);
     }
 
     /// Starts the copies that each trip makes.
@@ -114,9 +114,9 @@ impl Scheduler<'_, '_> {
         let (stages, distance) = (self.pipeline.stages, self.pipeline.distance());
         let ring = |load: &Load| {
             let Method::Copy { tile, store } = load.method else { unreachable!("these loads are copies") };
-            let function = &mut *self.cursor.function;
+            let function = &mut *self.builder.function;
             let ring = function.emit(
-                self.cursor.block,
+                self.builder.block,
                 staging(Staging::Alloc { slots: stages }),
                 &[],
                 function.ty(tile).clone(),
@@ -126,54 +126,54 @@ impl Scheduler<'_, '_> {
             ring
         };
         let buffers: Vec<Value> = self.pipeline.copies().map(ring).collect();
-        let mut ahead = self.original.start(self.cursor.function, first_trip, self.pipeline.copies());
-        let indices: Vec<Value> = (0..stages).map(|slot| self.cursor.constant(Scalar::I32, slot.into())).collect();
-        self.cursor.effect(staging(Staging::Acquire), &buffers);
+        let mut ahead = self.original.start(self.builder.function, first_trip, self.pipeline.copies());
+        let indices: Vec<Value> = (0..stages).map(|slot| self.builder.scalar(Scalar::I32, slot.into())).collect();
+        self.builder.append(staging(Staging::Acquire), &buffers);
 
         for &index in &indices[..distance as usize] {
             self.copy_all(&buffers, &ahead, index);
-            self.original.advance(&mut self.cursor, &mut ahead);
+            self.original.advance(&mut self.builder, &mut ahead);
         }
         let first_slots = indices[..1].iter().chain(indices[distance as usize..].iter().rev());
-        let slots = first_slots.map(|&slot| carry(self.cursor.function, self.original.id, slot).0).collect();
-        self.original.carry(self.cursor.function, &mut ahead);
+        let slots = first_slots.map(|&slot| carry(self.builder.function, self.original.id, slot).0).collect();
+        self.original.carry(self.builder.function, &mut ahead);
         Rings { buffers, ahead, slots }
     }
 
     /// What the rings' state is at the next trip, in the order in which it is carried.
     fn turn_rings(&mut self, rings: &mut Rings) -> Vec<Value> {
         let [zero, one, stages] =
-            [0, 1, self.pipeline.stages].map(|number| self.cursor.constant(Scalar::I32, number.into()));
-        let next = self.cursor.map(Elementwise::Int(IntOp::Add), &[rings.slots[0], one]);
-        let wraps = self.cursor.map_to(Elementwise::CmpInt(IntPredicate::Eq), &[next, stages], Scalar::I1);
-        let next = self.cursor.map(Elementwise::Select, &[wraps, zero, next]);
-        self.original.advance(&mut self.cursor, &mut rings.ahead);
+            [0, 1, self.pipeline.stages].map(|number| self.builder.scalar(Scalar::I32, number.into()));
+        let next = self.builder.int(IntOp::Add, rings.slots[0], one);
+        let wraps = self.builder.compare(IntPredicate::Eq, next, stages);
+        let next = self.builder.select(wraps, zero, next);
+        self.original.advance(&mut self.builder, &mut rings.ahead);
         let older = rings.slots[..rings.slots.len() - 1].iter().copied();
         [next].into_iter().chain(older).chain(rings.ahead.state.iter().copied()).collect()
     }
 
     fn fetch(&mut self, ahead: &Ahead, load: &Load) -> Value {
-        let operands = self.original.operands(&mut self.cursor, ahead, load);
-        let (kind, old) = (self.cursor.function[load.op].kind.clone(), self.cursor.function[load.op].results[0]);
+        let operands = self.original.operands(&mut self.builder, ahead, load);
+        let (kind, old) = (self.builder.function[load.op].kind.clone(), self.builder.function[load.op].results[0]);
         let op = self.emit_for(load, kind, &operands);
-        let new = self.cursor.function.add_result(op, self.cursor.function.ty(old).clone());
-        inherit(self.cursor.function, old, new);
+        let new = self.builder.function.add_result(op, self.builder.ty(old));
+        inherit(self.builder.function, old, new);
         new
     }
 
     fn first_prefetches(&mut self, first_trip: [Value; 2]) -> Prefetches {
-        let mut ahead = self.original.start(self.cursor.function, first_trip, self.pipeline.prefetches());
+        let mut ahead = self.original.start(self.builder.function, first_trip, self.pipeline.prefetches());
         let first: Vec<Value> = self.pipeline.prefetches().map(|load| self.fetch(&ahead, load)).collect();
-        self.original.advance(&mut self.cursor, &mut ahead);
-        self.original.carry(self.cursor.function, &mut ahead);
+        self.original.advance(&mut self.builder, &mut ahead);
+        self.original.carry(self.builder.function, &mut ahead);
         Prefetches {
             ahead,
-            current: first.into_iter().map(|value| carry(self.cursor.function, self.original.id, value).0).collect(),
+            current: first.into_iter().map(|value| carry(self.builder.function, self.original.id, value).0).collect(),
         }
     }
 
     pub(super) fn dots(&self) -> Vec<OpId> {
-        self.original.ops.iter().copied().filter(|&op| self.cx.plan(&self.cursor.function[op]).is_some()).collect()
+        self.original.ops.iter().copied().filter(|&op| self.cx.plan(&self.builder.function[op]).is_some()).collect()
     }
 
     /// Refills the body. Returns what the prefetches fetch for the next trip.
@@ -181,11 +181,11 @@ impl Scheduler<'_, '_> {
         let (pipeline, dots) = (self.pipeline, self.dots());
         let mut dropped: Vec<OpId> = Vec::new();
         for (load, &current) in pipeline.prefetches().zip(&prefetches.current) {
-            self.inside.insert(self.cursor.function[load.op].results[0], current);
+            self.inside.insert(self.builder.function[load.op].results[0], current);
             dropped.push(load.op);
         }
         // Copies are issued behind a wgmma, which keeps the matrix unit busy meanwhile.
-        let is_wgmma = |dot: &&OpId| self.cx.plan(&self.cursor.function[**dot]).is_some_and(|plan| plan.is_wgmma());
+        let is_wgmma = |dot: &&OpId| self.cx.plan(&self.builder.function[**dot]).is_some_and(|plan| plan.is_wgmma());
         let copy_after =
             if pipeline.overlap == Overlap::All { dots.last() } else { dots.first().filter(is_wgmma) }.copied();
         if let Some(rings) = rings {
@@ -203,7 +203,7 @@ impl Scheduler<'_, '_> {
             }
 
             let Some(&op) = self.original.ops.get(at).filter(|op| !dropped.contains(op)) else { continue };
-            self.cursor.function.blocks[self.cursor.block].ops.push(op);
+            self.builder.function.blocks[self.builder.block].ops.push(op);
             if let Some(rings) = rings.filter(|_| copy_after == Some(op)) {
                 self.copy_behind(&dots, rings);
             }
@@ -213,21 +213,21 @@ impl Scheduler<'_, '_> {
 
     /// Waits for this trip's copies, and makes its slots stand for the tiles and the loads that they replace.
     fn open_slots(&mut self, rings: &Rings, dropped: &mut Vec<OpId>) {
-        self.cursor.effect(staging(Staging::CopyWait { pending: self.pipeline.distance() - 1 }), &rings.buffers);
+        self.builder.append(staging(Staging::CopyWait { pending: self.pipeline.distance() - 1 }), &rings.buffers);
         if !self.pipeline.refills_running_slot() {
-            self.cursor.effect(staging(Staging::Acquire), &rings.buffers);
+            self.builder.append(staging(Staging::Acquire), &rings.buffers);
         }
         for (load, &buffer) in self.pipeline.copies().zip(&rings.buffers) {
             let Method::Copy { tile, store } = load.method else { unreachable!("these loads are copies") };
             let slot = self.slot(buffer, rings.slots[0]);
             self.inside.insert(tile, slot);
-            let function = &mut *self.cursor.function;
+            let function = &mut *self.builder.function;
             let Def::Result(alloc, _) = function.values[tile].def else { unreachable!("a tile is allocated by an op") };
             dropped.extend([alloc, store, load.op]);
             if load.has_other_users {
                 let op = function[load.op].clone();
                 let read = function.emit(
-                    self.cursor.block,
+                    self.builder.block,
                     staging(Staging::Load),
                     &[slot],
                     function.ty(op.results[0]).clone(),
@@ -240,7 +240,7 @@ impl Scheduler<'_, '_> {
 
     /// Where in the body to start a prefetch: once the last one is used up, but ahead of the last dot.
     fn prefetch_place(&self, load: &Load, last_dot: Option<OpId>) -> usize {
-        let function = &*self.cursor.function;
+        let function = &*self.builder.function;
         let loaded = function[load.op].results[0];
         let last_use = self.original.ops.iter().rposition(|&op| function[op].operands.contains(&loaded));
         let last_dot = self.original.ops.iter().position(|&op| Some(op) == last_dot);

@@ -1,14 +1,12 @@
 //! Says where shared memory and registers went, and what would fit.
 
+use super::MOST_THREADS;
 use crate::{
-    Change, Diagnostic, Kernel, RemarkKind, SharedBuffer, backend,
+    Change, Diagnostic, Kernel, RemarkKind, SharedBuffer, Span,
     ir::{Function, OpKind, Type},
     passes::Context,
     prose,
 };
-
-/// The 32-bit registers in the file of an NVIDIA SM.
-const NVIDIA_REGISTER_FILE: u32 = 65536;
 
 /// Labels the buffers that are worth naming: all but the smallest of many.
 fn itemise(diagnostic: Diagnostic, buffers: &[SharedBuffer]) -> Diagnostic {
@@ -28,11 +26,11 @@ fn itemise(diagnostic: Diagnostic, buffers: &[SharedBuffer]) -> Diagnostic {
     })
 }
 
-fn span_of_largest(buffers: &[SharedBuffer]) -> crate::Span {
+fn span_of_largest(buffers: &[SharedBuffer]) -> Span {
     buffers.iter().max_by_key(|buffer| buffer.bytes).map(|buffer| buffer.span).unwrap_or_default()
 }
 
-pub(crate) fn does_not_fit(cx: &Context, needed: u32, buffers: &[SharedBuffer]) -> Diagnostic {
+pub(super) fn does_not_fit(cx: &Context, needed: u32, buffers: &[SharedBuffer]) -> Diagnostic {
     let (target, limit) = (cx.target, cx.target.shared_limit());
     let message = format!("even one stage needs {needed} B of shared memory, and {target} allows {limit} B");
     let error = Diagnostic::error("shared-memory-limit", span_of_largest(buffers), message)
@@ -41,7 +39,7 @@ pub(crate) fn does_not_fit(cx: &Context, needed: u32, buffers: &[SharedBuffer]) 
 }
 
 /// `overflow` is what the first attempt needed, if that did not fit.
-pub(crate) fn describe(
+pub(super) fn describe(
     function: &Function,
     cx: &Context,
     kernel: &Kernel,
@@ -117,7 +115,7 @@ fn occupancy(function: &Function, kernel: &Kernel) -> Diagnostic {
 }
 
 fn spill(function: &Function, kernel: &Kernel) -> Diagnostic {
-    let (limit, bytes) = (backend::register_limit(kernel.target, kernel.num_warps), kernel.resources.spill_bytes);
+    let (limit, bytes) = (kernel.target.register_limit(kernel.num_warps), kernel.resources.spill_bytes);
     let registers = |ty: &Type| {
         ty.layout().map_or(0, |layout| (layout.register_count() as u32 * ty.elem.storage().bytes()).div_ceil(4))
     };
@@ -139,12 +137,9 @@ fn spill(function: &Function, kernel: &Kernel) -> Diagnostic {
     };
     message += &format!(": this {} value alone needs {} registers per thread", prose::shape(&ty.shape), registers(ty));
     let warning = Diagnostic::warning("register-spill", RemarkKind::Missed, span, message).field("bytes", bytes);
-    let (all, file) = (
-        registers(ty) * kernel.threads,
-        if kernel.resources.estimated { NVIDIA_REGISTER_FILE } else { 2 * NVIDIA_REGISTER_FILE },
-    );
+    let (all, file) = (registers(ty) * kernel.threads, kernel.target.registers_per_core());
     let can_spread =
-        backend::register_limit(kernel.target, 2 * kernel.num_warps) * 2 > limit + limit / 8 && kernel.threads < 1024;
+        kernel.target.register_limit(2 * kernel.num_warps) * 2 > limit + limit / 8 && kernel.threads < MOST_THREADS;
     warning.note(match (all >= file, can_spread) {
         (true, _) => format!("it takes {all} registers in all, which fills the {file}-register file, so more warps cannot cure it: loop over smaller blocks"),
         (_, true) => "use more warps, so that each thread holds less, or loop over smaller blocks".into(),

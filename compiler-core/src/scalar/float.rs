@@ -1,6 +1,12 @@
 //! Exact conversion between `f64` and the bits of every element type.
 
-use super::{Rounding, Scalar};
+use super::Scalar;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Rounding {
+    NearestEven,
+    TowardZero,
+}
 
 /// How a format spends its top exponent.
 #[derive(Clone, Copy, PartialEq, Eq)]

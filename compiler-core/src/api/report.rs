@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Diagnostic, Scalar, Severity, Span, Target};
 
+/// Everything that came of one source.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Compilation {
@@ -39,6 +40,7 @@ impl Listing {
     }
 }
 
+/// The IR as one pass left it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Stage {
@@ -48,6 +50,7 @@ pub struct Stage {
     pub ir: Listing,
 }
 
+/// A compiled kernel, how to launch it, and what was decided for it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Kernel {
@@ -70,6 +73,7 @@ pub struct Kernel {
     pub shared_accesses: Vec<SharedAccess>,
 }
 
+/// One of the kernel's parameters, as a launch sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Parameter {
@@ -100,6 +104,7 @@ pub struct DotReport {
     pub candidates: Vec<Candidate>,
 }
 
+/// An instruction that was weighed for a dot.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Candidate {
@@ -110,6 +115,7 @@ pub struct Candidate {
     pub rejection: Option<String>,
 }
 
+/// A stretch of shared memory, and what it is for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SharedBuffer {
@@ -124,6 +130,7 @@ pub struct SharedBuffer {
     pub lifetime: [u32; 2],
 }
 
+/// What a kernel takes of one SM or CU.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Resources {

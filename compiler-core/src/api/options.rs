@@ -2,10 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::PythonOptions;
 use crate::Target;
-pub use crate::python::{
-    Constant, PythonKernel, PythonOptions, PythonParameter, Specialization, python_kernels, python_to_ir,
-};
 
 /// What a source is written in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

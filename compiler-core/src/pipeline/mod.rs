@@ -1,11 +1,13 @@
 //! The one list of passes.
 
+mod resource_remarks;
+
 use crate::{
     Compilation, Diagnostic, Kernel, Options, Severity, SharedBuffer, Span, Stage, Vendor, backend,
     ir::{Function, Module},
     legalize, lint, lower, nvvm,
     passes::{Budget, Context, combine, dots, induction, layouts, loops, simplify, stage_operands},
-    program, resource_remarks, syntax, thread, verify,
+    program, syntax, thread, verify,
 };
 
 const MOST_STAGES: u32 = 16;

@@ -1,0 +1,11 @@
+//! The plain data that callers pass in and get back. It is kept apart from the IR, which is free to change.
+
+mod interpretation;
+mod options;
+mod python;
+mod report;
+
+pub use interpretation::*;
+pub use options::*;
+pub use python::*;
+pub use report::*;
