@@ -48,6 +48,34 @@ test("decisions", async (t) => {
   });
 });
 
+test("a diff whose texts change while they are compared shows the new ones", async (t) => {
+  const ui = await open(t, "#example=matmul.ttir");
+  const { page } = ui;
+  await ui.click("Pin");
+  await ui.choose("Target", "sm_80");
+  await page.locator("#diff .line-insert").first().waitFor();
+  // Monaco's messages to its worker are held back from its next request for a diff. The page's own are strings.
+  await page.evaluate(() => {
+    const post = Worker.prototype.postMessage;
+    window.held = [];
+    Worker.prototype.postMessage = function (...all) {
+      const hold = typeof all[0] !== "string" && (window.held.length > 0 || all[0].method === "$computeDiff");
+      if (hold) window.held.push([this, all]);
+      else post.apply(this, all);
+    };
+    window.release = () => {
+      Worker.prototype.postMessage = post;
+      for (const [worker, all] of window.held) post.apply(worker, all);
+    };
+  });
+  await ui.choose("Target", "sm_75");
+  await page.waitForFunction(() => window.held.length > 0);
+  await ui.inEditor("source", (editor) => editor.executeEdits("test", [{ range: editor.getModel().getFullModelRange(), text: "tt.func public @short() {\n  tt.return\n}\n" }]));
+  await ui.settled();
+  await page.evaluate(() => window.release());
+  await page.waitForFunction(() => monaco.editor.getDiffEditors()[0].getLineChanges()?.at(-1)?.modifiedEndLineNumber < 50);
+});
+
 test("generated code", async (t) => {
   const ui = await open(t, "#example=matmul.ttir");
   const { page } = ui;

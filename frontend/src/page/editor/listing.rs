@@ -1,16 +1,15 @@
 //! The read-only editor that shows generated code, alone or as a diff, linked line by line to the source.
 
 use std::cell::OnceCell;
-use std::rc::Rc;
 
 use leptos::html;
 use leptos::prelude::*;
 use serde_json::json;
 use wasm_bindgen::prelude::*;
 
-use super::monaco::{self, DiffEditor, Editor, Model, SelectionEvent, callback, with_field};
+use super::diff::Diff;
+use super::monaco::{self, Editor, SelectionEvent, callback};
 use super::{highlight, options};
-use crate::browser::to_js;
 use crate::{App, Place, glossary};
 
 #[derive(Clone, Default, PartialEq)]
@@ -28,29 +27,21 @@ pub(crate) fn listing_view(app: App, shown: Memo<Shown>) -> AnyView {
     let (plain, diff) = (NodeRef::<html::Div>::new(), NodeRef::<html::Div>::new());
     plain.on_load(move |parent| {
         let editor = monaco::create(&parent, &options(json!({ "readOnly": true, "ariaLabel": "Generated code" })));
-        let (model, baseline) = (editor.model(), monaco::create_model(""));
         // Most visits never open a diff, and its editor needs a worker of its own.
-        let diff_editor = Rc::new(OnceCell::new());
-        let modified = monaco::create_model("");
+        let diff_editor = OnceCell::new();
         link(app, shown, editor.clone(), false);
         let owner = Owner::current().unwrap_or_default();
         Effect::new(move || {
             let shown_now = shown.read();
             let (Some(before), Some(parent)) = (&shown_now.baseline, diff.get()) else {
-                let top = editor.scroll_top();
-                set(&model, &shown_now.text, shown_now.language);
-                return editor.set_scroll_top(top);
+                return show(&editor, &shown_now);
             };
-            let changed =
-                set(&baseline, before, shown_now.language) | set(&modified, &shown_now.text, shown_now.language);
-            let diff_editor: &DiffEditor = diff_editor.get_or_init(|| {
-                let diff_editor = create_diff_editor(&parent, &baseline, &modified);
-                owner.with(|| link(app, shown, diff_editor.modified_editor(), true));
+            let diff_editor = diff_editor.get_or_init(|| {
+                let diff_editor = Diff::new(&parent);
+                owner.with(|| link(app, shown, diff_editor.after(), true));
                 diff_editor
             });
-            if changed {
-                diff_editor.reveal_first_difference();
-            }
+            diff_editor.show([before, &shown_now.text], shown_now.language);
         });
     });
     let is_diff = Memo::new(move |_| shown.read().baseline.is_some());
@@ -61,27 +52,14 @@ pub(crate) fn listing_view(app: App, shown: Memo<Shown>) -> AnyView {
     .into_any()
 }
 
-/// Whether the text changed.
-fn set(model: &Model, text: &str, language: &str) -> bool {
-    monaco::set_model_language(model, language);
-    let changed = model.text(monaco::LINE_FEED) != text;
-    if changed {
-        model.set_text(text);
+/// Replaces the text, and keeps the reader's place.
+fn show(editor: &Editor, shown: &Shown) {
+    let (model, top) = (editor.model(), editor.scroll_top());
+    monaco::set_model_language(&model, shown.language);
+    if model.text(monaco::LINE_FEED) != shown.text {
+        model.set_text(&shown.text);
+        editor.set_scroll_top(top);
     }
-    changed
-}
-
-fn create_diff_editor(parent: &web_sys::HtmlElement, before: &Model, after: &Model) -> DiffEditor {
-    let own = json!({
-        "readOnly": true,
-        "renderSideBySide": false,
-        "renderGutterMenu": false,
-        "originalAriaLabel": "Code before",
-        "modifiedAriaLabel": "Code after",
-    });
-    let editor = monaco::create_diff_editor(parent, &options(own));
-    editor.set_models(&with_field(with_field(to_js(&json!({})), "original", before), "modified", after));
-    editor
 }
 
 /// Lights up the lines that come from the selected source lines, and selects the source of the line under the cursor.

@@ -1,5 +1,6 @@
 //! The page's Monaco editors: one for the source, and one for generated code.
 
+mod diff;
 mod language;
 mod listing;
 mod monaco;

@@ -29,7 +29,7 @@ extern "C" {
     #[wasm_bindgen(js_name = createDiffEditor)]
     pub(super) fn create_diff_editor(parent: &HtmlElement, options: &JsValue) -> DiffEditor;
     #[wasm_bindgen(js_name = createModel)]
-    pub(super) fn create_model(text: &str) -> Model;
+    pub(super) fn create_model(text: &str, language: &str) -> Model;
     #[wasm_bindgen(js_name = setModelLanguage)]
     pub(super) fn set_model_language(model: &Model, language: &str);
     #[wasm_bindgen(js_name = setModelMarkers)]
@@ -80,15 +80,23 @@ extern "C" {
     pub(super) fn on_selection_change(this: &Editor, listener: &Function);
 
     pub(super) type DiffEditor;
+    #[wasm_bindgen(method, js_name = createViewModel)]
+    pub(super) fn compare(this: &DiffEditor, models: &JsValue) -> Comparison;
     #[wasm_bindgen(method, js_name = setModel)]
-    pub(super) fn set_models(this: &DiffEditor, models: &JsValue);
+    pub(super) fn show(this: &DiffEditor, comparison: &Comparison);
     #[wasm_bindgen(method, js_name = getModifiedEditor)]
     pub(super) fn modified_editor(this: &DiffEditor) -> Editor;
     #[wasm_bindgen(method, js_name = revealFirstDiff)]
     pub(super) fn reveal_first_difference(this: &DiffEditor);
 
+    pub(super) type Comparison;
+    #[wasm_bindgen(method)]
+    pub(super) fn dispose(this: &Comparison);
+
     #[derive(Clone)]
     pub(super) type Model;
+    #[wasm_bindgen(method)]
+    pub(super) fn dispose(this: &Model);
     #[wasm_bindgen(method, getter)]
     pub(super) fn uri(this: &Model) -> JsValue;
     #[wasm_bindgen(method, js_name = getValue)]
