@@ -1,4 +1,6 @@
-// Measures the size of the first load, the time from a keystroke to updated panes, and how smooth typing stays.
+// Measures the size of the first load, the compiler's time, the time from a keystroke to updated panes, and how smooth
+// typing stays. With Triton in the Python that TILESCOPE_PYTHON names, it times Triton's compiler beside ours.
+import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, readdirSync } from "node:fs";
 import path from "node:path";
 import { gzipSync } from "node:zlib";
@@ -18,7 +20,24 @@ function reportSize(urls) {
   console.log(`first load: ${(sizes.reduce((sum, [, size]) => sum + size, 0) / 1e6).toFixed(2)} MB with gzip\n`);
 }
 
-/** From the key event to the end of the first frame that shows the new result. */
+/** Runs in the page before it loads, and keeps the time that the compiler's worker reports with each answer. */
+function watchCompiler() {
+  window.Worker = class extends Worker {
+    constructor(...all) {
+      super(...all);
+      this.addEventListener("message", ({ data }) => (window.compileTime = Number(/"elapsed_ms":([\d.]+)}$/.exec(data.slice?.(-60))?.[1] ?? window.compileTime)));
+    }
+  };
+}
+
+/** Triton's milliseconds from IR to assembly, by kernel. */
+function tritonTimes(target, folders) {
+  const script = path.join(root, "bench/triton_compile_time.py");
+  const output = execFileSync(process.env.TILESCOPE_PYTHON, [script, target, ...folders], { encoding: "utf8" });
+  return output.trim().split("\n").map((line) => Number(line.split("\t")[1]));
+}
+
+/** The compiler's time, and that from the key event to the end of the first frame that shows the new result. */
 async function keystroke({ page }) {
   await page.evaluate(() => {
     const app = document.querySelector(".app");
@@ -35,7 +54,7 @@ async function keystroke({ page }) {
     });
   });
   await page.keyboard.press("x");
-  return page.evaluate(() => window.latency);
+  return page.evaluate(async () => ({ panes: await window.latency, compiler: window.compileTime }));
 }
 
 /** Each keystroke goes into the kernel's name, so that the assembly changes and every open pane is redrawn. */
@@ -48,23 +67,23 @@ async function load(ui, folder, target) {
   await ui.cursorTo("@");
 }
 
-async function reportLatency(ui) {
+async function reportLatency(ui, target) {
   const kernels = path.join(root, "bench/kernels");
-  const names = readdirSync(kernels).filter((name) => existsSync(path.join(kernels, name, "kernel.ttir")));
-  const table = Object.fromEntries(names.map((name) => [name, {}]));
-  const targets = ["sm_90", "gfx942"];
-  for (const target of targets) {
-    for (const name of names) {
-      await load(ui, path.join(kernels, name), target);
-      const times = [];
-      while (times.length < WARM_UP + SAMPLES) times.push(await keystroke(ui));
-      await ui.sees("Compiled in your browser");
-      table[name][target] = Math.round(quantile(times.slice(WARM_UP), 0.5));
-    }
+  const folders = readdirSync(kernels).map((name) => path.join(kernels, name)).filter((folder) => existsSync(path.join(folder, "kernel.ttir")));
+  const triton = process.env.TILESCOPE_PYTHON && tritonTimes(target, folders);
+  const rows = [];
+  for (const [index, folder] of folders.entries()) {
+    await load(ui, folder, target);
+    const times = [];
+    while (times.length < WARM_UP + SAMPLES) times.push(await keystroke(ui));
+    await ui.sees("Compiled in your browser");
+    const [panes, compiler] = ["panes", "compiler"].map((part) => quantile(times.slice(WARM_UP).map((time) => time[part]), 0.5));
+    rows.push({ panes, compiler, ...(triton && { Triton: triton[index], "Triton / compiler": triton[index] / compiler }) });
   }
-  table.geomean = Object.fromEntries(targets.map((target) => [target, Math.round(geomean(names.map((name) => table[name][target])))]));
-  console.log(`keystroke to updated panes, median of ${SAMPLES}, ms`);
-  console.table(table);
+  const summary = Object.fromEntries(Object.keys(rows[0]).map((column) => [column, geomean(rows.map((row) => row[column]))]));
+  const rounded = (row) => Object.fromEntries(Object.entries(row).map(([column, value]) => [column, Number(value.toFixed(1))]));
+  console.log(`${target}: keystroke to updated panes, and the compiler's part of it; median of ${SAMPLES}, ms`);
+  console.table({ ...Object.fromEntries(folders.map((folder, index) => [path.basename(folder), rounded(rows[index])])), geomean: rounded(summary) });
 }
 
 async function reportSmoothness(ui, corpus) {
@@ -86,11 +105,14 @@ async function reportSmoothness(ui, corpus) {
 
 const [browser, host] = await Promise.all([launchBrowser(), staticHost()]);
 const requested = [];
-const prepare = (page) => page.context().on("request", (request) => request.url().startsWith(host.url) && requested.push(request.url()));
+async function prepare(page) {
+  page.context().on("request", (request) => request.url().startsWith(host.url) && requested.push(request.url()));
+  await page.addInitScript(watchCompiler);
+}
 const ui = await Playground.open(browser, host.url, { prepare });
 await ui.page.waitForLoadState("networkidle");
 reportSize(requested);
-await reportLatency(ui);
+for (const target of ["sm_90", "gfx942"]) await reportLatency(ui, target);
 await reportSmoothness(ui, process.env.TILESCOPE_CORPUS);
 await browser.close();
 host.close();

@@ -36,6 +36,11 @@ pub fn serve<Q: DeserializeOwned + 'static, A: Serialize + 'static>(answer: fn(Q
     post(READY);
 }
 
+/// Milliseconds since the worker began, to a tenth.
+pub fn now_ms() -> f64 {
+    scope().performance().expect("every worker has a clock").now()
+}
+
 fn scope() -> DedicatedWorkerGlobalScope {
     js_sys::global().unchecked_into()
 }
