@@ -58,10 +58,14 @@ impl Token {
         &self.0
     }
 
-    /// Takes the same time wherever the first difference lies.
     pub(crate) fn matches(&self, offered: &str) -> bool {
-        self.0.as_bytes().ct_eq(offered.as_bytes()).into()
+        equal_in_constant_time(self.0.as_bytes(), offered.as_bytes())
     }
+}
+
+/// Does the same work wherever the first difference lies, so that its time gives nothing away.
+fn equal_in_constant_time<Byte: ConstantTimeEq>(a: &[Byte], b: &[Byte]) -> bool {
+    a.ct_eq(b).into()
 }
 
 impl FromStr for Token {
@@ -78,5 +82,31 @@ impl FromStr for Token {
 impl fmt::Debug for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Token(..)")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    /// A byte that counts how often it is compared.
+    struct Counted<'a>(u8, &'a Cell<usize>);
+
+    impl ConstantTimeEq for Counted<'_> {
+        fn ct_eq(&self, other: &Self) -> subtle::Choice {
+            self.1.set(self.1.get() + 1);
+            self.0.ct_eq(&other.0)
+        }
+    }
+
+    #[test]
+    fn every_byte_of_a_token_is_compared_wherever_it_differs() {
+        for (offered, equal) in [(b"Secret", false), (b"secRet", false), (b"secreT", false), (b"secret", true)] {
+            let count = Cell::new(0);
+            let [token, offered] = [b"secret", offered].map(|text| text.map(|byte| Counted(byte, &count)));
+            assert_eq!((equal_in_constant_time(&token, &offered), count.get()), (equal, 6));
+        }
     }
 }

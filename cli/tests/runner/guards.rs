@@ -107,36 +107,53 @@ async fn only_listed_pages_are_let_in() {
     assert_eq!(preflight("https://other.example").await, None);
 }
 
-#[tokio::test]
-async fn a_job_past_a_limit_is_refused_and_one_at_it_runs() {
-    let daemon = Daemon::start(&["--max-body", "1", "--max-memory", "2", "--max-programs", "2"]);
-    let with = |change: &dyn Fn(&mut Job)| {
-        let mut job = quick_job();
-        change(&mut job);
-        job
-    };
-    let bytes = |job: &mut Job, total: u64| job.launch.buffers.get_mut("x").unwrap().len = total / 4 - 256;
+fn job_of_bytes(total: u64) -> Job {
+    let mut job = quick_job();
+    job.launch.buffers.get_mut("x").unwrap().len = total / 4 - 256;
+    job
+}
 
-    assert_quick_result(&daemon.run(&with(&|job| bytes(job, 2 << 20))).await.unwrap());
-    let cases = [
-        (with(&|job| bytes(job, (2 << 20) + 4)), 422, "this runner allows 2097152"),
-        (with(&|job| job.launch.buffers.get_mut("x").unwrap().len = 1 << 62), 422, "this runner allows 2097152"),
-        (with(&|job| job.launch.grid = [1, 1, 3]), 422, "the grid has 3 programs"),
-        (with(&|job| job.launch.grid = [1 << 31, 1 << 31, 4]), 422, "this runner allows 2"),
-        (
-            with(&|job| {
-                bytes(job, 2 << 20);
-                job.return_data = true
-            }),
-            422,
-            "returns at most 1048576",
-        ),
-        (with(&|job| drop(job.data.insert("x".into(), Bytes(vec![0; 3 << 18])))), 413, "larger than the 1048576 bytes"),
-    ];
-    for (job, expected_status, expected) in cases {
-        let (status, message) = refusal(&daemon, &job).await;
-        assert!(status == expected_status && message.contains(expected), "{status}: {message}");
-    }
+async fn assert_refused(daemon: &Daemon, job: &Job, expected_status: u16, expected: &str) {
+    let (status, message) = refusal(daemon, job).await;
+    assert!(status == expected_status && message.contains(expected), "{status}: {message}");
+}
+
+#[tokio::test]
+async fn buffers_past_the_memory_limit_are_refused() {
+    let daemon = Daemon::start(&["--max-memory", "2"]);
+    assert_quick_result(&daemon.run(&job_of_bytes(2 << 20)).await.unwrap());
+    assert_refused(&daemon, &job_of_bytes((2 << 20) + 4), 422, "this runner allows 2097152").await;
+    let mut job = quick_job();
+    job.launch.buffers.get_mut("x").unwrap().len = 1 << 62;
+    assert_refused(&daemon, &job, 422, "this runner allows 2097152").await;
+}
+
+#[tokio::test]
+async fn a_grid_past_its_limit_is_refused() {
+    let daemon = Daemon::start(&["--max-programs", "2"]);
+    let mut job = quick_job();
+    assert_quick_result(&daemon.run(&job).await.unwrap());
+    job.launch.grid = [1, 1, 3];
+    assert_refused(&daemon, &job, 422, "the grid has 3 programs").await;
+    job.launch.grid = [1 << 31, 1 << 31, 4];
+    assert_refused(&daemon, &job, 422, "this runner allows 2").await;
+}
+
+#[tokio::test]
+async fn a_request_past_the_body_limit_is_refused() {
+    let daemon = Daemon::start(&["--max-body", "1"]);
+    let mut job = job_of_bytes(2 << 20);
+    assert_quick_result(&daemon.run(&job).await.unwrap());
+    job.data.insert("x".into(), Bytes(vec![0; 3 << 18]));
+    assert_refused(&daemon, &job, 413, "larger than the 1048576 bytes").await;
+}
+
+#[tokio::test]
+async fn a_result_past_the_body_limit_is_refused() {
+    let daemon = Daemon::start(&["--max-body", "1"]);
+    let mut job = job_of_bytes(2 << 20);
+    job.return_data = true;
+    assert_refused(&daemon, &job, 422, "returns at most 1048576").await;
 }
 
 #[tokio::test]
