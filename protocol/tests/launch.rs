@@ -1,3 +1,5 @@
+//! Launch files, as people write them.
+
 use tilescope_protocol::{Arg, DType, Init, Launch, Number};
 
 const LAUNCH: &str = r#"{

@@ -191,9 +191,11 @@ pub struct SharedAccess {
     pub offsets: Vec<u32>,
     /// The same, were the tile not swizzled.
     pub unswizzled_offsets: Vec<u32>,
-    /// How many lanes the hardware serves at once.
-    pub lanes_per_phase: u32,
-    /// The most different words that those lanes ask of one bank: 1 is free of conflicts.
+    /// How many four-byte banks it meets.
+    pub banks: u32,
+    /// The sets of lanes that the hardware serves at once.
+    pub phases: Vec<Vec<u32>>,
+    /// The most different words that the lanes of one phase ask of one bank: 1 is free of conflicts.
     pub conflict_ways: u32,
     pub unswizzled_conflict_ways: u32,
 }

@@ -1,6 +1,6 @@
 //! Where in shared memory each element is, and how to choose that so that banks do not conflict.
 
-use super::{Bases, Side, Transfer, apply, bits_of, invert_permutation, transfer::BANK_ROW_BYTES, union};
+use super::{Bases, Side, Transfer, apply, bits_of, invert_permutation, rank, union};
 
 /// A one-to-one map from an element's index to its offset, in elements, from the start of its tile.
 ///
@@ -76,7 +76,7 @@ impl SharedLayout {
         let phases = sides.map(|side| Transfer::new(&plain, side, element_bytes).phase());
         let mut placed = union(&unit);
         let mut place_until = |order: &mut Bases, bytes: u32| {
-            for bit in phases[0].iter().chain(&phases[1]).copied().chain(bits_of(count - 1)) {
+            for bit in phases.iter().flatten().copied().chain([count - 1]).flat_map(bits_of) {
                 if bit & !placed != 0 && element_bytes << order.len() < bytes {
                     placed |= bit;
                     order.push(bit);
@@ -86,12 +86,21 @@ impl SharedLayout {
         // Lanes that share a word do not conflict, so the swizzle moves whole words.
         place_until(&mut unit, 4);
         let mut row = unit.clone();
-        place_until(&mut row, BANK_ROW_BYTES);
+        place_until(&mut row, sides[1].banks.row_bytes());
         let mut layout = Self::plain(count, &row);
-        // The first side now differs in bank bits. Give each of the second's other lanes a bank bit that it lacks.
-        let free_banks = (unit.len()..row.len()).filter(|&at| !phases[1].contains(&row[at]));
-        for (bit, bank) in phases[1].iter().filter(|&bit| bit & !placed != 0).zip(free_banks) {
-            layout.offsets[bit.ilog2() as usize] ^= 1 << bank;
+        // The first side now differs in bank bits. Each of the second's other bits gets one that parts more of its lanes.
+        let banks_reached = |layout: &Self| {
+            rank(phases[1].iter().map(|&index| (layout.offset(index) % (1 << row.len())) >> unit.len()))
+        };
+        for bit in phases[1].iter().copied().flat_map(bits_of).filter(|bit| bit & !placed != 0) {
+            let (at, before) = (bit.ilog2() as usize, banks_reached(&layout));
+            for bank in unit.len()..row.len() {
+                layout.offsets[at] ^= 1 << bank;
+                if banks_reached(&layout) > before {
+                    break;
+                }
+                layout.offsets[at] ^= 1 << bank;
+            }
         }
         layout
     }
@@ -100,13 +109,13 @@ impl SharedLayout {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::layout::Layout;
+    use crate::{Target, layout::Layout, target::Banks};
 
     #[test]
     fn a_transpose_is_free_of_conflicts() {
         let rows = Layout::blocked(&[64, 64], &[1, 4], &[2, 16], &[4, 1], &[1, 0]);
         let columns = Layout::blocked(&[64, 64], &[1, 1], &[32, 1], &[2, 2], &[0, 1]);
-        let sides = [&rows, &columns].map(|layout| Side { layout, matrices: false });
+        let sides = [&rows, &columns].map(|layout| Side { layout, matrices: false, banks: Banks::IN_ORDER });
         let shared = SharedLayout::between(4096, 4, sides, &[]);
         let mut offsets: Vec<u32> = (0..4096).map(|index| shared.offset(index)).collect();
         offsets.sort_unstable();
@@ -116,6 +125,22 @@ mod tests {
         }
         let row_major = SharedLayout::plain(4096, &[]);
         assert_eq!(Transfer::new(&row_major, sides[1], 4).conflict_ways(&row_major), 32);
+    }
+
+    #[test]
+    fn wide_reads_down_columns_are_free_of_conflicts_in_each_amd_order_of_lanes() {
+        for (target, row_major_ways) in [(Target::Gfx942, 8), (Target::Gfx950, 16)] {
+            let rows = Layout::blocked(&[64, 128], &[1, 8], &[4, 16], &[1, 1], &[1, 0]);
+            let columns = Layout::blocked(&[64, 128], &[1, 8], &[64, 1], &[1, 1], &[1, 0]);
+            let sides = [Side::writer(&rows, target), Side::reader(&columns, target)];
+            let ways = |shared: &SharedLayout| sides.map(|side| Transfer::new(shared, side, 2).conflict_ways(shared));
+            let shared = SharedLayout::between(64 * 128, 2, sides, &[]);
+            assert_eq!(
+                (ways(&shared), ways(&SharedLayout::plain(64 * 128, &[]))),
+                ([1, 1], [1, row_major_ways]),
+                "{target}"
+            );
+        }
     }
 
     #[test]

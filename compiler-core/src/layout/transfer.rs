@@ -1,9 +1,7 @@
 //! How a tile moves between registers and shared memory: the widest instruction that fits, and the banks it meets.
 
-use super::{Bases, Layout, SharedLayout, rank};
-
-/// 32 banks of four bytes.
-pub(super) const BANK_ROW_BYTES: u32 = 128;
+use super::{Bases, Layout, SharedLayout, apply, rank};
+use crate::target::{Banks, Target};
 
 /// The registers that write or read a tile.
 #[derive(Clone, Copy)]
@@ -11,9 +9,18 @@ pub(crate) struct Side<'a> {
     pub layout: &'a Layout,
     /// Whether `stmatrix` or `ldmatrix` is to be had.
     pub matrices: bool,
+    pub banks: Banks,
 }
 
-impl Side<'_> {
+impl<'a> Side<'a> {
+    pub(crate) fn writer(layout: &'a Layout, target: Target) -> Self {
+        Self { layout, matrices: target.is_nvidia_since(Target::Sm90), banks: Banks::IN_ORDER }
+    }
+
+    pub(crate) fn reader(layout: &'a Layout, target: Target) -> Self {
+        Self { layout, matrices: target.is_nvidia_since(Target::Sm75), banks: target.gpu().reads }
+    }
+
     /// The index bits that would make a 16-byte matrix row: plainly, and then transposed.
     pub(super) fn matrix_rows(self, element_bytes: u32) -> impl Iterator<Item = Bases> {
         [false, true].into_iter().filter_map(move |transposed| self.matrix_row(element_bytes, transposed))
@@ -42,6 +49,7 @@ pub(crate) struct Transfer {
     pub bytes: u32,
     /// For `ldmatrix` and `stmatrix`, whether they transpose.
     pub matrix: Option<bool>,
+    pub banks: Banks,
     element_bytes: u32,
     instructions: u32,
 }
@@ -68,38 +76,49 @@ impl Transfer {
                     lanes,
                     bytes: 16,
                     matrix: Some(transposed),
-                    ..Self::vector(layout, elements, element_bytes)
+                    ..Self::vector(side, elements, element_bytes)
                 };
             }
         }
-        Self::vector(layout, vector, element_bytes)
+        Self::vector(side, vector, element_bytes)
     }
 
     /// A plain access in which each lane covers the index bits in `elements`.
-    pub(crate) fn vector(layout: &Layout, elements: Bases, element_bytes: u32) -> Self {
+    pub(crate) fn vector(Side { layout, banks, .. }: Side, elements: Bases, element_bytes: u32) -> Self {
         let (bytes, instructions) =
             (element_bytes << elements.len(), (layout.register_count() >> elements.len()) as u32);
-        Self { elements, lanes: layout.lanes.clone(), bytes, matrix: None, element_bytes, instructions }
+        Self { elements, lanes: layout.lanes.clone(), bytes, matrix: None, banks, element_bytes, instructions }
     }
 
-    /// The index bits in which the lanes that are served together differ.
+    /// The indices of the lanes that are served together differ by XORs of these.
     pub(super) fn phase(&self) -> Bases {
-        self.lanes[..self.lanes_per_phase().ilog2() as usize].into()
+        self.banks.phase(self.bytes).iter().map(|&lanes| apply(&self.lanes, lanes)).collect()
     }
 
-    pub(crate) fn lanes_per_phase(&self) -> u32 {
-        BANK_ROW_BYTES / self.bytes.max(4)
+    /// The lanes of each phase, in order.
+    pub(crate) fn phases(&self) -> Vec<Vec<u32>> {
+        let differences = self.banks.phase(self.bytes);
+        let mut phases: Vec<Vec<u32>> = Vec::new();
+        for first in 0..1 << self.lanes.len() {
+            if !phases.iter().any(|phase| phase.contains(&first)) {
+                let mut phase: Vec<u32> =
+                    (0..1 << differences.len()).map(|at| first ^ apply(differences, at)).collect();
+                phase.sort_unstable();
+                phases.push(phase);
+            }
+        }
+        phases
     }
 
     /// The most different words that the lanes served together ask of one bank.
     pub(crate) fn conflict_ways(&self, shared: &SharedLayout) -> u32 {
         let words = self.phase().into_iter().map(|index| shared.offset(index) * self.element_bytes / 4);
-        1 << (rank(words.clone()) - rank(words.map(|word| word % (BANK_ROW_BYTES / 4))))
+        1 << (rank(words.clone()) - rank(words.map(|word| word % self.banks.count)))
     }
 
     /// Passes through the banks, plus one for issuing each instruction.
     pub(super) fn cost(&self, shared: &SharedLayout) -> u32 {
         let warp_bytes = (self.element_bytes << self.elements.len()).max(4) << self.lanes.len();
-        self.instructions * (warp_bytes / BANK_ROW_BYTES * self.conflict_ways(shared) + 1)
+        self.instructions * (warp_bytes / self.banks.row_bytes() * self.conflict_ways(shared) + 1)
     }
 }

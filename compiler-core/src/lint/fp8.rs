@@ -6,15 +6,10 @@ use crate::{
     ir::{Cast, Elementwise, Op, OpKind, Scalar},
 };
 
-/// Each format, with the one that has the same fields in the other family.
-const TWINS: [(Scalar, Scalar); 4] = {
-    use Scalar::*;
-    [(F8E4M3, F8E4M3Fnuz), (F8E5M2, F8E5M2Fnuz), (F8E4M3Fnuz, F8E4M3), (F8E5M2Fnuz, F8E5M2)]
-};
-
 pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
     let mut found = Vec::new();
-    for (format, twin) in TWINS.into_iter().filter(|&(format, _)| !kernel.target.converts_fp8(format)) {
+    let formats = Scalar::ALL.into_iter().filter_map(|format| Some((format, format.fp8_twin()?)));
+    for (format, twin) in formats.filter(|&(format, _)| !kernel.target.converts_fp8(format)) {
         let converts = |op: &&&Op| {
             matches!(op.kind, OpKind::Elementwise(Elementwise::Cast(Cast::Float(_))))
                 && [op.operands[0], op.results[0]].iter().any(|&value| kernel.scalar(value) == format)
@@ -31,11 +26,6 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
     found
 }
 
-fn describe(scalar: Scalar) -> String {
-    let format = scalar.float_format().expect("fp8 is a float");
-    format!("{scalar} has bias {} and maximum {}", format.bias, scalar.decode(format.largest()))
-}
-
 fn report(target: Target, op: &Op, format: Scalar, twin: Scalar) -> Diagnostic {
     let has = Target::all().filter(|other| other.converts_fp8(format));
     let nearest = has.min_by_key(|other| other.vendor() != target.vendor()).expect("some target has each format");
@@ -44,7 +34,7 @@ fn report(target: Target, op: &Op, format: Scalar, twin: Scalar) -> Diagnostic {
         .note("the result is the same, and takes several instructions for each element")
         .field("format", format);
     if target.converts_fp8(twin) {
-        let difference = format!("{}, and {}", describe(twin), describe(format));
+        let difference = format!("{}, and {}", twin.describe_range(), format.describe_range());
         remark = remark
             .note(format!(
                 "{target} converts {twin}, but the data must be encoded again for it, not relabelled: {difference}"

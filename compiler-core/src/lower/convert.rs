@@ -103,10 +103,9 @@ impl Lowerer<'_> {
         let rounds = self.round_bits(count, columns.iter().map(|(scalar, _)| scalar.bytes()).sum(), from, to);
         let (part_from, part_to, part_count) = (from.without(rounds), to.without(rounds), count >> rounds.count_ones());
         // Threads that take turns cannot use stmatrix, which has no predicate.
-        let writer = Side {
-            matrices: self.side(from, true).matrices && rounds & !from.register_mask() == 0,
-            layout: &part_from,
-        };
+        let whole = self.side(from, true);
+        let writer =
+            Side { matrices: whole.matrices && rounds & !from.register_mask() == 0, layout: &part_from, ..whole };
         let reader = self.side(&part_to, false);
         let tiles: Vec<_> = (columns.iter())
             .map(|(scalar, _)| {

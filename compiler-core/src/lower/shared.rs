@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Lowerer, Tile, memory::groups};
 use crate::{
-    Scalar, SharedAccess, Target,
+    Scalar, SharedAccess,
     ir::{Op, OpId, Staging, Value},
     layout::{Bases, Layout, SharedLayout, Side, Transfer, apply, union},
     thread::{self, Access, BufferData, Int, Nvidia, Pure, Space, Touch, Val, Width},
@@ -42,12 +42,11 @@ impl Lowerer<'_> {
 
     /// How `layout` may write or read shared memory. Matrix instructions cannot be predicated by thread.
     pub(super) fn side<'l>(&self, layout: &'l Layout, write: bool) -> Side<'l> {
-        let matrices = if write {
-            self.cx.target.is_nvidia_since(Target::Sm90) && layout.copy_mask() == 0
-        } else {
-            self.cx.target.is_nvidia_since(Target::Sm75)
-        };
-        Side { layout, matrices }
+        if !write {
+            return Side::reader(layout, self.cx.target);
+        }
+        let side = Side::writer(layout, self.cx.target);
+        Side { matrices: side.matrices && layout.copy_mask() == 0, ..side }
     }
 
     pub(super) fn port(
@@ -86,7 +85,8 @@ impl Lowerer<'_> {
                 bytes_per_lane: transfer.bytes,
                 offsets: offsets(&shared),
                 unswizzled_offsets: offsets(&plain),
-                lanes_per_phase: transfer.lanes_per_phase(),
+                banks: transfer.banks.count,
+                phases: transfer.phases(),
                 conflict_ways: transfer.conflict_ways(&shared),
                 unswizzled_conflict_ways: transfer.conflict_ways(&plain),
             });
@@ -253,8 +253,8 @@ impl Lowerer<'_> {
     fn copy(&mut self, id: OpId, op: &Op) {
         let (layout, scalar, (tile, shared)) =
             (self.layout(op.operands[1]), self.scalar(op.operands[0]), self.tile(op.operands[0]));
-        let transfer =
-            Transfer::vector(&layout, self.cx.access(id).vector(layout.register_mask()).into(), scalar.bytes());
+        let vector = self.cx.access(id).vector(layout.register_mask()).into();
+        let transfer = Transfer::vector(self.side(&layout, true), vector, scalar.bytes());
         let port = self.port_for(tile, shared, &layout, scalar, transfer, true);
         let (pointers, mask) = (self.get(op.operands[1]), self.mask(op, 2, layout.register_count()));
         let is_owner = self.thread_has(layout.copy_mask(), 0);

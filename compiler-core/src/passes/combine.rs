@@ -12,6 +12,9 @@ use crate::{
 /// Below this side, moving the operands through shared memory costs more than the reduction does.
 const SMALLEST_DOT_SIDE: u32 = 16;
 
+/// How many ops back an addition looks for what it may be fused with. It keeps the search from being quadratic.
+const FUSION_REACH: usize = 256;
+
 const fn float(op: FloatOp) -> OpKind {
     OpKind::Elementwise(Elementwise::Float(op))
 }
@@ -85,7 +88,8 @@ fn as_matrices(function: &Function, reduce: &Op, factors: [Value; 2]) -> Result<
         Err(format!("only f32 is rewritten into a dot, and this multiplies {scalar} and sums {}", summed.elem.scalar()))
     } else if m.min(n).min(k) < SMALLEST_DOT_SIDE {
         Err(format!(
-            "at {m}x{n}x{k} a side is under {SMALLEST_DOT_SIDE}, too small to repay moving the operands through shared memory"
+            "at {m}x{n}x{k} a side is under {SMALLEST_DOT_SIDE}, too small to repay \
+             moving the operands through shared memory"
         ))
     } else {
         Ok((a, b, [m, n, k]))
@@ -111,7 +115,7 @@ pub(crate) fn fuse(function: &mut Function) {
                     ref kind => *kind == float(FloatOp::Mul) && function.ty(term).elem.scalar().bits() >= 32,
                 };
                 // Within one block only, so that work does not move into a loop.
-                let is_local = || function[block].ops.iter().rev().take(256).any(|&op| op == producer);
+                let is_local = || function[block].ops.iter().rev().take(FUSION_REACH).any(|&op| op == producer);
                 (fusable && users[term].len() == 1 && is_local()).then(|| (side, function[producer].clone(), other))
             });
             if let Some((side, producer, other)) = fused {

@@ -187,10 +187,7 @@ impl Stager<'_, '_> {
         }
         let to_source = invert_permutation(to_operand);
         let reader = plan.operand_layout(operand, order).mapped(|index| apply(&to_source, index));
-        let sides = [
-            Side { layout: writer, matrices: target.is_nvidia_since(Target::Sm90) },
-            Side { layout: &reader, matrices: target.is_nvidia_since(Target::Sm75) },
-        ];
+        let sides = [Side::writer(writer, target), Side::reader(&reader, target)];
         // An asynchronous copy cannot rearrange the vector that it moves.
         let copied = if target.is_nvidia_since(Target::Sm80) { loaded } else { &[] };
         SharedLayout::between(ty.count(), bytes, sides, copied)

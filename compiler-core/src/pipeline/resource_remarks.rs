@@ -8,11 +8,13 @@ use crate::{
     prose,
 };
 
+const MOST_LABELS: usize = 12;
+
 /// Labels the buffers that are worth naming: all but the smallest of many.
 fn itemise(diagnostic: Diagnostic, buffers: &[SharedBuffer]) -> Diagnostic {
     let mut largest: Vec<&SharedBuffer> = buffers.iter().collect();
     largest.sort_by_key(|buffer| std::cmp::Reverse(buffer.bytes));
-    largest.into_iter().take(12).fold(diagnostic, |diagnostic, buffer| {
+    largest.into_iter().take(MOST_LABELS).fold(diagnostic, |diagnostic, buffer| {
         let size = if buffer.slots > 1 {
             format!("{} buffers of {} B", buffer.slots, buffer.bytes / buffer.slots)
         } else {
@@ -77,7 +79,8 @@ fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buf
             buffers.iter().filter(|buffer| buffer.slots > 1).map(|buffer| format!("{} B", buffer.bytes / buffer.slots)),
         );
         let message = format!(
-            "{asked} stages need {needed} B of shared memory ({each} for each stage), over the {limit} B that {target} allows; using num_stages={fitted}, in {used} B"
+            "{asked} stages need {needed} B of shared memory ({each} for each stage), over the {limit} B that \
+             {target} allows; using num_stages={fitted}, in {used} B"
         );
         let warning =
             Diagnostic::warning("shared-memory-limit", RemarkKind::Missed, span, message).field("stages", fitted);
@@ -92,7 +95,8 @@ fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buf
         }
     } else {
         let message = format!(
-            "at its fastest this kernel needs {needed} B of shared memory, over the {limit} B that {target} allows; it fits in {used} B by storing operands again for each dot and converting layouts in small rounds"
+            "at its fastest this kernel needs {needed} B of shared memory, over the {limit} B that {target} \
+             allows; it fits in {used} B by storing operands again for each dot and converting layouts in small rounds"
         );
         Diagnostic::remark("shared-memory-tight", RemarkKind::Missed, span, message)
     };
@@ -138,10 +142,14 @@ fn spill(function: &Function, kernel: &Kernel) -> Diagnostic {
     message += &format!(": this {} value alone needs {} registers per thread", prose::shape(&ty.shape), registers(ty));
     let warning = Diagnostic::warning("register-spill", RemarkKind::Missed, span, message).field("bytes", bytes);
     let (all, file) = (registers(ty) * kernel.threads, kernel.target.registers_per_core());
+    // Twice the warps halve what each thread holds, which helps only if its limit falls by much less.
     let can_spread =
         kernel.target.register_limit(2 * kernel.num_warps) * 2 > limit + limit / 8 && kernel.threads < MOST_THREADS;
     warning.note(match (all >= file, can_spread) {
-        (true, _) => format!("it takes {all} registers in all, which fills the {file}-register file, so more warps cannot cure it: loop over smaller blocks"),
+        (true, _) => format!(
+            "it takes {all} registers in all, which fills the {file}-register file, so more warps cannot cure it: \
+             loop over smaller blocks"
+        ),
         (_, true) => "use more warps, so that each thread holds less, or loop over smaller blocks".into(),
         _ => "more warps would each get fewer registers: use smaller blocks".into(),
     })

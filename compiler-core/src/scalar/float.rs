@@ -65,6 +65,12 @@ impl Scalar {
         Some(FloatFormat { mantissa_bits, exponent_bits, bias, specials })
     }
 
+    /// For a message: what sets this float format apart from its twin.
+    pub(crate) fn describe_range(self) -> String {
+        let format = self.float_format().expect("only a float has a bias");
+        format!("{self} has bias {} and maximum {}", format.bias, self.decode(format.largest()))
+    }
+
     /// The number that `bits` stand for. Integers other than `i1` are read as signed.
     #[inline]
     pub fn decode(self, bits: u64) -> f64 {

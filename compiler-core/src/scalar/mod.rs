@@ -86,6 +86,21 @@ impl Scalar {
         !matches!(self, Self::I1 | Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
+    /// The fp8 format that has the same fields in the other family, OCP or FNUZ.
+    pub(crate) fn fp8_twin(self) -> Option<Self> {
+        match self {
+            Self::F8E4M3 => Some(Self::F8E4M3Fnuz),
+            Self::F8E4M3Fnuz => Some(Self::F8E4M3),
+            Self::F8E5M2 => Some(Self::F8E5M2Fnuz),
+            Self::F8E5M2Fnuz => Some(Self::F8E5M2),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_fp8(self) -> bool {
+        self.fp8_twin().is_some()
+    }
+
     /// Ones in the bits that a value of this type occupies.
     pub(crate) fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())

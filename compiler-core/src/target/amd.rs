@@ -1,22 +1,57 @@
 //! AMD's GPUs and their matrix instructions.
 
 use super::{
-    Gpu, RegisterFiles,
+    Banks, Gpu, RegisterFiles,
     Target::*,
     matrix::{Bit::*, Unit::*, *},
 };
 use crate::Scalar;
 
-const CDNA_REGISTERS: RegisterFiles = RegisterFiles { schedulers: 4, depth: 512, granule: 8, most: 512 };
-const RDNA_REGISTERS: RegisterFiles = RegisterFiles { schedulers: 2, depth: 1536, granule: 24, most: 256 };
+const CDNA2: Gpu = Gpu {
+    target: Gfx90a,
+    name: "gfx90a",
+    cards: "MI250X, MI210",
+    warp_size: 64,
+    shared_limit: 64 << 10,
+    shared_per_core: 64 << 10,
+    // Lanes 0 to 3 go with 20 to 23. That is published for gfx942 and gfx1100, and assumed of gfx90a.
+    reads: Banks { count: 32, widest_phase: &[1, 2, 20] },
+    warps_per_core: 32,
+    programs_per_core: 32,
+    registers: RegisterFiles { schedulers: 4, depth: 512, granule: 8, most: 512 },
+    f32_rate: 64,
+    f64_rate: 64,
+    converted_fp8: &[],
+};
 
-#[rustfmt::skip]
+const RDNA3: Gpu = Gpu {
+    target: Gfx1100,
+    name: "gfx1100",
+    cards: "RX 7900 XTX",
+    warp_size: 32,
+    registers: RegisterFiles { schedulers: 2, depth: 1536, granule: 24, most: 256 },
+    f32_rate: 128,
+    f64_rate: 2,
+    ..CDNA2
+};
+
 pub(super) const GPUS: &[Gpu] = &[
-    Gpu { target: Gfx90a, name: "gfx90a", cards: "MI250X, MI210", warp_size: 64, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, programs_per_core: 32, registers: CDNA_REGISTERS, f32_rate: 64, f64_rate: 64 },
-    Gpu { target: Gfx942, name: "gfx942", cards: "MI300X, MI325X", warp_size: 64, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, programs_per_core: 32, registers: CDNA_REGISTERS, f32_rate: 128, f64_rate: 64 },
-    Gpu { target: Gfx950, name: "gfx950", cards: "MI355X, MI350X", warp_size: 64, shared_limit: 160 << 10, shared_per_core: 160 << 10, warps_per_core: 32, programs_per_core: 32, registers: CDNA_REGISTERS, f32_rate: 128, f64_rate: 64 },
-    Gpu { target: Gfx1100, name: "gfx1100", cards: "RX 7900 XTX", warp_size: 32, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, programs_per_core: 32, registers: RDNA_REGISTERS, f32_rate: 128, f64_rate: 2 },
-    Gpu { target: Gfx1201, name: "gfx1201", cards: "RX 9070 XT", warp_size: 32, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, programs_per_core: 32, registers: RDNA_REGISTERS, f32_rate: 128, f64_rate: 2 },
+    CDNA2,
+    Gpu { target: Gfx942, name: "gfx942", cards: "MI300X, MI325X", f32_rate: 128, converted_fp8: FNUZ, ..CDNA2 },
+    Gpu {
+        target: Gfx950,
+        name: "gfx950",
+        cards: "MI355X, MI350X",
+        shared_limit: 160 << 10,
+        shared_per_core: 160 << 10,
+        // Lanes 0 to 3 go with 12 to 15 and 20 to 27.
+        reads: Banks { count: 64, widest_phase: &[1, 2, 12, 20] },
+        f32_rate: 128,
+        converted_fp8: FP8,
+        ..CDNA2
+    },
+    RDNA3,
+    Gpu { target: Gfx1201, name: "gfx1201", cards: "RX 9070 XT", reads: Banks::IN_ORDER, converted_fp8: FP8, ..RDNA3 },
 ];
 
 const C_32: Fragment = fragment(&[M(0), M(1), M(3), M(4)], &[N(0), N(1), N(2), N(3), N(4), M(2)]);
@@ -83,7 +118,7 @@ const S16_K128: [Fragment; 3] = [
     fragment(&[K(0), K(1), K(2), K(3), K(6)], &[N(0), N(1), N(2), N(3), K(4), K(5)]),
     C_16,
 ];
-const RDNA3: [Fragment; 3] = [
+const RDNA3_WMMA: [Fragment; 3] = [
     fragment(&[K(0), K(1), K(2), K(3)], &[M(0), M(1), M(2), M(3), Same]),
     fragment(&[K(0), K(1), K(2), K(3)], &[N(0), N(1), N(2), N(3), Same]),
     fragment(&[M(1), M(2), M(3)], &[N(0), N(1), N(2), N(3), M(0)]),
@@ -133,9 +168,9 @@ pub(super) static MATRIX: &[MatrixInstruction] = &[
     row("v_mfma_f32_32x32x2f32", Mfma, [32, 32, 2], F32, Scalar::F32, S32_K2, &[(Gfx90a, 128)]),
     row("v_mfma_f32_16x16x4f32", Mfma, [16, 16, 4], F32, Scalar::F32, S16_K4, &[(Gfx90a, 128)]),
     row("v_mfma_f64_16x16x4f64", Mfma, [16, 16, 4], F64, Scalar::F64, S16_K4_F64, &[(Gfx90a, 128)]),
-    row("v_wmma_f32_16x16x16_f16", Wmma, [16, 16, 16], F16, Scalar::F32, RDNA3, &[(Gfx1100, 256)]),
-    row("v_wmma_f32_16x16x16_bf16", Wmma, [16, 16, 16], BF16, Scalar::F32, RDNA3, &[(Gfx1100, 256)]),
-    row("v_wmma_i32_16x16x16_iu8", Wmma, [16, 16, 16], I8, Scalar::I32, RDNA3, &[(Gfx1100, 256)]),
+    row("v_wmma_f32_16x16x16_f16", Wmma, [16, 16, 16], F16, Scalar::F32, RDNA3_WMMA, &[(Gfx1100, 256)]),
+    row("v_wmma_f32_16x16x16_bf16", Wmma, [16, 16, 16], BF16, Scalar::F32, RDNA3_WMMA, &[(Gfx1100, 256)]),
+    row("v_wmma_i32_16x16x16_iu8", Wmma, [16, 16, 16], I8, Scalar::I32, RDNA3_WMMA, &[(Gfx1100, 256)]),
     row("v_wmma_f32_16x16x16_f16", Wmma, [16, 16, 16], F16, Scalar::F32, RDNA4_16_BIT, &[(Gfx1201, 512)]),
     row("v_wmma_f32_16x16x16_bf16", Wmma, [16, 16, 16], BF16, Scalar::F32, RDNA4_16_BIT, &[(Gfx1201, 512)]),
     row("v_wmma_i32_16x16x16_iu8", Wmma, [16, 16, 16], I8, Scalar::I32, RDNA4_8_BIT, &[(Gfx1201, 1024)]),

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use matrix::{Bit, Fragment, Input, MatrixInstruction, Unit};
 
-/// A GPU generation to compile for. Each vendor's are in order of age, and each prints and parses as `sm_90` or `gfx942` does.
+use crate::Scalar;
+
+/// A GPU generation to compile for. Each vendor's are in order of age. As text, one is `sm_90` or `gfx942`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "&str", try_from = "String")]
 #[non_exhaustive]
@@ -48,11 +50,39 @@ pub(crate) struct Gpu {
     /// The most shared memory that one program can have.
     pub shared_limit: u32,
     pub shared_per_core: u32,
+    /// How shared memory serves a load. Stores are served [in order](Banks::IN_ORDER) everywhere.
+    pub reads: Banks,
     pub warps_per_core: u32,
     pub programs_per_core: u32,
     pub registers: RegisterFiles,
     pub f32_rate: u32,
     pub f64_rate: u32,
+    /// The fp8 formats that an instruction converts.
+    pub converted_fp8: &'static [Input],
+}
+
+/// How shared memory serves a warp: in phases, each of as many lanes as could fill every bank once.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Banks {
+    /// Each is four bytes wide.
+    pub count: u32,
+    /// With 16 bytes a lane, the lanes of a phase differ by XORs of these. With fewer, they are neighbours.
+    pub widest_phase: &'static [u32],
+}
+
+impl Banks {
+    pub(crate) const IN_ORDER: Self = Self { count: 32, widest_phase: &[1, 2, 4] };
+
+    /// The bytes that one phase can move.
+    pub(crate) fn row_bytes(self) -> u32 {
+        4 * self.count
+    }
+
+    /// The lanes of a phase differ by XORs of these, when each asks for `bytes`.
+    pub(crate) fn phase(self, bytes: u32) -> &'static [u32] {
+        const NEIGHBOURS: [u32; 6] = [1, 2, 4, 8, 16, 32];
+        if bytes == 16 { self.widest_phase } else { &NEIGHBOURS[..(self.row_bytes() / bytes.max(4)).ilog2() as usize] }
+    }
 }
 
 /// A core's 32-bit vector registers. Each of its schedulers has a file of its own.
@@ -113,6 +143,16 @@ impl Target {
     pub(crate) fn registers_per_core(self) -> u32 {
         let files = self.gpu().registers;
         files.schedulers * files.depth * self.warp_size()
+    }
+
+    /// Whether `format` is one of the fp8 formats, and an instruction converts it.
+    pub(crate) fn converts_fp8(self, format: Scalar) -> bool {
+        self.gpu().converted_fp8.contains(&Input::Exact(format))
+    }
+
+    /// Whether this is one of AMD's graphics GPUs, which run in wave32, and not one of its CDNA accelerators.
+    pub(crate) fn is_rdna(self) -> bool {
+        self.vendor() == Vendor::Amd && self.warp_size() == 32
     }
 
     /// Whether this is an NVIDIA target no older than `oldest`.

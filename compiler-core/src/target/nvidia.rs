@@ -2,23 +2,72 @@
 //! `mma.sync` are upper bounds on the targets that have a newer instruction.
 
 use super::{
-    Gpu, RegisterFiles,
+    Banks, Gpu, RegisterFiles,
     Target::*,
     matrix::{Bit::*, Unit::*, *},
 };
 use crate::Scalar;
 
-const REGISTERS: RegisterFiles = RegisterFiles { schedulers: 4, depth: 512, granule: 8, most: 255 };
+const TURING: Gpu = Gpu {
+    target: Sm75,
+    name: "sm_75",
+    cards: "T4, RTX 20",
+    warp_size: 32,
+    shared_limit: 64 << 10,
+    shared_per_core: 64 << 10,
+    reads: Banks::IN_ORDER,
+    warps_per_core: 32,
+    programs_per_core: 16,
+    registers: RegisterFiles { schedulers: 4, depth: 512, granule: 8, most: 255 },
+    f32_rate: 64,
+    f64_rate: 2,
+    converted_fp8: &[],
+};
 
-#[rustfmt::skip]
+const AMPERE: Gpu = Gpu {
+    target: Sm86,
+    name: "sm_86",
+    cards: "A40, RTX 30",
+    shared_limit: 99 << 10,
+    shared_per_core: 100 << 10,
+    warps_per_core: 48,
+    f32_rate: 128,
+    ..TURING
+};
+
+const ADA: Gpu =
+    Gpu { target: Sm89, name: "sm_89", cards: "L40S, RTX 40", programs_per_core: 24, converted_fp8: FP8, ..AMPERE };
+
+const HOPPER: Gpu = Gpu {
+    target: Sm90,
+    name: "sm_90",
+    cards: "H100, H200",
+    shared_limit: 227 << 10,
+    shared_per_core: 228 << 10,
+    warps_per_core: 64,
+    programs_per_core: 32,
+    f64_rate: 64,
+    ..ADA
+};
+
 pub(super) const GPUS: &[Gpu] = &[
-    Gpu { target: Sm75, name: "sm_75", cards: "T4, RTX 20", warp_size: 32, shared_limit: 64 << 10, shared_per_core: 64 << 10, warps_per_core: 32, programs_per_core: 16, registers: REGISTERS, f32_rate: 64, f64_rate: 2 },
-    Gpu { target: Sm80, name: "sm_80", cards: "A100", warp_size: 32, shared_limit: 163 << 10, shared_per_core: 164 << 10, warps_per_core: 64, programs_per_core: 32, registers: REGISTERS, f32_rate: 64, f64_rate: 32 },
-    Gpu { target: Sm86, name: "sm_86", cards: "A40, RTX 30", warp_size: 32, shared_limit: 99 << 10, shared_per_core: 100 << 10, warps_per_core: 48, programs_per_core: 16, registers: REGISTERS, f32_rate: 128, f64_rate: 2 },
-    Gpu { target: Sm89, name: "sm_89", cards: "L40S, RTX 40", warp_size: 32, shared_limit: 99 << 10, shared_per_core: 100 << 10, warps_per_core: 48, programs_per_core: 24, registers: REGISTERS, f32_rate: 128, f64_rate: 2 },
-    Gpu { target: Sm90, name: "sm_90", cards: "H100, H200", warp_size: 32, shared_limit: 227 << 10, shared_per_core: 228 << 10, warps_per_core: 64, programs_per_core: 32, registers: REGISTERS, f32_rate: 128, f64_rate: 64 },
-    Gpu { target: Sm100, name: "sm_100", cards: "B200", warp_size: 32, shared_limit: 227 << 10, shared_per_core: 228 << 10, warps_per_core: 64, programs_per_core: 32, registers: REGISTERS, f32_rate: 128, f64_rate: 64 },
-    Gpu { target: Sm120, name: "sm_120", cards: "RTX PRO 6000, RTX 50", warp_size: 32, shared_limit: 99 << 10, shared_per_core: 100 << 10, warps_per_core: 48, programs_per_core: 24, registers: REGISTERS, f32_rate: 128, f64_rate: 2 },
+    TURING,
+    Gpu {
+        target: Sm80,
+        name: "sm_80",
+        cards: "A100",
+        shared_limit: 163 << 10,
+        shared_per_core: 164 << 10,
+        warps_per_core: 64,
+        programs_per_core: 32,
+        f64_rate: 32,
+        ..TURING
+    },
+    AMPERE,
+    ADA,
+    HOPPER,
+    Gpu { target: Sm100, name: "sm_100", cards: "B200", ..HOPPER },
+    Gpu { target: Sm120, name: "sm_120", cards: "RTX PRO 6000, RTX 50", ..ADA },
 ];
 
 const C_16X8: Fragment = fragment(&[N(0), M(3)], &[N(1), N(2), M(0), M(1), M(2)]);

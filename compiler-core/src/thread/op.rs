@@ -105,7 +105,8 @@ pub(crate) enum Pure {
     IntToFloat {
         signed: bool,
     },
-    /// Toward zero and saturating; NaN gives zero. The result is a `B32`, or on NVIDIA only a `B64`.
+    /// Toward zero and saturating. The result is a `B32`, or on NVIDIA only a `B64`. NaN gives zero, except on NVIDIA
+    /// from or to 64 bits, where it gives the top bit alone.
     FloatToInt {
         signed: bool,
     },

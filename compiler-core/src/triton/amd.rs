@@ -20,12 +20,12 @@ fn pick(instruction: &MatrixInstruction, [a, b]: [Input; 2]) -> Choice {
 
 pub(super) fn choose(request: Request) -> Choice {
     let Request { target, shape: [m, n, k], operands: [a, _], .. } = request;
-    let is_rdna = matches!(target, Target::Gfx1100 | Target::Gfx1201);
+    let is_rdna = target.is_rdna();
     let mut inputs = request.operands.map(Input::Exact);
     if target == Target::Gfx942 && a == Scalar::F32 && request.dot.precision == Precision::Tf32 {
         inputs = [Input::Tf32; 2];
     }
-    let widens = a.is_float() && a.bits() == 8 && (is_rdna || matches!(a, Scalar::F8E4M3 | Scalar::F8E5M2));
+    let widens = a.is_fp8() && (is_rdna || matches!(a, Scalar::F8E4M3 | Scalar::F8E5M2));
     if widens && instructions(target, inputs).next().is_none() {
         inputs = [Input::Exact(Scalar::F16); 2];
     }

@@ -9,10 +9,6 @@ use crate::{
 /// Every instruction takes this many bits of K from each row.
 const DEPTH_BITS: u32 = 256;
 
-fn is_fp8(scalar: Scalar) -> bool {
-    scalar.is_float() && scalar.bits() == 8
-}
-
 /// An operand's type in a mnemonic.
 fn spell(scalar: Scalar) -> &'static str {
     match scalar {
@@ -70,7 +66,7 @@ fn warp_group_instruction(request: Request) -> Option<String> {
     }
     match request.target {
         // wgmma sums fp8 products at reduced precision, which the dot has to allow.
-        Target::Sm90 if is_fp8(a) && accumulator == Scalar::F32 && request.dot.max_imprecise_acc < depth => None,
+        Target::Sm90 if a.is_fp8() && accumulator == Scalar::F32 && request.dot.max_imprecise_acc < depth => None,
         Target::Sm90 => {
             // Warps take 16 rows each, and those left over share out the columns.
             let columns = (n / (num_warps / (m / 16)).max(1)).clamp(8, if a == Scalar::I8 { 128 } else { 256 });
@@ -91,7 +87,7 @@ fn warp_group_instruction(request: Request) -> Option<String> {
 }
 
 fn mma_sync(Request { target, shape: [.., k], operands, accumulator, .. }: Request) -> Choice {
-    let widened = is_fp8(operands[0]) && !matches!(target, Target::Sm89 | Target::Sm120);
+    let widened = operands[0].is_fp8() && !matches!(target, Target::Sm89 | Target::Sm120);
     let [a, b] = if widened { [Scalar::F16; 2] } else { operands };
     let saturation = if a == Scalar::I8 { ".satfinite" } else { "" };
     let (depth, d) = (DEPTH_BITS / a.bits(), spell_accumulator(accumulator));
@@ -130,7 +126,7 @@ pub(super) fn choose_scaled(request: Request, dot: DotScaled) -> Option<Choice> 
         Target::Sm120 if both_fp4 => {
             "mma.sync.aligned.m16n8k64.row.col.kind::mxf4nvf4.block_scale.scale_vec::2X.f32.e2m1.e2m1.f32.ue8m0".into()
         }
-        Target::Sm120 if is_fp8(a) && is_fp8(b) => {
+        Target::Sm120 if a.is_fp8() && b.is_fp8() => {
             let (a, b) = (spell(a), spell(b));
             format!("mma.sync.aligned.m16n8k32.row.col.kind::mxf8f6f4.block_scale.scale_vec::1X.f32.{a}.{b}.f32.ue8m0")
         }

@@ -1,3 +1,5 @@
+//! Holds the rules to what Triton was seen to emit.
+
 use super::*;
 
 /// For a line as `scripts/observe_triton_dots.py` reads it.

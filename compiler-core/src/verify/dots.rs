@@ -40,15 +40,14 @@ impl Check<'_> {
         self.counts(3..=3, 1)?;
         self.matrices()?;
         let [a, b, accumulator] = [0, 1, 2].map(|at| self.operand(at).elem.scalar());
-        let is_fp8 = |scalar: Scalar| scalar.is_float() && scalar.bits() == 8;
-        self.require(a == b || (is_fp8(a) && is_fp8(b)), || {
+        self.require(a == b || (a.is_fp8() && b.is_fp8()), || {
             format!("needs operands of one element type, and not {a} and {b}")
         })?;
         let allowed: &[Scalar] = match a {
             F64 => &[F64],
             F32 | BF16 => &[F32],
             I8 => &[I32],
-            _ if a == F16 || is_fp8(a) => &[F32, F16],
+            _ if a == F16 || a.is_fp8() => &[F32, F16],
             _ => return self.fail("type-mismatch", format!("multiplies floats or i8, and not {a}")),
         };
         if !allowed.contains(&accumulator) {

@@ -1,6 +1,7 @@
 //! The conformance suites, or a share of those that are too long to run on every commit.
 
 mod amd_limits;
+mod banks;
 mod case_headers;
 mod emulator;
 

@@ -46,8 +46,9 @@ impl Arch {
         if self == Self::Gfx950 { 160 * 1024 } else { 64 * 1024 }
     }
 
-    pub(super) fn shared_banks(self) -> usize {
-        if self == Self::Gfx950 { 64 } else { 32 }
+    /// gfx950 reads twice as many bytes in a clock as it writes.
+    pub(super) fn shared_banks(self, is_load: bool) -> usize {
+        if self == Self::Gfx950 && is_load { 64 } else { 32 }
     }
 
     /// The vector registers that the waves of one SIMD share, and the step in which a wave is given them.

@@ -7,6 +7,9 @@ use crate::target::Target;
 /// The scalar registers that every target lets a wave use freely.
 pub(super) const SCALAR_REGISTERS: u32 = 102;
 
+/// The vector registers that an instruction can name. CDNA gives the rest of its file as accumulation registers.
+const VECTOR_REGISTERS: u32 = 256;
+
 /// The instruction set, which decides spelling, encoding limits and the kinds of hazard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Family {
@@ -44,10 +47,6 @@ pub(super) struct Chip {
     pub mad_erratum: bool,
     /// What a global or scratch access can add to its address.
     pub offsets: Range<i32>,
-    /// Vector registers for each lane of a SIMD, and the step in which waves are given them.
-    pub register_file: (u32, u32),
-    /// How many SIMDs share one program's waves.
-    pub simds: u32,
     /// The most scratch memory that a thread can have.
     pub scratch_limit: u32,
     pub caches: Caches,
@@ -62,8 +61,6 @@ const GFX942: Chip = Chip {
     shift_erratum: false,
     mad_erratum: false,
     offsets: -4096..4096,
-    register_file: (512, 8),
-    simds: 4,
     scratch_limit: 131_056,
     caches: Caches {
         coherent: ["sc0 sc1", "sc0 sc1"],
@@ -80,8 +77,6 @@ const GFX1100: Chip = Chip {
     family: Family::Rdna3,
     cdna3: false,
     mad_erratum: true,
-    register_file: (1536, 24),
-    simds: 2,
     scratch_limit: 262_136,
     caches: Caches {
         coherent: ["glc dlc", "dlc"],
@@ -147,8 +142,7 @@ impl Chip {
 
     /// How many vector registers, and how many accumulation registers, a wave may use if all `warps` are to fit.
     pub(super) fn vector_budget(&self, warps: u32) -> (u32, u32) {
-        let (size, step) = self.register_file;
-        let share = size / warps.div_ceil(self.simds) / step * step;
-        (share.min(256), if self.is_cdna() { share.saturating_sub(256) } else { 0 })
+        let limit = self.target.register_limit(warps);
+        (limit.min(VECTOR_REGISTERS), limit.saturating_sub(VECTOR_REGISTERS))
     }
 }

@@ -54,7 +54,7 @@ impl MathFn {
             Log10 | FastLog10 => libm::log10(x),
             Log1p => libm::log1p(x),
             FastPow if x < 0.0 => f64::NAN,
-            Pow | Powi | FastPow => libm::pow(x, y),
+            Pow | Powi | FastPow => pow(x, y),
             Sqrt | FastSqrt => libm::sqrt(x),
             Rsqrt => 1.0 / libm::sqrt(x),
             Cbrt => libm::cbrt(x),
@@ -97,6 +97,20 @@ impl MathFn {
     }
 }
 
+/// The libm crate's pow is hundreds of units off for a base near one and an exponent beyond 2^31.
+fn pow(x: f64, y: f64) -> f64 {
+    let (rough, excess) = (libm::pow(x, y), x.abs() - 1.0);
+    if !(rough.is_finite() && rough != 0.0 && y.is_finite() && y.abs() > 2f64.powi(31)) {
+        return rough;
+    }
+    // Only an excess under 2^-21 gives a finite result, so four terms of the logarithm are enough.
+    let later_terms = -excess * excess * (0.5 - excess * (1.0 / 3.0 - excess / 4.0));
+    let high = y * excess;
+    let low = libm::fma(y, excess, -high) + y * later_terms;
+    let sum = high + low;
+    exp_of_sum(sum, (high - sum) + low).copysign(rough)
+}
+
 fn sin_pi(x: f64) -> f64 {
     let whole = x.round_ties_even();
     match libm::sin(PI * (x - whole)) {
@@ -129,8 +143,13 @@ fn normal_cdf(x: f64) -> f64 {
 
 /// `exp(a * b)`, as if the product were exact.
 fn exp_of_product(a: f64, b: f64) -> f64 {
-    let value = libm::exp(a * b);
-    if value.is_finite() && value != 0.0 { libm::fma(value, libm::fma(a, b, -(a * b)), value) } else { value }
+    exp_of_sum(a * b, libm::fma(a, b, -(a * b)))
+}
+
+/// `exp(high + low)`, where `low` is what rounding took from `high`.
+fn exp_of_sum(high: f64, low: f64) -> f64 {
+    let value = libm::exp(high);
+    if value.is_finite() && value != 0.0 { libm::fma(value, low, value) } else { value }
 }
 
 /// By Newton's method: on erf in the middle, and on the logarithm of erfc in the tails, where erf is too flat.
@@ -148,4 +167,23 @@ fn erfinv(p: f64) -> f64 {
         x + libm::log(tail / (1.0 - magnitude)) * tail / slope
     };
     (0..8).fold(libm::sqrt(-libm::log1p(-magnitude * magnitude)), step).copysign(p)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pow_is_accurate_for_a_base_near_one_and_a_huge_exponent() {
+        // The results were computed to sixty digits.
+        for (x, y, exact) in [
+            (1.000000238418579, 2684354561.0, 8.880458469634872e277),
+            (0.9999998807907096, 5000000000.0, 1.381336299377265e-259),
+            (-1.0000000009313226, 549755813889.0, -2.284413044020706e222),
+            (1.0000000000000002, -3e18, 5.032224803488667e-290),
+        ] {
+            assert!(pow(x, y).to_bits().abs_diff(f64::to_bits(exact)) <= 1, "{x}^{y} is {}", pow(x, y));
+        }
+        assert_eq!([pow(-1.0, 1e300), pow(1.0, f64::INFINITY), pow(0.5, 1e10)], [1.0, 1.0, 0.0]);
+    }
 }

@@ -25,7 +25,7 @@ pub(in crate::lower) fn atomic(b: &mut Builder, atomic: Atomic, address: Val, pr
 fn adds_natively(target: Target, scalar: Scalar) -> bool {
     match scalar {
         Scalar::F32 => true,
-        Scalar::F64 => !matches!(target, Target::Gfx1100 | Target::Gfx1201),
+        Scalar::F64 => !target.is_rdna(),
         Scalar::F16 => target.vendor() == Vendor::Nvidia,
         Scalar::BF16 => target.is_nvidia_since(Target::Sm90),
         _ => false,

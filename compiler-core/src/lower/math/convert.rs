@@ -9,19 +9,6 @@ use crate::{
 
 const TWO_TO_32: f64 = 4_294_967_296.0;
 
-impl Target {
-    /// Whether an instruction converts `format`, which is one of the fp8 formats if it does.
-    pub(crate) fn converts_fp8(self, format: Scalar) -> bool {
-        match format {
-            Scalar::F8E4M3 | Scalar::F8E5M2 => {
-                self.is_nvidia_since(Self::Sm89) || matches!(self, Self::Gfx950 | Self::Gfx1201)
-            }
-            Scalar::F8E4M3Fnuz | Scalar::F8E5M2Fnuz => self == Self::Gfx942,
-            _ => false,
-        }
-    }
-}
-
 fn largest(scalar: Scalar) -> f64 {
     scalar.decode(scalar.float_format().expect("a float type").largest())
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     Scalar,
-    layout::{Bases, Layout, SharedLayout, Threads, bits_of},
+    layout::{Bases, Layout, SharedLayout, Threads, bits_of, union},
     target::{Bit, Fragment, Input, MatrixInstruction, Unit},
 };
 
@@ -190,7 +190,7 @@ impl Plan {
 
     /// Deals the bits of K: `for_lanes` to the lanes, and the others to a thread's elements and then to steps.
     fn k_order(&self, operand: Operand, for_lanes: &[u32]) -> KOrder {
-        let mut others = bits_of((self.depth(operand) - 1) & !crate::layout::union(for_lanes));
+        let mut others = bits_of((self.depth(operand) - 1) & !union(for_lanes));
         let mut within = [0; 8];
         if let Some(fragment) = self.fragment(operand) {
             k_bits(fragment.lanes).zip(for_lanes).for_each(|(at, &bit)| within[at] = bit);

@@ -7,8 +7,8 @@ use super::{
     select::{Rejection, Request, Selection, Weighed},
 };
 use crate::{
-    Candidate, Change, Diagnostic, DotReport, Edit, RemarkKind, Scalar, Span, Target,
-    ir::{Op, OpKind, Precision},
+    Candidate, Change, Diagnostic, DotReport, Edit, RemarkKind, Scalar, Span, Target, Vendor,
+    ir::{Dot, Op, OpKind, Precision},
     passes::Context,
     prose,
     target::{Input, Unit},
@@ -154,7 +154,7 @@ fn fma_fallback(cx: &Context, span: Span, planned: &Planned) -> Diagnostic {
             format!("K={k} is not a multiple of the K of any instruction that fits M and N")
         }
         Some(Rejection::TileTooLarge { side, extent }) => {
-            format!("no matrix instruction has a tile as small as {side}={extent}")
+            format!("no matrix instruction that Tilescope generates has a tile as small as {side}={extent}")
         }
         Some(_) => "no matrix instruction fits".into(),
     };
@@ -169,7 +169,7 @@ fn fma_fallback(cx: &Context, span: Span, planned: &Planned) -> Diagnostic {
             best / rate
         ));
     }
-    let allowing_tf32 = Request { dot: crate::ir::Dot { precision: Precision::Tf32, ..request.dot }, ..*request };
+    let allowing_tf32 = Request { dot: Dot { precision: Precision::Tf32, ..request.dot }, ..*request };
     if allowing_tf32.select().winner().is_some() {
         if let Some(edit) = precision_edit(cx, span, "tf32") {
             remark = remark.fix("Allow tf32, which keeps 10 mantissa bits of each input", edit);
@@ -199,9 +199,12 @@ fn f64_note(planned: &Planned, target: Target) -> Option<String> {
     let ([m, n, k], [rows, columns]) = (planned.request.shape, planned.plan.warps());
     let tile = [m / rows, n / columns, k];
     let is_small = tile.iter().zip(PALLAS_TILE).any(|(&side, least)| side < least);
-    (planned.request.operands[0] == Scalar::F64 && target.vendor() == crate::Vendor::Nvidia && is_small).then(|| {
+    (planned.request.operands[0] == Scalar::F64 && target.vendor() == Vendor::Nvidia && is_small).then(|| {
         let (tile, least) = (prose::shape(&tile), prose::shape(&PALLAS_TILE));
-        format!("a warp's {tile} share is below the {least} that JAX's Pallas has required to avoid crashes in Triton; the hardware has no such minimum")
+        format!(
+            "a warp's {tile} share is below the {least} that JAX's Pallas has required \
+             to avoid crashes in Triton; the hardware has no such minimum"
+        )
     })
 }
 
@@ -227,20 +230,15 @@ fn widened(span: Span, request: &Request, winner: &Weighed) -> Option<Diagnostic
     let target = request.target;
     let native =
         |format| target.matrix_instructions().any(|instruction| instruction.inputs.contains(&Input::Exact(format)));
-    let describe = |format: Scalar| {
-        let facts = format.float_format().expect("only floats are widened");
-        format!("{format} has bias {} and maximum {}", facts.bias, format.decode(facts.largest()))
-    };
-    let twin = match from {
-        Scalar::F8E4M3 => Scalar::F8E4M3Fnuz,
-        Scalar::F8E4M3Fnuz => Scalar::F8E4M3,
-        Scalar::F8E5M2 => Scalar::F8E5M2Fnuz,
-        _ => Scalar::F8E5M2,
-    };
+    let twin = from.fp8_twin().expect("only fp8 is widened");
     let cause = if native(from) {
         format!("no {from} instruction of {target} suits this dot")
     } else if native(twin) {
-        format!("the matrix unit of {target} reads the other fp8 encoding ({}; {})", describe(twin), describe(from))
+        format!(
+            "the matrix unit of {target} reads the other fp8 encoding ({}; {})",
+            twin.describe_range(),
+            from.describe_range()
+        )
     } else if target == Target::Sm100 {
         "Tilescope does not generate tcgen05, which has the fp8 rate of sm_100".into()
     } else {
@@ -256,8 +254,10 @@ fn widened(span: Span, request: &Request, winner: &Weighed) -> Option<Diagnostic
 
 fn tf32(cx: &Context, span: Span) -> Diagnostic {
     let message = "this dot keeps 10 of each f32 input's 23 mantissa bits: the rest are truncated, not rounded";
-    let remark = Diagnostic::remark("dot-tf32-precision", RemarkKind::Analysis, span, message)
-        .note("each input may shrink by up to 2^-10 of itself; ieee keeps every bit, and tf32x3 nearly all for three times the matrix work");
+    let remark = Diagnostic::remark("dot-tf32-precision", RemarkKind::Analysis, span, message).note(
+        "each input may shrink by up to 2^-10 of itself; ieee keeps every bit, \
+               and tf32x3 nearly all for three times the matrix work",
+    );
     let offers = [("ieee", "Use ieee precision"), ("tf32x3", "Use tf32x3")];
     offers.into_iter().fold(remark, |remark, (precision, title)| match precision_edit(cx, span, precision) {
         Some(edit) => remark.fix(title, edit),

@@ -5,6 +5,7 @@ use std::fmt;
 use crate::{
     Scalar, Target,
     ir::{Dot, Precision},
+    prose,
     target::{Input, MatrixInstruction, Unit},
 };
 
@@ -66,12 +67,11 @@ impl Request {
             let is_narrow = matches!(operand, Scalar::F4E2M1 | Scalar::F8E4M3 | Scalar::F8E5M2);
             return (instruction.unit == Unit::MfmaF8f6f4 && is_narrow).then_some(Input::Exact(operand));
         }
-        let is_fp8 = operand.is_float() && operand.bits() == 8;
         instruction
             .inputs
             .iter()
             .copied()
-            .find(|input| input.scalar() == operand || (is_fp8 && input.scalar() == Scalar::F16))
+            .find(|input| input.scalar() == operand || (operand.is_fp8() && input.scalar() == Scalar::F16))
     }
 
     /// A 16-bit accumulator is widened to f32 where no instruction has it.
@@ -109,11 +109,7 @@ impl Request {
             Rejection::NeedsWarpgroup(self.num_warps)
         } else if is_wgmma && self.batch.is_some() {
             Rejection::Batched
-        } else if is_wgmma
-            && inputs[0].scalar().is_float()
-            && inputs[0].scalar().bits() == 8
-            && self.dot.max_imprecise_acc <= k
-        {
+        } else if is_wgmma && inputs[0].scalar().is_fp8() && self.dot.max_imprecise_acc <= k {
             Rejection::ImpreciseAccumulation
         } else {
             return None;
@@ -132,7 +128,8 @@ impl Request {
             Some(Weighed { instruction, inputs, rate, rejection: self.obstacle(instruction, inputs, rate) })
         };
         let mut candidates: Vec<Weighed> = self.target.matrix_instructions().filter_map(weigh).collect();
-        // The least time wins; then needing no conversion, and keeping rows whole; then the table's order, which puts larger tiles first.
+        // The least time wins; then needing no conversion, and keeping rows whole; then the table's order,
+        // which puts larger tiles first.
         let time = |candidate: &Weighed| (self.work(candidate.instruction) << 12) / u64::from(candidate.rate);
         let converts = |candidate: &Weighed| candidate.inputs.map(Input::scalar) != self.operands;
         let splits_rows = |candidate: &Weighed| {
@@ -173,7 +170,7 @@ impl fmt::Display for Request {
             (_, Scalar::F32, _) => f.write_str(", tf32 allowed")?,
             _ => {}
         }
-        write!(f, " on {}, {}", self.target, crate::prose::count(self.num_warps, "warp"))
+        write!(f, " on {}, {}", self.target, prose::count(self.num_warps, "warp"))
     }
 }
 
@@ -203,7 +200,8 @@ impl Weighed {
             Rejection::Slower => "it fits, but its peak rate is lower".into(),
             Rejection::MorePadding => "it would spend more work on padding".into(),
             Rejection::SplitsRows => format!(
-                "with {rows} rows a warp, each row would be split among warps, and this kernel reduces or multiplies rows of a dot"
+                "with {rows} rows a warp, each row would be split among warps, \
+                 and this kernel reduces or multiplies rows of a dot"
             ),
             Rejection::NoBetter => "it fits, but is no faster and takes more instructions or conversions".into(),
         })

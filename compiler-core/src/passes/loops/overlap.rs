@@ -71,7 +71,10 @@ impl Scheduler<'_, '_> {
         };
         if !running.is_empty() {
             let (function, mut tiles, mut results) = (&*self.builder.function, rings.buffers.clone(), Vec::new());
-            let is_outside = |buffer: &Value| matches!(function.values[*buffer].def, Def::Result(op, _) if !self.original.ops.contains(&op));
+            let is_outside = |buffer: &Value| match function.values[*buffer].def {
+                Def::Result(op, _) => !self.original.ops.contains(&op),
+                Def::Argument(..) => false,
+            };
             for dot in running {
                 tiles.extend(tiles_of(function, dot).map(|tile| buffer_of(function, tile)).filter(is_outside));
                 results.push(function[self.original.id].results[self.original.carried_from(function, dot).0]);

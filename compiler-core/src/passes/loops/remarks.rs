@@ -2,7 +2,7 @@
 
 use super::decide::{Method, NoCopy, Obstacle, Overlap, Pipeline};
 use crate::{
-    Change, Diagnostic, RemarkKind, Span,
+    Change, Diagnostic, RemarkKind, Span, Vendor,
     ir::{Function, OpId, OpKind},
     passes::Context,
     prose,
@@ -97,7 +97,7 @@ fn describe(obstacle: Obstacle, cx: &Context) -> (String, Option<Span>) {
 
 fn describe_no_copy(reason: NoCopy, cx: &Context) -> String {
     match reason {
-        NoCopy::Target if cx.target.vendor() == crate::Vendor::Amd => "Tilescope has no direct copy into LDS".into(),
+        NoCopy::Target if cx.target.vendor() == Vendor::Amd => "Tilescope has no direct copy into LDS".into(),
         NoCopy::Target => format!("{} has no cp.async", cx.target),
         NoCopy::NotStaged => "it does not go straight into shared memory for a dot".into(),
         NoCopy::Fill => "cp.async can fill masked elements only with zeros".into(),

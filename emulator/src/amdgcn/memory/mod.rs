@@ -197,9 +197,10 @@ impl Transfer {
         match targets.space {
             Space::Global => machine.counters.global(line, addresses(exec), self.size),
             Space::Shared => {
-                for lanes in bank_passes(arch, self.size, matches!(self.action, Action::Load { .. })) {
+                let is_load = matches!(self.action, Action::Load { .. });
+                for lanes in bank_passes(arch, self.size, is_load) {
                     let addresses = addresses(lanes).map(|address| address as u32);
-                    machine.counters.shared(line, addresses, self.size, arch.shared_banks());
+                    machine.counters.shared(line, addresses, self.size, arch.shared_banks(is_load));
                 }
             }
             Space::Scratch => {}
@@ -207,10 +208,11 @@ impl Transfer {
     }
 }
 
-/// The sets of lanes that shared memory serves together. They are consecutive, except in a 16-byte load.
+/// The sets of lanes that shared memory serves together. They are consecutive, except in a 16-byte load before RDNA 4.
 fn bank_passes(arch: Arch, size: usize, is_load: bool) -> impl Iterator<Item = u64> {
-    let together = (arch.shared_banks() * WORD / size.next_power_of_two().max(WORD)).min(MAX_LANES);
+    let together = (arch.shared_banks(is_load) * WORD / size.next_power_of_two().max(WORD)).min(MAX_LANES);
     let scattered: &[u64] = match together {
+        _ if arch == Arch::Gfx1201 => &[],
         8 if is_load => &[0x00f0_000f, 0x000f_00f0, 0xf000_0f00, 0x0f00_f000],
         16 if is_load && size > 8 => &[0x0ff0_f00f, 0xf00f_0ff0],
         _ => &[],

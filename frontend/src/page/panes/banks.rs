@@ -8,7 +8,6 @@ use crate::App;
 use crate::compiler::Compiled;
 use crate::widgets::{Choice, Scroll, empty};
 
-const BANKS: usize = 32;
 const BANK_BYTES: u32 = 4;
 
 pub(super) fn pane(app: App) -> AnyView {
@@ -34,7 +33,7 @@ pub(super) fn pane(app: App) -> AnyView {
             ": each lane {} {} bytes, and the hardware serves {} lanes at once. Different words in one bank take turns.",
             if access.write { "writes" } else { "reads" },
             access.bytes_per_lane,
-            access.lanes_per_phase,
+            access.phases.first().map_or(0, Vec::len),
         );
         view! {
             <p>{line_link(app, compiled.places().line(access.span))}{summary}</p>
@@ -68,11 +67,11 @@ fn labels(compiled: &Compiled, kernel: &Kernel) -> Vec<(String, String)> {
 }
 
 /// For each bank, the different words that a group of lanes asks of it, each with the first lane that does.
-fn requests(first_lane: usize, offsets: &[u32], bytes_per_lane: u32) -> [Vec<(u32, usize)>; BANKS] {
-    let mut banks: [Vec<(u32, usize)>; BANKS] = Default::default();
-    for (lane, offset) in (first_lane..).zip(offsets) {
-        for word in offset / BANK_BYTES..(offset + bytes_per_lane).div_ceil(BANK_BYTES) {
-            let bank = &mut banks[word as usize % BANKS];
+fn requests(access: &SharedAccess, offsets: &[u32], lanes: &[u32]) -> Vec<Vec<(u32, usize)>> {
+    let mut banks = vec![Vec::new(); access.banks as usize];
+    for lane in lanes.iter().map(|&lane| lane as usize) {
+        for word in offsets[lane] / BANK_BYTES..(offsets[lane] + access.bytes_per_lane).div_ceil(BANK_BYTES) {
+            let bank = &mut banks[(word % access.banks) as usize];
             if bank.iter().all(|&(asked, _)| asked != word) {
                 bank.push((word, lane));
             }
@@ -83,10 +82,11 @@ fn requests(first_lane: usize, offsets: &[u32], bytes_per_lane: u32) -> [Vec<(u3
 
 /// Draws the group of lanes that has the worst conflict.
 fn picture(title: &'static str, access: &SharedAccess, offsets: &[u32], ways: u32) -> AnyView {
-    let size = access.lanes_per_phase.max(1) as usize;
-    let groups =
-        offsets.chunks(size).enumerate().map(|(n, group)| (n * size, requests(n * size, group, access.bytes_per_lane)));
-    let (first, banks) = groups.rev().max_by_key(|(_, banks)| banks.iter().map(Vec::len).max()).unwrap_or_default();
+    let groups = access.phases.iter().map(|lanes| (&lanes[..], requests(access, offsets, lanes)));
+    let (lanes, banks) = groups.rev().max_by_key(|(_, banks)| banks.iter().map(Vec::len).max()).unwrap_or_default();
+    let runs =
+        lanes.chunk_by(|lane, next| lane + 1 == *next).map(|run| format!("{} to {}", run[0], run[run.len() - 1]));
+    let caption = format!("lanes {}, under the banks that they touch", runs.collect::<Vec<_>>().join(", "));
     let column = |(bank, words): (usize, &Vec<(u32, usize)>)| {
         let word = |&(word, lane): &(u32, usize)| {
             view! { <span style=hue_style(lane) title=format!("lane {lane}, byte {}", word * BANK_BYTES)>{lane}</span> }
@@ -99,7 +99,7 @@ fn picture(title: &'static str, access: &SharedAccess, offsets: &[u32], ways: u3
             <figcaption class="row">
                 <h3>{title}</h3>
                 <span class="badge" class:warning={ways > 1}>{verdict}</span>
-                <span class="muted">{format!("lanes {first} to {}, under the banks that they touch", first + size - 1)}</span>
+                <span class="muted">{caption}</span>
             </figcaption>
             <div class="banks">{banks.iter().enumerate().map(column).collect_view()}</div>
         </figure>

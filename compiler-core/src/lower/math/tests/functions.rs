@@ -79,8 +79,7 @@ fn worst_error(function: MathFn, scalar: Scalar) -> (f64, [f64; 2]) {
         for (index, got) in kernel.run(&inputs).into_iter().enumerate() {
             let [x, y] = [0, types.len() - 1].map(|operand| types[operand].decode(inputs[operand * COUNT + index]));
             let function = if (function, scalar) == (MathFn::FastPow, F64) { MathFn::Pow } else { function };
-            // The libm crate's pow is hundreds of units off for a base near one and an exponent beyond 2^31.
-            let want = if function == MathFn::Pow && (x * y).is_finite() { x.powf(y) } else { function.value(x, y) };
+            let want = function.value(x, y);
             let Some((scale, growth)) = allowance(function, scalar, x, y, want) else { continue };
             let error = error(scalar, scalar.decode(got), want, scale) / growth;
             if error > worst.0 {

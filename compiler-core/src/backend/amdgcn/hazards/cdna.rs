@@ -1,71 +1,17 @@
-//! Separates instructions that the hardware does not keep apart by itself.
-//!
-//! The rules are those of AMD's instruction set manuals and of LLVM's hazard recogniser, for the instructions that
-//! this back end emits.
+//! CDNA's wait states, and its runs of memory accesses that may be replayed.
 
 use std::ops::Range;
 
-use super::{
-    chip::{Chip, Family},
-    flow::{self, Tracker},
+use super::{named, timers::Timers};
+use crate::backend::amdgcn::{
+    chip::Chip,
+    flow::Tracker,
     machine::{File, Form, Function, Inst, Operand, physical},
-    opcodes::*,
+    opcodes::{Memory::Shared, *},
 };
-
-pub(super) fn insert_no_ops(function: &Function, chip: &Chip, code: Vec<Inst>) -> Vec<Inst> {
-    if chip.is_cdna() {
-        let tracker = Cdna { chip, function, timers: Timers::new(Cdna::TIMERS), clause: Clause::default() };
-        flow::insert(tracker, code, function.labels)
-    } else {
-        flow::insert(Rdna { chip, timers: Timers::new(Rdna::TIMERS) }, code, function.labels)
-    }
-}
-
-/// Several countdowns for each register.
-struct Timers {
-    clock: u32,
-    deadlines: Vec<[u32; physical::COUNT]>,
-}
-
-impl Timers {
-    fn new(count: usize) -> Self {
-        Self { clock: 0, deadlines: vec![[0; physical::COUNT]; count] }
-    }
-
-    fn start(&mut self, timer: usize, registers: Range<usize>, ticks: u32) {
-        let deadline = self.clock + ticks;
-        self.deadlines[timer][registers].iter_mut().for_each(|old| *old = deadline.max(*old));
-    }
-
-    /// The most that is left on any of `registers`.
-    fn left(&self, timer: usize, registers: Range<usize>) -> u32 {
-        self.deadlines[timer][registers].iter().fold(self.clock, |latest, &deadline| latest.max(deadline)) - self.clock
-    }
-
-    fn clear(&mut self, timer: usize, registers: Range<usize>) {
-        self.deadlines[timer][registers].fill(0);
-    }
-
-    fn save(&self) -> Vec<u8> {
-        self.deadlines
-            .as_flattened()
-            .iter()
-            .map(|deadline| deadline.saturating_sub(self.clock).min(255) as u8)
-            .collect()
-    }
-
-    fn restore(&mut self, state: &[u8]) {
-        self.clock = 0;
-        self.deadlines.as_flattened_mut().iter_mut().zip(state).for_each(|(deadline, &left)| *deadline = left.into());
-    }
-}
 
 fn is_scalar(registers: &Range<usize>) -> bool {
     physical::file(registers.start as u16) == File::Scalar
-}
-
-fn named(operands: &[Operand]) -> impl Iterator<Item = Range<usize>> {
-    operands.iter().map(|operand| operand.registers()).filter(|registers| !registers.is_empty())
 }
 
 /// A run of scalar loads, or of global and scratch accesses. After a page fault the hardware may replay the whole
@@ -97,14 +43,14 @@ impl Clause {
 }
 
 /// CDNA counts wait states: one for each instruction, and as many as an `s_nop` asks for.
-struct Cdna<'a> {
+pub(super) struct Cdna<'a> {
     chip: &'a Chip,
     function: &'a Function,
     timers: Timers,
     clause: Clause,
 }
 
-impl Cdna<'_> {
+impl<'a> Cdna<'a> {
     /// Runs for [`Self::LONGEST_GAP`] from a write by the vector unit.
     const WRITTEN: usize = 0;
     const TRANSCENDENTAL: usize = 1;
@@ -121,6 +67,10 @@ impl Cdna<'_> {
     const TIMERS: usize = 9;
 
     const LONGEST_GAP: u32 = 5;
+
+    pub(super) fn new(chip: &'a Chip, function: &'a Function) -> Self {
+        Self { chip, function, timers: Timers::new(Self::TIMERS), clause: Clause::default() }
+    }
 
     fn start_timer(len: usize) -> usize {
         Self::MATRIX_START + len.ilog2() as usize - 2
@@ -192,7 +142,7 @@ impl Cdna<'_> {
                     timers.start(Self::MATRIX_F64, 0..1, 2);
                 }
             }
-            Kind::Store(memory) | Kind::Atomic(memory) if memory != Memory::Shared => {
+            Kind::Store(memory) | Kind::Atomic(memory) if memory != Shared => {
                 let data = inst.sources()[1];
                 if data.len() > 2 {
                     timers.start(Self::BEING_STORED, data.registers(), 1 + u32::from(chip.cdna3));
@@ -223,8 +173,8 @@ impl Tracker for Cdna<'_> {
 
     fn step(&mut self, inst: &Inst, before: &mut Vec<Inst>) {
         let is_scalar = inst.kind() == Kind::ScalarLoad;
-        let joins_clause = is_scalar
-            || matches!(inst.kind(), Kind::Load(memory) | Kind::Store(memory) | Kind::Atomic(memory) if memory != Memory::Shared);
+        let in_shared = matches!(inst.kind(), Kind::Load(Shared) | Kind::Store(Shared) | Kind::Atomic(Shared));
+        let joins_clause = is_scalar || (inst.is_access() && !in_shared);
         if !joins_clause || is_scalar != self.clause.is_scalar {
             self.clause.end();
         }
@@ -243,96 +193,5 @@ impl Tracker for Cdna<'_> {
             self.clause.writes.extend(named(inst.results()));
         }
         self.record(inst);
-    }
-}
-
-/// RDNA interlocks most dependences. Its timers count vector instructions.
-struct Rdna<'a> {
-    chip: &'a Chip,
-    timers: Timers,
-}
-
-impl Rdna<'_> {
-    /// RDNA 3 does not wait for a transcendental result that is read within five vector instructions.
-    const TRANSCENDENTAL: usize = 0;
-    const MATRIX_RESULT: usize = 1;
-    /// On RDNA 4, once the vector unit has read either of a pair of scalar registers, a later write to the pair must be
-    /// waited for. These three are flags: that read, and an unfinished write by each unit.
-    const SEEN_BY_VECTOR: usize = 2;
-    const SCALAR_WRITE: usize = 3;
-    const VECTOR_WRITE: usize = 4;
-    const TIMERS: usize = 5;
-
-    const FOR_EVER: u32 = 1 << 30;
-    const SCALARS: Range<usize> = 0..physical::TTMP as usize;
-
-    fn wait(what: &'static str, inst: &Inst, before: &mut Vec<Inst>) {
-        before.push(Inst { suffix: what, ..Inst::new(S_WAIT_ALU, &[], &[], inst.span) });
-    }
-
-    fn separate_scalars(&mut self, inst: &Inst, before: &mut Vec<Inst>) {
-        let (timers, is_vector) = (&mut self.timers, inst.is_vector_alu());
-        let scalars = |operands| named(operands).filter(|registers| Self::SCALARS.contains(&registers.start));
-        let pairs = |registers: &Range<usize>| registers.start & !1..registers.end.next_multiple_of(2);
-        let vcc = usize::from(physical::VCC);
-        for source in scalars(inst.sources()) {
-            if timers.left(Self::SCALAR_WRITE, source.clone()) > 0 {
-                Self::wait("depctr_sa_sdst(0)", inst, before);
-                timers.clear(Self::SCALAR_WRITE, Self::SCALARS);
-            }
-            if is_vector && timers.left(Self::VECTOR_WRITE, source.clone()) > 0 {
-                let is_vcc = source.start == vcc;
-                Self::wait(if is_vcc { "depctr_va_vcc(0)" } else { "depctr_va_sdst(0)" }, inst, before);
-                timers.clear(Self::VECTOR_WRITE, if is_vcc { vcc..vcc + 2 } else { 0..vcc });
-            }
-            if is_vector {
-                timers.start(Self::SEEN_BY_VECTOR, pairs(&source), Self::FOR_EVER);
-            }
-        }
-        for result in scalars(inst.results()) {
-            if timers.left(Self::SEEN_BY_VECTOR, result.clone()) > 0 {
-                timers.start(if is_vector { Self::VECTOR_WRITE } else { Self::SCALAR_WRITE }, result, Self::FOR_EVER);
-            }
-        }
-    }
-}
-
-impl Tracker for Rdna<'_> {
-    fn save(&self) -> Vec<u8> {
-        self.timers.save()
-    }
-
-    fn restore(&mut self, state: &[u8]) {
-        self.timers.restore(state);
-        let flags = self.timers.deadlines[Self::SEEN_BY_VECTOR..].as_flattened_mut();
-        flags.iter_mut().for_each(|flag| *flag = if *flag > 0 { Self::FOR_EVER } else { 0 });
-    }
-
-    fn step(&mut self, inst: &Inst, before: &mut Vec<Inst>) {
-        let is_alu = inst.is_vector_alu() || inst.kind() == Kind::Scalar;
-        if self.chip.family == Family::Rdna4 && is_alu {
-            self.separate_scalars(inst, before);
-        }
-        if !inst.is_vector_alu() {
-            return;
-        }
-        let timers = &mut self.timers;
-        if named(inst.sources()).any(|source| timers.left(Self::TRANSCENDENTAL, source) > 0) {
-            Self::wait("depctr_va_vdst(0)", inst, before);
-            timers.clear(Self::TRANSCENDENTAL, 0..physical::COUNT);
-        }
-        let factors = &inst.operands[1..3];
-        if inst.kind() == Kind::Matrix && named(factors).any(|factor| timers.left(Self::MATRIX_RESULT, factor) > 0) {
-            before.push(Inst::new(V_NOP, &[], &[], inst.span));
-            timers.clock += 1;
-        }
-        timers.clock += 1;
-        match inst.kind() {
-            Kind::Matrix => timers.start(Self::MATRIX_RESULT, inst.operands[0].registers(), 1),
-            Kind::Transcendental if self.chip.family == Family::Rdna3 => {
-                timers.start(Self::TRANSCENDENTAL, inst.operands[0].registers(), 6);
-            }
-            _ => {}
-        }
     }
 }
