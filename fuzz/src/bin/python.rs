@@ -1,0 +1,20 @@
+//! Triton Python to IR. The line of settings is a `source.json`; where that is spoilt, the arguments are guessed.
+
+#![no_main]
+
+use tilescope_core::{Options, python_kernels, python_to_ir};
+use tilescope_fuzz::check_diagnostics;
+
+tilescope_fuzz::target!(check);
+
+fn check(settings: &str, source: &str) {
+    let mut options = Options::default();
+    match serde_json::from_str(settings) {
+        Ok(specialization) => options.python.specialization = specialization,
+        Err(_) => drop(python_kernels(source, &options)),
+    }
+    if let Err(errors) = python_to_ir(source, &options) {
+        assert!(!errors.is_empty(), "neither IR nor an error");
+        check_diagnostics(source, &errors);
+    }
+}
