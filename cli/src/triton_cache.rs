@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::failure::{Failure, Outcome};
+use crate::files;
 
 #[derive(Deserialize)]
 pub(crate) struct Metadata {
@@ -30,7 +31,7 @@ enum Arch {
 impl Metadata {
     /// What stands beside `kernel`. A JSON file of that name with other contents is someone else's, and is ignored.
     pub(crate) fn beside(kernel: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(kernel.with_extension("json")).ok()?).ok()
+        serde_json::from_str(&files::read_text(&kernel.with_extension("json")).ok()?).ok()
     }
 
     pub(crate) fn target(&self) -> String {

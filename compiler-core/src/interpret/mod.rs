@@ -22,6 +22,8 @@ use crate::{Argument, Diagnostic, InterpretOptions, Interpretation, ir::*};
 
 /// The most elements that the values of one program may hold at a time, at eight bytes each.
 pub(crate) const MAX_HELD_ELEMENTS: usize = 1 << 27;
+/// The most trips of one `scf.while` or cycle of branches. An endless one would take a minute to use up the steps.
+const MAX_TRIPS: u32 = 1 << 22;
 /// What an op on few elements costs, in steps.
 const LEAST_STEPS: u64 = 8;
 
@@ -123,15 +125,22 @@ fn fault<T>(code: &'static str, op: &Op, message: impl Into<String>) -> Ran<T> {
     Err(Box::new(Diagnostic::error(code, op.span, message)))
 }
 
+fn endless<T>(op: &Op) -> Ran<T> {
+    step_limit(op, format!("this loop did not end within {MAX_TRIPS} trips"))
+}
+
+fn step_limit<T>(op: &Op, message: String) -> Ran<T> {
+    let error = Diagnostic::error("step-limit", op.span, message);
+    Err(Box::new(error.note("programs run one after another here, so one that waits for a later one never ends")))
+}
+
 impl<'m> Machine<'m> {
     fn spend(&mut self, steps: u64, op: &Op) -> Ran<()> {
         self.report.steps = self.report.steps.saturating_add(steps.max(LEAST_STEPS));
         if self.report.steps <= self.max_steps {
             return Ok(());
         }
-        let error =
-            Diagnostic::error("step-limit", op.span, format!("the launch did not end within {} steps", self.max_steps));
-        Err(Box::new(error.note("programs run one after another here, so one that waits for a later one never ends")))
+        step_limit(op, format!("the launch did not end within {} steps", self.max_steps))
     }
 
     fn call(&mut self, function: &'m Function, arguments: Values) -> Ran<Values> {
@@ -152,6 +161,7 @@ impl<'m> Machine<'m> {
     fn region(&mut self, frame: &mut Frame<'m>, mut block: BlockId, mut arguments: Values) -> Ran<Values> {
         let function = frame.function;
         self.depth += 1;
+        let mut branches = 0;
         'blocks: loop {
             self.bind(frame, &function[block].args, arguments);
             for op in function[block].ops.iter().map(|&op| &function[op]) {
@@ -174,6 +184,10 @@ impl<'m> Machine<'m> {
                 }
                 let operands: Values = op.operands.iter().map(|&operand| frame.values[operand].clone()).collect();
                 if let OpKind::Branch(_) | OpKind::CondBranch(..) = op.kind {
+                    branches += 1;
+                    if branches > MAX_TRIPS {
+                        return endless(op);
+                    }
                     let edges = edges(function, op);
                     let (to, passed) = edges[usize::from(edges.len() == 2 && operands[0][0] == 0)];
                     (block, arguments) = (to, passed.iter().map(|&value| frame.values[value].clone()).collect());
@@ -219,13 +233,14 @@ impl<'m> Machine<'m> {
     }
 
     fn while_loop(&mut self, frame: &mut Frame<'m>, op: &Op, mut carried: Values) -> Ran<Values> {
-        loop {
+        for _ in 0..=MAX_TRIPS {
             carried = self.region(frame, op.regions[0], carried)?;
             if carried.remove(0)[0] == 0 {
                 return Ok(carried);
             }
             carried = self.region(frame, op.regions[1], carried)?;
         }
+        endless(op)
     }
 
     /// Kept out of line, so that its frame is not on the stack once for each level of nesting.

@@ -28,8 +28,7 @@ fn read_ir(source: &str) -> Result<Module, Vec<Diagnostic>> {
     if let Some(error) = (!errors.is_empty()).then(|| syntax::foreign_text(source)).flatten() {
         return Err(vec![error]);
     }
-    // Mending anything else in such a file would be wasted work.
-    if let Some(error) = errors.iter().find(|error| error.code == "already-pipelined") {
+    if let Some(error) = errors.iter().find(|error| syntax::ends_reading(error)) {
         return Err(vec![error.clone()]);
     }
     unreliable.sort();

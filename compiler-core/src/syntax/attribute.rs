@@ -98,21 +98,31 @@ impl<'a> Attribute<'a> {
     }
 }
 
+/// The most text that a file's aliases may stand for, over all their uses. Each can double the one before it.
+const MAX_ALIASED_BYTES: usize = 64 << 20;
+
+/// An attribute with a name, measured so that aliases cannot build what the limits forbid.
+struct Alias<'a> {
+    value: Attribute<'a>,
+    depth: usize,
+    /// Its length with the aliases in it written out.
+    bytes: usize,
+}
+
 /// Reads attributes and types, given the aliases defined so far.
 #[derive(Default)]
 pub(crate) struct Aliases<'a> {
-    /// With how deep each one nests, so that aliases cannot build what the nesting limit forbids.
-    attributes: FxHashMap<&'a str, (Attribute<'a>, usize)>,
+    attributes: FxHashMap<&'a str, Alias<'a>>,
     types: FxHashMap<&'a str, Type>,
     depth: usize,
     deepest: usize,
+    aliased_bytes: usize,
     /// Whether the last descriptor type read had unsigned elements. `Type` does not keep signs.
     pub(super) unsigned_descriptor: bool,
 }
 
-pub(super) fn too_deep<T>(cursor: &Cursor) -> Parsed<T> {
-    let span = Span { start: cursor.offset(), end: cursor.offset() };
-    fail("limit-exceeded", span, format!("this nests more than {MAX_NESTING} levels deep"))
+pub(super) fn too_deep<T>(at: u32) -> Parsed<T> {
+    fail("limit-exceeded", Span { start: at, end: at }, format!("this nests more than {MAX_NESTING} levels deep"))
 }
 
 /// The answer to TritonGPU IR that is past the stage at which we could take over.
@@ -139,14 +149,33 @@ impl<'a> Aliases<'a> {
             return cursor.skip_location();
         }
         self.deepest = 0;
+        let (start, aliased_before) = (cursor.offset(), self.aliased_bytes);
         let value = self.attribute(cursor)?;
-        self.attributes.insert(name, (value, self.deepest));
+        let bytes = (cursor.span_from(start).end - start) as usize + (self.aliased_bytes - aliased_before);
+        self.attributes.insert(name, Alias { value, depth: self.deepest, bytes });
         Ok(())
+    }
+
+    /// What `#name`, which has just been read, stands for.
+    fn expand(&mut self, name: &str, span: Span) -> Parsed<Attribute<'a>> {
+        let Some(alias) = self.attributes.get(name) else {
+            return fail("undefined-name", span, format!("`#{name}` is not defined above"));
+        };
+        self.deepest = self.deepest.max(self.depth + alias.depth);
+        self.aliased_bytes += alias.bytes;
+        if self.deepest > MAX_NESTING {
+            too_deep(span.start)
+        } else if self.aliased_bytes > MAX_ALIASED_BYTES {
+            let message = format!("written out, the aliases up to here take more than {MAX_ALIASED_BYTES} bytes");
+            fail("limit-exceeded", span, message)
+        } else {
+            Ok(alias.value.clone())
+        }
     }
 
     fn nested<T>(&mut self, cursor: &mut Cursor<'a>, read: fn(&mut Self, &mut Cursor<'a>) -> Parsed<T>) -> Parsed<T> {
         if self.depth >= MAX_NESTING {
-            return too_deep(cursor);
+            return too_deep(cursor.offset());
         }
         self.depth += 1;
         self.deepest = self.deepest.max(self.depth);
@@ -218,14 +247,7 @@ impl<'a> Aliases<'a> {
             if name.contains('.') {
                 return Ok(Attribute::Dialect(name, Rc::new(self.parameters(cursor, name)?)));
             }
-            let Some((value, depth)) = self.attributes.get(name) else {
-                return fail("undefined-name", cursor.span_from(start), format!("`#{name}` is not defined above"));
-            };
-            self.deepest = self.deepest.max(self.depth + depth);
-            if self.deepest > MAX_NESTING {
-                return too_deep(cursor);
-            }
-            value.clone()
+            self.expand(name, cursor.span_from(start))?
         } else if cursor.sees("!") || cursor.sees("tensor") {
             Attribute::Typed(Rc::new(Attribute::Unit), self.ty(cursor)?)
         } else if let Some(word) = cursor.word() {

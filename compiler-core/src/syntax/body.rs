@@ -108,7 +108,7 @@ impl<'a> Parser<'a> {
     /// `{ blocks }`, whose first block takes `arguments` unless it has a label of its own.
     pub(super) fn region(&mut self, arguments: Vec<Argument<'a>>) -> Parsed<Vec<BlockId>> {
         if self.body.labels.len() >= MAX_NESTING {
-            return too_deep(&self.cursor);
+            return too_deep(self.cursor.offset());
         }
         let start = self.cursor.offset();
         self.cursor.expect("{")?;
@@ -235,8 +235,9 @@ impl<'a> Parser<'a> {
         statement.unsigned_descriptor = self.aliases.unsigned_descriptor;
         statement.span = self.cursor.span_from(start);
         if !statement.regions.is_empty() {
-            let first_line = before.rest().lines().next().unwrap_or_default().trim_end();
-            statement.span.end = statement.span.end.min(before.offset() + first_line.len() as u32);
+            let text = &before.rest()[..(statement.span.end - before.offset()) as usize];
+            let first_line = text.lines().next().unwrap_or_default().trim_end();
+            statement.span.end = before.offset() + first_line.len() as u32;
         }
         self.cursor.skip_location()?;
         if !(self.cursor.starts_line()
@@ -289,7 +290,6 @@ impl<'a> Parser<'a> {
         }
         self.ops += 1;
         if self.ops > MAX_OPS {
-            self.cursor.advance(self.cursor.rest().len());
             return fail("limit-exceeded", span, format!("a module may have at most {MAX_OPS} ops"));
         }
 

@@ -63,13 +63,17 @@ pub(crate) fn parse(source: &str) -> Reading {
     Reading { module, errors, unreliable, incomplete }
 }
 
+/// Whether mending anything else in a file with this error would be wasted work.
+pub(crate) fn ends_reading(error: &Diagnostic) -> bool {
+    error.code == "already-pipelined" || error.code == "limit-exceeded"
+}
+
 impl<'a> Parser<'a> {
     /// Reports `error`, and resumes after the statement that began at `start`.
     fn recover(&mut self, start: Cursor<'a>, error: Diagnostic) {
         // Each region that the end of the text cuts short would say so.
-        let repeated = self.cursor.is_done()
-            && self.errors.last().is_some_and(|last| last.message == error.message || last.code == "limit-exceeded");
-        let final_word = error.code == "already-pipelined";
+        let repeated = self.cursor.is_done() && self.errors.last().is_some_and(|last| last.message == error.message);
+        let final_word = ends_reading(&error);
         self.errors.extend((!repeated).then_some(error));
         self.incomplete = true;
         if final_word {
@@ -118,7 +122,7 @@ impl<'a> Parser<'a> {
 
     fn module(&mut self, generic: bool, depth: usize) -> Parsed<()> {
         if depth >= MAX_NESTING {
-            return attribute::too_deep(&self.cursor);
+            return attribute::too_deep(self.cursor.offset());
         }
         let (mut start, mut attributes) = (self.cursor.offset(), Attributes::default());
         if generic {
