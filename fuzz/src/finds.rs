@@ -5,6 +5,11 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::{env, fs, panic};
 
+use libfuzzer_sys::Corpus;
+
+/// Longer inputs that were refused are not mutated further. They would crowd out those that reach past the parser.
+const MOST_REFUSED_BYTES: usize = 600;
+
 /// The latest panic: a name for its kind, and what it said.
 static PANIC: Mutex<(String, String)> = Mutex::new((String::new(), String::new()));
 
@@ -21,13 +26,20 @@ pub fn record_panics() {
     }));
 }
 
-/// Runs `check`, and keeps the shortest input for each kind of panic in the folder that `FUZZ_FINDS` names.
-pub fn survive(input: &[u8], check: fn(&str, &str)) {
+/// Runs `check`, and says whether the input is worth mutating further.
+pub fn survive(input: &[u8], check: fn(&str, &str) -> bool) -> Corpus {
     let text = String::from_utf8_lossy(input);
     let (settings, text) = text.split_once('\n').unwrap_or(("", &text));
-    if panic::catch_unwind(|| check(settings, text)).is_ok() {
-        return;
+    match panic::catch_unwind(|| check(settings, text)) {
+        Ok(accepted) if accepted || input.len() <= MOST_REFUSED_BYTES => return Corpus::Keep,
+        Ok(_) => {}
+        Err(_) => keep_find(input),
     }
+    Corpus::Reject
+}
+
+/// Keeps the shortest input for each kind of panic in the folder that `FUZZ_FINDS` names.
+fn keep_find(input: &[u8]) {
     let (name, message) = &*PANIC.lock().unwrap();
     let Some(folder) = env::var_os("FUZZ_FINDS") else {
         eprintln!("{message}");

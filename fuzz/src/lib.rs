@@ -8,11 +8,13 @@ mod mutate;
 pub use finds::{record_panics, survive};
 pub use mutate::{cross, mutate};
 
-/// Makes a fuzz target of a function that takes the line of settings and the text.
+/// Makes a fuzz target of a function that takes the line of settings and the text, and says if it accepted them.
 #[macro_export]
 macro_rules! target {
     ($check:path) => {
-        libfuzzer_sys::fuzz_target!(init: $crate::record_panics(), |input: &[u8]| $crate::survive(input, $check));
+        libfuzzer_sys::fuzz_target!(init: $crate::record_panics(), |input: &[u8]| -> libfuzzer_sys::Corpus {
+            $crate::survive(input, $check)
+        });
         libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
             $crate::mutate(data, size, most, seed)
         });

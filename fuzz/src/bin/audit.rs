@@ -6,9 +6,10 @@ use tilescope_core::audit::audit;
 
 tilescope_fuzz::target!(check);
 
-fn check(_settings: &str, text: &str) {
-    let lines = text.lines().count();
-    for finding in audit(text) {
+fn check(_settings: &str, text: &str) -> bool {
+    let (findings, lines) = (audit(text), text.lines().count());
+    for finding in &findings {
         assert!((1..=lines).contains(&finding.line), "{finding} is on no line of the text");
     }
+    !findings.is_empty()
 }

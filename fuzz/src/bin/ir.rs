@@ -7,7 +7,7 @@ use tilescope_fuzz::{check_diagnostics, numbers};
 
 tilescope_fuzz::target!(check);
 
-fn check(settings: &str, source: &str) {
+fn check(settings: &str, source: &str) -> bool {
     let [target, warps, stages, tile, inspect] = numbers(settings);
     let mut options = Options::default();
     options.target = Target::all().nth(target as usize % (Target::all().count() + 1));
@@ -24,4 +24,5 @@ fn check(settings: &str, source: &str) {
         strip_locations(source);
         check_diagnostics(source, &Program::parse(source, &options).err().unwrap_or_default());
     }
+    compilation.kernel.is_some()
 }

@@ -7,14 +7,14 @@ use tilescope_fuzz::check_diagnostics;
 
 tilescope_fuzz::target!(check);
 
-fn check(settings: &str, source: &str) {
+fn check(settings: &str, source: &str) -> bool {
     let mut options = Options::default();
     match serde_json::from_str(settings) {
         Ok(specialization) => options.python.specialization = specialization,
         Err(_) => drop(python_kernels(source, &options)),
     }
-    if let Err(errors) = python_to_ir(source, &options) {
-        assert!(!errors.is_empty(), "neither IR nor an error");
-        check_diagnostics(source, &errors);
-    }
+    let Err(errors) = python_to_ir(source, &options) else { return true };
+    assert!(!errors.is_empty(), "neither IR nor an error");
+    check_diagnostics(source, &errors);
+    false
 }
