@@ -1,17 +1,20 @@
 //! Puts a barrier wherever an access could otherwise race with another thread's earlier one.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Block, Buffer, Inst, Loop, Node, Op, Program, Touch, Val};
 use crate::SharedBuffer;
 
+/// With more touches than this pending, a barrier is put in, which keeps the search linear in the kernel's size.
+const MOST_PENDING: usize = 512;
+
 /// A touch since the last barrier, and whether it was made in an earlier trip of a loop.
-type Pending = Vec<(Touch, bool)>;
+type Pending = FxHashSet<(Touch, bool)>;
 
 /// Replaces every touch by a barrier, or by nothing.
 pub(crate) fn insert_barriers(program: &mut Program, buffers: &[SharedBuffer]) {
     let mut finder = Finder { buffers, back_edges: FxHashMap::default(), needed: Vec::new() };
-    finder.block(&program.body, &mut Pending::new());
+    finder.block(&program.body, &mut Pending::default());
     replace_touches(&mut program.body, &mut finder.needed.into_iter());
 }
 
@@ -31,11 +34,7 @@ fn as_touch(node: &Node) -> Option<Touch> {
 /// Returns whether `into` grew.
 fn merge(into: &mut Pending, from: impl IntoIterator<Item = (Touch, bool)>) -> bool {
     let before = into.len();
-    for touch in from {
-        if !into.contains(&touch) {
-            into.push(touch);
-        }
-    }
+    into.extend(from);
     into.len() > before
 }
 
@@ -78,7 +77,8 @@ impl Finder<'_> {
                 Node::Inst(Inst { op: Op::Barrier, .. }) => pending.clear(),
                 Node::Inst(Inst { op: Op::Touch(_), .. }) => {
                     let touches = group.iter().filter_map(as_touch);
-                    let races = touches.clone().any(|touch| pending.iter().any(|&earlier| self.races(earlier, touch)));
+                    let races = pending.len() > MOST_PENDING
+                        || touches.clone().any(|touch| pending.iter().any(|&earlier| self.races(earlier, touch)));
                     self.needed.extend((0..group.len()).map(|at| races && at == 0));
                     if races {
                         pending.clear();

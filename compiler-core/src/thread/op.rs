@@ -268,7 +268,7 @@ pub(crate) struct Wgmma {
     pub accumulate: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Touch {
     Read(Buffer),
     Write(Buffer),
@@ -282,7 +282,7 @@ pub(crate) enum Touch {
     Global(GlobalTouch),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct GlobalTouch {
     /// A bit for each parameter that the pointers may come from.
     pub roots: u64,
