@@ -4,6 +4,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
+use tilescope_protocol::JsonError;
+
 use crate::failure::{Failure, Outcome};
 
 /// Far past the compiler's own limit on a source. It only stops the reading of something endless.
@@ -31,4 +34,11 @@ pub(crate) fn read_text(path: &Path) -> Outcome<String> {
         return Err(Failure::in_file(path, format!("line {line} is not {}; save the file as UTF-8", encoding.name())));
     }
     Ok(text.into_owned())
+}
+
+/// A JSON file's contents. A mistake in it is told as `path:line:column`.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Outcome<T> {
+    tilescope_protocol::parse_json(&read_text(path)?).map_err(|JsonError { line, column, message, .. }| {
+        Failure::Error(format!("{}:{line}:{column}: {message}", path.display()))
+    })
 }

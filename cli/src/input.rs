@@ -81,8 +81,7 @@ impl Input {
 fn load_python(path: &Path, text: &str, flags: &Flags, options: &mut Options) -> Outcome {
     options.language = Language::Python;
     if let Some(source) = &flags.source {
-        options.python.specialization =
-            serde_json::from_str(&files::read_text(source)?).map_err(|error| Failure::in_file(source, error))?;
+        options.python.specialization = files::read_json(source)?;
     }
     for folder in &flags.python_path {
         fs::read_dir(folder).map_err(|error| Failure::in_file(folder, error))?;

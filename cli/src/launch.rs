@@ -11,9 +11,7 @@ use crate::failure::{Failure, Outcome};
 use crate::files;
 
 pub(crate) fn read(path: &Path) -> Outcome<Launch> {
-    Launch::parse(&files::read_text(path)?).map_err(|error| {
-        Failure::Error(format!("{}:{}:{}: {}", path.display(), error.line, error.column, error.message))
-    })
+    files::read_json(path)
 }
 
 /// The contents of the buffers that `launch`, which was read from `path`, takes from files.

@@ -31,7 +31,7 @@ enum Arch {
 impl Metadata {
     /// What stands beside `kernel`. A JSON file of that name with other contents is someone else's, and is ignored.
     pub(crate) fn beside(kernel: &Path) -> Option<Self> {
-        serde_json::from_str(&files::read_text(&kernel.with_extension("json")).ok()?).ok()
+        files::read_json(&kernel.with_extension("json")).ok()
     }
 
     pub(crate) fn target(&self) -> String {

@@ -8,7 +8,7 @@ use serde::de::{self, MapAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::number::NumberVisitor;
-use crate::{DType, Number};
+use crate::{DType, JsonError, Number, parse_json};
 
 /// The newest format that this release reads, and the one meant by a file with no `version`.
 const VERSION: u32 = 1;
@@ -79,26 +79,14 @@ pub enum Init {
     File(String),
 }
 
-/// Why a text is not a launch.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct LaunchError {
-    pub message: String,
-    /// Counted from 1.
-    pub line: usize,
-    /// In characters, counted from 1.
-    pub column: usize,
-}
-
 impl Launch {
     pub fn new(grid: [u32; 3], args: Vec<Arg>, buffers: BTreeMap<String, BufferSpec>) -> Self {
         Self { version: None, grid, num_warps: None, num_stages: None, args, buffers }
     }
 
     /// Reads the text of a launch file.
-    pub fn parse(text: &str) -> Result<Self, LaunchError> {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        serde_json::from_str(text).map_err(|error| LaunchError::new(&error, text))
+    pub fn parse(text: &str) -> Result<Self, JsonError> {
+        parse_json(text)
     }
 
     /// The text of a launch file, laid out for editing: each buffer on a line of its own.
@@ -133,30 +121,6 @@ impl BufferSpec {
         self.len.saturating_mul(self.dtype.size() as u64)
     }
 }
-
-impl LaunchError {
-    fn new(error: &serde_json::Error, text: &str) -> Self {
-        let full = error.to_string();
-        let mut message = full.rsplit_once(" at line ").map_or(&*full, |(message, _)| message).to_owned();
-        let line = error.line().max(1);
-        let line_text = text.lines().nth(line - 1).unwrap_or_default();
-        // serde_json counts columns in bytes.
-        let (before, rest) = line_text.split_at(line_text.floor_char_boundary(error.column().saturating_sub(1)));
-        // Python's json module writes these, though JSON does not have them.
-        if error.is_syntax() && (rest.starts_with("Infinity") || rest.starts_with("NaN")) {
-            message = r#"JSON has no Infinity or NaN; write "inf", "-inf" or "nan", with the quotes"#.to_owned();
-        }
-        Self { message, line, column: before.chars().count() + 1 }
-    }
-}
-
-impl fmt::Display for LaunchError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {}, column {}: {}", self.line, self.column, self.message)
-    }
-}
-
-impl std::error::Error for LaunchError {}
 
 fn is_zero(offset: &u64) -> bool {
     *offset == 0

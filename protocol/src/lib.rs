@@ -8,6 +8,7 @@ mod api;
 mod client;
 mod dtype;
 mod job;
+mod json;
 mod launch;
 pub mod link;
 mod number;
@@ -19,7 +20,8 @@ pub use api::{ApiError, Device, DeviceKind, Health, JobState, JobStatus, Limits,
 pub use client::{Client, ClientError};
 pub use dtype::DType;
 pub use job::{Assembly, Bytes, Job, JobOptions, Kernel, Python, Sweep};
-pub use launch::{Arg, BufferSpec, Init, Launch, LaunchError};
+pub use json::{JsonError, parse_json};
+pub use launch::{Arg, BufferSpec, Init, Launch};
 pub use number::Number;
 pub use report::{BufferSummary, Check, ErrorKind, JobError, Resources, RunReport, Traffic, Work};
 pub use timing::{Timing, Verdict};

@@ -1,5 +1,6 @@
 //! Files as people have them.
 
+use crate::python::{HELPER, KERNEL, SOURCE};
 use crate::{Folder, SCALE, SCALE_LAUNCH, broken};
 
 /// The same text as various editors and shells save it.
@@ -27,9 +28,53 @@ fn a_kernel_and_its_launch_read_the_same_however_they_were_saved() {
 }
 
 #[test]
+fn python_and_its_companions_read_the_same_however_they_were_saved() {
+    let compiled = |kernel: &[u8], helper: &[u8], source: &[u8]| {
+        let folder = Folder::new().with("核/é.py", kernel).with("核/helpers/math.py", helper).with("ü.json", source);
+        folder.run("compile 核/é.py --source ü.json").exits(0).stdout
+    };
+    let clean = compiled(KERNEL.as_bytes(), HELPER.as_bytes(), SOURCE.as_bytes());
+    let [kernels, helpers, sources] = [&format!("# größer ≥ 😀\n{KERNEL}"), HELPER, SOURCE].map(savings);
+    for ((kernel, helper), source) in kernels.iter().zip(&helpers).zip(&sources) {
+        assert_eq!(compiled(kernel, helper, source), clean);
+    }
+}
+
+#[test]
+fn ir_reads_the_same_without_its_module_and_inside_mlirs_dumps() {
+    let banner = "// -----// IR Dump Before Inliner (inline) ('builtin.module' operation) //----- //\n";
+    let footer = "{-#\n  external_resources: {\n    mlir_reproducer: { pipeline: \"any(cse)\" }\n  }\n#-}\n";
+    let compile = |text: &str| Folder::new().with("k.mlir", text).run("compile k.mlir");
+    let unwrapped = |text: &str| text.trim_start_matches("module {").trim_end().trim_end_matches('}').to_owned();
+    let forms = |text: &str| [unwrapped(text), format!("{banner}{text}"), format!("{text}{footer}")];
+    for form in forms(SCALE) {
+        assert_eq!(compile(&form).exits(0).stdout, compile(SCALE).stdout);
+    }
+    for (form, place) in forms(&broken()).iter().zip(["k.mlir:13:35", "k.mlir:14:35", "k.mlir:13:35"]) {
+        compile(form).exits(1).says(place);
+    }
+    compile(&format!("{banner}{SCALE}").repeat(2)).exits(1).says("keep one module");
+}
+
+#[test]
 fn positions_stay_right() {
     for saved in savings(&broken().replace("    %scaled", " %scaled")) {
         Folder::new().with("k.ttir", saved).run("check k.ttir").exits(1).says("k.ttir:13:32");
+    }
+    // Columns count characters, and a byte-order mark is none.
+    let cases = [
+        ("check k", "k", "tt.func @\"é😀\"(%x: no) {\n  tt.return\n}\n", "k:1:19"),
+        ("check k.py", "k.py", "import triton\n@triton.jit\ndef k():\n  # ≥\n  pass\n 'é😀'", "k.py:6:"),
+        ("check k.py", "k.py", "import triton\n# ≥\n@triton.jit\ndef k(): 'é😀'; no\n", "k.py:4:16"),
+        ("run scale.ttir --device emulator --launch l", "l", "{\"buffers\": {\"é😀\": ?\n  }}\n", "l:1:20"),
+        ("run scale.ttir --device emulator --launch l", "l", "{\n  \"grid\":\n [?]}\n", "l:3:3"),
+        ("check k.py --source s", "s", "{\"kernel\": \"é😀\", ?\n  }\n", "s:1:18"),
+        ("check k.py --source s", "s", "{\n  \"kernel\":\n ?}\n", "s:3:2"),
+    ];
+    for (line, name, text, place) in cases {
+        for saved in savings(text) {
+            Folder::new().with("k.py", KERNEL).with(name, saved).run(line).exits(1).says(place);
+        }
     }
 }
 
@@ -43,7 +88,9 @@ fn what_is_not_a_kernel_is_named() {
         (b"; ModuleID = 'LLVMDialectModule'\nsource_filename = \"k\"\ndefine void @k() {\n  ret void\n}\n", "LLVM IR"),
     ];
     for (contents, expected) in cases {
-        Folder::new().with("k", contents).run("compile k").exits(1).says(expected);
+        for name in ["k", "k.py"] {
+            Folder::new().with(name, contents).run(&format!("compile {name}")).exits(1).says(expected);
+        }
     }
 }
 
@@ -57,6 +104,14 @@ fn tritons_cache_gives_the_options_that_no_flag_does() {
         format!("{} {}", json["target"].as_str().unwrap(), json["threads"])
     };
     assert_eq!(["AB", "AB/scale.ttir", "AB --target gfx942"].map(compiled), ["sm_80 64", "sm_80 64", "gfx942 128"]);
+
+    for saved in savings(metadata) {
+        let folder = Folder::new().with("scale.json", saved);
+        assert_eq!(folder.run("compile scale.ttir --emit json").json()["target"], "sm_80");
+    }
+    let amd = r#"{"target": {"backend": "hip", "arch": "gfx950", "warp_size": 64}, "num_warps": 8, "num_stages": 4}"#;
+    let json = Folder::new().with("scale.json", amd).run("compile . --emit json").exits(0).json();
+    assert_eq!(format!("{} {} {}", json["target"], json["num_warps"], json["num_stages"]), r#""gfx950" 8 4"#);
 
     let folder = folder.with("AB/scale.json", metadata.replace("80", "70")).with("empty/other.txt", "");
     folder.run("compile AB").exits(1).says("unknown target `sm_70`");

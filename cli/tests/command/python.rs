@@ -1,6 +1,6 @@
 use crate::{Folder, SCALE_LAUNCH};
 
-const KERNEL: &str = "\
+pub(crate) const KERNEL: &str = "\
 import triton
 import triton.language as tl
 from helpers.math import times
@@ -12,8 +12,8 @@ def scale(x, out, by, BLOCK: tl.constexpr):
     values = tl.load(x + at)
     tl.store(out + at, times(values, by))
 ";
-const HELPER: &str = "import triton\n\n@triton.jit\ndef times(a, b):\n    return a * b\n";
-const SOURCE: &str = r#"{"kernel": "scale", "signature": {"x": "*fp32", "out": "*fp32", "by": "fp32"},
+pub(crate) const HELPER: &str = "import triton\n\n@triton.jit\ndef times(a, b):\n    return a * b\n";
+pub(crate) const SOURCE: &str = r#"{"kernel": "scale", "signature": {"x": "*fp32", "out": "*fp32", "by": "fp32"},
     "constants": {"BLOCK": 128}, "divisible_by_16": ["x", "out"]}"#;
 
 fn folder() -> Folder {
@@ -39,7 +39,7 @@ fn helpers_are_found_beside_the_file_and_named_when_they_are_not() {
 #[test]
 fn a_mistake_in_the_flags_is_named() {
     let folder = folder().with("bad.json", r#"{"signature": 3}"#);
-    folder.run("check k.py --source bad.json").exits(1).says("bad.json: invalid type");
+    folder.run("check k.py --source bad.json").exits(1).says("bad.json:1:15: invalid type");
     folder.run("check k.py --python-path nowhere").exits(1).says("nowhere: No such file");
     folder.run("check scale.ttir --source source.json").exits(2);
 }
