@@ -25,6 +25,9 @@ pub use propose::propose;
 pub use source::kernel;
 pub use tensors::{read_tensor, write_tensors};
 
+/// A larger grid would run for minutes, only to meet the limit on steps.
+const SIMULATED_PROGRAMS: u64 = 1 << 24;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Simulator {
     /// Runs the IR as it is written.
@@ -38,6 +41,10 @@ pub fn run(job: &Job, simulator: Simulator) -> Result<RunReport, JobError> {
     let most = memory::SIMULATED_BYTES;
     if job.launch.bytes() > most {
         let message = format!("the buffers take {} bytes, and a simulator allows {most}", job.launch.bytes());
+        return Err(JobError::new(ErrorKind::Limit, message));
+    }
+    if job.launch.programs() > SIMULATED_PROGRAMS {
+        let message = format!("the grid has more than the {SIMULATED_PROGRAMS} programs that a simulator allows");
         return Err(JobError::new(ErrorKind::Limit, message));
     }
     let mut report = match simulator {

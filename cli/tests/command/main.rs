@@ -4,6 +4,8 @@ mod audit;
 mod check;
 mod compile;
 mod files;
+#[cfg(target_os = "linux")]
+mod limits;
 mod python;
 mod run;
 

@@ -1,9 +1,10 @@
 //! The one list of passes.
 
 mod resource_remarks;
+mod tidy;
 
 use crate::{
-    Compilation, Diagnostic, Kernel, Options, Severity, SharedBuffer, Span, Stage, Vendor, backend,
+    Compilation, Diagnostic, Kernel, Options, SharedBuffer, Span, Stage, Vendor, backend,
     ir::{Function, Module},
     legalize, lint, lower, nvvm,
     passes::{Budget, Context, combine, dots, induction, layouts, loops, simplify, stage_operands},
@@ -73,10 +74,7 @@ pub fn compile(source: &str, options: &Options) -> Compilation {
             compilation = nvvm::compile(source, options).unwrap_or(Compilation { diagnostics, ..compilation });
         }
     }
-    compilation.diagnostics.sort_by_key(|diagnostic| (diagnostic.severity != Severity::Error, diagnostic.span.start));
-    // A function that is inlined twice is remarked on twice.
-    let mut seen = rustc_hash::FxHashSet::default();
-    compilation.diagnostics.retain(|diagnostic| seen.insert((diagnostic.span, diagnostic.message.clone())));
+    tidy::tidy(&mut compilation.diagnostics);
     compilation
 }
 

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use ruff_python_ast::{ModModule, Stmt, token::TokenKind};
-use ruff_python_parser::{Mode, ParseOptions, lexer, parse_unchecked};
+use ruff_python_parser::{Mode, ParseErrorType, ParseOptions, lexer, parse_unchecked};
 use rustc_hash::FxHashMap;
 
 use super::{Constant, PythonOptions, span_of};
@@ -83,15 +83,19 @@ impl<'a> Sources<'a> {
 }
 
 fn parse(text: &str) -> Result<ModModule, Vec<Diagnostic>> {
-    let refuse = |message: String| Err(vec![Diagnostic::error("limit-exceeded", Span::default(), message)]);
+    let refuse = |span, message: String| Err(vec![Diagnostic::error("limit-exceeded", span, message)]);
     if text.len() > MAX_SOURCE_BYTES {
-        return refuse(format!("the source has {} bytes, and the limit is {MAX_SOURCE_BYTES}", text.len()));
+        let message = format!("the source has {} bytes, and the limit is {MAX_SOURCE_BYTES}", text.len());
+        return refuse(Span::default(), message);
     }
     if has_long_chain(text) {
-        return refuse(format!("an expression in this file chains more than {MAX_CHAIN} operators"));
+        return refuse(long_chain_line(text), format!("an expression here chains more than {MAX_CHAIN} operators"));
     }
     // Notebooks' lines such as `!pip install triton` are read too.
     let parsed = parse_unchecked(text, ParseOptions::from(Mode::Ipython).with_max_recursion_depth(MAX_NESTING as u16));
+    if let Some(error) = parsed.errors().iter().find(|error| error.error == ParseErrorType::RecursionLimitExceeded) {
+        return refuse(span_of(&error.location), format!("this nests more than {MAX_NESTING} levels deep"));
+    }
     let mut errors: Vec<_> = parsed
         .errors()
         .iter()
@@ -135,4 +139,12 @@ fn has_long_chain(text: &str) -> bool {
         }
     }
     true
+}
+
+/// The start of the line on which a chain grows too long. The lexer does not tell where it is, so this bisects.
+fn long_chain_line(text: &str) -> Span {
+    let breaks = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
+    let before = breaks.partition_point(|&end| !has_long_chain(&text[..end]));
+    let start = breaks[..before].last().map_or(0, |end| end + 1) as u32;
+    Span { start, end: start }
 }

@@ -161,7 +161,7 @@ impl<'a> Aliases<'a> {
         let Some(alias) = self.attributes.get(name) else {
             return fail("undefined-name", span, format!("`#{name}` is not defined above"));
         };
-        self.deepest = self.deepest.max(self.depth + alias.depth);
+        self.deepest = self.deepest.max(self.depth - 1 + alias.depth);
         self.aliased_bytes += alias.bytes;
         if self.deepest > MAX_NESTING {
             too_deep(span.start)
