@@ -237,3 +237,11 @@ fn sectors_and_bank_conflicts_are_counted() {
         .collect();
     assert_eq!(counts, [(32, 32, 0, 0), (0, 0, 2, 6), (0, 0, 8, 0), (32, 8, 0, 0), (32, 32, 0, 0)]);
 }
+
+#[test]
+fn a_thread_of_a_narrower_wave_may_have_more_scratch_memory() {
+    let store = "s_mov_b32 s8, 199996\nscratch_store_b32 off, v4, s8";
+    let large = |target| kernel(target, store).replace("size 16", "size 200000").replace("size: 16", "size: 200000");
+    assert!(run(&large("gfx1100"), &[0]).is_ok());
+    assert!(run(&large("gfx942"), &[0]).unwrap_err().message.contains("at most 131072 scratch bytes"));
+}

@@ -22,7 +22,6 @@ pub(super) mod mode {
 const MAX_ARGUMENT_BYTES: u32 = 4096;
 /// The runtime allocates arguments in steps of this size, and LLVM's widened loads rely on it.
 const ARGUMENT_STEP: usize = 16;
-const MAX_SCRATCH_BYTES: u32 = 128 * 1024;
 const DISPATCH_PACKET_BYTES: usize = 64;
 
 /// The values that may be asked for in the first scalar registers, in their order there, with their sizes.
@@ -246,8 +245,9 @@ fn scratch_bytes(arch: Arch, descriptor: &Fields) -> Result<u32, Fault> {
         _ => ".amdhsa_enable_private_segment",
     };
     let refuse = |message: String| Err(malformed(message).at_line(descriptor.line_of(SIZE)));
+    let most = arch.max_scratch_bytes();
     match descriptor.number(SIZE)?.unwrap_or(0) {
-        bytes if bytes > MAX_SCRATCH_BYTES => refuse(format!("a thread has at most {MAX_SCRATCH_BYTES} scratch bytes")),
+        bytes if bytes > most => refuse(format!("a thread has at most {most} scratch bytes")),
         1.. if descriptor.number(switch)?.unwrap_or(0) == 0 => refuse(format!("scratch memory needs `{switch} 1`")),
         bytes => Ok(bytes),
     }

@@ -46,6 +46,11 @@ impl Arch {
         if self == Self::Gfx950 { 160 * 1024 } else { 64 * 1024 }
     }
 
+    /// A wave has up to 8 MiB, which its lanes share.
+    pub(super) fn max_scratch_bytes(self) -> u32 {
+        (8 << 20) / self.lanes() as u32
+    }
+
     /// gfx950 reads twice as many bytes in a clock as it writes.
     pub(super) fn shared_banks(self, is_load: bool) -> usize {
         if self == Self::Gfx950 && is_load { 64 } else { 32 }

@@ -76,6 +76,29 @@ impl<'k> Warp<'k> {
         }
     }
 
+    /// The lanes that the `active` ones name in their member `masks`.
+    fn members(&self, masks: Register, active: u32) -> Result<u32, Fault> {
+        let named = lanes(active).fold(0, |all, lane| all | self.rows[masks][lane] as u32);
+        if active & !named != 0 {
+            return Err(Fault::new(FaultKind::Barrier, "a lane executes this without being in its member mask"));
+        }
+        Ok(named)
+    }
+
+    /// Stops the warp once all its lanes have come.
+    fn barrier(&mut self, active: u32) -> Result<Option<Stop>, Fault> {
+        if !self.paths.gather(u32::MAX, active)? {
+            return Ok(None);
+        }
+        if active != self.launched {
+            let thread = self.thread((self.launched & !active).trailing_zeros() as usize);
+            let message = format!("thread {thread} exited without reaching this barrier");
+            return Err(Fault::new(FaultKind::Barrier, message).in_thread(thread));
+        }
+        self.paths.advance();
+        Ok(Some(Stop::Barrier { line: self.line }))
+    }
+
     fn step(&mut self, machine: &mut Machine, instruction: &Instruction) -> Result<Option<Stop>, Fault> {
         let active = match instruction.guard {
             None => self.paths.lanes(),
@@ -98,30 +121,12 @@ impl<'k> Warp<'k> {
             }
             Operation::Memory(operation) => self.access_memory(machine, operation, active)?,
             Operation::Collective { members, operation } => {
-                let needed = lanes(active).fold(0, |all, lane| all | self.rows[*members][lane] as u32);
-                if active & !needed != 0 {
-                    return Err(Fault::new(
-                        FaultKind::Barrier,
-                        "a lane executes this without being in its member mask",
-                    ));
-                }
-                if !self.paths.gather(needed, active)? {
+                if !self.paths.gather(self.members(*members, active)?, active)? {
                     return Ok(None);
                 }
                 self.collective(machine, operation, *members, active)?;
             }
-            Operation::Barrier => {
-                if !self.paths.gather(u32::MAX, active)? {
-                    return Ok(None);
-                }
-                if active != self.launched {
-                    let thread = self.thread((self.launched & !active).trailing_zeros() as usize);
-                    let message = format!("thread {thread} exited without reaching this barrier");
-                    return Err(Fault::new(FaultKind::Barrier, message).in_thread(thread));
-                }
-                self.paths.advance();
-                return Ok(Some(Stop::Barrier { line: self.line }));
-            }
+            Operation::Barrier => return self.barrier(active),
             &Operation::Branch { label, uniform } => {
                 if uniform && active != self.paths.lanes() {
                     return Err(Fault::new(
