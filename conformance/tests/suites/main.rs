@@ -3,6 +3,7 @@
 mod amd_limits;
 mod banks;
 mod case_headers;
+mod edges;
 mod emulator;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
