@@ -44,21 +44,33 @@ def files(*patterns: str) -> list[Path]:
 def kernels() -> Iterator[str]:
     """IR without its locations, which would take most of the mutations."""
     cases = files("examples/*.ttir", "conformance/data/cases/*", "conformance/data/ops/*/kernel.ttir")
-    for path in cases + files("compiler-core/tests/filetests/*.mlir"):
+    for path in cases + files("compiler-core/tests/filetests/*.mlir", "fuzz/seeds/*.mlir"):
         for part in path.read_text().split("// -----"):
             yield re.sub(r"(?m)^#loc.*\n|^ *//.*\n| loc\((?:[^()]|\([^()]*\))*\)", "", part)
 
 
+def compiled(text: str, *flags: str) -> str:
+    built = os.environ.get("TILESCOPE_BIN")
+    tilescope = [built] if built else ["cargo", "run", "-q", "-p", "tilescope", "--no-default-features", "--"]
+    command = [*tilescope, "compile", "-", *flags]
+    return subprocess.run(command, input=text, capture_output=True, text=True, cwd=ROOT, check=False).stdout
+
+
 def ir() -> Seeds:
+    # Target 12 and warps 0 leave the choice to the module, which keeps its layouts.
     for number, text in enumerate(kernels()):
-        yield f"{number % 13} 3 {number % 4} 0 {number % 8}", text
+        yield f"{number % 12} 3 {number % 4} 0 {number % 8}", text
+        if "#ttg" in text or number % 3 == 0:
+            target = TARGETS[number // 3 % len(TARGETS)]
+            yield "12 0 3 0 1", text if "#ttg" in text else compiled(text, "--emit", "ir:layouts", "--target", target)
     yield "12 0 3 0 1", (ROOT / "bench/kernels/softmax-f16/kernel.ttir").read_text()
 
 
 def python() -> Seeds:
-    for path in files("examples/*.py"):
-        yield "guess", path.read_text()
-    forms = [json.loads(path.read_text()) for path in files("conformance/data/ops/*/source.json", "bench/*/*/source.json")]
+    for path in files("examples/*.py", "fuzz/seeds/*.txt"):
+        yield from (("guess", part) for part in path.read_text().split("# -----"))
+    sources = files("conformance/data/ops/*/source.json", "bench/kernels/*/source.json")
+    forms = [json.loads(path.read_text()) for path in sources]
     for path in files("conformance/data/ops/ops.py", "conformance/data/python/*.py", "bench/kernels/kernels.py"):
         statements = ast.parse(path.read_text()).body
         for kernel in (found for found in statements if isinstance(found, ast.FunctionDef)):
@@ -78,12 +90,9 @@ def link() -> Seeds:
 
 
 def emulator() -> Seeds:
-    built = os.environ.get("TILESCOPE_BIN")
-    tilescope = [built] if built else ["cargo", "run", "-q", "-p", "tilescope", "--no-default-features", "--"]
     for number, text in enumerate(kernels()):
         for target in (TARGETS[number % len(TARGETS)], TARGETS[(number + 1) % len(TARGETS)]):
-            command = [*tilescope, "compile", "-", "--emit", "json", "--target", target, "--num-warps", "8"]
-            kernel = json.loads(subprocess.run(command, input=text.encode(), capture_output=True, cwd=ROOT).stdout)
+            kernel = json.loads(compiled(text, "--emit", "json", "--target", target, "--num-warps", "2"))
             if "asm" in kernel:
                 pointers = "".join(str(int("ptr" in ty or "*" in ty)) for ty in reversed(kernel["parameters"]))
                 yield f"{kernel['threads']} {kernel['shared_bytes']} {int('1' + pointers, 2)}", kernel["asm"]

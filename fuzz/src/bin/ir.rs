@@ -2,7 +2,9 @@
 
 #![no_main]
 
-use tilescope_core::{Options, Program, Severity, Target, compile, strip_locations};
+use tilescope_core::{
+    Argument, Diagnostic, InterpretOptions, Options, Program, Severity, Target, compile, strip_locations,
+};
 use tilescope_fuzz::{check_diagnostics, numbers};
 
 tilescope_fuzz::target!(check);
@@ -22,7 +24,17 @@ fn check(settings: &str, source: &str) -> bool {
     assert!(compilation.kernel.is_some() || has_error, "neither a kernel nor an error");
     if options.inspect {
         strip_locations(source);
-        check_diagnostics(source, &Program::parse(source, &options).err().unwrap_or_default());
+        let errors = Program::parse(source, &options).map_or_else(|errors| errors, |program| interpret(&program));
+        check_diagnostics(source, &errors);
     }
     compilation.kernel.is_some()
+}
+
+/// The fault, if any, in the first steps of one program.
+fn interpret(program: &Program) -> Vec<Diagnostic> {
+    let argument = |is_pointer| if is_pointer { Argument::Pointer { buffer: 0, offset: 0 } } else { Argument::Bits(1) };
+    let arguments = Vec::from_iter(program.parameters().iter().map(|parameter| argument(parameter.pointer)));
+    let mut options = InterpretOptions::default();
+    options.max_steps = 1 << 15;
+    Vec::from_iter(program.interpret([1; 3], &arguments, &mut [vec![1; 1 << 16]], &options).err())
 }
