@@ -36,9 +36,13 @@ pub(crate) fn read_text(path: &Path) -> Outcome<String> {
     Ok(text.into_owned())
 }
 
-/// A JSON file's contents. A mistake in it is told as `path:line:column`.
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Outcome<T> {
-    tilescope_protocol::parse_json(&read_text(path)?).map_err(|JsonError { line, column, message, .. }| {
+    parse_json(path, &read_text(path)?)
+}
+
+/// A mistake in `text` is told as `path:line:column`.
+pub(crate) fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Outcome<T> {
+    tilescope_protocol::parse_json(text).map_err(|JsonError { line, column, message, .. }| {
         Failure::Error(format!("{}:{line}:{column}: {message}", path.display()))
     })
 }

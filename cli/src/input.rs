@@ -4,12 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use tilescope_core::{Language, Options, Target};
+use serde_json::{Map, Value, json};
+use tilescope_core::{Language, Options, Specialization, Target};
 use tilescope_protocol::{JobOptions, Launch};
 
 use crate::failure::{Failure, Outcome};
-use crate::files;
 use crate::triton_cache::{self, Metadata};
+use crate::{files, output, render};
 
 /// The flags of every command that compiles.
 #[derive(clap::Args)]
@@ -61,7 +62,9 @@ impl Input {
         options.num_stages = flags.num_stages.or_else(|| launch?.num_stages).or_else(|| cached?.num_stages);
         options.matrix_instr_size = flags.matrix_instr_size.or_else(|| cached?.matrix_instr_nonkdim).unwrap_or(0);
 
-        if path.extension().is_some_and(|ending| ending == "py") || (path == "-" && flags.source.is_some()) {
+        if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("py"))
+            || (path == "-" && flags.source.is_some())
+        {
             load_python(path, &text, flags, &mut options)?;
         } else if flags.source.is_some() {
             return Err(Failure::Usage(format!("--source goes with a .py file, and {} is not one", path.display())));
@@ -81,7 +84,7 @@ impl Input {
 fn load_python(path: &Path, text: &str, flags: &Flags, options: &mut Options) -> Outcome {
     options.language = Language::Python;
     if let Some(source) = &flags.source {
-        options.python.specialization = files::read_json(source)?;
+        options.python.specialization = read_specialization(source)?;
     }
     for folder in &flags.python_path {
         fs::read_dir(folder).map_err(|error| Failure::in_file(folder, error))?;
@@ -94,6 +97,18 @@ fn load_python(path: &Path, text: &str, flags: &Flags, options: &mut Options) ->
         files::read_text(&module).map_err(|failure| unreadable = Some(failure)).ok()
     });
     unreadable.map_or(Ok(()), Err)
+}
+
+/// A key that nothing reads, such as Triton's `constexprs`, would otherwise leave a default in force unnoticed.
+fn read_specialization(path: &Path) -> Outcome<Specialization> {
+    let text = files::read_text(path)?;
+    let specialization: Specialization = files::parse_json(path, &text)?;
+    let (given, known) = (files::parse_json::<Map<String, Value>>(path, &text)?, json!(specialization));
+    for (key, _) in given.iter().filter(|(key, value)| !value.is_null() && known.get(key).is_none()) {
+        let keys = "`module`, `kernel`, `signature`, `constants` and `divisible_by_16`";
+        output::say(render::note(&format!("{}: `{key}` is ignored; the keys are {keys}", path.display())));
+    }
+    Ok(specialization)
 }
 
 fn target_parser() -> impl TypedValueParser<Value = Target> {

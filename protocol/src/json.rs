@@ -24,15 +24,16 @@ pub fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, JsonError> {
 impl JsonError {
     fn new(error: &serde_json::Error, text: &str) -> Self {
         let full = error.to_string();
-        let mut message = full.rsplit_once(" at line ").map_or(&*full, |(message, _)| message).to_owned();
+        let said = full.rsplit_once(" at line ").map_or(&*full, |(message, _)| message);
         let line = error.line().max(1);
         let line_text = text.lines().nth(line - 1).unwrap_or_default();
         // serde_json counts columns in bytes.
         let (before, rest) = line_text.split_at(line_text.floor_char_boundary(error.column().saturating_sub(1)));
-        // Python's json module writes these, though JSON does not have them.
-        if error.is_syntax() && (rest.starts_with("Infinity") || rest.starts_with("NaN")) {
-            message = r#"JSON has no Infinity or NaN; write "inf", "-inf" or "nan", with the quotes"#.to_owned();
-        }
+        let message = match (error.is_syntax().then(|| usual_slip(rest)).flatten(), said.rsplit_once(", expected ")) {
+            (Some(slip), _) => slip.to_owned(),
+            (_, Some((found, "u32" | "u64"))) => format!("{found}, expected a count, written in digits alone"),
+            _ => said.to_owned(),
+        };
         Self { message, line, column: before.chars().count() + 1 }
     }
 }
@@ -44,3 +45,19 @@ impl fmt::Display for JsonError {
 }
 
 impl std::error::Error for JsonError {}
+
+/// What people and Python write where JSON's syntax breaks off at `rest`.
+fn usual_slip(rest: &str) -> Option<&'static str> {
+    let starts = |words: &[&str]| words.iter().any(|word| rest.starts_with(word));
+    Some(if starts(&["Infinity", "NaN"]) {
+        r#"JSON has no Infinity or NaN; write "inf", "-inf" or "nan", with the quotes"#
+    } else if starts(&["//", "/*", "#"]) {
+        "JSON has no comments"
+    } else if starts(&["```"]) {
+        "this is a Markdown fence; remove it and its partner"
+    } else if starts(&["'", "“", "True", "False", "None"]) {
+        r#"JSON has plain "double quotes", `true`, `false` and `null`; from Python, write it with `json.dump`"#
+    } else {
+        return None;
+    })
+}

@@ -117,3 +117,19 @@ fn tritons_cache_gives_the_options_that_no_flag_does() {
     folder.run("compile AB").exits(1).says("unknown target `sm_70`");
     folder.run("compile empty").exits(1).says("no .ttir file");
 }
+
+#[test]
+fn the_usual_slips_in_json_are_named() {
+    for (launch, cause) in [
+        (format!("// by hand\n{SCALE_LAUNCH}"), "1:1: JSON has no comments"),
+        (format!("```json\n{SCALE_LAUNCH}```"), "1:1: this is a Markdown fence"),
+        (SCALE_LAUNCH.replace('"', "'"), "2:3: JSON has plain \"double quotes\""),
+        (SCALE_LAUNCH.replace("[2,", "[2.0,"), "`2.0`, expected a count"),
+    ] {
+        Folder::new().with("l", launch).run("run scale.ttir --device emulator --launch l").exits(1).says(cause);
+    }
+    let folder = Folder::new().with("K.PY", KERNEL).with("helpers/math.py", HELPER);
+    let folder = folder.with("s", SOURCE.replace("constants", "constexprs")).with("right", SOURCE);
+    folder.run("check K.PY --source s").says("s: `constexprs` is ignored");
+    assert!(!folder.run("check K.PY --source right").exits(0).stderr.contains("ignored"));
+}
