@@ -1,6 +1,7 @@
 //! Finds FP64 that nobody asked for in compiled kernels: PTX, SASS as `cuobjdump` or `nvdisasm` prints it, and AMDGCN
 //! as a compiler or `llvm-objdump` prints it.
 
+mod demangle;
 mod instructions;
 mod scan;
 
@@ -9,6 +10,7 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Serialize};
 
 use crate::prose;
+use demangle::demangle;
 use instructions::{Instruction, Role};
 use scan::Listed;
 
@@ -91,15 +93,6 @@ fn judge(kernel: &Listed, reachable: Vec<&Listed>) -> Finding {
         counts,
         trig_slow_path: slow.len() as u32,
     }
-}
-
-fn demangle(symbol: &str) -> Option<String> {
-    // `cuobjdump` can demangle by itself. Without the prefix, a name such as `f` would be read as a type.
-    if symbol.contains('(') {
-        return Some(symbol.into());
-    }
-    let mangled = symbol.starts_with("_Z").then_some(symbol)?;
-    cpp_demangle::Symbol::new(mangled).ok()?.demangle().ok()
 }
 
 /// Whether `double` or a vector of them occurs as a type, and not merely in a name such as `double_buffered`.

@@ -43,9 +43,9 @@ const PLANNING: &[Pass] = &[
         combine::mul_reduce(f, cx)
     }),
     pass!("fuse", "Folds additions into dots and multiply-adds.", |f, _| combine::fuse(f)),
-    pass!("induction", "Makes loops advance a scalar offset in place of a tensor of pointers.", |f, _| induction::run(
-        f
-    )),
+    pass!("induction", "Makes loops advance a scalar offset in place of a tensor of pointers.", |f, _| {
+        induction::run(f);
+    }),
     pass!("dots", "Selects each dot's instruction and divides its work among warps.", |f, cx| dots::run(f, cx)),
     pass!("layouts", "Decides which thread holds each element of each tensor.", |f, cx| layouts::run(f, cx)),
 ];
@@ -53,9 +53,9 @@ const PLANNING: &[Pass] = &[
 /// These spend shared memory, and run again with a smaller budget until the kernel fits.
 const SPENDING: &[Pass] = &[
     pass!("operands", "Moves dot operands into swizzled shared memory.", |f, cx| stage_operands::run(f, cx)),
-    pass!("pipeline", "Starts the loads of a loop's later trips while it works on this one.", |f, cx| loops::run(
-        f, cx
-    )),
+    pass!("pipeline", "Starts the loads of a loop's later trips while it works on this one.", |f, cx| {
+        loops::run(f, cx);
+    }),
 ];
 
 /// Compiles `source`, carrying on past errors where it can.

@@ -151,3 +151,13 @@ fn long_generated_kernels_compile() {
         }
     }
 }
+
+#[test]
+fn demangled_names() {
+    cap!(demangled_names);
+    // Each parameter is a template of the one before it, twice.
+    let doubling: String = ('0'..='9').chain('A'..='Z').map(|last| format!("S_IS{last}_S{last}_E")).collect();
+    let ptx = format!(".target sm_80\n.entry _Z1k1AIiiE{doubling}() {{\nadd.f64 %a, %b, %c;\n}}\n");
+    let findings = tilescope_core::audit::audit(&ptx);
+    assert_eq!(findings[0].name, findings[0].symbol);
+}
