@@ -105,7 +105,7 @@ fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buf
 
 fn occupancy(function: &Function, kernel: &Kernel) -> Diagnostic {
     let resources = &kernel.resources;
-    let (about, core) = if resources.estimated { ("an estimated ", "SM") } else { ("", "CU") };
+    let (about, core) = (if resources.estimated { "an estimated " } else { "" }, kernel.target.core_name());
     let message = format!(
         "each thread uses {about}{} registers; each {core} holds {} at a time, {:.0}% of its warps, limited by {}",
         resources.registers,

@@ -145,6 +145,11 @@ impl Target {
         files.schedulers * files.depth * self.warp_size()
     }
 
+    /// What the vendor calls a core. To a user, "core" would suggest one lane of it.
+    pub(crate) fn core_name(self) -> &'static str {
+        if self.vendor() == Vendor::Nvidia { "SM" } else { "CU" }
+    }
+
     /// Whether `format` is one of the fp8 formats, and an instruction converts it.
     pub(crate) fn converts_fp8(self, format: Scalar) -> bool {
         self.gpu().converted_fp8.contains(&Input::Exact(format))

@@ -165,7 +165,8 @@ fn fma_fallback(cx: &Context, span: Span, planned: &Planned) -> Diagnostic {
     let rate = fma_rate(cx.target, request.accumulator);
     if let Some(best) = candidates.iter().map(|weighed| weighed.rate).max().filter(|&best| best > rate) {
         remark = remark.note(format!(
-            "FMA peaks at {rate} multiply-adds per clock on each core, {}x below the matrix unit's {best}",
+            "FMA peaks at {rate} multiply-adds per clock on each {}, {}x below the matrix unit's {best}",
+            cx.target.core_name(),
             best / rate
         ));
     }
