@@ -16,6 +16,23 @@ struct Stream {
     bound: i64,
 }
 
+/// What a loop's trips have in common.
+struct DotLoop {
+    flavour: Flavour,
+    streams: [Stream; 2],
+    /// In attention, the fixed tile whose product with the first stream's gives A.
+    query: Option<Value>,
+    k: u32,
+    trips: u32,
+    /// Whether the last tiles are cut short.
+    ragged: bool,
+    /// No operand's element is larger than this.
+    bound: i64,
+    /// The whole depth, and `k`, as values.
+    total: Value,
+    step: Value,
+}
+
 impl Builder {
     /// Tiles of `shape` that follow one another along `axis`, in a matrix that is `depth` long there.
     fn stream(&mut self, mut shape: [u32; 2], mut axis: usize, depth: u32, scalar: Scalar, bound: i64) -> Stream {
@@ -59,6 +76,22 @@ impl Builder {
         self.scaled(&tile, k.into())
     }
 
+    /// Pointers to a tile each of whose slices along the stream's axis is named in a table, as with pages of one token.
+    fn gathered(&mut self, stream: &Stream, done: &Value, depth: u32) -> Value {
+        let shape = &stream.pointers.ty.shape;
+        let (size, entry_type) = (shape[stream.axis], if self.chance(25) { I64 } else { I32 });
+        let table = self.base(&done.ty.of(entry_type), done.bound as i64 + i64::from(size), 0, Contents::Within(100));
+        let first = self.add_to_pointer(&table, done);
+        let entries = self.pointers(&first, &[size], &[1]);
+        let any = self.load_through(&entries, None, 100);
+        let slices = self.with_constant("remui", &any, depth.max(1).into(), depth.into());
+        let own = self.range(size, 0);
+        let own = self.cast(&own, entry_type);
+        let distances = self.sum("sub", &slices, &own);
+        let distances = self.along(&distances, 2, stream.axis);
+        self.advanced(stream, &stream.pointers, &distances)
+    }
+
     /// Stores over the tile that the next trip will load, which a pipeline must then not have loaded early.
     fn overwrite_next_tile(&mut self, stream: &Stream, pointers: &Value, step: &Value, rest: &Value) {
         let (next, left) = (self.advanced(stream, pointers, step), self.sum("sub", rest, step));
@@ -99,34 +132,10 @@ impl Builder {
             initial.extend(streams.iter().map(|stream| stream.pointers.clone()));
         }
         let (total, step) = (self.number(I32, depth.into()), self.number(I32, k.into()));
+        let dot_loop = DotLoop { flavour, streams, query, k, trips, ragged, bound, total, step };
 
         let results = self.for_loop([0, k.into(), trips.into()], &initial, |builder, done, carried| {
-            let left = (ragged || builder.chance(20)).then(|| builder.sum("sub", &total, &done));
-            let at = if left.is_none() && carried.len() == 1 && builder.chance(40) {
-                builder.looked_up(&done, k, trips)
-            } else {
-                done.clone()
-            };
-            let pointers = [0, 1].map(|side| {
-                carried
-                    .get(1 + side)
-                    .cloned()
-                    .unwrap_or_else(|| builder.advanced(&streams[side], &streams[side].pointers, &at))
-            });
-            let [mut a, b] = [0, 1].map(|side| builder.next_tile(&streams[side], &pointers[side], left.as_ref()));
-            if at.name == done.name && builder.chance(6) {
-                let rest = builder.sum("sub", &total, &done);
-                builder.overwrite_next_tile(&streams[1], &pointers[1], &step, &rest);
-            }
-            if let Some(query) = &query {
-                a = builder.scores(flavour, query, &a);
-            }
-            let operands = [builder.dot_operand(&a, flavour.a, bound), builder.dot_operand(&b, flavour.b, bound)];
-            let mut next = vec![builder.accumulate(flavour, operands, &carried[0], done)];
-            next.extend(
-                streams.iter().zip(&carried[1..]).map(|(stream, pointers)| builder.advanced(stream, pointers, &step)),
-            );
-            next
+            builder.trip(&dot_loop, done, carried)
         });
         if large {
             self.store(&results[0])
@@ -135,10 +144,35 @@ impl Builder {
         }
         if let Some(pointers) = results.get(1).filter(|_| !ragged && trips > 0 && self.chance(15)) {
             let back = self.number(I32, -i64::from(k));
-            let last = self.advanced(&streams[0], pointers, &back);
-            let tile = self.next_tile(&streams[0], &last, None);
+            let last = self.advanced(&dot_loop.streams[0], pointers, &back);
+            let tile = self.next_tile(&dot_loop.streams[0], &last, None);
             self.offer(tile);
         }
+    }
+
+    /// The body of a loop that has covered `done` of the depth. It carries the sum, and perhaps each stream's pointers.
+    fn trip(&mut self, dot_loop: &DotLoop, done: Value, carried: &[Value]) -> Vec<Value> {
+        let &DotLoop { flavour, ref streams, k, trips, bound, ref total, ref step, .. } = dot_loop;
+        let left = (dot_loop.ragged || self.chance(20)).then(|| self.sum("sub", total, &done));
+        let is_indirect = left.is_none() && carried.len() == 1 && self.chance(60);
+        let at = if is_indirect && self.chance(70) { self.looked_up(&done, k, trips) } else { done.clone() };
+        let pointers = [0, 1].map(|side| match carried.get(1 + side) {
+            Some(pointers) => pointers.clone(),
+            None if is_indirect && self.chance(40) => self.gathered(&streams[side], &done, k * trips),
+            None => self.advanced(&streams[side], &streams[side].pointers, &at),
+        });
+        let [mut a, b] = [0, 1].map(|side| self.next_tile(&streams[side], &pointers[side], left.as_ref()));
+        if !is_indirect && self.chance(6) {
+            let rest = self.sum("sub", total, &done);
+            self.overwrite_next_tile(&streams[1], &pointers[1], step, &rest);
+        }
+        if let Some(query) = &dot_loop.query {
+            a = self.scores(flavour, query, &a);
+        }
+        let operands = [self.dot_operand(&a, flavour.a, bound), self.dot_operand(&b, flavour.b, bound)];
+        let mut next = vec![self.accumulate(flavour, operands, &carried[0], done)];
+        next.extend(streams.iter().zip(&carried[1..]).map(|(stream, pointers)| self.advanced(stream, pointers, step)));
+        next
     }
 
     /// `query * keys`, often less each row's maximum.

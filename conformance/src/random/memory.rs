@@ -231,10 +231,10 @@ impl Builder {
     /// An atomic on distinct addresses, whose result is used; or one on colliding addresses, whose order cannot show.
     pub(super) fn atomic_step(&mut self) {
         let value = self.take(|_| true).unwrap_or_else(|| self.tensor());
-        let scalar = self.weighted(&[(4, I32), (1, I64), (4, F32), (1, F16), (1, F64)]);
+        let scalar = self.weighted(&[(4, I32), (1, I64), (4, F32), (2, F16), (1, BF16), (1, F64)]);
         let value = self.cast(&value, scalar);
         let (value, shape) = (self.within(&value, 100.0), value.ty.shape);
-        let colliding = scalar != F16 && !shape.is_empty() && self.chance(40);
+        let colliding = scalar.bits() > 16 && !shape.is_empty() && self.chance(40);
         let name = match scalar.is_float() {
             true => "fadd",
             false => self.pick(&[
@@ -259,7 +259,7 @@ impl Builder {
             self.access(&value.ty, Contents::Within(DATA_BOUND))
         };
         let mask = mask.unwrap_or_else(|| self.constant(&value.ty.of(I1), 1));
-        let (order, ty) = (self.pick(&["relaxed", "acq_rel"]), &value.ty);
+        let (order, ty) = (self.pick(&["relaxed", "acq_rel", "acquire", "release"]), &value.ty);
         let text = format!(
             "tt.atomic_rmw {name}, {order}, gpu, {pointers}, {value}, {mask} : ({}, {ty}, {}) -> {ty}",
             pointers.ty, mask.ty
