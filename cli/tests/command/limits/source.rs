@@ -161,3 +161,13 @@ fn demangled_names() {
     let findings = tilescope_core::audit::audit(&ptx);
     assert_eq!(findings[0].name, findings[0].symbol);
 }
+
+#[test]
+fn registers_live_across_branches() {
+    cap!(registers_live_across_branches);
+    // This GPU adds to an f16 in a loop, one for each of a thread's elements.
+    let adds = "at = tl.arange(0, 1 << 19)\nhalves = p.to(tl.pointer_type(tl.float16)) + at\n\
+                tl.store(halves, tl.atomic_add(halves, tl.load(halves)))";
+    let ran = Folder::new().with("k.py", python(adds)).run("check k.py --target gfx1100");
+    ran.exits(1).says("more than 8388608 live registers");
+}

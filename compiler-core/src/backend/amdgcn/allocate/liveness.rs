@@ -7,7 +7,14 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::backend::amdgcn::{machine::Inst, opcodes::Kind};
+use crate::{
+    backend::amdgcn::{machine::Inst, opcodes::Kind},
+    diagnostic::Diagnostic,
+};
+
+/// The most words live at the ends of blocks, over all blocks. An op that loops for each of a thread's elements makes
+/// this grow as the square of their number.
+const MOST_LIVE_OUT: usize = 1 << 23;
 
 /// Sorted, and neither overlapping nor touching.
 pub(super) type Segments = SmallVec<[Range<u32>; 2]>;
@@ -64,7 +71,7 @@ fn loop_depths(blocks: &[BasicBlock], positions: usize) -> Vec<u8> {
 ///
 /// Each word is followed backwards from the blocks that read it to those that write it, so the work is in step with
 /// the size of the answer.
-fn live_out(code: &[Inst], blocks: &[BasicBlock], words: usize) -> Vec<Vec<u32>> {
+fn live_out(code: &[Inst], blocks: &[BasicBlock], words: usize) -> Result<Vec<Vec<u32>>, Diagnostic> {
     const NOWHERE: u32 = u32::MAX;
     let mut predecessors = vec![SmallVec::<[u32; 2]>::new(); blocks.len()];
     let mut last_mention = vec![NOWHERE; words];
@@ -89,21 +96,31 @@ fn live_out(code: &[Inst], blocks: &[BasicBlock], words: usize) -> Vec<Vec<u32>>
     early_reads.sort_unstable();
 
     let mut live = vec![Vec::new(); blocks.len()];
-    let mut pending = Vec::new();
+    let (mut pending, mut total) = (Vec::new(), 0);
     for (word, reader) in early_reads {
         pending.push(reader);
         while let Some(block) = pending.pop() {
             for &earlier in &predecessors[block as usize] {
                 if live[earlier as usize].last() != Some(&word) {
                     live[earlier as usize].push(word);
+                    total += 1;
                     if writers[word as usize].binary_search(&earlier).is_err() {
                         pending.push(earlier);
                     }
                 }
             }
         }
+        if total > MOST_LIVE_OUT {
+            return Err(too_much_live(&code[blocks[reader as usize].insts.end - 1]));
+        }
     }
-    live
+    Ok(live)
+}
+
+fn too_much_live(inst: &Inst) -> Diagnostic {
+    let message =
+        format!("unrolled, a thread's branches would together carry more than {MOST_LIVE_OUT} live registers");
+    Diagnostic::error("limit-exceeded", inst.span, message).note("use smaller blocks in a loop, or more warps")
 }
 
 /// Adds a segment that starts no later than those there are, to a list that is still in reverse.
@@ -116,12 +133,12 @@ fn prepend(segments: &mut Segments, segment: Range<u32>) {
 }
 
 impl Liveness {
-    pub(super) fn of(code: &[Inst], words: usize, labels: i32) -> Self {
+    pub(super) fn of(code: &[Inst], words: usize, labels: i32) -> Result<Self, Diagnostic> {
         let blocks = basic_blocks(code, labels);
         let mut segments = vec![Segments::new(); words];
         // Going backwards: where the segment ends that each live word is in.
         let mut ends: Vec<Option<u32>> = vec![None; words];
-        for (block, mut opened) in blocks.iter().zip(live_out(code, &blocks, words)).rev() {
+        for (block, mut opened) in blocks.iter().zip(live_out(code, &blocks, words)?).rev() {
             opened.iter().for_each(|&word| ends[word as usize] = Some(block.insts.end as u32));
             for index in block.insts.clone().rev() {
                 let (inst, position) = (&code[index], index as u32);
@@ -145,7 +162,7 @@ impl Liveness {
             }
         }
         segments.iter_mut().for_each(|segments| segments.reverse());
-        Self { segments, depths: loop_depths(&blocks, code.len()) }
+        Ok(Self { segments, depths: loop_depths(&blocks, code.len()) })
     }
 }
 

@@ -106,7 +106,7 @@ pub(super) fn allocate(
     code: Vec<Inst>,
 ) -> Result<(Vec<Inst>, Usage), Diagnostic> {
     let (mut code, mut groups) = tuples::gather(function, chip, code);
-    let mut liveness = Liveness::of(&code, groups.index.len(), function.labels);
+    let mut liveness = Liveness::of(&code, groups.index.len(), function.labels)?;
     coalesce::coalesce(&mut code, &mut groups, &mut liveness);
 
     let (vectors, accumulators) = chip.vector_budget(warps);
@@ -136,7 +136,7 @@ pub(super) fn allocate(
                 }
             };
             code = spiller.spill(code, &mut groups, &liveness, &victims);
-            liveness = Liveness::of(&code, groups.index.len(), function.labels);
+            liveness = Liveness::of(&code, groups.index.len(), function.labels)?;
         }
     }
     let [scalar, vector, accumulator] = counts;
