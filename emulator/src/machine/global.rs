@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::POISON;
 use crate::{Argument, Fault, FaultKind};
 
 pub(crate) const MAX_BUFFERS: usize = 1024;
@@ -12,6 +13,7 @@ const LEAD: u64 = 256;
 
 /// The widest access of one lane. No such unit is ever mapped only in part.
 const GRANULE: usize = 16;
+const WORD: usize = 4;
 
 pub(crate) struct GlobalMemory {
     buffers: Vec<Vec<u8>>,
@@ -57,19 +59,33 @@ impl GlobalMemory {
         Ok(&self.buffers[index][range])
     }
 
-    /// As [`Self::read`], for a store or an atomic.
+    /// As [`Self::read`], for a store.
     #[inline]
     pub(crate) fn modify(&mut self, address: u64, size: usize, align: usize) -> Result<&mut [u8], Fault> {
         let (index, range) = self.locate(address, size, align)?;
         Ok(&mut self.buffers[index][range])
     }
 
-    /// If `size` bytes at `address` are an aligned word within which a buffer ends, the part that is in the buffer.
-    /// Hardware with no narrower atomics must reach a last 16-bit element through that word.
-    pub(crate) fn partial_word(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
+    /// Lets an atomic `change` the `size` bytes at `address`. They may be a [partial word](Self::partial_word).
+    pub(crate) fn update(&mut self, address: u64, size: usize, change: impl FnOnce(&mut [u8])) -> Result<(), Fault> {
+        let Some((old, inside)) = self.partial_word(address, size) else {
+            return self.modify(address, size, size).map(change);
+        };
+        let mut new = old;
+        change(&mut new);
+        if new[inside..] != old[inside..] {
+            return Err(Fault::new(FaultKind::OutOfBounds, "this atomic changes bytes past the end of its buffer"));
+        }
+        self.modify(address, inside, size).map(|memory| memory.copy_from_slice(&new[..inside]))
+    }
+
+    /// If `size` bytes at `address` are an aligned word within which a buffer ends: the word, with poison past that end,
+    /// and how many of its bytes are in the buffer. A compare-and-swap loop reaches a last narrow element through it.
+    pub(crate) fn partial_word(&self, address: u64, size: usize) -> Option<([u8; WORD], usize)> {
         let index = nearest(address);
-        let rest = self.buffers.get_mut(index)?.get_mut(usize::try_from(address.wrapping_sub(base(index))).ok()?..)?;
-        (size == 4 && address.is_multiple_of(4) && (1..size).contains(&rest.len())).then_some(rest)
+        let rest = self.buffers.get(index)?.get(usize::try_from(address.wrapping_sub(base(index))).ok()?..)?;
+        let is_partial = size == WORD && address.is_multiple_of(WORD as u64) && (1..WORD).contains(&rest.len());
+        is_partial.then(|| (std::array::from_fn(|at| rest.get(at).copied().unwrap_or(POISON)), rest.len()))
     }
 
     /// Whether an aligned access lies after a buffer's last byte, but in the same granule.

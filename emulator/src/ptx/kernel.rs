@@ -127,6 +127,8 @@ pub(super) enum Memory {
         to: Vec<Register>,
         address: Address,
         ty: Type,
+        /// Only such a load, with which a compare-and-swap loop starts, may read a word within which a buffer ends.
+        volatile: bool,
     },
     Store {
         from: Vec<Register>,

@@ -55,6 +55,21 @@ fn a_scalar_load_just_past_the_end_is_only_a_warning() {
 }
 
 #[test]
+fn a_swap_may_reach_a_last_element_through_its_word() {
+    let on_six_bytes = |body: &str| {
+        let launch = Launch::new([1; 3], 1, 0, vec![Argument::Buffer { index: 0, offset: 0 }]);
+        let mut buffers = [vec![1; 6]];
+        run(&kernel("", body), &launch, &mut buffers).map(|_| buffers[0][4]).map_err(|fault| fault.kind)
+    };
+    let flipping = |bits: u32| {
+        let load = "ld.volatile.global.b32 %r0, [%out+4];";
+        on_six_bytes(&format!("{load} xor.b32 %r1, %r0, {bits}; atom.global.cas.b32 %r2, [%out+4], %r0, %r1;"))
+    };
+    assert_eq!((flipping(2), flipping(1 << 16)), (Ok(3), Err(OutOfBounds)));
+    assert_eq!(on_six_bytes("ld.global.b32 %r0, [%out+4];"), Err(OutOfBounds));
+}
+
+#[test]
 fn races() {
     needs("bar.sync 0;", Race, "st.shared.b32 [%slot], %t; /**/\n ld.shared.b32 %r0, [%base]; // here");
     needs("bar.sync 0;", Race, "ld.shared.b32 %r0, [%slot+4]; /**/\n st.shared.b32 [%slot], %t; // here");

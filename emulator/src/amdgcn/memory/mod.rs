@@ -142,7 +142,9 @@ impl Transfer {
         match self.action {
             Action::Load { destination, signed } => {
                 match place.read(wave, machine, &mut bytes[..size]) {
-                    Err(_) if let Some(rest) = place.partial_word(machine, size) => bytes = padded(rest),
+                    Err(_) if let Some(word) = place.partial_word(machine, size) => {
+                        bytes[..WORD].copy_from_slice(&word)
+                    }
                     Err(fault) if targets.is_one_global_address(wave.file.exec()) => {
                         machine.excuse_scalar_load(fault, ticket.line, place.address, size)?;
                     }
@@ -166,23 +168,15 @@ impl Transfer {
             Action::Atomic { atomic, data, compare, old } => {
                 if size == self.size {
                     let [data, compare] = [data, compare.unwrap_or(data)].map(|value| wave.file.lane(value, lane));
-                    let memory = match place.space {
-                        Space::Shared => machine.shared.atomic(who, place.address as u32, size)?,
-                        _ => {
-                            let inside = place.partial_word(machine, size).map_or(size, |rest| rest.len());
-                            machine.global.modify(place.address, inside, size)?
-                        }
+                    let mut change = |memory: &mut [u8]| {
+                        bytes[..size].copy_from_slice(memory);
+                        let new = atomic.apply(u128::from_le_bytes(bytes) as u64, data, compare);
+                        memory.copy_from_slice(&new.to_le_bytes()[..size]);
                     };
-                    bytes = padded(memory);
-                    let new = atomic.apply(u128::from_le_bytes(bytes) as u64, data, compare);
-                    let (new, inside) = (new.to_le_bytes(), memory.len());
-                    if new[inside..size] != bytes[inside..size] {
-                        return Err(Fault::new(
-                            FaultKind::OutOfBounds,
-                            "this atomic changes bytes past the end of its buffer",
-                        ));
+                    match place.space {
+                        Space::Shared => change(machine.shared.atomic(who, place.address as u32, size)?),
+                        _ => machine.global.update(place.address, size, change)?,
                     }
-                    memory.copy_from_slice(&new[..inside]);
                 }
                 old.into_iter().for_each(|old| deposit(wave, old, lane, &bytes, self.size, false));
             }
@@ -237,8 +231,8 @@ impl Place {
         size.min(WORD)
     }
 
-    fn partial_word<'m>(&self, machine: &'m mut Machine, size: usize) -> Option<&'m mut [u8]> {
-        machine.global.partial_word(self.address, size).filter(|_| self.space == Space::Global)
+    fn partial_word(&self, machine: &Machine, size: usize) -> Option<[u8; WORD]> {
+        machine.global.partial_word(self.address, size).filter(|_| self.space == Space::Global).map(|(word, _)| word)
     }
 
     #[inline]
@@ -266,14 +260,6 @@ impl Place {
         }
         Ok(())
     }
-}
-
-/// The bytes of `memory`, then poison up to a whole word.
-fn padded(memory: &[u8]) -> [u8; MAX_BYTES] {
-    let mut bytes = [0; MAX_BYTES];
-    bytes[..WORD].fill(crate::machine::POISON);
-    bytes[..memory.len()].copy_from_slice(memory);
-    bytes
 }
 
 #[inline]

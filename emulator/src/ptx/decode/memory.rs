@@ -88,7 +88,7 @@ impl<'m, 'a> Decoder<'m, 'a> {
         self.drop_hints(parts)?;
         self.emit(Operation::Memory(match is_store {
             true => Memory::Store { from: registers, address, ty },
-            false => Memory::Load { to: registers, address, ty },
+            false => Memory::Load { to: registers, address, ty, volatile: parts.opcode.contains(".volatile") },
         }));
         Ok(())
     }

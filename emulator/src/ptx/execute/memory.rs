@@ -75,18 +75,29 @@ impl Warp<'_> {
         Ok(())
     }
 
-    /// The bytes that a store or an atomic changes.
-    fn modify<'s>(
-        &'s mut self,
-        machine: &'s mut Machine,
+    fn write(&mut self, machine: &mut Machine, lane: usize, place: Place, bytes: &[u8]) -> Result<(), Fault> {
+        let size = bytes.len();
+        match place {
+            Place::Global(address) => machine.global.modify(address, size, size)?.copy_from_slice(bytes),
+            Place::Shared(address) => machine.shared.write(self.accessor(lane as u8), address, bytes, size)?,
+            Place::Local(address) => self.local_bytes(lane, address, size)?.copy_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    /// Lets an atomic `change` the `size` bytes at `place`.
+    fn update(
+        &mut self,
+        machine: &mut Machine,
         lane: usize,
         place: Place,
         size: usize,
-    ) -> Result<&'s mut [u8], Fault> {
+        change: impl FnOnce(&mut [u8]),
+    ) -> Result<(), Fault> {
         match place {
-            Place::Global(address) => machine.global.modify(address, size, size),
-            Place::Shared(address) => machine.shared.atomic(self.accessor(lane as u8), address, size),
-            Place::Local(address) => self.local_bytes(lane, address, size),
+            Place::Global(address) => machine.global.update(address, size, change),
+            Place::Shared(address) => machine.shared.atomic(self.accessor(lane as u8), address, size).map(change),
+            Place::Local(address) => self.local_bytes(lane, address, size).map(change),
         }
     }
 
@@ -114,7 +125,7 @@ impl Warp<'_> {
         active: u32,
     ) -> Result<(), Fault> {
         match *operation {
-            Memory::Load { to: ref registers, address, ty }
+            Memory::Load { to: ref registers, address, ty, .. }
             | Memory::Store { from: ref registers, address, ty }
             | Memory::Atomic { from: ref registers, address, ty, .. } => {
                 self.count(machine, address, active, registers.len() * ty.bytes());
@@ -154,10 +165,15 @@ impl Warp<'_> {
         // With room to write any element as eight bytes.
         let mut buffer = [0; MAX_ACCESS + 8];
         match *operation {
-            Memory::Load { ref to, address, ty } => {
-                let bytes = &mut buffer[..to.len() * ty.bytes()];
-                self.read(machine, lane, self.locate(address, lane), bytes)
-                    .or_else(|fault| self.excuse_load(machine, fault, address, active, bytes.len()))?;
+            Memory::Load { ref to, address, ty, volatile } => {
+                let (place, bytes) = (self.locate(address, lane), &mut buffer[..to.len() * ty.bytes()]);
+                if let (true, Place::Global(at)) = (volatile, place)
+                    && let Some((word, _)) = machine.global.partial_word(at, bytes.len())
+                {
+                    bytes.copy_from_slice(&word);
+                } else if let Err(fault) = self.read(machine, lane, place, bytes) {
+                    self.excuse_load(machine, fault, address, active, bytes.len())?;
+                }
                 for (&register, element) in to.iter().zip(bytes.chunks(ty.bytes())) {
                     self.set_lane(register, lane, ty.extend(from_bytes(element)));
                 }
@@ -166,22 +182,20 @@ impl Warp<'_> {
                 for (index, &register) in from.iter().enumerate() {
                     buffer[index * ty.bytes()..][..8].copy_from_slice(&self.rows[register][lane].to_le_bytes());
                 }
-                let bytes = &buffer[..from.len() * ty.bytes()];
-                match self.locate(address, lane) {
-                    Place::Shared(at) => machine.shared.write(self.accessor(lane as u8), at, bytes, bytes.len())?,
-                    place => self.modify(machine, lane, place, bytes.len())?.copy_from_slice(bytes),
-                }
+                self.write(machine, lane, self.locate(address, lane), &buffer[..from.len() * ty.bytes()])?;
             }
             Memory::Atomic { ref to, ref from, expected, address, ty, ref combine } => {
                 let (place, size) = (self.locate(address, lane), from.len() * ty.bytes());
                 for (index, &register) in from.iter().enumerate() {
                     let (operand, expected) = (self.rows[register][lane], expected.map(|row| self.rows[row][lane]));
-                    let element = &mut self.modify(machine, lane, place, size)?[index * ty.bytes()..][..ty.bytes()];
-                    let old = from_bytes(element);
-                    buffer[index * ty.bytes()..][..ty.bytes()].copy_from_slice(element);
-                    if expected.is_none_or(|expected| expected == old) {
-                        element.copy_from_slice(&combine(old, operand).to_le_bytes()[..ty.bytes()]);
-                    }
+                    self.update(machine, lane, place, size, |memory| {
+                        let element = &mut memory[index * ty.bytes()..][..ty.bytes()];
+                        let old = from_bytes(element);
+                        buffer[index * ty.bytes()..][..ty.bytes()].copy_from_slice(element);
+                        if expected.is_none_or(|expected| expected == old) {
+                            element.copy_from_slice(&combine(old, operand).to_le_bytes()[..ty.bytes()]);
+                        }
+                    })?;
                 }
                 for (&register, old) in to.iter().zip(buffer.chunks(ty.bytes())) {
                     self.set_lane(register, lane, from_bytes(old));
