@@ -53,7 +53,7 @@ pub use diagnostic::{
 };
 pub use pipeline::compile;
 pub use program::{Program, python_to_ir};
-pub use python::python_kernels;
+pub use python::{python_grid, python_kernels, python_names};
 pub use scalar::Scalar;
 pub use syntax::{op_summaries, strip_locations};
 pub use target::{Target, Vendor};

@@ -131,6 +131,7 @@ impl Json<'_> {
             Change::NumWarps(count) => json!({"title": fix.title, "num_warps": count}),
             Change::NumStages(count) => json!({"title": fix.title, "num_stages": count}),
             Change::MatrixInstrSize(size) => json!({"title": fix.title, "matrix_instr_size": size}),
+            Change::DivisibleBy16(names) => json!({"title": fix.title, "divisible_by_16": names}),
             _ => json!({"title": fix.title}),
         });
         let object = json!({

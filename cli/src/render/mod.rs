@@ -51,6 +51,7 @@ fn fix<'a>(input: &'a Input, fix: &'a Fix) -> Group<'a> {
         Change::NumWarps(count) => format!(": --num-warps {count}"),
         Change::NumStages(count) => format!(": --num-stages {count}"),
         Change::MatrixInstrSize(size) => format!(": --matrix-instr-size {size}"),
+        Change::DivisibleBy16(names) => format!(": \"divisible_by_16\": {names:?} in the --source file"),
         _ => String::new(),
     };
     Group::with_title(Level::HELP.secondary_title(format!("{}{flag}", fix.title)))

@@ -60,6 +60,8 @@ pub enum Constant {
 pub struct PythonKernel {
     pub name: String,
     pub span: Span,
+    /// Whether the file launches it. If not, it may be a helper.
+    pub launched: bool,
     pub parameters: Vec<PythonParameter>,
     /// Has an entry for every parameter.
     pub specialization: Specialization,

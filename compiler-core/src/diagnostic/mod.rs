@@ -78,6 +78,8 @@ pub enum Change {
     NumWarps(u32),
     NumStages(u32),
     MatrixInstrSize(u32),
+    /// For Python: the whole of the specialisation's `divisible_by_16`.
+    DivisibleBy16(Vec<String>),
 }
 
 /// The text to put in place of a span.

@@ -189,8 +189,12 @@ fn report(kernel: &Kernel, web: &Web) -> Option<Diagnostic> {
         1 => "the same as f32, but each value takes two registers".into(),
         ratio => format!("1/{ratio} of f32's {}", gpu.f32_rate),
     };
-    diagnostic =
-        diagnostic.note(format!("{} does {} f64 multiply-adds per clock on each core, {rate}", gpu.name, gpu.f64_rate));
+    diagnostic = diagnostic.note(format!(
+        "{} does {} f64 multiply-adds per clock on each {}, {rate}",
+        gpu.name,
+        gpu.f64_rate,
+        kernel.target.core_name()
+    ));
     if arithmetic.iter().any(|op| matches!(op.kind, OpKind::Elementwise(Elementwise::Math(_)))) {
         diagnostic = diagnostic.note("f64 functions also take several times the instructions of their f32 forms");
     }

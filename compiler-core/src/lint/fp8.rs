@@ -31,7 +31,7 @@ fn report(target: Target, op: &Op, format: Scalar, twin: Scalar) -> Diagnostic {
     let nearest = has.min_by_key(|other| other.vendor() != target.vendor()).expect("some target has each format");
     let message = format!("{format} is converted in software on {target}: the hardware conversion needs {nearest}");
     let mut remark = Diagnostic::remark("foreign-fp8", RemarkKind::Missed, op.span, message)
-        .note("the result is the same, and takes several instructions for each element")
+        .note("the result is the same, and takes more instructions")
         .field("format", format);
     if target.converts_fp8(twin) {
         let difference = format!("{}, and {}", twin.describe_range(), format.describe_range());

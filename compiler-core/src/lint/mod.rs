@@ -14,6 +14,7 @@ mod ranges;
 use crate::{
     Diagnostic, Span, Target,
     ir::{Def, Function, Op, OpKind, Scalar, Value},
+    python,
 };
 
 use edits::Text;
@@ -31,13 +32,14 @@ struct Kernel<'a> {
     ranges: Ranges,
     /// Absent where fixes cannot be written as edits of IR.
     text: Option<Text<'a>>,
+    python: python::Text<'a>,
 }
 
 /// Checks an inlined kernel.
 pub(crate) fn run(source: &str, function: &Function, target: Target, diagnostics: &mut Vec<Diagnostic>) {
     let ops: Vec<&Op> = function.walk(function.entry()).into_iter().map(|op| &function[op]).collect();
     let (flow, ranges, text) = (Flow::of(function, &ops), Ranges::of(function, &ops), Text::of(source, function, &ops));
-    let kernel = Kernel { source, function, target, ops, flow, ranges, text };
+    let kernel = Kernel { source, function, target, ops, flow, ranges, text, python: python::Text::new(source) };
     let lints = [fp64::check, precision::check, offsets::check, negative_division::check, pow::check, fp8::check];
     let mut found: Vec<Diagnostic> = lints.into_iter().flat_map(|check| check(&kernel)).collect();
     // A function that is inlined twice has each of its faults twice.

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{Kernel, rearranges};
+use super::{Kernel, python_edits, rearranges};
 use crate::{
     Change, Diagnostic, Edit, RemarkKind,
     ir::{Cast, Elementwise, IntOp, Op, OpKind, Value},
@@ -81,8 +81,9 @@ fn report(kernel: &Kernel, op: &Op, dividend: Progression) -> Option<Diagnostic>
     }
     // Triton's runs are as long as the power of two that divides both the start and the divisor.
     let misleads_triton = dividend.step == 1 && least % 2 == 0 && divisor.is_some_and(|divisor| divisor % 2 == 0);
+    let operator = if kernel.python.is_python() { "a tensor's //" } else { "divsi" };
     let message =
-        format!("this dividend starts at {least}, and divsi rounds toward zero, where Python's // rounds down");
+        format!("this dividend starts at {least}, and {operator} rounds toward zero, where Python's // rounds down");
     let new = if misleads_triton { Diagnostic::warning } else { Diagnostic::remark };
     let mut diagnostic = new("negative-division", RemarkKind::Analysis, op.span, message).field("least", least);
     if let Some(divisor) = divisor {
@@ -97,9 +98,9 @@ fn report(kernel: &Kernel, op: &Op, dividend: Progression) -> Option<Diagnostic>
         );
     }
     let name = kernel.text.and_then(|text| text.tokens(op.span).find(|(_, token)| *token == "arith.divsi"));
-    Some(match name {
-        Some((span, _)) => diagnostic
-            .fix("Round down, as Python does", Change::Edits(vec![Edit { span, text: "arith.floordivsi".into() }])),
+    let edit = name.map(|(span, _)| Edit { span, text: "arith.floordivsi".into() });
+    Some(match edit.or_else(|| python_edits::round_down(kernel, op)) {
+        Some(edit) => diagnostic.fix("Round down, as Python does", Change::Edits(vec![edit])),
         None => diagnostic,
     })
 }

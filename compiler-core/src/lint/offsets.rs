@@ -68,7 +68,7 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
     diagnostic = diagnostic.field("products", products.len());
     let edits = match kernel.text {
         Some(text) => widen(kernel, text, &products),
-        None => python_edits::widen_program_id(kernel, main.index),
+        None => python_edits::widen(kernel, products.iter().map(|product| (product.op, product.index))),
     };
     if let Some(edits) = edits {
         diagnostic = diagnostic.fix("Widen to i64 before multiplying", Change::Edits(edits));

@@ -1,6 +1,6 @@
 //! Powers of one half, which a square root computes in a few instructions.
 
-use super::{Kernel, unarranged};
+use super::{Kernel, python_edits, unarranged};
 use crate::{
     Change, Diagnostic, Edit, RemarkKind,
     ir::{Cast, Elementwise, MathFn, Op, OpKind, Scalar},
@@ -35,11 +35,11 @@ fn report(kernel: &Kernel, op: &Op) -> Option<Diagnostic> {
         .label(kernel.place(written), format!("the exponent is {exponent}"))
         .note(format!("it is not rewritten for you, because the two differ {difference}"))
         .field("replacement", root);
-    Some(match kernel.text.map(|text| text.names(op)).as_deref() {
+    let edit = match kernel.text.map(|text| text.names(op)).as_deref() {
         Some([(_, result), (_, base), _]) => {
-            let edit = Edit { span: op.span, text: format!("{result} = {replacement} {base} : {ty}") };
-            remark.fix(format!("Use {root}"), Change::Edits(vec![edit]))
+            Some(Edit { span: op.span, text: format!("{result} = {replacement} {base} : {ty}") })
         }
-        _ => remark,
-    })
+        _ => python_edits::take_root(kernel, op, if replacement == "tt.precise_sqrt" { "sqrt_rn" } else { root }),
+    };
+    Some(edit.into_iter().fold(remark, |remark, edit| remark.fix(format!("Use {root}"), Change::Edits(vec![edit]))))
 }

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{Kernel, Text, rearranges, unarranged};
+use super::{Kernel, Text, python_edits, rearranges, unarranged};
 use crate::{
     Change, Diagnostic, Edit, RemarkKind,
     ir::{Cast, Elementwise, FloatOp, MathFn, Op, OpKind, Scalar, Value},
@@ -101,7 +101,11 @@ fn report(kernel: &Kernel, Carried { entry, most, gain, format }: Carried, exit:
     };
     warning =
         warning.note(format!("add {name} after the conversion back; the rest is then rounded toward zero by itself"));
-    Some(match kernel.text.and_then(|text| add_afterwards(kernel, text, entry, rest, exit)) {
+    let edit = match kernel.text {
+        Some(text) => add_afterwards(kernel, text, entry, rest, exit),
+        None => python_edits::add_afterwards(kernel, entry, rest, exit),
+    };
+    Some(match edit {
         Some(edit) => warning.fix(format!("Add {name} as an integer"), Change::Edits(vec![edit])),
         None => warning,
     })

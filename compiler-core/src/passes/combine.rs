@@ -103,7 +103,9 @@ pub(crate) fn fuse(function: &mut Function) {
         let op = function[id].clone();
         let subtracts = op.kind == float(FloatOp::Sub);
         if subtracts || op.kind == float(FloatOp::Add) || op.kind == OpKind::Elementwise(Elementwise::Int(IntOp::Add)) {
-            let fused = [0, 1].into_iter().find_map(|side| {
+            // In `total += dot(..)` the new dot takes the total as its accumulator, even if that is a dot too.
+            let adds_dot = function.defining_op(op.operands[1]).is_some_and(|op| matches!(op.kind, OpKind::Dot(_)));
+            let fused = if adds_dot { [1, 0] } else { [0, 1] }.into_iter().find_map(|side| {
                 let (term, other) = (op.operands[side], op.operands[1 - side]);
                 let Def::Result(producer, _) = function.values[term].def else { return None };
                 let fusable = match function[producer].kind {

@@ -4,11 +4,11 @@ mod resource_remarks;
 mod tidy;
 
 use crate::{
-    Compilation, Diagnostic, Kernel, Options, SharedBuffer, Span, Stage, Vendor, backend,
+    Compilation, Diagnostic, Kernel, Language, Options, SharedBuffer, Span, Stage, Vendor, backend,
     ir::{Function, Module},
     legalize, lint, lower, nvvm,
     passes::{Budget, Context, combine, dots, induction, layouts, loops, simplify, stage_operands},
-    program, syntax, thread, verify,
+    program, python, syntax, thread, verify,
 };
 
 const MOST_STAGES: u32 = 16;
@@ -75,6 +75,9 @@ pub fn compile(source: &str, options: &Options) -> Compilation {
         }
     }
     tidy::tidy(&mut compilation.diagnostics);
+    if options.language == Language::Python {
+        python::advise(source, &mut compilation);
+    }
     compilation
 }
 

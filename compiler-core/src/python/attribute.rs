@@ -1,16 +1,16 @@
 //! `owner.name`, for modules, types, tensors and records.
 
-use std::rc::Rc;
-
 use super::{
     Evaluated, Evaluator,
+    builtins::TEXT_METHODS,
     dtype::Dtype,
     object::{Object, Tensor},
     primitives,
 };
 use crate::ir::Scalar;
 
-const TRITON_MODULES: [&str; 13] = [
+const TRITON_MODULES: [&str; 14] = [
+    "profiler",
     "language",
     "core",
     "standard",
@@ -29,11 +29,8 @@ const INDUCTOR_HELPERS: &str = "torch._inductor.runtime.triton_helpers";
 
 /// Whether a module's text must come from the caller. PyTorch's is vast and dynamic, so only its kernels are read.
 pub(super) fn is_foreign(module: &str) -> bool {
-    !matches!(module.split('.').next(), Some("triton" | "math" | "os")) && module != "torch"
-}
-
-fn method<'a>(function: Object<'a>, owner: &Object<'a>) -> Object<'a> {
-    Object::Method(Rc::new([function, owner.clone()]))
+    !matches!(module.split('.').next(), Some("triton" | "math" | "os" | "itertools" | "collections"))
+        && module != "torch"
 }
 
 impl<'a> Evaluator<'a> {
@@ -68,16 +65,25 @@ impl<'a> Evaluator<'a> {
                 found => found,
             },
             Object::Tensor(tensor) => self.tensor_attribute(*tensor, name)?,
+            Object::Dtype(_) | Object::BlockType(..) if name == "with_element_ty" => {
+                self.library_member("_with_element_ty")?.map(|method| method.bound_to(owner))
+            }
+            Object::Dtype(_) | Object::BlockType(..) if name == "value" => Some(owner.clone()),
             Object::Dtype(dtype) => type_attribute(*dtype, None, name),
             Object::BlockType(dtype, shape) => type_attribute(*dtype, Some(shape), name),
-            Object::Record(record) => match record.get(name) {
-                None => {
-                    self.library_member(&format!("_{}_{name}", record.kind))?.map(|function| method(function, owner))
-                }
-                field => field.cloned(),
+            Object::Record(record) if let Some(field) = record.get(name) => Some(field.clone()),
+            Object::Record(record) => match self.instance_attribute(owner, name)? {
+                None if name == "value" => Some(owner.clone()),
+                None => self.library_member(&format!("_{}_{name}", record.kind))?.map(|method| method.bound_to(owner)),
+                found => found,
             },
+            Object::Class(class) => self.class_attribute(class, name)?,
             // A constexpr is its own value here.
             _ if name == "value" => Some(owner.clone()),
+            Object::Text(_) => {
+                let method = TEXT_METHODS.into_iter().find(|method| method.strip_prefix("str.") == Some(name));
+                method.map(|method| Object::Primitive(method).bound_to(owner))
+            }
             Object::Function(_) if name == "fn" => Some(owner.clone()),
             Object::Bool(_) | Object::Int(_) | Object::Float(_) if name == "dtype" => owner.dtype().map(Object::Dtype),
             Object::Bool(_) | Object::Int(_) | Object::Float(_) => self.method_of(owner, name)?,
@@ -89,7 +95,10 @@ impl<'a> Evaluator<'a> {
     pub(super) fn known_member(&mut self, module: &str, name: &str) -> Evaluated<Option<Object<'a>>> {
         let (root, external) = (module.split('.').next().unwrap_or_default(), || Some(Object::External(name.into())));
         Ok(match (root, name) {
-            _ if name.starts_with('_') && name != "__version__" => None,
+            ("triton", "__version__") => self.library_member(name)?,
+            // Of the library's private names, only those that Triton has too.
+            ("triton", _) if name.starts_with('_') => self.library_member(&format!("_triton{name}"))?,
+            _ if name.starts_with('_') => None,
             ("triton", _) if module.ends_with(".libdevice") => external(),
             ("triton", _) if TRITON_MODULES.contains(&name) => Some(Object::Module(format!("{module}.{name}").into())),
             ("triton", "jit" | "constexpr" | "tensor" | "dtype" | "tuple") => {
@@ -100,7 +109,7 @@ impl<'a> Evaluator<'a> {
             }
             // Before Triton 3.0, `tl.math` was libdevice.
             ("triton", _) => self.library_member(name)?.or_else(|| external().filter(|_| module.ends_with(".math"))),
-            ("math" | "os", _) => self.library_member(&format!("_{module}_{name}"))?,
+            (_, _) if !is_foreign(module) => self.library_member(&format!("_{module}_{name}"))?,
             (_, "libdevice" | "math") if module == INDUCTOR_HELPERS => {
                 Some(Object::Module(format!("triton.language.{name}").into()))
             }
@@ -116,7 +125,7 @@ impl<'a> Evaluator<'a> {
             "to" => self.library_member("cast")?,
             _ => self.library_member(name)?,
         };
-        Ok(function.filter(|function| matches!(function, Object::Function(_))).map(|function| method(function, owner)))
+        Ok(function.filter(|function| matches!(function, Object::Function(_))).map(|function| function.bound_to(owner)))
     }
 
     fn tensor_attribute(&mut self, tensor: Tensor, name: &str) -> Evaluated<Option<Object<'a>>> {
@@ -140,7 +149,7 @@ impl<'a> Evaluator<'a> {
 
 fn type_attribute<'a>(dtype: Dtype, shape: Option<&[u32]>, name: &str) -> Option<Object<'a>> {
     let format = dtype.scalar.float_format().filter(|_| dtype.is_float());
-    let answer = |object: Object<'a>| Some(method(Object::Primitive("constexpr"), &object));
+    let answer = |object: Object<'a>| Some(Object::Primitive("constexpr").bound_to(&object));
     let holds = match name {
         "scalar" => return Some(Object::Dtype(dtype)),
         "element_ty" => return Some(Object::Dtype(if shape.is_some() { dtype } else { dtype.pointee() })),
@@ -149,6 +158,7 @@ fn type_attribute<'a>(dtype: Dtype, shape: Option<&[u32]>, name: &str) -> Option
         "name" => return Some(Object::Text(dtype.to_string().into())),
         "primitive_bitwidth" => return Some(Object::Int(dtype.bits().into())),
         "itemsize" => return Some(Object::Int((dtype.bits() / 8).into())),
+        "nbytes" => return Some(Object::Int((shape?.iter().product::<u32>() * (dtype.bits() / 8)).into())),
         "int_bitwidth" => return dtype.is_int().then(|| Object::Int(dtype.bits().into())),
         "fp_mantissa_width" => return format.map(|format| Object::Int(format.mantissa_bits.into())),
         "exponent_bias" => return format.map(|format| Object::Int(format.bias.into())),

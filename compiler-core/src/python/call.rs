@@ -39,6 +39,7 @@ impl<'a> Evaluator<'a> {
                 arguments.positional.insert(0, pair[1].clone());
                 self.call(&pair[0], arguments)
             }
+            Object::Class(class) => self.instantiate(class, arguments),
             Object::Primitive(name) => self.primitive(name, arguments),
             Object::External(name) => self.external(name, &arguments.positional),
             _ => self.mismatch("a function", callee),
@@ -90,14 +91,13 @@ impl<'a> Evaluator<'a> {
     }
 
     fn call_plain(&mut self, definition: &Definition<'a>, arguments: Arguments<'a>) -> Evaluated<Object<'a>> {
-        let (syntax, in_library) = (definition.syntax, self.is_library(definition.place.file));
-        if !in_library
-            && arguments
-                .positional
-                .iter()
-                .chain(arguments.named.iter().map(|(_, value)| value))
-                .any(|value| !value.values().is_empty())
-        {
+        let syntax = definition.syntax;
+        // Triton runs an aggregate's plain methods, and the functions that ask for its builder, as it does its own.
+        let takes_values = self.is_library(definition.place.file)
+            || arguments.positional.first().is_some_and(|first| first.class().is_some())
+            || syntax.parameters.includes("_semantic");
+        let mut given = arguments.positional.iter().chain(arguments.named.iter().map(|(_, value)| value));
+        if !takes_values && given.any(|value| !value.values().is_empty()) {
             return self.fail(
                 "invalid-call",
                 format!("`{}` is given run-time values, but it is not a `@triton.jit` function", syntax.name),
@@ -112,6 +112,16 @@ impl<'a> Evaluator<'a> {
                 }
                 returned => Ok(returned.map_or(Object::None, |(_, value, _)| value)),
             }
+        })
+    }
+
+    /// Runs an `__init__`, and gives what it has made of its first argument.
+    pub(super) fn initialize(&mut self, method: &Definition<'a>, arguments: Arguments<'a>) -> Evaluated<Object<'a>> {
+        let instance = method.syntax.parameters.iter().next().map(|first| first.name().as_str());
+        self.in_frame(Frame { instance, ..Frame::new(method.place.clone(), true) }, |this| {
+            this.bind_arguments(&method.syntax.name, &method.syntax.parameters, arguments)?;
+            this.statements(&method.syntax.body)?;
+            this.name(instance.unwrap_or_default())
         })
     }
 

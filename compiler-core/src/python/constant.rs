@@ -45,7 +45,7 @@ fn float(op: Operator, a: f64, b: f64) -> Option<f64> {
 fn order(a: &Object, b: &Object) -> Option<Ordering> {
     match (a, b) {
         (Object::Text(a), Object::Text(b)) => Some(a.cmp(b)),
-        (Object::Tuple(a), Object::Tuple(b)) => {
+        _ if let Some((a, b)) = a.sequence().zip(b.sequence()) => {
             let difference =
                 a.iter().zip(b.iter()).map(|(a, b)| order(a, b)).find(|order| *order != Some(Ordering::Equal));
             difference.unwrap_or(Some(a.len().cmp(&b.len())))
@@ -74,8 +74,8 @@ impl<'a> Evaluator<'a> {
                 Some(Object::Int(value))
             }
             (Operator::Add, Object::Text(a), Object::Text(b), _) => Some(Object::Text(format!("{a}{b}").into())),
-            (Operator::Add, Object::Tuple(a), Object::Tuple(b), _) => {
-                Some(Object::Tuple([&a[..], &b[..]].concat().into()))
+            (Operator::Add, ..) if let Some((a, b)) = a.sequence().zip(b.sequence()) => {
+                Some(Object::Tuple([a, b].concat().into()))
             }
             (Operator::Mult, Object::Tuple(items), Object::Int(times), _)
             | (Operator::Mult, Object::Int(times), Object::Tuple(items), _) => {
@@ -90,13 +90,19 @@ impl<'a> Evaluator<'a> {
     pub(super) fn constant_compare(&mut self, op: CmpOp, a: &Object<'a>, b: &Object<'a>) -> Evaluated<bool> {
         self.spend(a.extent().0.max(b.extent().0) / 4)?;
         Ok(match (op, order(a, b)) {
+            (CmpOp::Eq | CmpOp::NotEq, _)
+                if a.sequence().is_some() && !(a.values().is_empty() && b.values().is_empty()) =>
+            {
+                return self.fail("type-mismatch", "tuples can be compared only if they hold constants");
+            }
             (CmpOp::Is | CmpOp::IsNot, _) => (a == b) == (op == CmpOp::Is),
             (CmpOp::Eq | CmpOp::NotEq, _) => equal(a, b) == (op == CmpOp::Eq),
             (CmpOp::In | CmpOp::NotIn, _) => {
                 let found = match (a, b) {
                     (Object::Text(part), Object::Text(text)) => text.contains(&**part),
-                    (Object::Text(key), Object::Record(record)) => record.get(key).is_some(),
-                    (_, Object::Tuple(items)) if !a.is_tensor() => items.iter().any(|item| equal(a, item)),
+                    _ if a.is_tensor() => return self.no_operator(op.as_str(), a, b),
+                    _ if let Some(items) = b.sequence() => items.iter().any(|item| equal(a, item)),
+                    (_, Object::Record(record)) => record.get(&a.to_string()).is_some(),
                     _ => return self.no_operator(op.as_str(), a, b),
                 };
                 found == (op == CmpOp::In)
@@ -148,7 +154,7 @@ impl<'a> Evaluator<'a> {
     /// The items of something that can be walked at compile time.
     pub(super) fn iterate(&self, object: &Object<'a>) -> Evaluated<Box<dyn Iterator<Item = Object<'a>> + 'a>> {
         match (object, object.parts()) {
-            (Object::Tuple(_), items) => Ok(Box::new(Vec::from(items).into_iter())),
+            (_, items) if object.sequence().is_some() => Ok(Box::new(Vec::from(items).into_iter())),
             (Object::Record(record), [start, stop, step, ..]) if record.kind.ends_with("range") => Ok(Box::new(
                 self.count(self.constant_int(start)?, self.constant_int(stop)?, self.constant_int(step)?)?
                     .map(Object::Int),

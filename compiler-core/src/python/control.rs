@@ -155,7 +155,7 @@ impl<'a> Evaluator<'a> {
                         self.describe(a),
                         self.describe(b)
                     );
-                    if before.get(name).is_some_and(|old| !matches!(old, Object::Unusable(_))) {
+                    if before.get(name).is_some_and(|old| !old.values().is_empty()) {
                         return self.fail("type-mismatch", format!("`{name}` {why}"));
                     }
                     Object::Unusable(why.into())
@@ -203,6 +203,10 @@ impl<'a> Evaluator<'a> {
                     next.extend(initial.values());
                 }
                 last if self.same_type(initial, last) => next.extend(last.values()),
+                // Such as the variable of a static loop, which each trip sets afresh.
+                last if initial.values().is_empty() && last.values().is_empty() => {
+                    spoiled.push((*name, Object::Unusable("is a constant that a run-time loop has changed".into())));
+                }
                 last => {
                     let message = format!(
                         "`{name}` is {} before this loop, and {} at the end of its body",

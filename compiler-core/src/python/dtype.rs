@@ -40,6 +40,10 @@ impl Dtype {
         Self { scalar, unsigned: true, pointer: false }
     }
 
+    pub(super) fn all_names() -> impl Iterator<Item = &'static str> {
+        NAMES.iter().map(|row| row.0)
+    }
+
     /// Reads either of a type's names, with a `*` before it for a pointer.
     pub(super) fn from_name(name: &str) -> Option<Self> {
         let pointee = name.strip_prefix("*k").or(name.strip_prefix('*'));

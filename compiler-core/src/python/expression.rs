@@ -13,6 +13,7 @@ use super::{
 impl<'a> Evaluator<'a> {
     pub(super) fn expression(&mut self, node: &'a Expr) -> Evaluated<Object<'a>> {
         self.at(node, |this| match node {
+            _ if let Some(value) = this.as_passed(node) => Ok(value),
             Expr::Name(name) => this.name(&name.id),
             Expr::Attribute(node) => this.expression(&node.value).and_then(|owner| this.attribute(&owner, &node.attr)),
             Expr::Call(node) => this.call_expression(node),
@@ -66,10 +67,14 @@ impl<'a> Evaluator<'a> {
             }
             Expr::ListComp(ast::ExprListComp { elt, generators, .. })
             | Expr::Generator(ast::ExprGenerator { elt, generators, .. }) => {
-                let (outer, mut items) = (self.frame.locals.clone(), Vec::new());
-                let done = self.comprehend(elt, generators, &mut items);
-                self.frame.locals = outer;
-                done.and_then(|()| self.tuple(items))?
+                self.comprehension(&[elt], generators).and_then(|items| self.tuple(items))?
+            }
+            Expr::DictComp(ast::ExprDictComp { key: Some(key), value, generators, .. }) => {
+                let items = self.comprehension(&[key, value], generators)?;
+                self.record(
+                    "dict",
+                    items.chunks(2).map(|pair| (pair[0].to_string().into(), pair[1].clone())).collect(),
+                )?
             }
             Expr::Dict(dictionary) => {
                 let mut fields = Vec::new();
@@ -117,7 +122,7 @@ impl<'a> Evaluator<'a> {
         Ok(items)
     }
 
-    fn fields(&self, object: &Object<'a>) -> Evaluated<Vec<(Rc<str>, Object<'a>)>> {
+    pub(super) fn fields(&self, object: &Object<'a>) -> Evaluated<Vec<(Rc<str>, Object<'a>)>> {
         let Object::Record(record) = object else { return self.mismatch("a dictionary", object) };
         Ok(record.names.iter().cloned().zip(record.values.iter().cloned()).collect())
     }
@@ -127,6 +132,8 @@ impl<'a> Evaluator<'a> {
         let mut arguments = Arguments { positional: self.expressions(&node.arguments.args)?, named: Vec::new() };
         for keyword in &node.arguments.keywords {
             match (&keyword.arg, self.expression(&keyword.value)?) {
+                // Triton's builder, which its builtins hand on to one another.
+                (Some(name), _) if name == "_semantic" => {}
                 (Some(name), value) => arguments.named.push((name.as_str().into(), value)),
                 (None, others) => arguments.named.extend(self.fields(&others)?),
             }
@@ -181,7 +188,8 @@ impl<'a> Evaluator<'a> {
         let (owner, index) = (self.expression(&node.value)?, self.expression(&node.slice)?);
         match &owner {
             Object::Tensor(_) => self.tensor(&owner).and_then(|tensor| self.index(tensor, &index)).map(Object::Tensor),
-            Object::Tuple(items) => self.constant_item(items, &index),
+            _ if let Some(item) = self.special_method(&owner, "__getitem__", &index)? => Ok(item),
+            _ if let Some(items) = owner.sequence() => self.constant_item(items, &index),
             Object::Record(record) => record
                 .get(&index.to_string())
                 .cloned()
@@ -190,14 +198,26 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// The values of `elements` on each trip, one after another.
+    fn comprehension(
+        &mut self,
+        elements: &[&'a Expr],
+        generators: &'a [ast::Comprehension],
+    ) -> Evaluated<Vec<Object<'a>>> {
+        let (outer, mut items) = (self.frame.locals.clone(), Vec::new());
+        let done = self.comprehend(elements, generators, &mut items);
+        self.frame.locals = outer;
+        done.map(|()| items)
+    }
+
     fn comprehend(
         &mut self,
-        element: &'a Expr,
+        elements: &[&'a Expr],
         generators: &'a [ast::Comprehension],
         into: &mut Vec<Object<'a>>,
     ) -> Evaluated<()> {
         let Some((generator, inner)) = generators.split_first() else {
-            return self.expression(element).map(|item| into.push(item));
+            return elements.iter().try_for_each(|element| self.expression(element).map(|item| into.push(item)));
         };
         let source = self.expression(&generator.iter)?;
         'items: for item in self.iterate(&source)? {
@@ -210,7 +230,7 @@ impl<'a> Evaluator<'a> {
                     continue 'items;
                 }
             }
-            self.at(&generator.iter, |this| this.comprehend(element, inner, into))?;
+            self.at(&generator.iter, |this| this.comprehend(elements, inner, into))?;
         }
         Ok(())
     }

@@ -1,85 +1,73 @@
-//! Finds a file's kernels, and what the file says about their arguments.
+//! Fills in a kernel's arguments from what its file says: annotations, autotune configs, launches and defaults.
 
-use ruff_python_ast::{
-    self as ast, Expr, Stmt,
-    visitor::{self, Visitor},
-};
-use rustc_hash::FxHashSet;
+use ruff_python_ast::{self as ast, Expr};
+use rustc_hash::FxHashMap;
 
 use super::{
-    Constant, Evaluator, Frame, PythonKernel, PythonParameter, Specialization,
+    Constant, Evaluated, Evaluator, Frame, PythonKernel, PythonParameter, Specialization,
     dtype::Dtype,
+    guess,
     object::{Definition, Object, Place},
     span_of,
-    statement::last_name,
-    usage,
+    statement::{Effects, is_constexpr, last_name},
+    survey::Survey,
+    usage::{Usage, Use},
 };
 
-/// The most functions that are looked at in one file.
-const MAX_FUNCTIONS: usize = 1000;
-
-pub(super) struct Survey<'a> {
-    place: Place<'a>,
-    /// The jitted functions: those that the file launches, then those that nothing calls, then the helpers.
-    pub kernels: Vec<Definition<'a>>,
-    /// Each `kernel[grid](..)`.
-    launches: Vec<(&'a str, &'a ast::ExprCall, Place<'a>)>,
-    called: FxHashSet<&'a str>,
-    /// How often host code names each of PyTorch's float types.
-    floats: [(&'static str, &'static str, usize); 3],
+/// A kernel, with all that its file offers for filling in its form.
+pub(super) struct Evidence<'a, 's> {
+    survey: &'s Survey<'a>,
+    pub kernel: &'s Definition<'a>,
+    /// The first autotune config.
+    config: Option<Object<'a>>,
 }
 
-impl<'a> Visitor<'a> for Survey<'a> {
-    fn visit_stmt(&mut self, node: &'a Stmt) {
-        let Stmt::FunctionDef(syntax) = node else { return visitor::walk_stmt(self, node) };
-        let outer = self.place.clone();
-        self.kernels.push(Definition { place: outer.clone(), syntax, jitted: true });
-        self.place.within = outer.within.iter().copied().chain([syntax]).collect();
-        self.visit_body(&syntax.body);
-        self.place = outer;
+impl<'a> Evidence<'a, '_> {
+    fn decorators(&self) -> impl Iterator<Item = &'a ast::ExprCall> {
+        self.kernel.syntax.decorator_list.iter().filter_map(|decorator| decorator.expression.as_call_expr())
     }
 
-    fn visit_expr(&mut self, node: &'a Expr) {
-        match node {
-            Expr::Call(call) => match &*call.func {
-                Expr::Subscript(launch) => self.launches.push((last_name(&launch.value), call, self.place.clone())),
-                callee => self.called.extend(
-                    [last_name(callee)]
-                        .into_iter()
-                        .chain(call.arguments.args.iter().filter(|node| node.is_name_expr()).map(last_name)),
-                ),
-            },
-            Expr::Attribute(node) if last_name(&node.value) == "torch" => {
-                self.floats.iter_mut().filter(|float| &node.attr == float.0).for_each(|float| float.2 += 1);
-            }
-            _ => {}
-        }
-        visitor::walk_expr(self, node);
+    fn decorator(&self, name: &str) -> Option<&'a ast::Arguments> {
+        self.decorators().find(|call| last_name(&call.func).ends_with(name)).map(|call| &call.arguments)
     }
-}
 
-impl<'a> Survey<'a> {
-    pub(super) fn new(evaluator: &mut Evaluator<'a>) -> Self {
-        let (place, floats) = (
-            Place::top(&evaluator.sources.main),
-            [("bfloat16", "bf16", 0), ("float16", "fp16", 0), ("float32", "fp32", 0)],
-        );
-        let mut survey =
-            Self { place, kernels: Vec::new(), launches: Vec::new(), called: FxHashSet::default(), floats };
-        survey.visit_body(survey.place.statements());
-        survey.kernels.retain(|kernel| evaluator.is_jitted(kernel.syntax));
-        let launched: FxHashSet<&str> = survey.launches.iter().map(|launch| launch.0).collect();
-        survey.kernels.sort_by_key(|kernel| {
-            (!launched.contains(kernel.syntax.name.as_str()), survey.called.contains(kernel.syntax.name.as_str()))
-        });
-        survey.kernels.truncate(MAX_FUNCTIONS);
-        survey
+    /// The parameter's entry in the signature that Inductor writes above its kernels, by name or by position.
+    fn generated_type(&self, name: &str) -> Option<&'a Expr> {
+        let meta = self.decorators().find_map(|call| call.arguments.find_keyword("triton_meta"))?;
+        let signature = entry(&meta.value, "signature")?;
+        let position = self.kernel.syntax.parameters.index(name);
+        let is_position = |key: &Expr| key.as_number_literal_expr()?.value.as_int()?.as_usize();
+        let mut items = signature.as_dict_expr()?.items.iter();
+        entry(signature, name)
+            .or_else(|| Some(&items.find(|item| item.key.as_ref().and_then(is_position) == position)?.value))
+    }
+
+    /// Whether Triton would look at the value of this integer, to make a constant of 1 or to note a multiple of 16.
+    fn specializes(&self, name: &str) -> bool {
+        let exempt = self.decorator("jit").and_then(|arguments| arguments.find_keyword("do_not_specialize"));
+        let exempt = exempt.and_then(|keyword| keyword.value.as_list_expr());
+        exempt.is_none_or(|list| list.elts.iter().all(|item| last_name(item) != name))
+    }
+
+    /// Whether a launch passes the stride of a tensor's last axis for `name`. It does not if the kernel steps through
+    /// that tensor by single elements, for then the last stride was left out.
+    fn is_unit_stride(&self, name: &str, usage: &Usage<'a>) -> bool {
+        let Some(launch) = self.survey.launches_of(self.kernel).next() else { return false };
+        let Some(tensor) = launch.argument(self.kernel, name).and_then(|stride| launch.tensor_of_last_stride(stride))
+        else {
+            return false;
+        };
+        self.kernel.syntax.parameters.iter_non_variadic_params().any(|pointer| {
+            launch.argument(self.kernel, pointer.name()).is_some_and(|passed| last_name(passed) == tensor)
+                && !usage.of_parameter(pointer.name()).contains(&Use::Contiguous)
+        })
     }
 }
 
-fn decorator<'a>(kernel: &Definition<'a>, name: &str) -> Option<&'a ast::Arguments> {
-    let mut calls = kernel.syntax.decorator_list.iter().filter_map(|decorator| decorator.expression.as_call_expr());
-    calls.find(|call| last_name(&call.func) == name).map(|call| &call.arguments)
+/// One parameter's entry in the form.
+enum Entry {
+    Constant(Constant),
+    Type(String),
 }
 
 fn field<'a>(object: &Object<'a>, name: &str) -> Option<Object<'a>> {
@@ -93,6 +81,7 @@ fn entry<'a>(dictionary: &'a Expr, name: &str) -> Option<&'a Expr> {
 }
 
 fn constant(object: &Object) -> Option<Constant> {
+    let python = |python: String| Constant::Python { python };
     Some(match object {
         Object::None => Constant::None,
         Object::Bool(value) => Constant::Bool(*value),
@@ -100,175 +89,218 @@ fn constant(object: &Object) -> Option<Constant> {
             i64::try_from(*value).map(Constant::Int).or(u64::try_from(*value).map(Constant::Unsigned)).ok()?
         }
         Object::Float(value) if value.is_finite() => Constant::Float(*value),
-        Object::Float(value) => Constant::Python { python: format!("float('{value}')") },
+        Object::Float(value) => python(format!("float('{value}')")),
         Object::Text(text) => Constant::Text(text.to_string()),
         Object::Tuple(items) => Constant::List(items.iter().map(constant).collect::<Option<_>>()?),
-        Object::Dtype(dtype) if !dtype.pointer => Constant::Python { python: format!("tl.{}", dtype.names().0) },
-        Object::Function(function) => Constant::Python { python: function.syntax.name.to_string() },
+        Object::Dtype(dtype) if !dtype.pointer => python(format!("tl.{}", dtype.names().0)),
+        Object::Function(function) => python(function.syntax.name.to_string()),
+        Object::Record(_) => python(format!("{}.{}", object.class()?.name(), field(object, "name")?)),
         _ => return None,
     })
 }
 
 impl<'a> Evaluator<'a> {
-    /// The value of an expression in host code, if it does not depend on the host.
-    fn try_host(&mut self, place: &Place<'a>, node: &'a Expr) -> Option<Object<'a>> {
+    pub(super) fn evidence<'s>(&mut self, survey: &'s Survey<'a>, kernel: &'s Definition<'a>) -> Evidence<'a, 's> {
+        let mut evidence = Evidence { survey, kernel, config: None };
+        if let Some(configs) = evidence.decorator("autotune").and_then(|given| given.find_argument_value("configs", 0))
+        {
+            let first = configs.as_list_expr().and_then(|list| list.elts.first());
+            evidence.config = first
+                .and_then(|first| self.try_host(&kernel.place, first))
+                .or_else(|| self.try_host(&kernel.place, configs)?.parts().first().cloned());
+        }
+        evidence
+    }
+
+    /// Evaluates something that the kernel may never use, and so keeps its errors and warnings from the user.
+    fn quietly(
+        &mut self,
+        frame: Frame<'a>,
+        work: impl FnOnce(&mut Self) -> Evaluated<Object<'a>>,
+    ) -> Option<Object<'a>> {
         let reported = self.diagnostics.len();
-        let value = self.in_frame(Frame { before: span_of(node).start, ..Frame::new(place.clone(), true) }, |this| {
-            this.expression(node)
-        });
-        self.diagnostics.truncate(reported);
+        let value = self.in_frame(frame, work);
+        if self.diagnostics.len() > reported {
+            self.diagnostics.truncate(reported);
+            // If the kernel does use it, it must be looked up again, and warned of then.
+            self.globals.clear();
+        }
         value.ok().filter(|value| value.values().is_empty())
     }
 
-    fn first_config(&mut self, kernel: &Definition<'a>) -> Option<Object<'a>> {
-        let configs = decorator(kernel, "autotune")?.find_argument_value("configs", 0)?;
-        let first = configs.as_list_expr().and_then(|list| list.elts.first());
-        first
-            .and_then(|first| self.try_host(&kernel.place, first))
-            .or_else(|| self.try_host(&kernel.place, configs)?.parts().first().cloned())
-    }
-
-    /// What the first launch that can be evaluated passes for `name`.
-    fn launched_with(&mut self, survey: &Survey<'a>, kernel: &Definition<'a>, name: &str) -> Option<Object<'a>> {
-        let position = kernel.syntax.parameters.index(name).unwrap_or(usize::MAX);
-        let mut launches = survey.launches.iter().filter(|launch| kernel.syntax.name.as_str() == launch.0);
-        launches.find_map(|(_, call, place)| self.try_host(place, call.arguments.find_argument_value(name, position)?))
+    /// The value of an expression in host code, if it does not depend on the host.
+    fn try_host(&mut self, place: &Place<'a>, node: &'a Expr) -> Option<Object<'a>> {
+        let frame = Frame { before: span_of(node).start, ..Frame::new(place.clone(), true) };
+        self.quietly(frame, |this| this.expression(node))
     }
 
     /// A compile-time value from an autotune config, a launch or a default.
-    pub(super) fn stated_constant(
-        &mut self,
-        survey: &Survey<'a>,
-        kernel: &Definition<'a>,
-        name: &str,
-    ) -> Option<Object<'a>> {
-        let config = self.first_config(kernel);
-        let tuned = config.and_then(|config| {
-            field(&field(&config, "kwargs")?, name).or(field(&config, name).filter(|setting| *setting != Object::None))
+    pub(super) fn stated_constant(&mut self, evidence: &Evidence<'a, '_>, name: &str) -> Option<Object<'a>> {
+        let Evidence { survey, kernel, config } = evidence;
+        let tuned = config.as_ref().and_then(|config| {
+            field(&field(config, "kwargs")?, name).or(field(config, name).filter(|setting| *setting != Object::None))
         });
+        if tuned.is_some() {
+            return tuned;
+        }
+        let passed =
+            survey.launches_of(kernel).filter_map(|launch| Some((&launch.place, launch.argument(kernel, name)?)));
         let default = kernel.syntax.parameters.find(name).and_then(|parameter| parameter.default.as_deref());
-        tuned.or_else(|| self.launched_with(survey, kernel, name)).or_else(|| self.try_host(&kernel.place, default?))
+        let offers = passed.chain(default.map(|default| (&kernel.place, default)));
+        // Where the first launch passes a tensor, a later `None` would leave the kernel without what it was given.
+        offers.enumerate().find_map(|(at, (place, node))| {
+            self.try_host(place, node).filter(|value| at == 0 || *value != Object::None)
+        })
     }
 
-    /// A type from an annotation, from the signature that Inductor writes above its kernels, or from a value.
-    fn stated_type(
+    fn annotated_type(&mut self, evidence: &Evidence<'a, '_>, parameter: &'a ast::Parameter) -> Option<Dtype> {
+        let node = evidence.generated_type(&parameter.name).or(parameter.annotation.as_deref())?;
+        match self.try_host(&evidence.kernel.place, node)? {
+            Object::Dtype(dtype) => Some(dtype),
+            Object::Text(name) => Dtype::from_name(name.trim_start_matches("tl.")),
+            Object::Primitive("int") => Some(Dtype::I32),
+            Object::Primitive("float") => Some(Dtype::F32),
+            Object::Primitive("bool") => Some(Dtype::BOOL),
+            _ => None,
+        }
+    }
+
+    /// What the file says of a parameter, given the value that it states for it.
+    fn stated_entry(
         &mut self,
-        survey: &Survey<'a>,
-        kernel: &Definition<'a>,
+        evidence: &Evidence<'a, '_>,
         parameter: &'a ast::Parameter,
-    ) -> Option<String> {
-        let mut decorators =
-            kernel.syntax.decorator_list.iter().filter_map(|decorator| decorator.expression.as_call_expr());
-        let generated = decorators.find_map(|call| {
-            entry(entry(&call.arguments.find_keyword("triton_meta")?.value, "signature")?, &parameter.name)
-        });
-        let annotated = generated.or(parameter.annotation.as_deref()).and_then(|node| {
-            match self.try_host(&kernel.place, node)? {
-                Object::Dtype(dtype) => Some(dtype),
-                Object::Text(name) => Dtype::from_name(name.trim_start_matches("tl.")),
-                Object::Primitive(name) => [("int", Dtype::I32), ("float", Dtype::F32), ("bool", Dtype::BOOL)]
-                    .into_iter()
-                    .find(|row| row.0 == name)
-                    .map(|row| row.1),
-                _ => None,
+        value: Option<&Object<'a>>,
+    ) -> Option<Entry> {
+        if is_constexpr(parameter) || value == Some(&Object::None) {
+            return value.and_then(constant).map(Entry::Constant);
+        }
+        let dtype = match (self.annotated_type(evidence, parameter), value) {
+            (Some(dtype), _) => dtype,
+            (_, Some(Object::Int(1))) if evidence.specializes(&parameter.name) => {
+                return Some(Entry::Constant(Constant::Int(1)));
             }
-        });
-        // A launch passes every Python float as an f32, whatever its size.
-        let passed = |value: Object| if let Object::Float(_) = value { Some(Dtype::F32) } else { value.dtype() };
-        annotated
-            .or_else(|| self.stated_constant(survey, kernel, &parameter.name).and_then(passed))
-            .map(|dtype| dtype.names().1)
+            // A launch passes every Python float as an f32, whatever its size.
+            (_, Some(Object::Float(_))) => Dtype::F32,
+            (_, Some(value)) if let Some(dtype) = value.dtype() => dtype,
+            _ => {
+                let launch = evidence.survey.launches_of(evidence.kernel).next()?;
+                let element = launch.element_type(launch.argument(evidence.kernel, &parameter.name)?)?;
+                return Some(Entry::Type(format!("*{element}")));
+            }
+        };
+        Some(Entry::Type(dtype.names().1))
     }
 
     /// Completes `given`, from the file where that says and by guessing where it does not.
-    pub(super) fn form(
-        &mut self,
-        survey: &Survey<'a>,
-        kernel: &Definition<'a>,
-        given: &Specialization,
-    ) -> PythonKernel {
-        let (syntax, functions) =
-            (kernel.syntax, survey.kernels.iter().map(|kernel| kernel.syntax).collect::<Vec<_>>());
-        let all: Vec<_> = syntax.parameters.iter_non_variadic_params().map(|parameter| &parameter.parameter).collect();
-        let is_constexpr = |parameter: &ast::Parameter| {
-            parameter.annotation.as_deref().is_some_and(|annotation| last_name(annotation) == "constexpr")
-        };
-        let sizes = all
-            .iter()
-            .filter(|parameter| {
-                is_constexpr(parameter) && usage::guess_constant(&parameter.name, 1) == Constant::Int(1024)
-            })
-            .count();
-        let (pointers, element) = (
-            usage::pointers(syntax, &functions),
-            survey.floats.iter().max_by_key(|float| float.2).map_or("fp32", |float| float.1),
-        );
-        let mut filled = Specialization { kernel: Some(syntax.name.to_string()), ..given.clone() };
+    pub(super) fn form(&mut self, evidence: &Evidence<'a, '_>, given: &Specialization) -> PythonKernel {
+        let (syntax, mut filled) = (evidence.kernel.syntax, given.clone());
+        filled.kernel = Some(syntax.name.to_string());
         filled.signature.retain(|_, ty| ty != "constexpr");
-        let (mut parameters, mut aligned) = (Vec::new(), Vec::new());
-        for parameter in all {
-            let name = parameter.name.to_string();
-            // As at a launch in Triton, an annotated type holds whatever is passed.
-            let annotated = parameter.annotation.as_deref().and_then(|node| self.try_host(&kernel.place, node));
-            if let (Some(Object::Dtype(dtype)), Some(ty)) = (annotated, filled.signature.get_mut(&name)) {
-                *ty = dtype.names().1;
+        let (mut unknown, mut round) = (Vec::new(), Vec::new());
+        for parameter in syntax.parameters.iter_non_variadic_params().map(|parameter| &parameter.parameter) {
+            let name = parameter.name.as_str();
+            if let Some(ty) = filled.signature.get_mut(name) {
+                // As at a launch in Triton, an annotated type holds whatever is passed.
+                let annotation = parameter.annotation.as_deref();
+                if let Some(Object::Dtype(dtype)) =
+                    annotation.and_then(|node| self.try_host(&evidence.kernel.place, node))
+                {
+                    *ty = dtype.names().1;
+                }
+            } else if !filled.constants.contains_key(name) {
+                let value = self.stated_constant(evidence, name);
+                round.extend(value.as_ref().and_then(Object::integer).filter(|value| value % 16 == 0).map(|_| name));
+                match self.stated_entry(evidence, parameter, value.as_ref()) {
+                    Some(Entry::Constant(value)) => drop(filled.constants.insert(name.into(), value)),
+                    Some(Entry::Type(ty)) => drop(filled.signature.insert(name.into(), ty)),
+                    None => unknown.push(parameter),
+                }
             }
-            let is_given = filled.constants.contains_key(&name) || filled.signature.contains_key(&name);
-            let stated = (!is_given).then(|| self.stated_constant(survey, kernel, &name)).flatten();
-            let mut guessed = false;
-            if !is_given && (is_constexpr(parameter) || stated == Some(Object::None)) {
-                let value = stated.as_ref().and_then(constant);
-                guessed = value.is_none();
-                let value = value
-                    .or_else(|| self.heuristic(kernel, &name, &filled))
-                    .unwrap_or_else(|| usage::guess_constant(&name, sizes));
-                filled.constants.insert(name.clone(), value);
-            } else if !is_given {
-                let ty = self.stated_type(survey, kernel, parameter);
-                guessed = ty.is_none();
-                filled.signature.insert(
-                    name.clone(),
-                    ty.unwrap_or_else(|| usage::guess_type(&name, pointers.contains(name.as_str()), element)),
-                );
-            }
-            let constexpr = filled.constants.contains_key(&name);
-            let is_round = stated.and_then(|value| value.integer()).map_or(guessed, |value| value % 16 == 0);
-            if filled
-                .signature
-                .get(&name)
-                .is_some_and(|ty| !constexpr && (ty.starts_with('*') || (is_round && ty.starts_with('i'))))
-            {
-                aligned.push(name.clone());
-            }
-            parameters.push(PythonParameter { name, constexpr, guessed });
         }
+        self.guess(evidence, &unknown, &mut filled);
+        let describe = |parameter: &ast::ParameterWithDefault| PythonParameter {
+            name: parameter.name().to_string(),
+            constexpr: filled.constants.contains_key(parameter.name().as_str()),
+            guessed: unknown.iter().any(|unknown| unknown.name.id == parameter.name().id),
+        };
+        let parameters: Vec<_> = syntax.parameters.iter_non_variadic_params().map(describe).collect();
+        let aligned = parameters.iter().filter(|PythonParameter { name, constexpr, guessed }| {
+            let ty = filled.signature.get(name).filter(|_| !constexpr).map_or("", |ty| ty.trim_start_matches('('));
+            let is_round = (*guessed || round.contains(&name.as_str())) && evidence.specializes(name);
+            ty.starts_with('*') || (is_round && ty.starts_with('i'))
+        });
+        let aligned = aligned.map(|parameter| parameter.name.clone()).collect();
         filled.divisible_by_16.get_or_insert(aligned);
-        let mut setting =
-            |name| self.stated_constant(survey, kernel, name)?.integer().and_then(|value| u32::try_from(value).ok());
-        let (num_warps, num_stages) =
-            (setting("num_warps").filter(|warps| warps.is_power_of_two() && *warps <= 32), setting("num_stages"));
+        let mut setting = |name| u32::try_from(self.stated_constant(evidence, name)?.integer()?).ok();
         PythonKernel {
             name: syntax.name.to_string(),
             span: span_of(&syntax.name),
+            launched: evidence.survey.launches_of(evidence.kernel).next().is_some(),
             parameters,
             specialization: filled,
-            num_warps,
-            num_stages,
+            num_warps: setting("num_warps").filter(|warps| warps.is_power_of_two() && *warps <= 32),
+            num_stages: setting("num_stages"),
         }
     }
 
+    fn guess(&mut self, evidence: &Evidence<'a, '_>, unknown: &[&'a ast::Parameter], filled: &mut Specialization) {
+        if unknown.is_empty() {
+            return;
+        }
+        let Evidence { survey, kernel, .. } = evidence;
+        let usage = Usage::of(kernel.syntax, self.helpers(kernel));
+        let all = kernel.syntax.parameters.iter_non_variadic_params().map(|parameter| &parameter.parameter);
+        let sizes = all.filter(|parameter| is_constexpr(parameter) && guess::is_size(&parameter.name, &usage)).count();
+        let (constexprs, others): (Vec<&ast::Parameter>, _) =
+            unknown.iter().partition(|parameter| is_constexpr(parameter));
+        // A descriptor's type depends on the block sizes, and a heuristic on which arguments there are.
+        for name in constexprs.iter().map(|parameter| parameter.name.as_str()) {
+            let is_one = evidence.is_unit_stride(name, &usage);
+            let value = if is_one { Constant::Int(1) } else { guess::constant(name, &usage, sizes) };
+            filled.constants.insert(name.into(), value);
+        }
+        for name in others.iter().map(|parameter| parameter.name.as_str()) {
+            if evidence.is_unit_stride(name, &usage) && evidence.specializes(name) {
+                filled.constants.insert(name.into(), Constant::Int(1));
+            } else {
+                let ty = guess::argument_type(name, &usage, survey.commonest_float(), &filled.constants);
+                filled.signature.insert(name.into(), ty);
+            }
+        }
+        for name in constexprs.iter().map(|parameter| parameter.name.as_str()) {
+            let value = self.heuristic(evidence, name, filled);
+            filled.constants.extend(value.map(|value| (name.into(), value)));
+        }
+    }
+
+    /// The jitted functions that a kernel's text calls, directly or not, in its own file or in others.
+    fn helpers(&mut self, kernel: &Definition<'a>) -> FxHashMap<&'a str, &'a ast::StmtFunctionDef> {
+        let (mut found, mut pending) = (FxHashMap::default(), vec![kernel.clone()]);
+        while let Some(caller) = pending.pop() {
+            for name in Effects::of(&caller.syntax.body).called {
+                let frame = Frame::new(caller.place.clone(), true);
+                if let Some(Object::Function(callee)) = self.quietly(frame, |this| this.global(name))
+                    && callee.jitted
+                    && !found.contains_key(name)
+                {
+                    found.insert(name, callee.syntax);
+                    pending.push((*callee).clone());
+                }
+            }
+        }
+        found
+    }
+
     /// Applies a `triton.heuristics` rule to the arguments so far. A run-time argument is only known not to be `None`.
-    fn heuristic(&mut self, kernel: &Definition<'a>, name: &str, so_far: &Specialization) -> Option<Constant> {
-        let rule = entry(decorator(kernel, "heuristics")?.find_argument_value("values", 0)?, name)?;
-        let rule = self.try_host(&kernel.place, rule)?;
+    fn heuristic(&mut self, evidence: &Evidence<'a, '_>, name: &str, so_far: &Specialization) -> Option<Constant> {
+        let rule = entry(evidence.decorator("heuristics")?.find_argument_value("values", 0)?, name)?;
+        let rule = self.try_host(&evidence.kernel.place, rule)?;
         let mut known: Vec<_> =
             so_far.signature.keys().map(|name| (name.as_str().into(), Object::Module("argument".into()))).collect();
-        known.extend(
-            so_far
-                .constants
-                .iter()
-                .filter_map(|(name, value)| Some((name.as_str().into(), self.constant_object(value).ok()?))),
-        );
+        for (name, value) in &so_far.constants {
+            known.extend(self.constant_object(value).ok().map(|value| (name.as_str().into(), value)));
+        }
         let arguments = self.record("dict", known).ok()?;
         constant(&self.call(&rule, vec![arguments].into()).ok()?)
     }

@@ -12,6 +12,9 @@ use super::{
 };
 use crate::{Diagnostic, LineIndex, RemarkKind};
 
+/// Modules that have a `jit` of their own.
+const OTHER_COMPILERS: [&str; 7] = ["numba", "nb", "cuda", "jax", "cute", "tilelang", "cupyx"];
+
 type Found<'a> = Evaluated<Option<Object<'a>>>;
 
 /// The blocks of a compound statement at module level.
@@ -31,13 +34,32 @@ pub(super) fn nested_blocks(node: &Stmt) -> Vec<&[Stmt]> {
     }
 }
 
-fn bound_name(alias: &ast::Alias) -> &str {
+pub(super) fn bound_name(alias: &ast::Alias) -> &str {
     alias.asname.as_ref().unwrap_or(&alias.name).split('.').next().unwrap_or_default()
+}
+
+/// The list or the dictionary that a call such as `items.append(..)` changes.
+fn changed_by(call: &Expr) -> Option<&str> {
+    let method = call.as_call_expr()?.func.as_attribute_expr()?;
+    let changes = ["append", "extend", "insert", "update", "pop", "remove", "sort", "reverse", "clear"];
+    method.value.as_name_expr().filter(|_| changes.contains(&method.attr.as_str())).map(|name| name.id.as_str())
+}
+
+/// The modules that are known by their customary names, as a kernel is often pasted without its imports.
+fn customary_module<'a>(name: &str) -> Option<Object<'a>> {
+    let module = match name {
+        "tl" => "triton.language",
+        "triton" => "triton",
+        "libdevice" | "tldevice" => "triton.language.extra.libdevice",
+        _ => return None,
+    };
+    Some(Object::Module(module.into()))
 }
 
 fn binds(node: &Stmt, name: &str) -> bool {
     let targets = |target: &Expr| match target {
         Expr::Name(target) => target.id == name,
+        Expr::Subscript(item) => last_name(&item.value) == name,
         _ => Effects::of(std::slice::from_ref(node)).assigned.contains(&name),
     };
     match node {
@@ -46,6 +68,7 @@ fn binds(node: &Stmt, name: &str) -> bool {
         Stmt::Import(ast::StmtImport { names, .. }) | Stmt::ImportFrom(ast::StmtImportFrom { names, .. }) => {
             names.iter().any(|alias| bound_name(alias) == name || &alias.name == "*")
         }
+        Stmt::Expr(node) => changed_by(&node.value) == Some(name),
         Stmt::Assign(node) => node.targets.iter().any(targets),
         Stmt::AugAssign(ast::StmtAugAssign { target, .. })
         | Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(_), .. }) => targets(target),
@@ -77,10 +100,7 @@ impl<'a> Evaluator<'a> {
         }
         let builtin = match name {
             "__name__" => Some(Object::Text("kernel".into())),
-            // A kernel is often pasted without its imports.
-            "tl" => Some(Object::Module("triton.language".into())),
-            "triton" => Some(Object::Module("triton".into())),
-            "libdevice" => Some(Object::Module("triton.language.extra.libdevice".into())),
+            _ if let Some(module) = customary_module(name) => Some(module),
             _ => match primitives::find(name).filter(|_| self.is_library(place.file) || !name.starts_with('_')) {
                 None => self.library_member(&format!("_builtin_{name}"))?,
                 primitive => primitive,
@@ -121,7 +141,7 @@ impl<'a> Evaluator<'a> {
         found
     }
 
-    fn last_binding(&mut self, statements: &'a [Stmt], name: &str) -> Found<'a> {
+    pub(super) fn last_binding(&mut self, statements: &'a [Stmt], name: &str) -> Found<'a> {
         let before = self.frame.before;
         self.spend(statements.len() / 4)?;
         for node in statements.iter().rev().filter(|node| span_of(node).start < before && binds(node, name)) {
@@ -133,14 +153,14 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Evaluates an expression at module level, where only the statements before it have run.
-    fn as_of(&mut self, statement: &Stmt, node: &'a Expr) -> Evaluated<Object<'a>> {
+    pub(super) fn as_of(&mut self, statement: &Stmt, node: &'a Expr) -> Evaluated<Object<'a>> {
         self.in_frame(
             Frame { before: span_of(statement).start, ..Frame::new(self.frame.place.clone(), true) },
             |this| this.expression(node),
         )
     }
 
-    fn binding(&mut self, statement: &'a Stmt, name: &str) -> Found<'a> {
+    pub(super) fn binding(&mut self, statement: &'a Stmt, name: &str) -> Found<'a> {
         match statement {
             Stmt::FunctionDef(syntax) => {
                 let jitted = self.is_jitted(syntax);
@@ -155,7 +175,11 @@ impl<'a> Evaluator<'a> {
             Stmt::ImportFrom(node) => {
                 let module = self.absolute(node);
                 match node.names.iter().rfind(|alias| bound_name(alias) == name) {
-                    Some(alias) => self.attribute(&Object::Module(module.into()), &alias.name).map(Some),
+                    Some(alias) => match self.attribute(&Object::Module(module.into()), &alias.name) {
+                        // Packages such as vLLM hand Triton on through a module of their own.
+                        Err(error) => customary_module(&alias.name).map(Some).ok_or(error),
+                        Ok(found) => Ok(Some(found)),
+                    },
                     None => self.own_member(&module, name),
                 }
             }
@@ -176,10 +200,9 @@ impl<'a> Evaluator<'a> {
                     .or(attempts.iter().find(|attempt| attempt.is_err()));
                 best.cloned().unwrap_or(Ok(None))
             }
-            Stmt::ClassDef(_) => {
-                self.fail("unsupported", format!("`{name}` is a class, and classes are not supported in a kernel"))
-            }
-            _ => self.fail("unsupported", format!("`{name}` is set by a loop in host code, which is not run")),
+            Stmt::ClassDef(syntax) => self.class(statement, syntax).map(Some),
+            _ => self
+                .fail("unsupported", format!("`{name}` is changed by a loop or a call in host code, which is not run")),
         }
     }
 
@@ -187,7 +210,8 @@ impl<'a> Evaluator<'a> {
         function.decorator_list.iter().any(|decorator| {
             let node = decorator.expression.as_call_expr().map_or(&decorator.expression, |call| &call.func);
             let renamed = |this: &mut Self| this.expression(node).is_ok_and(|found| found == Object::Primitive("jit"));
-            last_name(node) == "jit"
+            let is_another = |node: &ast::ExprAttribute| OTHER_COMPILERS.contains(&last_name(&node.value));
+            (last_name(node) == "jit" && !node.as_attribute_expr().is_some_and(is_another))
                 || (node.is_name_expr() && self.at(node, |this| Ok(renamed(this))).unwrap_or(false))
         })
     }
@@ -207,6 +231,12 @@ impl<'a> Evaluator<'a> {
             if holds == Some(true) {
                 break;
             }
+        }
+        // What a host function passes to its kernel is not known if any branch leaves it unknown.
+        if !self.frame.place.within.is_empty()
+            && let Some(Err(error)) = possible.iter().find(|found| found.is_err())
+        {
+            return Err(error.clone());
         }
         let values: Vec<_> = possible.iter().flatten().flatten().cloned().collect();
         let Some(first) = values.first() else { return possible.into_iter().find(Result::is_err).unwrap_or(Ok(None)) };

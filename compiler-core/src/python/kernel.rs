@@ -1,21 +1,20 @@
 //! From a kernel's definition and its specialisation to one verified function.
 
-use std::rc::Rc;
-
 use ruff_python_ast::Stmt;
 
 use super::{
     Constant, Evaluated, Evaluator, Frame, PythonKernel, Specialization,
     dtype::Dtype,
-    form::Survey,
-    object::{Definition, Object, Tensor},
+    form::Evidence,
+    object::{Definition, Object},
     span_of,
+    survey::Survey,
 };
-use crate::{Diagnostic, RemarkKind, Severity, Span, ir::*, legalize, syntax::MAX_ERRORS, verify};
+use crate::{Diagnostic, RemarkKind, Severity, ir::*, legalize, syntax::MAX_ERRORS, verify};
 
 impl<'a> Evaluator<'a> {
     pub(super) fn module(&mut self, given: &Specialization) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
-        let module = self.chosen_kernel(given).map_err(|error| self.report(*error));
+        let module = self.translate(given).map_err(|error| self.report(*error));
         let mut diagnostics = std::mem::take(&mut self.diagnostics);
         diagnostics.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.span));
         diagnostics.dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
@@ -37,8 +36,11 @@ impl<'a> Evaluator<'a> {
         Ok((Module { functions: vec![function], ..settings }, diagnostics))
     }
 
-    fn chosen_kernel(&mut self, given: &Specialization) -> Evaluated<Module> {
-        let survey = Survey::new(self);
+    pub(super) fn chosen_kernel<'s>(
+        &mut self,
+        survey: &'s Survey<'a>,
+        given: &Specialization,
+    ) -> Evaluated<&'s Definition<'a>> {
         let mut named =
             survey.kernels.iter().filter(|kernel| given.kernel.as_ref().is_none_or(|name| kernel.syntax.name == *name));
         let Some(definition) = named.next() else {
@@ -53,20 +55,29 @@ impl<'a> Evaluator<'a> {
                 },
             );
         };
-        let form = self.form(&survey, definition, given);
-        self.span = form.span;
+        self.span = span_of(&definition.syntax.name);
         let listed = given.signature.keys().chain(given.constants.keys()).chain(given.divisible_by_16.iter().flatten());
         if let Some(stray) = listed.into_iter().find(|name| !definition.syntax.parameters.includes(name)) {
             return self.fail(
                 "invalid-call",
-                format!("the specialisation names `{stray}`, which is not a parameter of `{}`", form.name),
+                format!("the specialisation names `{stray}`, which is not a parameter of `{}`", definition.syntax.name),
             );
         }
+        Ok(definition)
+    }
+
+    /// The kernel's function, then one for each call in it.
+    fn translate(&mut self, given: &Specialization) -> Evaluated<Module> {
+        let survey = Survey::new(self);
+        let definition = self.chosen_kernel(&survey, given)?;
+        let evidence = self.evidence(&survey, definition);
+        let form = self.form(&evidence, given);
+        self.num_warps = self.num_warps.or(form.num_warps);
         self.remark_on_guesses(&form);
         let mut kernel = Function { name: form.name.clone(), public: true, span: form.span, ..Function::default() };
         kernel.body = vec![kernel.add_block()];
         self.in_frame(Frame::new(definition.place.clone(), false), |this| {
-            this.in_function(&mut kernel, |this| this.kernel_body(&survey, definition, &form, given))
+            this.in_function(&mut kernel, |this| this.kernel_body(&evidence, &form, given))
         })?;
         let functions = std::iter::once(kernel).chain(self.callees.drain(..)).collect();
         Ok(Module { functions, target: None, num_warps: form.num_warps, num_stages: form.num_stages })
@@ -76,6 +87,8 @@ impl<'a> Evaluator<'a> {
         let Specialization { signature, constants, .. } = &form.specialization;
         let guess = |name: &String| match constants.get(name) {
             Some(Constant::Int(value)) => format!("{name} = {value}"),
+            Some(Constant::Float(value)) => format!("{name} = {value:?}"),
+            Some(Constant::List(items)) => format!("{name} = a tuple of {}", items.len()),
             Some(Constant::Bool(value)) => format!("{name} = {}", Object::Bool(*value)),
             Some(Constant::Python { python: text } | Constant::Text(text)) => format!("{name} = {text}"),
             _ => format!("{name}: {}", signature.get(name).map_or("None", |ty| ty)),
@@ -99,30 +112,29 @@ impl<'a> Evaluator<'a> {
 
     fn kernel_body(
         &mut self,
-        survey: &Survey<'a>,
-        definition: &Definition<'a>,
+        evidence: &Evidence<'a, '_>,
         form: &PythonKernel,
         given: &Specialization,
     ) -> Evaluated<()> {
         let Specialization { signature, constants, divisible_by_16, .. } = &form.specialization;
-        for parameter in definition.syntax.parameters.iter_non_variadic_params() {
-            let (name, span) = (parameter.parameter.name.as_str(), span_of(&parameter.parameter.name));
-            self.span = span;
+        for parameter in evidence.kernel.syntax.parameters.iter_non_variadic_params() {
+            let name = parameter.name().as_str();
+            self.span = span_of(parameter.name());
             let aligned = divisible_by_16.iter().flatten().any(|aligned| aligned == name);
             let object = match (constants.get(name), signature.get(name)) {
                 (Some(Constant::Python { .. } | Constant::List(_)), _)
                     if !given.constants.contains_key(name)
-                        && let Some(known) = self.stated_constant(survey, definition, name) =>
+                        && let Some(known) = self.stated_constant(evidence, name) =>
                 {
                     known
                 }
                 (Some(constant), _) => self.constant_object(constant)?,
-                (_, ty) => self.parameter(name, span, ty.map_or("", |ty| ty.trim()), aligned)?,
+                (_, ty) => self.parameter(name, ty.map_or("", |ty| ty.trim()), aligned)?,
             };
             self.frame.locals.insert(name, object);
         }
         self.span = form.span;
-        match self.function_body(definition)? {
+        match self.function_body(evidence.kernel)? {
             returned if returned.values().is_empty() => Ok(()),
             _ => self.fail(
                 "invalid-structure",
@@ -169,40 +181,4 @@ impl<'a> Evaluator<'a> {
             }
         })
     }
-
-    fn argument(&mut self, name: &str, span: Span, ty: Type, dtype: Dtype) -> Tensor {
-        let value = self.function.add_argument(self.block, ty);
-        self.function.values[value].name = Some((name.into(), span));
-        Tensor { value, dtype }
-    }
-
-    fn parameter(&mut self, name: &str, span: Span, ty: &str, aligned: bool) -> Evaluated<Object<'a>> {
-        if let Some(dtype) = Dtype::from_name(ty) {
-            let tensor = self.argument(name, span, Type::scalar(dtype.elem()), dtype);
-            let hints = Hints { divisibility: Shape::from_elem(16, 1), ..Hints::default() };
-            self.function.values[tensor.value].hints = (aligned && !dtype.is_float()).then(|| Rc::new(hints));
-            return Ok(Object::Tensor(tensor));
-        }
-        let Some((dtype, shape)) = descriptor_type(ty) else {
-            return self.fail("invalid-call", format!("`{ty}` is not a type for `{name}`; write one such as `*fp16`, `i32`, `fp32` or `tensordesc<fp16[64, 64]>`"));
-        };
-        let handle =
-            Object::Tensor(self.argument(name, span, Type::tensor(Elem::Descriptor(dtype.scalar), &shape), dtype));
-        let mut scalars = |field: &str, dtype: Dtype| {
-            let each = (0..shape.len()).map(|axis| {
-                Object::Tensor(self.argument(&format!("{name}_{field}{axis}"), span, Type::scalar(dtype.elem()), dtype))
-            });
-            Object::Tuple(each.collect())
-        };
-        let arguments = vec![handle, scalars("shape", Dtype::I32), scalars("stride", Dtype::I64)];
-        let wrap = self.library_member("_descriptor")?.unwrap_or(Object::None);
-        self.call(&wrap, arguments.into())
-    }
-}
-
-/// Reads `tensordesc<fp16[64, 64]>`.
-fn descriptor_type(text: &str) -> Option<(Dtype, Shape)> {
-    let (element, sizes) = text.strip_prefix("tensordesc<")?.strip_suffix("]>")?.split_once('[')?;
-    let shape: Shape = sizes.split(',').map(|size| size.trim().parse().ok()).collect::<Option<_>>()?;
-    Some((Dtype::from_name(element).filter(|dtype| !dtype.pointer && shape_fault(&shape).is_none())?, shape))
 }

@@ -4,22 +4,31 @@
 //! appends ops. `triton.language` is itself written in Python, under `library/`, on top of a few primitives.
 //! Module-level names are evaluated only when a kernel uses them, so host code does no harm.
 
+mod advice;
 mod attribute;
+mod builtins;
 mod call;
+mod class;
 mod constant;
 mod control;
 mod dtype;
 mod expression;
 mod form;
 mod globals;
+mod grid;
+mod guess;
 mod kernel;
+mod library;
 mod object;
 mod operators;
 mod primitives;
+mod signature;
 mod sources;
 mod statement;
+mod survey;
 #[cfg(test)]
 mod tests;
+mod text;
 mod usage;
 
 use std::{collections::BTreeSet, rc::Rc};
@@ -27,6 +36,8 @@ use std::{collections::BTreeSet, rc::Rc};
 use ruff_text_size::Ranged;
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::{advice::advise, text::Text};
+pub use self::{grid::python_grid, library::python_names};
 use self::{
     object::{Object, Place},
     sources::Sources,
@@ -56,6 +67,10 @@ struct Frame<'a> {
     locals: FxHashMap<&'a str, Object<'a>>,
     /// Whether this is plain Python. In jitted code, by contrast, assigning a number makes a tensor of it.
     host: bool,
+    /// The names that were annotated as constexprs with no value, and have not been assigned since.
+    announced: Vec<&'a str>,
+    /// In an `__init__`, the name of the instance that it is making.
+    instance: Option<&'a str>,
     /// How many run-time loops and ifs enclose the current statement.
     regions: usize,
     /// What is returned, and from which block.
@@ -64,13 +79,16 @@ struct Frame<'a> {
 
 impl<'a> Frame<'a> {
     fn new(place: Place<'a>, host: bool) -> Self {
-        Self { place, before: u32::MAX, locals: FxHashMap::default(), host, regions: 0, returns: Vec::new() }
+        let (locals, announced, returns) = Default::default();
+        Self { place, before: u32::MAX, locals, host, announced, instance: None, regions: 0, returns }
     }
 }
 
 struct Evaluator<'a> {
     sources: &'a Sources<'a>,
     target: Target,
+    /// As the options have it, or else the file.
+    num_warps: Option<u32>,
     frame: Frame<'a>,
     /// Where ops go.
     function: Function,
@@ -81,6 +99,8 @@ struct Evaluator<'a> {
     callees: Vec<Function>,
     callee_ops: usize,
     globals: FxHashMap<Lookup, Option<Object<'a>>>,
+    /// While a launch's grid is computed: the values of its arguments, by their text.
+    passed: FxHashMap<&'a str, Object<'a>>,
     /// The files that imports looked for in vain.
     wanted: BTreeSet<String>,
     diagnostics: Vec<Diagnostic>,
@@ -96,11 +116,12 @@ impl<'a> Evaluator<'a> {
     fn new(sources: &'a Sources<'a>, options: &Options) -> Self {
         let mut function = Function::default();
         let block = function.add_block();
-        let (callees, globals, wanted, diagnostics) = Default::default();
+        let (callees, globals, passed, wanted, diagnostics) = Default::default();
         let (target, frame) = (options.target.unwrap_or_default(), Frame::new(Place::top(&sources.main), true));
         Self {
             sources,
             target,
+            num_warps: options.num_warps,
             frame,
             function,
             block,
@@ -108,6 +129,7 @@ impl<'a> Evaluator<'a> {
             callees,
             callee_ops: 0,
             globals,
+            passed,
             wanted,
             diagnostics,
             steps: 0,
@@ -187,8 +209,12 @@ pub(crate) fn read(source: &str, options: &Options) -> Result<(Module, Vec<Diagn
 pub fn python_kernels(source: &str, options: &Options) -> Vec<PythonKernel> {
     let Ok(sources) = Sources::new(source, &options.python) else { return Vec::new() };
     let mut evaluator = Evaluator::new(&sources, options);
-    let survey = form::Survey::new(&mut evaluator);
-    survey.kernels.iter().map(|kernel| evaluator.form(&survey, kernel, &Specialization::default())).collect()
+    let survey = survey::Survey::new(&mut evaluator);
+    let form = |kernel| {
+        let evidence = evaluator.evidence(&survey, kernel);
+        evaluator.form(&evidence, &Specialization::default())
+    };
+    survey.kernels.iter().map(form).collect()
 }
 
 impl Options {

@@ -4,12 +4,14 @@ use std::{fmt, rc::Rc};
 
 use ruff_python_ast::{ExprLambda, Stmt, StmtFunctionDef};
 
-use super::{Evaluated, Evaluator, dtype::Dtype, sources::File};
+use super::{Evaluated, Evaluator, class::Class, dtype::Dtype, sources::File};
 use crate::ir::{Shape, Type, Value, shape_fault};
 
 /// The most objects in a tuple, those in its tuples included, and the most bytes in a string.
 pub(super) const MAX_ITEMS: usize = 1 << 14;
 const MAX_TUPLE_DEPTH: usize = 32;
+/// The kind of the records that are tuples too.
+pub(super) const NAMED_TUPLE: &str = "namedtuple";
 
 /// Where a name is looked up, once it is not a local.
 #[derive(Clone)]
@@ -44,9 +46,11 @@ pub(super) struct Tensor {
 }
 
 /// Named fields. The library gives each kind its methods, as functions named `_KIND_METHOD`.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Record<'a> {
     pub kind: Rc<str>,
+    /// The user's class that it is an instance of.
+    pub class: Option<Rc<Class<'a>>>,
     pub names: Vec<Rc<str>>,
     pub values: Rc<[Object<'a>]>,
 }
@@ -73,6 +77,7 @@ pub(super) enum Object<'a> {
     Tensor(Tensor),
     Module(Rc<str>),
     Function(Rc<Definition<'a>>),
+    Class(Rc<Class<'a>>),
     Lambda(Lambda<'a>),
     Primitive(&'static str),
     /// A function of `libdevice`.
@@ -126,6 +131,38 @@ impl<'a> Object<'a> {
         matches!(self, Self::Tensor(_))
     }
 
+    pub(super) fn class(&self) -> Option<&Rc<Class<'a>>> {
+        if let Self::Record(record) = self { record.class.as_ref() } else { None }
+    }
+
+    /// The items of a tuple or a named tuple.
+    pub(super) fn sequence(&self) -> Option<&[Self]> {
+        match self {
+            Self::Tuple(items) => Some(items),
+            Self::Record(record) if &*record.kind == NAMED_TUPLE => Some(&record.values),
+            _ => None,
+        }
+    }
+
+    /// This function as a method of `owner`.
+    pub(super) fn bound_to(&self, owner: &Self) -> Self {
+        Self::Method(Rc::new([self.clone(), owner.clone()]))
+    }
+
+    /// A record with one field set or added.
+    pub(super) fn with_field(&self, name: &str, value: Self) -> Self {
+        let Self::Record(record) = self else { return self.clone() };
+        let (mut names, mut values) = (record.names.clone(), record.values.to_vec());
+        match names.iter().rposition(|own| **own == *name) {
+            Some(at) => values[at] = value,
+            None => {
+                names.push(name.into());
+                values.push(value);
+            }
+        }
+        Self::Record(Rc::new(Record { names, values: values.into(), ..(**record).clone() }))
+    }
+
     pub(super) fn parts(&self) -> &[Self] {
         match self {
             Self::Tuple(items) => items,
@@ -139,11 +176,7 @@ impl<'a> Object<'a> {
     pub(super) fn with_parts(&self, parts: Vec<Self>) -> Self {
         match self {
             Self::Tuple(_) => Self::Tuple(parts.into()),
-            Self::Record(record) => Self::Record(Rc::new(Record {
-                kind: record.kind.clone(),
-                names: record.names.clone(),
-                values: parts.into(),
-            })),
+            Self::Record(record) => Self::Record(Rc::new(Record { values: parts.into(), ..(**record).clone() })),
             Self::Method(_) => Self::Method(Rc::new([parts[0].clone(), parts[1].clone()])),
             _ => self.clone(),
         }
@@ -192,7 +225,8 @@ impl fmt::Display for Object<'_> {
             Self::Float(value) => write!(f, "{value:?}"),
             Self::Text(text) | Self::Module(text) | Self::External(text) => f.write_str(text),
             Self::Tuple(items) => write!(f, "[{}]", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", ")),
-            Self::Record(record) => f.write_str(&record.kind),
+            Self::Record(record) => f.write_str(record.class.as_ref().map_or(&*record.kind, |class| class.name())),
+            Self::Class(class) => f.write_str(class.name()),
             Self::Dtype(dtype) | Self::Tensor(Tensor { dtype, .. }) => write!(f, "{dtype}"),
             Self::BlockType(dtype, shape) => write!(f, "{dtype}{shape:?}"),
             Self::Function(function) => f.write_str(&function.syntax.name),
@@ -236,7 +270,9 @@ impl<'a> Evaluator<'a> {
                 a == b || a.number().zip(b.number()).is_some_and(|(a, b)| a.is_nan() && b.is_nan())
             }
             _ => {
-                a.parts().len() == b.parts().len() && a.parts().iter().zip(b.parts()).all(|(a, b)| self.same_type(a, b))
+                a.class() == b.class()
+                    && a.parts().len() == b.parts().len()
+                    && a.parts().iter().zip(b.parts()).all(|(a, b)| self.same_type(a, b))
             }
         }
     }
@@ -260,7 +296,7 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn record(&mut self, kind: &str, fields: Vec<(Rc<str>, Object<'a>)>) -> Evaluated<Object<'a>> {
         let (names, values): (_, Vec<_>) = fields.into_iter().unzip();
-        self.bounded(Object::Record(Rc::new(Record { kind: kind.into(), names, values: values.into() })))
+        self.bounded(Object::Record(Rc::new(Record { kind: kind.into(), class: None, names, values: values.into() })))
     }
 
     pub(super) fn constant_int(&self, object: &Object) -> Evaluated<i128> {
@@ -268,7 +304,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn shape(&self, object: &Object) -> Evaluated<Shape> {
-        let Object::Tuple(sizes) = object else { return self.not_constant("a shape, such as `[16, 64]`", object) };
+        let Some(sizes) = object.sequence() else { return self.not_constant("a shape, such as `[16, 64]`", object) };
         let size = |size| Ok(self.constant_int(size)?.clamp(0, 1 << 31) as u32);
         let shape: Shape = sizes.iter().map(size).collect::<Evaluated<_>>()?;
         shape_fault(&shape).map_or(Ok(shape), |why| self.fail("invalid-shape", why))
@@ -286,7 +322,7 @@ impl<'a> Evaluator<'a> {
             Object::Tensor(_) => return self.not_constant("a condition that is known at compile time", object),
             Object::None => false,
             Object::Text(text) => !text.is_empty(),
-            Object::Tuple(items) => !items.is_empty(),
+            Object::Tuple(_) | Object::Record(_) => !object.parts().is_empty() || object.class().is_some(),
             _ => object.number() != Some(0.0),
         })
     }

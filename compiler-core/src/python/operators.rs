@@ -160,6 +160,11 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn binary(&mut self, op: Operator, a: &Object<'a>, b: &Object<'a>) -> Evaluated<Object<'a>> {
+        for (owner, method, other) in [(a, op.dunder(), b), (b, op.reflected_dunder(), a)] {
+            if let Some(result) = self.special_method(owner, method, other)? {
+                return Ok(result);
+            }
+        }
         let &Object::Tensor(first) = (if a.is_tensor() { a } else { b }) else { return self.constant_binary(op, a, b) };
         if a.dtype().is_none() || b.dtype().is_none() {
             return self.no_operator(op.as_str(), a, b);
@@ -272,11 +277,15 @@ impl<'a> Evaluator<'a> {
     pub(super) fn index(&mut self, tensor: Tensor, index: &Object) -> Evaluated<Tensor> {
         let (mut value, indices) =
             (tensor.value, if let Object::Tuple(items) = index { &items[..] } else { std::slice::from_ref(index) });
+        let is_scalar = self.ty(tensor).shape.is_empty();
         for (axis, index) in indices.iter().enumerate() {
             let rank = self.function.ty(value).shape.len();
             match index {
-                Object::None if axis <= rank && rank < MAX_RANK => value = self.builder().expand_dims(value, axis),
-                Object::Slice([None, None, None]) if axis <= rank => {}
+                // Triton 3.6 lets a scalar be indexed as if it were a vector.
+                Object::None if (axis <= rank || is_scalar) && rank < MAX_RANK => {
+                    value = self.builder().expand_dims(value, axis.min(rank));
+                }
+                Object::Slice([None, None, None]) if axis <= rank || is_scalar => {}
                 Object::None | Object::Slice([None, None, None]) => {
                     return self.fail("type-mismatch", "there are too many indices for this tensor");
                 }

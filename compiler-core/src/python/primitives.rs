@@ -1,4 +1,4 @@
-//! The functions that the library cannot write in Python. Those without an underscore are Python's own builtins.
+//! The functions that the library cannot write in Python. Those without an underscore are Python's own, in `builtins`.
 
 use std::rc::Rc;
 
@@ -11,10 +11,11 @@ use super::{
 use crate::{Diagnostic, RemarkKind, Vendor, ir::*, syntax, verify};
 
 #[rustfmt::skip]
-const NAMES: [&str; 31] = [
+const NAMES: [&str; 33] = [
     "len", "int", "float", "bool", "str", "tuple", "list", "dict", "isinstance", "hasattr", "getattr", "constexpr", "tensor", "dtype",
     "_emit", "_combine", "_hint", "_tensor", "_constant", "_convert", "_reinterpret", "_broadcast", "_promote",
     "_block_type", "_pointer_type", "_record", "_target", "_real", "_static_assert", "_static_print", "_print_prefix",
+    "_bound", "_replaced",
 ];
 
 pub(super) fn find<'a>(name: &str) -> Option<Object<'a>> {
@@ -74,6 +75,7 @@ impl<'a> Evaluator<'a> {
                         ("backend".into(), Object::Text(backend.into())),
                         ("arch".into(), arch),
                         ("warp_size".into(), Object::Int(self.target.warp_size().into())),
+                        ("num_warps".into(), Object::Int(self.num_warps.unwrap_or(4).into())),
                     ],
                 )?
             }
@@ -98,56 +100,8 @@ impl<'a> Evaluator<'a> {
                 };
                 Object::Text(if text.len() > 2 && !text.starts_with(' ') { format!(" {text}") } else { text }.into())
             }
-            ("dict", []) => self.record("dict", named)?,
-            (_, positional) => self.builtin(name, positional)?,
+            _ => self.builtin(name, Arguments { positional, named })?,
         })
-    }
-
-    fn builtin(&mut self, name: &str, arguments: &[Object<'a>]) -> Evaluated<Object<'a>> {
-        let found = match (name, arguments) {
-            ("constexpr", [value]) => Some(value.clone()),
-            ("len", [Object::Tuple(items)]) => Some(Object::Int(items.len() as i128)),
-            ("len", [Object::Text(text)]) => Some(Object::Int(text.chars().count() as i128)),
-            ("int", [Object::Text(text)]) => text.trim().parse().ok().map(Object::Int),
-            ("int", [value]) => value
-                .integer()
-                .or(value.number().filter(|value| value.is_finite()).map(|value| value as i128))
-                .map(Object::Int),
-            ("float", [Object::Text(text)]) => text.trim().parse().ok().map(Object::Float),
-            ("float", [value]) => value.number().map(Object::Float),
-            ("bool", [value]) => Some(Object::Bool(self.truth(value)?)),
-            ("str", [value]) => Some(self.bounded(Object::Text(value.to_string().into()))?),
-            ("tuple" | "list", []) => Some(Object::Tuple(Rc::new([]))),
-            ("tuple" | "list", [items]) => Some(Object::Tuple(self.items(items)?.into())),
-            ("dtype", [Object::Text(name)]) => Dtype::from_name(name).map(Object::Dtype),
-            ("isinstance", [value, class]) => is_instance(value, class).map(Object::Bool),
-            ("hasattr", [Object::Module(module), Object::Text(name)]) if !module.starts_with("triton") => {
-                self.attribute(&arguments[0], name).map(|_| Some(Object::Bool(true)))?
-            }
-            ("hasattr", [owner, Object::Text(name)]) => Some(Object::Bool(self.find_attribute(owner, name)?.is_some())),
-            ("getattr", [owner, Object::Text(name)]) => Some(self.attribute(owner, name)?),
-            ("getattr", [owner, Object::Text(name), default]) => {
-                Some(self.find_attribute(owner, name)?.unwrap_or_else(|| default.clone()))
-            }
-            ("_real", [Object::Text(function), value]) => {
-                value.number().map(|value| Object::Float(real(function, value)))
-            }
-            _ => None,
-        };
-        found.map_or_else(
-            || {
-                let given: Vec<_> = arguments.iter().map(|argument| self.describe(argument)).collect();
-                self.fail(
-                    "invalid-call",
-                    format!(
-                        "`{}` cannot take {}",
-                        name.trim_start_matches('_'),
-                        if given.is_empty() { "no arguments".into() } else { given.join(" and ") }
-                    ),
-                )
-            },
-            Ok,
-        )
     }
 
     fn operand_values(&mut self, operands: &[Object]) -> Evaluated<Vec<Value>> {
@@ -305,6 +259,9 @@ impl<'a> Evaluator<'a> {
             found = find_external(name, &operands);
         }
         let Some((op, dtype)) = found else {
+            if let Some(composed) = self.library_member(&format!("_libdevice_{name}"))? {
+                return self.call(&composed, Vec::from_iter(operands.into_iter().map(Object::Tensor)).into());
+            }
             let types: Vec<_> = operands.iter().map(|operand| operand.dtype.to_string()).collect();
             let error = self.fail(
                 "unsupported",
@@ -339,35 +296,7 @@ fn find_external(name: &str, operands: &[Tensor]) -> Option<(Elementwise, Dtype)
     let mut known = symbols.iter().filter_map(|symbol| MathFn::from_symbol(&format!("__nv_{symbol}"), first.scalar));
     let found =
         known.find(|found| found.operands.iter().copied().eq(operands.iter().map(|operand| operand.dtype.scalar)))?;
-    let unsigned = !found.result.is_float()
-        && (name.contains("2u") || name.contains("as_u") || (name == "mulhi" && first.unsigned));
+    // Triton gives even `float2uint_rz` and `float_as_uint` a signed result.
+    let unsigned = name == "mulhi" && first.unsigned;
     Some((found.op, Dtype { unsigned, ..Dtype::of(found.result) }))
-}
-
-fn is_instance(value: &Object, class: &Object) -> Option<bool> {
-    Some(match class {
-        Object::Tuple(classes) => {
-            classes.iter().map(|class| is_instance(value, class)).collect::<Option<Vec<_>>>()?.contains(&true)
-        }
-        Object::Primitive("tensor") => value.is_tensor(),
-        Object::Primitive("constexpr") => value.values().is_empty(),
-        Object::Primitive("int") => value.integer().is_some(),
-        Object::Primitive("bool") => matches!(value, Object::Bool(_)),
-        Object::Primitive("float") => matches!(value, Object::Float(_)),
-        Object::Primitive("str") => matches!(value, Object::Text(_)),
-        Object::Primitive("tuple" | "list") => matches!(value, Object::Tuple(_)),
-        Object::Primitive("dtype") => matches!(value, Object::Dtype(_) | Object::BlockType(..)),
-        Object::Text(kind) => matches!(value, Object::Record(record) if record.kind == *kind),
-        _ => return None,
-    })
-}
-
-/// The functions of Python's `math` module.
-fn real(function: &str, value: f64) -> f64 {
-    match function {
-        "log" => libm::log(value),
-        "log2" => libm::log2(value),
-        "exp" => libm::exp(value),
-        _ => value.sqrt(),
-    }
 }

@@ -6,21 +6,12 @@ use ruff_python_ast::{ModModule, Stmt, token::TokenKind};
 use ruff_python_parser::{Mode, ParseErrorType, ParseOptions, lexer, parse_unchecked};
 use rustc_hash::FxHashMap;
 
-use super::{Constant, PythonOptions, span_of};
+use super::{Constant, PythonOptions, library::LIBRARY, span_of};
 use crate::{
     Diagnostic, Span,
     ir::{MAX_NESTING, MAX_SOURCE_BYTES},
     syntax,
 };
-
-const LIBRARY: &str = concat!(
-    include_str!("library/shapes.py"),
-    include_str!("library/memory.py"),
-    include_str!("library/arithmetic.py"),
-    include_str!("library/reductions.py"),
-    include_str!("library/philox.py"),
-    include_str!("library/host.py"),
-);
 
 /// The most operators in one chain, such as `a + b + c`. Its tree is as deep as it is long.
 const MAX_CHAIN: usize = 500;
@@ -34,13 +25,17 @@ pub(super) struct File<'a> {
 }
 
 impl<'a> File<'a> {
-    fn new(path: &'a str, text: &'a str) -> Self {
+    pub(super) fn new(path: &'a str, text: &'a str) -> Self {
         let package = path.rsplit_once('/').map_or("", |(folder, _)| folder).replace('/', ".");
         Self { path, package, text, tree: OnceCell::new() }
     }
 
     pub(super) fn parsed(&self) -> Result<&[Stmt], &[Diagnostic]> {
-        self.tree.get_or_init(|| parse(self.text)).as_ref().map(|module| &module.body[..]).map_err(Vec::as_slice)
+        self.tree
+            .get_or_init(|| parse(embedded_kernels(self.text).as_deref().unwrap_or(self.text)))
+            .as_ref()
+            .map(|module| &module.body[..])
+            .map_err(Vec::as_slice)
     }
 }
 
@@ -147,4 +142,23 @@ fn long_chain_line(text: &str) -> Span {
     let before = breaks.partition_point(|&end| !has_long_chain(&text[..end]));
     let start = breaks[..before].last().map_or(0, |end| end + 1) as u32;
     Span { start, end: start }
+}
+
+/// Inductor's `output_code.py` holds each kernel's module in a string. This blanks out all else, so that places stay.
+fn embedded_kernels(text: &str) -> Option<String> {
+    const QUOTES: &str = "'''";
+    let (mut kept, mut before) = (String::new(), "");
+    text.contains("async_compile.triton(").then_some(())?;
+    for part in text.split(QUOTES) {
+        let opening = before.rsplit('\n').next().unwrap_or_default();
+        if opening.contains("async_compile.triton(") {
+            kept.push_str(part);
+        } else {
+            kept.extend(part.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
+        }
+        kept.push_str("   ");
+        before = part;
+    }
+    kept.truncate(text.len());
+    kept.contains("@triton.jit").then_some(kept)
 }

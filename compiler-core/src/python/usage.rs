@@ -1,45 +1,344 @@
-//! What a kernel's text suggests about parameters that nothing in the file describes.
+//! How a kernel's text uses each parameter: as an address, as an integer, as a condition.
+//!
+//! Each use is a demand on an expression, which passes back through assignments and helpers' arguments until it
+//! reaches a parameter. Only the text is read, as there are no types yet to evaluate it with.
 
 use ruff_python_ast::{
-    self as ast, Expr, Operator, Stmt,
+    self as ast, CmpOp, Expr, Operator, Stmt, UnaryOp,
     visitor::{self, Visitor},
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
-use super::{Constant, statement::last_name};
+use super::{
+    guess::{has_word, is_count},
+    statement::{is_constexpr, last_name},
+};
 
-/// Names that hold addresses, and what each name was computed from.
-#[derive(Default)]
-struct Addresses<'a> {
-    functions: &'a [&'a ast::StmtFunctionDef],
-    used: Vec<&'a str>,
-    derived: Vec<(&'a str, &'a str)>,
-    visited: FxHashSet<&'a str>,
+/// What a value must be. Of two demands on one value, the later kind wins.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Any,
+    /// For a function such as `exp`, which takes no narrower float.
+    F32,
+    Integer,
+    /// An integer that is cast to a pointer.
+    Address,
+    Mask,
 }
 
-/// By custom, an address is its base pointer followed by offsets.
-fn base(node: &Expr) -> Option<&str> {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Use<'a> {
+    Value(Kind),
+    /// A pointer to values of that kind.
+    Pointer(Kind),
+    /// A pointer to which a range is added as it is, with no stride.
+    Contiguous,
+    /// A descriptor, with the function that reads it and the offsets at which it does.
+    Descriptor(Scope, &'a [Expr]),
+    /// The length of a tensor's side.
+    Size,
+    /// The bound of an unrolled loop.
+    Trips,
+    Condition,
+    Type,
+    Function,
+    /// It is compared with this literal.
+    Equals(&'a Expr),
+    /// It is a tuple, and this item is read.
+    Item(usize),
+}
+
+/// A function's place among those that were read. The kernel is the first.
+type Scope = usize;
+type Name<'a> = (Scope, &'a str);
+
+/// An expression that a name is given, or that is added to it.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    scope: Scope,
+    node: &'a Expr,
+    added: bool,
+}
+
+/// Stands for a function's result among its names.
+const RESULT: &str = "return";
+/// How many expressions are looked at to answer one question, so that no text makes the search long.
+const FUEL: usize = 64;
+/// More different uses of one name would add nothing to a guess.
+const MOST_USES: usize = 16;
+
+/// Functions and methods whose result has the type of their operands.
+#[rustfmt::skip]
+const KEEP_TYPE: [&str; 20] = [
+    "abs", "advance", "broadcast_to", "cumsum", "expand_dims", "flip", "item", "make_block_ptr", "max", "max_constancy",
+    "max_contiguous", "maximum", "min", "minimum", "multiple_of", "permute", "reshape", "sort", "sum", "trans",
+];
+
+#[derive(Default)]
+pub(super) struct Usage<'a> {
+    jitted: FxHashMap<&'a str, &'a ast::StmtFunctionDef>,
+    scopes: Vec<&'a ast::StmtFunctionDef>,
+    scope: Scope,
+    sources: FxHashMap<Name<'a>, Vec<Source<'a>>>,
+    demands: Vec<(Scope, &'a Expr, Use<'a>)>,
+    uses: FxHashMap<Name<'a>, Vec<Use<'a>>>,
+    has_dot: bool,
+    /// The first 16-bit float type that is named, as a signature spells it.
+    narrow_float: Option<&'static str>,
+}
+
+fn items(node: &Expr) -> &[Expr] {
     match node {
-        Expr::Name(name) => Some(&name.id),
-        Expr::BinOp(node) if matches!(node.op, Operator::Add | Operator::Sub) => {
-            base(&node.left).or_else(|| base(&node.right))
-        }
-        Expr::Subscript(node) => base(&node.value),
-        Expr::If(node) => base(&node.body),
-        Expr::Call(node) if matches!(last_name(&node.func), "multiple_of" | "max_contiguous" | "broadcast_to") => {
-            base(node.arguments.args.first()?)
-        }
-        _ => None,
+        Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => elts,
+        _ => std::slice::from_ref(node),
     }
 }
 
-impl<'a> Visitor<'a> for Addresses<'a> {
+/// What a method is called on, unless that looks like a module.
+fn receiver(call: &ast::ExprCall) -> Option<&Expr> {
+    let owner = &*call.func.as_attribute_expr()?.value;
+    let modules = ["tl", "triton", "language", "lang", "core", "math", "tl_math", "libdevice", "tldevice"];
+    (owner.is_call_expr() || !modules.contains(&last_name(owner))).then_some(owner)
+}
+
+/// A call's positional arguments, after its receiver.
+fn operands(call: &ast::ExprCall) -> impl Iterator<Item = &Expr> {
+    let named = || ["pointer", "base", "input"].iter().find_map(|name| Some(&call.arguments.find_keyword(name)?.value));
+    receiver(call).or_else(named).into_iter().chain(&call.arguments.args)
+}
+
+impl<'a> Usage<'a> {
+    /// Reads `kernel`, and the `jitted` functions that it calls, by the names that it knows them by.
+    pub(super) fn of(kernel: &'a ast::StmtFunctionDef, jitted: FxHashMap<&'a str, &'a ast::StmtFunctionDef>) -> Self {
+        let mut usage = Self { jitted, scopes: vec![kernel], ..Self::default() };
+        while let Some(&function) = usage.scopes.get(usage.scope) {
+            usage.visit_body(&function.body);
+            usage.scope += 1;
+        }
+        // Taken from the end, so that a name's uses are listed as they are written.
+        usage.demands.reverse();
+        while let Some((scope, node, used)) = usage.demands.pop() {
+            usage.pass_back(scope, node, used);
+        }
+        usage
+    }
+
+    pub(super) fn of_parameter(&self, name: &'a str) -> &[Use<'a>] {
+        self.uses.get(&(0, name)).map_or(&[], Vec::as_slice)
+    }
+
+    /// The type that dots' operands seem to have, going by the types that the kernel names.
+    pub(super) fn dot_operand_type(&self) -> Option<&'static str> {
+        self.narrow_float.filter(|_| self.has_dot)
+    }
+
+    /// The name that an offset is a multiple of, such as `BLOCK_M` for `pid * BLOCK_M`, if `accept` takes it.
+    pub(super) fn step_of<T>(&self, scope: Scope, offset: &'a Expr, accept: impl Fn(&str) -> Option<T>) -> Option<T> {
+        let mut pending = vec![(scope, offset)];
+        for _ in 0..FUEL {
+            let (scope, node) = pending.pop()?;
+            match node {
+                Expr::Name(name) if let Some(step) = accept(&name.id) => return Some(step),
+                Expr::Name(name) => {
+                    pending.extend(self.sources_of((scope, &name.id)).map(|from| (from.scope, from.node)))
+                }
+                Expr::BinOp(node) if matches!(node.op, Operator::Add | Operator::Mult) => {
+                    pending.extend([(scope, &*node.left), (scope, &*node.right)]);
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
+    fn sources_of(&self, name: Name<'a>) -> impl Iterator<Item = Source<'a>> {
+        self.sources.get(&name).into_iter().flatten().copied()
+    }
+
+    fn assign(&mut self, name: Name<'a>, node: &'a Expr, added: bool) {
+        self.sources.entry(name).or_default().push(Source { scope: self.scope, node, added });
+    }
+
+    fn demand(&mut self, nodes: impl IntoIterator<Item = &'a Expr>, used: Use<'a>) {
+        self.demands.extend(nodes.into_iter().map(|node| (self.scope, node, used)));
+    }
+
+    fn scope_of(&self, function: &str) -> Option<Scope> {
+        let function = *self.jitted.get(function)?;
+        self.scopes.iter().position(|&known| std::ptr::eq(known, function))
+    }
+
+    /// Hands a demand on an expression to those of its parts that decide the matter.
+    fn pass_back(&mut self, scope: Scope, node: &'a Expr, used: Use<'a>) {
+        use Operator::{Add, BitAnd, BitOr, Div, Sub};
+        self.scope = scope;
+        match (node, used) {
+            (Expr::Name(name), _) => self.use_name((scope, &name.id), used),
+            (Expr::If(node), _) => self.demand([&*node.body, &*node.orelse], used),
+            (Expr::Subscript(node), Use::Value(_) | Use::Pointer(_)) => self.demand([&*node.value], used),
+            (Expr::UnaryOp(node), Use::Value(_) | Use::Condition) => self.demand([&*node.operand], used),
+            (Expr::BoolOp(node), _) => self.demand(&node.values, used),
+            (Expr::BinOp(sum), Use::Pointer(_) | Use::Contiguous) if matches!(sum.op, Add | Sub) => {
+                let [left, right] = [&*sum.left, &*sum.right].map(|side| self.likeness_to_pointer(scope, side));
+                let (base, offset) = if right > left { (&sum.right, &sum.left) } else { (&sum.left, &sum.right) };
+                self.demand([&**base], used);
+                self.demand([&**offset], Use::Value(Kind::Integer));
+                if self.terms(scope, offset).any(|(_, term)| last_name(term) == "arange") {
+                    self.demand([&**base], Use::Contiguous);
+                }
+            }
+            (Expr::BinOp(node), _) => {
+                let reaches_both = match used {
+                    Use::Value(Kind::Integer | Kind::Address) | Use::Size => node.op != Div,
+                    Use::Value(Kind::Mask) => matches!(node.op, BitAnd | BitOr),
+                    Use::Value(Kind::F32) => matches!(node.op, Add | Sub),
+                    _ => false,
+                };
+                self.demand([&*node.left, &*node.right].into_iter().filter(|_| reaches_both), used);
+            }
+            (Expr::Call(call), Use::Value(kind) | Use::Pointer(kind)) => match last_name(&call.func) {
+                "load" if used == Use::Value(kind) => self.demand(operands(call).take(1), Use::Pointer(kind)),
+                "where" => self.demand(operands(call).skip(1), used),
+                "minimum" | "maximum" => self.demand(operands(call).take(2), used),
+                name if KEEP_TYPE.contains(&name) => self.demand(operands(call).take(1), used),
+                name if let Some(callee) = self.scope_of(name) => self.use_name((callee, RESULT), used),
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+
+    fn use_name(&mut self, name: Name<'a>, used: Use<'a>) {
+        let uses = self.uses.entry(name).or_default();
+        if uses.contains(&used) || (uses.len() >= MOST_USES && !matches!(used, Use::Value(_) | Use::Pointer(_))) {
+            return;
+        }
+        uses.push(used);
+        for Source { scope, node, added } in self.sources.get(&name).into_iter().flatten().copied() {
+            let is_offset = added && matches!(used, Use::Pointer(_) | Use::Contiguous);
+            self.demands.push((scope, node, if is_offset { Use::Value(Kind::Integer) } else { used }));
+        }
+    }
+
+    /// The parts of a sum, and of the sums that its names were given.
+    fn terms(&self, scope: Scope, sum: &'a Expr) -> impl Iterator<Item = (Scope, &'a Expr)> {
+        let mut pending = vec![(scope, sum)];
+        let next = move || {
+            let (scope, node) = pending.pop()?;
+            match node {
+                Expr::Name(name) => {
+                    let given = self.sources_of((scope, &name.id)).filter(|from| !from.added).take(FUEL);
+                    pending.extend(given.map(|from| (from.scope, from.node)));
+                }
+                Expr::BinOp(node) if matches!(node.op, Operator::Add | Operator::Sub) => {
+                    pending.extend([(scope, &*node.right), (scope, &*node.left)]);
+                }
+                Expr::Subscript(node) => pending.push((scope, &node.value)),
+                _ => {}
+            }
+            Some((scope, node))
+        };
+        std::iter::from_fn(next).take(FUEL)
+    }
+
+    /// 2 if a term of this sum is named like a pointer, 1 if one is a parameter that may be a pointer, and else 0.
+    fn likeness_to_pointer(&self, scope: Scope, sum: &'a Expr) -> u8 {
+        let likeness = |(scope, term): (Scope, &Expr)| match term {
+            Expr::Name(name) if is_count(&name.id) => 0,
+            Expr::Name(name) if has_word(&name.id, &["ptr", "ptrs", "pointer"]) => 2,
+            Expr::Name(name) if scope == 0 => {
+                self.scopes[0].parameters.find(&name.id).is_some_and(|found| !is_constexpr(&found.parameter)).into()
+            }
+            Expr::Call(call) if operands(call).any(|to| last_name(to) == "pointer_type") => 2,
+            _ => 0,
+        };
+        self.terms(scope, sum).map(likeness).max().unwrap_or(0)
+    }
+
+    fn call(&mut self, call: &'a ast::ExprCall) {
+        let (name, arguments) = (last_name(&call.func), &call.arguments);
+        let keyword = |name| arguments.find_keyword(name).map(|keyword| &keyword.value);
+        self.demand(keyword("mask"), Use::Value(Kind::Mask));
+        self.demand(keyword("dtype").into_iter().chain(keyword("out_dtype")), Use::Type);
+        match (name, receiver(call), arguments.args.first()) {
+            ("load" | "store" | "atomic_add", Some(descriptor), Some(offsets @ (Expr::List(_) | Expr::Tuple(_)))) => {
+                self.demand([descriptor], Use::Descriptor(self.scope, items(offsets)));
+                self.demand(items(offsets), Use::Value(Kind::Integer));
+            }
+            ("load" | "store" | "make_block_ptr" | "make_tensor_descriptor", ..) => {
+                self.demand(operands(call).take(1), Use::Pointer(Kind::Any));
+            }
+            ("atomic_cas" | "atomic_xchg" | "atomic_and" | "atomic_or" | "atomic_xor", ..) => {
+                self.demand(operands(call).take(1), Use::Pointer(Kind::Integer));
+            }
+            _ if name.starts_with("atomic_") => self.demand(operands(call).take(1), Use::Pointer(Kind::Any)),
+            ("range" | "cdiv" | "histogram" | "rand" | "randn" | "randint" | "rand4x" | "randint4x", ..) => {
+                self.demand(operands(call), Use::Value(Kind::Integer));
+            }
+            ("static_range", ..) => self.demand(operands(call), Use::Trips),
+            ("arange", ..) => self.demand(operands(call), Use::Size),
+            ("zeros" | "full", _, Some(shape)) => self.demand(items(shape), Use::Size),
+            ("exp" | "exp2" | "log" | "log2" | "sqrt" | "rsqrt" | "sigmoid" | "sin" | "cos" | "erf" | "tanh", ..) => {
+                self.demand(operands(call).take(1), Use::Value(Kind::F32));
+            }
+            ("dot", ..) => self.has_dot = true,
+            ("to" | "cast", ..) if let [value, to, ..] = operands(call).collect::<Vec<_>>()[..] => self.cast(value, to),
+            _ if let Some(&callee) = self.jitted.get(name) => {
+                let scope = self.scope_of(name).unwrap_or_else(|| {
+                    self.scopes.push(callee);
+                    self.scopes.len() - 1
+                });
+                for (at, parameter) in callee.parameters.iter_non_variadic_params().enumerate() {
+                    if let Some(given) = arguments.find_argument_value(parameter.name(), at) {
+                        self.assign((scope, parameter.name()), given, false);
+                    }
+                }
+            }
+            _ => self.demand([&*call.func], Use::Function),
+        }
+    }
+
+    fn cast(&mut self, value: &'a Expr, to: &'a Expr) {
+        self.demand([to], Use::Type);
+        match last_name(to) {
+            "pointer_type" => self.demand([value], Use::Value(Kind::Address)),
+            "int32" | "int64" if last_name(value) == "load" => self.demand([value], Use::Value(Kind::Integer)),
+            _ => {}
+        }
+    }
+
+    fn operator(&mut self, op: Operator, operands: [&'a Expr; 2]) {
+        use Operator::{BitAnd, BitOr, BitXor, FloorDiv, LShift, Mod, RShift};
+        if matches!(op, FloorDiv | Mod | LShift | RShift | BitAnd | BitOr | BitXor) {
+            self.demand(operands, Use::Value(Kind::Integer));
+        }
+    }
+}
+
+impl<'a> Visitor<'a> for Usage<'a> {
     fn visit_stmt(&mut self, node: &'a Stmt) {
-        if let Stmt::Assign(ast::StmtAssign { targets, value, .. }) = node {
-            let parts = |node: &'a Expr| node.as_tuple_expr().map_or(std::slice::from_ref(node), |tuple| &tuple.elts);
-            self.derived.extend(
-                parts(&targets[0]).iter().zip(parts(value)).filter_map(|(target, value)| base(target).zip(base(value))),
-            );
+        match node {
+            Stmt::Assign(ast::StmtAssign { targets, value, .. }) => {
+                for (target, value) in items(&targets[0]).iter().zip(items(value)) {
+                    self.assign((self.scope, last_name(target)), value, false);
+                }
+            }
+            Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(value), .. }) => {
+                self.assign((self.scope, last_name(target)), value, false);
+            }
+            Stmt::AugAssign(node) => {
+                self.operator(node.op, [&node.target, &node.value]);
+                self.assign((self.scope, last_name(&node.target)), &node.value, true);
+            }
+            Stmt::For(node) if let Some(range) = node.iter.as_call_expr() => {
+                operands(range).skip(2).for_each(|step| self.assign((self.scope, last_name(&node.target)), step, true));
+            }
+            Stmt::Return(ast::StmtReturn { value: Some(value), .. }) => self.assign((self.scope, RESULT), value, false),
+            Stmt::If(node) => {
+                let others = node.elif_else_clauses.iter().filter_map(|clause| clause.test.as_ref());
+                self.demand([&*node.test].into_iter().chain(others), Use::Condition);
+            }
+            _ => {}
         }
         visitor::walk_stmt(self, node);
     }
@@ -47,110 +346,24 @@ impl<'a> Visitor<'a> for Addresses<'a> {
     fn visit_expr(&mut self, node: &'a Expr) {
         match node {
             Expr::Attribute(node) if &node.attr == "element_ty" => {
-                self.used.extend(node.value.as_attribute_expr().and_then(|inner| base(&inner.value)))
+                self.demand(node.value.as_attribute_expr().map(|inner| &*inner.value), Use::Pointer(Kind::Any));
             }
-            Expr::Call(call) => {
-                let name = last_name(&call.func);
-                if matches!(name, "load" | "store" | "make_block_ptr" | "make_tensor_descriptor")
-                    || name.starts_with("atomic_")
-                {
-                    let address = call
-                        .arguments
-                        .find_argument_value("base", 0)
-                        .or(call.arguments.find_argument_value("pointer", 0));
-                    self.used.extend(address.and_then(base));
-                } else if let Some(callee) = self.functions.iter().find(|function| &function.name == name) {
-                    // Helpers are taken to share one namespace with the kernel, which is near enough for a guess.
-                    for (at, parameter) in callee.parameters.iter_non_variadic_params().enumerate() {
-                        let name = parameter.parameter.name.as_str();
-                        self.derived.extend(
-                            call.arguments.find_argument_value(name, at).and_then(base).map(|from| (name, from)),
-                        );
-                    }
-                    self.visited.insert(&callee.name);
-                }
+            Expr::Attribute(node) if &node.attr == "float16" => self.narrow_float = self.narrow_float.or(Some("fp16")),
+            Expr::Attribute(node) if &node.attr == "bfloat16" => self.narrow_float = self.narrow_float.or(Some("bf16")),
+            Expr::Call(call) => self.call(call),
+            Expr::BinOp(node) => self.operator(node.op, [&node.left, &node.right]),
+            Expr::If(node) => self.demand([&*node.test], Use::Condition),
+            Expr::UnaryOp(node) if node.op == UnaryOp::Not => self.demand([&*node.operand], Use::Condition),
+            Expr::Compare(node) if matches!(node.ops[..], [CmpOp::Eq | CmpOp::NotEq | CmpOp::In]) => {
+                let literal = items(&node.comparators[0]).first().filter(|other| other.is_literal_expr());
+                literal.into_iter().for_each(|literal| self.demand([&*node.left], Use::Equals(literal)));
+            }
+            Expr::Subscript(node) => {
+                let index = node.slice.as_number_literal_expr().and_then(|index| index.value.as_int()?.as_u8());
+                index.into_iter().for_each(|index| self.demand([&*node.value], Use::Item(index.into())));
             }
             _ => {}
         }
         visitor::walk_expr(self, node);
-    }
-}
-
-/// The names that end up as the base of an address, in `kernel` or in the `functions` that it calls.
-pub(super) fn pointers<'a>(
-    kernel: &'a ast::StmtFunctionDef,
-    functions: &'a [&'a ast::StmtFunctionDef],
-) -> FxHashSet<&'a str> {
-    let (mut addresses, mut done) = (Addresses { functions, ..Addresses::default() }, FxHashSet::default());
-    let mut next = Some(kernel);
-    while let Some(function) = next {
-        done.insert(function.name.as_str());
-        addresses.visit_body(&function.body);
-        next = functions.iter().copied().find(|function| {
-            addresses.visited.contains(function.name.as_str()) && !done.contains(function.name.as_str())
-        });
-    }
-    addresses.derived.sort_unstable();
-    let mut found = FxHashSet::default();
-    while let Some(name) = addresses.used.pop() {
-        if found.insert(name) {
-            let from = &addresses.derived[addresses.derived.partition_point(|(target, _)| *target < name)..];
-            addresses.used.extend(from.iter().take_while(|(target, _)| *target == name).map(|(_, source)| *source));
-        }
-    }
-    found
-}
-
-fn has_word(name: &str, words: &[&str]) -> bool {
-    name.to_lowercase().split('_').any(|word| words.contains(&word.trim_end_matches(|c: char| c.is_ascii_digit())))
-}
-
-/// A type for a signature. `element` is the float type that the file mostly uses.
-pub(super) fn guess_type(name: &str, is_address: bool, element: &str) -> String {
-    let is_count = has_word(name, &["stride", "strides", "size", "n", "num", "len", "dim"]);
-    if has_word(name, &["ptr", "ptrs", "pointer"]) && !has_word(name, &["stride"]) || (is_address && !is_count) {
-        let indexes = has_word(
-            name,
-            &[
-                "idx", "index", "indices", "ids", "offsets", "seqlens", "labels", "keys", "lock", "locks", "count",
-                "counts",
-            ],
-        );
-        return format!("*{}", if indexes { "i32" } else { element });
-    }
-    let is_real = has_word(
-        name,
-        &[
-            "scale",
-            "eps",
-            "epsilon",
-            "alpha",
-            "beta",
-            "gamma",
-            "lr",
-            "p",
-            "temperature",
-            "softcap",
-            "factor",
-            "threshold",
-        ],
-    );
-    if is_real && !is_count { "fp32".into() } else { "i32".into() }
-}
-
-/// `sizes` is how many of the kernel's constants look like sizes of a tile.
-pub(super) fn guess_constant(name: &str, sizes: usize) -> Constant {
-    if has_word(name, &["use", "is", "has", "even", "do", "store", "return", "enable", "causal", "reverse", "with"]) {
-        Constant::Bool(false)
-    } else if has_word(name, &["dtype", "type"]) {
-        Constant::Python { python: "tl.float32".into() }
-    } else if has_word(name, &["precision"]) {
-        Constant::Text("ieee".into())
-    } else if has_word(name, &["activation"]) {
-        Constant::Text(String::new())
-    } else if has_word(name, &["group", "stages", "stage", "split", "mode"]) {
-        Constant::Int(if has_word(name, &["group"]) { 8 } else { 1 })
-    } else {
-        Constant::Int(if sizes == 1 { 1024 } else { 64 })
     }
 }

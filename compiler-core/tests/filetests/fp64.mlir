@@ -1,7 +1,7 @@
 // options: target=sm_86
 tt.func public @constant(%x: tensor<128xf32>, %out: tensor<128x!tt.ptr<f32>>) {
   // expected-warning @below {{FP64 begins at this f64 constant (0.1), and spreads to 2 operations}}
-  // expected-note @below {{sm_86 does 2 f64 multiply-adds per clock on each core, 1/64 of f32's 128}}
+  // expected-note @below {{sm_86 does 2 f64 multiply-adds per clock on each SM, 1/64 of f32's 128}}
   // expected-note @below {{fix: Compute in f32}}
   %tenth = arith.constant dense<0.1> : tensor<128xf64>
   %low = arith.constant dense<0xFFF0000000000000> : tensor<128xf64>

@@ -3,7 +3,10 @@
 Each reads 256 floats and 256 integers from 0 to 63, and may write 4096 of each.
 """
 
+import collections
+import enum
 import math
+from typing import NamedTuple
 
 import triton
 import triton.language as tl
@@ -188,3 +191,83 @@ def check_memory(reals, whole, out, counts):
     rows = tl.make_tensor_descriptor(whole, [16, 16], [16, 1], [1, 16])
     sums = tl.make_tensor_descriptor(counts + 3072, [16, 16], [16, 1], [1, 16])
     sums.scatter(rows.gather(tl.arange(0, 8) * 3, 4), 9 - tl.arange(0, 8), 0)
+
+
+class Span(NamedTuple):
+    first: tl.tensor
+    step: tl.tensor = 2
+
+
+Point = collections.namedtuple("Point", "x y")
+
+
+class Mode(enum.Enum):
+    ADD = enum.auto()
+    MULTIPLY = enum.auto()
+
+
+MODE = tl.constexpr(Mode.MULTIPLY)
+
+
+@triton.aggregate
+class Running:
+    total: tl.tensor
+    weight: tl.constexpr
+
+    @triton.jit
+    def added(self, value):
+        return Running(self.total + value * self.weight, self.weight)
+
+    @triton.jit
+    def __getitem__(self, shift):
+        return self.total + shift
+
+
+@triton.aggregate
+class Halved:
+    size: tl.constexpr
+
+    @triton.constexpr_function
+    def __init__(self, size):
+        self.size = tl.constexpr(size // 2)
+
+
+@triton.constexpr_function
+def digits(*sizes):
+    found = []
+    for size in sizes:
+        found.append(len("{}{size}".format(size, size=size)))
+    return sum(found) + round(2.5) + math.prod(sizes) + all(size > 1 for size in sizes)
+
+
+@triton.jit
+def check_classes(reals, whole, out, counts):
+    n = tl.load(whole + tl.arange(0, 256))
+    span = Span(n)
+    first, step = span
+    put(counts, 0, span[0] * span.step + first - step + len(span))
+    point = Point(y=-7, x=n)
+    put(counts, 1, point.x + point.y // 2)
+    running = Running(n, -7)
+    for i in range(tl.load(whole) % 4 + 1):
+        running = running.added(i)
+    put(counts, 2, running[running.weight // 2])
+    put(counts, 3, n + MODE.value.value + Halved(-7).size + digits(16, 128))
+
+
+@triton.jit
+def check_constants(reals, whole, out, counts):
+    n = tl.load(whole + tl.arange(0, 256))
+    floored: tl.constexpr
+    floored, truncated = -7, -7
+    put(counts, 0, n + floored // 2 * 100 + truncated // 2 * 10 + floored % 2 + truncated % 2 * 1000)
+    for j in tl.static_range(2):
+        n += j
+    for _ in range(3):
+        for j in tl.static_range(4):
+            n += j
+    put(counts, 1, n)
+    put(counts, 2, (n > 30).logical_and(n < 50))
+    put(counts, 3, n + tl.standard._log2(64) + tl.extra.cuda.num_warps() + (n.dtype == tl.float8e4b15))
+    put(counts, 4, (n.to(tl.uint32) - 40 < n - 45) + 2 * (n.to(tl.uint8) - 40 > (n - 50).to(tl.int16)))
+    put(out, 0, libdevice.float_as_uint(-tl.load(reals + tl.arange(0, 256))).to(tl.float32))

@@ -10,16 +10,28 @@ use crate::{assert_triton_accepts, options, run_python, to_ir};
 /// The releases from which the corpus was compiled.
 const PACKAGES: [&str; 3] = ["liger-kernel==0.6.4", "fla-core==0.4.1", "sageattention==1.0.6"];
 
-/// Each dot's instruction, and the widths of the kernel's global accesses.
-fn decisions(case: &Case) -> Result<(Vec<String>, Vec<String>), String> {
-    let kernel = case.compile(Target::Sm90)?;
-    let mut dots: Vec<_> = kernel.dots.iter().map(|dot| format!("{:?} {}", dot.shape, dot.instruction)).collect();
-    let words = kernel.asm.text.split_whitespace();
-    let mut accesses: Vec<_> = words.filter(|word| word.contains(".global")).map(str::to_owned).collect();
-    dots.sort();
-    accesses.sort();
-    accesses.dedup();
-    Ok((dots, accesses))
+/// Each dot's instruction, the width of each load and store, and each instruction that touches global memory.
+fn decisions(case: &Case) -> Result<[Vec<String>; 3], String> {
+    let compilation = case.compilation(Target::Sm90);
+    let kernel = compilation.kernel.ok_or_else(|| format!("{}: {}", case.name, compilation.diagnostics[0].message))?;
+    let dots = kernel.dots.iter().map(|dot| format!("{:?} {}", dot.shape, dot.instruction));
+    let widths = compilation.diagnostics.iter().filter_map(|remark| {
+        let (_, bits) = remark.fields.iter().find(|(name, _)| name == "bits" && remark.code.ends_with("-access"))?;
+        Some(format!("{} of {bits} bits", remark.message.split(' ').nth(1)?))
+    });
+    let instructions = kernel.asm.text.split_whitespace().filter(|word| word.contains(".global")).map(str::to_owned);
+    let mut all: [Vec<_>; 3] = [dots.collect(), widths.collect(), instructions.collect()];
+    all.iter_mut().for_each(|list| list.sort());
+    Ok(all)
+}
+
+/// The items of `ours` that are left when each of `theirs` has taken one away.
+fn surplus(ours: &[String], theirs: &[String]) -> Vec<String> {
+    let mut left = ours.to_vec();
+    for item in theirs {
+        left.iter().position(|own| own == item).map(|at| left.remove(at));
+    }
+    left
 }
 
 /// The case with its IR made from the Python under `root`.
@@ -44,14 +56,14 @@ fn check_decisions(case: &Case, made: &Case) -> Result<(), String> {
     let newer = repository_path("conformance/data/ops").join(&case.name).join("triton-3.9.ttir");
     let mut reference = case.clone();
     reference.source = std::fs::read_to_string(newer).unwrap_or(reference.source);
-    let (ours, theirs) = (decisions(made)?, decisions(&reference)?);
-    let differing = [(ours.0, theirs.0), (ours.1, theirs.1)].into_iter().find(|(ours, theirs)| ours != theirs);
-    differing
-        .map_or(Ok(()), |(ours, theirs)| Err(format!("{}: from Python {ours:?}, but from IR {theirs:?}", case.name)))
+    let (ours, theirs) = (decisions(made)?.concat(), decisions(&reference)?.concat());
+    let (only_ours, only_theirs) = (surplus(&ours, &theirs), surplus(&theirs, &ours));
+    let difference = format!("{}: only from Python {only_ours:?}, and only from IR {only_theirs:?}", case.name);
+    if ours == theirs { Ok(()) } else { Err(difference) }
 }
 
-/// Every case must give the right results, and `percent` of them the same decisions.
-fn check_all(all: impl Iterator<Item = Case>, cases: &Path, root: &Path, percent: usize) {
+/// Every case must give the right results, and get its IR's decisions.
+fn check_all(all: impl Iterator<Item = Case>, cases: &Path, root: &Path) {
     let (mut made, mut differing) = (Vec::new(), Vec::new());
     for case in all {
         let ours = from_python(&case, cases, root).and_then(|ours| check_results(&case, &ours).map(|()| ours));
@@ -59,16 +71,15 @@ fn check_all(all: impl Iterator<Item = Case>, cases: &Path, root: &Path, percent
         differing.extend(check_decisions(&case, &ours).err());
         made.push(ours);
     }
-    let same = made.len() - differing.len();
-    println!("{} cases are right from Python, and {same} get their IR's decisions {differing:?}", made.len());
-    assert!(same > 0 && 100 * same >= percent * made.len());
+    println!("{} cases are right from Python, and {} differ in their decisions", made.len(), differing.len());
+    assert!(!made.is_empty() && differing.is_empty(), "{}", differing.join("\n"));
     assert_triton_accepts(made.iter().map(|case| (case.name.as_str(), case.source.as_str())));
 }
 
 #[test]
 fn benchmarks() {
     let folder = repository_path("bench/kernels");
-    check_all(bench().into_iter(), &folder, &folder, 100);
+    check_all(bench().into_iter(), &folder, &folder);
 }
 
 #[test]
@@ -77,7 +88,7 @@ fn ops() {
     let root = tempfile::tempdir().unwrap();
     std::fs::copy(folder.join("ops.py"), root.path().join("ops.py")).unwrap();
     std::fs::copy(repository_path("bench/kernels/kernels.py"), root.path().join("kernels.py")).unwrap();
-    check_all(corpus().into_iter().filter(|case| case.name.starts_with("ops-")), &folder, root.path(), 100);
+    check_all(corpus().into_iter().filter(|case| case.name.starts_with("ops-")), &folder, root.path());
 }
 
 #[test]
@@ -91,5 +102,5 @@ fn other_peoples_packages() {
         return;
     }
     let in_packages = |case: &Case| ["liger-", "fla-", "sage-"].iter().any(|family| case.name.starts_with(family));
-    check_all(corpus().into_iter().filter(in_packages), &cases, &root, 95);
+    check_all(corpus().into_iter().filter(in_packages), &cases, &root);
 }

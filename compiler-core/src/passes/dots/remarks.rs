@@ -172,6 +172,7 @@ fn fma_fallback(cx: &Context, span: Span, planned: &Planned) -> Diagnostic {
     }
     let allowing_tf32 = Request { dot: Dot { precision: Precision::Tf32, ..request.dot }, ..*request };
     if allowing_tf32.select().winner().is_some() {
+        remark = remark.field("tf32", "fits");
         if let Some(edit) = precision_edit(cx, span, "tf32") {
             remark = remark.fix("Allow tf32, which keeps 10 mantissa bits of each input", edit);
         }

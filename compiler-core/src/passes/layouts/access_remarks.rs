@@ -157,8 +157,13 @@ impl Explainer<'_> {
             "tt.divisibility of {} would allow {bits}-bit accesses; Triton adds it when 16 divides the argument",
             prose::list(needs)
         ));
+        if bits < 128 && improved < most_bits {
+            return remark;
+        }
+        let names = suspects.iter().filter_map(|&parameter| Some(&*self.function.values[parameter].name.as_ref()?.0));
+        let remark = remark.field("if_divisible", names.collect::<Vec<_>>().join(" "));
         let edits: Option<Vec<Edit>> = suspects.iter().map(|&parameter| self.divisibility_edit(parameter)).collect();
-        match edits.filter(|_| bits == 128 || improved >= most_bits) {
+        match edits {
             Some(edits) => remark.fix(
                 format!(
                     "Promise that 16 divides {}",

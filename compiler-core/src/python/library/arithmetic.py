@@ -27,6 +27,14 @@ def mul(x, y, sanitize_overflow=True):
     return _tensor(x * y)
 
 
+def logical_and(x, y):
+    return cast(x, tl.int1) & cast(y, tl.int1)
+
+
+def logical_or(x, y):
+    return cast(x, tl.int1) | cast(y, tl.int1)
+
+
 def cdiv(x, div):
     return (x + (div - 1)) // div
 
@@ -74,6 +82,7 @@ def umulhi(x, y):
 
 
 def fdiv(x, y, ieee_rounding=False, approx=False):
+    assert not (ieee_rounding and approx), "give `ieee_rounding` or `approx`, and not both"
     return _uniform("tt.precise_divf" if ieee_rounding else "arith.divf", _promote("/", x, y))
 
 
@@ -171,7 +180,7 @@ def dot(input, other, acc=None, input_precision=None, allow_tf32=None, max_num_i
     operands = [input, other, acc]
     if len(shape) > 3:
         operands = [reshape(x, x.numel // x.shape[-2] // x.shape[-1], *x.shape[-2:]) for x in operands]
-    attributes = {"inputPrecision": input_precision, "maxNumImpreciseAcc": max_num_imprecise_acc}
+    attributes = {"inputPrecision": input_precision.lower(), "maxNumImpreciseAcc": max_num_imprecise_acc}
     return reshape(_emit("tt.dot", operands, operands[2].type, **attributes), shape)
 
 

@@ -1,80 +1,4 @@
-# Loops, debugging, the target, and what kernels' files use of Python's builtins and of other modules.
-# `_MODULE_NAME` is `NAME` in that module.
-
-__version__ = "3.9.0"
-
-
-def _counting(kind, first, second, step, num_stages):
-    start, stop = (0, first) if second is None else (first, second)
-    return _record(kind, start=start, end=stop, step=1 if step is None else step, num_stages=num_stages)
-
-
-def range(arg1, arg2=None, step=None, num_stages=None, loop_unroll_factor=None, **scheduling):
-    return _counting("range", arg1, arg2, step, num_stages)
-
-
-def static_range(arg1, arg2=None, step=None):
-    return _counting("static_range", arg1, arg2, step, None)
-
-
-def condition(arg1, disable_licm=False):
-    return arg1
-
-
-def static_assert(cond, msg=""):
-    _static_assert(cond, msg)
-
-
-def static_print(*values, sep=" ", end="\n", file=None, flush=False):
-    _static_print(*values)
-
-
-def device_assert(cond, msg="", mask=None):
-    """Checks nothing, as in Triton without its debug option."""
-
-
-def device_print(prefix, *args, hex=False):
-    assert isinstance(prefix, str), "the first thing printed must be a string"
-    values = [_tensor(value) for value in args]
-    signs = [value.dtype.is_int_signed() for value in values]
-    _emit("tt.print", values, None, prefix=_print_prefix(prefix, len(values) > 0), hex=hex, isSigned=signs)
-
-
-def current_target():
-    return _target()
-
-
-def is_cuda():
-    return _target().backend == "cuda"
-
-
-def is_hip():
-    return _target().backend == "hip"
-
-
-def is_hip_cdna3():
-    return _target().arch == "gfx942"
-
-
-def is_hip_cdna4():
-    return _target().arch == "gfx950"
-
-
-def cuda_capability_geq(major, minor=0):
-    return is_cuda() and _target().arch >= 10 * major + minor
-
-
-def next_power_of_2(n):
-    assert isinstance(n, int), "`next_power_of_2` takes a constant"
-    power = 1
-    while power < n:
-        power *= 2
-    return power
-
-
-def Config(kwargs, num_warps=4, num_stages=3, *others, **settings):
-    return _record("config", kwargs=kwargs, num_warps=num_warps, num_stages=num_stages)
-
+# What kernels' files use of Python's builtins and of other modules. `_MODULE_NAME` is `NAME` in that module.
 
 _builtin_range = range
 _builtin_print = device_print
@@ -111,6 +35,99 @@ def _builtin_enumerate(items):
     return _builtin_zip(range(len(tuple(items))), items)
 
 
+def _builtin_reversed(items):
+    return tuple(items)[::-1]
+
+
+def _builtin_filter(keep, items):
+    return [item for item in items if (item if keep is None else keep(item))]
+
+
+def _builtin_map(function, *lists):
+    return [function(*items) for items in _builtin_zip(*lists)]
+
+
+def _builtin_any(items):
+    return len(_builtin_filter(None, items)) > 0
+
+
+def _builtin_all(items):
+    return not _builtin_any([not item for item in items])
+
+
+def _builtin_sum(items, start=0):
+    for item in items:
+        start = start + item
+    return start
+
+
+def _builtin_pow(base, exponent):
+    return base**exponent
+
+
+def _builtin_divmod(a, b):
+    return a // b, a % b
+
+
+def _builtin_round(x):
+    """Halves go to the even side."""
+    below = _math_floor(x)
+    return below + (x - below > 0.5 or (x - below == 0.5 and below % 2 == 1))
+
+
+def _dict_get(self, key, default=None):
+    return self[key] if key in self else default
+
+
+def _collections_namedtuple(typename, field_names):
+    names = field_names.replace(",", " ").split() if isinstance(field_names, str) else field_names
+    return _bound(_named_tuple, names)
+
+
+def _named_tuple(names, /, *values, **named):
+    given = dict(_builtin_zip(names, values), **named)
+    assert len(values) + len([name for name in names if name in named]) == len(names), f"the fields are {names}"
+    return _record("namedtuple", **{name: given[name] for name in names})
+
+
+def _namedtuple__replace(self, **changes):
+    return _replaced(self, changes)
+
+
+def _itertools_product(*lists):
+    combinations = [[]]
+    for items in lists:
+        combinations = [start + [item] for start in combinations for item in items]
+    return combinations
+
+
+def _torch_type(tiny, eps, largest):
+    return _record("torch_type", tiny=tiny, smallest_normal=tiny, eps=eps, max=largest, min=-largest)
+
+
+def _torch_finfo(dtype):
+    """A float type of PyTorch's is here no more than its limits."""
+    return dtype
+
+
+_torch_float8_e4m3fn = _torch_type(2.0**-6, 2.0**-3, 448.0)
+_torch_float8_e4m3fnuz = _torch_type(2.0**-7, 2.0**-3, 240.0)
+_torch_float8_e5m2 = _torch_type(2.0**-14, 2.0**-2, 57344.0)
+_torch_float16 = _torch_type(2.0**-14, 2.0**-10, 65504.0)
+_torch_bfloat16 = _torch_type(2.0**-126, 2.0**-7, 2.0**128 - 2.0**120)
+_torch_float32 = _torch_type(2.0**-126, 2.0**-23, 2.0**128 - 2.0**104)
+
+
+def _device_capability(device=None):
+    assert is_cuda(), "an AMD GPU has no compute capability here"
+    return _builtin_divmod(_target().arch, 10)
+
+
+# The host is taken to have the target's GPU, and a PyTorch that was built for it.
+_torch_cuda = _record("cuda", is_available=lambda: True, get_device_capability=_device_capability)
+_torch_version = _record("version", hip=is_hip() or None)
+
+
 def _os_getenv(key, default=None):
     """No variable is set."""
     return default
@@ -139,6 +156,34 @@ def _math_log(x, base=None):
     return _real("log", x) / (1 if base is None else _real("log", base))
 
 
+def _math_log10(x):
+    return _real("log10", x)
+
+
+def _math_sin(x):
+    return _real("sin", x)
+
+
+def _math_cos(x):
+    return _real("cos", x)
+
+
+def _math_pow(base, exponent):
+    return float(base) ** exponent
+
+
+def _math_prod(items, start=1):
+    for item in items:
+        start = start * item
+    return start
+
+
+def _math_gcd(a, b):
+    while b:
+        a, b = b, a % b
+    return _builtin_abs(a)
+
+
 def _math_floor(x):
     return int(x // 1)
 
@@ -147,52 +192,3 @@ def _math_ceil(x):
     return -_math_floor(-x)
 
 
-# The helpers that PyTorch's Inductor calls most. Their extremes propagate NaN.
-
-
-def _inductor_minimum(a, b):
-    return minimum(a, b, PropagateNan.ALL)
-
-
-def _inductor_maximum(a, b):
-    return maximum(a, b, PropagateNan.ALL)
-
-
-def _inductor_min2(a, dim):
-    return reduce(a, dim, _inductor_minimum)
-
-
-def _inductor_max2(a, dim):
-    return reduce(a, dim, _inductor_maximum)
-
-
-def _inductor_any(a, dim):
-    return reduce_or(a, dim)
-
-
-def _inductor_prod(input, axis):
-    return reduce(input, axis, mul)
-
-
-def _inductor_promote_to_tensor(x):
-    return x + zeros([1], tl.int1)
-
-
-def _inductor_div_floor_integer(a, b):
-    return a // b - (((a < 0) != (b < 0)) & (a % b != 0))
-
-
-def _inductor_welford_reduce(value, mean, m2, weight, first_iteration):
-    count = where(first_iteration, 1, weight + 1)
-    new_mean = where(first_iteration, value, mean + (value - mean) / count)
-    return new_mean, where(first_iteration, 0, m2 + (value - mean) * (value - new_mean)), count
-
-
-def _inductor_welford_combine(mean_1, m2_1, weight_1, mean_2, m2_2, weight_2):
-    gap, weight = mean_2 - mean_1, weight_1 + weight_2
-    share = where(weight == 0.0, 0.0, weight_2 / weight)
-    return mean_1 + gap * share, m2_1 + m2_2 + gap * gap * weight_1 * share, weight
-
-
-def _inductor_welford(mean, m2, weight, dim):
-    return reduce((mean, m2, weight), dim, _inductor_welford_combine)

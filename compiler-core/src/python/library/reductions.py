@@ -44,7 +44,7 @@ def xor_sum(input, axis=None, keep_dims=False):
     return reduce(input, axis, lambda a, b: a ^ b, keep_dims)
 
 
-def reduce_or(input, axis, keep_dims=False):
+def reduce_or(input, axis=None, keep_dims=False):
     return reduce(input, axis, lambda a, b: a | b, keep_dims)
 
 

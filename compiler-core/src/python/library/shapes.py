@@ -7,6 +7,9 @@ a constant when it is assigned, every loop is unrolled, and a failed `assert` is
 
 TRITON_MAX_TENSOR_NUMEL = 1 << 20
 pi32_t = _pointer_type(tl.int32)
+# Types that no value has here. Kernels may still compare their own with them.
+float8e4b15 = _record("fp8e4b15", supported=False)
+void = _record("void", supported=False)
 
 
 def _typed(element, shape):
@@ -30,6 +33,10 @@ def block_type(element_ty, shape):
 
 def pointer_type(element_ty, address_space=1, const=False):
     return _pointer_type(element_ty)
+
+
+def _with_element_ty(self, element_ty):
+    return _typed(element_ty, self.shape)
 
 
 def to_tensor(x):
@@ -67,6 +74,7 @@ def zeros_like(input):
 
 
 def cast(input, dtype, fp_downcast_rounding=None, bitcast=False):
+    assert hasattr(dtype, "scalar"), f"`{dtype}` is not a type that Tilescope converts to"
     input, dtype = _tensor(input), dtype.scalar
     if bitcast and not (input.dtype.is_ptr() or dtype.is_ptr()):
         assert input.dtype.primitive_bitwidth == dtype.primitive_bitwidth, (

@@ -1,3 +1,6 @@
+mod fixes;
+mod forms;
+
 use super::*;
 use crate::{Language, LineIndex, Severity, python_to_ir};
 
@@ -64,7 +67,7 @@ fn the_form_is_filled_from_the_file() {
     );
     let guessed: Vec<_> =
         parameters.iter().filter(|parameter| parameter.guessed).map(|parameter| &*parameter.name).collect();
-    assert_eq!((guessed, *num_warps), (vec!["x", "n", "HAS_BIAS"], Some(8)));
+    assert_eq!((guessed, *num_warps), (vec!["n", "HAS_BIAS"], Some(8)));
     assert!(ir(FILE).contains("dense<8.0> : tensor<256xf32>"));
 }
 
@@ -130,10 +133,31 @@ fn only_the_files_that_the_kernel_needs_are_loaded() {
 
 #[test]
 fn a_constant_that_depends_on_the_host_gets_a_warning() {
-    let source =
-        format!("import torch\nif torch.version.hip:\n    W = 64\nelse:\n    W = 32\n{}", kernel("tl.store(p_ptr, W)"));
+    let source = format!(
+        "import torch\nif torch.backends.mps:\n    W = 64\nelse:\n    W = 32\n{}",
+        kernel("tl.store(p_ptr, W)")
+    );
     let (_, remarks) = read(&source, &options()).unwrap();
     assert!(remarks[0].code == "condition-assumed" && remarks[0].message.contains("`64`"), "{remarks:?}");
+}
+
+#[test]
+fn the_host_is_taken_to_have_the_target() {
+    let host = "import torch\nfrom vllm.triton_utils import tl, triton\nimport triton.profiler.language as pl\n\
+                def is_hip():\n    return triton.runtime.driver.active.get_current_target().backend == 'hip'\n\
+                W = 1 if is_hip() or torch.version.hip else torch.cuda.get_device_capability()[0]\n";
+    let source = format!("{host}{}", kernel("with pl.scope('all'):\n    tl.store(p_ptr, W + 0.5)"));
+    assert!(ir(&source).contains("9.5 : f32"));
+    let on_amd = Options { target: Some(Target::Gfx942), ..options() };
+    assert!(python_to_ir(&source, &on_amd).unwrap().text.contains("1.5 : f32"));
+}
+
+#[test]
+fn a_constant_that_host_code_changes_is_not_read_as_it_began() {
+    for change in ["SIZES.append(2)", "SIZES[0] = 2", "for i in range(3):\n    SIZES.append(i)"] {
+        let source = format!("SIZES = [1]\n{change}\n{}", kernel("tl.store(p_ptr, SIZES[-1])"));
+        assert_eq!(errors(&source)[0].0, "unsupported", "{change}");
+    }
 }
 
 #[test]
@@ -158,7 +182,7 @@ fn past_a_limit_the_answer_is_a_refusal() {
 /// Whatever a slip of the keyboard leaves is either refused with a reason, or valid IR.
 #[test]
 fn damaged_kernels_never_panic() {
-    let source = include_str!("../../../conformance/data/python/language.py");
+    let source = include_str!("../../../../conformance/data/python/language.py");
     let words: Vec<_> = source.split_inclusive([' ', '(', ')', ',', '.', '[', ']', '\n']).collect();
     let mut state = 1u64;
     let mut below = |limit: usize| {
@@ -181,6 +205,7 @@ fn damaged_kernels_never_panic() {
         }
     }
 }
+
 #[test]
 fn an_annotated_type_overrides_the_signature() {
     let mut options = options();
