@@ -70,6 +70,14 @@ test("Triton Python", async (t) => {
     assert.doesNotMatch(await ui.listing(), /st\.global\.v4/);
   });
 
+  await t.test("a fix promises divisibility through the form", async () => {
+    await ui.show("Remarks");
+    await page.locator("[data-code=narrow-access]").getByRole("button", { name: /^Fix/ }).first().click();
+    await ui.settled();
+    assert.ok(await page.getByLabel("out is divisible by 16").isChecked());
+    assert.match(await ui.listing(), /st\.global\.v4/);
+  });
+
   await t.test("a link carries the language and the form", async () => {
     const fresh = await open(t, await ui.share());
     assert.equal(await fresh.listing(), await ui.listing());
@@ -89,5 +97,21 @@ test("Triton Python", async (t) => {
     await ui.sees("Triton IR");
     assert.match(await ui.source(), /tt\.func public @second[^]*tensor<1024x!tt\.ptr<f16>>/);
     await ui.sees("Compiled in your browser");
+  });
+
+  await t.test("an argument can be fixed at 1, as Triton fixes a stride", async () => {
+    await ui.show("Assembly");
+    await ui.paste("@triton.jit\ndef strided(out, step):\n    tl.store(out + tl.arange(0, 1024) * step, 1.0)\n");
+    assert.doesNotMatch(await ui.listing(), /st\.global\.v4/);
+    await enter("Type of step", "1");
+    assert.match(await ui.listing(), /st\.global\.v4/);
+    await enter("Value of step", "i64");
+    assert.equal(await page.getByLabel("Type of step").inputValue(), "i64");
+  });
+
+  await t.test("the names of triton.language are offered after tl.", async () => {
+    await ui.cursorTo("1.0");
+    await page.keyboard.type(" + tl.make_t");
+    await page.locator(".suggest-widget").getByText("make_tensor_descriptor").first().waitFor();
   });
 });

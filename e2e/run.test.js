@@ -107,6 +107,33 @@ test("with runners, kernels are timed", async (t) => {
     assert.equal(await ui.select("Warps").inputValue(), "2");
   });
 
+  await t.test("a sweep of a block size gives each its own grid, and sets aside those that do other work", async () => {
+    const python = await open(t, `#example=vector-add.py`, { allow: [ada.origin] });
+    await python.show("Run");
+    await python.click("Runners");
+    await python.page.getByLabel("Address").fill(`${ada.origin}/#token=${ada.token}`);
+    await python.click("Add");
+    await python.sees("Mock B · sm_89");
+    await python.reload();
+    await python.choose("Device", `${ada.origin} cuda:0`);
+    const field = (name) => python.page.locator("#swept-constants").getByLabel(name);
+    const sweep = async (grid, text) => {
+      await field("Grid").fill(grid);
+      await python.click("Sweep");
+      await python.sees(text);
+      await python.button("Sweep").waitFor();
+    };
+    await field("BLOCK").fill("256, 1024");
+    await sweep("", "the file does not launch");
+    await sweep("4", "other work: it changes 1024 elements");
+    assert.equal(await python.page.locator("#sweep .meter").count(), 12);
+    await sweep("cdiv(n, BLOCK)", "grid 16x1x1");
+    assert.equal(await python.page.locator("#sweep .meter").count(), 24);
+    await python.click("BLOCK=256, grid 16x1x1, warps 8, stages 1");
+    assert.equal(await python.page.getByLabel("Value of BLOCK").inputValue(), "256");
+    assert.deepEqual(JSON.parse(await python.page.getByLabel("Launch", { exact: true }).inputValue()).grid, [16, 1, 1]);
+  });
+
   await t.test("cancelling reaches the runner", async () => {
     ampere.hold = true;
     await ui.click("Run");

@@ -12,7 +12,10 @@ export async function mockRunner({ name, target }) {
     const samples = Array.from({ length: 200 }, (_, i) => median * (1 + 0.004 * (Math.sin(i * 1.7) + Math.sin(i * i))));
     const timing = { median_us: median, q1_us: median * 0.997, q3_us: median * 1.003, sample_count: samples.length,
       noise: 0.001, settled: true, clock_mhz: 1000, restored: [], samples_us: samples };
-    return { device, target, buffers: [], timing, work: { flops: 1e9, bytes: 1e8 } };
+    // Each program writes one block, so that a grid which does not follow the block size shows.
+    const changed = job.launch.grid[0] * (job.kernel.python?.specialization.constants?.BLOCK ?? 1024);
+    const buffers = job.kernel.python ? [{ name: "out", dtype: "f16", len: 4096, changed, nans: 0, infinities: 0, first: [] }] : [];
+    return { device, target, buffers, timing, work: { flops: 1e9, bytes: 1e8 } };
   }
 
   async function answer(request) {

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tilescope_core::{Compilation, Options, PythonKernel, Specialization};
-use tilescope_protocol::Job;
 use tilescope_protocol::link::Language;
+use tilescope_protocol::{Job, Sweep};
 
 /// A kernel as the user wrote it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -46,4 +46,6 @@ pub enum RunRequest {
     Propose(Box<Source>),
     /// Answered with a `Result<RunReport, JobError>`. The job's device is `interpreter` or `emulator`.
     Run(Box<Job>),
+    /// Answered with a `Result<Vec<Configuration>, JobError>`.
+    PlanSweep(Box<(Job, Sweep)>),
 }

@@ -97,15 +97,6 @@ pub struct JobOptions {
     pub matrix_instr_size: Option<u32>,
 }
 
-/// The values to try for each option. A sweep is one job for each combination, so results arrive one by one.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Sweep {
-    pub num_warps: Vec<u32>,
-    pub num_stages: Vec<u32>,
-    pub matrix_instr_size: Vec<u32>,
-}
-
 /// A buffer's contents; base64 in JSON.
 #[derive(Clone, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(value_type = String, format = Byte))]
@@ -131,25 +122,6 @@ impl Job {
 
 fn yes() -> bool {
     true
-}
-
-impl Sweep {
-    /// Every combination. An option with no values to try keeps its value in `base`.
-    pub fn configurations(&self, base: &JobOptions) -> Vec<JobOptions> {
-        let choices = |values: &[u32], base| match values {
-            [] => vec![base],
-            _ => values.iter().copied().map(Some).collect(),
-        };
-        let mut all = Vec::new();
-        for num_warps in choices(&self.num_warps, base.num_warps) {
-            for num_stages in choices(&self.num_stages, base.num_stages) {
-                for matrix_instr_size in choices(&self.matrix_instr_size, base.matrix_instr_size) {
-                    all.push(JobOptions { target: base.target.clone(), num_warps, num_stages, matrix_instr_size });
-                }
-            }
-        }
-        all
-    }
 }
 
 impl fmt::Debug for Bytes {

@@ -13,15 +13,17 @@ mod launch;
 pub mod link;
 mod number;
 mod report;
+mod sweep;
 mod timing;
 
 pub use api::{ApiError, Device, DeviceKind, Health, JobState, JobStatus, Limits, RunnerInfo};
 #[cfg(feature = "client")]
 pub use client::{Client, ClientError};
 pub use dtype::DType;
-pub use job::{Assembly, Bytes, Job, JobOptions, Kernel, Python, Sweep};
+pub use job::{Assembly, Bytes, Job, JobOptions, Kernel, Python};
 pub use json::{JsonError, parse_json};
 pub use launch::{Arg, BufferSpec, Init, Launch};
 pub use number::Number;
 pub use report::{BufferSummary, Check, ErrorKind, JobError, Resources, RunReport, Traffic, Work};
+pub use sweep::{Configuration, Sweep};
 pub use timing::{Timing, Verdict};

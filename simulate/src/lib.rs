@@ -13,6 +13,7 @@ mod memory;
 mod propose;
 mod source;
 mod summary;
+mod sweep;
 mod tensors;
 
 use tilescope_protocol::{ErrorKind, Job, JobError, RunReport};
@@ -23,6 +24,7 @@ pub use compiled::{Compiled, assembly};
 pub use memory::{Buffer, Memory};
 pub use propose::propose;
 pub use source::kernel;
+pub use sweep::plan_sweep;
 pub use tensors::{read_tensor, write_tensors};
 
 /// A larger grid would run for minutes, only to meet the limit on steps.

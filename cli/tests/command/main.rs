@@ -8,6 +8,7 @@ mod files;
 mod limits;
 mod python;
 mod run;
+mod sweep;
 
 use std::fs;
 use std::process::Command;

@@ -3,19 +3,21 @@
 use tilescope_core::{LineIndex, Options, Program};
 use tilescope_frontend::messages::{RunRequest, Source};
 use tilescope_frontend::worker::serve;
-use tilescope_protocol::{Device, ErrorKind, JobError, Launch, RunReport};
-use tilescope_simulate::{Simulator, propose, run};
+use tilescope_protocol::{Configuration, Device, ErrorKind, JobError, Launch, RunReport};
+use tilescope_simulate::{Simulator, plan_sweep, propose, run};
 
 #[derive(serde::Serialize)]
 #[serde(untagged)]
 enum Answer {
     Proposed(Result<Launch, JobError>),
+    Planned(Result<Vec<Configuration>, JobError>),
     Ran(Box<Result<RunReport, JobError>>),
 }
 
 fn main() {
     serve(|request| match request {
         RunRequest::Propose(source) => Answer::Proposed(launch_for(&source)),
+        RunRequest::PlanSweep(asked) => Answer::Planned(plan_sweep(&asked.0, &asked.1)),
         RunRequest::Run(job) => {
             let emulated = job.device == Some(Device::emulator().id);
             Answer::Ran(Box::new(run(&job, if emulated { Simulator::Emulator } else { Simulator::Interpreter })))

@@ -12,11 +12,7 @@ pub(crate) fn form(app: App) -> AnyView {
         let found = app.compiler.latest.read().as_ref().map(|latest| latest.answer.python_kernels.clone());
         found.filter(|found| !found.is_empty()).or(before.cloned()).unwrap_or_default()
     });
-    let kernel = Memo::new(move |_| {
-        let (kernels, chosen) = (kernels.read(), app.document.specialization.read());
-        let kernel = kernels.iter().find(|kernel| Some(&kernel.name) == chosen.kernel.as_ref()).or(kernels.first())?;
-        Some(overridden(kernel.clone(), &chosen))
-    });
+    let kernel = Memo::new(move |_| chosen_among(&kernels.read(), app));
     let names =
         move || kernels.read().iter().map(|kernel| (kernel.name.clone(), kernel.name.clone())).collect::<Vec<_>>();
     let choose = move |name: String| {
@@ -58,6 +54,17 @@ pub(crate) fn form(app: App) -> AnyView {
     .into_any()
 }
 
+/// The kernel that the last compilation was of, with its form as the user has set it.
+pub(crate) fn chosen_kernel(app: App) -> Option<PythonKernel> {
+    chosen_among(&app.compiler.latest.read().as_ref()?.answer.python_kernels, app)
+}
+
+fn chosen_among(kernels: &[PythonKernel], app: App) -> Option<PythonKernel> {
+    let chosen = app.document.specialization.read();
+    let kernel = kernels.iter().find(|kernel| Some(&kernel.name) == chosen.kernel.as_ref()).or(kernels.first())?;
+    Some(overridden(kernel.clone(), &chosen))
+}
+
 /// The prefilled form, with what the user has set written over it.
 fn overridden(mut kernel: PythonKernel, chosen: &Specialization) -> PythonKernel {
     let form = &mut kernel.specialization;
@@ -67,12 +74,13 @@ fn overridden(mut kernel: PythonKernel, chosen: &Specialization) -> PythonKernel
     form.divisible_by_16 = chosen.divisible_by_16.clone().or(form.divisible_by_16.take());
     for parameter in &mut kernel.parameters {
         let name = &parameter.name;
+        parameter.constexpr = form.constants.contains_key(name);
         parameter.guessed &= !chosen.signature.contains_key(name) && !chosen.constants.contains_key(name);
     }
     kernel
 }
 
-fn change(app: App, edit: impl FnOnce(&mut Specialization)) {
+pub(crate) fn change(app: App, edit: impl FnOnce(&mut Specialization)) {
     edit(&mut app.document.specialization.write());
     app.document.adopt();
 }
@@ -95,12 +103,12 @@ fn field(app: App, kernel: Memo<Option<PythonKernel>>, parameter: PythonParamete
             chosen.divisible_by_16 = divisible;
             chosen.constants.remove(&name);
             chosen.signature.remove(&name);
-            if constexpr && !typed.is_empty() {
-                chosen
-                    .constants
-                    .insert(name, serde_json::from_str(&typed).unwrap_or(Constant::Python { python: typed }));
-            } else if !typed.is_empty() {
+            // Any argument can be fixed, as Triton fixes one that is 1 or `None`, and can be given a type again.
+            if is_type(&typed) || (!constexpr && !typed.is_empty() && !is_literal(&typed)) {
                 chosen.signature.insert(name, typed);
+            } else if !typed.is_empty() {
+                let value = serde_json::from_str(&typed).unwrap_or(Constant::Python { python: typed });
+                chosen.constants.insert(name, value);
             }
         });
     };
@@ -111,7 +119,7 @@ fn field(app: App, kernel: Memo<Option<PythonKernel>>, parameter: PythonParamete
         names.extend(event_target_checked(&event).then(|| name.get_value()));
         change(app, |chosen| chosen.divisible_by_16 = Some(names));
     };
-    let may_be_divisible = move || !constexpr && text.read().starts_with(['*', 'i', 'u']);
+    let may_be_divisible = move || !constexpr && text.read().starts_with(['*', 'i', 'u', '(']);
     let (value_label, divisible_label) =
         (format!("{} of {label}", if constexpr { "Value" } else { "Type" }), format!("{label} is divisible by 16"));
     view! {
@@ -131,6 +139,16 @@ fn field(app: App, kernel: Memo<Option<PythonKernel>>, parameter: PythonParamete
         </div>
     }
     .into_any()
+}
+
+/// Whether this starts as the type of a pointer or a number does.
+fn is_type(text: &str) -> bool {
+    let sized = |kind: &&str| text.strip_prefix(*kind).is_some_and(|bits| bits.parse::<u8>().is_ok());
+    text.starts_with('*') || ["i", "u", "fp", "bf"].iter().any(sized)
+}
+
+fn is_literal(text: &str) -> bool {
+    ["None", "True", "False"].contains(&text) || text.parse::<f64>().is_ok()
 }
 
 /// A constant as Python spells it.

@@ -11,6 +11,9 @@ use crate::format::{self, escape_markdown, fenced};
 use crate::{App, glossary};
 
 const APPLY_FIX: &str = "tilescope.applyFix";
+// Monaco's CompletionItemKind.
+const FUNCTION: u32 = 1;
+const VARIABLE: u32 = 4;
 const SOURCE_LANGUAGES: [&str; 2] = ["ir", "python"];
 
 pub(super) fn register(app: App, source: &Model) {
@@ -26,6 +29,12 @@ pub(super) fn register(app: App, source: &Model) {
 
     let completion = at_position(source, "provideCompletionItems", move |word| to_js(&completions(app, word)));
     monaco::register_completion_provider(&"ir".into(), &with_field(completion, "triggerCharacters", &to_js(&["."])));
+
+    let members = Closure::<dyn Fn(Model, Position) -> JsValue>::new(|model: Model, position: Position| {
+        to_js(&python_completions(&model.line(position.line()), &position))
+    });
+    let members = provider("provideCompletionItems", &callback(members));
+    monaco::register_completion_provider(&"python".into(), &with_field(members, "triggerCharacters", &to_js(&["."])));
 
     let instruction = Closure::<dyn Fn(Model, Position) -> JsValue>::new(|model: Model, position: Position| {
         let word = Word::at(&model, &position);
@@ -139,10 +148,27 @@ fn defines(before: &str, after: &str) -> bool {
         && (is_result || after.starts_with(" = ") || is_argument || is_function || is_python_binding)
 }
 
+/// The names of `triton.language`, after `tl.`.
+fn python_completions(line: &str, position: &Position) -> Option<Value> {
+    let before: Vec<u16> = line.encode_utf16().take(position.column() as usize - 1).collect();
+    let before = String::from_utf16_lossy(&before);
+    let in_name = |c: char| c.is_alphanumeric() || c == '_';
+    let owner = before.trim_end_matches(in_name);
+    owner.strip_suffix("tl.").filter(|earlier| !earlier.ends_with(in_name))?;
+    let range = Utf16Range {
+        start_column: owner.encode_utf16().count() as u32 + 1,
+        end_column: position.column(),
+        ..Utf16Range::line_start(position.line())
+    };
+    let item = |(name, parameters): (&str, Option<String>)| {
+        let kind = if parameters.is_some() { FUNCTION } else { VARIABLE };
+        let detail = parameters.map(|parameters| format!("{name}({parameters})"));
+        json!({ "label": name, "insertText": name, "kind": kind, "detail": detail, "range": range })
+    };
+    Some(json!({ "suggestions": tilescope_core::python_names().map(item).collect::<Vec<_>>() }))
+}
+
 fn completions(app: App, word: &Word) -> Value {
-    // Monaco's CompletionItemKind.
-    const FUNCTION: u32 = 1;
-    const VARIABLE: u32 = 4;
     let item = |label: &str, kind, detail: &str| json!({ "label": label, "insertText": label, "kind": kind, "detail": detail, "range": word.range });
     let good = app.compiler.good.get_untracked();
     let suggestions: Vec<_> = if word.text.starts_with('%') {

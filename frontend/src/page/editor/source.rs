@@ -60,6 +60,9 @@ impl SourceEditor {
             Change::NumWarps(warps) => options.write().num_warps = Some(warps),
             Change::NumStages(stages) => options.write().num_stages = Some(stages),
             Change::MatrixInstrSize(size) => options.write().matrix_instr_size = Some(size).filter(|&size| size != 0),
+            Change::DivisibleBy16(ref names) if app.compiler.is_current(compiled) => {
+                crate::arguments::change(app, |chosen| chosen.divisible_by_16 = Some(names.clone()));
+            }
             _ => app.notices.problem("That fix was for an earlier text, so it was not applied."),
         }
     }

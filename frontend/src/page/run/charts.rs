@@ -1,10 +1,9 @@
-//! Pictures of timings: their distribution, the roofline, and a sweep.
+//! Pictures of timings: their distribution, and the roofline.
 
 use leptos::prelude::*;
-use tilescope_protocol::{JobOptions, RunReport, Timing};
+use tilescope_protocol::{RunReport, Timing};
 
-use super::session::{Outcome, Trial};
-use crate::widgets::table;
+use super::session::Outcome;
 use crate::{App, format};
 
 /// The plotting area of a chart, whose labels lie below and to the left.
@@ -89,48 +88,4 @@ pub(super) fn roofline(app: App, outcome: &Outcome, report: &RunReport, timing: 
         format::figure(intensity),
     );
     Some(chart(caption, marks.into_any(), [left, right].map(|end| format!("{} FLOP/B", format::figure(end)))))
-}
-
-fn median((_, result): &Trial) -> Option<f64> {
-    Some(result.as_ref()?.as_ref().ok()?.timing.as_ref()?.median_us)
-}
-
-/// A bar for each configuration, as its result arrives.
-pub(super) fn sweep(app: App) -> Option<AnyView> {
-    let trials = app.runs.trials.read();
-    trials.first()?;
-    let medians = || trials.iter().filter_map(median);
-    let (best, worst) = (medians().fold(f64::INFINITY, f64::min), medians().fold(0.0, f64::max));
-    let row = |trial: &Trial| {
-        let JobOptions { num_warps, num_stages, matrix_instr_size, .. } = trial.0;
-        let matrix_instr_size = matrix_instr_size.filter(|&size| size != 0);
-        let parts = [(num_warps, "warps"), (num_stages, "stages"), (matrix_instr_size, "MFMA")];
-        let label =
-            format::joined(parts.into_iter().filter_map(|(value, name)| Some(format!("{name} {}", value?))), ", ");
-        let adopt = move |_| {
-            let mut options = app.document.options.write();
-            (options.num_warps, options.num_stages, options.matrix_instr_size) =
-                (num_warps, num_stages, matrix_instr_size);
-        };
-        let result = match (median(trial), &trial.1) {
-            (Some(time), _) => {
-                let text = format!("{}{}", format::microseconds(time), if time == best { " · fastest" } else { "" });
-                view! { <span class="meter" style=format!("--share: {}%", 100.0 * time / worst)>{text}</span> }
-                    .into_any()
-            }
-            (None, Some(Err(error))) => view! { <span class="error-text">{error.message.clone()}</span> }.into_any(),
-            (None, _) => "–".into_any(),
-        };
-        view! {
-            <tr class:chosen=median(trial) == Some(best)>
-                <th scope="row"><button class="link" title="Use these options" on:click=adopt>{label}</button></th>
-                <td class="wide">{result}</td>
-            </tr>
-        }
-    };
-    let rows = trials.iter().map(row).collect_view();
-    Some(
-        view! { <section class="card" id="sweep" aria-label="Sweep">{table(&["Options", "Median"], rows)}</section> }
-            .into_any(),
-    )
 }

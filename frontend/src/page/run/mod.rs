@@ -4,6 +4,7 @@ mod charts;
 mod report;
 mod runners;
 mod session;
+mod sweep;
 
 use leptos::prelude::*;
 use tilescope_frontend::messages::RunRequest;
@@ -50,21 +51,19 @@ pub(crate) fn pane(app: App) -> AnyView {
             {move || runners.no_gpu().map(|reason| view! { <p class="muted" id="no-gpu">{reason}</p> })}
             <p role="status" id="progress" hidden=move || !running.get()>{runs.progress}</p>
             {move || report::outcome(app)}
-            {move || charts::sweep(app)}
+            {move || sweep::results(app)}
             {launch_editor(app)}
-            {move || on_gpu.get().then(|| gpu_settings(runs))}
+            {move || on_gpu.get().then(|| gpu_settings(app))}
         </Scroll>
         <Dialog title="Runners" open=managing narrow=true>{runners::manager(runners)}</Dialog>
     }
     .into_any()
 }
 
-fn gpu_settings(runs: Runs) -> AnyView {
-    let field = |(name, values)| view! { <label><span>{name}</span><input size="10" bind:value=values /></label> };
+fn gpu_settings(app: App) -> AnyView {
     view! {
-        <Toggle label="Check results against the interpreter, and estimate the work for a roofline" on=runs.check />
-        <h3 class="heading">"Values to sweep"</h3>
-        <div class="row">{session::SWEPT.into_iter().zip(runs.sweep_values).map(field).collect_view()}</div>
+        <Toggle label="Check results against the interpreter, and estimate the work for a roofline" on=app.runs.check />
+        {app.runs.sweep_fields.view(app)}
     }
     .into_any()
 }

@@ -8,20 +8,16 @@ use futures::future::{AbortHandle, abortable};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde::de::DeserializeOwned;
-use tilescope_core::Vendor;
 use tilescope_frontend::messages::{CompileRequest, RunRequest};
 use tilescope_protocol::{
-    Client, ClientError, DeviceKind, ErrorKind, Job, JobError, JobOptions, JobState, Launch, RunReport, Sweep,
+    Client, ClientError, Configuration, DeviceKind, ErrorKind, Job, JobError, JobOptions, JobState, Launch, RunReport,
 };
 
 use super::runners::Destination;
+use super::sweep::{Fields, Trial};
 use crate::App;
 use crate::host::Host;
 use crate::panes::Pane;
-
-/// The options that a sweep varies, in the order of [`Runs::sweep_values`].
-pub(super) const SWEPT: [&str; 3] = ["Warps", "Stages", "MFMA sizes"];
-const MAX_SWEEP: usize = 200;
 
 pub(super) fn run_host() -> Host {
     Host::new("run-worker_loader.js", Duration::from_secs(300))
@@ -38,9 +34,6 @@ pub(super) struct Outcome {
     pub result: Result<RunReport, JobError>,
 }
 
-/// One configuration of a sweep, and its result once that has arrived.
-pub(super) type Trial = (JobOptions, Option<Result<RunReport, JobError>>);
-
 #[derive(Clone, Copy)]
 pub(crate) struct Runs {
     /// What is going on, while something is.
@@ -50,7 +43,7 @@ pub(crate) struct Runs {
     pub(super) trials: RwSignal<Vec<Trial>>,
     /// Whether the interpreter checks a GPU's results. It also counts the work that the roofline needs.
     pub(super) check: RwSignal<bool>,
-    pub(super) sweep_values: [RwSignal<String>; 3],
+    pub(super) sweep_fields: Fields,
     task: StoredValue<Option<AbortHandle>>,
     /// The job that a runner holds, for cancelling.
     remote: StoredValue<Option<(Client, String)>, LocalStorage>,
@@ -64,7 +57,7 @@ impl Runs {
             pinned: RwSignal::new(None),
             trials: RwSignal::new(Vec::new()),
             check: RwSignal::new(true),
-            sweep_values: ["2, 4, 8", "1, 2, 3, 4", "16, 32"].map(|values| RwSignal::new(values.to_owned())),
+            sweep_fields: Fields::new(),
             task: StoredValue::new(None),
             remote: StoredValue::new_local(None),
         }
@@ -76,23 +69,29 @@ impl Runs {
 
     pub(super) fn sweep(self, app: App) {
         self.begin(app, async move |destination, mut job| {
-            let [num_warps, num_stages, sizes] = self.sweep_values.map(|text| numbers(&text.read_untracked()));
-            let on_amd = untrack(|| app.compiler.target()).vendor() == Vendor::Amd;
-            let matrix_instr_size = if on_amd { sizes? } else { Vec::new() };
-            let sweep = Sweep { num_warps: num_warps?, num_stages: num_stages?, matrix_instr_size };
-            let configurations = sweep.configurations(&job.options);
-            if configurations.len() > MAX_SWEEP {
-                return Err(JobError::new(
-                    ErrorKind::Limit,
-                    format!("a sweep may have {MAX_SWEEP} configurations at most"),
-                ));
-            }
+            let sweep = untrack(|| self.sweep_fields.read(app))?;
             job.check = false;
-            self.trials.set(configurations.iter().map(|options| (options.clone(), None)).collect());
-            for (index, options) in configurations.into_iter().enumerate() {
-                job.options = options;
+            let planned: Vec<Configuration> =
+                ask_worker(RunRequest::PlanSweep(Box::new((job.clone(), sweep.clone())))).await?;
+            let mut reference = None;
+            if !sweep.constants.is_empty() {
+                let mut untimed = job.clone();
+                untimed.time = false;
+                reference = Some(self.execute(destination, untimed).await?);
+            }
+            let trial = |configuration: &Configuration| {
+                let mut launch = job.launch.clone();
+                launch.grid = configuration.grid;
+                Trial { configuration: configuration.clone(), launch, result: None, other_work: None }
+            };
+            self.trials.set(planned.iter().map(trial).collect());
+            for (index, configuration) in planned.iter().enumerate() {
+                configuration.apply(&mut job);
                 let result = self.execute(destination, job.clone()).await;
-                self.trials.write()[index].1 = Some(result);
+                let trial = &mut self.trials.write()[index];
+                trial.other_work =
+                    result.as_ref().ok().zip(reference.as_ref()).and_then(|(ours, own)| ours.other_work_than(own));
+                trial.result = Some(result);
             }
             Ok(None)
         });
@@ -205,13 +204,4 @@ async fn ask_worker<A: DeserializeOwned + 'static>(request: RunRequest) -> Resul
         Ok(Err(failure)) => Err(JobError::new(ErrorKind::Worker, format!("the worker {failure}"))),
         Err(oneshot::Canceled) => Err(JobError::new(ErrorKind::Cancelled, "the run was cancelled")),
     }
-}
-
-fn numbers(text: &str) -> Result<Vec<u32>, JobError> {
-    let number = |word: &str| {
-        word.parse().map_err(|_| {
-            JobError::new(ErrorKind::Launch, format!("“{word}” among the values to sweep is not a number"))
-        })
-    };
-    text.split([',', ' ']).filter(|word| !word.is_empty()).map(number).collect()
 }

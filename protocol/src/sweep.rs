@@ -1,0 +1,108 @@
+//! A sweep: one job for each combination of some options and constants.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{BufferSummary, ErrorKind, Job, JobError, JobOptions, Kernel, RunReport};
+
+const MOST_CONFIGURATIONS: usize = 500;
+
+/// The values to try. An option with none keeps the job's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sweep {
+    pub num_warps: Vec<u32>,
+    pub num_stages: Vec<u32>,
+    pub matrix_instr_size: Vec<u32>,
+    /// For a Python kernel: values of its constexprs, each as in `source.json`.
+    pub constants: BTreeMap<String, Vec<Value>>,
+    /// How the grid follows from the kernel's parameters, in Python. Left out, it is as the file's launch computes it.
+    pub grid: Option<String>,
+}
+
+/// One combination.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Configuration {
+    pub options: JobOptions,
+    /// Only those that the sweep varies.
+    pub constants: BTreeMap<String, Value>,
+    pub grid: [u32; 3],
+}
+
+impl Sweep {
+    /// Reads values of a constant as people type them: `64, 128` or `True, False` or `tl.float16, tl.float32`.
+    pub fn read_values(text: &str) -> Vec<Value> {
+        let words = text.split(',').map(str::trim).filter(|word| !word.is_empty());
+        words.map(|word| serde_json::from_str(word).unwrap_or_else(|_| json!({"python": word}))).collect()
+    }
+
+    /// Every combination, each still with the job's own grid.
+    pub fn combinations(&self, job: &Job) -> Result<Vec<Configuration>, JobError> {
+        let first = Configuration { options: job.options.clone(), constants: BTreeMap::new(), grid: job.launch.grid };
+        let mut all = vec![first];
+        for (name, values) in &self.constants {
+            all = varied(all, values, |one, value| drop(one.constants.insert(name.clone(), value.clone())))?;
+        }
+        all = varied(all, &self.num_warps, |one, &count| one.options.num_warps = Some(count))?;
+        all = varied(all, &self.num_stages, |one, &count| one.options.num_stages = Some(count))?;
+        varied(all, &self.matrix_instr_size, |one, &size| one.options.matrix_instr_size = Some(size))
+    }
+}
+
+fn varied<T>(
+    all: Vec<Configuration>,
+    values: &[T],
+    set: impl Fn(&mut Configuration, &T),
+) -> Result<Vec<Configuration>, JobError> {
+    if all.len() * values.len() > MOST_CONFIGURATIONS {
+        let message = format!("a sweep may have {MOST_CONFIGURATIONS} configurations at most");
+        return Err(JobError::new(ErrorKind::Limit, message));
+    }
+    let with = |mut one: Configuration, value| {
+        set(&mut one, value);
+        one
+    };
+    let each = all.iter().flat_map(|one| values.iter().map(|value| with(one.clone(), value)));
+    Ok(if values.is_empty() { all } else { each.collect() })
+}
+
+impl Configuration {
+    pub fn apply(&self, job: &mut Job) {
+        (job.options, job.launch.grid) = (self.options.clone(), self.grid);
+        if let Kernel::Python(python) = &mut job.kernel
+            && let Value::Object(constants) = python.specialization.entry("constants").or_insert(json!({}))
+        {
+            constants.extend(self.constants.clone());
+        }
+    }
+
+    /// Each constant as `BLOCK=128`, and then the grid that they lead to.
+    pub fn describe_constants(&self) -> Vec<String> {
+        let spell = |value: &Value| value["python"].as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let [x, y, z] = self.grid;
+        let constants = self.constants.iter().map(|(name, value)| format!("{name}={}", spell(value)));
+        constants.chain((!self.constants.is_empty()).then(|| format!("grid {x}x{y}x{z}"))).collect()
+    }
+}
+
+impl RunReport {
+    /// How this run's work differs from that of `reference` by more than rounding, going by the buffers' summaries.
+    ///
+    /// A block size that the grid does not follow leaves part of the output unwritten, and so looks fast.
+    pub fn other_work_than(&self, reference: &Self) -> Option<String> {
+        let difference = |(ours, theirs): (&BufferSummary, &BufferSummary)| {
+            let (name, range) = (&ours.name, |of: &BufferSummary| [of.min, of.max].map(Option::unwrap_or_default));
+            let ([low, high], [least, most]) = (range(ours), range(theirs));
+            if ours.changed.abs_diff(theirs.changed) > theirs.changed / 100 {
+                Some(format!("it changes {} elements of `{name}`, and not {}", ours.changed, theirs.changed))
+            } else if (low - least).abs().max((high - most).abs()) > least.abs().max(most.abs()) / 20.0 {
+                Some(format!("`{name}` runs from {low} to {high}, and not from {least} to {most}"))
+            } else {
+                (ours.nans != theirs.nans).then(|| format!("`{name}` has {} NaNs, and not {}", ours.nans, theirs.nans))
+            }
+        };
+        self.buffers.iter().zip(&reference.buffers).find_map(difference)
+    }
+}
