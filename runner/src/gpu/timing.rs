@@ -6,14 +6,15 @@ use tilescope_protocol::{JobError, Timing};
 
 use super::{Address, Gpu};
 
-/// Long enough for an idle GPU to raise its clocks.
-const WARM_UP: Duration = Duration::from_millis(20);
+/// An idle GPU raises its clocks at once, but takes about this long to lower them again for a kernel that draws its
+/// full power. Until then an H100 runs a large matmul some 5% faster than it can keep up.
+const WARM_UP: Duration = Duration::from_millis(100);
 /// Sampling ends when the median is known to this share of itself, or to one tick of the events' clock...
 const SETTLED_NOISE: f64 = 0.003;
 const TICK_US: f64 = 0.032;
 /// ...from at least this many samples, taken over at least this long...
 const MIN_SAMPLES: usize = 30;
-const MIN_TIME: Duration = Duration::from_millis(30);
+const MIN_TIME: Duration = Duration::from_millis(400);
 /// ...or when this much time has passed.
 const TIME_CAP: Duration = Duration::from_secs(1);
 /// Samples are queued in batches of about this length, within which the GPU never waits for the host.
@@ -76,10 +77,13 @@ impl<'a> Bench<'a> {
         let mut samples = Vec::new();
         loop {
             samples.extend(self.sample(batch)?);
+            if start.elapsed() < MIN_TIME {
+                continue;
+            }
             let mut timing = Timing::from_samples(samples.clone()).expect("a batch has a sample");
             timing.settled =
                 samples.len() >= MIN_SAMPLES && timing.noise <= SETTLED_NOISE.max(TICK_US / timing.median_us);
-            if start.elapsed() >= if timing.settled { MIN_TIME } else { TIME_CAP } {
+            if timing.settled || start.elapsed() >= TIME_CAP {
                 timing.clock_mhz = self.clock_mhz;
                 timing.restored = self.restores.into_iter().map(|restore| restore.name).collect();
                 return Ok(timing);
