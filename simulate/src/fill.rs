@@ -2,12 +2,15 @@
 //! platform's math library, so they are the same bit for bit on every device and in every release.
 
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
+use std::thread;
 
 use tilescope_core::Scalar;
 use tilescope_protocol::{DType, Init, Number};
 
 use crate::bind::number_bits;
 use crate::memory::stored_as;
+
+const FEWEST_FOR_A_THREAD: usize = 1 << 18;
 
 /// Fills `bytes`, which are zero. An error completes the sentence "buffer `x` ...".
 pub(crate) fn fill(bytes: &mut [u8], name: &str, dtype: DType, init: &Init) -> Result<(), String> {
@@ -47,18 +50,27 @@ fn empty(dtype: DType, low: Number, high: Number) -> String {
     format!("has the range [{low}, {high}], which needs {ends} ends and an {dtype} from the first up to the second")
 }
 
-fn write(bytes: &mut [u8], dtype: DType, element: impl Fn(u64) -> u64) {
-    fn sized<const N: usize>(bytes: &mut [u8], element: impl Fn(u64) -> u64) {
-        for (index, place) in bytes.as_chunks_mut::<N>().0.iter_mut().enumerate() {
-            place.copy_from_slice(&element(index as u64).to_le_bytes()[..N]);
+fn write(bytes: &mut [u8], dtype: DType, element: impl Fn(u64) -> u64 + Sync) {
+    fn sized<const N: usize>(bytes: &mut [u8], first: usize, element: impl Fn(u64) -> u64) {
+        for (place, index) in bytes.as_chunks_mut::<N>().0.iter_mut().zip(first as u64..) {
+            place.copy_from_slice(&element(index).to_le_bytes()[..N]);
         }
     }
-    match dtype.size() {
-        1 => sized::<1>(bytes, element),
-        2 => sized::<2>(bytes, element),
-        4 => sized::<4>(bytes, element),
-        _ => sized::<8>(bytes, element),
-    }
+    let part = |bytes: &mut [u8], first: usize| match dtype.size() {
+        1 => sized::<1>(bytes, first, &element),
+        2 => sized::<2>(bytes, first, &element),
+        4 => sized::<4>(bytes, first, &element),
+        _ => sized::<8>(bytes, first, &element),
+    };
+    // A GPU stands idle while its job's buffers are filled. In a browser there is one core, and so no other thread.
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let share = (bytes.len() / dtype.size()).div_ceil(cores).max(FEWEST_FOR_A_THREAD);
+    thread::scope(|scope| {
+        let mut shares = bytes.chunks_mut(share * dtype.size()).enumerate();
+        let own = shares.next();
+        shares.for_each(|(at, bytes)| drop(scope.spawn(move || part(bytes, at * share))));
+        own.into_iter().for_each(|(_, bytes)| part(bytes, 0));
+    });
 }
 
 /// The output at `index` of the SplitMix64 generator that starts from `seed`.
@@ -157,6 +169,13 @@ mod tests {
         let first = |name| values(name, DType::F64, Init::Normal).unwrap()[0];
         assert_eq!(first("x"), -0.5924667121661439, "saved launches count on these values");
         assert_ne!(first("x"), first("y"));
+    }
+
+    #[test]
+    fn an_element_depends_on_its_index_alone_however_the_work_is_shared() {
+        let mut bytes = vec![0; 4 * (2 * FEWEST_FOR_A_THREAD + 3)];
+        write(&mut bytes, DType::I32, |index| index);
+        assert!(bytes.as_chunks().0.iter().zip(0..).all(|(&element, index)| u32::from_le_bytes(element) == index));
     }
 
     #[test]
