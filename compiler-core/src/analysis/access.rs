@@ -2,7 +2,8 @@
 
 use super::Analysis;
 use crate::{
-    ir::{Function, Op, OpKind, Value},
+    Scalar, Target, Vendor,
+    ir::{AtomicOp, Function, Op, OpKind, Value},
     layout::{Bases, bits_of, union},
 };
 
@@ -24,7 +25,7 @@ pub(crate) enum Limit {
 #[derive(Clone, Debug)]
 pub(crate) struct Access {
     pub element_bytes: u32,
-    /// Atomics go one element at a time, and no cache merges neighbouring ones.
+    /// No cache merges neighbouring atomics.
     pub is_atomic: bool,
     /// The index bits that walk through memory, in order. Those past `vector_bits` are a guide to coalescing only.
     pub run: Bases,
@@ -41,9 +42,23 @@ pub(crate) struct Access {
     pub roots: u64,
 }
 
+/// The most that one instruction for an access of this kind can cover.
+fn widest_bytes(kind: &OpKind, scalar: Scalar, target: Target) -> u32 {
+    match (kind, scalar) {
+        (OpKind::Load(_) | OpKind::Store(_), _) => WIDEST_BYTES,
+        (OpKind::AtomicRmw(AtomicOp::FAdd, _), Scalar::F32 | Scalar::F16 | Scalar::BF16)
+            if target.is_nvidia_since(Target::Sm90) =>
+        {
+            WIDEST_BYTES
+        }
+        (OpKind::AtomicRmw(AtomicOp::FAdd, _), Scalar::F16) if target.vendor() == Vendor::Nvidia => 4,
+        _ => scalar.bytes(),
+    }
+}
+
 impl Access {
     /// The facts of a load, a store or an atomic; `None` for other ops.
-    pub(crate) fn of(function: &Function, analysis: &Analysis, op: &Op) -> Option<Self> {
+    pub(crate) fn of(function: &Function, analysis: &Analysis, op: &Op, target: Target) -> Option<Self> {
         let mask = match op.kind {
             OpKind::Load(_) => op.operands.get(1).copied(),
             OpKind::Store(_) | OpKind::AtomicRmw(..) => op.operands.get(2).copied(),
@@ -53,8 +68,9 @@ impl Access {
         let (pointer, is_atomic) = (op.operands[0], matches!(op.kind, OpKind::AtomicRmw(..) | OpKind::AtomicCas(_)));
         let (facts, element_bytes) = (analysis.facts(pointer), function.ty(pointer).elem.scalar().bytes());
         let mut run = facts.run(element_bytes.into());
+        let widest = widest_bytes(&op.kind, function.ty(pointer).elem.scalar(), target);
         let obstacle = |bits: usize| match run.get(..bits).map(union) {
-            _ if is_atomic || element_bytes << bits > WIDEST_BYTES => Some((Limit::Hardware, pointer)),
+            _ if element_bytes << bits > widest => Some((Limit::Hardware, pointer)),
             None if facts.wrapping != 0 => Some((Limit::Remainder, pointer)),
             None => Some((Limit::Contiguity, pointer)),
             Some(vector) if facts.twos_outside(vector) < (element_bytes << bits).ilog2() => {

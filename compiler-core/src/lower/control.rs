@@ -8,22 +8,8 @@ use crate::{
 };
 
 impl Lowerer<'_> {
-    fn flatten(&self, values: &[Value]) -> Vec<Val> {
-        values.iter().flat_map(|&value| self.get(value).to_vec()).collect()
-    }
-
-    /// Deals `vals` out among `values`. They come from a loop or a branch, which hides how narrow they are.
-    fn deal(&mut self, values: &[Value], mut vals: &[Val]) {
-        for &value in values {
-            let (own, rest) = vals.split_at(self.register_count(value));
-            own.iter().for_each(|&val| self.b.assume_bits(val, self.function.ty(value).elem.storage().mask()));
-            self.set(value, own);
-            vals = rest;
-        }
-    }
-
-    /// Like [`Self::flatten`], with narrow elements packed into words, so that they cross a loop's edge as they
-    /// were loaded. `firsts` are what the loop starts with.
+    /// The registers of `values` in a row, to cross the edge of a loop or a branch. Narrow elements are packed into
+    /// words as those of `firsts` were loaded, so that they need not be taken apart to cross.
     fn pack_carried(&mut self, values: &[Value], firsts: &[Value]) -> Vec<Val> {
         let mut words = Vec::new();
         for (&value, &first) in values.iter().zip(firsts) {
@@ -51,6 +37,7 @@ impl Lowerer<'_> {
         matches!(scalar.bits(), 8 | 16) && self.register_count(value) * scalar.bytes() as usize >= 4
     }
 
+    /// The inverse of [`Self::pack_carried`], on the other side of the edge.
     fn unpack_carried(&mut self, values: &[Value], firsts: &[Value], mut words: &[Val]) {
         for (&value, &first) in values.iter().zip(firsts) {
             let (scalar, count) = (self.scalar(value), self.register_count(value));
@@ -64,7 +51,9 @@ impl Lowerer<'_> {
             } else if self.function.ty(value).shape.is_empty() {
                 self.bind_known(value, own[0]);
             } else {
-                self.deal(&[value], own);
+                // The edge hides how narrow they are.
+                own.iter().for_each(|&val| self.b.assume_bits(val, scalar.mask()));
+                self.set(value, own);
             }
             words = rest;
         }
@@ -98,34 +87,39 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn while_loop(&mut self, op: &Op) -> Result<(), Diagnostic> {
-        let mut open = self.b.begin_loop(self.flatten(&op.operands));
-        self.deal(&self.function[op.regions[0]].args, &open.params);
-        let tested = self.block(op.regions[0])?;
-        self.b.proceed_if(&mut open, self.get(tested[0])[0]);
-        let passed = self.flatten(&tested[1..]);
-        self.deal(&self.function[op.regions[1]].args, &passed);
-        let yields = self.block(op.regions[1])?;
-        self.b.end_loop(open, self.flatten(yields), &passed);
-        self.deal(&op.results, &passed);
+        let (firsts, [head, body]) = (&op.operands, [op.regions[0], op.regions[1]]);
+        let inits = self.pack_carried(firsts, firsts);
+        let mut open = self.b.begin_loop(inits);
+        self.unpack_carried(&self.function[head].args, firsts, &open.params);
+        let tested = self.block(head)?;
+        let (condition, forwarded) = (self.get(tested[0])[0], &tested[1..]);
+        let passed = self.pack_carried(forwarded, forwarded);
+        self.b.proceed_if(&mut open, condition);
+        self.unpack_carried(&self.function[body].args, forwarded, &passed);
+        let yields = self.block(body)?;
+        let nexts = self.pack_carried(yields, firsts);
+        self.b.end_loop(open, nexts, &passed);
+        self.unpack_carried(&op.results, forwarded, &passed);
         Ok(())
     }
 
     pub(super) fn branch(&mut self, op: &Op) -> Result<(), Diagnostic> {
         let condition = self.get(op.operands[0])[0];
-        let results = if let Some(taken) = self.b.as_constant(condition) {
+        if let Some(taken) = self.b.as_constant(condition) {
             let yields = self.block(op.regions[usize::from(taken == 0)])?;
-            self.flatten(yields)
-        } else {
-            let mut arm = |region: usize| {
-                self.b.begin_arm();
-                let yields = self.block(op.regions[region])?;
-                Ok(self.b.end_arm(self.flatten(yields)))
-            };
-            let arms = [arm(0)?, arm(1)?];
-            self.b.span = op.span;
-            self.b.branch(condition, arms)
+            op.results.iter().zip(yields).for_each(|(&result, &value)| self.set(result, self.get(value)));
+            return Ok(());
+        }
+        let mut arm = |region: usize| {
+            self.b.begin_arm();
+            let yields = self.block(op.regions[region])?;
+            let yields = self.pack_carried(yields, &op.results);
+            Ok(self.b.end_arm(yields))
         };
-        self.deal(&op.results, &results);
+        let arms = [arm(0)?, arm(1)?];
+        self.b.span = op.span;
+        let results = self.b.branch(condition, arms);
+        self.unpack_carried(&op.results, &op.results, &results);
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Loads, stores and atomics on global memory.
+//! Loads and stores on global memory.
 
 use std::hash::BuildHasher;
 
@@ -9,9 +9,9 @@ use smallvec::SmallVec;
 use super::{Lowerer, math};
 use crate::{
     Scalar,
-    ir::{AtomicOp, AtomicOrder, Cast, Elementwise, MemoryHints, Op, OpId},
+    ir::{Cast, Elementwise, MemoryHints, Op, OpId},
     layout::{Layout, apply, union},
-    thread::{self, Access, Atomic, GlobalTouch, Int, Pure, Space, Touch, Val, Width},
+    thread::{self, Access, GlobalTouch, Int, Pure, Space, Touch, Val, Width},
 };
 
 /// The registers that each instruction covers, when one covers the index bits in `vector`.
@@ -71,11 +71,12 @@ impl Lowerer<'_> {
         let others = op.operands.get(2).map(|&other| self.get(other));
         self.touch_global(id, op.operands[0], false);
         let mut elements = vec![zero; layout.register_count()];
-        // Elements that were broadcast are loaded once.
+        // Elements that are known to have one address are loaded once.
         let mut loaded: FxHashMap<SmallVec<[Val; 6]>, SmallVec<[Val; 4]>> = FxHashMap::default();
         for group in groups(&layout, self.cx.access(id).vector(layout.register_mask())) {
             let fill: Vec<Val> = group.iter().map(|&at| others.as_ref().map_or(zero, |others| others[at])).collect();
-            let mut args: SmallVec<[Val; 6]> = [pointers[group[0]], mask[group[0]]][..].into();
+            let pointer = pointers[layout.register_of(layout.index_of(group[0]) & self.cx.access(id).varying)];
+            let mut args: SmallVec<[Val; 6]> = [pointer, mask[group[0]]][..].into();
             args.extend(self.b.pack(&fill, scalar));
             let bytes = scalar.bytes() * group.len() as u32;
             let words = loaded.entry(args.clone()).or_insert_with(|| {
@@ -121,34 +122,5 @@ impl Lowerer<'_> {
             let access = Access { space: Space::Global(hints), bytes: scalar.bytes() * group.len() as u32, offset };
             self.store_words(access, base, predicate, &words);
         }
-    }
-
-    pub(super) fn atomic(&mut self, id: OpId, op: &Op, kind: Option<AtomicOp>, order: AtomicOrder) {
-        let result = op.results[0];
-        let (layout, scalar) = (self.layout(result), self.scalar(result));
-        let count = layout.register_count();
-        let operands: Vec<_> =
-            op.operands[1..if kind.is_some() { 2 } else { 3 }].iter().map(|&operand| self.get(operand)).collect();
-        let (pointers, mask) = (self.get(op.operands[0]), self.mask(op, operands.len() + 1, count));
-        let is_owner = self.thread_has(layout.copy_mask(), 0);
-        // One thread takes or releases a lock for all, so every thread's accesses must keep to their side of it.
-        let is_lock = self.function.ty(result).count() == 1 && (order.acquire || order.release);
-        let roots = if is_lock { u64::MAX } else { self.cx.access(id).roots };
-        let family = if is_lock { 2 * id.index() as u32 + 2 } else { 0 };
-        self.touch(Touch::Global(GlobalTouch { roots, write: true, family, layout_hash: family.into() }));
-        let update = |at: usize| {
-            let ((base, offset), predicate) =
-                (self.split_address(pointers[at]), self.b.int(Int::And, mask[at], is_owner));
-            let access = Access { space: Space::Global(MemoryHints::default()), bytes: scalar.bytes(), offset };
-            let values: Vec<Val> = operands.iter().map(|operand| operand[at]).collect();
-            let old = math::atomic(&mut self.b, Atomic { op: kind, scalar, order, access }, base, predicate, &values);
-            let zero = self.b.constant(Width::of(scalar), 0);
-            self.b.select(mask[at], old, zero)
-        };
-        let mut old: Vec<Val> = (0..count).map(update).collect();
-        if layout.copy_mask() != 0 && !self.users[result].is_empty() {
-            old = self.exchange(&[(scalar, old)], &layout, &layout, "sharing an atomic's result").remove(0);
-        }
-        self.set(result, old);
     }
 }

@@ -1,5 +1,6 @@
 //! Tiles to per-thread IR: each tensor becomes the registers that one thread holds of it.
 
+mod atomic;
 mod control;
 mod convert;
 mod debug;

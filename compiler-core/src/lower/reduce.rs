@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 
 use super::Lowerer;
 use crate::{
-    Diagnostic,
+    Diagnostic, Scalar,
     ir::{Elementwise, FloatOp, IntOp, Op, OpKind},
     layout::{Layout, axis_mask, bits_of, compress, spread, union},
-    thread::{self, Val},
+    thread::{self, Int, Pure, Val, Width},
 };
 
 /// One element of each operand.
@@ -16,10 +16,22 @@ pub(super) type Tuple = SmallVec<[Val; 2]>;
 /// Up to this many partial results, a thread reads every warp's and shuffles none.
 const MOST_PARTIALS_IN_THREAD: usize = 8;
 
+/// What a warp has reduced.
+struct Partial {
+    tuples: Vec<Tuple>,
+    /// Lanes with any of these bits in their number combined with the sides swapped, and may have other bits as a
+    /// result. They must take the first lane's, or a branch on the result could part them.
+    stale_lanes: u32,
+}
+
+fn tuples_of(columns: &[impl AsRef<[Val]>]) -> Vec<Tuple> {
+    let tuple = |register| columns.iter().map(|column| column.as_ref()[register]).collect();
+    (0..columns[0].as_ref().len()).map(tuple).collect()
+}
+
 impl Lowerer<'_> {
     pub(super) fn tuples(&self, op: &Op) -> Vec<Tuple> {
-        let operands: Vec<_> = op.operands.iter().map(|&operand| self.get(operand)).collect();
-        (0..operands[0].len()).map(|register| operands.iter().map(|operand| operand[register]).collect()).collect()
+        tuples_of(&op.operands.iter().map(|&operand| self.get(operand)).collect::<Vec<_>>())
     }
 
     pub(super) fn set_tuples(&mut self, op: &Op, tuples: &[Tuple]) {
@@ -36,11 +48,14 @@ impl Lowerer<'_> {
         to: &Layout,
         purpose: &str,
     ) -> Vec<Tuple> {
+        tuples_of(&self.convert(&self.columns(op, tuples), from, to, purpose))
+    }
+
+    /// For each operand, its type and its part of every tuple.
+    fn columns(&self, op: &Op, tuples: &[Tuple]) -> Vec<(Scalar, Vec<Val>)> {
         let column =
             |(at, &operand): (usize, _)| (self.scalar(operand), tuples.iter().map(|tuple| tuple[at]).collect());
-        let columns: Vec<_> = op.operands.iter().enumerate().map(column).collect();
-        let columns = self.convert(&columns, from, to, purpose);
-        (0..to.register_count()).map(|register| columns.iter().map(|column| column[register]).collect()).collect()
+        op.operands.iter().enumerate().map(column).collect()
     }
 
     pub(super) fn select_tuple(&mut self, condition: Val, yes: &Tuple, no: &Tuple) -> Tuple {
@@ -75,19 +90,24 @@ impl Lowerer<'_> {
 
     pub(super) fn reduce(&mut self, op: &Op, axis: usize) -> Result<(), Diagnostic> {
         let mut layout = self.layout(op.operands[0]);
-        let mask = axis_mask(&self.function.ty(op.operands[0]).shape, axis);
-        let mut tuples = self.reduce_in_warp(op, self.tuples(op), &mut layout, mask)?;
-        let across_warps = compress(
-            mask & union(&self.layout(op.operands[0]).warps),
-            !mask | union(&self.layout(op.operands[0]).warps),
-        );
+        let (mask, warps) = (axis_mask(&self.function.ty(op.operands[0]).shape, axis), union(&layout.warps));
+        let across_warps = compress(mask & warps, !mask | warps);
+        let mut partial = self.reduce_in_warp(op, self.tuples(op), &mut layout, mask)?;
         if across_warps != 0 {
             let use_lanes = layout.register_count() << across_warps.count_ones() > MOST_PARTIALS_IN_THREAD;
             let mut gathered = Self::gathered_in_warp(&layout, across_warps, use_lanes);
-            tuples = self.convert_tuples(op, &tuples, &layout, &gathered, "a reduction across warps");
-            tuples = self.reduce_in_warp(op, tuples, &mut gathered, across_warps)?;
+            let columns = self.columns(op, &partial.tuples);
+            let columns = self.exchange(&columns, &layout, &gathered, "a reduction across warps");
+            partial = self.reduce_in_warp(op, tuples_of(&columns), &mut gathered, across_warps)?;
         }
-        self.set_tuples(op, &tuples);
+        if partial.stale_lanes != 0 {
+            let thread = self.b.pure(Pure::ThreadId, &[], Width::B32);
+            let first = self.b.int_by(Int::And, thread, (!partial.stale_lanes).into());
+            for val in partial.tuples.iter_mut().flatten() {
+                *val = self.shuffle(&thread::Op::Shuffle, *val, &[first]);
+            }
+        }
+        self.set_tuples(op, &partial.tuples);
         Ok(())
     }
 
@@ -98,7 +118,7 @@ impl Lowerer<'_> {
         tuples: Vec<Tuple>,
         layout: &mut Layout,
         mask: u32,
-    ) -> Result<Vec<Tuple>, Diagnostic> {
+    ) -> Result<Partial, Diagnostic> {
         let (done, in_thread) = (mask & !union(&layout.warps), mask & layout.register_mask());
         let rest = layout.without(done);
         let mut reduced = Vec::new();
@@ -112,18 +132,16 @@ impl Lowerer<'_> {
             }
             reduced.extend(level);
         }
+        let mut stale_lanes = 0;
         for lane in bits_of(mask).filter_map(|bit| layout.lanes.iter().position(|&basis| basis == bit)) {
             for own in &mut reduced {
                 let other: Tuple =
                     own.iter().map(|&val| self.shuffle(&thread::Op::ShuffleXor(1 << lane), val, &[])).collect();
-                // Both lanes must get the same bits, or a branch on the result could part them.
-                let is_first = if self.is_symmetric(op) { self.b.boolean(true) } else { self.thread_has(1 << lane, 0) };
-                let (left, right) =
-                    (self.select_tuple(is_first, own, &other), self.select_tuple(is_first, &other, own));
-                *own = self.combine(op, &left, &right)?;
+                *own = self.combine(op, own, &other)?;
             }
+            stale_lanes |= u32::from(!self.is_symmetric(op)) << lane;
         }
         *layout = rest;
-        Ok(reduced)
+        Ok(Partial { tuples: reduced, stale_lanes })
     }
 }

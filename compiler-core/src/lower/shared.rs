@@ -7,6 +7,7 @@ use crate::{
     Scalar, SharedAccess,
     ir::{Op, OpId, Staging, Value},
     layout::{Bases, Layout, SharedLayout, Side, Transfer, apply, union},
+    passes::dots::Plan,
     thread::{self, Access, BufferData, Int, Nvidia, Pure, Space, Touch, Val, Width},
 };
 
@@ -198,9 +199,10 @@ impl Lowerer<'_> {
                     .name
                     .as_ref()
                     .map_or(String::new(), |(name, _)| format!(" `%{name}`"));
-                let purpose = format!("the {}x{} dot operand{name}", crate::prose::shape(&ty.shape), ty.elem.scalar());
+                let role = if self.feeds(op.results[0], &|_| true) { "dot operand" } else { "load" };
+                let purpose = format!("the {}x{} {role}{name}", crate::prose::shape(&ty.shape), ty.elem.scalar());
                 let tile = self.allocate(purpose, tile_bytes, slots);
-                self.buffers[tile.buffer].for_wgmma = self.feeds_wgmma(op.results[0]);
+                self.buffers[tile.buffer].for_wgmma = self.feeds(op.results[0], &Plan::is_wgmma);
                 self.tiles[op.results[0]] = Some(tile);
             }
             Staging::Slot => {
@@ -240,13 +242,14 @@ impl Lowerer<'_> {
         }
     }
 
-    fn feeds_wgmma(&self, handle: Value) -> bool {
+    /// Whether a dot whose plan is `wanted` reads the tile.
+    fn feeds(&self, handle: Value, wanted: &dyn Fn(&Plan) -> bool) -> bool {
         self.users[handle].iter().map(|&user| &self.function[user]).any(|user| match self.cx.plan(user) {
-            Some(plan) => plan.is_wgmma(),
+            Some(plan) => wanted(&plan),
             None => user
                 .results
                 .iter()
-                .any(|&view| self.function.ty(view).shared_layout().is_some() && self.feeds_wgmma(view)),
+                .any(|&view| self.function.ty(view).shared_layout().is_some() && self.feeds(view, wanted)),
         })
     }
 

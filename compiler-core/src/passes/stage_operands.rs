@@ -81,7 +81,7 @@ struct Stager<'a, 'source> {
     staged: Vec<Staged>,
 }
 
-fn tile_type(like: &Type, layout: SharedLayout) -> Type {
+pub(super) fn tile_type(like: &Type, layout: SharedLayout) -> Type {
     Type {
         elem: Elem::Shared(like.elem.scalar()),
         shape: like.shape.clone(),

@@ -16,6 +16,14 @@ pub(super) struct Expr {
     pub width: Width,
 }
 
+impl Expr {
+    pub(super) fn new(op: Pure, args: &[Val], width: Width) -> Self {
+        let mut expr = Self { op, args: [Val::new(0); 3], width };
+        expr.args[..args.len()].copy_from_slice(args);
+        expr
+    }
+}
+
 struct Facts {
     expr: Option<Expr>,
     /// The depth and the serial number of the scope that defines it.
@@ -128,15 +136,19 @@ impl Builder {
         self.simplify(op, args, width).unwrap_or_else(|| self.intern(op, args, width))
     }
 
+    /// The value of `expr`, if it has been computed where this place can use it.
+    pub(super) fn find(&self, expr: Expr) -> Option<Val> {
+        self.exprs.get(&expr).copied().filter(|val| {
+            let (depth, serial) = self.facts[val.index()].scope;
+            self.scopes.get(depth).is_some_and(|scope| scope.serial == serial)
+        })
+    }
+
     /// Like [`Self::pure`], without simplifying.
     pub(super) fn intern(&mut self, op: Pure, args: &[Val], width: Width) -> Val {
-        let mut expr = Expr { op, args: [Val::new(0); 3], width };
-        expr.args[..args.len()].copy_from_slice(args);
-        if let Some(&val) = self.exprs.get(&expr) {
-            let (depth, serial) = self.facts[val.index()].scope;
-            if self.scopes.get(depth).is_some_and(|scope| scope.serial == serial) {
-                return val;
-            }
+        let expr = Expr::new(op, args, width);
+        if let Some(val) = self.find(expr) {
+            return val;
         }
         let maybe_ones = self.known_bits(op, args, width) & width.mask();
         if maybe_ones == 0 {

@@ -64,8 +64,8 @@ fn sweep(block: &mut Block, live: &SecondaryMap<Val, bool>) {
         node.blocks_mut().for_each(|inner| sweep(inner, live));
         match node {
             Node::Inst(inst) => {
-                if let Op::Atomic(_) = inst.op {
-                    inst.results.retain(|result| live[*result]);
+                if matches!(inst.op, Op::Atomic(_)) && !inst.results.iter().any(|&result| live[result]) {
+                    inst.results.clear();
                 }
                 !inst.op.is_removable() || inst.results.first().is_some_and(|&first| live[first])
             }

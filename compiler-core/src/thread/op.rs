@@ -6,7 +6,7 @@ use std::rc::Rc;
 use cranelift_entity::entity_impl;
 
 use crate::{
-    ir::{AtomicOp, AtomicOrder, FloatPredicate, InlineAsm, IntPredicate, MemoryHints, Scalar},
+    ir::{AtomicOp, AtomicOrder, FloatPredicate, InlineAsm, IntPredicate, MemoryHints, Scalar, Scope},
     target::{Input, MatrixInstruction},
 };
 
@@ -33,7 +33,8 @@ pub(crate) enum Op {
     /// `address, predicate, words..`
     Store(Access),
     /// `address, predicate, value`, or for a compare-and-swap `address, predicate, expected, value`: the old value,
-    /// unspecified where the predicate is false. An unused result is removed.
+    /// unspecified where the predicate is false. An unused result is removed. If the access is wider than the type,
+    /// the value and the result are the words of a vector.
     Atomic(Atomic),
     /// All threads of the program meet, and see each other's earlier shared and global accesses.
     Barrier,
@@ -96,6 +97,9 @@ pub(crate) enum Pure {
 
     /// On f32 or f64, by the arguments' width. Rounds to nearest even, keeps subnormals, and is never fused.
     Float(Float),
+    /// `Add`, `Sub`, `Mul`, `Min` or `Max` on each half of two `B32`s that are packed with a 16-bit format. NVIDIA
+    /// only: the extremes from sm_80 on, and the others on bf16 from sm_90 on.
+    FloatPair(Float, Scalar),
     /// Never `True` or `False`.
     CmpFloat(FloatPredicate),
     /// On f32, to about one unit in the last place; for `Log2`, to 2^-22 in absolute terms near 1.
@@ -109,6 +113,11 @@ pub(crate) enum Pure {
     /// from or to 64 bits, where it gives the top bit alone.
     FloatToInt {
         signed: bool,
+    },
+    /// The same from an f32 to an integer of 8 or 16 bits, extended to a `B32`. NVIDIA only.
+    FloatToNarrowInt {
+        signed: bool,
+        bits: u8,
     },
     F32ToF64,
     F64ToF32,
@@ -244,6 +253,9 @@ pub(crate) enum Nvidia {
     },
     CopyCommit,
     CopyWait(u32),
+    /// `results..`: orders the thread's accesses as an acquire and a release would. The arguments are the results
+    /// of the atomics that it acquires for, since an atomic with no result is not a read.
+    Fence(Scope),
     /// Makes ordinary stores to shared memory visible to wgmma.
     ProxyFence,
     /// `registers..`: returns them, ready for wgmma to use.

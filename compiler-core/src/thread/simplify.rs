@@ -3,7 +3,7 @@
 //! Constant terms are moved to the outside of sums. Elements of a tile mostly differ by constants, so this is what
 //! lets them share one computed address and differ in the instruction's offset.
 
-use super::{Builder, Float, Int, Pure, Val, Width};
+use super::{Builder, Float, Int, Pure, Val, Width, builder::Expr};
 use crate::ir::IntPredicate;
 
 fn signed(bits: u64, width: Width) -> i64 {
@@ -74,6 +74,7 @@ impl Builder {
             Pure::Select => self.simplify_select(args[0], args[1], args[2]),
             Pure::Float(op) => self.simplify_float(op, args, width),
             Pure::Extract { offset, bits, signed } => self.simplify_extract(args[0], offset, bits, signed),
+            Pure::IntToFloat { signed } => self.simplify_int_to_float(signed, args[0], width),
             Pure::Join => self.simplify_join(args[0], args[1]),
             Pure::Low | Pure::High => self.simplify_half(args[0], op == Pure::High),
             Pure::SharedBase if self.target.vendor() == crate::Vendor::Amd => Some(self.word(0)),
@@ -94,14 +95,49 @@ impl Builder {
             (Add | Sub | Or | Xor | Shl | ShrS | ShrU, _, Some(0)) | (Mul | DivS | DivU, _, Some(1)) => a,
             (And | Or | MinS | MinU | MaxS | MaxU, ..) if a == b => a,
             (Sub | Xor, ..) if a == b => self.constant(width, 0),
+            (Xor, ..) if let Some(other) = self.other_term(a, b).or_else(|| self.other_term(b, a)) => other,
             (Or | Xor, ..) if disjoint && width != Width::Bool => self.int(Add, a, b),
             (Sub, _, Some(bits)) => self.int_by(Add, a, bits.wrapping_neg()),
+            (MulHiU, ..) if self.target.vendor() == crate::Vendor::Nvidia => {
+                let zero = self.constant(Width::B64, 0);
+                let product = self.intern(Pure::MadWide { signed: false }, &[a, b, zero], Width::B64);
+                self.intern(Pure::High, &[product], width)
+            }
+            (Mul, ..)
+                if self.target.vendor() == crate::Vendor::Nvidia
+                    && let Some(product) = self.whole_product(a, b) =>
+            {
+                self.intern(Pure::Low, &[product], width)
+            }
             (Add | Sub, ..) => self.simplify_sum(op, a, b, width),
             (Mul, _, Some(bits)) if bits.is_power_of_two() => self.int_by(Shl, a, bits.ilog2().into()),
             (ShrS, ..) if self.non_negative(a) => self.int(ShrU, a, b),
             (_, _, Some(bits)) if let Some(simpler) = self.simplify_with_constant(op, a, bits, width) => simpler,
             _ => self.intern(Pure::Int(op), &[a, b], width),
         }
+    }
+
+    /// The 64-bit product that `MulHiU` has made of two words, if it has. Philox needs both halves of each.
+    fn whole_product(&mut self, a: Val, b: Val) -> Option<Val> {
+        let zero = self.constant(Width::B64, 0);
+        self.find(Expr::new(Pure::MadWide { signed: false }, &[a, b, zero], Width::B64))
+    }
+
+    /// Converts constants, also where one of two is selected, as in `where(x < 0, -1, 1)`.
+    fn simplify_int_to_float(&mut self, is_signed: bool, word: Val, width: Width) -> Option<Val> {
+        let from = self.width(word);
+        let converted = |builder: &mut Self, val| {
+            let bits = builder.as_constant(val).filter(|_| from == Width::B32)?;
+            let value = if is_signed { signed(bits, from) as f64 } else { bits as f64 };
+            Some(builder.float_constant(width, value))
+        };
+        let Some((Pure::Select, [condition, yes, no])) = self.definition(word) else { return converted(self, word) };
+        let (yes, no) = (converted(self, yes)?, converted(self, no)?);
+        Some(self.select(condition, yes, no))
+    }
+
+    fn float_constant(&mut self, width: Width, value: f64) -> Val {
+        self.constant(width, if width == Width::B64 { value.to_bits() } else { (value as f32).to_bits().into() })
     }
 
     fn simplify_sum(&mut self, op: Int, a: Val, b: Val, width: Width) -> Val {
@@ -179,15 +215,31 @@ impl Builder {
         if let Some(answer) = fold_comparison(predicate, range(a), range(b)) {
             return Some(self.boolean(answer));
         }
-        // A boolean that was widened only to be tested again.
-        match (predicate, self.definition(a)?, self.as_constant(b)?) {
-            (Ne, (Pure::Select, [condition, yes, no]), 0)
-                if self.as_constant(yes)? != 0 && self.as_constant(no)? == 0 =>
-            {
-                Some(condition)
+        // Booleans that were widened only to be compared.
+        if !matches!(predicate, Eq | Ne) {
+            return None;
+        }
+        let a = self.as_boolean(a)?;
+        let b = self.as_boolean(b).or_else(|| (self.maybe_ones(b) == 1).then(|| self.cmp_to(Ne, b, 0)))?;
+        let differ = self.int(Int::Xor, a, b);
+        Some(if predicate == Ne { differ } else { self.not(differ) })
+    }
+
+    /// The boolean that `word` is the 0 or 1 of.
+    fn as_boolean(&mut self, word: Val) -> Option<Val> {
+        match (self.as_constant(word), self.definition(word)) {
+            (Some(bit @ (0 | 1)), _) => Some(self.boolean(bit == 1)),
+            (_, Some((Pure::Select, [condition, yes, no]))) => {
+                (self.as_constant(yes)? == 1 && self.as_constant(no)? == 0).then_some(condition)
             }
             _ => None,
         }
+    }
+
+    /// `y`, if `both` is `one ^ y`. A sort gets each element's partner so.
+    fn other_term(&self, both: Val, one: Val) -> Option<Val> {
+        let (Pure::Int(Int::Xor), [x, y, _]) = self.definition(both)? else { return None };
+        if x == one { Some(y) } else { (y == one).then_some(x) }
     }
 
     fn simplify_select(&mut self, condition: Val, yes: Val, no: Val) -> Option<Val> {
@@ -221,8 +273,7 @@ impl Builder {
             _ => return None,
         };
         // A NaN's bits would depend on the machine that runs the compiler.
-        let bits = if width == Width::B64 { value.to_bits() } else { (value as f32).to_bits().into() };
-        (!value.is_nan()).then(|| self.constant(width, bits))
+        (!value.is_nan()).then(|| self.float_constant(width, value))
     }
 
     fn simplify_join(&mut self, low: Val, high: Val) -> Option<Val> {

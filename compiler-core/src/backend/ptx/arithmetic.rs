@@ -153,7 +153,11 @@ impl Emitter<'_> {
                     put!(self, "cvt.{0}64.{0}32 {d}, {a}", sign(signed))
                 }
                 (_, Operand::Constant(_, 0)) => put!(self, "mul.wide.{}32 {d}, {a}, {b}", sign(signed)),
-                _ => put!(self, "mad.wide.{}32 {d}, {a}, {b}, {c}", sign(signed)),
+                // ptxas joins these into one instruction. Given `mad.wide`, it often makes four.
+                _ => {
+                    put!(self, "mul.wide.{}32 {d}, {a}, {b}", sign(signed));
+                    put!(self, "add.s64 {d}, {c}, {d}");
+                }
             },
             Pure::LeadingZeros => put!(self, "clz.b32 {d}, {a}"),
             Pure::CountOnes => put!(self, "popc.b32 {d}, {a}"),
@@ -176,10 +180,15 @@ impl Emitter<'_> {
                 put!(self, "{}.f{to}.f{to} {d}{floats}", float_mnemonic(op))
             }
             Pure::Float(op) => put!(self, "{}.f{to} {d}{floats}", float_mnemonic(op)),
+            Pure::FloatPair(op, format) => {
+                let [a, b] = [args[0], args[1]].map(|arg| self.in_register(arg));
+                put!(self, "{}.{} {d}, {a}, {b}", float_mnemonic(op), pair_type(format));
+            }
             Pure::CmpFloat(predicate) => put!(self, "setp.{}.f{from} {d}{floats}", float_comparison(predicate)),
             Pure::Approx(op) => put!(self, "{}.f32 {d}{floats}", approx_mnemonic(op)),
             Pure::IntToFloat { signed } => put!(self, "cvt.rn.f{to}.{}{from} {d}, {a}", sign(signed)),
             Pure::FloatToInt { signed } => put!(self, "cvt.rzi.{}{to}.f{from} {d}{floats}", sign(signed)),
+            Pure::FloatToNarrowInt { signed, bits } => put!(self, "cvt.rzi.{}{bits}.f32 {d}{floats}", sign(signed)),
             Pure::F32ToF64 => put!(self, "cvt.f64.f32 {d}{floats}"),
             Pure::F64ToF32 => put!(self, "cvt.rn.f32.f64 {d}{floats}"),
             Pure::Widen { index, .. } => {

@@ -2,7 +2,6 @@
 
 use super::{Emitter, Vector, put, registers::Operand};
 use crate::{
-    Scalar,
     ir::{AtomicOp, CacheModifier, Eviction, Scope},
     thread::{Access, Atomic, Inst, Space, Val, Width},
 };
@@ -37,6 +36,35 @@ fn access_type(bytes: u32) -> &'static str {
 
 fn data(words: &[Operand]) -> String {
     if let [word] = words { word.to_string() } else { Vector(words.iter()).to_string() }
+}
+
+pub(super) fn scope_name(scope: Scope) -> &'static str {
+    match scope {
+        Scope::Cta => "cta",
+        Scope::Gpu => "gpu",
+        Scope::System => "sys",
+    }
+}
+
+/// The end of an atomic's mnemonic: what it does, and to what type.
+fn atomic_operation(&Atomic { op, scalar, access, .. }: &Atomic) -> String {
+    let bits = scalar.bits();
+    let vector = if access.bytes > scalar.bytes().max(4) { format!(".v{}", access.bytes / 4) } else { String::new() };
+    match op {
+        None => format!("cas.b{bits}"),
+        Some(AtomicOp::Exchange) => format!("exch.b{bits}"),
+        Some(AtomicOp::And) => format!("and.b{bits}"),
+        Some(AtomicOp::Or) => format!("or.b{bits}"),
+        Some(AtomicOp::Xor) => format!("xor.b{bits}"),
+        Some(AtomicOp::Add) => format!("add.u{bits}"),
+        Some(AtomicOp::Max) => format!("max.s{bits}"),
+        Some(AtomicOp::Min) => format!("min.s{bits}"),
+        Some(AtomicOp::UMax) => format!("max.u{bits}"),
+        Some(AtomicOp::UMin) => format!("min.u{bits}"),
+        Some(AtomicOp::FAdd) if access.bytes == 2 => format!("add.noftz.{scalar}"),
+        Some(AtomicOp::FAdd) if bits == 16 => format!("add.noftz{vector}.{scalar}x2"),
+        Some(AtomicOp::FAdd) => format!("add{vector}.{scalar}"),
+    }
 }
 
 impl Emitter<'_> {
@@ -92,50 +120,39 @@ impl Emitter<'_> {
 
     pub(super) fn atomic(&mut self, atomic: &Atomic, inst: &Inst) {
         let (address, guard) = (self.address(inst.args[0], atomic.access.offset), self.guard(inst.args[1]));
-        let bits = atomic.scalar.bits();
-        let operation = match atomic.op {
-            None => format!("cas.b{bits}"),
-            Some(AtomicOp::Exchange) => format!("exch.b{bits}"),
-            Some(AtomicOp::And) => format!("and.b{bits}"),
-            Some(AtomicOp::Or) => format!("or.b{bits}"),
-            Some(AtomicOp::Xor) => format!("xor.b{bits}"),
-            Some(AtomicOp::Add) => format!("add.u{bits}"),
-            Some(AtomicOp::Max) => format!("max.s{bits}"),
-            Some(AtomicOp::Min) => format!("min.s{bits}"),
-            Some(AtomicOp::UMax) => format!("max.u{bits}"),
-            Some(AtomicOp::UMin) => format!("min.u{bits}"),
-            Some(AtomicOp::FAdd) if bits == 16 => format!("add.noftz.{}", atomic.scalar),
-            Some(AtomicOp::FAdd) => format!("add.{}", atomic.scalar),
-        };
+        let (operation, is_vector) = (atomic_operation(atomic), atomic.access.bytes > atomic.scalar.bytes());
         let semantics = match (atomic.order.acquire, atomic.order.release) {
             (true, true) => "acq_rel",
             (true, false) => "acquire",
             (false, true) => "release",
             (false, false) => "relaxed",
         };
-        let scope = match atomic.order.scope {
-            Scope::Cta => "cta",
-            Scope::Gpu => "gpu",
-            Scope::System => "sys",
-        };
+        let scope = scope_name(atomic.order.scope);
         let space = if let Space::Shared(_) = atomic.access.space { "shared" } else { "global" };
-        let is_half = matches!(atomic.scalar, Scalar::F16 | Scalar::BF16);
-        let values = inst.args[2..]
+        let is_half = atomic.access.bytes == 2;
+        let values: Vec<Operand> = inst.args[2..]
             .iter()
-            .map(|&val| if is_half { self.halves(val)[0] } else { self.in_register(val) }.to_string());
-        let values = values.collect::<Vec<_>>().join(", ");
+            .map(|&val| if is_half { self.halves(val)[0] } else { self.in_register(val) })
+            .collect();
+        let values = match values[..] {
+            [expected, value] if !is_vector => format!("{expected}, {value}"),
+            _ => data(&values),
+        };
         if inst.results.is_empty() && !atomic.order.acquire && !matches!(atomic.op, None | Some(AtomicOp::Exchange)) {
             return put!(self, "{guard}red.{semantics}.{scope}.{space}.{operation} {address}, {values}");
         }
-        let old = if is_half { self.registers.half() } else { self.registers.fresh(Width::of(atomic.scalar)) };
-        put!(self, "{guard}atom.{semantics}.{scope}.{space}.{operation} {old}, {address}, {values}");
-        match inst.results.first() {
-            Some(&result) if is_half => {
-                let result = self.registers.define(result);
-                put!(self, "cvt.u32.u16 {result}, {old}");
-            }
-            Some(&result) => drop(self.registers.bind(result, old)),
-            None => {}
+        let old: Vec<Operand> = if is_half {
+            vec![self.registers.half()]
+        } else if inst.results.is_empty() {
+            let words = if is_vector { atomic.access.bytes / 4 } else { 1 };
+            (0..words).map(|_| self.registers.fresh(Width::of(atomic.scalar))).collect()
+        } else {
+            self.registers.define_all(&inst.results).to_vec()
+        };
+        put!(self, "{guard}atom.{semantics}.{scope}.{space}.{operation} {}, {address}, {values}", data(&old));
+        if let (true, Some(&result)) = (is_half, inst.results.first()) {
+            let result = self.registers.define(result);
+            put!(self, "cvt.u32.u16 {result}, {}", old[0]);
         }
     }
 

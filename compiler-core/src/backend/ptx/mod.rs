@@ -262,6 +262,7 @@ impl Emitter<'_> {
             Nvidia::Copy { access, source_offset } => self.copy_async(access, *source_offset, &inst.args),
             Nvidia::CopyCommit => put!(self, "cp.async.commit_group"),
             Nvidia::CopyWait(pending) => put!(self, "cp.async.wait_group {pending}"),
+            Nvidia::Fence(scope) => put!(self, "fence.acq_rel.{}", memory::scope_name(*scope)),
             Nvidia::ProxyFence => put!(self, "fence.proxy.async.shared::cta"),
             Nvidia::WgmmaFence => self.wgmma_fence(inst),
             Nvidia::Wgmma(wgmma) => self.wgmma(wgmma, inst),

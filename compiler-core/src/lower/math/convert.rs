@@ -219,6 +219,9 @@ pub(super) fn to_integer(x: Real, signed: bool, to: Scalar) -> Val {
     let word = match (to.bits(), signed) {
         (64, _) => real_to_wide(x, signed),
         (32, _) => x.to_int(signed, Width::B32),
+        (bits @ (8 | 16), _) if x.cx().is_nvidia() && !x.is_wide() => {
+            x.bits().unary(Pure::FloatToNarrowInt { signed, bits: bits as u8 })
+        }
         (_, true) => x.to_int(signed, Width::B32).clamp(!most, most),
         (_, false) => x.to_int(signed, Width::B32).int(Int::MinU, most),
     };

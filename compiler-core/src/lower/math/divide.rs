@@ -31,7 +31,7 @@ impl<'a> Division<'a> {
 }
 
 pub(super) fn divide<'a>(x: Word<'a>, y: Word<'a>, signed: bool) -> Division<'a> {
-    let signed = signed && (x.maybe_ones() | y.maybe_ones()) > x.width().mask() >> 1;
+    let signed = needs_signs(x, y, signed);
     if let Some((x, y)) = narrowed(x, y, signed) {
         let Division { quotient, remainder } = divide(x, y, signed);
         return Division { quotient: quotient.extend(signed), remainder: remainder.extend(signed) };
@@ -52,12 +52,25 @@ pub(super) fn divide<'a>(x: Word<'a>, y: Word<'a>, signed: bool) -> Division<'a>
     }
 }
 
+/// Whether this is a full 64-bit division, for which ptxas calls a routine of some seventy instructions.
+pub(super) fn calls_subroutine<'a>(x: Word<'a>, y: Word<'a>, signed: bool) -> bool {
+    x.is_wide()
+        && x.cx().is_nvidia()
+        && y.as_constant().is_none()
+        && narrowed(x, y, needs_signs(x, y, signed)).is_none()
+}
+
+fn needs_signs(x: Word, y: Word, signed: bool) -> bool {
+    signed && (x.maybe_ones() | y.maybe_ones()) > x.width().mask() >> 1
+}
+
 /// The operands of a 64-bit division that 32 bits can do.
 fn narrowed<'a>(x: Word<'a>, y: Word<'a>, signed: bool) -> Option<(Word<'a>, Word<'a>)> {
     match (x.is_wide(), signed) {
         (false, _) => None,
         (true, false) => ((x.maybe_ones() | y.maybe_ones()) >> 32 == 0).then(|| (x.low(), y.low())),
-        // Only a divisor of -1 can make a quotient that needs the 33rd bit.
+        // Only a negative number over -1 can make a quotient that needs the 33rd bit.
+        (true, true) if x.maybe_ones() >> 31 == 0 => Some((x.low(), sign_extended_from(y)?)),
         (true, true) if y.maybe_ones() >> 31 == 0 => Some((sign_extended_from(x)?, y.low())),
         (true, true) => None,
     }

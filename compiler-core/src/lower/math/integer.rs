@@ -1,6 +1,11 @@
 //! Integer arithmetic of every width, in 32-bit and 64-bit words.
 
-use super::{Cond, Context, Expr, Word, divide::divide, expr::Operand};
+use super::{
+    Cond, Context, Expr, Word,
+    divide::{calls_subroutine, divide},
+    expr::Operand,
+    functions::if_any_lane,
+};
 use crate::{
     ir::{IntOp, IntPredicate, MathFn, Scalar},
     thread::{Int, Pure, Val, Width},
@@ -30,11 +35,32 @@ pub(super) fn compare(cx: Context, predicate: IntPredicate, scalar: Scalar, x: V
     read(cx, scalar, x, signed).is(predicate, read(cx, scalar, y, signed)).val()
 }
 
-pub(super) fn arithmetic(cx: Context, op: IntOp, scalar: Scalar, x: Val, y: Val) -> Val {
+pub(super) fn arithmetic(cx: Context, op: IntOp, scalar: Scalar, pairs: &[(Val, Val)]) -> Vec<Val> {
+    use IntOp::*;
+    let each = |operand: &dyn Fn(Val) -> Val| -> Vec<Val> {
+        pairs.iter().map(|&(x, y)| on_elements(cx, op, scalar, operand(x), operand(y))).collect()
+    };
+    let words = || pairs.iter().map(|&(x, y)| (Word::new(cx, x), Word::new(cx, y)));
+    let divides = matches!(op, DivS | DivU | RemS | RemU | CeilDivS | CeilDivU | FloorDivS);
+    if !(divides && words().any(|(x, y)| calls_subroutine(x, y, is_signed(op)))) {
+        return each(&|val| val);
+    }
+    // Sizes and indices that are typed i64 nearly always fit in 32 bits, where a division takes a fifth of the work.
+    let upper_bits = words().fold(cx.word(0), |bits, (x, y)| bits | x.high() | y.high());
+    let lower_half = |val| Word::new(cx, val).low().extend(false).val();
+    if_any_lane(upper_bits.is(IntPredicate::Ne, 0), &|| each(&|val| val), &|| each(&lower_half))
+}
+
+fn is_signed(op: IntOp) -> bool {
+    use IntOp::*;
+    matches!(op, DivS | RemS | CeilDivS | FloorDivS | ShrS | MinS | MaxS | Abs)
+}
+
+fn on_elements(cx: Context, op: IntOp, scalar: Scalar, x: Val, y: Val) -> Val {
     use IntOp::*;
     // Bitwise ops suit every width as it is held.
     let bitwise = |op| cx.build(|b| b.int(op, x, y));
-    let signed = matches!(op, DivS | RemS | CeilDivS | FloorDivS | ShrS | MinS | MaxS | Abs);
+    let signed = is_signed(op);
     let operands = || (read(cx, scalar, x, signed), read(cx, scalar, y, signed));
     match op {
         And => bitwise(Int::And),

@@ -6,6 +6,7 @@ mod divide;
 mod expr;
 mod float;
 mod functions;
+mod halves;
 mod integer;
 #[cfg(test)]
 mod tests;
@@ -30,8 +31,9 @@ pub(super) fn elementwise(b: &mut Builder, op: Elementwise, operands: &[Column],
         Elementwise::Select => {
             pairs.zip(operands[2].1).map(|((condition, yes), &no)| cx.build(|b| b.select(condition, yes, no))).collect()
         }
-        Elementwise::Int(op) => pairs.map(|(x, y)| integer::arithmetic(cx, op, scalar, x, y)).collect(),
+        Elementwise::Int(op) => integer::arithmetic(cx, op, scalar, &pairs.collect::<Vec<_>>()),
         Elementwise::CmpInt(predicate) => pairs.map(|(x, y)| integer::compare(cx, predicate, scalar, x, y)).collect(),
+        Elementwise::Float(op) if let Some(results) = halves::arithmetic(cx, op, operands) => results,
         Elementwise::Float(op @ (FloatOp::Neg | FloatOp::Abs)) if scalar.bits() == 16 => {
             let sign = |x: Word<'_>| if op == FloatOp::Neg { (x ^ 0x8000).val() } else { (x & 0x7fff).val() };
             first.iter().map(|&x| sign(Word::new(cx, x))).collect()
@@ -55,6 +57,11 @@ fn cast(cx: Context, op: Cast, (from, values): Column, to: Scalar) -> Vec<Val> {
         Cast::Bits if Width::of(from) == Width::of(to) => values.into(),
         Cast::ExtS | Cast::ExtU | Cast::Trunc | Cast::Bits => integers.map(|x| integer::write(x, to, signed)).collect(),
         Cast::Float(rounding) => convert::between_floats(cx, (from, values), to, rounding),
+        Cast::SignedToFloat | Cast::UnsignedToFloat
+            if let Some(floats) = halves::from_bytes(cx, (from, values), signed, to) =>
+        {
+            floats
+        }
         Cast::SignedToFloat | Cast::UnsignedToFloat => {
             let reals: Vec<Real> = integers.map(|x| convert::from_integer(x, from, signed, to)).collect();
             convert::narrow_all(&reals, to, Rounding::NearestEven)

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{demand::Demands, homes::Homes};
 use crate::{
-    Change, Diagnostic, Edit, RemarkKind, Span,
+    Change, Diagnostic, Edit, RemarkKind, Span, Target,
     analysis::{Access, Analysis, Limit},
     ir::{Cast, Elem, Elementwise, Function, Op, OpId, OpKind, Value},
     layout::{Layout, bits_of},
@@ -16,7 +16,7 @@ use crate::{
 const MOST_GUESSES: usize = 8;
 
 pub(super) fn report(function: &Function, cx: &mut Context, ops: &[OpId], homes: &Homes, demands: &Demands) {
-    let mut explainer = Explainer { function, source: cx.source, guesses: FxHashMap::default() };
+    let mut explainer = Explainer { function, source: cx.source, target: cx.target, guesses: FxHashMap::default() };
     for &id in ops {
         let (op, Some(access)) = (&function[id], cx.accesses[id].clone()) else { continue };
         let computed = op.results.first().map_or(&[][..], |&result| &demands.computed[result]);
@@ -30,6 +30,7 @@ pub(super) fn report(function: &Function, cx: &mut Context, ops: &[OpId], homes:
 struct Explainer<'a> {
     function: &'a Function,
     source: &'a str,
+    target: Target,
     /// The facts, were some parameters more divisible.
     guesses: FxHashMap<(u64, u32), Analysis>,
 }
@@ -47,11 +48,14 @@ impl Explainer<'_> {
         let remark = |code, kind, message: String| Diagnostic::remark(code, kind, op.span, message).field("bits", bits);
         let distinct = if what == "load" { held & access.varying } else { held };
         if access.is_atomic {
-            return remark(
-                "small-access",
-                RemarkKind::Analysis,
-                format!("this atomic updates one {bits}-bit element at a time"),
-            );
+            let (code, kind) = if bits == 128 {
+                ("vector-access", RemarkKind::Passed)
+            } else {
+                ("small-access", RemarkKind::Analysis)
+            };
+            let count = if vector_bits == 0 { "one".into() } else { (1 << vector_bits).to_string() };
+            let (size, plural) = (8 * access.element_bytes, if vector_bits == 0 { "" } else { "s" });
+            return remark(code, kind, format!("this atomic updates {count} {size}-bit element{plural} at a time"));
         }
         if bits == 128 {
             return remark(
@@ -73,6 +77,19 @@ impl Explainer<'_> {
             );
             return remark("small-access", RemarkKind::Analysis, message);
         }
+        self.explain_narrow(op, access, what, vector_bits, bits_of(distinct).count())
+    }
+
+    /// Names the fact that keeps an access to `vector_bits` of the `held_bits` that tell a thread's elements apart.
+    fn explain_narrow(
+        &mut self,
+        op: &Op,
+        access: &Access,
+        what: &str,
+        vector_bits: usize,
+        held_bits: usize,
+    ) -> Diagnostic {
+        let bits = (8 * access.element_bytes) << vector_bits;
         let limit = Some(access.limit).filter(|_| vector_bits == access.vector_bits);
         let run = prose::count(1u32 << vector_bits, "element");
         let suspects = self.suspects(access);
@@ -93,12 +110,10 @@ impl Explainer<'_> {
             Some(_) => ("contiguity", format!("its addresses are known to be contiguous for only {run}")),
             None => ("layout", format!("its layout, which other ops decide, gives a thread only {run} in a row")),
         };
-        let mut remark = remark(
-            "narrow-access",
-            RemarkKind::Missed,
-            format!("this {what} moves {bits} bits at a time, not 128: {cause}"),
-        )
-        .field("limit", limiter);
+        let message = format!("this {what} moves {bits} bits at a time, not 128: {cause}");
+        let mut remark = Diagnostic::remark("narrow-access", RemarkKind::Missed, op.span, message)
+            .field("bits", bits)
+            .field("limit", limiter);
         if let Some(culprit) = self.function.defining_op(access.culprit).filter(|_| limit.is_some()) {
             remark = remark.label(culprit.span, if limiter == "mask" { "the mask" } else { "the addresses" });
         }
@@ -106,7 +121,7 @@ impl Explainer<'_> {
             Some(Limit::Contiguity) => {
                 remark.note("a stride that is 1 only at run time hides contiguity: make it a constant")
             }
-            Some(_) => self.suggest_divisibility(remark, op, access, &suspects, bits_of(distinct).count()),
+            Some(_) => self.suggest_divisibility(remark, op, access, &suspects, held_bits),
             None => remark,
         }
     }
@@ -144,7 +159,7 @@ impl Explainer<'_> {
             return remark;
         }
         let guess = self.guesses.entry(key).or_insert_with(|| Analysis::supposing(self.function, key.0, key.1));
-        let improved = Access::of(self.function, guess, op).map_or(0, |access| access.vector_bits);
+        let improved = Access::of(self.function, guess, op, self.target).map_or(0, |access| access.vector_bits);
         if improved <= access.vector_bits {
             return remark;
         }

@@ -47,9 +47,13 @@ impl Coalescer {
         for (op, access, ty) in sites().filter(|(.., ty)| ty.is_tensor()) {
             let layout = match feeds_dot(op) {
                 Some(depth) => coalesced(ty, access, access.vector_bits, depth, threads),
-                None if access.is_atomic => coalesced(ty, access, 0, &[], threads),
+                None if access.is_atomic => coalesced(ty, access, access.vector_bits, &[], threads),
                 None => {
-                    let (vector_bits, bytes) = groups[&(ty.count(), access.run.first().copied())];
+                    // A gather is no better off in a layout of its own, and would then have to be converted.
+                    let is_gather = access.run.is_empty() && matches!(function[op].kind, OpKind::Load(_));
+                    let along_rows = groups.get(&(ty.count(), Some(1))).filter(|_| is_gather);
+                    let &(vector_bits, bytes) =
+                        along_rows.unwrap_or(&groups[&(ty.count(), access.run.first().copied())]);
                     // Lanes more than a sector apart would leave gaps in each request.
                     let vector_bits = vector_bits.min((SECTOR_BYTES / bytes).ilog2() as usize);
                     coalesced(ty, access, vector_bits, scanned.get(&ty.count()).map_or(&[], |bits| bits), threads)

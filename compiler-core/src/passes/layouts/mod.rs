@@ -23,7 +23,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
     let ops = function.walk(function.entry());
     let analysis = Analysis::of(function);
     for &op in &ops {
-        cx.accesses[op] = Access::of(function, &analysis, &function[op]).map(Rc::new);
+        cx.accesses[op] = Access::of(function, &analysis, &function[op], cx.target).map(Rc::new);
     }
     let parents = super::rewrite::parents(function, &ops);
     let coalescer = coalesce::Coalescer::new(function, cx, &ops);

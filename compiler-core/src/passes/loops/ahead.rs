@@ -15,6 +15,8 @@ pub(super) struct Original {
     args: Vec<Value>,
     yields: Vec<Value>,
     step: Value,
+    /// Each load that has been emitted for another trip's addresses, with the one that it repeats.
+    pub lookups: Vec<(OpId, OpId)>,
 }
 
 /// The loop's state at some later trip: its counter, how far that is from the end, and then the carried values
@@ -24,6 +26,18 @@ pub(super) struct Ahead {
     needed: Slice,
     positions: Vec<usize>,
     pub state: Vec<Value>,
+}
+
+impl Ahead {
+    /// Makes the mask among a load's operands false throughout if the loop ends before this trip.
+    fn mask(&self, builder: &mut Builder, operands: &mut Vec<Value>) {
+        let in_range = builder.compare_with(IntPredicate::Ne, self.state[1], 0);
+        let in_range = builder.splat_like(in_range, operands[0]);
+        match operands.get_mut(1) {
+            Some(mask) => *mask = builder.elementwise(Elementwise::Int(IntOp::And), &[*mask, in_range]),
+            None => operands.push(in_range),
+        }
+    }
 }
 
 impl Original {
@@ -36,6 +50,7 @@ impl Original {
             args: body.args,
             yields: function[end].operands.to_vec(),
             step: function[id].operands[2],
+            lookups: Vec::new(),
         }
     }
 
@@ -74,13 +89,18 @@ impl Original {
     }
 
     /// Emits the ops in `slice` as they would run at `ahead`. Returns what each of their values is there.
-    fn replay(&self, builder: &mut Builder, ahead: &Ahead, slice: &Slice) -> Replacements {
+    fn replay(&mut self, builder: &mut Builder, ahead: &Ahead, slice: &Slice) -> Replacements {
         let carried = ahead.positions.iter().map(|at| self.args[at + 1]).zip(ahead.state[2..].iter().copied());
         let mut values: Replacements = carried.chain([(self.args[0], ahead.state[0])]).collect();
         for id in self.ops.iter().filter(|id| slice.ops.contains(id)) {
             let op = builder.function[*id].clone();
-            let operands: Vec<Value> = op.operands.iter().map(|&operand| replaced(&values, operand)).collect();
+            let mut operands: Vec<Value> = op.operands.iter().map(|&operand| replaced(&values, operand)).collect();
+            let is_load = matches!(op.kind, OpKind::Load(_));
+            if is_load {
+                ahead.mask(builder, &mut operands);
+            }
             let copy = builder.function.append(builder.block, op.kind, &operands, op.span);
+            self.lookups.extend(is_load.then_some((copy, *id)));
             for old in op.results {
                 let new = builder.function.add_result(copy, builder.ty(old));
                 inherit(builder.function, old, new);
@@ -90,22 +110,17 @@ impl Original {
         values
     }
 
-    /// A load's operands at `ahead`, with a mask that is false throughout if the loop ends before then.
-    pub(super) fn operands(&self, builder: &mut Builder, ahead: &Ahead, load: &Load) -> Vec<Value> {
+    /// A load's operands at `ahead`.
+    pub(super) fn operands(&mut self, builder: &mut Builder, ahead: &Ahead, load: &Load) -> Vec<Value> {
         let values = self.replay(builder, ahead, &load.slice);
         let mut operands: Vec<Value> =
             builder.function[load.op].operands.iter().map(|&operand| replaced(&values, operand)).collect();
-        let in_range = builder.compare_with(IntPredicate::Ne, ahead.state[1], 0);
-        let in_range = builder.splat_like(in_range, operands[0]);
-        match operands.get_mut(1) {
-            Some(mask) => *mask = builder.elementwise(Elementwise::Int(IntOp::And), &[*mask, in_range]),
-            None => operands.push(in_range),
-        }
+        ahead.mask(builder, &mut operands);
         operands
     }
 
     /// Moves `ahead` on by one trip.
-    pub(super) fn advance(&self, builder: &mut Builder, ahead: &mut Ahead) {
+    pub(super) fn advance(&mut self, builder: &mut Builder, ahead: &mut Ahead) {
         let values = self.replay(builder, ahead, &ahead.needed);
         let counter = builder.int(IntOp::Add, ahead.state[0], self.step);
         let covered = builder.int(IntOp::MinU, ahead.state[1], self.step);

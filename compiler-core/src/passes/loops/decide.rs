@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::{
     Span, Target, Vendor,
-    ir::{BlockId, Def, Elementwise, FloatOp, Function, Op, OpId, OpKind, Staging, Value},
+    ir::{BlockId, Def, Elem, Elementwise, FloatOp, Function, Op, OpId, OpKind, Staging, Value},
     passes::Context,
 };
 
@@ -44,11 +44,8 @@ pub(super) enum NoCopy {
 
 #[derive(Clone, Copy)]
 pub(super) enum Method {
-    /// Into the ring that replaces `tile`, in place of `store`.
-    Copy {
-        tile: Value,
-        store: OpId,
-    },
+    /// Into a ring of buffers. If the load goes straight into a dot's tile, this is the store that the ring replaces.
+    Copy(Option<OpId>),
     Registers(NoCopy),
     Late(Obstacle),
 }
@@ -66,7 +63,7 @@ pub(super) struct Load {
     pub method: Method,
     pub slice: Slice,
     /// Whether anything but the store that a copy replaces uses it.
-    pub has_other_users: bool,
+    pub is_read_back: bool,
 }
 
 /// What a loop's wgmmas run beside, other than the issue of its copies.
@@ -97,7 +94,7 @@ impl Pipeline {
     }
 
     pub(super) fn copies(&self) -> impl Iterator<Item = &Load> {
-        self.loads.iter().filter(|load| matches!(load.method, Method::Copy { .. }))
+        self.loads.iter().filter(|load| matches!(load.method, Method::Copy(_)))
     }
 
     pub(super) fn prefetches(&self) -> impl Iterator<Item = &Load> {
@@ -125,7 +122,7 @@ pub(super) fn decide(function: &Function, cx: &Context, users: &Users, id: OpId)
         return Err(Obstacle::OneStage);
     }
     let body = Body { function, cx, users, block, top: function[block].ops.iter().copied().collect(), all };
-    let loads = body.loads(settings.num_stages.is_some());
+    let loads = body.loads(settings.num_stages.is_some(), stages);
     match loads.first().map(|load| load.method) {
         None => Err(Obstacle::NoLoads),
         Some(Method::Late(obstacle)) if loads.iter().all(|load| matches!(load.method, Method::Late(_))) => {
@@ -143,8 +140,8 @@ pub(super) fn buffer_of(function: &Function, mut tile: Value) -> Value {
     tile
 }
 
-fn is_ring(loads: &[Load], buffer: Value) -> bool {
-    loads.iter().any(|load| matches!(load.method, Method::Copy { tile, .. } if tile == buffer))
+fn is_ring(function: &Function, loads: &[Load], buffer: Value) -> bool {
+    loads.iter().any(|load| matches!(load.method, Method::Copy(Some(store)) if function[store].operands[0] == buffer))
 }
 
 /// The position of the first of `ops` that uses `value`, itself or within a region.
@@ -166,10 +163,10 @@ struct Body<'a> {
 }
 
 impl Body<'_> {
-    fn loads(&self, every_load_counts: bool) -> Vec<Load> {
-        let function = self.function;
-        let mut awaited: FxHashSet<Value> = FxHashSet::default();
-        for op in self.all.iter().rev().map(|&op| &function[op]) {
+    /// The values that the dots among `ops` wait for.
+    fn awaited(&self, ops: &[OpId]) -> FxHashSet<Value> {
+        let mut awaited = FxHashSet::default();
+        for op in ops.iter().rev().map(|&op| &self.function[op]) {
             if self.cx.plan(op).is_some()
                 || op.kind == OpKind::Staging(Staging::Store)
                 || op.results.iter().any(|result| awaited.contains(result))
@@ -177,10 +174,19 @@ impl Body<'_> {
                 awaited.extend(&op.operands);
             }
         }
+        awaited
+    }
+
+    fn loads(&self, every_load_counts: bool, stages: u32) -> Vec<Load> {
+        let function = self.function;
+        let first_dot = self.all.iter().position(|&op| self.cx.plan(&function[op]).is_some());
+        let awaited = self.awaited(&self.all);
+        let before_first_dot = self.awaited(&self.all[..first_dot.map_or(0, |at| at + 1)]);
         let limit = self.cx.target.register_limit(self.cx.num_warps);
         let mut spare = if self.cx.target.vendor() == Vendor::Amd { limit / 2 } else { limit / 4 };
         let mut loads = Vec::new();
-        for &id in &function[self.block].ops {
+        let lookups = self.lookups(&awaited);
+        for &id in function[self.block].ops.iter().filter(|id| !lookups.contains(id)) {
             let (op, OpKind::Load(_)) = (&function[id], &function[id].kind) else { continue };
             let ty = function.ty(op.results[0]);
             let Some(layout) = ty.layout() else { continue };
@@ -190,7 +196,9 @@ impl Body<'_> {
             if !(every_load_counts || awaited.contains(&op.results[0]) || registers <= SMALL_LOAD_REGISTERS) {
                 continue;
             }
-            let (method, slice) = match (self.slice_of_load(id), self.copy(id)) {
+            // Packed weights, say. With two stages a ring would fetch no further ahead than registers do.
+            let may_read_back = stages > 2 && before_first_dot.contains(&op.results[0]);
+            let (method, slice) = match (self.slice_of_load(id), self.copy(id, may_read_back)) {
                 (Err(obstacle), _) => (Method::Late(obstacle), Slice::default()),
                 (Ok(slice), Ok(copy)) => (copy, slice),
                 (Ok(slice), Err(_)) if registers > spare => (Method::Late(Obstacle::Registers(registers)), slice),
@@ -199,12 +207,24 @@ impl Body<'_> {
                     (Method::Registers(reason), slice)
                 }
             };
-            loads.push(Load { op: id, method, slice, has_other_users: self.users[op.results[0]].len() > 1 });
+            let is_read_back = matches!(method, Method::Copy(None)) || self.users[op.results[0]].len() > 1;
+            loads.push(Load { op: id, method, slice, is_read_back });
         }
         loads
     }
 
-    fn slice_of_load(&self, id: OpId) -> Result<Slice, Obstacle> {
+    /// The ops that give the addresses of the loads that dots wait for. Loads among them, such as that of a page
+    /// table, run as part of those and have no schedule of their own.
+    fn lookups(&self, awaited: &FxHashSet<Value>) -> FxHashSet<OpId> {
+        let is_awaited_load = |id: &&OpId| {
+            matches!(self.function[**id].kind, OpKind::Load(_)) && awaited.contains(&self.function[**id].results[0])
+        };
+        let loads = self.function[self.block].ops.iter().filter(is_awaited_load);
+        loads.filter_map(|&id| self.slice_of_load(id).ok()).flat_map(|slice| slice.ops).collect()
+    }
+
+    /// Whether a load gives the same values when it runs some trips early.
+    fn can_run_early(&self, id: OpId) -> Result<(), Obstacle> {
         let function = self.function;
         if matches!(function[id].kind, OpKind::Load(hints) if hints.volatile) {
             return Err(Obstacle::Volatile);
@@ -213,18 +233,23 @@ impl Body<'_> {
             let writes = !matches!(function[**op].kind, OpKind::Load(_));
             writes && self.cx.accesses[**op].as_ref().is_some_and(|access| access.roots & self.cx.access(id).roots != 0)
         };
-        if let Some(&writer) = self.all.iter().find(overwrites) {
-            return Err(Obstacle::Overwritten(function[writer].span));
-        }
+        self.all.iter().find(overwrites).map_or(Ok(()), |&writer| Err(Obstacle::Overwritten(function[writer].span)))
+    }
+
+    fn slice_of_load(&self, id: OpId) -> Result<Slice, Obstacle> {
+        let function = self.function;
+        self.can_run_early(id)?;
         let (mut slice, mut pending) = (Slice::default(), function[id].operands.to_vec());
         while let Some(value) = pending.pop() {
             match function.values[value].def {
                 Def::Argument(block, at) if block == self.block && at > 0 && slice.carried.insert(at - 1) => {
                     pending.push(function[function.terminator(block)].operands[at - 1]);
                 }
-                Def::Result(op, _) if self.top.contains(&op) && slice.ops.insert(op) => {
-                    let op = &function[op];
-                    if !op.kind.is_pure() || !op.regions.is_empty() || self.cx.plan(op).is_some() {
+                Def::Result(source, _) if self.top.contains(&source) && slice.ops.insert(source) => {
+                    let op = &function[source];
+                    if matches!(op.kind, OpKind::Load(_)) && source != id {
+                        self.can_run_early(source).map_err(|_| Obstacle::Indirect(op.span))?;
+                    } else if !op.kind.is_pure() || !op.regions.is_empty() || self.cx.plan(op).is_some() {
                         return Err(Obstacle::Indirect(op.span));
                     }
                     pending.extend(&op.operands);
@@ -235,18 +260,17 @@ impl Body<'_> {
         Ok(slice)
     }
 
-    fn copy(&self, id: OpId) -> Result<Method, NoCopy> {
+    fn copy(&self, id: OpId, may_read_back: bool) -> Result<Method, NoCopy> {
         let (function, load) = (self.function, &self.function[id]);
         if !self.cx.target.is_nvidia_since(Target::Sm80) {
             return Err(NoCopy::Target);
         }
-        let is_store = |op: &&OpId| function[**op].kind == OpKind::Staging(Staging::Store) && self.top.contains(op);
-        let &store = self.users[load.results[0]].iter().find(is_store).ok_or(NoCopy::NotStaged)?;
-        let tile = function[store].operands[0];
-        let (Some(layout), Some(shared)) = (function.ty(load.results[0]).layout(), function.ty(tile).shared_layout())
-        else {
-            return Err(NoCopy::NotStaged);
-        };
+        let is_store = |op: &OpId| function[*op].kind == OpKind::Staging(Staging::Store) && self.top.contains(op);
+        let store = self.users[load.results[0]].iter().copied().find(is_store);
+        let is_number = matches!(function.ty(load.results[0]).elem, Elem::Scalar(scalar) if scalar.bits() >= 8);
+        let layout = function.ty(load.results[0]).layout().filter(|_| store.is_some() || (may_read_back && is_number));
+        let layout = layout.ok_or(NoCopy::NotStaged)?;
+        let shared = store.and_then(|store| function.ty(function[store].operands[0]).shared_layout());
         let access = self.cx.access(id);
         let vector = access.vector(layout.register_mask());
         let bytes = access.element_bytes << vector.len();
@@ -254,10 +278,10 @@ impl Body<'_> {
             Err(NoCopy::Fill)
         } else if bytes < 4 {
             Err(NoCopy::Narrow(bytes))
-        } else if !shared.is_contiguous(vector) {
+        } else if shared.is_some_and(|shared| !shared.is_contiguous(vector)) {
             Err(NoCopy::Rearranged)
         } else {
-            Ok(Method::Copy { tile, store })
+            Ok(Method::Copy(store))
         }
     }
 
@@ -284,7 +308,7 @@ impl Body<'_> {
             .iter()
             .all(|id| self.top.contains(id) && self.cx.plan(&function[*id]).is_some_and(|plan| plan.is_wgmma()))
             && function.ty(op.operands[0]).layout().is_some()
-            && is_ring(loads, buffer_of(function, op.operands[1]))
+            && is_ring(function, loads, buffer_of(function, op.operands[1]))
             && first_use(function, &body.ops, carried)?.min(a_at) > first_at
             && self.users[op.results[0]].len() == 1
             && self.updates_in_place(op.operands[2], carried);
@@ -297,7 +321,7 @@ impl Body<'_> {
         let bytes = |buffer: Value| {
             function.ty(buffer).count()
                 * function.ty(buffer).elem.scalar().bytes()
-                * if is_ring(loads, buffer) { stages } else { 1 }
+                * if is_ring(function, loads, buffer) { stages } else { 1 }
         };
         let is_alone = buffers.into_iter().map(bytes).sum::<u32>() > self.cx.target.gpu().shared_per_core / 2;
         (can_run_on && is_alone).then_some(Overlap::Last(last))
@@ -321,7 +345,7 @@ impl Body<'_> {
         let is_steady = |&operand: &Value| {
             let buffer = buffer_of(function, operand);
             let is_outside = matches!(function.values[buffer].def, Def::Result(op, _) if !self.top.contains(&op));
-            function.ty(operand).shared_layout().is_some() && (is_ring(loads, buffer) || is_outside)
+            function.ty(operand).shared_layout().is_some() && (is_ring(function, loads, buffer) || is_outside)
         };
         let overlaps = |id: OpId| {
             let op = &function[id];
@@ -333,7 +357,7 @@ impl Body<'_> {
             only_accumulates && op.operands[..2].iter().all(is_steady)
         };
         let mut dots = self.all.iter().filter_map(|&id| Some((id, self.cx.plan(&function[id])?))).peekable();
-        let has_ring = loads.iter().any(|load| matches!(load.method, Method::Copy { .. }));
+        let has_ring = loads.iter().any(|load| matches!(load.method, Method::Copy(_)));
         has_ring && dots.peek().is_some() && dots.all(|(id, plan)| plan.is_wgmma() && overlaps(id))
     }
 }

@@ -1,7 +1,7 @@
 //! Software pipelining: starts the loads of later trips while a loop works on this one.
 //!
-//! A load that goes straight into shared memory becomes an asynchronous copy into a ring of buffers, where the target
-//! has such copies. Any other is fetched one trip ahead, into registers.
+//! A load that goes straight into shared memory, or that the first dot waits for, becomes an asynchronous copy into a
+//! ring of buffers, where the target has such copies. Any other is fetched one trip ahead, into registers.
 
 mod ahead;
 mod decide;

@@ -47,9 +47,9 @@ pub(super) fn explain(
     let mut remark = Diagnostic::remark("loop-pipelined", RemarkKind::Passed, span, message).field("stages", stages);
     for load in &pipeline.loads {
         let text = match load.method {
-            Method::Copy { tile, .. } => {
-                let ty = function.ty(tile);
-                format!("copied into {stages} buffers of {} B", ty.count() * ty.elem.scalar().bytes())
+            Method::Copy(_) => {
+                let ty = function.ty(function[load.op].results[0]);
+                format!("copied into {stages} buffers of {} B", ty.count() * ty.elem.storage().bytes())
             }
             Method::Registers(reason) => format!("through registers: {}", describe_no_copy(reason, cx)),
             Method::Late(obstacle) => format!("not started early: {}", describe(obstacle, cx).0),
@@ -84,7 +84,7 @@ fn describe(obstacle: Obstacle, cx: &Context) -> (String, Option<Span>) {
         }
         Obstacle::NoLoads => ("it has no tensor load that runs on every trip and is worth starting early", None),
         Obstacle::Indirect(op) => {
-            ("a load's address or mask needs a result that the trip itself fetches or computes", Some(op))
+            ("a load's address or mask needs a result that cannot be had before the trip itself", Some(op))
         }
         Obstacle::Overwritten(op) => ("the loop writes through the same pointer argument that a load reads", Some(op)),
         Obstacle::Volatile => ("a volatile load cannot move", None),

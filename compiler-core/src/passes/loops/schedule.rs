@@ -9,9 +9,11 @@ use super::{
 use crate::{
     Scalar,
     ir::{BlockId, Builder, Def, Function, IntOp, IntPredicate, OpId, OpKind, Staging, Value},
+    layout::{SharedLayout, Side},
     passes::{
         Context,
         rewrite::{Replacements, carry, inherit, replace_in},
+        stage_operands::tile_type,
     },
 };
 
@@ -74,7 +76,8 @@ pub(super) fn apply(
     let mut yields = rings.as_mut().map_or(Vec::new(), |rings| scheduler.turn_rings(rings));
     scheduler.original.advance(&mut scheduler.builder, &mut prefetches.ahead);
     yields.extend(prefetches.ahead.state.into_iter().chain(fetched));
-    let Scheduler { inside, wait, .. } = scheduler;
+    let Scheduler { inside, wait, original, .. } = scheduler;
+    original.lookups.into_iter().for_each(|(copy, load)| cx.accesses[copy] = cx.accesses[load].clone());
     function.ops[end].operands.extend(yields);
 
     function.blocks[body].ops.push(end);
@@ -110,22 +113,29 @@ impl Scheduler<'_, '_> {
         self.copy_all(&rings.buffers, &rings.ahead, rings.slots[rings.slots.len() - 1]);
     }
 
+    fn ring(&mut self, load: &Load) -> Value {
+        let function = &mut *self.builder.function;
+        let loaded = function[load.op].results[0];
+        let (ty, span) = match load.method {
+            Method::Copy(Some(store)) => (function.ty(function[store].operands[0]).clone(), function[store].span),
+            _ => {
+                let (ty, target) = (function.ty(loaded), self.cx.target);
+                let layout = ty.layout().expect("only tensors are copied");
+                let sides = [Side::writer(layout, target), Side::reader(layout, target)];
+                let vector = self.cx.access(load.op).vector(layout.register_mask());
+                let shared = SharedLayout::between(ty.count(), ty.elem.storage().bytes(), sides, vector);
+                (tile_type(ty, shared), function[load.op].span)
+            }
+        };
+        let ring =
+            function.emit(self.builder.block, staging(Staging::Alloc { slots: self.pipeline.stages }), &[], ty, span);
+        inherit(function, loaded, ring);
+        ring
+    }
+
     fn fill_rings(&mut self, first_trip: [Value; 2]) -> Rings {
         let (stages, distance) = (self.pipeline.stages, self.pipeline.distance());
-        let ring = |load: &Load| {
-            let Method::Copy { tile, store } = load.method else { unreachable!("these loads are copies") };
-            let function = &mut *self.builder.function;
-            let ring = function.emit(
-                self.builder.block,
-                staging(Staging::Alloc { slots: stages }),
-                &[],
-                function.ty(tile).clone(),
-                function[store].span,
-            );
-            inherit(function, tile, ring);
-            ring
-        };
-        let buffers: Vec<Value> = self.pipeline.copies().map(ring).collect();
+        let buffers: Vec<Value> = self.pipeline.copies().map(|load| self.ring(load)).collect();
         let mut ahead = self.original.start(self.builder.function, first_trip, self.pipeline.copies());
         let indices: Vec<Value> = (0..stages).map(|slot| self.builder.scalar(Scalar::I32, slot.into())).collect();
         self.builder.append(staging(Staging::Acquire), &buffers);
@@ -218,13 +228,16 @@ impl Scheduler<'_, '_> {
             self.builder.append(staging(Staging::Acquire), &rings.buffers);
         }
         for (load, &buffer) in self.pipeline.copies().zip(&rings.buffers) {
-            let Method::Copy { tile, store } = load.method else { unreachable!("these loads are copies") };
             let slot = self.slot(buffer, rings.slots[0]);
-            self.inside.insert(tile, slot);
             let function = &mut *self.builder.function;
-            let Def::Result(alloc, _) = function.values[tile].def else { unreachable!("a tile is allocated by an op") };
-            dropped.extend([alloc, store, load.op]);
-            if load.has_other_users {
+            dropped.push(load.op);
+            if let Method::Copy(Some(store)) = load.method {
+                let tile = function[store].operands[0];
+                let Def::Result(alloc, _) = function.values[tile].def else { unreachable!("an op allocates a tile") };
+                self.inside.insert(tile, slot);
+                dropped.extend([alloc, store]);
+            }
+            if load.is_read_back {
                 let op = function[load.op].clone();
                 let read = function.emit(
                     self.builder.block,

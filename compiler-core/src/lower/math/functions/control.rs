@@ -3,6 +3,7 @@
 use crate::{
     ir::IntPredicate,
     lower::math::{Cond, Expr, Real, Word},
+    thread::Val,
 };
 
 /// Maps `xs` through `fast`, unless one of them in the warp is `unusual`; then through `general`, which must give the
@@ -18,15 +19,24 @@ pub(super) fn with_slow_path<'a>(
     distinct.sort_by_key(|x| x.val());
     distinct.dedup_by_key(|x| x.val());
     let Some(any_unusual) = distinct.iter().map(|&x| unusual(x)).reduce(|a, b| a | b) else { return Vec::new() };
-    let (cx, condition) = (any_unusual.cx(), any_unusual.in_any_lane());
-    let arm = |values: &dyn Fn() -> Vec<Real<'a>>| {
+    let general = || one_by_one(&distinct, &general).into_iter().map(Real::val).collect();
+    let results = if_any_lane(any_unusual, &general, &|| distinct.iter().map(|&x| fast(x).val()).collect());
+    xs.iter().map(|x| Real::new(x.cx(), results[distinct.partition_point(|other| other.val() < x.val())])).collect()
+}
+
+/// The values of `then` if `condition` holds in any lane of the warp, and those of `otherwise` if in none.
+pub(in crate::lower::math) fn if_any_lane(
+    condition: Cond,
+    then: &dyn Fn() -> Vec<Val>,
+    otherwise: &dyn Fn() -> Vec<Val>,
+) -> Vec<Val> {
+    let (cx, condition) = (condition.cx(), condition.in_any_lane());
+    let arms = [then, otherwise].map(|values| {
         cx.build(|b| b.begin_arm());
-        let yields = values().into_iter().map(Real::val).collect();
+        let yields = values();
         cx.build(|b| b.end_arm(yields))
-    };
-    let arms = [arm(&|| one_by_one(&distinct, &general)), arm(&|| distinct.iter().map(|&x| fast(x)).collect())];
-    let results = cx.build(|b| b.branch(condition, arms));
-    xs.iter().map(|x| Real::new(cx, results[distinct.partition_point(|other| other.val() < x.val())])).collect()
+    });
+    cx.build(|b| b.branch(condition, arms))
 }
 
 /// Registers cannot be indexed, so they form a queue: each round takes the front and adds its result at the back.

@@ -16,7 +16,7 @@ mod trig;
 
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
 
-pub(super) use control::until_settled;
+pub(super) use control::{if_any_lane, until_settled};
 pub(super) use encoding::decompose;
 
 use super::{Column, Context, Expr, Real, convert, integer};

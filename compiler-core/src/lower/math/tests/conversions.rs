@@ -84,6 +84,19 @@ fn integers_and_floats_convert_both_ways() {
 }
 
 #[test]
+fn every_byte_converts_in_each_place_of_its_word() {
+    for (float, signed) in [(F16, true), (F16, false), (BF16, true), (BF16, false)] {
+        let cast = Elementwise::Cast(if signed { Cast::SignedToFloat } else { Cast::UnsignedToFloat });
+        let mut kernel = Kernel::of(Target::Sm90, cast, &[I8], float, 4);
+        for first in 0..256 {
+            let bytes = [0, 1, 77, 128].map(|step| (first + step) % 256);
+            let want = bytes.map(|byte| float.encode(if signed { I8.signed(byte) as f64 } else { byte as f64 }));
+            assert_eq!(kernel.run(&bytes), want, "{bytes:?} to {float}");
+        }
+    }
+}
+
+#[test]
 fn float_arithmetic_rounds_once() {
     use FloatOp::*;
     let keep_nan = |value: f64, a: f64, b: f64| if a.is_nan() || b.is_nan() { f64::NAN } else { value };

@@ -240,6 +240,24 @@ impl Machine {
                 let [low, high] = [a, b].map(real).map(|x| format.encode(if overflows(x) { f64::NAN } else { x }));
                 low | high << format.bits() | self.random.bits() << (2 * format.bits())
             }
+            Pure::FloatPair(op, format) if nvidia => {
+                let half = |offset: u32| {
+                    let [x, y] = [a, b].map(|word| format.decode(word >> offset & 0xffff));
+                    let exact = match op {
+                        Float::Add => x + y,
+                        Float::Sub => x - y,
+                        Float::Mul => x * y,
+                        Float::Min => libm::fminimum_num(x, y),
+                        _ => libm::fmaximum_num(x, y),
+                    };
+                    format.encode(exact) << offset
+                };
+                half(0) | half(16)
+            }
+            Pure::FloatToNarrowInt { signed, bits } if nvidia => {
+                let most = (1i64 << (bits - u8::from(signed))) - 1;
+                (real(a) as i64).clamp(if signed { !most } else { 0 }, most) as u32 as u64
+            }
             Pure::Fp8PairToHalves { format, index } if nvidia && self.converts(format) => {
                 let [low, high] = [0, 8].map(|offset| Scalar::F16.encode(format.decode(a >> (16 * index + offset))));
                 low | high << 16

@@ -1,0 +1,74 @@
+//! Atomics on global memory.
+
+use cranelift_entity::EntityRef;
+
+use super::{Lowerer, math, memory::groups};
+use crate::{
+    Vendor,
+    ir::{AtomicOp, AtomicOrder, MemoryHints, Op, OpId},
+    thread::{self, Access, Atomic, GlobalTouch, Int, Nvidia, Space, Touch, Val, Width},
+};
+
+impl Lowerer<'_> {
+    /// `kind` is absent for a compare-and-swap.
+    pub(super) fn atomic(&mut self, id: OpId, op: &Op, kind: Option<AtomicOp>, order: AtomicOrder) {
+        let result = op.results[0];
+        let (layout, scalar) = (self.layout(result), self.scalar(result));
+        let count = layout.register_count();
+        let operands: Vec<_> =
+            op.operands[1..if kind.is_some() { 2 } else { 3 }].iter().map(|&operand| self.get(operand)).collect();
+        let (pointers, mask) = (self.get(op.operands[0]), self.mask(op, operands.len() + 1, count));
+        let is_owner = self.thread_has(layout.copy_mask(), 0);
+        self.touch_atomic(id, op, order);
+
+        let groups = groups(&layout, self.cx.access(id).vector(layout.register_mask()));
+        // An ordered atomic waits for all of the thread's earlier accesses. A fence on each side does that only once.
+        let is_fenced = groups.len() > 1 && self.cx.target.vendor() == Vendor::Nvidia;
+        let each_order = if is_fenced { AtomicOrder { acquire: false, release: false, ..order } } else { order };
+        if is_fenced && order.release {
+            self.b.effect(thread::Op::Nvidia(Nvidia::Fence(order.scope)), &[], &[]);
+        }
+        let zero = self.b.constant(Width::of(scalar), 0);
+        let (mut old, mut read) = (vec![zero; count], Vec::new());
+        for group in groups {
+            let (base, offset) = self.split_address(pointers[group[0]]);
+            let predicate = self.b.int(Int::And, mask[group[0]], is_owner);
+            let bytes = scalar.bytes() * group.len() as u32;
+            let access = Access { space: Space::Global(MemoryHints::default()), bytes, offset };
+            let atomic = Atomic { op: kind, scalar, order: each_order, access };
+            let values: Vec<Val> = operands.iter().flat_map(|operand| group.iter().map(|&at| operand[at])).collect();
+            let elements = if group.len() == 1 {
+                vec![math::atomic(&mut self.b, atomic, base, predicate, &values)]
+            } else {
+                self.vector_atomic(atomic, [base, predicate], &values)
+            };
+            read.push(elements[0]);
+            for (&at, element) in group.iter().zip(elements) {
+                old[at] = self.b.select(mask[at], element, zero);
+            }
+        }
+        if is_fenced && order.acquire {
+            self.b.effect(thread::Op::Nvidia(Nvidia::Fence(order.scope)), &read, &[]);
+        }
+        if layout.copy_mask() != 0 && !self.users[result].is_empty() {
+            old = self.exchange(&[(scalar, old)], &layout, &layout, "sharing an atomic's result").remove(0);
+        }
+        self.set(result, old);
+    }
+
+    fn touch_atomic(&mut self, id: OpId, op: &Op, order: AtomicOrder) {
+        // One thread takes or releases a lock for all, so every thread's accesses must keep to their side of it.
+        let is_lock = self.function.ty(op.results[0]).count() == 1 && (order.acquire || order.release);
+        let roots = if is_lock { u64::MAX } else { self.cx.access(id).roots };
+        let family = if is_lock { 2 * id.index() as u32 + 2 } else { 0 };
+        self.touch(Touch::Global(GlobalTouch { roots, write: true, family, layout_hash: family.into() }));
+    }
+
+    /// Updates neighbouring elements with one instruction, and returns their old values.
+    fn vector_atomic(&mut self, atomic: Atomic, address_and_predicate: [Val; 2], values: &[Val]) -> Vec<Val> {
+        let words = self.b.pack(values, atomic.scalar);
+        let args = [&address_and_predicate[..], &words].concat();
+        let old = self.b.effect(thread::Op::Atomic(atomic), &args, &[Width::B32; 4][..words.len()]);
+        self.b.unpack(&old, atomic.scalar, values.len()).to_vec()
+    }
+}
