@@ -62,4 +62,13 @@ test("limits in the page", async (t) => {
   await t.test("a long chain of values compiles", async () => {
     await compiles(ir(lines(10_000, (n) => `%v${n + 1} = arith.muli %v${n}, %v${n} : i32`) + STORE.replace("%v0", "%v10000")));
   });
+
+  await t.test("the deepest regions run in the interpreter", async () => {
+    const [most, source] = NESTINGS["scf.if"];
+    await compiles(source(most));
+    await ui.show("Run");
+    const launch = { grid: [1], args: [{ buffer: "p" }, 7, 1], buffers: { p: { dtype: "i32", len: 1 } } };
+    await ui.page.getByLabel("Launch").fill(JSON.stringify(launch));
+    assert.match(await ui.run(), /p : i32\s+1 of 1\s+7/);
+  });
 });
