@@ -9,6 +9,11 @@ use crate::{Diagnostic, ir::*};
 /// the kernel returns, as lit tests do, is stored through one more pointer at the end of the list.
 pub(crate) fn bind_parameters(function: &mut Function) -> Rewritten<()> {
     let entry = function.entry();
+    let mut passed = function[entry].args.iter().map(|&argument| function.ty(argument)).chain(&function.result_types);
+    if let Some(ty) = passed.find(|ty| ty.elem == Scalar::F4E2M1.into()) {
+        let error = Diagnostic::error("unsupported", function.span, format!("a launch cannot pass a `{ty}`"));
+        return Err(Box::new(error.note("pass fp4 as i8, with two to a byte")));
+    }
     let (arguments, body) = (function[entry].args.clone(), std::mem::take(&mut function.blocks[entry].ops));
     let mut replacements = Replacements::default();
     for (at, &old) in arguments.iter().enumerate() {

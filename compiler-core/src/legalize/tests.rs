@@ -160,6 +160,14 @@ fn recursion_and_runaway_inlining_are_refused() {
 }
 
 #[test]
+fn a_launch_cannot_pass_half_bytes() {
+    let result = "() -> f4E2M1FN {\n%x = ub.poison : f4E2M1FN\ntt.return %x : f4E2M1FN\n}";
+    for rest in ["(%x: tensor<2xf4E2M1FN>) { tt.return }", result] {
+        assert_eq!(legalized(&format!("tt.func @k{rest}")).unwrap_err().code, "unsupported");
+    }
+}
+
+#[test]
 fn the_interpreter_reports_faults_at_their_ops() {
     let load = kernel("%at = tt.addptr %p, %n : !tt.ptr<i32>, i32\n%x = tt.load %at : !tt.ptr<i32>\ntt.return");
     assert!(run(&load, 1023).is_ok());

@@ -130,6 +130,16 @@ fn each_error_is_reported_once_at_its_line() {
 }
 
 #[test]
+fn a_math_function_gives_its_own_kind_of_number() {
+    let kernel =
+        |name, result| format!("tt.func @k(%x: f32) {{\n%y = \"{name}\"(%x) : (f32) -> {result}\ntt.return\n}}");
+    for (name, right, wrong) in [("math.exp", "f32", "i32"), ("math.isnan", "i1", "f32")] {
+        assert_errors(&kernel(name, right), &[]);
+        assert_errors(&kernel(name, wrong), &[("type-mismatch", 2)]);
+    }
+}
+
+#[test]
 fn a_value_must_dominate_its_uses() {
     let source = "tt.func @k(%c: i1) {
   cf.cond_br %c, ^a, ^b

@@ -53,7 +53,12 @@ impl Check<'_> {
                 &first.with_elem(if integer == function.takes_integer(0) && !integer { first.elem } else { ty.elem }),
             )?;
         }
-        self.result_is(first.with_elem(if is_int(self.result()) { self.result().elem } else { first.elem }))
+        let rounds_to_integer = matches!(function, MathFn::Round | MathFn::RoundEven) && is_int(self.result());
+        if !function.gives_integer() && !rounds_to_integer {
+            return self.result_is(first.clone());
+        }
+        self.require(is_int(self.result()), || format!("gives integers, and not `{}`", self.result()))?;
+        self.result_is(first.with_elem(self.result().elem))
     }
 
     fn cast(&self, cast: Cast) -> Checked {

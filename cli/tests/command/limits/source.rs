@@ -120,6 +120,9 @@ fn constants_in_python() {
         let globals = lines(30, |n| format!("S{} = {}", n + 1, doubled.replace('#', &n.to_string())));
         refused(&format!("{}S0 = 'ab'\n{globals}", python("tl.static_print(S30)")), "at most 16384 items");
     }
+    let signature = format!(r#"{{"signature": {{"n": "{}i32{}"}}}}"#, "(".repeat(3000), ",)".repeat(3000));
+    let folder = Folder::new().with("k.py", python("pass")).with("source.json", signature);
+    folder.run("check k.py --source source.json").exits(1).says("is not a type for `n`");
     check(&python("s: tl.constexpr = 'a' * 10**10")).exits(1);
 }
 

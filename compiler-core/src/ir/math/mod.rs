@@ -122,6 +122,11 @@ impl MathFn {
         }
     }
 
+    /// Whether the result is always an integer.
+    pub(crate) fn gives_integer(self) -> bool {
+        self == Self::Ilogb || self.is_predicate() || self.takes_integer(0)
+    }
+
     /// Whether the result is a truth value: an `i1` from an op, an `i32` from a library.
     pub(crate) fn is_predicate(self) -> bool {
         matches!(self, Self::IsNan | Self::IsInf | Self::IsFinite | Self::SignBit)
