@@ -161,10 +161,13 @@ impl Builder {
             None if is_indirect && self.chance(40) => self.gathered(&streams[side], &done, k * trips),
             None => self.advanced(&streams[side], &streams[side].pointers, &at),
         });
-        let [mut a, b] = [0, 1].map(|side| self.next_tile(&streams[side], &pointers[side], left.as_ref()));
+        let [mut a, mut b] = [0, 1].map(|side| self.next_tile(&streams[side], &pointers[side], left.as_ref()));
         if !is_indirect && self.chance(6) {
             let rest = self.sum("sub", total, &done);
             self.overwrite_next_tile(&streams[1], &pointers[1], step, &rest);
+        }
+        if self.chance(20) {
+            b = self.less_zero_points(&b, &done, k);
         }
         if let Some(query) = &dot_loop.query {
             a = self.scores(flavour, query, &a);
@@ -173,6 +176,23 @@ impl Builder {
         let mut next = vec![self.accumulate(flavour, operands, &carried[0], done)];
         next.extend(streams.iter().zip(&carried[1..]).map(|(stream, pointers)| self.advanced(stream, pointers, step)));
         next
+    }
+
+    /// `tile` less a row or a column that is loaded on each trip, as when weights are dequantised.
+    fn less_zero_points(&mut self, tile: &Value, done: &Value, k: u32) -> Value {
+        let (tile, axis) = (self.numeric(tile), self.index(2));
+        let mut shape = tile.ty.shape.clone();
+        shape[axis] = 1;
+        let trip = self.trip_number(done, k);
+        self.counters.push(trip);
+        let points = self.load(&tile.ty.shaped(&shape));
+        self.counters.pop();
+        let points = self.broadcast(&points, &tile.ty.shape);
+        self.sum("sub", &tile, &points)
+    }
+
+    fn trip_number(&mut self, done: &Value, k: u32) -> Value {
+        self.with_constant("divsi", done, k.into(), done.bound / f64::from(k))
     }
 
     /// `query * keys`, often less each row's maximum.
@@ -204,8 +224,7 @@ impl Builder {
             // The sum, before or after, is also stored on each trip.
             choice @ (2 | 3) => {
                 let next = self.dot(flavour, [&a, &b, sum], sum.bound);
-                let depth = i64::from(a.ty.shape[1]);
-                let trip = self.with_constant("divsi", &done, depth, done.bound / depth as f64);
+                let trip = self.trip_number(&done, a.ty.shape[1]);
                 let first = self.pool.len();
                 self.offer(if choice == 2 { sum.clone() } else { next.clone() });
                 self.counters.push(trip);
