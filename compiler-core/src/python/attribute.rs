@@ -158,6 +158,8 @@ fn type_attribute<'a>(dtype: Dtype, shape: Option<&[u32]>, name: &str) -> Option
         "name" => return Some(Object::Text(dtype.to_string().into())),
         "primitive_bitwidth" => return Some(Object::Int(dtype.bits().into())),
         "itemsize" => return Some(Object::Int((dtype.bits() / 8).into())),
+        "int_signedness" => return dtype.is_int().then(|| Object::Int(dtype.unsigned.into())),
+        "kind" => return answer(Object::Int(dtype.kind().into())),
         "nbytes" => return Some(Object::Int((shape?.iter().product::<u32>() * (dtype.bits() / 8)).into())),
         "int_bitwidth" => return dtype.is_int().then(|| Object::Int(dtype.bits().into())),
         "fp_mantissa_width" => return format.map(|format| Object::Int(format.mantissa_bits.into())),

@@ -65,6 +65,8 @@ impl<'a> Evaluator<'a> {
             ("hasattr", [Object::Module(module), Object::Text(name)]) if !module.starts_with("triton") => {
                 self.attribute(&arguments[0], name).map(|_| Some(Object::Bool(true)))?
             }
+            // Here a number may be used as a tensor, but it must not be mistaken for one.
+            ("hasattr", [owner, _]) if owner.number().is_some() => Some(Object::Bool(false)),
             ("hasattr", [owner, Object::Text(name)]) => Some(Object::Bool(self.find_attribute(owner, name)?.is_some())),
             ("getattr", [owner, Object::Text(name)]) => Some(self.attribute(owner, name)?),
             ("getattr", [owner, Object::Text(name), default]) => {
@@ -134,7 +136,8 @@ fn is_instance<'a>(value: &Object<'a>, class: &Object<'a>) -> Option<bool> {
             classes.iter().map(|class| is_instance(value, class)).collect::<Option<Vec<_>>>()?.contains(&true)
         }
         Object::Primitive("tensor") => value.is_tensor(),
-        Object::Primitive("constexpr") => value.values().is_empty(),
+        // Triton unwraps a constexpr before it asks.
+        Object::Primitive("constexpr") => false,
         Object::Primitive("int") => value.integer().is_some(),
         Object::Primitive("bool") => matches!(value, Object::Bool(_)),
         Object::Primitive("float") => matches!(value, Object::Float(_)),

@@ -95,6 +95,7 @@ impl<'a> Evaluator<'a> {
         // Triton runs an aggregate's plain methods, and the functions that ask for its builder, as it does its own.
         let takes_values = self.is_library(definition.place.file)
             || arguments.positional.first().is_some_and(|first| first.class().is_some())
+            || definition.has_decorator("staticmethod")
             || syntax.parameters.includes("_semantic");
         let mut given = arguments.positional.iter().chain(arguments.named.iter().map(|(_, value)| value));
         if !takes_values && given.any(|value| !value.values().is_empty()) {

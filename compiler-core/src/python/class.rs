@@ -7,7 +7,7 @@ use ruff_python_ast::{self as ast, Expr, Stmt};
 use super::{
     Evaluated, Evaluator, Frame,
     call::Arguments,
-    object::{Definition, NAMED_TUPLE, Object, Place, Record},
+    object::{NAMED_TUPLE, Object, Place, Record},
     statement::last_name,
 };
 
@@ -60,10 +60,6 @@ impl<'a> Class<'a> {
     }
 }
 
-fn has_decorator(function: &Definition, name: &str) -> bool {
-    function.syntax.decorator_list.iter().any(|decorator| last_name(&decorator.expression) == name)
-}
-
 impl<'a> Evaluator<'a> {
     pub(super) fn class(&mut self, statement: &'a Stmt, syntax: &'a ast::StmtClassDef) -> Evaluated<Object<'a>> {
         let inherits = |names: &[&str]| syntax.bases().iter().any(|base| names.contains(&last_name(base)));
@@ -104,7 +100,7 @@ impl<'a> Evaluator<'a> {
             return Ok(Some(if class.kind == Kind::Constants { value } else { class.instance(fields) }));
         }
         Ok(self.declared(class, name)?.map(|found| match &found {
-            Object::Function(function) if has_decorator(function, "classmethod") => {
+            Object::Function(function) if function.has_decorator("classmethod") => {
                 found.bound_to(&Object::Class(class.clone()))
             }
             _ => found,
@@ -138,10 +134,10 @@ impl<'a> Evaluator<'a> {
         let Some(class) = owner.class() else { return Ok(None) };
         let Some(found) = self.class_attribute(class, name)? else { return Ok(None) };
         Ok(Some(match &found {
-            Object::Function(function) if has_decorator(function, "property") => {
+            Object::Function(function) if function.has_decorator("property") => {
                 self.call(&found, vec![owner.clone()].into())?
             }
-            Object::Function(function) if !has_decorator(function, "staticmethod") => found.bound_to(owner),
+            Object::Function(function) if !function.has_decorator("staticmethod") => found.bound_to(owner),
             _ => found,
         }))
     }

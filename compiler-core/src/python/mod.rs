@@ -3,6 +3,9 @@
 //! An [`Evaluator`] walks a kernel's syntax tree. What is known at compile time it computes, and for the rest it
 //! appends ops. `triton.language` is itself written in Python, under `library/`, on top of a few primitives.
 //! Module-level names are evaluated only when a kernel uses them, so host code does no harm.
+//!
+//! A compilation goes: `sources` parses, `survey` finds the kernels, `form` fills in the arguments (by `guess` and
+//! `usage` where the file is silent), and `kernel` evaluates the body. `text` and `advice` write fixes afterwards.
 
 mod advice;
 mod attribute;
@@ -13,6 +16,7 @@ mod constant;
 mod control;
 mod dtype;
 mod expression;
+mod external;
 mod form;
 mod globals;
 mod grid;

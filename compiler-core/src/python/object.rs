@@ -4,7 +4,7 @@ use std::{fmt, rc::Rc};
 
 use ruff_python_ast::{ExprLambda, Stmt, StmtFunctionDef};
 
-use super::{Evaluated, Evaluator, class::Class, dtype::Dtype, sources::File};
+use super::{Evaluated, Evaluator, class::Class, dtype::Dtype, sources::File, statement::last_name};
 use crate::ir::{Shape, Type, Value, shape_fault};
 
 /// The most objects in a tuple, those in its tuples included, and the most bytes in a string.
@@ -36,6 +36,12 @@ pub(super) struct Definition<'a> {
     pub place: Place<'a>,
     pub syntax: &'a StmtFunctionDef,
     pub jitted: bool,
+}
+
+impl Definition<'_> {
+    pub(super) fn has_decorator(&self, name: &str) -> bool {
+        self.syntax.decorator_list.iter().any(|decorator| last_name(&decorator.expression) == name)
+    }
 }
 
 /// A run-time value: a scalar, a block, a block pointer or a descriptor's handle.

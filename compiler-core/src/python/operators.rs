@@ -15,6 +15,8 @@ impl<'a> Evaluator<'a> {
         let bits = match (number.integer(), number.number()) {
             (_, Some(value)) if dtype == Dtype::BOOL => (value != 0.0).into(),
             (Some(value), _) if !dtype.is_float() => value as u64,
+            // Triton rounds a constant to f32 on its way to a narrower float.
+            (_, Some(value)) if dtype.is_float() && dtype.bits() < 32 => dtype.scalar.encode((value as f32).into()),
             (_, Some(value)) => dtype.elem().storage().encode(value),
             _ => return self.mismatch("a number", number),
         };

@@ -23,6 +23,7 @@ pub(super) struct Effects<'a> {
     /// The functions that are called by a plain name.
     pub called: Vec<&'a str>,
     pub returns: bool,
+    pub returns_value: bool,
 }
 
 impl<'a> Effects<'a> {
@@ -38,6 +39,7 @@ impl<'a> Effects<'a> {
 impl<'a> Visitor<'a> for Effects<'a> {
     fn visit_stmt(&mut self, node: &'a Stmt) {
         self.returns |= node.is_return_stmt();
+        self.returns_value |= node.as_return_stmt().is_some_and(|node| node.value.is_some());
         visitor::walk_stmt(self, node);
     }
 

@@ -10,7 +10,7 @@ use super::{
     Evaluator,
     object::{Definition, Place},
     span_of,
-    statement::last_name,
+    statement::{Effects, last_name},
 };
 
 /// The most functions that are looked at in one file.
@@ -34,7 +34,7 @@ pub(super) struct Launch<'a> {
 
 pub(super) struct Survey<'a> {
     place: Place<'a>,
-    /// The jitted functions: those that the file launches, then those that nothing calls, then the helpers.
+    /// The jitted functions: those that the file launches, then those that nothing calls and that return nothing.
     pub kernels: Vec<Definition<'a>>,
     launches: Vec<Launch<'a>>,
     called: FxHashSet<&'a str>,
@@ -84,8 +84,9 @@ impl<'a> Survey<'a> {
         survey.visit_body(survey.place.statements());
         survey.kernels.retain(|kernel| evaluator.is_jitted(kernel.syntax));
         let launched: FxHashSet<&str> = survey.launches.iter().map(|launch| launch.kernel).collect();
-        survey.kernels.sort_by_key(|kernel| {
-            (!launched.contains(kernel.syntax.name.as_str()), survey.called.contains(kernel.syntax.name.as_str()))
+        survey.kernels.sort_by_cached_key(|Definition { syntax, .. }| {
+            let is_helper = survey.called.contains(syntax.name.as_str()) || Effects::of(&syntax.body).returns_value;
+            (!launched.contains(syntax.name.as_str()), is_helper)
         });
         survey.kernels.truncate(MAX_FUNCTIONS);
         survey

@@ -234,9 +234,9 @@ class Halved:
 
 @triton.constexpr_function
 def digits(*sizes):
-    found = []
+    found, pattern = [], "{}{size}"
     for size in sizes:
-        found.append(len("{}{size}".format(size, size=size)))
+        found.append(len(pattern.format(size, size=size)))
     return sum(found) + round(2.5) + math.prod(sizes) + all(size > 1 for size in sizes)
 
 
@@ -270,4 +270,6 @@ def check_constants(reals, whole, out, counts):
     put(counts, 2, (n > 30).logical_and(n < 50))
     put(counts, 3, n + tl.standard._log2(64) + tl.extra.cuda.num_warps() + (n.dtype == tl.float8e4b15))
     put(counts, 4, (n.to(tl.uint32) - 40 < n - 45) + 2 * (n.to(tl.uint8) - 40 > (n - 50).to(tl.int16)))
+    put(counts, 5, n + isinstance(3, tl.constexpr) + 2 * isinstance(3, int) + 4 * hasattr(3, "dtype"))
+    put(out, 1, tl.full([16], 1.00048828126, tl.float16))
     put(out, 0, libdevice.float_as_uint(-tl.load(reals + tl.arange(0, 256))).to(tl.float32))

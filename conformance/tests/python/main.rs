@@ -1,5 +1,6 @@
 //! The Python front end, against the corpus's IR and against Triton's own front end.
 
+mod composed;
 mod corpus;
 mod triton;
 

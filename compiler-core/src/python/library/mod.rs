@@ -10,6 +10,7 @@ pub(super) const LIBRARY: &str = concat!(
     include_str!("philox.py"),
     include_str!("control.py"),
     include_str!("libdevice.py"),
+    include_str!("rounding.py"),
     include_str!("host.py"),
     include_str!("inductor.py"),
 );

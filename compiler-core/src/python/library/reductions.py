@@ -142,6 +142,10 @@ def sort(x, dim=None, descending=False):
 
 def topk(x, k, dim=None, descending=True):
     assert 0 < k <= x.shape[-1] and k & (k - 1) == 0, "`k` must be a power of two, no larger than the last axis"
+    if k == 1:
+        # As in Triton, which thereby widens a narrow type.
+        _last_axis_only(x, dim)
+        return (max if descending else min)(x, -1, keep_dims=True)
     groups = reshape(_as_int(sort(x, dim, descending)), x.shape[:-1] + [x.shape[-1] // k, k])
     axis = len(x.shape) - 1
     return _reinterpret(reduce_or(where(_positions(groups, axis) == 0, groups, 0), axis), x.dtype)
