@@ -189,7 +189,7 @@ impl<'a> Usage<'a> {
             }
             (Expr::BinOp(node), _) => {
                 let reaches_both = match used {
-                    Use::Value(Kind::Integer | Kind::Address) | Use::Size => node.op != Div,
+                    Use::Value(Kind::Integer | Kind::Address) | Use::Size | Use::Trips => node.op != Div,
                     Use::Value(Kind::Mask) => matches!(node.op, BitAnd | BitOr),
                     Use::Value(Kind::F32) => matches!(node.op, Add | Sub),
                     _ => false,

@@ -129,3 +129,9 @@ fn a_tuple_is_passed_item_by_item() {
     options.python.specialization.signature.insert("row".into(), format!("{}{}", "(".repeat(999), ")".repeat(999)));
     assert_eq!(python_to_ir(source, &options).unwrap_err()[0].code, "limit-exceeded");
 }
+
+#[test]
+fn an_unrolled_loop_is_guessed_to_be_short() {
+    let source = kernel("for i in tl.static_range(ROUNDS - 1):\n    tl.store(p_ptr + i, n)");
+    assert_eq!(entries(&source.replace("n):", "n, ROUNDS: tl.constexpr):"))[2], "Int(4)");
+}
