@@ -97,3 +97,12 @@ fn packed_weights_are_copied_ahead_and_then_unpacked() {
     assert!(says(&compilation, "with 2 loads copied 2 trips ahead"), "{:?}", compilation.diagnostics);
     assert_eq!(count(&compilation, "ld.global"), 0);
 }
+
+#[test]
+fn a_branch_is_marked_uniform_unless_inline_assembly_could_part_the_warp() {
+    let thread = "tl.inline_asm_elementwise('mov.u32 $0, %tid.x;', '=r', [], tl.int32, True, 1)";
+    for (tested, uniform) in [("tl.program_id(0)", 1), (thread, 0)] {
+        let compilation = compiled("sm_90", "i32", &format!("if {tested} == 1:\n    tl.store(y + i, i)"));
+        assert_eq!((count(&compilation, " bra"), count(&compilation, "bra.uni")), (1, uniform));
+    }
+}

@@ -21,3 +21,8 @@ pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
 pub(crate) fn shape(sides: &[u32]) -> String {
     sides.iter().map(u32::to_string).collect::<Vec<_>>().join("x")
 }
+
+/// A shape as an adjective: `64x32`, or `64-element`.
+pub(crate) fn size(sides: &[u32]) -> String {
+    if let [length] = sides { format!("{length}-element") } else { shape(sides) }
+}

@@ -139,7 +139,7 @@ fn spill(function: &Function, kernel: &Kernel) -> Diagnostic {
     let Some((span, ty)) = largest else {
         return Diagnostic::warning("register-spill", RemarkKind::Missed, function.span, message).field("bytes", bytes);
     };
-    message += &format!(": this {} value alone needs {} registers per thread", prose::shape(&ty.shape), registers(ty));
+    message += &format!(": this {} value alone needs {} registers per thread", prose::size(&ty.shape), registers(ty));
     let warning = Diagnostic::warning("register-spill", RemarkKind::Missed, span, message).field("bytes", bytes);
     let (all, file) = (registers(ty) * kernel.threads, kernel.target.registers_per_core());
     // Twice the warps halve what each thread holds, which helps only if its limit falls by much less.

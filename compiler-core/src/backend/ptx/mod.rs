@@ -32,6 +32,8 @@ struct Emitter<'a> {
     body: Listing,
     span: Option<Span>,
     labels: u32,
+    /// The mnemonic of a branch.
+    jump: &'static str,
     calls: calls::Calls,
     /// The 64-bit value that each pair of words is joined into.
     joins: FxHashMap<&'a [Val], Val>,
@@ -40,11 +42,12 @@ struct Emitter<'a> {
 }
 
 pub(super) fn emit(program: &Program) -> (Listing, Resources) {
-    let mut joins = FxHashMap::default();
-    for_each_inst(&program.body, &mut |inst| {
-        if let Op::Pure(Pure::Join) = inst.op {
-            joins.insert(&inst.args[..], inst.results[0]);
-        }
+    let (mut joins, mut jump) = (FxHashMap::default(), "bra.uni");
+    for_each_inst(&program.body, &mut |inst| match inst.op {
+        Op::Pure(Pure::Join) => drop(joins.insert(&inst.args[..], inst.results[0])),
+        // People read the thread's number this way and branch on it, so a warp may not stay together.
+        Op::Nvidia(Nvidia::InlineAsm(_)) => jump = "bra",
+        _ => {}
     });
     let (body, calls, loaded_whole) = Default::default();
     let mut emitter = Emitter {
@@ -53,6 +56,7 @@ pub(super) fn emit(program: &Program) -> (Listing, Resources) {
         body,
         span: None,
         labels: 0,
+        jump,
         calls,
         joins,
         loaded_whole,
@@ -175,17 +179,17 @@ impl Emitter<'_> {
 
     fn branch(&mut self, branch: &If) {
         let results = self.registers.define_all(&branch.results);
-        let (otherwise, end) = (self.label(), self.label());
+        let (otherwise, end, jump) = (self.label(), self.label(), self.jump);
         let has_else = !results.is_empty() || !branch.arms[1].block.is_empty();
         self.span = Some(branch.span);
         let condition = self.in_register(branch.condition);
-        put!(self, "@!{condition} bra.uni $L{otherwise}");
+        put!(self, "@!{condition} {jump} $L{otherwise}");
         for (arm, label) in branch.arms.iter().zip([otherwise, end]).take(1 + usize::from(has_else)) {
             self.block(&arm.block);
             self.span = Some(branch.span);
             self.assign(&results, &arm.yields);
             if has_else && label == otherwise {
-                put!(self, "bra.uni $L{end}");
+                put!(self, "{jump} $L{end}");
             }
             self.place(label);
         }
@@ -193,7 +197,7 @@ impl Emitter<'_> {
 
     fn repeat(&mut self, repeat: &Loop) {
         let params = self.registers.define_all(&repeat.params);
-        let (top, end) = (self.label(), self.label());
+        let (top, end, jump) = (self.label(), self.label(), self.jump);
         self.span = Some(repeat.span);
         self.assign(&params, &repeat.inits);
         // With the test at the bottom a trip has one branch, but the head is emitted twice.
@@ -203,7 +207,7 @@ impl Emitter<'_> {
             emitter.block(&repeat.head);
             emitter.span = Some(repeat.span);
             let proceed = emitter.in_register(repeat.proceed);
-            put!(emitter, "@{negation}{proceed} bra.uni $L{label}");
+            put!(emitter, "@{negation}{proceed} {jump} $L{label}");
         };
         if is_short {
             test(self, "!", end);
@@ -220,7 +224,7 @@ impl Emitter<'_> {
         if is_short {
             test(self, "", top);
         } else {
-            put!(self, "bra.uni $L{top}");
+            put!(self, "{jump} $L{top}");
         }
         self.place(end);
     }

@@ -197,7 +197,7 @@ impl<'a> Applier<'a, '_> {
                 format!("through shared memory: {bytes} B in all are written and read back, with barriers between"),
             ),
         };
-        let message = format!("this {} value changes layout {cost}", prose::shape(&ty.shape));
+        let message = format!("this {} value changes layout {cost}", prose::size(&ty.shape));
         let remark = Diagnostic::remark("layout-conversion", RemarkKind::Analysis, span, message)
             .field("method", method)
             .field("bytes", bytes);
