@@ -39,3 +39,15 @@ fn each_prefix_of_ir_gives_output_or_an_error() {
 fn each_prefix_of_python_gives_output_or_an_error() {
     check_prefixes("py", Language::Python);
 }
+
+#[test]
+fn a_broken_line_before_one_like_an_ipython_escape_is_an_error() {
+    let mut options = Options::default();
+    options.language = Language::Python;
+    for first in ["", "!pip install triton\n"] {
+        for escape in ["?", "/", ";", ",", "!!", "%%", "!", "%"] {
+            let source = format!("{first}load(x \"a\"}}, \"b\": [1]}}\n{escape}x\n");
+            assert_eq!(compile(&source, &options).diagnostics[0].code, "syntax");
+        }
+    }
+}

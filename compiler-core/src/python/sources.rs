@@ -78,16 +78,30 @@ impl<'a> Sources<'a> {
 }
 
 fn parse(text: &str) -> Result<ModModule, Vec<Diagnostic>> {
+    parse_as(text, Mode::Module)
+        .or_else(|errors| if is_plain_notebook(text) { parse_as(text, Mode::Ipython) } else { Err(errors) })
+}
+
+/// Whether `text` has a notebook's lines such as `!pip install triton`, and none that starts like IPython's other
+/// escapes. Ruff's parser panics if it meets one of those while it recovers from an error.
+fn is_plain_notebook(text: &str) -> bool {
+    let lines = || text.split(['\n', '\r']).map(|line| line.trim_start_matches([' ', '\t', '\x0c', '\u{feff}']));
+    lines().any(|line| line.starts_with(['!', '%'])) && !lines().any(|line| line.starts_with(['?', '/', ';', ',']))
+}
+
+fn parse_as(text: &str, mode: Mode) -> Result<ModModule, Vec<Diagnostic>> {
     let refuse = |span, message: String| Err(vec![Diagnostic::error("limit-exceeded", span, message)]);
     if text.len() > MAX_SOURCE_BYTES {
         let message = format!("the source has {} bytes, and the limit is {MAX_SOURCE_BYTES}", text.len());
         return refuse(Span::default(), message);
     }
-    if has_long_chain(text) {
-        return refuse(long_chain_line(text), format!("an expression here chains more than {MAX_CHAIN} operators"));
+    if has_long_chain(text, mode) {
+        return refuse(
+            long_chain_line(text, mode),
+            format!("an expression here chains more than {MAX_CHAIN} operators"),
+        );
     }
-    // Notebooks' lines such as `!pip install triton` are read too.
-    let parsed = parse_unchecked(text, ParseOptions::from(Mode::Ipython).with_max_recursion_depth(MAX_NESTING as u16));
+    let parsed = parse_unchecked(text, ParseOptions::from(mode).with_max_recursion_depth(MAX_NESTING as u16));
     if let Some(error) = parsed.errors().iter().find(|error| error.error == ParseErrorType::RecursionLimitExceeded) {
         return refuse(span_of(&error.location), format!("this nests more than {MAX_NESTING} levels deep"));
     }
@@ -113,8 +127,8 @@ fn lowercase_first(message: &str) -> String {
 }
 
 /// The parser limits its own recursion, but builds chains in a loop. Walking or freeing those recurses.
-fn has_long_chain(text: &str) -> bool {
-    let (mut lexer, mut enclosing, mut length) = (lexer::lex(text, Mode::Ipython), Vec::new(), 0);
+fn has_long_chain(text: &str, mode: Mode) -> bool {
+    let (mut lexer, mut enclosing, mut length) = (lexer::lex(text, mode), Vec::new(), 0);
     while length <= MAX_CHAIN {
         match lexer.next_token() {
             TokenKind::EndOfFile => return false,
@@ -137,9 +151,9 @@ fn has_long_chain(text: &str) -> bool {
 }
 
 /// The start of the line on which a chain grows too long. The lexer does not tell where it is, so this bisects.
-fn long_chain_line(text: &str) -> Span {
+fn long_chain_line(text: &str, mode: Mode) -> Span {
     let breaks = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
-    let before = breaks.partition_point(|&end| !has_long_chain(&text[..end]));
+    let before = breaks.partition_point(|&end| !has_long_chain(&text[..end], mode));
     let start = breaks[..before].last().map_or(0, |end| end + 1) as u32;
     Span { start, end: start }
 }
