@@ -71,4 +71,11 @@ test("limits in the page", async (t) => {
     await ui.page.getByLabel("Launch").fill(JSON.stringify(launch));
     assert.match(await ui.run(), /p : i32\s+1 of 1\s+7/);
   });
+
+  await t.test("buffers past the page's limit are refused", async () => {
+    const launch = { grid: [1], args: [{ buffer: "p" }, 7, 1], buffers: { p: { dtype: "i32", len: 2 ** 27 + 1 } } };
+    await ui.page.getByLabel("Launch").fill(JSON.stringify(launch));
+    await ui.click("Run");
+    await ui.sees("a simulator allows 536870912");
+  });
 });

@@ -134,7 +134,7 @@ pub(crate) fn assert_quick_result(report: &RunReport) {
 /// Takes a simulator minutes, so a test always ends it first.
 pub(crate) fn slow_job() -> Job {
     let launch =
-        r#"{"grid": [1], "args": [{"buffer": "out"}, 2000000000], "buffers": {"out": {"dtype": "i32", "len": 1}}}"#;
+        r#"{"grid": [1], "args": [{"buffer": "out"}, 200000000], "buffers": {"out": {"dtype": "i32", "len": 1}}}"#;
     Job::new(Kernel::Ir(include_str!("../kernels/slow.ttir").into()), Launch::parse(launch).unwrap())
 }
 

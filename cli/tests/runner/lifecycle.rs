@@ -16,7 +16,7 @@ async fn no_worker_outlives_a_killed_daemon() {
 /// A job that will soon end, and its worker, which is stopped until the test has seen the daemon wait for it.
 async fn paused_job(daemon: &Daemon) -> (String, u32) {
     let mut job = slow_job();
-    for steps in (14..30).map(|power| 1 << power) {
+    for steps in (14..28).map(|power| 1 << power) {
         job.launch.args[1] = Arg::Number(Number::Int(steps));
         let id = daemon.submit(&job).await;
         daemon.state_when(&id, |state| !matches!(state, JobState::Queued { .. })).await;

@@ -24,6 +24,8 @@ use crate::{Argument, Diagnostic, InterpretOptions, Interpretation, ir::*};
 pub(crate) const MAX_HELD_ELEMENTS: usize = 1 << 27;
 /// The most trips of one `scf.while` or cycle of branches. An endless one would take a minute to use up the steps.
 const MAX_TRIPS: u32 = 1 << 22;
+/// A counted loop runs this many trips before its length is judged, since a fault in them says more than a limit.
+const TRIAL_TRIPS: u64 = 1 << 10;
 /// What an op on few elements costs, in steps.
 const LEAST_STEPS: u64 = 8;
 
@@ -129,6 +131,12 @@ fn endless<T>(op: &Op) -> Ran<T> {
     step_limit(op, format!("this loop did not end within {MAX_TRIPS} trips"))
 }
 
+/// What `op` costs, apart from its regions and a dot's products.
+fn steps_of(function: &Function, op: &Op) -> u64 {
+    let elements = op.results.first().or(op.operands.first()).map_or(1, |&value| function.ty(value).count());
+    u64::from(elements).max(LEAST_STEPS)
+}
+
 fn step_limit<T>(op: &Op, message: String) -> Ran<T> {
     let error = Diagnostic::error("step-limit", op.span, message);
     Err(Box::new(error.note("programs run one after another here, so one that waits for a later one never ends")))
@@ -165,9 +173,7 @@ impl<'m> Machine<'m> {
         'blocks: loop {
             self.bind(frame, &function[block].args, arguments);
             for op in function[block].ops.iter().map(|&op| &function[op]) {
-                let elements =
-                    op.results.first().or(op.operands.first()).map_or(1, |&value| function.ty(value).count());
-                self.spend(elements.into(), op)?;
+                self.spend(steps_of(function, op), op)?;
                 if self.depth > 2 * MAX_NESTING {
                     return fault(
                         "limit-exceeded",
@@ -224,12 +230,27 @@ impl<'m> Machine<'m> {
         if step <= 0 && counter < upper {
             return fault("step-limit", op, format!("this loop never ends, because its step is {step}"));
         }
+        let mut trips = 0;
         while counter < upper {
+            if trips == TRIAL_TRIPS {
+                self.afford(frame.function, op, (upper - counter - 1) / step + 1)?;
+            }
+            trips += 1;
             carried.insert(0, Data::One(counter as u64 & ty.mask()));
             carried = self.region(frame, op.regions[0], carried)?;
             counter += step;
         }
         Ok(carried)
+    }
+
+    /// Refuses now a loop whose remaining trips are sure to use up the steps.
+    fn afford(&self, function: &Function, op: &Op, trips: i128) -> Ran<()> {
+        let each: u64 = function[op.regions[0]].ops.iter().map(|&op| steps_of(function, &function[op])).sum();
+        if trips * i128::from(each) <= i128::from(self.max_steps - self.report.steps) {
+            return Ok(());
+        }
+        let limit = self.max_steps;
+        step_limit(op, format!("this loop has {trips} more trips, so the launch cannot end within {limit} steps"))
     }
 
     fn while_loop(&mut self, frame: &mut Frame<'m>, op: &Op, mut carried: Values) -> Ran<Values> {

@@ -59,6 +59,18 @@ fn steps() {
 }
 
 #[test]
+fn a_counted_loop_that_cannot_end_within_the_steps() {
+    cap!(a_counted_loop_that_cannot_end_within_the_steps);
+    let launch =
+        r#"{"grid": [1], "args": [{"buffer": "x"}, 2000000000], "buffers": {"x": {"dtype": "i32", "len": 1}}}"#;
+    let folder = Folder::new().with("k.ttir", include_str!("../../kernels/slow.ttir")).with("launch.json", launch);
+    folder
+        .run("run k.ttir --launch launch.json --device interpreter")
+        .exits(1)
+        .says("cannot end within 8589934592 steps");
+}
+
+#[test]
 fn interpreter_memory() {
     cap!(interpreter_memory);
     let tensors = lines(130, |n| format!("%t{n} = tt.splat %v0 : i32 -> tensor<1048576xi32>"));

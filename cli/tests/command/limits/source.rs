@@ -116,6 +116,7 @@ fn constants_in_python() {
     refused(&python("x = 2**2**99"), "at most 128 bits");
     refused(&python("x = 1 << 10**12"), "at most 128 bits");
     refused(&python("s = (1,) * 10**10"), "at most 16384 items");
+    refused(&python(&format!("t = {}1{}", "(".repeat(40), ",)".repeat(40))), "at most 32 deep");
     for doubled in ["S# + S#", "(S#, S#)", "f'{S#}{S#}'"] {
         let globals = lines(30, |n| format!("S{} = {}", n + 1, doubled.replace('#', &n.to_string())));
         refused(&format!("{}S0 = 'ab'\n{globals}", python("tl.static_print(S30)")), "at most 16384 items");
