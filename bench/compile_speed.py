@@ -3,8 +3,9 @@
 
     compile_speed.py --tilescope BINARY [--longest CASE_FOLDER] CASE_FOLDER...
 
-Tilescope's time is that of the whole command with JSON output, its start included: the best of five.
-Triton's comes from triton_compile_time.py. With --longest, that kernel is also compiled ten times over as one.
+Tilescope's time is that of the whole command with JSON output: the best of nine. Triton's comes from
+triton_compile_time.py and leaves out the start of its process, so the speed is also given with the time of
+`tilescope --version` taken off ours. With --longest, that kernel is also compiled ten times over as one.
 """
 
 import argparse
@@ -20,17 +21,21 @@ TARGETS = ("sm_90", "gfx942")
 COPIES = 10
 
 
-def measure(tilescope: str, kernel: Path, launch: Path, target: str) -> tuple[float, float]:
-    """Milliseconds, and peak megabytes."""
-    command = [tilescope, "compile", str(kernel), "--launch", str(launch), "--target", target, "--emit", "json"]
+def milliseconds(command: list[str]) -> float:
     times = []
-    for _ in range(5):
+    for _ in range(9):
         start = time.perf_counter()
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
         times.append(time.perf_counter() - start)
+    return min(times) * 1000
+
+
+def measure(tilescope: str, kernel: Path, launch: Path, target: str) -> tuple[float, float]:
+    """Milliseconds, and peak megabytes."""
+    command = [tilescope, "compile", str(kernel), "--launch", str(launch), "--target", target, "--emit", "json"]
     # A child forked from here would count this process's memory as its own.
     timed = subprocess.run(["/usr/bin/time", "-f", "%M", *command], capture_output=True, check=True)
-    return min(times) * 1000, int(timed.stderr.split()[-1]) / 1024
+    return milliseconds(command), int(timed.stderr.split()[-1]) / 1024
 
 
 def repeated(source: str) -> str:
@@ -53,14 +58,16 @@ def repeated(source: str) -> str:
 def compare(tilescope: str, cases: list[Path], target: str) -> None:
     script = Path(__file__).with_name("triton_compile_time.py")
     output = subprocess.run([sys.executable, script, target, *cases], capture_output=True, text=True, check=True).stdout
-    ratios, most = [], 0.0
+    ratios, once_started, most = [], [], 0.0
     for case, line in zip(cases, output.splitlines(), strict=True):
         theirs = float(line.split()[1])
         ours, megabytes = measure(tilescope, case / "kernel.ttir", case / "launch.json", target)
         ratios.append(theirs / ours)
+        once_started.append(theirs / (ours - milliseconds([tilescope, "--version"])))
         most = max(most, megabytes)
         print(f"{target:7} {case.name:26} triton {theirs:8.1f} ms  tilescope {ours:6.2f} ms  {ratios[-1]:5.0f}x")
-    print(f"{target}: geomean {statistics.geometric_mean(ratios):.1f}x, at most {most:.0f} MB", flush=True)
+    whole, started = map(statistics.geometric_mean, (ratios, once_started))
+    print(f"{target}: geomean {whole:.1f}x, or {started:.1f}x less the start; at most {most:.0f} MB", flush=True)
 
 
 def main() -> None:
