@@ -41,7 +41,14 @@ impl TritonKernel {
         launched.launch.args.extend(vec![Arg::Number(Number::Int(0)); SCRATCH_POINTERS]);
         Ok(Self {
             launched,
-            assembly: Assembly { asm, entry: program.name().to_owned(), threads, shared_bytes, parameters },
+            assembly: Assembly {
+                asm,
+                entry: program.name().to_owned(),
+                threads,
+                shared_bytes,
+                parameters,
+                write_only: Vec::new(),
+            },
         })
     }
 

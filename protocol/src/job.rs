@@ -79,6 +79,9 @@ pub struct Assembly {
     pub shared_bytes: u32,
     /// The type of each argument, spelled as in the IR: `!tt.ptr<f16>`, `i32`.
     pub parameters: Vec<String>,
+    /// The positions of the arguments that the kernel never reads through. Timing does not restore their buffers.
+    #[serde(default)]
+    pub write_only: Vec<usize>,
 }
 
 /// How to compile. Each field overrides the launch, which overrides the module's attributes.

@@ -32,6 +32,7 @@ pub fn assembly(kernel: &Kernel) -> Assembly {
         threads: kernel.threads,
         shared_bytes: kernel.shared_bytes,
         parameters: kernel.parameters.iter().map(|parameter| Parameter::from(parameter).type_name()).collect(),
+        write_only: kernel.write_only.clone(),
     }
 }
 
@@ -62,6 +63,14 @@ impl<'a> Compiled<'a> {
 
     pub fn arguments(&self) -> &[Argument] {
         &self.arguments
+    }
+
+    /// Whether the kernel may read the launch's buffer of this number, through any of the arguments that point to it.
+    pub fn may_read(&self, number: usize) -> bool {
+        self.arguments.iter().enumerate().any(|(at, argument)| {
+            matches!(*argument, Argument::Pointer { buffer, .. } if buffer == number)
+                && !self.assembly.write_only.contains(&at)
+        })
     }
 
     /// The buffers as they are before the launch.

@@ -105,6 +105,7 @@ impl Json<'_> {
             "threads": assembly.threads,
             "shared_bytes": assembly.shared_bytes,
             "parameters": assembly.parameters,
+            "write_only": assembly.write_only,
             "asm": assembly.asm,
             "target": kernel.target.name(),
             "num_warps": kernel.num_warps,

@@ -61,7 +61,21 @@ async fn a_matmul_is_assembled_loaded_run_checked_and_timed() {
     // The stand-in's clock counts instructions, so equal samples show that each held exactly one launch.
     let timing = report.timing.unwrap();
     assert!(timing.samples_us.iter().all(|&time| time > 1.0 && time == timing.samples_us[0]), "{timing:?}");
-    assert_eq!(timing.restored, ["c"]);
+    assert_eq!(timing.restored, [""; 0], "the product is written and never read");
+}
+
+#[tokio::test]
+async fn timing_restores_the_buffers_that_are_both_read_and_changed() {
+    let Some((_rocm, mut command)) = stand_in("gfx942") else { return };
+    let daemon = Daemon::start_with(&mut command, &[]);
+    let mut apart = edited(|_| {});
+    let mut unknown = edited(|code| code.write_only.clear());
+    let mut in_place = quick_job();
+    in_place.launch.args[1] = in_place.launch.args[0].clone();
+    for (job, restored) in [(&mut apart, &[][..]), (&mut unknown, &["out"]), (&mut in_place, &["x"])] {
+        job.time = true;
+        assert_eq!(daemon.run(job).await.unwrap().timing.unwrap().restored, restored);
+    }
 }
 
 #[tokio::test]

@@ -3,7 +3,8 @@
 mod access;
 mod facts;
 mod flow;
+mod outputs;
 
 pub(crate) use access::{Access, Limit};
-
 pub(crate) use flow::Analysis;
+pub(crate) use outputs::write_only;

@@ -63,6 +63,8 @@ pub struct Kernel {
     /// To be given at launch, as dynamic shared memory.
     pub shared_bytes: u32,
     pub parameters: Vec<Parameter>,
+    /// The positions of the parameters that the kernel may store through and is known never to read through.
+    pub write_only: Vec<usize>,
     pub asm: Listing,
     pub dots: Vec<DotReport>,
     pub shared_buffers: Vec<SharedBuffer>,

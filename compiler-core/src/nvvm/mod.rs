@@ -111,6 +111,7 @@ pub(crate) fn compile(source: &str, options: &Options) -> Option<Compilation> {
         threads: target.warp_size(),
         shared_bytes: 0,
         parameters: emit::parameters(first),
+        write_only: Vec::new(),
         asm: emit::module(&functions, &mnemonics, target),
         dots,
         shared_buffers: Vec::new(),

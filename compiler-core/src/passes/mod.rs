@@ -36,6 +36,7 @@ pub(crate) struct Context<'a> {
     pub diagnostics: Vec<Diagnostic>,
     pub dots: Vec<DotReport>,
     pub values: Vec<ValueReport>,
+    pub write_only: Vec<usize>,
 }
 
 /// How freely shared memory may be spent. It is tightened until the kernel fits.

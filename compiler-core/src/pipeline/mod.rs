@@ -203,6 +203,7 @@ fn fit_and_emit(state: &mut State) -> Result<Kernel, Diagnostic> {
         num_stages: cx.num_stages.min(cx.budget.most_stages),
         shared_bytes: program.shared_bytes,
         parameters: program.parameters,
+        write_only: std::mem::take(&mut cx.write_only),
         asm,
         dots: std::mem::take(&mut cx.dots),
         shared_buffers: buffers,

@@ -23,11 +23,12 @@ pub(crate) fn run(gpu: &mut dyn Gpu, job: &Job, results_in: impl FnOnce()) -> Re
 
     let mut timing = None;
     if job.time {
-        // Whatever the kernel changed it may also read. Putting all of it back gives every sample the same work.
+        // Putting back what the kernel changes and reads gives every sample the same work. Copying more would give the
+        // GPU a rest between samples, and so a higher clock at its power limit.
         let mut restores = Vec::new();
-        for ((before, after), &address) in before.buffers().zip(after.buffers()).zip(&buffers.addresses) {
-            if before.bytes != after.bytes {
-                restores.push(Restore::new(gpu, before.name, address, before.bytes)?);
+        for (number, (before, after)) in before.buffers().zip(after.buffers()).enumerate() {
+            if compiled.may_read(number) && before.bytes != after.bytes {
+                restores.push(Restore::new(gpu, before.name, buffers.addresses[number], before.bytes)?);
             }
         }
         timing = Some(Bench::new(gpu, job.launch.grid, &args, restores)?.measure()?);

@@ -15,7 +15,7 @@ use std::rc::Rc;
 use super::Context;
 use crate::{
     LayoutReport, ValueReport,
-    analysis::{Access, Analysis},
+    analysis::{Access, Analysis, write_only},
     ir::Function,
 };
 
@@ -25,6 +25,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
     for &op in &ops {
         cx.accesses[op] = Access::of(function, &analysis, &function[op], cx.target).map(Rc::new);
     }
+    cx.write_only = write_only(function, &analysis, &ops);
     let parents = super::rewrite::parents(function, &ops);
     let coalescer = coalesce::Coalescer::new(function, cx, &ops);
     let homes = homes::Homes::find(function, cx, &ops, &parents, &coalescer);
