@@ -21,7 +21,7 @@ pub struct Timing {
     pub noise: f64,
     /// Whether sampling ended because the noise settled, and not at its time cap.
     pub settled: bool,
-    /// The multiprocessors' clock while sampling, where the driver tells it.
+    /// The multiprocessors' median clock while sampling, where the driver tells it.
     pub clock_mhz: Option<u32>,
     /// The buffers that were put back as they began before each sample.
     pub restored: Vec<String>,

@@ -10,6 +10,7 @@ const GUARD_BYTES: usize = 64 << 10;
 /// Unlike zero, a byte that kernels seldom write.
 const GUARD_FILL: u8 = 0xa5;
 
+#[derive(Clone)]
 pub(super) struct DeviceBuffers {
     /// Where each buffer's first element is, in the order of the [`Memory`] that they came from.
     pub(super) addresses: Vec<Address>,
@@ -31,12 +32,20 @@ impl DeviceBuffers {
         Ok(Self { addresses })
     }
 
-    /// The bits that the kernel gets for `argument`.
-    pub(super) fn bits(&self, argument: &Argument) -> u64 {
-        match *argument {
+    /// A copy of one buffer, of `bytes`, with its guard zones, which a kernel may read.
+    pub(super) fn duplicate(&self, gpu: &mut dyn Gpu, number: usize, bytes: usize) -> Result<Address, JobError> {
+        let start = gpu.allocate(bytes + 2 * GUARD_BYTES)?;
+        gpu.copy(start, self.addresses[number] - GUARD_BYTES as u64, bytes + 2 * GUARD_BYTES)?;
+        Ok(start + GUARD_BYTES as u64)
+    }
+
+    /// The bits that the kernel gets for each of `arguments`.
+    pub(super) fn bits(&self, arguments: &[Argument]) -> Vec<u64> {
+        let bits = |argument: &Argument| match *argument {
             Argument::Pointer { buffer, byte_offset } => self.addresses[buffer] + byte_offset,
             Argument::Scalar { bits, .. } => bits,
-        }
+        };
+        arguments.iter().map(bits).collect()
     }
 
     /// The buffers as they are now, provided that nothing was written round them.

@@ -4,6 +4,9 @@ mod buffers;
 mod cuda;
 #[cfg(feature = "hip")]
 mod hip;
+mod placements;
+#[cfg(test)]
+mod recorder;
 mod run;
 mod timing;
 

@@ -5,6 +5,7 @@ use tilescope_simulate::{Argument, Compiled};
 
 use super::Gpu;
 use super::buffers::DeviceBuffers;
+use super::placements;
 use super::timing::{Bench, Restore};
 
 /// `results_in` is called between the launch whose results are reported and those that are timed.
@@ -15,8 +16,7 @@ pub(crate) fn run(gpu: &mut dyn Gpu, job: &Job, results_in: impl FnOnce()) -> Re
 
     let before = compiled.memory()?;
     let buffers = DeviceBuffers::upload(gpu, &before)?;
-    let args: Vec<_> = compiled.arguments().iter().map(|argument| buffers.bits(argument)).collect();
-    gpu.launch(job.launch.grid, &args)?;
+    gpu.launch(job.launch.grid, &buffers.bits(compiled.arguments()))?;
     gpu.synchronize()?;
     results_in();
     let after = buffers.download(gpu, &before)?;
@@ -25,13 +25,18 @@ pub(crate) fn run(gpu: &mut dyn Gpu, job: &Job, results_in: impl FnOnce()) -> Re
     if job.time {
         // Putting back what the kernel changes and reads gives every sample the same work. Copying more would give the
         // GPU a rest between samples, and so a higher clock at its power limit.
-        let mut restores = Vec::new();
-        for (number, (before, after)) in before.buffers().zip(after.buffers()).enumerate() {
-            if compiled.may_read(number) && before.bytes != after.bytes {
+        let (mut restores, mut inputs) = (Vec::new(), Vec::new());
+        let read = before.buffers().zip(after.buffers()).enumerate().filter(|&(number, _)| compiled.may_read(number));
+        for (number, (before, after)) in read {
+            if before.bytes == after.bytes {
+                inputs.push((number, before.bytes.len()));
+            } else {
                 restores.push(Restore::new(gpu, before.name, buffers.addresses[number], before.bytes)?);
             }
         }
-        timing = Some(Bench::new(gpu, job.launch.grid, &args, restores)?.measure()?);
+        let placements = placements::vary(gpu, &buffers, inputs)?;
+        let args = placements.iter().map(|buffers| buffers.bits(compiled.arguments())).collect();
+        timing = Some(Bench::new(gpu, job.launch.grid, args, restores)?.measure()?);
     }
 
     let mut report = compiled.report(gpu.device().clone(), &before, after);

@@ -1,5 +1,6 @@
 //! Timing a kernel from a cold cache, after the method of NVIDIA's nvbench.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use tilescope_protocol::{JobError, Timing};
@@ -7,8 +8,12 @@ use tilescope_protocol::{JobError, Timing};
 use super::{Address, Gpu};
 
 /// An idle GPU raises its clocks at once, but takes about this long to lower them again for a kernel that draws its
-/// full power. Until then an H100 runs a large matmul some 5% faster than it can keep up.
-const WARM_UP: Duration = Duration::from_millis(100);
+/// full power. Until then an H100 runs a large matmul up to 10% faster.
+const WARM_UP: Duration = Duration::from_millis(200);
+/// At the power limit, a kernel's time depends on how much of the time the GPU idles: by about 0.4% for each 1% on an
+/// H100. So the GPU rests for a fixed share of each batch's time. With this one, times agree with those of Triton's
+/// `do_bench`, which leaves the GPU idle between its runs.
+const REST_SHARE: f64 = 0.06;
 /// Sampling ends when the median is known to this share of itself, or to one tick of the events' clock...
 const SETTLED_NOISE: f64 = 0.003;
 const TICK_US: f64 = 0.032;
@@ -45,38 +50,41 @@ impl Restore {
 pub(super) struct Bench<'a> {
     gpu: &'a mut dyn Gpu,
     grid: [u32; 3],
-    args: &'a [u64],
+    /// The kernel's arguments for each placement of its buffers, of which the first is next.
+    args: VecDeque<Vec<u64>>,
     restores: Vec<Restore>,
     flush: Address,
     flush_bytes: usize,
-    clock_mhz: Option<u32>,
+    /// How many samples the next batch takes.
+    batch_size: usize,
+    /// One reading for each batch.
+    clocks_mhz: Vec<u32>,
 }
 
 impl<'a> Bench<'a> {
     pub(super) fn new(
         gpu: &'a mut dyn Gpu,
         grid: [u32; 3],
-        args: &'a [u64],
+        args: Vec<Vec<u64>>,
         restores: Vec<Restore>,
     ) -> Result<Self, JobError> {
         let flush_bytes = MIN_FLUSH_BYTES.max(FLUSH_FACTOR * gpu.cache_bytes());
         let flush = gpu.allocate(flush_bytes)?;
-        Ok(Self { gpu, grid, args, restores, flush, flush_bytes, clock_mhz: None })
+        Ok(Self { gpu, grid, args: args.into(), restores, flush, flush_bytes, batch_size: 1, clocks_mhz: Vec::new() })
     }
 
     pub(super) fn measure(mut self) -> Result<Timing, JobError> {
         let start = Instant::now();
-        let mut rounds = 0;
-        while rounds == 0 || start.elapsed() < WARM_UP {
-            self.sample(1)?;
-            rounds += 1;
-        }
-        let batch = (BATCH_TIME.div_duration_f64(start.elapsed() / rounds) as usize).clamp(1, MAX_BATCH);
+        while {
+            self.batch()?;
+            start.elapsed() < WARM_UP
+        } {}
+        self.clocks_mhz.clear();
 
         let start = Instant::now();
         let mut samples = Vec::new();
         loop {
-            samples.extend(self.sample(batch)?);
+            samples.extend(self.batch()?);
             if start.elapsed() < MIN_TIME {
                 continue;
             }
@@ -84,11 +92,22 @@ impl<'a> Bench<'a> {
             timing.settled =
                 samples.len() >= MIN_SAMPLES && timing.noise <= SETTLED_NOISE.max(TICK_US / timing.median_us);
             if timing.settled || start.elapsed() >= TIME_CAP {
-                timing.clock_mhz = self.clock_mhz;
+                self.clocks_mhz.sort_unstable();
+                timing.clock_mhz = self.clocks_mhz.get(self.clocks_mhz.len() / 2).copied();
                 timing.restored = self.restores.into_iter().map(|restore| restore.name).collect();
                 return Ok(timing);
             }
         }
+    }
+
+    /// Takes a batch of samples, sizes the next by it, and lets the GPU rest.
+    fn batch(&mut self) -> Result<Vec<f64>, JobError> {
+        let start = Instant::now();
+        let samples = self.sample(self.batch_size)?;
+        let busy = start.elapsed();
+        self.batch_size = (BATCH_TIME.div_duration_f64(busy / samples.len() as u32) as usize).clamp(1, MAX_BATCH);
+        std::thread::sleep(busy.mul_f64(REST_SHARE));
+        Ok(samples)
     }
 
     /// The times of `count` launches. Each waits in the stream behind a flush, with its two events, so the time that
@@ -100,11 +119,12 @@ impl<'a> Bench<'a> {
             }
             self.gpu.fill(self.flush, 0, self.flush_bytes)?;
             self.gpu.record(2 * sample)?;
-            self.gpu.launch(self.grid, self.args)?;
+            self.gpu.launch(self.grid, &self.args[0])?;
             self.gpu.record(2 * sample + 1)?;
+            self.args.rotate_left(1);
         }
         // Read now, the clock is that of a GPU at work.
-        self.clock_mhz = self.gpu.clock_mhz();
+        self.clocks_mhz.extend(self.gpu.clock_mhz());
         self.gpu.synchronize()?;
         (0..count).map(|sample| self.gpu.elapsed_us(2 * sample, 2 * sample + 1)).collect()
     }
@@ -112,93 +132,46 @@ impl<'a> Bench<'a> {
 
 #[cfg(test)]
 mod tests {
-    use tilescope_protocol::{Assembly, Device, Resources};
-
     use super::*;
+    use crate::gpu::recorder::Recorder;
 
-    /// Notes what is queued, and answers each launch with the next of `times`.
-    struct Recorder {
-        calls: String,
-        times: std::cell::RefCell<Box<dyn Iterator<Item = f64>>>,
-    }
-
-    impl Recorder {
-        fn measure(times: impl Iterator<Item = f64> + 'static) -> (Timing, String) {
-            let mut gpu = Recorder { calls: String::new(), times: std::cell::RefCell::new(Box::new(times)) };
-            let restores = vec![Restore::new(&mut gpu, "sums", 0, &[0; 4]).unwrap()];
-            let timing = Bench::new(&mut gpu, [1; 3], &[], restores).unwrap().measure().unwrap();
-            (timing, gpu.calls)
-        }
-
-        fn note(&mut self, call: &str) -> Result<(), JobError> {
-            self.calls += call;
-            Ok(())
-        }
-    }
-
-    impl Gpu for Recorder {
-        fn device(&self) -> &Device {
-            unreachable!()
-        }
-        fn cache_bytes(&self) -> usize {
-            50 << 20
-        }
-        fn load(&mut self, _: &Assembly, _: &[usize]) -> Result<Resources, JobError> {
-            unreachable!()
-        }
-        fn disassemble(&self, _: &Assembly) -> Result<String, String> {
-            unreachable!()
-        }
-        fn allocate(&mut self, _: usize) -> Result<Address, JobError> {
-            Ok(0)
-        }
-        fn upload(&mut self, _: Address, _: &[u8]) -> Result<(), JobError> {
-            Ok(())
-        }
-        fn download(&mut self, _: Address, _: &mut [u8]) -> Result<(), JobError> {
-            unreachable!()
-        }
-        fn copy(&mut self, _: Address, _: Address, _: usize) -> Result<(), JobError> {
-            self.note("restore ")
-        }
-        fn fill(&mut self, _: Address, _: u8, bytes: usize) -> Result<(), JobError> {
-            assert!(bytes > self.cache_bytes());
-            self.note("flush ")
-        }
-        fn launch(&mut self, _: [u32; 3], _: &[u64]) -> Result<(), JobError> {
-            self.note("launch ")
-        }
-        fn record(&mut self, _: usize) -> Result<(), JobError> {
-            self.note("event ")
-        }
-        fn synchronize(&mut self) -> Result<(), JobError> {
-            std::thread::sleep(Duration::from_millis(1));
-            self.note(";")
-        }
-        fn elapsed_us(&self, _: usize, _: usize) -> Result<f64, JobError> {
-            Ok(self.times.borrow_mut().next().unwrap())
-        }
-        fn clock_mhz(&self) -> Option<u32> {
-            Some(1980)
-        }
+    fn measure(gpu: &mut Recorder) -> Timing {
+        let restores = vec![Restore::new(gpu, "sums", 0, &[0; 4]).unwrap()];
+        Bench::new(gpu, [1; 3], vec![vec![0], vec![1], vec![2]], restores).unwrap().measure().unwrap()
     }
 
     #[test]
     fn every_launch_is_restored_flushed_and_alone_between_its_events() {
-        let (timing, calls) = Recorder::measure(std::iter::once(900.0).chain(std::iter::repeat(100.0)));
-        assert_eq!(calls.replace("restore flush event launch event ", "").replace(';', ""), "");
+        let mut gpu = Recorder::new(std::iter::once(900.0).chain(std::iter::repeat(100.0)));
+        let timing = measure(&mut gpu);
+        assert_eq!(gpu.calls.replace("copy flush event launch event ", "").replace(';', ""), "");
         assert!(timing.samples_us.iter().all(|&time| time == 100.0), "the warm-up is not a sample");
-        assert_eq!((timing.settled, timing.clock_mhz, timing.restored), (true, Some(1980), vec!["sums".to_owned()]));
+        assert_eq!((timing.settled, timing.restored), (true, vec!["sums".to_owned()]));
+    }
+
+    #[test]
+    fn launches_take_the_placements_in_turn() {
+        let mut gpu = Recorder::new(std::iter::repeat(100.0));
+        measure(&mut gpu);
+        assert!(gpu.launches.len() > 3 && gpu.launches.iter().zip(0..).all(|(args, turn)| *args == [turn % 3]));
+    }
+
+    #[test]
+    fn the_clock_is_the_median_of_its_readings() {
+        let mut gpu = Recorder::new(std::iter::repeat(100.0));
+        assert_eq!(measure(&mut gpu).clock_mhz, None);
+        gpu.clocks = std::cell::RefCell::new(Box::new([1980, 1700, 1500].into_iter().cycle()));
+        assert_eq!(measure(&mut gpu).clock_mhz, Some(1700));
     }
 
     #[test]
     fn a_short_kernel_settles_within_a_tick() {
-        assert!(Recorder::measure([4.0, 4.0 + TICK_US].into_iter().cycle()).0.settled);
+        assert!(measure(&mut Recorder::new([4.0, 4.0 + TICK_US].into_iter().cycle())).settled);
     }
 
     #[test]
     fn times_that_never_settle_end_at_the_cap_and_say_so() {
-        let (timing, _) = Recorder::measure([100.0, 200.0].into_iter().cycle());
+        let timing = measure(&mut Recorder::new([100.0, 200.0].into_iter().cycle()));
         assert!(!timing.settled && timing.noise > SETTLED_NOISE);
     }
 }
