@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """On an NVIDIA GPU: holds the runner's timings to vs_triton.py's, and shows that a failed job costs the next nothing.
 
-    vs_triton.py --tilescope BINARY CASE_FOLDER... | tee TABLE
+    for run in 1 2 3; do vs_triton.py --tilescope BINARY CASE_FOLDER...; done | tee TABLE
     runner_timings.py --tilescope BINARY TABLE
 
 Each benchmark that took over 100 us in TABLE is run five times through a daemon. Nothing else may use the GPU.
+At the power limit vs_triton.py's own times vary, so a benchmark that TABLE lists several times is held to their median.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import secrets
 import subprocess
 import tempfile
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 ROOT = Path(__file__).parent.parent
@@ -44,18 +46,28 @@ def show_failures(command: list[str]) -> None:
         print(f"the job after it: {run(command, *good, '--check').get('error', 'ran')}", flush=True)
 
 
-def compare(command: list[str], expected: dict[str, float]) -> None:
+def span(times: list[float]) -> float:
+    return max(times) / min(times) - 1
+
+
+def gap(times: list[float], references: list[float]) -> float:
+    return max(abs(time / reference - 1) for time in times for reference in references)
+
+
+def compare(command: list[str], expected: dict[str, list[float]]) -> None:
     gaps, spans = [], []
     for name, theirs in expected.items():
         case = ROOT / "bench/kernels" / name
         times = [
             run(command, case / "kernel.ttir", case / "launch.json")["timing"]["median_us"] for _ in range(REPEATS)
         ]
-        gaps.append(max(abs(time / theirs - 1) for time in times))
-        spans.append(max(times) / min(times) - 1)
-        listed = " ".join(f"{time:7.1f}" for time in times)
+        gaps.append(gap(times, [median(theirs)]))
+        spans.append(span(times))
+        listed = " ".join(f"{time:6.1f}" for time in times)
         print(
-            f"{name:26} vs_triton {theirs:7.1f}  runner {listed}  gap {gaps[-1]:.1%}  span {spans[-1]:.1%}", flush=True
+            f"{name:25} vs_triton {median(theirs):6.1f} span {span(theirs):.1%}  runner {listed} span {spans[-1]:.1%}"
+            f"  gap {gaps[-1]:.1%}, to its furthest run {gap(times, theirs):.1%}",
+            flush=True,
         )
     print(
         f"{len(gaps)} benchmarks: every run is within {max(gaps):.1%} of vs_triton.py; repeats span {max(spans):.1%} at most"
@@ -68,6 +80,7 @@ def main() -> None:
     parser.add_argument("table", type=Path)
     options = parser.parse_args()
     rows = re.findall(r"^(\S+) +triton .* tilescope +([\d.]+) us", options.table.read_text(), re.MULTILINE)
+    expected = {name: [float(time) for other, time in rows if other == name] for name, _ in rows}
     os.environ["TILESCOPE_TOKEN"] = secrets.token_hex()
     serve = [options.tilescope, "serve", "--port", "0"]
     with subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as daemon:
@@ -75,7 +88,7 @@ def main() -> None:
         try:
             command = [options.tilescope, "run", "--device", daemon.stdout.readline().strip()]
             show_failures(command)
-            compare(command, {name: float(time) for name, time in rows if float(time) > SHORTEST_US})
+            compare(command, {name: times for name, times in expected.items() if median(times) > SHORTEST_US})
         finally:
             daemon.terminate()
 
