@@ -10,20 +10,16 @@ use crate::{
 /// The results of `op`, if the target can compute it on pairs.
 pub(super) fn arithmetic(cx: Context, op: FloatOp, operands: &[Column]) -> Option<Vec<Val>> {
     let scalar = operands[0].0;
+    let first_to_add = if scalar == Scalar::F16 { Target::Sm75 } else { Target::Sm90 };
     let (instruction, oldest) = match (op, scalar) {
         (_, scalar) if scalar.bits() != 16 => return None,
         (FloatOp::Neg, _) => (Float::Neg, Target::Sm75),
         (FloatOp::Abs, _) => (Float::Abs, Target::Sm75),
         (FloatOp::MinNum, _) => (Float::Min, Target::Sm80),
         (FloatOp::MaxNum, _) => (Float::Max, Target::Sm80),
-        (FloatOp::Add | FloatOp::Sub | FloatOp::Mul, _) => {
-            let instruction = match op {
-                FloatOp::Add => Float::Add,
-                FloatOp::Sub => Float::Sub,
-                _ => Float::Mul,
-            };
-            (instruction, if scalar == Scalar::F16 { Target::Sm75 } else { Target::Sm90 })
-        }
+        (FloatOp::Add, _) => (Float::Add, first_to_add),
+        (FloatOp::Sub, _) => (Float::Sub, first_to_add),
+        (FloatOp::Mul, _) => (Float::Mul, first_to_add),
         _ => return None,
     };
     let is_constant = |(_, values): &Column| cx.build(|b| b.as_constant(values[0]).is_some());
