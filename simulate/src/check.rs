@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use tilescope_core::{InterpretOptions, Program};
+use tilescope_core::{InterpretOptions, Interpretation, Program};
 use tilescope_protocol::{Check, Device, JobError, Launch, Work};
 
 use crate::Memory;
@@ -21,6 +21,8 @@ struct Reference {
     /// Empty if it ran the whole grid at once.
     sample: Vec<[u32; 3]>,
     work: Work,
+    /// A store whose result depends on the order of its elements.
+    conflict: Option<JobError>,
 }
 
 /// The comparison and, if the interpreter ran, its estimate of the launch's work.
@@ -62,9 +64,13 @@ fn reference(
         options.programs = programs;
         bound.interpret(&mut memory, &options).map_err(|diagnostic| fault(source, before, &diagnostic))
     };
+    let conflict = |runs: &[Interpretation]| {
+        let mut warnings = runs.iter().flat_map(|run| &run.warnings);
+        warnings.find(|warning| warning.code == "conflicting-store").map(|warning| fault(source, before, warning))
+    };
     if !sampled {
-        let work = work(launch, &[interpret(None)?], 1.0);
-        return Ok(Reference { memory, sample: Vec::new(), work });
+        let runs = [interpret(None)?];
+        return Ok(Reference { memory, sample: Vec::new(), work: work(launch, &runs, 1.0), conflict: conflict(&runs) });
     }
 
     let (mut sample, mut runs) = (sample(launch), Vec::new());
@@ -76,7 +82,7 @@ fn reference(
     }
     sample.truncate(runs.len());
     let work = work(launch, &runs, launch.programs() as f64 / runs.len() as f64);
-    Ok(Reference { memory, sample, work })
+    Ok(Reference { memory, sample, work, conflict: conflict(&runs) })
 }
 
 fn judge(source: &Source, launch: &Launch, reference: &Reference, before: &Memory, got: &Memory) -> Check {
@@ -94,7 +100,10 @@ fn judge(source: &Source, launch: &Launch, reference: &Reference, before: &Memor
         Some(_) if comparison.agrees() => format!("agree with the interpreter's, at {error:.2} of the tolerance"),
         Some(worst) => format!("differ from the interpreter's by {error:.1} times the tolerance: {worst}"),
     };
-    let message = format!("the {elements} elements changed by {which} {verdict}");
+    let mut message = format!("the {elements} elements changed by {which} {verdict}");
+    if let Some(conflict) = reference.conflict.as_ref().filter(|_| !comparison.agrees()) {
+        message += &format!(". The cause may be at {conflict}");
+    }
     Check { agrees: Some(comparison.agrees()), programs: reference.sample.clone(), elements, message }
 }
 

@@ -58,7 +58,7 @@ impl<'a> Bound<'a> {
     }
 }
 
-/// The buffer's index and the byte offset of an access that was out of bounds.
+/// The buffer's index and the byte offset of the access that a fault or a warning is about.
 pub(crate) fn stray_access(diagnostic: &Diagnostic) -> Option<(usize, i64)> {
     let field = |name| diagnostic.fields.iter().find(|(other, _)| other == name).map(|(_, value)| value);
     Some((field("buffer")?.parse().ok()?, field("offset")?.parse().ok()?))

@@ -53,6 +53,43 @@ fn programs_that_share_atomics_are_not_sampled() {
     assert!(check.agrees.is_none() && check.message.contains("not independent"), "{check:?}");
 }
 
+/// Four elements store `index / divisor` to `out[index / 2]`.
+fn halving_job(divisor: u32) -> Job {
+    let ir = "tt.func public @halve(%out: !tt.ptr<i32>, %divisor: i32) {
+      %two = arith.constant dense<2> : tensor<4xi32>
+      %index = tt.make_range {end = 6 : i32, start = 2 : i32} : tensor<4xi32>
+      %half = arith.divsi %index, %two : tensor<4xi32>
+      %divisors = tt.splat %divisor : i32 -> tensor<4xi32>
+      %values = arith.divsi %index, %divisors : tensor<4xi32>
+      %base = tt.splat %out : !tt.ptr<i32> -> tensor<4x!tt.ptr<i32>>
+      %to = tt.addptr %base, %half : tensor<4x!tt.ptr<i32>>, tensor<4xi32>
+      tt.store %to, %values : tensor<4x!tt.ptr<i32>>
+      tt.return
+    }";
+    let launch = format!(
+        r#"{{"grid": [1], "args": [{{"buffer": "out"}}, {divisor}], "buffers": {{"out": {{"dtype": "i32", "len": 3}}}}}}"#
+    );
+    let mut job = Job::new(Kernel::Ir(ir.into()), Launch::parse(&launch).unwrap());
+    (job.check, job.return_data) = (true, true);
+    job
+}
+
+#[test]
+fn a_store_of_different_values_to_one_address_is_named_where_results_differ() {
+    let conflict = "line 9: elements 0 and 1 of this store write different values to index 1, and a GPU may keep \
+                    either; the buffer is `out`";
+    let warnings = |job| run(&job, Simulator::Interpreter).unwrap().warnings;
+    assert_eq!(warnings(halving_job(1)).iter().map(ToString::to_string).collect::<Vec<_>>(), [conflict]);
+    assert_eq!(warnings(halving_job(2)), [], "equal values do not conflict");
+
+    for (divisor, spoilt, agrees, named) in
+        [(1, Some(1), false, true), (1, None, true, false), (2, Some(1), false, false)]
+    {
+        let (check, _) = check_as_gpu(&halving_job(divisor), spoilt);
+        assert_eq!((check.agrees, check.message.contains(conflict)), (Some(agrees), named), "{check:?}");
+    }
+}
+
 #[test]
 fn an_access_out_of_bounds_names_its_buffer_and_line() {
     let mut job = add_job(1);

@@ -34,7 +34,8 @@ impl Default for InterpretOptions {
 pub struct Interpretation {
     /// The lines that `tt.print` wrote.
     pub output: String,
-    /// Each scalar load that read just past the end of a buffer, which a GPU lets pass.
+    /// What a GPU lets pass: each scalar load that read just past the end of a buffer, and each store that wrote
+    /// different values to one address.
     pub warnings: Vec<Diagnostic>,
     pub steps: u64,
     /// Float operations on elements. A multiply-add counts as two.

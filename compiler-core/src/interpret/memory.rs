@@ -84,6 +84,13 @@ pub(super) struct Access<'d> {
     pub other: Option<&'d [u64]>,
 }
 
+impl Access<'_> {
+    /// The index and address of each element that the mask lets through.
+    fn active(&self) -> impl Iterator<Item = (usize, u64)> {
+        self.pointers.iter().copied().enumerate().filter(|&(at, _)| self.mask.is_none_or(|mask| mask[at] == 1))
+    }
+}
+
 pub(super) fn atomic(op: AtomicOp, ty: Scalar, old: u64, operand: u64) -> u64 {
     let op = match op {
         AtomicOp::Exchange => return operand,
@@ -112,23 +119,14 @@ impl Machine<'_> {
     ) -> Ran<Values> {
         let size = access.scalar.bytes() as usize;
         let mut old = access.other.map_or_else(|| vec![0; access.pointers.len()], <[u64]>::to_vec);
-        for (at, &address) in
-            access.pointers.iter().enumerate().filter(|&(at, _)| access.mask.is_none_or(|mask| mask[at] == 1))
-        {
+        for (at, address) in access.active() {
             let Some(bytes) = self.memory.element(address, size) else {
                 let fault = self.memory.fault(op, address, size, at);
                 if !(matches!(op.kind, OpKind::Load(_)) && old.len() == 1 && self.memory.is_slack(address, size)) {
                     return Err(fault);
                 }
                 old[at] = 0;
-                if self.report.warnings.iter().all(|warning| warning.span != op.span) {
-                    let fault = fault.note("it stays within the buffer's last 16 bytes, so it is read as zero here");
-                    self.report.warnings.push(Diagnostic {
-                        severity: Severity::Warning,
-                        kind: Some(RemarkKind::Analysis),
-                        ..fault
-                    });
-                }
+                self.warn(fault.note("it stays within the buffer's last 16 bytes, so it is read as zero here"));
                 continue;
             };
             old[at] = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)) & access.scalar.mask();
@@ -140,12 +138,43 @@ impl Machine<'_> {
         Ok(Values::from_iter([old.into()]))
     }
 
+    /// Of elements that share an address, the last is kept. A GPU may keep any, so a warning says if they differ.
+    pub(super) fn store(&mut self, op: &Op, access: &Access, values: &[u64]) -> Ran<Values> {
+        let old = self.visit(op, access, |at, _| Some(values[at]))?;
+        let size = access.scalar.bytes() as usize;
+        let is_lost = |&(at, address): &(usize, u64)| {
+            self.memory.element(address, size).is_some_and(|kept| *kept != values[at].to_le_bytes()[..size])
+        };
+        if let Some((lost, address)) = access.active().find(is_lost) {
+            let kept = access.active().filter(|&(_, other)| other == address).last().map_or(lost, |(at, _)| at);
+            let (buffer, offset) = Memory::locate(address);
+            let message = format!(
+                "elements {lost} and {kept} of this store write different values to index {}, and a GPU may keep either",
+                offset / size as i64
+            );
+            self.warn(
+                Diagnostic::error("conflicting-store", op.span, message)
+                    .field("buffer", buffer)
+                    .field("offset", offset),
+            );
+        }
+        Ok(old)
+    }
+
+    /// Reports `fault` and carries on. Each op gets one warning.
+    fn warn(&mut self, fault: Diagnostic) {
+        if self.report.warnings.iter().all(|warning| warning.span != fault.span) {
+            let (severity, kind) = (Severity::Warning, Some(RemarkKind::Analysis));
+            self.report.warnings.push(Diagnostic { severity, kind, ..fault });
+        }
+    }
+
     pub(super) fn access(&mut self, function: &Function, op: &Op, operands: &[Data]) -> Ran<Values> {
         let (scalar, optional) =
             (function.ty(op.operands[0]).elem.scalar(), |at: usize| operands.get(at).map(|data| &**data));
         let masked = Access { scalar, pointers: &operands[0], mask: optional(2), other: None };
         match op.kind {
-            OpKind::Store(_) => self.visit(op, &masked, |at, _| Some(operands[1][at])),
+            OpKind::Store(_) => self.store(op, &masked, &operands[1]),
             OpKind::AtomicRmw(kind, _) => {
                 self.visit(op, &masked, |at, old| Some(atomic(kind, scalar, old, operands[1][at])))
             }

@@ -58,7 +58,12 @@ impl Machine<'_> {
         let with_nan = parts[pads] == 1 || matches!(kind, Tiled::BlockLoad { pad_with_nan: true, .. });
         let padding = with_nan.then(|| vec![scalar.encode(f64::NAN); count]);
         let access = Access { scalar, pointers: &pointers, mask: Some(&mask), other: padding.as_deref() };
-        let combine = if let Tiled::DescriptorReduce(op) = *kind { op } else { AtomicOp::Exchange };
-        self.visit(op, &access, |at, old| stored.map(|value| atomic(combine, scalar, old, operands[value][at])))
+        match (stored.map(|value| &operands[value]), kind) {
+            (Some(values), Tiled::DescriptorReduce(combine)) => {
+                self.visit(op, &access, |at, old| Some(atomic(*combine, scalar, old, values[at])))
+            }
+            (Some(values), _) => self.store(op, &access, values),
+            (None, _) => self.visit(op, &access, |_, _| None),
+        }
     }
 }
