@@ -13,7 +13,7 @@ const WARM_UP: Duration = Duration::from_millis(200);
 /// At the power limit, a kernel's time depends on how much of the time the GPU idles: by about 0.4% for each 1% on an
 /// H100. So the GPU rests for a fixed share of each batch's time. With this one, times agree with those of Triton's
 /// `do_bench`, which leaves the GPU idle between its runs.
-const REST_SHARE: f64 = 0.06;
+const REST_SHARE: f64 = 0.04;
 /// Sampling ends when the median is known to this share of itself, or to one tick of the events' clock...
 const SETTLED_NOISE: f64 = 0.003;
 const TICK_US: f64 = 0.032;
