@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use tilescope_core::{InterpretOptions, Interpretation, Program};
+use tilescope_core::{InterpretOptions, Program};
 use tilescope_protocol::{Check, Device, JobError, Launch, Work};
 
 use crate::Memory;
@@ -64,25 +64,23 @@ fn reference(
         options.programs = programs;
         bound.interpret(&mut memory, &options).map_err(|diagnostic| fault(source, before, &diagnostic))
     };
-    let conflict = |runs: &[Interpretation]| {
-        let mut warnings = runs.iter().flat_map(|run| &run.warnings);
-        warnings.find(|warning| warning.code == "conflicting-store").map(|warning| fault(source, before, warning))
-    };
-    if !sampled {
-        let runs = [interpret(None)?];
-        return Ok(Reference { memory, sample: Vec::new(), work: work(launch, &runs, 1.0), conflict: conflict(&runs) });
-    }
-
-    let (mut sample, mut runs) = (sample(launch), Vec::new());
-    for &id in &sample {
-        runs.push(interpret(Some(vec![id]))?);
-        if runs.len() >= 2 && runs.iter().map(|run| run.steps).sum::<u64>() > SAMPLE_STEPS {
-            break;
+    let (sample, runs, scale) = if sampled {
+        let (mut sample, mut runs) = (sample(launch), Vec::new());
+        for &id in &sample {
+            runs.push(interpret(Some(vec![id]))?);
+            if runs.len() >= 2 && runs.iter().map(|run| run.steps).sum::<u64>() > SAMPLE_STEPS {
+                break;
+            }
         }
-    }
-    sample.truncate(runs.len());
-    let work = work(launch, &runs, launch.programs() as f64 / runs.len() as f64);
-    Ok(Reference { memory, sample, work, conflict: conflict(&runs) })
+        sample.truncate(runs.len());
+        let scale = launch.programs() as f64 / runs.len() as f64;
+        (sample, runs, scale)
+    } else {
+        (Vec::new(), vec![interpret(None)?], 1.0)
+    };
+    let conflict = runs.iter().flat_map(|run| &run.warnings).find(|warning| warning.code == "conflicting-store");
+    let conflict = conflict.map(|warning| fault(source, before, warning));
+    Ok(Reference { memory, sample, work: work(launch, &runs, scale), conflict })
 }
 
 fn judge(source: &Source, launch: &Launch, reference: &Reference, before: &Memory, got: &Memory) -> Check {
