@@ -8,11 +8,12 @@ pub(super) fn fill_in(resources: &mut Resources, program: &Program) {
     let warps_by_registers = file.depth / resources.registers.max(1).next_multiple_of(file.granule) * file.schedulers;
     // From Ampere on, the driver keeps 1 KB of shared memory for each program.
     let reserved = if program.target.is_nvidia_since(Target::Sm80) { 1024 } else { 0 };
+    let shared_bytes = (program.shared_bytes + reserved).next_multiple_of(gpu.shared_granule);
     let limits = [
         ("warps", gpu.warps_per_core / program.num_warps),
         ("programs", gpu.programs_per_core),
         ("registers", warps_by_registers / program.num_warps),
-        ("shared memory", gpu.shared_per_core / (program.shared_bytes + reserved).max(1)),
+        ("shared memory", gpu.shared_per_core / shared_bytes.max(1)),
     ];
     let (limiter, programs) = limits.into_iter().min_by_key(|&(_, programs)| programs).expect("there are limits");
     resources.programs_per_core = programs.max(1);

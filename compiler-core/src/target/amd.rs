@@ -14,6 +14,7 @@ const CDNA2: Gpu = Gpu {
     warp_size: 64,
     shared_limit: 64 << 10,
     shared_per_core: 64 << 10,
+    shared_granule: 512,
     // Lanes 0 to 3 go with 20 to 23. That is published for gfx942 and gfx1100, and assumed of gfx90a.
     reads: Banks { count: 32, widest_phase: &[1, 2, 20] },
     warps_per_core: 32,
@@ -29,6 +30,7 @@ const RDNA3: Gpu = Gpu {
     name: "gfx1100",
     cards: "RX 7900 XTX",
     warp_size: 32,
+    shared_granule: 1024,
     registers: RegisterFiles { schedulers: 2, depth: 1536, granule: 24, most: 256 },
     f32_rate: 128,
     f64_rate: 2,
@@ -44,6 +46,7 @@ pub(super) const GPUS: &[Gpu] = &[
         cards: "MI355X, MI350X",
         shared_limit: 160 << 10,
         shared_per_core: 160 << 10,
+        shared_granule: 1280,
         // Lanes 0 to 3 go with 12 to 15 and 20 to 27.
         reads: Banks { count: 64, widest_phase: &[1, 2, 12, 20] },
         f32_rate: 128,

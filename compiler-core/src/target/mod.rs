@@ -50,6 +50,8 @@ pub(crate) struct Gpu {
     /// The most shared memory that one program can have.
     pub shared_limit: u32,
     pub shared_per_core: u32,
+    /// The step in which programs are given it.
+    pub shared_granule: u32,
     /// How shared memory serves a load. Stores are served [in order](Banks::IN_ORDER) everywhere.
     pub reads: Banks,
     pub warps_per_core: u32,

@@ -15,6 +15,7 @@ const TURING: Gpu = Gpu {
     warp_size: 32,
     shared_limit: 64 << 10,
     shared_per_core: 64 << 10,
+    shared_granule: 256,
     reads: Banks::IN_ORDER,
     warps_per_core: 32,
     programs_per_core: 16,
@@ -30,6 +31,7 @@ const AMPERE: Gpu = Gpu {
     cards: "A40, RTX 30",
     shared_limit: 99 << 10,
     shared_per_core: 100 << 10,
+    shared_granule: 128,
     warps_per_core: 48,
     f32_rate: 128,
     ..TURING
@@ -58,6 +60,7 @@ pub(super) const GPUS: &[Gpu] = &[
         cards: "A100",
         shared_limit: 163 << 10,
         shared_per_core: 164 << 10,
+        shared_granule: 128,
         warps_per_core: 64,
         programs_per_core: 32,
         f64_rate: 32,
