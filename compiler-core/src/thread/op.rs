@@ -214,7 +214,7 @@ pub(crate) struct Access {
 }
 
 /// Every target has the integer forms on `I32` and `I64`, and in shared memory `Add` on `I32`.
-/// `FAdd` is for NVIDIA on f32, f64 and f16 (bf16 from sm_90); for CDNA on f32 and f64; for RDNA on f32.
+/// `FAdd` is for NVIDIA on f32, f64 and f16 (bf16 from sm_90); for CDNA on f64; for AMD but gfx90a on f32.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Atomic {
     /// Absent for a compare-and-swap.

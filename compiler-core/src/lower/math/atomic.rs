@@ -24,7 +24,8 @@ pub(in crate::lower) fn atomic(b: &mut Builder, atomic: Atomic, address: Val, pr
 
 fn adds_natively(target: Target, scalar: Scalar) -> bool {
     match scalar {
-        Scalar::F32 => true,
+        // gfx90a's instruction flushes subnormals, whatever the kernel's mode.
+        Scalar::F32 => target != Target::Gfx90a,
         Scalar::F64 => !target.is_rdna(),
         Scalar::F16 => target.vendor() == Vendor::Nvidia,
         Scalar::BF16 => target.is_nvidia_since(Target::Sm90),
