@@ -42,9 +42,9 @@ mod triton;
 mod verify;
 
 pub use api::{
-    Argument, Candidate, Compilation, Constant, DotReport, InterpretOptions, Interpretation, Kernel, Language,
-    LayoutReport, Listing, Options, Parameter, PythonKernel, PythonOptions, PythonParameter, Resources, SharedAccess,
-    SharedBuffer, Specialization, Stage, ValueReport,
+    Argument, AssumedApart, Call, Candidate, Compilation, Constant, DotReport, InterpretOptions, Interpretation, Kernel,
+    Language, LayoutReport, Listing, MatrixRegister, Options, Parameter, Placement, PythonKernel, PythonOptions,
+    PythonParameter, Resources, Role, SharedAccess, SharedBuffer, Specialization, Stage, Storage, ValueReport,
 };
 use diagnostic::prose;
 pub use diagnostic::{

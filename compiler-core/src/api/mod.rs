@@ -2,10 +2,12 @@
 
 mod interpretation;
 mod options;
+mod placement;
 mod python;
 mod report;
 
 pub use interpretation::*;
 pub use options::*;
+pub use placement::*;
 pub use python::*;
 pub use report::*;

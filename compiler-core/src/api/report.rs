@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Diagnostic, Scalar, Severity, Span, Target};
+use super::Placement;
+use crate::{Diagnostic, Scalar, Severity, Span, Target, layout::Layout};
 
 /// Everything that came of one source.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -48,6 +49,9 @@ pub struct Stage {
     /// What the pass does, in a sentence.
     pub summary: String,
     pub ir: Listing,
+    /// Whether `ir` can be compiled again. The ops that move tiles through shared memory print, and do not parse.
+    #[serde(default)]
+    pub reads_back: bool,
 }
 
 /// A compiled kernel, how to launch it, and what was decided for it.
@@ -65,6 +69,8 @@ pub struct Kernel {
     pub parameters: Vec<Parameter>,
     /// The positions of the parameters that the kernel may store through and is known never to read through.
     pub write_only: Vec<usize>,
+    /// The parameters that must not overlap in a launch.
+    pub assumed_apart: Vec<AssumedApart>,
     pub asm: Listing,
     pub dots: Vec<DotReport>,
     pub shared_buffers: Vec<SharedBuffer>,
@@ -73,6 +79,21 @@ pub struct Kernel {
     pub values: Vec<ValueReport>,
     /// Filled if [`Options::inspect`](crate::Options::inspect) is set.
     pub shared_accesses: Vec<SharedAccess>,
+    /// In the order in which they are lowered. Filled if [`Options::inspect`](crate::Options::inspect) is set.
+    #[serde(default)]
+    pub placements: Vec<Placement>,
+    /// The calls that were inlined. Their code has the spans of the callees.
+    #[serde(default)]
+    pub calls: Vec<Call>,
+}
+
+/// A call of a function that the source defines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Call {
+    pub span: Span,
+    /// From the callee's first op to its last.
+    pub callee: Span,
 }
 
 /// One of the kernel's parameters, as a launch sees it.
@@ -86,6 +107,17 @@ pub struct Parameter {
     pub pointer: bool,
     /// What the kernel assumes to divide the value, or a pointer's address.
     pub divisibility: u32,
+}
+
+/// Two pointer parameters, by position, that a pipelined loop takes not to overlap: it loads through one some trips
+/// early, and so ahead of its writes through the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AssumedApart {
+    pub read: usize,
+    pub written: usize,
+    /// The loop.
+    pub span: Span,
 }
 
 /// The instruction that one dot got, and what else was weighed.
@@ -132,7 +164,7 @@ pub struct SharedBuffer {
     pub lifetime: [u32; 2],
 }
 
-/// What a kernel takes of one SM or CU.
+/// What a kernel takes of one SM or CU. An `nvvm.mma.sync` file is no whole kernel, and has zeros and no limiter.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Resources {
@@ -178,6 +210,12 @@ pub struct LayoutReport {
     pub registers: Vec<u32>,
     pub lanes: Vec<u32>,
     pub warps: Vec<u32>,
+}
+
+impl LayoutReport {
+    pub(crate) fn of(layout: &Layout) -> Self {
+        Self { registers: layout.registers.to_vec(), lanes: layout.lanes.to_vec(), warps: layout.warps.to_vec() }
+    }
 }
 
 /// One shared-memory instruction of a group that moves a tile. The others in the group meet the same banks.

@@ -1,6 +1,6 @@
 //! Modules, functions, blocks, ops and values.
 
-use std::{ops::Index, rc::Rc};
+use std::{collections::BTreeSet, ops::Index, rc::Rc};
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
@@ -43,6 +43,8 @@ pub(crate) struct Function {
     /// Every op ever made. Only those listed in a reachable block count.
     pub ops: PrimaryMap<OpId, Op>,
     pub blocks: PrimaryMap<BlockId, Block>,
+    /// The place of each call that has been inlined into it, with the place of the callee's ops.
+    pub inlined: BTreeSet<(Span, Span)>,
 }
 
 #[derive(Clone, Debug)]
@@ -160,6 +162,18 @@ impl Function {
             pending.extend(self.ops[op].regions.iter().rev().flat_map(|&region| self.blocks[region].ops.iter().rev()));
         }
         found
+    }
+
+    /// Whether `op` must run even if nothing uses its results. A reduction must if its region has an assertion.
+    pub(crate) fn has_effect(&self, op: &Op) -> bool {
+        match op.kind {
+            OpKind::Load(hints) => hints.volatile,
+            _ if !op.kind.is_pure() => true,
+            _ => {
+                let mut inner = op.regions.iter().flat_map(|&region| &self[region].ops).map(|&id| &self[id]);
+                inner.any(|inner| !inner.kind.is_terminator() && self.has_effect(inner))
+            }
+        }
     }
 
     /// The ops that use each value, once for each use.

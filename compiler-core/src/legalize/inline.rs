@@ -14,6 +14,7 @@ pub(crate) fn inline(module: Module) -> Result<Function, Diagnostic> {
         public: true,
         span: kernel.span,
         result_types: kernel.result_types.clone(),
+        inlined: kernel.inlined.clone(),
         ..Function::default()
     };
     let functions = module.functions.iter().map(|function| (function.name.as_str(), function)).collect();
@@ -141,6 +142,19 @@ impl Inliner<'_> {
         (self.source, self.copies) = (caller, outer);
         self.callers.pop();
         self.map(&op.results, &results);
+        for (&result, &copy) in op.results.iter().zip(&results) {
+            if self.out.values[copy].name.is_none() {
+                self.out.values[copy].name = caller.values[result].name.clone();
+            }
+        }
+        // The ops of a function from another file have the span of its call.
+        self.out.inlined.extend(extent(callee).filter(|&ops| ops != op.span).map(|ops| (op.span, ops)));
         Ok(())
     }
+}
+
+/// From a function's first op to its last.
+fn extent(function: &Function) -> Option<Span> {
+    let spans = function.ops.values().map(|op| op.span);
+    spans.reduce(|all, span| Span { start: all.start.min(span.start), end: all.end.max(span.end) })
 }

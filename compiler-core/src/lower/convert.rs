@@ -1,6 +1,6 @@
 //! Moves elements from one layout to another.
 
-use super::Lowerer;
+use super::{Lowerer, placements::Exchange};
 use crate::{
     Scalar,
     ir::IntPredicate,
@@ -113,6 +113,7 @@ impl Lowerer<'_> {
                 (tile, SharedLayout::between(part_count, scalar.bytes(), [writer, reader], &[]))
             })
             .collect();
+        self.placements.exchange = tiles.first().map(|(_, part)| Exchange { part: part.clone(), rounds });
         let writers: Vec<_> = columns
             .iter()
             .zip(&tiles)

@@ -3,11 +3,14 @@
 mod atomic;
 mod control;
 mod convert;
+mod counter;
 mod debug;
 mod dot;
+mod fragments;
 mod inline_asm;
 mod math;
 mod memory;
+mod placements;
 mod reduce;
 mod scan;
 mod scatter;
@@ -45,6 +48,7 @@ pub(crate) struct Lowered {
     pub program: Program,
     pub buffers: PrimaryMap<Buffer, BufferData>,
     pub shared_accesses: Vec<SharedAccess>,
+    pub placements: placements::Placements,
 }
 
 struct Lowerer<'a> {
@@ -57,7 +61,10 @@ struct Lowerer<'a> {
     tiles: SecondaryMap<Value, Option<Tile>>,
     buffers: PrimaryMap<Buffer, BufferData>,
     shared_accesses: Vec<SharedAccess>,
+    placements: placements::Placements,
     diagnostics: Vec<Diagnostic>,
+    /// Within a scan's region, whether this thread's operands are real. Where they are not, no assertion may fail.
+    operands_are_real: Option<Val>,
 }
 
 pub(crate) fn lower(function: &Function, cx: &mut Context) -> Result<Lowered, Diagnostic> {
@@ -71,7 +78,9 @@ pub(crate) fn lower(function: &Function, cx: &mut Context) -> Result<Lowered, Di
         tiles: SecondaryMap::new(),
         buffers: PrimaryMap::new(),
         shared_accesses: Vec::new(),
+        placements: placements::Placements::default(),
         diagnostics: Vec::new(),
+        operands_are_real: None,
     };
     let parameters = crate::program::parameters(function);
     for (index, (&value, parameter)) in function[function.entry()].args.iter().zip(&parameters).enumerate() {
@@ -81,12 +90,12 @@ pub(crate) fn lower(function: &Function, cx: &mut Context) -> Result<Lowered, Di
         lowerer.bind_known(value, val);
     }
     lowerer.block(function.entry())?;
-    let Lowerer { b, buffers, shared_accesses, diagnostics, .. } = lowerer;
+    let Lowerer { b, buffers, shared_accesses, placements, diagnostics, .. } = lowerer;
     cx.diagnostics.extend(diagnostics);
     let (vals, body) = b.finish();
     let name = thread::symbol(&function.name);
     let program = Program { name, target: cx.target, num_warps: cx.num_warps, parameters, shared_bytes: 0, vals, body };
-    Ok(Lowered { program, buffers, shared_accesses })
+    Ok(Lowered { program, buffers, shared_accesses, placements })
 }
 
 impl<'a> Lowerer<'a> {
@@ -172,6 +181,9 @@ impl<'a> Lowerer<'a> {
         for &id in &function[block].ops {
             self.b.span = function[id].span;
             self.op(id, &function[id])?;
+            if self.cx.inspect {
+                self.record_placements(&function[id]);
+            }
         }
         Ok(&function[function.terminator(block)].operands)
     }

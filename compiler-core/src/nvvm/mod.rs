@@ -112,12 +112,15 @@ pub(crate) fn compile(source: &str, options: &Options) -> Option<Compilation> {
         shared_bytes: 0,
         parameters: emit::parameters(first),
         write_only: Vec::new(),
+        assumed_apart: Vec::new(),
         asm: emit::module(&functions, &mnemonics, target),
         dots,
         shared_buffers: Vec::new(),
         resources: Resources { estimated: true, ..Resources::default() },
         values: Vec::new(),
         shared_accesses: Vec::new(),
+        placements: Vec::new(),
+        calls: Vec::new(),
     };
     Some(Compilation { diagnostics, kernel: Some(kernel), ..Compilation::default() })
 }

@@ -40,7 +40,7 @@ pub(crate) fn run(function: &mut Function) {
         for index in 0..function[op].results.len() {
             let (arg, initial) = (function[body].args[index + 1], function[op].operands[index + 3]);
             let Some(update) = function.defining_op(function[end].operands[index]) else { continue };
-            let kind = update.kind.clone();
+            let (kind, update_span) = (update.kind.clone(), update.span);
             let advances = matches!(kind, OpKind::AddPtr | OpKind::Elementwise(ADD)) && update.operands[0] == arg;
             let Some(step) = advances.then(|| uniform(function, update.operands[1])).flatten() else { continue };
             let scalar = function.ty(arg).elem.storage();
@@ -49,7 +49,7 @@ pub(crate) fn run(function: &mut Function) {
 
             let mut old_ops = std::mem::take(&mut function.blocks[body].ops);
             old_ops.pop();
-            let mut builder = Builder { function, block: body, span };
+            let mut builder = Builder { function, block: body, span: update_span };
             let current = advance(&mut builder, &kind, initial, offset, arg);
             builder.function.blocks[body].ops.extend(old_ops);
             let step = match step {

@@ -4,8 +4,8 @@ mod resource_remarks;
 mod tidy;
 
 use crate::{
-    Compilation, Diagnostic, Kernel, Language, Options, SharedBuffer, Span, Stage, Vendor, backend,
-    ir::{Function, Module},
+    Call, Compilation, Diagnostic, Kernel, Language, Options, SharedBuffer, Span, Stage, Vendor, backend,
+    ir::{Function, Module, OpKind},
     legalize, lint, lower, nvvm,
     passes::{Budget, Context, combine, dots, induction, layouts, loops, simplify, stage_operands},
     program, python, syntax, thread, verify,
@@ -123,7 +123,9 @@ impl State<'_> {
             let has_layouts = name == "layouts" || stages.iter().any(|stage| stage.name == "layouts");
             let has_layouts = has_layouts || self.function.values.values().any(|value| value.ty.encoding.is_some());
             let ir = syntax::print(&self.function, has_layouts.then_some((self.cx.target, self.cx.num_warps)));
-            stages.push(Stage { name: name.into(), summary: summary.into(), ir });
+            let ops = self.function.walk(self.function.entry());
+            let reads_back = !ops.into_iter().any(|op| matches!(self.function[op].kind, OpKind::Staging(_)));
+            stages.push(Stage { name: name.into(), summary: summary.into(), ir, reads_back });
         }
     }
 
@@ -195,7 +197,7 @@ fn fit_and_emit(state: &mut State) -> Result<Kernel, Diagnostic> {
     thread::insert_barriers(&mut lowered.program, &buffers);
     let (program, cx) = (lowered.program, &mut state.cx);
     let (asm, resources) = backend::emit(&program)?;
-    let kernel = Kernel {
+    let mut kernel = Kernel {
         threads: program.threads(),
         entry: program.name,
         target: cx.target,
@@ -204,13 +206,17 @@ fn fit_and_emit(state: &mut State) -> Result<Kernel, Diagnostic> {
         shared_bytes: program.shared_bytes,
         parameters: program.parameters,
         write_only: std::mem::take(&mut cx.write_only),
+        assumed_apart: std::mem::take(&mut cx.assumed_apart),
         asm,
         dots: std::mem::take(&mut cx.dots),
         shared_buffers: buffers,
         resources,
         values: std::mem::take(&mut cx.values),
         shared_accesses: lowered.shared_accesses,
+        placements: lowered.placements.all,
+        calls: state.function.inlined.iter().map(|&(span, callee)| Call { span, callee }).collect(),
     };
+    lowered.placements.fragments.name_registers(&mut kernel);
     let remarks = resource_remarks::describe(&state.function, cx, &kernel, first_overflow);
     cx.diagnostics.extend(remarks);
     Ok(kernel)
@@ -219,10 +225,7 @@ fn fit_and_emit(state: &mut State) -> Result<Kernel, Diagnostic> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        Scalar,
-        ir::{OpKind, Type},
-    };
+    use crate::{Scalar, ir::Type};
 
     #[test]
     fn an_ill_typed_rewrite_is_blamed_on_its_pass() {

@@ -5,6 +5,7 @@ mod banks;
 mod case_headers;
 mod edges;
 mod emulator;
+mod fragments;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::process::Command;

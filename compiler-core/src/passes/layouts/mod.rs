@@ -43,11 +43,7 @@ fn describe_values(function: &Function, analysis: &Analysis, demands: &demand::D
             let ((name, span), axes) = (data.name.as_ref()?, analysis.per_axis(function, value)?);
             let [contiguity, divisibility, constancy] =
                 [0, 1, 2].map(|fact| axes.iter().map(|axis| axis[fact]).collect());
-            let layouts = demands.all_layouts(value).map(|layout| LayoutReport {
-                registers: layout.registers.to_vec(),
-                lanes: layout.lanes.to_vec(),
-                warps: layout.warps.to_vec(),
-            });
+            let layouts = demands.all_layouts(value).map(LayoutReport::of);
             let (name, ty, shape) = (name.to_string(), data.ty.to_string(), data.ty.shape.to_vec());
             Some(ValueReport {
                 name,
