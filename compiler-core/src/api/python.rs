@@ -78,4 +78,27 @@ pub struct PythonParameter {
     pub constexpr: bool,
     /// Whether the file gave no answer, so that the entry rests on the parameter's name and uses.
     pub guessed: bool,
+    /// Whether it is annotated as a `tl.constexpr`.
+    pub declared_constexpr: bool,
+    pub origin: ArgumentOrigin,
+}
+
+/// Where a parameter's type or value came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ArgumentOrigin {
+    /// The caller's [`Specialization`].
+    Given,
+    /// The parameter's annotation, or the signature that Inductor writes above its kernels.
+    Annotation,
+    /// The first autotune config.
+    Autotune,
+    /// A launch in the file.
+    Launch,
+    /// The parameter's default.
+    Default,
+    /// A rule of `triton.heuristics`.
+    Heuristic,
+    /// The parameter's name and uses.
+    Guess,
 }

@@ -24,7 +24,7 @@ pub(crate) fn advise(source: &str, compilation: &mut Compilation) {
                 [precision("Allow tf32, which keeps 10 mantissa bits of each input", "tf32"), None]
             }
             "dot-accumulator-type" => [convert_accumulator(&text, diagnostic), None],
-            "narrow-access" => [promise_divisibility(diagnostic, parameters.unwrap_or_default()), None],
+            "narrow-access" => [promise_divisibility(source, diagnostic, parameters.unwrap_or_default()), None],
             _ => continue,
         };
         for (title, change) in fixes.into_iter().flatten() {
@@ -73,10 +73,27 @@ fn convert_accumulator(text: &Text, error: &Diagnostic) -> Option<(String, Chang
 }
 
 /// Triton learns an argument's divisibility at the launch, and drops a hint on it. So this is no edit of the source.
-fn promise_divisibility(remark: &Diagnostic, parameters: &[Parameter]) -> Option<(String, Change)> {
-    let names: Vec<&str> = field(remark, "if_divisible")?.split(' ').collect();
-    let all = parameters.iter().map(|parameter| (parameter.name.trim_start_matches('%'), parameter.divisibility));
-    let divisible = all.filter(|(name, divisibility)| *divisibility >= 16 || names.contains(name));
-    let title = format!("Promise that 16 divides {}", prose::list(names.iter().map(|name| format!("`{name}`"))));
-    Some((title, Change::DivisibleBy16(divisible.map(|(name, _)| name.to_owned()).collect())))
+fn promise_divisibility(source: &str, remark: &Diagnostic, parameters: &[Parameter]) -> Option<(String, Change)> {
+    let named = |name: &str| parameters.iter().find(|parameter| parameter.name.trim_start_matches('%') == name);
+    let wanted = field(remark, "if_divisible")?.split(' ').map(|name| promised_as(source, named(name)?));
+    let mut wanted: Vec<&str> = wanted.collect::<Option<_>>()?;
+    wanted.dedup();
+    let mut divisible: Vec<String> = parameters
+        .iter()
+        .filter_map(|parameter| {
+            promised_as(source, parameter).filter(|name| parameter.divisibility >= 16 || wanted.contains(name))
+        })
+        .map(str::to_owned)
+        .collect();
+    divisible.dedup();
+    let title = format!("Promise that 16 divides {}", prose::list(wanted.iter().map(|name| format!("`{name}`"))));
+    Some((title, Change::DivisibleBy16(divisible)))
+}
+
+/// The name under which a specialisation promises a parameter of the IR: `n` for `n`, and `strides` for the tuple's
+/// item `strides_0`. It has no way to promise a descriptor's `desc_shape0`.
+fn promised_as<'s>(source: &'s str, parameter: &Parameter) -> Option<&'s str> {
+    let written = source.get(parameter.span.start as usize..parameter.span.end as usize)?;
+    let suffix = parameter.name.trim_start_matches('%').strip_prefix(written)?;
+    suffix.chars().all(|c| c == '_' || c.is_ascii_digit()).then_some(written)
 }

@@ -4,7 +4,7 @@ use ruff_python_ast::{self as ast, Expr};
 use rustc_hash::FxHashMap;
 
 use super::{
-    Constant, Evaluated, Evaluator, Frame, PythonKernel, PythonParameter, Specialization,
+    ArgumentOrigin, Constant, Evaluated, Evaluator, Frame, PythonKernel, PythonParameter, Specialization,
     dtype::Dtype,
     guess,
     object::{Definition, Object, Place},
@@ -69,6 +69,15 @@ enum Entry {
     Constant(Constant),
     Type(String),
 }
+
+/// A compile-time value that the file has for a parameter.
+struct Stated<'a> {
+    value: Object<'a>,
+    origin: ArgumentOrigin,
+}
+
+/// Where each parameter's entry came from, by the parameter's name.
+type Origins<'a> = FxHashMap<&'a str, ArgumentOrigin>;
 
 fn field<'a>(object: &Object<'a>, name: &str) -> Option<Object<'a>> {
     if let Object::Record(record) = object { record.get(name).cloned() } else { None }
@@ -136,20 +145,26 @@ impl<'a> Evaluator<'a> {
 
     /// A compile-time value from an autotune config, a launch or a default.
     pub(super) fn stated_constant(&mut self, evidence: &Evidence<'a, '_>, name: &str) -> Option<Object<'a>> {
+        self.stated(evidence, name).map(|stated| stated.value)
+    }
+
+    fn stated(&mut self, evidence: &Evidence<'a, '_>, name: &str) -> Option<Stated<'a>> {
         let Evidence { survey, kernel, config } = evidence;
         let tuned = config.as_ref().and_then(|config| {
             field(&field(config, "kwargs")?, name).or(field(config, name).filter(|setting| *setting != Object::None))
         });
-        if tuned.is_some() {
-            return tuned;
+        if let Some(value) = tuned {
+            return Some(Stated { value, origin: ArgumentOrigin::Autotune });
         }
-        let passed =
-            survey.launches_of(kernel).filter_map(|launch| Some((&launch.place, launch.argument(kernel, name)?)));
+        let passed = survey
+            .launches_of(kernel)
+            .filter_map(|launch| Some((ArgumentOrigin::Launch, &launch.place, launch.argument(kernel, name)?)));
         let default = kernel.syntax.parameters.find(name).and_then(|parameter| parameter.default.as_deref());
-        let offers = passed.chain(default.map(|default| (&kernel.place, default)));
+        let offers = passed.chain(default.map(|default| (ArgumentOrigin::Default, &kernel.place, default)));
         // Where the first launch passes a tensor, a later `None` would leave the kernel without what it was given.
-        offers.enumerate().find_map(|(at, (place, node))| {
-            self.try_host(place, node).filter(|value| at == 0 || *value != Object::None)
+        offers.enumerate().find_map(|(at, (origin, place, node))| {
+            let value = self.try_host(place, node).filter(|value| at == 0 || *value != Object::None)?;
+            Some(Stated { value, origin })
         })
     }
 
@@ -170,26 +185,27 @@ impl<'a> Evaluator<'a> {
         &mut self,
         evidence: &Evidence<'a, '_>,
         parameter: &'a ast::Parameter,
-        value: Option<&Object<'a>>,
-    ) -> Option<Entry> {
+        stated: Option<&Stated<'a>>,
+    ) -> Option<(Entry, ArgumentOrigin)> {
+        let value = stated.map(|stated| &stated.value);
         if is_constexpr(parameter) || value == Some(&Object::None) {
-            return value.and_then(constant).map(Entry::Constant);
+            return Some((Entry::Constant(constant(value?)?), stated?.origin));
         }
-        let dtype = match (self.annotated_type(evidence, parameter), value) {
-            (Some(dtype), _) => dtype,
-            (_, Some(Object::Int(1))) if evidence.specializes(&parameter.name) => {
-                return Some(Entry::Constant(Constant::Int(1)));
-            }
+        if let Some(dtype) = self.annotated_type(evidence, parameter) {
+            return Some((Entry::Type(dtype.names().1), ArgumentOrigin::Annotation));
+        }
+        let entry = match value {
+            Some(Object::Int(1)) if evidence.specializes(&parameter.name) => Entry::Constant(Constant::Int(1)),
             // A launch passes every Python float as an f32, whatever its size.
-            (_, Some(Object::Float(_))) => Dtype::F32,
-            (_, Some(value)) if let Some(dtype) = value.dtype() => dtype,
+            Some(Object::Float(_)) => Entry::Type(Dtype::F32.names().1),
+            Some(value) if let Some(dtype) = value.dtype() => Entry::Type(dtype.names().1),
             _ => {
                 let launch = evidence.survey.launches_of(evidence.kernel).next()?;
                 let element = launch.element_type(launch.argument(evidence.kernel, &parameter.name)?)?;
-                return Some(Entry::Type(format!("*{element}")));
+                return Some((Entry::Type(format!("*{element}")), ArgumentOrigin::Launch));
             }
         };
-        Some(Entry::Type(dtype.names().1))
+        Some((entry, stated?.origin))
     }
 
     /// Completes `given`, from the file where that says and by guessing where it does not.
@@ -198,6 +214,7 @@ impl<'a> Evaluator<'a> {
         filled.kernel = Some(syntax.name.to_string());
         filled.signature.retain(|_, ty| ty != "constexpr");
         let (mut unknown, mut round) = (Vec::new(), Vec::new());
+        let mut origins = Origins::default();
         for parameter in syntax.parameters.iter_non_variadic_params().map(|parameter| &parameter.parameter) {
             let name = parameter.name.as_str();
             if let Some(ty) = filled.signature.get_mut(name) {
@@ -207,25 +224,34 @@ impl<'a> Evaluator<'a> {
                     annotation.and_then(|node| self.try_host(&evidence.kernel.place, node))
                 {
                     *ty = dtype.names().1;
+                    origins.insert(name, ArgumentOrigin::Annotation);
                 }
             } else if !filled.constants.contains_key(name) {
-                let value = self.stated_constant(evidence, name);
-                round.extend(value.as_ref().and_then(Object::integer).filter(|value| value % 16 == 0).map(|_| name));
-                match self.stated_entry(evidence, parameter, value.as_ref()) {
-                    Some(Entry::Constant(value)) => drop(filled.constants.insert(name.into(), value)),
-                    Some(Entry::Type(ty)) => drop(filled.signature.insert(name.into(), ty)),
-                    None => unknown.push(parameter),
+                let stated = self.stated(evidence, name);
+                let integer = stated.as_ref().and_then(|stated| stated.value.integer());
+                round.extend(integer.filter(|value| value % 16 == 0).map(|_| name));
+                let Some((entry, origin)) = self.stated_entry(evidence, parameter, stated.as_ref()) else {
+                    origins.insert(name, ArgumentOrigin::Guess);
+                    unknown.push(parameter);
+                    continue;
+                };
+                origins.insert(name, origin);
+                match entry {
+                    Entry::Constant(value) => drop(filled.constants.insert(name.into(), value)),
+                    Entry::Type(ty) => drop(filled.signature.insert(name.into(), ty)),
                 }
             }
         }
-        self.guess(evidence, &unknown, &mut filled);
+        self.guess(evidence, &unknown, &mut filled, &mut origins);
         let describe = |parameter: &ast::ParameterWithDefault| PythonParameter {
             name: parameter.name().to_string(),
             constexpr: filled.constants.contains_key(parameter.name().as_str()),
             guessed: unknown.iter().any(|unknown| unknown.name.id == parameter.name().id),
+            declared_constexpr: is_constexpr(&parameter.parameter),
+            origin: origins.get(parameter.name().as_str()).copied().unwrap_or(ArgumentOrigin::Given),
         };
         let parameters: Vec<_> = syntax.parameters.iter_non_variadic_params().map(describe).collect();
-        let aligned = parameters.iter().filter(|PythonParameter { name, constexpr, guessed }| {
+        let aligned = parameters.iter().filter(|PythonParameter { name, constexpr, guessed, .. }| {
             let ty = filled.signature.get(name).filter(|_| !constexpr).map_or("", |ty| ty.trim_start_matches('('));
             let is_round = (*guessed || round.contains(&name.as_str())) && evidence.specializes(name);
             ty.starts_with('*') || (is_round && ty.starts_with('i'))
@@ -244,7 +270,13 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn guess(&mut self, evidence: &Evidence<'a, '_>, unknown: &[&'a ast::Parameter], filled: &mut Specialization) {
+    fn guess(
+        &mut self,
+        evidence: &Evidence<'a, '_>,
+        unknown: &[&'a ast::Parameter],
+        filled: &mut Specialization,
+        origins: &mut Origins<'a>,
+    ) {
         if unknown.is_empty() {
             return;
         }
@@ -269,8 +301,10 @@ impl<'a> Evaluator<'a> {
             }
         }
         for name in constexprs.iter().map(|parameter| parameter.name.as_str()) {
-            let value = self.heuristic(evidence, name, filled);
-            filled.constants.extend(value.map(|value| (name.into(), value)));
+            if let Some(value) = self.heuristic(evidence, name, filled) {
+                filled.constants.insert(name.into(), value);
+                origins.insert(name, ArgumentOrigin::Heuristic);
+            }
         }
     }
 

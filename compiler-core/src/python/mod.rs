@@ -48,6 +48,7 @@ use self::{
 };
 use crate::{
     Constant, Diagnostic, Options, PythonKernel, PythonOptions, PythonParameter, Span, Specialization, Target,
+    api::ArgumentOrigin,
     ir::{BlockId, Builder, Function, MAX_OPS, Module},
 };
 
@@ -222,6 +223,18 @@ pub fn python_kernels(source: &str, options: &Options) -> Vec<PythonKernel> {
 }
 
 impl Options {
+    /// The kernel in `source` that [`compile`](crate::compile) takes with these options, and the entries that it is
+    /// compiled with. `None` if the file cannot be parsed, or the specialisation does not fit it.
+    pub fn python_kernel(&self, source: &str) -> Option<PythonKernel> {
+        let given = &self.python.specialization;
+        let sources = Sources::new(source, &self.python).ok()?;
+        let mut evaluator = Evaluator::new(&sources, self);
+        let survey = survey::Survey::new(&mut evaluator);
+        let kernel = evaluator.chosen_kernel(&survey, given).ok()?;
+        let evidence = evaluator.evidence(&survey, kernel);
+        Some(evaluator.form(&evidence, given))
+    }
+
     /// Adds to `python.files` the files that the kernel in `source` turns out to need. `read` is asked for paths
     /// such as `package/helpers.py`, which are relative and never lead upward.
     pub fn load_imports(&mut self, source: &str, mut read: impl FnMut(&str) -> Option<String>) {

@@ -64,6 +64,21 @@ fn divisibility_is_promised_in_the_specialisation() {
 }
 
 #[test]
+fn a_promise_names_only_parameters_of_the_python_kernel() {
+    let promises = |parameter: &str, ty: &str, size: &str| {
+        let body = format!("at = tl.arange(0, 1024)\ntl.store(p + at, tl.load(p + at, at < {size}) + 1)");
+        let source = kernel(&body).replace("p_ptr, n", &format!("p, {parameter}"));
+        let mut options = options();
+        options.python.specialization.signature.insert(parameter.into(), ty.into());
+        let found = compile(&source, &options).diagnostics;
+        let narrow = found.iter().find(|found| found.code == "narrow-access").expect("the size may be odd");
+        narrow.fixes.iter().map(|fix| fix.change.clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(promises("sizes", "(i32, i32)", "sizes[1]"), [Change::DivisibleBy16(vec!["p".into(), "sizes".into()])]);
+    assert_eq!(promises("desc", "tensordesc<fp16[64, 64]>", "desc.shape[0]"), []);
+}
+
+#[test]
 fn an_integer_is_added_after_the_conversion() {
     let body = "x = tl.load(p + tl.arange(0, 64))\ny = n + x * 2\ntl.store(p + tl.arange(0, 64), y.to(tl.int32))";
     let expected = "tl.store(p + tl.arange(0, 64), (n + (x * 2).to(tl.int32)))";

@@ -135,3 +135,17 @@ fn an_unrolled_loop_is_guessed_to_be_short() {
     let source = kernel("for i in tl.static_range(ROUNDS - 1):\n    tl.store(p_ptr + i, n)");
     assert_eq!(entries(&source.replace("n):", "n, ROUNDS: tl.constexpr):"))[2], "Int(4)");
 }
+
+#[test]
+fn each_entry_says_where_it_came_from() {
+    use ArgumentOrigin::*;
+    let mut options = options();
+    let origins = |options: &Options| {
+        let source = FILE.replace("MODE: lang.constexpr", "MODE: lang.constexpr, LAST: lang.constexpr = 2");
+        options.python_kernel(&source).unwrap().parameters.iter().map(|each| each.origin).collect::<Vec<_>>()
+    };
+    assert_eq!(origins(&options), [Launch, Launch, Guess, Launch, Annotation, Autotune, Heuristic, Launch, Default]);
+    let types = [("n", "i64"), ("step", "i32")];
+    options.python.specialization.signature.extend(types.map(|(name, ty)| (name.into(), ty.into())));
+    assert_eq!(origins(&options)[2..5], [Given, Launch, Annotation]);
+}
