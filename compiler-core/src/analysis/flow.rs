@@ -20,7 +20,7 @@ pub(crate) struct Analysis {
 }
 
 /// Parameters past the 63rd share a bit.
-pub(super) fn parameter_bit(index: usize) -> u64 {
+pub(crate) fn parameter_bit(index: usize) -> u64 {
     1 << index.min(63)
 }
 

@@ -6,5 +6,5 @@ mod flow;
 mod outputs;
 
 pub(crate) use access::{Access, Limit};
-pub(crate) use flow::Analysis;
+pub(crate) use flow::{Analysis, parameter_bit};
 pub(crate) use outputs::write_only;

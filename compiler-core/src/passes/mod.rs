@@ -14,7 +14,7 @@ use std::rc::Rc;
 use cranelift_entity::SecondaryMap;
 
 use crate::{
-    Diagnostic, DotReport, Span, Target, ValueReport,
+    AssumedApart, Diagnostic, DotReport, Span, Target, ValueReport,
     analysis::Access,
     ir::{Op, OpId, OpKind},
     layout::Threads,
@@ -37,6 +37,7 @@ pub(crate) struct Context<'a> {
     pub dots: Vec<DotReport>,
     pub values: Vec<ValueReport>,
     pub write_only: Vec<usize>,
+    pub assumed_apart: Vec<AssumedApart>,
 }
 
 /// How freely shared memory may be spent. It is tightened until the kernel fits.

@@ -4,6 +4,7 @@
 //! ring of buffers, where the target has such copies. Any other is fetched one trip ahead, into registers.
 
 mod ahead;
+mod apart;
 mod decide;
 mod overlap;
 mod remarks;
@@ -19,6 +20,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
             let decision = decide::decide(function, cx, &users, id);
             cx.diagnostics.push(remarks::explain(function, cx, id, &decision));
             if let Ok(pipeline) = decision {
+                cx.assumed_apart.extend(apart::assumptions(function, cx, id, &pipeline));
                 return schedule::apply(function, cx, block, id, &pipeline, replacements);
             }
         }
