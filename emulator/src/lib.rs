@@ -12,14 +12,27 @@ mod machine;
 mod ptx;
 mod report;
 
+use std::ops::ControlFlow;
+
 pub use fault::{Fault, FaultKind};
 pub use launch::{Argument, Launch};
-pub use report::{LineStatistics, Report};
+pub use report::{LineStatistics, Progress, Report};
 
 /// Runs the kernel in `assembly`, whose vendor and target are read from the text.
 ///
 /// `buffers` are updated in place. After a fault they hold what had been written until then.
 pub fn run(assembly: &str, launch: &Launch, buffers: &mut [Vec<u8>]) -> Result<Report, Fault> {
+    run_with(assembly, launch, buffers, &mut |_| ControlFlow::Continue(()))
+}
+
+/// As [`run`], but tells `watch` every few milliseconds how far the launch has got. If it breaks, the run ends with a
+/// [`FaultKind::StepBudget`].
+pub fn run_with(
+    assembly: &str,
+    launch: &Launch,
+    buffers: &mut [Vec<u8>],
+    watch: &mut dyn FnMut(Progress) -> ControlFlow<()>,
+) -> Result<Report, Fault> {
     let has_directive = |name| assembly.lines().any(|line| line.trim_start().starts_with(name));
     let execute = if has_directive(".version") {
         ptx::run
@@ -31,7 +44,7 @@ pub fn run(assembly: &str, launch: &Launch, buffers: &mut [Vec<u8>]) -> Result<R
     };
     launch.validate(buffers)?;
     let mut machine = machine::Machine::new(launch, buffers, assembly.lines().count());
-    let outcome = execute(assembly, launch, &mut machine);
+    let outcome = execute(assembly, launch, &mut machine, watch);
     let report = machine.finish(buffers);
     match outcome {
         Ok(()) => Ok(report),

@@ -1,4 +1,4 @@
-//! What a finished run measured.
+//! What a run measured.
 
 use crate::Fault;
 
@@ -13,6 +13,15 @@ pub struct Report {
     pub output: String,
     /// Faults that did not stop the run, at most one for each line: scalar loads just past the end of a buffer.
     pub warnings: Vec<Fault>,
+}
+
+/// How far a run has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    pub programs_ended: u64,
+    /// Counted as in [`Report::steps`].
+    pub steps: u64,
 }
 
 /// The accesses of one assembly line, summed over the run.

@@ -15,6 +15,8 @@ pub(super) fn bits_of(argument: Argument) -> u64 {
 
 pub(super) struct Memory<'m> {
     pub buffers: &'m mut [Vec<u8>],
+    /// How many times an element has been given new bits.
+    pub changes: u64,
 }
 
 impl Memory<'_> {
@@ -132,6 +134,7 @@ impl Machine<'_> {
             old[at] = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)) & access.scalar.mask();
             if let Some(new) = update(at, old[at]) {
                 bytes.copy_from_slice(&new.to_le_bytes()[..size]);
+                self.memory.changes += u64::from(new != old[at]);
             }
             self.report.bytes += size as u64;
         }

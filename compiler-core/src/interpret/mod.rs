@@ -5,12 +5,17 @@
 mod arithmetic;
 mod collective;
 mod dots;
+mod limits;
 mod memory;
 mod output;
+mod spin;
 mod tensors;
 mod tiled;
 
-use std::{ops::Deref, rc::Rc};
+use std::{
+    ops::{ControlFlow, Deref},
+    rc::Rc,
+};
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -20,14 +25,8 @@ pub(crate) use arithmetic::evaluate;
 
 use crate::{Argument, Diagnostic, InterpretOptions, Interpretation, ir::*};
 
-/// The most elements that the values of one program may hold at a time, at eight bytes each.
-pub(crate) const MAX_HELD_ELEMENTS: usize = 1 << 27;
-/// The most trips of one `scf.while` or cycle of branches. An endless one would take a minute to use up the steps.
-const MAX_TRIPS: u32 = 1 << 22;
 /// A counted loop runs this many trips before its length is judged, since a fault in them says more than a limit.
 const TRIAL_TRIPS: u64 = 1 << 10;
-/// What an op on few elements costs, in steps.
-const LEAST_STEPS: u64 = 8;
 
 type Ran<T> = Result<T, Box<Diagnostic>>;
 type Values = SmallVec<[Data; 4]>;
@@ -80,8 +79,14 @@ struct Machine<'m> {
     memory: memory::Memory<'m>,
     grid: [u32; 3],
     program: [u32; 3],
+    programs_ended: u64,
+    watch: &'m mut dyn FnMut(u64) -> ControlFlow<()>,
     max_steps: u64,
+    /// The count of steps past which to call `watch`, or to stop.
+    next_pause: u64,
+    /// The elements that the program's values hold, and how many there is known to be memory for.
     held: usize,
+    room: usize,
     depth: usize,
     report: Interpretation,
 }
@@ -93,16 +98,20 @@ pub(crate) fn run(
     arguments: &[Argument],
     buffers: &mut [Vec<u8>],
     options: &InterpretOptions,
+    watch: &mut dyn FnMut(u64) -> ControlFlow<()>,
 ) -> Ran<Interpretation> {
     let functions = module.functions.iter().map(|function| (function.name.as_str(), function)).collect();
-    let (memory, max_steps) = (memory::Memory { buffers }, options.max_steps);
     let mut machine = Machine {
         functions,
-        memory,
+        memory: memory::Memory { buffers, changes: 0 },
         grid,
         program: [0; 3],
-        max_steps,
+        programs_ended: 0,
+        watch,
+        max_steps: options.max_steps,
+        next_pause: limits::STEPS_BETWEEN_NEWS.min(options.max_steps),
         held: 0,
+        room: limits::HELD_ELEMENTS_AT_A_TIME,
         depth: 0,
         report: Interpretation::default(),
     };
@@ -110,6 +119,7 @@ pub(crate) fn run(
     let mut run_program = |program: [u32; 3]| {
         machine.program = program;
         let ran = machine.call(&module.functions[0], arguments.clone());
+        machine.programs_ended += 1;
         ran.map(drop).map_err(|error| {
             Box::new(error.note(format!("in program ({}, {}, {})", program[0], program[1], program[2])))
         })
@@ -127,30 +137,7 @@ fn fault<T>(code: &'static str, op: &Op, message: impl Into<String>) -> Ran<T> {
     Err(Box::new(Diagnostic::error(code, op.span, message)))
 }
 
-fn endless<T>(op: &Op) -> Ran<T> {
-    step_limit(op, format!("this loop did not end within {MAX_TRIPS} trips"))
-}
-
-/// What `op` costs, apart from its regions and a dot's products.
-fn steps_of(function: &Function, op: &Op) -> u64 {
-    let elements = op.results.first().or(op.operands.first()).map_or(1, |&value| function.ty(value).count());
-    u64::from(elements).max(LEAST_STEPS)
-}
-
-fn step_limit<T>(op: &Op, message: String) -> Ran<T> {
-    let error = Diagnostic::error("step-limit", op.span, message);
-    Err(Box::new(error.note("programs run one after another here, so one that waits for a later one never ends")))
-}
-
 impl<'m> Machine<'m> {
-    fn spend(&mut self, steps: u64, op: &Op) -> Ran<()> {
-        self.report.steps = self.report.steps.saturating_add(steps.max(LEAST_STEPS));
-        if self.report.steps <= self.max_steps {
-            return Ok(());
-        }
-        step_limit(op, format!("the launch did not end within {} steps", self.max_steps))
-    }
-
     fn call(&mut self, function: &'m Function, arguments: Values) -> Ran<Values> {
         let (mut frame, held) = (Frame { function, values: SecondaryMap::new() }, self.held);
         let results = self.region(&mut frame, function.entry(), arguments);
@@ -173,26 +160,12 @@ impl<'m> Machine<'m> {
         'blocks: loop {
             self.bind(frame, &function[block].args, arguments);
             for op in function[block].ops.iter().map(|&op| &function[op]) {
-                self.spend(steps_of(function, op), op)?;
-                if self.depth > 2 * MAX_NESTING {
-                    return fault(
-                        "limit-exceeded",
-                        op,
-                        format!("calls and regions nest more than {} deep here", 2 * MAX_NESTING),
-                    );
-                }
-                if self.held > MAX_HELD_ELEMENTS {
-                    return fault(
-                        "limit-exceeded",
-                        op,
-                        format!("the program's values hold more than {MAX_HELD_ELEMENTS} elements"),
-                    );
-                }
+                self.admit(function, op)?;
                 let operands: Values = op.operands.iter().map(|&operand| frame.values[operand].clone()).collect();
                 if let OpKind::Branch(_) | OpKind::CondBranch(..) = op.kind {
                     branches += 1;
-                    if branches > MAX_TRIPS {
-                        return endless(op);
+                    if branches > spin::MAX_TRIPS {
+                        return spin::too_many_trips(op);
                     }
                     let edges = edges(function, op);
                     let (to, passed) = edges[usize::from(edges.len() == 2 && operands[0][0] == 0)];
@@ -228,7 +201,8 @@ impl<'m> Machine<'m> {
             [0, 1, 2].map(|at| if unsigned { i128::from(operands[at][0]) } else { ty.signed(operands[at][0]).into() });
         let mut carried = Values::from(&operands[3..]);
         if step <= 0 && counter < upper {
-            return fault("step-limit", op, format!("this loop never ends, because its step is {step}"));
+            let message = format!("this loop never ends, because its step is {step}");
+            return Err(Box::new(Diagnostic::error("step-limit", op.span, message).field("endless", true)));
         }
         let mut trips = 0;
         while counter < upper {
@@ -243,25 +217,17 @@ impl<'m> Machine<'m> {
         Ok(carried)
     }
 
-    /// Refuses now a loop whose remaining trips are sure to use up the steps.
-    fn afford(&self, function: &Function, op: &Op, trips: i128) -> Ran<()> {
-        let each: u64 = function[op.regions[0]].ops.iter().map(|&op| steps_of(function, &function[op])).sum();
-        if trips * i128::from(each) <= i128::from(self.max_steps - self.report.steps) {
-            return Ok(());
-        }
-        let limit = self.max_steps;
-        step_limit(op, format!("this loop has {trips} more trips, so the launch cannot end within {limit} steps"))
-    }
-
     fn while_loop(&mut self, frame: &mut Frame<'m>, op: &Op, mut carried: Values) -> Ran<Values> {
-        for _ in 0..=MAX_TRIPS {
+        let mut detector = spin::SpinDetector::default();
+        for trip in 0..=spin::MAX_TRIPS {
+            detector.check(frame.function, op, trip, &carried, self.memory.changes)?;
             carried = self.region(frame, op.regions[0], carried)?;
             if carried.remove(0)[0] == 0 {
                 return Ok(carried);
             }
             carried = self.region(frame, op.regions[1], carried)?;
         }
-        endless(op)
+        spin::too_many_trips(op)
     }
 
     /// Kept out of line, so that its frame is not on the stack once for each level of nesting.

@@ -1,8 +1,11 @@
 //! A kernel that has been read and verified, but not compiled.
 
+mod precision;
 mod read;
 
 pub(crate) use read::read;
+
+use std::ops::ControlFlow;
 
 use crate::{
     Argument, Diagnostic, InterpretOptions, Interpretation, Language, Listing, Options, Parameter, Scalar, interpret,
@@ -15,6 +18,7 @@ use crate::{
 pub struct Program {
     module: Module,
     parameters: Vec<Parameter>,
+    precision_bits: u32,
 }
 
 impl Program {
@@ -22,11 +26,15 @@ impl Program {
     pub fn parse(source: &str, options: &Options) -> Result<Self, Vec<Diagnostic>> {
         let (mut module, _) = read(source, options)?;
         // Inlining refuses recursion, and calls that multiply beyond the limits.
-        legalize::inline(module.clone()).map_err(|error| vec![error])?;
+        let inlined = legalize::inline(module.clone()).map_err(|error| vec![error])?;
         legalize::bind_parameters(&mut module.functions[0])
             .and_then(|()| module.functions.iter_mut().try_for_each(legalize::expand_ordered))
             .map_err(|error| vec![*error])?;
-        Ok(Self { parameters: parameters(&module.functions[0]), module })
+        Ok(Self {
+            parameters: parameters(&module.functions[0]),
+            precision_bits: precision::fewest_bits(&inlined),
+            module,
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -43,17 +51,37 @@ impl Program {
         ops.any(|op| matches!(op.kind, OpKind::AtomicRmw(..) | OpKind::AtomicCas(_)))
     }
 
+    /// The fewest significant bits to which the kernel rounds on the way to its outputs: 53 if it computes only in f64
+    /// or integers, 24 in f32, and 11 or fewer if it narrows a float to 16 bits or less, or multiplies in tf32 or fp8.
+    pub fn precision_bits(&self) -> u32 {
+        self.precision_bits
+    }
+
     /// Runs the kernel's programs one after another, on little-endian `buffers`.
     ///
     /// An `out-of-bounds` fault has the fields `buffer` (an index) and `offset` (in bytes, maybe negative), unless
     /// the address is near no buffer. The other faults are `misaligned-access`, `step-limit`,
-    /// `limit-exceeded`, `assertion-failed` and `launch-mismatch`.
+    /// `limit-exceeded`, `assertion-failed` and `launch-mismatch`. A `step-limit` that no limit would have spared has the
+    /// field `endless`.
     pub fn interpret(
         &self,
         grid: [u32; 3],
         arguments: &[Argument],
         buffers: &mut [Vec<u8>],
         options: &InterpretOptions,
+    ) -> Result<Interpretation, Diagnostic> {
+        self.interpret_with(grid, arguments, buffers, options, &mut |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`Self::interpret`], but tells `watch` every few milliseconds how many programs have ended. If it breaks, the
+    /// run ends with a `step-limit` fault.
+    pub fn interpret_with(
+        &self,
+        grid: [u32; 3],
+        arguments: &[Argument],
+        buffers: &mut [Vec<u8>],
+        options: &InterpretOptions,
+        watch: &mut dyn FnMut(u64) -> ControlFlow<()>,
     ) -> Result<Interpretation, Diagnostic> {
         let mismatch = |span, message: String| Err(Diagnostic::error("launch-mismatch", span, message));
         if arguments.len() != self.parameters.len() {
@@ -75,7 +103,7 @@ impl Program {
                 _ => {}
             }
         }
-        interpret::run(&self.module, grid, &fitted, buffers, options).map_err(|error| *error)
+        interpret::run(&self.module, grid, &fitted, buffers, options, watch).map_err(|error| *error)
     }
 }
 

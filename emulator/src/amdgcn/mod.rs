@@ -19,10 +19,10 @@ mod vector;
 mod waits;
 mod wave;
 
-use crate::machine::{Machine, SharedMemory, run_grid};
+use crate::machine::{Machine, SharedMemory, Watch, run_grid};
 use crate::{Fault, FaultKind, Launch};
 
-pub(crate) fn run(assembly: &str, launch: &Launch, machine: &mut Machine) -> Result<(), Fault> {
+pub(crate) fn run(assembly: &str, launch: &Launch, machine: &mut Machine, watch: Watch) -> Result<(), Fault> {
     let source = source::Source::parse(assembly)?;
     let kernel = abi::Kernel::read(&source)?;
     let code = instruction::decode_all(&source, &kernel)?;
@@ -33,7 +33,7 @@ pub(crate) fn run(assembly: &str, launch: &Launch, machine: &mut Machine) -> Res
     machine.shared = SharedMemory::new(dispatch.shared_bytes, lanes, true);
     let mut waves: Vec<_> =
         (0..launch.threads.div_ceil(lanes)).map(|index| wave::Wave::new(&kernel, &dispatch, &code, index)).collect();
-    run_grid(launch, machine, &mut waves, lanes)
+    run_grid(launch, machine, &mut waves, lanes, watch)
 }
 
 #[cold]

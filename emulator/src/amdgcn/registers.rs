@@ -72,6 +72,7 @@ impl fmt::Display for Registers {
 }
 
 /// The values of a wave's registers.
+#[derive(Hash)]
 pub(super) struct File {
     scalars: [u32; 128],
     vectors: Vec<[u32; MAX_LANES]>,

@@ -17,6 +17,8 @@ const WORD: usize = 4;
 
 pub(crate) struct GlobalMemory {
     buffers: Vec<Vec<u8>>,
+    /// How many stores and atomics have changed something.
+    pub(super) changes: u64,
 }
 
 fn base(index: usize) -> u64 {
@@ -31,7 +33,7 @@ fn nearest(address: u64) -> usize {
 
 impl GlobalMemory {
     pub(super) fn new(buffers: Vec<Vec<u8>>) -> Self {
-        Self { buffers }
+        Self { buffers, changes: 0 }
     }
 
     pub(super) fn into_buffers(self) -> Vec<Vec<u8>> {
@@ -61,22 +63,29 @@ impl GlobalMemory {
 
     /// As [`Self::read`], for a store.
     #[inline]
-    pub(crate) fn modify(&mut self, address: u64, size: usize, align: usize) -> Result<&mut [u8], Fault> {
-        let (index, range) = self.locate(address, size, align)?;
-        Ok(&mut self.buffers[index][range])
+    pub(crate) fn write(&mut self, address: u64, bytes: &[u8], align: usize) -> Result<(), Fault> {
+        let (index, range) = self.locate(address, bytes.len(), align)?;
+        let memory = &mut self.buffers[index][range];
+        self.changes += u64::from(memory != bytes);
+        memory.copy_from_slice(bytes);
+        Ok(())
     }
 
     /// Lets an atomic `change` the `size` bytes at `address`. They may be a [partial word](Self::partial_word).
     pub(crate) fn update(&mut self, address: u64, size: usize, change: impl FnOnce(&mut [u8])) -> Result<(), Fault> {
         let Some((old, inside)) = self.partial_word(address, size) else {
-            return self.modify(address, size, size).map(change);
+            let mut granule = [0; GRANULE];
+            let bytes = &mut granule[..size];
+            bytes.copy_from_slice(self.read(address, size, size)?);
+            change(bytes);
+            return self.write(address, bytes, size);
         };
         let mut new = old;
         change(&mut new);
         if new[inside..] != old[inside..] {
             return Err(Fault::new(FaultKind::OutOfBounds, "this atomic changes bytes past the end of its buffer"));
         }
-        self.modify(address, inside, size).map(|memory| memory.copy_from_slice(&new[..inside]))
+        self.write(address, &new[..inside], size)
     }
 
     /// If `size` bytes at `address` are an aligned word within which a buffer ends: the word, with poison past that end,

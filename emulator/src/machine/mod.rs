@@ -4,12 +4,13 @@ mod counters;
 mod global;
 mod schedule;
 mod shared;
+mod spin;
 
 pub(crate) use global::{GlobalMemory, MAX_BUFFERS};
-pub(crate) use schedule::{Stop, Warp, run_grid};
+pub(crate) use schedule::{Stop, Warp, Watch, run_grid};
 pub(crate) use shared::{Accessor, SharedMemory};
 
-use crate::{Fault, Launch, Report};
+use crate::{Fault, FaultKind, Launch, Report};
 
 /// What memory and registers hold until they are written. Reading them is legal, since a kernel may discard the
 /// value; but all ones is a NaN in nearly every float format, and an address in no buffer, so a use shows.
@@ -17,6 +18,15 @@ pub(crate) const POISON: u8 = 0xff;
 
 /// A GPU's own printf buffer is bounded too.
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
+
+/// An empty vector with room for `count` items of a thread's state, of which a kernel can ask for a great deal.
+pub(crate) fn reserve<T>(count: usize) -> Result<Vec<T>, Fault> {
+    let mut items = Vec::new();
+    match items.try_reserve_exact(count) {
+        Ok(()) => Ok(items),
+        Err(_) => Err(Fault::new(FaultKind::Launch, "there is not enough memory for the state of a program's threads")),
+    }
+}
 
 /// The state that the warps of a launch share.
 pub(crate) struct Machine {

@@ -1,13 +1,20 @@
 //! Runs programs one after another, and the warps of a program in turns from barrier to barrier.
 
+use std::hash::DefaultHasher;
+use std::ops::ControlFlow;
+
 use super::Machine;
-use crate::{Fault, FaultKind, Launch};
+use super::spin::SpinDetector;
+use crate::{Fault, FaultKind, Launch, Progress};
+
+/// Hears how far a run has got, and may end it.
+pub(crate) type Watch<'a> = &'a mut dyn FnMut(Progress) -> ControlFlow<()>;
 
 /// A warp yields after this many instructions, so one that spins on memory lets the others move.
 const TURN_STEPS: u32 = 1 << 14;
 
 /// Why a warp gave up its turn, and at which assembly line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Stop {
     /// It used up its steps.
     Paused {
@@ -20,10 +27,22 @@ pub(crate) enum Stop {
     Exited,
 }
 
+impl Stop {
+    fn line(self) -> Option<u32> {
+        match self {
+            Self::Paused { line } | Self::Barrier { line } => Some(line),
+            Self::Exited => None,
+        }
+    }
+}
+
 /// A warp, or wave, of one instruction set.
 pub(crate) trait Warp {
     /// Resets the warp to the kernel's first instruction, for a new program.
     fn start(&mut self, program: [u32; 3]);
+
+    /// Hashes all of the warp's own state that its further course depends on.
+    fn fingerprint(&self, hasher: &mut DefaultHasher);
 
     /// Executes instructions, taking one from `steps` for each, until none is left or the warp cannot go on.
     fn resume(&mut self, machine: &mut Machine, steps: &mut u32) -> Result<Stop, Fault>;
@@ -35,46 +54,73 @@ pub(crate) fn run_grid(
     machine: &mut Machine,
     warps: &mut [impl Warp],
     lanes: u32,
+    watch: Watch,
 ) -> Result<(), Fault> {
+    let mut scheduler = Scheduler { machine, budget: launch.step_budget, lanes, programs_ended: 0, watch };
     for program in launch.program_ids() {
-        machine.shared.reset();
+        scheduler.machine.shared.reset();
         warps.iter_mut().for_each(|warp| warp.start(program));
-        run_program(launch.step_budget, machine, warps, lanes).map_err(|fault| fault.in_program(program))?;
+        scheduler.run_program(warps).map_err(|fault| fault.in_program(program))?;
+        scheduler.programs_ended += 1;
     }
     Ok(())
 }
 
-fn run_program(budget: u64, machine: &mut Machine, warps: &mut [impl Warp], lanes: u32) -> Result<(), Fault> {
-    let runnable = Stop::Paused { line: 0 };
-    let mut stops = vec![runnable; warps.len()];
-    loop {
-        for (index, (warp, stop)) in warps.iter_mut().zip(&mut stops).enumerate() {
-            if matches!(stop, Stop::Paused { .. }) {
-                *stop = take_turn(budget, machine, warp).map_err(|fault| fault.in_thread(index as u32 * lanes))?;
-            }
-        }
-        if stops.iter().any(|stop| matches!(stop, Stop::Paused { .. })) {
-            continue;
-        }
-        let Some(&Stop::Barrier { line }) = stops.iter().find(|&&stop| stop != Stop::Exited) else { return Ok(()) };
-        if let Some(exited) = stops.iter().position(|&stop| stop == Stop::Exited) {
-            let message = format!("warp {exited} exited without reaching this barrier");
-            return Err(Fault::new(FaultKind::Barrier, message).at_line(line).in_thread(exited as u32 * lanes));
-        }
-        machine.shared.barrier();
-        stops.fill(runnable);
-    }
+struct Scheduler<'a> {
+    machine: &'a mut Machine,
+    budget: u64,
+    lanes: u32,
+    programs_ended: u64,
+    watch: Watch<'a>,
 }
 
-fn take_turn(budget: u64, machine: &mut Machine, warp: &mut impl Warp) -> Result<Stop, Fault> {
-    let granted = budget.saturating_sub(machine.steps).min(TURN_STEPS.into()) as u32;
-    let mut left = granted;
-    let stop = warp.resume(machine, &mut left)?;
-    machine.steps += u64::from(granted - left);
-    match stop {
-        Stop::Paused { line } if machine.steps >= budget => {
-            Err(Fault::new(FaultKind::StepBudget, format!("still running after {budget} steps")).at_line(line))
+impl Scheduler<'_> {
+    fn run_program(&mut self, warps: &mut [impl Warp]) -> Result<(), Fault> {
+        let runnable = Stop::Paused { line: 0 };
+        let mut stops = vec![runnable; warps.len()];
+        let mut detector = SpinDetector::new(self.machine);
+        loop {
+            for (index, (warp, stop)) in warps.iter_mut().zip(&mut stops).enumerate() {
+                if matches!(stop, Stop::Paused { .. }) {
+                    *stop = self.take_turn(warp).map_err(|fault| fault.in_thread(index as u32 * self.lanes))?;
+                }
+            }
+            let paused = stops.iter().find(|stop| matches!(stop, Stop::Paused { .. }));
+            let Some(line) = paused.into_iter().chain(&stops).find_map(|stop| stop.line()) else { return Ok(()) };
+            if detector.is_spinning(self.machine, warps, &stops) {
+                let message = "this loop never ends: the program is back in an earlier state, and memory has not \
+                               changed since. Programs run one after another here, so one that waits for a later one \
+                               never ends";
+                return Err(Fault::new(FaultKind::StepBudget, message).at_line(line));
+            }
+            if paused.is_some() {
+                continue;
+            }
+            if let Some(exited) = stops.iter().position(|&stop| stop == Stop::Exited) {
+                let message = format!("warp {exited} exited without reaching this barrier");
+                let fault = Fault::new(FaultKind::Barrier, message);
+                return Err(fault.at_line(line).in_thread(exited as u32 * self.lanes));
+            }
+            self.machine.shared.barrier();
+            stops.fill(runnable);
         }
-        _ => Ok(stop),
+    }
+
+    fn take_turn(&mut self, warp: &mut impl Warp) -> Result<Stop, Fault> {
+        let budget = self.budget;
+        let granted = budget.saturating_sub(self.machine.steps).min(TURN_STEPS.into()) as u32;
+        let mut left = granted;
+        let stop = warp.resume(self.machine, &mut left)?;
+        self.machine.steps += u64::from(granted - left);
+
+        let progress = Progress { programs_ended: self.programs_ended, steps: self.machine.steps };
+        let message = if (self.watch)(progress).is_break() {
+            "the run was stopped".to_owned()
+        } else if matches!(stop, Stop::Paused { .. }) && progress.steps >= budget {
+            format!("still running after {budget} steps")
+        } else {
+            return Ok(stop);
+        };
+        Err(Fault { line: stop.line(), ..Fault::new(FaultKind::StepBudget, message) })
     }
 }

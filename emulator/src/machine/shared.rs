@@ -241,6 +241,10 @@ impl SharedMemory {
         self.clock = Clock::new(self.clock.lanes, self.clock.lockstep);
     }
 
+    pub(super) fn contents(&self) -> &[u8] {
+        &self.data
+    }
+
     pub(super) fn barrier(&mut self) {
         self.clock.barrier = self.clock.tick();
     }

@@ -10,18 +10,18 @@ mod kernel;
 mod syntax;
 mod types;
 
-use crate::machine::{Machine, SharedMemory, run_grid};
+use crate::machine::{Machine, SharedMemory, Watch, run_grid};
 use crate::{Fault, FaultKind, Launch};
 
 const LANES: usize = 32;
 
-pub(crate) fn run(assembly: &str, launch: &Launch, machine: &mut Machine) -> Result<(), Fault> {
+pub(crate) fn run(assembly: &str, launch: &Launch, machine: &mut Machine, watch: Watch) -> Result<(), Fault> {
     let module = syntax::parse(assembly)?;
     let kernel = decode::decode(&module, launch, &mut machine.global)?;
     machine.shared = SharedMemory::new(kernel.shared_bytes, LANES as u32, false);
-    let mut warps: Vec<_> =
-        (0..launch.threads.div_ceil(LANES as u32)).map(|index| execute::Warp::new(&kernel, launch, index)).collect();
-    run_grid(launch, machine, &mut warps, LANES as u32)
+    let warps = (0..launch.threads.div_ceil(LANES as u32)).map(|index| execute::Warp::new(&kernel, launch, index));
+    let mut warps = warps.collect::<Result<Vec<_>, _>>()?;
+    run_grid(launch, machine, &mut warps, LANES as u32, watch)
 }
 
 fn malformed(message: impl Into<String>) -> Fault {

@@ -78,7 +78,7 @@ impl Warp<'_> {
     fn write(&mut self, machine: &mut Machine, lane: usize, place: Place, bytes: &[u8]) -> Result<(), Fault> {
         let size = bytes.len();
         match place {
-            Place::Global(address) => machine.global.modify(address, size, size)?.copy_from_slice(bytes),
+            Place::Global(address) => machine.global.write(address, bytes, size)?,
             Place::Shared(address) => machine.shared.write(self.accessor(lane as u8), address, bytes, size)?,
             Place::Local(address) => self.local_bytes(lane, address, size)?.copy_from_slice(bytes),
         }

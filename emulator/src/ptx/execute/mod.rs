@@ -7,6 +7,8 @@ mod memory;
 mod paths;
 mod print;
 
+use std::hash::{DefaultHasher, Hash};
+
 use super::LANES;
 use super::kernel::{Initial, Instruction, Kernel, Operation, Register, Row};
 use crate::machine::{self, Accessor, Machine, POISON, Stop};
@@ -39,19 +41,19 @@ fn lanes(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
 }
 
 impl<'k> Warp<'k> {
-    pub(super) fn new(kernel: &'k Kernel, launch: &Launch, index: u32) -> Self {
+    pub(super) fn new(kernel: &'k Kernel, launch: &Launch, index: u32) -> Result<Self, Fault> {
         let threads = (launch.threads - index * LANES as u32).min(LANES as u32);
-        Self {
+        Ok(Self {
             kernel,
             index,
             launched: u32::MAX >> (LANES as u32 - threads),
-            rows: Vec::with_capacity(kernel.registers.len()),
-            local: Vec::new(),
+            rows: machine::reserve(kernel.registers.len())?,
+            local: machine::reserve(kernel.local_image.len() * LANES)?,
             paths: Paths::new(0),
             copies: Copies::default(),
             wgmmas: Wgmmas::default(),
             line: 0,
-        }
+        })
     }
 
     fn thread(&self, lane: usize) -> u32 {
@@ -176,10 +178,15 @@ impl machine::Warp for Warp<'_> {
                 ((u32::from(below) * (bit - 1)) | (u32::from(at) * bit) | (u32::from(above) * (!1 << lane))).into()
             }),
         }));
-        self.local = self.kernel.local_image.repeat(LANES);
+        self.local.clear();
+        (0..LANES).for_each(|_| self.local.extend_from_slice(&self.kernel.local_image));
         self.paths = Paths::new(self.launched);
         self.copies = Copies::default();
         self.wgmmas = Wgmmas::new(if self.kernel.has_wgmma { self.rows.len() } else { 0 });
+    }
+
+    fn fingerprint(&self, hasher: &mut DefaultHasher) {
+        (&self.rows, &self.local, &self.paths).hash(hasher);
     }
 
     fn resume(&mut self, machine: &mut Machine, steps: &mut u32) -> Result<Stop, Fault> {

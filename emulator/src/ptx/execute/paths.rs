@@ -5,7 +5,7 @@
 
 use crate::{Fault, FaultKind};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 struct Path {
     position: usize,
     lanes: u32,
@@ -13,6 +13,7 @@ struct Path {
     waiting: bool,
 }
 
+#[derive(Hash)]
 pub(super) struct Paths {
     current: Path,
     /// In the order in which they were left.
