@@ -1,6 +1,6 @@
 //! Whether two runs of a case agree.
 
-use tilescope_core::Scalar;
+use tilescope_core::{Options, Program, Scalar};
 use tilescope_protocol::DType;
 use tilescope_simulate::{Buffer, Memory};
 
@@ -42,7 +42,11 @@ impl Case {
             return got.buffers().zip(want.buffers()).try_for_each(|(got, want)| compare_exactly(got, want));
         }
         let source = self.recorded.as_ref().map_or(&self.source, |record| &record.source);
-        let comparison = tilescope_simulate::compare(got, want, &self.memory(&self.data)?, source);
+        let program = Program::parse(source, &Options::default()).map_err(|errors| errors[0].message.clone())?;
+        let comparison = tilescope_simulate::compare(got, want, &self.memory(&self.data)?, &program);
+        if comparison.elements == 0 {
+            eprintln!("warning: nothing was compared for {}, which changed no element", self.name);
+        }
         if comparison.agrees() {
             return Ok(());
         }

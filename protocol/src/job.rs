@@ -15,6 +15,9 @@ use crate::Launch;
 #[non_exhaustive]
 pub struct Job {
     pub kernel: Kernel,
+    /// An edit of the PTX or AMDGCN that `kernel` compiles to. It runs in its place, and `check` holds it to `kernel`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_asm: Option<String>,
     pub launch: Launch,
     #[serde(default)]
     pub options: JobOptions,
@@ -36,6 +39,9 @@ pub struct Job {
     /// Whether to return every buffer's contents after the launch.
     #[serde(default)]
     pub return_data: bool,
+    /// Whether to return a digest of each buffer that the launch changes, by which two runs can be compared.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub digest: bool,
     /// A time limit shorter than the runner's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_limit_ms: Option<u64>,
@@ -110,6 +116,7 @@ impl Job {
     pub fn new(kernel: Kernel, launch: Launch) -> Self {
         Self {
             kernel,
+            edited_asm: None,
             launch,
             options: JobOptions::default(),
             device: None,
@@ -118,6 +125,7 @@ impl Job {
             check: false,
             disassemble: false,
             return_data: false,
+            digest: false,
             time_limit_ms: None,
         }
     }

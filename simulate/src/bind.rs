@@ -91,7 +91,7 @@ fn bind_one(parameter: &Parameter, arg: &Arg, launch: &Launch) -> Result<Argumen
     match arg {
         Arg::Number(number) if pointer => Err(format!(r#"a pointer takes {{"buffer": NAME}}, not {number}"#)),
         Arg::Number(number) => {
-            let bits = number_bits(*number, scalar)?;
+            let bits = argument_bits(*number, scalar)?;
             if !scalar.is_float() && number.to_integer().is_some_and(|value| value % i128::from(divisibility) != 0) {
                 return Err(format!("the kernel assumes a multiple of {divisibility} (tt.divisibility), not {number}"));
             }
@@ -119,6 +119,19 @@ fn bind_one(parameter: &Parameter, arg: &Arg, launch: &Launch) -> Result<Argumen
             Ok(Argument::Pointer { buffer, byte_offset })
         }
     }
+}
+
+/// As [`number_bits`], but a finite number must not overflow a float, nor a negative one stand for true.
+fn argument_bits(number: Number, scalar: Scalar) -> Result<u64, String> {
+    let bits = number_bits(number, scalar)?;
+    let wanted = number.to_f64();
+    let overflows = if scalar.is_float() {
+        // No format rounds a number above 1 by more than an eighth, unless it saturates or gives infinity.
+        wanted.is_finite() && wanted.abs() > 1.0 && (scalar.decode(bits) - wanted).abs() > wanted.abs() / 8.0
+    } else {
+        scalar == Scalar::I1 && wanted < 0.0
+    };
+    if overflows { Err(format!("{number} does not fit in {scalar}")) } else { Ok(bits) }
 }
 
 /// `number` as a `scalar`. Floats are rounded; an integer must be whole, and fit as signed or as unsigned.
@@ -177,6 +190,7 @@ mod tests {
             (r#"[{"buffer": "b"}, 1000, 0]"#, "args[1] (`n: i32`): the kernel assumes a multiple of 16"),
             (r#"[{"buffer": "b"}, 0.5, 0]"#, "0.5 is not an exact integer"),
             (r#"[{"buffer": "b"}, 4294967296, 0]"#, "does not fit in i32"),
+            (r#"[{"buffer": "b"}, 0, -1e39]"#, "args[2] (`s: f32`): -1e39 does not fit in f32"),
             (r#"[{"buffer": "b"}, 0, {"buffer": "a"}]"#, "args[2] (`s: f32`): it takes a number"),
         ];
         for (args, expected) in cases {

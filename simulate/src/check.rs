@@ -3,12 +3,13 @@
 use std::fmt::Display;
 
 use tilescope_core::{InterpretOptions, Program};
-use tilescope_protocol::{Check, Device, JobError, Launch, Work};
+use tilescope_protocol::{Check, Device, ErrorKind, JobError, Launch, RunReport, Work};
 
 use crate::Memory;
 use crate::compare::{Scope, compare_within};
 use crate::interpreted::{Bound, fault, work};
 use crate::source::Source;
+use crate::watch::Watch;
 
 /// A GPU's launch is too long for the interpreter, so it runs at most this many programs of it...
 const SAMPLE_PROGRAMS: u64 = 16;
@@ -32,21 +33,23 @@ pub(crate) fn check(
     device: &Device,
     before: &Memory,
     got: &Memory,
+    watch: &mut Watch,
 ) -> (Check, Option<Work>) {
     let Some(source) = source else {
         return (not_compared("the job has assembly alone, which the interpreter cannot run"), None);
     };
-    let program = match Program::parse(source.text, &source.options) {
+    let program = match source.parse() {
         Ok(program) => program,
-        Err(errors) => return (not_compared(source.refusal(&errors)), None),
+        Err(error) => return (not_compared(error), None),
     };
     // The emulator runs programs in the interpreter's order. A GPU runs them in any.
     if device.is_gpu() && launch.programs() > 1 && program.uses_atomics() {
         return (not_compared("the kernel has atomics, so its programs are not independent"), None);
     }
-    match reference(source, &program, launch, before, device.is_gpu()) {
-        Ok(reference) => (judge(source, launch, &reference, before, got), Some(reference.work)),
-        Err(error) => (not_compared(format!("the interpreter stopped at {error}")), None),
+    watch.progress.checking = true;
+    match reference(source, &program, launch, before, device.is_gpu(), watch) {
+        Ok(reference) => (judge(&program, launch, &reference, before, got), Some(reference.work)),
+        Err(error) => (not_compared(format!("the interpreter stopped: {error}")), None),
     }
 }
 
@@ -56,13 +59,14 @@ fn reference(
     launch: &Launch,
     before: &Memory,
     sampled: bool,
+    watch: &mut Watch,
 ) -> Result<Reference, JobError> {
     let bound = Bound::new(program, launch)?;
-    let mut memory = before.clone();
+    let mut memory = before.try_clone()?;
     let mut interpret = |programs| {
         let mut options = InterpretOptions::default();
         options.programs = programs;
-        bound.interpret(&mut memory, &options).map_err(|diagnostic| fault(source, before, &diagnostic))
+        bound.run(source, &mut memory, &options, watch)
     };
     let (sample, runs, scale) = if sampled {
         let (mut sample, mut runs) = (sample(launch), Vec::new());
@@ -83,12 +87,12 @@ fn reference(
     Ok(Reference { memory, sample, work: work(launch, &runs, scale), conflict })
 }
 
-fn judge(source: &Source, launch: &Launch, reference: &Reference, before: &Memory, got: &Memory) -> Check {
+fn judge(program: &Program, launch: &Launch, reference: &Reference, before: &Memory, got: &Memory) -> Check {
     let (scope, which) = match (reference.sample.len() as u64, launch.programs()) {
         (ran, total) if ran == 0 || ran == total => (Scope::ChangedByEither, "the whole grid".to_owned()),
         (ran, total) => (Scope::ChangedByReference, format!("{ran} of the {total} programs")),
     };
-    let comparison = compare_within(got, &reference.memory, before, source.is_coarse(), scope);
+    let comparison = compare_within(got, &reference.memory, before, program, scope);
     let (elements, error) = (comparison.elements, comparison.error_over_tolerance);
     if elements == 0 {
         return not_compared(format!("{which} changed no element"));
@@ -105,7 +109,15 @@ fn judge(source: &Source, launch: &Launch, reference: &Reference, before: &Memor
     Check { agrees: Some(comparison.agrees()), programs: reference.sample.clone(), elements, message }
 }
 
-fn not_compared(reason: impl Display) -> Check {
+/// Puts `check` in `report`. One that compared nothing is also a warning, so that it cannot be taken for a pass.
+pub(crate) fn record(check: Check, report: &mut RunReport) {
+    if check.agrees.is_none() {
+        report.warnings.push(JobError::new(ErrorKind::Other, &check.message));
+    }
+    report.check = Some(check);
+}
+
+pub(crate) fn not_compared(reason: impl Display) -> Check {
     Check { agrees: None, programs: Vec::new(), elements: 0, message: format!("nothing was compared: {reason}") }
 }
 

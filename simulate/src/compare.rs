@@ -1,5 +1,6 @@
 //! Whether two runs agree, by the rule of `error_over_tolerance` in `bench/vs_triton.py`.
 
+use tilescope_core::Program;
 use tilescope_protocol::DType;
 
 use crate::memory::stored_as;
@@ -7,7 +8,8 @@ use crate::{Buffer, Memory};
 
 /// The share of an integer buffer's elements that may be one off, as an integer rounded from a float can be.
 const ONE_OFF_SHARE: f64 = 2e-3;
-/// The least tolerance for a kernel that rounds to 16 bits or to tf32 on the way.
+const F32_TOLERANCE: f64 = 1e-4;
+/// The least tolerance for a kernel that rounds to tf32, or to 16 bits or fewer, on the way.
 const COARSE_TOLERANCE: f64 = 5e-3;
 
 /// How two runs compare.
@@ -36,23 +38,34 @@ pub(crate) enum Scope {
     ChangedByReference,
 }
 
-/// Compares the elements that either run of the kernel with this `ir` changed from `before`.
-pub fn compare(got: &Memory, want: &Memory, before: &Memory, ir: &str) -> Comparison {
-    compare_within(got, want, before, is_coarse(ir), Scope::ChangedByEither)
+/// Compares the elements that either run of `program` changed from `before`.
+pub fn compare(got: &Memory, want: &Memory, before: &Memory, program: &Program) -> Comparison {
+    compare_within(got, want, before, program, Scope::ChangedByEither)
 }
 
-pub(crate) fn is_coarse(ir: &str) -> bool {
-    ["truncf", "tf32", "f8E"].iter().any(|word| ir.contains(word))
+/// What the kernel's own roundings allow, whatever the type of its outputs.
+fn least_tolerance(program: &Program) -> f64 {
+    match program.precision_bits() {
+        f64::MANTISSA_DIGITS.. => 0.0,
+        f32::MANTISSA_DIGITS.. => F32_TOLERANCE,
+        _ => COARSE_TOLERANCE,
+    }
 }
 
-pub(crate) fn compare_within(got: &Memory, want: &Memory, before: &Memory, coarse: bool, scope: Scope) -> Comparison {
+pub(crate) fn compare_within(
+    got: &Memory,
+    want: &Memory,
+    before: &Memory,
+    program: &Program,
+    scope: Scope,
+) -> Comparison {
     let mut all = Comparison::default();
     for ((got, want), before) in got.buffers().zip(want.buffers()).zip(before.buffers()) {
         let by_got_alone = (scope == Scope::ChangedByEither)
             .then(|| got.differences(before).filter(|&index| want.bits(index) == before.bits(index)));
         let indices = want.differences(before).chain(by_got_alone.into_iter().flatten()).inspect(|_| all.elements += 1);
         let found = if want.dtype.is_float() {
-            float_error(got, want, indices, coarse)
+            float_error(got, want, indices, least_tolerance(program))
         } else {
             integer_error(got, want, indices)
         };
@@ -82,7 +95,7 @@ fn integer_error(got: Buffer, want: Buffer, indices: impl Iterator<Item = usize>
     }
 }
 
-fn float_error(got: Buffer, want: Buffer, indices: impl Iterator<Item = usize>, coarse: bool) -> Option<(f64, usize)> {
+fn float_error(got: Buffer, want: Buffer, indices: impl Iterator<Item = usize>, least: f64) -> Option<(f64, usize)> {
     let scalar = stored_as(want.dtype);
     // `hypot` keeps the norms of huge or tiny f64 values from overflowing or vanishing.
     let (mut error, mut norm, mut worst) = (0f64, 0f64, (0.0, 0));
@@ -101,12 +114,12 @@ fn float_error(got: Buffer, want: Buffer, indices: impl Iterator<Item = usize>, 
     }
     let tolerance: f64 = match want.dtype {
         DType::F64 => 1e-9,
-        DType::F32 => 1e-4,
+        DType::F32 => F32_TOLERANCE,
         DType::F16 => 3e-3,
         DType::Bf16 => 1e-2,
         _ => 3e-2,
     };
-    let tolerance = if coarse { tolerance.max(COARSE_TOLERANCE) } else { tolerance };
+    let tolerance = tolerance.max(least);
     let relative = if error.is_finite() { error / norm } else { f64::INFINITY };
     (error > 0.0).then_some((relative / tolerance, worst.1))
 }
@@ -124,8 +137,11 @@ mod tests {
         Memory::new(&Launch::parse(&launch).unwrap(), &[("x".to_owned(), Bytes(bytes.collect()))].into()).unwrap()
     }
 
-    fn compared(dtype: DType, got: &[f64], want: &[f64], ir: &str) -> Comparison {
-        compare(&memory(dtype, got), &memory(dtype, want), &memory(dtype, &vec![7.0; got.len()]), ir)
+    /// For a kernel whose ops are `body`.
+    fn compared(dtype: DType, got: &[f64], want: &[f64], body: &str) -> Comparison {
+        let ir = format!("tt.func public @k(%x: f32) {{\n{body}\ntt.return\n}}");
+        let program = Program::parse(&ir, &Default::default()).unwrap();
+        compare(&memory(dtype, got), &memory(dtype, want), &memory(dtype, &vec![7.0; got.len()]), &program)
     }
 
     #[test]
@@ -134,7 +150,7 @@ mod tests {
         let fine = compared(DType::F32, &got, &want, "");
         assert!((fine.error_over_tolerance - 1.0 / 1024.0 / 5.0 / 1e-4).abs() < 1e-9);
         assert_eq!((fine.elements, fine.worst.as_deref()), (2, Some("x[1] is 4.0009766, not 4.0")));
-        assert!(compared(DType::F32, &got, &want, "arith.truncf").agrees());
+        assert!(compared(DType::F32, &got, &want, "%y = arith.truncf %x : f32 to f16").agrees());
     }
 
     #[test]

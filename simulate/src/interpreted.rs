@@ -4,24 +4,55 @@ use tilescope_core::{Diagnostic, InterpretOptions, Interpretation, Program};
 use tilescope_protocol::{Device, ErrorKind, Job, JobError, Launch, RunReport, Work};
 
 use crate::bind::{Parameter, bind};
+use crate::grid::check_grid;
+use crate::signs::check_signs;
 use crate::source::Source;
-use crate::{Argument, Memory, summary};
+use crate::watch::Watch;
+use crate::{Argument, Memory, check, summary};
 
-pub(crate) fn run(job: &Job) -> Result<RunReport, JobError> {
-    let source = Source::of(job, None)?.ok_or_else(|| {
+/// How long to look for an endless loop: a few tenths of a second.
+const STEPS_TO_FIND_A_SPIN: u64 = 1 << 25;
+
+pub(crate) fn run(job: &Job, watch: &mut Watch) -> Result<RunReport, JobError> {
+    let source = Source::of(job, None)?.filter(|_| job.edited_asm.is_none()).ok_or_else(|| {
         JobError::new(ErrorKind::Device, "the interpreter runs IR, not assembly; use the emulator or a GPU")
     })?;
-    let program = Program::parse(source.text, &source.options).map_err(|errors| source.refusal(&errors))?;
+    let program = source.parse()?;
     let bound = Bound::new(&program, &job.launch)?;
+    let mut warnings = check_signs(&source, program.name(), program.parameters(), &job.launch)?;
+    let target = source.options.target.unwrap_or_default();
+    let threads = source.options.num_warps.unwrap_or(1).saturating_mul(target.warp_size());
+    check_grid(job.launch.grid, target.vendor(), threads)?;
+
     let before = Memory::new(&job.launch, &job.data)?;
-    let mut after = before.clone();
-    let outcome = bound.interpret(&mut after, &InterpretOptions::default());
-    let outcome = outcome.map_err(|diagnostic| fault(&source, &before, &diagnostic))?;
+    let mut after = before.try_clone()?;
+    let outcome = bound.run(&source, &mut after, &InterpretOptions::default(), watch);
+    watch.verdict()?;
+    let outcome = outcome?;
+
+    warnings.extend(outcome.warnings.iter().map(|warning| fault(&source, &before, warning)));
     let mut report = summary::report(job, Device::interpreter(), &before, after);
     report.printed = outcome.output.lines().map(String::from).collect();
-    report.warnings = outcome.warnings.iter().map(|warning| fault(&source, &before, warning)).collect();
+    report.warnings = warnings;
     report.work = Some(work(&job.launch, &[outcome], 1.0));
+    if job.check {
+        let reason = "the interpreter is what a check compares with; use the emulator or a GPU";
+        check::record(check::not_compared(reason), &mut report);
+    }
     Ok(report)
+}
+
+/// The fault of a loop that is sure never to end, if the launch soon meets one.
+pub(crate) fn endless_loop(source: &Source, launch: &Launch, before: &Memory) -> Option<JobError> {
+    let program = source.parse().ok()?;
+    let mut options = InterpretOptions::default();
+    options.max_steps = STEPS_TO_FIND_A_SPIN;
+    let diagnostic = Bound::new(&program, launch).ok()?.interpret(&mut before.try_clone().ok()?, &options).err()?;
+    is_endless(&diagnostic).then(|| fault(source, before, &diagnostic))
+}
+
+fn is_endless(diagnostic: &Diagnostic) -> bool {
+    diagnostic.fields.iter().any(|(name, _)| name == "endless")
 }
 
 /// The work of a launch that is `scale` times as much as `runs` together.
@@ -56,6 +87,23 @@ impl<'a> Bound<'a> {
     ) -> Result<Interpretation, Box<Diagnostic>> {
         Ok(self.program.interpret(self.grid, &self.arguments, &mut memory.contents, options)?)
     }
+
+    /// As [`Self::interpret`], under `watch`, and with a fault in the words that the user is to see.
+    pub(crate) fn run(
+        &self,
+        source: &Source,
+        memory: &mut Memory,
+        options: &InterpretOptions,
+        watch: &mut Watch,
+    ) -> Result<Interpretation, JobError> {
+        let tell = &mut |programs_ended| watch.tell(programs_ended);
+        let outcome = self.program.interpret_with(self.grid, &self.arguments, &mut memory.contents, options, tell);
+        outcome.map_err(|diagnostic| {
+            let error = fault(source, memory, &diagnostic);
+            let is_too_long = diagnostic.code == "step-limit" && !is_endless(&diagnostic);
+            if is_too_long { error.with_advice(watch.progress) } else { error }
+        })
+    }
 }
 
 /// The buffer's index and the byte offset of the access that a fault or a warning is about.
@@ -74,6 +122,9 @@ pub(crate) fn fault(source: &Source, memory: &Memory, diagnostic: &Diagnostic) -
     let mut message = diagnostic.message.clone();
     if let Some(buffer) = stray_access(diagnostic).and_then(|(index, _)| memory.buffers().nth(index)) {
         message += &format!("; the buffer is `{}`", buffer.name);
+    }
+    if is_endless(diagnostic) {
+        message.extend(diagnostic.notes.iter().map(|note| format!("; {note}")));
     }
     source.error_at(diagnostic.span, JobError::new(kind, message))
 }

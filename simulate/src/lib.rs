@@ -8,13 +8,17 @@ mod check;
 mod compare;
 mod compiled;
 mod fill;
+mod grid;
 mod interpreted;
 mod memory;
+mod overlap;
 mod propose;
+mod signs;
 mod source;
 mod summary;
 mod sweep;
 mod tensors;
+mod watch;
 
 use tilescope_protocol::{ErrorKind, Job, JobError, RunReport};
 
@@ -26,6 +30,7 @@ pub use propose::propose;
 pub use source::kernel;
 pub use sweep::plan_sweep;
 pub use tensors::{read_tensor, write_tensors};
+pub use watch::Watcher;
 
 /// A larger grid would run for minutes, only to meet the limit on steps.
 const SIMULATED_PROGRAMS: u64 = 1 << 24;
@@ -40,18 +45,31 @@ pub enum Simulator {
 
 /// Runs a job with no GPU. The job's `device` is not looked at.
 pub fn run(job: &Job, simulator: Simulator) -> Result<RunReport, JobError> {
+    run_watched(job, simulator, &mut |_| Ok(()))
+}
+
+/// As [`run`], for a caller that shows progress or keeps to the job's time limit.
+pub fn run_watched(job: &Job, simulator: Simulator, watcher: Watcher) -> Result<RunReport, JobError> {
     let most = memory::SIMULATED_BYTES;
     if job.launch.bytes() > most {
-        let message = format!("the buffers take {} bytes, and a simulator allows {most}", job.launch.bytes());
+        let message = format!(
+            "the buffers take {} bytes, and a simulator allows {most}. Shorten each buffer's `len`, and the grid and the \
+             sizes among `args` to match",
+            job.launch.bytes()
+        );
         return Err(JobError::new(ErrorKind::Limit, message));
     }
     if job.launch.programs() > SIMULATED_PROGRAMS {
-        let message = format!("the grid has more than the {SIMULATED_PROGRAMS} programs that a simulator allows");
+        let message = format!(
+            "the grid has more than the {SIMULATED_PROGRAMS} programs that a simulator allows. Give the launch a \
+             smaller grid: a few programs do the same work on fewer elements"
+        );
         return Err(JobError::new(ErrorKind::Limit, message));
     }
+    let mut watch = watch::Watch::new(&job.launch, Some(watcher));
     let mut report = match simulator {
-        Simulator::Interpreter => interpreted::run(job),
-        Simulator::Emulator => Compiled::new(job, None)?.emulate(),
+        Simulator::Interpreter => interpreted::run(job, &mut watch),
+        Simulator::Emulator => Compiled::new(job, None)?.emulate(&mut watch),
     }?;
     if job.disassemble {
         report.notes.push("no disassembly: a simulator runs no machine code".into());

@@ -31,9 +31,8 @@ impl Memory {
         let mut memory = Self { labels: Vec::new(), contents: Vec::new() };
         for (name, spec) in &launch.buffers {
             let refuse = |kind, problem: String| JobError::new(kind, format!("buffer `{name}` {problem}"));
-            let mut bytes = Vec::new();
-            let size = usize::try_from(spec.bytes()).ok().filter(|&size| bytes.try_reserve_exact(size).is_ok());
-            let size = size.ok_or_else(|| refuse(ErrorKind::Limit, "does not fit in memory".into()))?;
+            let mut bytes = reserve(name, spec.bytes())?;
+            let size = spec.bytes() as usize;
             match (data.get(name), &spec.init) {
                 (Some(given), _) if given.0.len() == size => bytes.extend_from_slice(&given.0),
                 (Some(given), _) => {
@@ -59,9 +58,14 @@ impl Memory {
         self.labels.iter().zip(&self.contents).map(|((name, dtype), bytes)| Buffer { name, dtype: *dtype, bytes })
     }
 
-    /// Buffers of the same names and sizes, for a device to fill.
-    pub fn zeroed(&self) -> Self {
-        Self { labels: self.labels.clone(), contents: self.contents.iter().map(|bytes| vec![0; bytes.len()]).collect() }
+    /// A copy, unless there is no memory for one.
+    pub fn try_clone(&self) -> Result<Self, JobError> {
+        let copy = |buffer: Buffer| {
+            let mut bytes = reserve(buffer.name, buffer.bytes.len() as u64)?;
+            bytes.extend_from_slice(buffer.bytes);
+            Ok(bytes)
+        };
+        Ok(Self { labels: self.labels.clone(), contents: self.buffers().map(copy).collect::<Result<_, _>>()? })
     }
 
     pub fn contents_mut(&mut self) -> impl Iterator<Item = &mut [u8]> {
@@ -71,6 +75,19 @@ impl Memory {
     pub(crate) fn into_data(self) -> BTreeMap<String, Bytes> {
         self.labels.into_iter().map(|(name, _)| name).zip(self.contents.into_iter().map(Bytes)).collect()
     }
+}
+
+/// An empty vector with room for the `size` bytes of buffer `name`.
+pub(crate) fn reserve(name: &str, size: u64) -> Result<Vec<u8>, JobError> {
+    let mut bytes = Vec::new();
+    if usize::try_from(size).is_ok_and(|size| bytes.try_reserve_exact(size).is_ok()) {
+        return Ok(bytes);
+    }
+    let message = format!(
+        "buffer `{name}` does not fit in memory: it takes {size} bytes, and a run holds up to three copies of each \
+         buffer. Shorten the buffers, and the grid and the sizes among `args` to match"
+    );
+    Err(JobError::new(ErrorKind::Limit, message))
 }
 
 impl Buffer<'_> {
@@ -98,10 +115,19 @@ impl Buffer<'_> {
         }
     }
 
-    /// An integer element, read as signed.
-    pub(crate) fn integer(&self, index: usize) -> i64 {
+    pub(crate) fn integer(&self, index: usize) -> i128 {
+        if self.dtype.is_unsigned() {
+            return self.bits(index).into();
+        }
         let unused = 64 - 8 * self.dtype.size();
-        (self.bits(index) << unused) as i64 >> unused
+        ((self.bits(index) << unused) as i64 >> unused).into()
+    }
+
+    /// Reads elements as numbers, by index.
+    pub(crate) fn values(self) -> impl Fn(usize) -> f64 {
+        let scalar = stored_as(self.dtype);
+        let is_unsigned = self.dtype.is_unsigned();
+        move |index| if is_unsigned { self.bits(index) as f64 } else { scalar.decode(self.bits(index)) }
     }
 
     /// An element as people would write it.
@@ -130,6 +156,6 @@ impl Buffer<'_> {
 pub(crate) fn stored_as(dtype: DType) -> Scalar {
     match dtype {
         DType::I1 => Scalar::I8,
-        _ => Scalar::from_name(dtype.name()).expect("a dtype is spelled as in the IR"),
+        _ => Scalar::from_name(dtype.signed().name()).expect("a dtype is spelled as in the IR"),
     }
 }

@@ -1,9 +1,7 @@
 //! A job's source text and options, as the compiler takes them.
 
-use tilescope_core::{Diagnostic, Language, LineIndex, Options, Severity, Span, python_to_ir};
+use tilescope_core::{Diagnostic, Language, LineIndex, Options, Program, Severity, Span};
 use tilescope_protocol::{ErrorKind, Job, JobError, Kernel, Python};
-
-use crate::compare::is_coarse;
 
 /// A source in the form that a job carries, in the language that `options` gives.
 pub fn kernel(text: &str, options: &Options) -> Kernel {
@@ -44,12 +42,8 @@ impl<'a> Source<'a> {
         Ok(Some(Self { text, options, lines: LineIndex::new(text) }))
     }
 
-    /// Whether the kernel rounds to 16 bits or tf32 on the way, and so cannot be compared at its outputs' precision.
-    pub(crate) fn is_coarse(&self) -> bool {
-        match self.options.language {
-            Language::Python => python_to_ir(self.text, &self.options).is_ok_and(|ir| is_coarse(&ir.text)),
-            _ => is_coarse(self.text),
-        }
+    pub(crate) fn parse(&self) -> Result<Program, JobError> {
+        Program::parse(self.text, &self.options).map_err(|errors| self.refusal(&errors))
     }
 
     pub(crate) fn line(&self, span: Span) -> u32 {

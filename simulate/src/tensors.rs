@@ -5,6 +5,7 @@ use safetensors::{Dtype, SafeTensors};
 use tilescope_protocol::{BufferSpec, Bytes, DType};
 
 use crate::Memory;
+use crate::memory::reserve;
 
 /// The tensor called `name` in `file`, which must be of the type and the length that `spec` gives.
 pub fn read_tensor(file: &[u8], name: &str, spec: &BufferSpec) -> Result<Bytes, String> {
@@ -18,14 +19,16 @@ pub fn read_tensor(file: &[u8], name: &str, spec: &BufferSpec) -> Result<Bytes, 
         Dtype::U64 => Dtype::I64,
         other => other,
     };
-    if found != saved_as(spec.dtype) {
+    if found != saved_as(spec.dtype.signed()) {
         return Err(format!("its tensor `{name}` holds {}, and the buffer {}", tensor.dtype(), spec.dtype));
     }
     let len = (tensor.data().len() / spec.dtype.size()) as u64;
     if len != spec.len {
         return Err(format!("its tensor `{name}` has {len} elements, and the buffer {}", spec.len));
     }
-    Ok(Bytes(tensor.data().to_vec()))
+    let mut bytes = reserve(name, spec.bytes()).map_err(|error| error.message)?;
+    bytes.extend_from_slice(tensor.data());
+    Ok(Bytes(bytes))
 }
 
 /// A safetensors file with every buffer, flat, under its name.
@@ -45,6 +48,10 @@ fn saved_as(dtype: DType) -> Dtype {
         DType::I16 => Dtype::I16,
         DType::I32 => Dtype::I32,
         DType::I64 => Dtype::I64,
+        DType::U8 => Dtype::U8,
+        DType::U16 => Dtype::U16,
+        DType::U32 => Dtype::U32,
+        DType::U64 => Dtype::U64,
         DType::F8E4M3Fn => Dtype::F8_E4M3,
         DType::F8E5M2 => Dtype::F8_E5M2,
         DType::F16 => Dtype::F16,

@@ -98,6 +98,9 @@ impl Json<'_> {
             let candidates: Value = candidates.collect();
             self.at(dot.span, json!({"instruction": dot.instruction, "triton": dot.triton, "candidates": candidates}))
         });
+        let assumed_apart = kernel.assumed_apart.iter();
+        let assumed_apart =
+            assumed_apart.map(|pair| self.at(pair.span, json!({"read": pair.read, "written": pair.written})));
         let assembly = tilescope_simulate::assembly(kernel);
         let resources = &kernel.resources;
         json!({
@@ -106,6 +109,7 @@ impl Json<'_> {
             "shared_bytes": assembly.shared_bytes,
             "parameters": assembly.parameters,
             "write_only": assembly.write_only,
+            "assumed_apart": assumed_apart.collect::<Value>(),
             "asm": assembly.asm,
             "target": kernel.target.name(),
             "num_warps": kernel.num_warps,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tilescope_core::{Diagnostic, LineIndex, Severity};
-use tilescope_protocol::{ErrorKind, Job, JobError, Kernel, RunReport, Timing};
+use tilescope_protocol::{ErrorKind, Job, JobError, RunReport, Timing};
 use tilescope_simulate::Memory;
 
 use crate::devices::DeviceName;
@@ -54,7 +54,7 @@ pub(crate) struct JobArgs {
     /// Compare the outputs with the interpreter's; on a GPU, those of a sample of the programs
     #[arg(long)]
     check: bool,
-    /// Stop a job on a GPU or a runner after this many seconds [default: 60, or the runner's limit]
+    /// Stop a job after this many seconds [default: 60 on a GPU, the runner's limit on one, and none in a simulator]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     time_limit: Option<Duration>,
     /// Print JSON
@@ -125,20 +125,18 @@ fn run_and_print(args: &Args) -> Outcome {
     job.time = !args.no_timing;
     job.disassemble = args.disassemble;
     job.return_data = args.save.is_some();
-    if let Some(path) = &args.asm {
-        // The edit is launched as the kernel that it came from would be.
-        let compilation = tilescope_core::compile(&input.text, &input.options);
-        let kernel = compilation.kernel.ok_or_else(|| args.job.refuse(&input, &compilation.diagnostics))?;
-        let mut assembly = tilescope_simulate::assembly(&kernel);
-        assembly.asm = files::read_text(path)?;
-        job.kernel = Kernel::Assembly(assembly);
-    }
+    job.edited_asm = args.asm.as_deref().map(files::read_text).transpose()?;
 
     let mut report = args.job.device.connect().and_then(|device| device.run(&job)).map_err(|error| {
         output::say(render::job_error(&input, &error));
         args.job.fail(&error)
     })?;
     report.warnings.iter().for_each(|warning| output::say(render::job_warning(&input, warning)));
+    if baseline.is_some() && report.timing.is_none() {
+        let warning =
+            JobError::new(ErrorKind::Other, "nothing was compared with --baseline: only a GPU gives a timing");
+        output::say(render::job_warning(&input, &warning));
+    }
     if let Some(path) = &args.save {
         save(path, &job, &mut report)?;
     }

@@ -1,5 +1,6 @@
 //! The places where a job can run.
 
+mod progress;
 #[cfg(feature = "runner")]
 mod remote;
 
@@ -62,7 +63,7 @@ impl DeviceName {
 impl Device {
     pub(crate) fn run(&self, job: &Job) -> Result<RunReport, JobError> {
         match self {
-            Self::Simulator(simulator) => tilescope_simulate::run(job, *simulator),
+            Self::Simulator(simulator) => progress::simulate(job, *simulator),
             #[cfg(feature = "runner")]
             Self::Gpus(runtime, gpus) => runtime.block_on(tilescope_runner::run_on_gpu(gpus, job.clone())),
             #[cfg(feature = "runner")]

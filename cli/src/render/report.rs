@@ -10,8 +10,6 @@ pub(crate) fn report(report: &RunReport, baseline: Option<&Timing>) -> String {
     if let Some(measured) = &report.timing {
         rows.push(("time", timing(measured)));
         rows.extend(baseline.map(|old| ("baseline", format!("{:.2} µs; {}", old.median_us, measured.compare(old)))));
-    } else if baseline.is_some() {
-        rows.push(("baseline", "not compared, as only a GPU gives a timing".into()));
     }
     rows.extend(report.resources.as_ref().map(|used| ("resources", resources(used))));
     if !report.traffic.is_empty() {

@@ -67,7 +67,7 @@ impl DeviceBuffers {
                 return stray(-1 - (byte / size) as i64);
             }
         }
-        let mut after = before.zeroed();
+        let mut after = before.try_clone()?;
         for (bytes, &address) in after.contents_mut().zip(&self.addresses) {
             if !bytes.is_empty() {
                 gpu.download(address, bytes)?;

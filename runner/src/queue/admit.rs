@@ -44,8 +44,8 @@ pub(crate) fn choose(devices: &[Device], job: &Job) -> Result<Vec<usize>, String
         };
     }
     if !devices.iter().any(Device::is_gpu) {
-        let simulator =
-            if matches!(job.kernel, Kernel::Assembly(_)) { Device::emulator() } else { Device::interpreter() };
+        let runs_assembly = job.edited_asm.is_some() || matches!(job.kernel, Kernel::Assembly(_));
+        let simulator = if runs_assembly { Device::emulator() } else { Device::interpreter() };
         return matching(&|device| *device == simulator).ok_or_else(|| "there is no GPU".to_owned());
     }
     matching(&|device| device.is_gpu() && device.target.as_deref() == target)
