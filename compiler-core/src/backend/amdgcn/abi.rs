@@ -88,7 +88,8 @@ impl Abi {
         let (name, target) = (&program.name, program.target);
         let mut line = |text: std::fmt::Arguments| listing.push(None, text);
         line(format_args!("\t.amdgcn_target \"amdgcn-amd-amdhsa--{target}\""));
-        line(format_args!("\t.amdhsa_code_object_version 5"));
+        // The code object's version is left to the assembler, since LLVM 17 has no directive for it. Versions 4 to 6
+        // differ only in hidden arguments, of which there are none.
         line(format_args!("\t.text"));
         line(format_args!("\t.globl {name}"));
         line(format_args!("\t.p2align 8"));

@@ -45,6 +45,10 @@ pub(super) struct Chip {
     pub shift_erratum: bool,
     /// Whether a 64-bit multiply-add may not write a register that it reads.
     pub mad_erratum: bool,
+    /// Whether `s_trap` may do nothing, as it does while the driver runs waves with the privilege of a trap handler.
+    pub trap_erratum: bool,
+    /// Whether a store at system scope must wait for all earlier accesses, except those to shared memory.
+    pub coherent_store_erratum: bool,
     /// What a global or scratch access can add to its address.
     pub offsets: Range<i32>,
     /// The most scratch memory that a thread can have.
@@ -60,6 +64,8 @@ const GFX942: Chip = Chip {
     sets_up_scratch: true,
     shift_erratum: false,
     mad_erratum: false,
+    trap_erratum: false,
+    coherent_store_erratum: false,
     offsets: -4096..4096,
     scratch_limit: 131_056,
     caches: Caches {
@@ -77,6 +83,7 @@ const GFX1100: Chip = Chip {
     family: Family::Rdna3,
     cdna3: false,
     mad_erratum: true,
+    trap_erratum: true,
     scratch_limit: 262_136,
     caches: Caches {
         coherent: ["glc dlc", "dlc"],
@@ -110,6 +117,8 @@ static CHIPS: [Chip; 5] = [
         target: Target::Gfx1201,
         family: Family::Rdna4,
         mad_erratum: false,
+        trap_erratum: false,
+        coherent_store_erratum: true,
         offsets: -(1 << 23)..1 << 23,
         caches: Caches {
             coherent: ["scope:SCOPE_SYS", "scope:SCOPE_SYS"],

@@ -2,20 +2,32 @@
 
 use super::{
     chip::Chip,
-    machine::{File, Form, Inst, Operand, physical},
+    machine::{File, Form, Function, Inst, Operand, physical},
     opcodes::*,
 };
 use crate::diagnostic::Span;
 
+/// Does what the trap handler would: asks for the queue's doorbell, whose low ten bits are its id, and sends that id
+/// in an interrupt with bit 10 set, which means "abort the queue". The wave never goes on, so any register will do.
+const ABORT_QUEUE: [&str; 6] = [
+    "s_waitcnt lgkmcnt(0)",
+    "s_sendmsg_rtn_b32 s0, sendmsg(MSG_RTN_GET_DOORBELL)",
+    "s_waitcnt lgkmcnt(0)",
+    "s_and_b32 s0, s0, 0x3ff",
+    "s_or_b32 m0, s0, 0x400",
+    "s_sendmsg sendmsg(MSG_INTERRUPT)",
+];
+
 struct Expander<'a> {
+    function: &'a mut Function,
     chip: &'a Chip,
     code: Vec<Inst>,
     /// The mask that EXEC was last set from, and the place of the access that needed it.
     narrowed: Option<(Operand, Span)>,
 }
 
-pub(super) fn expand(chip: &Chip, prologue: Vec<Inst>, code: Vec<Inst>) -> Vec<Inst> {
-    let mut expander = Expander { chip, code: prologue, narrowed: None };
+pub(super) fn expand(function: &mut Function, chip: &Chip, prologue: Vec<Inst>, code: Vec<Inst>) -> Vec<Inst> {
+    let mut expander = Expander { function, chip, code: prologue, narrowed: None };
     expander.code.reserve(code.len() + code.len() / 4);
     code.into_iter().for_each(|inst| expander.inst(inst));
     expander.code
@@ -54,6 +66,7 @@ impl Expander<'_> {
         }
         match inst.form {
             Form::Plain if inst.kind() == Kind::Copy => self.copy(result, a, span),
+            Form::Plain if inst.op == S_TRAP => self.trap(span),
             Form::Plain | Form::Dpp => self.code.push(inst),
             Form::Select => {
                 self.push(inst.op, &[], &[a, b], span);
@@ -74,6 +87,22 @@ impl Expander<'_> {
                 self.code.push(inst);
             }
         }
+    }
+
+    fn trap(&mut self, span: Span) {
+        self.push(S_TRAP, &[], &[], span);
+        if !self.chip.trap_erratum {
+            // Where no handler takes the trap, the wave must at least not go on.
+            return self.code.push(Inst::verbatim("s_endpgm", span));
+        }
+        self.code.extend(ABORT_QUEUE.map(|text| Inst::verbatim(text, span)));
+        // A wave that ended could let the launch succeed before the interrupt arrived.
+        let halt = self.function.fresh_label();
+        self.code.extend([
+            Inst::labelled(LABEL, halt, span),
+            Inst::verbatim("s_sethalt 5", span),
+            Inst::labelled(S_BRANCH, halt, span),
+        ]);
     }
 
     fn copy(&mut self, to: Operand, from: Operand, span: Span) {

@@ -247,6 +247,7 @@ pub(super) struct MatrixForm {
     pub modifiers: String,
     /// How long it occupies the matrix unit, in steps of four clocks.
     pub passes: u8,
+    pub result_words: u8,
     pub is_f64: bool,
 }
 

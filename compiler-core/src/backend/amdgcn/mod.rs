@@ -27,7 +27,7 @@ pub(crate) fn emit(program: &Program) -> Result<(Listing, Resources), Diagnostic
     let (mut function, block) = select::select(program, chip, &abi)?;
     let code = schedule::schedule(&mut function, chip, block);
     let (code, usage) = allocate::allocate(&mut function, chip, program.num_warps, code)?;
-    let code = expand::expand(chip, abi.prologue(&usage), code);
+    let code = expand::expand(&mut function, chip, abi.prologue(&usage), code);
     let code = waits::insert_waits(&function, chip, code);
     let code = hazards::insert_no_ops(&function, chip, code);
     let code = branches::shorten(&mut function, code);

@@ -114,6 +114,8 @@ opcodes! {
     S_BRANCH: op(Kind::Jump, "s_branch");
     S_CBRANCH_SCC0: op(Kind::Branch, "s_cbranch_scc0");
     S_BARRIER: op(Kind::Barrier, "s_barrier").rdna4("s_barrier_signal -1");
+    /// Gains what must follow it when it is expanded.
+    S_TRAP: op(Kind::Control, "s_trap 2");
     S_NOP: op(Kind::Control, "s_nop");
     V_NOP: long("v_nop");
     /// Before RDNA 4. The operands are the counts of global and of shared accesses that may stay unfinished.
@@ -184,9 +186,13 @@ opcodes! {
     V_SQRT_F32: transcendental("v_sqrt_f32");
     V_CVT_F32_F64: short("v_cvt_f32_f64");
     V_CVT_F64_F32: short("v_cvt_f64_f32");
-    // RDNA's short encodings of these two reach only the first 128 registers.
-    V_CVT_F32_F16: long("v_cvt_f32_f16").rdna("v_cvt_f32_f16_e64");
-    V_CVT_F16_F32: long("v_cvt_f16_f32").rdna("v_cvt_f16_f32_e64");
+    // For CDNA alone. On RDNA, LLVM 24 wants their 16-bit operand written as `v0.l`, which older releases refuse.
+    V_CVT_F32_F16: long("v_cvt_f32_f16");
+    V_CVT_F16_F32: long("v_cvt_f16_f32");
+    // What RDNA converts with instead: multiply-adds that read, or write, either half of a register as an f16.
+    V_FMA_MIX_F32: long("v_fma_mix_f32");
+    V_FMA_MIXLO_F16: long("v_fma_mixlo_f16");
+    V_FMA_MIXHI_F16: long("v_fma_mixhi_f16");
     V_CVT_F32_F16_SDWA: long("v_cvt_f32_f16_sdwa");
     V_CVT_F32_FP8: long("v_cvt_f32_fp8_sdwa").rdna("v_cvt_f32_fp8_e64");
     V_CVT_F32_BF8: long("v_cvt_f32_bf8_sdwa").rdna("v_cvt_f32_bf8_e64");

@@ -76,6 +76,11 @@ fn print_inst(text: &mut String, function: &Function, chip: &Chip, inst: &Inst) 
             print_operand(text, operand);
             continue;
         }
+        if operand == Operand::ZERO {
+            // The assembler would read `-0` as the integer 0.
+            text.push_str(if inst.negated >> at & 1 == 1 { "neg(0)" } else { "0" });
+            continue;
+        }
         let bar = if inst.absolute >> at & 1 == 1 { "|" } else { "" };
         text.extend([if inst.negated >> at & 1 == 1 { "-" } else { "" }, bar]);
         print_operand(text, operand);

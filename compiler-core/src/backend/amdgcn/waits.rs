@@ -80,6 +80,11 @@ impl Waits<'_> {
         }
     }
 
+    fn must_follow_all_accesses(&self, inst: &Inst) -> bool {
+        let [_, coherent_store] = self.chip.caches.coherent;
+        self.chip.coherent_store_erratum && inst.kind() == Kind::Store(Memory::Global) && inst.suffix == coherent_store
+    }
+
     fn wait(&mut self, mut counts: [Option<u32>; 4], inst: &Inst, before: &mut Vec<Inst>) {
         let (shared, scalar) = (Counter::Shared as usize, Counter::Scalar as usize);
         let is_split = self.chip.family == Family::Rdna4;
@@ -149,6 +154,12 @@ impl Tracker for Waits<'_> {
         if inst.kind() == Kind::Fence {
             // Cache write-backs are not tracked, but count as stores.
             counts[if self.chip.is_cdna() { Counter::Vector } else { Counter::Stores } as usize] = Some(0);
+        }
+        if self.must_follow_all_accesses(inst) {
+            // Whatever the queues hold, since cache invalidations are not tracked either, but count as loads.
+            for counter in [Counter::Vector, Counter::Stores, Counter::Scalar] {
+                counts[counter as usize] = Some(0);
+            }
         }
         if counts != [None; 4] {
             self.wait(counts, inst, before);

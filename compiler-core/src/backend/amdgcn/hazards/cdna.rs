@@ -62,18 +62,33 @@ impl<'a> Cdna<'a> {
     const MATRIX_F64: usize = 4;
     /// Runs for two states from a load, during which DPP may not read its result.
     const LOADED: usize = 5;
-    /// Three timers, for results of 4, 8 and 16 words: like [`Self::MATRIX_RESULT`], on the first register alone.
+    /// One timer for each of the function's matrix forms: like [`Self::MATRIX_RESULT`], on the first register alone.
     const MATRIX_START: usize = 6;
-    const TIMERS: usize = 9;
 
     const LONGEST_GAP: u32 = 5;
 
     pub(super) fn new(chip: &'a Chip, function: &'a Function) -> Self {
-        Self { chip, function, timers: Timers::new(Self::TIMERS), clause: Clause::default() }
+        let timers = Timers::new(Self::MATRIX_START + function.matrix_forms.len());
+        Self { chip, function, timers, clause: Clause::default() }
     }
 
-    fn start_timer(len: usize) -> usize {
-        Self::MATRIX_START + len.ilog2() as usize - 2
+    /// The states that must pass before a matrix instruction of `own_form` accumulates in `registers`.
+    ///
+    /// The hardware forwards an accumulator only whole, and only along a chain of one instruction. Any other result
+    /// that overlaps it must be waited for.
+    fn until_accumulator_is_ready(&self, own_form: usize, registers: &Range<usize>) -> u32 {
+        let mut states = 0;
+        for (index, form) in self.function.matrix_forms.iter().enumerate() {
+            // A result of four words overlaps v[8:11] if it starts at any of v5 to v11.
+            let earliest_start = registers.start + 1 - usize::from(form.result_words);
+            for start in earliest_start..registers.end {
+                let is_forwarded = index == own_form && start == registers.start;
+                if !is_forwarded {
+                    states = states.max(self.timers.left(Self::MATRIX_START + index, start..start + 1));
+                }
+            }
+        }
+        states
     }
 
     /// The states that must pass between a write by the vector unit and `inst` reading `registers`.
@@ -108,17 +123,11 @@ impl<'a> Cdna<'a> {
             if inst.form == Form::Dpp {
                 states = states.max(left(Self::LOADED));
             }
-            let mut unfinished = left(Self::MATRIX_RESULT);
-            if inst.kind() == Kind::Matrix && unfinished > 0 {
-                // Accumulating into the very registers of the last result needs no gap.
-                let first = registers.start..registers.start + 1;
-                if (is_result || at == Inst::TIED)
-                    && timers.left(Self::start_timer(registers.len()), first) == unfinished
-                {
-                    unfinished = 0;
-                }
+            if inst.kind() == Kind::Matrix && (is_result || at == Inst::TIED) {
+                states = states.max(self.until_accumulator_is_ready(inst.immediate as usize, &registers));
+            } else {
+                states = states.max(left(Self::MATRIX_RESULT));
             }
-            states = states.max(unfinished);
             if is_result && inst.is_vector_alu() {
                 states = states.max(left(Self::BEING_STORED));
             }
@@ -136,7 +145,7 @@ impl<'a> Cdna<'a> {
                 let form = &self.function.matrix_forms[inst.immediate as usize];
                 let (result, passes) = (inst.operands[0].registers(), u32::from(form.passes));
                 let latency = if form.is_f64 { 18 } else { passes + 3 } + u32::from(chip.cdna4);
-                timers.start(Self::start_timer(result.len()), result.start..result.start + 1, latency);
+                timers.start(Self::MATRIX_START + inst.immediate as usize, result.start..result.start + 1, latency);
                 timers.start(Self::MATRIX_RESULT, result, latency);
                 if form.is_f64 {
                     timers.start(Self::MATRIX_F64, 0..1, 2);

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Selector, Value, halves, operands::Source, single};
 use crate::{
     backend::amdgcn::{
-        machine::{File, Form, Operand},
+        machine::{File, Form, Inst, Operand},
         opcodes::*,
     },
     diagnostic::Diagnostic,
@@ -224,15 +224,32 @@ impl Selector<'_> {
         self.blend(special, halves(x.operand), halves(root))
     }
 
+    /// Converts `x` as `x * 1 + -0`, which changes no value and keeps the sign of a zero.
+    fn convert_by_multiply_add(&mut self, op: Op, mut x: Source) -> &mut Inst {
+        if x.operand.is_literal() {
+            // The assembler would take a literal for an f16.
+            x.operand = self.in_file(x.operand, File::Scalar);
+        }
+        let result = self.function.fresh(File::Vector, 1);
+        self.vector_into(op, &[result], &[x, float(1.0).into(), -Source::from(Operand::ZERO)], Operand::None)
+    }
+
     fn widen(&mut self, format: Scalar, index: u8, word: Operand) -> Result<Operand, Diagnostic> {
         const SDWA_BYTES: [&str; 4] = ["src0_sel:BYTE_0", "src0_sel:BYTE_1", "src0_sel:BYTE_2", "src0_sel:BYTE_3"];
         const BYTES: [&str; 4] = ["", "byte_sel:1", "byte_sel:2", "byte_sel:3"];
+        const HALVES: [&str; 2] = ["op_sel_hi:[1,0,0]", "op_sel:[1,0,0] op_sel_hi:[1,0,0]"];
+        if format == Scalar::F16 && !self.chip.is_cdna() {
+            let word = self.in_file(word, File::Vector);
+            let conversion = self.convert_by_multiply_add(V_FMA_MIX_F32, word.into());
+            conversion.suffix = HALVES[usize::from(index)];
+            return Ok(conversion.operands[0]);
+        }
         let byte = if self.chip.is_cdna() { SDWA_BYTES } else { BYTES }[usize::from(index)];
-        let (op, suffix, word) = match format {
-            Scalar::F16 if index == 1 && self.chip.is_cdna() => (V_CVT_F32_F16_SDWA, "src0_sel:WORD_1", word),
-            Scalar::F16 => (V_CVT_F32_F16, "", self.word_op(Int::ShrU, word, Operand::Constant(16 * u32::from(index)))),
-            Scalar::F8E4M3 | Scalar::F8E4M3Fnuz => (V_CVT_F32_FP8, byte, word),
-            Scalar::F8E5M2 | Scalar::F8E5M2Fnuz => (V_CVT_F32_BF8, byte, word),
+        let (op, suffix) = match format {
+            Scalar::F16 if index == 1 => (V_CVT_F32_F16_SDWA, "src0_sel:WORD_1"),
+            Scalar::F16 => (V_CVT_F32_F16, ""),
+            Scalar::F8E4M3 | Scalar::F8E4M3Fnuz => (V_CVT_F32_FP8, byte),
+            Scalar::F8E5M2 | Scalar::F8E5M2Fnuz => (V_CVT_F32_BF8, byte),
             _ => return Err(self.unsupported(format)),
         };
         let (word, result) = (self.in_file(word, File::Vector), self.function.fresh(File::Vector, 1));
@@ -246,6 +263,13 @@ impl Selector<'_> {
             Scalar::BF16 if self.chip.cdna4 => V_CVT_PK_BF16_F32,
             Scalar::F8E4M3 | Scalar::F8E4M3Fnuz => V_CVT_PK_FP8_F32,
             Scalar::F8E5M2 | Scalar::F8E5M2Fnuz => V_CVT_PK_BF8_F32,
+            Scalar::F16 if !self.chip.is_cdna() => {
+                let sources = self.sources(args);
+                let with_low_half = self.convert_by_multiply_add(V_FMA_MIXLO_F16, sources[0]).operands[0];
+                let with_both = self.convert_by_multiply_add(V_FMA_MIXHI_F16, sources[1]);
+                with_both.operands[Inst::TIED] = with_low_half;
+                return Ok(with_both.operands[0]);
+            }
             Scalar::F16 => {
                 let mut round = |val: Val| match self.source(val) {
                     Source { operand: Operand::ZERO, .. } => Operand::ZERO,

@@ -139,7 +139,7 @@ impl Selector<'_> {
         sources[4] = if is_zero { Operand::ZERO } else { self.tuple(&accumulator, File::Vector) };
 
         let result = self.function.fresh(File::Vector, accumulator.len() as u8);
-        let immediate = self.matrix_form(mma);
+        let immediate = self.matrix_form(mma, result.len());
         self.push(Inst { immediate, late: 0b11110, ..Inst::new(MATRIX, &[result], &sources, self.span) });
         for (&val, at) in results.iter().zip(0..) {
             let wide = self.is_wide(val);
@@ -147,7 +147,7 @@ impl Selector<'_> {
         }
     }
 
-    fn matrix_form(&mut self, mma: &Mma) -> i32 {
+    fn matrix_form(&mut self, mma: &Mma, result_words: u8) -> i32 {
         let (instruction, forms) = (mma.instruction, &mut self.function.matrix_forms);
         let key = (std::ptr::from_ref(instruction), mma.inputs, mma.scaled);
         *self.matrix_forms.entry(key).or_insert_with(|| {
@@ -167,7 +167,8 @@ impl Selector<'_> {
             // A core's rate is that of four SIMDs, and a pass takes four clocks.
             let rate = instruction.rate(self.chip.target).expect("the instruction was selected for this target");
             let passes = (instruction.shape.iter().product::<u32>() / rate) as u8;
-            forms.push(MatrixForm { mnemonic, modifiers, passes, is_f64: instruction.accumulator == Scalar::F64 });
+            let is_f64 = instruction.accumulator == Scalar::F64;
+            forms.push(MatrixForm { mnemonic, modifiers, passes, result_words, is_f64 });
             forms.len() as i32 - 1
         })
     }

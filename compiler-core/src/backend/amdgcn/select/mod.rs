@@ -275,8 +275,7 @@ impl<'a> Selector<'a> {
 
     fn trap_if(&mut self, condition: Val) {
         let test = self.branch_unless(condition);
-        // Where no handler takes the trap, the wave must at least not go on.
-        let nodes = ["s_trap 2", "s_endpgm"].map(|text| Node::Inst(Inst::verbatim(text, self.span))).into();
+        let nodes = vec![Node::Inst(Inst::new(S_TRAP, &[], &[], self.span))];
         let trap = Block { nodes, copies: Vec::new() };
         self.push_node(Node::If(Box::new(If { test, arms: [trap, Block::default()] })));
     }
