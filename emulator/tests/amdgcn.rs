@@ -164,8 +164,76 @@ fn a_small_mfma_reads_all_of_its_accumulator_before_it_writes() {
 }
 
 #[test]
+fn an_accumulator_is_forwarded_only_between_mfmas_of_as_many_passes() {
+    const F16: &str = "v_mfma_f32_16x16x16_f16 v[8:11], v[4:5], v[6:7], v[8:11]";
+    const BF16: &str = "v_mfma_f32_16x16x16_bf16 v[8:11], v[4:5], v[6:7], v[8:11]";
+    const F32: &str = "v_mfma_f32_16x16x4_f32 v[8:11], v4, v6, v[8:11]";
+    const FP8: &str = "v_mfma_f32_16x16x128_f8f6f4 v[8:11], v[16:23], v[24:31], v[8:11]";
+    const FP4: &str = "v_mfma_f32_16x16x128_f8f6f4 v[8:11], v[16:19], v[24:27], v[8:11] cbsz:4 blgp:4";
+    const F16_ON_PART: &str = "v_mfma_f32_16x16x16_f16 v[16:19], v[4:5], v[6:7], v[10:13]";
+    for (target, first, second, needed) in [
+        ("gfx942", F16, F16, 0),
+        ("gfx942", F16, BF16, 0),
+        ("gfx942", F32, F32, 0),
+        ("gfx942", F16, F32, 5),
+        ("gfx942", F32, F16, 8),
+        ("gfx942", F32, F16_ON_PART, 8),
+        ("gfx950", F16, F32, 6),
+        ("gfx950", F32, F16, 8),
+        ("gfx950", FP8, F32, 10),
+        ("gfx950", FP8, FP4, 10),
+        ("gfx950", FP4, FP8, 6),
+        ("gfx950", FP4, F16, 0),
+    ] {
+        let outcome = |states| {
+            let body = format!("{first}\n{}{second}", "s_nop 0\n".repeat(states));
+            run(&kernel(target, &body), &[0; 64]).map(drop).map_err(|fault| fault.kind)
+        };
+        assert_eq!(outcome(needed), Ok(()), "{target}: {first}; {second}");
+        if needed > 0 {
+            assert_eq!(outcome(needed - 1), Err(FaultKind::Hazard), "{target}: {first}; {second}");
+        }
+    }
+}
+
+#[test]
+fn a_store_at_system_scope_needs_earlier_accesses_finished_on_gfx1201() {
+    const STORE: &str = "global_store_b32 v1, v4, s[2:3] scope:SCOPE_SYS";
+    let outcome = |body: &str| run(&kernel("gfx1201", body), &[0]).map(drop);
+    for (access, wait) in [
+        ("global_load_b32 v8, v1, s[2:3]", "s_wait_loadcnt 0"),
+        ("global_store_b32 v1, v4, s[2:3]", "s_wait_storecnt 0"),
+        ("s_load_b32 s8, s[2:3], 0", "s_wait_kmcnt 0"),
+    ] {
+        let fault = outcome(&format!("{access}\n{STORE}")).unwrap_err();
+        assert!(fault.kind == FaultKind::MissingWait && fault.message.contains(wait), "{fault}");
+        assert_eq!(outcome(&format!("{access}\n{wait}\n{STORE}")), Ok(()));
+        assert_eq!(outcome(&format!("{access}\n{}", STORE.replace("SYS", "DEV"))), Ok(()));
+    }
+    assert_eq!(outcome(&format!("ds_store_b32 v1, v4\n{STORE}")), Ok(()));
+}
+
+#[test]
+fn only_gfx90a_flushes_subnormals_in_a_global_atomic_add() {
+    const SMALLEST_NORMAL: u32 = 0x0080_0000;
+    let body = "global_atomic_add_f32 v1, v5, s[2:3]\ns_nop 0\nglobal_load_dword v4, v1, s[2:3]\ns_waitcnt vmcnt(0)";
+    for (in_memory, added, exact, flushed) in
+        [(1, 2, 3, 0), (SMALLEST_NORMAL, 1, SMALLEST_NORMAL + 1, SMALLEST_NORMAL), (0x0080_0001, 0x8080_0000, 1, 0)]
+    {
+        assert_eq!(evaluate("gfx942", body, [in_memory, added, 0]), exact);
+        assert_eq!(evaluate("gfx90a", body, [in_memory, added, 0]), flushed);
+    }
+}
+
+#[test]
 fn each_mistake_is_reported_at_its_line() {
     use FaultKind::*;
+    let abort_queue = |between: &str| {
+        format!(
+            "s_trap 2\ns_sendmsg_rtn_b32 s0, sendmsg(MSG_RTN_GET_DOORBELL)\n{between}\ns_bitset1_b32 s0, 10
+             s_mov_b32 m0, s0\ns_sendmsg sendmsg(MSG_INTERRUPT) ;!"
+        )
+    };
     // The line at fault is the one marked `;!`.
     for (target, kind, body) in [
         ("gfx942", MissingWait, "global_load_dword v8, v1, s[2:3]\nv_mov_b32 v8, 0 ;!"),
@@ -204,6 +272,12 @@ fn each_mistake_is_reported_at_its_line() {
         ("gfx1201", Barrier, "s_barrier_wait -1 ;!"),
         ("gfx942", StepBudget, "forever: s_branch forever ;!"),
         ("gfx942", Trap, "s_trap 2 ;!"),
+        ("gfx1201", Trap, "s_trap 2 ;!"),
+        ("gfx1100", Hazard, "s_trap 2 ;!\ns_endpgm"),
+        ("gfx1100", Hazard, "s_trap 2 ;!\ns_sethalt 5"),
+        ("gfx1100", Trap, &abort_queue("s_waitcnt lgkmcnt(0)\ns_and_b32 s0, s0, 0x3ff")),
+        ("gfx1100", Unsupported, &abort_queue("s_waitcnt lgkmcnt(0)")),
+        ("gfx1100", MissingWait, "s_sendmsg_rtn_b32 s0, sendmsg(MSG_RTN_GET_DOORBELL)\ns_mov_b32 m0, s0 ;!"),
         ("gfx942", Syntax, "v_mov_b64 v[5:6], 0 ;!"),
         ("gfx942", Syntax, "s_branch nowhere ;!"),
         ("gfx942", Unsupported, "v_add_f32 v4, v4, v5 mul:2 ;!"),

@@ -1,7 +1,8 @@
 //! The emulator's hazard rules agree with llc's.
 //!
 //! For every pair of sample instructions, llc puts between them what the pair needs. The emulator must accept that
-//! code, and must refuse it once any of what llc put in is weakened.
+//! code, and must refuse it once any of what llc put in is weakened. The one exception is where AMD's manual
+//! asks for more than llc does.
 
 use std::process::Command;
 
@@ -88,12 +89,27 @@ fn has_hazard(target: &str, code: &str) -> bool {
     is_hazard
 }
 
+/// Whether `code` is two different MFMAs with nothing between them, of which the second accumulates onto the first.
+/// llc 22 lets those pass. The emulator follows the manual, and its own tests have the wait states.
+fn llc_overlooks(target: &str, code: &str) -> bool {
+    let [first, second, _end] = code.lines().collect::<Vec<_>>()[..] else { return false };
+    let is_narrow_or_single = |line: &str| mnemonic(line).starts_with("v_mfma") && !line.contains("f64");
+    // Every first MFMA's result starts at v0.
+    let accumulates = second.ends_with(", v[0:3]") || second.ends_with(", v[2:5]");
+    target != "gfx90a"
+        && is_narrow_or_single(first)
+        && is_narrow_or_single(second)
+        && mnemonic(first) != mnemonic(second)
+        && accumulates
+}
+
 #[test]
 fn every_pair_needs_exactly_what_llc_puts_between() {
     let Some(folder) = tool("TILESCOPE_LLVM_BIN") else { return };
     let mut failures = Vec::new();
     for target in TARGETS {
-        let pairs = compile_pairs(target, &mut Command::new(folder.join("llc")));
+        let mut pairs = compile_pairs(target, &mut Command::new(folder.join("llc")));
+        pairs.retain(|code| !llc_overlooks(target, code));
         let mut hazards = 0;
         for code in &pairs {
             if has_hazard(target, code) {

@@ -3,7 +3,7 @@
 use super::arch::Arch;
 use super::decoder::{Decoder, call, number};
 use super::instruction::{Operand, Type};
-use super::registers::{Registers, VCC};
+use super::registers::{M0, Registers, VCC};
 use super::source::integer;
 use super::waits::{Counter, Wait};
 use super::{malformed, unsupported};
@@ -39,7 +39,14 @@ pub(super) enum Control {
         mask: u32,
         destination: Registers,
     },
+    /// Gives the vector registers back before the wave ends.
+    FreeRegisters,
+    /// Loads the doorbell of the wave's queue.
+    GetDoorbell(Registers),
+    /// Interrupts the host, with the message in `m0`.
+    Interrupt,
     Trap,
+    Halt,
     End,
 }
 
@@ -108,7 +115,7 @@ pub(super) fn decode_without_operands(arch: Arch, mnemonic: &str, rest: &str) ->
         "s_wait_expcnt" | "s_wait_samplecnt" | "s_wait_bvhcnt" if gfx12 => wait(&[]),
         "s_wait_alu" | "s_waitcnt_depctr" if gfx11 || gfx12 => Control::WaitAlu(AluWait::parse(rest)?),
         "s_dcache_inv" => Control::Nop(1),
-        "s_sendmsg" if rest == "sendmsg(MSG_DEALLOC_VGPRS)" => Control::Nop(1),
+        "s_sendmsg" if rest == "sendmsg(MSG_DEALLOC_VGPRS)" => Control::FreeRegisters,
         "s_delay_alu" | "s_clause" | "s_setprio" | "s_sleep" | "s_set_inst_prefetch_distance" => Control::Nop(1),
         "buffer_wbinvl1" | "buffer_wbinvl1_vol" | "buffer_invl2" | "buffer_inv" | "buffer_wbl2" => Control::Cache,
         "buffer_gl0_inv" | "buffer_gl1_inv" | "global_inv" | "global_wb" | "global_wbinv" => Control::Cache,
@@ -154,7 +161,16 @@ pub(super) fn decode(decoder: &mut Decoder, name: &str) -> Result<Option<Control
     Ok(Some(match name {
         "nop" => Control::Nop((decoder.immediate()? & 15) as u32 + 1),
         "endpgm" => Control::End,
-        "trap" | "sethalt" => decoder.immediate().map(|_| Control::Trap)?,
+        "trap" => decoder.immediate().map(|_| Control::Trap)?,
+        "sethalt" => decoder.immediate().map(|_| Control::Halt)?,
+        "sendmsg" if decoder.skip("sendmsg(MSG_INTERRUPT)") => {
+            decoder.read(Registers::new(M0, 1));
+            Control::Interrupt
+        }
+        "sendmsg_rtn_b32" if !decoder.arch.is_cdna() => {
+            let destination = decoder.write_scalar(1)?;
+            return Ok(decoder.skip("sendmsg(MSG_RTN_GET_DOORBELL)").then_some(Control::GetDoorbell(destination)));
+        }
         "barrier" if !split_barriers => Control::Barrier,
         "barrier_signal" if split_barriers && decoder.skip("-1") => Control::BarrierSignal,
         "barrier_wait" if split_barriers && (decoder.skip("-1") || decoder.skip("0xffff")) => Control::BarrierWait,

@@ -44,13 +44,16 @@ pub(super) struct Waits {
     arch: Arch,
     issued: [u64; 4],
     finished: [u64; 4],
+    /// The last instruction of each queue.
+    latest: [Ticket; 4],
     /// The last load into each half of each register.
     loads: Vec<[Ticket; 2]>,
 }
 
 impl Waits {
     pub(super) fn new(arch: Arch) -> Self {
-        Self { arch, issued: [0; 4], finished: [0; 4], loads: vec![Default::default(); REGISTER_COUNT] }
+        let loads = vec![Default::default(); REGISTER_COUNT];
+        Self { arch, issued: [0; 4], finished: [0; 4], latest: Default::default(), loads }
     }
 
     pub(super) fn finish_all(&mut self) {
@@ -60,6 +63,7 @@ impl Waits {
     pub(super) fn issue(&mut self, counter: Counter, instruction: &Instruction) -> Ticket {
         self.issued[counter as usize] += 1;
         let ticket = Ticket { counter, number: self.issued[counter as usize], line: instruction.line };
+        self.latest[counter as usize] = ticket;
         for registers in &instruction.writes {
             let halves = halves(registers.halves);
             self.loads[registers.numbers()].iter_mut().for_each(|load| load[halves.clone()].fill(ticket));
@@ -114,6 +118,15 @@ impl Waits {
         Ok(())
     }
 
+    /// On gfx1201, a store at system scope needs every earlier access finished, except those to shared memory.
+    pub(super) fn check_before_system_scope_store(&self) -> Result<(), Fault> {
+        let latest = [Counter::Load, Counter::Store, Counter::Scalar].map(|counter| self.latest[counter as usize]);
+        match latest.into_iter().find(|&ticket| self.is_outstanding(ticket)) {
+            Some(ticket) => Err(self.missing(ticket, "this store at system scope is issued before the access")),
+            None => Ok(()),
+        }
+    }
+
     /// `what` ends with the instruction of `ticket`, as in "v0 is read before its load".
     #[cold]
     pub(super) fn missing(&self, ticket: Ticket, what: &str) -> Fault {
@@ -123,6 +136,7 @@ impl Waits {
             (Counter::Scalar, false) => "s_waitcnt lgkmcnt(0)".to_owned(),
             (Counter::Shared, true) => format!("s_wait_dscnt {}", later.min(62)),
             (Counter::Shared, false) => format!("s_waitcnt lgkmcnt({})", later.min(14)),
+            (Counter::Store, true) => format!("s_wait_storecnt {}", later.min(62)),
             (_, true) => format!("s_wait_loadcnt {}", later.min(62)),
             (_, false) => format!("s_waitcnt vmcnt({})", later.min(62)),
         };

@@ -1,17 +1,23 @@
 //! Runs one wave.
 
 use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash};
 
 use super::abi::{Dispatch, Kernel, mode};
 use super::arch::Arch;
 use super::control::{self, Condition, Control};
 use super::hazard::ScalarReads;
 use super::instruction::{Instruction, Operation};
-use super::registers::{A0, File, Registers, V0, VCC};
-use super::waits::{Ticket, Waits};
+use super::registers::{A0, File, M0, Registers, V0, VCC};
+use super::waits::{Counter, Ticket, Waits};
 use super::{matrix, unsupported, vector};
 use crate::machine::{Accessor, Machine, POISON, Stop, Warp};
 use crate::{Fault, FaultKind};
+
+/// The doorbell of the one queue. Only its low ten bits are the queue's id.
+const DOORBELL: u64 = 0x5a00_8123;
+/// The interrupt that has the driver abort that queue: bit 10, and the id.
+const ABORT_QUEUE: u64 = 1 << 10 | DOORBELL & 0x3ff;
 
 /// One lane's part of a load from global straight into shared memory.
 pub(super) struct DirectCopy {
@@ -33,6 +39,8 @@ pub(super) struct Wave<'a> {
     pub(super) copies: VecDeque<DirectCopy>,
     /// The line of a barrier that the wave has signalled and not yet waited at.
     pub(super) signalled: Option<u32>,
+    /// The line of an `s_trap` that did nothing.
+    ignored_trap: Option<u32>,
     scalar_reads: ScalarReads,
     next: usize,
     entry: usize,
@@ -58,6 +66,7 @@ impl<'a> Wave<'a> {
             last_shared_access: Ticket::default(),
             copies: VecDeque::new(),
             signalled: None,
+            ignored_trap: None,
             scalar_reads: ScalarReads::default(),
             next: 0,
             entry: kernel.entry,
@@ -82,11 +91,14 @@ impl<'a> Wave<'a> {
             self.scalar_reads.step(instruction)?;
         }
         match &instruction.operation {
-            Operation::Control(control) => return self.control(control, instruction.line, machine),
+            Operation::Control(control) => return self.control(control, instruction, machine),
             Operation::Scalar(scalar) => scalar.execute(&mut self.file),
             Operation::Vector(vector) => vector.execute(self.arch, &mut self.file, &mut self.vector_buffers),
             Operation::Matrix(matrix) => matrix.execute(self.arch, &mut self.file, &mut self.matrix_buffers)?,
             Operation::Memory(access) => {
+                if access.is_system_scope_store {
+                    self.waits.check_before_system_scope_store()?;
+                }
                 let ticket = self.waits.issue(access.counter, instruction);
                 access.execute(self, machine, ticket)?;
             }
@@ -94,9 +106,15 @@ impl<'a> Wave<'a> {
         Ok(None)
     }
 
-    fn control(&mut self, control: &Control, line: u32, machine: &mut Machine) -> Result<Option<Stop>, Fault> {
+    fn control(
+        &mut self,
+        control: &Control,
+        instruction: &Instruction,
+        machine: &mut Machine,
+    ) -> Result<Option<Stop>, Fault> {
+        let line = instruction.line;
         match *control {
-            Control::Nop(_) | Control::Cache | Control::WaitAlu(_) => {}
+            Control::Nop(_) | Control::Cache | Control::WaitAlu(_) | Control::FreeRegisters => {}
             Control::Wait(wait) => {
                 self.waits.wait(wait);
                 while let Some(copy) = self.copies.pop_front_if(|copy| !self.waits.is_outstanding(copy.ticket)) {
@@ -135,10 +153,30 @@ impl<'a> Wave<'a> {
             Control::GetMode { mask, destination } => {
                 self.file.set_scalar(destination, ((self.file.mode & mask) >> mask.trailing_zeros()).into());
             }
-            Control::Trap => return Err(Fault::new(FaultKind::Trap, "the kernel trapped")),
-            Control::End => return Ok(Some(Stop::Exited)),
+            Control::GetDoorbell(destination) => {
+                self.waits.issue(Counter::Scalar, instruction);
+                self.file.set_scalar(destination, DOORBELL);
+            }
+            Control::Interrupt if self.file.scalar(Registers::new(M0, 1)) != ABORT_QUEUE => {
+                return Err(unsupported("interrupts other than the one that aborts the wave's own queue"));
+            }
+            // The driver may run gfx11's waves with the privilege of a trap handler, under which a trap does nothing.
+            Control::Trap if self.arch == Arch::Gfx1100 => self.ignored_trap = Some(line),
+            Control::Trap | Control::Interrupt => return Err(Fault::new(FaultKind::Trap, "the kernel trapped")),
+            Control::Halt => {
+                self.check_no_trap_was_ignored()?;
+                return Err(Fault::new(FaultKind::Trap, "the wave halted"));
+            }
+            Control::End => return self.check_no_trap_was_ignored().map(|()| Some(Stop::Exited)),
         }
         Ok(None)
+    }
+
+    fn check_no_trap_was_ignored(&self) -> Result<(), Fault> {
+        let Some(line) = self.ignored_trap else { return Ok(()) };
+        let message = "`s_trap` may do nothing on gfx1100, so nothing would report this trap; the wave must go on to \
+                       abort its queue with `s_sendmsg sendmsg(MSG_INTERRUPT)`";
+        Err(Fault::new(FaultKind::Hazard, message).at_line(line))
     }
 
     fn holds(&self, condition: Condition) -> bool {
@@ -173,8 +211,13 @@ impl Warp for Wave<'_> {
         self.waits.finish_all();
         self.copies.clear();
         self.signalled = None;
+        self.ignored_trap = None;
         self.scalar_reads = ScalarReads::default();
         self.next = self.entry;
+    }
+
+    fn fingerprint(&self, hasher: &mut DefaultHasher) {
+        (&self.file, &self.scratch, self.next).hash(hasher);
     }
 
     fn resume(&mut self, machine: &mut Machine, steps: &mut u32) -> Result<Stop, Fault> {

@@ -209,16 +209,26 @@ fn between_mfmas(arch: Arch, first: &Matrix, second: &Matrix, need: &mut Need) {
     let result = first.destination;
     let multiplies = second.factors().iter().any(|factor| factor.overlaps(result));
     need.at_least(latency(arch, first), multiplies, "this MFMA multiplies the result of the one");
-    // An accumulator that is passed on whole is forwarded.
-    let overlaps = second.addend.registers().is_some_and(|addend| addend != result && addend.overlaps(result));
+    let Some(addend) = second.addend.registers().filter(|addend| addend.overlaps(result)) else { return };
+    if addend == result && forwards_accumulator(arch, first, second) {
+        return;
+    }
     let states = match (arch, first.pipe, second.pipe) {
         (_, Pipe::Double, Pipe::Double) | (Arch::Gfx942 | Arch::Gfx950, Pipe::Double, Pipe::Single) => first.passes + 1,
-        (_, Pipe::Double, _) | (Arch::Gfx942 | Arch::Gfx950, Pipe::Single, Pipe::Narrow) => 0,
+        (_, Pipe::Double, _) => 0,
         (Arch::Gfx90a, _, next) => first.passes + u32::from(next == Pipe::Double),
         (_, Pipe::Single, _) => first.passes,
         (_, Pipe::Narrow, _) => first.passes + if arch == Arch::Gfx950 { 2 } else { 1 },
     };
-    need.at_least(states, overlaps, "this MFMA accumulates onto part of the result of the one");
+    need.at_least(states, addend != result, "this MFMA accumulates onto part of the result of the one");
+    need.at_least(states, addend == result, "this MFMA accumulates onto the result of a different kind of MFMA");
+}
+
+/// Whether an accumulator that is passed on whole needs no wait. This follows CDNA 3's table of the no-ops that matrix
+/// instructions require, where llc 22 takes every such accumulator for forwarded.
+fn forwards_accumulator(arch: Arch, first: &Matrix, second: &Matrix) -> bool {
+    let leaves_narrow_pipe = arch.is_cdna3_or_later() && first.pipe == Pipe::Narrow && second.pipe != Pipe::Narrow;
+    first.passes == second.passes && !leaves_narrow_pipe
 }
 
 fn after_mfma(arch: Arch, mfma: &Matrix, second: &Facts, need: &mut Need) {

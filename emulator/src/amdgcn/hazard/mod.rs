@@ -1,6 +1,7 @@
 //! Finds pairs of instructions that the hardware does not keep apart by itself.
 //!
-//! The rules are those that LLVM applies for each target. All but one are checked before the run, on every path.
+//! The rules are those that LLVM applies for each target, or AMD's manuals where they ask for more. All but one are
+//! checked before the run, on every path.
 
 mod cdna;
 mod rdna;

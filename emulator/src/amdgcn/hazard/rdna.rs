@@ -11,8 +11,9 @@ use crate::amdgcn::registers::{M0, Registers, VCC};
 use crate::amdgcn::waits::Counter;
 
 pub(super) fn check(arch: Arch, flow: &Flow) -> Result<(), Fault> {
-    if let Some(pair) = flow.code.windows(2).find(|pair| pair[1].mnemonic == "s_sendmsg" && pair[0].mnemonic != "s_nop")
-    {
+    let frees_registers =
+        |instruction: &Instruction| matches!(instruction.operation, Operation::Control(Control::FreeRegisters));
+    if let Some(pair) = flow.code.windows(2).find(|pair| frees_registers(&pair[1]) && pair[0].mnemonic != "s_nop") {
         return Err(hazard(&pair[1], "giving back the vector registers needs an `s_nop 0` before it".to_owned()));
     }
     for (index, instruction) in flow.code.iter().enumerate().filter(|(_, instruction)| instruction.is_valu()) {

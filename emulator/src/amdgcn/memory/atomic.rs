@@ -1,5 +1,6 @@
 //! What atomics compute.
 
+use crate::amdgcn::arch::Arch;
 use crate::float::{Format, Rounding};
 
 #[derive(Clone, Copy)]
@@ -50,6 +51,15 @@ impl Atomic {
         Some(Self { compute, words: if ty.ends_with("64") { 2 } else { 1 }, compares })
     }
 
+    /// Like [`Self::named`], for global memory, where gfx90a adds f32s without subnormals whatever the mode.
+    pub(super) fn in_global(arch: Arch, name: &str) -> Option<Self> {
+        let mut atomic = Self::named(name)?;
+        if arch == Arch::Gfx90a && name == "add_f32" {
+            atomic.compute = |a, b, _| flushed(flushed(single(a)) + flushed(single(b))).to_bits().into();
+        }
+        Some(atomic)
+    }
+
     pub(super) fn apply(self, old: u64, data: u64, compare: u64) -> u64 {
         (self.compute)(old, data, compare)
     }
@@ -57,6 +67,10 @@ impl Atomic {
 
 fn single(bits: u64) -> f32 {
     f32::from_bits(bits as u32)
+}
+
+fn flushed(value: f32) -> f32 {
+    if value.is_subnormal() { 0f32.copysign(value) } else { value }
 }
 
 fn add_pairs(format: Format, a: u64, b: u64) -> u64 {

@@ -14,7 +14,7 @@ use crate::amdgcn::waits::Counter;
 pub(in crate::amdgcn) fn decode(decoder: &mut Decoder, space: &str, name: &str) -> Result<Option<Access>, Fault> {
     match space {
         "s" => scalar_load(decoder, name),
-        "ds" => Ok(shared(decoder, name)?.map(|kind| Access { counter: Counter::Shared, kind })),
+        "ds" => Ok(shared(decoder, name)?.map(|kind| Access::new(Counter::Shared, kind))),
         "global" | "buffer" | "scratch" => vector_memory(decoder, space, name),
         _ => Ok(None),
     }
@@ -89,16 +89,23 @@ impl Shape {
     }
 }
 
-/// Consumes the cache policy, and says whether it would make an atomic return the old value.
-fn cache_policy(decoder: &mut Decoder) -> bool {
+/// What matters of an access's cache modifiers, given that caches are not modelled.
+struct CachePolicy {
+    /// Whether an atomic returns the old value.
+    returning: bool,
+    has_system_scope: bool,
+}
+
+fn cache_policy(decoder: &mut Decoder) -> CachePolicy {
+    let has_system_scope = decoder.arch == Arch::Gfx1201 && decoder.modifier("scope") == Some("SCOPE_SYS");
     let (returning, others): (_, &[&str]) = match decoder.arch {
         Arch::Gfx90a => (decoder.flag("glc"), &["slc", "scc"]),
         Arch::Gfx942 | Arch::Gfx950 => (decoder.flag("sc0"), &["sc1", "nt", "glc"]),
         Arch::Gfx1100 => (decoder.flag("glc"), &["slc", "dlc"]),
-        Arch::Gfx1201 => (decoder.modifier("th").is_some_and(|hint| hint.ends_with("RETURN")), &["scope"]),
+        Arch::Gfx1201 => (decoder.modifier("th").is_some_and(|hint| hint.ends_with("RETURN")), &[]),
     };
     others.iter().for_each(|name| _ = decoder.flag(name));
-    returning
+    CachePolicy { returning, has_system_scope }
 }
 
 fn scalar_load(decoder: &mut Decoder, name: &str) -> Result<Option<Access>, Fault> {
@@ -113,7 +120,7 @@ fn scalar_load(decoder: &mut Decoder, name: &str) -> Result<Option<Access>, Faul
     };
     cache_policy(decoder);
     let kind = Kind::ScalarLoad { destination, base, offset, constant, size, signed };
-    Ok(Some(Access { counter: Counter::Scalar, kind }))
+    Ok(Some(Access::new(Counter::Scalar, kind)))
 }
 
 fn shared(decoder: &mut Decoder, name: &str) -> Result<Option<Kind>, Fault> {
@@ -174,10 +181,10 @@ fn shared_atomic(decoder: &mut Decoder, name: &str, atomic: Atomic) -> Result<Tr
 }
 
 fn vector_memory(decoder: &mut Decoder, space: &str, name: &str) -> Result<Option<Access>, Fault> {
-    let returning = cache_policy(decoder);
+    let CachePolicy { returning, has_system_scope } = cache_policy(decoder);
     let is_plain = |shape: &Shape| !shape.two_addresses && shape.transposed_bits.is_none();
     let (verb, rest) = name.split_once('_').unwrap_or_default();
-    let transfer = match (verb, Shape::for_lanes(rest).filter(is_plain), Atomic::named(rest)) {
+    let transfer = match (verb, Shape::for_lanes(rest).filter(is_plain), Atomic::in_global(decoder.arch, rest)) {
         ("load", Some(shape), _) => {
             let action = if decoder.arch.is_cdna() && (shape.to_shared || decoder.flag("lds")) {
                 decoder.read(Registers::new(M0, 1));
@@ -195,7 +202,8 @@ fn vector_memory(decoder: &mut Decoder, space: &str, name: &str) -> Result<Optio
         _ => return Ok(None),
     };
     let counter = if decoder.writes.is_empty() && !decoder.arch.is_cdna() { Counter::Store } else { Counter::Load };
-    Ok(Some(Access { counter, kind: Kind::Transfers(vec![transfer]) }))
+    let is_system_scope_store = has_system_scope && verb == "store";
+    Ok(Some(Access { counter, kind: Kind::Transfers(vec![transfer]), is_system_scope_store }))
 }
 
 fn vector_atomic(decoder: &mut Decoder, space: &str, atomic: Atomic, returning: bool) -> Result<Transfer, Fault> {

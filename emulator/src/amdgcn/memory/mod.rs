@@ -25,6 +25,8 @@ const MAX_BYTES: usize = 16;
 pub(super) struct Access {
     pub(super) counter: Counter,
     pub(super) kind: Kind,
+    /// Whether it is a plain store with gfx12's `scope:SCOPE_SYS`.
+    pub(super) is_system_scope_store: bool,
 }
 
 pub(super) enum Kind {
@@ -72,6 +74,10 @@ pub(super) enum Action {
 }
 
 impl Access {
+    fn new(counter: Counter, kind: Kind) -> Self {
+        Self { counter, kind, is_system_scope_store: false }
+    }
+
     pub(super) fn execute(&self, wave: &mut Wave, machine: &mut Machine, ticket: Ticket) -> Result<(), Fault> {
         match &self.kind {
             &Kind::ScalarLoad { destination, base, offset, constant, size, signed } => {
@@ -252,7 +258,7 @@ impl Place {
         let (size, align) = (bytes.len(), Self::alignment(bytes.len()));
         match self.space {
             _ if size == 0 => {}
-            Space::Global => machine.global.modify(self.address, size, align)?.copy_from_slice(bytes),
+            Space::Global => machine.global.write(self.address, bytes, align)?,
             Space::Shared => machine.shared.write(self.who, self.address as u32, bytes, size.next_power_of_two())?,
             Space::Scratch => {
                 scratch::bytes(wave, self.who.lane.into(), self.address, size, align)?.copy_from_slice(bytes);
