@@ -2,6 +2,7 @@
 
 use std::env;
 use std::os::unix::fs::symlink;
+use std::path::Path;
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -17,11 +18,11 @@ fn stand_in(arch: &str) -> Option<(TempDir, Command)> {
     };
     let rocm = TempDir::new().unwrap();
     let library = format!("{}tilescope_hip_stand_in{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX);
-    for (target, folder, name) in
-        [(env::current_exe().unwrap().with_file_name(library), "lib", "libamdhip64.so"), (llvm.into(), "llvm", "bin")]
-    {
-        std::fs::create_dir(rocm.path().join(folder)).unwrap();
-        symlink(target, rocm.path().join(folder).join(name)).unwrap();
+    std::fs::create_dir(rocm.path().join("lib")).unwrap();
+    symlink(env::current_exe().unwrap().with_file_name(library), rocm.path().join("lib/libamdhip64.so")).unwrap();
+    std::fs::create_dir_all(rocm.path().join("llvm/bin")).unwrap();
+    for tool in ["llvm-mc", "ld.lld", "llvm-objdump", "llvm-readobj"] {
+        symlink(Path::new(&llvm).join(tool), rocm.path().join("llvm/bin").join(tool)).unwrap();
     }
     let mut command = tilescope();
     command.env("ROCM_PATH", rocm.path()).env("HIP_STAND_IN_ARCH", arch);
@@ -89,10 +90,70 @@ async fn every_target_runs_its_own_machine_code() {
     }
 }
 
+#[tokio::test]
+async fn the_oldest_comgr_builds_a_matmul_that_runs() {
+    let Some(comgr) = env::var_os("TILESCOPE_OLDEST_COMGR") else {
+        return eprintln!("skipped: assembling with comgr 6.1, because TILESCOPE_OLDEST_COMGR is unset");
+    };
+    for arch in ["gfx90a", "gfx942", "gfx1100"] {
+        let Some((rocm, mut command)) = stand_in(arch) else { return };
+        // So that there is no other assembler to fall back on.
+        std::fs::remove_file(rocm.path().join("llvm/bin/llvm-mc")).unwrap();
+        command.env("LD_LIBRARY_PATH", Path::new(&comgr).join("lib"));
+        let mut job = matmul();
+        (job.time, job.check) = (false, true);
+        let report = Daemon::start_with(&mut command, &[]).run(&job).await.unwrap();
+        assert_eq!(report.check.unwrap().agrees, Some(true), "{arch}");
+    }
+}
+
+#[tokio::test]
+async fn occupancy_is_that_of_one_cu_with_shared_memory_rounded_up() {
+    // The kernel has four waves, so eight programs fill a CU.
+    for (arch, shared_bytes, programs) in
+        [("gfx942", 0, 8), ("gfx1100", 0, 8), ("gfx1201", 16 << 10, 4), ("gfx950", 32_000, 5), ("gfx950", 32 << 10, 4)]
+    {
+        let Some((_rocm, mut command)) = stand_in(arch) else { return };
+        let job = edited_for(arch, |code| code.shared_bytes = shared_bytes);
+        let report = Daemon::start_with(&mut command, &[]).run(&job).await.unwrap();
+        let resources = report.resources.unwrap();
+        assert_eq!(resources.blocks_per_multiprocessor, programs, "{arch}");
+        assert_eq!(resources.occupancy, f64::from(programs) / 8.0, "{arch}");
+        assert_eq!(report.device.multiprocessors, Some(304), "{arch}");
+    }
+}
+
+#[tokio::test]
+async fn a_failed_assertion_is_a_fault_even_where_hip_aborts() {
+    let kernel = r#"tt.func public @k(%n: i32) {
+        %zero = arith.constant 0 : i32
+        %holds = arith.cmpi eq, %n, %zero : i32
+        tt.assert %holds, "n is zero" : i1
+        tt.return
+    }"#;
+    let job = |n: u32| {
+        let launch = Launch::parse(&format!(r#"{{"grid": [1], "args": [{n}], "buffers": {{}}}}"#)).unwrap();
+        let mut job = Job::new(Kernel::Ir(kernel.into()), launch);
+        job.time = false;
+        job
+    };
+    for arch in ["gfx942", "gfx1100"] {
+        let Some((_rocm, mut command)) = stand_in(arch) else { return };
+        let daemon = Daemon::start_with(command.env("HIP_STAND_IN_ABORTS", "1"), &[]);
+        let error = daemon.run(&job(1)).await.unwrap_err();
+        assert!(error.kind == ErrorKind::Fault && error.message.contains("HSA_STATUS_ERROR_EXCEPTION"), "{error:?}");
+        daemon.run(&job(0)).await.unwrap();
+    }
+}
+
 /// The quick job, with its gfx942 code changed by `edit`.
 fn edited(edit: impl FnOnce(&mut Assembly)) -> Job {
+    edited_for("gfx942", edit)
+}
+
+fn edited_for(arch: &str, edit: impl FnOnce(&mut Assembly)) -> Job {
     let mut job = quick_job();
-    let mut assembly = tilescope_simulate::Compiled::new(&job, Some("gfx942")).unwrap().assembly().clone();
+    let mut assembly = tilescope_simulate::Compiled::new(&job, Some(arch)).unwrap().assembly().clone();
     edit(&mut assembly);
     (job.kernel, job.device, job.time) = (Kernel::Assembly(assembly), Some("hip:0".into()), false);
     job
@@ -128,8 +189,13 @@ async fn bad_assembly_costs_its_own_job_and_says_why() {
 }
 
 #[test]
-fn doctor_passes_on_a_known_gpu_and_names_an_unknown_one() {
-    for (arch, words, passes) in [("gfx1201", "hip:0", true), ("gfx1030", "it has [gfx1030]", false)] {
+fn doctor_passes_on_a_known_gpu_and_says_what_to_do_with_another() {
+    for (arch, words, passes) in [
+        ("gfx1201", "hip:0", true),
+        ("gfx1030", "this AMD GPU is a gfx1030", false),
+        ("gfx1151", "gfx1100's code on it, set HSA_OVERRIDE_GFX_VERSION=11.0.0", false),
+        ("gfx1200", "gfx1201's code on it, set HSA_OVERRIDE_GFX_VERSION=12.0.1", false),
+    ] {
         let Some((_rocm, mut command)) = stand_in(arch) else { return };
         let output = command.arg("doctor").output().unwrap();
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();

@@ -32,6 +32,17 @@ pub enum Target {
     Gfx1201,
 }
 
+/// GPUs with no target of their own, and the target of their family.
+const RELATIVES: [(&str, Target); 7] = [
+    ("sm_87", Target::Sm86),
+    ("sm_103", Target::Sm100),
+    ("sm_110", Target::Sm100),
+    ("sm_121", Target::Sm120),
+    ("gfx1101", Target::Gfx1100),
+    ("gfx1151", Target::Gfx1100),
+    ("gfx1200", Target::Gfx1201),
+];
+
 /// Whose assembly a target runs: PTX or AMDGCN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -185,7 +196,11 @@ impl FromStr for Target {
     fn from_str(name: &str) -> Result<Self, String> {
         Self::all().find(|target| target.name() == name).ok_or_else(|| {
             let names: Vec<_> = Self::all().map(Self::name).collect();
-            format!("unknown target `{name}`; the targets are {}", names.join(", "))
+            let unknown = format!("unknown target `{name}`; the targets are {}", names.join(", "));
+            match RELATIVES.iter().find(|(relative, _)| *relative == name) {
+                Some((_, target)) => format!("{unknown}. Use {target}, whose instructions {name} has too"),
+                None => unknown,
+            }
         })
     }
 }
@@ -201,5 +216,18 @@ impl TryFrom<String> for Target {
 impl From<Target> for &str {
     fn from(target: Target) -> Self {
         target.name()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_with_no_target_is_pointed_to_that_of_its_family() {
+        let refusal = |name: &str| name.parse::<Target>().unwrap_err();
+        assert!(refusal("sm_103").contains("Use sm_100"));
+        assert!(refusal("gfx1151").contains("Use gfx1100"));
+        assert!(!refusal("gfx1030").contains("Use"));
     }
 }

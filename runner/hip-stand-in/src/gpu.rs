@@ -5,7 +5,6 @@ use tilescope_emulator::{Argument, Launch};
 use crate::code_object::CodeObject;
 use crate::{Handle, Status, require};
 
-pub(crate) const THREADS_PER_UNIT: i32 = 2048;
 /// An address is its allocation's number, from one, above this many bits of offset.
 const OFFSET_BITS: u32 = 40;
 
@@ -101,6 +100,12 @@ impl Gpu {
             Ok(report) => self.nanoseconds += report.steps,
             Err(fault) => {
                 eprintln!("the stand-in's emulator stopped: {fault}");
+                if std::env::var_os("HIP_STAND_IN_ABORTS").is_some() {
+                    eprintln!(
+                        ":0:rocdevice.cpp: Callback: Queue 0x7f00 aborting with error : HSA_STATUS_ERROR_EXCEPTION"
+                    );
+                    std::process::abort();
+                }
                 self.faulted = true;
             }
         }

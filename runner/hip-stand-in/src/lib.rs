@@ -3,7 +3,8 @@
 //! It is given the real code object, disassembles it, and runs that. It must not know the runner: its signatures,
 //! numbers and offsets come from HIP's headers, so that a mistake in the runner's bindings shows.
 //!
-//! `HIP_STAND_IN_ARCH` names the GPU's processor, and LLVM's tools are taken from `$ROCM_PATH/llvm/bin`.
+//! `HIP_STAND_IN_ARCH` names the GPU's processor, and LLVM's tools are taken from `$ROCM_PATH/llvm/bin`. With
+//! `HIP_STAND_IN_ABORTS` set, a fault aborts the process, as it does in HIP 6.
 #![allow(unsafe_code, non_snake_case)]
 
 mod code_object;
@@ -38,6 +39,8 @@ const HOST_TO_DEVICE: c_int = 1;
 const DEVICE_TO_HOST: c_int = 2;
 const DEVICE_TO_DEVICE: c_int = 3;
 
+const WAVES_PER_CU: i32 = 32;
+
 static GPU: Mutex<Gpu> = Mutex::new(Gpu::new());
 
 fn with_gpu(call: impl FnOnce(&mut Gpu) -> Result<(), Status>) -> Status {
@@ -50,6 +53,14 @@ fn require(holds: bool, otherwise: Status) -> Result<(), Status> {
 
 fn arch() -> String {
     std::env::var("HIP_STAND_IN_ARCH").unwrap_or_else(|_| "gfx942".into())
+}
+
+fn warp_size() -> i32 {
+    if arch().starts_with("gfx9") { 64 } else { 32 }
+}
+
+fn shared_bytes_per_cu() -> usize {
+    if arch() == "gfx950" { 160 << 10 } else { 64 << 10 }
 }
 
 /// A reference stands for each pointer through which HIP returns a value.
@@ -101,20 +112,22 @@ extern "C" fn hipSetDevice(ordinal: c_int) -> Status {
 extern "C" fn hipGetDevicePropertiesR0000(properties: Option<&mut [u8; 792]>, ordinal: c_int) -> Status {
     answer(properties, |_| {
         require(ordinal == 0, Status::InvalidDevice)?;
-        let arch = arch();
+        // On RDNA, HIP takes a pair of CUs for one multiprocessor.
+        let cus_per_multiprocessor = if warp_size() == 32 { 2 } else { 1 };
+        let threads_per_multiprocessor = cus_per_multiprocessor * WAVES_PER_CU * warp_size();
         let mut bytes = [0; 792];
         let mut set = |offset: usize, value: &[u8]| bytes[offset..][..value.len()].copy_from_slice(value);
         set(0, b"Stand-in");
         set(256, &(16u64 << 30).to_ne_bytes()); // totalGlobalMem
-        set(264, &(if arch == "gfx950" { 160u64 } else { 64 } << 10).to_ne_bytes()); // sharedMemPerBlock
-        set(276, &(if arch.starts_with("gfx9") { 64i32 } else { 32 }).to_ne_bytes()); // warpSize
+        set(264, &shared_bytes_per_cu().to_ne_bytes()); // sharedMemPerBlock
+        set(276, &warp_size().to_ne_bytes()); // warpSize
         set(308, &2_100_000i32.to_ne_bytes()); // clockRate
         set(312, &1_300_000i32.to_ne_bytes()); // memoryClockRate
         set(316, &8192i32.to_ne_bytes()); // memoryBusWidth
-        set(336, &304i32.to_ne_bytes()); // multiProcessorCount
+        set(336, &(304i32 / cus_per_multiprocessor).to_ne_bytes()); // multiProcessorCount
         set(340, &(4i32 << 20).to_ne_bytes()); // l2CacheSize
-        set(344, &gpu::THREADS_PER_UNIT.to_ne_bytes()); // maxThreadsPerMultiProcessor
-        set(396, format!("{arch}:sramecc+:xnack-").as_bytes()); // gcnArchName
+        set(344, &threads_per_multiprocessor.to_ne_bytes()); // maxThreadsPerMultiProcessor
+        set(396, format!("{}:sramecc+:xnack-", arch()).as_bytes()); // gcnArchName
         Ok(bytes)
     })
 }
@@ -173,7 +186,9 @@ extern "C" fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
     answer(blocks, |gpu| {
         gpu.module(function)?;
         require(threads > 0, Status::InvalidValue)?;
-        Ok((gpu::THREADS_PER_UNIT / threads).min(((64 << 10) / shared_bytes.max(1)).max(1) as c_int))
+        // Like HIP, it answers for one CU, and does not round shared memory up.
+        let by_shared_memory = shared_bytes_per_cu() / shared_bytes.max(1);
+        Ok((WAVES_PER_CU * warp_size() / threads).min(by_shared_memory as c_int))
     })
 }
 

@@ -93,6 +93,17 @@ pub(crate) fn list() -> Result<Vec<Device>, String> {
     if devices.is_empty() { Err(reasons.join("; ")) } else { Ok(devices) }
 }
 
+/// The kernel's fault, if a worker that died left one on its standard error.
+///
+/// ROCm may answer a trap or a stray access by printing a line and aborting the process, with no call returning an error.
+pub(crate) fn fault_in(last_words: &str) -> Option<JobError> {
+    // In lower case: HIP says "Aborting with error" when it is the queue that ran out of resources.
+    const OPENINGS: [&str; 2] = ["aborting with error", "Memory access fault by GPU"];
+    let start = OPENINGS.iter().find_map(|opening| last_words.find(opening))?;
+    let report = last_words[start..].lines().next()?;
+    Some(JobError::new(ErrorKind::Fault, format!("the kernel faulted, and ROCm said: {report}")))
+}
+
 /// Opens the GPU with an id such as `cuda:0`.
 pub(crate) fn open(id: &str) -> Result<Box<dyn Gpu>, JobError> {
     let find = || {
@@ -102,4 +113,18 @@ pub(crate) fn open(id: &str) -> Result<Box<dyn Gpu>, JobError> {
     let (vendor, ordinal) =
         find().ok_or_else(|| JobError::new(ErrorKind::Device, format!("no GPU is called `{id}`")))?;
     (vendor.open)(ordinal)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_abort_that_the_kernel_caused_is_a_fault() {
+        let stray = "Memory access fault by GPU node-2 (Agent handle: 0x1) on address 0x7f00. Reason: Unknown.";
+        let fault = fault_in(&format!("a warning\n{stray}\nsrun: error: task 0: Aborted\n")).unwrap();
+        assert!(fault.kind == ErrorKind::Fault && fault.message.ends_with(stray), "{fault:?}");
+        assert!(fault_in("Callback: Queue 0x1 Aborting with error : HSA_STATUS_ERROR_OUT_OF_RESOURCES").is_none());
+        assert!(fault_in("memory allocation of 8 bytes failed").is_none());
+    }
 }

@@ -7,9 +7,10 @@ use tilescope_protocol::{Device, DeviceKind};
 use super::explain;
 use super::nvml::Nvml;
 
-/// Targets whose PTX every later GPU runs too, and targets whose PTX runs on that one architecture.
-const PORTABLE: [u32; 4] = [75, 80, 86, 89];
-const SPECIFIC: [u32; 3] = [90, 100, 120];
+/// Targets whose PTX every later GPU runs too.
+const PORTABLE: [u32; 6] = [75, 80, 86, 89, 100, 120];
+/// Code that uses wgmma is for `sm_90a`, which runs on that one architecture.
+const HOPPER: u32 = 90;
 
 pub(super) fn init() -> Result<(), String> {
     // SAFETY: this runs the library's initialisers, as any use of CUDA does. cudarc panics if it is called unchecked.
@@ -71,18 +72,43 @@ pub(super) fn driver_version() -> i32 {
 }
 
 fn best_target(capability: u32) -> Option<u32> {
-    SPECIFIC.contains(&capability).then_some(capability).or(PORTABLE.into_iter().rfind(|&target| target <= capability))
+    if capability == HOPPER { Some(HOPPER) } else { PORTABLE.into_iter().rfind(|&target| target <= capability) }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::process::Command;
+
+    use tilescope_protocol::{Job, Kernel, Launch};
+    use tilescope_simulate::Compiled;
+
     use super::best_target;
 
+    const RELATIVES: [(u32, u32); 4] = [(87, 86), (103, 100), (110, 100), (121, 120)];
+
     #[test]
-    fn a_gpu_with_no_target_of_its_own_takes_the_newest_that_it_runs() {
-        assert_eq!(
-            [70, 75, 87, 90, 103, 120].map(best_target),
-            [None, Some(75), Some(86), Some(90), Some(89), Some(120)]
-        );
+    fn a_gpu_with_no_target_of_its_own_takes_that_of_its_family() {
+        assert_eq!([70, 75, 90, 100, 120].map(best_target), [None, Some(75), Some(90), Some(100), Some(120)]);
+        for (capability, target) in RELATIVES {
+            assert_eq!(best_target(capability), Some(target));
+        }
+    }
+
+    #[test]
+    fn ptxas_builds_a_familys_matmul_for_each_member() {
+        let Some(ptxas) = std::env::var_os("TILESCOPE_PTXAS") else {
+            return eprintln!("skipped: assembling for a family's members, because TILESCOPE_PTXAS is unset");
+        };
+        let kernel = Kernel::Ir(include_str!("../../../../bench/kernels/matmul-f16/kernel.ttir").into());
+        let launch = Launch::parse(include_str!("../../../../bench/kernels/matmul-f16/launch.json")).unwrap();
+        let job = Job::new(kernel, launch);
+        let folder = tempfile::tempdir().unwrap();
+        for (capability, target) in RELATIVES {
+            let compiled = Compiled::new(&job, Some(&format!("sm_{target}"))).unwrap();
+            std::fs::write(folder.path().join("kernel.ptx"), &compiled.assembly().asm).unwrap();
+            let arguments = ["-O0", "--gpu-name", &format!("sm_{capability}"), "kernel.ptx"];
+            let output = Command::new(&ptxas).args(arguments).current_dir(&folder).output().unwrap();
+            assert!(output.status.success(), "sm_{capability}: {}", String::from_utf8_lossy(&output.stderr));
+        }
     }
 }

@@ -20,7 +20,6 @@ use super::{Address, Gpu};
 
 /// The context's default stream.
 const STREAM: sys::CUstream = ptr::null_mut();
-const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 /// The first driver with `cuFuncGetParamInfo`.
 const PARAM_INFO_VERSION: i32 = 12_040;
 
@@ -146,10 +145,6 @@ impl Gpu for Cuda {
     }
 
     fn launch(&mut self, grid: [u32; 3], args: &[u64]) -> Result<(), JobError> {
-        if grid.iter().zip(MAX_GRID).any(|(&size, most)| size > most) {
-            let message = format!("the grid is {grid:?}, and CUDA allows at most {MAX_GRID:?}");
-            return Err(JobError::new(ErrorKind::Launch, message));
-        }
         let Kernel { function, threads, shared_bytes } = self.kernel.expect("a kernel is loaded before it is launched");
         let mut pointers: Vec<*mut c_void> = args.iter().map(|arg| ptr::from_ref(arg).cast_mut().cast()).collect();
         // SAFETY: the driver copies each argument before it returns, and `load` has checked their number and sizes.

@@ -57,7 +57,7 @@ pub(super) fn open(ordinal: u32) -> Result<Box<dyn Gpu>, JobError> {
     let properties =
         unsafe { (api.calls.hipSetDevice)(ordinal as i32) }.result().and_then(|()| api.properties(ordinal as i32));
     let properties = properties.map_err(failed(&api, "opening the GPU"))?;
-    let chip = devices::chip(&properties).map_err(|name| unusable(format!("Tilescope has no target for a {name}")))?;
+    let chip = devices::chip(&properties).map_err(unusable)?;
     let device = devices::describe(&api, ordinal, &properties, chip);
     Ok(Box::new(Hip { rocm, api, device, chip, properties, kernel: None, code_object: &[], events: Vec::new() }))
 }
@@ -124,6 +124,8 @@ impl Gpu for Hip {
         // SAFETY: as above.
         let blocks = output(0, |blocks| unsafe { occupancy(blocks, function, threads as i32, shared_bytes as usize) })
             .map_err(failed(&self.api, "computing occupancy"))? as u32;
+        let allocated_shared = all_shared.next_multiple_of(self.chip.shared_granule);
+        let blocks = blocks.min(most as u32 / allocated_shared.max(1));
         let resident = blocks * threads.next_multiple_of(self.properties.warpSize as u32);
 
         let resources = Resources {
@@ -132,7 +134,7 @@ impl Gpu for Hip {
             spill_bytes: attribute(HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
             shared_bytes: all_shared,
             blocks_per_multiprocessor: blocks,
-            occupancy: (f64::from(resident) / f64::from(self.properties.maxThreadsPerMultiProcessor)).min(1.0),
+            occupancy: (f64::from(resident) / f64::from(devices::threads_per_cu(&self.properties))).min(1.0),
         };
         self.kernel = Some(Kernel { function, threads, shared_bytes });
         Ok(resources)
@@ -176,12 +178,6 @@ impl Gpu for Hip {
 
     fn launch(&mut self, grid: [u32; 3], args: &[u64]) -> Result<(), JobError> {
         let Kernel { function, threads, shared_bytes } = self.kernel.expect("a kernel is loaded before it is launched");
-        // The hardware counts a grid in threads, in 32 bits. gfx12 gives a program 16 bits for each of y and z.
-        let most = [u32::MAX / threads, u16::MAX.into(), u16::MAX.into()];
-        if grid.iter().zip(most).any(|(&size, most)| size > most) {
-            let message = format!("the grid is {grid:?}, and with {threads} threads HIP allows at most {most:?}");
-            return Err(JobError::new(ErrorKind::Launch, message));
-        }
         let mut pointers: Vec<*mut c_void> = args.iter().map(|arg| ptr::from_ref(arg).cast_mut().cast()).collect();
         let ([x, y, z], launch) = (grid, self.api.calls.hipModuleLaunchKernel);
         let arguments = if args.is_empty() { ptr::null_mut() } else { pointers.as_mut_ptr() };

@@ -27,7 +27,9 @@ fn the_real_runtime_has_every_function_and_answers() {
     let Some(rocm) = real_rocm() else { return };
     match list_in(&rocm) {
         Ok(devices) => assert!(devices.iter().all(|device| device.target.is_some())),
-        Err(reason) => assert!(reason.contains("(hipErrorNoDevice)") || reason.contains("it has [gfx"), "{reason}"),
+        Err(reason) => {
+            assert!(reason.contains("(hipErrorNoDevice)") || reason.contains("this AMD GPU is a gfx"), "{reason}")
+        }
     }
 }
 
