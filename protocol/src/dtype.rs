@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A buffer's element type, spelled as in the IR.
+/// A buffer's element type, spelled as in the IR. To a kernel `u8` is `i8`, and only its values are shown otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
@@ -16,6 +16,10 @@ pub enum DType {
     I16,
     I32,
     I64,
+    U8,
+    U16,
+    U32,
+    U64,
     #[serde(rename = "f8E4M3FN")]
     F8E4M3Fn,
     #[serde(rename = "f8E4M3FNUZ")]
@@ -37,6 +41,10 @@ impl DType {
         Self::I16,
         Self::I32,
         Self::I64,
+        Self::U8,
+        Self::U16,
+        Self::U32,
+        Self::U64,
         Self::F8E4M3Fn,
         Self::F8E4M3Fnuz,
         Self::F8E5M2,
@@ -59,6 +67,10 @@ impl DType {
             Self::I16 => "i16",
             Self::I32 => "i32",
             Self::I64 => "i64",
+            Self::U8 => "u8",
+            Self::U16 => "u16",
+            Self::U32 => "u32",
+            Self::U64 => "u64",
             Self::F8E4M3Fn => "f8E4M3FN",
             Self::F8E4M3Fnuz => "f8E4M3FNUZ",
             Self::F8E5M2 => "f8E5M2",
@@ -73,15 +85,31 @@ impl DType {
     /// The bytes that one element takes in a buffer.
     pub fn size(self) -> usize {
         match self {
-            Self::I1 | Self::I8 | Self::F8E4M3Fn | Self::F8E4M3Fnuz | Self::F8E5M2 | Self::F8E5M2Fnuz => 1,
-            Self::I16 | Self::F16 | Self::Bf16 => 2,
-            Self::I32 | Self::F32 => 4,
-            Self::I64 | Self::F64 => 8,
+            Self::I1 | Self::I8 | Self::U8 => 1,
+            Self::F8E4M3Fn | Self::F8E4M3Fnuz | Self::F8E5M2 | Self::F8E5M2Fnuz => 1,
+            Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
         }
     }
 
     pub fn is_float(self) -> bool {
-        !matches!(self, Self::I1 | Self::I8 | Self::I16 | Self::I32 | Self::I64)
+        !matches!(self.signed(), Self::I1 | Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
+    /// The signed type of an unsigned one's size. Any other type is its own.
+    pub fn signed(self) -> Self {
+        match self {
+            Self::U8 => Self::I8,
+            Self::U16 => Self::I16,
+            Self::U32 => Self::I32,
+            Self::U64 => Self::I64,
+            other => other,
+        }
+    }
+
+    pub fn is_unsigned(self) -> bool {
+        self.signed() != self
     }
 }
 

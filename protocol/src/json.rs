@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::de::DeserializeOwned;
+use serde_json::error::Category;
 
 /// A mistake in JSON, at its place.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,10 +30,10 @@ impl JsonError {
         let line_text = text.lines().nth(line - 1).unwrap_or_default();
         // serde_json counts columns in bytes.
         let (before, rest) = line_text.split_at(line_text.floor_char_boundary(error.column().saturating_sub(1)));
-        let message = match (error.is_syntax().then(|| usual_slip(rest)).flatten(), said.rsplit_once(", expected ")) {
-            (Some(slip), _) => slip.to_owned(),
-            (_, Some((found, "u32" | "u64"))) => format!("{found}, expected a count, written in digits alone"),
-            _ => said.to_owned(),
+        let message = match error.classify() {
+            Category::Eof => "the text ends before the JSON does".to_owned(),
+            Category::Syntax => usual_slip(rest).unwrap_or(said).to_owned(),
+            Category::Data | Category::Io => mismatch(said).unwrap_or_else(|| said.to_owned()),
         };
         Self { message, line, column: before.chars().count() + 1 }
     }
@@ -45,6 +46,27 @@ impl fmt::Display for JsonError {
 }
 
 impl std::error::Error for JsonError {}
+
+/// Puts in JSON's own terms what serde says of a value of the wrong kind, such as
+/// "invalid type: integer `1`, expected a sequence".
+fn mismatch(said: &str) -> Option<String> {
+    let (complaint, expected) = said.rsplit_once(", expected ")?;
+    if let Some(length) = complaint.strip_prefix("invalid length ") {
+        return Some(format!("found a list of {length}, expected {expected}"));
+    }
+    let strip = |text, prefixes: &[&str]| prefixes.iter().find_map(|prefix| str::strip_prefix(text, prefix));
+    let found = strip(complaint, &["invalid type: ", "invalid value: ", "unknown variant "])?;
+    let found = strip(found, &["integer ", "floating point ", "boolean ", "string "]).unwrap_or(found);
+    let plain = |words| match words {
+        "sequence" | "a sequence" => "a list",
+        "map" | "a map" => "an object",
+        "u32" | "u64" => "a count, written in digits alone",
+        "unit" => "null",
+        _ if str::starts_with(words, "struct ") => "an object",
+        _ => words,
+    };
+    Some(format!("found {}, expected {}", plain(found), plain(expected)))
+}
 
 /// What people and Python write where JSON's syntax breaks off at `rest`.
 fn usual_slip(rest: &str) -> Option<&'static str> {

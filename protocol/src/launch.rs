@@ -58,14 +58,14 @@ pub enum Arg {
 pub struct BufferSpec {
     pub dtype: DType,
     pub len: u64,
-    /// `"zeros"`, `"normal"`, `{"fill": V}`, `{"range": [LO, HI]}` or `{"file": PATH}`.
+    /// `"zeros"`, `"normal"`, `{"fill": V}`, `{"range": [LO, HI]}`, `{"ramp": [FIRST, STEP]}` or `{"file": PATH}`.
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(value_type = serde_json::Value))]
     pub init: Init,
 }
 
 /// What a buffer holds before the launch.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Init {
     #[default]
@@ -75,6 +75,8 @@ pub enum Init {
     Fill(Number),
     /// Uniform, with the upper end excluded.
     Range([Number; 2]),
+    /// The first element, and the step from each to the next.
+    Ramp([Number; 2]),
     /// The tensor of the buffer's name in a safetensors file. Only the command line follows the path.
     File(String),
 }
@@ -217,5 +219,53 @@ impl<'de> Visitor<'de> for ArgVisitor {
 
         let Pointer { buffer, offset } = Pointer::deserialize(MapAccessDeserializer::new(map))?;
         Ok(Arg::Buffer { buffer, offset })
+    }
+}
+
+// Written out so that every mistake is answered with the forms that there are.
+impl<'de> Deserialize<'de> for Init {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(InitVisitor)
+    }
+}
+
+struct InitVisitor;
+
+impl<'de> Visitor<'de> for InitVisitor {
+    type Value = Init;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            r#""zeros", "normal", {"fill": VALUE}, {"range": [LOW, HIGH]}, {"ramp": [FIRST, STEP]} or {"file": PATH}"#,
+        )
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Init, E> {
+        match text {
+            "zeros" => Ok(Init::Zeros),
+            "normal" => Ok(Init::Normal),
+            _ => Err(E::invalid_value(Unexpected::Str(text), &self)),
+        }
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Init, A::Error> {
+        let refuse = |found: &str| de::Error::invalid_value(Unexpected::Other(found), &Self);
+        let pair = |numbers: Vec<Number>, key: &str| {
+            numbers.try_into().map_err(|_| de::Error::custom(format!(r#""{key}" takes a list of two numbers"#)))
+        };
+        let init = match map.next_key::<String>()?.as_deref() {
+            Some("zeros") => map.next_value().map(|()| Init::Zeros)?,
+            Some("normal") => map.next_value().map(|()| Init::Normal)?,
+            Some("fill") => Init::Fill(map.next_value()?),
+            Some("range") => Init::Range(pair(map.next_value()?, "range")?),
+            Some("ramp") => Init::Ramp(pair(map.next_value()?, "ramp")?),
+            Some("file") => Init::File(map.next_value()?),
+            Some(other) => return Err(refuse(&format!("the key {other:?}"))),
+            None => return Err(refuse("an empty object")),
+        };
+        match map.next_key::<de::IgnoredAny>()? {
+            Some(_) => Err(refuse("two of them at once")),
+            None => Ok(init),
+        }
     }
 }

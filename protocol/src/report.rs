@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, DType, Device, Timing};
+use crate::{Bytes, DType, Device, Digest, Timing};
 
 /// The result of a job that ran to its end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +64,9 @@ pub struct BufferSummary {
     pub infinities: u64,
     /// The buffer's first few elements, changed or not. They are text, as JSON has no NaN and rounds long integers.
     pub first: Vec<String>,
+    /// If the job asked for it, and the launch changed the buffer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
 }
 
 /// What the loaded kernel takes of a GPU, as its driver reports it.
@@ -138,6 +141,9 @@ pub struct JobError {
     /// The place in the assembly, counted from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub asm_line: Option<u32>,
+    /// The parameter whose argument is not the multiple that the kernel was compiled to assume.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_divisible: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -203,7 +209,7 @@ impl ErrorKind {
 
 impl JobError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), line: None, column: None, asm_line: None }
+        Self { kind, message: message.into(), line: None, column: None, asm_line: None, not_divisible: None }
     }
 }
 

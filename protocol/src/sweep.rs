@@ -1,6 +1,7 @@
 //! A sweep: one job for each combination of some options and constants.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -32,9 +33,12 @@ pub struct Configuration {
 }
 
 impl Sweep {
-    /// Reads values of a constant as people type them: `64, 128` or `True, False` or `tl.float16, tl.float32`.
+    /// Reads values of a constant as people type them: `64, 128` or `64 128` or `tl.float16, tl.float32`.
     pub fn read_values(text: &str) -> Vec<Value> {
-        let words = text.split(',').map(str::trim).filter(|word| !word.is_empty());
+        let words = split_at_commas(text).flat_map(|item| match item.split_whitespace().all(is_plain_value) {
+            true => item.split_whitespace().collect(),
+            false => vec![item.trim()],
+        });
         words.map(|word| serde_json::from_str(word).unwrap_or_else(|_| json!({"python": word}))).collect()
     }
 
@@ -49,6 +53,21 @@ impl Sweep {
         all = varied(all, &self.num_stages, |one, &count| one.options.num_stages = Some(count))?;
         varied(all, &self.matrix_instr_size, |one, &size| one.options.matrix_instr_size = Some(size))
     }
+}
+
+/// Splits at the commas that are outside brackets.
+fn split_at_commas(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    text.split(move |character| {
+        depth += i32::from("([".contains(character)) - i32::from(")]".contains(character));
+        character == ',' && depth <= 0
+    })
+}
+
+/// Whether `word` is a whole value, and so not a part of an expression such as `2 * 64` or `not True`.
+fn is_plain_value(word: &str) -> bool {
+    let is_dtype = word.starts_with("tl.") && word.ends_with(char::is_alphanumeric);
+    is_dtype || ["True", "False", "None"].contains(&word) || serde_json::from_str::<Value>(word).is_ok()
 }
 
 fn varied<T>(
@@ -104,5 +123,84 @@ impl RunReport {
             }
         };
         self.buffers.iter().zip(&reference.buffers).find_map(difference)
+    }
+}
+
+/// Why a configuration's time does not count.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Objection {
+    /// Its outputs are not those that the interpreter gets from the same configuration.
+    Wrong(String),
+    /// Its outputs are not the reference's. One that leaves out part of the work looks fast.
+    OtherWork(String),
+    /// The device gave no digest of this buffer.
+    NotCompared(String),
+}
+
+impl fmt::Display for Objection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Wrong(message) => write!(f, "wrong: {message}"),
+            Self::OtherWork(difference) => write!(f, "other work: {difference}"),
+            Self::NotCompared(buffer) => write!(f, "not compared: the device gave no digest of `{buffer}`"),
+        }
+    }
+}
+
+impl RunReport {
+    /// What keeps this run from being ranked beside `reference`. Both jobs must have asked for digests.
+    pub fn objection(&self, reference: &Self) -> Option<Objection> {
+        if let Some(check) = self.check.as_ref().filter(|check| check.agrees == Some(false)) {
+            return Some(Objection::Wrong(check.message.clone()));
+        }
+        self.buffers.iter().zip(&reference.buffers).find_map(|(ours, theirs)| ours.objection(theirs))
+    }
+
+    /// Drops the digests, which are large, once they have been compared.
+    pub fn forget_digests(&mut self) {
+        self.buffers.iter_mut().for_each(|buffer| buffer.digest = None);
+    }
+}
+
+impl BufferSummary {
+    fn objection(&self, reference: &Self) -> Option<Objection> {
+        let name = &self.name;
+        let other_count = || {
+            Objection::OtherWork(format!(
+                "it changes {} elements of `{name}`, and not {}",
+                self.changed, reference.changed
+            ))
+        };
+        if self.changed == 0 || reference.changed == 0 {
+            return (self.changed != reference.changed).then(other_count);
+        }
+        let Some((ours, theirs)) = self.digest.as_ref().zip(reference.digest.as_ref()) else {
+            return Some(Objection::NotCompared(name.clone()));
+        };
+        let elements = ours.first_difference(theirs, self.len)?;
+        // Where it is far off, the count is the plainer thing to say.
+        if self.changed.abs_diff(reference.changed) > reference.changed / 100 {
+            return Some(other_count());
+        }
+        let place = match elements.end - elements.start {
+            1 => format!("at element {}", elements.start),
+            _ => format!("among elements {} to {}", elements.start, elements.end - 1),
+        };
+        Some(Objection::OtherWork(format!(
+            "`{name}` differs from the reference's by more than rounding, first {place}"
+        )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_parted_by_commas_or_spaces() {
+        let read = |text| Value::from(Sweep::read_values(text));
+        assert_eq!(read("128 256, 512,"), json!([128, 256, 512]));
+        assert_eq!(read("True False"), json!([{"python": "True"}, {"python": "False"}]));
+        assert_eq!(read("2 * 64, (1, 2)"), json!([{"python": "2 * 64"}, {"python": "(1, 2)"}]));
     }
 }

@@ -27,6 +27,17 @@ pub(crate) fn fill(bytes: &mut [u8], name: &str, dtype: DType, init: &Init) -> R
             let normal = Normal::new();
             write(bytes, dtype, |index| scalar.encode(normal.sample(random(index))));
         }
+        Init::Ramp([first, step]) if dtype.is_float() => {
+            write(bytes, dtype, |index| scalar.encode(first.to_f64() + step.to_f64() * index as f64));
+        }
+        Init::Ramp([first, step]) => {
+            let (first, step) = first.to_integer().zip(step.to_integer()).ok_or("needs a ramp of whole numbers")?;
+            let steps = (bytes.len() / dtype.size()).saturating_sub(1) as i128;
+            for value in [first, first + step * steps] {
+                number_bits(Number::Int(value), scalar).map_err(|problem| format!("has too long a ramp: {problem}"))?;
+            }
+            write(bytes, dtype, |index| (first + step * i128::from(index)) as u64);
+        }
         Init::Range([low, high]) if dtype.is_float() => {
             let range = FloatRange::new(scalar, low.to_f64(), high.to_f64()).ok_or_else(|| empty(dtype, low, high))?;
             write(bytes, dtype, |index| range.sample(random(index)));
@@ -176,6 +187,13 @@ mod tests {
         let mut bytes = vec![0; 4 * (2 * FEWEST_FOR_A_THREAD + 3)];
         write(&mut bytes, DType::I32, |index| index);
         assert!(bytes.as_chunks().0.iter().zip(0..).all(|(&element, index)| u32::from_le_bytes(element) == index));
+    }
+
+    #[test]
+    fn a_ramp_must_fit_its_type() {
+        let ramp = Init::Ramp([Number::Int(5), Number::Int(3)]);
+        assert_eq!(values("k", DType::I32, ramp.clone()).unwrap()[..3], [5.0, 8.0, 11.0]);
+        assert!(values("k", DType::I16, ramp).unwrap_err().contains("has too long a ramp"));
     }
 
     #[test]

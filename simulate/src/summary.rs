@@ -2,7 +2,6 @@
 
 use tilescope_protocol::{BufferSummary, Device, Job, RunReport};
 
-use crate::memory::stored_as;
 use crate::{Buffer, Memory};
 
 const FIRST_ELEMENTS: usize = 16;
@@ -16,11 +15,11 @@ pub(crate) fn report(job: &Job, device: Device, before: &Memory, after: Memory) 
 }
 
 fn summarise((after, before): (Buffer, Buffer)) -> BufferSummary {
-    let scalar = stored_as(after.dtype);
+    let value_at = after.values();
     let (mut finite, mut nans, mut infinities) = (0u64, 0, 0);
     let (mut min, mut max, mut sum) = (f64::INFINITY, f64::NEG_INFINITY, 0.0);
     after.differences(before).for_each(|index| {
-        let value = scalar.decode(after.bits(index));
+        let value = value_at(index);
         if value.is_finite() {
             finite += 1;
             (min, max, sum) = (min.min(value), max.max(value), sum + value);
@@ -42,5 +41,6 @@ fn summarise((after, before): (Buffer, Buffer)) -> BufferSummary {
         nans,
         infinities,
         first: (0..after.len().min(FIRST_ELEMENTS)).map(|index| after.text(index)).collect(),
+        digest: None,
     }
 }

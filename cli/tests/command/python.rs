@@ -39,7 +39,7 @@ fn helpers_are_found_beside_the_file_and_named_when_they_are_not() {
 #[test]
 fn a_mistake_in_the_flags_is_named() {
     let folder = folder().with("bad.json", r#"{"signature": 3}"#);
-    folder.run("check k.py --source bad.json").exits(1).says("bad.json:1:15: invalid type");
+    folder.run("check k.py --source bad.json").exits(1).says("bad.json:1:15: found ");
     folder.run("check k.py --python-path nowhere").exits(1).says("nowhere: No such file");
     folder.run("check scale.ttir --source source.json").exits(2);
 }
