@@ -224,6 +224,8 @@ fn fit_and_emit(state: &mut State) -> Result<Kernel, Diagnostic> {
 
 #[cfg(test)]
 mod tests {
+    mod overlap;
+
     use super::*;
     use crate::{Scalar, ir::Type};
 
