@@ -1,9 +1,12 @@
-//! Holds the AMDGCN emulator to LLVM, on code that Tilescope did not generate.
+//! Holds the AMDGCN emulator to LLVM, on code that Tilescope did not generate, and our own code to AMD's manuals and
+//! assemblers.
 //!
 //! No AMD GPU is at hand, so this is what shows that the emulator and our compiler do not share a mistake.
 
+mod assemblers;
 mod dots;
 mod llc;
+mod quirks;
 mod triton;
 
 use std::io::Write;
@@ -15,7 +18,7 @@ const TARGETS: [&str; 5] = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"];
 fn tool(variable: &str) -> Option<PathBuf> {
     let path = std::env::var_os(variable).map(PathBuf::from);
     if path.is_none() {
-        eprintln!("skipped: checking the AMDGCN emulator against LLVM, because {variable} is unset");
+        eprintln!("skipped: checking AMDGCN against LLVM, because {variable} is unset");
     }
     path
 }
