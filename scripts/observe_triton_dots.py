@@ -73,19 +73,25 @@ def instruction(row: list[str], path: Path) -> str:
     return found[0] if found else "fma"
 
 
+def observe(row: list[str], path: Path) -> str:
+    """The instruction, `fma` or `error`. It is found in a child process, because Triton aborts on some dots."""
+    answer = path.with_suffix(".answer")
+    if os.fork() == 0:
+        try:
+            # Triton explains each failure at length.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+            answer.write_text(instruction(row, path))
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return answer.read_text() if os.wait()[1] == 0 else "error"
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for line in sys.stdin.read().splitlines():
             row = line.split()[:8]
-            # In a child, because Triton aborts on some dots.
-            if os.fork() == 0:
-                try:
-                    print(*row, instruction(row, Path(folder, "dot.ttir")), flush=True)
-                    os._exit(0)
-                finally:
-                    os._exit(1)
-            if os.wait()[1] != 0:
-                print(*row, "error", flush=True)
+            print(*row, observe(row, Path(folder, "dot.ttir")), flush=True)
 
 
 if __name__ == "__main__":

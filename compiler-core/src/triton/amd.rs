@@ -77,6 +77,9 @@ fn four_by_four(target: Target, input: Input, k: u32) -> Choice {
 
 /// Nothing where the dot is decomposed.
 pub(super) fn choose_scaled(request: Request, dot: DotScaled) -> Option<Choice> {
+    if request.num_warps == 1 {
+        return None;
+    }
     let side = tile_side(request).filter(|_| dot.formats.iter().all(|format| format.bits() <= 8))?;
     let mut candidates = request.target.matrix_instructions().filter(|found| found.unit == Unit::MfmaF8f6f4);
     let found = candidates.find(|found| found.shape[0] == side && found.shape[2] <= request.shape[2])?;

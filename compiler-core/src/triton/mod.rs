@@ -96,8 +96,13 @@ pub(crate) fn scaled_dot_choice(
         let wide = if dot.formats.contains(&Scalar::F16) { Scalar::F16 } else { Scalar::BF16 };
         // The scaled operand is made the left one, by transposing the whole dot.
         let [m, n, k] = request.shape;
-        let shape = if dot.has_scale == [false, true] { [n, m, k] } else { [m, n, k] };
-        Request { shape, operands: [wide; 2], ..request }.choose()
+        let [a, b] = dot.formats;
+        let (shape, formats) = if dot.has_scale == [false, true] { ([n, m, k], [b, a]) } else { ([m, n, k], [a, b]) };
+        let widened = Request { shape, operands: [wide; 2], ..request };
+        match target.vendor() {
+            Vendor::Nvidia => nvidia::choose_decomposed(widened, formats),
+            Vendor::Amd => amd::choose(widened),
+        }
     };
     native.unwrap_or_else(decomposed).report()
 }

@@ -133,3 +133,24 @@ pub(super) fn choose_scaled(request: Request, dot: DotScaled) -> Option<Choice> 
         _ => return None,
     }))
 }
+
+/// For a scaled dot whose operands, which came in `formats`, have been widened to those of `request`.
+///
+/// Triton widens fp4 eight elements at a time. An operand on its way to a matrix instruction's registers always has
+/// that many in a thread. Any other is spread evenly over the threads, and may not.
+pub(super) fn choose_decomposed(request: Request, formats: [Scalar; 2]) -> Choice {
+    const FP4_AT_A_TIME: u32 = 8;
+    let [m, n, k] = request.shape;
+    let threads = request.num_warps * request.target.warp_size();
+    let is_too_thin = |format: Scalar, side: u32| format == Scalar::F4E2M1 && side * k < FP4_AT_A_TIME * threads;
+    let choice = choose(request);
+    let fails = match choice {
+        Choice::Fma => is_too_thin(formats[0], m) || is_too_thin(formats[1], n),
+        _ => warp_group_instruction(request).is_some() && is_too_thin(formats[1], n),
+    };
+    if fails {
+        let why = format!("it widens {FP4_AT_A_TIME} fp4 elements at a time, and each of {threads} threads has fewer");
+        return Choice::Fails(why);
+    }
+    choice
+}
