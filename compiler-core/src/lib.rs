@@ -42,9 +42,10 @@ mod triton;
 mod verify;
 
 pub use api::{
-    Argument, AssumedApart, Call, Candidate, Compilation, Constant, DotReport, InterpretOptions, Interpretation, Kernel,
-    Language, LayoutReport, Listing, MatrixRegister, Options, Parameter, Placement, PythonKernel, PythonOptions,
-    PythonParameter, Resources, Role, SharedAccess, SharedBuffer, Specialization, Stage, Storage, ValueReport,
+    Argument, ArgumentOrigin, AssumedApart, Call, Candidate, Compilation, Constant, DotReport, InterpretOptions,
+    Interpretation, Kernel, Language, LayoutReport, Listing, MatrixRegister, Options, Parameter, Placement,
+    PythonKernel, PythonOptions, PythonParameter, Resources, Role, SharedAccess, SharedBuffer, Specialization, Stage,
+    Storage, ValueReport,
 };
 use diagnostic::prose;
 pub use diagnostic::{

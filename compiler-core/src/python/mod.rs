@@ -47,8 +47,8 @@ use self::{
     sources::Sources,
 };
 use crate::{
-    Constant, Diagnostic, Options, PythonKernel, PythonOptions, PythonParameter, Span, Specialization, Target,
-    api::ArgumentOrigin,
+    ArgumentOrigin, Constant, Diagnostic, Options, PythonKernel, PythonOptions, PythonParameter, Span, Specialization,
+    Target,
     ir::{BlockId, Builder, Function, MAX_OPS, Module},
 };
 
