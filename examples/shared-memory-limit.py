@@ -1,5 +1,5 @@
 # Each stage of this loop holds 64 KB of tiles, and consumer Blackwell gives
-# a program 99 KB. The Targets pane shows where four stages do fit.
+# a program 99 KB. Four fit on no GPU: Targets shows how many each one uses.
 import triton
 import triton.language as tl
 

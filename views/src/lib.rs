@@ -1,0 +1,12 @@
+//! What the playground's panes say of a compilation, as plain data and sentences.
+//!
+//! It must not know of the browser, so that what the page claims can be tested natively.
+
+pub mod banks;
+pub mod facts;
+pub mod follow;
+pub mod layout;
+mod menu;
+pub mod renumber;
+
+pub use menu::Entry;
