@@ -34,8 +34,12 @@ impl Emitter<'_> {
     pub(super) fn wgmma_fence(&mut self, inst: &Inst) {
         for (&arg, &result) in inst.args.iter().zip(&inst.results) {
             let source = self.registers.read(arg);
-            let register = if self.registers.is_last_read(arg) { source } else { self.copy(source) };
-            self.registers.bind(result, register);
+            if self.registers.can_take_over(result, arg) {
+                self.registers.bind(result, source);
+            } else {
+                let copy = self.registers.define_anew(result);
+                self.mov(copy, source);
+            }
         }
         put!(self, "wgmma.fence.sync.aligned");
     }

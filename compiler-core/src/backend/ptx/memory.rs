@@ -24,6 +24,10 @@ fn qualifiers(space: Space, store: bool) -> &'static str {
     }
 }
 
+pub(super) fn names_eviction(access: &Access, store: bool) -> bool {
+    qualifiers(access.space, store).contains("::evict")
+}
+
 fn access_type(bytes: u32) -> &'static str {
     match bytes {
         1 => "u8",
@@ -46,10 +50,19 @@ pub(super) fn scope_name(scope: Scope) -> &'static str {
     }
 }
 
+/// How many registers of values an atomic takes.
+pub(super) fn vector_length(atomic: &Atomic) -> u32 {
+    atomic.access.bytes.div_ceil(atomic.scalar.bytes().max(4))
+}
+
 /// The end of an atomic's mnemonic: what it does, and to what type.
-fn atomic_operation(&Atomic { op, scalar, access, .. }: &Atomic) -> String {
+fn atomic_operation(atomic: &Atomic) -> String {
+    let &Atomic { op, scalar, access, .. } = atomic;
     let bits = scalar.bits();
-    let vector = if access.bytes > scalar.bytes().max(4) { format!(".v{}", access.bytes / 4) } else { String::new() };
+    let vector = match vector_length(atomic) {
+        1 => String::new(),
+        length => format!(".v{length}"),
+    };
     match op {
         None => format!("cas.b{bits}"),
         Some(AtomicOp::Exchange) => format!("exch.b{bits}"),
@@ -144,8 +157,7 @@ impl Emitter<'_> {
         let old: Vec<Operand> = if is_half {
             vec![self.registers.half()]
         } else if inst.results.is_empty() {
-            let words = if is_vector { atomic.access.bytes / 4 } else { 1 };
-            (0..words).map(|_| self.registers.fresh(Width::of(atomic.scalar))).collect()
+            (0..vector_length(atomic)).map(|_| self.registers.fresh(Width::of(atomic.scalar))).collect()
         } else {
             self.registers.define_all(&inst.results).to_vec()
         };

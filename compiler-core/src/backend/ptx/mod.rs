@@ -1,20 +1,23 @@
 //! PTX. Registers stay virtual, since ptxas allocates them.
 
+mod accumulators;
 mod arithmetic;
 mod calls;
 mod matrix;
 mod memory;
 mod pressure;
 mod registers;
+mod version;
 
 use std::fmt;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use registers::{Operand, Registers, type_of};
+use version::Version;
 
 use crate::{
-    Listing, Parameter, Resources, Scalar, Span, Target,
+    Listing, Parameter, Resources, Scalar, Span,
     thread::{Block, If, Inst, Loop, Node, Nvidia, Op, Program, Pure, Val, for_each_inst},
 };
 
@@ -90,7 +93,7 @@ impl Emitter<'_> {
         let program = self.program;
         let mut uses_wgmma = false;
         for_each_inst(&program.body, &mut |inst| uses_wgmma |= matches!(inst.op, Op::Nvidia(Nvidia::Wgmma(_))));
-        let version = if program.target < Target::Sm100 { "8.4" } else { "8.7" };
+        let version = Version::needed_by(program);
         let mut out = Listing::default();
         let mut plain = |text: fmt::Arguments| out.push(None, text);
         plain(format_args!(".version {version}"));
@@ -139,8 +142,16 @@ impl Emitter<'_> {
 
     fn copy(&mut self, source: Operand) -> Operand {
         let copy = self.registers.fresh(source.width());
-        put!(self, "mov.{} {copy}, {source}", type_of(source.width()));
+        self.mov(copy, source);
         copy
+    }
+
+    fn mov(&mut self, to: Operand, from: Operand) {
+        if self.registers.holds_f32_accumulator(to) {
+            put!(self, "mov.f32 {to}, {}", from.as_float());
+        } else {
+            put!(self, "mov.{} {to}, {from}", type_of(to.width()));
+        }
     }
 
     /// What to put in front of an instruction so that it runs only where `predicate` holds.
@@ -173,7 +184,7 @@ impl Emitter<'_> {
         let written: FxHashSet<Operand> = moves.iter().map(|&(to, _)| to).collect();
         moves.iter_mut().filter(|(_, from)| written.contains(from)).for_each(|(_, from)| *from = self.copy(*from));
         for (to, from) in moves {
-            put!(self, "mov.{} {to}, {from}", type_of(to.width()));
+            self.mov(to, from);
         }
     }
 

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use cranelift_entity::SecondaryMap;
-
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::accumulators::f32_accumulators;
 use crate::thread::{Block, Loop, Node, Nvidia, Op, Program, Pure, Val, Wgmma, Width};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -79,6 +79,9 @@ pub(super) struct Registers<'a> {
     /// By width, and then the halves.
     counts: [u32; 4],
     reads: SecondaryMap<Val, Reads>,
+    /// The values that must only be written as floats, and the registers that they have been given.
+    f32_accumulators: EntitySet<Val>,
+    f32_registers: FxHashSet<Operand>,
 }
 
 impl<'a> Registers<'a> {
@@ -88,9 +91,12 @@ impl<'a> Registers<'a> {
             names: SecondaryMap::with_capacity(program.vals.len()),
             counts: [0; 4],
             reads: SecondaryMap::new(),
+            f32_accumulators: EntitySet::new(),
+            f32_registers: FxHashSet::default(),
         };
         if program.target == crate::Target::Sm90 {
             registers.count_reads(&program.body, 0);
+            registers.f32_accumulators = f32_accumulators(program);
         }
         registers
     }
@@ -144,8 +150,17 @@ impl<'a> Registers<'a> {
     }
 
     /// Whether the one instruction that reads `val` may overwrite its register.
-    pub(super) fn is_last_read(&self, val: Val) -> bool {
+    fn is_last_read(&self, val: Val) -> bool {
         self.program.constant(val).is_none() && self.reads[val].count < 2 && self.reads[val].after_loop < 2
+    }
+
+    /// Whether `new`, which wgmma will use, may stay in the register of `old`.
+    pub(super) fn can_take_over(&self, new: Val, old: Val) -> bool {
+        self.is_last_read(old) && (self.holds_f32_accumulator(self.read(old)) || !self.f32_accumulators.contains(new))
+    }
+
+    pub(super) fn holds_f32_accumulator(&self, register: Operand) -> bool {
+        self.f32_registers.contains(&register)
     }
 
     /// Where a loop's parameter is only ever updated, by wgmma and by instructions that read it last, gives every
@@ -211,7 +226,14 @@ impl<'a> Registers<'a> {
         if self.names[val].is_some() {
             return self.read(val);
         }
+        self.define_anew(val)
+    }
+
+    pub(super) fn define_anew(&mut self, val: Val) -> Operand {
         let register = self.fresh(self.program.width(val));
+        if self.f32_accumulators.contains(val) {
+            self.f32_registers.insert(register);
+        }
         self.bind(val, register)
     }
 

@@ -1,0 +1,76 @@
+//! The oldest version of PTX that has all that a kernel uses, since a driver refuses any version newer than itself.
+
+use std::fmt;
+
+use super::memory::{names_eviction, vector_length};
+use crate::{
+    Scalar, Target,
+    thread::{Nvidia, Op, Program, Pure, for_each_inst},
+};
+
+/// Major and minor.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Version(u8, u8);
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}.{}", self.0, self.1)
+    }
+}
+
+/// The most bytes of parameters that a kernel could have before PTX 8.1.
+const SMALL_PARAMETER_BYTES: u32 = 4096;
+
+impl Version {
+    pub(super) fn needed_by(program: &Program) -> Self {
+        let mut needed = Self::of_target(program.target);
+        let parameter_sizes = program.parameters.iter().map(|parameter| super::parameter_bits(parameter) / 8);
+        let parameter_bytes = parameter_sizes.fold(0u32, |offset, size| offset.next_multiple_of(size) + size);
+        if parameter_bytes > SMALL_PARAMETER_BYTES {
+            needed = needed.max(Self(8, 1));
+        }
+        for_each_inst(&program.body, &mut |inst| {
+            if let Some(version) = Self::of_instruction(&inst.op, program.target) {
+                needed = needed.max(version);
+            }
+        });
+        needed
+    }
+
+    fn of_target(target: Target) -> Self {
+        match target {
+            Target::Sm75 => Self(6, 3),
+            Target::Sm80 => Self(7, 0),
+            Target::Sm86 => Self(7, 1),
+            Target::Sm89 | Target::Sm90 => Self(7, 8),
+            Target::Sm100 => Self(8, 6),
+            _ => Self(8, 7),
+        }
+    }
+
+    /// `None` for an instruction that is as old as every target that has it.
+    fn of_instruction(op: &Op, target: Target) -> Option<Self> {
+        match op {
+            Op::Mma(mma) if is_fp8(mma.inputs[0].scalar()) => Some(Self(8, 4)),
+            Op::Mma(mma) if mma.instruction.shape == [16, 8, 8] => Some(Self(6, 5)),
+            Op::Nvidia(Nvidia::LoadMatrix { .. }) => Some(Self(6, 5)),
+            Op::Load(access) if names_eviction(access, false) => Some(Self(7, 4)),
+            Op::Store(access) if names_eviction(access, true) => Some(Self(7, 4)),
+            Op::Nvidia(Nvidia::Wgmma(_) | Nvidia::ProxyFence) => Some(Self(8, 0)),
+            Op::Atomic(atomic) if vector_length(atomic) > 1 => Some(Self(8, 1)),
+            Op::Pure(Pure::NarrowPair(format) | Pure::Fp8PairToHalves { format, .. })
+                if is_fp8(*format) && target == Target::Sm89 =>
+            {
+                Some(Self(8, 1))
+            }
+            // The text is the author's, and is not read. This version has all of Hopper's and Ada's usual instructions.
+            Op::Nvidia(Nvidia::InlineAsm(_)) if target == Target::Sm100 => Some(Self(8, 7)),
+            Op::Nvidia(Nvidia::InlineAsm(_)) => Some(Self(8, 4)),
+            _ => None,
+        }
+    }
+}
+
+fn is_fp8(scalar: Scalar) -> bool {
+    scalar.is_float() && scalar.bits() == 8
+}
