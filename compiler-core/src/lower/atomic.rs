@@ -1,12 +1,10 @@
 //! Atomics on global memory.
 
-use cranelift_entity::EntityRef;
-
 use super::{Lowerer, math, memory::groups};
 use crate::{
     Vendor,
-    ir::{AtomicOp, AtomicOrder, MemoryHints, Op, OpId},
-    thread::{self, Access, Atomic, GlobalTouch, Int, Nvidia, Space, Touch, Val, Width},
+    ir::{AtomicOp, AtomicOrder, MemoryHints, Op, OpId, Value},
+    thread::{self, Access, Atomic, GlobalKind, Int, Nvidia, Space, Val, Width},
 };
 
 impl Lowerer<'_> {
@@ -19,7 +17,7 @@ impl Lowerer<'_> {
             op.operands[1..if kind.is_some() { 2 } else { 3 }].iter().map(|&operand| self.get(operand)).collect();
         let (pointers, mask) = (self.get(op.operands[0]), self.mask(op, operands.len() + 1, count));
         let is_owner = self.thread_has(layout.copy_mask(), 0);
-        self.touch_atomic(id, op, order);
+        self.touch_global(id, op.operands[0], self.global_kind(result, kind, order));
 
         let groups = groups(&layout, self.cx.access(id).vector(layout.register_mask()));
         // An ordered atomic waits for all of the thread's earlier accesses. A fence on each side does that only once.
@@ -56,12 +54,12 @@ impl Lowerer<'_> {
         self.set(result, old);
     }
 
-    fn touch_atomic(&mut self, id: OpId, op: &Op, order: AtomicOrder) {
-        // One thread takes or releases a lock for all, so every thread's accesses must keep to their side of it.
-        let is_lock = self.function.ty(op.results[0]).count() == 1 && (order.acquire || order.release);
-        let roots = if is_lock { u64::MAX } else { self.cx.access(id).roots };
-        let family = if is_lock { 2 * id.index() as u32 + 2 } else { 0 };
-        self.touch(Touch::Global(GlobalTouch { roots, write: true, family, layout_hash: family.into() }));
+    fn global_kind(&self, result: Value, kind: Option<AtomicOp>, order: AtomicOrder) -> GlobalKind {
+        match kind {
+            _ if self.function.ty(result).count() == 1 && (order.acquire || order.release) => GlobalKind::Lock,
+            Some(kind) if kind != AtomicOp::Exchange && self.users[result].is_empty() => GlobalKind::Accumulate(kind),
+            _ => GlobalKind::Atomic,
+        }
     }
 
     /// Updates neighbouring elements with one instruction, and returns their old values.

@@ -2,16 +2,15 @@
 
 use std::hash::BuildHasher;
 
-use cranelift_entity::EntityRef;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::{Lowerer, math};
 use crate::{
     Scalar,
-    ir::{Cast, Elementwise, MemoryHints, Op, OpId},
+    ir::{Cast, Elementwise, MemoryHints, Op, OpId, Value},
     layout::{Layout, apply, union},
-    thread::{self, Access, GlobalTouch, Int, Pure, Space, Touch, Val, Width},
+    thread::{self, Access, GlobalKind, GlobalTouch, Int, Pure, Space, Touch, Val, Width},
 };
 
 /// The registers that each instruction covers, when one covers the index bits in `vector`.
@@ -55,13 +54,15 @@ impl Lowerer<'_> {
         op.operands.get(at).map(|&mask| self.get(mask)).unwrap_or_else(|| vec![self.b.boolean(true); count].into())
     }
 
-    /// Announces an access through operand `pointer`, so that it is ordered after those of other threads.
-    pub(super) fn touch_global(&mut self, id: OpId, pointer: crate::ir::Value, write: bool) {
-        let layout = self.layout(pointer);
-        let (roots, layout_hash) = (self.cx.access(id).roots, FxBuildHasher.hash_one(&layout));
-        // Through one tensor of pointers with no copies, each thread meets only its own elements.
-        let family = if layout.copy_mask() == 0 { 2 * pointer.index() + 1 } else { 2 * id.index() + 2 };
-        self.touch(Touch::Global(GlobalTouch { roots, write, family: family as u32, layout_hash }));
+    /// Announces an access through `pointers`, so that it is ordered after those of other threads.
+    pub(super) fn touch_global(&mut self, id: OpId, pointers: Value, kind: GlobalKind) {
+        let access = self.cx.access(id);
+        let layout = self.layout(pointers);
+        // Every thread that holds a copy of an element loads it, but only the first writes it.
+        let has_one_owner = kind != GlobalKind::Load || layout.copy_mask() == 0;
+        let owners = has_one_owner.then(|| FxBuildHasher.hash_one(&layout));
+        let touch = GlobalTouch { kind, pointers, roots: access.roots, element_bytes: access.element_bytes, owners };
+        self.touch(Touch::Global(touch));
     }
 
     pub(super) fn load(&mut self, id: OpId, op: &Op, hints: MemoryHints) {
@@ -69,7 +70,7 @@ impl Lowerer<'_> {
         let (pointers, mask) = (self.get(op.operands[0]), self.mask(op, 1, layout.register_count()));
         let zero = self.b.constant(Width::of(scalar), 0);
         let others = op.operands.get(2).map(|&other| self.get(other));
-        self.touch_global(id, op.operands[0], false);
+        self.touch_global(id, op.operands[0], GlobalKind::Load);
         let mut elements = vec![zero; layout.register_count()];
         // Elements that are known to have one address are loaded once.
         let mut loaded: FxHashMap<SmallVec<[Val; 6]>, SmallVec<[Val; 4]>> = FxHashMap::default();
@@ -114,7 +115,7 @@ impl Lowerer<'_> {
         let (pointers, values, mask) =
             (self.get(op.operands[0]), self.get(op.operands[1]), self.mask(op, 2, layout.register_count()));
         let is_owner = self.thread_has(layout.copy_mask(), 0);
-        self.touch_global(id, op.operands[0], true);
+        self.touch_global(id, op.operands[0], GlobalKind::Store);
         for group in groups(&layout, self.cx.access(id).vector(layout.register_mask())) {
             let words = self.b.pack(&group.iter().map(|&at| values[at]).collect::<Vec<_>>(), scalar);
             let ((base, offset), predicate) =

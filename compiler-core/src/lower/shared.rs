@@ -261,7 +261,7 @@ impl Lowerer<'_> {
         let port = self.port_for(tile, shared, &layout, scalar, transfer, true);
         let (pointers, mask) = (self.get(op.operands[1]), self.mask(op, 2, layout.register_count()));
         let is_owner = self.thread_has(layout.copy_mask(), 0);
-        self.touch_global(id, op.operands[1], false);
+        self.touch_global(id, op.operands[1], thread::GlobalKind::Load);
         for group in groups(&layout, &port.transfer.elements) {
             let ((address, access), (source, source_offset)) =
                 (self.address(&port, group[0]), self.split_address(pointers[group[0]]));

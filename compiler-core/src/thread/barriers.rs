@@ -55,10 +55,7 @@ impl Finder<'_> {
     fn races(&self, (earlier, is_stale): (Touch, bool), later: Touch) -> bool {
         use Touch::*;
         match (earlier, later) {
-            // From one trip to the next the pointers may have moved onto another thread's elements.
-            (Global(a), Global(b)) if a.family == b.family => is_stale && a.write != b.write,
-            (Global(a), Global(b)) if a.write && b.write && a.layout_hash == b.layout_hash => false,
-            (Global(a), Global(b)) => a.roots & b.roots != 0 && (a.write || b.write),
+            (Global(earlier), Global(later)) => later.must_follow(earlier, is_stale),
             (Write(a) | Arrived(a), Read(b) | Write(b)) | (Read(a) | StillRead(a), Write(b) | Overwrite(b)) => {
                 self.overlap(a, b)
             }

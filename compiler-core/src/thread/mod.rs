@@ -9,6 +9,7 @@ mod dead_code;
 pub(crate) mod inline_asm;
 mod known_bits;
 mod op;
+mod ordering;
 mod packing;
 mod placement;
 mod simplify;
@@ -20,6 +21,7 @@ pub(crate) use barriers::insert_barriers;
 pub(crate) use builder::Builder;
 pub(crate) use dead_code::remove_dead_code;
 pub(crate) use op::*;
+pub(crate) use ordering::{GlobalKind, GlobalTouch};
 pub(crate) use placement::{BufferData, place_buffers};
 
 use crate::{api::Parameter, diagnostic::Span, target::Target};

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use cranelift_entity::entity_impl;
 
+use super::GlobalTouch;
 use crate::{
     ir::{AtomicOp, AtomicOrder, FloatPredicate, InlineAsm, IntPredicate, MemoryHints, Scalar, Scope},
     target::{Input, MatrixInstruction},
@@ -292,17 +293,6 @@ pub(crate) enum Touch {
     StillRead(Buffer),
     /// An access to global memory that another thread's access may have to wait for.
     Global(GlobalTouch),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct GlobalTouch {
-    /// A bit for each parameter that the pointers may come from.
-    pub roots: u64,
-    pub write: bool,
-    /// Accesses of one family need no barrier between them.
-    pub family: u32,
-    /// Nor do two stores in one layout: where they meet, it is taken to be at the same element of each.
-    pub layout_hash: u64,
 }
 
 impl Op {
