@@ -24,7 +24,7 @@ pub(crate) struct Facts {
     pub(super) twos: u32,
     /// `rest`, if it is one known number.
     pub(super) origin: Option<i64>,
-    pub(super) non_negative: bool,
+    pub non_negative: bool,
     /// Opaque bits that counted up until a remainder was taken, which may wrap between any two elements.
     pub(super) wrapping: u32,
     /// The parameters whose unknown divisibility may be holding `twos` down.

@@ -116,8 +116,7 @@ fn sweep(function: &mut Function, block: BlockId, used: &mut EntitySet<Value>) {
     let mut kept = Vec::new();
     for id in std::mem::take(&mut function.blocks[block].ops).into_iter().rev() {
         let op = function[id].clone();
-        let is_idle = op.kind.is_pure() || matches!(op.kind, OpKind::Load(MemoryHints { volatile: false, .. }));
-        if !is_idle || op.results.iter().any(|&result| used.contains(result)) {
+        if function.has_effect(&op) || op.results.iter().any(|&result| used.contains(result)) {
             op.regions.iter().for_each(|&region| sweep(function, region, used));
             used.extend(op.operands);
             kept.push(id);

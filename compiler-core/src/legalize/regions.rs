@@ -105,15 +105,15 @@ impl Lanes {
             }
             OpKind::Assume => return Ok(Vec::new()),
             kind if kind.is_pure() => {}
+            OpKind::Assert(_) => {
+                let absent = mask.map(|mask| builder.not(mask));
+                operands[0] = absent.map_or(operands[0], |absent| builder.int(IntOp::Or, absent, operands[0]));
+            }
             _ if self.in_combiner => return Err(self.refuse(builder, op)),
             OpKind::For(options) => return self.for_loop(builder, op, options.unsigned, &operands, mask),
             OpKind::While => return self.while_loop(builder, op, &operands, mask),
             OpKind::Load(_) if operands.len() == 1 => operands.extend(mask),
             OpKind::Load(_) => operands[1] = builder.and_mask(mask, operands[1]),
-            OpKind::Assert(_) => {
-                let absent = mask.map(|mask| builder.not(mask));
-                operands[0] = absent.map_or(operands[0], |absent| builder.int(IntOp::Or, absent, operands[0]));
-            }
             OpKind::Print(_) | OpKind::InlineAsm(_) if mask.is_none() => {}
             _ => return Err(self.refuse(builder, op)),
         }
@@ -135,8 +135,11 @@ impl Lanes {
         let (active, state) = (builder.and_mask(mask, enters), [&operands[..1], &operands[3..]].concat());
         let last = repeat(builder, active, &state, |builder, active, state| {
             let carried = self.block(builder, op.regions[0], state, Some(active))?;
+            // The next value of the counter may have overflowed, but the distance to the end has not.
+            let distance = builder.int(IntOp::Sub, upper, state[0]);
+            let goes_on = builder.compare(IntPredicate::Ugt, distance, step);
             let counter = builder.int(IntOp::Add, state[0], step);
-            Ok([vec![builder.compare(less, counter, upper), counter], carried].concat())
+            Ok([vec![goes_on, counter], carried].concat())
         })?;
         Ok(last[1..].into())
     }

@@ -3,7 +3,7 @@
 use super::{Lowerer, memory::groups};
 use crate::{
     Diagnostic,
-    ir::{Def, Elementwise, IntOp, IntPredicate, Op, Value},
+    ir::{Def, Op, Value},
     thread::Val,
 };
 
@@ -60,29 +60,24 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn for_loop(&mut self, op: &Op, unsigned: bool) -> Result<(), Diagnostic> {
-        let (body, scalar) = (op.regions[0], self.scalar(op.operands[0]));
-        let (args, firsts) = (&self.function[body].args, &op.operands[3..]);
-        let [lower, upper, step] = [0, 1, 2].map(|at| self.get(op.operands[at]));
-        let inits = lower.iter().copied().chain(self.pack_carried(firsts, firsts)).collect();
+        let body = op.regions[0];
+        let args = &self.function[body].args;
+        let firsts = &op.operands[3..];
+        let counter = self.counter(op, unsigned);
+        let inits = [counter.initial.clone(), self.pack_carried(firsts, firsts)].concat();
         let mut open = self.b.begin_loop(inits);
         let params = open.params.clone();
-        let less = Elementwise::CmpInt(if unsigned { IntPredicate::Ult } else { IntPredicate::Slt });
-        self.bind_known(args[0], params[0]);
-        let proceed =
-            super::math::elementwise(&mut self.b, less, &[(scalar, &params[..1]), (scalar, &upper)], crate::Scalar::I1);
-        self.b.proceed_if(&mut open, proceed[0]);
-        self.unpack_carried(&args[1..], firsts, &params[1..]);
+        let (counter_state, carried) = params.split_at(counter.initial.len());
+        self.bind_known(args[0], counter_state[0]);
+        let proceed = self.has_trips_left(&counter, counter_state);
+        self.b.proceed_if(&mut open, proceed);
+        self.unpack_carried(&args[1..], firsts, carried);
         let yields = self.block(body)?;
         self.b.span = op.span;
-        let mut nexts = super::math::elementwise(
-            &mut self.b,
-            Elementwise::Int(IntOp::Add),
-            &[(scalar, &params[..1]), (scalar, &step)],
-            scalar,
-        );
+        let mut nexts = self.advance_counter(&counter, counter_state);
         nexts.extend(self.pack_carried(yields, firsts));
         self.b.end_loop(open, nexts, &[]);
-        self.unpack_carried(&op.results, firsts, &params[1..]);
+        self.unpack_carried(&op.results, firsts, carried);
         Ok(())
     }
 

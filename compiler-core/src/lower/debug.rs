@@ -14,8 +14,9 @@ impl Lowerer<'_> {
     pub(super) fn assert(&mut self, op: &Op, message: &Rc<str>) {
         let always = self.b.boolean(true);
         let holds = self.get(op.operands[0]).iter().fold(always, |all, &element| self.b.int(Int::And, all, element));
-        if holds != always {
-            let fails = self.b.not(holds);
+        let violated = self.b.not(holds);
+        let fails = self.b.int(Int::And, violated, self.operands_are_real.unwrap_or(always));
+        if self.b.as_constant(fails) != Some(0) {
             self.b.effect(thread::Op::Fail(message.clone()), &[fails], &[]);
         }
     }

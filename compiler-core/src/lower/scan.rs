@@ -9,7 +9,7 @@ use crate::{
     Diagnostic,
     ir::{IntPredicate, Op},
     layout::{Layout, axis_mask, bits_of, compress, spread},
-    thread::{self, Int, Pure, Width},
+    thread::{self, Int, Pure, Val, Width},
 };
 
 #[derive(Clone, Copy)]
@@ -65,13 +65,24 @@ impl Lowerer<'_> {
             let [is_first_chunk, starts_chunk] = [mask & !chunk, chunk]
                 .map(|bits| self.index_has(layout, register, bits, if scan.reverse { bits } else { 0 }));
             let (inclusive, exclusive) = (&mut scanned.inclusive[register], &mut scanned.exclusive[register]);
-            let carried = self.combine(scan.op, before, inclusive)?;
+            let has_before = self.b.not(is_first_chunk);
+            let carried = self.combine_where(has_before, scan.op, before, inclusive)?;
             *inclusive = self.select_tuple(is_first_chunk, inclusive, &carried);
-            let carried = self.combine(scan.op, before, exclusive)?;
+            // This repeats the neighbour's inclusive result, whose assertions have been checked.
+            let never = self.b.boolean(false);
+            let carried = self.combine_where(never, scan.op, before, exclusive)?;
             let carried = self.select_tuple(starts_chunk, before, &carried);
             *exclusive = self.select_tuple(is_first_chunk, exclusive, &carried);
         }
         Ok(scanned)
+    }
+
+    /// Applies the region in every thread, but checks its assertions only where the operands `are_real`.
+    fn combine_where(&mut self, are_real: Val, op: &Op, left: &Tuple, right: &Tuple) -> Result<Tuple, Diagnostic> {
+        self.operands_are_real = Some(are_real);
+        let combined = self.combine(op, left, right);
+        self.operands_are_real = None;
+        combined
     }
 
     /// Scans along the register bits in `chunk`. Also returns each chunk's total.
@@ -120,7 +131,7 @@ impl Lowerer<'_> {
         for distance in (0..bits).map(|bit| 1 << (first + bit)) {
             let (lane, has_earlier) = (behind(self, distance), self.b.cmp_to(IntPredicate::Uge, position, distance));
             for (earlier, own) in fetch(self, &tuples, lane).iter().zip(&mut tuples) {
-                let both = self.combine(scan.op, earlier, own)?;
+                let both = self.combine_where(has_earlier, scan.op, earlier, own)?;
                 *own = self.select_tuple(has_earlier, &both, own);
             }
         }

@@ -93,8 +93,7 @@ fn liveness(function: &Function, ops: &[OpId]) -> (SecondaryMap<OpId, bool>, Sec
     let mut pending: Vec<Value> = Vec::new();
     for &id in ops {
         let op = &function[id];
-        let is_plain_load = matches!(op.kind, OpKind::Load(hints) if !hints.volatile);
-        live_ops[id] = !op.kind.is_pure() && !is_plain_load;
+        live_ops[id] = function.has_effect(op);
         match op.kind {
             OpKind::For(_) => pending.extend(&op.operands[..3]),
             OpKind::Yield => {}
