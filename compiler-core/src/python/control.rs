@@ -221,6 +221,15 @@ impl<'a> Evaluator<'a> {
         Ok(spoiled)
     }
 
+    /// As in Triton, a hint on a carried value is one on the value with which the loop starts.
+    fn move_hints(&mut self, arguments: &[Value], initial: &[Value]) {
+        for (&argument, &value) in arguments.iter().zip(initial) {
+            if let Some(hints) = self.function.values[argument].hints.take() {
+                self.add_hints(value, &hints);
+            }
+        }
+    }
+
     fn leave_loop(&mut self, before: Locals<'a>, carried: &Carried<'a>, results: &[Value], spoiled: Carried<'a>) {
         for (name, _) in std::mem::replace(&mut self.frame.locals, before) {
             self.frame.locals.entry(name).or_insert_with(|| {
@@ -292,6 +301,9 @@ impl<'a> Evaluator<'a> {
             this.bind(&node.target, Object::Tensor(Tensor { value, dtype }))?;
             this.loop_body(&node.body, &carried, &arguments[1..])
         })?;
+        // Triton loses a hint on the counter.
+        self.function.values[arguments[0]].hints = None;
+        self.move_hints(&arguments[1..], &initial);
         let num_stages = range.get("num_stages").and_then(Object::integer).and_then(|stages| stages.try_into().ok());
         let results = self.builder().emit_all(
             OpKind::For(For { num_stages, unsigned: false }),
@@ -339,6 +351,8 @@ impl<'a> Evaluator<'a> {
         })?;
         self.frame.locals.clone_from(&before);
         let spoiled = self.in_block(body, |this| this.loop_body(&node.body, &carried, &arguments))?;
+        self.move_hints(&tested, &initial);
+        self.move_hints(&arguments, &initial);
         let results = self.builder().emit_all(OpKind::While, &initial, &[head, body], &types);
         self.leave_loop(before, &carried, &results, spoiled);
         Ok(())

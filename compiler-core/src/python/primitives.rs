@@ -225,7 +225,6 @@ impl<'a> Evaluator<'a> {
         Ok(tensors(results.into_iter().zip(dtypes).map(|(value, dtype)| Tensor { value, dtype }).collect()))
     }
 
-    /// As in Triton, a hint belongs to the op that made the value, so one on a parameter is lost.
     fn hint(&mut self, tensor: Tensor, kind: &str, sizes: &[Object]) -> Evaluated<Object<'a>> {
         let shape = self.ty(tensor).shape.clone();
         if sizes.len() != shape.len().max(1) {
@@ -237,15 +236,30 @@ impl<'a> Evaluator<'a> {
         let limit = |axis: usize| if kind == "divisibility" { 1 << 30 } else { shape.get(axis).copied().unwrap_or(1) };
         let power = |(axis, size)| Ok((1 << self.constant_int(size)?.max(1).trailing_zeros().min(30)).min(limit(axis)));
         let powers: Shape = sizes.iter().enumerate().map(power).collect::<Evaluated<_>>()?;
-        let data = &mut self.function.values[tensor.value];
-        if let Def::Result(..) = data.def {
-            let hints = Rc::make_mut(data.hints.get_or_insert_default());
-            *match kind {
-                "divisibility" => &mut hints.divisibility,
-                "contiguity" => &mut hints.contiguity,
-                _ => &mut hints.constancy,
-            } = powers;
-        }
+        let mut hints = Hints::default();
+        *match kind {
+            "divisibility" => &mut hints.divisibility,
+            "contiguity" => &mut hints.contiguity,
+            _ => &mut hints.constancy,
+        } = powers;
+        self.add_hints(tensor.value, &hints);
         Ok(Object::Tensor(tensor))
+    }
+
+    /// As in Triton, a hint belongs to the op that made the value, so one on a parameter is lost.
+    pub(super) fn add_hints(&mut self, value: Value, added: &Hints) {
+        if matches!(self.function.values[value].def, Def::Argument(block, _) if block == self.function.entry()) {
+            return;
+        }
+        let hints = Rc::make_mut(self.function.values[value].hints.get_or_insert_default());
+        for (old, new) in [
+            (&mut hints.divisibility, &added.divisibility),
+            (&mut hints.contiguity, &added.contiguity),
+            (&mut hints.constancy, &added.constancy),
+        ] {
+            if !new.is_empty() {
+                old.clone_from(new);
+            }
+        }
     }
 }
