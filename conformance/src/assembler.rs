@@ -1,8 +1,9 @@
 //! The vendors' own tools, as judges of whether our assembly is legal.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use tempfile::TempDir;
 use tilescope_core::{Kernel, Vendor};
 
 use crate::{Failure, path_from_environment};
@@ -24,6 +25,23 @@ pub(crate) fn run_tool(command: &mut Command) -> Result<(), Failure> {
     }
 }
 
+/// What `ptxas` makes of the kernel.
+pub fn cubin(ptxas: &Path, kernel: &Kernel) -> Result<Vec<u8>, Failure> {
+    let folder = saved(kernel)?;
+    // The text may name the target's architecture-specific variant.
+    let named = kernel.asm.text.lines().find_map(|line| line.strip_prefix(".target ")).unwrap_or_default();
+    let output = folder.path().join("kernel.cubin");
+    run_tool(Command::new(ptxas).args(["--gpu-name", named, "-o"]).arg(&output).arg(folder.path().join("kernel")))?;
+    std::fs::read(output).map_err(|error| error.to_string())
+}
+
+/// A temporary folder that holds the assembly as `kernel`.
+fn saved(kernel: &Kernel) -> Result<TempDir, Failure> {
+    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    std::fs::write(folder.path().join("kernel"), &kernel.asm.text).map_err(|error| error.to_string())?;
+    Ok(folder)
+}
+
 impl Assemblers {
     pub fn from_environment() -> Self {
         Self {
@@ -35,14 +53,11 @@ impl Assemblers {
     pub fn assemble(&self, kernel: &Kernel) -> Result<(), Failure> {
         let vendor = kernel.target.vendor();
         let Some(path) = (if vendor == Vendor::Nvidia { &self.ptxas } else { &self.llvm }) else { return Ok(()) };
-        let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
-        std::fs::write(folder.path().join("kernel"), &kernel.asm.text).map_err(|error| error.to_string())?;
-        let run = |tool: PathBuf, arguments: &[&str]| run_tool(Command::new(tool).args(arguments).current_dir(&folder));
         if vendor == Vendor::Nvidia {
-            // The text may name the target's architecture-specific variant.
-            let named = kernel.asm.text.lines().find_map(|line| line.strip_prefix(".target ")).unwrap_or_default();
-            return run(path.clone(), &["--gpu-name", named.trim(), "kernel", "-o", "kernel.cubin"]);
+            return cubin(path, kernel).map(drop);
         }
+        let folder = saved(kernel)?;
+        let run = |tool: PathBuf, arguments: &[&str]| run_tool(Command::new(tool).args(arguments).current_dir(&folder));
         let cpu = format!("-mcpu={}", kernel.target);
         run(path.join("llvm-mc"), &["-triple=amdgcn-amd-amdhsa", &cpu, "-filetype=obj", "kernel", "-o", "kernel.o"])?;
         run(path.join("ld.lld"), &["-shared", "kernel.o", "-o", "kernel.so"])

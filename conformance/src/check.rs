@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use tilescope_core::Target;
 
-use crate::{Assemblers, Case, Failure, TritonKernel};
+use crate::{Assemblers, Case, Failure, PtxAssembler, TritonKernel};
 
 /// One thing to do with a case.
 #[derive(Clone, Copy)]
@@ -15,6 +15,8 @@ pub enum Check<'a> {
     Interpreter,
     /// Compile, assemble and emulate it.
     Compiler(Target, &'a Assemblers),
+    /// Compile it, and run it on the GPU.
+    Gpu(Target, &'a PtxAssembler),
     /// Emulate Triton's code for it.
     Triton(Target, &'a TritonKernel),
 }
@@ -52,6 +54,7 @@ impl Case {
             let got = match *check {
                 Check::Interpreter => self.interpret()?,
                 Check::Triton(_, kernel) => kernel.emulate()?,
+                Check::Gpu(target, assembler) => self.run_on_gpu(&self.compile(target)?, assembler)?,
                 Check::Compiler(target, assemblers) => {
                     let kernel = self.compile(target)?;
                     assemblers.assemble(&kernel)?;
@@ -77,8 +80,9 @@ pub fn run_all<'a>(work: impl Iterator<Item = (Case, Vec<Check<'a>>)> + Send, th
                     continue;
                 };
                 let place = match check {
-                    Check::Interpreter => "interpreter",
-                    Check::Compiler(target, _) | Check::Triton(target, _) => target.name(),
+                    Check::Interpreter => "interpreter".to_owned(),
+                    Check::Compiler(target, _) | Check::Triton(target, _) => target.to_string(),
+                    Check::Gpu(target, assembler) => format!("{target} by {assembler}"),
                 };
                 let line = format!("{} {place}: {failure}", case.name);
                 println!("{line}");

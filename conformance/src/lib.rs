@@ -7,14 +7,16 @@ mod assembler;
 mod case;
 mod check;
 mod compare;
+mod gpu;
 mod random;
 mod suites;
 mod triton;
 
-pub use assembler::Assemblers;
+pub use assembler::{Assemblers, cubin};
 pub use case::{Case, Record, Tolerance};
 pub use check::{Check, Tally, run_all};
 pub use compare::values;
+pub use gpu::PtxAssembler;
 pub use random::{random_case, shrink};
 pub use suites::{bench, corpus, other_spellings};
 pub use triton::{TritonKernel, compile_with_triton};
@@ -25,7 +27,7 @@ use std::path::PathBuf;
 pub type Failure = String;
 
 /// The path in an environment variable. Says that something is skipped if it is unset.
-fn path_from_environment(variable: &str, skipped: &str) -> Option<PathBuf> {
+pub fn path_from_environment(variable: &str, skipped: &str) -> Option<PathBuf> {
     let path = std::env::var_os(variable).map(PathBuf::from);
     if path.is_none() {
         eprintln!("skipped: {skipped}, because {variable} is unset");

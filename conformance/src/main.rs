@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
 use tilescope_conformance::{
-    Assemblers, Case, Check, Tally, bench, compile_with_triton, corpus, other_spellings, random_case, run_all, shrink,
+    Assemblers, Case, Check, PtxAssembler, Tally, bench, compile_with_triton, corpus, other_spellings, random_case, run_all, shrink,
 };
 use tilescope_core::{Target, Vendor};
 
@@ -38,6 +38,10 @@ struct Arguments {
     /// Check the interpreter, and not the compiler
     #[arg(short, long, conflicts_with = "triton")]
     interpret: bool,
+    /// Run on the first NVIDIA GPU, and not in the emulator, through each of these: `driver`, or the path of a ptxas
+    #[arg(long, value_name = "ASSEMBLERS", value_delimiter = ',', requires = "target")]
+    #[arg(conflicts_with_all = ["interpret", "triton"])]
+    gpu: Vec<PtxAssembler>,
     /// Check the emulator on Triton's PTX, which is kept in this folder
     #[arg(long, value_name = "FOLDER")]
     triton: Option<PathBuf>,
@@ -88,9 +92,13 @@ fn run(arguments: Arguments) -> Result<Tally, Box<dyn Error>> {
     let Arguments { suite, filters, seed, count, jobs, .. } = arguments;
     let targets = if arguments.target.is_empty() { Target::all().collect() } else { arguments.target };
     let assemblers = if arguments.assemble { Assemblers::from_environment() } else { Assemblers::default() };
-    let checks = match arguments.interpret {
-        true => vec![Check::Interpreter],
-        false => targets.iter().map(|&target| Check::Compiler(target, &assemblers)).collect(),
+    let checks: Vec<Check> = if arguments.interpret {
+        vec![Check::Interpreter]
+    } else if arguments.gpu.is_empty() {
+        targets.iter().map(|&target| Check::Compiler(target, &assemblers)).collect()
+    } else {
+        let on_gpu = |&target| arguments.gpu.iter().map(move |assembler| Check::Gpu(target, assembler));
+        targets.iter().flat_map(on_gpu).collect()
     };
     let shrink_for = if arguments.shrink { &checks[..] } else { &[] };
     let cases: Box<dyn Iterator<Item = Case> + Send> = match suite {

@@ -252,6 +252,14 @@ impl Builder {
         self.parameter(ty, 0.0, divisible, Arg::Buffer { buffer, offset })
     }
 
+    /// Another parameter that is given the same address as `pointer`. The compiler may know less of its alignment.
+    pub(super) fn alias(&mut self, pointer: &Value) -> Value {
+        let position = self.parameters.iter().position(|parameter| parameter.starts_with(&format!("{pointer}:")));
+        let argument = self.launch.args[position.expect("the pointer is a parameter")].clone();
+        let divisible = matches!(argument, Arg::Buffer { offset: 0, .. }) && self.chance(50);
+        self.parameter(pointer.ty.clone(), 0.0, divisible, argument)
+    }
+
     pub(super) fn offer(&mut self, value: Value) {
         self.pool.push((value, false));
     }

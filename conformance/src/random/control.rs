@@ -53,7 +53,10 @@ impl Builder {
         let last = start + (trips - 1) * step;
         let end = if self.chance(70) { last + step } else { last + self.random.i64(1..=step) };
         // A pipeline that looks ahead must not let the induction variable overflow, nor take it to be unsigned.
-        let origin = self.weighted(&[(12, 0), (2, -step - 3), (1, i64::from(i32::MAX) - last.max(start) - step)]);
+        // With the last origin, the step past the end may itself overflow.
+        let top = i64::from(i32::MAX);
+        let origins = [(12, 0), (2, -step - 3), (1, top - last.max(start) - step), (2, top - end.max(start))];
+        let origin = self.weighted(&origins);
         let index_type = if self.chance(12) { I64 } else { I32 };
         let [lower, upper, stride] = [origin + start, origin + end, step].map(|value| self.number(index_type, value));
         let (counter, carried, results) =

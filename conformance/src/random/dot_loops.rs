@@ -110,6 +110,10 @@ impl Builder {
         if large {
             [m, n, k] = self.pick(&[[128, 128, 32], [64, 256, 32], [256, 64, 32], [128, 64, 64]]);
         }
+        // Few shapes that are drawn freely have the 64 rows that wgmma needs.
+        if !large && self.tile_elements >= 2048 && flavour.a.bits() <= 16 && self.chance(30) {
+            [m, n, k] = [64, self.pick(&[16, 32, 64]), 32];
+        }
         let ragged = trips > 0 && self.chance(40);
         let depth = k * trips - if ragged { self.pick(&[1, k / 2, 16]).min(k - 1) } else { 0 };
         let (bound, head) = (flavour.operand_bound(k * trips), self.pick(&[16, 32]));
@@ -212,7 +216,7 @@ impl Builder {
     fn accumulate(&mut self, flavour: Flavour, [a, b]: [Value; 2], sum: &Value, done: Value) -> Value {
         let [add, subtract] = if flavour.sum.is_float() { ["addf", "subf"] } else { ["addi", "subi"] };
         let zero = self.constant(&sum.ty, 0);
-        match self.random.u32(..10) {
+        match self.random.u32(..14) {
             0 => {
                 let product = self.dot(flavour, [&a, &b, &zero], sum.bound);
                 self.binary(add, sum, &product, sum.bound)
@@ -225,11 +229,7 @@ impl Builder {
             choice @ (2 | 3) => {
                 let next = self.dot(flavour, [&a, &b, sum], sum.bound);
                 let trip = self.trip_number(&done, a.ty.shape[1]);
-                let first = self.pool.len();
-                self.offer(if choice == 2 { sum.clone() } else { next.clone() });
-                self.counters.push(trip);
-                self.store_unused(first);
-                self.counters.pop();
+                self.store_on_trip(if choice == 2 { sum } else { &next }, &trip);
                 next
             }
             4 => {
@@ -238,6 +238,15 @@ impl Builder {
                 let condition = self.compare("ne", &done, &skipped);
                 let then = |builder: &mut Self| vec![builder.dot(flavour, [&a, &b, sum], sum.bound)];
                 self.if_else(&condition, like, then, |_| like.to_vec()).remove(0)
+            }
+            5..8 => {
+                let next = self.dot(flavour, [&a, &b, sum], sum.bound);
+                let trip = self.trip_number(&done, a.ty.shape[1]);
+                self.flush_and_reset(&next, &trip)
+            }
+            8 => {
+                let next = self.dot(flavour, [&a, &b, sum], sum.bound);
+                self.without_sign_bit(&next)
             }
             _ => self.dot(flavour, [&a, &b, sum], sum.bound),
         }

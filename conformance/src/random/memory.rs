@@ -62,15 +62,22 @@ impl Builder {
         self.product(index, &factor)
     }
 
-    /// A new buffer with `length` elements for each program and iteration, and a pointer to those of this one.
-    pub(super) fn base(&mut self, ty: &Type, mut length: i64, mut span: i64, contents: Contents) -> Value {
+    /// Gives each program and iteration `length` elements of its own, `span` apart. Returns the length of the whole
+    /// buffer, and the offsets whose sum leads to this one's part.
+    pub(super) fn own_part(&mut self, mut length: i64, mut span: i64) -> (u64, Vec<Value>) {
         let mut offsets = Vec::new();
         for counter in self.counters.clone() {
             offsets.push(self.scaled(&counter, span));
             length += counter.bound as i64 * span;
             span *= counter.bound as i64 + 1;
         }
-        let pointer = self.buffer(ty.scalar, length as u64, contents);
+        (length as u64, offsets)
+    }
+
+    /// A new buffer with `length` elements for each program and iteration, and a pointer to those of this one.
+    pub(super) fn base(&mut self, ty: &Type, length: i64, span: i64, contents: Contents) -> Value {
+        let (length, offsets) = self.own_part(length, span);
+        let pointer = self.buffer(ty.scalar, length, contents);
         offsets.iter().fold(pointer, |pointer, offset| self.add_to_pointer(&pointer, offset))
     }
 
@@ -258,14 +265,28 @@ impl Builder {
         } else {
             self.access(&value.ty, Contents::Within(DATA_BOUND))
         };
-        let mask = mask.unwrap_or_else(|| self.constant(&value.ty.of(I1), 1));
-        let (order, ty) = (self.pick(&["relaxed", "acq_rel", "acquire", "release"]), &value.ty);
+        let is_used = !colliding && self.chance(60);
+        self.atomic_through(name, &pointers, &value, mask, is_used.then_some(DATA_BOUND as f64));
+    }
+
+    /// Given a `bound` on the old values, offers them to later steps.
+    pub(super) fn atomic_through(
+        &mut self,
+        name: &str,
+        pointers: &Value,
+        value: &Value,
+        mask: Option<Value>,
+        bound: Option<f64>,
+    ) {
+        let ty = &value.ty;
+        let mask = mask.unwrap_or_else(|| self.constant(&ty.of(I1), 1));
+        let order = self.pick(&["relaxed", "acq_rel", "acquire", "release"]);
         let text = format!(
             "tt.atomic_rmw {name}, {order}, gpu, {pointers}, {value}, {mask} : ({}, {ty}, {}) -> {ty}",
             pointers.ty, mask.ty
         );
-        let old = self.op(ty.clone(), DATA_BOUND as f64, text);
-        if !colliding && self.chance(60) {
+        let old = self.op(ty.clone(), bound.unwrap_or_default(), text);
+        if bound.is_some() {
             // A masked-off element's result is unspecified.
             let zero = self.constant(ty, 0);
             let result = self.select(&mask, &old, &zero);

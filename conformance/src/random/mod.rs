@@ -9,7 +9,9 @@ mod control;
 mod dot_loops;
 mod dots;
 mod elementwise;
+mod flushes;
 mod memory;
+mod revisits;
 mod shapes;
 mod shrink;
 
@@ -59,6 +61,7 @@ impl Builder {
             (1, Self::concatenate_step),
             (1, Self::scaled_dot_step),
             (2, Self::atomic_step),
+            (3, Self::revisit_step),
             (5, Self::dot_step),
             (1, Self::multiply_and_sum_step),
             (4 * u32::from(self.depth == 0) + nested, Self::dot_loop_step),

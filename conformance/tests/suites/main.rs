@@ -5,7 +5,9 @@ mod banks;
 mod case_headers;
 mod edges;
 mod emulator;
+mod faults;
 mod fragments;
+mod ptx_text;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::process::Command;

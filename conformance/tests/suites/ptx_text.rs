@@ -1,0 +1,107 @@
+//! What NVIDIA's assemblers and drivers need of our PTX, beyond its meaning.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::json;
+use tilescope_conformance::{Case, bench, cubin, path_from_environment, random_case, repository_path};
+use tilescope_core::{Kernel, Options, Target, Vendor, compile};
+
+use crate::faults::python_case;
+
+/// A program from the folder of Triton's that holds `TILESCOPE_PTXAS`. There, `ptxas` is that of CUDA 12.9.
+fn tool(name: &str) -> Option<PathBuf> {
+    Some(path_from_environment("TILESCOPE_PTXAS", "a test of NVIDIA's assembler")?.with_file_name(name))
+}
+
+#[test]
+fn ptxas_12_keeps_the_reset_of_an_accumulator() {
+    let Some(ptxas) = tool("ptxas") else { return };
+    let source = std::fs::read_to_string(repository_path("conformance/data/faults/accumulator-reset/kernel.ttir"));
+    let mut options = Options::default();
+    options.num_stages = Some(1);
+    let kernel = compile(&source.unwrap(), &options).kernel.unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, cubin(&ptxas, &kernel).unwrap()).unwrap();
+    let sass = Command::new(ptxas.with_file_name("nvdisasm")).arg(file.path()).output().unwrap().stdout;
+    let selects = String::from_utf8(sass).unwrap().matches("SEL R").count();
+    assert!(selects >= 32, "only {selects} selects are left for the 32 registers of the accumulator");
+}
+
+/// An instruction's mnemonic, and the registers of its first operand.
+fn destinations(line: &str) -> Option<(&str, Vec<&str>)> {
+    let unguarded = if line.starts_with('@') { line.split_once(' ')?.1 } else { line };
+    let (mnemonic, operands) = unguarded.split_once(' ')?;
+    let first = match operands.strip_prefix('{') {
+        Some(vector) => vector.split('}').next()?,
+        None => operands.split(',').next()?,
+    };
+    Some((mnemonic, first.split(", ").collect()))
+}
+
+/// `backend/ptx/accumulators.rs` says what ptxas 12.8 and 12.9 do otherwise.
+#[test]
+fn only_float_instructions_write_the_f32_accumulators_of_wgmma() {
+    let mut checked = 0;
+    for case in bench().into_iter().chain((0..300).map(random_case)) {
+        let asm = case.compile(Target::Sm90).unwrap().asm.text;
+        let writes: Vec<_> = asm.lines().map(str::trim).filter_map(destinations).collect();
+        let is_f32_wgmma = |mnemonic: &str| mnemonic.starts_with("wgmma.mma_async") && mnemonic.contains(".f32.");
+        let accumulators: HashSet<&str> =
+            writes.iter().filter(|(mnemonic, _)| is_f32_wgmma(mnemonic)).flat_map(|(_, to)| to.clone()).collect();
+        for (mnemonic, to) in &writes {
+            let writes_accumulator = to.iter().any(|register| accumulators.contains(register));
+            let is_float = is_f32_wgmma(mnemonic) || mnemonic.ends_with(".f32");
+            assert!(is_float || !writes_accumulator, "{}: `{mnemonic}` writes {to:?}", case.name);
+        }
+        checked += usize::from(!accumulators.is_empty());
+    }
+    assert!(checked >= 20, "only {checked} kernels use wgmma");
+}
+
+/// Every release of PTX since the one before Turing's.
+const VERSIONS: [&str; 21] = [
+    "6.2", "6.3", "6.4", "6.5", "7.0", "7.1", "7.2", "7.3", "7.4", "7.5", "7.6", "7.7", "7.8", "8.0", "8.1", "8.2",
+    "8.3", "8.4", "8.5", "8.6", "8.7",
+];
+
+fn one_version_older(kernel: &Kernel) -> Kernel {
+    let stated = |version: &&str| kernel.asm.text.starts_with(&format!(".version {version}\n"));
+    let at = VERSIONS.iter().position(stated).unwrap();
+    let mut older = kernel.clone();
+    older.asm.text = kernel.asm.text.replacen(VERSIONS[at], VERSIONS[at - 1], 1);
+    older
+}
+
+#[test]
+fn a_kernel_states_the_oldest_version_that_ptxas_accepts_for_it() {
+    let Some(ptxas) = tool("ptxas") else { return };
+    let case = |dtype: &str, body: &str| -> Case {
+        let kernel = format!(
+            "def k(x: '*{dtype}', y: '*fp32'):
+    i = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    {body}"
+        );
+        python_case(&kernel, json!(["x", "y"]))
+    };
+    let dot = "tl.store(y + i, tl.dot(tl.load(x + i), tl.load(x + i)))";
+    let cases = [
+        case("fp32", "tl.store(y + i, tl.load(x + i))"),
+        case("fp32", "tl.store(y + i, tl.load(x + i, eviction_policy='evict_last'))"),
+        case("fp32", "tl.store(y + i, tl.load(x + i), cache_modifier='.cs', eviction_policy='evict_last')"),
+        case("fp32", "tl.atomic_add(y + i, tl.load(x + i))"),
+        case("bf16", "tl.store(x + i, tl.maximum(tl.load(x + i) * tl.load(y + i).to(tl.bfloat16), 1))"),
+        case("fp8e4nv", "tl.store(x + i, tl.load(y + i))"),
+        case("fp8e4nv", dot),
+        case("fp16", dot),
+        case("i8", dot),
+    ];
+    for (number, case) in cases.iter().enumerate() {
+        for target in Target::all().filter(|target| target.vendor() == Vendor::Nvidia) {
+            let kernel = case.compile(target).unwrap();
+            assert_eq!(cubin(&ptxas, &kernel).err(), None, "case {number} on {target}");
+            assert!(cubin(&ptxas, &one_version_older(&kernel)).is_err(), "case {number} on {target} could be older");
+        }
+    }
+}
