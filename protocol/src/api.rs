@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{JobError, RunReport};
+use crate::{JobError, Progress, RunReport};
 
 /// What a runner has and what it allows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +88,9 @@ pub enum JobState {
     },
     Running {
         device: String,
+        /// Only the interpreter and the emulator give it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        progress: Option<Progress>,
     },
     Done {
         report: Box<RunReport>,

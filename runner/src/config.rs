@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use subtle::ConstantTimeEq;
 use tilescope_protocol::Limits;
@@ -21,6 +22,12 @@ pub struct Config {
     /// Pages that may call the API, beside the runner's own.
     pub allowed_origins: Vec<String>,
     pub limits: Limits,
+    /// The size of the jobs that are being received or that wait, together. It is raised to that of one job.
+    pub queued_bytes: u64,
+    /// How many connections may be open. It is lowered to what the process has file descriptors for.
+    pub connections: usize,
+    /// How long a client may take to send a request's head, or pause in its body.
+    pub idle_time: Duration,
     /// How many jobs the interpreter and the emulator may run at once.
     pub simulator_jobs: usize,
     /// If there are any, they take the place of this machine's GPUs.
@@ -30,6 +37,10 @@ pub struct Config {
 }
 
 impl Config {
+    pub const QUEUED_BYTES: u64 = 256 << 20;
+    pub const CONNECTIONS: usize = 1024;
+    pub const IDLE_TIME: Duration = Duration::from_secs(10);
+
     pub fn new(address: SocketAddr, token: Token) -> Self {
         Self {
             address,
@@ -37,6 +48,9 @@ impl Config {
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),
             limits: Limits::default(),
+            queued_bytes: Self::QUEUED_BYTES,
+            connections: Self::CONNECTIONS,
+            idle_time: Self::IDLE_TIME,
             simulator_jobs: 1,
             slurm: Vec::new(),
             site: None,

@@ -25,7 +25,7 @@ pub async fn run_on_gpu(gpus: &[Device], job: Job) -> Result<RunReport, JobError
     let time_limit = Duration::from_millis(job.time_limit_ms.unwrap_or(Limits::default().time_ms));
     let request = Request::Run { device: gpus[chosen[0]].id.clone(), job: Box::new(job) };
     let mut worker = Worker::spawn(worker::command(&[]), request)?;
-    let report = worker.report(time_limit).await;
+    let report = worker.report(time_limit, |_| {}).await;
     worker.stop().await;
     report
 }

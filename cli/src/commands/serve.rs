@@ -53,6 +53,15 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", help_heading = "Limits", default_value_t = Limits::default().queue)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
     max_queue: u32,
+    /// The size of the jobs that are being received or that wait, together
+    #[arg(long, value_name = "MIB", help_heading = "Limits", default_value_t = mebibytes(Config::QUEUED_BYTES))]
+    max_queued_bytes: u32,
+    /// The connections that may be open; fewer if the limit on file descriptors requires it
+    #[arg(long, value_name = "N", help_heading = "Limits", default_value_t = Config::CONNECTIONS)]
+    max_connections: usize,
+    /// The time in which a request's head must arrive, and the longest pause in its body [default: 10]
+    #[arg(long, value_name = "SECONDS", help_heading = "Limits", value_parser = seconds)]
+    idle_timeout: Option<Duration>,
     /// The jobs that the interpreter and the emulator may run at once
     #[arg(long, value_name = "N", help_heading = "Limits", default_value = "2")]
     simulator_jobs: NonZeroU16,
@@ -75,6 +84,9 @@ pub(crate) fn serve(args: Args) -> Outcome {
     config.site = args.site;
     config.slurm = args.slurm;
     config.simulator_jobs = args.simulator_jobs.get().into();
+    config.queued_bytes = u64::from(args.max_queued_bytes) << 20;
+    config.connections = args.max_connections;
+    config.idle_time = args.idle_timeout.unwrap_or(Config::IDLE_TIME);
     config.limits = Limits {
         body_bytes: u64::from(args.max_body) << 20,
         memory_bytes: u64::from(args.max_memory) << 20,

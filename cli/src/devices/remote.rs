@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tilescope_protocol::{Client, ClientError, ErrorKind, Job, JobError, JobState, RunReport};
 
+use super::progress::ProgressNotes;
 use super::unavailable;
 use crate::{output, render};
 
@@ -60,10 +61,11 @@ impl Runner {
                 status => break status.map_err(refused)?.id,
             }
         });
+        let mut notes = ProgressNotes::default();
         loop {
             match answer(self.client.wait(id)).await.map_err(refused)?.state {
                 JobState::Queued { reason } => waiting(reason),
-                JobState::Running { .. } => {}
+                JobState::Running { progress, .. } => progress.into_iter().for_each(|progress| notes.update(progress)),
                 JobState::Done { report } => return Ok(*report),
                 JobState::Failed { error } => return Err(error),
             }

@@ -10,7 +10,7 @@ use tilescope_protocol::{Client, Job, JobError, JobState, Kernel, Launch, RunRep
 
 pub(crate) const TOKEN: &str = "the-tests-own-token";
 /// Only a broken daemon takes this long over anything.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) struct Daemon {
     pub(crate) url: String,
@@ -23,7 +23,17 @@ pub(crate) struct Daemon {
 
 /// The binary, shown no GPU, so that the tests mean the same on a machine that has one.
 pub(crate) fn tilescope() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tilescope"));
+    without_gpus(Command::new(env!("CARGO_BIN_EXE_tilescope")))
+}
+
+/// The same, in a process that may open only so many files.
+pub(crate) fn tilescope_with_descriptors(count: u32) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!(r#"ulimit -n {count} && exec "$0" "$@""#), env!("CARGO_BIN_EXE_tilescope")]);
+    without_gpus(shell)
+}
+
+fn without_gpus(mut command: Command) -> Command {
     command.env("CUDA_VISIBLE_DEVICES", "-1").env("HIP_VISIBLE_DEVICES", "-1").env("TILESCOPE_TOKEN", TOKEN);
     command
 }

@@ -149,6 +149,23 @@ async fn a_request_past_the_body_limit_is_refused() {
 }
 
 #[tokio::test]
+async fn the_bytes_of_waiting_jobs_are_bounded() {
+    let daemon = Daemon::start(&["--simulator-jobs", "1", "--max-body", "1", "--max-queued-bytes", "2"]);
+    let running = daemon.begin(&slow_job()).await;
+    // In base64, 0.9 MiB.
+    let mut large = job_of_bytes(700_000 + 1024);
+    large.data.insert("x".into(), Bytes(1.5f32.to_le_bytes().repeat(175_000)));
+    let waiting = [daemon.submit(&large).await, daemon.submit(&large).await];
+    assert_eq!(daemon.client.submit(&large).await, Err(ClientError::Busy { retry_after_seconds: 1 }));
+    daemon.submit(&quick_job()).await;
+
+    daemon.client.cancel(&waiting[0]).await.unwrap();
+    let admitted = daemon.submit(&large).await;
+    daemon.client.cancel(&running).await.unwrap();
+    assert_quick_result(&daemon.result(&admitted).await.unwrap());
+}
+
+#[tokio::test]
 async fn a_result_past_the_body_limit_is_refused() {
     let daemon = Daemon::start(&["--max-body", "1"]);
     let mut job = job_of_bytes(2 << 20);
@@ -162,7 +179,8 @@ async fn a_job_cannot_raise_the_time_limit() {
     let mut job = slow_job();
     job.time_limit_ms = Some(u64::MAX);
     let error = daemon.run(&job).await.unwrap_err();
-    assert_eq!((error.kind, &*error.message), (ErrorKind::TimeLimit, "the job was stopped at its time limit of 0.3 s"));
+    assert_eq!(error.kind, ErrorKind::TimeLimit);
+    assert!(error.message.starts_with("the job was stopped at its time limit of 0.3 s"), "{error}");
 }
 
 #[tokio::test]

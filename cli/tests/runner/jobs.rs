@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tilescope_protocol::{DeviceKind, ErrorKind, JobState, Kernel};
+use tilescope_protocol::{DeviceKind, ErrorKind, JobState, Kernel, Progress};
 
 use crate::daemon::{Daemon, TOKEN, assert_quick_result, quick_job, signal, slow_job, tilescope};
 
@@ -50,6 +50,32 @@ async fn the_job_after_an_overrun_succeeds() {
     assert_eq!(daemon.result(&slow).await.unwrap_err().kind, ErrorKind::TimeLimit);
     assert_quick_result(&daemon.result(&quick).await.unwrap());
     assert_eq!(daemon.workers(), [0; 0]);
+}
+
+#[tokio::test]
+async fn a_simulators_progress_is_in_the_jobs_state() {
+    let daemon = Daemon::start(&[]);
+    let id = daemon.submit(&slow_job()).await;
+    let begun = Progress { programs_ended: 0, programs: 1, checking: false };
+    daemon
+        .state_when(&id, |state| *state == JobState::Running { device: "interpreter".into(), progress: Some(begun) })
+        .await;
+}
+
+#[test]
+fn edited_assembly_is_compared_with_its_source_on_a_runner() {
+    let daemon = Daemon::start(&[]);
+    let asm = tilescope().current_dir(KERNELS).args(["compile", "scale.ttir"]).output().unwrap().stdout;
+    let asm = String::from_utf8(asm).unwrap();
+    for (edit, status) in [(asm.clone(), 0), (asm.replace("st.global", "// st.global"), 1)] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, edit).unwrap();
+        let mut command = tilescope();
+        command.current_dir(KERNELS).args(["run", "scale.ttir", "--launch", "scale.json", "--device", &daemon.url]);
+        let output = command.args(["--check", "--asm"]).arg(file.path()).output().unwrap();
+        assert_eq!(output.status.code(), Some(status));
+        assert!(String::from_utf8(output.stdout).unwrap().contains("the 256 elements changed by the whole grid"));
+    }
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! The daemon as its users meet it: the real binary on a loopback port, with the simulators as its devices.
 
+mod connections;
 mod daemon;
 mod guards;
 #[cfg(feature = "hip")]

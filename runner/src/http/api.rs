@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
-use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{DefaultBodyLimit, FromRequest, Path, Query, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
@@ -15,7 +15,7 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::{IntoParams, OpenApi};
 
 use super::guard::{self, Guard};
-use super::refuse;
+use super::{body, refuse};
 use crate::queue::{Queue, Record, Refusal};
 
 const MAX_WAIT_SECONDS: u64 = 60;
@@ -30,11 +30,12 @@ const RETRY_AFTER_SECONDS: &str = "1";
 )]
 struct Document;
 
-pub(super) fn router(queue: Arc<Queue>, guard: Arc<Guard>) -> Router {
-    let body_limit = usize::try_from(queue.info.limits.body_bytes).unwrap_or(usize::MAX);
+pub(super) fn router(queue: Arc<Queue>, guard: Arc<Guard>, idle_time: Duration) -> Router {
+    // `body::receive` keeps the limit.
+    let submit = post(move |queue, request| submit(queue, request, idle_time)).layer(DefaultBodyLimit::disable());
     Router::new()
         .route("/api/v1/runner", get(runner))
-        .route("/api/v1/jobs", post(submit).layer(DefaultBodyLimit::max(body_limit)))
+        .route("/api/v1/jobs", submit)
         .route("/api/v1/jobs/{id}", get(status).delete(cancel))
         .route("/metrics", get(metrics))
         .route_layer(middleware::from_fn_with_state(guard, guard::check_token))
@@ -78,19 +79,23 @@ async fn runner(State(queue): State<Arc<Queue>>) -> Json<RunnerInfo> {
     (status = 202, description = "It is queued", body = JobStatus),
     (status = 400, description = "The body is not JSON", body = ApiError),
     (status = 401, description = "The token is missing or wrong", body = ApiError),
+    (status = 408, description = "The body stopped coming", body = ApiError),
     (status = 413, description = "The body is past its limit", body = ApiError),
     (status = 415, description = "The body is not said to be JSON", body = ApiError),
     (status = 422, description = "It is not a job, is past a limit, or suits no device", body = ApiError),
-    (status = 429, description = "The queue is full", body = ApiError,
+    (status = 429, description = "The queue is full, of jobs or of bytes", body = ApiError,
         headers(("Retry-After" = u32, description = "Seconds to wait"))),
     (status = 503, description = "The runner is shutting down", body = ApiError),
 ))]
-async fn submit(State(queue): State<Arc<Queue>>, job: Result<Json<Job>, JsonRejection>) -> Response {
-    match job {
-        Ok(Json(job)) => queue.submit(job).map(|record| (StatusCode::ACCEPTED, Json(record.status()))).into_response(),
-        Err(error) if error.status() == StatusCode::PAYLOAD_TOO_LARGE => {
-            let most = queue.info.limits.body_bytes;
-            refuse(error.status(), format!("the request is larger than the {most} bytes that this runner allows"))
+async fn submit(State(queue): State<Arc<Queue>>, request: Request, idle_time: Duration) -> Response {
+    let (head, body) = request.into_parts();
+    let (bytes, room) = match body::receive(body, &queue, idle_time).await {
+        Ok(received) => received,
+        Err(refusal) => return *refusal,
+    };
+    match Json::<Job>::from_request(Request::from_parts(head, bytes.into()), &()).await {
+        Ok(Json(job)) => {
+            queue.submit(job, room).map(|record| (StatusCode::ACCEPTED, Json(record.status()))).into_response()
         }
         Err(error) => refuse(error.status(), error.body_text()),
     }

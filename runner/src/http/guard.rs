@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use tower_http::cors::CorsLayer;
@@ -37,6 +37,11 @@ impl Guard {
         })
     }
 
+    pub(super) fn bears_token(&self, headers: &HeaderMap) -> bool {
+        let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        credentials.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && self.token.matches(token))
+    }
+
     /// The headers that let the allowed pages read the answers.
     pub(super) fn cors(&self) -> CorsLayer {
         CorsLayer::new()
@@ -65,9 +70,7 @@ pub(super) async fn check_host_and_origin(State(guard): State<Arc<Guard>>, reque
 }
 
 pub(super) async fn check_token(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let credentials =
-        request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    if credentials.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && guard.token.matches(token)) {
+    if guard.bears_token(request.headers()) {
         return next.run(request).await;
     }
     let mut response = refuse(StatusCode::UNAUTHORIZED, "the request needs the runner's token, as a bearer token");

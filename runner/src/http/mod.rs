@@ -1,6 +1,8 @@
 //! The daemon's HTTP side: the API, its guards, and the playground's files.
 
 mod api;
+mod body;
+mod connections;
 mod guard;
 mod site;
 
@@ -9,18 +11,19 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use axum::Json;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::{Json, Router};
 use futures_util::future::join_all;
 use tilescope_protocol::{ApiError, RunnerInfo};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::oneshot;
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+use self::connections::Connections;
 use self::guard::Guard;
 use crate::queue::Queue;
 use crate::{Config, find_gpus};
@@ -32,7 +35,7 @@ const GOODBYE_TIME: Duration = Duration::from_secs(5);
 pub struct Server {
     listener: TcpListener,
     queue: Arc<Queue>,
-    router: Router,
+    connections: Connections,
     signals: Signals,
 }
 
@@ -47,12 +50,14 @@ impl Server {
         let gpus = if config.slurm.is_empty() { find_gpus().await } else { Err("no Slurm device is a GPU".into()) };
         let queue = Arc::new(Queue::new(&config, gpus));
 
-        let router = api::router(queue.clone(), guard.clone())
+        let router = api::router(queue.clone(), guard.clone(), config.idle_time)
             .fallback_service(site::router(config.site)?)
             .layer(guard.cors())
-            .layer(middleware::from_fn_with_state(guard, guard::check_host_and_origin))
+            .layer(middleware::from_fn_with_state(guard.clone(), guard::check_host_and_origin))
             .layer(middleware::from_fn_with_state(queue.clone(), observe));
-        Ok(Self { listener, queue, router, signals: Signals::new()? })
+        let most = connections::affordable(config.connections, queue.most_workers())?;
+        let connections = Connections { router, guard, most, idle_time: config.idle_time };
+        Ok(Self { listener, queue, connections, signals: Signals::new()? })
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -65,10 +70,9 @@ impl Server {
 
     /// Serves until SIGINT or SIGTERM, then lets running jobs finish. A second signal cancels them.
     pub async fn run(self) -> io::Result<()> {
-        let Self { listener, queue, router, mut signals } = self;
-        let (close, closed) = oneshot::channel::<()>();
-        let serving = axum::serve(listener, router).with_graceful_shutdown(async { closed.await.unwrap_or_default() });
-        let serving = tokio::spawn(serving.into_future());
+        let Self { listener, queue, connections, mut signals } = self;
+        let (close, closing) = watch::channel(());
+        let serving = tokio::spawn(connections.serve(listener, closing));
 
         signals.next().await;
         tracing::info!("shutting down when the running jobs have ended");
@@ -87,7 +91,7 @@ impl Server {
             sleep(GOODBYE_TIME / 100).await;
         }
         drop(close);
-        timeout(GOODBYE_TIME, serving).await.unwrap_or(Ok(Ok(())))?
+        Ok(timeout(GOODBYE_TIME, serving).await.unwrap_or(Ok(()))?)
     }
 }
 

@@ -31,6 +31,8 @@ pub(crate) struct Queue {
     slots: Vec<Slot>,
     /// A permit for each job that may wait.
     places: Arc<Semaphore>,
+    /// A permit for each byte of the jobs that are being received or that wait.
+    bytes: Arc<Semaphore>,
     records: Mutex<Records>,
     closing: AtomicBool,
 }
@@ -40,6 +42,10 @@ struct Slot {
     permits: Arc<Semaphore>,
     slurm: Option<SlurmDevice>,
 }
+
+/// A job's share of the bytes that the queue may hold. Dropping it gives them back.
+#[derive(Default)]
+pub(crate) struct Room(Option<OwnedSemaphorePermit>);
 
 /// Why a job was not taken.
 pub(crate) enum Refusal {
@@ -65,17 +71,37 @@ impl Queue {
         }
         let (devices, slots): (Vec<_>, _) = all.into_iter().unzip();
         let no_gpu = gpus.err().filter(|_| !devices.iter().any(Device::is_gpu));
+        // The largest job that is allowed must fit in an empty queue.
+        let bytes = config.queued_bytes.max(config.limits.body_bytes);
         Self {
             info: RunnerInfo { version: env!("CARGO_PKG_VERSION").into(), devices, no_gpu, limits: config.limits },
             metrics: Metrics::new(),
             slots,
             places: permits(config.limits.queue as usize),
+            bytes: permits(usize::try_from(bytes).unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS)),
             records: Mutex::default(),
             closing: AtomicBool::new(false),
         }
     }
 
-    pub(crate) fn submit(self: &Arc<Self>, job: Job) -> Result<Arc<Record>, Refusal> {
+    /// Adds `bytes` to `room`, if the queue has them to spare.
+    pub(crate) fn enlarge(&self, room: &mut Room, bytes: usize) -> Result<(), Refusal> {
+        let bytes = u32::try_from(bytes).map_err(|_| Refusal::Full)?;
+        let more = self.bytes.clone().try_acquire_many_owned(bytes).map_err(|_| Refusal::Full)?;
+        match &mut room.0 {
+            Some(held) => held.merge(more),
+            None => room.0 = Some(more),
+        }
+        Ok(())
+    }
+
+    /// How many workers an idle runner could start, at most.
+    pub(crate) fn most_workers(&self) -> usize {
+        self.slots.iter().map(|slot| slot.permits.available_permits()).sum()
+    }
+
+    /// The job keeps its `room` until it leaves the queue.
+    pub(crate) fn submit(self: &Arc<Self>, job: Job, room: Room) -> Result<Arc<Record>, Refusal> {
         admit::check_limits(&job, &self.info.limits).map_err(Refusal::Unfit)?;
         let candidates = choose(&self.info.devices, &job).map_err(Refusal::Unfit)?;
         let place = self.places.clone().try_acquire_owned().map_err(|_| Refusal::Full)?;
@@ -89,7 +115,7 @@ impl Queue {
         }
         records.insert(record.clone());
         tracing::info!(job = record.id, "job queued");
-        tokio::spawn(self.clone().see_through(record.clone(), job, candidates, place));
+        tokio::spawn(self.clone().see_through(record.clone(), job, candidates, place, room));
         Ok(record)
     }
 
@@ -120,6 +146,7 @@ impl Queue {
         job: Job,
         candidates: Vec<usize>,
         place: OwnedSemaphorePermit,
+        room: Room,
     ) {
         let submitted = Instant::now();
         self.metrics.queued.inc();
@@ -130,7 +157,7 @@ impl Queue {
             (permit, position, _) = select_all(turns) => Some((permit, candidates[position])),
         };
         self.metrics.queued.dec();
-        drop(place);
+        drop((place, room));
 
         let result = match turn {
             None => Err(self.cancellation()),
@@ -173,8 +200,9 @@ impl Queue {
                     never = follow_slurm(record) => match never {},
                 }
             }
-            record.set(JobState::Running { device: device.id.clone() });
-            worker.report(time_limit).await
+            let set_running = |progress| record.set(JobState::Running { device: device.id.clone(), progress });
+            set_running(None);
+            worker.report(time_limit, |progress| set_running(Some(progress))).await
         };
         let result = tokio::select! {
             result = work => result,

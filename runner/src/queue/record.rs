@@ -146,8 +146,9 @@ mod tests {
     #[test]
     fn only_ended_jobs_are_forgotten_and_the_oldest_first() {
         let mut records = Records::default();
-        let all: Vec<_> =
-            (0..KEEP_JOBS + 2).map(|_| Arc::new(Record::new(JobState::Running { device: "a".into() }))).collect();
+        let all: Vec<_> = (0..KEEP_JOBS + 2)
+            .map(|_| Arc::new(Record::new(JobState::Running { device: "a".into(), progress: None })))
+            .collect();
         all.iter().for_each(|record| records.insert(record.clone()));
         for record in &all[1..] {
             records.end(record, JobState::Failed { error: JobError::new(ErrorKind::Cancelled, "") });

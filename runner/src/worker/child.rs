@@ -1,6 +1,7 @@
 //! The worker's side: read a request, do it, answer.
 
 use std::io::{self, Write};
+use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
 use tilescope_protocol::{ErrorKind, Job, JobError, RunReport};
@@ -8,6 +9,8 @@ use tilescope_simulate::Simulator;
 
 use super::{MARK, Message, Request};
 use crate::gpu;
+
+const TIME_BETWEEN_PROGRESS: Duration = Duration::from_millis(500);
 
 /// The whole life of a worker process.
 pub fn work() -> io::Result<()> {
@@ -27,11 +30,23 @@ pub fn work() -> io::Result<()> {
 
 fn run(device: &str, job: &Job) -> Result<RunReport, JobError> {
     match device {
-        "interpreter" => tilescope_simulate::run(job, Simulator::Interpreter),
-        "emulator" => tilescope_simulate::run(job, Simulator::Emulator),
+        "interpreter" => simulate(job, Simulator::Interpreter),
+        "emulator" => simulate(job, Simulator::Emulator),
         // If the parent cannot be told this, it cannot be told the answer either, and that is reported.
         _ => gpu::run(gpu::open(device)?.as_mut(), job, || drop(say(&Message::Timing))),
     }
+}
+
+/// The parent keeps the time limit.
+fn simulate(job: &Job, simulator: Simulator) -> Result<RunReport, JobError> {
+    let mut last_told: Option<Instant> = None;
+    tilescope_simulate::run_watched(job, simulator, &mut |progress| {
+        if last_told.is_none_or(|time| time.elapsed() >= TIME_BETWEEN_PROGRESS) {
+            last_told = Some(Instant::now());
+            say(&Message::Progress(progress)).map_err(|error| JobError::new(ErrorKind::Worker, error.to_string()))?;
+        }
+        Ok(())
+    })
 }
 
 #[allow(unsafe_code)]

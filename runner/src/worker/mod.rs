@@ -9,7 +9,7 @@ mod child;
 mod parent;
 
 use serde::{Deserialize, Serialize};
-use tilescope_protocol::{Device, Job, JobError, RunReport};
+use tilescope_protocol::{Device, Job, JobError, Progress, RunReport};
 
 pub use child::work;
 pub(crate) use parent::{Worker, command};
@@ -32,6 +32,7 @@ enum Message {
     Started,
     /// What the kernel prints from here on repeats what it has printed already.
     Timing,
+    Progress(Progress),
     Gpus(Vec<Device>),
     Report(Box<RunReport>),
     Failed(JobError),

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use tilescope_protocol::{Device, ErrorKind, JobError, RunReport};
+use tilescope_protocol::{Device, ErrorKind, JobError, Progress, RunReport};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Take};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
@@ -98,18 +98,20 @@ impl Worker {
     }
 
     pub(crate) async fn gpus(&mut self) -> Result<Vec<Device>, JobError> {
-        match self.answer().await? {
+        match self.answer(|_| {}).await? {
             Message::Gpus(devices) => Ok(devices),
             _ => Err(garbled()),
         }
     }
 
-    pub(crate) async fn report(&mut self, time_limit: Duration) -> Result<RunReport, JobError> {
-        let overrun = |_| {
-            let message = format!("the job was stopped at its time limit of {} s", time_limit.as_secs_f64());
-            JobError::new(ErrorKind::TimeLimit, message)
-        };
-        let Message::Report(mut report) = timeout(time_limit, self.answer()).await.map_err(overrun)?? else {
+    pub(crate) async fn report(
+        &mut self,
+        time_limit: Duration,
+        on_progress: impl Fn(Progress),
+    ) -> Result<RunReport, JobError> {
+        let mut latest = None;
+        let answer = timeout(time_limit, self.answer(|progress| on_progress(*latest.insert(progress)))).await;
+        let Message::Report(mut report) = answer.map_err(|_| JobError::time_limit(time_limit, latest))?? else {
             return Err(garbled());
         };
         if self.printed.len() == MAX_PRINTED_LINES {
@@ -132,11 +134,12 @@ impl Worker {
         self.stdin.abort();
     }
 
-    async fn answer(&mut self) -> Result<Message, JobError> {
+    async fn answer(&mut self, mut on_progress: impl FnMut(Progress)) -> Result<Message, JobError> {
         loop {
             match self.next().await? {
                 Message::Started => {}
                 Message::Timing => self.timing = true,
+                Message::Progress(progress) => on_progress(progress),
                 message => {
                     self.answered = true;
                     return if let Message::Failed(error) = message { Err(error) } else { Ok(message) };
@@ -171,7 +174,7 @@ impl Worker {
         let status = self.child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
         let words = (&mut self.stderr).await.unwrap_or_default();
         let message = format!("the job's worker ended without an answer ({status})\n{words}");
-        JobError::new(ErrorKind::Worker, message.trim_end())
+        crate::gpu::fault_in(&words).unwrap_or_else(|| JobError::new(ErrorKind::Worker, message.trim_end()))
     }
 
     #[allow(unsafe_code)]
