@@ -44,7 +44,7 @@ pub fn compare(got: &Memory, want: &Memory, before: &Memory, program: &Program) 
 }
 
 /// What the kernel's own roundings allow, whatever the type of its outputs.
-fn least_tolerance(program: &Program) -> f64 {
+pub fn least_tolerance(program: &Program) -> f64 {
     match program.precision_bits() {
         f64::MANTISSA_DIGITS.. => 0.0,
         f32::MANTISSA_DIGITS.. => F32_TOLERANCE,

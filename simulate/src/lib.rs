@@ -23,7 +23,7 @@ mod watch;
 use tilescope_protocol::{ErrorKind, Job, JobError, RunReport};
 
 pub use bind::Argument;
-pub use compare::{Comparison, compare};
+pub use compare::{Comparison, compare, least_tolerance};
 pub use compiled::{Compiled, assembly};
 pub use memory::{Buffer, Memory};
 pub use propose::propose;

@@ -2,6 +2,7 @@
 
 mod audit;
 mod check;
+mod comparison;
 mod compile;
 mod files;
 #[cfg(target_os = "linux")]

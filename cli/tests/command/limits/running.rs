@@ -1,16 +1,27 @@
 //! The limits on what is simulated.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
 use tilescope_core::{Argument, InterpretOptions, Options, Program, compile};
 use tilescope_emulator::FaultKind;
 
-use super::{ir, lines};
+use super::{ir, lines, python};
 use crate::{Folder, Ran};
 
 const LAUNCH: &str = r#"{"grid": [1], "args": [{"buffer": "p"}, 0, 1], "buffers": {"p": {"dtype": "i32", "len": 4}}}"#;
 
-/// Only ever given to the simulators.
-const ENDLESS: &str =
-    "scf.while : () -> () {\nscf.condition(%c)\n} do {\ntt.store %p, %v0 : !tt.ptr<i32>\nscf.yield\n}";
+/// Only ever given to the simulators. It changes memory on every trip, so it is never seen to repeat itself.
+const ENDLESS: &str = "%one = arith.constant 1 : i32
+    %last = scf.while (%i = %v0) : (i32) -> i32 {
+      scf.condition(%c) %i : i32
+    } do {
+    ^bb0(%j: i32):
+      tt.store %p, %j : !tt.ptr<i32>
+      %next = arith.addi %j, %one : i32
+      scf.yield %next : i32
+    }";
+const SIMULATORS: [&str; 3] = ["interpreter", "emulator", "emulator --target gfx942"];
 
 fn run(body: &str, launch: &str, device: &str) -> Ran {
     let folder = Folder::new().with("k.ttir", ir(body)).with("launch.json", launch);
@@ -29,6 +40,119 @@ fn launch_size() {
         }
     }
     run("", &"[".repeat(100_000), "emulator").exits(1).says("launch.json:1:");
+}
+
+#[test]
+fn a_grid_past_the_targets_limits() {
+    cap!(a_grid_past_the_targets_limits);
+    for device in SIMULATORS {
+        for grid in ["[1, 65536]", "[1, 1, 65536]"] {
+            run("", &LAUNCH.replace("[1]", grid), device).exits(1).says(", 65535, 65535]");
+        }
+    }
+    run("", &LAUNCH.replace("[1]", "[1, 65535]"), "interpreter").exits(0);
+    let ran = run("", &LAUNCH.replace("[1]", "[4194304]"), "emulator --target gfx942 --num-warps 16");
+    ran.exits(1).says("with 1024 threads HIP allows at most [4194303,");
+}
+
+/// Runs the Python kernel of `body`, with `n` of type `ty`.
+fn run_python(body: &str, ty: &str, n: &str, device: &str) -> Ran {
+    let folder = Folder::new().with("k.py", python(body)).with("launch.json", LAUNCH.replace("0, 1", n));
+    let folder = folder.with("source.json", format!(r#"{{"signature": {{"p": "*i32", "n": "{ty}"}}}}"#));
+    folder.run(&format!("run k.py --source source.json --launch launch.json --device {device}"))
+}
+
+#[test]
+fn a_number_that_does_not_fit_its_argument() {
+    cap!(a_number_that_does_not_fit_its_argument);
+    for device in ["interpreter", "emulator"] {
+        for (ty, fits, too_far) in [
+            ("i32", "2147483647", "2147483648"),
+            ("u32", "4294967295", "-1"),
+            ("i1", "1", "-1"),
+            ("fp32", "3.4028235e38", "1e39"),
+            ("fp16", r#""inf""#, "65536"),
+        ] {
+            assert_eq!(run_python("", ty, fits, device).exits(0).stderr, "");
+            run_python("", ty, too_far, device).exits(1).says(&format!("{too_far} does not fit in"));
+        }
+        // The IR does not say whether an integer has a sign.
+        let ran = run("", &LAUNCH.replace("0, 1", "4294967295, 1"), device);
+        ran.exits(0).says("warning[launch]: args[1] (`v0: i32`): 4294967295 fits only as unsigned");
+    }
+}
+
+#[test]
+fn memory_that_runs_out() {
+    cap!(memory_that_runs_out);
+    // Under the cap, there is room for one copy of this buffer and not for two.
+    for device in ["interpreter", "emulator"] {
+        run("", &LAUNCH.replace('4', "300000000"), device).exits(1).says("buffer `p` does not fit in memory");
+    }
+    let tensors = lines(120, |n| format!("%t{n} = tt.splat %v0 : i32 -> tensor<1048576xi32>"));
+    let ran = run(&tensors, &LAUNCH.replace('4', "210000000"), "interpreter");
+    ran.exits(1).says("not enough memory for the program's values");
+}
+
+#[test]
+fn a_loop_that_spins() {
+    cap!(a_loop_that_spins);
+    for device in SIMULATORS {
+        for body in [
+            "while tl.atomic_cas(p, 1, 2) != 1:\n pass",
+            "while tl.load(p, volatile=True) == 0:\n x += 1",
+            "while x < n:\n x = 1 - x",
+        ] {
+            run_python(body, "i32", "5", device).exits(1).says("this loop never ends").says("k.py:");
+        }
+    }
+    // Long loops that come to an end, by a count or through memory.
+    for body in ["while x < n:\n x += 1", "while tl.atomic_add(p, 1) < n:\n pass"] {
+        run_python(body, "i32", "1000", "emulator --check").exits(0);
+    }
+}
+
+#[test]
+fn edited_assembly_that_spins() {
+    cap!(edited_assembly_that_spins);
+    for (target, end, spin) in [("sm_90", "ret;", "spin: bra spin;"), ("gfx942", "s_endpgm", "spin: s_branch spin")] {
+        let folder = Folder::new();
+        let asm = folder.run(&format!("compile scale.ttir --target {target}")).stdout;
+        let folder = folder.with("edit.s", asm.replacen(end, &format!("{spin}\n{end}"), 1));
+        let line = format!("run scale.ttir --launch launch.json --target {target} --asm edit.s --device emulator");
+        folder.run(&line).exits(1).says("this loop never ends");
+    }
+}
+
+/// Three programs, each of which takes a simulator minutes.
+fn long_launch() -> Folder {
+    let launch = r#"{"grid": [3], "args": [{"buffer": "x"}, 200000000], "buffers": {"x": {"dtype": "i32", "len": 1}}}"#;
+    Folder::new().with("k.ttir", include_str!("../../kernels/slow.ttir")).with("launch.json", launch)
+}
+
+#[test]
+fn a_time_limit() {
+    cap!(a_time_limit);
+    for device in ["interpreter", "emulator"] {
+        let ran =
+            long_launch().run(&format!("run k.ttir --launch launch.json --device {device} --time-limit 0.1 --json"));
+        let ran = ran.exits(1).says("its time limit of 0.1 s, with 0 of 3 programs done. To shorten the launch");
+        assert_eq!(ran.json()["error"]["kind"], "time-limit");
+    }
+}
+
+#[test]
+fn a_long_run_shows_progress() {
+    cap!(a_long_run_shows_progress);
+    let folder = long_launch();
+    for device in ["interpreter", "emulator"] {
+        let mut command = folder.command(&format!("run k.ttir --launch launch.json --device {device}"));
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(child.stderr.take().unwrap()).read_line(&mut line).unwrap();
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert!(line.contains(" of 3 programs done after") && line.contains("To shorten the launch"), "{line}");
+    }
 }
 
 #[test]
@@ -67,7 +191,7 @@ fn a_counted_loop_that_cannot_end_within_the_steps() {
     folder
         .run("run k.ttir --launch launch.json --device interpreter")
         .exits(1)
-        .says("cannot end within 8589934592 steps");
+        .says("cannot end within 8589934592 steps, with 0 of 1 programs done. To shorten the launch");
 }
 
 #[test]
