@@ -49,6 +49,13 @@ pub struct Link {
     /// For Python: the kernel, argument types and constants, in the form of `source.json`. Absent where they are guessed.
     #[serde(default)]
     pub specialization: Option<serde_json::Value>,
+    /// What is set for each of the file's kernels, where `launch` and `specialization` cannot say it all. Those two then
+    /// describe the chosen kernel, for a page that does not know this field.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kernels: Option<serde_json::Value>,
+    /// Which of the options the user picked. Only the user's own drafts and address have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub picked: Option<serde_json::Value>,
     /// The names of the open panes.
     #[serde(default)]
     pub panes: Vec<String>,
@@ -123,6 +130,8 @@ mod tests {
             options: Options { target: Some("gfx942".into()), num_warps: Some(8), ..Options::default() },
             launch: Some("{\"grid\": [".into()),
             specialization: Some(serde_json::json!({"constants": {"BLOCK": 64}})),
+            kernels: Some(serde_json::json!({"chosen": "k"})),
+            picked: Some(serde_json::json!(["warps"])),
             panes: vec!["run".into(), "pipeline".into()],
         }
     }

@@ -1,0 +1,90 @@
+//! The one value that the user works on.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tilescope_core::Specialization;
+use tilescope_protocol::Launch;
+use tilescope_protocol::link::{Language, Options};
+
+use crate::kernels::Kernels;
+use crate::{Outline, Setting, Settings, Source, text};
+
+/// All that a link or a draft holds, apart from the open panes. It stores only what was set: the rest follows the text.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Document {
+    pub language: Language,
+    /// Lines end in `\n`, as they do in the editor.
+    pub text: Arc<str>,
+    pub options: Options,
+    /// The options that the user picked, which a pasted kernel keeps. The others came from an example, a link, a fix or
+    /// a sweep, and suit this text alone.
+    pub(crate) picked: BTreeSet<Setting>,
+    pub(crate) kernels: Kernels,
+}
+
+impl Document {
+    /// A document for another text, with the options that the user picked. `language` holds if the text does not tell.
+    pub(crate) fn successor(&self, text: &str, language: Language) -> Self {
+        let mut options = Options::default();
+        for setting in &self.picked {
+            setting.copy(&self.options, &mut options);
+        }
+        Self {
+            language: text::language_of(text).unwrap_or(language),
+            text: text::normalized(text),
+            options,
+            picked: self.picked.clone(),
+            kernels: Kernels::default(),
+        }
+    }
+
+    /// A document for IR that this one's kernel compiled to. It is compiled and launched in the same way.
+    pub(crate) fn as_ir(&self, ir: &str, outline: Option<&Outline>) -> Self {
+        let launch = self.settings(outline).launch;
+        let kernels = Kernels::single(&Specialization::default(), launch);
+        Self { language: Language::Ir, text: text::normalized(ir), kernels, ..self.clone() }
+    }
+
+    pub(crate) fn set_text(&mut self, text: &str) {
+        // A language that the user chose against the text's look stays until that look changes.
+        let looks_like = text::language_of(text).filter(|&found| Some(found) != text::language_of(&self.text));
+        self.language = looks_like.unwrap_or(self.language);
+        self.text = text::normalized(text);
+    }
+
+    /// The same document, with its settings under the names that `outline` has for them.
+    pub(crate) fn followed(&self, outline: Option<&Outline>) -> Self {
+        let mut document = self.clone();
+        if let Some(outline) = outline {
+            document.kernels.follow(outline);
+        }
+        document
+    }
+
+    pub(crate) fn settings(&self, outline: Option<&Outline>) -> Settings {
+        self.followed(outline).kernels.shown_settings(outline)
+    }
+
+    pub(crate) fn kernel_name(&self, outline: Option<&Outline>) -> String {
+        match self.followed(outline).kernels.shown(outline) {
+            name if name.is_empty() || self.language == Language::Ir => text::kernel_name(self.language, &self.text),
+            name => name.to_owned(),
+        }
+    }
+
+    pub fn source(&self) -> Source {
+        Source { language: self.language, text: self.text.clone(), kernels: self.kernels.for_compiler() }
+    }
+
+    /// As on the command line, an option overrides the launch, which overrides the text.
+    pub(crate) fn compiler_options(&self, outline: Option<&Outline>) -> tilescope_core::Options {
+        let launch = self.settings(outline).launch.and_then(|text| Launch::parse(&text).ok());
+        let mut options = tilescope_core::Options::default();
+        options.target = self.options.target.as_ref().and_then(|name| name.parse().ok());
+        options.num_warps = self.options.num_warps.or(launch.as_ref().and_then(|launch| launch.num_warps));
+        options.num_stages = self.options.num_stages.or(launch.as_ref().and_then(|launch| launch.num_stages));
+        options.matrix_instr_size = self.options.matrix_instr_size.unwrap_or(0);
+        options
+    }
+}

@@ -1,0 +1,53 @@
+//! A document as links and drafts hold it.
+//!
+//! The first release knew of one kernel, under `specialization` and `launch`. Those are still written, and `kernels`
+//! is added for all that they cannot say.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tilescope_core::Specialization;
+use tilescope_protocol::link::Link;
+
+use crate::kernels::Kernels;
+use crate::{Document, text};
+
+impl Document {
+    pub fn from_link(link: &Link) -> Self {
+        let single = || Kernels::single(&read(&link.specialization).unwrap_or_default(), link.launch.clone());
+        Self {
+            language: link.language,
+            text: text::normalized(&link.source),
+            options: link.options.clone(),
+            picked: read(&link.picked).unwrap_or_default(),
+            kernels: read(&link.kernels).unwrap_or_else(single),
+        }
+    }
+
+    pub fn to_link(&self) -> Link {
+        let settings = self.kernels.shown_settings(None);
+        let mut specialization = Specialization::default();
+        specialization.kernel = self.kernels.chosen().map(str::to_owned);
+        for (name, argument) in &settings.arguments.values {
+            if let Some(entry) = &argument.entry {
+                entry.add_to(name, &mut specialization);
+            }
+        }
+        let says_it_all = self.kernels == Kernels::single(&specialization, settings.launch.clone());
+
+        let mut link = Link::new(self.language, &*self.text);
+        link.options = self.options.clone();
+        link.launch = settings.launch;
+        link.specialization = (specialization != Specialization::default()).then(|| write(&specialization));
+        link.kernels = (!says_it_all).then(|| write(&self.kernels));
+        link.picked = (!self.picked.is_empty()).then(|| write(&self.picked));
+        link
+    }
+}
+
+fn read<T: DeserializeOwned>(json: &Option<Value>) -> Option<T> {
+    T::deserialize(json.as_ref()?).ok()
+}
+
+pub(crate) fn write(value: &impl serde::Serialize) -> Value {
+    serde_json::to_value(value).expect("a document's maps have only string keys")
+}
