@@ -105,6 +105,50 @@ def stirling(z: Real) -> Real:
     return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
 
 
+def bessel_fits(order: int) -> list[Fit]:
+    """J and Y near zero, Hankel's P and Q beyond 4, and I on both sides of 8."""
+    lead = "1" if order == 0 else "x/2"
+
+    def series_tail(function: Callable[[int, Real], Real], z: Real) -> Real:
+        """What follows the first term of J's or I's series in z = x^2."""
+        return (function(order, mp.sqrt(z)) / mp.sqrt(z) ** order - mp.mpf(2) ** -order) / z
+
+    def y_regular(t: Real) -> Real:
+        x = mp.sqrt(t + 8)
+        singular = 2 / mp.pi * (mp.log(x) * mp.besselj(order, x) - order / x)
+        return (mp.bessely(order, x) - singular) / x**order
+
+    def hankel(t: Real) -> Real:
+        """P + i x Q."""
+        x = mp.sqrt(32 / (t + 1))
+        both = mp.hankel1(order, x) * mp.sqrt(mp.pi * x / 2) * mp.expj((2 * order + 1) * mp.pi / 4 - x)
+        return mp.mpc(both.real, x * both.imag)
+
+    def i_scaled(t: Real) -> Real:
+        x = 16 / (t + 1)
+        return mp.besseli(order, x) * mp.sqrt(x) * mp.exp(-x)
+
+    def i_weight(z: Real) -> Real:
+        return z * mp.sqrt(z) ** order / mp.besseli(order, mp.sqrt(z))
+
+    y_form = "2/pi log(x) J0(x) + P" if order == 0 else "2/pi (log(x) J1(x) - 1/x) + x P"
+    # fmt: off
+    return [
+        Fit(f"BESSEL_J{order}", f"J{order}(x) = {lead} + x^{order + 2} P(x^2 - 8), for |x| up to 4", -8, 8,
+            lambda t: series_tail(mp.besselj, t + 8), lambda t: 3 * (t + 8) ** (1 + order / 2) + 1),
+        Fit(f"BESSEL_Y{order}", f"Y{order}(x) = {y_form}(x^2 - 8), for x up to 4", -8, 8,
+            y_regular, lambda _: 3 * 4**order),
+        Fit(f"BESSEL_P{order}", f"Hankel's P of order {order} is P(32/x^2 - 1), for x from 4 up", -1, 1,
+            lambda t: hankel(t).real, lambda _: 1),
+        Fit(f"BESSEL_Q{order}", f"Hankel's Q of order {order} is P(32/x^2 - 1)/x, for x from 4 up", -1, 1,
+            lambda t: hankel(t).imag, lambda _: 0.25),
+        Fit(f"BESSEL_I{order}", f"I{order}(x) = {lead} + x^{order + 2} P(x^2), for |x| up to 8", 0, 64,
+            lambda z: series_tail(mp.besseli, z), i_weight),
+        relative(f"BESSEL_I{order}_FAR", f"I{order}(x) = exp(x) P(16/x - 1)/sqrt(x), for x from 8 up", -1, 1, i_scaled),
+    ]
+    # fmt: on
+
+
 # fmt: off
 FITS = [
     Fit("EXP", "exp(r) = 1 + r + r^2 P(r), for |r| up to ln(2)/2", -0.35, 0.35,
@@ -135,6 +179,8 @@ FITS = [
     relative("LGAMMA", "lgamma(2 + t) = t P(t), for |t| up to 1/2", -0.5, 0.5, lambda t: mp.loggamma(2 + t) / t),
     Fit("STIRLING", "lgamma(x) = (x - 1/2) log(x) - x + log(2 pi)/2 + P(1/x^2)/x, for x from 7.5 up", 0, 1 / 7.5**2,
         stirling, mp.sqrt, 0.1),
+    *bessel_fits(0),
+    *bessel_fits(1),
 ]
 CONSTANTS = [
     ("HALF_PI", "pi/2", mp.pi / 2, 3), ("PI", "pi", mp.pi, 2), ("TWO_THIRDS", "2/3", mp.mpf(2) / 3, 2),

@@ -40,7 +40,7 @@ impl Check<'_> {
     }
 
     fn math(&self, function: MathFn) -> Checked {
-        let first = self.operand(0);
+        let first = self.operand(function.main_operand());
         for at in 0..function.arity() {
             let (ty, integer) = (self.operand(at), function.takes_integer(at));
             self.operand_fits(
@@ -48,10 +48,7 @@ impl Check<'_> {
                 if integer { is_int(ty) } else { is_float(ty) },
                 if integer { "made of integers" } else { "made of floats" },
             )?;
-            self.operand_is(
-                at,
-                &first.with_elem(if integer == function.takes_integer(0) && !integer { first.elem } else { ty.elem }),
-            )?;
+            self.operand_is(at, &first.with_elem(if integer { ty.elem } else { first.elem }))?;
         }
         let rounds_to_integer = matches!(function, MathFn::Round | MathFn::RoundEven) && is_int(self.result());
         if !function.gives_integer() && !rounds_to_integer {

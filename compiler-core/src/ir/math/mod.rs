@@ -57,6 +57,16 @@ pub(crate) enum MathFn {
     Lgamma,
     Tgamma,
 
+    BesselJ0,
+    BesselJ1,
+    BesselY0,
+    BesselY1,
+    BesselI0,
+    BesselI1,
+    /// These two take the order first, as an integer. A negative one gives NaN, as in libdevice.
+    BesselJn,
+    BesselYn,
+
     Floor,
     Ceil,
     Trunc,
@@ -110,7 +120,10 @@ impl MathFn {
 
     pub(crate) fn arity(self) -> usize {
         use MathFn::*;
-        if matches!(self, Pow | Powi | FastPow | Hypot | Atan2 | CopySign | NextAfter | Fdim | Ldexp) { 2 } else { 1 }
+        match self {
+            Pow | Powi | FastPow | Hypot | Atan2 | CopySign | NextAfter | Fdim | Ldexp | BesselJn | BesselYn => 2,
+            _ => 1,
+        }
     }
 
     /// Whether operand `index` is an integer, and not a float.
@@ -118,13 +131,25 @@ impl MathFn {
         use MathFn::*;
         match self {
             Powi | Ldexp => index == 1,
-            _ => matches!(self, LeadingZeros | TrailingZeros | FindFirstSet | CountOnes | ReverseBits),
+            BesselJn | BesselYn => index == 0,
+            _ => self.works_on_bits(),
         }
+    }
+
+    /// Whether it takes one integer and gives another.
+    pub(crate) fn works_on_bits(self) -> bool {
+        use MathFn::*;
+        matches!(self, LeadingZeros | TrailingZeros | FindFirstSet | CountOnes | ReverseBits)
+    }
+
+    /// The operand whose type the others and the result have, where they are floats.
+    pub(crate) fn main_operand(self) -> usize {
+        usize::from(matches!(self, Self::BesselJn | Self::BesselYn))
     }
 
     /// Whether the result is always an integer.
     pub(crate) fn gives_integer(self) -> bool {
-        self == Self::Ilogb || self.is_predicate() || self.takes_integer(0)
+        self == Self::Ilogb || self.is_predicate() || self.works_on_bits()
     }
 
     /// Whether the result is a truth value: an `i1` from an op, an `i32` from a library.

@@ -82,6 +82,15 @@ impl MathFn {
             NormCdf => normal_cdf(x),
             Lgamma => libm::lgamma(x),
             Tgamma => libm::tgamma(x),
+            BesselJ0 => libm::j0(x),
+            BesselJ1 => libm::j1(x),
+            BesselY0 => libm::y0(x),
+            BesselY1 => libm::y1(x),
+            BesselI0 => modified_bessel(0.0, x.abs()),
+            BesselI1 => modified_bessel(1.0, x.abs()).copysign(x),
+            BesselJn | BesselYn if x < 0.0 => f64::NAN,
+            BesselJn => libm::jn(x as i32, y),
+            BesselYn => libm::yn(x as i32, y),
             Floor => libm::floor(x),
             Ceil => libm::ceil(x),
             Trunc => libm::trunc(x),
@@ -133,6 +142,22 @@ fn erfcx(x: f64) -> f64 {
         return series * (FRAC_2_SQRT_PI / 2.0) / x;
     }
     exp_of_product(x, x) * libm::erfc(x)
+}
+
+/// By the power series, whose terms are all positive, and for a large `x` by the asymptotic one.
+fn modified_bessel(order: f64, x: f64) -> f64 {
+    let terms = |count: u32| (1..=count).rev().map(f64::from);
+    if x <= 20.0 {
+        let series = terms(40).fold(1.0, |sum, k| 1.0 + sum * x * x / (4.0 * k * (k + order)));
+        return if order == 0.0 { series } else { series * (x / 2.0) };
+    }
+    if !x.is_finite() {
+        return x;
+    }
+    let series = terms(30).fold(1.0, |sum, k| 1.0 + sum * ((2.0 * k - 1.0).powi(2) - 4.0 * order) / (8.0 * k * x));
+    // The exponential is taken in halves, as it overflows before the result does.
+    let half = libm::exp(x / 2.0);
+    half * (series / libm::sqrt(2.0 * PI * x.min(1e6))) * half
 }
 
 fn normal_cdf(x: f64) -> f64 {

@@ -31,6 +31,8 @@ const STEMS: &[(&str, MathFn)] = &[
     ("fast_sin", Sin), ("fast_cos", Cos), ("fast_tan", Tan), ("fast_tanh", Tanh),
     ("erf", Erf), ("erfc", Erfc), ("erfcx", Erfcx), ("erfinv", Erfinv), ("normcdf", NormCdf), ("ncdf", NormCdf),
     ("lgamma", Lgamma), ("tgamma", Tgamma),
+    ("j0", BesselJ0), ("j1", BesselJ1), ("jn", BesselJn), ("y0", BesselY0), ("y1", BesselY1), ("yn", BesselYn),
+    ("cyl_bessel_i0", BesselI0), ("cyl_bessel_i1", BesselI1), ("i0", BesselI0), ("i1", BesselI1),
     ("floor", Floor), ("ceil", Ceil), ("trunc", Trunc), ("round", Round), ("rint", RoundEven), ("nearbyint", RoundEven),
     ("llround", Round), ("llrint", RoundEven),
     ("copysign", CopySign), ("nextafter", NextAfter), ("fdim", Fdim), ("saturate", Saturate),
@@ -182,6 +184,8 @@ mod tests {
             ("__nv_isinff", "Math(IsInf) [F32] i32"),
             ("__nv_isinfd", "Math(IsInf) [F64] i32"),
             ("__nv_llrintf", "Math(RoundEven) [F32] i64"),
+            ("__nv_jnf", "Math(BesselJn) [I32, F32] f32"),
+            ("__ocml_i0_f64", "Math(BesselI0) [F64] f64"),
             ("__nv_clzll", "Math(LeadingZeros) [I64] i32"),
             ("__nv_float2int_rd", "Math(Floor) [F32] i32"),
             ("__nv_float_as_uint", "Cast(Bits) [F32] i32"),
@@ -190,7 +194,7 @@ mod tests {
         ] {
             assert_eq!(signature(symbol).as_deref(), Some(expected), "{symbol}");
         }
-        for unknown in ["__nv_j0f", "__nv_fast_exp", "__ocml_exp", "expf", "__nv_", "__nv_fadd_rd"] {
+        for unknown in ["__nv_j2f", "__nv_fast_exp", "__ocml_exp", "expf", "__nv_", "__nv_fadd_rd"] {
             assert_eq!(signature(unknown), None, "{unknown}");
         }
     }

@@ -76,28 +76,6 @@ def _libdevice_normcdfinv(x):
     return -_math_sqrt(2) * _libdevice_erfcinv(2 * x)
 
 
-def _modified_bessel(order, x):
-    """The power series, whose terms are all positive, and for large x the asymptotic one. Both in Horner's form."""
-    switch, terms = (10, 20) if x.dtype == tl.float32 else (20, 36)
-    size, near, far = abs(x), 1, 1
-    for k in range(terms, 0, -1):
-        near = 1 + near * (size * size) / (4 * k * (k + order))
-    for k in range(terms * 2 // 3, 0, -1):
-        far = 1 + far * ((2 * k - 1) ** 2 - 4 * order) / (8 * k * size)
-    # The exponential is taken in halves, as it overflows before the result does.
-    half = libdevice.exp(size / 2)
-    far = where(size == _math_inf, size, half * (far / libdevice.sqrt_rn(2 * _math_pi * size)) * half)
-    return where(size <= switch, near * (x / 2 if order else 1), where(x < 0, -far, far) if order else far)
-
-
-def _libdevice_cyl_bessel_i0(x):
-    return _modified_bessel(0, x)
-
-
-def _libdevice_cyl_bessel_i1(x):
-    return _modified_bessel(1, x)
-
-
 def _widened(x):
     return cast(x, get_int_dtype(64, x.dtype.is_int_signed()))
 

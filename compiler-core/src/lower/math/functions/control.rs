@@ -40,7 +40,7 @@ pub(in crate::lower::math) fn if_any_lane(
 }
 
 /// Registers cannot be indexed, so they form a queue: each round takes the front and adds its result at the back.
-fn one_by_one<'a>(xs: &[Real<'a>], function: impl Fn(Real<'a>) -> Real<'a>) -> Vec<Real<'a>> {
+pub(super) fn one_by_one<'a>(xs: &[Real<'a>], function: impl Fn(Real<'a>) -> Real<'a>) -> Vec<Real<'a>> {
     if let [x] = *xs {
         return vec![function(x)];
     }
@@ -53,6 +53,26 @@ fn one_by_one<'a>(xs: &[Real<'a>], function: impl Fn(Real<'a>) -> Real<'a>) -> V
     let nexts = [&[(done + 1).val()], &queue[1..], &[function(Real::new(cx, queue[0])).val()]].concat();
     cx.build(|b| b.end_loop(open, nexts, &[]));
     queue.into_iter().map(|val| Real::new(cx, val)).collect()
+}
+
+/// Applies `step` to `start` `trips` times, which may differ between lanes. `step` also gets the number of the trip.
+pub(super) fn counted<'a, const N: usize>(
+    trips: Word<'a>,
+    start: [Real<'a>; N],
+    step: impl Fn(Word<'a>, [Real<'a>; N]) -> [Real<'a>; N],
+) -> [Real<'a>; N] {
+    let cx = trips.cx();
+    let inits = std::iter::once(cx.word(0).val()).chain(start.map(Real::val)).collect();
+    let mut open = cx.build(|b| b.begin_loop(inits));
+    let trip = Word::new(cx, open.params[0]);
+    let state: [Real; N] = std::array::from_fn(|at| Real::new(cx, open.params[1 + at]));
+    let active = trip.is(IntPredicate::Ult, trips);
+    let proceed = active.in_any_lane();
+    cx.build(|b| b.proceed_if(&mut open, proceed));
+    let stepped = state.into_iter().zip(step(trip, state)).map(|(old, new)| old.except(active, new).val());
+    let nexts = std::iter::once((trip + 1).val()).chain(stepped).collect();
+    cx.build(|b| b.end_loop(open, nexts, &[]));
+    state
 }
 
 /// Applies `step` to `start` for as long as the value is `unsettled`.

@@ -1,6 +1,7 @@
 //! The math functions, expanded into arithmetic. One formula serves f32 and f64 wherever it can, with a polynomial
 //! for each. `docs/math.md` lists the error bounds.
 
+mod bessel;
 mod control;
 mod encoding;
 mod exponential;
@@ -16,6 +17,8 @@ mod trig;
 
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
 
+use bessel::Order;
+use control::one_by_one;
 pub(super) use control::{if_any_lane, until_settled};
 pub(super) use encoding::decompose;
 
@@ -29,7 +32,7 @@ pub(super) fn expand(cx: Context, function: MathFn, operands: &[Column], result:
     use MathFn::*;
     let (scalar, first) = operands[0];
     let (second_scalar, second) = operands[operands.len() - 1];
-    if function.takes_integer(0) {
+    if function.works_on_bits() {
         let apply = |&x| integer::bit_function(function, integer::read(cx, scalar, x, false), scalar.bits());
         return first.iter().map(|x| integer::write(apply(x), result, false)).collect();
     }
@@ -43,7 +46,7 @@ pub(super) fn expand(cx: Context, function: MathFn, operands: &[Column], result:
             .map(|&x| integer::write(encoding::classify(cx, function, scalar, x), result, true))
             .collect();
     }
-    let xs = convert::widen_all(cx, operands[0]);
+    let xs = convert::widen_all(cx, operands[function.main_operand()]);
     let values: Vec<Real> = match function {
         Sin | Cos | Tan => trig::all(function, &xs),
         Log | Log2 => logarithm::all(function, &xs),
@@ -51,6 +54,12 @@ pub(super) fn expand(cx: Context, function: MathFn, operands: &[Column], result:
         Powi | Ldexp => {
             let apply = if function == Powi { power::powi } else { encoding::ldexp };
             xs.iter().zip(second).map(|(&x, &n)| apply(x, integer::read(cx, second_scalar, n, true))).collect()
+        }
+        // These are long, so each is emitted once, in a loop.
+        BesselJ0 | BesselJ1 | BesselY0 | BesselY1 => one_by_one(&xs, |x| one(function, x, x)),
+        BesselJn | BesselYn => {
+            let apply = if function == BesselJn { bessel::jn } else { bessel::yn };
+            first.iter().zip(xs).map(|(&n, x)| apply(integer::read(cx, scalar, n, true).low(), x)).collect()
         }
         _ => xs.iter().zip(second).map(|(&x, &y)| one(function, x, convert::widen(cx, second_scalar, y))).collect(),
     };
@@ -100,6 +109,12 @@ fn one<'a>(function: MathFn, x: Real<'a>, y: Real<'a>) -> Real<'a> {
         NormCdf => special::normal_cdf(x),
         Lgamma => special::lgamma(x),
         Tgamma => special::tgamma(x),
+        BesselJ0 => bessel::j(Order::Zero, x),
+        BesselJ1 => bessel::j(Order::One, x),
+        BesselY0 => bessel::y(Order::Zero, x),
+        BesselY1 => bessel::y(Order::One, x),
+        BesselI0 => bessel::i(Order::Zero, x),
+        BesselI1 => bessel::i(Order::One, x),
         Floor => x.unary(Float::Floor),
         Ceil => x.unary(Float::Ceil),
         Trunc => x.unary(Float::Trunc),
@@ -108,7 +123,7 @@ fn one<'a>(function: MathFn, x: Real<'a>, y: Real<'a>) -> Real<'a> {
         Fdim => (x - y).except(x.le(y), 0.0),
         Saturate => x.min(1.0).except(!x.gt(0.0), 0.0),
         Sin | Cos | Tan | Log | Log2 | Powi | Ldexp | NextAfter | CopySign | Ilogb | IsNan | IsInf | IsFinite
-        | SignBit | LeadingZeros | TrailingZeros | FindFirstSet | CountOnes | ReverseBits => {
+        | SignBit | LeadingZeros | TrailingZeros | FindFirstSet | CountOnes | ReverseBits | BesselJn | BesselYn => {
             unreachable!("`expand` takes care of {function:?}")
         }
     }

@@ -48,12 +48,12 @@ fn near_zero(x: Real) -> (Real, Real) {
     ((square * x).fma(square.polynomial(&tables::SIN), x), square.fma(square.polynomial(&tables::COS), 1.0))
 }
 
-fn sine(Angle { quadrant, rest }: Angle) -> Real {
+pub(super) fn sine(Angle { quadrant, rest }: Angle) -> Real {
     let (sin, cos) = near_zero(rest);
     quadrant.has(1).pick(cos, sin).flip_sign(quadrant << 30)
 }
 
-fn cosine(Angle { quadrant, rest }: Angle) -> Real {
+pub(super) fn cosine(Angle { quadrant, rest }: Angle) -> Real {
     let (sin, cos) = near_zero(rest);
     quadrant.has(1).pick(sin, cos).flip_sign((quadrant + 1) << 30)
 }

@@ -42,8 +42,14 @@ fn documented() -> Vec<(MathFn, [&'static str; 2])> {
 fn allowance(function: MathFn, scalar: Scalar, x: f64, y: f64, want: f64) -> Option<(f64, f64)> {
     use MathFn::*;
     let subnormal = |value: f64| value != 0.0 && value.abs() < f32::MIN_POSITIVE.into();
+    // The height of the waves of J and Y.
+    let envelope = |x: f64| (std::f64::consts::FRAC_2_PI / x.abs().max(1.0)).sqrt();
     Some(match (function, scalar) {
         (Lgamma, _) if x < 0.0 => (want.abs().max(8.0), 1.0),
+        (BesselJ0 | BesselY0, _) => (want.abs().max(envelope(x)), 1.0),
+        (BesselJ1 | BesselY1, _) if x.abs() > 1.0 => (want.abs().max(envelope(x)), 1.0),
+        (BesselJn | BesselYn, _) if y.abs() > x => (want.abs().max(envelope(y)), 1.0 + x),
+        (BesselJn | BesselYn, _) => (want, 1.0 + x.abs()),
         (_, F64) => (want, 1.0),
         (FastExp2, _) if subnormal(want) => return None,
         (FastLog | FastLog2 | FastLog10 | FastPow | FastSqrt | Rsqrt, _) if subnormal(x) => return None,
@@ -75,6 +81,10 @@ fn worst_error(function: MathFn, scalar: Scalar) -> (f64, [f64; 2]) {
             // The hardest powers are those near the ends of the range.
             let reach = f64::from(scalar.float_format().unwrap().bias);
             inputs[COUNT] = scalar.encode(random.unit() * reach / scalar.decode(inputs[0]).log2());
+        }
+        if matches!(function, MathFn::BesselJn | MathFn::BesselYn) {
+            // They take a trip for each order.
+            inputs[..COUNT].fill_with(|| random.below(42).wrapping_sub(1) & I32.mask());
         }
         for (index, got) in kernel.run(&inputs).into_iter().enumerate() {
             let [x, y] = [0, types.len() - 1].map(|operand| types[operand].decode(inputs[operand * COUNT + index]));
