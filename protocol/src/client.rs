@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::fmt;
+use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, header};
 use serde::de::DeserializeOwned;
@@ -9,7 +10,21 @@ use serde::de::DeserializeOwned;
 use crate::{ApiError, Job, JobStatus, RunnerInfo};
 
 /// How long the runner may hold a request for a job's news: less than proxies commonly allow an idle connection.
-const WAIT_SECONDS: u32 = 20;
+const WAIT: Duration = Duration::from_secs(20);
+/// How long a runner may take to say what it is. A user may be waiting to run elsewhere.
+const GREETING_TIME: Duration = Duration::from_secs(10);
+/// How long it may take over any other request, beside holding it and moving its buffers. Stopping a worker is slowest.
+const ANSWER_TIME: Duration = Duration::from_secs(30);
+/// The slowest link that is allowed for.
+const BYTES_PER_SECOND: u64 = 100_000;
+/// Keeps a time limit within what a browser's timer can count.
+const LONGEST_TRANSFER: Duration = Duration::from_secs(24 * 3600);
+
+/// The pauses before a request that met a passing failure is made again.
+const PAUSES: [Duration; 4] =
+    [Duration::from_millis(250), Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2)];
+/// However long a full queue asks a client to stay away.
+const LONGEST_PAUSE_SECONDS: u64 = 30;
 
 /// A runner's address and token. It has no `Debug`, so that the token cannot reach a log.
 #[derive(Clone)]
@@ -22,8 +37,14 @@ pub struct Client {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ClientError {
-    /// Nothing answered, or what answered is not a runner.
-    Unreachable(String),
+    /// The connection was refused or broke, for the cause given. A browser gives none.
+    Unreachable(Option<String>),
+    /// No answer came in the time allowed.
+    Silent,
+    /// A proxy answered with this status, as it could not reach the runner.
+    Gateway(u16),
+    /// Something else answered, with this status.
+    NotARunner(u16),
     /// The token is missing or wrong.
     Unauthorized,
     /// The queue is full.
@@ -44,26 +65,56 @@ impl Client {
     }
 
     pub async fn info(&self) -> Result<RunnerInfo, ClientError> {
-        send(self.request(Method::GET, "runner")).await
+        send(self.request(Method::GET, "runner", GREETING_TIME)).await
     }
 
     /// Queues a job.
     pub async fn submit(&self, job: &Job) -> Result<JobStatus, ClientError> {
-        send(self.request(Method::POST, "jobs").json(job)).await
+        let bytes = job.data.values().map(|data| data.0.len() as u64).sum();
+        send(self.request(Method::POST, "jobs", ANSWER_TIME + transfer_time(bytes)).json(job)).await
     }
 
     /// Waits a while for a job's state to change, and gives its state then. Call it until the state is final.
-    pub async fn wait(&self, id: &str) -> Result<JobStatus, ClientError> {
-        send(self.request(Method::GET, &format!("jobs/{id}?wait={WAIT_SECONDS}"))).await
+    /// `returned_bytes` is the size of the buffers that the job asked for.
+    pub async fn wait(&self, id: &str, returned_bytes: u64) -> Result<JobStatus, ClientError> {
+        let route = format!("jobs/{id}?wait={}", WAIT.as_secs());
+        send(self.request(Method::GET, &route, WAIT + ANSWER_TIME + transfer_time(returned_bytes))).await
     }
 
     /// Stops a job. One that has already ended keeps its result.
     pub async fn cancel(&self, id: &str) -> Result<JobStatus, ClientError> {
-        send(self.request(Method::DELETE, &format!("jobs/{id}"))).await
+        send(self.request(Method::DELETE, &format!("jobs/{id}"), ANSWER_TIME)).await
     }
 
-    fn request(&self, method: Method, route: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}/api/v1/{route}", self.base)).bearer_auth(&self.token)
+    fn request(&self, method: Method, route: &str, time_limit: Duration) -> RequestBuilder {
+        self.http.request(method, format!("{}/api/v1/{route}", self.base)).bearer_auth(&self.token).timeout(time_limit)
+    }
+}
+
+fn transfer_time(bytes: u64) -> Duration {
+    Duration::from_secs(bytes / BYTES_PER_SECOND).min(LONGEST_TRANSFER)
+}
+
+/// Makes `request` again, a few times after a failure that may pass, and for as long as the queue is full. `pause` is to
+/// tell the user why, and let the time go by.
+///
+/// Any request may be repeated: a job changes nothing on its runner, so at worst it runs twice.
+pub async fn retry<T>(
+    mut request: impl AsyncFnMut() -> Result<T, ClientError>,
+    mut pause: impl AsyncFnMut(&'static str, Duration),
+) -> Result<T, ClientError> {
+    let mut pauses = PAUSES.into_iter();
+    loop {
+        match request().await {
+            Err(ClientError::Busy { retry_after_seconds }) => {
+                let time = Duration::from_secs(retry_after_seconds.clamp(1, LONGEST_PAUSE_SECONDS));
+                pause("waiting for a place in the runner's queue", time).await;
+            }
+            Err(error @ (ClientError::Unreachable(_) | ClientError::Gateway(_))) => {
+                pause("the runner cannot be reached; trying again", pauses.next().ok_or(error)?).await;
+            }
+            answer => return answer,
+        }
     }
 }
 
@@ -83,37 +134,67 @@ fn http_client(_: &str) -> reqwest::Client {
 
 async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, ClientError> {
     let response = request.send().await?;
-    let status = response.status();
-    match status.as_u16() {
-        200..300 => Ok(response.json().await?),
+    let status = response.status().as_u16();
+    match status {
+        200..300 => serde_json::from_slice(&response.bytes().await?).map_err(|_| ClientError::NotARunner(status)),
         401 => Err(ClientError::Unauthorized),
         429 => {
             let header = response.headers().get(header::RETRY_AFTER);
             let seconds = header.and_then(|value| value.to_str().ok()?.parse().ok());
             Err(ClientError::Busy { retry_after_seconds: seconds.unwrap_or(1) })
         }
-        code => match response.json::<ApiError>().await {
-            Ok(refusal) => Err(ClientError::Refused { status: code, message: refusal.error }),
-            Err(_) => Err(ClientError::Unreachable(format!("the server answered {status}"))),
-        },
+        502 | 504 => Err(ClientError::Gateway(status)),
+        _ => Err(match response.json::<ApiError>().await {
+            Ok(refusal) => ClientError::Refused { status, message: refusal.error },
+            Err(_) if status == 503 => ClientError::Gateway(status),
+            Err(_) if status == 413 => {
+                ClientError::Refused { status, message: "the request is too large for a proxy in front of it".into() }
+            }
+            Err(_) => ClientError::NotARunner(status),
+        }),
     }
 }
 
 impl From<reqwest::Error> for ClientError {
     fn from(error: reqwest::Error) -> Self {
-        // The outer errors only say that a request failed; the innermost says why.
+        if error.is_timeout() {
+            return Self::Silent;
+        }
+        // The outer errors only say that a request failed; the innermost says why. In a browser it is a stack trace.
         let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-        Self::Unreachable(causes.last().unwrap_or(&error).to_string())
+        Self::Unreachable(causes.last().filter(|_| cfg!(not(target_arch = "wasm32"))).map(ToString::to_string))
     }
 }
 
+/// What went wrong, and then what to do about it.
 impl fmt::Display for ClientError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Unreachable(cause) => write!(f, "no runner answered: {cause}"),
+            Self::Unreachable(cause) => write!(
+                f,
+                "no runner answered{}. Start `tilescope serve` there, or check the address and any tunnel to it",
+                cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default()
+            ),
+            Self::Silent => f.write_str("the runner did not answer in time. Restart it, or any tunnel or proxy to it"),
+            Self::Gateway(status) => write!(
+                f,
+                "a proxy answered {status}, as it cannot reach the runner. Check that `tilescope serve` runs behind it"
+            ),
+            Self::NotARunner(status) => write!(
+                f,
+                "what answered (with {status}) is not a runner. Use the address that `tilescope serve` prints"
+            ),
             Self::Unauthorized => f.write_str("the runner did not accept the token"),
             Self::Busy { retry_after_seconds } => {
                 write!(f, "the runner's queue is full; try again in {retry_after_seconds} s")
+            }
+            Self::Refused { status: 404, .. } => {
+                f.write_str("the runner no longer knows the job, perhaps because it was restarted. Run it again")
+            }
+            Self::Refused { status: 503, message } => write!(f, "{message}. Run again once it is back"),
+            // Only a field that the runner has never heard of makes it fail to read one of this client's jobs.
+            Self::Refused { message, .. } if message.starts_with("Failed to deserialize") => {
+                f.write_str("the runner is of an older release, and cannot read this job. Update it")
             }
             Self::Refused { message, .. } => write!(f, "the runner refused: {message}"),
         }

@@ -129,6 +129,11 @@ impl Job {
             time_limit_ms: None,
         }
     }
+
+    /// The size of the buffers that its result carries.
+    pub fn returned_bytes(&self) -> u64 {
+        if self.return_data { self.launch.bytes() } else { 0 }
+    }
 }
 
 fn yes() -> bool {

@@ -10,6 +10,7 @@ mod digest;
 mod dtype;
 mod job;
 mod json;
+mod judge;
 mod launch;
 pub mod link;
 mod number;
@@ -21,15 +22,16 @@ mod timing;
 
 pub use api::{ApiError, Device, DeviceKind, Health, JobState, JobStatus, Limits, RunnerInfo};
 #[cfg(feature = "client")]
-pub use client::{Client, ClientError};
+pub use client::{Client, ClientError, retry};
 pub use digest::{Digest, Rounding};
 pub use dtype::DType;
 pub use job::{Assembly, Bytes, Job, JobOptions, Kernel, Python};
 pub use json::{JsonError, parse_json};
+pub use judge::{Judge, Objection, Trial};
 pub use launch::{Arg, BufferSpec, Init, Launch};
 pub use number::Number;
 pub use progress::Progress;
 pub use proposal::Proposal;
 pub use report::{BufferSummary, Check, ErrorKind, JobError, Resources, RunReport, Traffic, Work};
-pub use sweep::{Configuration, Objection, Sweep};
+pub use sweep::{Configuration, Sweep};
 pub use timing::{Timing, Verdict};

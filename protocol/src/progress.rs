@@ -41,10 +41,9 @@ impl JobError {
     /// A job that was stopped at its time `limit`. A simulator knows how far it had got.
     pub fn time_limit(limit: Duration, progress: Option<Progress>) -> Self {
         let message = format!("the job was stopped at its time limit of {} s", limit.as_secs_f64());
-        let error = Self::new(ErrorKind::TimeLimit, message);
         match progress {
-            Some(progress) => error.with_advice(progress),
-            None => error,
+            Some(progress) => Self::new(ErrorKind::TimeLimit, message).with_advice(progress),
+            None => Self::new(ErrorKind::TimeLimit, message + ". Shrink the launch, or raise --time-limit"),
         }
     }
 

@@ -122,7 +122,7 @@ impl Drop for Daemon {
 
 pub(crate) async fn result(client: &Client, id: &str) -> Result<RunReport, JobError> {
     loop {
-        match client.wait(id).await.unwrap().state {
+        match client.wait(id, 0).await.unwrap().state {
             JobState::Done { report } => return Ok(*report),
             JobState::Failed { error } => return Err(error),
             _ => {}

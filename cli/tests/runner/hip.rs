@@ -160,6 +160,29 @@ fn edited_for(arch: &str, edit: impl FnOnce(&mut Assembly)) -> Job {
 }
 
 #[tokio::test]
+async fn a_gpu_run_holds_an_edit_to_its_source_and_warns_of_what_it_cannot_vouch_for() {
+    let Some((_rocm, mut command)) = stand_in("gfx942") else { return };
+    let daemon = Daemon::start_with(&mut command, &[]);
+    let mut alone = edited(|code| code.asm = code.asm.replace("global_store", "; global_store"));
+    alone.check = true;
+    let Kernel::Assembly(code) = &alone.kernel else { unreachable!() };
+    let mut with_source = quick_job();
+    (with_source.edited_asm, with_source.check, with_source.time) = (Some(code.asm.clone()), true, false);
+    assert_eq!(daemon.run(&with_source).await.unwrap().check.unwrap().agrees, Some(false));
+    assert!(daemon.run(&alone).await.unwrap().warnings[0].message.starts_with("nothing was compared"));
+
+    let launch = r#"{"grid": [1], "args": [{"buffer": "x"}, {"buffer": "y"}, {"buffer": "x"}, 2],
+        "buffers": {"x": {"dtype": "f16", "len": 4096}, "y": {"dtype": "f16", "len": 8192}}}"#;
+    let kernel = serde_json::json!({"python": {
+        "text": include_str!("../kernels/feedback.py"),
+        "specialization": {"signature": {"a": "*fp16", "b": "*fp16", "o": "*fp16", "n": "i32"}},
+    }});
+    let mut overlapping = Job::new(serde_json::from_value(kernel).unwrap(), Launch::parse(launch).unwrap());
+    overlapping.time = false;
+    assert!(daemon.run(&overlapping).await.unwrap().warnings[0].message.contains("`a` and `o` share buffer `x`"));
+}
+
+#[tokio::test]
 async fn bad_assembly_costs_its_own_job_and_says_why() {
     let Some((_rocm, mut command)) = stand_in("gfx942") else { return };
     let daemon = Daemon::start_with(&mut command, &[]);

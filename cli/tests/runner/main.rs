@@ -8,5 +8,6 @@ mod hip;
 mod jobs;
 mod lifecycle;
 mod load;
+mod retries;
 mod schema;
 mod slurm;

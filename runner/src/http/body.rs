@@ -26,7 +26,7 @@ pub(super) async fn receive(body: Body, queue: &Queue, idle_time: Duration) -> R
         let chunk = chunk.map_err(|_| refuse(StatusCode::BAD_REQUEST, "the request broke off"))?;
         received += chunk.len() as u64;
         if received > most {
-            let message = format!("the request is larger than the {most} bytes that this runner allows");
+            let message = format!("the request is larger than the {most} bytes that this runner's --max-body allows");
             return Err(refuse(StatusCode::PAYLOAD_TOO_LARGE, message).into());
         }
         if let Some((bytes, room)) = &mut kept {

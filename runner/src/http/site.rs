@@ -3,10 +3,10 @@
 use std::io;
 use std::path::PathBuf;
 
-use axum::Router;
 use axum::http::{HeaderName, HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use axum::{Json, Router};
 use rust_embed::Embed;
 use tower_http::CompressionLevel;
 use tower_http::compression::CompressionLayer;
@@ -29,6 +29,8 @@ pub(super) fn router(folder: Option<PathBuf>) -> io::Result<Router> {
     };
     let set = |name: HeaderName, value| SetResponseHeaderLayer::overriding(name, HeaderValue::from_static(value));
     Ok(router
+        // A static host serves the page's own file, which says `false`.
+        .route("/served-by-runner.json", get(async || Json(true)))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
         // A stale page must not meet a newer worker script.
         .layer(set(header::CACHE_CONTROL, "no-cache"))

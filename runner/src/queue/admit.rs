@@ -4,16 +4,16 @@ use tilescope_protocol::{Device, Job, Kernel, Limits};
 
 pub(super) fn check_limits(job: &Job, limits: &Limits) -> Result<(), String> {
     let (bytes, programs) = (job.launch.bytes(), job.launch.programs());
-    if bytes > limits.memory_bytes {
-        return Err(format!("the buffers take {bytes} bytes, and this runner allows {}", limits.memory_bytes));
-    }
-    if programs > limits.programs {
-        return Err(format!("the grid has {programs} programs, and this runner allows {}", limits.programs));
-    }
-    if job.return_data && bytes > limits.body_bytes {
-        return Err(format!("the buffers take {bytes} bytes, and this runner returns at most {}", limits.body_bytes));
-    }
-    Ok(())
+    let (problem, flag) = if bytes > limits.memory_bytes {
+        (format!("the buffers take {bytes} bytes, and this runner allows {}", limits.memory_bytes), "--max-memory")
+    } else if programs > limits.programs {
+        (format!("the grid has {programs} programs, and this runner allows {}", limits.programs), "--max-programs")
+    } else if job.returned_bytes() > limits.body_bytes {
+        (format!("the buffers take {bytes} bytes, and this runner returns at most {}", limits.body_bytes), "--max-body")
+    } else {
+        return Ok(());
+    };
+    Err(format!("{problem}. Shrink the launch, or start the runner with a higher {flag}"))
 }
 
 /// The indices of the devices that may run `job`: at least one, and all equally good.
@@ -38,7 +38,7 @@ pub(crate) fn choose(devices: &[Device], job: &Job) -> Result<Vec<usize>, String
         let named = named.ok_or_else(|| format!("no device is called `{id}`; there are {}", all()))?;
         return match target {
             Some(target) if !runs_target(&devices[named[0]]) => {
-                Err(format!("`{id}` cannot run code for {target}; there are {}", all()))
+                Err(format!("`{id}` cannot run code for {target}; there are {}. Choose the device's own target", all()))
             }
             _ => Ok(named),
         };

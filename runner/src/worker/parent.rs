@@ -53,8 +53,8 @@ pub(crate) struct Worker {
 impl Worker {
     pub(crate) fn spawn(mut command: Command, request: Request) -> Result<Self, JobError> {
         let returned_bytes = match &request {
-            Request::Run { job, .. } if job.return_data => job.launch.bytes(),
-            _ => 0,
+            Request::Run { job, .. } => job.returned_bytes(),
+            Request::ListGpus => 0,
         };
         let mut line = serde_json::to_vec(&request).expect("a request's map keys are strings");
         line.push(b'\n');

@@ -166,7 +166,7 @@ impl Runs {
                 JobState::Done { report } => break Ok(*report),
                 JobState::Failed { error } => break Err(error),
                 JobState::Queued { reason } => format!("Queued: {reason}"),
-                JobState::Running { device } => format!("Running on {device}…"),
+                JobState::Running { device, .. } => format!("Running on {device}…"),
             }));
             status = client.wait(&status.id).await.map_err(refused)?;
         };
