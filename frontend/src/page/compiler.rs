@@ -32,8 +32,12 @@ impl Compiled {
         self.diagnostics().iter().filter(|diagnostic| diagnostic.severity == severity).count()
     }
 
+    pub(crate) fn lines(&self) -> LineIndex<'_> {
+        LineIndex::new(&self.request.source.text)
+    }
+
     pub(crate) fn places(&self) -> Places<'_> {
-        Places(LineIndex::new(&self.request.source.text))
+        Places(self.lines())
     }
 }
 

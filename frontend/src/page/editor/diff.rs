@@ -19,8 +19,6 @@ impl Diff {
             "readOnly": true,
             "renderSideBySide": false,
             "renderGutterMenu": false,
-            "originalAriaLabel": "Code before",
-            "modifiedAriaLabel": "Code after",
         });
         Self { editor: monaco::create_diff_editor(parent, &options(own)), shown: RefCell::new(None) }
     }
@@ -31,20 +29,24 @@ impl Diff {
     }
 
     /// Each pair of texts gets models of its own. Monaco compares in a worker, and if a model is edited meanwhile it
-    /// applies the old answer to the new text.
-    pub(super) fn show(&self, texts: [&str; 2], language: &str) {
+    /// applies the old answer to the new text. Tells whether the texts are new.
+    pub(super) fn show(&self, texts: [&str; 2], language: &str) -> bool {
         let holds = |models: &[Model; 2]| models.iter().zip(texts).all(|(m, text)| m.text(monaco::LINE_FEED) == text);
         if self.shown.borrow().as_ref().is_some_and(|(_, models)| holds(models)) {
-            return;
+            return false;
         }
         let models = texts.map(|text| monaco::create_model(text, language));
         let sides = with_field(with_field(to_js(&json!({})), "original", &models[0]), "modified", &models[1]);
         let comparison = self.editor.compare(&sides);
         self.editor.show(&comparison);
+        // Monaco forgets these whenever it sets any other option.
+        self.editor
+            .update_options(&to_js(&json!({ "originalAriaLabel": "Code before", "modifiedAriaLabel": "Code after" })));
         self.editor.reveal_first_difference();
         if let Some((old, old_models)) = self.shown.replace(Some((comparison, models))) {
             old.dispose();
             old_models.iter().for_each(Model::dispose);
         }
+        true
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tilescope_core::{LayoutReport, ValueReport};
 use wasm_bindgen::prelude::*;
 
-use super::monaco::{self, Model, Position, Range, Utf16Range, callback, with_field};
+use super::monaco::{self, Model, Position, Range, Token, Utf16Range, callback, with_field};
 use crate::browser::to_js;
 use crate::format::{self, escape_markdown, fenced};
 use crate::{App, glossary};
@@ -27,11 +27,18 @@ pub(super) fn register(app: App, source: &Model) {
     });
     monaco::register_definition_provider(&to_js(&SOURCE_LANGUAGES), &definition);
 
-    let completion = at_position(source, "provideCompletionItems", move |word| to_js(&completions(app, word)));
+    let own = source.clone();
+    let completion = Closure::<dyn Fn(Model, Position) -> JsValue>::new(move |model: Model, position: Position| {
+        // No comment or string of the IR goes past its line.
+        let is_code = *model == *own && !is_in_prose(&model, "ir", position.line(), &position);
+        to_js(&Word::at(&model, &position).filter(|_| is_code).map(|word| completions(app, &word)))
+    });
+    let completion = provider("provideCompletionItems", &callback(completion));
     monaco::register_completion_provider(&"ir".into(), &with_field(completion, "triggerCharacters", &to_js(&["."])));
 
     let members = Closure::<dyn Fn(Model, Position) -> JsValue>::new(|model: Model, position: Position| {
-        to_js(&python_completions(&model.line(position.line()), &position))
+        let names = python_completions(&model.line(position.line()), &position);
+        to_js(&names.filter(|_| !is_in_prose(&model, "python", 1, &position)))
     });
     let members = provider("provideCompletionItems", &callback(members));
     monaco::register_completion_provider(&"python".into(), &with_field(members, "triggerCharacters", &to_js(&["."])));
@@ -146,6 +153,20 @@ fn defines(before: &str, after: &str) -> bool {
     !first_word.starts_with("//")
         && first_word != "#"
         && (is_result || after.starts_with(" = ") || is_argument || is_function || is_python_binding)
+}
+
+/// Whether `position` is in a comment or a string, going by the text from `first_line` on.
+fn is_in_prose(model: &Model, language: &str, first_line: u32, position: &Position) -> bool {
+    let before = Utf16Range {
+        end_line_number: position.line(),
+        end_column: position.column(),
+        ..Utf16Range::line_start(first_line)
+    };
+    let last_line: js_sys::Array = monaco::tokenize(&model.text_in(&to_js(&before)), language).pop().unchecked_into();
+    last_line.length() > 0 && {
+        let kind = last_line.pop().unchecked_into::<Token>().kind();
+        kind.starts_with("comment") || kind.starts_with("string")
+    }
 }
 
 /// The names of `triton.language`, after `tl.`.

@@ -5,11 +5,15 @@ use std::cell::OnceCell;
 use leptos::html;
 use leptos::prelude::*;
 use serde_json::json;
+use tilescope_core::Listing;
 use wasm_bindgen::prelude::*;
 
 use super::diff::Diff;
 use super::monaco::{self, Editor, SelectionEvent, callback};
-use super::{highlight, options};
+use super::{Utf16Range, highlight, options};
+use crate::browser::to_js;
+use crate::compiler::Compiled;
+use crate::panes::followed;
 use crate::{App, Place, glossary};
 
 #[derive(Clone, Default, PartialEq)]
@@ -23,25 +27,51 @@ pub(crate) struct Shown {
     pub baseline: Option<String>,
 }
 
+impl Shown {
+    pub(crate) fn new(
+        compiled: &Compiled,
+        listing: &Listing,
+        language: &'static str,
+        baseline: Option<String>,
+    ) -> Self {
+        let places = compiled.places();
+        // Runs of lines share a span, and finding a span's line is the costly part.
+        let source_lines = listing
+            .spans
+            .chunk_by(PartialEq::eq)
+            .flat_map(|run| std::iter::repeat_n(run[0].map(|span| places.line(span)), run.len()));
+        Self { language, text: listing.text.clone(), source_lines: source_lines.collect(), baseline }
+    }
+}
+
 pub(crate) fn listing_view(app: App, shown: Memo<Shown>) -> AnyView {
     let (plain, diff) = (NodeRef::<html::Div>::new(), NodeRef::<html::Div>::new());
     plain.on_load(move |parent| {
         let editor = monaco::create(&parent, &options(json!({ "readOnly": true, "ariaLabel": "Generated code" })));
         // Most visits never open a diff, and its editor needs a worker of its own.
-        let diff_editor = OnceCell::new();
+        let diff_editor = OnceCell::<Diff>::new();
         link(app, shown, editor.clone(), false);
         let owner = Owner::current().unwrap_or_default();
-        Effect::new(move || {
+        // The effect's value is whether a diff is shown.
+        Effect::new(move |was_diff: Option<bool>| {
             let shown_now = shown.read();
             let (Some(before), Some(parent)) = (&shown_now.baseline, diff.get()) else {
-                return show(&editor, &shown_now);
+                show(&editor, &shown_now);
+                if let (Some(true), Some(diff_editor)) = (was_diff, diff_editor.get()) {
+                    take_place(&editor, &diff_editor.after());
+                }
+                return false;
             };
             let diff_editor = diff_editor.get_or_init(|| {
                 let diff_editor = Diff::new(&parent);
                 owner.with(|| link(app, shown, diff_editor.after(), true));
                 diff_editor
             });
-            diff_editor.show([before, &shown_now.text], shown_now.language);
+            let is_new = diff_editor.show([before, &shown_now.text], shown_now.language);
+            if !is_new && was_diff == Some(false) {
+                take_place(&diff_editor.after(), &editor);
+            }
+            true
         });
     });
     let is_diff = Memo::new(move |_| shown.read().baseline.is_some());
@@ -62,6 +92,25 @@ fn show(editor: &Editor, shown: &Shown) {
     }
 }
 
+/// Scrolls `editor` to where the reader was in `other`, which it replaces.
+fn take_place(editor: &Editor, other: &Editor) {
+    if let Some(visible) = other.visible_ranges().first() {
+        editor.set_scroll_top(editor.top_of_line(visible.first_line()));
+    }
+}
+
+fn put_cursor(editor: &Editor, line: u32) {
+    editor.set_selection(&to_js(&Utf16Range::line_start(line)));
+}
+
+/// Makes the arrow keys start from a line that is in sight, whatever has scrolled the text since the cursor was set.
+fn bring_cursor_into_sight(editor: &Editor) {
+    let (Some(cursor), Some(visible)) = (editor.position(), editor.visible_ranges().pop()) else { return };
+    if !(visible.first_line()..=visible.last_line()).contains(&cursor.line()) {
+        put_cursor(editor, visible.first_line());
+    }
+}
+
 /// Lights up the lines that come from the selected source lines, and selects the source of the line under the cursor.
 fn link(app: App, shown: Memo<Shown>, editor: Editor, is_diff: bool) {
     editor.on_selection_change(&callback(Closure::<dyn Fn(SelectionEvent)>::new(move |event: SelectionEvent| {
@@ -70,26 +119,35 @@ fn link(app: App, shown: Memo<Shown>, editor: Editor, is_diff: bool) {
             app.select_line(line, Place::Listing);
         }
     })));
+    let focused = editor.clone();
+    editor.on_focus(&callback(Closure::<dyn Fn()>::new(move || bring_cursor_into_sight(&focused))));
     let decorations = editor.create_decorations();
     let visible = Memo::new(move |_| shown.read().baseline.is_some() == is_diff);
-    Effect::new(move || {
+    Effect::new(move |was_visible: Option<bool>| {
         // Once the text is broken its lines may have moved, and the old listing no longer knows them.
-        let selection = app.selection.get().filter(|_| visible.get() && !app.compiler.stale());
+        let followed = followed(app).filter(|_| visible.get() && !app.compiler.stale());
         let from_selection =
-            |line: &Option<u32>| selection.as_ref().zip(*line).is_some_and(|(s, l)| s.lines.contains(&l));
+            |line: &Option<u32>| followed.as_ref().zip(*line).is_some_and(|(followed, line)| followed.contains(line));
         let shown = shown.read();
         let lit = (1..).zip(shown.text.lines()).zip(&shown.source_lines).filter(|(_, line)| from_selection(line));
         let lit: Vec<(u32, &str)> = lit.map(|(line, _)| line).collect();
         // A dot's code begins with moving its operands, but its matrix instruction is what people look for.
         let is_matrix = |text| glossary::mnemonics(text).any(|name| glossary::kind(name) == glossary::Kind::Matrix);
         let reveal = lit.iter().find(|(_, text)| is_matrix(text)).or(lit.first()).map(|&(line, _)| line);
-        let reveal = reveal.filter(|_| selection.is_some_and(|selection| selection.from != Place::Listing));
+        // A reader who goes from one editor to the other keeps their place.
+        let is_switch = was_visible == Some(false);
+        let reveal =
+            reveal.filter(|_| !is_switch && app.selection.get().is_some_and(|chosen| chosen.from != Place::Listing));
         let lines: Vec<u32> = lit.into_iter().map(|(line, _)| line).collect();
         let (editor, decorations) = (editor.clone(), decorations.clone());
         // After the effect that sets the text, which would wipe the decorations.
         request_animation_frame(move || {
-            reveal.inspect(|&line| editor.reveal_line(line));
+            if let Some(line) = reveal {
+                put_cursor(&editor, line);
+                editor.reveal_line(line);
+            }
             highlight(&decorations, lines);
         });
+        visible.get()
     });
 }

@@ -36,6 +36,7 @@ extern "C" {
     pub(super) fn set_model_markers(model: &Model, owner: &str, markers: &JsValue);
     #[wasm_bindgen(js_name = setTheme)]
     pub(crate) fn set_theme(name: &str);
+    pub(super) fn tokenize(text: &str, language: &str) -> js_sys::Array;
     #[wasm_bindgen(js_name = registerCommand)]
     pub(super) fn register_command(id: &str, handler: &Function);
 }
@@ -62,6 +63,14 @@ extern "C" {
     pub(super) fn scroll_top(this: &Editor) -> f64;
     #[wasm_bindgen(method, js_name = setScrollTop)]
     pub(super) fn set_scroll_top(this: &Editor, top: f64);
+    #[wasm_bindgen(method, js_name = getVisibleRanges)]
+    pub(super) fn visible_ranges(this: &Editor) -> Vec<Range>;
+    #[wasm_bindgen(method, js_name = getTopForLineNumber)]
+    pub(super) fn top_of_line(this: &Editor, line: u32) -> f64;
+    #[wasm_bindgen(method, js_name = getPosition)]
+    pub(super) fn position(this: &Editor) -> Option<Position>;
+    #[wasm_bindgen(method, js_name = onDidFocusEditorText)]
+    pub(super) fn on_focus(this: &Editor, listener: &Function);
     #[wasm_bindgen(method, js_name = setSelection)]
     pub(super) fn set_selection(this: &Editor, range: &JsValue);
     #[wasm_bindgen(method, js_name = revealLineInCenterIfOutsideViewport)]
@@ -86,6 +95,8 @@ extern "C" {
     pub(super) fn show(this: &DiffEditor, comparison: &Comparison);
     #[wasm_bindgen(method, js_name = getModifiedEditor)]
     pub(super) fn modified_editor(this: &DiffEditor) -> Editor;
+    #[wasm_bindgen(method, js_name = updateOptions)]
+    pub(super) fn update_options(this: &DiffEditor, options: &JsValue);
     #[wasm_bindgen(method, js_name = revealFirstDiff)]
     pub(super) fn reveal_first_difference(this: &DiffEditor);
 
@@ -105,6 +116,8 @@ extern "C" {
     pub(super) fn set_text(this: &Model, text: &str);
     #[wasm_bindgen(method, js_name = getValueLength)]
     pub(super) fn utf16_len(this: &Model) -> u32;
+    #[wasm_bindgen(method, js_name = getValueInRange)]
+    pub(super) fn text_in(this: &Model, range: &JsValue) -> String;
     #[wasm_bindgen(method, js_name = getLineContent)]
     pub(super) fn line(this: &Model, number: u32) -> String;
     #[wasm_bindgen(method, js_name = getWordAtPosition)]
@@ -131,6 +144,10 @@ extern "C" {
     pub(super) fn start_column(this: &Word) -> u32;
     #[wasm_bindgen(method, getter = endColumn)]
     pub(super) fn end_column(this: &Word) -> u32;
+
+    pub(super) type Token;
+    #[wasm_bindgen(method, getter = type)]
+    pub(super) fn kind(this: &Token) -> String;
 
     pub(super) type SelectionEvent;
     #[wasm_bindgen(method, getter)]

@@ -1,34 +1,36 @@
 //! The banks of shared memory that one access touches, with and without its swizzle.
 
 use leptos::prelude::*;
-use tilescope_core::{Kernel, SharedAccess};
+use tilescope_core::SharedAccess;
+use tilescope_views::banks;
 
-use super::{hue_style, line_link, with_kernel};
+use super::{hue_style, line_link, options_of, with_kernel};
 use crate::App;
-use crate::compiler::Compiled;
 use crate::widgets::{Choice, Scroll, empty};
 
 const BANK_BYTES: u32 = 4;
 
-pub(super) fn pane(app: App) -> AnyView {
-    let chosen = RwSignal::new(None::<usize>);
-    let options = Memo::new(move |_| {
+/// `chosen` is the key of the access that the user picked.
+pub(super) fn pane(app: App, chosen: RwSignal<Option<String>>) -> AnyView {
+    let entries = Memo::new(move |_| {
         let good = app.compiler.good.get();
-        good.and_then(|good| Some(labels(&good, good.kernel()?))).unwrap_or_default()
+        good.and_then(|good| Some(banks::entries(good.kernel()?, &good.lines()))).unwrap_or_default()
     });
-    // Until one is chosen, the access that teaches most: the worst, or the one that its swizzle helps most.
-    let index = Memo::new(move |_| {
-        let good = app.compiler.good.read();
-        let accesses = good.as_ref().and_then(|good| good.kernel()).map_or(&[][..], |kernel| &kernel.shared_accesses);
-        let ways = |&at: &usize| (accesses[at].conflict_ways, accesses[at].unswizzled_conflict_ways);
-        chosen.get().filter(|&at| at < accesses.len()).or((0..accesses.len()).rev().max_by_key(ways)).unwrap_or(0)
+    let shown = Memo::new(move |_| {
+        let good = app.compiler.good.get()?;
+        let entries = entries.read();
+        let picked = entries.iter().find(|entry| Some(&entry.key) == chosen.read().as_ref());
+        picked.or_else(|| banks::most_telling(good.kernel()?, &entries)).cloned()
     });
-    let pictures = with_kernel(app, move |compiled, kernel| {
-        let Some(access) = kernel.shared_accesses.get(index.get()) else {
+    let pictures = with_kernel(app, move |_, kernel| {
+        let Some((entry, access)) =
+            shown.get().and_then(|entry| kernel.shared_accesses.get(entry.subject).map(|access| (entry, access)))
+        else {
             return empty(
                 "This kernel moves no tile through shared memory. Try the transpose or a matmul under Examples.",
             );
         };
+        let is_another = chosen.get().is_some_and(|key| key != entry.key);
         let summary = format!(
             ": each lane {} {} bytes, and the hardware serves {} lanes at once. Different words in one bank take turns.",
             if access.write { "writes" } else { "reads" },
@@ -36,34 +38,25 @@ pub(super) fn pane(app: App) -> AnyView {
             access.phases.first().map_or(0, Vec::len),
         );
         view! {
-            <p>{line_link(app, compiled.places().line(access.span))}{summary}</p>
+            <p class="caution" hidden=!is_another>"The access that you chose is not in this build, so another is shown."</p>
+            <p>{line_link(app, entry.line)}{summary}</p>
             {picture("As compiled", access, &access.offsets, access.conflict_ways)}
             {picture("Without the swizzle", access, &access.unswizzled_offsets, access.unswizzled_conflict_ways)}
         }
         .into_any()
     });
     view! {
-        <div class="bar" hidden=move || options.read().is_empty()>
+        <div class="bar" hidden=move || entries.read().is_empty()>
             <Choice
                 label="Access"
-                options
-                value=Signal::derive(move || index.get().to_string())
-                on_change=move |index: String| chosen.set(index.parse().ok())
+                options=Signal::derive(move || options_of(&entries.read()))
+                value=Signal::derive(move || shown.get().map(|entry| entry.key).unwrap_or_default())
+                on_change=move |key: String| chosen.set(Some(key))
             />
         </div>
         <Scroll>{pictures}</Scroll>
     }
     .into_any()
-}
-
-fn labels(compiled: &Compiled, kernel: &Kernel) -> Vec<(String, String)> {
-    let places = compiled.places();
-    let label = |(index, access): (usize, &SharedAccess)| {
-        let purpose = kernel.shared_buffers.get(access.buffer).map_or("", |buffer| &buffer.purpose);
-        let verb = if access.write { "write" } else { "read" };
-        (index.to_string(), format!("line {}: {verb} of {}", places.line(access.span), purpose.replace('`', "")))
-    };
-    kernel.shared_accesses.iter().enumerate().map(label).collect()
 }
 
 /// For each bank, the different words that a group of lanes asks of it, each with the first lane that does.

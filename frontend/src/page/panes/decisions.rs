@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use tilescope_core::{Candidate, DotReport, Severity};
+use tilescope_core::{Candidate, Diagnostic, DotReport, RemarkKind, Severity};
+use tilescope_views::facts::{stages_in_use, triton_choice};
 
 use super::{line_link, remarks, resource_facts, with_kernel};
 use crate::compiler::Compiled;
@@ -19,10 +20,12 @@ pub(super) fn pane(app: App) -> AnyView {
         // Without a dot, the decisions worth reading are those about memory and loops.
         let least = if kernel.dots.is_empty() { Severity::Remark } else { Severity::Warning };
         let threads = ("Threads", format!("{} × {}", kernel.num_warps, kernel.target.warp_size()));
+        let stages = stages_in_use(&compiled.answer.compilation).map(|stages| ("Stages", stages.to_string()));
         view! {
-            {facts([threads].into_iter().chain(resource_facts(kernel)))}
+            {facts([threads].into_iter().chain(stages).chain(resource_facts(kernel)))}
             {remarks::list(app, compiled, false, |found| found.severity <= least)}
             {kernel.dots.iter().map(|dot| card(app, compiled, dot)).collect_view()}
+            <p class="muted">"These figures are of Tilescope's own build. Triton's may differ."</p>
         }
         .into_any()
     });
@@ -30,11 +33,12 @@ pub(super) fn pane(app: App) -> AnyView {
 }
 
 fn card(app: App, compiled: &Arc<Compiled>, dot: &DotReport) -> AnyView {
-    let triton = match dot.triton.as_str() {
-        same if same == dot.instruction => "Triton 3.9 picks the same.".to_owned(),
-        "error" => "Triton 3.9 does not compile this dot.".to_owned(),
-        other => format!("Triton 3.9 picks {other}."),
+    // Warnings are listed above the cards.
+    let could_be_better = |found: &Diagnostic| {
+        let is_worth_acting_on = found.kind == Some(RemarkKind::Missed) || !found.fixes.is_empty();
+        found.span == dot.span && found.severity == Severity::Remark && is_worth_acting_on
     };
+    let [rows_split, columns_split] = dot.warps;
     let best = dot.candidates.iter().map(|candidate| candidate.rate).max().unwrap_or(1);
     let mut candidates: Vec<_> = dot.candidates.iter().collect();
     candidates.sort_by_key(|candidate| candidate.rejection.is_some());
@@ -47,8 +51,12 @@ fn card(app: App, compiled: &Arc<Compiled>, dot: &DotReport) -> AnyView {
                 <span class="push">{line_link(app, compiled.places().line(dot.span))}</span>
             </div>
             <p class="winner">{dot.instruction.clone()}</p>
-            <p class="muted">{format!("Warps split M × N as {} × {}. {triton}", dot.warps[0], dot.warps[1])}</p>
-            {table(&["Candidate", "Peak FMA/clock", "Verdict"], rows)}
+            {remarks::list(app, compiled, false, could_be_better)}
+            <div class="stacked" hidden=dot.candidates.is_empty()>
+                <p class="muted">{format!("Tilescope's warps split M × N as {rows_split} × {columns_split}.")}</p>
+                <p class="muted">{triton_choice(dot)}</p>
+                {table(&["Candidate", "Peak FMA/clock", "Verdict"], rows)}
+            </div>
         </article>
     }
     .into_any()
@@ -59,8 +67,8 @@ fn row(candidate: &Candidate, best_rate: u32) -> AnyView {
     view! {
         <tr class:chosen=candidate.rejection.is_none()>
             <td class="mono unbroken" title=candidate.instruction.clone()>{format::short_mnemonic(&candidate.instruction)}</td>
-            <td><span class="meter" style=bar>{candidate.rate}</span></td>
-            <td>{candidate.rejection.clone().unwrap_or_else(|| "✓ chosen".to_owned())}</td>
+            <td data-label="Peak FMA/clock"><span class="meter" style=bar>{candidate.rate}</span></td>
+            <td class="whole-row">{candidate.rejection.clone().unwrap_or_else(|| "✓ chosen".to_owned())}</td>
         </tr>
     }
     .into_any()

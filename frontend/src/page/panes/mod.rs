@@ -1,19 +1,24 @@
 //! The output panes, and the two tabbed panels that hold them. Only the open panes exist.
 
+mod assembly;
 mod banks;
 mod code;
 mod decisions;
 mod layout;
-mod layout_map;
 mod memory;
+mod pipeline;
 mod remarks;
 mod targets;
+mod tile;
 
 use std::sync::Arc;
 
 use leptos::ev::KeyboardEvent;
 use leptos::prelude::*;
 use tilescope_core::{Kernel, Severity};
+use tilescope_views::follow::Followed;
+use tilescope_views::{Entry, facts};
+use web_sys::{ScrollIntoViewOptions, ScrollLogicalPosition};
 
 use crate::compiler::Compiled;
 use crate::widgets::{self, empty};
@@ -117,13 +122,15 @@ pub(crate) fn Panel(
 
 pub(crate) fn upper(app: App) -> impl IntoView {
     let open = Memo::new(move |_| app.document.upper_pane.get());
+    let layout = layout::Chosen::new();
+    let access = RwSignal::new(None);
     move || {
         let pane = open.get();
         untrack(|| match pane {
             Pane::Remarks => remarks::pane(app),
             Pane::Targets => targets::pane(app),
-            Pane::Layout => layout::pane(app),
-            Pane::Banks => banks::pane(app),
+            Pane::Layout => layout::pane(app, layout),
+            Pane::Banks => banks::pane(app, access),
             Pane::Memory => memory::pane(app),
             Pane::Run => run::pane(app),
             Pane::Decisions | Pane::Assembly | Pane::Pipeline => decisions::pane(app),
@@ -149,8 +156,28 @@ fn nothing_yet(app: App) -> AnyView {
 
 /// A line number that takes the editor to its line.
 pub(crate) fn line_link(app: App, line: u32) -> AnyView {
-    view! { <button class="link" on:click=move |_| app.select_line(line, Place::Pane)>{format!("line {line}")}</button> }
-        .into_any()
+    let go = move |_| {
+        app.select_line(line, Place::Pane);
+        // On a narrow screen the panels stack, and the editor may be out of sight.
+        let options = ScrollIntoViewOptions::new();
+        options.set_block(ScrollLogicalPosition::Nearest);
+        if let Some(editor) = document().get_element_by_id("source") {
+            editor.scroll_into_view_with_scroll_into_view_options(&options);
+        }
+    };
+    view! { <button class="link" on:click=go>{format!("line {line}")}</button> }.into_any()
+}
+
+/// The selected source lines, with those of the functions that they call. Only the selection is tracked.
+pub(crate) fn followed(app: App) -> Option<Followed> {
+    let selected = app.selection.get()?.lines;
+    let compiled = app.compiler.good.get_untracked().or_else(|| app.compiler.latest.get_untracked())?;
+    Some(Followed::new(compiled.kernel(), &compiled.lines(), selected))
+}
+
+/// A list's entries, as a [`widgets::Choice`] takes them.
+fn options_of<T>(entries: &[Entry<T>]) -> Vec<(String, String)> {
+    entries.iter().map(|entry| (entry.key.clone(), entry.label.clone())).collect()
 }
 
 pub(crate) fn severity_name(severity: Severity) -> &'static str {
@@ -163,6 +190,10 @@ pub(crate) fn severity_name(severity: Severity) -> &'static str {
 
 /// Registers, shared memory and occupancy. An estimate is marked as one.
 pub(crate) fn resource_facts(kernel: &Kernel) -> [(&'static str, String); 3] {
+    let shared = ("Shared memory", format::bytes(kernel.shared_bytes.into()));
+    if !facts::has_resources(kernel) {
+        return [("Registers", "not estimated".to_owned()), shared, ("Occupancy", "not estimated".to_owned())];
+    }
     let resources = &kernel.resources;
     let about = if resources.estimated { "≈" } else { "" };
     let spills = match resources.spill_bytes {
@@ -172,7 +203,7 @@ pub(crate) fn resource_facts(kernel: &Kernel) -> [(&'static str, String); 3] {
     let registers = if resources.estimated { "Registers, estimated" } else { "Registers" };
     [
         (registers, format!("{about}{}{spills}", resources.registers)),
-        ("Shared memory", format::bytes(kernel.shared_bytes.into())),
+        shared,
         ("Occupancy", format!("{about}{:.0}%, limited by {}", resources.occupancy * 100.0, resources.limiter)),
     ]
 }

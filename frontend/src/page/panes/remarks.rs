@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use tilescope_core::{Diagnostic, Fix, RemarkKind, Severity};
+use tilescope_views::facts;
 
 use super::{line_link, nothing_yet, severity_name};
 use crate::App;
@@ -25,10 +26,10 @@ pub(super) fn pane(app: App) -> AnyView {
     ];
     let results = move || {
         let Some(compiled) = app.compiler.latest.get() else { return nothing_yet(app) };
-        let (query, class) = (query.read().to_lowercase(), class.get());
+        let (query, class) = (query.get(), class.get());
         let wanted = |found: &Diagnostic| {
             ["", severity_name(found.severity), kind_name(found)].contains(&class.as_str())
-                && (found.code.contains(&query) || found.message.to_lowercase().contains(&query))
+                && facts::mentions(found, &query)
         };
         match compiled.diagnostics() {
             [] => empty("The compiler has nothing to say of this kernel."),

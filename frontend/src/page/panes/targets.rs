@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use leptos::prelude::*;
 use tilescope_core::{Compilation, Severity, Target};
 use tilescope_frontend::messages::{CompileAnswer, CompileRequest};
+use tilescope_views::facts::stages_in_use;
 
 use super::resource_facts;
 use crate::compiler::compile_host;
@@ -14,11 +15,23 @@ use crate::{App, format};
 
 thread_local!(static HOST: Host = compile_host());
 
+/// The heading and the classes of each column after the target's.
+const COLUMNS: [(&str, &str); 6] = [
+    ("Dot instruction", "mono unbroken"),
+    ("Stages", ""),
+    ("Registers", ""),
+    ("Shared", "unbroken"),
+    ("Occupancy · limit", ""),
+    ("Warnings", "unbroken"),
+];
+
+type Cells = [String; COLUMNS.len()];
+
 #[derive(Clone, Copy)]
 struct Row {
     target: Target,
     /// The cells, or why there are none.
-    result: RwSignal<Option<Result<[String; 5], String>>>,
+    result: RwSignal<Option<Result<Cells, String>>>,
     /// Whether `result` is of an earlier text.
     waiting: RwSignal<bool>,
 }
@@ -37,11 +50,14 @@ pub(super) fn pane(app: App) -> AnyView {
         fill(request.get(), all.clone().into_iter());
     });
     on_cleanup(|| HOST.with(Host::cancel));
-    let headings = ["Target", "Dot instruction", "Registers", "Shared", "Occupancy · limit", "Warnings"];
+    let headings: Vec<_> = ["Target"].into_iter().chain(COLUMNS.map(|(heading, _)| heading)).collect();
     view! {
         <Scroll>
-            {table(&headings, rows.into_iter().map(|row| row_view(app, row)).collect_view())}
-            <p class="muted">"≈ marks an estimate: on NVIDIA, ptxas allocates the registers later."</p>
+            <div class="stacked">{table(&headings, rows.into_iter().map(|row| row_view(app, row)).collect_view())}</div>
+            <p class="muted">
+                "These are Tilescope's own builds. Stages are those in use: fewer than asked for if they do not fit, and two \
+                 where loads go through registers. ≈ marks an estimate: on NVIDIA, ptxas allocates the registers later."
+            </p>
         </Scroll>
     }
     .into_any()
@@ -60,31 +76,35 @@ fn fill(mut request: CompileRequest, mut rows: std::vec::IntoIter<Row>) {
     });
 }
 
-fn cells(compilation: &Compilation) -> Result<[String; 5], String> {
+fn cells(compilation: &Compilation) -> Result<Cells, String> {
     let first_error = || compilation.diagnostics.first().map(|error| error.message.clone()).unwrap_or_default();
     let kernel = compilation.kernel.as_ref().ok_or_else(first_error)?;
     let distinct =
         |names: BTreeSet<String>| if names.is_empty() { "–".to_owned() } else { format::joined(names, "\n") };
     let instructions = kernel.dots.iter().map(|dot| format::short_mnemonic(&dot.instruction));
+    let stages = stages_in_use(compilation).map(|stages| stages.to_string());
     let warnings = compilation.diagnostics.iter().filter(|found| found.severity == Severity::Warning);
     let warnings = warnings.map(|found| found.code.to_string());
     let [registers, shared, occupancy] = resource_facts(kernel).map(|(_, value)| value);
     let occupancy = occupancy.replace(", limited by", " ·");
-    Ok([distinct(instructions.collect()), registers, shared, occupancy, distinct(warnings.collect())])
+    Ok([
+        distinct(instructions.collect()),
+        distinct(stages.into_iter().collect()),
+        registers,
+        shared,
+        occupancy,
+        distinct(warnings.collect()),
+    ])
 }
 
 fn row_view(app: App, Row { target, result, waiting }: Row) -> AnyView {
+    let cell = |(text, (heading, class)): (String, (&'static str, &'static str))| {
+        view! { <td class=class data-label=heading>{text}</td> }
+    };
     let cells = move || match result.get() {
-        Some(Ok([instructions, registers, shared, occupancy, warnings])) => view! {
-            <td class="mono unbroken">{instructions}</td>
-            <td>{registers}</td>
-            <td class="unbroken">{shared}</td>
-            <td class="unbroken">{occupancy}</td>
-            <td class="unbroken">{warnings}</td>
-        }
-        .into_any(),
-        Some(Err(problem)) => view! { <td colspan="5" class="error-text">{problem}</td> }.into_any(),
-        None => view! { <td colspan="5">"Compiling…"</td> }.into_any(),
+        Some(Ok(cells)) => cells.into_iter().zip(COLUMNS).map(cell).collect_view().into_any(),
+        Some(Err(problem)) => view! { <td colspan=COLUMNS.len() class="error-text">{problem}</td> }.into_any(),
+        None => view! { <td colspan=COLUMNS.len()>"Compiling…"</td> }.into_any(),
     };
     let choose = move |_| app.document.options.write().target = Some(target.to_string());
     view! {
