@@ -1,11 +1,15 @@
 // A runner with an imaginary GPU, for what the page does with timings. A job takes 400 µs divided by its warps.
+import { EventEmitter, once } from "node:events";
 import { json } from "node:stream/consumers";
 import { listen } from "./servers.js";
 
 export async function mockRunner({ name, target }) {
   const device = { id: "cuda:0", kind: "cuda", name, target, multiprocessors: 100, max_clock_mhz: 1000, peak_bandwidth_gbps: 2000 };
   const limits = { body_bytes: 1e6, memory_bytes: 1e9, programs: 1e6, time_ms: 1e4, queue: 4 };
-  const runner = { token: "mock-token-0123456789", jobs: [], cancelled: [], hold: false };
+  // `failures` has, for each method, the statuses to answer with first. While it is `down`, every answer is a 502.
+  const runner = { token: "mock-token-0123456789", jobs: [], cancelled: [], hold: false, failures: {}, down: false };
+  const events = new EventEmitter();
+  runner.nextCancel = async () => (await once(events, "cancel"))[0];
 
   function report(job) {
     const median = 400 / (job.options.num_warps ?? 4);
@@ -24,6 +28,7 @@ export async function mockRunner({ name, target }) {
     if (request.method === "POST") return { id: String(runner.jobs.push(await json(request)) - 1), state: "queued", reason: "behind 1 job" };
     if (request.method === "DELETE") {
       runner.cancelled.push(id);
+      events.emit("cancel", id);
       return { id, state: "failed", error: { kind: "cancelled", message: "cancelled" } };
     }
     return runner.hold ? new Promise(() => {}) : { id, state: "done", report: report(runner.jobs[id]) };
@@ -34,6 +39,8 @@ export async function mockRunner({ name, target }) {
     response.setHeader("access-control-allow-headers", "authorization, content-type");
     response.setHeader("access-control-allow-methods", "*");
     if (request.method === "OPTIONS") return response.end();
+    const failure = runner.down ? 502 : runner.failures[request.method]?.shift();
+    if (failure) return response.writeHead(failure).end();
     if (request.headers.authorization !== `Bearer ${runner.token}`) return response.writeHead(401).end();
     response.end(JSON.stringify(await answer(request)));
   });

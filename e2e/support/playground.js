@@ -14,6 +14,7 @@ export class Playground {
 
   constructor(page, origins) {
     this.page = page;
+    this.origins = origins;
     page.on("console", (message) => message.type() === "error" && this.problems.push(message.text()));
     page.on("pageerror", (error) => this.problems.push(error.stack ?? String(error)));
     page.on("request", (request) => {
@@ -31,6 +32,15 @@ export class Playground {
     await playground.page.goto(url);
     await playground.settled();
     return playground;
+  }
+
+  /** The same address in a second tab, which shares this one's storage and its list of problems. */
+  async anotherTab() {
+    const tab = new Playground(await this.page.context().newPage(), this.origins);
+    tab.problems = this.problems;
+    await tab.page.goto(this.page.url());
+    await tab.settled();
+    return tab;
   }
 
   /** Waits until the panes show the text that is in the editor. */

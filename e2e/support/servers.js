@@ -1,8 +1,9 @@
 // The servers that the tests open: a plain static host, and the real daemon.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFile } from "node:fs/promises";
+import { mkdir, mkdtemp, readFile, rm, symlink } from "node:fs/promises";
 import { createServer } from "node:http";
+import { tmpdir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
 
@@ -32,13 +33,28 @@ export async function staticHost() {
 }
 
 /** Starts `tilescope serve` with no GPU visible. `url` is the address that it prints, token and all. */
-export async function daemon(flags = ["--site", dist]) {
+export async function daemon(flags = ["--site", dist], variables = {}) {
   const binary = process.env.TILESCOPE_BIN ?? path.join(root, "target/release/tilescope");
-  const env = { ...process.env, TILESCOPE_TOKEN: undefined, CUDA_VISIBLE_DEVICES: "", HIP_VISIBLE_DEVICES: "" };
+  const env = { ...process.env, TILESCOPE_TOKEN: undefined, CUDA_VISIBLE_DEVICES: "", HIP_VISIBLE_DEVICES: "", ...variables };
   const child = spawn(binary, ["serve", "--port", "0", ...flags], { env, stdio: ["ignore", "pipe", "ignore"] });
   await once(child, "spawn");
+  const exited = once(child, "exit");
+  const close = () => (child.kill(), exited);
   for await (const line of createInterface(child.stdout)) {
-    return { url: line.match(/http\S+/)[0], close: () => child.kill() };
+    return { url: line.match(/http\S+/)[0], close };
   }
   throw new Error(`${binary} ended without printing its address`);
+}
+
+/** A ROCm folder whose runtime is the HIP stand-in, which runs code objects in the emulator. It goes when the test ends. */
+export async function standInRocm(test) {
+  const { TILESCOPE_HIP_STAND_IN: library, TILESCOPE_LLVM_BIN: llvm } = process.env;
+  if (!library || !llvm) return undefined;
+  const rocm = await mkdtemp(path.join(tmpdir(), "rocm-"));
+  test.after(() => rm(rocm, { recursive: true }));
+  for (const [target, link] of [[library, "lib/libamdhip64.so"], [llvm, "llvm/bin"]]) {
+    await mkdir(path.dirname(path.join(rocm, link)));
+    await symlink(target, path.join(rocm, link));
+  }
+  return rocm;
 }

@@ -4,6 +4,8 @@ import { after, before } from "node:test";
 import { Playground, launchBrowser } from "./playground.js";
 import { staticHost } from "./servers.js";
 
+const FAILED_REQUEST = /^Failed to load resource|blocked by CORS policy/;
+
 let browser, host;
 
 before(async () => {
@@ -15,11 +17,12 @@ after(async () => {
   host.close();
 });
 
-/** Opens a fragment on the static host, or a whole URL. The test fails on a console error or a request elsewhere. */
-export async function open(test, address = "", options = {}) {
+/** Opens a fragment on the static host, or a whole URL. The test fails on a console error or a request elsewhere.
+ * With `failingRequests`, the browser's own complaints of requests that failed are expected. */
+export async function open(test, address = "", { failingRequests = false, ...options } = {}) {
   const playground = await Playground.open(browser, address.startsWith("http") ? address : host.url + address, options);
   test.after(async () => {
-    const problems = [...playground.problems];
+    const problems = playground.problems.filter((problem) => !(failingRequests && FAILED_REQUEST.test(problem)));
     await playground.page.context().close();
     assert.deepEqual(problems, []);
   });
