@@ -25,6 +25,7 @@ mod backend;
 mod diagnostic;
 mod interpret;
 mod ir;
+mod launch;
 mod layout;
 mod legalize;
 mod lint;
@@ -42,16 +43,17 @@ mod triton;
 mod verify;
 
 pub use api::{
-    Argument, ArgumentOrigin, AssumedApart, Call, Candidate, Compilation, Constant, DotReport, InterpretOptions,
-    Interpretation, Kernel, Language, LayoutReport, Listing, MatrixRegister, Options, Parameter, Placement,
-    PythonKernel, PythonOptions, PythonParameter, Resources, Role, SharedAccess, SharedBuffer, Specialization, Stage,
-    Storage, ValueReport,
+    Argument, ArgumentOrigin, AssumedApart, Call, Candidate, Compilation, Constant, Contents, DotReport,
+    InterpretOptions, Interpretation, Kernel, Language, LayoutReport, Listing, MatrixRegister, Options, Parameter,
+    Placement, ProposedArgument, ProposedLaunch, PythonKernel, PythonOptions, PythonParameter, Resources, Role,
+    SharedAccess, SharedBuffer, Specialization, Stage, Storage, ValueReport,
 };
 use diagnostic::prose;
 pub use diagnostic::{
     Change, Diagnostic, Edit, Explanation, Fix, Label, LineIndex, Position, RemarkKind, Severity, Span,
     check_each_part, explain, explanations, verify_diagnostics,
 };
+pub use launch::{infer_grid, propose_launch};
 pub use pipeline::compile;
 pub use program::{Program, python_to_ir};
 pub use python::{python_grid, python_kernels, python_names};

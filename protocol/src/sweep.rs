@@ -1,7 +1,6 @@
 //! A sweep: one job for each combination of some options and constants.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -123,72 +122,6 @@ impl RunReport {
             }
         };
         self.buffers.iter().zip(&reference.buffers).find_map(difference)
-    }
-}
-
-/// Why a configuration's time does not count.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Objection {
-    /// Its outputs are not those that the interpreter gets from the same configuration.
-    Wrong(String),
-    /// Its outputs are not the reference's. One that leaves out part of the work looks fast.
-    OtherWork(String),
-    /// The device gave no digest of this buffer.
-    NotCompared(String),
-}
-
-impl fmt::Display for Objection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Wrong(message) => write!(f, "wrong: {message}"),
-            Self::OtherWork(difference) => write!(f, "other work: {difference}"),
-            Self::NotCompared(buffer) => write!(f, "not compared: the device gave no digest of `{buffer}`"),
-        }
-    }
-}
-
-impl RunReport {
-    /// What keeps this run from being ranked beside `reference`. Both jobs must have asked for digests.
-    pub fn objection(&self, reference: &Self) -> Option<Objection> {
-        if let Some(check) = self.check.as_ref().filter(|check| check.agrees == Some(false)) {
-            return Some(Objection::Wrong(check.message.clone()));
-        }
-        self.buffers.iter().zip(&reference.buffers).find_map(|(ours, theirs)| ours.objection(theirs))
-    }
-
-    /// Drops the digests, which are large, once they have been compared.
-    pub fn forget_digests(&mut self) {
-        self.buffers.iter_mut().for_each(|buffer| buffer.digest = None);
-    }
-}
-
-impl BufferSummary {
-    fn objection(&self, reference: &Self) -> Option<Objection> {
-        let name = &self.name;
-        let other_count = || {
-            Objection::OtherWork(format!(
-                "it changes {} elements of `{name}`, and not {}",
-                self.changed, reference.changed
-            ))
-        };
-        if self.changed == 0 || reference.changed == 0 {
-            return (self.changed != reference.changed).then(other_count);
-        }
-        let Some((ours, theirs)) = self.digest.as_ref().zip(reference.digest.as_ref()) else {
-            return Some(Objection::NotCompared(name.clone()));
-        };
-        let elements = ours.first_difference(theirs, self.len)?;
-        // Where it is far off, the count is the plainer thing to say.
-        if self.changed.abs_diff(reference.changed) > reference.changed / 100 {
-            return Some(other_count());
-        }
-        let place = match elements.end - elements.start {
-            1 => format!("at element {}", elements.start),
-            _ => format!("among elements {} to {}", elements.start, elements.end - 1),
-        };
-        Some(Objection::OtherWork(format!(
-            "`{name}` differs from the reference's by more than rounding, first {place}"
-        )))
     }
 }
 

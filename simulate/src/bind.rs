@@ -73,28 +73,83 @@ pub(crate) fn bind(parameters: &[Parameter], launch: &Launch) -> Result<Vec<Argu
     }
     let (wanted, given) = (parameters.len(), launch.args.len());
     if wanted != given {
-        let detail = match parameters.get(given) {
-            Some(parameter) => format!("args[{given}] (`{}`) is the first that is missing", parameter.describe()),
-            None => format!("args[{wanted}] is the first too many"),
-        };
+        let detail = miscount(parameters, launch);
         return Err(refusal(format!("the kernel takes {wanted} arguments and the launch gives {given}: {detail}")));
     }
     let bind_at = |(index, (parameter, arg)): (usize, (&Parameter, &Arg))| {
-        bind_one(parameter, arg, launch)
-            .map_err(|problem| refusal(format!("args[{index}] (`{}`): {problem}", parameter.describe())))
+        let refuse = |problem| refusal(format!("args[{index}] (`{}`): {problem}", parameter.describe()));
+        let argument = bind_one(parameter, arg, launch).map_err(refuse)?;
+        let Some(problem) = indivisible(parameter, arg) else { return Ok(argument) };
+        let mut error = refuse(problem);
+        error.not_divisible.clone_from(&parameter.name);
+        Err(error)
     };
     parameters.iter().zip(&launch.args).enumerate().map(bind_at).collect()
 }
 
+/// Says where arguments are missing or too many: at the gap that lets the others fit their parameters best.
+fn miscount(parameters: &[Parameter], launch: &Launch) -> String {
+    let matched = parameters.len().min(launch.args.len());
+    let gap = parameters.len().abs_diff(launch.args.len());
+    let fit = |(parameter, arg): (&Parameter, &Arg)| {
+        let likeness = match arg {
+            Arg::Buffer { buffer, .. } => parameter.name.as_ref().is_some_and(|name| name.starts_with(buffer)),
+            Arg::Number(number) => matches!(number, Number::Float(_)) == parameter.scalar.is_float(),
+        };
+        if bind_one(parameter, arg, launch).is_ok() { 2 + i64::from(likeness) } else { 0 }
+    };
+    // Pairs before the gap are counted from the start, and those after it from the end.
+    let from_start: Vec<i64> = parameters.iter().zip(&launch.args).map(fit).collect();
+    let from_end: Vec<i64> = parameters.iter().rev().zip(launch.args.iter().rev()).map(fit).collect();
+    let mut scores = vec![from_end.iter().sum::<i64>()];
+    for at in 0..matched {
+        scores.push(scores[at] + from_start[at] - from_end[matched - 1 - at]);
+    }
+    let best = scores.iter().max();
+    let first = scores.iter().position(|score| Some(score) == best).unwrap_or(0);
+    let last = scores.iter().rposition(|score| Some(score) == best).unwrap_or(0) + gap - 1;
+
+    let is_short = launch.args.len() < parameters.len();
+    let name = |at: usize| match is_short {
+        true => format!("args[{at}] (`{}`)", parameters[at].describe()),
+        false => format!("args[{at}]"),
+    };
+    let verdict = if is_short { "missing" } else { "too many" };
+    match (last - first + 1 == gap, gap) {
+        (true, 1) => format!("{} seems to be {verdict}", name(first)),
+        (true, _) => format!("{} to {} seem to be {verdict}", name(first), name(last)),
+        (false, 1) => format!("one of {} to {} seems to be {verdict}", name(first), name(last)),
+        (false, _) => format!("{gap} of {} to {} seem to be {verdict}", name(first), name(last)),
+    }
+}
+
+/// What is wrong, if an argument is not the multiple that the kernel was compiled to assume.
+fn indivisible(parameter: &Parameter, arg: &Arg) -> Option<String> {
+    let Parameter { scalar, divisibility, .. } = *parameter;
+    let problem = match *arg {
+        Arg::Number(number) => {
+            let value = number.to_integer().filter(|_| !scalar.is_float())?;
+            (value % i128::from(divisibility) != 0).then(|| format!("a multiple of {divisibility}, not {number}"))
+        }
+        Arg::Buffer { offset, .. } => {
+            let bytes = offset.saturating_mul(scalar.bytes().into());
+            (bytes % divisibility.min(BUFFER_ALIGNMENT) != 0).then(|| {
+                format!("an address that is a multiple of {divisibility}, and offset {offset} is {bytes} bytes")
+            })
+        }
+    };
+    Some(format!(
+        "the kernel assumes {}. To run it so, drop that assumption: `divisible_by_16` in Python, `tt.divisibility` in IR",
+        problem?
+    ))
+}
+
 fn bind_one(parameter: &Parameter, arg: &Arg, launch: &Launch) -> Result<Argument, String> {
-    let Parameter { scalar, pointer, divisibility, .. } = *parameter;
+    let Parameter { scalar, pointer, .. } = *parameter;
     match arg {
         Arg::Number(number) if pointer => Err(format!(r#"a pointer takes {{"buffer": NAME}}, not {number}"#)),
         Arg::Number(number) => {
             let bits = argument_bits(*number, scalar)?;
-            if !scalar.is_float() && number.to_integer().is_some_and(|value| value % i128::from(divisibility) != 0) {
-                return Err(format!("the kernel assumes a multiple of {divisibility} (tt.divisibility), not {number}"));
-            }
             Ok(Argument::Scalar { bits, size: scalar.bytes() as usize })
         }
         Arg::Buffer { buffer: name, .. } if !pointer => Err(format!("it takes a number, not buffer `{name}`")),
@@ -110,12 +165,6 @@ fn bind_one(parameter: &Parameter, arg: &Arg, launch: &Launch) -> Result<Argumen
                 return Err(format!("offset {offset} is past the end of buffer `{name}`, of {} elements", spec.len));
             }
             let byte_offset = offset.saturating_mul(spec.dtype.size() as u64);
-            if byte_offset % divisibility.min(BUFFER_ALIGNMENT) != 0 {
-                return Err(format!(
-                    "the kernel assumes an address that is a multiple of {divisibility} (tt.divisibility), \
-                     and offset {offset} is {byte_offset} bytes"
-                ));
-            }
             Ok(Argument::Pointer { buffer, byte_offset })
         }
     }
@@ -178,10 +227,25 @@ mod tests {
     }
 
     #[test]
+    fn a_broken_assumption_names_its_parameter_in_a_field() {
+        let size = Parameter { name: Some("n".into()), divisibility: 16, ..Parameter::from_type("i32").unwrap() };
+        let refusal = |args| {
+            let launch = Launch::parse(&format!(r#"{{"grid": [1], "args": {args}}}"#)).unwrap();
+            bind(std::slice::from_ref(&size), &launch).unwrap_err()
+        };
+        assert_eq!(refusal("[1000]").not_divisible.as_deref(), Some("n"));
+        assert_eq!(refusal("[0.5]").not_divisible, None);
+    }
+
+    #[test]
     fn a_misfit_names_its_argument() {
         let cases = [
-            (r#"[{"buffer": "b"}]"#, "args[1] (`n: i32`) is the first that is missing"),
-            (r#"[{"buffer": "b"}, 0, 0, 0]"#, "args[3] is the first too many"),
+            (r#"[{"buffer": "b"}]"#, "args[1] (`n: i32`) to args[2] (`s: f32`) seem to be missing"),
+            ("[16, 0.5]", "args[0] (`x: !tt.ptr<f16>`) seems to be missing"),
+            (r#"[{"buffer": "b"}, 0.5]"#, "args[1] (`n: i32`) seems to be missing"),
+            (r#"[{"buffer": "b"}, 16]"#, "args[2] (`s: f32`) seems to be missing"),
+            (r#"[{"buffer": "a"}, {"buffer": "b"}, 0, 0.5]"#, "args[0] seems to be too many"),
+            (r#"[{"buffer": "b"}, 0, 0, 0]"#, "one of args[1] to args[3] seems to be too many"),
             ("[1, 0, 0]", "args[0] (`x: !tt.ptr<f16>`): a pointer takes"),
             (r#"[{"buffer": "c"}, 0, 0]"#, "the launch has no buffer `c`"),
             (r#"[{"buffer": "a"}, 0, 0]"#, "buffer `a` holds f32, not f16"),

@@ -1,7 +1,7 @@
 //! Whether two runs agree, by the rule of `error_over_tolerance` in `bench/vs_triton.py`.
 
 use tilescope_core::Program;
-use tilescope_protocol::DType;
+use tilescope_protocol::{DType, Rounding};
 
 use crate::memory::stored_as;
 use crate::{Buffer, Memory};
@@ -41,6 +41,29 @@ pub(crate) enum Scope {
 /// Compares the elements that either run of `program` changed from `before`.
 pub fn compare(got: &Memory, want: &Memory, before: &Memory, program: &Program) -> Comparison {
     compare_within(got, want, before, program, Scope::ChangedByEither)
+}
+
+/// The relative error allowed in a buffer of floats.
+fn tolerance(dtype: DType) -> f64 {
+    match dtype {
+        DType::F64 => 1e-9,
+        DType::F32 => F32_TOLERANCE,
+        DType::F16 => 3e-3,
+        DType::Bf16 => 1e-2,
+        _ => 3e-2,
+    }
+}
+
+/// The same rule for a digest, which holds every part of a buffer to it.
+pub(crate) fn rounding(dtype: DType, program: Option<&Program>) -> Rounding {
+    // In fp8, one element that rounds the other way is further off than a whole buffer may be.
+    let tolerance = match dtype {
+        DType::F8E4M3Fn | DType::F8E4M3Fnuz => 1.0 / 8.0,
+        DType::F8E5M2 | DType::F8E5M2Fnuz => 1.0 / 4.0,
+        _ if dtype.is_float() => tolerance(dtype),
+        _ => return Rounding::OneOff(ONE_OFF_SHARE),
+    };
+    Rounding::Relative(tolerance.max(program.map_or(0.0, least_tolerance)))
 }
 
 /// What the kernel's own roundings allow, whatever the type of its outputs.
@@ -112,14 +135,7 @@ fn float_error(got: Buffer, want: Buffer, indices: impl Iterator<Item = usize>, 
             }
         }
     }
-    let tolerance: f64 = match want.dtype {
-        DType::F64 => 1e-9,
-        DType::F32 => F32_TOLERANCE,
-        DType::F16 => 3e-3,
-        DType::Bf16 => 1e-2,
-        _ => 3e-2,
-    };
-    let tolerance = tolerance.max(least);
+    let tolerance = tolerance(want.dtype).max(least);
     let relative = if error.is_finite() { error / norm } else { f64::INFINITY };
     (error > 0.0).then_some((relative / tolerance, worst.1))
 }

@@ -1,17 +1,48 @@
 //! The part of a report that every device makes in the same way.
 
-use tilescope_protocol::{BufferSummary, Device, Job, RunReport};
+use tilescope_protocol::{BufferSummary, Device, Digest, Job, Launch, RunReport};
 
+use crate::compare::rounding;
+use crate::source::Source;
 use crate::{Buffer, Memory};
 
 const FIRST_ELEMENTS: usize = 16;
+/// A GPU moves this much in a microsecond or two, which is less than a launch itself takes.
+const FEWEST_TIMED_BYTES: u64 = 1 << 20;
 
 pub(crate) fn report(job: &Job, device: Device, before: &Memory, after: Memory) -> RunReport {
     let mut report = RunReport::new(device, after.buffers().zip(before.buffers()).map(summarise).collect());
+    if job.time && report.device.is_gpu() {
+        report.notes.extend(too_small_to_time(&job.launch, &report.device));
+    }
+    if job.digest {
+        let program =
+            Source::of(job, report.device.target.as_deref()).ok().flatten().and_then(|source| source.parse().ok());
+        for (summary, buffer) in
+            report.buffers.iter_mut().zip(after.buffers()).filter(|(summary, _)| summary.changed > 0)
+        {
+            let value_at = buffer.values();
+            let rounding = rounding(buffer.dtype, program.as_ref());
+            summary.digest = Some(Digest::new(summary.len, |index| value_at(index as usize), rounding));
+        }
+    }
     if job.return_data {
         report.data = after.into_data();
     }
     report
+}
+
+/// A warning, if the time of `launch` would be mostly that of starting it, or of a GPU that stands largely idle.
+fn too_small_to_time(launch: &Launch, device: &Device) -> Option<String> {
+    let programs = launch.programs();
+    let reason = match device.multiprocessors {
+        Some(units) if programs <= u64::from(units / 2) => {
+            format!("its grid of {programs} leaves at least half of the GPU's {units} multiprocessors idle")
+        }
+        _ if launch.bytes() < FEWEST_TIMED_BYTES => format!("its buffers take only {} bytes", launch.bytes()),
+        _ => return None,
+    };
+    Some(format!("this launch is too small for its time to mean much: {reason}. Time it at the sizes that you use"))
 }
 
 fn summarise((after, before): (Buffer, Buffer)) -> BufferSummary {

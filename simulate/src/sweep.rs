@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use tilescope_core::{Language, Program, python_grid};
-use tilescope_protocol::{Arg, Configuration, ErrorKind, Job, JobError, Sweep};
+use tilescope_core::{Language, Parameter, infer_grid, python_grid};
+use tilescope_protocol::{Arg, Configuration, ErrorKind, Job, JobError, Launch, Sweep};
 
 use crate::source::Source;
 
@@ -13,21 +13,72 @@ pub fn plan_sweep(job: &Job, sweep: &Sweep) -> Result<Vec<Configuration>, JobErr
     if sweep.constants.values().all(Vec::is_empty) {
         return Ok(configurations);
     }
-    let (rule, arguments) = (sweep.grid.as_deref(), integer_arguments(job, sweep)?);
-    let (own, launched) = (grid(job, rule, &arguments)?, job.launch.grid);
-    if own != launched {
-        let origin = if rule.is_some() { "the formula" } else { "the file's launch" };
-        return Err(refusal(format!(
-            "{origin} gives the grid {own:?} for the kernel as it is, but the launch has {launched:?}; make them agree"
-        )));
+    let program = python(job)?.parse()?;
+    let parameters = program.parameters();
+    // An argument of the launch cannot be swept, or the launch would not fit.
+    if let Some(name) = parameters.iter().map(name_of).find(|&name| sweep.constants.contains_key(name)) {
+        return Err(refusal(format!("`{name}` is an argument of the launch, and only constants can be swept")));
     }
+    let rule = match &sweep.grid {
+        Some(formula) => Rule::Formula(formula).trusted(job, parameters)?,
+        None => {
+            Rule::File.trusted(job, parameters).or_else(|why| Rule::Inferred.trusted(job, parameters).or(Err(why)))?
+        }
+    };
     let mut varied = job.clone();
     for same_constants in configurations.chunk_by_mut(|a, b| a.constants == b.constants) {
         same_constants[0].apply(&mut varied);
-        let grid = grid(&varied, rule, &arguments)?;
+        let grid = rule.grid(&varied, parameters)?;
         same_constants.iter_mut().for_each(|configuration| configuration.grid = grid);
     }
     Ok(configurations)
+}
+
+/// How the grid follows from the constants.
+#[derive(Clone, Copy)]
+enum Rule<'a> {
+    Formula(&'a str),
+    /// As the file's own launch computes it.
+    File,
+    /// From the kernel's index arithmetic.
+    Inferred,
+}
+
+impl Rule<'_> {
+    /// This rule, if it gives the grid of the job as it is.
+    fn trusted(self, job: &Job, parameters: &[Parameter]) -> Result<Self, JobError> {
+        let own = self.grid(job, parameters)?;
+        let launched = job.launch.grid;
+        if own == launched {
+            return Ok(self);
+        }
+        let origin = match self {
+            Self::Formula(_) => "the formula",
+            Self::File => "the file's launch",
+            Self::Inferred => "the index arithmetic",
+        };
+        Err(refusal(format!(
+            "{origin} gives the grid {own:?} for the kernel as it is, but the launch has {launched:?}; make them agree"
+        )))
+    }
+
+    fn grid(self, job: &Job, parameters: &[Parameter]) -> Result<[u32; 3], JobError> {
+        let source = python(job)?;
+        let computed = |formula| python_grid(source.text, &source.options, formula, &integers(parameters, &job.launch));
+        match self {
+            Self::Formula(formula) => computed(Some(formula))
+                .map_err(|why| refusal(format!("the grid `{formula}` cannot be computed: {why}"))),
+            Self::File => computed(None).map_err(|why| {
+                refusal(format!(
+                    "the grid cannot be computed from the file: {why}. Give it as a formula, such as `cdiv(n, BLOCK)`"
+                ))
+            }),
+            // A configuration that does not compile says so in its own row.
+            Self::Inferred => {
+                Ok(infer_grid(source.text, &source.options, &sizes(&job.launch)).unwrap_or(job.launch.grid))
+            }
+        }
+    }
 }
 
 fn refusal(message: String) -> JobError {
@@ -39,31 +90,24 @@ fn python(job: &Job) -> Result<Source<'_>, JobError> {
     source.ok_or_else(|| refusal("only a Python kernel has constants to sweep".into()))
 }
 
-/// The launch's whole numbers, by their parameters' names. None of them may be swept, or the launch would not fit.
-fn integer_arguments(job: &Job, sweep: &Sweep) -> Result<BTreeMap<String, i128>, JobError> {
-    let source = python(job)?;
-    let program = Program::parse(source.text, &source.options).map_err(|errors| source.refusal(&errors))?;
-    let mut integers = BTreeMap::new();
-    for (parameter, argument) in program.parameters().iter().zip(&job.launch.args) {
-        let name = parameter.name.trim_start_matches('%');
-        if sweep.constants.contains_key(name) {
-            return Err(refusal(format!("`{name}` is an argument of the launch, and only constants can be swept")));
-        }
-        if let Arg::Number(number) = argument {
-            integers.extend(number.to_integer().map(|value| (name.to_owned(), value)));
-        }
-    }
-    Ok(integers)
+fn name_of(parameter: &Parameter) -> &str {
+    parameter.name.trim_start_matches('%')
 }
 
-fn grid(job: &Job, formula: Option<&str>, arguments: &BTreeMap<String, i128>) -> Result<[u32; 3], JobError> {
-    let source = python(job)?;
-    python_grid(source.text, &source.options, formula, arguments).map_err(|why| {
-        refusal(match formula {
-            Some(formula) => format!("the grid `{formula}` cannot be computed: {why}"),
-            None => format!(
-                "the grid cannot be computed from the file: {why}. Give it as a formula, such as `cdiv(n, BLOCK)`"
-            ),
-        })
-    })
+/// The launch's whole numbers, by their parameters' names.
+fn integers(parameters: &[Parameter], launch: &Launch) -> BTreeMap<String, i128> {
+    let named = parameters.iter().zip(&launch.args).filter_map(|(parameter, arg)| match arg {
+        Arg::Number(number) => Some((name_of(parameter).to_owned(), number.to_integer()?)),
+        Arg::Buffer { .. } => None,
+    });
+    named.collect()
+}
+
+/// For each argument: an integer's value, or the elements of a buffer from its pointer on.
+fn sizes(launch: &Launch) -> Vec<Option<i64>> {
+    let size = |arg: &Arg| match arg {
+        Arg::Number(number) => number.to_integer()?.try_into().ok(),
+        Arg::Buffer { buffer, offset } => launch.buffers.get(buffer)?.len.checked_sub(*offset)?.try_into().ok(),
+    };
+    launch.args.iter().map(size).collect()
 }

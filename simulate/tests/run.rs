@@ -1,12 +1,8 @@
 //! Whole jobs, and the checks that a GPU's results go through.
 
-use std::fs;
-
-use tilescope_core::{Options, Program};
 use tilescope_protocol::{Check, Device, DeviceKind, ErrorKind, Job, Kernel, Launch, Work};
-use tilescope_simulate::{Compiled, Memory, Simulator, propose, read_tensor, run, write_tensors};
+use tilescope_simulate::{Compiled, Memory, Simulator, read_tensor, run, write_tensors};
 
-const BENCHMARKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../bench/kernels");
 const ADD: &str = include_str!("../../bench/kernels/vector-add-f32/kernel.ttir");
 /// Elements in each program of `ADD`.
 const BLOCK: usize = 2048;
@@ -104,21 +100,6 @@ fn an_access_out_of_bounds_names_its_buffer_and_line() {
 #[test]
 fn a_launch_too_large_to_simulate_is_refused_before_it_is_filled() {
     assert_eq!(run(&add_job(1 << 30), Simulator::Interpreter).unwrap_err().kind, ErrorKind::Limit);
-}
-
-#[test]
-fn the_launch_proposed_for_each_benchmark_runs_and_writes() {
-    for folder in fs::read_dir(BENCHMARKS)
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| path.join("kernel.ttir").exists())
-    {
-        let ir = fs::read_to_string(folder.join("kernel.ttir")).unwrap();
-        let launch = propose(&Program::parse(&ir, &Options::default()).unwrap());
-        let report = run(&Job::new(Kernel::Ir(ir), launch), Simulator::Interpreter);
-        let report = report.unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
-        assert!(report.buffers.iter().any(|buffer| buffer.changed > 0), "{}", folder.display());
-    }
 }
 
 #[test]

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use serde_json::json;
 use tilescope_core::{Diagnostic, LineIndex, Severity};
-use tilescope_protocol::{ErrorKind, Job, JobError, RunReport, Timing};
+use tilescope_protocol::{ErrorKind, Job, JobError, Proposal, RunReport, Timing};
 use tilescope_simulate::Memory;
 
-use crate::devices::DeviceName;
+use crate::devices::{Device, DeviceName};
 use crate::failure::{Failure, Outcome};
 use crate::input::{Flags, Input};
 use crate::{files, launch, output, render};
@@ -42,7 +42,7 @@ pub(crate) struct Args {
 pub(crate) struct JobArgs {
     /// Triton IR or Python, a kernel's folder in Triton's cache, or - for standard input
     file: PathBuf,
-    /// The launch file [default: a small launch is proposed]
+    /// The launch file [default: the Python file's own launch, or one inferred from the kernel]
     #[arg(long, value_name = "FILE")]
     launch: Option<PathBuf>,
     /// interpreter, emulator, gpu, or a runner's URL (its token is taken from TILESCOPE_TOKEN)
@@ -67,18 +67,45 @@ pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
     duration.filter(|duration| duration.as_millis() > 0).ok_or("it must be a positive number of seconds")
 }
 
+/// A job, and what it was made of.
+pub(crate) struct Loaded {
+    pub(crate) input: Input,
+    pub(crate) job: Job,
+    /// Unless the user gave the launch.
+    proposal: Option<Proposal>,
+}
+
+impl Loaded {
+    /// Runs `job`, which is this one or a variant of it.
+    pub(crate) fn run(&self, device: &Device, job: &Job) -> Result<RunReport, JobError> {
+        match &self.proposal {
+            Some(proposal) => proposal.qualify(device.run(job)),
+            None => device.run(job),
+        }
+    }
+}
+
+fn announce(proposal: &Proposal) {
+    let text = proposal.launch.to_json();
+    output::say(render::note(&format!("no --launch was given, so this one is used:\n{}", text.trim_end())));
+    proposal.notes.iter().chain(&proposal.doubts).for_each(|sentence| output::say(render::note(sentence)));
+}
+
 impl JobArgs {
-    pub(crate) fn load(&self, flags: &Flags) -> Outcome<(Input, Job)> {
+    pub(crate) fn load(&self, flags: &Flags) -> Outcome<Loaded> {
         let given = self.launch.as_deref().map(launch::read).transpose()?;
         let input = Input::load(&self.file, flags, given.as_ref())?;
-        let program = tilescope_core::Program::parse(&input.text, &input.options);
-        let program = program.map_err(|errors| self.refuse(&input, &errors))?;
-        let launch = given.unwrap_or_else(|| {
-            let proposed = tilescope_simulate::propose(&program);
-            let text = proposed.to_json();
-            output::say(render::note(&format!("no --launch was given, so this one is used:\n{}", text.trim_end())));
-            proposed
-        });
+        let refuse = |errors: Vec<Diagnostic>| self.refuse(&input, &errors);
+        tilescope_core::Program::parse(&input.text, &input.options).map_err(refuse)?;
+        let mut proposal = None;
+        let launch = match given {
+            Some(launch) => launch,
+            None => {
+                let proposed = tilescope_simulate::propose(&input.text, &input.options).map_err(refuse)?;
+                announce(&proposed);
+                proposal.insert(proposed).launch.clone()
+            }
+        };
 
         let mut job = Job::new(tilescope_simulate::kernel(&input.text, &input.options), launch);
         if let Some(path) = &self.launch {
@@ -88,7 +115,7 @@ impl JobArgs {
         job.device.clone_from(&self.device_id);
         job.check = self.check;
         job.time_limit_ms = self.time_limit.map(|limit| u64::try_from(limit.as_millis()).unwrap_or(u64::MAX));
-        Ok((input, job))
+        Ok(Loaded { input, job, proposal })
     }
 
     /// Prints the errors that keep a kernel from running: all for people, and the first as JSON.
@@ -121,21 +148,23 @@ pub(crate) fn run(args: &Args) -> Outcome {
 
 fn run_and_print(args: &Args) -> Outcome {
     let baseline = args.baseline.as_deref().map(read_timing).transpose()?;
-    let (input, mut job) = args.job.load(&args.flags)?;
+    let loaded = args.job.load(&args.flags)?;
+    let input = &loaded.input;
+    let mut job = loaded.job.clone();
     job.time = !args.no_timing;
     job.disassemble = args.disassemble;
     job.return_data = args.save.is_some();
     job.edited_asm = args.asm.as_deref().map(files::read_text).transpose()?;
 
-    let mut report = args.job.device.connect().and_then(|device| device.run(&job)).map_err(|error| {
-        output::say(render::job_error(&input, &error));
+    let mut report = args.job.device.connect().and_then(|device| loaded.run(&device, &job)).map_err(|error| {
+        output::say(render::job_error(input, &error));
         args.job.fail(&error)
     })?;
-    report.warnings.iter().for_each(|warning| output::say(render::job_warning(&input, warning)));
+    report.warnings.iter().for_each(|warning| output::say(render::job_warning(input, warning)));
     if baseline.is_some() && report.timing.is_none() {
         let warning =
             JobError::new(ErrorKind::Other, "nothing was compared with --baseline: only a GPU gives a timing");
-        output::say(render::job_warning(&input, &warning));
+        output::say(render::job_warning(input, &warning));
     }
     if let Some(path) = &args.save {
         save(path, &job, &mut report)?;

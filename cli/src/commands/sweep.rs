@@ -1,13 +1,15 @@
 //! `tilescope sweep`: one job for each combination of options and constants, each printed as it ends.
 
+use std::collections::BTreeSet;
+
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
-use tilescope_protocol::{Configuration, ErrorKind, Job, JobError, RunReport, Sweep, Timing, Verdict};
+use tilescope_protocol::{Configuration, JobError, Judge, Objection, RunReport, Sweep, Timing, Trial, Verdict};
 
 use super::run::JobArgs;
 use crate::failure::{Failure, Outcome};
-use crate::input::{self, Flags};
-use crate::output;
+use crate::input::{self, Flags, Input};
+use crate::{output, render};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -25,7 +27,7 @@ pub(crate) struct Args {
     /// For Python: a constexpr and its values to try, such as BLOCK=64,128. May be given for several
     #[arg(long = "constant", value_name = "NAME=VALUE,..", value_parser = constant)]
     constants: Vec<(String, Vec<Value>)>,
-    /// The grid as a formula of the kernel's parameters, such as 'cdiv(n, BLOCK)' [default: the file's own launch]
+    /// The grid as a formula of the kernel's parameters, such as 'cdiv(n, BLOCK)' [default: as the file launches it, or inferred]
     #[arg(long, value_name = "FORMULA", requires = "constants")]
     grid: Option<String>,
     #[command(flatten)]
@@ -52,66 +54,64 @@ impl Args {
 }
 
 pub(crate) fn sweep(args: &Args) -> Outcome {
-    let (sweep, refuse) = (args.sweep()?, |error: JobError| Failure::Error(error.message));
-    let (_, mut job) = args.job.load(&args.flags)?;
+    let refuse = |error: JobError| Failure::Error(error.message);
+    let sweep = args.sweep()?;
+    let loaded = args.job.load(&args.flags)?;
+    let mut job = loaded.job.clone();
+    job.digest = true;
     let configurations = tilescope_simulate::plan_sweep(&job, &sweep).map_err(refuse)?;
     let device = args.job.device.connect().map_err(refuse)?;
-    let reference = (!sweep.constants.is_empty()).then(|| device.run(&untimed(&job))).transpose();
-    let reference = reference.map_err(|error| Failure::Error(format!("the kernel as it is does not run: {error}")))?;
+    let mut judge = Judge::new(&sweep, loaded.run(&device, &Judge::reference_job(&job)))
+        .map_err(|error| Failure::Error(error.to_string()))?;
 
     let progress = ProgressBar::new(configurations.len() as u64);
     progress.tick();
-    let (mut timings, mut any_ran, mut all_right) = (Vec::new(), false, true);
+    let mut trials = Vec::new();
+    let mut said = BTreeSet::new();
     for configuration in configurations {
         configuration.apply(&mut job);
-        let result = device.run(&job);
-        let other_work = result.as_ref().ok().zip(reference.as_ref()).and_then(|(ours, own)| ours.other_work_than(own));
-        progress.suspend(|| match args.job.json {
-            true => output::print_json(&as_json(&configuration, &result, other_work.as_deref())),
-            false => {
-                output::print_line(format!("{:36} {}", label(&configuration), outcome(&result, other_work.as_deref())))
+        let trial = judge.trial(loaded.run(&device, &job));
+        progress.suspend(|| {
+            remarks(&loaded.input, &trial).into_iter().filter(|text| said.insert(text.clone())).for_each(output::say);
+            match args.job.json {
+                true => output::print_json(&as_json(&configuration, &trial)),
+                false => output::print_line(format!("{:36} {}", label(&configuration), outcome(&trial))),
             }
         })?;
         progress.inc(1);
-        match result {
-            Ok(report) if is_wrong(&report) || other_work.is_some() => all_right = false,
-            Ok(report) => {
-                any_ran = true;
-                timings.extend(report.timing.map(|timing| (label(&configuration), timing)));
-            }
-            // The rest would only meet the same end.
-            Err(error) if matches!(error.kind, ErrorKind::Cancelled | ErrorKind::Device) => {
-                all_right = false;
-                break;
-            }
-            Err(_) => {}
+        if trial.ends_sweep() {
+            progress.finish_and_clear();
+            return Err(Failure::Error("the sweep stopped before its end, so it names no fastest".into()));
         }
+        trials.push((label(&configuration), trial));
     }
     progress.finish_and_clear();
     if !args.job.json {
-        output::print(conclusion(timings))?;
+        output::print(conclusion(
+            trials.iter().filter_map(|(label, trial)| Some((&**label, trial.timing()?))).collect(),
+        ))?;
     }
-    Failure::unless(any_ran && all_right)
+    let any_ran = trials.iter().any(|(_, trial)| trial.result.is_ok());
+    Failure::unless(any_ran && trials.iter().all(|(_, trial)| trial.objection.is_none()))
 }
 
-fn is_wrong(report: &RunReport) -> bool {
-    report.check.as_ref().is_some_and(|check| check.agrees == Some(false))
+/// A run's warnings and notes, which are mostly the same for every configuration.
+fn remarks(input: &Input, trial: &Trial) -> Vec<String> {
+    let Ok(report) = &trial.result else { return Vec::new() };
+    let warnings = report.warnings.iter().map(|warning| render::job_warning(input, warning));
+    warnings.chain(report.notes.iter().map(|note| render::note(note))).collect()
 }
 
-fn untimed(job: &Job) -> Job {
-    let mut job = job.clone();
-    (job.time, job.check) = (false, false);
-    job
-}
-
-fn as_json(configuration: &Configuration, result: &Result<RunReport, JobError>, other_work: Option<&str>) -> Value {
+fn as_json(configuration: &Configuration, trial: &Trial) -> Value {
     let mut line = json!(configuration);
-    match result {
+    match &trial.result {
         Ok(report) => line["report"] = json!(report),
         Err(error) => line["error"] = json!(error),
     }
-    if let Some(difference) = other_work {
-        line["other_work"] = difference.into();
+    match &trial.objection {
+        Some(Objection::OtherWork(difference)) => line["other_work"] = json!(difference),
+        Some(Objection::NotCompared(buffer)) => line["not_compared"] = json!(buffer),
+        Some(Objection::Wrong(_)) | None => {}
     }
     line
 }
@@ -127,11 +127,10 @@ fn label(configuration: &Configuration) -> String {
     configuration.describe_constants().into_iter().chain(flags).collect::<Vec<_>>().join(" ")
 }
 
-fn outcome(result: &Result<RunReport, JobError>, other_work: Option<&str>) -> String {
-    match result {
+fn outcome(trial: &Trial) -> String {
+    match &trial.result {
         Err(error) => format!("error: {error}"),
-        Ok(_) if let Some(difference) = other_work => format!("other work: {difference}"),
-        Ok(report @ RunReport { check: Some(check), .. }) if is_wrong(report) => format!("wrong: {}", check.message),
+        Ok(_) if let Some(objection) = &trial.objection => objection.to_string(),
         Ok(RunReport { timing: Some(timing), resources: Some(used), .. }) => format!(
             "{:10.2} µs  {:3} registers  {:4} bytes spilled  {:6} bytes shared",
             timing.median_us, used.registers, used.spill_bytes, used.shared_bytes
@@ -141,7 +140,7 @@ fn outcome(result: &Result<RunReport, JobError>, other_work: Option<&str>) -> St
 }
 
 /// The fastest, and those that cannot be told from it.
-fn conclusion(mut timings: Vec<(String, Timing)>) -> String {
+fn conclusion(mut timings: Vec<(&str, &Timing)>) -> String {
     timings.sort_by(|(_, a), (_, b)| a.median_us.total_cmp(&b.median_us));
     let Some(((best, best_timing), rest)) = timings.split_first() else { return String::new() };
     let ties = rest.iter().filter(|(_, timing)| timing.compare(best_timing) == Verdict::TooCloseToCall);
@@ -156,9 +155,9 @@ mod tests {
 
     #[test]
     fn the_conclusion_names_the_fastest_and_its_ties() {
-        let timed = |(warps, time)| (format!("--num-warps {warps}"), Timing::from_samples(vec![time]).unwrap());
+        let timings = [150.0, 100.5, 100.0].map(|time| Timing::from_samples(vec![time]).unwrap());
         assert_eq!(
-            conclusion([(2, 150.0), (4, 100.5), (8, 100.0)].map(timed).to_vec()),
+            conclusion(["--num-warps 2", "--num-warps 4", "--num-warps 8"].into_iter().zip(&timings).collect()),
             "fastest: --num-warps 8 (100.00 µs)\ntoo close to call: --num-warps 4 (100.50 µs)\n"
         );
     }

@@ -1,12 +1,14 @@
 //! The plain data that callers pass in and get back. It is kept apart from the IR, which is free to change.
 
 mod interpretation;
+mod launch;
 mod options;
 mod placement;
 mod python;
 mod report;
 
 pub use interpretation::*;
+pub use launch::*;
 pub use options::*;
 pub use placement::*;
 pub use python::*;

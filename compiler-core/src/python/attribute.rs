@@ -109,6 +109,13 @@ impl<'a> Evaluator<'a> {
             }
             // Before Triton 3.0, `tl.math` was libdevice.
             ("triton", _) => self.library_member(name)?.or_else(|| external().filter(|_| module.ends_with(".math"))),
+            ("torch", _)
+                if module == root
+                    && self.host_calls.is_some()
+                    && let Some(member) = self.torch_member(name)? =>
+            {
+                Some(member)
+            }
             (_, _) if !is_foreign(module) => self.library_member(&format!("_{module}_{name}"))?,
             (_, "libdevice" | "math") if module == INDUCTOR_HELPERS => {
                 Some(Object::Module(format!("triton.language.{name}").into()))

@@ -7,6 +7,7 @@ use ruff_python_ast::{self as ast, BoolOp, CmpOp, Expr, FStringPart, Interpolate
 use super::{
     Evaluated, Evaluator, FOLLOWS,
     call::Arguments,
+    host,
     object::{Lambda, MAX_ITEMS, Object},
 };
 
@@ -27,7 +28,9 @@ impl<'a> Evaluator<'a> {
             Expr::Subscript(node) => this.subscript(node),
             Expr::Tuple(ast::ExprTuple { elts, .. })
             | Expr::List(ast::ExprList { elts, .. })
-            | Expr::Set(ast::ExprSet { elts, .. }) => this.expressions(elts).and_then(|items| this.tuple(items)),
+            | Expr::Set(ast::ExprSet { elts, .. }) => {
+                this.expressions(elts, Self::expression).and_then(|items| this.tuple(items))
+            }
             _ => this.rare_expression(node),
         })
     }
@@ -108,15 +111,19 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// With `*items` spread out.
-    fn expressions(&mut self, nodes: &'a [Expr]) -> Evaluated<Vec<Object<'a>>> {
+    /// With `*items` spread out. `evaluate` is for the others.
+    fn expressions(
+        &mut self,
+        nodes: &'a [Expr],
+        evaluate: fn(&mut Self, &'a Expr) -> Evaluated<Object<'a>>,
+    ) -> Evaluated<Vec<Object<'a>>> {
         let mut items = Vec::with_capacity(nodes.len());
         for node in nodes {
             match node {
                 Expr::Starred(starred) => {
                     items.extend(self.expression(&starred.value).and_then(|all| self.items(&all))?)
                 }
-                _ => items.push(self.expression(node)?),
+                _ => items.push(evaluate(self, node)?),
             }
         }
         Ok(items)
@@ -129,9 +136,10 @@ impl<'a> Evaluator<'a> {
 
     fn call_expression(&mut self, node: &'a ast::ExprCall) -> Evaluated<Object<'a>> {
         let callee = self.expression(&node.func)?;
-        let mut arguments = Arguments { positional: self.expressions(&node.arguments.args)?, named: Vec::new() };
+        let positional = self.expressions(&node.arguments.args, Self::call_argument)?;
+        let mut arguments = Arguments { positional, named: Vec::new() };
         for keyword in &node.arguments.keywords {
-            match (&keyword.arg, self.expression(&keyword.value)?) {
+            match (&keyword.arg, self.call_argument(&keyword.value)?) {
                 // Triton's builder, which its builtins hand on to one another.
                 (Some(name), _) if name == "_semantic" => {}
                 (Some(name), value) => arguments.named.push((name.as_str().into(), value)),
@@ -143,7 +151,10 @@ impl<'a> Evaluator<'a> {
 
     fn binary_expression(&mut self, node: &'a ast::ExprBinOp) -> Evaluated<Object<'a>> {
         let (left, right) = (self.expression(&node.left)?, self.expression(&node.right)?);
-        self.binary(node.op, &left, &right)
+        match host::arithmetic(node.op, &left, &right) {
+            Some(tensor) => Ok(tensor),
+            None => self.binary(node.op, &left, &right),
+        }
     }
 
     /// A constant that settles the answer ends the evaluation. Run-time operands are all evaluated, and combined.

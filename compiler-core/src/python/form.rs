@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{
     ArgumentOrigin, Constant, Evaluated, Evaluator, Frame, PythonKernel, PythonParameter, Specialization,
     dtype::Dtype,
-    guess,
+    guess, host,
     object::{Definition, Object, Place},
     span_of,
     statement::{Effects, is_constexpr, last_name},
@@ -242,18 +242,21 @@ impl<'a> Evaluator<'a> {
                 }
             }
         }
-        self.guess(evidence, &unknown, &mut filled, &mut origins);
+        round.extend(self.guess(evidence, &unknown, &mut filled, &mut origins));
         let describe = |parameter: &ast::ParameterWithDefault| PythonParameter {
             name: parameter.name().to_string(),
             constexpr: filled.constants.contains_key(parameter.name().as_str()),
-            guessed: unknown.iter().any(|unknown| unknown.name.id == parameter.name().id),
+            guessed: matches!(
+                origins.get(parameter.name().as_str()),
+                Some(ArgumentOrigin::Guess | ArgumentOrigin::Heuristic)
+            ),
             declared_constexpr: is_constexpr(&parameter.parameter),
             origin: origins.get(parameter.name().as_str()).copied().unwrap_or(ArgumentOrigin::Given),
         };
         let parameters: Vec<_> = syntax.parameters.iter_non_variadic_params().map(describe).collect();
-        let aligned = parameters.iter().filter(|PythonParameter { name, constexpr, guessed, .. }| {
+        let aligned = parameters.iter().filter(|PythonParameter { name, constexpr, .. }| {
             let ty = filled.signature.get(name).filter(|_| !constexpr).map_or("", |ty| ty.trim_start_matches('('));
-            let is_round = (*guessed || round.contains(&name.as_str())) && evidence.specializes(name);
+            let is_round = round.contains(&name.as_str()) && evidence.specializes(name);
             ty.starts_with('*') || (is_round && ty.starts_with('i'))
         });
         let aligned = aligned.map(|parameter| parameter.name.clone()).collect();
@@ -270,15 +273,16 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Fills in what only host code, or nothing, says. Gives those of `unknown` that are taken for multiples of 16.
     fn guess(
         &mut self,
         evidence: &Evidence<'a, '_>,
         unknown: &[&'a ast::Parameter],
         filled: &mut Specialization,
         origins: &mut Origins<'a>,
-    ) {
+    ) -> Vec<&'a str> {
         if unknown.is_empty() {
-            return;
+            return Vec::new();
         }
         let Evidence { survey, kernel, .. } = evidence;
         let usage = Usage::of(kernel.syntax, self.helpers(kernel));
@@ -286,18 +290,30 @@ impl<'a> Evaluator<'a> {
         let sizes = all.filter(|parameter| is_constexpr(parameter) && guess::is_size(&parameter.name, &usage)).count();
         let (constexprs, others): (Vec<&ast::Parameter>, _) =
             unknown.iter().partition(|parameter| is_constexpr(parameter));
+        let mut passed = self.passed_by_host(survey, kernel);
+        passed.retain(|name, _| unknown.iter().any(|parameter| parameter.name.as_str() == *name));
         // A descriptor's type depends on the block sizes, and a heuristic on which arguments there are.
         for name in constexprs.iter().map(|parameter| parameter.name.as_str()) {
-            let is_one = evidence.is_unit_stride(name, &usage);
-            let value = if is_one { Constant::Int(1) } else { guess::constant(name, &usage, sizes) };
+            let value = match passed.get(name).and_then(constant) {
+                Some(value) => {
+                    origins.insert(name, ArgumentOrigin::Launch);
+                    value
+                }
+                None if evidence.is_unit_stride(name, &usage) => Constant::Int(1),
+                None => guess::constant(name, &usage, sizes),
+            };
             filled.constants.insert(name.into(), value);
         }
+        let integer = |name| passed.get(name).and_then(Object::integer);
         for name in others.iter().map(|parameter| parameter.name.as_str()) {
-            if evidence.is_unit_stride(name, &usage) && evidence.specializes(name) {
+            let hosts_type = passed.get(name).and_then(host::type_of).map(|dtype| dtype.names().1);
+            origins.extend(hosts_type.is_some().then_some((name, ArgumentOrigin::Launch)));
+            let is_one = evidence.is_unit_stride(name, &usage) && integer(name).is_none_or(|value| value == 1);
+            if is_one && evidence.specializes(name) {
                 filled.constants.insert(name.into(), Constant::Int(1));
             } else {
-                let ty = guess::argument_type(name, &usage, survey.commonest_float(), &filled.constants);
-                filled.signature.insert(name.into(), ty);
+                let guessed = || guess::argument_type(name, &usage, survey.commonest_float(), &filled.constants);
+                filled.signature.insert(name.into(), hosts_type.unwrap_or_else(guessed));
             }
         }
         for name in constexprs.iter().map(|parameter| parameter.name.as_str()) {
@@ -306,6 +322,12 @@ impl<'a> Evaluator<'a> {
                 origins.insert(name, ArgumentOrigin::Heuristic);
             }
         }
+        let innermost = guess::innermost_strides(&kernel.syntax.parameters, &usage, &filled.constants);
+        let is_round = |name: &&'a str| match passed.get(name) {
+            Some(Object::Tuple(items)) => items.iter().all(|item| item.integer().is_none_or(|value| value % 16 == 0)),
+            _ => integer(name).map_or(!innermost.contains(name), |value| value % 16 == 0),
+        };
+        others.iter().map(|parameter| parameter.name.as_str()).filter(is_round).collect()
     }
 
     /// The jitted functions that a kernel's text calls, directly or not, in its own file or in others.

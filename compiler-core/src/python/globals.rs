@@ -92,6 +92,10 @@ impl<'a> Evaluator<'a> {
                 return Ok(found);
             }
             if let Some(function) = scope.within.last().filter(|function| function.parameters.includes(name)) {
+                let outer = Place { within: place.within[..depth - 1].into(), ..place.clone() };
+                if let Some(passed) = self.host_parameter(&outer, function, name) {
+                    return passed;
+                }
                 return self.fail(
                     "undefined-name",
                     format!("`{name}` is a parameter of the host function `{}`, which is not run", function.name),
@@ -99,6 +103,7 @@ impl<'a> Evaluator<'a> {
             }
         }
         let builtin = match name {
+            "__name__" if self.host_calls.is_some() && self.in_main_file() => Some(Object::Text("__main__".into())),
             "__name__" => Some(Object::Text("kernel".into())),
             _ if let Some(module) = customary_module(name) => Some(module),
             _ => match primitives::find(name).filter(|_| self.is_library(place.file) || !name.starts_with('_')) {

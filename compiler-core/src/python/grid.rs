@@ -46,7 +46,7 @@ impl<'a> Evaluator<'a> {
             values.extend(constant.or(arguments.get(name).copied().map(Object::Int)).map(|value| (name, value)));
         }
         let sizes = match formula.map(File::parsed) {
-            None => self.launched_grid(&survey, kernel, &values)?,
+            None => self.following_host(&survey, |this| this.launched_grid(&survey, kernel, &values))?,
             Some(Ok([Stmt::Expr(formula)])) => {
                 let mut frame = Frame::new(kernel.place.clone(), true);
                 frame.locals.extend(self.library_member("cdiv")?.map(|cdiv| ("cdiv", cdiv)).into_iter().chain(values));
@@ -63,7 +63,7 @@ impl<'a> Evaluator<'a> {
         Ok(grid)
     }
 
-    /// Host code cannot be run, but an expression that the launch passes to the kernel has that argument's value.
+    /// An expression that the launch passes to the kernel has that argument's value, whatever the host would make of it.
     fn launched_grid(
         &mut self,
         survey: &Survey<'a>,
@@ -77,10 +77,7 @@ impl<'a> Evaluator<'a> {
             let passed = launch.argument(kernel, name).filter(|node| !node.is_literal_expr());
             self.passed.extend(passed.map(|node| (self.text_of(node), value.clone())));
         }
-        // What was looked up for the form rests on the file's own values.
-        self.globals.clear();
-        let frame = Frame { before: span_of(launch.grid).start, ..Frame::new(launch.place.clone(), true) };
-        let grid = self.in_frame(frame, |this| this.expression(launch.grid))?;
+        let grid = self.host_expression(&launch.place, launch.grid)?;
         if !matches!(grid, Object::Lambda(_) | Object::Function(_)) {
             return Ok(grid);
         }

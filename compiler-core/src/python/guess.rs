@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ruff_python_ast::Expr;
+use ruff_python_ast::{Expr, Parameters};
 
 use super::usage::{Kind, Usage, Use};
 use crate::Constant;
@@ -64,6 +64,21 @@ pub(super) fn argument_type<'a>(
         }
     }
     tuple_length(uses).map_or_else(|| one.clone(), |length| format!("({})", vec![&*one; length].join(", ")))
+}
+
+/// For each pointer that is only ever stepped through by strides, the last of them. In a dense tensor it is 1.
+pub(super) fn innermost_strides<'a>(
+    parameters: &'a Parameters,
+    usage: &Usage<'a>,
+    constants: &BTreeMap<String, Constant>,
+) -> Vec<&'a str> {
+    let innermost = |pointer| {
+        // Of the constants, only a 1 is a stride. The others are the sizes of blocks.
+        let strides = usage.strides_of(pointer).into_iter();
+        let strides = strides.filter(|&stride| constants.get(stride).is_none_or(|value| *value == Constant::Int(1)));
+        strides.max_by_key(|&stride| (constants.contains_key(stride), parameters.index(stride)))
+    };
+    parameters.iter_non_variadic_params().filter_map(|parameter| innermost(parameter.name().as_str())).collect()
 }
 
 fn tuple_length(uses: &[Use]) -> Option<usize> {

@@ -32,7 +32,6 @@ impl<'a> Evaluator<'a> {
         let mut function = legalize::inline(module).map_err(|error| vec![error])?;
         legalize::bind_parameters(&mut function).map_err(|error| vec![*error])?;
         legalize::expand_handles(&mut function);
-        legalize::fold(&mut function);
         Ok((Module { functions: vec![function], ..settings }, diagnostics))
     }
 
@@ -106,7 +105,7 @@ impl<'a> Evaluator<'a> {
                 form.span,
                 format!("the file does not say, so these are guesses: {}", guesses.join(", ")),
             );
-            self.report(remark.note("set them in the form, or with `--source`; guessed integers and pointers are taken to be multiples of 16"));
+            self.report(remark.note("set them in the form, or with `--source`; pointers are taken to be multiples of 16, and so are guessed integers other than a tensor's last stride"));
         }
     }
 

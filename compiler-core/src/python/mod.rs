@@ -4,8 +4,9 @@
 //! appends ops. `triton.language` is itself written in Python, under `library/`, on top of a few primitives.
 //! Module-level names are evaluated only when a kernel uses them, so host code does no harm.
 //!
-//! A compilation goes: `sources` parses, `survey` finds the kernels, `form` fills in the arguments (by `guess` and
-//! `usage` where the file is silent), and `kernel` evaluates the body. `text` and `advice` write fixes afterwards.
+//! A compilation goes: `sources` parses, `survey` finds the kernels, `form` fills in the arguments (by `host`
+//! where host code computes them, and by `guess` and `usage` where the file is silent), and `kernel` evaluates the body.
+//! `text` and `advice` write fixes afterwards.
 
 mod advice;
 mod attribute;
@@ -21,6 +22,7 @@ mod form;
 mod globals;
 mod grid;
 mod guess;
+mod host;
 mod kernel;
 mod library;
 mod object;
@@ -40,7 +42,11 @@ use std::{collections::BTreeSet, rc::Rc};
 use ruff_text_size::Ranged;
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::{advice::advise, text::Text};
+pub(crate) use self::{
+    advice::advise,
+    host::{HostArgument, HostLaunch, host_launch},
+    text::Text,
+};
 pub use self::{grid::python_grid, library::python_names};
 use self::{
     object::{Object, Place},
@@ -50,6 +56,7 @@ use crate::{
     ArgumentOrigin, Constant, Diagnostic, Options, PythonKernel, PythonOptions, PythonParameter, Span, Specialization,
     Target,
     ir::{BlockId, Builder, Function, MAX_OPS, Module},
+    legalize,
 };
 
 /// How many statements and expressions may be evaluated, library included.
@@ -106,6 +113,8 @@ struct Evaluator<'a> {
     globals: FxHashMap<Lookup, Option<Object<'a>>>,
     /// While a launch's grid is computed: the values of its arguments, by their text.
     passed: FxHashMap<&'a str, Object<'a>>,
+    /// While host code is followed: the file's calls of its own host functions.
+    host_calls: Option<Rc<[survey::Call<'a>]>>,
     /// The files that imports looked for in vain.
     wanted: BTreeSet<String>,
     diagnostics: Vec<Diagnostic>,
@@ -135,6 +144,7 @@ impl<'a> Evaluator<'a> {
             callee_ops: 0,
             globals,
             passed,
+            host_calls: None,
             wanted,
             diagnostics,
             steps: 0,
@@ -206,6 +216,13 @@ impl<'a> Evaluator<'a> {
 
 /// The kernel as one verified function, and any remarks.
 pub(crate) fn read(source: &str, options: &Options) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
+    let (mut module, remarks) = read_unfolded(source, options)?;
+    legalize::fold(&mut module.functions[0]);
+    Ok((module, remarks))
+}
+
+/// As [`read`], but with the ops that nothing uses still there.
+pub(crate) fn read_unfolded(source: &str, options: &Options) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
     let sources = Sources::new(source, &options.python)?;
     Evaluator::new(&sources, options).module(&options.python.specialization)
 }

@@ -1,10 +1,12 @@
 //! Finds a file's kernels, and the places where it launches them.
 
+use std::rc::Rc;
+
 use ruff_python_ast::{
     self as ast, Expr, Stmt,
     visitor::{self, Visitor},
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Evaluator,
@@ -32,18 +34,33 @@ pub(super) struct Launch<'a> {
     pub place: Place<'a>,
 }
 
+/// One call of a function that the file defines.
+pub(super) struct Call<'a> {
+    pub callee: &'a ast::StmtFunctionDef,
+    /// How many of the callee's parameters come before those that the call passes: 1 for the `ctx` of a `forward`.
+    pub implicit: usize,
+    pub arguments: &'a ast::Arguments,
+    pub place: Place<'a>,
+}
+
 pub(super) struct Survey<'a> {
     place: Place<'a>,
     /// The jitted functions: those that the file launches, then those that nothing calls and that return nothing.
     pub kernels: Vec<Definition<'a>>,
     launches: Vec<Launch<'a>>,
+    pub calls: Rc<[Call<'a>]>,
     called: FxHashSet<&'a str>,
+    /// Each call by a plain name or of `NAME.apply`, with that name.
+    named_calls: Vec<(&'a str, &'a ast::Arguments, Place<'a>)>,
+    /// What such a name leads to, and its [`Call::implicit`]: a function, or the `forward` of an autograd class.
+    callees: FxHashMap<&'a str, (&'a ast::StmtFunctionDef, usize)>,
     /// How often host code names each of the first three of [`TORCH_TYPES`].
     mentions: [usize; 3],
 }
 
 impl<'a> Visitor<'a> for Survey<'a> {
     fn visit_stmt(&mut self, node: &'a Stmt) {
+        self.note_callee(node);
         let Stmt::FunctionDef(syntax) = node else { return visitor::walk_stmt(self, node) };
         let outer = self.place.clone();
         self.kernels.push(Definition { place: outer.clone(), syntax, jitted: true });
@@ -62,6 +79,8 @@ impl<'a> Visitor<'a> for Survey<'a> {
                     self.launches.push(Launch { kernel, grid, arguments, place: self.place.clone() });
                 }
                 callee => {
+                    let name = applied_class(callee).or(callee.as_name_expr().map(|name| name.id.as_str()));
+                    self.named_calls.extend(name.map(|name| (name, arguments, self.place.clone())));
                     let passed = arguments.args.iter().filter(|node| node.is_name_expr());
                     self.called.extend([callee].into_iter().chain(passed).map(last_name));
                 }
@@ -79,9 +98,22 @@ impl<'a> Visitor<'a> for Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub(super) fn new(evaluator: &mut Evaluator<'a>) -> Self {
-        let (place, (kernels, launches, called, mentions)) = (Place::top(&evaluator.sources.main), Default::default());
-        let mut survey = Self { place, kernels, launches, called, mentions };
+        let mut survey = Self {
+            place: Place::top(&evaluator.sources.main),
+            kernels: Vec::new(),
+            launches: Vec::new(),
+            calls: Rc::new([]),
+            called: FxHashSet::default(),
+            named_calls: Vec::new(),
+            callees: FxHashMap::default(),
+            mentions: [0; 3],
+        };
         survey.visit_body(survey.place.statements());
+        let calls = survey.named_calls.drain(..).filter_map(|(name, arguments, place)| {
+            let &(callee, implicit) = survey.callees.get(name)?;
+            Some(Call { callee, implicit, arguments, place })
+        });
+        survey.calls = calls.collect();
         survey.kernels.retain(|kernel| evaluator.is_jitted(kernel.syntax));
         let launched: FxHashSet<&str> = survey.launches.iter().map(|launch| launch.kernel).collect();
         survey.kernels.sort_by_cached_key(|Definition { syntax, .. }| {
@@ -90,6 +122,21 @@ impl<'a> Survey<'a> {
         });
         survey.kernels.truncate(MAX_FUNCTIONS);
         survey
+    }
+
+    fn note_callee(&mut self, node: &'a Stmt) {
+        let callee = match node {
+            Stmt::FunctionDef(function) => Some((function.name.as_str(), (function, 0))),
+            Stmt::ClassDef(class) => {
+                let mut methods = class.body.iter().filter_map(Stmt::as_function_def_stmt);
+                methods.find(|method| &method.name == "forward").map(|forward| (class.name.as_str(), (forward, 1)))
+            }
+            // As in `layer_norm = LayerNorm.apply`.
+            Stmt::Assign(assignment) => applied_class(&assignment.value)
+                .and_then(|class| Some((last_name(&assignment.targets[0]), *self.callees.get(class)?))),
+            _ => None,
+        };
+        self.callees.extend(callee);
     }
 
     pub(super) fn launches_of(&self, kernel: &Definition<'a>) -> impl Iterator<Item = &Launch<'a>> {
@@ -130,9 +177,18 @@ impl<'a> Launch<'a> {
         let named = call.arguments.find_argument_value("dtype", if method == "to" { 0 } else { usize::MAX });
         let named = named.and_then(Expr::as_attribute_expr).filter(|node| last_name(&node.value) == "torch");
         let converted = call.func.is_attribute_expr() && call.arguments.is_empty();
-        let spelled = named.map(|node| node.attr.as_str()).or(converted.then_some(method))?;
-        TORCH_TYPES.iter().find(|(name, alias, _)| spelled == *name || spelled == *alias).map(|row| row.2)
+        torch_type(named.map(|node| node.attr.as_str()).or(converted.then_some(method))?)
     }
+}
+
+/// How a signature spells `torch.NAME`.
+pub(super) fn torch_type(name: &str) -> Option<&'static str> {
+    TORCH_TYPES.iter().find(|(own, alias, _)| name == *own || name == *alias).map(|row| row.2)
+}
+
+/// Reads `Class.apply`.
+fn applied_class(node: &Expr) -> Option<&str> {
+    node.as_attribute_expr().filter(|method| &method.attr == "apply").map(|method| last_name(&method.value))
 }
 
 /// Reads `x.stride(1)`.

@@ -33,6 +33,8 @@ pub(super) enum Use<'a> {
     Pointer(Kind),
     /// A pointer to which a range is added as it is, with no stride.
     Contiguous,
+    /// A pointer to which an index is added that is multiplied by this parameter of the kernel.
+    Strided(&'a str),
     /// A descriptor, with the function that reads it and the offsets at which it does.
     Descriptor(Scope, &'a [Expr]),
     /// The length of a tensor's side.
@@ -127,6 +129,13 @@ impl<'a> Usage<'a> {
         self.uses.get(&(0, name)).map_or(&[], Vec::as_slice)
     }
 
+    /// The parameters by which `pointer` is stepped through, unless it is also stepped through by single elements.
+    pub(super) fn strides_of(&self, pointer: &'a str) -> Vec<&'a str> {
+        let uses = self.of_parameter(pointer);
+        let strides = uses.iter().filter_map(|used| if let Use::Strided(stride) = used { Some(*stride) } else { None });
+        if uses.contains(&Use::Contiguous) { Vec::new() } else { strides.collect() }
+    }
+
     /// The type that dots' operands seem to have, going by the types that the kernel names.
     pub(super) fn dot_operand_type(&self) -> Option<&'static str> {
         self.narrow_float.filter(|_| self.has_dot)
@@ -178,13 +187,24 @@ impl<'a> Usage<'a> {
             (Expr::Subscript(node), Use::Value(_) | Use::Pointer(_)) => self.demand([&*node.value], used),
             (Expr::UnaryOp(node), Use::Value(_) | Use::Condition) => self.demand([&*node.operand], used),
             (Expr::BoolOp(node), _) => self.demand(&node.values, used),
-            (Expr::BinOp(sum), Use::Pointer(_) | Use::Contiguous) if matches!(sum.op, Add | Sub) => {
+            (Expr::BinOp(sum), Use::Pointer(_) | Use::Contiguous | Use::Strided(_)) if matches!(sum.op, Add | Sub) => {
                 let [left, right] = [&*sum.left, &*sum.right].map(|side| self.likeness_to_pointer(scope, side));
                 let (base, offset) = if right > left { (&sum.right, &sum.left) } else { (&sum.left, &sum.right) };
                 self.demand([&**base], used);
                 self.demand([&**offset], Use::Value(Kind::Integer));
                 if self.terms(scope, offset).any(|(_, term)| last_name(term) == "arange") {
                     self.demand([&**base], Use::Contiguous);
+                }
+                if matches!(used, Use::Pointer(_)) {
+                    let products =
+                        self.terms(scope, offset).filter_map(|(scope, term)| Some((scope, term.as_bin_op_expr()?)));
+                    let products = products.filter(|(_, product)| product.op == Operator::Mult);
+                    let factors =
+                        products.flat_map(|(scope, product)| [(scope, &*product.left), (scope, &*product.right)]);
+                    factors
+                        .collect::<Vec<_>>()
+                        .into_iter()
+                        .for_each(|(scope, factor)| self.demand_stride(base, scope, factor));
                 }
             }
             (Expr::BinOp(node), _) => {
@@ -208,14 +228,31 @@ impl<'a> Usage<'a> {
         }
     }
 
+    /// Notes that `pointer` is stepped through by `stride`, if that is 1 or one of the kernel's parameters.
+    fn demand_stride(&mut self, pointer: &'a Expr, scope: Scope, stride: &'a Expr) {
+        let parameters = &self.scopes[0].parameters;
+        let used = self.terms(scope, stride).find_map(|(scope, node)| match node {
+            Expr::NumberLiteral(number) if number.value.as_int().is_some_and(|value| *value == 1) => {
+                Some(Use::Contiguous)
+            }
+            Expr::Name(name) if scope == 0 && parameters.includes(&name.id) => Some(Use::Strided(&name.id)),
+            _ => None,
+        });
+        used.filter(|_| stride.is_name_expr() || stride.is_literal_expr())
+            .into_iter()
+            .for_each(|used| self.demand([pointer], used));
+    }
+
     fn use_name(&mut self, name: Name<'a>, used: Use<'a>) {
         let uses = self.uses.entry(name).or_default();
-        if uses.contains(&used) || (uses.len() >= MOST_USES && !matches!(used, Use::Value(_) | Use::Pointer(_))) {
+        if uses.contains(&used)
+            || (uses.len() >= MOST_USES && !matches!(used, Use::Value(_) | Use::Pointer(_) | Use::Contiguous))
+        {
             return;
         }
         uses.push(used);
         for Source { scope, node, added } in self.sources.get(&name).into_iter().flatten().copied() {
-            let is_offset = added && matches!(used, Use::Pointer(_) | Use::Contiguous);
+            let is_offset = added && matches!(used, Use::Pointer(_) | Use::Contiguous | Use::Strided(_));
             self.demands.push((scope, node, if is_offset { Use::Value(Kind::Integer) } else { used }));
         }
     }
@@ -265,8 +302,12 @@ impl<'a> Usage<'a> {
                 self.demand([descriptor], Use::Descriptor(self.scope, items(offsets)));
                 self.demand(items(offsets), Use::Value(Kind::Integer));
             }
-            ("load" | "store" | "make_block_ptr" | "make_tensor_descriptor", ..) => {
-                self.demand(operands(call).take(1), Use::Pointer(Kind::Any));
+            ("load" | "store", ..) => self.demand(operands(call).take(1), Use::Pointer(Kind::Any)),
+            ("make_block_ptr" | "make_tensor_descriptor", ..) if let Some(base) = operands(call).next() => {
+                self.demand([base], Use::Pointer(Kind::Any));
+                for stride in arguments.find_argument_value("strides", 2).map_or(&[][..], items) {
+                    self.demand_stride(base, self.scope, stride);
+                }
             }
             ("atomic_cas" | "atomic_xchg" | "atomic_and" | "atomic_or" | "atomic_xor", ..) => {
                 self.demand(operands(call).take(1), Use::Pointer(Kind::Integer));
@@ -277,7 +318,10 @@ impl<'a> Usage<'a> {
             }
             ("static_range", ..) => self.demand(operands(call), Use::Trips),
             ("arange", ..) => self.demand(operands(call), Use::Size),
-            ("zeros" | "full", _, Some(shape)) => self.demand(items(shape), Use::Size),
+            ("zeros" | "full", _, Some(shape)) => {
+                self.demand(items(shape), Use::Size);
+                self.demand(arguments.args.get(if name == "zeros" { 1 } else { 2 }), Use::Type);
+            }
             ("exp" | "exp2" | "log" | "log2" | "sqrt" | "rsqrt" | "sigmoid" | "sin" | "cos" | "erf" | "tanh", ..) => {
                 self.demand(operands(call).take(1), Use::Value(Kind::F32));
             }

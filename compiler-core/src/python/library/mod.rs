@@ -12,6 +12,7 @@ pub(super) const LIBRARY: &str = concat!(
     include_str!("libdevice.py"),
     include_str!("rounding.py"),
     include_str!("host.py"),
+    include_str!("tensors.py"),
     include_str!("inductor.py"),
 );
 

@@ -1,0 +1,311 @@
+//! Values for the integer parameters, other than strides.
+//!
+//! A size that a mask compares with ends partway through a block, so that the mask matters. Any other is a whole number
+//! of blocks, as the kernel takes for granted.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Kernel,
+    bounds::{Bound, Evidence},
+    evaluate::{Extent, Point, solve, value_with},
+    expr::{Atom, Expr, Operation, Term},
+};
+use crate::Scalar;
+
+/// For a parameter that counts something of which nothing more is known, such as heads.
+const SMALL_COUNT: i64 = 3;
+/// For one that has no part in any address, such as a seed.
+const PLAIN_VALUE: i64 = 7;
+/// How many eighths of its last block a size fills. Sizes take these in turn, so that they differ.
+const EIGHTHS_OF_LAST_BLOCK: [i64; 3] = [3, 5, 1];
+/// Likewise where there is one block, which a host would have chosen to be over half full.
+const EIGHTHS_OF_ONLY_BLOCK: [i64; 3] = [7, 5, 6];
+/// Factors that would make a size a multiple of more than this are passed over.
+const LARGEST_GRANULE: i64 = 1 << 16;
+
+/// How a size lies against the blocks that cover it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fit {
+    /// It ends within a block.
+    Ragged,
+    /// A mask compares with it, but what must divide it makes it fill its last block.
+    ForcedWhole,
+    /// No mask compares with it.
+    Whole,
+}
+
+pub(super) struct Sizes {
+    /// By parameter. Strides are still `None`.
+    pub integers: Vec<Option<i64>>,
+    pub fits: Vec<(usize, Fit)>,
+}
+
+/// Completes `given`. `blocks` is how many blocks each size should reach into.
+pub(super) fn choose(kernel: &Kernel, given: &[Option<i64>], blocks: i64) -> Sizes {
+    let mut chooser = Chooser::new(kernel, given, blocks);
+    let roles = Roles::new(kernel, &chooser.atoms);
+    for &parameter in &roles.offsets {
+        chooser.sizes.integers[parameter].get_or_insert(0);
+    }
+    while chooser.choose_one() {}
+    for (at, parameter) in kernel.parameters.iter().enumerate() {
+        let is_open = !parameter.pointer && !parameter.scalar.is_float() && chooser.sizes.integers[at].is_none();
+        if is_open && !roles.strides.contains(&at) {
+            let value = match parameter.scalar {
+                Scalar::I1 => (parameter.divisibility <= 1).into(),
+                _ if roles.sizes.contains(&at) => chooser.default(at),
+                _ if kernel.trace.unused_parameters.contains(&at) => kernel.granule(at),
+                _ => round_up(PLAIN_VALUE, kernel.granule(at)),
+            };
+            chooser.sizes.integers[at] = Some(value);
+        }
+    }
+    chooser.sizes
+}
+
+/// What the integer parameters that have a part in addresses do there.
+struct Roles {
+    /// Those that limit or divide an index.
+    sizes: BTreeSet<usize>,
+    /// Those that only move the start of a tensor, and so are zero.
+    offsets: BTreeSet<usize>,
+    /// Those that only set the distance between its parts.
+    strides: BTreeSet<usize>,
+}
+
+impl Roles {
+    fn new(kernel: &Kernel, atoms: &BTreeSet<&Atom>) -> Self {
+        let accesses = || kernel.trace.accesses.iter();
+        let bounds = || kernel.bounds.all.iter().map(|(_, bound)| bound);
+        let offset_terms = || accesses().flat_map(|access| access.offset.terms());
+        let index_terms = || bounds().flat_map(|bound| bound.index.terms());
+        let limit_terms = || bounds().flat_map(|bound| bound.limit.terms());
+
+        // The divisions by which a loop's trips are counted do not show its ends to be sizes.
+        let trip_counts: Vec<&Atom> = atoms
+            .iter()
+            .filter_map(|atom| if let Atom::Trip { count, .. } = atom { count.atom() } else { None })
+            .collect();
+        let divisions = atoms.iter().filter(|atom| !trip_counts.contains(atom)).filter_map(|atom| atom.division());
+        let divided = divisions.flat_map(|(dividend, divisor)| [dividend.parameters(), divisor.parameters()].concat());
+        let sole_limits = bounds().map(|bound| bound.limit.parameters()).filter(|all| all.len() == 1).flatten();
+        let multipliers =
+            offset_terms().chain(index_terms()).filter(|term| !term.is_fixed()).flat_map(Term::parameters);
+        let never_zero: BTreeSet<usize> = divided.chain(sole_limits).chain(multipliers).collect();
+
+        let nested = atoms.iter().filter(|atom| !atom.is_loaded()).flat_map(|atom| atom.operands());
+        let mut sizes: BTreeSet<usize> = nested.flat_map(Expr::parameters).collect();
+        sizes.extend(index_terms().chain(limit_terms()).flat_map(Term::parameters));
+
+        // One that only some accesses of a buffer add is the stride between its halves.
+        let moves_whole_buffers = |parameter: &usize| {
+            let adds = |offset: &Expr| offset.parameters().contains(parameter);
+            let moved: BTreeSet<usize> = accesses().filter(|one| adds(&one.offset)).map(|one| one.parameter).collect();
+            accesses().all(|access| adds(&access.offset) || !moved.contains(&access.parameter))
+        };
+        let added = offset_terms().filter(|term| term.is_fixed()).flat_map(Term::parameters);
+        let added = added.filter(|parameter| sizes.contains(parameter) || moves_whole_buffers(parameter));
+        let subtracted = limit_terms().filter(|term| term.coefficient < 0).flat_map(Term::parameters);
+        let offsets: BTreeSet<usize> = added.chain(subtracted).filter(|at| !never_zero.contains(at)).collect();
+
+        let strides = offset_terms().flat_map(Term::parameters).filter(|at| !sizes.contains(at)).collect();
+        Self { sizes, offsets, strides }
+    }
+}
+
+struct Chooser<'k> {
+    kernel: &'k Kernel,
+    /// Every atom of every offset and bound.
+    atoms: BTreeSet<&'k Atom>,
+    /// The most telling first.
+    bounds: Vec<&'k (Evidence, Bound)>,
+    blocks: i64,
+    sizes: Sizes,
+}
+
+impl<'k> Chooser<'k> {
+    fn new(kernel: &'k Kernel, given: &[Option<i64>], blocks: i64) -> Self {
+        let offsets = kernel.trace.accesses.iter().map(|access| &access.offset);
+        let sides = kernel.bounds.all.iter().flat_map(|(_, bound)| [&bound.index, &bound.limit]);
+        let atoms = offsets.chain(sides).flat_map(Expr::atoms).collect();
+        let mut bounds: Vec<_> = kernel.bounds.all.iter().collect();
+        // A size must fit the smallest tile that has to hold all of it, and else reach past the largest.
+        bounds.sort_by_cached_key(|(evidence, bound)| {
+            let tile = bound.index.terms().filter_map(Term::lane_size).max();
+            let size_order = tile.map(|size| if bound.spans_tiles() { -size } else { size });
+            (tile.is_none(), *evidence, bound.spans_tiles(), size_order)
+        });
+        Self { kernel, atoms, bounds, blocks, sizes: Sizes { integers: given.to_vec(), fits: Vec::new() } }
+    }
+
+    fn point(&self) -> Point<'_> {
+        Point { extent: Extent::FirstTile, ..Point::new(&self.sizes.integers, &self.kernel.contents) }
+    }
+
+    fn open(&self, parameters: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        parameters.into_iter().filter(|&at| self.sizes.integers[at].is_none()).collect()
+    }
+
+    /// Gives one more parameter of a limit its value. False if there is none left.
+    fn choose_one(&mut self) -> bool {
+        let mut blocker = None;
+        for &(evidence, bound) in &self.bounds {
+            let in_limit = self.open(bound.limit.parameters());
+            let Some((&parameter, others)) = in_limit.split_last() else { continue };
+            let strides = bound.index.terms().flat_map(Term::parameters);
+            let divisors = self.divisors_of(bound).into_iter().flat_map(|divisor| divisor.parameters());
+            let needed = self.open(others.iter().copied().chain(strides).chain(divisors));
+            if let Some(needed) = needed.into_iter().find(|&needed| needed != parameter) {
+                blocker = blocker.or(Some(needed));
+                continue;
+            }
+            let (value, fit) = self.fit(*evidence, bound, parameter).unwrap_or_else(|| (self.default(parameter), None));
+            self.sizes.integers[parameter] = Some(value);
+            self.sizes.fits.extend(fit.map(|fit| (parameter, fit)));
+            return true;
+        }
+        let Some(blocker) = blocker else { return false };
+        self.sizes.integers[blocker] = Some(self.default(blocker));
+        true
+    }
+
+    /// A value for the one open parameter of a bound's limit.
+    fn fit(&self, evidence: Evidence, bound: &Bound, parameter: usize) -> Option<(i64, Option<Fit>)> {
+        let point = self.point();
+        let block = self.block(bound)?;
+        let granule = self.granule(bound, parameter);
+        // Tensors that one index runs through have one size.
+        if let Some(size) = self.twins(bound).find_map(|twin| point.value(&twin.limit)).filter(|&size| size > block) {
+            return Some((solve(point, &bound.limit, parameter, granule, size)?, None));
+        }
+        let step = self.step(bound).max(block);
+        if block == 1 || evidence > Evidence::Comparison {
+            let granule = lcm(granule, self.whole_granule(parameter));
+            let steps = if is_shared_loop(bound) { 2 * self.blocks + 1 } else { self.blocks };
+            let value = solve(point, &bound.limit, parameter, granule, step.saturating_mul(steps))?;
+            return Some((value, (self.whole_granule(parameter) > 1).then_some(Fit::Whole)));
+        }
+
+        let turn = self.sizes.fits.len() % EIGHTHS_OF_LAST_BLOCK.len();
+        let (full, eighths, most) = match bound.spans_tiles() {
+            true => (step * (self.blocks - 1), EIGHTHS_OF_LAST_BLOCK[turn], i64::MAX),
+            false => (0, EIGHTHS_OF_ONLY_BLOCK[turn], block),
+        };
+        let nearest = solve(point, &bound.limit, parameter, granule, full + (step * eighths / 8 + 1).min(step - 1))?;
+        let same_limit = self.bounds.iter().filter(|(_, other)| other.limit == bound.limit);
+        let blocks = same_limit.filter_map(|(_, other)| self.block(other)).filter(|&block| granule % block != 0);
+        let smallest_block = blocks.min().unwrap_or(block);
+        let is_ragged = |&value: &i64| {
+            let size = value_with(point, &bound.limit, parameter, value);
+            size.is_some_and(|size| size > full && size < most && size % smallest_block != 0)
+        };
+        Some(match [nearest, nearest - granule, nearest + granule].into_iter().find(is_ragged) {
+            Some(value) => (value, Some(Fit::Ragged)),
+            None => (nearest, Some(Fit::ForcedWhole)),
+        })
+    }
+
+    /// How much of an index one tile covers.
+    fn block(&self, bound: &Bound) -> Option<i64> {
+        let per_element = |term: Term| term.contains(&Atom::is_lane) || term.atoms.iter().any(Atom::is_loaded);
+        self.point().range(&bound.index.filter(per_element))?.len()
+    }
+
+    /// How far an index moves from one program or trip to the next, whichever is further.
+    fn step(&self, bound: &Bound) -> i64 {
+        let stride = |term: Term| self.point().value(&term.stride());
+        let is_counter = |term: &Term| match term.index().atom() {
+            Some(Atom::Trip { .. }) => !is_shared_loop(bound),
+            atom => matches!(atom, Some(Atom::ProgramId(_))),
+        };
+        let longest = bound.index.terms().filter(is_counter).filter_map(stride).max();
+        longest.or_else(|| bound.index.terms().filter_map(stride).min()).unwrap_or(1)
+    }
+
+    /// The bounds on the same index of more than one tile, this one among them.
+    fn twins(&self, bound: &Bound) -> impl Iterator<Item = &'k Bound> {
+        let pattern = (bound.spans_tiles() && bound.index.contains(&Atom::is_lane)).then(|| bound.pattern());
+        let all = self.bounds.iter().map(|&(_, other)| other);
+        all.filter(move |other| pattern.as_ref().is_some_and(|pattern| other.pattern() == *pattern))
+    }
+
+    /// The sizes of the inner dimensions, where the kernel splits a flat index: `w` and `w * h`, for `i // w % h`.
+    fn divisors_of(&self, bound: &Bound) -> Vec<Expr> {
+        fn period(dividend: &Expr, index: &Expr) -> Option<Expr> {
+            match dividend.atom() {
+                _ if dividend.with_axes(&|_| 0) == *index => Some(1.into()),
+                Some(Atom::Binary(Operation::Div, inner, divisor)) => Some(period(inner, index)? * divisor.clone()),
+                _ => None,
+            }
+        }
+        let index = bound.pattern();
+        let divisions = self.atoms.iter().filter_map(|atom| atom.division());
+        divisions.filter_map(|(dividend, divisor)| Some(period(dividend, &index)? * divisor.clone())).collect()
+    }
+
+    /// What must divide a size for every tensor that it measures to be dense.
+    fn granule(&self, bound: &Bound, parameter: usize) -> i64 {
+        let twins: Vec<&Bound> = self.twins(bound).chain([bound]).collect();
+        let same_sizes = twins.iter().filter_map(|twin| twin.limit.atom()?.parameter());
+        let periods = self.divisors_of(bound).into_iter().filter_map(|divisor| self.point().value(&divisor));
+        let granule =
+            same_sizes.map(|at| self.kernel.granule(at)).chain(periods).fold(self.kernel.granule(parameter), lcm);
+
+        // Rows that must start at a multiple of 16 have no gaps if 16 divides their length. Testing the mask comes first.
+        let has_rows = |offset: &&Expr| twins.iter().any(|twin| offset.strides_of(&twin.index).contains(&1.into()));
+        let offsets = self.kernel.trace.accesses.iter().map(|access| &access.offset).filter(has_rows);
+        let strides = offsets.flat_map(Expr::terms).flat_map(Term::parameters);
+        let padded = strides.map(|stride| self.kernel.granule(stride)).fold(granule, lcm);
+        if self.block(bound).is_some_and(|block| padded < block) { padded } else { granule }
+    }
+
+    /// What the kernel takes to divide a parameter, if it has no mask for it.
+    fn whole_granule(&self, parameter: usize) -> i64 {
+        let is_of_parameter = |term: &Term| term.parameters().eq([parameter]);
+        let divisions = self.atoms.iter().filter_map(|atom| atom.division());
+        let divisions =
+            divisions.filter(|(dividend, _)| dividend.terms().any(|term| term.is_fixed() && is_of_parameter(&term)));
+        let mut granule = divisions.filter_map(|(_, divisor)| divisor.constant()).fold(1, lcm);
+
+        // In `head * seq * 64 + rows * 64`, `seq` holds whole tiles of rows.
+        for offset in self.kernel.trace.accesses.iter().map(|access| &access.offset) {
+            let Some(outer) = offset.terms().filter(is_of_parameter).map(|term| term.coefficient).min() else {
+                continue;
+            };
+            let inner = offset.terms().filter(|term| term.coefficient == outer && term.atoms.len() == 1);
+            granule = inner.filter_map(Term::lane_size).fold(granule, lcm);
+        }
+        granule
+    }
+
+    /// For a size that no bound settles.
+    fn default(&self, parameter: usize) -> i64 {
+        // In `pid * chunk + arange(0, 256) < n`, a chunk is one tile.
+        let is_chunk = |term: Term| term.lane_size().is_none() && term.parameters().eq([parameter]);
+        let chunked = self.bounds.iter().filter(|(_, bound)| bound.index.terms().any(is_chunk));
+        let chunk = chunked.filter_map(|(_, bound)| self.block(bound)).max().filter(|&block| block > 1);
+        let whole = self.whole_granule(parameter);
+        let wanted = chunk.unwrap_or(if whole > 1 { whole * self.blocks } else { SMALL_COUNT });
+        round_up(wanted, lcm(self.kernel.granule(parameter), whole))
+    }
+}
+
+/// Whether the index is the counter of a loop whose trips are dealt out among the programs.
+fn is_shared_loop(bound: &Bound) -> bool {
+    let has = |test: fn(&Atom) -> bool| bound.index.terms().any(|term| term.atoms.iter().any(test));
+    has(|atom| matches!(atom, Atom::ProgramId(_))) && has(Atom::is_trip) && !has(Atom::is_lane)
+}
+
+pub(super) fn round_up(value: i64, granule: i64) -> i64 {
+    (value + granule - 1) / granule * granule
+}
+
+/// The least common multiple, or `granule` if that is too large or `factor` is not positive.
+pub(super) fn lcm(granule: i64, factor: i64) -> i64 {
+    fn gcd(a: i64, b: i64) -> i64 {
+        if b == 0 { a } else { gcd(b, a % b) }
+    }
+    let multiple = (factor > 0).then(|| (granule / gcd(granule, factor)).saturating_mul(factor));
+    multiple.filter(|&multiple| multiple <= LARGEST_GRANULE).unwrap_or(granule)
+}

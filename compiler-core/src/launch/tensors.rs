@@ -1,0 +1,95 @@
+//! Strides that make each tensor dense, and the length of its buffer.
+
+use super::{
+    Kernel,
+    bounds::Footprint,
+    evaluate::{Interval, Point, UNBOUNDED, solve},
+    expr::{Atom, Expr, Term},
+    trace::Effect,
+};
+
+/// Gives every stride that is still open the length of what lies within it.
+///
+/// Strides are taken from the last parameter to the first, as hosts pass them outermost first. Gives those that what
+/// must divide them keeps from being dense.
+pub(super) fn choose_strides(
+    kernel: &Kernel,
+    footprints: &[Footprint],
+    grid: [u32; 3],
+    integers: &mut [Option<i64>],
+) -> Vec<usize> {
+    let mut padded = Vec::new();
+    loop {
+        let open = |term: Term| term.parameters().filter(|&at| integers[at].is_none()).collect::<Vec<_>>();
+        let terms = || footprints.iter().flat_map(|footprint| footprint.offset.terms());
+        // In `b * h * w + y * w`, `h` waits for `w`.
+        let Some((_, stride)) = terms().map(open).filter_map(|open| Some((open.len() == 1, *open.last()?))).max()
+        else {
+            return padded;
+        };
+        let point = Point { grid, ..Point::new(integers, &kernel.contents) };
+        let least_value = |granule| {
+            let each = footprints.iter().flat_map(|footprint| {
+                let strided = footprint.offset.terms().filter(|&term| open(term) == [stride]);
+                strided.filter_map(|term| {
+                    let within = footprints.iter().filter(|other| other.access.parameter == footprint.access.parameter);
+                    let length = within.filter_map(|other| inner_length(point, &other.offset)).max()?;
+                    let distance = term.stride() * term.coefficient.signum().into();
+                    solve(point, &distance, stride, granule, length)
+                })
+            });
+            each.max().unwrap_or(granule)
+        };
+        let value = least_value(kernel.granule(stride));
+        if value != least_value(1) {
+            padded.push(stride);
+        }
+        integers[stride] = Some(value);
+    }
+}
+
+/// How far the terms of `offset` whose strides are settled reach.
+fn inner_length(point: Point, offset: &Expr) -> Option<i64> {
+    let settled = offset.filter(|term| term.parameters().all(|at| point.integers[at].is_some()));
+    let range = point.range_over_grid(&settled)?;
+    range.len().map(|_| range.high + 1)
+}
+
+/// The length of a parameter's buffer, unless an offset into it is unknown.
+pub(super) fn length(footprints: &[Footprint], point: Point, parameter: usize) -> Option<i64> {
+    let own = || footprints.iter().filter(|footprint| footprint.access.parameter == parameter);
+    let reaches = own().flat_map(|footprint| point.programs().filter_map(|point| point.reach(footprint)));
+    let Some(reach) = reaches.reduce(Interval::hull) else { return Some(1) };
+    // A tensor starts at its pointer. If every access is shifted by one, the shift does not make it longer or shorter.
+    let shift = own().next()?.offset.constant_term();
+    let is_shifted =
+        |footprint: &Footprint| footprint.offset.constant_term() == shift && footprint.offset.contains(&Atom::is_lane);
+    let is_slip = shift.abs() == 1 && reach.low == shift && own().all(is_shifted) && !own().any(checks_its_start);
+    let length = reach.high.saturating_add(if is_slip { 1 - shift } else { 1 });
+    (length < UNBOUNDED).then_some(length.max(1))
+}
+
+/// Whether a guard such as `i > 0` shows that the kernel means its shift.
+fn checks_its_start(footprint: &Footprint) -> bool {
+    let is_lower_bound = |difference: &Expr| difference.terms().any(|term| !term.is_fixed() && term.coefficient < 0);
+    footprint.access.guards.iter().any(|guard| is_lower_bound(&guard.difference))
+}
+
+/// Whether two elements of a store, or two programs, may come to write one address.
+pub(super) fn overlaps(footprint: &Footprint, point: Point) -> bool {
+    if footprint.access.effect != Effect::Store || footprint.offset.contains(&Atom::is_loaded) {
+        return false;
+    }
+    let dimension = |term: Term| {
+        let stride = point.value(&term.stride())?.abs();
+        Some((stride, point.range_over_grid(&term.index())?.len().filter(|&size| size > 1)?))
+    };
+    let mut dimensions: Vec<(i64, i64)> = footprint.offset.terms().filter_map(dimension).collect();
+    dimensions.sort_unstable();
+    let mut within = 1i64;
+    dimensions.into_iter().any(|(stride, size)| {
+        let is_too_short = stride < within;
+        within = within.saturating_add(stride.saturating_mul(size - 1));
+        is_too_short
+    })
+}
