@@ -1,29 +1,9 @@
 //! The page's requests to its workers, and their answers. Page and workers are released together, so these may change.
 
 use serde::{Deserialize, Serialize};
-use tilescope_core::{Compilation, Options, PythonKernel, Specialization};
-use tilescope_protocol::link::Language;
+use tilescope_core::{Compilation, Options};
+use tilescope_document::{Form, Source};
 use tilescope_protocol::{Job, Sweep};
-
-/// A kernel as the user wrote it.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Source {
-    pub language: Language,
-    pub text: String,
-    pub specialization: Specialization,
-}
-
-impl Source {
-    /// `options`, with what the compiler must know to read this text.
-    pub fn options(&self, mut options: Options) -> Options {
-        options.language = match self.language {
-            Language::Ir => tilescope_core::Language::Ir,
-            Language::Python => tilescope_core::Language::Python,
-        };
-        options.python.specialization = self.specialization.clone();
-        options
-    }
-}
 
 /// Answered with a [`CompileAnswer`].
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -35,14 +15,14 @@ pub struct CompileRequest {
 #[derive(Serialize, Deserialize)]
 pub struct CompileAnswer {
     pub compilation: Compilation,
-    /// The kernels of a Python file, each with its arguments.
-    pub python_kernels: Vec<PythonKernel>,
+    /// For Python that parses: the kernel that was compiled, and its arguments.
+    pub form: Option<Form>,
     pub elapsed_ms: f64,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum RunRequest {
-    /// Answered with a `Result<Launch, JobError>`.
+    /// Answered with a `Result<Proposal, JobError>`.
     Propose(Box<Source>),
     /// Answered with a `Result<RunReport, JobError>`. The job's device is `interpreter` or `emulator`.
     Run(Box<Job>),

@@ -1,18 +1,14 @@
 //! The worker that hosts the compiler.
 
-use tilescope_core::{compile, python_kernels};
+use tilescope_core::compile;
 use tilescope_frontend::messages::{CompileAnswer, CompileRequest};
 use tilescope_frontend::worker::{now_ms, serve};
-use tilescope_protocol::link::Language;
 
 fn main() {
     serve(|CompileRequest { source, options }| {
-        let (started, options) = (now_ms(), source.options(options));
-        let compilation = compile(&source.text, &options);
-        let python_kernels = match source.language {
-            Language::Python => python_kernels(&source.text, &options),
-            Language::Ir => Vec::new(),
-        };
-        CompileAnswer { compilation, python_kernels, elapsed_ms: now_ms() - started }
+        let started = now_ms();
+        let form = source.form(&options);
+        let compilation = compile(&source.text, &source.options_with(form.as_ref(), options));
+        CompileAnswer { compilation, form, elapsed_ms: now_ms() - started }
     });
 }

@@ -1,15 +1,16 @@
 //! The worker that hosts the interpreter and the emulator.
 
-use tilescope_core::{LineIndex, Options, Program};
-use tilescope_frontend::messages::{RunRequest, Source};
+use tilescope_core::{LineIndex, Options};
+use tilescope_document::Source;
+use tilescope_frontend::messages::RunRequest;
 use tilescope_frontend::worker::serve;
-use tilescope_protocol::{Configuration, Device, ErrorKind, JobError, Launch, RunReport};
+use tilescope_protocol::{Configuration, Device, ErrorKind, JobError, Proposal, RunReport};
 use tilescope_simulate::{Simulator, plan_sweep, propose, run};
 
 #[derive(serde::Serialize)]
 #[serde(untagged)]
 enum Answer {
-    Proposed(Result<Launch, JobError>),
+    Proposed(Result<Proposal, JobError>),
     Planned(Result<Vec<Configuration>, JobError>),
     Ran(Box<Result<RunReport, JobError>>),
 }
@@ -25,11 +26,10 @@ fn main() {
     });
 }
 
-fn launch_for(source: &Source) -> Result<Launch, JobError> {
-    let program = Program::parse(&source.text, &source.options(Options::default())).map_err(|errors| {
+fn launch_for(source: &Source) -> Result<Proposal, JobError> {
+    propose(&source.text, &source.options(Options::default())).map_err(|errors| {
         let mut error = JobError::new(ErrorKind::Compile, &errors[0].message);
         error.line = Some(LineIndex::new(&source.text).position(errors[0].span.start).line);
         error
-    })?;
-    Ok(propose(&program))
+    })
 }

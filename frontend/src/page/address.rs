@@ -1,104 +1,99 @@
-//! Keeps the document, the address bar and the saved drafts in step, so that a reload or Back loses nothing.
+//! Keeps the address bar and the document in step, so that a reload or Back loses nothing.
 //!
 //! An example or a link is named by the fragment. A draft is named by the history entry's state, which a copied address
 //! does not carry.
 
 use leptos::prelude::*;
+use tilescope_document::{Address, Draft};
 use tilescope_protocol::link::Link;
 use wasm_bindgen::prelude::*;
 
-use crate::document::Origin;
-use crate::drafts::{self, Draft};
+use crate::document::Workspace;
 use crate::{App, browser, gallery};
 
 /// Opens what the address names, now and whenever it changes, and records each change to the document.
 pub(crate) fn connect(app: App) {
-    if !follow(app) {
-        open_default(app);
-    }
-    window_event_listener(leptos::ev::popstate, move |_| {
-        app.notices.dismiss();
-        follow(app);
-    });
-    Effect::new(move |seen: Option<u32>| {
-        let generation = app.document.generation.get();
-        record(app, seen != Some(generation));
-        generation
+    // An example or a link stays in the bar as it was written, until there is a change to record.
+    let as_opened = StoredValue::new(None);
+    let navigate = move || {
+        let named = open_named(app);
+        let is_blank = app.document.id.get_untracked() == Default::default();
+        if named == Ok(false) || is_blank {
+            open_default(app);
+        }
+        let address = untrack(|| app.document.with(Workspace::address));
+        as_opened.set_value(Some(address).filter(|address| !matches!(address, Address::Draft { .. })));
+        if let Err(problem) = named {
+            app.notices.problem(problem);
+        }
+    };
+    navigate();
+    window_event_listener(leptos::ev::popstate, move |_| navigate());
+    Effect::new(move || {
+        let address = app.document.with(Workspace::address);
+        if as_opened.read_value().as_ref() == Some(&address) {
+            return;
+        }
+        as_opened.set_value(None);
+        match address {
+            Address::Draft { id } => replace(Some(&id), ""),
+            Address::Example { name } => replace(None, &format!("#example={name}")),
+            Address::Link { fragment } => replace(None, &format!("#{fragment}")),
+        }
     });
 }
 
-/// Whether a document was opened.
-fn follow(app: App) -> bool {
+/// Opens the document that the address names. `Ok(false)` if it is bare.
+fn open_named(app: App) -> Result<bool, String> {
     let state = window().history().and_then(|history| history.state()).ok().and_then(|state| state.as_string());
-    if let Some(draft) = state.and_then(|id| drafts::load(&id)) {
-        open_draft(app, draft);
-        return true;
+    if let Some(draft) = state.and_then(|id| untrack(|| app.document.with(|workspace| workspace.draft(&id)))) {
+        open_draft(app, &draft);
+        return Ok(true);
     }
     let hash = window().location().hash().unwrap_or_default();
     let fragment = hash.trim_start_matches('#');
+    if fragment.is_empty() {
+        return Ok(false);
+    }
     if let Some(token) = fragment.strip_prefix("token=") {
         app.runners.remember(&browser::page_url(), token);
         replace(None, "");
-        return false;
+    } else if let Some(name) = fragment.strip_prefix("example=") {
+        open_example(app, name)?;
+    } else {
+        let link = Link::from_fragment(fragment).map_err(|error| error.to_string())?;
+        app.document.change(|workspace| workspace.open_link(&link));
+        app.document.show_named(&link.panes);
     }
-    let opened = match fragment.strip_prefix("example=") {
-        None if fragment.is_empty() => {
-            open_default(app);
-            return true;
-        }
-        None => Link::from_fragment(fragment).map(|link| (link, Origin::Link)).map_err(|error| error.to_string()),
-        Some(name) => gallery::find(name)
-            .map(|(example, link)| (link, Origin::Example(example)))
-            .ok_or_else(|| format!("There is no example called “{name}”.")),
-    };
-    opened.map(|(link, origin)| app.document.open(link, origin)).map_err(|problem| app.notices.problem(problem)).is_ok()
+    Ok(true)
 }
 
 /// The latest draft, or for a newcomer the first example.
 fn open_default(app: App) {
-    if let Some(draft) = drafts::all().into_iter().next() {
-        open_draft(app, draft);
-    } else if let Some((example, link)) = gallery::find(&gallery::EXAMPLES[0].slug) {
-        app.document.open(link, Origin::Example(example));
+    match untrack(|| app.document.with(Workspace::drafts)).first() {
+        Some(draft) => open_draft(app, draft),
+        None => open_example(app, &gallery::EXAMPLES[0].slug).expect("the gallery has its first example"),
     }
 }
 
-pub(crate) fn open_draft(app: App, draft: Draft) {
-    app.document.open(draft.link, Origin::Draft(Some(draft.stamp)));
+fn open_example(app: App, name: &str) -> Result<(), String> {
+    let (example, link) = gallery::find(name).ok_or_else(|| format!("There is no example called “{name}”."))?;
+    app.document.change(|workspace| workspace.open_example(example.file_name(link.language), &link));
+    Ok(())
 }
 
-fn record(app: App, just_opened: bool) {
-    let link = app.document.to_link();
-    match app.document.origin.get_untracked() {
-        Origin::Draft(Some(stamp)) if just_opened => replace(Some(&stamp.id), ""),
-        // A new, empty document is not worth keeping.
-        Origin::Draft(None) if link.source.is_empty() => {}
-        Origin::Draft(previous) => match drafts::save(previous, link) {
-            Some(stamp) => {
-                replace(Some(&stamp.id), "");
-                app.document.origin.write_untracked().clone_from(&Origin::Draft(Some(stamp)));
-            }
-            None => app.notices.problem(
-                "This draft is not saved: the browser's storage is full or turned off. \
-                 Delete some drafts under Examples, or keep a link from Share.",
-            ),
-        },
-        Origin::Example(_) | Origin::Link if just_opened => {}
-        Origin::Example(_) | Origin::Link => replace(None, &format!("#{}", link.to_fragment())),
-    }
+pub(crate) fn open_draft(app: App, draft: &Draft) {
+    app.document.change(|workspace| workspace.open_draft(draft));
+    app.document.show_named(&draft.link.panes);
 }
 
-/// A link to the document as it stands: a short one for an example that is as the gallery has it.
+/// The fragment of a link to the document as it stands: a short one for an example that is as the gallery has it.
+pub(crate) fn share_fragment(app: App) -> String {
+    app.document.with(|workspace| workspace.share(app.compiler.form.read().as_ref()))
+}
+
 pub(crate) fn share_url(app: App) -> String {
-    let link = app.document.to_link();
-    let default_panes = [crate::panes::Pane::UPPER[0].name(), crate::panes::Pane::LOWER[0].name()];
-    let fragment = match app.document.origin.get() {
-        Origin::Example(example) if link.options == example.options && link.panes == default_panes => {
-            format!("example={}", example.file_name(link.language))
-        }
-        _ => link.to_fragment(),
-    };
-    format!("{}#{fragment}", browser::page_url())
+    format!("{}#{}", browser::page_url(), share_fragment(app))
 }
 
 fn replace(draft_id: Option<&str>, hash: &str) {

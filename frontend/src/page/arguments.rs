@@ -1,163 +1,153 @@
-//! The form that says which Python kernel to compile, and for which argument types and constants.
+//! The form that says which Python kernel to compile, and for which argument types and constants. It shows what the
+//! compiler used, which need not be what was typed.
 
+use leptos::html;
 use leptos::prelude::*;
-use tilescope_core::{Constant, PythonKernel, PythonParameter, Specialization};
+use tilescope_core::ArgumentOrigin;
+use tilescope_document::{Action, Entry, Field, Form, Unused};
 
 use crate::App;
-use crate::widgets::Choice;
+use crate::widgets::{Choice, prose};
+
+/// The widths of a field, in characters.
+const NARROWEST: usize = 6;
+const WIDEST: usize = 36;
 
 pub(crate) fn form(app: App) -> AnyView {
-    // A text that does not parse has no kernels, and the form keeps the last ones until it does.
-    let kernels = Memo::new(move |before: Option<&Vec<PythonKernel>>| {
-        let found = app.compiler.latest.read().as_ref().map(|latest| latest.answer.python_kernels.clone());
-        found.filter(|found| !found.is_empty()).or(before.cloned()).unwrap_or_default()
+    let form = app.compiler.form;
+    let kernel = Memo::new(move |_| app.document.stamp.read().kernel.clone());
+    let kernels = Memo::new(move |_| {
+        let entry = |name: &str| (name.to_owned(), name.to_owned());
+        form.read().iter().flat_map(|form| form.outline.names()).map(entry).collect::<Vec<_>>()
     });
-    let kernel = Memo::new(move |_| chosen_among(&kernels.read(), app));
-    let names =
-        move || kernels.read().iter().map(|kernel| (kernel.name.clone(), kernel.name.clone())).collect::<Vec<_>>();
-    let choose = move |name: String| {
-        change(app, |chosen| {
-            *chosen = Specialization::default();
-            chosen.kernel = Some(name);
-        });
-        app.document.launch.set(None);
-    };
-    // A kernel that was chosen and has since been renamed would otherwise be an error that the form cannot mend.
-    Effect::new(move || {
-        let wanted = app.document.specialization.read_untracked().kernel.clone();
-        let Some(latest) = app.compiler.latest.get() else { return };
-        let found = &latest.answer.python_kernels;
-        if !found.is_empty() && wanted.is_some_and(|name| found.iter().all(|kernel| kernel.name != name)) {
-            app.document.specialization.write().kernel = None;
-        }
-    });
+    let fields = Memo::new(move |_| form.read().as_ref().map(|form| form.fields.clone()).unwrap_or_default());
+    let unused = Memo::new(move |_| form.read().as_ref().map(|form| form.unused.clone()).unwrap_or_default());
+    // While the text does not parse, the form is that of the last text that did.
+    let is_stale = move || app.compiler.latest.read().as_ref().is_none_or(|latest| latest.answer.form.is_none());
+    let is_of_other_kernel = move || form.read().as_ref().is_some_and(|form: &Form| form.kernel != *kernel.read());
+    let nothing_is_set = move || unused.read().is_empty() && fields.read().iter().all(|field| !field.is_set);
     view! {
-        <details class="arguments" open hidden=move || kernel.read().is_none()>
+        <details class="arguments" open hidden=move || form.read().is_none()>
             <summary class="heading">"Arguments"</summary>
-            <div class="fields">
-                <div hidden=move || kernels.read().len() < 2 class="whole-row">
-                    <Choice
-                        label="Kernel"
-                        options=Signal::derive(names)
-                        value=Signal::derive(move || kernel.get().map(|kernel| kernel.name).unwrap_or_default())
-                        on_change=choose
-                    />
-                </div>
-                <For
-                    each=move || kernel.get().map(|kernel| kernel.parameters).unwrap_or_default()
-                    key=|parameter| (parameter.name.clone(), parameter.constexpr)
-                    children=move |parameter| field(app, kernel, parameter)
+            <div hidden=move || kernels.read().len() < 2>
+                <Choice
+                    label="Kernel"
+                    options=kernels
+                    value=kernel
+                    on_change=move |name| app.document.apply(Action::ChooseKernel(name))
                 />
             </div>
+            <fieldset class="fields" disabled=move || is_stale() || is_of_other_kernel()>
+                <For each=move || fields.get() key=|field| field.name.clone() children=move |first| field(app, fields, first) />
+                <button class="link" hidden=nothing_is_set on:click=move |_| app.document.apply(Action::ResetArguments)>
+                    "Reset all"
+                </button>
+                {move || unused.get().into_iter().map(|unused| unused_entry(app, unused)).collect_view()}
+            </fieldset>
         </details>
     }
     .into_any()
 }
 
-/// The kernel that the last compilation was of, with its form as the user has set it.
-pub(crate) fn chosen_kernel(app: App) -> Option<PythonKernel> {
-    chosen_among(&app.compiler.latest.read().as_ref()?.answer.python_kernels, app)
-}
-
-fn chosen_among(kernels: &[PythonKernel], app: App) -> Option<PythonKernel> {
-    let chosen = app.document.specialization.read();
-    let kernel = kernels.iter().find(|kernel| Some(&kernel.name) == chosen.kernel.as_ref()).or(kernels.first())?;
-    Some(overridden(kernel.clone(), &chosen))
-}
-
-/// The prefilled form, with what the user has set written over it.
-fn overridden(mut kernel: PythonKernel, chosen: &Specialization) -> PythonKernel {
-    let form = &mut kernel.specialization;
-    form.constants.retain(|name, _| !chosen.signature.contains_key(name));
-    form.constants.extend(chosen.constants.clone());
-    form.signature.extend(chosen.signature.clone());
-    form.divisible_by_16 = chosen.divisible_by_16.clone().or(form.divisible_by_16.take());
-    for parameter in &mut kernel.parameters {
-        let name = &parameter.name;
-        parameter.constexpr = form.constants.contains_key(name);
-        parameter.guessed &= !chosen.signature.contains_key(name) && !chosen.constants.contains_key(name);
-    }
-    kernel
-}
-
-pub(crate) fn change(app: App, edit: impl FnOnce(&mut Specialization)) {
-    edit(&mut app.document.specialization.write());
-    app.document.adopt();
-}
-
-fn field(app: App, kernel: Memo<Option<PythonKernel>>, parameter: PythonParameter) -> AnyView {
-    let PythonParameter { name: label, constexpr, .. } = parameter;
-    let name = StoredValue::new(label.clone());
-    let in_use = move || kernel.get().map(|kernel| kernel.specialization).unwrap_or_default();
-    let text = Memo::new(move |_| {
-        let (in_use, name) = (in_use(), name.get_value());
-        in_use.constants.get(&name).map(spell).or_else(|| in_use.signature.get(&name).cloned()).unwrap_or_default()
+/// One parameter. It lasts as long as its name does, so that it keeps the focus whatever is typed in it.
+fn field(app: App, fields: Memo<Vec<Field>>, first: Field) -> AnyView {
+    let name = StoredValue::new(first.name.clone());
+    let field = Memo::new(move |before: Option<&Field>| {
+        let found = fields.read().iter().find(|field| field.name == first.name).cloned();
+        found.unwrap_or_else(|| before.unwrap_or(&first).clone())
     });
-    let guessed =
-        move || kernel.read().iter().flat_map(|k| &k.parameters).any(|p| p.guessed && p.name == *name.read_value());
-    let set = move |event| {
-        let (typed, name) = (event_target_value(&event).trim().to_owned(), name.get_value());
-        // What is divisible by default depends on what is guessed, and the boxes must go on meaning what they show.
-        let divisible = in_use().divisible_by_16;
-        change(app, |chosen| {
-            chosen.divisible_by_16 = divisible;
-            chosen.constants.remove(&name);
-            chosen.signature.remove(&name);
-            // Any argument can be fixed, as Triton fixes one that is 1 or `None`, and can be given a type again.
-            if is_type(&typed) || (!constexpr && !typed.is_empty() && !is_literal(&typed)) {
-                chosen.signature.insert(name, typed);
-            } else if !typed.is_empty() {
-                let value = serde_json::from_str(&typed).unwrap_or(Constant::Python { python: typed });
-                chosen.constants.insert(name, value);
-            }
-        });
+    let is_constant = move || matches!(field.read().entry, Entry::Constant(_));
+    let tick = move |event| {
+        let divisible = event_target_checked(&event);
+        app.document.apply(Action::SetDivisible { names: vec![name.get_value()], divisible });
     };
-    let divisible = move || in_use().divisible_by_16.unwrap_or_default();
-    let set_divisible = move |event| {
-        let mut names = divisible();
-        names.retain(|other| *other != *name.read_value());
-        names.extend(event_target_checked(&event).then(|| name.get_value()));
-        change(app, |chosen| chosen.divisible_by_16 = Some(names));
-    };
-    let may_be_divisible = move || !constexpr && text.read().starts_with(['*', 'i', 'u', '(']);
-    let (value_label, divisible_label) =
-        (format!("{} of {label}", if constexpr { "Value" } else { "Type" }), format!("{label} is divisible by 16"));
     view! {
         <div class="field">
-            <code>{label}{if constexpr { " =" } else { ":" }}</code>
-            <input class="mono" size="6" spellcheck="false" aria-label=value_label prop:value=text on:change=set />
-            <label hidden=move || !may_be_divisible() title="The value, or a pointer's address, is divisible by 16">
+            <code>{name.get_value()}{move || if is_constant() { " =" } else { ":" }}</code>
+            {entry_input(app, field)}
+            <label hidden=move || field.read().divisible.is_none() title="The value, or a pointer's address, is divisible by 16">
                 <input
                     type="checkbox"
-                    aria-label=divisible_label
-                    prop:checked=move || divisible().contains(&name.read_value())
-                    on:change=set_divisible
+                    aria-label=format!("{} is divisible by 16", name.read_value())
+                    prop:checked=move || field.read().divisible == Some(true)
+                    on:change=tick
                 />
                 <span>"÷16"</span>
             </label>
-            <span class="badge warning" hidden=move || !guessed()>"guessed"</span>
+            {move || origin(field.read().origin)}
+            <button
+                class="link"
+                hidden=move || !field.read().is_set
+                title="Follow the file again"
+                aria-label=format!("Reset {}", name.read_value())
+                on:click=move |_| app.document.apply(Action::ResetArgument(name.get_value()))
+            >
+                "×"
+            </button>
         </div>
     }
     .into_any()
 }
 
-/// Whether this starts as the type of a pointer or a number does.
-fn is_type(text: &str) -> bool {
-    let sized = |kind: &&str| text.strip_prefix(*kind).is_some_and(|bits| bits.parse::<u8>().is_ok());
-    text.starts_with('*') || ["i", "u", "fp", "bf"].iter().any(sized)
-}
-
-fn is_literal(text: &str) -> bool {
-    ["None", "True", "False"].contains(&text) || text.parse::<f64>().is_ok()
-}
-
-/// A constant as Python spells it.
-fn spell(constant: &Constant) -> String {
-    match constant {
-        Constant::None => "None".to_owned(),
-        Constant::Bool(true) => "True".to_owned(),
-        Constant::Bool(false) => "False".to_owned(),
-        Constant::Python { python } => python.clone(),
-        other => serde_json::to_string(other).unwrap_or_default(),
+fn entry_input(app: App, field: Memo<Field>) -> AnyView {
+    let input = NodeRef::<html::Input>::new();
+    // What the user is typing, until they enter it or leave.
+    let typing = RwSignal::new(None::<String>);
+    let text = move || typing.get().unwrap_or_else(|| field.read().entry.to_string());
+    // What was entered stays until the compiler has answered, and then gives way to what was compiled.
+    Effect::new(move || {
+        if let Some(input) = input.get().filter(|_| typing.read().is_none() && !app.compiler.busy.get()) {
+            input.set_value(&text());
+        }
+    });
+    let enter = move |event| {
+        let Field { name, declared_constexpr, .. } = field.get();
+        let entry = Entry::read(&event_target_value(&event), declared_constexpr);
+        app.document.apply(Action::SetArgument { name, entry });
+        typing.set(None);
+    };
+    let label = move || {
+        let Field { name, entry, .. } = field.get();
+        format!("{} of {name}", if matches!(entry, Entry::Constant(_)) { "Value" } else { "Type" })
+    };
+    view! {
+        <input
+            class="mono"
+            spellcheck="false"
+            node_ref=input
+            aria-label=label
+            value=untrack(text)
+            style=move || format!("--characters: {}", text().chars().count().clamp(NARROWEST, WIDEST))
+            data-document=move || typing.read().is_none()
+            on:input=move |event| typing.set(Some(event_target_value(&event)))
+            on:change=enter
+            on:blur=move |_| typing.set(None)
+        />
     }
+    .into_any()
+}
+
+fn origin(origin: ArgumentOrigin) -> AnyView {
+    let (word, meaning) = match origin {
+        ArgumentOrigin::Given => ("set", "Set in this form, or by the example or link that was opened"),
+        ArgumentOrigin::Annotation => ("annotation", "From the parameter's annotation"),
+        ArgumentOrigin::Autotune => ("autotune", "From the first autotune config"),
+        ArgumentOrigin::Launch => ("launch", "From a launch in the file"),
+        ArgumentOrigin::Default => ("default", "The parameter's default"),
+        ArgumentOrigin::Heuristic => ("heuristic", "From a rule of triton.heuristics"),
+        _ => ("guessed", "The file does not say, so this rests on the parameter's name and uses"),
+    };
+    let class = if origin == ArgumentOrigin::Guess { "origin badge warning" } else { "origin muted" };
+    view! { <span class=class title=meaning>{word}</span> }.into_any()
+}
+
+fn unused_entry(app: App, Unused { name, entry, reason }: Unused) -> AnyView {
+    let sentence = format!("`{entry}` is not used for `{name}`: {reason}.");
+    view! {
+        <p class="unused whole-row">
+            {prose(&sentence)}" "
+            <button class="link" on:click=move |_| app.document.apply(Action::ResetArgument(name.clone()))>"Forget it"</button>
+        </p>
+    }
+    .into_any()
 }

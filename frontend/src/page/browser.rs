@@ -26,15 +26,36 @@ pub(crate) fn store(key: &str, value: &impl Serialize) -> bool {
     storage().is_some_and(|storage| storage.set_item(key, &serde_json::to_string(value).unwrap_throw()).is_ok())
 }
 
-pub(crate) fn forget(key: &str) {
-    if let Some(storage) = storage() {
-        storage.remove_item(key).ok();
-    }
-}
+/// Local storage, for drafts.
+pub(crate) struct DraftStorage;
 
-pub(crate) fn stored_keys() -> Vec<String> {
-    let Some(storage) = storage() else { return Vec::new() };
-    (0..storage.length().unwrap_or(0)).filter_map(|index| storage.key(index).ok()?).collect()
+impl tilescope_document::Storage for DraftStorage {
+    fn get(&self, key: &str) -> Option<String> {
+        storage()?.get_item(key).ok()?
+    }
+
+    fn set(&self, key: &str, value: &str) -> bool {
+        storage().is_some_and(|storage| storage.set_item(key, value).is_ok())
+    }
+
+    fn remove(&self, key: &str) {
+        if let Some(storage) = storage() {
+            storage.remove_item(key).ok();
+        }
+    }
+
+    fn keys(&self) -> Vec<String> {
+        let Some(storage) = storage() else { return Vec::new() };
+        (0..storage.length().unwrap_or(0)).filter_map(|index| storage.key(index).ok()?).collect()
+    }
+
+    fn now(&self) -> f64 {
+        js_sys::Date::now()
+    }
+
+    fn new_id(&self) -> String {
+        format!("{:x}", (js_sys::Math::random() * 2f64.powi(52)) as u64)
+    }
 }
 
 /// The page's address without its fragment.

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::channel::oneshot;
 use leptos::prelude::*;
-use tilescope_core::{Diagnostic, Kernel, LineIndex, Options, Severity, Span, Target};
-use tilescope_frontend::messages::{CompileAnswer, CompileRequest, Source};
-use tilescope_protocol::Launch;
+use tilescope_core::{Diagnostic, Kernel, LineIndex, Severity, Span, Target};
+use tilescope_document::{DocumentId, Form};
+use tilescope_frontend::messages::{CompileAnswer, CompileRequest};
 
-use crate::document::Document;
+use crate::document::OpenDocument;
 use crate::editor::Utf16Range;
 use crate::host::{Failure, Host};
 use crate::panes::Pane;
@@ -44,7 +45,11 @@ impl Compiled {
 /// Turns a compilation's spans into the editor's positions.
 pub(crate) struct Places<'a>(LineIndex<'a>);
 
-impl Places<'_> {
+impl<'a> Places<'a> {
+    pub(crate) fn new(text: &'a str) -> Self {
+        Self(LineIndex::new(text))
+    }
+
     pub(crate) fn line(&self, span: Span) -> u32 {
         self.0.position(span.start).line
     }
@@ -70,7 +75,12 @@ pub(crate) struct Compiler {
     pub good: RwSignal<Option<Arc<Compiled>>>,
     /// Why the last request got no answer.
     pub failure: RwSignal<Option<String>>,
-    pub busy: RwSignal<bool>,
+    /// The form of the last text of this document that parsed as Python.
+    pub form: RwSignal<Option<Form>>,
+    /// Whether the document has changed since the last answer.
+    pub busy: Memo<bool>,
+    /// Who waits for the next answer.
+    waiting: StoredValue<Vec<oneshot::Sender<()>>>,
 }
 
 pub(crate) fn compile_host() -> Host {
@@ -78,33 +88,39 @@ pub(crate) fn compile_host() -> Host {
 }
 
 impl Compiler {
-    pub(crate) fn start(document: Document) -> Self {
+    pub(crate) fn start(document: OpenDocument) -> Self {
+        let request = Memo::new(move |_| request_for(document));
+        let answered = RwSignal::new(None::<(DocumentId, CompileRequest)>);
         let compiler = Self {
-            request: Memo::new(move |_| request_for(document)),
+            request,
             latest: RwSignal::new(None),
             good: RwSignal::new(None),
             failure: RwSignal::new(None),
-            busy: RwSignal::new(true),
+            form: RwSignal::new(None),
+            busy: Memo::new(move |_| answered.get() != Some((document.id.get(), request.get()))),
+            waiting: StoredValue::default(),
         };
         // There is no debounce: the host keeps only the newest request while the worker is busy.
         let host = compile_host();
-        Effect::new(move || {
-            document.generation.track();
-            let request = compiler.request.get();
-            compiler.busy.set(true);
+        Effect::new(move |id_before| {
+            let id = document.id.get();
+            if id_before != Some(id) {
+                compiler.latest.set(None);
+                compiler.good.set(None);
+                compiler.form.set(None);
+            }
+            answered.set(None);
+            let request = request.get();
             host.ask(&request.clone(), move |answer| {
-                compiler.accept(answer.map(|answer| Compiled { request, answer }))
+                answered.set(Some((id, request.clone())));
+                compiler.accept(document, answer.map(|answer| Compiled { request, answer }));
             });
-        });
-        Effect::new(move || {
-            document.generation.track();
-            compiler.latest.set(None);
-            compiler.good.set(None);
+            id
         });
         compiler
     }
 
-    fn accept(self, outcome: Result<Compiled, Failure>) {
+    fn accept(self, document: OpenDocument, outcome: Result<Compiled, Failure>) {
         let compiled = match outcome {
             Ok(compiled) => {
                 self.failure.set(None);
@@ -118,8 +134,24 @@ impl Compiler {
         if compiled.as_ref().is_some_and(|compiled| compiled.kernel().is_some()) {
             self.good.set(compiled.clone());
         }
+        if let Some(compiled) = &compiled
+            && let Some(form) = &compiled.answer.form
+        {
+            document.learn(form.outline.clone(), compiled.kernel().is_some());
+            self.form.set(Some(form.clone()));
+        }
         self.latest.set(compiled);
-        self.busy.set(false);
+        self.waiting.write_value().clear();
+    }
+
+    /// Waits for the compilation of the document as it stands, or for the reason why there is none.
+    pub(crate) async fn settled(self) -> Result<Arc<Compiled>, String> {
+        while self.busy.get_untracked() {
+            let (sender, dropped) = oneshot::channel();
+            self.waiting.write_value().push(sender);
+            dropped.await.ok();
+        }
+        self.latest.get_untracked().ok_or_else(|| self.failure.get_untracked().unwrap_or_default())
     }
 
     /// Whether the panes show an older text, because the present one does not compile.
@@ -139,21 +171,9 @@ impl Compiler {
     }
 }
 
-fn request_for(document: Document) -> CompileRequest {
-    let chosen = document.options.get();
-    // As on the command line, a control overrides the launch, which overrides the module's attributes.
-    let launch = document.launch.with(|text| Launch::parse(text.as_ref()?).ok());
-    let mut options = Options::default();
-    options.target = chosen.target.and_then(|name| name.parse().ok());
-    options.num_warps = chosen.num_warps.or(launch.as_ref().and_then(|launch| launch.num_warps));
-    options.num_stages = chosen.num_stages.or(launch.as_ref().and_then(|launch| launch.num_stages));
-    options.matrix_instr_size = chosen.matrix_instr_size.unwrap_or(0);
+fn request_for(document: OpenDocument) -> CompileRequest {
+    let mut options = document.with(|workspace| workspace.compiler_options());
     options.keep_stages = document.lower_pane.get() == Pane::Pipeline;
     options.inspect = true;
-    let source = Source {
-        language: document.language.get(),
-        text: document.source.get(),
-        specialization: document.specialization.get(),
-    };
-    CompileRequest { source, options }
+    CompileRequest { source: document.with(|workspace| workspace.document().source()), options }
 }

@@ -1,109 +1,107 @@
-//! What the user is working on: all that a link or a draft holds.
+//! The open document, as signals. The model itself is the crate `tilescope-document`.
+
+use std::sync::Arc;
 
 use leptos::prelude::*;
-use tilescope_core::Specialization;
-use tilescope_protocol::link::{Language, Link, Options};
+use tilescope_document::{Action, DocumentId, Freshness, Outline, Settings, Stamp};
+use tilescope_protocol::link::{Language, Options};
 
-use crate::drafts::Stamp;
-use crate::gallery::Example;
+use crate::browser::DraftStorage;
 use crate::panes::Pane;
 
-/// Where the document came from, which decides where it is kept.
-#[derive(Clone)]
-pub(crate) enum Origin {
-    /// An example whose text is untouched.
-    Example(&'static Example),
-    /// A link whose text is untouched.
-    Link,
-    /// The user's own, with its last save.
-    Draft(Option<Stamp>),
-}
+pub(crate) type Workspace = tilescope_document::Workspace<DraftStorage>;
 
+/// Read a part through its memo, and change it through [`apply`](Self::apply).
 #[derive(Clone, Copy)]
-pub(crate) struct Document {
-    pub origin: RwSignal<Origin>,
-    pub language: RwSignal<Language>,
-    /// Lines end in `\n`, as they do in the editor.
-    pub source: RwSignal<String>,
-    pub options: RwSignal<Options>,
-    pub launch: RwSignal<Option<String>>,
-    /// For Python, only what the user has set: the rest follows the text.
-    pub specialization: RwSignal<Specialization>,
+pub(crate) struct OpenDocument {
+    workspace: RwSignal<Workspace>,
+    /// Changes when another document is opened or pasted, so that nothing shown of one is taken for the next.
+    pub id: Memo<DocumentId>,
+    pub language: Memo<Language>,
+    pub text: Memo<Arc<str>>,
+    pub options: Memo<Options>,
+    /// What the user has set for the kernel that is compiled.
+    pub settings: Memo<Settings>,
+    /// What a result that is computed now should remember.
+    pub stamp: Memo<Stamp>,
+    /// Counts the user's steps, undos among them.
+    pub revision: RwSignal<u32>,
     pub upper_pane: RwSignal<Pane>,
     pub lower_pane: RwSignal<Pane>,
-    /// Counts the kernels that have been opened or pasted, so that nothing shown of one is taken for the next.
-    pub generation: RwSignal<u32>,
 }
 
-impl Document {
+fn pane_names(panes: [Pane; 2]) -> Vec<String> {
+    panes.map(|pane| pane.name().to_owned()).into()
+}
+
+impl OpenDocument {
     pub(crate) fn new() -> Self {
-        Self {
-            origin: RwSignal::new(Origin::Link),
-            language: RwSignal::default(),
-            source: RwSignal::default(),
-            options: RwSignal::default(),
-            launch: RwSignal::default(),
-            specialization: RwSignal::default(),
+        let workspace = RwSignal::new(Workspace::new(DraftStorage, pane_names([Pane::UPPER[0], Pane::LOWER[0]])));
+        let document = Self {
+            workspace,
+            id: Memo::new(move |_| workspace.read().id()),
+            language: Memo::new(move |_| workspace.read().document().language),
+            text: Memo::new(move |_| workspace.read().document().text.clone()),
+            options: Memo::new(move |_| workspace.read().document().options.clone()),
+            settings: Memo::new(move |_| workspace.read().settings()),
+            stamp: Memo::new(move |_| workspace.read().stamp()),
+            revision: RwSignal::new(0),
             upper_pane: RwSignal::new(Pane::UPPER[0]),
             lower_pane: RwSignal::new(Pane::LOWER[0]),
-            generation: RwSignal::new(0),
-        }
+        };
+        Effect::new(move || document.record_panes());
+        document
     }
 
-    pub(crate) fn open(self, link: Link, origin: Origin) {
-        self.origin.set(origin);
-        self.language.set(link.language);
-        self.source.set(link.source.replace("\r\n", "\n").replace('\r', "\n"));
-        self.options.set(link.options);
-        self.launch.set(link.launch);
-        self.specialization
-            .set(link.specialization.and_then(|json| serde_json::from_value(json).ok()).unwrap_or_default());
-        link.panes.iter().filter_map(|name| Pane::from_name(name)).for_each(|pane| self.show(pane));
-        *self.generation.write() += 1;
+    pub(crate) fn with<T>(self, read: impl FnOnce(&Workspace) -> T) -> T {
+        self.workspace.with(read)
     }
 
-    /// Starts a new draft with the current options. The draft that was open stays as it was.
-    pub(crate) fn start(self, source: String, language: Language) {
-        let mut link = Link::new(language_of(&source).unwrap_or(language), source);
-        link.options = self.options.get_untracked();
-        self.open(link, Origin::Draft(None));
+    pub(crate) fn apply(self, action: Action) {
+        self.change(|workspace| workspace.apply(action));
     }
 
-    pub(crate) fn edit(self, source: String) {
-        if let Some(language) = language_of(&source).filter(|&found| found != self.language.get_untracked()) {
-            self.language.set(language);
-        }
-        self.source.set(source);
-        self.adopt();
+    /// For the steps that are not changes to one document: opening, pasting, deleting a draft, undo and redo.
+    pub(crate) fn change(self, step: impl FnOnce(&mut Workspace)) {
+        self.workspace.update(step);
+        *self.revision.write() += 1;
     }
 
-    /// Makes an example or a link the user's own, now that they have changed it.
-    pub(crate) fn adopt(self) {
-        if !matches!(*self.origin.read_untracked(), Origin::Draft(_)) {
-            self.origin.set(Origin::Draft(None));
-        }
+    pub(crate) fn learn(self, outline: Outline, compiles: bool) {
+        self.workspace.write().learn(outline, compiles);
     }
 
     pub(crate) fn show(self, pane: Pane) {
         if Pane::UPPER.contains(&pane) { self.upper_pane } else { self.lower_pane }.set(pane);
     }
 
-    pub(crate) fn to_link(self) -> Link {
-        let mut link = Link::new(self.language.get(), self.source.get());
-        link.options = self.options.get();
-        link.launch = self.launch.get();
-        let specialization = Some(self.specialization.get()).filter(|chosen| *chosen != Specialization::default());
-        link.specialization = specialization.and_then(|chosen| serde_json::to_value(chosen).ok());
-        link.panes = [self.upper_pane, self.lower_pane].map(|pane| pane.get().name().to_owned()).into();
-        link
+    /// Shows the panes that a link or a draft names.
+    pub(crate) fn show_named(self, names: &[String]) {
+        names.iter().filter_map(|name| Pane::from_name(name)).for_each(|pane| self.show(pane));
+        untrack(|| self.record_panes());
     }
-}
 
-/// The language of the first function that the text defines, so that pasting either language just works.
-fn language_of(source: &str) -> Option<Language> {
-    source.lines().find_map(|line| match line.split_whitespace().next()? {
-        "def" => Some(Language::Python),
-        "tt.func" | "llvm.func" | "\"tt.func\"()" => Some(Language::Ir),
-        _ => None,
-    })
+    fn record_panes(self) {
+        let names = pane_names([self.upper_pane.get(), self.lower_pane.get()]);
+        self.workspace.write().set_panes(names);
+    }
+
+    pub(crate) fn freshness(self, result: &Stamp) -> Freshness {
+        result.freshness(&self.stamp.read())
+    }
+
+    /// The name of the kernel that a result is of, and a badge once that is no longer what is open.
+    pub(crate) fn provenance(self, result: Stamp) -> AnyView {
+        let name = result.kernel.clone();
+        let freshness = Memo::new(move |_| self.freshness(&result));
+        let badge = move || {
+            let (text, title) = match freshness.get() {
+                Freshness::Current => return None,
+                Freshness::Changed => ("Stale", "The text, an option, an argument or the launch has changed since."),
+                Freshness::OtherKernel => ("Stale: not the open kernel", "Another kernel or document is open now."),
+            };
+            Some(view! { <span class="badge warning" title=title>{text}</span> })
+        };
+        view! { <code class="kernel-name">{name}</code>" "{badge} }.into_any()
+    }
 }

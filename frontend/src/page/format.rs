@@ -34,9 +34,21 @@ pub(crate) fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator:
 
 /// A Markdown code block that nothing in `text` can close.
 pub(crate) fn fenced(language: &str, text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
+    let fence = "`".repeat(most_backticks(text).max(2) + 1);
     format!("{fence}{language}\n{}\n{fence}", text.trim_end())
+}
+
+/// The same within a line.
+pub(crate) fn code_span(text: &str) -> String {
+    let text = text.replace('\n', " ");
+    match most_backticks(&text) {
+        0 => format!("`{text}`"),
+        run => format!("{fence} {text} {fence}", fence = "`".repeat(run + 1)),
+    }
+}
+
+fn most_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
 /// Markdown that shows `text` as it is.

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use tilescope_core::{Kernel, Target, Vendor};
-use tilescope_protocol::link::Options;
+use tilescope_document::{Action, Setting};
 
 use crate::widgets::{Choice, Dialog};
 use crate::{App, address, browser, editor, library, markdown};
@@ -14,15 +14,19 @@ pub(crate) fn header(app: App) -> AnyView {
     let library_open = RwSignal::new(false);
     // What could not reach the clipboard, to be copied by hand.
     let (uncopied, uncopied_open) = (RwSignal::new(String::new()), RwSignal::new(false));
-    let copy = move |text: String, confirmation: &'static str| {
-        spawn_local(async move {
-            if browser::copy(&text).await {
-                app.notices.confirm(confirmation);
-            } else {
-                uncopied.set(text);
-                uncopied_open.set(true);
-            }
-        });
+    let copy = async move |text: String, confirmation: &str| {
+        if browser::copy(&text).await {
+            app.notices.confirm(confirmation);
+        } else {
+            uncopied.set(text);
+            uncopied_open.set(true);
+        }
+    };
+    let report =
+        move |_| spawn_local(async move { copy(markdown::report(app).await, "Copied a report in Markdown.").await });
+    let share = move |_| {
+        let url = address::share_url(app);
+        spawn_local(async move { copy(url, "Copied a link to this page as it stands.").await });
     };
     view! {
         <div class="top">
@@ -31,12 +35,8 @@ pub(crate) fn header(app: App) -> AnyView {
             {options(app)}
             <div class="row tight push">
                 {theme_button()}
-                <button class="quiet" on:click=move |_| copy(markdown::report(app), "Copied a report in Markdown.")>
-                    "Copy as Markdown"
-                </button>
-                <button on:click=move |_| copy(address::share_url(app), "Copied a link to this page as it stands.")>
-                    "Share"
-                </button>
+                <button class="quiet" on:click=report>"Copy as Markdown"</button>
+                <button on:click=share>"Share"</button>
                 <button class="primary" on:click=move |_| app.runs.start(app)>"Run"</button>
             </div>
         </div>
@@ -55,30 +55,24 @@ fn Logo() -> impl IntoView {
 }
 
 fn options(app: App) -> AnyView {
-    let options = app.document.options;
-    // A link from a later release may name a target that this one lacks.
-    Effect::new(move || {
-        if let Some(Err(problem)) = options.read().target.as_ref().map(|name| name.parse::<Target>()) {
-            app.notices.problem(format!("The default target is shown: {problem}."));
-        }
-    });
     let target = Memo::new(move |_| app.compiler.target());
     let targets: Vec<_> =
         Target::all().map(|target| (target.to_string(), format!("{target} · {}", target.cards()))).collect();
-    let mfma = move || {
-        let shown = target.get().vendor() == Vendor::Amd;
-        shown.then(|| number(app, "MFMA size", &[16, 32], |options| &mut options.matrix_instr_size, |_| None))
-    };
+    // A size that is set bears on the Targets pane, whichever target is chosen.
+    let has_mfma = Memo::new(move |_| {
+        target.get().vendor() == Vendor::Amd || app.document.options.read().matrix_instr_size.is_some()
+    });
+    let mfma = move || has_mfma.get().then(|| number(app, "MFMA size", &[16, 32], Setting::MfmaSize, |_| None));
     view! {
         <div class="row" role="group" aria-label="Compiler options">
             <Choice
                 label="Target"
                 options=targets
                 value=Signal::derive(move || target.get().to_string())
-                on_change=move |name: String| options.write().target = Some(name)
+                on_change=move |name| app.document.apply(Action::PickTarget(name))
             />
-            {number(app, "Warps", &[1, 2, 4, 8, 16, 32], |options| &mut options.num_warps, |k| Some(k.num_warps))}
-            {number(app, "Stages", &[1, 2, 3, 4, 5, 6, 7, 8], |options| &mut options.num_stages, |k| Some(k.num_stages))}
+            {number(app, "Warps", &[1, 2, 4, 8, 16, 32], Setting::Warps, |k| Some(k.num_warps))}
+            {number(app, "Stages", &[1, 2, 3, 4, 5, 6, 7, 8], Setting::Stages, |k| Some(k.num_stages))}
             {mfma}
         </div>
     }
@@ -90,11 +84,10 @@ fn number(
     app: App,
     label: &'static str,
     usual: &'static [u32],
-    field: fn(&mut Options) -> &mut Option<u32>,
+    setting: Setting,
     in_use: fn(&Kernel) -> Option<u32>,
 ) -> AnyView {
-    let options = app.document.options;
-    let chosen = Memo::new(move |_| *field(&mut options.get()));
+    let chosen = Memo::new(move |_| setting.of(&app.document.options.read()));
     let choices = move || {
         let automatic =
             app.compiler.good.with(|good| in_use(good.as_ref()?.kernel()?)).filter(|_| chosen.get().is_none());
@@ -110,7 +103,7 @@ fn number(
             label
             options=Signal::derive(choices)
             value=Signal::derive(move || chosen.get().map(|value| value.to_string()).unwrap_or_default())
-            on_change=move |value: String| *field(&mut options.write()) = value.parse().ok()
+            on_change=move |value: String| app.document.apply(Action::Pick(setting, value.parse().ok()))
         />
     }
     .into_any()

@@ -6,7 +6,6 @@ mod arguments;
 mod browser;
 mod compiler;
 mod document;
-mod drafts;
 mod editor;
 mod format;
 mod gallery;
@@ -19,13 +18,15 @@ mod notice;
 mod panes;
 mod run;
 mod source_panel;
+mod undo;
 mod widgets;
 
 use leptos::prelude::*;
+use tilescope_core::Fix;
+use tilescope_document::Action;
 
-use compiler::Compiler;
-use document::Document;
-use editor::SourceEditor;
+use compiler::{Compiled, Compiler};
+use document::OpenDocument;
 use notice::Notices;
 use panes::{Pane, Panel};
 use run::{Runners, Runs};
@@ -33,9 +34,8 @@ use widgets::{Splitter, remembered_share};
 
 #[derive(Clone, Copy)]
 struct App {
-    document: Document,
+    document: OpenDocument,
     compiler: Compiler,
-    editor: SourceEditor,
     /// The source lines that every view lights up.
     selection: RwSignal<Option<Selection>>,
     runners: Runners,
@@ -61,6 +61,14 @@ impl App {
     fn select_line(self, line: u32, from: Place) {
         self.selection.set(Some(Selection { lines: line..=line, from }));
     }
+
+    /// Applies one of the fixes that `compiled` offers.
+    fn apply_fix(self, compiled: &Compiled, fix: &Fix) {
+        match Action::for_fix(&fix.change, compiled.answer.form.as_ref()) {
+            Some(action) if self.compiler.is_current(compiled) => self.document.apply(action),
+            _ => self.notices.problem("That fix was for an earlier text, so it was not applied."),
+        }
+    }
 }
 
 fn main() {
@@ -69,17 +77,18 @@ fn main() {
 }
 
 fn page() -> impl IntoView {
-    let (document, notices) = (Document::new(), Notices::default());
+    let document = OpenDocument::new();
+    let notices = Notices::new(document);
     let app = App {
         document,
         notices,
         compiler: Compiler::start(document),
-        editor: SourceEditor::new(),
         selection: RwSignal::new(None),
         runners: Runners::restore(),
         runs: Runs::new(),
     };
     address::connect(app);
+    undo::accept_keys(app);
     let columns = remembered_share("tilescope.columns", 48.0);
     let rows = remembered_share("tilescope.rows", 58.0);
     let share = |share: RwSignal<f64>| move || format!("--share: {}%", share.get());

@@ -5,31 +5,42 @@ use leptos::html;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use tilescope_core::Severity;
+use tilescope_document::{Action, Home};
 use tilescope_protocol::link::{self, Language};
 use wasm_bindgen::prelude::*;
 use web_sys::{File, FileList, HtmlInputElement};
 
-use crate::document::Origin;
+use crate::gallery::{self, Example};
 use crate::panes::{Pane, line_link};
-use crate::{App, arguments, format};
+use crate::{App, arguments, editor, format, undo};
 
 /// The largest file that is opened: half of what a link may hold, which leaves room for JSON's escapes.
 const MAX_FILE_BYTES: u64 = link::MAX_BYTES as u64 / 2;
 
 pub(crate) fn source_panel(app: App) -> AnyView {
     let container = NodeRef::<html::Div>::new();
-    container.on_load(move |element| app.editor.mount(app, &element));
+    container.on_load(move |element| editor::mount_source(app, &element));
     accept_drops(app);
     let document = app.document;
-    let title = move || match document.origin.get() {
-        Origin::Example(example) => example.title.as_str(),
-        Origin::Link => "From a link",
-        Origin::Draft(_) => "Draft",
+    let example = Memo::new(move |_| {
+        document.with(|workspace| match workspace.home() {
+            Home::Example { name, .. } => Some(name.clone()),
+            _ => None,
+        })
+    });
+    let example = move || Some(gallery::find(example.read().as_ref()?)?.0);
+    let title = move || match example() {
+        Some(example) => example.title.as_str(),
+        None => document.with(|workspace| match workspace.home() {
+            Home::Draft => "Draft",
+            Home::Deleted => "Deleted draft",
+            _ => "From a link",
+        }),
     };
     let has_locations =
-        Memo::new(move |_| document.language.get() == Language::Ir && document.source.read().contains("loc("));
+        Memo::new(move |_| document.language.get() == Language::Ir && document.text.read().contains("loc("));
     let is_python = Memo::new(move |_| document.language.get() == Language::Python);
-    let strip = move |_| app.editor.replace_all(app, tilescope_core::strip_locations(&document.source.get()));
+    let strip = move |_| document.apply(Action::StripLocations);
     let choose_file = move |event| {
         let input = event_target::<HtmlInputElement>(&event);
         open_file(app, input.files());
@@ -39,8 +50,9 @@ pub(crate) fn source_panel(app: App) -> AnyView {
         <section class="panel" aria-label="Source">
             <div class="bar title">
                 <h2>{title}</h2>
-                {move || languages(app)}
+                {move || languages(app, example())}
                 <div class="row tight push">
+                    {undo::buttons(app)}
                     <button class="quiet" hidden=move || !has_locations.get() on:click=strip>"Strip loc(…)"</button>
                     <label class="button quiet">"Open file"<input type="file" class="offscreen" on:change=choose_file /></label>
                 </div>
@@ -53,19 +65,22 @@ pub(crate) fn source_panel(app: App) -> AnyView {
     .into_any()
 }
 
-/// The document's language, and a link to the other form of an example that has both.
-fn languages(app: App) -> AnyView {
+/// The document's language. An example links to its other form, and any other text can be read in the other language.
+fn languages(app: App, example: Option<&'static Example>) -> AnyView {
+    let name = |language| if language == Language::Python { "Python" } else { "Triton IR" };
     let current = app.document.language.get();
-    let entry = |(language, name): (Language, &'static str)| match app.document.origin.get() {
-        _ if language == current => Some(view! { <span class="badge">{name}</span> }.into_any()),
-        Origin::Example(example) if example.form(language).is_some() => {
-            Some(view! { <a href=format!("#example={}", example.file_name(language))>"as "{name}</a> }.into_any())
+    let other = if current == Language::Python { Language::Ir } else { Language::Python };
+    let switch = match example {
+        Some(example) if example.form(other).is_none() => ().into_any(),
+        Some(example) => {
+            view! { <a href=format!("#example={}", example.file_name(other))>"as "{name(other)}</a> }.into_any()
         }
-        _ => None,
+        None => {
+            let read_as_other = move |_| app.document.apply(Action::SetLanguage(other));
+            view! { <button class="link" on:click=read_as_other>"Read as "{name(other)}</button> }.into_any()
+        }
     };
-    let mut forms = [(Language::Python, "Python"), (Language::Ir, "Triton IR")];
-    forms.sort_by_key(|&(language, _)| language != current);
-    forms.into_iter().filter_map(entry).collect_view().into_any()
+    view! { <span class="badge" id="language">{name(current)}</span>{switch} }.into_any()
 }
 
 fn status(app: App) -> AnyView {
@@ -112,7 +127,8 @@ fn open_file(app: App, files: Option<FileList>) {
     spawn_local(async move {
         match read(&file).await {
             Ok(text) => {
-                app.document.start(text, if file.name().ends_with(".py") { Language::Python } else { Language::Ir })
+                let language = if file.name().ends_with(".py") { Language::Python } else { Language::Ir };
+                app.document.change(|workspace| workspace.replace_text(&text, language));
             }
             Err(problem) => app.notices.problem(format!("{} was not opened: {problem}.", file.name())),
         }
@@ -124,6 +140,5 @@ async fn read(file: &File) -> Result<String, String> {
         return Err(format!("it is larger than the limit of {}", format::bytes(MAX_FILE_BYTES)));
     }
     let buffer = wasm_bindgen_futures::JsFuture::from(file.array_buffer()).await.map_err(|_| "it cannot be read")?;
-    let text = String::from_utf8(js_sys::Uint8Array::new(&buffer).to_vec()).map_err(|_| "it is not UTF-8 text")?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    String::from_utf8(js_sys::Uint8Array::new(&buffer).to_vec()).map_err(|_| "it is not UTF-8 text".to_owned())
 }

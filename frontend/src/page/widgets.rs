@@ -147,6 +147,20 @@ pub(crate) fn pointer_fraction(event: &web_sys::MouseEvent, element: &web_sys::E
     )
 }
 
+/// Whether a click is the second of a double click, which must not act on what the first put under the pointer.
+pub(crate) fn is_repeat(click: &web_sys::MouseEvent) -> bool {
+    click.detail() > 1
+}
+
+/// Scrolls as little as brings an element into sight.
+pub(crate) fn reveal(id: &str) {
+    let options = web_sys::ScrollIntoViewOptions::new();
+    options.set_block(web_sys::ScrollLogicalPosition::Nearest);
+    if let Some(element) = document().get_element_by_id(id) {
+        element.scroll_into_view_with_scroll_into_view_options(&options);
+    }
+}
+
 pub(crate) fn focus(id: &str) {
     if let Some(element) = document().get_element_by_id(id) {
         element.unchecked_into::<web_sys::HtmlElement>().focus().ok();

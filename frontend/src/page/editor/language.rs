@@ -22,7 +22,7 @@ pub(super) fn register(app: App, source: &Model) {
 
     let uri = source.uri();
     let definition = at_position(source, "provideDefinition", move |word| {
-        let range = find_definition(&app.document.source.read_untracked(), &word.text, word.range.start_line_number);
+        let range = find_definition(&app.document.text.read_untracked(), &word.text, word.range.start_line_number);
         range.map_or(JsValue::NULL, |range| with_field(to_js(&json!({ "range": range })), "uri", &uri))
     });
     monaco::register_definition_provider(&to_js(&SOURCE_LANGUAGES), &definition);
@@ -206,7 +206,7 @@ fn register_fixes(app: App, source: &Model) {
     let apply = Closure::<dyn Fn(JsValue, usize, usize)>::new(move |_, diagnostic: usize, fix: usize| {
         let Some(compiled) = current() else { return };
         if let Some(fix) = compiled.diagnostics().get(diagnostic).and_then(|found| found.fixes.get(fix)) {
-            app.editor.apply(app, &compiled, fix);
+            app.apply_fix(&compiled, fix);
         }
     });
     monaco::register_command(APPLY_FIX, &callback(apply));

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 pub(crate) use listing::{Shown, listing_view};
 pub(crate) use monaco::{Utf16Range, set_theme};
-pub(crate) use source::SourceEditor;
+pub(crate) use source::mount_source;
 
 use crate::browser::to_js;
 

@@ -77,8 +77,6 @@ extern "C" {
     pub(super) fn reveal_line(this: &Editor, line: u32);
     #[wasm_bindgen(method, js_name = executeEdits)]
     pub(super) fn execute_edits(this: &Editor, source: &str, edits: &JsValue);
-    #[wasm_bindgen(method, js_name = pushUndoStop)]
-    pub(super) fn push_undo_stop(this: &Editor);
     #[wasm_bindgen(method, js_name = createDecorationsCollection)]
     pub(super) fn create_decorations(this: &Editor) -> Decorations;
     #[wasm_bindgen(method, js_name = changeViewZones)]

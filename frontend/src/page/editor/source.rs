@@ -2,110 +2,92 @@
 
 use leptos::prelude::*;
 use serde_json::json;
-use tilescope_core::{Change, Diagnostic, Fix, Severity};
+use tilescope_core::{Diagnostic, Severity, Span};
+use tilescope_document::{Action, Splice};
 use tilescope_protocol::link::Language;
 use wasm_bindgen::prelude::*;
 
 use super::monaco::{self, ContentEvent, Editor, LINE_FEED, SelectionEvent, Utf16Range, Zones, callback, with_field};
 use super::{highlight, language, options};
 use crate::browser::to_js;
-use crate::compiler::Compiled;
+use crate::compiler::{Compiled, Places};
 use crate::panes::severity_name;
 use crate::{App, Place, Selection};
 
 /// Each inline remark shifts the text below it, so a long kernel gets only its first few.
 const MAX_INLINE_REMARKS: usize = 40;
 
-#[derive(Clone, Copy)]
-pub(crate) struct SourceEditor(StoredValue<Option<Editor>, LocalStorage>);
-
-impl SourceEditor {
-    pub(crate) fn new() -> Self {
-        Self(StoredValue::new_local(None))
-    }
-
-    pub(crate) fn mount(self, app: App, parent: &web_sys::HtmlElement) {
-        let own = json!({
-            "ariaLabel": "Kernel source. Control+M makes Tab leave the editor.",
-            "wordWrap": "on",
-            "wrappingIndent": "indent",
-            "wordBasedSuggestions": "off",
-            "acceptSuggestionOnEnter": "smart",
-            "dropIntoEditor": { "enabled": false },
-        });
-        let editor = monaco::create(parent, &options(own));
-        self.0.set_value(Some(editor.clone()));
-        language::register(app, &editor.model());
-        bind_text(app, &editor);
-        bind_selection(app, &editor);
-        bind_diagnostics(app, &editor);
-    }
-
-    /// Replaces the text in one step that can be undone.
-    pub(crate) fn replace_all(self, app: App, text: String) {
-        let everything = Utf16Range { end_line_number: u32::MAX, ..Utf16Range::line_start(1) };
-        // The document learns first, so that the change is not taken for a newly pasted kernel.
-        app.document.edit(text.clone());
-        self.edit(&[json!({ "range": everything, "text": text })]);
-    }
-
-    pub(crate) fn apply(self, app: App, compiled: &Compiled, fix: &Fix) {
-        let options = app.document.options;
-        match fix.change {
-            Change::Edits(ref edits) if app.compiler.is_current(compiled) => {
-                let places = compiled.places();
-                let edits = edits.iter().map(|edit| json!({ "range": places.range(edit.span), "text": edit.text }));
-                self.edit(&edits.collect::<Vec<_>>());
-            }
-            Change::NumWarps(warps) => options.write().num_warps = Some(warps),
-            Change::NumStages(stages) => options.write().num_stages = Some(stages),
-            Change::MatrixInstrSize(size) => options.write().matrix_instr_size = Some(size).filter(|&size| size != 0),
-            Change::DivisibleBy16(ref names) if app.compiler.is_current(compiled) => {
-                crate::arguments::change(app, |chosen| chosen.divisible_by_16 = Some(names.clone()));
-            }
-            _ => app.notices.problem("That fix was for an earlier text, so it was not applied."),
-        }
-    }
-
-    fn edit(self, edits: &[serde_json::Value]) {
-        let Some(editor) = self.0.get_value() else { return };
-        editor.push_undo_stop();
-        editor.execute_edits("tilescope", &to_js(&edits));
-        editor.push_undo_stop();
-    }
+pub(crate) fn mount_source(app: App, parent: &web_sys::HtmlElement) {
+    let own = json!({
+        "ariaLabel": "Kernel source. Control+M makes Tab leave the editor.",
+        "wordWrap": "on",
+        "wrappingIndent": "indent",
+        "wordBasedSuggestions": "off",
+        "acceptSuggestionOnEnter": "smart",
+        "dropIntoEditor": { "enabled": false },
+    });
+    let editor = monaco::create(parent, &options(own));
+    language::register(app, &editor.model());
+    report_typing(app, &editor);
+    show_text(app, &editor);
+    bind_selection(app, &editor);
+    bind_diagnostics(app, &editor);
 }
 
-fn bind_text(app: App, editor: &Editor) {
+/// Tells the document what the user does in the editor.
+fn report_typing(app: App, editor: &Editor) {
     let document = app.document;
     let model = editor.model();
     editor.on_content_change(&callback(Closure::<dyn Fn(ContentEvent)>::new(move |event: ContentEvent| {
         let text = model.text(LINE_FEED);
-        if text == *document.source.read_untracked() {
+        if *text == **document.text.read_untracked() {
             return;
         }
         // Where nothing of the old text is left, this is another kernel, which the old launch would not fit.
-        let all_new = matches!(&event.changes()[..], [change] if change.inserted().length() == model.utf16_len());
-        if all_new && !document.source.read_untracked().is_empty() {
-            document.start(text, document.language.get_untracked());
+        if matches!(&event.changes()[..], [change] if change.inserted().length() == model.utf16_len()) {
+            document.change(|workspace| workspace.replace_text(&text, workspace.document().language));
         } else {
-            document.edit(text);
+            document.apply(Action::Type(text));
         }
     })));
-    let editor = editor.clone();
+}
+
+/// Shows in the editor what anything else does to the document.
+fn show_text(app: App, editor: &Editor) {
+    let document = app.document;
     let model = editor.model();
     Effect::new(move || {
         let id = if document.language.get() == Language::Python { "python" } else { "ir" };
         monaco::set_model_language(&model, id);
     });
-    Effect::new(move || {
-        document.generation.track();
-        app.selection.set(None);
-        let source = document.source.get_untracked();
-        if editor.model().text(LINE_FEED) != source {
-            editor.model().set_text(&source);
-            editor.set_scroll_top(0.0);
+    let editor = editor.clone();
+    Effect::new(move |id_before| {
+        let is_another = id_before != Some(document.id.get());
+        if is_another {
+            app.selection.set(None);
         }
+        let text = document.text.get();
+        let shown = editor.model().text(LINE_FEED);
+        if *shown != *text && is_another {
+            editor.model().set_text(&text);
+            editor.set_scroll_top(0.0);
+        } else if *shown != *text {
+            splice(&editor, &shown, &text);
+        }
+        document.id.get()
     });
+}
+
+/// Replaces only what differs, and takes the cursor there: to its end if it is within a line, as after typing it.
+fn splice(editor: &Editor, old: &str, new: &str) {
+    let Splice { removed, inserted } = Splice::between(old, new);
+    let range = |text, start: usize, end: usize| Places::new(text).range(Span { start: start as u32, end: end as u32 });
+    let edit = json!({ "range": range(old, removed.start, removed.end), "text": inserted });
+    editor.execute_edits("tilescope", &to_js(&[edit]));
+    let cursor = removed.start + if inserted.contains('\n') { 0 } else { inserted.len() };
+    let cursor = range(new, cursor, cursor);
+    editor.set_selection(&to_js(&cursor));
+    editor.reveal_line(cursor.start_line_number);
 }
 
 fn bind_selection(app: App, editor: &Editor) {

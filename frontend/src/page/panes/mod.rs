@@ -18,7 +18,6 @@ use leptos::prelude::*;
 use tilescope_core::{Kernel, Severity};
 use tilescope_views::follow::Followed;
 use tilescope_views::{Entry, facts};
-use web_sys::{ScrollIntoViewOptions, ScrollLogicalPosition};
 
 use crate::compiler::Compiled;
 use crate::widgets::{self, empty};
@@ -159,11 +158,7 @@ pub(crate) fn line_link(app: App, line: u32) -> AnyView {
     let go = move |_| {
         app.select_line(line, Place::Pane);
         // On a narrow screen the panels stack, and the editor may be out of sight.
-        let options = ScrollIntoViewOptions::new();
-        options.set_block(ScrollLogicalPosition::Nearest);
-        if let Some(editor) = document().get_element_by_id("source") {
-            editor.scroll_into_view_with_scroll_into_view_options(&options);
-        }
+        widgets::reveal("source");
     };
     view! { <button class="link" on:click=go>{format!("line {line}")}</button> }.into_any()
 }

@@ -111,7 +111,7 @@ impl Pipeline {
         let Some(compiled) = self.compiled() else { return };
         let stages = stages(&compiled);
         let text = stages[self.chosen(stages)].ir.text.clone();
-        self.app.document.start(text, tilescope_protocol::link::Language::Ir);
+        self.app.document.change(|workspace| workspace.edit_as_ir(&text));
     }
 
     pub(super) fn bar(self) -> AnyView {

@@ -87,7 +87,7 @@ fn item(app: App, compiled: &Arc<Compiled>, places: &Places, found: &Diagnostic,
     });
     let fix = |fix: &Fix| {
         let (compiled, fix, title) = (compiled.clone(), fix.clone(), format!("Fix: {}", fix.title));
-        view! { <button class="fix" on:click=move |_| app.editor.apply(app, &compiled, &fix)>{prose(&title)}</button> }
+        view! { <button class="fix" on:click=move |_| app.apply_fix(&compiled, &fix)>{prose(&title)}</button> }
     };
     view! {
         <li class=severity data-code=found.code.to_string()>

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use leptos::prelude::*;
 use tilescope_core::{Compilation, Severity, Target};
+use tilescope_document::Action;
 use tilescope_frontend::messages::{CompileAnswer, CompileRequest};
 use tilescope_views::facts::stages_in_use;
 
@@ -106,7 +107,7 @@ fn row_view(app: App, Row { target, result, waiting }: Row) -> AnyView {
         Some(Err(problem)) => view! { <td colspan=COLUMNS.len() class="error-text">{problem}</td> }.into_any(),
         None => view! { <td colspan=COLUMNS.len()>"Compiling…"</td> }.into_any(),
     };
-    let choose = move |_| app.document.options.write().target = Some(target.to_string());
+    let choose = move |_| app.document.apply(Action::PickTarget(target.to_string()));
     view! {
         <tr class:chosen=move || app.compiler.target() == target class:muted=waiting data-waiting=waiting>
             <th scope="row"><button class="link" title=target.cards() on:click=choose>{target.name()}</button></th>

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use tilescope_protocol::{RunReport, Timing};
 
 use super::session::Outcome;
-use crate::{App, format};
+use crate::format;
 
 /// The plotting area of a chart, whose labels lie below and to the left.
 const WIDTH: f64 = 300.0;
@@ -51,8 +51,8 @@ pub(super) fn histogram(timing: &Timing, pinned: Option<&Timing>) -> AnyView {
 }
 
 /// The peak of the instruction that the kernel's dots use, in FLOP/s, if the page compiled what the device ran.
-fn compute_peak(app: App, outcome: &Outcome, report: &RunReport) -> Option<f64> {
-    let compiled = app.compiler.good.get_untracked().filter(|good| good.request.source == outcome.request.source)?;
+fn compute_peak(outcome: &Outcome, report: &RunReport) -> Option<f64> {
+    let compiled = outcome.compiled.as_ref()?;
     let kernel = compiled.kernel().filter(|kernel| report.device.target.as_deref() == Some(kernel.target.name()))?;
     let winners = kernel.dots.iter().flat_map(|dot| &dot.candidates).filter(|candidate| candidate.rejection.is_none());
     let per_clock =
@@ -61,10 +61,10 @@ fn compute_peak(app: App, outcome: &Outcome, report: &RunReport) -> Option<f64> 
 }
 
 /// FLOP/s against FLOP per byte, both on logarithmic axes.
-pub(super) fn roofline(app: App, outcome: &Outcome, report: &RunReport, timing: &Timing) -> Option<AnyView> {
+pub(super) fn roofline(outcome: &Outcome, report: &RunReport, timing: &Timing) -> Option<AnyView> {
     let work = report.work.as_ref().filter(|work| work.flops > 0.0 && work.bytes > 0.0)?;
     let bandwidth = report.device.peak_bandwidth_gbps? * 1e9;
-    let peak = compute_peak(app, outcome, report).unwrap_or(f64::INFINITY);
+    let peak = compute_peak(outcome, report).unwrap_or(f64::INFINITY);
     let (intensity, achieved) = (work.flops / work.bytes, work.flops / timing.median_us * 1e6);
     let roof = |intensity: f64| (bandwidth * intensity).min(peak);
     let ridge = if peak.is_finite() { peak / bandwidth } else { intensity };

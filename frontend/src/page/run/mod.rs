@@ -1,23 +1,21 @@
 //! Running the kernel: in a worker of this page, or on a runner.
 
 mod charts;
+mod launch;
 mod report;
 mod runners;
 mod session;
 mod sweep;
 
+use leptos::ev::MouseEvent;
 use leptos::prelude::*;
-use tilescope_frontend::messages::RunRequest;
-use tilescope_protocol::{JobError, Launch};
+use tilescope_document::Action;
 
 pub(crate) use runners::Runners;
-pub(crate) use session::Runs;
+pub(crate) use session::{Runs, propose};
 
 use crate::App;
-use crate::host::Host;
-use crate::widgets::{Choice, Dialog, Scroll, Toggle};
-
-thread_local!(static PROPOSER: Host = session::run_host());
+use crate::widgets::{Choice, Dialog, Scroll, Toggle, is_repeat, reveal};
 
 pub(crate) fn pane(app: App) -> AnyView {
     let (runs, runners) = (app.runs, app.runners);
@@ -28,9 +26,20 @@ pub(crate) fn pane(app: App) -> AnyView {
     let choose = move |key: String| {
         runners.choose(key);
         if let Some(target) = runners.chosen().device.target {
-            app.document.options.write().target = Some(target);
+            app.document.apply(Action::PickTarget(target));
         }
     };
+    let start_or_cancel = move |click: MouseEvent| match running.get() {
+        _ if is_repeat(&click) => {}
+        true => runs.cancel(),
+        false => runs.start(app),
+    };
+    // The user may have scrolled down to the launch, or on a narrow screen be in another panel.
+    Effect::new(move || {
+        runs.outcome.track();
+        let id = if running.get() { "progress" } else { "outcome" };
+        request_animation_frame(move || reveal(id));
+    });
     view! {
         <div class="bar">
             <Choice
@@ -42,17 +51,16 @@ pub(crate) fn pane(app: App) -> AnyView {
             <button class="quiet" on:click=move |_| managing.set(true)>"Runners"</button>
             <div class="row tight push">
                 <button hidden=move || !on_gpu.get() || running.get() on:click=move |_| runs.sweep(app)>"Sweep"</button>
-                <button on:click=move |_| if running.get() { runs.cancel() } else { runs.start(app) }>
-                    {move || if running.get() { "Cancel" } else { "Start" }}
-                </button>
+                <button on:click=start_or_cancel>{move || if running.get() { "Cancel" } else { "Start" }}</button>
             </div>
         </div>
         <Scroll>
-            {move || runners.no_gpu().map(|reason| view! { <p class="muted" id="no-gpu">{reason}</p> })}
             <p role="status" id="progress" hidden=move || !running.get()>{runs.progress}</p>
             {move || report::outcome(app)}
             {move || sweep::results(app)}
-            {launch_editor(app)}
+            {move || report::pinned(app)}
+            {move || runners.no_gpu().map(|reason| view! { <p class="muted" id="no-gpu">{reason}</p> })}
+            {launch::editor(app)}
             {move || on_gpu.get().then(|| gpu_settings(app))}
         </Scroll>
         <Dialog title="Runners" open=managing narrow=true>{runners::manager(runners)}</Dialog>
@@ -63,48 +71,7 @@ pub(crate) fn pane(app: App) -> AnyView {
 fn gpu_settings(app: App) -> AnyView {
     view! {
         <Toggle label="Check results against the interpreter, and estimate the work for a roofline" on=app.runs.check />
-        {app.runs.sweep_fields.view(app)}
-    }
-    .into_any()
-}
-
-fn launch_editor(app: App) -> AnyView {
-    let own = app.document.launch;
-    let is_own = Memo::new(move |_| own.read().is_some());
-    let proposed = RwSignal::new(String::new());
-    let source = Memo::new(move |_| app.compiler.request.read().source.clone());
-    Effect::new(move || {
-        if !is_own.get() {
-            let accept = move |answer: Result<Result<Launch, JobError>, _>| {
-                if let Ok(Ok(launch)) = answer {
-                    proposed.set(launch.to_json());
-                }
-            };
-            PROPOSER.with(|host| host.ask(&RunRequest::Propose(Box::new(source.get())), accept));
-        }
-    });
-    on_cleanup(|| PROPOSER.with(Host::cancel));
-    let text = Memo::new(move |_| own.get().unwrap_or_else(|| proposed.get()));
-    let problem = move || Launch::parse(own.read().as_ref()?).err().map(|error| error.to_string());
-    let set = move |launch: Option<String>| {
-        own.set(launch);
-        app.document.adopt();
-    };
-    view! {
-        <div class="row">
-            <h3 class="heading">"Launch"</h3>
-            <span class="badge" hidden=is_own>"proposed"</span>
-            <button class="link push" hidden=move || !is_own.get() on:click=move |_| set(None)>"Propose a launch"</button>
-        </div>
-        <textarea
-            class="mono"
-            aria-label="Launch"
-            spellcheck="false"
-            rows=move || text.read().lines().count().clamp(4, 16) + 1
-            prop:value=text
-            on:input=move |event| set(Some(event_target_value(&event)))
-        />
-        <p class="error-text" role="status" id="launch-problem">{problem}</p>
+        {sweep::fields(app)}
     }
     .into_any()
 }

@@ -3,31 +3,26 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
+use tilescope_document::{Action, Freshness};
 use tilescope_protocol::{BufferSummary, Check, JobError, RunReport, Timing};
 
 use super::session::Outcome;
 use super::{charts, runners};
 use crate::panes::line_link;
-use crate::widgets::{facts, table};
+use crate::widgets::{facts, prose, table};
 use crate::{App, format};
 
 pub(super) fn outcome(app: App) -> Option<AnyView> {
     let outcome = app.runs.outcome.get()?;
-    let ran = outcome.clone();
-    let is_current = Memo::new(move |_| {
-        let mut now = app.compiler.request.get();
-        now.options.keep_stages = ran.request.options.keep_stages;
-        now == ran.request && *app.document.launch.read() == ran.launch
-    });
     let body = match &outcome.result {
         Ok(report) => success(app, &outcome, report),
-        Err(error) => problem(app, error, "badge error", "failed"),
+        Err(error) => failure(app, &outcome, error),
     };
     let view = view! {
         <section class="card" id="outcome" aria-label="Result">
             <div class="row">
                 <h3>{outcome.ran_on.clone()}</h3>
-                <span class="badge warning" hidden=is_current title="The kernel or its launch has changed since.">"Stale"</span>
+                {app.document.provenance(outcome.stamp.clone())}
             </div>
             {body}
         </section>
@@ -35,11 +30,47 @@ pub(super) fn outcome(app: App) -> Option<AnyView> {
     Some(view.into_any())
 }
 
-fn problem(app: App, error: &JobError, class: &'static str, verdict: &'static str) -> AnyView {
+/// The pinned run, while the result above it is another.
+pub(super) fn pinned(app: App) -> Option<AnyView> {
+    let pinned = app.runs.pinned.get()?;
+    let median = format::microseconds(pinned.timing()?.median_us);
+    let is_shown = app.runs.outcome.read().as_ref().is_some_and(|outcome| Arc::ptr_eq(outcome, &pinned));
+    let line = view! {
+        <div class="row" id="pinned">
+            <p>"Pinned: "{median}" for "{app.document.provenance(pinned.stamp.clone())}" on "{pinned.ran_on.clone()}</p>
+            <button class="push" on:click=move |_| app.runs.pinned.set(None)>"Unpin run"</button>
+        </div>
+    };
+    (!is_shown).then(|| line.into_any())
+}
+
+fn failure(app: App, outcome: &Outcome, error: &JobError) -> AnyView {
+    let form = outcome.compiled.as_ref().and_then(|compiled| compiled.answer.form.as_ref());
+    let promised = form.zip(error.not_divisible.as_ref()).and_then(|(form, name)| form.field_behind(name));
+    let untick = promised.map(|field| {
+        let label = format!("Untick ÷16 for {}, and run again", field.name);
+        let action = Action::SetDivisible { names: vec![field.name.clone()], divisible: false };
+        let run_again = move |_| {
+            app.document.apply(action.clone());
+            app.runs.start(app);
+        };
+        let stamp = outcome.stamp.clone();
+        let is_stale = move || app.document.freshness(&stamp) != Freshness::Current;
+        view! { <p><button class="fix" hidden=is_stale on:click=run_again>{label}</button></p> }
+    });
+    view! { {problem(app, outcome, error, "badge error", "failed")}{untick} }.into_any()
+}
+
+fn problem(app: App, outcome: &Outcome, error: &JobError, class: &'static str, verdict: &'static str) -> AnyView {
+    let ran = outcome.stamp.text.clone();
+    // In another text, the line would be another too.
+    let line = |line| {
+        move || if app.document.text.get() == ran { line_link(app, line) } else { format!("line {line}").into_any() }
+    };
     view! {
         <p role="alert">
             <span class=class>{verdict}</span>" "
-            {error.line.map(|line| line_link(app, line))}" "
+            {error.line.map(line)}" "
             {error.message.clone()}
             {error.asm_line.map(|line| format!(" (assembly line {line})"))}
         </p>
@@ -65,15 +96,18 @@ fn success(app: App, outcome: &Arc<Outcome>, report: &RunReport) -> AnyView {
         ])
     });
     let rows = report.buffers.iter().map(buffer_row).collect_view();
+    let warning = |warning| problem(app, outcome, warning, "badge warning", "warning");
+    // What decides whether the figures can be trusted comes first, where it is in sight on a small screen.
     view! {
-        {report.timing.as_ref().map(|timing| timing_view(app, outcome.clone(), report, timing))}
-        {resources}
-        {report.warnings.iter().map(|warning| problem(app, warning, "badge warning", "warning")).collect_view()}
+        {report.timing.as_ref().map(|timing| headline(app, outcome.clone(), report, timing))}
         {report.check.as_ref().map(check_view)}
+        {report.warnings.iter().map(warning).collect_view()}
+        {report.notes.iter().map(|note| view! { <p class="note">{prose(note)}</p> }).collect_view()}
+        {report.timing.as_ref().map(|timing| timing_view(app, outcome, report, timing))}
+        {resources}
         {traffic}
         {table(&["Buffer", "Changed", "Range", "First elements"], rows)}
         {(!report.printed.is_empty()).then(|| view! { <pre class="lines">{report.printed.join("\n")}</pre> })}
-        {report.notes.iter().map(|note| view! { <p class="muted">{note.clone()}</p> }).collect_view()}
     }
     .into_any()
 }
@@ -103,15 +137,43 @@ fn buffer_row(buffer: &BufferSummary) -> AnyView {
     .into_any()
 }
 
-fn timing_view(app: App, outcome: Arc<Outcome>, report: &RunReport, timing: &Timing) -> AnyView {
-    let pinned = app.runs.pinned.get();
-    let is_pinned = pinned.as_ref().is_some_and(|pinned| Arc::ptr_eq(pinned, &outcome));
-    let baseline =
-        pinned.as_ref().filter(|_| !is_pinned).and_then(|p| Some((p, p.result.as_ref().ok()?.timing.as_ref()?)));
-    let comparison = baseline.map(|(pinned, before)| {
-        let against = format!(" against the pinned {} on {}", format::microseconds(before.median_us), pinned.ran_on);
-        view! { <p id="comparison"><b>{timing.compare(before).to_string()}</b>{against}</p> }
-    });
+fn headline(app: App, outcome: Arc<Outcome>, report: &RunReport, timing: &Timing) -> AnyView {
+    let is_pinned = app.runs.pinned.read().as_ref().is_some_and(|pinned| Arc::ptr_eq(pinned, &outcome));
+    let clock = timing.clock_mhz.map(|clock| format!(" · {clock} MHz"));
+    view! {
+        <div class="row">
+            <p class="headline" id="median">{format::microseconds(timing.median_us)}</p>
+            <span class="muted">"median on "{runners::describe(&report.device)}{clock}</span>
+            <button class="push" on:click=move |_| app.runs.pinned.set((!is_pinned).then(|| outcome.clone()))>
+                {if is_pinned { "Unpin run" } else { "Pin run" }}
+            </button>
+        </div>
+    }
+    .into_any()
+}
+
+fn comparison(outcome: &Outcome, timing: &Timing, pinned: &Outcome, before: &Timing) -> AnyView {
+    let median = format::microseconds(before.median_us);
+    let against = format!(" against the pinned {median} of `{}` on {}", pinned.stamp.kernel, pinned.ran_on);
+    let caveat = if pinned.stamp.freshness(&outcome.stamp) == Freshness::OtherKernel {
+        Some("another kernel")
+    } else if pinned.sizes() != outcome.sizes() {
+        Some("other buffer sizes")
+    } else {
+        None
+    };
+    view! {
+        <p id="comparison">
+            <b>{timing.compare(before).to_string()}</b>{prose(&against)}" "
+            {caveat.map(|caveat| view! { <span class="badge warning">{caveat}</span> })}
+        </p>
+    }
+    .into_any()
+}
+
+fn timing_view(app: App, outcome: &Arc<Outcome>, report: &RunReport, timing: &Timing) -> AnyView {
+    let pinned = app.runs.pinned.get().filter(|pinned| !Arc::ptr_eq(pinned, outcome));
+    let before = pinned.as_ref().and_then(|pinned| pinned.timing());
     let rates = report.work.iter().flat_map(|work| {
         let rate = |count: f64, unit: f64| format::figure(count / timing.median_us / unit);
         [
@@ -121,19 +183,10 @@ fn timing_view(app: App, outcome: Arc<Outcome>, report: &RunReport, timing: &Tim
     });
     let quartiles = format!("{} to {}", format::microseconds(timing.q1_us), format::microseconds(timing.q3_us));
     let samples = format!("{}{}", timing.sample_count, if timing.settled { "" } else { ", still noisy" });
-    let clock = timing.clock_mhz.map(|clock| format!(" · {clock} MHz"));
-    let roofline = charts::roofline(app, &outcome, report, timing);
     view! {
-        <div class="row">
-            <p class="headline" id="median">{format::microseconds(timing.median_us)}</p>
-            <span class="muted">"median on "{runners::describe(&report.device)}{clock}</span>
-            <button class="push" on:click=move |_| app.runs.pinned.set((!is_pinned).then(|| outcome.clone()))>
-                {if is_pinned { "Unpin run" } else { "Pin run" }}
-            </button>
-        </div>
-        {comparison}
+        {pinned.as_ref().zip(before).map(|(pinned, before)| comparison(outcome, timing, pinned, before))}
         {facts([("Quartiles", quartiles), ("Samples", samples)].into_iter().chain(rates))}
-        <div class="charts">{charts::histogram(timing, baseline.map(|(_, before)| before))}{roofline}</div>
+        <div class="charts">{charts::histogram(timing, before)}{charts::roofline(outcome, report, timing)}</div>
     }
     .into_any()
 }

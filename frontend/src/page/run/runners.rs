@@ -76,6 +76,12 @@ impl Runners {
         browser::store(RUNNERS_KEY, &*self.known.read_untracked());
     }
 
+    /// Whether the page itself came from one of the runners.
+    pub(crate) fn one_serves_this_page(self) -> bool {
+        let page = format!("{}/", window().origin());
+        self.known.read().iter().any(|runner| format!("{}/", runner.url).starts_with(&page))
+    }
+
     fn forget(self, url: &str) {
         self.known.write().retain(|runner| runner.url != url);
         browser::store(RUNNERS_KEY, &*self.known.read_untracked());

@@ -1,6 +1,7 @@
 //! One run or sweep at a time, from the click to its outcome.
 
 use std::sync::Arc;
+use std::thread::LocalKey;
 use std::time::Duration;
 
 use futures::channel::oneshot;
@@ -8,30 +9,52 @@ use futures::future::{AbortHandle, abortable};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde::de::DeserializeOwned;
-use tilescope_frontend::messages::{CompileRequest, RunRequest};
+use tilescope_document::{Action, Freshness, Stamp};
+use tilescope_frontend::messages::RunRequest;
 use tilescope_protocol::{
-    Client, ClientError, Configuration, DeviceKind, ErrorKind, Job, JobError, JobOptions, JobState, Launch, RunReport,
+    Client, ClientError, Configuration, DeviceKind, ErrorKind, Job, JobError, JobOptions, JobState, Launch, Proposal,
+    RunReport, Timing,
 };
 
 use super::runners::Destination;
-use super::sweep::{Fields, Trial};
+use super::sweep::{self, Trial};
 use crate::App;
-use crate::host::Host;
+use crate::compiler::Compiled;
+use crate::host::{Failure, Host};
 use crate::panes::Pane;
 
 pub(super) fn run_host() -> Host {
     Host::new("run-worker_loader.js", Duration::from_secs(300))
 }
 
-thread_local!(static WORKER: Host = run_host());
+thread_local! {
+    static WORKER: Host = run_host();
+    /// For questions that must not displace a run.
+    pub(super) static ERRANDS: Host = run_host();
+}
 
 /// A finished run, with what it was a run of.
 pub(super) struct Outcome {
-    pub request: CompileRequest,
-    pub launch: Option<String>,
+    pub stamp: Stamp,
+    /// Absent if the page's compiler gave no answer.
+    pub compiled: Option<Arc<Compiled>>,
     /// The device's label.
     pub ran_on: String,
     pub result: Result<RunReport, JobError>,
+}
+
+impl Outcome {
+    pub(super) fn timing(&self) -> Option<&Timing> {
+        self.result.as_ref().ok()?.timing.as_ref()
+    }
+
+    /// The lengths of the buffers, shortest first.
+    pub(super) fn sizes(&self) -> Vec<u64> {
+        let mut sizes: Vec<_> =
+            self.result.iter().flat_map(|report| &report.buffers).map(|buffer| buffer.len).collect();
+        sizes.sort_unstable();
+        sizes
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -41,9 +64,10 @@ pub(crate) struct Runs {
     pub(super) outcome: RwSignal<Option<Arc<Outcome>>>,
     pub(super) pinned: RwSignal<Option<Arc<Outcome>>>,
     pub(super) trials: RwSignal<Vec<Trial>>,
+    /// What `trials` are of.
+    pub(super) swept: RwSignal<Option<Stamp>>,
     /// Whether the interpreter checks a GPU's results. It also counts the work that the roofline needs.
     pub(super) check: RwSignal<bool>,
-    pub(super) sweep_fields: Fields,
     task: StoredValue<Option<AbortHandle>>,
     /// The job that a runner holds, for cancelling.
     remote: StoredValue<Option<(Client, String)>, LocalStorage>,
@@ -56,35 +80,33 @@ impl Runs {
             outcome: RwSignal::new(None),
             pinned: RwSignal::new(None),
             trials: RwSignal::new(Vec::new()),
+            swept: RwSignal::new(None),
             check: RwSignal::new(true),
-            sweep_fields: Fields::new(),
             task: StoredValue::new(None),
             remote: StoredValue::new_local(None),
         }
     }
 
     pub(crate) fn start(self, app: App) {
-        self.begin(app, async move |destination, job| self.execute(destination, job).await.map(Some));
+        self.begin(app, async move |destination, job, _| self.execute(destination, job).await.map(Some));
     }
 
     pub(super) fn sweep(self, app: App) {
-        self.begin(app, async move |destination, mut job| {
-            let sweep = untrack(|| self.sweep_fields.read(app))?;
+        self.begin(app, async move |destination, mut job, stamp| {
+            self.trials.set(Vec::new());
+            self.swept.set(Some(stamp.clone()));
+            let sweep = untrack(|| sweep::read_fields(app))?;
             job.check = false;
             let planned: Vec<Configuration> =
-                ask_worker(RunRequest::PlanSweep(Box::new((job.clone(), sweep.clone())))).await?;
+                ask(&WORKER, RunRequest::PlanSweep(Box::new((job.clone(), sweep.clone())))).await?;
             let mut reference = None;
             if !sweep.constants.is_empty() {
                 let mut untimed = job.clone();
                 untimed.time = false;
                 reference = Some(self.execute(destination, untimed).await?);
             }
-            let trial = |configuration: &Configuration| {
-                let mut launch = job.launch.clone();
-                launch.grid = configuration.grid;
-                Trial { configuration: configuration.clone(), launch, result: None, other_work: None }
-            };
-            self.trials.set(planned.iter().map(trial).collect());
+            let trial = |configuration| Trial { configuration, result: None, other_work: None };
+            self.trials.set(planned.iter().cloned().map(trial).collect());
             for (index, configuration) in planned.iter().enumerate() {
                 configuration.apply(&mut job);
                 let result = self.execute(destination, job.clone()).await;
@@ -97,47 +119,48 @@ impl Runs {
         });
     }
 
-    /// Replaces whatever is running by `work`, which gets the job that the document describes.
+    /// Replaces whatever is running by `work`, which gets the job that the document describes, and the document's stamp.
     fn begin(
         self,
         app: App,
-        work: impl AsyncFnOnce(&Destination, Job) -> Result<Option<RunReport>, JobError> + 'static,
+        work: impl AsyncFnOnce(&Destination, Job, &Stamp) -> Result<Option<RunReport>, JobError> + 'static,
     ) {
         self.cancel();
         app.document.show(Pane::Run);
         self.outcome.set(None);
-        self.trials.set(Vec::new());
         self.progress.set(Some("Starting…".to_owned()));
         let (task, handle) = abortable(async move {
             app.runners.settle().await;
             let destination = untrack(|| app.runners.chosen());
             // A GPU's own target is meant, unless the user has named another.
-            if app.document.options.read_untracked().target.is_none() && destination.device.target.is_some() {
-                app.document.options.write().target = destination.device.target.clone();
+            let is_open = app.document.options.read_untracked().target.is_none();
+            if let Some(target) = destination.device.target.clone().filter(|_| is_open) {
+                app.document.apply(Action::PickTarget(target));
             }
-            let (request, launch) = (app.compiler.request.get_untracked(), app.document.launch.get_untracked());
+            let compiled = app.compiler.settled().await;
+            let stamp = app.document.stamp.get_untracked();
             let result = async {
-                let launch = read_or_propose(launch.as_deref(), &request).await?;
-                work(&destination, self.job(&request, launch, &destination)).await
+                let compiled = compiled.as_ref().map_err(|failure| JobError::new(ErrorKind::Worker, failure))?;
+                let job = |launch| self.for_device(job(compiled, launch), &destination);
+                if let Some(own) = &stamp.launch {
+                    return work(&destination, job(read_launch(own)?), &stamp).await;
+                }
+                let request = RunRequest::Propose(Box::new(compiled.request.source.clone()));
+                let proposal: Proposal = ask(&WORKER, request).await?;
+                let result = work(&destination, job(proposal.launch.clone()), &stamp).await;
+                result.transpose().map(|result| proposal.qualify(result)).transpose()
             };
-            let result = result.await.transpose();
-            self.outcome
-                .set(result.map(|result| Arc::new(Outcome { request, launch, ran_on: destination.label(), result })));
+            if let Some(result) = result.await.transpose() {
+                let outcome = Outcome { stamp, compiled: compiled.ok(), ran_on: destination.label(), result };
+                self.outcome.set(Some(Arc::new(outcome)));
+            }
             self.progress.set(None);
         });
         self.task.set_value(Some(handle));
         spawn_local(async move { task.await.unwrap_or_default() });
     }
 
-    fn job(self, request: &CompileRequest, launch: Launch, to: &Destination) -> Job {
-        let options = request.source.options(request.options.clone());
-        let mut job = Job::new(tilescope_simulate::kernel(&request.source.text, &options), launch);
-        job.options = JobOptions {
-            target: options.target.map(|target| target.to_string()),
-            num_warps: options.num_warps,
-            num_stages: options.num_stages,
-            matrix_instr_size: Some(options.matrix_instr_size),
-        };
+    fn for_device(self, mut job: Job, to: &Destination) -> Job {
         job.device = Some(to.device.id.clone());
         job.time = to.device.is_gpu();
         job.check = to.device.kind == DeviceKind::Emulator || (to.device.is_gpu() && self.check.get_untracked());
@@ -147,7 +170,7 @@ impl Runs {
     async fn execute(self, destination: &Destination, job: Job) -> Result<RunReport, JobError> {
         let Some(runner) = &destination.runner else {
             self.progress.set(Some(format!("Running in {}…", destination.device.name)));
-            return ask_worker(RunRequest::Run(Box::new(job))).await;
+            return ask(&WORKER, RunRequest::Run(Box::new(job))).await;
         };
         let client = runner.client();
         let refused = |error: ClientError| JobError::new(ErrorKind::Device, error.to_string());
@@ -168,7 +191,7 @@ impl Runs {
                 JobState::Queued { reason } => format!("Queued: {reason}"),
                 JobState::Running { device, .. } => format!("Running on {device}…"),
             }));
-            status = client.wait(&status.id).await.map_err(refused)?;
+            status = client.wait(&status.id, 0).await.map_err(refused)?;
         };
         self.remote.set_value(None);
         result
@@ -183,25 +206,52 @@ impl Runs {
         self.progress.set(None);
     }
 
-    /// The line and message of the last run's fault, while the text is still the one that ran.
+    /// The line and message of the last run's fault, while the document is still the one that ran.
     pub(crate) fn fault(self, app: App) -> Option<(u32, String)> {
-        let outcome = self.outcome.get()?;
+        let outcome =
+            self.outcome.get().filter(|outcome| app.document.freshness(&outcome.stamp) == Freshness::Current)?;
         let error = outcome.result.as_ref().err().filter(|error| error.kind != ErrorKind::Compile)?;
-        (outcome.request.source == app.compiler.request.read().source).then_some((error.line?, error.message.clone()))
+        Some((error.line?, error.message.clone()))
     }
 }
 
-async fn read_or_propose(launch: Option<&str>, request: &CompileRequest) -> Result<Launch, JobError> {
-    let Some(text) = launch else { return ask_worker(RunRequest::Propose(Box::new(request.source.clone()))).await };
+/// A job for the kernel as it was compiled.
+pub(super) fn job(compiled: &Compiled, launch: Launch) -> Job {
+    let source = &compiled.request.source;
+    let options = source.options_with(compiled.answer.form.as_ref(), compiled.request.options.clone());
+    let mut job = Job::new(tilescope_simulate::kernel(&source.text, &options), launch);
+    job.options = JobOptions {
+        target: options.target.map(|target| target.to_string()),
+        num_warps: options.num_warps,
+        num_stages: options.num_stages,
+        matrix_instr_size: Some(options.matrix_instr_size),
+    };
+    job
+}
+
+pub(super) fn read_launch(text: &str) -> Result<Launch, JobError> {
     Launch::parse(text).map_err(|error| JobError::new(ErrorKind::Launch, format!("the launch cannot be read: {error}")))
 }
 
-async fn ask_worker<A: DeserializeOwned + 'static>(request: RunRequest) -> Result<A, JobError> {
+/// A launch for the open kernel.
+pub(crate) async fn propose(app: App) -> Result<Proposal, JobError> {
+    let source = app.compiler.request.get_untracked().source;
+    ask(&ERRANDS, RunRequest::Propose(Box::new(source))).await
+}
+
+pub(super) async fn ask<A: DeserializeOwned + 'static>(
+    worker: &'static LocalKey<Host>,
+    request: RunRequest,
+) -> Result<A, JobError> {
     let (sender, answer) = oneshot::channel();
-    WORKER.with(|host| host.ask(&request, move |answer| drop(sender.send(answer))));
+    worker.with(|host| host.ask(&request, move |answer| drop(sender.send(answer))));
     match answer.await {
         Ok(Ok(answer)) => answer,
-        Ok(Err(failure)) => Err(JobError::new(ErrorKind::Worker, format!("the worker {failure}"))),
+        Ok(Err(failure)) => Err(worker_error(failure)),
         Err(oneshot::Canceled) => Err(JobError::new(ErrorKind::Cancelled, "the run was cancelled")),
     }
+}
+
+pub(super) fn worker_error(failure: Failure) -> JobError {
+    JobError::new(ErrorKind::Worker, format!("the worker {failure}"))
 }
