@@ -86,3 +86,13 @@ pub(super) fn choose_scaled(request: Request, dot: DotScaled) -> Option<Choice> 
     let prefix = if dot.has_scale.contains(&true) { "v_mfma_scale" } else { "v_mfma" };
     Some(Choice::Instruction(found.template.replace("v_mfma", prefix)))
 }
+
+/// For a scaled dot whose operands have been widened to those of `request`, with a lone scaled operand on the left.
+pub(super) fn choose_decomposed(request: Request, dot: DotScaled) -> Choice {
+    let Request { target, shape: [rows, ..], matrix_instr_size: size, .. } = request;
+    let has_one_scale = dot.has_scale[0] != dot.has_scale[1];
+    if has_one_scale && !target.is_rdna() && rows < size {
+        return Choice::Fails(format!("the scaled operand's side of {rows} is less than the forced size of {size}"));
+    }
+    choose(request)
+}

@@ -101,7 +101,7 @@ pub(crate) fn scaled_dot_choice(
         let widened = Request { shape, operands: [wide; 2], ..request };
         match target.vendor() {
             Vendor::Nvidia => nvidia::choose_decomposed(widened, formats),
-            Vendor::Amd => amd::choose(widened),
+            Vendor::Amd => amd::choose_decomposed(widened, dot),
         }
     };
     native.unwrap_or_else(decomposed).report()
