@@ -1,9 +1,14 @@
 //! The page's requests to its workers, and their answers. Page and workers are released together, so these may change.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use tilescope_core::{Compilation, Options};
 use tilescope_document::{Form, Source};
 use tilescope_protocol::{Job, Sweep};
+
+/// How long a simulator may run in the page.
+pub const RUN_TIME_LIMIT: Duration = Duration::from_secs(300);
 
 /// Answered with a [`CompileAnswer`].
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

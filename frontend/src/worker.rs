@@ -7,11 +7,13 @@ use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};
 
 const READY: &str = "ready";
 const PANIC: &str = "panic: ";
+const PROGRESS: &str = "progress: ";
 
 /// What a worker posts. An answer is not wrapped, so that one which is no longer wanted need not be parsed.
 pub enum Message<'a> {
     Ready,
     Panic(&'a str),
+    Progress(&'a str),
     Answer(&'a str),
 }
 
@@ -20,7 +22,7 @@ impl<'a> Message<'a> {
         match text.strip_prefix(PANIC) {
             Some(cause) => Self::Panic(cause),
             None if text == READY => Self::Ready,
-            None => Self::Answer(text),
+            None => text.strip_prefix(PROGRESS).map_or(Self::Answer(text), Self::Progress),
         }
     }
 }
@@ -34,6 +36,11 @@ pub fn serve<Q: DeserializeOwned + 'static, A: Serialize + 'static>(answer: fn(Q
     });
     scope().set_onmessage(Some(on_message.into_js_value().unchecked_ref()));
     post(READY);
+}
+
+/// Tells the page how far the request in hand has got.
+pub fn tell_progress(text: &str) {
+    post(&format!("{PROGRESS}{text}"));
 }
 
 /// Milliseconds since the worker began, to a tenth.

@@ -2,10 +2,14 @@
 
 use tilescope_core::{LineIndex, Options};
 use tilescope_document::Source;
-use tilescope_frontend::messages::RunRequest;
-use tilescope_frontend::worker::serve;
-use tilescope_protocol::{Configuration, Device, ErrorKind, JobError, Proposal, RunReport};
-use tilescope_simulate::{Simulator, plan_sweep, propose, run};
+use tilescope_frontend::messages::{RUN_TIME_LIMIT, RunRequest};
+use tilescope_frontend::worker::{now_ms, serve, tell_progress};
+use tilescope_protocol::{Configuration, Device, ErrorKind, Job, JobError, Proposal, RunReport};
+use tilescope_simulate::{Simulator, plan_sweep, propose, run_watched};
+
+const MS_BETWEEN_PROGRESS: f64 = 500.0;
+/// When a run has taken this long, its progress comes with advice on shortening it.
+const MS_BEFORE_ADVICE: f64 = 2000.0;
 
 #[derive(serde::Serialize)]
 #[serde(untagged)]
@@ -19,10 +23,7 @@ fn main() {
     serve(|request| match request {
         RunRequest::Propose(source) => Answer::Proposed(launch_for(&source)),
         RunRequest::PlanSweep(asked) => Answer::Planned(plan_sweep(&asked.0, &asked.1)),
-        RunRequest::Run(job) => {
-            let emulated = job.device == Some(Device::emulator().id);
-            Answer::Ran(Box::new(run(&job, if emulated { Simulator::Emulator } else { Simulator::Interpreter })))
-        }
+        RunRequest::Run(job) => Answer::Ran(Box::new(run(&job))),
     });
 }
 
@@ -31,5 +32,24 @@ fn launch_for(source: &Source) -> Result<Proposal, JobError> {
         let mut error = JobError::new(ErrorKind::Compile, &errors[0].message);
         error.line = Some(LineIndex::new(&source.text).position(errors[0].span.start).line);
         error
+    })
+}
+
+fn run(job: &Job) -> Result<RunReport, JobError> {
+    let simulator =
+        if job.device == Some(Device::emulator().id) { Simulator::Emulator } else { Simulator::Interpreter };
+    let start = now_ms();
+    let mut last_told = 0.0;
+    run_watched(job, simulator, &mut |progress| {
+        let elapsed = now_ms() - start;
+        if elapsed > RUN_TIME_LIMIT.as_millis() as f64 {
+            return Err(JobError::time_limit(RUN_TIME_LIMIT, Some(progress)));
+        }
+        if elapsed > last_told + MS_BETWEEN_PROGRESS {
+            last_told = elapsed;
+            let advice = if elapsed > MS_BEFORE_ADVICE { format!(" {}.", progress.advice()) } else { String::new() };
+            tell_progress(&format!("{progress}.{advice}"));
+        }
+        Ok(())
     })
 }

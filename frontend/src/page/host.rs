@@ -16,6 +16,8 @@ use web_sys::{ErrorEvent, MessageEvent, Worker};
 const PATIENCE: Duration = Duration::from_millis(1500);
 /// How long a worker's files may take to arrive.
 const LOAD_LIMIT: Duration = Duration::from_secs(120);
+/// How many times they are asked for, as a download may fail by chance.
+const LOAD_TRIES: u32 = 2;
 
 /// Why a request got no answer.
 pub(crate) enum Failure {
@@ -27,7 +29,7 @@ pub(crate) enum Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NotLoaded => write!(f, "could not be loaded"),
+            Self::NotLoaded => write!(f, "could not be downloaded; check the connection, or reload the page"),
             Self::Crashed(cause) => write!(f, "crashed ({cause}) and was restarted"),
             Self::Overran(limit) => write!(f, "took more than {} s and was restarted", limit.as_secs()),
         }
@@ -48,6 +50,8 @@ struct State {
     current: Option<Callback>,
     next: Option<(String, Callback)>,
     deadline: Option<TimeoutHandle>,
+    failed_loads: u32,
+    on_progress: Rc<dyn Fn(&str)>,
 }
 
 struct Process {
@@ -68,7 +72,21 @@ impl Drop for Process {
 
 impl Host {
     pub(crate) fn new(script: &'static str, limit: Duration) -> Self {
-        Self(Rc::new(RefCell::new(State { script, limit, process: None, current: None, next: None, deadline: None })))
+        Self(Rc::new(RefCell::new(State {
+            script,
+            limit,
+            process: None,
+            current: None,
+            next: None,
+            deadline: None,
+            failed_loads: 0,
+            on_progress: Rc::new(|_| {}),
+        })))
+    }
+
+    /// From now on, `show` gets what the worker tells of its progress on a request that is still wanted.
+    pub(crate) fn on_progress(&self, show: impl Fn(&str) + 'static) {
+        self.0.borrow_mut().on_progress = Rc::new(show);
     }
 
     /// Asks the worker. Earlier requests that are still unanswered never will be.
@@ -140,11 +158,13 @@ impl Host {
     fn receive(&self, text: &str) {
         let answer = match Message::parse(text) {
             Message::Panic(cause) => return self.fail(Failure::Crashed(cause.to_owned())),
+            Message::Progress(text) => return self.show_progress(text),
             Message::Ready => None,
             Message::Answer(json) => Some(json),
         };
         let mut state = self.0.borrow_mut();
         state.clear_deadline();
+        state.failed_loads = 0;
         if let Some(process) = &mut state.process {
             (process.ready, process.busy) = (true, false);
         }
@@ -156,12 +176,18 @@ impl Host {
         self.advance();
     }
 
+    fn show_progress(&self, text: &str) {
+        let state = self.0.borrow();
+        let show = state.current.is_some().then(|| state.on_progress.clone());
+        drop(state);
+        show.inspect(|show| show(text));
+    }
+
     fn fail(&self, failure: Failure) {
         let mut state = self.0.borrow_mut();
         state.clear_deadline();
-        // A worker that never started fails the request that waits for it; otherwise it would be retried for ever.
         let started = state.process.take().is_some_and(|process| process.ready);
-        let callback = if started { state.current.take() } else { state.next.take().map(|(_, callback)| callback) };
+        let callback = if started { state.current.take() } else { state.fail_to_load() };
         drop(state);
         if let Some(callback) = callback {
             callback(Err(if started { failure } else { Failure::NotLoaded }));
@@ -177,6 +203,12 @@ impl Host {
 }
 
 impl State {
+    /// Gives up the waiting request, once its worker has had all its tries.
+    fn fail_to_load(&mut self) -> Option<Callback> {
+        self.failed_loads = (self.failed_loads + 1) % LOAD_TRIES;
+        self.next.take_if(|_| self.failed_loads == 0).map(|(_, callback)| callback)
+    }
+
     fn clear_deadline(&mut self) {
         if let Some(deadline) = self.deadline.take() {
             deadline.clear();

@@ -64,9 +64,10 @@ impl App {
 
     /// Applies one of the fixes that `compiled` offers.
     fn apply_fix(self, compiled: &Compiled, fix: &Fix) {
+        let is_current = compiled.request.source == self.compiler.request.read_untracked().source;
         match Action::for_fix(&fix.change, compiled.answer.form.as_ref()) {
-            Some(action) if self.compiler.is_current(compiled) => self.document.apply(action),
-            _ => self.notices.problem("That fix was for an earlier text, so it was not applied."),
+            Some(action) if is_current => self.document.apply(action),
+            _ => self.notices.problem("That fix was for an earlier text or other arguments, so it was not applied."),
         }
     }
 }
@@ -79,13 +80,14 @@ fn main() {
 fn page() -> impl IntoView {
     let document = OpenDocument::new();
     let notices = Notices::new(document);
+    let runners = Runners::restore();
     let app = App {
         document,
         notices,
         compiler: Compiler::start(document),
         selection: RwSignal::new(None),
-        runners: Runners::restore(),
-        runs: Runs::new(),
+        runners,
+        runs: Runs::new(runners),
     };
     address::connect(app);
     undo::accept_keys(app);

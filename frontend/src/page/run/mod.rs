@@ -19,7 +19,7 @@ use crate::widgets::{Choice, Dialog, Scroll, Toggle, is_repeat, reveal};
 
 pub(crate) fn pane(app: App) -> AnyView {
     let (runs, runners) = (app.runs, app.runners);
-    runners.connect_all();
+    runners.keep_connected();
     let managing = RwSignal::new(false);
     let running = Memo::new(move |_| runs.progress.read().is_some());
     let on_gpu = Memo::new(move |_| runners.chosen().device.is_gpu());
@@ -59,7 +59,7 @@ pub(crate) fn pane(app: App) -> AnyView {
             {move || report::outcome(app)}
             {move || sweep::results(app)}
             {move || report::pinned(app)}
-            {move || runners.no_gpu().map(|reason| view! { <p class="muted" id="no-gpu">{reason}</p> })}
+            {runners::status(runners)}
             {launch::editor(app)}
             {move || on_gpu.get().then(|| gpu_settings(app))}
         </Scroll>

@@ -10,13 +10,12 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde::de::DeserializeOwned;
 use tilescope_document::{Action, Freshness, Stamp};
-use tilescope_frontend::messages::RunRequest;
+use tilescope_frontend::messages::{RUN_TIME_LIMIT, RunRequest};
 use tilescope_protocol::{
-    Client, ClientError, Configuration, DeviceKind, ErrorKind, Job, JobError, JobOptions, JobState, Launch, Proposal,
-    RunReport, Timing,
+    Configuration, DeviceKind, ErrorKind, Job, JobError, JobOptions, Launch, Proposal, RunReport, Timing,
 };
 
-use super::runners::Destination;
+use super::runners::{Destination, Runners};
 use super::sweep::{self, Trial};
 use crate::App;
 use crate::compiler::Compiled;
@@ -24,7 +23,8 @@ use crate::host::{Failure, Host};
 use crate::panes::Pane;
 
 pub(super) fn run_host() -> Host {
-    Host::new("run-worker_loader.js", Duration::from_secs(300))
+    // The worker keeps the limit itself, and then says how far it got. This is in case it cannot.
+    Host::new("run-worker_loader.js", RUN_TIME_LIMIT + Duration::from_secs(10))
 }
 
 thread_local! {
@@ -69,12 +69,11 @@ pub(crate) struct Runs {
     /// Whether the interpreter checks a GPU's results. It also counts the work that the roofline needs.
     pub(super) check: RwSignal<bool>,
     task: StoredValue<Option<AbortHandle>>,
-    /// The job that a runner holds, for cancelling.
-    remote: StoredValue<Option<(Client, String)>, LocalStorage>,
+    runners: Runners,
 }
 
 impl Runs {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(runners: Runners) -> Self {
         Self {
             progress: RwSignal::new(None),
             outcome: RwSignal::new(None),
@@ -83,7 +82,7 @@ impl Runs {
             swept: RwSignal::new(None),
             check: RwSignal::new(true),
             task: StoredValue::new(None),
-            remote: StoredValue::new_local(None),
+            runners,
         }
     }
 
@@ -130,8 +129,7 @@ impl Runs {
         self.outcome.set(None);
         self.progress.set(Some("Starting…".to_owned()));
         let (task, handle) = abortable(async move {
-            app.runners.settle().await;
-            let destination = untrack(|| app.runners.chosen());
+            let destination = self.runners.settle().await;
             // A GPU's own target is meant, unless the user has named another.
             let is_open = app.document.options.read_untracked().target.is_none();
             if let Some(target) = destination.device.target.clone().filter(|_| is_open) {
@@ -168,41 +166,19 @@ impl Runs {
     }
 
     async fn execute(self, destination: &Destination, job: Job) -> Result<RunReport, JobError> {
-        let Some(runner) = &destination.runner else {
-            self.progress.set(Some(format!("Running in {}…", destination.device.name)));
-            return ask(&WORKER, RunRequest::Run(Box::new(job))).await;
-        };
-        let client = runner.client();
-        let refused = |error: ClientError| JobError::new(ErrorKind::Device, error.to_string());
-        // Submitting goes on even if this future is dropped: a job that arrives after a cancel must be cancelled too.
-        let (sender, submitted) = oneshot::channel();
-        let submitter = client.clone();
-        spawn_local(async move {
-            if let Err(Ok(unwanted)) = sender.send(submitter.submit(&job).await) {
-                submitter.cancel(&unwanted.id).await.ok();
-            }
-        });
-        let mut status = submitted.await.expect("the submitter always answers").map_err(refused)?;
-        self.remote.set_value(Some((client.clone(), status.id.clone())));
-        let result = loop {
-            self.progress.set(Some(match status.state {
-                JobState::Done { report } => break Ok(*report),
-                JobState::Failed { error } => break Err(error),
-                JobState::Queued { reason } => format!("Queued: {reason}"),
-                JobState::Running { device, .. } => format!("Running on {device}…"),
-            }));
-            status = client.wait(&status.id, 0).await.map_err(refused)?;
-        };
-        self.remote.set_value(None);
-        result
+        let show = move |text| self.progress.set(Some(text));
+        if let Some(runner) = &destination.runner {
+            return self.runners.run(runner, job, show).await;
+        }
+        let doing = format!("Running in {}", destination.device.name);
+        show(format!("{doing}…"));
+        WORKER.with(|host| host.on_progress(move |progress| show(format!("{doing}: {progress}"))));
+        ask(&WORKER, RunRequest::Run(Box::new(job))).await
     }
 
     pub(super) fn cancel(self) {
         self.task.write_value().take().inspect(|task| task.abort());
         WORKER.with(Host::cancel);
-        if let Some((client, id)) = self.remote.write_value().take() {
-            spawn_local(async move { drop(client.cancel(&id).await) });
-        }
         self.progress.set(None);
     }
 
