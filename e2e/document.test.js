@@ -53,8 +53,8 @@ test("the form", async (t) => {
   });
 
   await t.test("a renamed parameter keeps its type, until it is reset", async () => {
-    await ui.replace("(a, b", "(a_ptr, b");
-    await ui.replace("(a +", "(a_ptr +");
+    await ui.replace("a, b, c", "a_ptr, b, c");
+    await ui.replace("a + offsets", "a_ptr + offsets");
     await ui.sees("Compiled in your browser");
     assert.equal(await field(ui, "Type of a_ptr").inputValue(), "*fp16");
     await ui.click("Reset all");
@@ -218,6 +218,16 @@ test("results name their kernel, and go stale with it", async (t) => {
       return document.elementFromPoint(x + 4, y + 4)?.id === "median";
     });
     await ui.click("Pin run");
+  });
+
+  await t.test("what a runner notes of a timing stands right under it", async () => {
+    const addNote = async (route) => {
+      const response = await route.fetch();
+      const status = await response.json();
+      await route.fulfill({ response, json: { ...status, report: { ...status.report, notes: ["too small to time"] } } });
+    };
+    await page.route("**/jobs/*", addNote, { times: 1 });
+    assert.match(await ui.run(), /Pin run\s+too small to time/);
   });
 
   await t.test("a row that is adopted after n has changed keeps n, gets a grid to suit, and is undone", async () => {

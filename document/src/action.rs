@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tilescope_core::{Change, Constant, Edit, strip_locations};
 use tilescope_protocol::link::{Language, Options};
 use tilescope_protocol::{Configuration, Launch};
@@ -52,21 +52,17 @@ pub enum Action {
     },
 }
 
-/// One of the compiler's options.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+/// One of the compiler's numeric options.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Setting {
-    Target,
     Warps,
     Stages,
     MfmaSize,
 }
 
 impl Setting {
-    /// The value of a numeric option.
     pub fn of(self, options: &Options) -> Option<u32> {
         match self {
-            Self::Target => None,
             Self::Warps => options.num_warps,
             Self::Stages => options.num_stages,
             Self::MfmaSize => options.matrix_instr_size,
@@ -75,18 +71,10 @@ impl Setting {
 
     fn set(self, options: &mut Options, value: Option<u32>) {
         match self {
-            Self::Target => {}
             Self::Warps => options.num_warps = value,
             Self::Stages => options.num_stages = value,
             // The compiler spells "choose for me" as 0.
             Self::MfmaSize => options.matrix_instr_size = value.filter(|&size| size != 0),
-        }
-    }
-
-    pub(crate) fn copy(self, from: &Options, to: &mut Options) {
-        match self {
-            Self::Target => to.target.clone_from(&from.target),
-            number => number.set(to, number.of(from)),
         }
     }
 }
@@ -125,14 +113,14 @@ impl Action {
             Self::StripLocations => document.set_text(&strip_locations(&document.text)),
             Self::SetLanguage(language) => document.language = language,
             Self::PickTarget(name) => {
-                document.options.target = Some(name);
-                document.picked.insert(Setting::Target);
+                document.options.target = Some(name.clone());
+                document.picked.target = Some(name);
             }
             Self::Pick(setting, value) => {
                 setting.set(&mut document.options, value);
-                document.picked.insert(setting);
+                setting.set(&mut document.picked, value);
             }
-            Self::Tune(setting, value) => tune(document, setting, value),
+            Self::Tune(setting, value) => setting.set(&mut document.options, value),
             Self::ChooseKernel(name) => document.kernels.choose(name),
             Self::SetArgument { name, entry } => {
                 document.kernels.change(outline, |settings| settings.argument(&name).entry = entry);
@@ -153,22 +141,14 @@ impl Action {
                 document.kernels.change(outline, |settings| settings.argument(&constant).swept = text);
             }
             Self::Adopt { row, grid } => {
-                tune(document, Setting::Warps, row.options.num_warps);
-                tune(document, Setting::Stages, row.options.num_stages);
-                tune(document, Setting::MfmaSize, row.options.matrix_instr_size);
+                Setting::Warps.set(&mut document.options, row.options.num_warps);
+                Setting::Stages.set(&mut document.options, row.options.num_stages);
+                Setting::MfmaSize.set(&mut document.options, row.options.matrix_instr_size);
                 if !row.constants.is_empty() {
                     document.kernels.change(outline, |settings| adopt(settings, row.constants, grid));
                 }
             }
         }
-    }
-}
-
-fn tune(document: &mut Document, setting: Setting, value: Option<u32>) {
-    let before = setting.of(&document.options);
-    setting.set(&mut document.options, value);
-    if setting.of(&document.options) != before {
-        document.picked.remove(&setting);
     }
 }
 

@@ -1,6 +1,5 @@
 //! The one value that the user works on.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tilescope_core::Specialization;
@@ -8,7 +7,7 @@ use tilescope_protocol::Launch;
 use tilescope_protocol::link::{Language, Options};
 
 use crate::kernels::Kernels;
-use crate::{Outline, Setting, Settings, Source, text};
+use crate::{Outline, Settings, Source, text};
 
 /// All that a link or a draft holds, apart from the open panes. It stores only what was set: the rest follows the text.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,23 +16,19 @@ pub struct Document {
     /// Lines end in `\n`, as they do in the editor.
     pub text: Arc<str>,
     pub options: Options,
-    /// The options that the user picked, which a pasted kernel keeps. The others came from an example, a link, a fix or
-    /// a sweep, and suit this text alone.
-    pub(crate) picked: BTreeSet<Setting>,
+    /// The options that the user picked, which a pasted kernel gets. Those of an example, a link, a fix or a sweep suit
+    /// this text alone.
+    pub(crate) picked: Options,
     pub(crate) kernels: Kernels,
 }
 
 impl Document {
     /// A document for another text, with the options that the user picked. `language` holds if the text does not tell.
     pub(crate) fn successor(&self, text: &str, language: Language) -> Self {
-        let mut options = Options::default();
-        for setting in &self.picked {
-            setting.copy(&self.options, &mut options);
-        }
         Self {
             language: text::language_of(text).unwrap_or(language),
             text: text::normalized(text),
-            options,
+            options: self.picked.clone(),
             picked: self.picked.clone(),
             kernels: Kernels::default(),
         }

@@ -6,7 +6,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tilescope_core::Specialization;
-use tilescope_protocol::link::Link;
+use tilescope_protocol::link::{Link, Options};
 
 use crate::kernels::Kernels;
 use crate::{Document, text};
@@ -18,7 +18,7 @@ impl Document {
             language: link.language,
             text: text::normalized(&link.source),
             options: link.options.clone(),
-            picked: read(&link.picked).unwrap_or_default(),
+            picked: link.picked.clone().unwrap_or_default(),
             kernels: read(&link.kernels).unwrap_or_else(single),
         }
     }
@@ -39,7 +39,7 @@ impl Document {
         link.launch = settings.launch;
         link.specialization = (specialization != Specialization::default()).then(|| write(&specialization));
         link.kernels = (!says_it_all).then(|| write(&self.kernels));
-        link.picked = (!self.picked.is_empty()).then(|| write(&self.picked));
+        link.picked = (self.picked != Options::default()).then(|| self.picked.clone());
         link
     }
 }

@@ -25,6 +25,10 @@ impl<T> ByName<T> {
 
     /// Moves each value to the name that it has in `names`.
     pub(crate) fn follow(&mut self, names: Vec<String>) -> Vec<Rename> {
+        // This is asked at every keystroke, and few of them change a name.
+        if self.names == names {
+            return Vec::new();
+        }
         let renames = renames(&self.names, &names);
         for Rename { old, new } in &renames {
             if let Some(value) = self.values.remove(old) {

@@ -53,9 +53,9 @@ pub struct Link {
     /// describe the chosen kernel, for a page that does not know this field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernels: Option<serde_json::Value>,
-    /// Which of the options the user picked. Only the user's own drafts and address have it.
+    /// The options that the user picked, which a pasted kernel gets. Only the user's own drafts and address have them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub picked: Option<serde_json::Value>,
+    pub picked: Option<Options>,
     /// The names of the open panes.
     #[serde(default)]
     pub panes: Vec<String>,
@@ -131,7 +131,7 @@ mod tests {
             launch: Some("{\"grid\": [".into()),
             specialization: Some(serde_json::json!({"constants": {"BLOCK": 64}})),
             kernels: Some(serde_json::json!({"chosen": "k"})),
-            picked: Some(serde_json::json!(["warps"])),
+            picked: Some(Options { num_warps: Some(8), ..Options::default() }),
             panes: vec!["run".into(), "pipeline".into()],
         }
     }

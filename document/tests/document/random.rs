@@ -20,8 +20,8 @@ struct File {
     kernels: Vec<Kernel>,
     shown: usize,
     warps: Option<u32>,
-    /// Whether the user picked the warps, and did not adopt them.
-    warps_picked: bool,
+    /// The last that the user picked, and did not adopt.
+    picked_warps: Option<u32>,
 }
 
 #[derive(Clone, Default)]
@@ -216,13 +216,12 @@ impl Player {
             }
             3 => {
                 self.file.warps = warps;
-                self.file.warps_picked = true;
+                self.file.picked_warps = warps;
                 self.tab.act(Action::Pick(Setting::Warps, warps));
             }
             _ => {
                 let block = 64 << self.random.u32(..3);
                 self.file.kernel().block = Some(block);
-                self.file.warps_picked &= self.file.warps == warps;
                 self.file.warps = warps;
                 let row = json!({"options": {"num_warps": warps}, "constants": {"BLOCK": block}, "grid": [1, 1, 1]});
                 self.tab.act(Action::Adopt { row: serde_json::from_value(row).unwrap(), grid: None });
@@ -238,8 +237,8 @@ impl Player {
                 self.tab.change(|workspace| workspace.open_draft(&workspace.draft(&id).unwrap()));
             }
             _ => {
-                let warps_picked = self.file.warps_picked;
-                self.file = File { warps: self.file.warps.filter(|_| warps_picked), warps_picked, ..self.new_file() };
+                let picked_warps = self.file.picked_warps;
+                self.file = File { warps: picked_warps, picked_warps, ..self.new_file() };
                 self.tab.paste(&self.file.text());
             }
         }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 use tilescope_core::{Language, Options, compile};
-use tilescope_document::{Draft, Storage};
+use tilescope_document::{Action, Storage};
+use tilescope_protocol::Launch;
 use tilescope_protocol::link::{self, Link};
 
 use crate::tab::{Memory, Tab, read};
@@ -13,7 +14,7 @@ fn fixtures(name: &str) -> Vec<Value> {
 
 /// The assembly for a link's own fields, which is what the first release compiled.
 fn assembly(link: &Link) -> String {
-    let launch = link.launch.as_deref().and_then(|text| tilescope_protocol::Launch::parse(text).ok());
+    let launch = link.launch.as_deref().and_then(|text| Launch::parse(text).ok());
     let mut options = Options::default();
     options.language = if link.language == link::Language::Python { Language::Python } else { Language::Ir };
     options.target = link.options.target.as_ref().and_then(|name| name.parse().ok());
@@ -33,7 +34,7 @@ fn assert_whole(tab: &mut Tab, link: &Link) {
         assert_eq!(tab.workspace.document().options, link.options);
         assert_eq!(tab.launch(), link.launch);
         assert_eq!(tab.compile().kernel.unwrap().asm.text, assembly(link));
-        tab.act(tilescope_document::Action::Type(format!("{}\n", tab.text())));
+        tab.act(Action::Type(format!("{}\n", tab.text())));
         tab.reload();
     }
 }
@@ -54,7 +55,7 @@ fn drafts_open_whole() {
         let storage = Memory::default();
         storage.set(fixture["key"].as_str().unwrap(), fixture["value"].as_str().unwrap());
         let mut tab = Tab::on(&storage);
-        let draft: Draft = tab.workspace.drafts().remove(0);
+        let draft = tab.workspace.drafts().remove(0);
         assert_eq!(draft.name(), fixture["kernel"]);
         tab.change(|workspace| workspace.open_draft(&draft));
         assert_whole(&mut tab, &draft.link);
@@ -66,7 +67,7 @@ fn drafts_open_whole() {
 fn the_first_release_would_compile_the_same_from_a_shared_link() {
     let mut tab = Tab::with_example("narrow-access.py");
     tab.enter("BLOCK", "512");
-    tab.act(tilescope_document::Action::SetDivisible { names: vec!["y".into()], divisible: false });
+    tab.act(Action::SetDivisible { names: vec!["y".into()], divisible: false });
     let link = Link::from_fragment(&tab.workspace.share(Some(tab.form()))).unwrap();
     assert_eq!(assembly(&link), tab.compile().kernel.unwrap().asm.text);
     assert_eq!(link.launch, tab.launch());

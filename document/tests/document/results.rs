@@ -6,12 +6,14 @@ use tilescope_protocol::Launch;
 
 use crate::tab::{LAUNCH, TWO_KERNELS, Tab};
 
+type Step = fn(&mut Tab);
+
 #[test]
 fn a_result_goes_stale_with_its_document_and_fresh_again_with_undo() {
     let mut tab = Tab::with_text(TWO_KERNELS);
     let ran = tab.workspace.stamp();
     assert_eq!(ran.kernel, "first");
-    let steps: [(fn(&mut Tab), _); 8] = [
+    let steps: [(Step, _); 8] = [
         (|tab| tab.replace("1.0", "1.25"), Freshness::Changed),
         (|tab| tab.enter("out", "*fp16"), Freshness::Changed),
         (|tab| tab.act(Action::Pick(Setting::Warps, Some(8))), Freshness::Changed),

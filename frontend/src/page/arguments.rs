@@ -4,7 +4,7 @@
 use leptos::html;
 use leptos::prelude::*;
 use tilescope_core::ArgumentOrigin;
-use tilescope_document::{Action, Entry, Field, Form, Unused};
+use tilescope_document::{Action, Entry, Field, Unused};
 
 use crate::App;
 use crate::widgets::{Choice, prose};
@@ -24,7 +24,7 @@ pub(crate) fn form(app: App) -> AnyView {
     let unused = Memo::new(move |_| form.read().as_ref().map(|form| form.unused.clone()).unwrap_or_default());
     // While the text does not parse, the form is that of the last text that did.
     let is_stale = move || app.compiler.latest.read().as_ref().is_none_or(|latest| latest.answer.form.is_none());
-    let is_of_other_kernel = move || form.read().as_ref().is_some_and(|form: &Form| form.kernel != *kernel.read());
+    let is_of_other_kernel = move || form.read().as_ref().is_some_and(|form| form.kernel != *kernel.read());
     let nothing_is_set = move || unused.read().is_empty() && fields.read().iter().all(|field| !field.is_set);
     view! {
         <details class="arguments" open hidden=move || form.read().is_none()>
@@ -57,24 +57,12 @@ fn field(app: App, fields: Memo<Vec<Field>>, first: Field) -> AnyView {
         found.unwrap_or_else(|| before.unwrap_or(&first).clone())
     });
     let is_constant = move || matches!(field.read().entry, Entry::Constant(_));
-    let tick = move |event| {
-        let divisible = event_target_checked(&event);
-        app.document.apply(Action::SetDivisible { names: vec![name.get_value()], divisible });
-    };
     view! {
         <div class="field">
             <code>{name.get_value()}{move || if is_constant() { " =" } else { ":" }}</code>
             {entry_input(app, field)}
-            <label hidden=move || field.read().divisible.is_none() title="The value, or a pointer's address, is divisible by 16">
-                <input
-                    type="checkbox"
-                    aria-label=format!("{} is divisible by 16", name.read_value())
-                    prop:checked=move || field.read().divisible == Some(true)
-                    on:change=tick
-                />
-                <span>"÷16"</span>
-            </label>
             {move || origin(field.read().origin)}
+            {divisible_box(app, field)}
             <button
                 class="link"
                 hidden=move || !field.read().is_set
@@ -123,6 +111,27 @@ fn entry_input(app: App, field: Memo<Field>) -> AnyView {
             on:change=enter
             on:blur=move |_| typing.set(None)
         />
+    }
+    .into_any()
+}
+
+fn divisible_box(app: App, field: Memo<Field>) -> AnyView {
+    let input = NodeRef::<html::Input>::new();
+    Effect::new(move || {
+        if let Some(input) = input.get().filter(|_| !app.compiler.busy.get()) {
+            input.set_checked(field.read().divisible == Some(true));
+        }
+    });
+    let tick = move |event| {
+        app.document
+            .apply(Action::SetDivisible { names: vec![field.get().name], divisible: event_target_checked(&event) });
+    };
+    let label = format!("{} is divisible by 16", field.read_untracked().name);
+    view! {
+        <label hidden=move || field.read().divisible.is_none() title="The value, or a pointer's address, is divisible by 16">
+            <input type="checkbox" node_ref=input aria-label=label on:change=tick />
+            <span>"÷16"</span>
+        </label>
     }
     .into_any()
 }

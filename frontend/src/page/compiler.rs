@@ -8,6 +8,7 @@ use leptos::prelude::*;
 use tilescope_core::{Diagnostic, Kernel, LineIndex, Severity, Span, Target};
 use tilescope_document::{DocumentId, Form};
 use tilescope_frontend::messages::{CompileAnswer, CompileRequest};
+use tilescope_protocol::link::Language;
 
 use crate::document::OpenDocument;
 use crate::editor::Utf16Range;
@@ -134,14 +135,20 @@ impl Compiler {
         if compiled.as_ref().is_some_and(|compiled| compiled.kernel().is_some()) {
             self.good.set(compiled.clone());
         }
-        if let Some(compiled) = &compiled
-            && let Some(form) = &compiled.answer.form
-        {
-            document.learn(form.outline.clone(), compiled.kernel().is_some());
-            self.form.set(Some(form.clone()));
+        if let Some(compiled) = &compiled {
+            self.take_form(document, compiled);
         }
         self.latest.set(compiled);
         self.waiting.write_value().clear();
+    }
+
+    fn take_form(self, document: OpenDocument, compiled: &Compiled) {
+        if let Some(form) = &compiled.answer.form {
+            document.learn(form.outline.clone(), compiled.kernel().is_some());
+            self.form.set(Some(form.clone()));
+        } else if compiled.request.source.language != Language::Python {
+            self.form.set(None);
+        }
     }
 
     /// Waits for the compilation of the document as it stands, or for the reason why there is none.
