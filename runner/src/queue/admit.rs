@@ -36,9 +36,10 @@ pub(crate) fn choose(devices: &[Device], job: &Job) -> Result<Vec<usize>, String
     if let Some(id) = &job.device {
         let named = matching(&|device| device.id == *id);
         let named = named.ok_or_else(|| format!("no device is called `{id}`; there are {}", all()))?;
-        return match target {
-            Some(target) if !runs_target(&devices[named[0]]) => {
-                Err(format!("`{id}` cannot run code for {target}; there are {}. Choose the device's own target", all()))
+        let device = &devices[named[0]];
+        return match (target, &device.target) {
+            (Some(target), Some(own)) if !runs_target(device) => {
+                Err(format!("`{id}` cannot run code for {target}. Choose its own target, {own}, or one of {}", all()))
             }
             _ => Ok(named),
         };

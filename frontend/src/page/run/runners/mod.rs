@@ -123,11 +123,17 @@ impl Runners {
     }
 
     pub(crate) fn remember(self, url: &str, token: &str) {
-        let runner = Runner::new(url, token);
+        let runner = Runner::new(url, token.trim());
         self.edit(|known| {
             known.retain(|other| other.url != runner.url);
-            known.push(runner);
+            known.push(runner.clone());
         });
+        self.ask_afresh(runner);
+    }
+
+    fn ask_afresh(self, runner: Runner) {
+        self.note(&runner, None);
+        spawn_local(self.connect(runner));
     }
 
     fn forget(self, url: &str) {

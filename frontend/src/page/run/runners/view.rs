@@ -2,7 +2,6 @@
 
 use leptos::ev::SubmitEvent;
 use leptos::prelude::*;
-use leptos::task::spawn_local;
 use tilescope_protocol::Device;
 use web_sys::Url;
 
@@ -46,7 +45,7 @@ fn why_untimed(known: &[Runner]) -> String {
         }
         Some(Err(_)) => None,
     };
-    format::joined(known.iter().filter_map(reason).chain(["Kernels run untimed.".to_owned()]), " ")
+    format::joined(known.iter().filter_map(reason).chain(["With no GPU, kernels run untimed.".to_owned()]), " ")
 }
 
 /// A problem, with a field for the token or a button that asks again.
@@ -58,7 +57,7 @@ fn remedy(runners: Runners, runner: Runner, problem: &Problem) -> AnyView {
             event.prevent_default();
             // The whole address that the runner printed will do.
             let typed = token.get();
-            add(runners, &runner.url, typed.rsplit("#token=").next().unwrap_or_default());
+            runners.remember(&runner.url, typed.rsplit("#token=").next().unwrap_or_default());
         };
         let form = view! {
             <form class="row" on:submit=connect>
@@ -70,20 +69,10 @@ fn remedy(runners: Runners, runner: Runner, problem: &Problem) -> AnyView {
     } else if *problem == Problem::Forgotten {
         None
     } else {
-        let again = move |_| ask_afresh(runners, runner.clone());
+        let again = move |_| runners.ask_afresh(runner.clone());
         Some(view! { <div class="row"><button on:click=again>"Try again"</button></div> }.into_any())
     };
     view! { <p class="error-text" role="status">{prose(&text)}</p> {control} }.into_any()
-}
-
-fn add(runners: Runners, url: &str, token: &str) {
-    runners.remember(url, token.trim());
-    ask_afresh(runners, Runner::new(url, token.trim()));
-}
-
-fn ask_afresh(runners: Runners, runner: Runner) {
-    runners.note(&runner, None);
-    spawn_local(runners.connect(runner));
 }
 
 pub(in crate::run) fn manager(runners: Runners) -> AnyView {
@@ -96,7 +85,7 @@ pub(in crate::run) fn manager(runners: Runners) -> AnyView {
         };
         // The line that `tilescope serve` prints has the token in it.
         let typed = token.get();
-        add(runners, &(url.origin() + &url.pathname()), url.hash().strip_prefix("#token=").unwrap_or(&typed));
+        runners.remember(&(url.origin() + &url.pathname()), url.hash().strip_prefix("#token=").unwrap_or(&typed));
         [address, token].iter().for_each(|field| field.set(String::new()));
         mistake.set("");
     };
