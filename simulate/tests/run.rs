@@ -40,6 +40,22 @@ fn a_gpu_is_checked_on_a_sample_and_its_work_scaled_from_it() {
 }
 
 #[test]
+fn a_launch_too_small_to_time_says_so() {
+    let notes = |programs, time| {
+        let mut job = add_job(programs);
+        (job.time, job.check) = (time, false);
+        let mut gpu = Device::new("cuda:0", DeviceKind::Cuda, "a GPU");
+        gpu.multiprocessors = Some(16);
+        let compiled = Compiled::new(&job, None).unwrap();
+        let memory = compiled.memory().unwrap();
+        compiled.report(gpu, &memory, memory.clone()).notes.concat()
+    };
+    assert!(notes(3, true).contains("its grid of 3 leaves at least half of the GPU's 16 multiprocessors idle"));
+    assert!(notes(32, true).contains("too small for its time to mean much: its buffers take only 524288 bytes"));
+    assert_eq!([notes(64, true), notes(3, false)], ["", ""]);
+}
+
+#[test]
 fn programs_that_share_atomics_are_not_sampled() {
     let mut job = add_job(2);
     let atomic = "%old = tt.atomic_rmw fadd, relaxed, gpu, %1, %8, %live_4 : \
@@ -74,7 +90,10 @@ fn halving_job(divisor: u32) -> Job {
 fn a_store_of_different_values_to_one_address_is_named_where_results_differ() {
     let conflict = "line 9: elements 0 and 1 of this store write different values to index 1, and a GPU may keep \
                     either; the buffer is `out`";
-    let warnings = |job| run(&job, Simulator::Interpreter).unwrap().warnings;
+    let warnings = |mut job: Job| {
+        job.check = false;
+        run(&job, Simulator::Interpreter).unwrap().warnings
+    };
     assert_eq!(warnings(halving_job(1)).iter().map(ToString::to_string).collect::<Vec<_>>(), [conflict]);
     assert_eq!(warnings(halving_job(2)), [], "equal values do not conflict");
 

@@ -22,7 +22,8 @@ fn save_writes_every_buffer() {
 #[test]
 fn with_no_launch_one_is_proposed_and_shown() {
     let ran =
-        Folder::new().run("run scale.ttir --device emulator --check --json").exits(0).says(r#""grid": [1, 1, 1]"#);
+        Folder::new().run("run scale.ttir --device emulator --check --json").exits(0).says(r#""grid": [3, 1, 1]"#);
+    let ran = ran.says("inferred from the kernel's index arithmetic");
     assert_eq!(ran.json()["check"]["agrees"], true);
 }
 

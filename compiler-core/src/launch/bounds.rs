@@ -14,7 +14,7 @@ use super::{
 /// `index < limit`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Bound {
-    /// No term of it is fixed or negative.
+    /// It counts from zero or more.
     pub index: Expr,
     /// The same for all the elements of a tile.
     pub limit: Expr,
@@ -62,7 +62,9 @@ impl Bound {
             return sides.into_iter().flat_map(|side| Self::read(&against(side))).collect();
         }
 
-        let index = difference.filter(|term| !term.is_fixed() && term.coefficient > 0);
+        let rising = difference.filter(|term| !term.is_fixed() && term.coefficient > 0);
+        let falling = difference.terms().filter(|_| has_lane(&rising)).filter_map(trips_to_go);
+        let index = falling.fold(rising.clone(), |index, to_go| index + to_go);
         let mut limit = index.clone() - difference.clone();
         let is_per_tile =
             |term: Term| term.is_fixed() || !term.contains(&Atom::is_lane) && term.contains(&Atom::is_loaded);
@@ -86,6 +88,13 @@ impl Bound {
     pub(super) fn spans_tiles(&self) -> bool {
         self.index.contains(&|atom| matches!(atom, Atom::ProgramId(_) | Atom::Trip { .. }))
     }
+}
+
+/// For a loop that runs backwards: `-64 * trip` as `64 * (count - 1 - trip)`, which is not negative.
+fn trips_to_go(term: Term) -> Option<Expr> {
+    let [trip @ Atom::Trip { count, .. }] = term.atoms else { return None };
+    let to_go = count.clone() - 1.into() - trip.clone().into();
+    (term.coefficient < 0).then(|| to_go * term.coefficient.wrapping_neg().into())
 }
 
 fn has_lane(index: &Expr) -> bool {
@@ -113,7 +122,9 @@ enum Whose {
 
 fn clamp_one(offset: &Expr, bound: &Bound, whose: Whose) -> Expr {
     let clamp_within = |atom: &Atom| match atom {
-        Atom::Binary(Operation::Below, ..) if whose == Whose::Shared => atom.clone(),
+        Atom::Binary(Operation::Below, ..) if whose == Whose::Shared || !bound.index.contains(&Atom::is_lane) => {
+            atom.clone()
+        }
         Atom::Binary(operation, left, right) => Atom::Binary(*operation, clamp_one(left, bound, whose), right.clone()),
         Atom::Loaded { parameter, offset } => {
             Atom::Loaded { parameter: *parameter, offset: clamp_one(offset, bound, whose) }
@@ -208,17 +219,22 @@ impl Bounds {
 
     pub(super) fn footprint<'t>(&self, access: &'t Access) -> Footprint<'t> {
         let bounds: Vec<Bound> = access.guards.iter().flat_map(Bound::read).collect();
-        let mut offset = clamp(&access.offset, &bounds);
+        // A bound on a tile's start, as in `while start < n`, would hide the whole index from the shared ones.
+        let (on_elements, on_tiles): (Vec<Bound>, _) =
+            bounds.iter().cloned().partition(|bound| bound.index.contains(&Atom::is_lane));
+        let mut offset = clamp(&access.offset, &on_elements);
         let mut shared: Vec<_> = self.shared.iter().collect();
         shared.sort_by_key(|(pattern, _)| std::cmp::Reverse(pattern.terms().count()));
         for lane in lanes(&access.offset) {
             let &Atom::Lane { axis, .. } = lane else { continue };
-            for &(pattern, limit) in &shared {
+            // A lone lane could be any index of its size. One that this access has a guard for is not the same.
+            let is_guarded = access.guards.iter().any(|guard| guard.difference.contains(&|atom| atom == lane));
+            for &(pattern, limit) in shared.iter().filter(|(pattern, _)| !is_guarded || pattern.atom().is_none()) {
                 let bound = Bound { index: pattern.with_axes(&|_| axis), limit: limit.clone() };
                 offset = clamp_one(&offset, &bound, Whose::Shared);
             }
         }
-        Footprint { access, offset, bounds }
+        Footprint { access, offset: clamp(&offset, &on_tiles), bounds }
     }
 }
 

@@ -60,12 +60,16 @@ pub(super) fn choose(trace: &Trace, bounds: &Bounds, buffer: usize, parameter: &
         return Contents::Zeros;
     }
     let holds_any_index = parameter.scalar.bits() >= 32;
+    let is_read_singly =
+        trace.accesses.iter().all(|access| access.parameter != buffer || !access.offset.contains(&Atom::is_lane));
     match (parameter.scalar, indexing(trace, bounds, buffer)) {
         (scalar, _) if scalar.is_float() => Contents::Normal,
         (Scalar::I1, _) => Contents::Uniform { low: 0, high: 2 },
         _ if trace.scales.contains(&buffer) => Contents::Uniform { low: SCALE_OF_ONE - 3, high: SCALE_OF_ONE + 1 },
         (_, Some(Indexing::Starts)) if holds_any_index => Contents::Ramp { first: 0, step: sequence(trace, bounds) },
         (_, Some(Indexing::Scatter)) if holds_any_index => Contents::Ramp { first: 0, step: 1 },
+        // A few random picks might miss the table's last row, where alone a missing mask shows.
+        (_, Some(Indexing::Gather)) if holds_any_index && is_read_singly => Contents::Ramp { first: 0, step: 1 },
         (_, Some(Indexing::Lengths)) => Contents::Fill(SEQUENCE as f64),
         (_, Some(_)) => Contents::Uniform { low: 0, high: TABLE_ROWS },
         (Scalar::I8, None) if trace.unsigned.contains(&buffer) => Contents::Uniform { low: 0, high: 256 },

@@ -61,9 +61,12 @@ pub(super) fn doubts(kernel: &Kernel, plan: &Plan) -> Vec<String> {
             .map(|buffers| format!("No sizes were found under which the stores to {buffers} do not overlap.")),
         names(kernel, kernel.presumed_length.filter(|_| !plan.is_hosts))
             .map(|length| format!("The kernel does not use {length}, which is taken for the length of its buffers.")),
+        names(kernel, plan.shifted.iter().copied())
+            .map(|buffers| format!("Every access of {buffers} is shifted by one, and no element was added for that.")),
+        // They may not suit the file's own tensors, or the kernel's own checks.
         made_up_indices(kernel)
-            .filter(|_| plan.is_hosts)
-            .map(|buffers| format!("The file's own data for {buffers} could not be read, and may differ.")),
+            .filter(|_| plan.is_hosts || kernel.trace.has_assertions)
+            .map(|buffers| format!("The range of the indices in {buffers} is a guess.")),
     ];
     doubts.into_iter().flatten().collect()
 }

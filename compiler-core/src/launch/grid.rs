@@ -31,8 +31,9 @@ struct Axis<'a> {
 
 impl Axis<'_> {
     fn programs(&self) -> i64 {
-        let end = self.end_by_masks().or_else(|| self.end_of_groups()).or_else(|| self.end_by_overlap());
-        let count = end.or_else(|| self.end_of_buffers()).unwrap_or_else(|| self.free_count());
+        let end = self.end_by_masks().into_iter().chain(self.end_of_groups()).min();
+        let end = end.or_else(|| self.end_by_overlap()).or_else(|| self.end_of_buffers());
+        let count = end.unwrap_or_else(|| self.free_count());
         // Programs that share out a loop's trips are given more than one each.
         let is_grid_size = |atom: &Atom| *atom == Atom::NumPrograms(self.axis);
         let is_persistent = self.kernel.trace.loops.iter().any(|each| each.step.contains(&is_grid_size));
@@ -67,7 +68,10 @@ impl Axis<'_> {
 
     /// The first program for which masks leave nothing to store or, failing that, nothing to load.
     fn end_by_masks(&self) -> Option<i64> {
-        let end = |footprint| least(MOST_PROGRAMS, |id| self.program(id, Extent::Whole).reach(footprint).is_none());
+        let end = |footprint| {
+            let is_idle = |id| self.program(id, Extent::Whole).reach(footprint).is_none();
+            if is_idle(0) { None } else { least(MOST_PROGRAMS, is_idle) }
+        };
         let ends_of_stores: Option<Vec<i64>> = self.moving().filter(|one| one.writes()).map(end).collect();
         ends_of_stores.and_then(|ends| ends.into_iter().max()).or_else(|| self.moving().filter_map(end).max())
     }

@@ -23,6 +23,8 @@ pub(super) struct Plan {
     pub padded: Vec<usize>,
     /// The buffers to which a store may write one element twice.
     pub overlapping: Vec<usize>,
+    /// The buffers that are given no room for the one element by which their accesses are shifted.
+    pub shifted: Vec<usize>,
     pub has_host_grid: bool,
     /// Whether the grid and every integer are the file's own, so that its tensors fit them.
     pub is_hosts: bool,
@@ -52,11 +54,22 @@ impl Plan {
             _ => None,
         };
         let length = |at: usize| host_length(at).or_else(|| tensors::length(&footprints, point, at));
+        let shifted = all.clone().filter(|&at| !is_hosts && tensors::skips_first_element(&footprints, at)).collect();
         let lengths = all.map(|at| kernel.parameters[at].pointer.then(|| length(at)).flatten()).collect();
         let overlapping = footprints.iter().filter(|footprint| !is_hosts && tensors::overlaps(footprint, point));
         let mut overlapping: Vec<usize> = overlapping.map(|footprint| footprint.access.parameter).collect();
         overlapping.dedup();
-        Self { grid, integers, lengths, fits, padded, overlapping, has_host_grid: host_grid.is_some(), is_hosts }
+        Self {
+            grid,
+            integers,
+            lengths,
+            fits,
+            padded,
+            overlapping,
+            shifted,
+            has_host_grid: host_grid.is_some(),
+            is_hosts,
+        }
     }
 
     /// The length of a pointer's buffer, or a guess at it.

@@ -198,9 +198,13 @@ impl<'k> Chooser<'k> {
         let smallest_block = blocks.min().unwrap_or(block);
         let is_ragged = |&value: &i64| {
             let size = value_with(point, &bound.limit, parameter, value);
-            size.is_some_and(|size| size > full && size < most && size % smallest_block != 0)
+            size.is_some_and(|size| size > full.min(step) && size < most && size % smallest_block != 0)
         };
-        Some(match [nearest, nearest - granule, nearest + granule].into_iter().find(is_ragged) {
+        // Equal sizes would hide one that is used in place of another.
+        let is_taken = |value: &i64| self.sizes.fits.iter().any(|&(at, _)| self.sizes.integers[at] == Some(*value));
+        let far = round_up(step, granule);
+        let candidates = [0, -granule, granule, far, -far].map(|distance| nearest + distance);
+        Some(match candidates.into_iter().filter(is_ragged).min_by_key(is_taken) {
             Some(value) => (value, Some(Fit::Ragged)),
             None => (nearest, Some(Fit::ForcedWhole)),
         })

@@ -3,8 +3,8 @@
 use super::{
     Kernel,
     bounds::Footprint,
-    evaluate::{Interval, Point, UNBOUNDED, solve},
-    expr::{Atom, Expr, Term},
+    evaluate::{Point, UNBOUNDED, solve},
+    expr::{Atom, Expr, Operation, Term},
     trace::Effect,
 };
 
@@ -57,22 +57,22 @@ fn inner_length(point: Point, offset: &Expr) -> Option<i64> {
 
 /// The length of a parameter's buffer, unless an offset into it is unknown.
 pub(super) fn length(footprints: &[Footprint], point: Point, parameter: usize) -> Option<i64> {
-    let own = || footprints.iter().filter(|footprint| footprint.access.parameter == parameter);
-    let reaches = own().flat_map(|footprint| point.programs().filter_map(|point| point.reach(footprint)));
-    let Some(reach) = reaches.reduce(Interval::hull) else { return Some(1) };
-    // A tensor starts at its pointer. If every access is shifted by one, the shift does not make it longer or shorter.
-    let shift = own().next()?.offset.constant_term();
-    let is_shifted =
-        |footprint: &Footprint| footprint.offset.constant_term() == shift && footprint.offset.contains(&Atom::is_lane);
-    let is_slip = shift.abs() == 1 && reach.low == shift && own().all(is_shifted) && !own().any(checks_its_start);
-    let length = reach.high.saturating_add(if is_slip { 1 - shift } else { 1 });
+    let own = footprints.iter().filter(|footprint| footprint.access.parameter == parameter);
+    let reaches = own.flat_map(|footprint| point.programs().filter_map(|point| point.reach(footprint)));
+    let last = reaches.map(|reach| reach.high).max().unwrap_or(0);
+    let length = last.saturating_add(if skips_first_element(footprints, parameter) { 0 } else { 1 });
     (length < UNBOUNDED).then_some(length.max(1))
 }
 
-/// Whether a guard such as `i > 0` shows that the kernel means its shift.
-fn checks_its_start(footprint: &Footprint) -> bool {
-    let is_lower_bound = |difference: &Expr| difference.terms().any(|term| !term.is_fixed() && term.coefficient < 0);
-    footprint.access.guards.iter().any(|guard| is_lower_bound(&guard.difference))
+/// Whether a buffer is only ever accessed at `i + 1`, for `i < n`. A tensor starts at its pointer, so it is taken to
+/// have `n` elements all the same.
+pub(super) fn skips_first_element(footprints: &[Footprint], parameter: usize) -> bool {
+    let is_shifted = |footprint: &Footprint| match (footprint.offset.clone() - 1.into()).atom() {
+        Some(Atom::Binary(Operation::Below, _, limit)) => limit.atom().and_then(Atom::parameter).is_some(),
+        _ => false,
+    };
+    let mut own = footprints.iter().filter(|footprint| footprint.access.parameter == parameter).peekable();
+    own.peek().is_some() && own.all(is_shifted)
 }
 
 /// Whether two elements of a store, or two programs, may come to write one address.

@@ -58,6 +58,7 @@ pub(super) struct Trace {
     pub unsigned: BTreeSet<usize>,
     /// The buffers that hold the scales of a scaled dot.
     pub scales: BTreeSet<usize>,
+    pub has_assertions: bool,
     /// Whether some access is not listed.
     pub incomplete: bool,
 }
@@ -269,6 +270,7 @@ impl Tracer<'_> {
                 if let Symbol::Divides(divisor, dividend) = operand(0).clone() {
                     self.demand_multiple(&dividend, divisor);
                 }
+                self.trace.has_assertions |= op.kind != OpKind::Assume;
                 Symbol::Other
             }
             OpKind::DotScaled(_) => {

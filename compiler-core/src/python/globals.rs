@@ -104,6 +104,7 @@ impl<'a> Evaluator<'a> {
         }
         let builtin = match name {
             "__name__" if self.host_calls.is_some() && self.in_main_file() => Some(Object::Text("__main__".into())),
+            "torch" | "math" if self.host_calls.is_some() => Some(Object::Module(name.into())),
             "__name__" => Some(Object::Text("kernel".into())),
             _ if let Some(module) = customary_module(name) => Some(module),
             _ => match primitives::find(name).filter(|_| self.is_library(place.file) || !name.starts_with('_')) {

@@ -192,7 +192,8 @@ impl<'a> Usage<'a> {
                 let (base, offset) = if right > left { (&sum.right, &sum.left) } else { (&sum.left, &sum.right) };
                 self.demand([&**base], used);
                 self.demand([&**offset], Use::Value(Kind::Integer));
-                if self.terms(scope, offset).any(|(_, term)| last_name(term) == "arange") {
+                let is_wrapped = |term: &Expr| term.as_bin_op_expr().is_some_and(|term| term.op == Operator::Mod);
+                if self.terms(scope, offset).any(|(_, term)| last_name(term) == "arange" || is_wrapped(term)) {
                     self.demand([&**base], Use::Contiguous);
                 }
                 if matches!(used, Use::Pointer(_)) {
