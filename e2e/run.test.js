@@ -124,10 +124,9 @@ test("with runners, kernels are timed", async (t) => {
       await python.button("Sweep").waitFor();
     };
     await field("BLOCK").fill("256, 1024");
-    await sweep("", "the file does not launch");
     await sweep("4", "other work: it changes 1024 elements");
     assert.equal(await python.page.locator("#sweep .meter").count(), 12);
-    await sweep("cdiv(n, BLOCK)", "grid 16x1x1");
+    await sweep("", "grid 16x1x1");
     assert.equal(await python.page.locator("#sweep .meter").count(), 24);
     await python.click("BLOCK=256, grid 16x1x1, warps 8, stages 1");
     assert.equal(await python.page.getByLabel("Value of BLOCK").inputValue(), "256");

@@ -18,7 +18,9 @@ export async function mockRunner({ name, target }) {
       noise: 0.001, settled: true, clock_mhz: 1000, restored: [], samples_us: samples };
     // Each program writes one block, so that a grid which does not follow the block size shows.
     const changed = job.launch.grid[0] * (job.kernel.python?.specialization.constants?.BLOCK ?? 1024);
-    const buffers = job.kernel.python ? [{ name: "out", dtype: "f16", len: 4096, changed, nans: 0, infinities: 0, first: [] }] : [];
+    const stretches = Buffer.from(new Float64Array(10).fill(changed).buffer).toString("base64");
+    const digest = job.digest ? { rounding: { relative: 0 }, stretches } : undefined;
+    const buffers = job.kernel.python ? [{ name: "out", dtype: "f16", len: 1, changed, nans: 0, infinities: 0, first: [], digest }] : [];
     return { device, target, buffers, timing, work: { flops: 1e9, bytes: 1e8 } };
   }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{BufferSummary, ErrorKind, Job, JobError, JobOptions, Kernel, RunReport};
+use crate::{ErrorKind, Job, JobError, JobOptions, Kernel};
 
 const MOST_CONFIGURATIONS: usize = 500;
 
@@ -102,26 +102,6 @@ impl Configuration {
         let [x, y, z] = self.grid;
         let constants = self.constants.iter().map(|(name, value)| format!("{name}={}", spell(value)));
         constants.chain((!self.constants.is_empty()).then(|| format!("grid {x}x{y}x{z}"))).collect()
-    }
-}
-
-impl RunReport {
-    /// How this run's work differs from that of `reference` by more than rounding, going by the buffers' summaries.
-    ///
-    /// A block size that the grid does not follow leaves part of the output unwritten, and so looks fast.
-    pub fn other_work_than(&self, reference: &Self) -> Option<String> {
-        let difference = |(ours, theirs): (&BufferSummary, &BufferSummary)| {
-            let (name, range) = (&ours.name, |of: &BufferSummary| [of.min, of.max].map(Option::unwrap_or_default));
-            let ([low, high], [least, most]) = (range(ours), range(theirs));
-            if ours.changed.abs_diff(theirs.changed) > theirs.changed / 100 {
-                Some(format!("it changes {} elements of `{name}`, and not {}", ours.changed, theirs.changed))
-            } else if (low - least).abs().max((high - most).abs()) > least.abs().max(most.abs()) / 20.0 {
-                Some(format!("`{name}` runs from {low} to {high}, and not from {least} to {most}"))
-            } else {
-                (ours.nans != theirs.nans).then(|| format!("`{name}` has {} NaNs, and not {}", ours.nans, theirs.nans))
-            }
-        };
-        self.buffers.iter().zip(&reference.buffers).find_map(difference)
     }
 }
 

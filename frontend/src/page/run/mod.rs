@@ -36,8 +36,11 @@ pub(crate) fn pane(app: App) -> AnyView {
     };
     // The user may have scrolled down to the launch, or on a narrow screen be in another panel.
     Effect::new(move || {
-        runs.outcome.track();
-        let id = if running.get() { "progress" } else { "outcome" };
+        let id = match (running.get(), runs.outcome.read().is_some()) {
+            (true, _) => "progress",
+            (false, true) => "outcome",
+            (false, false) => "sweep",
+        };
         request_animation_frame(move || reveal(id));
     });
     view! {

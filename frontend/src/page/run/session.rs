@@ -11,12 +11,10 @@ use leptos::task::spawn_local;
 use serde::de::DeserializeOwned;
 use tilescope_document::{Action, Freshness, Stamp};
 use tilescope_frontend::messages::{RUN_TIME_LIMIT, RunRequest};
-use tilescope_protocol::{
-    Configuration, DeviceKind, ErrorKind, Job, JobError, JobOptions, Launch, Proposal, RunReport, Timing,
-};
+use tilescope_protocol::{DeviceKind, ErrorKind, Job, JobError, JobOptions, Launch, Proposal, RunReport, Timing};
 
 use super::runners::{Destination, Runners};
-use super::sweep::{self, Trial};
+use super::sweep::{self, Swept};
 use crate::App;
 use crate::compiler::Compiled;
 use crate::host::{Failure, Host};
@@ -57,15 +55,32 @@ impl Outcome {
     }
 }
 
+/// Where the jobs of one run or sweep go, and what they are of.
+pub(super) struct Attempt<'a> {
+    runs: Runs,
+    destination: &'a Destination,
+    pub stamp: &'a Stamp,
+    /// Unless the launch is the user's own.
+    proposal: Option<Proposal>,
+}
+
+impl Attempt<'_> {
+    pub(super) async fn run(&self, job: Job) -> Result<RunReport, JobError> {
+        let result = self.runs.execute(self.destination, job).await;
+        match &self.proposal {
+            Some(proposal) => proposal.qualify(result),
+            None => result,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Runs {
     /// What is going on, while something is.
     pub(super) progress: RwSignal<Option<String>>,
     pub(super) outcome: RwSignal<Option<Arc<Outcome>>>,
     pub(super) pinned: RwSignal<Option<Arc<Outcome>>>,
-    pub(super) trials: RwSignal<Vec<Trial>>,
-    /// What `trials` are of.
-    pub(super) swept: RwSignal<Option<Stamp>>,
+    pub(super) swept: RwSignal<Option<Swept>>,
     /// Whether the interpreter checks a GPU's results. It also counts the work that the roofline needs.
     pub(super) check: RwSignal<bool>,
     task: StoredValue<Option<AbortHandle>>,
@@ -78,7 +93,6 @@ impl Runs {
             progress: RwSignal::new(None),
             outcome: RwSignal::new(None),
             pinned: RwSignal::new(None),
-            trials: RwSignal::new(Vec::new()),
             swept: RwSignal::new(None),
             check: RwSignal::new(true),
             task: StoredValue::new(None),
@@ -87,43 +101,15 @@ impl Runs {
     }
 
     pub(crate) fn start(self, app: App) {
-        self.begin(app, async move |destination, job, _| self.execute(destination, job).await.map(Some));
+        self.begin(app, async move |attempt, job| attempt.run(job).await.map(Some));
     }
 
     pub(super) fn sweep(self, app: App) {
-        self.begin(app, async move |destination, mut job, stamp| {
-            self.trials.set(Vec::new());
-            self.swept.set(Some(stamp.clone()));
-            let sweep = untrack(|| sweep::read_fields(app))?;
-            job.check = false;
-            let planned: Vec<Configuration> =
-                ask(&WORKER, RunRequest::PlanSweep(Box::new((job.clone(), sweep.clone())))).await?;
-            let mut reference = None;
-            if !sweep.constants.is_empty() {
-                let mut untimed = job.clone();
-                untimed.time = false;
-                reference = Some(self.execute(destination, untimed).await?);
-            }
-            let trial = |configuration| Trial { configuration, result: None, other_work: None };
-            self.trials.set(planned.iter().cloned().map(trial).collect());
-            for (index, configuration) in planned.iter().enumerate() {
-                configuration.apply(&mut job);
-                let result = self.execute(destination, job.clone()).await;
-                let trial = &mut self.trials.write()[index];
-                trial.other_work =
-                    result.as_ref().ok().zip(reference.as_ref()).and_then(|(ours, own)| ours.other_work_than(own));
-                trial.result = Some(result);
-            }
-            Ok(None)
-        });
+        self.begin(app, async move |attempt, job| sweep::run(app, attempt, job).await.map(|()| None));
     }
 
-    /// Replaces whatever is running by `work`, which gets the job that the document describes, and the document's stamp.
-    fn begin(
-        self,
-        app: App,
-        work: impl AsyncFnOnce(&Destination, Job, &Stamp) -> Result<Option<RunReport>, JobError> + 'static,
-    ) {
+    /// Replaces whatever is running by `work`, which gets the job that the document describes.
+    fn begin(self, app: App, work: impl AsyncFnOnce(&Attempt, Job) -> Result<Option<RunReport>, JobError> + 'static) {
         self.cancel();
         app.document.show(Pane::Run);
         self.outcome.set(None);
@@ -139,14 +125,16 @@ impl Runs {
             let stamp = app.document.stamp.get_untracked();
             let result = async {
                 let compiled = compiled.as_ref().map_err(|failure| JobError::new(ErrorKind::Worker, failure))?;
-                let job = |launch| self.for_device(job(compiled, launch), &destination);
-                if let Some(own) = &stamp.launch {
-                    return work(&destination, job(read_launch(own)?), &stamp).await;
-                }
-                let request = RunRequest::Propose(Box::new(compiled.request.source.clone()));
-                let proposal: Proposal = ask(&WORKER, request).await?;
-                let result = work(&destination, job(proposal.launch.clone()), &stamp).await;
-                result.transpose().map(|result| proposal.qualify(result)).transpose()
+                let mut proposal: Option<Proposal> = None;
+                let launch = match &stamp.launch {
+                    Some(own) => read_launch(own)?,
+                    None => {
+                        let request = RunRequest::Propose(Box::new(compiled.request.source.clone()));
+                        proposal.insert(ask(&WORKER, request).await?).launch.clone()
+                    }
+                };
+                let attempt = Attempt { runs: self, destination: &destination, stamp: &stamp, proposal };
+                work(&attempt, self.for_device(job(compiled, launch), &destination)).await
             };
             if let Some(result) = result.await.transpose() {
                 let outcome = Outcome { stamp, compiled: compiled.ok(), ran_on: destination.label(), result };
