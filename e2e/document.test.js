@@ -74,6 +74,7 @@ test("the form", async (t) => {
     await enter(ui, "Type of out", "tensordesc<fp16[128, 128]>");
     assert.ok(await field(ui, "Type of out").evaluate((input) => input.scrollWidth <= input.clientWidth));
     await ui.click("Reset out");
+    assert.equal(await page.evaluate(() => document.activeElement.value), "*fp32");
   });
 
   await t.test("a launch that breaks a guessed ÷16 offers to untick it", async () => {

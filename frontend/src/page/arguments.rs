@@ -7,7 +7,7 @@ use tilescope_core::ArgumentOrigin;
 use tilescope_document::{Action, Entry, Field, Unused};
 
 use crate::App;
-use crate::widgets::{Choice, prose};
+use crate::widgets::{Choice, focus, prose};
 
 /// The widths of a field, in characters.
 const NARROWEST: usize = 6;
@@ -57,6 +57,11 @@ fn field(app: App, fields: Memo<Vec<Field>>, first: Field) -> AnyView {
         found.unwrap_or_else(|| before.unwrap_or(&first).clone())
     });
     let is_constant = move || matches!(field.read().entry, Entry::Constant(_));
+    let reset = move |_| {
+        app.document.apply(Action::ResetArgument(name.get_value()));
+        // The button is about to go.
+        focus(&input_id(&name.read_value()));
+    };
     view! {
         <div class="field">
             <code>{name.get_value()}{move || if is_constant() { " =" } else { ":" }}</code>
@@ -68,13 +73,17 @@ fn field(app: App, fields: Memo<Vec<Field>>, first: Field) -> AnyView {
                 hidden=move || !field.read().is_set
                 title="Follow the file again"
                 aria-label=format!("Reset {}", name.read_value())
-                on:click=move |_| app.document.apply(Action::ResetArgument(name.get_value()))
+                on:click=reset
             >
                 "×"
             </button>
         </div>
     }
     .into_any()
+}
+
+fn input_id(parameter: &str) -> String {
+    format!("argument-{parameter}")
 }
 
 fn entry_input(app: App, field: Memo<Field>) -> AnyView {
@@ -102,6 +111,7 @@ fn entry_input(app: App, field: Memo<Field>) -> AnyView {
         <input
             class="mono"
             spellcheck="false"
+            id=input_id(&field.read_untracked().name)
             node_ref=input
             aria-label=label
             value=untrack(text)
