@@ -23,8 +23,8 @@ impl Progress {
         const SHORTEN: &str = "lower the arguments that set the length of its loops";
         match self.programs_ended {
             _ if self.checking => "To shorten the run, leave out the check or give the launch a smaller grid".into(),
-            0 if self.programs == 1 => format!("To shorten the launch, {SHORTEN}"),
-            0 => format!("To shorten the launch, give it a grid of [1] and {SHORTEN}"),
+            0 if self.programs == 1 => format!("To shorten the launch, {SHORTEN}, and see that they end"),
+            0 => format!("To shorten the launch, give it a grid of [1], {SHORTEN}, and see that they end"),
             ended => format!("To shorten the launch, cut its grid to {ended} or fewer, or {SHORTEN}"),
         }
     }
