@@ -139,6 +139,8 @@ test("pictures", async (t) => {
     // In NVIDIA's accumulator fragments, lane L has row L / 4 and columns from 2 × (L % 4); a warp has 16 rows.
     await pick({ Warp: 1, Lane: 5, Register: 1 });
     assert.equal(await holder(), "[17, 3] is in warp 1 · lane 5 · register 1");
+    const [, register, line] = (await page.locator("#register").innerText()).match(/(%r\d+): element d1 .* line (\d+)/);
+    assert.match((await ui.listing()).split("\n")[line - 1], new RegExp(`wgmma\\S+ {%r\\d+, ${register},`));
     await page.getByRole("application").press("ArrowDown");
     assert.equal(await holder(), "[18, 3] is in warp 1 · lane 9 · register 1");
     await ui.choose("Target", "gfx942");

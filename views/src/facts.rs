@@ -2,9 +2,9 @@
 
 use tilescope_core::{Compilation, Diagnostic, DotReport, Kernel};
 
-/// Whether the kernel's registers and occupancy were worked out. Those of an `nvvm.mma.sync` file are not.
-pub fn has_resources(kernel: &Kernel) -> bool {
-    !kernel.resources.limiter.is_empty()
+/// Whether it is an `nvvm.mma.sync` file, which goes through no passes, and whose registers are not estimated.
+pub fn is_hand_written(kernel: &Kernel) -> bool {
+    kernel.resources.limiter.is_empty()
 }
 
 /// What is known of Triton's way with a dot, which is its instruction and no more.

@@ -36,8 +36,8 @@ fn triton_is_said_to_agree_only_on_the_instruction() {
 #[test]
 fn nothing_is_made_up_for_a_hand_written_instruction() {
     let by_hand = kernel(include_str!("../../examples/nvvm-mma-after.ttir"), Target::Sm80);
-    assert!(!facts::has_resources(&by_hand) && facts::triton_choice(&by_hand.dots[0]).is_none());
-    assert!(facts::has_resources(&kernel(MATMUL, Target::Sm80)));
+    assert!(facts::is_hand_written(&by_hand) && facts::triton_choice(&by_hand.dots[0]).is_none());
+    assert!(!facts::is_hand_written(&kernel(MATMUL, Target::Sm80)));
 }
 
 #[test]

@@ -69,7 +69,10 @@ impl Lowerer<'_> {
                 self.record_in_threads(op.results[0], op.span, Role::Converted);
             }
             OpKind::Reduce { .. } | OpKind::Scan { .. } => {
-                op.results.iter().for_each(|&result| self.record_in_threads(result, op.span, Role::Computed));
+                let unnamed = op.operands.iter().filter(|&&operand| self.given_name(operand).is_none());
+                for value in op.results.iter().chain(unnamed).copied().collect::<Vec<_>>() {
+                    self.record_in_threads(value, op.span, Role::Computed);
+                }
             }
             _ => self.record_named(op),
         }

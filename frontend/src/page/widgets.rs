@@ -88,8 +88,12 @@ pub(crate) fn facts(facts: impl IntoIterator<Item = (&'static str, String)>) -> 
 
 /// A table with the given column headings round `<tr>` rows.
 pub(crate) fn table(headings: &[&'static str], rows: impl IntoView + 'static) -> AnyView {
+    // In a narrow panel the style sheet stacks the cells, and writes its heading before each.
+    let labels: String =
+        (1..).zip(headings).map(|(column, heading)| format!("--heading-{column}: '{heading} ';")).collect();
     let headings = headings.iter().map(|&heading| view! { <th scope="col">{heading}</th> }).collect_view();
-    view! { <table><thead><tr>{headings}</tr></thead><tbody>{rows}</tbody></table> }.into_any()
+    view! { <table class="records" style=labels><thead><tr>{headings}</tr></thead><tbody>{rows}</tbody></table> }
+        .into_any()
 }
 
 /// The percentage of a split that its first part takes. It is remembered between visits.

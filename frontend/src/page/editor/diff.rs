@@ -29,11 +29,11 @@ impl Diff {
     }
 
     /// Each pair of texts gets models of its own. Monaco compares in a worker, and if a model is edited meanwhile it
-    /// applies the old answer to the new text. Tells whether the texts are new.
-    pub(super) fn show(&self, texts: [&str; 2], language: &str) -> bool {
+    /// applies the old answer to the new text.
+    pub(super) fn show(&self, texts: [&str; 2], language: &str) {
         let holds = |models: &[Model; 2]| models.iter().zip(texts).all(|(m, text)| m.text(monaco::LINE_FEED) == text);
         if self.shown.borrow().as_ref().is_some_and(|(_, models)| holds(models)) {
-            return false;
+            return;
         }
         let models = texts.map(|text| monaco::create_model(text, language));
         let sides = with_field(with_field(to_js(&json!({})), "original", &models[0]), "modified", &models[1]);
@@ -47,6 +47,5 @@ impl Diff {
             old.dispose();
             old_models.iter().for_each(Model::dispose);
         }
-        true
     }
 }

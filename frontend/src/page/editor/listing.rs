@@ -67,8 +67,8 @@ pub(crate) fn listing_view(app: App, shown: Memo<Shown>) -> AnyView {
                 owner.with(|| link(app, shown, diff_editor.after(), true));
                 diff_editor
             });
-            let is_new = diff_editor.show([before, &shown_now.text], shown_now.language);
-            if !is_new && was_diff == Some(false) {
+            diff_editor.show([before, &shown_now.text], shown_now.language);
+            if was_diff == Some(false) {
                 take_place(&diff_editor.after(), &editor);
             }
             true
@@ -92,9 +92,10 @@ fn show(editor: &Editor, shown: &Shown) {
     }
 }
 
-/// Scrolls `editor` to where the reader was in `other`, which it replaces.
+/// Scrolls `editor` to where the reader was in `other`, which it replaces, if both have the same text.
 fn take_place(editor: &Editor, other: &Editor) {
-    if let Some(visible) = other.visible_ranges().first() {
+    let is_same = editor.model().text(monaco::LINE_FEED) == other.model().text(monaco::LINE_FEED);
+    if let Some(visible) = other.visible_ranges().first().filter(|_| is_same) {
         editor.set_scroll_top(editor.top_of_line(visible.first_line()));
     }
 }
@@ -123,7 +124,8 @@ fn link(app: App, shown: Memo<Shown>, editor: Editor, is_diff: bool) {
     editor.on_focus(&callback(Closure::<dyn Fn()>::new(move || bring_cursor_into_sight(&focused))));
     let decorations = editor.create_decorations();
     let visible = Memo::new(move |_| shown.read().baseline.is_some() == is_diff);
-    Effect::new(move |was_visible: Option<bool>| {
+    // The effect's value is the text that the other editor is showing, while this one is hidden.
+    Effect::new(move |elsewhere: Option<Option<String>>| {
         // Once the text is broken its lines may have moved, and the old listing no longer knows them.
         let followed = followed(app).filter(|_| visible.get() && !app.compiler.stale());
         let from_selection =
@@ -135,7 +137,7 @@ fn link(app: App, shown: Memo<Shown>, editor: Editor, is_diff: bool) {
         let is_matrix = |text| glossary::mnemonics(text).any(|name| glossary::kind(name) == glossary::Kind::Matrix);
         let reveal = lit.iter().find(|(_, text)| is_matrix(text)).or(lit.first()).map(|&(line, _)| line);
         // A reader who goes from one editor to the other keeps their place.
-        let is_switch = was_visible == Some(false);
+        let is_switch = elsewhere.flatten().is_some_and(|text| text == shown.text);
         let reveal =
             reveal.filter(|_| !is_switch && app.selection.get().is_some_and(|chosen| chosen.from != Place::Listing));
         let lines: Vec<u32> = lit.into_iter().map(|(line, _)| line).collect();
@@ -148,6 +150,6 @@ fn link(app: App, shown: Memo<Shown>, editor: Editor, is_diff: bool) {
             }
             highlight(&decorations, lines);
         });
-        visible.get()
+        (!visible.get()).then(|| shown.text.clone())
     });
 }

@@ -10,8 +10,17 @@ use crate::widgets::{Choice, Scroll, empty};
 
 const BANK_BYTES: u32 = 4;
 
-/// `chosen` is the key of the access that the user picked.
-pub(super) fn pane(app: App, chosen: RwSignal<Option<String>>) -> AnyView {
+/// The access that the user picked. It outlives the pane.
+#[derive(Clone)]
+pub(super) struct Chosen {
+    kernel: String,
+    key: String,
+}
+
+pub(super) fn pane(app: App, chosen: RwSignal<Option<Chosen>>) -> AnyView {
+    let kernel_name = move || Some(app.compiler.good.read().as_ref()?.kernel()?.entry.clone());
+    let chosen_key =
+        move || chosen.get().filter(|chosen| Some(&chosen.kernel) == kernel_name().as_ref()).map(|chosen| chosen.key);
     let entries = Memo::new(move |_| {
         let good = app.compiler.good.get();
         good.and_then(|good| Some(banks::entries(good.kernel()?, &good.lines()))).unwrap_or_default()
@@ -19,7 +28,7 @@ pub(super) fn pane(app: App, chosen: RwSignal<Option<String>>) -> AnyView {
     let shown = Memo::new(move |_| {
         let good = app.compiler.good.get()?;
         let entries = entries.read();
-        let picked = entries.iter().find(|entry| Some(&entry.key) == chosen.read().as_ref());
+        let picked = chosen_key().and_then(|key| entries.iter().find(|entry| entry.key == key));
         picked.or_else(|| banks::most_telling(good.kernel()?, &entries)).cloned()
     });
     let pictures = with_kernel(app, move |_, kernel| {
@@ -30,7 +39,7 @@ pub(super) fn pane(app: App, chosen: RwSignal<Option<String>>) -> AnyView {
                 "This kernel moves no tile through shared memory. Try the transpose or a matmul under Examples.",
             );
         };
-        let is_another = chosen.get().is_some_and(|key| key != entry.key);
+        let is_another = chosen_key().is_some_and(|key| key != entry.key);
         let summary = format!(
             ": each lane {} {} bytes, and the hardware serves {} lanes at once. Different words in one bank take turns.",
             if access.write { "writes" } else { "reads" },
@@ -51,7 +60,7 @@ pub(super) fn pane(app: App, chosen: RwSignal<Option<String>>) -> AnyView {
                 label="Access"
                 options=Signal::derive(move || options_of(&entries.read()))
                 value=Signal::derive(move || shown.get().map(|entry| entry.key).unwrap_or_default())
-                on_change=move |key: String| chosen.set(Some(key))
+                on_change=move |key: String| chosen.set(kernel_name().map(|kernel| Chosen { kernel, key }))
             />
         </div>
         <Scroll>{pictures}</Scroll>

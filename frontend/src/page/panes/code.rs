@@ -1,6 +1,7 @@
 //! The lower panel, whose Assembly and Pipeline panes share one editor.
 
 use leptos::prelude::*;
+use tilescope_views::facts;
 
 use super::assembly::Assembly;
 use super::pipeline::Pipeline;
@@ -18,8 +19,8 @@ pub(crate) fn lower(app: App) -> AnyView {
         shown.unwrap_or(Shown { language: "plaintext", ..Shown::default() })
     });
     let is_blank = Memo::new(move |_| shown.read().text.is_empty());
-    let why_blank = move || match app.compiler.good.get() {
-        Some(good) if good.request.options.keep_stages => empty("This file goes through no passes."),
+    let why_blank = move || match app.compiler.good.read().as_ref().and_then(|good| good.kernel()) {
+        Some(kernel) if facts::is_hand_written(kernel) => empty("This file goes through no passes."),
         Some(_) => empty("Compiling…"),
         None => nothing_yet(app),
     };

@@ -52,7 +52,7 @@ fn card(app: App, compiled: &Arc<Compiled>, dot: &DotReport) -> AnyView {
             </div>
             <p class="winner">{dot.instruction.clone()}</p>
             {remarks::list(app, compiled, false, could_be_better)}
-            <div class="stacked" hidden=dot.candidates.is_empty()>
+            <div hidden=dot.candidates.is_empty()>
                 <p class="muted">{format!("Tilescope's warps split M × N as {rows_split} × {columns_split}.")}</p>
                 <p class="muted">{triton_choice(dot)}</p>
                 {table(&["Candidate", "Peak FMA/clock", "Verdict"], rows)}
@@ -67,7 +67,7 @@ fn row(candidate: &Candidate, best_rate: u32) -> AnyView {
     view! {
         <tr class:chosen=candidate.rejection.is_none()>
             <td class="mono unbroken" title=candidate.instruction.clone()>{format::short_mnemonic(&candidate.instruction)}</td>
-            <td data-label="Peak FMA/clock"><span class="meter" style=bar>{candidate.rate}</span></td>
+            <td><span class="meter" style=bar>{candidate.rate}</span></td>
             <td class="whole-row">{candidate.rejection.clone().unwrap_or_else(|| "✓ chosen".to_owned())}</td>
         </tr>
     }

@@ -36,7 +36,7 @@ pub(super) fn pane(app: App, chosen: Chosen) -> AnyView {
     });
     let picture = Memo::new(move |_| Picture::new(&entry.read().as_ref()?.subject));
     let colour_name =
-        move || COLOURS[COLOURS.iter().position(|c| c.0 == chosen.colour.get()).unwrap_or(0)].1.to_owned();
+        move || COLOURS.iter().find(|colour| colour.0 == chosen.colour.get()).map_or("", |colour| colour.1).to_owned();
     let set_colour = move |name: String| {
         chosen.colour.set(COLOURS.iter().find(|colour| colour.1 == name).map_or(Level::Warp, |colour| colour.0));
     };
@@ -60,12 +60,12 @@ pub(super) fn pane(app: App, chosen: Chosen) -> AnyView {
         </div>
         <Scroll>
             {way(entries, entry, chosen.key)}
+            {move || entry.get()?.subject.note.map(|note| view! { <p class="muted">{note}</p> })}
             {move || match picture.get() {
                 Some(picture) => tile::view(picture, chosen.element, chosen.colour),
                 None if app.compiler.good.read().is_none() => nothing_yet(app),
                 None => empty("This kernel computes no tensors."),
             }}
-            {move || entry.get()?.subject.note.map(|note| view! { <p class="muted">{note}</p> })}
         </Scroll>
     }
     .into_any()

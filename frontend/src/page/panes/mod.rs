@@ -186,7 +186,7 @@ pub(crate) fn severity_name(severity: Severity) -> &'static str {
 /// Registers, shared memory and occupancy. An estimate is marked as one.
 pub(crate) fn resource_facts(kernel: &Kernel) -> [(&'static str, String); 3] {
     let shared = ("Shared memory", format::bytes(kernel.shared_bytes.into()));
-    if !facts::has_resources(kernel) {
+    if facts::is_hand_written(kernel) {
         return [("Registers", "not estimated".to_owned()), shared, ("Occupancy", "not estimated".to_owned())];
     }
     let resources = &kernel.resources;

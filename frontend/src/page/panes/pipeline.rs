@@ -116,15 +116,6 @@ impl Pipeline {
 
     pub(super) fn bar(self) -> AnyView {
         let passes = Memo::new(move |_| self.passes().unwrap_or_default());
-        let edit = move || {
-            match passes.read().reads_back {
-            true => view! {
-                <button class="quiet push" title="Open this IR as a new draft" on:click=move |_| self.edit_as_ir()>"Edit as IR"</button>
-            }
-            .into_any(),
-            false => view! { <span class="muted push">"Not editable: shared-memory ops do not parse"</span> }.into_any(),
-        }
-        };
         view! {
             <div class="bar" hidden=move || passes.read().options.is_empty()>
                 <Choice
@@ -135,8 +126,18 @@ impl Pipeline {
                 />
                 <Toggle label="Diff" on=self.against_previous />
                 <Toggle label="Hide passes that changed nothing" on=self.hide_idle />
-                {edit}
-                <p class="muted whole-row">{move || passes.get().summary}</p>
+                <button
+                    class="quiet push"
+                    title="Open this IR as a new draft"
+                    hidden=move || !passes.read().reads_back
+                    on:click=move |_| self.edit_as_ir()
+                >
+                    "Edit as IR"
+                </button>
+                <p class="muted whole-row">
+                    {move || passes.get().summary}
+                    <span hidden=move || passes.read().reads_back>" Not editable: its shared-memory ops do not parse."</span>
+                </p>
             </div>
         }
         .into_any()

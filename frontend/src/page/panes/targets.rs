@@ -16,17 +16,11 @@ use crate::{App, format};
 
 thread_local!(static HOST: Host = compile_host());
 
-/// The heading and the classes of each column after the target's.
-const COLUMNS: [(&str, &str); 6] = [
-    ("Dot instruction", "mono unbroken"),
-    ("Stages", ""),
-    ("Registers", ""),
-    ("Shared", "unbroken"),
-    ("Occupancy · limit", ""),
-    ("Warnings", "unbroken"),
-];
+const HEADINGS: [&str; 7] =
+    ["Target", "Dot instruction", "Stages", "Registers", "Shared", "Occupancy · limit", "Warnings"];
 
-type Cells = [String; COLUMNS.len()];
+/// What follows a target's name.
+type Cells = [String; HEADINGS.len() - 1];
 
 #[derive(Clone, Copy)]
 struct Row {
@@ -51,10 +45,9 @@ pub(super) fn pane(app: App) -> AnyView {
         fill(request.get(), all.clone().into_iter());
     });
     on_cleanup(|| HOST.with(Host::cancel));
-    let headings: Vec<_> = ["Target"].into_iter().chain(COLUMNS.map(|(heading, _)| heading)).collect();
     view! {
         <Scroll>
-            <div class="stacked">{table(&headings, rows.into_iter().map(|row| row_view(app, row)).collect_view())}</div>
+            {table(&HEADINGS, rows.into_iter().map(|row| row_view(app, row)).collect_view())}
             <p class="muted">
                 "These are Tilescope's own builds. Stages are those in use: fewer than asked for if they do not fit, and two \
                  where loads go through registers. ≈ marks an estimate: on NVIDIA, ptxas allocates the registers later."
@@ -99,13 +92,18 @@ fn cells(compilation: &Compilation) -> Result<Cells, String> {
 }
 
 fn row_view(app: App, Row { target, result, waiting }: Row) -> AnyView {
-    let cell = |(text, (heading, class)): (String, (&'static str, &'static str))| {
-        view! { <td class=class data-label=heading>{text}</td> }
-    };
     let cells = move || match result.get() {
-        Some(Ok(cells)) => cells.into_iter().zip(COLUMNS).map(cell).collect_view().into_any(),
-        Some(Err(problem)) => view! { <td colspan=COLUMNS.len() class="error-text">{problem}</td> }.into_any(),
-        None => view! { <td colspan=COLUMNS.len()>"Compiling…"</td> }.into_any(),
+        Some(Ok([instructions, stages, registers, shared, occupancy, warnings])) => view! {
+            <td class="mono unbroken">{instructions}</td>
+            <td>{stages}</td>
+            <td>{registers}</td>
+            <td class="unbroken">{shared}</td>
+            <td>{occupancy}</td>
+            <td class="codes">{warnings}</td>
+        }
+        .into_any(),
+        Some(Err(problem)) => view! { <td colspan="6" class="error-text">{problem}</td> }.into_any(),
+        None => view! { <td colspan="6">"Compiling…"</td> }.into_any(),
     };
     let choose = move |_| app.document.apply(Action::PickTarget(target.to_string()));
     view! {

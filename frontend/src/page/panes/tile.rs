@@ -72,7 +72,6 @@ pub(super) fn view(picture: Picture, coordinates: RwSignal<Vec<u32>>, colour: Rw
         </div>
         <output>
             <b id="holder">{move || picture.read_value().describe(element.get())}</b>
-            " "
             <span id="register">{in_assembly}</span>
         </output>
         <div class="layout">{whole_tile(cursor, colour)} {move || magnifier(cursor, colour.get())}</div>
