@@ -77,6 +77,10 @@ impl Builder {
     }
 
     pub(super) fn any_matrix(&mut self, shape: &[u32], scalar: Scalar) -> Value {
+        if self.chance(6) {
+            let value = self.random.i64(-3..=3);
+            return self.constant(&Type::new(shape, scalar), value);
+        }
         if self.chance(75) {
             return self.operand(&Type::new(shape, scalar));
         }

@@ -229,3 +229,23 @@ fn a_hint_on_a_carried_value_widens_its_loads() {
         assert!(asm.contains("ld.global.v4.b32") && !asm.contains("ld.global.u16"), "{header}");
     }
 }
+
+#[test]
+fn the_bessel_functions_agree_on_every_target() {
+    let calls = ["j0(x)", "j1(-x)", "y0(x)", "y1(x)", "cyl_bessel_i0(x)", "cyl_bessel_i1(-x)", "jn(n, x)", "yn(n, x)"];
+    for (dtype, call) in ["fp32", "fp64"].into_iter().flat_map(|dtype| calls.map(|call| (dtype, call))) {
+        let kernel = format!(
+            "def k(y: '*{dtype}'):
+    i = tl.arange(0, 256)
+    x = (i + 16).to(y.dtype.element_ty) / 16
+    n = i % 7
+    tl.store(y + i, tl.extra.libdevice.{call})"
+        );
+        let mut case = python_case(&kernel, json!(["y"]));
+        case.tolerance = Tolerance::Rounding;
+        let want = case.interpret().unwrap();
+        for (device, got) in runs(&case) {
+            assert_eq!(got.and_then(|got| case.compare(&got, &want)), Ok(()), "{call} in {dtype} on {device}");
+        }
+    }
+}

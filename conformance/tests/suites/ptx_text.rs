@@ -1,18 +1,50 @@
 //! What NVIDIA's assemblers and drivers need of our PTX, beyond its meaning.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::json;
 use tilescope_conformance::{Case, bench, cubin, path_from_environment, random_case, repository_path};
 use tilescope_core::{Kernel, Options, Target, Vendor, compile};
+use tilescope_simulate::assembly;
 
 use crate::faults::python_case;
 
 /// A program from the folder of Triton's that holds `TILESCOPE_PTXAS`. There, `ptxas` is that of CUDA 12.9.
 fn tool(name: &str) -> Option<PathBuf> {
     Some(path_from_environment("TILESCOPE_PTXAS", "a test of NVIDIA's assembler")?.with_file_name(name))
+}
+
+fn sass(ptxas: &Path, kernel: &Kernel) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, cubin(ptxas, kernel).unwrap()).unwrap();
+    let printed = Command::new(ptxas.with_file_name("nvdisasm")).arg(file.path()).output().unwrap().stdout;
+    String::from_utf8(printed).unwrap()
+}
+
+/// `backend/ptx/disguise.rs` says what ptxas makes of these constants.
+#[test]
+fn ptxas_sees_no_constant_in_a_narrow_mma_or_an_fp8_conversion() {
+    let Some(ptxas) = tool("ptxas") else { return };
+    let negative_b = "def k(x: '*fp16', y: '*fp32'):
+    i = tl.arange(0, 16)[:, None] * 8 + tl.arange(0, 8)[None, :]
+    tl.store(y + i, tl.dot(tl.load(x + i), tl.full((8, 8), -2, tl.float16)))";
+    let masked_rows = "def k(x: '*fp8e4nv', y: '*fp16'):
+    rows = tl.arange(0, 128)[:, None]
+    i = rows * 32 + tl.arange(0, 32)[None, :]
+    tl.store(y + i, tl.load(x + i, rows < 59, other=-7.0).to(tl.float16))";
+    for (kernel, instruction) in [(negative_b, "HMMA"), (masked_rows, "UNPACK_B")] {
+        let case = python_case(kernel, json!(["x", "y"]));
+        let compiled = case.compile(Target::Sm90).unwrap();
+        case.compare(&case.emulate(&assembly(&compiled)).unwrap(), &case.interpret().unwrap()).unwrap();
+        let sass = sass(&ptxas, &compiled);
+        let lines: Vec<&str> = sass.lines().filter(|line| line.contains(instruction)).collect();
+        assert!(!lines.is_empty(), "{sass}");
+        for line in lines {
+            assert!(line.split(", ").skip(1).all(|operand| operand.starts_with(['R', 'U'])), "{line}");
+        }
+    }
 }
 
 #[test]
@@ -22,10 +54,7 @@ fn ptxas_12_keeps_the_reset_of_an_accumulator() {
     let mut options = Options::default();
     options.num_stages = Some(1);
     let kernel = compile(&source.unwrap(), &options).kernel.unwrap();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, cubin(&ptxas, &kernel).unwrap()).unwrap();
-    let sass = Command::new(ptxas.with_file_name("nvdisasm")).arg(file.path()).output().unwrap().stdout;
-    let selects = String::from_utf8(sass).unwrap().matches("SEL R").count();
+    let selects = sass(&ptxas, &kernel).matches("SEL R").count();
     assert!(selects >= 32, "only {selects} selects are left for the 32 registers of the accumulator");
 }
 

@@ -22,7 +22,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn mma(&mut self, mma: &Mma, inst: &Inst) {
-        let (args, results) = (self.all_in_registers(&inst.args), self.registers.define_all(&inst.results));
+        let args: Vec<_> = inst.args.iter().map(|&arg| self.disguised(arg)).collect();
+        let results = self.registers.define_all(&inst.results);
         let (a, rest) = args.split_at(mma.counts[0]);
         let (b, c) = rest.split_at(mma.counts[1]);
         let [d, a, b, c] = [&results, a, b, c].map(|registers| Vector(registers.iter()));

@@ -3,6 +3,7 @@
 mod accumulators;
 mod arithmetic;
 mod calls;
+mod disguise;
 mod matrix;
 mod memory;
 mod pressure;
@@ -11,6 +12,7 @@ mod version;
 
 use std::fmt;
 
+use cranelift_entity::EntitySet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use registers::{Operand, Registers, type_of};
@@ -42,6 +44,9 @@ struct Emitter<'a> {
     joins: FxHashMap<&'a [Val], Val>,
     /// Those that a load has already defined.
     loaded_whole: FxHashSet<Val>,
+    /// The values that ptxas must not take for constants, and the zero that disguises them, if there are any.
+    fragile: EntitySet<Val>,
+    zero: Option<Operand>,
 }
 
 pub(super) fn emit(program: &Program) -> (Listing, Resources) {
@@ -63,7 +68,12 @@ pub(super) fn emit(program: &Program) -> (Listing, Resources) {
         calls,
         joins,
         loaded_whole,
+        fragile: disguise::fragile_values(program),
+        zero: None,
     };
+    if !emitter.fragile.is_empty() {
+        emitter.zero = Some(emitter.run_time_zero());
+    }
     emitter.block(&program.body);
     emitter.span = None;
     put!(emitter, "ret");
@@ -290,7 +300,8 @@ impl Emitter<'_> {
 
     /// The two 16-bit halves of a word, each in its own register.
     fn halves(&mut self, word: Val) -> [Operand; 2] {
-        let (word, halves) = (self.in_register(word), [self.registers.half(), self.registers.half()]);
+        let word = self.disguised(word);
+        let halves = [self.registers.half(), self.registers.half()];
         put!(self, "mov.b32 {}, {word}", Vector(halves.iter()));
         halves
     }
