@@ -3,7 +3,10 @@
 //! A mask `i < n` says that tensors indexed by `i` end at `n`. That holds for an access with no such mask too, which is
 //! how a forgotten mask comes to fault.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use super::{
     expr::{Atom, Expr, Operation, Term},
@@ -50,13 +53,13 @@ impl Bound {
     /// The bounds that a comparison sets: none for `row >= column`, and two for `i < min(m, n)`.
     pub(super) fn read(comparison: &Comparison) -> Vec<Self> {
         let difference = &comparison.difference;
-        let minimum = difference.terms().find_map(|term| match term {
+        let minima = difference.terms().filter_map(|term| match term {
             Term { coefficient: -1, atoms: [atom @ Atom::Binary(Operation::Min, left, right)] } => {
                 Some((atom, [left, right]))
             }
             _ => None,
         });
-        if let Some((minimum, sides)) = minimum {
+        if let [(minimum, sides)] = minima.collect::<Vec<_>>()[..] {
             let rest = difference.clone() + minimum.clone().into();
             let against = |side: &Expr| Comparison { difference: rest.clone() - side.clone(), ..*comparison };
             return sides.into_iter().flat_map(|side| Self::read(&against(side))).collect();
@@ -73,7 +76,8 @@ impl Bound {
         }
         // In `i <= n`, the size is still `n`, and the comparison is a slip.
         let size = limit.clone() - 1.into();
-        if comparison.inclusive && size.atom().is_some_and(|atom| atom.parameter().is_some()) && has_lane(&index) {
+        let is_product = |term: Term| term.coefficient == 1 && term.parameters().count() == term.atoms.len().max(1);
+        if comparison.inclusive && has_lane(&index) && size.terms().count() == 1 && size.terms().all(is_product) {
             limit = size;
         }
         vec![Self { index, limit }]
@@ -86,7 +90,12 @@ impl Bound {
 
     /// Whether the index differs between programs or trips, so that one tile does not cover it.
     pub(super) fn spans_tiles(&self) -> bool {
-        self.index.contains(&|atom| matches!(atom, Atom::ProgramId(_) | Atom::Trip { .. }))
+        let is_counter = |atom: &Atom| matches!(atom, Atom::ProgramId(_) | Atom::Trip { .. });
+        // The column of a flat index, `i % width`, starts over within each tile.
+        let starts_over =
+            |atom: &Atom| matches!(atom, Atom::Binary(Operation::Rem, ..)) && atom.contains(&Atom::is_lane);
+        let mut atoms = self.index.terms().flat_map(|term| term.atoms);
+        atoms.any(|atom| atom.contains(&is_counter) && !starts_over(atom))
     }
 }
 
@@ -109,7 +118,7 @@ fn lanes(expr: &Expr) -> BTreeSet<&Atom> {
 pub(super) fn clamp(offset: &Expr, bounds: &[Bound]) -> Expr {
     let mut ordered: Vec<&Bound> = bounds.iter().collect();
     // A bound on a whole index must come before one on a part of it, which would hide the whole.
-    ordered.sort_by_key(|bound| std::cmp::Reverse(bound.index.terms().count()));
+    ordered.sort_by_cached_key(|bound| Reverse(bound.index.atoms().len()));
     ordered.into_iter().fold(offset.clone(), |offset, bound| clamp_one(&offset, bound, Whose::Own))
 }
 
@@ -192,7 +201,7 @@ impl Bounds {
         // `range(0, k, 64)` and `range(cdiv(k, 64))` both cover `k` in blocks of 64.
         let (start, block, end) = match (each.step.constant(), each.upper.atom()) {
             (Some(1), Some(Atom::Binary(Operation::Div, dividend, divisor))) => {
-                let block = divisor.constant().filter(|block| dividend.constant_term() + 1 == *block);
+                let block = divisor.constant().filter(|block| dividend.constant_term().wrapping_add(1) == *block);
                 (counter * divisor.clone(), block, dividend.filter(|term| !term.atoms.is_empty()))
             }
             (step, _) => (counter, step, each.upper.clone()),
@@ -224,7 +233,7 @@ impl Bounds {
             bounds.iter().cloned().partition(|bound| bound.index.contains(&Atom::is_lane));
         let mut offset = clamp(&access.offset, &on_elements);
         let mut shared: Vec<_> = self.shared.iter().collect();
-        shared.sort_by_key(|(pattern, _)| std::cmp::Reverse(pattern.terms().count()));
+        shared.sort_by_cached_key(|(pattern, _)| Reverse(pattern.atoms().len()));
         for lane in lanes(&access.offset) {
             let &Atom::Lane { axis, .. } = lane else { continue };
             // A lone lane could be any index of its size. One that this access has a guard for is not the same.

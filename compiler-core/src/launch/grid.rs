@@ -7,7 +7,6 @@ use super::{
     bounds::Footprint,
     evaluate::{Extent, Point, least},
     expr::{Atom, Expr, Operation},
-    trace::Effect,
 };
 
 /// Along an axis to which nothing sets an end.
@@ -88,8 +87,9 @@ impl Axis<'_> {
     fn end_of_groups(&self) -> Option<i64> {
         let splits = self.splits();
         splits.iter().find(|atom| matches!(atom, Atom::Binary(Operation::Min, ..)))?;
+        let is_count = |atom: &&Atom| atom.is_fixed() && !matches!(atom, Atom::NumPrograms(_));
         let operands = splits.iter().flat_map(|atom| atom.operands()).flat_map(Expr::terms);
-        let counts: BTreeSet<&Atom> = operands.flat_map(|term| term.atoms).filter(|atom| atom.is_fixed()).collect();
+        let counts: BTreeSet<&Atom> = operands.flat_map(|term| term.atoms).filter(is_count).collect();
         let counts: Vec<i64> = counts.into_iter().filter_map(|count| self.point.value(&count.clone().into())).collect();
         let [rows, columns] = counts[..] else { return None };
         rows.checked_mul(columns).filter(|tiles| (1..MOST_PROGRAMS).contains(tiles))
@@ -101,9 +101,10 @@ impl Axis<'_> {
         offsets.filter_map(|offset| self.overlap(offset, |outer, room| room > 1 && !self.moves_alone(outer))).min()
     }
 
-    /// In a split reduction, the first program that would start where the first one's second trip does.
+    /// Where programs share out a loop's trips, the first that would start where the first one's second trip does.
     fn end_of_split(&self) -> Option<i64> {
-        if self.moving().any(|footprint| footprint.writes() && self.moves(&footprint.access.offset)) {
+        let has_own_part = |offset: &Expr| self.moves(offset) && !offset.contains(&Atom::is_trip);
+        if self.moving().any(|footprint| footprint.writes() && has_own_part(&footprint.access.offset)) {
             return None;
         }
         let indices = self.kernel.bounds.all.iter().map(|(_, bound)| &bound.index);
@@ -144,9 +145,7 @@ impl Axis<'_> {
 
     /// A count at which every part of a split id, such as a batch and a head, has run its course.
     fn free_count(&self) -> i64 {
-        let has_atomics = self.footprints.iter().any(|footprint| footprint.access.effect == Effect::Atomic);
-        let is_used = self.moving().any(|footprint| footprint.writes() || has_atomics);
-        if !is_used {
+        if self.moving().next().is_none() {
             return 1;
         }
         let divisions: Vec<_> = self.splits().into_iter().filter(|atom| atom.division().is_some()).collect();

@@ -154,6 +154,7 @@ impl<'k> Chooser<'k> {
             let in_limit = self.open(bound.limit.parameters());
             let Some((&parameter, others)) = in_limit.split_last() else { continue };
             let strides = bound.index.terms().flat_map(Term::parameters);
+            let strides = strides.chain(bound.index.filter(|term| term.contains(&Atom::is_lane)).parameters());
             let divisors = self.divisors_of(bound).into_iter().flat_map(|divisor| divisor.parameters());
             let needed = self.open(others.iter().copied().chain(strides).chain(divisors));
             if let Some(needed) = needed.into_iter().find(|&needed| needed != parameter) {

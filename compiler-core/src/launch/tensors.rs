@@ -1,5 +1,7 @@
 //! Strides that make each tensor dense, and the length of its buffer.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{
     Kernel,
     bounds::Footprint,
@@ -28,16 +30,19 @@ pub(super) fn choose_strides(
             return padded;
         };
         let point = Point { grid, ..Point::new(integers, &kernel.contents) };
+        let strided = footprints.iter().flat_map(|footprint| {
+            let terms = footprint.offset.terms().filter(|&term| open(term) == [stride]);
+            terms.map(|term| (footprint.access.parameter, term.stride() * term.coefficient.signum().into()))
+        });
+        // Each buffer that it steps through, with each distance that it makes there.
+        let distances: BTreeSet<(usize, Expr)> = strided.collect();
+        let buffers: BTreeSet<usize> = distances.iter().map(|(buffer, _)| *buffer).collect();
+        let lengths: BTreeMap<usize, Option<i64>> =
+            buffers.into_iter().map(|buffer| (buffer, inner_length(footprints, point, buffer))).collect();
         let least_value = |granule| {
-            let each = footprints.iter().flat_map(|footprint| {
-                let strided = footprint.offset.terms().filter(|&term| open(term) == [stride]);
-                strided.filter_map(|term| {
-                    let within = footprints.iter().filter(|other| other.access.parameter == footprint.access.parameter);
-                    let length = within.filter_map(|other| inner_length(point, &other.offset)).max()?;
-                    let distance = term.stride() * term.coefficient.signum().into();
-                    solve(point, &distance, stride, granule, length)
-                })
-            });
+            let each = distances
+                .iter()
+                .filter_map(|(buffer, distance)| solve(point, distance, stride, granule, lengths[buffer]?));
             each.max().unwrap_or(granule)
         };
         let value = least_value(kernel.granule(stride));
@@ -48,11 +53,13 @@ pub(super) fn choose_strides(
     }
 }
 
-/// How far the terms of `offset` whose strides are settled reach.
-fn inner_length(point: Point, offset: &Expr) -> Option<i64> {
-    let settled = offset.filter(|term| term.parameters().all(|at| point.integers[at].is_some()));
-    let range = point.range_over_grid(&settled)?;
-    range.len().map(|_| range.high + 1)
+/// How far into a buffer the terms whose strides are settled reach.
+fn inner_length(footprints: &[Footprint], point: Point, buffer: usize) -> Option<i64> {
+    let is_settled = |term: Term| term.parameters().all(|at| point.integers[at].is_some());
+    let own = footprints.iter().filter(|footprint| footprint.access.parameter == buffer);
+    let settled: BTreeSet<Expr> = own.map(|footprint| footprint.offset.filter(is_settled)).collect();
+    let ranges = settled.iter().filter_map(|offset| point.range_over_grid(offset));
+    ranges.filter(|range| range.len().is_some()).map(|range| range.high + 1).max()
 }
 
 /// The length of a parameter's buffer, unless an offset into it is unknown.

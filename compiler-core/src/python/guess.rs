@@ -10,6 +10,8 @@ use crate::Constant;
 /// The side of a tile, and the length of the one block of a kernel that has no other size.
 const SIDE: i64 = 64;
 const LENGTH: i64 = 1024;
+/// For a size that masks compare with: it fills no such tile, so that they matter.
+const RAGGED: i64 = 48;
 
 pub(super) fn has_word(name: &str, words: &[&str]) -> bool {
     let mut own = name.split('_').map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit()));
@@ -128,6 +130,8 @@ pub(super) fn constant<'a>(name: &'a str, usage: &Usage<'a>, sizes: usize) -> Co
         Constant::Int(4)
     } else if is_real(name) && !is_number {
         Constant::Float(if has_word(name, &["eps", "epsilon"]) { 1e-5 } else { 1.0 })
+    } else if uses.contains(&Use::Limit) && !has_word(name, &["block", "tile"]) {
+        Constant::Int(RAGGED)
     } else {
         size
     }

@@ -39,6 +39,10 @@ pub(super) enum Use<'a> {
     Descriptor(Scope, &'a [Expr]),
     /// The length of a tensor's side.
     Size,
+    /// A load's or a store's mask.
+    Guard,
+    /// What such a mask keeps an index below.
+    Limit,
     /// The bound of an unrolled loop.
     Trips,
     Condition,
@@ -192,26 +196,18 @@ impl<'a> Usage<'a> {
                 let (base, offset) = if right > left { (&sum.right, &sum.left) } else { (&sum.left, &sum.right) };
                 self.demand([&**base], used);
                 self.demand([&**offset], Use::Value(Kind::Integer));
-                let is_wrapped = |term: &Expr| term.as_bin_op_expr().is_some_and(|term| term.op == Operator::Mod);
-                if self.terms(scope, offset).any(|(_, term)| last_name(term) == "arange" || is_wrapped(term)) {
-                    self.demand([&**base], Use::Contiguous);
-                }
                 if matches!(used, Use::Pointer(_)) {
-                    let products =
-                        self.terms(scope, offset).filter_map(|(scope, term)| Some((scope, term.as_bin_op_expr()?)));
-                    let products = products.filter(|(_, product)| product.op == Operator::Mult);
-                    let factors =
-                        products.flat_map(|(scope, product)| [(scope, &*product.left), (scope, &*product.right)]);
-                    factors
-                        .collect::<Vec<_>>()
-                        .into_iter()
-                        .for_each(|(scope, factor)| self.demand_stride(base, scope, factor));
+                    self.demand_steps(base, offset);
                 }
+            }
+            (Expr::Subscript(node), Use::Guard) => self.demand([&*node.value], used),
+            (Expr::Compare(node), Use::Guard) if matches!(node.ops[..], [CmpOp::Lt | CmpOp::LtE]) => {
+                self.demand(&node.comparators, Use::Limit);
             }
             (Expr::BinOp(node), _) => {
                 let reaches_both = match used {
                     Use::Value(Kind::Integer | Kind::Address) | Use::Size | Use::Trips => node.op != Div,
-                    Use::Value(Kind::Mask) => matches!(node.op, BitAnd | BitOr),
+                    Use::Value(Kind::Mask) | Use::Guard => matches!(node.op, BitAnd | BitOr),
                     Use::Value(Kind::F32) => matches!(node.op, Add | Sub),
                     _ => false,
                 };
@@ -229,19 +225,36 @@ impl<'a> Usage<'a> {
         }
     }
 
+    /// Notes how `pointer` is stepped through when `offset` is added to it.
+    fn demand_steps(&mut self, pointer: &'a Expr, offset: &'a Expr) {
+        let terms: Vec<_> = self.terms(self.scope, offset).collect();
+        for (scope, term) in terms {
+            match term {
+                Expr::BinOp(product) if product.op == Operator::Mult => {
+                    self.demand_stride(pointer, scope, &product.left);
+                    self.demand_stride(pointer, scope, &product.right);
+                }
+                Expr::BinOp(wrapped) if wrapped.op == Operator::Mod => self.demand([pointer], Use::Contiguous),
+                _ if last_name(term) == "arange" => self.demand([pointer], Use::Contiguous),
+                _ => {}
+            }
+        }
+    }
+
     /// Notes that `pointer` is stepped through by `stride`, if that is 1 or one of the kernel's parameters.
     fn demand_stride(&mut self, pointer: &'a Expr, scope: Scope, stride: &'a Expr) {
         let parameters = &self.scopes[0].parameters;
-        let used = self.terms(scope, stride).find_map(|(scope, node)| match node {
+        let aliases: Vec<_> = self.terms(scope, stride).take_while(|(_, node)| !node.is_bin_op_expr()).collect();
+        let used = aliases.into_iter().find_map(|(scope, node)| match node {
             Expr::NumberLiteral(number) if number.value.as_int().is_some_and(|value| *value == 1) => {
                 Some(Use::Contiguous)
             }
             Expr::Name(name) if scope == 0 && parameters.includes(&name.id) => Some(Use::Strided(&name.id)),
             _ => None,
         });
-        used.filter(|_| stride.is_name_expr() || stride.is_literal_expr())
-            .into_iter()
-            .for_each(|used| self.demand([pointer], used));
+        if let Some(used) = used {
+            self.demand([pointer], used);
+        }
     }
 
     fn use_name(&mut self, name: Name<'a>, used: Use<'a>) {
@@ -303,7 +316,10 @@ impl<'a> Usage<'a> {
                 self.demand([descriptor], Use::Descriptor(self.scope, items(offsets)));
                 self.demand(items(offsets), Use::Value(Kind::Integer));
             }
-            ("load" | "store", ..) => self.demand(operands(call).take(1), Use::Pointer(Kind::Any)),
+            ("load" | "store", ..) => {
+                self.demand(operands(call).take(1), Use::Pointer(Kind::Any));
+                self.demand(arguments.find_argument_value("mask", if name == "load" { 1 } else { 2 }), Use::Guard);
+            }
             ("make_block_ptr" | "make_tensor_descriptor", ..) if let Some(base) = operands(call).next() => {
                 self.demand([base], Use::Pointer(Kind::Any));
                 for stride in arguments.find_argument_value("strides", 2).map_or(&[][..], items) {

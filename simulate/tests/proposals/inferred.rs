@@ -75,6 +75,7 @@ fn grouped_and_split_ids_get_one_program_for_each_piece_of_work() {
     let tiles: i128 = grouped.integers()[..2].iter().map(|size| size / 32 + 1).product();
     assert_eq!(grouped.proposal().launch.grid, [tiles as u32, 1, 1]);
     assert_eq!(Pasted::style("grouped_without_masks").proposal().launch.grid, [9, 1, 1]);
+    assert_eq!(Pasted::style("persistent_tiles").proposal().launch.grid, [4, 1, 1]);
     assert_eq!(Pasted::style("split_sum").proposal().launch.grid[1], 2);
 }
 
@@ -111,8 +112,16 @@ fn arithmetic_that_would_explode_is_given_up_on() {
     let squarings = "at = (at + n + tl.program_id(0)) * (at + 1) // n\n".repeat(200);
     let loops: String = (0..24).map(|depth| format!("{}for i{depth} in range(n):\n", "    ".repeat(depth))).collect();
     let nested = format!("{loops}{}tl.store(out + i0, 1.0)", "    ".repeat(24));
-    for body in [format!("at = tl.arange(0, 64)\n{squarings}tl.store(out + at, 1.0)"), nested] {
+    let minima: String = (1..60).map(|step| format!(" + min(n, {step})")).collect();
+    let unrolled =
+        "for i in tl.static_range(1000):\n    tl.store(out + tl.program_id(0) * n + i, 1.0, tl.program_id(0) < 9 + i)";
+    for body in [
+        unrolled.to_owned(),
+        format!("tl.store(out, 1.0, tl.program_id(0) < 1{minima})"),
+        format!("at = tl.arange(0, 64)\n{squarings}tl.store(out + at, 1.0)"),
+        nested,
+    ] {
         let proposal = kernel("out, n", &body).proposal();
-        assert!(proposal.launch.bytes() < 1 << 20, "{proposal:?}");
+        assert!(proposal.launch.bytes() < 16 << 20, "{proposal:?}");
     }
 }

@@ -234,3 +234,29 @@ def suffix_sums(x, out, n, B: tl.constexpr = 64):
         values = tl.load(x + tl.program_id(0) * n + i, i < n, 0.0)
         tl.store(out + tl.program_id(0) * n + i, carried + tl.cumsum(values, 0, reverse=True), i < n)
         carried += tl.sum(values)
+
+
+@triton.jit
+def persistent_tiles(x, y, M, N, PROGRAMS: tl.constexpr = 4, B: tl.constexpr = 32):
+    across = tl.cdiv(N, B)
+    for tile in range(tl.program_id(0), tl.cdiv(M, B) * across, PROGRAMS):
+        r = tile // across * B + tl.arange(0, B)[:, None]
+        c = tile % across * B + tl.arange(0, B)[None, :]
+        tl.store(y + r * N + c, tl.load(x + r * N + c, (r < M) & (c < N)), (r < M) & (c < N))
+
+
+@triton.jit
+def swizzled_with_tuples(x, y, shape, strides, B: tl.constexpr = 32):
+    i, j = tl.swizzle2d(tl.program_id(0), tl.program_id(1), tl.num_programs(0), tl.num_programs(1), 2)
+    r = i * B + tl.arange(0, B)[:, None]
+    c = j * B + tl.arange(0, B)[None, :]
+    inside = (r < shape[0]) & (c < shape[1])
+    at = r * strides[0] + c * strides[1]
+    tl.store(y + at, tl.load(x + at, inside), inside)
+
+
+@triton.jit
+def constant_width(x, y, WIDTH: tl.constexpr, BLOCK: tl.constexpr):
+    c = tl.arange(0, BLOCK)
+    at = tl.program_id(0) * WIDTH + c
+    tl.store(y + at, tl.load(x + at, c < WIDTH), c < WIDTH)

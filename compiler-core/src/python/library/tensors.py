@@ -19,7 +19,9 @@ def _host_shape(sizes: tuple) -> tuple:
     return sizes[0] if len(sizes) == 1 and not isinstance(sizes[0], int) else sizes
 
 
-def _host_made(contents: tuple | None, /, *sizes: int, size: tuple | None = None, dtype: dtype | None = None, **_: object) -> object:
+def _host_made(
+    contents: tuple | None, /, *sizes: int, size: tuple | None = None, dtype: dtype | None = None, **_: object
+) -> object:
     return _host_dense(_host_shape(sizes) if size is None else size, dtype, contents)
 
 
@@ -120,7 +122,9 @@ def _host_tensor_flatten(self: object) -> object:
 
 def _host_tensor_permute(self: object, *dims: int) -> object:
     order = _host_shape(dims)
-    return _host_view([self.shape[axis] for axis in order], [self.strides[axis] for axis in order], self.dtype, self.contents)
+    return _host_view(
+        [self.shape[axis] for axis in order], [self.strides[axis] for axis in order], self.dtype, self.contents
+    )
 
 
 def _host_tensor_transpose(self: object, first: int, second: int) -> object:
