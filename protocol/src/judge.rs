@@ -48,6 +48,7 @@ impl Judge {
     pub fn new(sweep: &Sweep, reference: Result<RunReport, JobError>) -> Result<Self, JobError> {
         match reference {
             Ok(report) => Ok(Self { reference: Some(report.buffers) }),
+            Err(error) if error.kind == ErrorKind::Cancelled => Err(error),
             Err(_) if sweep.constants.is_empty() => Ok(Self { reference: None }),
             Err(error) => {
                 Err(JobError { message: format!("the kernel as it is does not run: {}", error.message), ..error })
@@ -109,5 +110,36 @@ impl BufferSummary {
         Some(Objection::OtherWork(format!(
             "`{name}` differs from the reference's by more than rounding, first {place}"
         )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Device;
+
+    fn report(changed: u64, agrees: bool) -> Result<RunReport, JobError> {
+        let out = json!({"name": "out", "dtype": "f32", "len": 8, "changed": changed, "nans": 0, "infinities": 0, "first": []});
+        let check = json!({"agrees": agrees, "programs": [], "elements": 8, "message": "the check's own words"});
+        Ok(serde_json::from_value(json!({"device": Device::emulator(), "buffers": [out], "check": check})).unwrap())
+    }
+
+    #[test]
+    fn a_failed_check_and_a_missing_digest_each_keep_a_run_unranked() {
+        let mut judge = Judge::new(&Sweep::default(), report(8, true)).unwrap();
+        assert_eq!(judge.trial(report(8, false)).objection, Some(Objection::Wrong("the check's own words".into())));
+        assert_eq!(judge.trial(report(8, true)).objection, Some(Objection::NotCompared("out".into())));
+        assert!(matches!(judge.trial(report(0, true)).objection, Some(Objection::OtherWork(_))));
+    }
+
+    #[test]
+    fn a_cancel_ends_the_sweep_even_during_its_reference() {
+        let failure = |kind| Err(JobError::new(kind, ""));
+        assert!(Judge::new(&Sweep::default(), failure(ErrorKind::Cancelled)).is_err());
+        let mut judge = Judge::new(&Sweep::default(), failure(ErrorKind::Compile)).unwrap();
+        assert!(!judge.trial(failure(ErrorKind::Compile)).ends_sweep());
+        assert!(judge.trial(failure(ErrorKind::Cancelled)).ends_sweep());
     }
 }

@@ -11,6 +11,7 @@ mod explain;
 mod expr;
 mod grid;
 mod plan;
+mod roles;
 mod sizes;
 mod symbol;
 mod tensors;

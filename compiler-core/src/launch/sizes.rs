@@ -10,6 +10,7 @@ use super::{
     bounds::{Bound, Evidence},
     evaluate::{Extent, Point, solve, value_with},
     expr::{Atom, Expr, Operation, Term},
+    roles::Roles,
 };
 use crate::Scalar;
 
@@ -62,56 +63,6 @@ pub(super) fn choose(kernel: &Kernel, given: &[Option<i64>], blocks: i64) -> Siz
         }
     }
     chooser.sizes
-}
-
-/// What the integer parameters that have a part in addresses do there.
-struct Roles {
-    /// Those that limit or divide an index.
-    sizes: BTreeSet<usize>,
-    /// Those that only move the start of a tensor, and so are zero.
-    offsets: BTreeSet<usize>,
-    /// Those that only set the distance between its parts.
-    strides: BTreeSet<usize>,
-}
-
-impl Roles {
-    fn new(kernel: &Kernel, atoms: &BTreeSet<&Atom>) -> Self {
-        let accesses = || kernel.trace.accesses.iter();
-        let bounds = || kernel.bounds.all.iter().map(|(_, bound)| bound);
-        let offset_terms = || accesses().flat_map(|access| access.offset.terms());
-        let index_terms = || bounds().flat_map(|bound| bound.index.terms());
-        let limit_terms = || bounds().flat_map(|bound| bound.limit.terms());
-
-        // The divisions by which a loop's trips are counted do not show its ends to be sizes.
-        let trip_counts: Vec<&Atom> = atoms
-            .iter()
-            .filter_map(|atom| if let Atom::Trip { count, .. } = atom { count.atom() } else { None })
-            .collect();
-        let divisions = atoms.iter().filter(|atom| !trip_counts.contains(atom)).filter_map(|atom| atom.division());
-        let divided = divisions.flat_map(|(dividend, divisor)| [dividend.parameters(), divisor.parameters()].concat());
-        let sole_limits = bounds().map(|bound| bound.limit.parameters()).filter(|all| all.len() == 1).flatten();
-        let multipliers =
-            offset_terms().chain(index_terms()).filter(|term| !term.is_fixed()).flat_map(Term::parameters);
-        let never_zero: BTreeSet<usize> = divided.chain(sole_limits).chain(multipliers).collect();
-
-        let nested = atoms.iter().filter(|atom| !atom.is_loaded()).flat_map(|atom| atom.operands());
-        let mut sizes: BTreeSet<usize> = nested.flat_map(Expr::parameters).collect();
-        sizes.extend(index_terms().chain(limit_terms()).flat_map(Term::parameters));
-
-        // One that only some accesses of a buffer add is the stride between its halves.
-        let moves_whole_buffers = |parameter: &usize| {
-            let adds = |offset: &Expr| offset.parameters().contains(parameter);
-            let moved: BTreeSet<usize> = accesses().filter(|one| adds(&one.offset)).map(|one| one.parameter).collect();
-            accesses().all(|access| adds(&access.offset) || !moved.contains(&access.parameter))
-        };
-        let added = offset_terms().filter(|term| term.is_fixed()).flat_map(Term::parameters);
-        let added = added.filter(|parameter| sizes.contains(parameter) || moves_whole_buffers(parameter));
-        let subtracted = limit_terms().filter(|term| term.coefficient < 0).flat_map(Term::parameters);
-        let offsets: BTreeSet<usize> = added.chain(subtracted).filter(|at| !never_zero.contains(at)).collect();
-
-        let strides = offset_terms().flat_map(Term::parameters).filter(|at| !sizes.contains(at)).collect();
-        Self { sizes, offsets, strides }
-    }
 }
 
 struct Chooser<'k> {
@@ -176,8 +127,7 @@ impl<'k> Chooser<'k> {
         let point = self.point();
         let block = self.block(bound)?;
         let granule = self.granule(bound, parameter);
-        // Tensors that one index runs through have one size.
-        if let Some(size) = self.twins(bound).find_map(|twin| point.value(&twin.limit)).filter(|&size| size > block) {
+        if let Some(size) = self.twins_size(bound).filter(|&size| size > block) {
             return Some((solve(point, &bound.limit, parameter, granule, size)?, None));
         }
         let step = self.step(bound).max(block);
@@ -233,6 +183,15 @@ impl<'k> Chooser<'k> {
         let pattern = (bound.spans_tiles() && bound.index.contains(&Atom::is_lane)).then(|| bound.pattern());
         let all = self.bounds.iter().map(|&(_, other)| other);
         all.filter(move |other| pattern.as_ref().is_some_and(|pattern| other.pattern() == *pattern))
+    }
+
+    /// Tensors that one index runs through have one size. A limit that masks another index too is not copied, as it may
+    /// stand here by mistake, which equal sizes would hide.
+    fn twins_size(&self, bound: &Bound) -> Option<i64> {
+        let masks = || self.bounds.iter().filter(|(evidence, _)| *evidence == Evidence::Mask).map(|(_, mask)| mask);
+        let has_one_index =
+            |twin: &&Bound| masks().all(|mask| mask.limit != twin.limit || mask.pattern() == twin.pattern());
+        self.twins(bound).filter(has_one_index).find_map(|twin| self.point().value(&twin.limit))
     }
 
     /// The sizes of the inner dimensions, where the kernel splits a flat index: `w` and `w * h`, for `i // w % h`.

@@ -62,6 +62,13 @@ fn strides_are_those_of_dense_tensors_of_different_sizes() {
 }
 
 #[test]
+fn a_mask_with_the_wrong_size_does_not_make_the_sizes_equal() {
+    let slip = Pasted::style("strided_matmul").replacing("(rn[None, :] < n), 0.0)", "(rn[None, :] < m), 0.0)");
+    let sizes = slip.integers();
+    assert_ne!(sizes[0], sizes[1]);
+}
+
+#[test]
 fn a_stride_that_is_assumed_a_multiple_of_16_is_one_and_says_so() {
     let mut transpose = Pasted::style("strided_transpose");
     transpose.options.python.specialization.divisible_by_16 = Some(vec!["s_col".into()]);
