@@ -56,6 +56,8 @@ fn each_folder_uses_only_those_before_it() {
         let allowed = &folders[..=rank.unwrap_or_else(|| panic!("docs/architecture.md does not list `{own}`"))];
         let text = fs::read_to_string(&file).unwrap();
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        // A link in a comment is no use.
+        let code: String = code.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
         for name in code.split("crate::").skip(1).flat_map(first_segments) {
             if !allowed.contains(&folder_of(name)) {
                 faults.push(format!("{} uses `{name}`", relative.display()));
