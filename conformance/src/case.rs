@@ -57,6 +57,16 @@ impl Case {
         }
     }
 
+    /// The same launch and reference, for another spelling of the kernel.
+    pub fn with_source(&self, name: String, source: String) -> Self {
+        Self { name, source, ..self.clone() }
+    }
+
+    /// The case with what the interpreter makes of it as its record, to which other spellings are then held.
+    pub fn with_interpreted_record(self) -> Result<Self, Failure> {
+        Ok(Self { recorded: Some(Record { memory: self.interpret()?, source: self.source.clone() }), ..self })
+    }
+
     /// Reads a case's folder, with the record in it if there is one.
     pub(crate) fn read(folder: &Path) -> Result<Self, Box<dyn Error>> {
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();

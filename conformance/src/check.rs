@@ -13,6 +13,8 @@ use crate::{Assemblers, Case, Failure, PtxAssembler, TritonKernel};
 pub enum Check<'a> {
     /// Interpret it, and compare with the record.
     Interpreter,
+    /// Only compile it.
+    Compiles(Target),
     /// Compile, assemble and emulate it.
     Compiler(Target, &'a Assemblers),
     /// Compile it, and run it on the GPU.
@@ -53,6 +55,7 @@ impl Case {
         let outcome = |check: &Check| {
             let got = match *check {
                 Check::Interpreter => self.interpret()?,
+                Check::Compiles(target) => return self.compile(target).map(drop),
                 Check::Triton(_, kernel) => kernel.emulate()?,
                 Check::Gpu(target, assembler) => self.run_on_gpu(&self.compile(target)?, assembler)?,
                 Check::Compiler(target, assemblers) => {
@@ -81,7 +84,9 @@ pub fn run_all<'a>(work: impl Iterator<Item = (Case, Vec<Check<'a>>)> + Send, th
                 };
                 let place = match check {
                     Check::Interpreter => "interpreter".to_owned(),
-                    Check::Compiler(target, _) | Check::Triton(target, _) => target.to_string(),
+                    Check::Compiles(target) | Check::Compiler(target, _) | Check::Triton(target, _) => {
+                        target.to_string()
+                    }
                     Check::Gpu(target, assembler) => format!("{target} by {assembler}"),
                 };
                 let line = format!("{} {place}: {failure}", case.name);

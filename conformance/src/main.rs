@@ -7,7 +7,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
 use tilescope_conformance::{
-    Assemblers, Case, Check, PtxAssembler, Tally, bench, compile_with_triton, corpus, other_spellings, random_case, run_all, shrink,
+    Assemblers, Case, Check, PtxAssembler, Tally, bench, compile_with_triton, corpus, other_spellings, random_case,
+    run_all, shrink,
 };
 use tilescope_core::{Target, Vendor};
 

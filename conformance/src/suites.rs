@@ -31,7 +31,7 @@ pub fn other_spellings(case: &Case) -> Vec<Case> {
     let spelling = |path: PathBuf| {
         let release = path.file_name()?.to_str()?.strip_suffix(".ttir").filter(|&stem| stem != "kernel")?;
         let source = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path:?}: {error}"));
-        Some(Case { name: format!("{}/{release}", case.name), source, ..case.clone() })
+        Some(case.with_source(format!("{}/{release}", case.name), source))
     };
     files.filter_map(spelling).collect()
 }

@@ -1,22 +1,54 @@
 //! The IR that the compiler shows must read back, and still mean what the source did.
 
-use tilescope_conformance::{Check, corpus, run_all};
-use tilescope_core::{Options, Target, compile};
+use std::collections::HashSet;
+
+use tilescope_conformance::{Assemblers, Case, Check, corpus, random_case, run_all};
+use tilescope_core::{Options, Stage, Target, compile};
+
+const TARGETS: [Target; 3] = [Target::Sm80, Target::Sm90, Target::Gfx942];
+
+/// The stages of tile IR, less those that a pass left as it found them.
+fn stages(case: &Case, target: Target) -> Vec<Stage> {
+    let mut options = Options::default();
+    options.target = Some(target);
+    options.num_warps = case.launch.num_warps;
+    options.num_stages = case.launch.num_stages;
+    options.keep_stages = true;
+    let mut stages = compile(&case.source, &options).stages;
+    stages.retain(|stage| stage.reads_back);
+    assert_eq!(stages.last().map(|stage| stage.name.as_str()), Some("pipeline"), "{} on {target}", case.name);
+    stages.dedup_by(|later, earlier| later.ir.text == earlier.ir.text);
+    stages
+}
+
+/// Interprets and compiles each stage. Those with layouts, which are compiled as they are written, are emulated too.
+fn check_stages(cases: impl Iterator<Item = Case> + Send) {
+    let none = Assemblers::default();
+    let work = cases.flat_map(|case| {
+        let mut interpreted = HashSet::new();
+        let mut work = Vec::new();
+        for target in TARGETS {
+            for Stage { name, ir, .. } in stages(&case, target) {
+                let mut checks = Vec::from_iter(interpreted.insert(ir.text.clone()).then_some(Check::Interpreter));
+                let has_layouts = ["layouts", "operands", "pipeline"].contains(&name.as_str());
+                checks.push(if has_layouts { Check::Compiler(target, &none) } else { Check::Compiles(target) });
+                let name = format!("{} for {target} after {name},", case.name);
+                work.push((case.with_source(name, ir.text), checks));
+            }
+        }
+        work
+    });
+    let tally = run_all(work, std::thread::available_parallelism().map_or(1, usize::from));
+    println!("{} checks of printed stages passed", tally.passed);
+    tally.assert_clean();
+}
 
 #[test]
-fn printed_stages_read_back_and_give_the_recorded_results() {
-    let stages = corpus().into_iter().flat_map(|case| {
-        let mut options = Options::default();
-        (options.target, options.num_warps, options.keep_stages) = (Some(Target::Sm90), case.launch.num_warps, true);
-        let stages = compile(&case.source, &options).stages;
-        ["legalize", "layouts"].map(|name| {
-            let mut staged = case.clone();
-            staged.name = format!("{} after {name}", case.name);
-            staged.source = stages.iter().find(|stage| stage.name == name).expect(name).ir.text.clone();
-            (staged, vec![Check::Interpreter])
-        })
-    });
-    let tally = run_all(stages, 1);
-    println!("{} printed stages match", tally.passed);
-    tally.assert_clean();
+fn each_stage_of_the_corpus_reads_back_and_gives_the_recorded_results() {
+    check_stages(corpus().into_iter());
+}
+
+#[test]
+fn each_stage_of_a_generated_kernel_reads_back_and_gives_its_results() {
+    check_stages((0..60).map(|seed| random_case(seed).with_interpreted_record().unwrap()));
 }

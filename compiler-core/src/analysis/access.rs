@@ -2,56 +2,25 @@
 
 use super::Analysis;
 use crate::{
-    Scalar, Target, Vendor,
-    ir::{AtomicOp, Function, Op, OpKind, Value},
-    layout::{Bases, bits_of, union},
+    Scalar, Target,
+    ir::{Access, AtomicOp, Function, Limit, MemoryOp, Op, OpKind},
+    layout::{bits_of, union},
+    target::Feature,
 };
 
 /// The widest access on either vendor.
 const WIDEST_BYTES: u32 = 16;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Limit {
-    /// As wide as the hardware goes.
-    Hardware,
-    /// No further elements are known to be adjacent.
-    Contiguity,
-    /// They would be adjacent, but for a remainder that may wrap between them.
-    Remainder,
-    Alignment,
-    Mask,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Access {
-    pub element_bytes: u32,
-    /// No cache merges neighbouring atomics.
-    pub is_atomic: bool,
-    /// The index bits that walk through memory, in order. Those past `vector_bits` are a guide to coalescing only.
-    pub run: Bases,
-    /// How many of them one instruction can cover.
-    pub vector_bits: usize,
-    pub limit: Limit,
-    /// The pointer or the mask, whichever set the limit.
-    pub culprit: Value,
-    /// The parameters whose divisibility may have set it, or would set the next.
-    pub suspects: u64,
-    /// The index bits on which the address may depend.
-    pub varying: u32,
-    /// The parameters that the pointers may come from.
-    pub roots: u64,
-}
 
 /// The most that one instruction for an access of this kind can cover.
 fn widest_bytes(kind: &OpKind, scalar: Scalar, target: Target) -> u32 {
     match (kind, scalar) {
         (OpKind::Load(_) | OpKind::Store(_), _) => WIDEST_BYTES,
         (OpKind::AtomicRmw(AtomicOp::FAdd, _), Scalar::F32 | Scalar::F16 | Scalar::BF16)
-            if target.is_nvidia_since(Target::Sm90) =>
+            if target.has(Feature::VectorAtomics) =>
         {
             WIDEST_BYTES
         }
-        (OpKind::AtomicRmw(AtomicOp::FAdd, _), Scalar::F16) if target.vendor() == Vendor::Nvidia => 4,
+        (OpKind::AtomicRmw(AtomicOp::FAdd, _), Scalar::F16) if target.has(Feature::F16Atomics) => 4,
         _ => scalar.bytes(),
     }
 }
@@ -59,13 +28,8 @@ fn widest_bytes(kind: &OpKind, scalar: Scalar, target: Target) -> u32 {
 impl Access {
     /// The facts of a load, a store or an atomic; `None` for other ops.
     pub(crate) fn of(function: &Function, analysis: &Analysis, op: &Op, target: Target) -> Option<Self> {
-        let mask = match op.kind {
-            OpKind::Load(_) => op.operands.get(1).copied(),
-            OpKind::Store(_) | OpKind::AtomicRmw(..) => op.operands.get(2).copied(),
-            OpKind::AtomicCas(_) => None,
-            _ => return None,
-        };
-        let (pointer, is_atomic) = (op.operands[0], matches!(op.kind, OpKind::AtomicRmw(..) | OpKind::AtomicCas(_)));
+        let MemoryOp { pointers: pointer, mask, .. } = op.as_memory()?;
+        let is_atomic = matches!(op.kind, OpKind::AtomicRmw(..) | OpKind::AtomicCas(_));
         let (facts, element_bytes) = (analysis.facts(pointer), function.ty(pointer).elem.scalar().bytes());
         let mut run = facts.run(element_bytes.into());
         let widest = widest_bytes(&op.kind, function.ty(pointer).elem.scalar(), target);
@@ -95,11 +59,5 @@ impl Access {
             varying: facts.varying(),
             roots: facts.roots,
         })
-    }
-
-    /// The index bits that one instruction covers when a thread's registers hold those in `register_mask`.
-    pub(crate) fn vector(&self, register_mask: u32) -> &[u32] {
-        let held = self.run[..self.vector_bits].iter().take_while(|&bit| bit & register_mask != 0).count();
-        &self.run[..held]
     }
 }

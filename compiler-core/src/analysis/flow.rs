@@ -7,7 +7,9 @@ use cranelift_entity::SecondaryMap;
 
 use super::facts::{Facts, twos_in};
 use crate::{
-    ir::{BlockId, Cast, Elem, Elementwise, Function, Hints, IntOp, IntPredicate, Op, OpKind, Scalar, Type, Value},
+    ir::{
+        BlockId, Cast, Elem, Elementwise, ForOp, Function, Hints, IntOp, IntPredicate, Op, OpKind, Scalar, Type, Value,
+    },
     layout::{apply, axis_mask, bits_of, broadcast_mask, compress, invert_permutation, transposition},
 };
 
@@ -109,10 +111,11 @@ impl Analysis {
             let args = |region: usize| &function[op.regions[region]].args[..];
             match op.kind {
                 OpKind::For(_) => {
-                    let (lower, step) = (self.facts(op.operands[0]), self.facts(op.operands[2]));
+                    let ForOp { lower, step, initial, .. } = op.for_loop();
+                    let [lower, step] = [lower, step].map(|value| self.facts(value));
                     let counter = Facts { origin: None, non_negative: lower.non_negative, ..lower.either(step, 0) };
                     self.set(function, args(0)[0], counter);
-                    self.merge(&op.operands[3..], &args(0)[1..]);
+                    self.merge(initial, &args(0)[1..]);
                     while {
                         self.block(function, op.regions[0]);
                         self.merge(yields(0), &args(0)[1..])

@@ -1,10 +1,11 @@
 //! What can be known of each integer and pointer without running the kernel.
 
 mod access;
+mod buffers;
 mod facts;
 mod flow;
 mod outputs;
 
-pub(crate) use access::{Access, Limit};
+pub(crate) use buffers::Buffers;
 pub(crate) use flow::{Analysis, parameter_bit};
 pub(crate) use outputs::write_only;

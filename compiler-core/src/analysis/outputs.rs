@@ -1,20 +1,22 @@
 //! Which parameters a kernel only writes through.
 
 use super::{Analysis, flow::parameter_bit};
-use crate::ir::{Elem, Function, OpId, OpKind};
+use crate::ir::{Effects, Elem, Function, OpId, OpKind};
 
 /// The positions of the pointer parameters that `ops` may store through and cannot read through.
 pub(crate) fn write_only(function: &Function, analysis: &Analysis, ops: &[OpId]) -> Vec<usize> {
     let (mut read, mut written) = (0, 0);
     for op in ops.iter().map(|&op| &function[op]) {
-        match op.kind {
-            OpKind::Load(_) | OpKind::AtomicRmw(..) | OpKind::AtomicCas(_) => {
-                read |= analysis.facts(op.operands[0]).roots;
-            }
-            OpKind::Store(_) => written |= analysis.facts(op.operands[0]).roots,
-            // It may load from an address that it is given in any form.
-            OpKind::InlineAsm(_) => return Vec::new(),
-            _ => {}
+        // It may load from an address that it is given in any form.
+        if let OpKind::InlineAsm(_) = op.kind {
+            return Vec::new();
+        }
+        let Some(memory) = op.as_memory() else { continue };
+        let roots = analysis.facts(memory.pointers).roots;
+        if op.kind.effects().contains(Effects::READS_GLOBAL) {
+            read |= roots;
+        } else {
+            written |= roots;
         }
     }
     let parameters = &function[function.entry()].args;

@@ -1,14 +1,12 @@
 //! How many programs fit on a core.
 
-use crate::{Resources, Target, thread::Program};
+use crate::{Resources, thread::Program};
 
 pub(super) fn fill_in(resources: &mut Resources, program: &Program) {
     let gpu = program.target.gpu();
     let file = &gpu.registers;
     let warps_by_registers = file.depth / resources.registers.max(1).next_multiple_of(file.granule) * file.schedulers;
-    // From Ampere on, the driver keeps 1 KB of shared memory for each program.
-    let reserved = if program.target.is_nvidia_since(Target::Sm80) { 1024 } else { 0 };
-    let shared_bytes = (program.shared_bytes + reserved).next_multiple_of(gpu.shared_granule);
+    let shared_bytes = (program.shared_bytes + gpu.shared_reserved).next_multiple_of(gpu.shared_granule);
     let limits = [
         ("warps", gpu.warps_per_core / program.num_warps),
         ("programs", gpu.programs_per_core),

@@ -8,6 +8,7 @@ mod dots;
 mod limits;
 mod memory;
 mod output;
+mod shared;
 mod spin;
 mod tensors;
 mod tiled;
@@ -77,6 +78,7 @@ struct Frame<'m> {
 struct Machine<'m> {
     functions: FxHashMap<&'m str, &'m Function>,
     memory: memory::Memory<'m>,
+    shared: shared::SharedMemory,
     grid: [u32; 3],
     program: [u32; 3],
     programs_ended: u64,
@@ -104,6 +106,7 @@ pub(crate) fn run(
     let mut machine = Machine {
         functions,
         memory: memory::Memory { buffers, changes: 0 },
+        shared: shared::SharedMemory::default(),
         grid,
         program: [0; 3],
         programs_ended: 0,
@@ -118,6 +121,7 @@ pub(crate) fn run(
     let arguments: Values = arguments.iter().map(|&argument| Data::One(memory::bits_of(argument))).collect();
     let mut run_program = |program: [u32; 3]| {
         machine.program = program;
+        machine.shared = shared::SharedMemory::default();
         let ran = machine.call(&module.functions[0], arguments.clone());
         machine.programs_ended += 1;
         ran.map(drop).map_err(|error| {
@@ -245,7 +249,11 @@ impl<'m> Machine<'m> {
                 self.report.flops += flops * result.len() as u64;
                 smallvec![result]
             }
-            OpKind::Dot(_) | OpKind::DotScaled(_) => smallvec![self.dot(function, op, operands)?],
+            OpKind::Dot(_) | OpKind::DotScaled(_) => {
+                let operands = self.with_tiles_read(function, op, operands)?;
+                smallvec![self.dot(function, op, &operands)?]
+            }
+            OpKind::Shared(kind) => self.shared_op(function, op, kind, operands)?,
             OpKind::Load(_) | OpKind::Store(_) | OpKind::AtomicRmw(..) | OpKind::AtomicCas(_) => {
                 self.access(function, op, operands)?
             }

@@ -19,7 +19,7 @@ pub(super) fn elementwise(function: &Function, op: &Op, kind: Elementwise, opera
 }
 
 /// Picks elements by a linear map: `sources` gives, for each bit of the result's index, a bit of the operand's.
-fn pick(from: &[u64], sources: impl Iterator<Item = u32>) -> Data {
+pub(super) fn pick(from: &[u64], sources: impl Iterator<Item = u32>) -> Data {
     let mut indices = vec![0];
     for source in sources {
         let half = indices.len();
@@ -89,5 +89,5 @@ pub(super) fn rearrange(function: &Function, op: &Op, operands: &[Data]) -> Ran<
 }
 
 fn unknown<T>(op: &Op) -> Ran<T> {
-    fault("unsupported", op, "the interpreter does not run the ops that passes create")
+    fault("unsupported", op, "the interpreter cannot run this op")
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, ops::Index, rc::Rc};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use super::{OpKind, Shape, Type};
+use super::{Access, OpKind, Plan, Shape, Type};
 use crate::{diagnostic::Span, target::Target};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -81,6 +81,20 @@ pub(crate) struct Op {
     pub regions: SmallVec<[BlockId; 2]>,
     /// From the first result to the end of the type; for an op with regions, to the end of its first line.
     pub span: Span,
+    /// Of a dot, from the `dots` pass on.
+    pub plan: Option<Rc<Plan>>,
+    /// Of an op on global memory, from the `layouts` pass on.
+    pub access: Option<Rc<Access>>,
+}
+
+impl Op {
+    pub(crate) fn plan(&self) -> &Plan {
+        self.plan.as_ref().expect("every dot has been planned")
+    }
+
+    pub(crate) fn access(&self) -> &Access {
+        self.access.as_ref().expect("every memory op has been analysed")
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -96,6 +110,11 @@ impl Function {
 
     pub(crate) fn ty(&self, value: Value) -> &Type {
         &self.values[value].ty
+    }
+
+    /// Whether the function already says how its tiles pass through shared memory.
+    pub(crate) fn is_staged(&self) -> bool {
+        self.values.values().any(|value| value.ty.is_staged())
     }
 
     pub(crate) fn defining_op(&self, value: Value) -> Option<&Op> {
@@ -142,7 +161,16 @@ impl Function {
     /// Adds an op with no results or regions yet to the end of `block`.
     pub(crate) fn append(&mut self, block: BlockId, kind: OpKind, operands: &[Value], span: Span) -> OpId {
         let (results, regions) = Default::default();
-        let op = self.ops.push(Op { kind, operands: operands.into(), results, regions, span });
+        let op =
+            self.ops.push(Op { kind, operands: operands.into(), results, regions, span, plan: None, access: None });
+        self.blocks[block].ops.push(op);
+        op
+    }
+
+    /// The same for an op that stands for `original`, whose place in the source and whose facts it keeps.
+    pub(crate) fn append_for(&mut self, original: OpId, block: BlockId, kind: OpKind, operands: &[Value]) -> OpId {
+        let (results, regions) = Default::default();
+        let op = self.ops.push(Op { kind, operands: operands.into(), results, regions, ..self[original].clone() });
         self.blocks[block].ops.push(op);
         op
     }
@@ -166,14 +194,8 @@ impl Function {
 
     /// Whether `op` must run even if nothing uses its results. A reduction must if its region has an assertion.
     pub(crate) fn has_effect(&self, op: &Op) -> bool {
-        match op.kind {
-            OpKind::Load(hints) => hints.volatile,
-            _ if !op.kind.is_pure() => true,
-            _ => {
-                let mut inner = op.regions.iter().flat_map(|&region| &self[region].ops).map(|&id| &self[id]);
-                inner.any(|inner| !inner.kind.is_terminator() && self.has_effect(inner))
-            }
-        }
+        let mut inner = op.regions.iter().flat_map(|&region| &self[region].ops).map(|&id| &self[id]);
+        !op.kind.effects().is_removable() || inner.any(|inner| !inner.kind.is_terminator() && self.has_effect(inner))
     }
 
     /// The ops that use each value, once for each use.

@@ -39,7 +39,7 @@ pub(crate) enum OpKind {
     Reshape {
         allow_reorder: bool,
     },
-    /// Dimension `i` of the result is dimension `order[i]` of the operand, which may be in shared memory.
+    /// Dimension `i` of the result is dimension `order[i]` of the operand.
     Trans {
         order: SmallVec<[u32; 4]>,
     },
@@ -63,7 +63,7 @@ pub(crate) enum OpKind {
     /// `values, mask?`
     Histogram,
 
-    /// `a, b, accumulator`. Once operands are staged, `a` and `b` may be in shared memory.
+    /// `a, b, accumulator`. In a warp group's dot, `b` is in shared memory, and `a` may be.
     Dot(Dot),
     /// `a, b, accumulator, a_scale?, b_scale?`
     DotScaled(DotScaled),
@@ -103,8 +103,7 @@ pub(crate) enum OpKind {
 
     /// Ops on block pointers and tensor descriptors, which legalisation rewrites into plain loads and stores.
     Tiled(Tiled),
-    /// Ops that only passes create, to move tiles through shared memory.
-    Staging(Staging),
+    Shared(SharedOp),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -247,10 +246,18 @@ pub(crate) struct Dot {
     pub precision: Precision,
     /// How many fp8 products may be summed at less than the accumulator's precision.
     pub max_imprecise_acc: u32,
-    /// The index of this dot's plan, once one is selected.
-    pub plan: Option<u32>,
-    /// Whether the result is unusable until a `Staging::DotWait`.
-    pub in_flight: bool,
+    pub form: DotForm,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum DotForm {
+    /// `tt.dot`
+    #[default]
+    Plain,
+    /// `ttng.warp_group_dot`
+    WarpGroup,
+    /// The same with `isAsync`: the result cannot be read until a `SharedOp::DotWait`.
+    WarpGroupAsync,
 }
 
 /// How a dot may treat f32 operands.
@@ -272,8 +279,6 @@ pub(crate) struct DotScaled {
     /// Whether fp4 pairs share a byte along K, and not along M or N.
     pub k_packed: [bool; 2],
     pub fast_math: bool,
-    /// The index of this dot's plan, where it runs on a scaled matrix instruction.
-    pub plan: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -361,44 +366,36 @@ pub(crate) enum Ordered {
     Poll,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Staging {
-    /// A buffer of `slots` tiles. The result is also a handle to the first.
-    Alloc { slots: u32 },
-    /// `buffer, index`: a handle to one of its tiles.
-    Slot,
-    /// `tile, value`
+/// TritonGPU's ops on shared memory and on work in flight. A tile is a `!ttg.memdesc` value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum SharedOp {
+    /// `contents?`: a new buffer of one tile, or of several slots that each hold one.
+    Alloc,
+    /// `buffer`: promises that nothing uses it any more.
+    Dealloc,
+    /// `buffer, slot`: one of its tiles.
+    Index,
+    /// `tile`: a view whose dimension `i` is the tile's dimension `order[i]`.
+    Trans { order: SmallVec<[u32; 4]> },
+    /// `value, tile`
     Store,
-    /// `tile`: its elements, in the result's layout.
+    /// `tile, token?`: its elements, in the result's layout.
     Load,
-    /// `buffers..`: waits until no thread still reads them, before copies overwrite a slot.
-    Acquire,
-    /// `tile, pointer, mask?`: starts a copy from global memory, with zeros where the mask is false.
-    Copy,
-    /// Closes a group of copies.
-    Commit,
-    /// `buffers..`: waits until at most `pending` groups of copies are unfinished.
-    CopyWait { pending: u32 },
-    /// `accumulators.., tiles..`: waits until at most `pending` dots are unfinished, and returns the accumulators.
+    /// `pointers, tile, mask?, other?`: starts a copy from global memory, and gives a token.
+    ///
+    /// Barriers are placed for whole buffers, so one would part a copy from every earlier read of any slot. With
+    /// `slot_is_free`, a barrier above is known to have ended the reads of this slot.
+    AsyncCopy { slot_is_free: bool },
+    /// `tokens..`: closes a group of copies, and gives a token.
+    CommitGroup,
+    /// `tokens..`: waits until at most `pending` groups are unfinished, and gives a token.
+    AsyncWait { pending: u32 },
+    /// `values..`: waits until at most `pending` dots are unfinished, and gives back its operands. They are the dots'
+    /// results, and the tiles that the dots read.
     DotWait { pending: u32 },
 }
 
 impl OpKind {
-    /// Whether the op can be repeated, moved or dropped freely. Ops with control-flow regions are not.
-    pub(crate) fn is_pure(&self) -> bool {
-        match self {
-            Self::InlineAsm(asm) => asm.pure,
-            Self::Tiled(op) => {
-                matches!(op, Tiled::MakeBlockPointer { .. } | Tiled::Advance | Tiled::MakeDescriptor { .. })
-            }
-            Self::Staging(op) => *op == Staging::Slot,
-            Self::Load(_) | Self::Store(_) | Self::AtomicRmw(..) | Self::AtomicCas(_) | Self::Ordered(..) => false,
-            Self::Barrier | Self::Assert(_) | Self::Assume | Self::Print(_) | Self::Call(_) => false,
-            Self::For(_) | Self::If | Self::While => false,
-            _ => !self.is_terminator(),
-        }
-    }
-
     pub(crate) fn is_terminator(&self) -> bool {
         matches!(self, Self::Condition | Self::Yield | Self::Return | Self::Branch(_) | Self::CondBranch(..))
     }

@@ -16,15 +16,26 @@ pub(crate) enum Elem {
     BlockPointer(Scalar),
     /// `!tt.tensordesc<..>`: likewise.
     Descriptor(Scalar),
-    /// A handle to a tile in shared memory. Only passes create these.
+    /// `!ttg.memdesc<..>`: a tile in shared memory.
     Shared(Scalar),
+    /// A `!ttg.memdesc` with one more dimension: a buffer of so many tiles. The type's shape is that of one.
+    Slots(Scalar, u32),
+    /// `!ttg.async.token`, which stands for copies that are in flight.
+    Token,
 }
 
 impl Elem {
-    /// The element itself, or what it refers to.
+    /// The element itself, or what it refers to. A token holds nothing, and answers with the least type.
     pub(crate) fn scalar(self) -> Scalar {
-        let (Self::Scalar(s) | Self::Pointer(s) | Self::BlockPointer(s) | Self::Descriptor(s) | Self::Shared(s)) = self;
-        s
+        match self {
+            Self::Scalar(scalar)
+            | Self::Pointer(scalar)
+            | Self::BlockPointer(scalar)
+            | Self::Descriptor(scalar)
+            | Self::Shared(scalar)
+            | Self::Slots(scalar, _) => scalar,
+            Self::Token => Scalar::I1,
+        }
     }
 
     /// The type as which an element is held: a pointer is an `i64`.
@@ -73,6 +84,21 @@ impl Type {
 
     pub(crate) fn with_layout(&self, layout: Layout) -> Self {
         Self { encoding: Some(Rc::new(Encoding::Registers(layout))), ..self.clone() }
+    }
+
+    /// A tile of this shape and element type, in shared memory.
+    pub(crate) fn in_shared_memory(&self, layout: SharedLayout) -> Self {
+        let encoding = Some(Rc::new(Encoding::Shared(layout)));
+        Self { elem: Elem::Shared(self.elem.scalar()), shape: self.shape.clone(), encoding }
+    }
+
+    pub(crate) fn is_memdesc(&self) -> bool {
+        matches!(self.elem, Elem::Shared(_) | Elem::Slots(..))
+    }
+
+    /// Whether only IR that is staged through shared memory has values of this type.
+    pub(crate) fn is_staged(&self) -> bool {
+        self.is_memdesc() || self.elem == Elem::Token
     }
 
     /// Whether this is a tensor in registers, and not a scalar or a handle.

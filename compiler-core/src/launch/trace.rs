@@ -262,10 +262,9 @@ impl Tracer<'_> {
             OpKind::Join | OpKind::Cat => operand(0).either(operand(1)),
             OpKind::Elementwise(kind) => self.elementwise(op, kind),
             OpKind::AddPtr => self.add_pointer(op),
-            OpKind::Load(_) => self.access(op, Effect::Load, op.operands.get(1)),
-            OpKind::Store(_) => self.access(op, Effect::Store, op.operands.get(2)),
-            OpKind::AtomicRmw(..) => self.access(op, Effect::Atomic, op.operands.get(2)),
-            OpKind::AtomicCas(_) => self.access(op, Effect::Atomic, None),
+            OpKind::Load(_) | OpKind::Shared(SharedOp::AsyncCopy { .. }) => self.access(op, Effect::Load),
+            OpKind::Store(_) => self.access(op, Effect::Store),
+            OpKind::AtomicRmw(..) | OpKind::AtomicCas(_) => self.access(op, Effect::Atomic),
             OpKind::Assume | OpKind::Assert(_) => {
                 if let Symbol::Divides(divisor, dividend) = operand(0).clone() {
                     self.demand_multiple(&dividend, divisor);
@@ -344,8 +343,8 @@ impl Tracer<'_> {
     }
 
     /// Records an access, and gives what it loads.
-    fn access(&mut self, op: &Op, effect: Effect, mask: Option<&Value>) -> Symbol {
-        let pointer = op.operands[0];
+    fn access(&mut self, op: &Op, effect: Effect) -> Symbol {
+        let MemoryOp { pointers: pointer, mask, .. } = op.memory();
         let Symbol::Pointer(addresses) = self.symbols[pointer].clone() else {
             self.trace.incomplete |= self.recording;
             return Symbol::Other;
@@ -355,7 +354,7 @@ impl Tracer<'_> {
             // Through a wider type, each element covers several of the buffer's.
             let covered = (cast > own).then(|| Atom::Lane { axis: u32::MAX / 2, size: (cast / own) as u32 }.into());
             let offset = offset.clone() + covered.unwrap_or_default();
-            let guards = [&self.guards[..], mask.map_or(&[][..], |&mask| self.symbols[mask].if_true())].concat();
+            let guards = [&self.guards[..], mask.map_or(&[][..], |mask| self.symbols[mask].if_true())].concat();
             if self.trace.accesses.len() < MOST_RECORDS {
                 self.trace.accesses.insert(Access { parameter: *parameter, offset, effect, guards });
             } else {

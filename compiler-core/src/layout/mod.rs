@@ -76,6 +76,23 @@ pub(crate) fn invert_permutation(permutation: &[u32]) -> Bases {
     inverse
 }
 
+/// The inverse of a map between numbers of `bases.len()` bits, if it is one to one.
+///
+/// `[1, 3]` takes 1 to 1 and 2 to 3, and so 3 to 2. Its inverse takes 1 to 1 and 2 to 3.
+pub(crate) fn invert(bases: &[u32]) -> Option<Bases> {
+    // Gauss-Jordan elimination on pairs of an image and the input that gives it, until each image is one bit.
+    let mut rows: Vec<(u32, u32)> = bases.iter().enumerate().map(|(bit, &image)| (image, 1 << bit)).collect();
+    for bit in 0..rows.len() {
+        let pivot = (bit..rows.len()).find(|&row| rows[row].0 >> bit & 1 == 1)?;
+        rows.swap(bit, pivot);
+        let (image, input) = rows[bit];
+        for (_, row) in rows.iter_mut().enumerate().filter(|(at, row)| *at != bit && row.0 >> bit & 1 == 1) {
+            *row = (row.0 ^ image, row.1 ^ input);
+        }
+    }
+    Some(rows.into_iter().map(|(_, input)| input).collect())
+}
+
 /// The index bits of a tensor of shape `to` that a broadcast from shape `from` adds.
 pub(crate) fn broadcast_mask(from: &[u32], to: &[u32]) -> u32 {
     (0..to.len()).filter(|&axis| from[axis] != to[axis]).map(|axis| axis_mask(to, axis)).sum()

@@ -1,6 +1,6 @@
 //! Where in shared memory each element is, and how to choose that so that banks do not conflict.
 
-use super::{Bases, Side, Transfer, apply, bits_of, invert_permutation, rank, union};
+use super::{Bases, Side, Transfer, apply, bits_of, invert_permutation, rank, transposition, union};
 
 /// A one-to-one map from an element's index to its offset, in elements, from the start of its tile.
 ///
@@ -31,6 +31,11 @@ impl SharedLayout {
     /// The same arrangement without the swizzle.
     pub(crate) fn unswizzled(&self) -> Self {
         Self { offsets: self.offsets.iter().map(|offset| 1 << offset.ilog2()).collect() }
+    }
+
+    /// The layout of a tile of this shape when it is viewed with its dimensions in another `order`.
+    pub(crate) fn transposed(&self, shape: &[u32], order: &[u32]) -> Self {
+        self.reindexed(&invert_permutation(&transposition(shape, order)))
     }
 
     /// The layout of a view whose element `i` is this one's element `source(i)`.

@@ -1,7 +1,7 @@
 //! How a tile moves between registers and shared memory: the widest instruction that fits, and the banks it meets.
 
 use super::{Bases, Layout, SharedLayout, apply, rank};
-use crate::target::{Banks, Target};
+use crate::target::{Banks, Feature, Target};
 
 /// The registers that write or read a tile.
 #[derive(Clone, Copy)]
@@ -14,11 +14,11 @@ pub(crate) struct Side<'a> {
 
 impl<'a> Side<'a> {
     pub(crate) fn writer(layout: &'a Layout, target: Target) -> Self {
-        Self { layout, matrices: target.is_nvidia_since(Target::Sm90), banks: Banks::IN_ORDER }
+        Self { layout, matrices: target.has(Feature::MatrixStore), banks: Banks::IN_ORDER }
     }
 
     pub(crate) fn reader(layout: &'a Layout, target: Target) -> Self {
-        Self { layout, matrices: target.is_nvidia_since(Target::Sm75), banks: target.gpu().reads }
+        Self { layout, matrices: target.has(Feature::MatrixLoad), banks: target.gpu().reads }
     }
 
     /// The index bits that would make a 16-byte matrix row: plainly, and then transposed.

@@ -10,6 +10,13 @@ use crate::{Diagnostic, ir::*};
 pub(crate) fn bind_parameters(function: &mut Function) -> Rewritten<()> {
     let entry = function.entry();
     let mut passed = function[entry].args.iter().map(|&argument| function.ty(argument)).chain(&function.result_types);
+    if let Some(ty) = passed.clone().find(|ty| ty.is_staged()) {
+        return Err(Box::new(Diagnostic::error(
+            "unsupported",
+            function.span,
+            format!("a launch cannot pass a `{ty}`"),
+        )));
+    }
     if let Some(ty) = passed.find(|ty| ty.elem == Scalar::F4E2M1.into()) {
         let error = Diagnostic::error("unsupported", function.span, format!("a launch cannot pass a `{ty}`"));
         return Err(Box::new(error.note("pass fp4 as i8, with two to a byte")));

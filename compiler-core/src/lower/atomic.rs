@@ -3,23 +3,26 @@
 use super::{Lowerer, math, memory::groups};
 use crate::{
     Vendor,
-    ir::{AtomicOp, AtomicOrder, MemoryHints, Op, OpId, Value},
+    ir::{AtomicOp, AtomicOrder, MemoryHints, Op, Value},
     thread::{self, Access, Atomic, GlobalKind, Int, Nvidia, Space, Val, Width},
 };
 
 impl Lowerer<'_> {
     /// `kind` is absent for a compare-and-swap.
-    pub(super) fn atomic(&mut self, id: OpId, op: &Op, kind: Option<AtomicOp>, order: AtomicOrder) {
+    pub(super) fn atomic(&mut self, op: &Op, kind: Option<AtomicOp>, order: AtomicOrder) {
+        let memory = op.memory();
         let result = op.results[0];
-        let (layout, scalar) = (self.layout(result), self.scalar(result));
+        let layout = self.layout(result);
+        let scalar = self.scalar(result);
         let count = layout.register_count();
         let operands: Vec<_> =
-            op.operands[1..if kind.is_some() { 2 } else { 3 }].iter().map(|&operand| self.get(operand)).collect();
-        let (pointers, mask) = (self.get(op.operands[0]), self.mask(op, operands.len() + 1, count));
+            memory.expected.into_iter().chain(memory.value).map(|operand| self.get(operand)).collect();
+        let pointers = self.get(memory.pointers);
+        let mask = self.mask(memory.mask, memory.pointers);
         let is_owner = self.thread_has(layout.copy_mask(), 0);
-        self.touch_global(id, op.operands[0], self.global_kind(result, kind, order));
+        self.touch_global(op, self.global_kind(result, kind, order));
 
-        let groups = groups(&layout, self.cx.access(id).vector(layout.register_mask()));
+        let groups = groups(&layout, op.access().vector(layout.register_mask()));
         // An ordered atomic waits for all of the thread's earlier accesses. A fence on each side does that only once.
         let is_fenced = groups.len() > 1 && self.cx.target.vendor() == Vendor::Nvidia;
         let each_order = if is_fenced { AtomicOrder { acquire: false, release: false, ..order } } else { order };

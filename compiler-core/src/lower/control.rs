@@ -1,9 +1,9 @@
 //! Loops and branches. Their conditions are scalars, so all threads go the same way.
 
-use super::{Lowerer, memory::groups};
+use super::{Lowerer, Tile, memory::groups};
 use crate::{
     Diagnostic,
-    ir::{Def, Op, Value},
+    ir::{Def, ForOp, Op, Value},
     thread::Val,
 };
 
@@ -13,6 +13,11 @@ impl Lowerer<'_> {
     fn pack_carried(&mut self, values: &[Value], firsts: &[Value]) -> Vec<Val> {
         let mut words = Vec::new();
         for (&value, &first) in values.iter().zip(firsts) {
+            if self.function.ty(value).is_staged() {
+                // A tile's buffer is known, so only its place there crosses. A token holds nothing.
+                words.extend(self.tiles[value].map(|tile| tile.slot));
+                continue;
+            }
             let registers = self.get(value);
             if self.is_packed(value) {
                 let elements: Vec<Val> = self.packing_order(first).into_iter().map(|at| registers[at]).collect();
@@ -27,8 +32,11 @@ impl Lowerer<'_> {
     /// The registers of `value`, with those that one instruction loaded side by side.
     fn packing_order(&self, value: Value) -> Vec<usize> {
         let layout = self.layout(value);
-        let access =
-            if let Def::Result(op, _) = self.function.values[value].def { self.cx.accesses[op].as_ref() } else { None };
+        let access = if let Def::Result(op, _) = self.function.values[value].def {
+            self.function[op].access.as_ref()
+        } else {
+            None
+        };
         groups(&layout, access.map_or(&[], |access| access.vector(layout.register_mask()))).concat()
     }
 
@@ -40,6 +48,13 @@ impl Lowerer<'_> {
     /// The inverse of [`Self::pack_carried`], on the other side of the edge.
     fn unpack_carried(&mut self, values: &[Value], firsts: &[Value], mut words: &[Val]) {
         for (&value, &first) in values.iter().zip(firsts) {
+            if self.function.ty(value).is_staged() {
+                if let Some(allocation) = self.allocations.allocation_of(value) {
+                    let slot = *words.split_off_first().expect("a tile crosses as one word");
+                    self.tiles[value] = self.tiles[allocation].map(|tile| Tile { slot, ..tile });
+                }
+                continue;
+            }
             let (scalar, count) = (self.scalar(value), self.register_count(value));
             let is_packed = self.is_packed(value);
             let (own, rest) = words.split_at(if is_packed { count * scalar.bytes() as usize / 4 } else { count });
@@ -59,11 +74,10 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn for_loop(&mut self, op: &Op, unsigned: bool) -> Result<(), Diagnostic> {
-        let body = op.regions[0];
+    pub(super) fn for_loop(&mut self, op: &Op) -> Result<(), Diagnostic> {
+        let ForOp { initial: firsts, body, .. } = op.for_loop();
         let args = &self.function[body].args;
-        let firsts = &op.operands[3..];
-        let counter = self.counter(op, unsigned);
+        let counter = self.counter(op.for_loop());
         let inits = [counter.initial.clone(), self.pack_carried(firsts, firsts)].concat();
         let mut open = self.b.begin_loop(inits);
         let params = open.params.clone();
@@ -102,7 +116,7 @@ impl Lowerer<'_> {
         let condition = self.get(op.operands[0])[0];
         if let Some(taken) = self.b.as_constant(condition) {
             let yields = self.block(op.regions[usize::from(taken == 0)])?;
-            op.results.iter().zip(yields).for_each(|(&result, &value)| self.set(result, self.get(value)));
+            op.results.iter().zip(yields).for_each(|(&result, &value)| self.forward(value, result));
             return Ok(());
         }
         let mut arm = |region: usize| {

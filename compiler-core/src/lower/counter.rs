@@ -6,7 +6,7 @@
 use super::{Lowerer, math};
 use crate::{
     Scalar,
-    ir::{Elementwise, IntOp, IntPredicate, Op},
+    ir::{Elementwise, ForOp, IntOp, IntPredicate},
     thread::Val,
 };
 
@@ -27,13 +27,14 @@ enum Test {
 
 impl Lowerer<'_> {
     /// Picks the cheapest test that is right for the loop's bounds.
-    pub(super) fn counter(&mut self, op: &Op, unsigned: bool) -> Counter {
-        let scalar = self.scalar(op.operands[0]);
-        let [lower, upper, step] = [0, 1, 2].map(|at| self.get(op.operands[at])[0]);
+    pub(super) fn counter(&mut self, op: ForOp) -> Counter {
+        let unsigned = op.unsigned;
+        let scalar = self.scalar(op.lower);
+        let [lower, upper, step] = [op.lower, op.upper, op.step].map(|value| self.get(value)[0]);
         let mut initial = vec![lower];
         let test = if !self.may_overflow(scalar, unsigned, upper, step) {
             Test::Below(if unsigned { IntPredicate::Ult } else { IntPredicate::Slt }, upper)
-        } else if !unsigned && self.analysis.facts(op.operands[0]).non_negative {
+        } else if !unsigned && self.analysis.facts(op.lower).non_negative {
             // The counter overflows at most into its sign bit, where an unsigned comparison still reads it right.
             let zero = self.b.constant(self.b.width(upper), 0);
             Test::Below(IntPredicate::Ult, self.scalar_op(IntOp::MaxS, scalar, upper, zero))

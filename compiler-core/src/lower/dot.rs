@@ -9,9 +9,8 @@ use smallvec::SmallVec;
 use super::{Lowerer, Registers, math, memory::groups, shared::Reader};
 use crate::{
     Diagnostic, Scalar,
-    ir::{Cast, Elementwise, Op, OpKind, Rounding, Value},
+    ir::{Cast, Elementwise, KOrder, OPERANDS, Op, OpKind, Operand, Plan, Rounding, Value},
     layout::{Layout, apply},
-    passes::dots::{KOrder, OPERANDS, Operand, Plan},
     target::Bit,
     thread::{self, Float, Int, Mma, Touch, Val, Width},
 };
@@ -38,10 +37,10 @@ pub(super) struct Source {
 
 impl Lowerer<'_> {
     pub(super) fn source(&mut self, plan: &Plan, operand: Operand, order: KOrder, value: Value) -> Source {
-        let elements = if self.tiles[value].is_some() {
+        let elements = if let Some(&tile) = self.deferred.get(&value) {
             let layout = plan.operand_layout(operand, &order);
-            let port = self.port(self.tile(value), self.side(&layout, false), self.scalar(value), false);
-            self.touch(Touch::Read(self.tile(value).0.buffer));
+            let port = self.port(self.tile(tile), self.side(&layout, false), self.scalar(tile), false);
+            self.touch(Touch::Read(self.tile(tile).0.buffer));
             Elements::Shared(Box::new(Self::reader(port)))
         } else {
             Elements::Held(self.layout(value), self.get(value))
@@ -128,24 +127,25 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn dot(&mut self, op: &Op) -> Result<(), Diagnostic> {
-        let plan = self.cx.plan(op).expect("every dot is planned");
-        let [a_order, b_order] = plan.k_orders(self.function.ty(op.operands[0]).layout());
+        let plan = op.plan();
+        let [a_order, b_order] = plan.k_orders(self.function.ty(op.dot().a).layout());
         self.reserve(plan.accumulator.register_count() << a_order.steps.len())?;
-        if plan.is_wgmma() {
-            self.wgmma(op, &plan, a_order);
+        if plan.reads_shared() {
+            self.wgmma(op, plan, a_order);
         } else {
-            self.register_dot(op, &plan, [a_order, b_order]);
+            self.register_dot(op, plan, [a_order, b_order]);
         }
         // A barrier in front of the second operand came before the first was read.
-        self.touch_all(&op.operands[..2], Touch::StillRead);
+        let tiles = op.dot().factors().map(|factor| self.deferred.get(&factor).copied().unwrap_or(factor));
+        self.touch_all(&tiles, Touch::StillRead);
         Ok(())
     }
 
     fn register_dot(&mut self, op: &Op, plan: &Plan, [a_order, b_order]: [KOrder; 2]) {
         let steps = a_order.steps.len();
-        let mut a = self.source(plan, Operand::A, a_order, op.operands[0]);
-        let mut b = self.source(plan, Operand::B, b_order, op.operands[1]);
-        let mut tiles = self.split_accumulator(plan, op.operands[2]);
+        let mut a = self.source(plan, Operand::A, a_order, op.dot().a);
+        let mut b = self.source(plan, Operand::B, b_order, op.dot().b);
+        let mut tiles = self.split_accumulator(plan, op.dot().accumulator);
         for step in 0..1 << steps {
             for (group, accumulator) in &mut tiles {
                 let index = plan.accumulator.index_of(group[0]);
@@ -158,10 +158,10 @@ impl Lowerer<'_> {
     }
 
     fn scales(&mut self, op: &Op, plan: &Plan, index: u32, step: u32) -> Option<[Val; 2]> {
-        let OpKind::DotScaled(dot) = op.kind else { return None };
-        let (blocks, mut given) = (plan.instruction?.shape[2] / 32, op.operands[3..].iter());
-        Some(OPERANDS.map(|operand| match dot.has_scale[operand as usize].then(|| given.next()).flatten() {
-            Some(&scales) => {
+        let OpKind::DotScaled(_) = op.kind else { return None };
+        let blocks = plan.instruction?.shape[2] / 32;
+        Some(OPERANDS.map(|operand| match op.dot().scales[operand as usize] {
+            Some(scales) => {
                 self.get(scales)[self.layout(scales).register_of(plan.scale_index(operand, index, step * blocks))]
             }
             None => self.b.word(UNIT_SCALE),
@@ -184,7 +184,7 @@ impl Lowerer<'_> {
             return [self.b.int(Int::Add, product, c)][..].into();
         };
         let mut inputs = plan.inputs;
-        if plan.is_swapped() {
+        if plan.issue().swaps_operands {
             operands.reverse();
             inputs.reverse();
             scales.iter_mut().for_each(|scales| scales.reverse());

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use super::memory::groups;
 use crate::{
     Kernel, MatrixRegister, Scalar, Span, Storage,
+    ir::{KOrder, Operand, Plan},
     layout::{Layout, apply},
-    passes::dots::{KOrder, Operand, Plan},
 };
 
 /// The letters of a matrix instruction's first operands, in the order in which both vendors write them.
@@ -64,7 +64,7 @@ impl Fragments {
         let tiles = groups(&plan.accumulator, &plan.accumulator_elements());
         let tiles: Vec<u32> = tiles.iter().map(|group| plan.accumulator.index_of(group[0])).collect();
         let steps = 0..1 << order.steps.len();
-        let in_order: Vec<(u32, u32)> = if plan.is_wgmma() {
+        let in_order: Vec<(u32, u32)> = if plan.reads_shared() {
             tiles.iter().flat_map(|&tile| steps.clone().map(move |step| (tile, step))).collect()
         } else {
             steps.flat_map(|step| tiles.iter().map(move |&tile| (tile, step))).collect()
@@ -96,7 +96,7 @@ impl Fragments {
         let format = if plan.is_packed(operand) { plan.stored[side] } else { plan.inputs[side].scalar() };
         self.all.push(Fragment {
             placement,
-            operand: 1 + (side ^ usize::from(plan.is_swapped())),
+            operand: 1 + (side ^ usize::from(plan.issue().swaps_operands)),
             element_bits: format.bits(),
             seats: seat(layout, &offsets, first_elements),
         });

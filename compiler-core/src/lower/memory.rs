@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{Lowerer, math};
 use crate::{
     Scalar,
-    ir::{Cast, Elementwise, MemoryHints, Op, OpId, Value},
+    ir::{Cast, Elementwise, MemoryHints, Op, Value},
     layout::{Layout, apply, union},
     thread::{self, Access, GlobalKind, GlobalTouch, Int, Pure, Space, Touch, Val, Width},
 };
@@ -49,14 +49,18 @@ impl Lowerer<'_> {
         }
     }
 
-    /// Operand `at` of `op`, or all true if it has none.
-    pub(super) fn mask(&mut self, op: &Op, at: usize, count: usize) -> super::Registers {
-        op.operands.get(at).map(|&mask| self.get(mask)).unwrap_or_else(|| vec![self.b.boolean(true); count].into())
+    /// The registers of the mask for `masked`, which are all true if it has none.
+    pub(super) fn mask(&mut self, mask: Option<Value>, masked: Value) -> super::Registers {
+        match mask {
+            Some(mask) => self.get(mask),
+            None => vec![self.b.boolean(true); self.register_count(masked)].into(),
+        }
     }
 
-    /// Announces an access through `pointers`, so that it is ordered after those of other threads.
-    pub(super) fn touch_global(&mut self, id: OpId, pointers: Value, kind: GlobalKind) {
-        let access = self.cx.access(id);
+    /// Announces an access, so that it is ordered after those of other threads.
+    pub(super) fn touch_global(&mut self, op: &Op, kind: GlobalKind) {
+        let pointers = op.memory().pointers;
+        let access = op.access();
         let layout = self.layout(pointers);
         // Every thread that holds a copy of an element loads it, but only the first writes it.
         let has_one_owner = kind != GlobalKind::Load || layout.copy_mask() == 0;
@@ -65,18 +69,22 @@ impl Lowerer<'_> {
         self.touch(Touch::Global(touch));
     }
 
-    pub(super) fn load(&mut self, id: OpId, op: &Op, hints: MemoryHints) {
-        let (layout, scalar) = (self.layout(op.results[0]), self.scalar(op.results[0]));
-        let (pointers, mask) = (self.get(op.operands[0]), self.mask(op, 1, layout.register_count()));
+    /// The thread's elements of what a load reads, in the layout of its pointers.
+    pub(super) fn load(&mut self, op: &Op, hints: MemoryHints) -> Vec<Val> {
+        let memory = op.memory();
+        let layout = self.layout(memory.pointers);
+        let scalar = self.function.ty(memory.pointers).elem.scalar();
+        let pointers = self.get(memory.pointers);
+        let mask = self.mask(memory.mask, memory.pointers);
         let zero = self.b.constant(Width::of(scalar), 0);
-        let others = op.operands.get(2).map(|&other| self.get(other));
-        self.touch_global(id, op.operands[0], GlobalKind::Load);
+        let others = memory.other.map(|other| self.get(other));
+        self.touch_global(op, GlobalKind::Load);
         let mut elements = vec![zero; layout.register_count()];
         // Elements that are known to have one address are loaded once.
         let mut loaded: FxHashMap<SmallVec<[Val; 6]>, SmallVec<[Val; 4]>> = FxHashMap::default();
-        for group in groups(&layout, self.cx.access(id).vector(layout.register_mask())) {
+        for group in groups(&layout, op.access().vector(layout.register_mask())) {
             let fill: Vec<Val> = group.iter().map(|&at| others.as_ref().map_or(zero, |others| others[at])).collect();
-            let pointer = pointers[layout.register_of(layout.index_of(group[0]) & self.cx.access(id).varying)];
+            let pointer = pointers[layout.register_of(layout.index_of(group[0]) & op.access().varying)];
             let mut args: SmallVec<[Val; 6]> = [pointer, mask[group[0]]][..].into();
             args.extend(self.b.pack(&fill, scalar));
             let bytes = scalar.bytes() * group.len() as u32;
@@ -89,7 +97,7 @@ impl Lowerer<'_> {
                 elements[at] = element;
             }
         }
-        self.set(op.results[0], elements);
+        elements
     }
 
     /// `args` are the address, the predicate and what a false predicate leaves.
@@ -110,16 +118,20 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn store(&mut self, id: OpId, op: &Op, hints: MemoryHints) {
-        let (layout, scalar) = (self.layout(op.operands[1]), self.scalar(op.operands[1]));
-        let (pointers, values, mask) =
-            (self.get(op.operands[0]), self.get(op.operands[1]), self.mask(op, 2, layout.register_count()));
+    pub(super) fn store(&mut self, op: &Op, hints: MemoryHints) {
+        let memory = op.memory();
+        let value = memory.value.expect("a store has a value");
+        let layout = self.layout(value);
+        let scalar = self.scalar(value);
+        let pointers = self.get(memory.pointers);
+        let values = self.get(value);
+        let mask = self.mask(memory.mask, memory.pointers);
         let is_owner = self.thread_has(layout.copy_mask(), 0);
-        self.touch_global(id, op.operands[0], GlobalKind::Store);
-        for group in groups(&layout, self.cx.access(id).vector(layout.register_mask())) {
+        self.touch_global(op, GlobalKind::Store);
+        for group in groups(&layout, op.access().vector(layout.register_mask())) {
             let words = self.b.pack(&group.iter().map(|&at| values[at]).collect::<Vec<_>>(), scalar);
-            let ((base, offset), predicate) =
-                (self.split_address(pointers[group[0]]), self.b.int(Int::And, mask[group[0]], is_owner));
+            let (base, offset) = self.split_address(pointers[group[0]]);
+            let predicate = self.b.int(Int::And, mask[group[0]], is_owner);
             let access = Access { space: Space::Global(hints), bytes: scalar.bytes() * group.len() as u32, offset };
             self.store_words(access, base, predicate, &words);
         }

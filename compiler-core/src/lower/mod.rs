@@ -15,15 +15,17 @@ mod reduce;
 mod scan;
 mod scatter;
 mod shared;
+mod tiles;
 mod wgmma;
 
 use std::rc::Rc;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
 
 use crate::{
     Diagnostic, Scalar, SharedAccess,
-    analysis::Analysis,
+    analysis::{Analysis, Buffers},
     ir::{BlockId, Function, Op, OpId, OpKind, Value},
     layout::{Layout, apply, broadcast_mask, compress, invert_permutation, transposition},
     passes::Context,
@@ -59,6 +61,11 @@ struct Lowerer<'a> {
     b: Builder,
     registers: SecondaryMap<Value, Option<Registers>>,
     tiles: SecondaryMap<Value, Option<Tile>>,
+    allocations: Buffers,
+    /// The buffers that copies go into, from their allocation to their release.
+    copy_targets: Vec<Buffer>,
+    /// The loads from shared memory that are put off until a dot needs their elements, each with its tile.
+    deferred: FxHashMap<Value, Value>,
     buffers: PrimaryMap<Buffer, BufferData>,
     shared_accesses: Vec<SharedAccess>,
     placements: placements::Placements,
@@ -76,6 +83,9 @@ pub(crate) fn lower(function: &Function, cx: &mut Context) -> Result<Lowered, Di
         b: Builder::new(cx.target, cx.threads().count()),
         registers: SecondaryMap::with_capacity(function.values.len()),
         tiles: SecondaryMap::new(),
+        allocations: Buffers::of(function)?,
+        copy_targets: Vec::new(),
+        deferred: tiles::deferred_loads(function),
         buffers: PrimaryMap::new(),
         shared_accesses: Vec::new(),
         placements: placements::Placements::default(),
@@ -105,6 +115,12 @@ impl<'a> Lowerer<'a> {
 
     fn set(&mut self, value: Value, registers: impl Into<Registers>) {
         self.registers[value] = Some(registers.into());
+    }
+
+    /// Makes `to` stand for the same registers or tile as `from`.
+    fn forward(&mut self, from: Value, to: Value) {
+        self.registers[to] = self.registers[from].clone();
+        self.tiles[to] = self.tiles[from];
     }
 
     /// Binds a scalar to a value that nothing computes, and tells the builder what is known of it.
@@ -178,33 +194,36 @@ impl<'a> Lowerer<'a> {
     /// Lowers a block, and returns its terminator's operands.
     fn block(&mut self, block: BlockId) -> Result<&'a [Value], Diagnostic> {
         let function = self.function;
+        let outer_copy_targets = self.copy_targets.clone();
         for &id in &function[block].ops {
             self.b.span = function[id].span;
-            self.op(id, &function[id])?;
+            self.op(&function[id])?;
             if self.cx.inspect {
                 self.record_placements(&function[id]);
             }
         }
+        self.copy_targets.retain(|buffer| outer_copy_targets.contains(buffer));
         Ok(&function[function.terminator(block)].operands)
     }
 
-    fn op(&mut self, id: OpId, op: &'a Op) -> Result<(), Diagnostic> {
-        let largest = op.results.iter().chain(&op.operands).map(|&value| self.register_count(value)).max().unwrap_or(0);
+    fn op(&mut self, op: &'a Op) -> Result<(), Diagnostic> {
+        let held = op.results.iter().chain(&op.operands).filter(|value| !self.deferred.contains_key(value));
+        let largest = held.map(|&value| self.register_count(value)).max().unwrap_or(0);
         self.reserve(largest.saturating_mul(32))?;
         match &op.kind {
             OpKind::Yield | OpKind::Condition | OpKind::Return | OpKind::Assume => {}
-            OpKind::For(settings) => self.for_loop(op, settings.unsigned)?,
+            OpKind::For(_) => self.for_loop(op)?,
             OpKind::While => self.while_loop(op)?,
             OpKind::If => self.branch(op)?,
             OpKind::Barrier => drop(self.b.effect(thread::Op::Barrier, &[], &[])),
-            OpKind::Load(hints) => self.load(id, op, *hints),
-            OpKind::Store(hints) => self.store(id, op, *hints),
-            OpKind::AtomicRmw(kind, order) => self.atomic(id, op, Some(*kind), *order),
-            OpKind::AtomicCas(order) => self.atomic(id, op, None, *order),
-            OpKind::Staging(staging) => self.staging(id, op, *staging),
-            OpKind::Trans { .. } if self.tiles[op.operands[0]].is_some() => {
-                self.tiles[op.results[0]] = self.tiles[op.operands[0]]
+            OpKind::Load(hints) => {
+                let elements = self.load(op, *hints);
+                self.set(op.results[0], elements);
             }
+            OpKind::Store(hints) => self.store(op, *hints),
+            OpKind::AtomicRmw(kind, order) => self.atomic(op, Some(*kind), *order),
+            OpKind::AtomicCas(order) => self.atomic(op, None, *order),
+            OpKind::Shared(kind) => self.shared_op(op, kind),
             OpKind::Dot(_) | OpKind::DotScaled(_) => self.dot(op)?,
             OpKind::Reduce { axis } => self.reduce(op, *axis as usize)?,
             OpKind::Scan { axis, reverse } => self.scan(op, *axis as usize, *reverse)?,

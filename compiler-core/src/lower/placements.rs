@@ -5,9 +5,8 @@ use rustc_hash::FxHashMap;
 use super::{Lowerer, fragments::Fragments};
 use crate::{
     LayoutReport, Placement, Role, Span, Storage,
-    ir::{Def, Elementwise, Op, OpKind, Staging, Value},
+    ir::{Def, Elementwise, MemoryOp, OPERANDS, Op, OpKind, Operand, SharedOp, Value},
     layout::{Layout, SharedLayout, bits_of, compress},
-    passes::dots::{OPERANDS, Operand},
     thread::Buffer,
 };
 
@@ -59,9 +58,13 @@ impl Lowerer<'_> {
             OpKind::Dot(_) | OpKind::DotScaled(_) => self.record_dot(op),
             OpKind::Load(_) => self.record_in_threads(op.results[0], op.span, Role::Loaded),
             OpKind::Store(_) | OpKind::AtomicRmw(..) => self.record_in_threads(op.operands[1], op.span, Role::Stored),
-            OpKind::Staging(Staging::Load) => self.record_in_threads(op.results[0], op.span, Role::ReadBack),
-            OpKind::Staging(Staging::Copy) => self.record_copy(op),
-            OpKind::Staging(Staging::Store) => self.record_tile(op.operands[0], self.name_of(op.operands[1]), op.span),
+            OpKind::Shared(SharedOp::Load) if self.deferred.contains_key(&op.results[0]) => {}
+            OpKind::Shared(SharedOp::Load) => self.record_in_threads(op.results[0], op.span, Role::ReadBack),
+            OpKind::Shared(SharedOp::AsyncCopy { .. }) => self.record_copy(op),
+            OpKind::Shared(SharedOp::Store) => self.record_tile(op.operands[1], self.name_of(op.operands[0]), op.span),
+            OpKind::Shared(SharedOp::Alloc) if let [contents] = op.operands[..] => {
+                self.record_tile(op.results[0], self.name_of(contents), op.span);
+            }
             OpKind::ConvertLayout => {
                 if let Some(exchange) = exchange {
                     self.record_exchange(op, &exchange);
@@ -98,8 +101,8 @@ impl Lowerer<'_> {
     }
 
     fn record_copy(&mut self, op: &Op) {
-        let (tile, pointers) = (op.operands[0], op.operands[1]);
-        let ring = self.function.defining_op(tile).map_or(tile, |slot| slot.operands[0]);
+        let MemoryOp { pointers, tile: Some(tile), .. } = op.memory() else { return };
+        let ring = self.allocations.allocation_of(tile).unwrap_or(tile);
         let value = self.given_name(ring).unwrap_or_else(|| self.text_at(op.span));
         let copy = self.placement(pointers, op.span, Role::Copied, in_threads(&self.layout(pointers)));
         let note =
@@ -136,17 +139,17 @@ impl Lowerer<'_> {
     }
 
     fn record_dot(&mut self, op: &Op) {
-        let plan = self.cx.plan(op).expect("every dot is planned");
+        let plan = op.plan();
         let orders = plan.k_orders(self.function.ty(op.operands[0]).layout());
-        let issued = self.placements.fragments.issue(op.span, &plan, &orders[0]);
+        let issued = self.placements.fragments.issue(op.span, plan, &orders[0]);
         for (operand, order) in OPERANDS.into_iter().zip(&orders) {
             let value = op.operands[operand as usize];
-            if plan.is_wgmma() && self.tiles[value].is_some() {
+            if plan.reads_shared() && self.tiles[value].is_some() {
                 continue;
             }
             let layout = plan.operand_layout(operand, order);
             let role = if operand == Operand::A { Role::OperandA } else { Role::OperandB };
-            let note = plan.is_swapped().then(|| {
+            let note = plan.issue().swaps_operands.then(|| {
                 "The instruction is given the dot's B as its A and the dot's A as its B, so that a lane's results are \
                  neighbours in a row."
                     .into()
@@ -165,7 +168,10 @@ impl Lowerer<'_> {
     /// The value's name or, failing that, the name of what it is a copy of, or the text that computes it.
     fn name_of(&self, value: Value) -> String {
         if let Some(content) = self.tiles[value].and_then(|tile| self.placements.contents.get(&tile.buffer)) {
-            let is_view = self.function.defining_op(value).is_some_and(|op| matches!(op.kind, OpKind::Trans { .. }));
+            let is_view = self
+                .function
+                .defining_op(value)
+                .is_some_and(|op| matches!(op.kind, OpKind::Shared(SharedOp::Trans { .. })));
             return if is_view { format!("{content}, transposed") } else { content.clone() };
         }
         let mut value = value;
@@ -188,7 +194,7 @@ impl Lowerer<'_> {
                 let op = &self.function[op];
                 let is_copy = matches!(
                     op.kind,
-                    OpKind::ConvertLayout | OpKind::Staging(Staging::Load) | OpKind::Elementwise(Elementwise::Cast(_))
+                    OpKind::ConvertLayout | OpKind::Shared(SharedOp::Load) | OpKind::Elementwise(Elementwise::Cast(_))
                 );
                 is_copy.then(|| op.operands[0])
             }

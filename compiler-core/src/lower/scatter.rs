@@ -63,8 +63,8 @@ impl Lowerer<'_> {
         let (bins, layout) = (self.function.ty(result).count(), self.layout(result));
         let [zero, one] = [0, 1].map(|number| self.b.word(number));
         let tile = self.spill(result, &vec![zero; layout.register_count()], "a histogram's bins");
-        let (mask, is_owner) =
-            (self.mask(op, 1, self.register_count(values)), self.thread_has(self.layout(values).copy_mask(), 0));
+        let mask = self.mask(op.operands.get(1).copied(), values);
+        let is_owner = self.thread_has(self.layout(values).copy_mask(), 0);
         let order = AtomicOrder { acquire: false, release: false, scope: Scope::Cta };
         self.touch(Touch::Write(tile.0.buffer));
         for (register, bin) in self.words_of(values).into_iter().enumerate() {

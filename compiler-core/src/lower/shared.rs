@@ -1,14 +1,13 @@
-//! Moves tiles between registers, global memory and shared memory.
+//! Moves tiles between registers and shared memory.
 
 use smallvec::SmallVec;
 
 use super::{Lowerer, Tile, memory::groups};
 use crate::{
     Scalar, SharedAccess,
-    ir::{Op, OpId, Staging, Value},
+    ir::Value,
     layout::{Bases, Layout, SharedLayout, Side, Transfer, apply, union},
-    passes::dots::Plan,
-    thread::{self, Access, BufferData, Int, Nvidia, Pure, Space, Touch, Val, Width},
+    thread::{self, Access, BufferData, Int, Nvidia, Pure, Space, Val, Width},
 };
 
 /// A tile in shared memory, as one layout's threads write or read it.
@@ -18,7 +17,7 @@ pub(super) struct Port {
     shared: SharedLayout,
     pub layout: Layout,
     scalar: Scalar,
-    transfer: Transfer,
+    pub transfer: Transfer,
     /// The thread's part of each address, in bytes, and the bits that it may have.
     thread_part: (Val, u32),
 }
@@ -61,7 +60,7 @@ impl Lowerer<'_> {
         self.port_for(tile, shared, side.layout, scalar, transfer, write)
     }
 
-    fn port_for(
+    pub(super) fn port_for(
         &mut self,
         tile: Tile,
         shared: SharedLayout,
@@ -115,7 +114,7 @@ impl Lowerer<'_> {
     }
 
     /// The address for the instruction whose first element is in `register`.
-    fn address(&mut self, port: &Port, register: usize) -> (Val, Access) {
+    pub(super) fn address(&mut self, port: &Port, register: usize) -> (Val, Access) {
         let (constant, (thread_part, overlap)) =
             (port.shared.offset(port.layout.index_of(register)) * port.scalar.bytes(), port.thread_part);
         // Only the bits that the swizzle shares with the thread's part need an XOR; the rest is a plain offset.
@@ -177,99 +176,5 @@ impl Lowerer<'_> {
     pub(super) fn read(&mut self, port: Port) -> Vec<Val> {
         let mut reader = Self::reader(port);
         (0..reader.elements.len()).map(|register| self.read_one(&mut reader, register)).collect()
-    }
-
-    pub(super) fn touch_all(&mut self, handles: &[Value], touch: fn(thread::Buffer) -> Touch) {
-        for tile in handles.iter().filter_map(|&handle| self.tiles[handle]).collect::<Vec<_>>() {
-            self.touch(touch(tile.buffer));
-        }
-    }
-
-    pub(super) fn nvidia(&mut self, op: Nvidia) {
-        self.b.effect(thread::Op::Nvidia(op), &[], &[]);
-    }
-
-    pub(super) fn staging(&mut self, id: OpId, op: &Op, staging: Staging) {
-        let handle = op.results.first().or(op.operands.first()).copied();
-        let tile_bytes = handle.map_or(0, |handle| self.function.ty(handle).count() * self.scalar(handle).bytes());
-        match staging {
-            Staging::Alloc { slots } => {
-                let ty = self.function.ty(op.results[0]);
-                let name = self.function.values[op.results[0]]
-                    .name
-                    .as_ref()
-                    .map_or(String::new(), |(name, _)| format!(" `%{name}`"));
-                let role = if self.feeds(op.results[0], &|_| true) { "dot operand" } else { "load" };
-                let purpose = format!("the {}x{} {role}{name}", crate::prose::shape(&ty.shape), ty.elem.scalar());
-                let tile = self.allocate(purpose, tile_bytes, slots);
-                self.buffers[tile.buffer].for_wgmma = self.feeds(op.results[0], &Plan::is_wgmma);
-                self.tiles[op.results[0]] = Some(tile);
-            }
-            Staging::Slot => {
-                let slot = self.b.int_by(Int::Mul, self.get(op.operands[1])[0], tile_bytes.into());
-                self.tiles[op.results[0]] = Some(Tile { slot, ..self.tile(op.operands[0]).0 });
-            }
-            Staging::Store => {
-                let layout = self.layout(op.operands[1]);
-                let is_owner = self.thread_has(layout.copy_mask(), 0);
-                let port =
-                    self.port(self.tile(op.operands[0]), self.side(&layout, true), self.scalar(op.operands[1]), true);
-                self.touch(Touch::Write(port.tile.buffer));
-                self.write(&port, &self.get(op.operands[1]), is_owner);
-                if self.buffers[port.tile.buffer].for_wgmma {
-                    self.nvidia(Nvidia::ProxyFence);
-                }
-            }
-            Staging::Load => {
-                let layout = self.layout(op.results[0]);
-                let port =
-                    self.port(self.tile(op.operands[0]), self.side(&layout, false), self.scalar(op.results[0]), false);
-                self.touch(Touch::Read(port.tile.buffer));
-                let elements = self.read(port);
-                self.set(op.results[0], elements);
-            }
-            Staging::Acquire => self.touch_all(&op.operands, Touch::Overwrite),
-            Staging::Copy => self.copy(id, op),
-            Staging::Commit => self.nvidia(Nvidia::CopyCommit),
-            Staging::CopyWait { pending } => {
-                self.nvidia(Nvidia::CopyWait(pending));
-                self.touch_all(&op.operands, Touch::Arrived);
-            }
-            Staging::DotWait { pending } => {
-                self.wait_for_dots(op, pending);
-                self.touch_all(&op.operands, Touch::StillRead);
-            }
-        }
-    }
-
-    /// Whether a dot whose plan is `wanted` reads the tile.
-    fn feeds(&self, handle: Value, wanted: &dyn Fn(&Plan) -> bool) -> bool {
-        self.users[handle].iter().map(|&user| &self.function[user]).any(|user| match self.cx.plan(user) {
-            Some(plan) => wanted(&plan),
-            None => user
-                .results
-                .iter()
-                .any(|&view| self.function.ty(view).shared_layout().is_some() && self.feeds(view, wanted)),
-        })
-    }
-
-    fn copy(&mut self, id: OpId, op: &Op) {
-        let (layout, scalar, (tile, shared)) =
-            (self.layout(op.operands[1]), self.scalar(op.operands[0]), self.tile(op.operands[0]));
-        let vector = self.cx.access(id).vector(layout.register_mask()).into();
-        let transfer = Transfer::vector(self.side(&layout, true), vector, scalar.bytes());
-        let port = self.port_for(tile, shared, &layout, scalar, transfer, true);
-        let (pointers, mask) = (self.get(op.operands[1]), self.mask(op, 2, layout.register_count()));
-        let is_owner = self.thread_has(layout.copy_mask(), 0);
-        self.touch_global(id, op.operands[1], thread::GlobalKind::Load);
-        for group in groups(&layout, &port.transfer.elements) {
-            let ((address, access), (source, source_offset)) =
-                (self.address(&port, group[0]), self.split_address(pointers[group[0]]));
-            self.b.effect(
-                thread::Op::Nvidia(Nvidia::Copy { access, source_offset }),
-                &[address, source, is_owner, mask[group[0]]],
-                &[],
-            );
-        }
     }
 }

@@ -2,9 +2,8 @@
 
 use super::{Lowerer, dot::Words};
 use crate::{
-    ir::{Op, OpKind, Value},
+    ir::{DotForm, KOrder, Op, OpKind, Operand, Plan, Value},
     layout::{Bases, apply},
-    passes::dots::{KOrder, Operand, Plan},
     thread::{self, Int, Mma, Nvidia, Pure, Touch, Val, Wgmma, Width},
 };
 
@@ -63,18 +62,19 @@ impl Lowerer<'_> {
 
     pub(super) fn wgmma(&mut self, op: &Op, plan: &Plan, order: KOrder) {
         let instruction = plan.instruction.expect("the plan is for wgmma");
+        let dot = op.dot();
         let depths: Vec<u32> = (0..1 << order.steps.len()).map(|step| apply(&order.steps, step)).collect();
-        let mut tiles = self.split_accumulator(plan, op.operands[2]);
+        let mut tiles = self.split_accumulator(plan, dot.accumulator);
         let starts: Vec<u32> = tiles.iter().map(|(group, _)| plan.accumulator.index_of(group[0])).collect();
         let starts_at_zero = tiles.iter().flat_map(|(_, words)| words).all(|&word| self.b.as_constant(word) == Some(0));
         let parts = || starts.iter().flat_map(|&index| (0..).zip(&depths).map(move |(step, &k)| (index, step, k)));
 
-        let a = self.tiles[op.operands[0]].map(|_| self.descriptor(plan, Operand::A, op.operands[0]));
-        let b = self.descriptor(plan, Operand::B, op.operands[1]);
+        let a = self.tiles[dot.a].map(|_| self.descriptor(plan, Operand::A, dot.a));
+        let b = self.descriptor(plan, Operand::B, dot.b);
         let mut a_args: Vec<Words> = match &a {
             Some(a) => parts().map(|(index, _, k)| [self.describe(plan, a, index, k)][..].into()).collect(),
             None => {
-                let mut source = self.source(plan, Operand::A, order, op.operands[0]);
+                let mut source = self.source(plan, Operand::A, order, dot.a);
                 parts().map(|(index, step, _)| self.fragment(plan, &mut source, index, step)).collect()
             }
         };
@@ -90,19 +90,28 @@ impl Lowerer<'_> {
             *accumulator = self.b.effect(thread::Op::Nvidia(wgmma), &args, &vec![Width::B32; accumulator.len()]);
         }
         self.nvidia(Nvidia::WgmmaCommit);
-        if !matches!(op.kind, OpKind::Dot(dot) if dot.in_flight) {
+        if !matches!(op.kind, OpKind::Dot(dot) if dot.form == DotForm::WarpGroupAsync) {
             self.tie(Nvidia::WgmmaWait(0), tiles.iter_mut().map(|(_, words)| words).collect());
         }
-        self.join_accumulator(op.results[0], &tiles);
+        self.join_accumulator(dot.result, &tiles);
     }
 
     pub(super) fn wait_for_dots(&mut self, op: &Op, pending: u32) {
-        let running = &op.operands[..op.results.len()];
+        let mut running = Vec::new();
+        for (&operand, &result) in op.operands.iter().zip(&op.results) {
+            self.forward(operand, result);
+            running.extend(self.function.ty(result).is_tensor().then_some(result));
+        }
+        // Only sm_90 has wgmma, and so dots that are unfinished.
+        if !self.cx.target.matrix_instructions().any(|instruction| instruction.unit.issue().is_async) {
+            return;
+        }
         let mut accumulators: Vec<Words> =
             running.iter().map(|&value| self.registers_for(&self.get(value), self.scalar(value))).collect();
         self.tie(Nvidia::WgmmaWait(pending), accumulators.iter_mut().collect());
-        for (&result, words) in op.results.iter().zip(&accumulators) {
-            let elements = self.elements_of(words, self.scalar(result));
+        for (&result, words) in running.iter().zip(&accumulators) {
+            let mut elements = self.elements_of(words, self.scalar(result));
+            elements.truncate(self.register_count(result));
             self.set(result, elements);
         }
     }

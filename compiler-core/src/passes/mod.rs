@@ -9,16 +9,7 @@ mod rewrite;
 pub(crate) mod simplify;
 pub(crate) mod stage_operands;
 
-use std::rc::Rc;
-
-use cranelift_entity::SecondaryMap;
-
-use crate::{
-    AssumedApart, Diagnostic, DotReport, Span, Target, ValueReport,
-    analysis::Access,
-    ir::{Op, OpId, OpKind},
-    layout::Threads,
-};
+use crate::{AssumedApart, Diagnostic, DotReport, Span, Target, ValueReport, layout::Threads};
 
 /// The settings of one compilation, and what its passes have decided so far.
 #[derive(Clone, Default)]
@@ -30,9 +21,8 @@ pub(crate) struct Context<'a> {
     pub matrix_instr_size: u32,
     pub inspect: bool,
     pub budget: Budget,
-    pub plans: Vec<Rc<dots::Plan>>,
-    /// For each load, store, atomic and copy.
-    pub accesses: SecondaryMap<OpId, Option<Rc<Access>>>,
+    /// Whether the source already stages its tiles through shared memory. Its loops are then left as they are written.
+    pub is_staged: bool,
     pub diagnostics: Vec<Diagnostic>,
     pub dots: Vec<DotReport>,
     pub values: Vec<ValueReport>,
@@ -51,20 +41,6 @@ pub(crate) struct Budget {
 impl Context<'_> {
     pub(crate) fn threads(&self) -> Threads {
         Threads::new(self.target.warp_size(), self.num_warps)
-    }
-
-    pub(crate) fn access(&self, op: OpId) -> &Access {
-        self.accesses[op].as_ref().expect("every memory op has been analysed")
-    }
-
-    /// The plan of a dot or a scaled dot.
-    pub(crate) fn plan(&self, op: &Op) -> Option<Rc<dots::Plan>> {
-        let index = match op.kind {
-            OpKind::Dot(dot) => dot.plan,
-            OpKind::DotScaled(dot) => dot.plan,
-            _ => None,
-        };
-        Some(self.plans[index? as usize].clone())
     }
 
     /// Where `text` first stands within `span`.

@@ -1,18 +1,19 @@
 //! Puts in shared memory each dot operand that is not already in the registers where its instruction wants it.
 
-use std::rc::Rc;
-
 use rustc_hash::FxHashMap;
 
 use super::{
     Context,
-    dots::{KOrder, OPERANDS, Operand, Plan},
     rewrite::{Parents, parents, rebuild},
 };
 use crate::{
-    Diagnostic, RemarkKind, Target,
-    ir::{BlockId, Builder, Def, Elem, Encoding, Function, OpId, OpKind, Staging, Type, Value},
+    Diagnostic, RemarkKind,
+    ir::{
+        BlockId, Builder, Def, Dot, DotForm, Function, KOrder, OPERANDS, OpId, OpKind, Operand, Plan, SharedOp, Type,
+        Value,
+    },
     layout::{Bases, SharedLayout, Side, apply, bits_of, invert_permutation, transposition},
+    target::{Feature, Residence},
 };
 
 pub(crate) fn run(function: &mut Function, cx: &mut Context) {
@@ -23,20 +24,8 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
     let mut stager = Stager { cx, parents, owners, staged: Vec::new() };
     let mut remarks = Vec::new();
     rebuild(function, |function, block, id, _| {
-        if let Some(plan) = stager.cx.plan(&function[id]) {
-            let orders = plan.k_orders(function.ty(function[id].operands[0]).layout());
-            for (operand, order) in OPERANDS.into_iter().zip(&orders) {
-                let value = function[id].operands[operand as usize];
-                let in_place = function
-                    .ty(value)
-                    .layout()
-                    .is_some_and(|layout| layout.same_threads(&plan.operand_layout(operand, order)));
-                if !in_place || (plan.is_wgmma() && operand == Operand::B) {
-                    function.ops[id].operands[operand as usize] =
-                        stager.stage(function, block, id, &plan, operand, order);
-                    remarks.extend(explain_round_trip(function, stager.cx, id, operand, value));
-                }
-            }
+        if let Some(plan) = function[id].plan.clone() {
+            remarks.extend(stager.stage_dot(function, block, id, &plan));
         }
         function.blocks[block].ops.push(id);
     });
@@ -45,15 +34,10 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
 }
 
 /// Remarks on an operand that is still in the layout in which a dot made it, and yet goes through shared memory.
-fn explain_round_trip(
-    function: &Function,
-    cx: &Context,
-    dot: OpId,
-    operand: Operand,
-    value: Value,
-) -> Option<Diagnostic> {
+fn explain_round_trip(function: &Function, dot: OpId, operand: Operand, value: Value) -> Option<Diagnostic> {
     let (ty, producer) = (function.ty(value), function.defining_op(value)?);
-    let is_from_dot = cx.plans.iter().any(|plan| plan.instruction.is_some() && Some(&plan.accumulator) == ty.layout());
+    let mut plans = function.ops.values().filter_map(|op| op.plan.as_ref());
+    let is_from_dot = plans.any(|plan| plan.instruction.is_some() && Some(&plan.accumulator) == ty.layout());
     let bytes = ty.count() * ty.elem.scalar().bytes();
     let cause = match operand {
         Operand::A => "the dot that made it divides it among threads otherwise than this one needs",
@@ -81,15 +65,41 @@ struct Stager<'a, 'source> {
     staged: Vec<Staged>,
 }
 
-pub(super) fn tile_type(like: &Type, layout: SharedLayout) -> Type {
-    Type {
-        elem: Elem::Shared(like.elem.scalar()),
-        shape: like.shape.clone(),
-        encoding: Some(Rc::new(Encoding::Shared(layout))),
-    }
-}
-
 impl Stager<'_, '_> {
+    /// Appends to `block` what brings the dot's operands to where its instruction wants them, and returns remarks.
+    fn stage_dot(&mut self, function: &mut Function, block: BlockId, id: OpId, plan: &Plan) -> Vec<Diagnostic> {
+        let dot = function[id].dot();
+        let orders = plan.k_orders(function.ty(dot.a).layout());
+        let mut remarks = Vec::new();
+        let mut factors = dot.factors();
+        for ((operand, order), factor) in OPERANDS.into_iter().zip(&orders).zip(&mut factors) {
+            let Some(layout) = function.ty(*factor).layout() else { continue };
+            if plan.residence(operand) == Residence::Shared
+                || !layout.same_threads(&plan.operand_layout(operand, order))
+            {
+                remarks.extend(explain_round_trip(function, id, operand, *factor));
+                *factor = self.stage(function, block, id, plan, operand, order);
+            }
+        }
+        // The loads come after both stores, so that lowering can put each off until the dot needs its elements.
+        for ((operand, order), factor) in OPERANDS.into_iter().zip(&orders).zip(&mut factors) {
+            let tile = function.ty(*factor);
+            if tile.is_memdesc() && plan.residence(operand) == Residence::Registers {
+                let loaded =
+                    Type::tensor(tile.elem.scalar(), &tile.shape).with_layout(plan.operand_layout(operand, order));
+                *factor = function.emit(block, OpKind::Shared(SharedOp::Load), &[*factor], loaded, function[id].span);
+            }
+        }
+        let op = &mut function.ops[id];
+        op.operands[..2].copy_from_slice(&factors);
+        if let OpKind::Dot(Dot { form: form @ DotForm::Plain, .. }) = &mut op.kind
+            && plan.reads_shared()
+        {
+            *form = DotForm::WarpGroup;
+        }
+        remarks
+    }
+
     /// `block`, and then each block around it.
     fn enclosing(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
         std::iter::successors(Some(block), |block| Some(self.owners[self.parents.get(block)?]))
@@ -107,7 +117,7 @@ impl Stager<'_, '_> {
             .unwrap_or(block)
     }
 
-    /// Returns a handle to the dot's operand in shared memory.
+    /// Returns the dot's operand as a tile in shared memory.
     fn stage(
         &mut self,
         function: &mut Function,
@@ -134,19 +144,15 @@ impl Stager<'_, '_> {
 
         let suits = |staged: &&Staged| {
             let is_visible = staged.source == source && self.enclosing(block).any(|outer| outer == staged.block);
-            is_visible && (!plan.is_wgmma() || function.ty(staged.tile).shared_layout() == Some(&layout))
+            is_visible && (!plan.reads_shared() || function.ty(staged.tile).shared_layout() == Some(&layout))
         };
         let (home, tile) = match self.staged.iter().find(suits).filter(|_| !self.cx.budget.frugal) {
             Some(staged) => (staged.block, staged.tile),
             None => {
                 let mut builder = Builder { block: self.place(function, source, block), function, span };
-                let tile = builder.emit(
-                    OpKind::Staging(Staging::Alloc { slots: 1 }),
-                    &[],
-                    tile_type(builder.function.ty(source), layout),
-                );
+                let ty = builder.function.ty(source).in_shared_memory(layout);
+                let tile = builder.emit(OpKind::Shared(SharedOp::Alloc), &[source], ty);
                 builder.function.values[tile].name = builder.function.values[source].name.clone();
-                builder.append(OpKind::Staging(Staging::Store), &[tile, source]);
                 self.staged.push(Staged { source, block: builder.block, tile });
                 (builder.block, tile)
             }
@@ -155,8 +161,8 @@ impl Stager<'_, '_> {
             return tile;
         }
         let stored = function.ty(tile).shared_layout().expect("a tile has a shared layout");
-        let ty = tile_type(function.ty(value), stored.reindexed(&invert_permutation(&to_operand)));
-        function.emit(home, OpKind::Trans { order: axes }, &[tile], ty, span)
+        let ty = function.ty(value).in_shared_memory(stored.transposed(&function.ty(tile).shape, &axes));
+        function.emit(home, OpKind::Shared(SharedOp::Trans { order: axes }), &[tile], ty, span)
     }
 
     /// The layout for `source` in shared memory. `to_operand` maps its indices to the operand's.
@@ -174,11 +180,11 @@ impl Stager<'_, '_> {
         let bytes = ty.elem.scalar().bytes();
         let loaded = match function.values[source].def {
             Def::Result(op, _) => {
-                self.cx.accesses[op].as_ref().map_or(&[][..], |access| access.vector(writer.register_mask()))
+                function[op].access.as_ref().map_or(&[][..], |access| access.vector(writer.register_mask()))
             }
             Def::Argument(..) => &[],
         };
-        if plan.is_wgmma() {
+        if plan.reads_shared() {
             let first =
                 loaded.first().or(writer.registers.first()).copied().or(bits_of(ty.count() - 1).next()).unwrap_or(0);
             let along_k = apply(to_operand, first) & plan.k_mask(operand) != 0;
@@ -189,7 +195,7 @@ impl Stager<'_, '_> {
         let reader = plan.operand_layout(operand, order).mapped(|index| apply(&to_source, index));
         let sides = [Side::writer(writer, target), Side::reader(&reader, target)];
         // An asynchronous copy cannot rearrange the vector that it moves.
-        let copied = if target.is_nvidia_since(Target::Sm80) { loaded } else { &[] };
+        let copied = if target.has(Feature::AsyncCopy) { loaded } else { &[] };
         SharedLayout::between(ty.count(), bytes, sides, copied)
     }
 }

@@ -124,6 +124,13 @@ fn fit_layouts(module: &mut Module, options: &Options) -> Result<Option<Diagnost
     if asked == (lanes, warps) {
         return Ok(None);
     }
+    if module.functions.iter().any(Function::is_staged) {
+        let message = format!(
+            "this IR is staged through shared memory for {warps} warps of {lanes} threads, and not for {} of {}",
+            asked.1, asked.0
+        );
+        return Err(Box::new(Diagnostic::error("invalid-layout", span, message).note("start from an earlier stage")));
+    }
     for function in &mut module.functions {
         function
             .values

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Span,
-    ir::{Elem, MAX_NESTING, Scalar, Shape, Type, shape_fault},
+    ir::{Elem, MAX_NESTING, MAX_SLOTS, Scalar, Shape, Type, shape_fault},
 };
 
 #[derive(Clone, Debug)]
@@ -125,13 +125,26 @@ pub(super) fn too_deep<T>(at: u32) -> Parsed<T> {
     fail("limit-exceeded", Span { start: at, end: at }, format!("this nests more than {MAX_NESTING} levels deep"))
 }
 
-/// The answer to TritonGPU IR that is past the stage at which we could take over.
+/// The answer to the ops and layouts with which Triton itself stages a kernel, most of which are not read.
 pub(super) fn pipelined<T>(span: Span, what: &str) -> Parsed<T> {
     let message = format!(
-        "`{what}` shows that this TritonGPU IR is already staged through shared memory or pipelined; \
+        "`{what}` shows that this TritonGPU IR was staged through shared memory or pipelined by Triton; \
          give the kernel's .ttir file, which is beside the .ttgir in Triton's cache"
     );
     fail("already-pipelined", span, message)
+}
+
+/// `16x16x`
+fn dimensions(cursor: &mut Cursor) -> Parsed<Shape> {
+    let mut shape = Shape::new();
+    while shape.is_empty() || cursor.rest().starts_with(|c: char| c.is_ascii_digit()) {
+        shape.push(cursor.unsigned().or_else(|_| cursor.expected("a dimension"))?);
+        if !cursor.rest().starts_with('x') {
+            return cursor.expected("`x` and an element type");
+        }
+        cursor.advance(1);
+    }
+    Ok(shape)
 }
 
 impl<'a> Aliases<'a> {
@@ -262,6 +275,9 @@ impl<'a> Aliases<'a> {
         if cursor.sees("<{") {
             cursor.advance(1);
             self.dictionary(cursor, &mut entries)?;
+            while cursor.eat(",") {
+                entries.0.push(self.entry(cursor)?);
+            }
             cursor.expect(">")?;
         } else if cursor.sees("<") && (name.starts_with("tt.") || name.starts_with("nvvm.")) {
             cursor.advance(1);
@@ -309,6 +325,12 @@ impl<'a> Aliases<'a> {
         if cursor.eat("!tt.tensordesc") {
             return self.descriptor(cursor);
         }
+        if cursor.eat("!ttg.memdesc") {
+            return self.memdesc(cursor);
+        }
+        if cursor.eat("!ttg.async.token") {
+            return Ok(Type::scalar(Elem::Token));
+        }
         let name = cursor.name('!');
         let word = if name.is_none() { cursor.word() } else { None };
         let span = cursor.span_from(before.offset());
@@ -334,14 +356,7 @@ impl<'a> Aliases<'a> {
 
     /// `16x16xf32, layout>`
     fn shaped(&mut self, cursor: &mut Cursor<'a>, start: u32, in_registers: bool) -> Parsed<Type> {
-        let mut shape = Shape::new();
-        while shape.is_empty() || cursor.rest().starts_with(|c: char| c.is_ascii_digit()) {
-            shape.push(cursor.unsigned().or_else(|_| cursor.expected("a dimension"))?);
-            if !cursor.rest().starts_with('x') {
-                return cursor.expected("`x` and an element type");
-            }
-            cursor.advance(1);
-        }
+        let shape = dimensions(cursor)?;
         if !in_registers {
             self.unsigned_descriptor = cursor.rest().starts_with("ui");
         }
@@ -352,7 +367,7 @@ impl<'a> Aliases<'a> {
         if let Some(fault) = shape_fault(&shape) {
             return fail("invalid-shape", cursor.span_from(start), fault);
         }
-        if !element.shape.is_empty() {
+        if !element.shape.is_empty() || element.is_staged() {
             return fail("type-mismatch", cursor.span_from(start), "a tensor's elements are numbers or pointers");
         }
         let ty = Type::tensor(element.elem, &shape);
@@ -360,6 +375,45 @@ impl<'a> Aliases<'a> {
         layouts::resolve(&attribute, &shape)
             .map(|layout| ty.with_layout(layout))
             .or_else(|why| fail("invalid-layout", span, why))
+    }
+
+    /// `<16x16xf32, layout, #smem, mutable>`. A dimension in front of those that the layout covers counts slots.
+    pub(super) fn memdesc(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Type> {
+        let start = cursor.offset();
+        cursor.expect("<")?;
+        let mut shape = dimensions(cursor)?;
+        let element = self.ty(cursor)?;
+        cursor.expect(",")?;
+        let attribute = self.attribute(cursor)?;
+        let Some(rank) = layouts::shared_rank(&attribute) else {
+            let name = if let Attribute::Dialect(name, _) = attribute { name } else { "ttg.memdesc" };
+            return pipelined(cursor.span_from(start), &format!("#{name}"));
+        };
+        cursor.expect(",")?;
+        self.attribute(cursor)?;
+        if cursor.eat(",") {
+            cursor.expect("mutable")?;
+        }
+        cursor.expect(">")?;
+        let span = cursor.span_from(start);
+
+        // A tile of one element has no basis to tell its rank by, and then a first dimension over 1 counts slots.
+        let has_slots = rank.map_or(shape.len() > 1 && shape[0] > 1, |rank| rank > 0 && shape.len() == rank + 1);
+        let slots = has_slots.then(|| shape.remove(0));
+        if let Some(fault) = shape_fault(&shape) {
+            return fail("invalid-shape", span, fault);
+        }
+        let scalar = match element.elem {
+            Elem::Scalar(scalar) if element.shape.is_empty() && scalar.bits() >= 8 => scalar,
+            _ => return fail("type-mismatch", span, "shared memory holds numbers of whole bytes"),
+        };
+        let layout = layouts::resolve_shared(&attribute, &shape).or_else(|why| fail("invalid-layout", span, why))?;
+        let tile = Type::tensor(scalar, &shape).in_shared_memory(layout);
+        match slots {
+            None => Ok(tile),
+            Some(slots @ 1..=MAX_SLOTS) => Ok(tile.with_elem(Elem::Slots(scalar, slots))),
+            Some(_) => fail("invalid-shape", span, format!("a buffer has from 1 to {MAX_SLOTS} slots")),
+        }
     }
 
     fn pointer(&mut self, cursor: &mut Cursor<'a>, start: u32) -> Parsed<Type> {

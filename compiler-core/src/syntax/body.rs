@@ -325,7 +325,7 @@ pub(super) fn unknown_op<T>(name: &str, span: Span) -> Parsed<T> {
     let staged =
         ["local_", "async_", "memdesc_", "warp_specialize", "buffer_"].iter().any(|prefix| short.starts_with(prefix));
     if matches!(dialect, "ttng" | "triton_nvidia_gpu" | "nvws")
-        || (staged && matches!(dialect, "ttg" | "triton_gpu" | "amdg" | "amdgpu" | "tilescope"))
+        || (staged && matches!(dialect, "ttg" | "triton_gpu" | "amdg" | "amdgpu"))
     {
         return pipelined(span, name);
     }

@@ -4,7 +4,7 @@ use super::attribute::{Attribute, Attributes};
 use crate::{
     Target,
     ir::{MAX_RANK, Scalar, Shape},
-    layout::{Bases, Layout, axis_mask, bits_of, compress, stride, union},
+    layout::{Bases, Layout, SharedLayout, axis_mask, bits_of, compress, invert, stride, union},
     target::{Bit, Fragment, Unit},
 };
 
@@ -234,6 +234,36 @@ pub(super) fn spell(layout: &Layout, shape: &[u32]) -> String {
             [&layout.registers, &layout.lanes, &layout.warps].map(|bases| spell_bases(bases, shape));
         format!("#ttg.linear<{{register = {registers}, lane = {lanes}, warp = {warps}, block = []}}>")
     })
+}
+
+/// `None` unless `attribute` is `#ttg.shared_linear`. Then the number of dimensions that it lays out, if it has a basis.
+pub(super) fn shared_rank(attribute: &Attribute) -> Option<Option<usize>> {
+    let Attribute::Dialect("ttg.shared_linear", fields) = attribute else { return None };
+    let first_basis = fields.get("offset").and_then(Attribute::items).and_then(<[_]>::first);
+    Some(first_basis.and_then(Attribute::items).map(<[_]>::len))
+}
+
+/// The attribute gives the element at each bit of an offset. A `SharedLayout` is the inverse of that.
+pub(super) fn resolve_shared(attribute: &Attribute, shape: &[u32]) -> Resolved<SharedLayout> {
+    let (_, fields) = named(attribute)?;
+    let bases = coordinates(fields, "offset", shape.len())?;
+    let is_within = |basis: &Shape| basis.iter().zip(shape).all(|(coordinate, size)| coordinate < size);
+    let index_bits = shape.iter().product::<u32>().ilog2() as usize;
+    if bases.len() != index_bits || !bases.iter().all(is_within) {
+        return Err(format!("`offset` must list {index_bits} bases, each within the tile"));
+    }
+    let index = |basis: &Shape| (0..shape.len()).map(|axis| basis[axis] * stride(shape, axis)).sum();
+    let offsets = invert(&bases.iter().map(index).collect::<Bases>()).ok_or("two offsets hold the same element")?;
+    let layout = SharedLayout { offsets };
+    if union(&layout.unswizzled().offsets).count_ones() as usize != index_bits {
+        return Err("a swizzle may change only the bits of an offset that are below those that choose it".into());
+    }
+    Ok(layout)
+}
+
+pub(super) fn spell_shared(layout: &SharedLayout, shape: &[u32]) -> String {
+    let elements = invert(&layout.offsets).expect("a shared layout is one to one");
+    format!("#ttg.shared_linear<{{offset = {}}}, alignment = 16>", spell_bases(&elements, shape))
 }
 
 pub(super) fn spell_bases(bases: &[u32], shape: &[u32]) -> String {

@@ -61,11 +61,15 @@ impl Statement<'_> {
             (_, "tt.reduce") => OpKind::Reduce { axis: self.number("axis")? },
             (_, "tt.scan") => OpKind::Scan { axis: self.number("axis")?, reverse: self.attributes.flag("reverse") },
             (_, "tt.gather") => OpKind::Gather { axis: self.number("axis")? },
-            (_, "tt.dot") => OpKind::Dot(Dot {
-                precision: self.optional_keyword(&self.attributes, "inputPrecision", PRECISION)?.unwrap_or_default(),
-                max_imprecise_acc: self.attributes.unsigned("maxNumImpreciseAcc").unwrap_or(0),
-                ..Dot::default()
-            }),
+            (_, "tt.dot") => self.dot(DotForm::Plain)?,
+            (_, "ttng.warp_group_dot") if self.attributes.flag("isAsync") => self.dot(DotForm::WarpGroupAsync)?,
+            (_, "ttng.warp_group_dot") => self.dot(DotForm::WarpGroup)?,
+            (_, "ttng.warp_group_dot_wait") => OpKind::Shared(SharedOp::DotWait { pending: self.number("pendings")? }),
+            (_, "ttg.memdesc_trans") => OpKind::Shared(SharedOp::Trans { order: self.numbers("order")? }),
+            (_, "ttg.async_copy_global_to_local") => {
+                OpKind::Shared(SharedOp::AsyncCopy { slot_is_free: self.attributes.flag(ops::SLOT_IS_FREE) })
+            }
+            (_, "ttg.async_wait") => OpKind::Shared(SharedOp::AsyncWait { pending: self.number("num")? }),
             (_, "tt.dot_scaled") => self.scaled_dot()?,
             (_, "tt.assert") => OpKind::Assert(self.text("message")?.into()),
             (_, "tt.print") => {
@@ -129,6 +133,9 @@ impl Statement<'_> {
 
     /// The result types of a form that does not spell them.
     pub(super) fn implied_results(&self, kind: &OpKind) -> Parsed<Vec<Type>> {
+        if let OpKind::Shared(SharedOp::DotWait { .. }) = kind {
+            return Ok(self.operands.iter().filter_map(|operand| operand.written_type.clone()).collect());
+        }
         let written = self.operand_type(usize::from(*kind == OpKind::Elementwise(Elementwise::Select)));
         Ok(Vec::from_iter(match kind {
             OpKind::Constant(_) | OpKind::DenseConstant(_) => Some(self.constant()?.1),
@@ -141,6 +148,9 @@ impl Statement<'_> {
             OpKind::Elementwise(_) | OpKind::AddPtr | OpKind::Tiled(Tiled::Advance) => written.cloned(),
             OpKind::Load(_) | OpKind::Tiled(Tiled::BlockLoad { .. }) => {
                 written.map(|ty| ty.with_elem(ty.elem.scalar()))
+            }
+            OpKind::Shared(SharedOp::AsyncCopy { .. } | SharedOp::CommitGroup | SharedOp::AsyncWait { .. }) => {
+                Some(Type::scalar(Elem::Token))
             }
             OpKind::Unsplat => written.map(|ty| Type::scalar(ty.elem)),
             _ => None,
@@ -232,6 +242,14 @@ impl Statement<'_> {
         }
     }
 
+    fn dot(&self, form: DotForm) -> Parsed<OpKind> {
+        Ok(OpKind::Dot(Dot {
+            precision: self.optional_keyword(&self.attributes, "inputPrecision", PRECISION)?.unwrap_or_default(),
+            max_imprecise_acc: self.attributes.unsigned("maxNumImpreciseAcc").unwrap_or(0),
+            form,
+        }))
+    }
+
     fn scaled_dot(&self) -> Parsed<OpKind> {
         let segments = self.attributes.get("operandSegmentSizes").and_then(Attribute::numbers);
         let present = |group: u8| match &segments {
@@ -246,7 +264,6 @@ impl Statement<'_> {
             has_scale: [present(3), present(4)],
             k_packed: ["lhs_k_pack", "rhs_k_pack"].map(|name| self.attributes.unsigned(name) != Some(0)),
             fast_math: self.attributes.flag("fastMath"),
-            plan: None,
         }))
     }
 

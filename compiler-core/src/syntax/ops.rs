@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `%N`, `*N` | one operand, or any number. `N` is the group's place in the generic form |
 //! | `tN` | the types of group `N` |
+//! | `mN` | the same for a memdesc, which is written without the type's name |
 //! | `r`, `r*`, `rd` | the type of every result; one for each; a descriptor's |
 //! | `fn` | `(operand types) -> result types` |
 //! | `$name`, `!name`, `{}` | an attribute's value; a keyword that sets one; the other attributes |
@@ -13,7 +14,7 @@
 //! | `flags`, `addressSpaces` | lists of keywords that are read and ignored |
 //! | anything else | itself |
 
-use crate::ir::{Cast, Elementwise, FloatOp, IntOp, MathFn, OpKind, Rounding};
+use crate::ir::{Cast, Elementwise, FloatOp, IntOp, MathFn, OpKind, Rounding, SharedOp};
 
 pub(super) struct OpSyntax {
     pub name: &'static str,
@@ -28,6 +29,9 @@ pub(super) enum Meaning {
     /// It depends on the op's attributes.
     Attributed,
 }
+
+/// The one attribute that TritonGPU lacks. `SharedOp::AsyncCopy` says what it promises.
+pub(super) const SLOT_IS_FREE: &str = "tilescope.slot_is_free";
 
 const UNARY: &str = "%0 ?( fastmath < flags > )? {} : t0";
 const BINARY: &str = "%0 , %1 ?( overflow < flags > )? !exact ?( fastmath < flags > )? {} : t0";
@@ -169,6 +173,18 @@ pub(super) static OPS: &[OpSyntax] = &[
     attributed("tt.descriptor_reduce", "$kind , %0 [ *2 ] , %1 {} : t0 , t1", "Combines a block into memory atomically."),
     attributed("tt.descriptor_gather", "%0 [ %1 , %2 ] {} : fn", "Loads rows by index."),
     attributed("tt.descriptor_scatter", "%0 [ %1 , %2 ] , %3 {} : t0 , t1 , t2 , t3", "Stores rows by index."),
+
+    plain("ttg.local_alloc", || OpKind::Shared(SharedOp::Alloc), "?( %0 )? {} : fn", "A buffer in shared memory, perhaps filled with a tensor."),
+    plain("ttg.local_dealloc", || OpKind::Shared(SharedOp::Dealloc), "%0 {} : t0", "Ends the use of a buffer."),
+    plain("ttg.memdesc_index", || OpKind::Shared(SharedOp::Index), "%0 [ %1 ] {} : t0 -> r", "One tile of a buffer that has several."),
+    attributed("ttg.memdesc_trans", CONVERT, "Views a tile in shared memory with its dimensions permuted."),
+    plain("ttg.local_store", || OpKind::Shared(SharedOp::Store), "%0 , %1 {} : t0 -> t1", "Stores a tensor to shared memory."),
+    plain("ttg.local_load", || OpKind::Shared(SharedOp::Load), "%0 ?( token %1 )? {} : t0 -> r", "Loads a tensor from shared memory."),
+    attributed("ttg.async_copy_global_to_local", "%0 , %1 ?( mask %2 )? ?( other %3 )? {} : t0 -> m1", "Starts a copy from global to shared memory."),
+    plain("ttg.async_commit_group", || OpKind::Shared(SharedOp::CommitGroup), "?( tokens *0 )? {}", "Closes a group of copies."),
+    attributed("ttg.async_wait", "?( *0 )? {}", "Waits until at most `num` groups of copies are unfinished."),
+    attributed("ttng.warp_group_dot", "%0 , %1 , %2 {} : t0 * t1 -> r", "Matrix product by four warps, from shared memory."),
+    attributed("ttng.warp_group_dot_wait", "*0 {} : t0", "Waits until at most `pendings` dots are unfinished."),
 
     plain("ttg.barrier", || OpKind::Barrier, "addressSpaces {}", "Waits for every thread of the program."),
     plain("gpu.barrier", || OpKind::Barrier, "{}", "Waits for every thread of the program."),

@@ -18,6 +18,9 @@ pub(crate) fn print(function: &Function, settings: Option<(Target, u32)>) -> Lis
     for (alias, attribute) in &printer.aliases {
         listing.push(None, format_args!("{alias} = {attribute}"));
     }
+    if printer.types.keys().any(|ty| ty.is_memdesc()) {
+        listing.push(None, format_args!("#smem = #ttg.shared_memory"));
+    }
     let attributes = settings.map_or(String::new(), |(target, warps)| {
         let name = if target.vendor() == Vendor::Nvidia { target.name().replace("sm_", "cuda:") } else { format!("hip:{target}") };
         let threads = format!("\"ttg.threads-per-warp\" = {} : i32", target.warp_size());
@@ -98,7 +101,8 @@ impl<'f> Printer<'f> {
         if let Some((alias, _)) = self.aliases.iter().find(|(_, known)| *known == attribute) {
             return alias.clone();
         }
-        let stem = format!("#{}", attribute.split(['.', '<']).nth(1).unwrap_or_default());
+        // `#ttg.blocked<..>` is `#blocked`, and `#ttg.shared_linear<..>` is `#shared`.
+        let stem = format!("#{}", attribute.split(['.', '_', '<']).nth(1).unwrap_or_default());
         let earlier = self.aliases.iter().filter(|(alias, _)| alias.starts_with(&stem)).count();
         let alias = if earlier == 0 { stem } else { format!("{stem}{earlier}") };
         self.aliases.push((alias.clone(), attribute));
@@ -188,9 +192,6 @@ impl<'f> Printer<'f> {
             OpKind::Constant(bits) => self.constant(op, &[*bits], &spelling),
             OpKind::DenseConstant(elements) => self.constant(op, elements, &spelling),
             OpKind::Branch(_) | OpKind::CondBranch(..) => self.branch(op, spelling.name),
-            OpKind::Staging(staging) => {
-                format!("{} {} : {}", staging_name(staging), self.values(&op.operands), self.signature(op))
-            }
             _ => self.custom(op, spelling),
         };
         self.line(op.span, results + &text);
@@ -256,6 +257,7 @@ impl<'f> Printer<'f> {
                 b"{}" => dictionary(&attributes).trim_start().into(),
                 &[b'%' | b'*', digit] => self.values(group(digit)),
                 &[b't', digit @ b'0'..=b'9'] => self.types(group(digit)),
+                &[b'm', digit @ b'0'..=b'9'] => self.types(group(digit)).replacen("!ttg.memdesc", "", 1),
                 b"r" | b"rd" => self.types(&op.results[..op.results.len().min(1)]),
                 b"r*" => self.types(&op.results),
                 b"fn" => self.signature(op),
@@ -359,14 +361,4 @@ fn dictionary(attributes: &[(&str, String)]) -> String {
     } else {
         format!(" {{{}}}", attributes.iter().map(entry).collect::<Vec<_>>().join(", "))
     }
-}
-
-/// These ops are only shown, and never read back: `CopyWait { pending: 1 }` is `tilescope.copy_wait {pending = 1}`.
-fn staging_name(staging: &Staging) -> String {
-    let described = format!("{staging:?}").replace("{ ", "{").replace(" }", "}").replace(':', " =");
-    let snake = described
-        .chars()
-        .enumerate()
-        .flat_map(|(at, c)| (at > 0 && c.is_uppercase()).then_some('_').into_iter().chain(c.to_lowercase()));
-    format!("tilescope.{}", snake.collect::<String>())
 }

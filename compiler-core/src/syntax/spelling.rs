@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{
     layouts,
-    ops::{Keywords, Meaning, OPS, keywords::*},
+    ops::{Keywords, Meaning, OPS, SLOT_IS_FREE, keywords::*},
 };
 use crate::ir::*;
 
@@ -111,18 +111,7 @@ pub(super) fn spell(function: &Function, op: &Op) -> Spelling {
         OpKind::Reduce { axis } => ("tt.reduce", vec![("axis", integer(axis))]),
         OpKind::Scan { axis, reverse } => ("tt.scan", vec![("axis", integer(axis)), ("reverse", reverse.to_string())]),
         OpKind::Gather { axis } => ("tt.gather", vec![("axis", integer(axis))]),
-        OpKind::Dot(dot) => {
-            let precision =
-                (dot.precision != Precision::Ieee).then(|| ("inputPrecision", word(PRECISION, dot.precision)));
-            let imprecise = (dot.max_imprecise_acc > 0).then(|| ("maxNumImpreciseAcc", integer(dot.max_imprecise_acc)));
-            (
-                "tt.dot",
-                [precision, imprecise, dot.in_flight.then(|| ("tilescope.in_flight", String::new()))]
-                    .into_iter()
-                    .flatten()
-                    .collect(),
-            )
-        }
+        OpKind::Dot(dot) => plain_dot(dot),
         OpKind::DotScaled(dot) => {
             groups = smallvec![1, 1, 1, dot.has_scale[0].into(), dot.has_scale[1].into()];
             let [a, b] = dot.formats.map(|format| word(SCALED_FORMAT, format));
@@ -152,7 +141,17 @@ pub(super) fn spell(function: &Function, op: &Op) -> Spelling {
         OpKind::Branch(_) => ("cf.br", vec![]),
         OpKind::CondBranch(..) => ("cf.cond_br", vec![]),
         OpKind::Tiled(kind) => tiled(kind, count, &mut groups),
-        OpKind::Staging(_) => ("tilescope.staging", vec![]),
+        OpKind::Shared(SharedOp::Trans { order }) => {
+            ("ttg.memdesc_trans", vec![("order", array(order.iter().copied()))])
+        }
+        OpKind::Shared(SharedOp::AsyncCopy { slot_is_free }) => {
+            let promise = slot_is_free.then(|| (SLOT_IS_FREE, String::new()));
+            ("ttg.async_copy_global_to_local", Vec::from_iter(promise))
+        }
+        OpKind::Shared(SharedOp::AsyncWait { pending }) => ("ttg.async_wait", vec![("num", integer(pending))]),
+        OpKind::Shared(SharedOp::DotWait { pending }) => {
+            ("ttng.warp_group_dot_wait", vec![("pendings", integer(pending))])
+        }
         kind => (
             OPS.iter()
                 .find(|row| matches!(row.meaning, Meaning::Plain(plain) if plain() == *kind))
@@ -161,6 +160,20 @@ pub(super) fn spell(function: &Function, op: &Op) -> Spelling {
         ),
     };
     Spelling { name, attributes, groups }
+}
+
+fn plain_dot(dot: &Dot) -> (&'static str, Vec<(&'static str, String)>) {
+    let mut attributes = Vec::new();
+    if dot.form == DotForm::Plain {
+        attributes
+            .extend((dot.precision != Precision::Ieee).then(|| ("inputPrecision", word(PRECISION, dot.precision))));
+    } else {
+        let code = PRECISION.iter().find(|row| row.2 == dot.precision).map_or(0, |row| row.1);
+        attributes.push(("inputPrecision", integer(code)));
+    }
+    attributes.extend((dot.form == DotForm::WarpGroupAsync).then(|| ("isAsync", "true".into())));
+    attributes.extend((dot.max_imprecise_acc > 0).then(|| ("maxNumImpreciseAcc", integer(dot.max_imprecise_acc))));
+    (if dot.form == DotForm::Plain { "tt.dot" } else { "ttng.warp_group_dot" }, attributes)
 }
 
 fn tiled(kind: &Tiled, count: usize, groups: &mut SmallVec<[usize; 5]>) -> (&'static str, Vec<(&'static str, String)>) {
@@ -269,7 +282,7 @@ const TRITON_MATH: [&str; 12] = [
 pub(super) fn encoding(ty: &Type) -> Option<String> {
     Some(match ty.encoding.as_deref()? {
         Encoding::Registers(layout) => layouts::spell(layout, &ty.shape),
-        Encoding::Shared(layout) => format!("#tilescope.shared<{{offsets = {:?}}}>", layout.offsets),
+        Encoding::Shared(layout) => layouts::spell_shared(layout, &ty.shape),
     })
 }
 
@@ -278,11 +291,15 @@ pub(super) fn write_type(out: &mut impl Write, ty: &Type, encoding: Option<&str>
     let (open, close) = match ty.elem {
         Elem::BlockPointer(_) => ("!tt.ptr<tensor<", ">>"),
         Elem::Descriptor(_) => ("!tt.tensordesc<", ">"),
-        Elem::Shared(_) => ("!ttg.memdesc<", ">"),
+        Elem::Shared(_) | Elem::Slots(..) => ("!ttg.memdesc<", ", #smem, mutable>"),
+        Elem::Token => return out.write_str("!ttg.async.token"),
         _ if ty.is_tensor() => ("tensor<", ">"),
         _ => ("", ""),
     };
     out.write_str(open)?;
+    if let Elem::Slots(_, slots) = ty.elem {
+        write!(out, "{slots}x")?;
+    }
     ty.shape.iter().try_for_each(|size| write!(out, "{size}x"))?;
     match ty.elem {
         Elem::Pointer(scalar) => write!(out, "!tt.ptr<{scalar}>")?,

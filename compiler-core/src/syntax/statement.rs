@@ -122,6 +122,12 @@ impl<'a> Statement<'a> {
                         operand.written_type = Some(aliases.ty(cursor)?);
                     }
                 }
+                &[b'm', digit @ b'0'..=b'9'] => {
+                    cursor.eat("!ttg.memdesc");
+                    let ty = aliases.memdesc(cursor)?;
+                    let mut group = self.operands.iter_mut().filter(|operand| operand.group == digit - b'0');
+                    group.next().expect("the form has read the operand").written_type = Some(ty);
+                }
                 b"r" => self.results = Some(vec![aliases.ty(cursor)?; if self.name == "tt.split" { 2 } else { 1 }]),
                 b"rd" => {
                     cursor.eat("!tt.tensordesc");

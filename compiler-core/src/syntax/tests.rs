@@ -167,7 +167,8 @@ fn other_files_are_named_for_what_they_are() {
         let found = reprint(text).unwrap_err();
         assert!(found.len() == 1 && found[0].code == "not-triton-ir" && found[0].message.contains(what), "{found:?}");
     }
-    let staged = "%s = ttg.local_alloc : () -> !ttg.memdesc<16xf32, #shared, #smem, mutable>";
+    let staged =
+        "%s = ttg.local_alloc : () -> !ttg.memdesc<16xf32, #ttg.swizzled_shared<{vec = 1}>, #ttg.shared_memory>";
     assert_errors(&KERNEL.replace("%y = arith.addf %x, %x : f32", staged), &[("already-pipelined", 3)]);
 }
 

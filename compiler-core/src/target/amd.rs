@@ -1,8 +1,11 @@
 //! AMD's GPUs and their matrix instructions.
 
 use super::{
-    Banks, Gpu, RegisterFiles,
+    Banks,
+    Feature::*,
+    Gpu, RegisterFiles,
     Target::*,
+    Vendor,
     matrix::{Bit::*, Unit::*, *},
 };
 use crate::Scalar;
@@ -10,11 +13,14 @@ use crate::Scalar;
 const CDNA2: Gpu = Gpu {
     target: Gfx90a,
     name: "gfx90a",
+    vendor: Vendor::Amd,
+    features: &[F64Atomics],
     cards: "MI250X, MI210",
     warp_size: 64,
     shared_limit: 64 << 10,
     shared_per_core: 64 << 10,
     shared_granule: 512,
+    shared_reserved: 0,
     // Lanes 0 to 3 go with 20 to 23. That is published for gfx942 and gfx1100, and assumed of gfx90a.
     reads: Banks { count: 32, widest_phase: &[1, 2, 20] },
     warps_per_core: 32,
@@ -29,6 +35,7 @@ const RDNA3: Gpu = Gpu {
     target: Gfx1100,
     name: "gfx1100",
     cards: "RX 7900 XTX",
+    features: &[F32Atomics],
     warp_size: 32,
     shared_granule: 1024,
     registers: RegisterFiles { schedulers: 2, depth: 1536, granule: 24, most: 256 },
@@ -39,11 +46,20 @@ const RDNA3: Gpu = Gpu {
 
 pub(super) const GPUS: &[Gpu] = &[
     CDNA2,
-    Gpu { target: Gfx942, name: "gfx942", cards: "MI300X, MI325X", f32_rate: 128, converted_fp8: FNUZ, ..CDNA2 },
+    Gpu {
+        target: Gfx942,
+        name: "gfx942",
+        cards: "MI300X, MI325X",
+        features: &[F32Atomics, F64Atomics],
+        f32_rate: 128,
+        converted_fp8: FNUZ,
+        ..CDNA2
+    },
     Gpu {
         target: Gfx950,
         name: "gfx950",
         cards: "MI355X, MI350X",
+        features: &[F32Atomics, F64Atomics, Bf16Conversion],
         shared_limit: 160 << 10,
         shared_per_core: 160 << 10,
         shared_granule: 1280,

@@ -14,6 +14,55 @@ pub(crate) enum Unit {
     Wmma,
 }
 
+/// How a unit's instructions are issued, and where they find their operands. Every accumulator is in registers.
+#[derive(Clone, Copy)]
+pub(crate) struct Issue {
+    /// For A and for B.
+    pub operands: [Residence; 2],
+    /// How many warps issue one instruction together. They lie along M.
+    pub warps: u32,
+    /// Whether it goes on running after it is issued, until it is waited for.
+    pub is_async: bool,
+    /// Whether it is given the dot's B as its first operand and A as its second. That transposes the result, so that a
+    /// lane holds neighbours in a row: they store as one vector, and feed another dot without moving.
+    pub swaps_operands: bool,
+    /// Whether a lane's elements of each operand must be neighbours along K, with no load that can transpose them.
+    pub loads_along_k: bool,
+}
+
+/// Where an instruction can find an operand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Residence {
+    Registers,
+    Shared,
+    Either,
+}
+
+impl Issue {
+    /// That of `mma.sync`, and of plain multiply-adds.
+    pub(crate) const IN_WARP: Self = Self {
+        operands: [Residence::Registers; 2],
+        warps: 1,
+        is_async: false,
+        swaps_operands: false,
+        loads_along_k: false,
+    };
+}
+
+impl Unit {
+    pub(crate) fn issue(self) -> Issue {
+        match self {
+            Self::MmaSync => Issue::IN_WARP,
+            Self::Wgmma => {
+                Issue { operands: [Residence::Either, Residence::Shared], warps: 4, is_async: true, ..Issue::IN_WARP }
+            }
+            Self::Mfma | Self::MfmaF8f6f4 | Self::Wmma => {
+                Issue { swaps_operands: true, loads_along_k: true, ..Issue::IN_WARP }
+            }
+        }
+    }
+}
+
 /// The format in which an instruction reads an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Input {

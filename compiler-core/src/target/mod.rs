@@ -1,6 +1,7 @@
 //! The GPUs that Tilescope compiles for, as data.
 
 mod amd;
+mod features;
 mod matrix;
 mod nvidia;
 
@@ -8,7 +9,8 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use matrix::{Bit, Fragment, Input, MatrixInstruction, Unit};
+pub(crate) use features::Feature;
+pub(crate) use matrix::{Bit, Fragment, Input, Issue, MatrixInstruction, Residence, Unit};
 
 use crate::Scalar;
 
@@ -55,6 +57,8 @@ pub enum Vendor {
 pub(crate) struct Gpu {
     pub target: Target,
     pub name: &'static str,
+    pub vendor: Vendor,
+    pub features: &'static [Feature],
     /// Well-known cards. The rates are the first one's.
     pub cards: &'static str,
     pub warp_size: u32,
@@ -63,6 +67,8 @@ pub(crate) struct Gpu {
     pub shared_per_core: u32,
     /// The step in which programs are given it.
     pub shared_granule: u32,
+    /// What the driver keeps for itself, for each program.
+    pub shared_reserved: u32,
     /// How shared memory serves a load. Stores are served [in order](Banks::IN_ORDER) everywhere.
     pub reads: Banks,
     pub warps_per_core: u32,
@@ -121,7 +127,10 @@ impl Target {
     }
 
     pub(crate) fn gpu(self) -> &'static Gpu {
-        Self::gpus().find(|gpu| gpu.target == self).expect("every target has a row")
+        // The rows are in the order of the variants.
+        let gpu = Self::gpus().nth(self as usize).expect("every target has a row");
+        debug_assert_eq!(gpu.target, self);
+        gpu
     }
 
     pub fn name(self) -> &'static str {
@@ -134,7 +143,7 @@ impl Target {
     }
 
     pub fn vendor(self) -> Vendor {
-        if self < Self::Gfx90a { Vendor::Nvidia } else { Vendor::Amd }
+        self.gpu().vendor
     }
 
     pub fn warp_size(self) -> u32 {
@@ -173,9 +182,8 @@ impl Target {
         self.vendor() == Vendor::Amd && self.warp_size() == 32
     }
 
-    /// Whether this is an NVIDIA target no older than `oldest`.
-    pub(crate) fn is_nvidia_since(self, oldest: Self) -> bool {
-        self.vendor() == Vendor::Nvidia && self >= oldest
+    pub(crate) fn has(self, feature: Feature) -> bool {
+        self.gpu().features.contains(&feature)
     }
 
     /// The target's matrix instructions, the most capable first.

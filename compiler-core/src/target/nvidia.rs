@@ -2,8 +2,11 @@
 //! `mma.sync` are upper bounds on the targets that have a newer instruction.
 
 use super::{
-    Banks, Gpu, RegisterFiles,
+    Banks,
+    Feature::*,
+    Gpu, RegisterFiles,
     Target::*,
+    Vendor,
     matrix::{Bit::*, Unit::*, *},
 };
 use crate::Scalar;
@@ -11,11 +14,14 @@ use crate::Scalar;
 const TURING: Gpu = Gpu {
     target: Sm75,
     name: "sm_75",
+    vendor: Vendor::Nvidia,
+    features: &[MatrixLoad, F16PairArithmetic, F16Atomics, F32Atomics, F64Atomics],
     cards: "T4, RTX 20",
     warp_size: 32,
     shared_limit: 64 << 10,
     shared_per_core: 64 << 10,
     shared_granule: 256,
+    shared_reserved: 0,
     reads: Banks::IN_ORDER,
     warps_per_core: 32,
     programs_per_core: 16,
@@ -29,6 +35,17 @@ const AMPERE: Gpu = Gpu {
     target: Sm86,
     name: "sm_86",
     cards: "A40, RTX 30",
+    features: &[
+        MatrixLoad,
+        F16PairArithmetic,
+        F16Atomics,
+        F32Atomics,
+        F64Atomics,
+        AsyncCopy,
+        PairExtremes,
+        Bf16Conversion,
+    ],
+    shared_reserved: 1024,
     shared_limit: 99 << 10,
     shared_per_core: 100 << 10,
     shared_granule: 128,
@@ -40,10 +57,26 @@ const AMPERE: Gpu = Gpu {
 const ADA: Gpu =
     Gpu { target: Sm89, name: "sm_89", cards: "L40S, RTX 40", programs_per_core: 24, converted_fp8: FP8, ..AMPERE };
 
+const HOPPER_FEATURES: &[super::Feature] = &[
+    MatrixLoad,
+    F16PairArithmetic,
+    F16Atomics,
+    F32Atomics,
+    F64Atomics,
+    AsyncCopy,
+    PairExtremes,
+    Bf16Conversion,
+    MatrixStore,
+    Bf16PairArithmetic,
+    Bf16Atomics,
+    VectorAtomics,
+];
+
 const HOPPER: Gpu = Gpu {
     target: Sm90,
     name: "sm_90",
     cards: "H100, H200",
+    features: HOPPER_FEATURES,
     shared_limit: 227 << 10,
     shared_per_core: 228 << 10,
     warps_per_core: 64,
@@ -60,17 +93,17 @@ pub(super) const GPUS: &[Gpu] = &[
         cards: "A100",
         shared_limit: 163 << 10,
         shared_per_core: 164 << 10,
-        shared_granule: 128,
         warps_per_core: 64,
         programs_per_core: 32,
+        f32_rate: 64,
         f64_rate: 32,
-        ..TURING
+        ..AMPERE
     },
     AMPERE,
     ADA,
     HOPPER,
     Gpu { target: Sm100, name: "sm_100", cards: "B200", ..HOPPER },
-    Gpu { target: Sm120, name: "sm_120", cards: "RTX PRO 6000, RTX 50", ..ADA },
+    Gpu { target: Sm120, name: "sm_120", cards: "RTX PRO 6000, RTX 50", features: HOPPER_FEATURES, ..ADA },
 ];
 
 const C_16X8: Fragment = fragment(&[N(0), M(3)], &[N(1), N(2), M(0), M(1), M(2)]);

@@ -10,7 +10,7 @@ fn choice(row: &[&str]) -> (String, Option<String>) {
     let [a, b, accumulator] = [a, b, accumulator].map(|name| Scalar::from_name(name).unwrap());
     if let Some(sides) = variant.strip_prefix("scaled:") {
         let has_scale = ['a', 'b'].map(|side| sides.contains(side));
-        let dot = DotScaled { formats: [a, b], has_scale, k_packed: [true; 2], fast_math: false, plan: None };
+        let dot = DotScaled { formats: [a, b], has_scale, k_packed: [true; 2], fast_math: false };
         return scaled_dot_choice(target, shape, dot, warps, size);
     }
     let precision = match variant {

@@ -35,10 +35,13 @@ impl Check<'_> {
         self.result_is(self.operand(2).clone())
     }
 
-    pub(super) fn dot(&self) -> Checked {
+    pub(super) fn dot(&self, form: DotForm) -> Checked {
         use Scalar::*;
         self.counts(3..=3, 1)?;
         self.matrices()?;
+        if form != DotForm::Plain {
+            self.operand_fits(1, self.operand(1).is_memdesc(), "in shared memory")?;
+        }
         let [a, b, accumulator] = [0, 1, 2].map(|at| self.operand(at).elem.scalar());
         self.require(a == b || (a.is_fp8() && b.is_fp8()), || {
             format!("needs operands of one element type, and not {a} and {b}")

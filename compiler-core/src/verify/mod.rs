@@ -4,6 +4,7 @@
 mod control;
 mod dots;
 mod memory;
+mod shared;
 mod values;
 
 use cranelift_entity::EntitySet;
@@ -166,9 +167,10 @@ impl<'f> Check<'f> {
             _ => 0,
         };
         self.require(self.op.regions.len() == regions, || format!("must have {regions} regions"))?;
+        self.staged_values()?;
         match &self.op.kind {
             OpKind::Elementwise(kind) => self.elementwise(*kind),
-            OpKind::Dot(_) => self.dot(),
+            OpKind::Dot(dot) => self.dot(dot.form),
             OpKind::DotScaled(dot) => self.scaled_dot(dot),
             OpKind::Load(_) | OpKind::Store(_) | OpKind::AtomicRmw(..) | OpKind::AtomicCas(_) | OpKind::Ordered(..) => {
                 self.access()
@@ -176,7 +178,8 @@ impl<'f> Check<'f> {
             OpKind::Tiled(kind) => self.tiled(kind),
             OpKind::For(_) | OpKind::If | OpKind::While => self.control(),
             OpKind::Reduce { .. } | OpKind::Scan { .. } | OpKind::MapElementwise { .. } => self.combiner(),
-            OpKind::Staging(_) | OpKind::Call(_) => Ok(()),
+            OpKind::Shared(kind) => self.shared(kind),
+            OpKind::Call(_) => Ok(()),
             _ => self.value_op(),
         }
     }
@@ -247,7 +250,8 @@ impl<'f> Check<'f> {
 
 /// Whether a value of one type can stand for the other: where both have layouts, in the same threads.
 fn agree(a: &Type, b: &Type) -> bool {
-    a.elem == b.elem && a.shape == b.shape && a.layout().zip(b.layout()).is_none_or(|(a, b)| a.same_threads(b))
+    let same_threads = a.layout().zip(b.layout()).is_none_or(|(a, b)| a.same_threads(b));
+    a.elem == b.elem && a.shape == b.shape && same_threads && a.shared_layout() == b.shared_layout()
 }
 
 fn is_int(ty: &Type) -> bool {

@@ -162,6 +162,12 @@ impl Check<'_> {
         })
     }
 
+    pub(super) fn permuted(&self, shape: &[u32], order: &[u32]) -> Checked<Shape> {
+        let permutes = order.len() == shape.len() && (0..shape.len() as u32).all(|axis| order.contains(&axis));
+        self.require(permutes, || format!("needs `order` to list each of {} dimensions once", shape.len()))?;
+        Ok(order.iter().map(|&axis| shape[axis as usize]).collect())
+    }
+
     fn rearrangement(&self) -> Checked {
         let kind = &self.op.kind;
         let operands = 1 + usize::from(matches!(kind, OpKind::Join | OpKind::Cat));
@@ -169,7 +175,7 @@ impl Check<'_> {
         let (from, to) = (self.operand(0), self.result());
         match kind {
             OpKind::Splat => self.operand_fits(0, is_data(from) && !from.is_tensor(), "a scalar")?,
-            _ => self.operand_fits(0, from.is_tensor() || matches!(from.elem, Elem::Shared(_)), "a tensor")?,
+            _ => self.operand_fits(0, from.is_tensor(), "a tensor")?,
         }
         (1..operands).try_for_each(|at| self.operand_is(at, from))?;
         let mut shape = from.shape.clone();
@@ -190,11 +196,7 @@ impl Check<'_> {
                 shape.insert(*axis as usize, 1);
             }
             OpKind::Trans { order } => {
-                let permutes = order.len() == shape.len() && (0..shape.len() as u32).all(|axis| order.contains(&axis));
-                self.require(permutes, || {
-                    format!("needs `order` to list each of {} dimensions once", from.shape.len())
-                })?;
-                shape = order.iter().map(|&axis| from.shape[axis as usize]).collect();
+                shape = self.permuted(&from.shape, order)?;
             }
             OpKind::Join => shape.push(2),
             OpKind::Split => self.operand_fits(0, shape.pop() == Some(2), "a tensor whose last dimension is 2")?,

@@ -3,7 +3,7 @@
 use super::{Expr, Word, elementwise, expr::with_context, integer};
 use crate::{
     ir::{AtomicOp, Elementwise, FloatOp, IntOp, IntPredicate, MemoryHints, Scalar},
-    target::{Target, Vendor},
+    target::{Feature, Target},
     thread::{Access, Atomic, Builder, Int, Op, Space, Val, Width},
 };
 
@@ -24,11 +24,10 @@ pub(in crate::lower) fn atomic(b: &mut Builder, atomic: Atomic, address: Val, pr
 
 fn adds_natively(target: Target, scalar: Scalar) -> bool {
     match scalar {
-        // gfx90a's instruction flushes subnormals, whatever the kernel's mode.
-        Scalar::F32 => target != Target::Gfx90a,
-        Scalar::F64 => !target.is_rdna(),
-        Scalar::F16 => target.vendor() == Vendor::Nvidia,
-        Scalar::BF16 => target.is_nvidia_since(Target::Sm90),
+        Scalar::F16 => target.has(Feature::F16Atomics),
+        Scalar::BF16 => target.has(Feature::Bf16Atomics),
+        Scalar::F32 => target.has(Feature::F32Atomics),
+        Scalar::F64 => target.has(Feature::F64Atomics),
         _ => false,
     }
 }

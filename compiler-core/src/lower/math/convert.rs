@@ -3,7 +3,7 @@
 use super::{Column, Context, Expr, Real, Word, expr::Operand, integer};
 use crate::{
     ir::{FloatPredicate, IntPredicate, Rounding, Scalar},
-    target::Target,
+    target::Feature,
     thread::{Float, Int, Pure, Val, Width},
 };
 
@@ -138,7 +138,7 @@ fn truncate(x: Real, to: Scalar) -> Real {
 
 fn narrow_pair(pair: [Real; 2], to: Scalar) -> [Word; 2] {
     let (cx, target) = (pair[0].cx(), pair[0].cx().target());
-    let has_bf16 = target.is_nvidia_since(Target::Sm80) || target == Target::Gfx950;
+    let has_bf16 = target.has(Feature::Bf16Conversion);
     let operands = match to {
         Scalar::F16 => pair,
         Scalar::BF16 if has_bf16 => pair,

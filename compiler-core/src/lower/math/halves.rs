@@ -2,29 +2,30 @@
 
 use super::{Column, Context, Expr, Real, Word, convert::narrow_all};
 use crate::{
-    Scalar, Target,
+    Scalar,
     ir::{FloatOp, Rounding},
+    target::Feature,
     thread::{Builder, Float, Int, Pure, Val, Width},
 };
 
 /// The results of `op`, if the target can compute it on pairs.
 pub(super) fn arithmetic(cx: Context, op: FloatOp, operands: &[Column]) -> Option<Vec<Val>> {
     let scalar = operands[0].0;
-    let first_to_add = if scalar == Scalar::F16 { Target::Sm75 } else { Target::Sm90 };
-    let (instruction, oldest) = match (op, scalar) {
+    let arithmetic = if scalar == Scalar::BF16 { Feature::Bf16PairArithmetic } else { Feature::F16PairArithmetic };
+    let (instruction, needed) = match (op, scalar) {
         (_, scalar) if scalar.bits() != 16 => return None,
-        (FloatOp::Neg, _) => (Float::Neg, Target::Sm75),
-        (FloatOp::Abs, _) => (Float::Abs, Target::Sm75),
-        (FloatOp::MinNum, _) => (Float::Min, Target::Sm80),
-        (FloatOp::MaxNum, _) => (Float::Max, Target::Sm80),
-        (FloatOp::Add, _) => (Float::Add, first_to_add),
-        (FloatOp::Sub, _) => (Float::Sub, first_to_add),
-        (FloatOp::Mul, _) => (Float::Mul, first_to_add),
+        (FloatOp::Neg, _) => (Float::Neg, Feature::F16PairArithmetic),
+        (FloatOp::Abs, _) => (Float::Abs, Feature::F16PairArithmetic),
+        (FloatOp::MinNum, _) => (Float::Min, Feature::PairExtremes),
+        (FloatOp::MaxNum, _) => (Float::Max, Feature::PairExtremes),
+        (FloatOp::Add, _) => (Float::Add, arithmetic),
+        (FloatOp::Sub, _) => (Float::Sub, arithmetic),
+        (FloatOp::Mul, _) => (Float::Mul, arithmetic),
         _ => return None,
     };
     let is_constant = |(_, values): &Column| cx.build(|b| b.as_constant(values[0]).is_some());
     // Constants are folded as f32s.
-    (cx.target().is_nvidia_since(oldest) && !operands.iter().all(is_constant))
+    (cx.target().has(needed) && !operands.iter().all(is_constant))
         .then(|| cx.build(|b| in_pairs(b, instruction, scalar, operands)))
 }
 

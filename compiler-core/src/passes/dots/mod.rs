@@ -1,13 +1,12 @@
 //! Gives each dot an instruction and a division among warps, and says why.
 
-mod plan;
+mod division;
 mod remarks;
 mod select;
 
 use std::rc::Rc;
 
-use plan::Division;
-pub(crate) use plan::{KOrder, OPERANDS, Operand, Plan};
+use division::Division;
 use select::{Request, Selection};
 
 use super::{
@@ -15,28 +14,36 @@ use super::{
     rewrite::{Replacements, inherit, rebuild, replace_operands, replaced},
 };
 use crate::{
-    Scalar,
-    ir::{BlockId, Builder, Cast, Dot, Function, Op, OpId, OpKind, Precision, Rounding, Value},
+    Diagnostic, Scalar,
+    ir::{
+        BlockId, Builder, Cast, Dot, DotForm, Function, OPERANDS, Op, OpId, OpKind, Plan, Precision, Rounding, Value,
+    },
     layout::union,
     legalize,
     target::Input,
 };
 
-pub(crate) fn run(function: &mut Function, cx: &mut Context) {
+pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Diagnostic> {
     let division = Division {
         threads: cx.threads(),
         by_rows: rows_are_reused(function),
         register_limit: cx.target.register_limit(cx.num_warps),
     };
+    let mut outcome = Ok(());
     rebuild(function, |function, block, id, replacements| {
-        if !matches!(function[id].kind, OpKind::Dot(_) | OpKind::DotScaled(_)) {
+        let Some(dot) = function[id].as_dot() else { return function.blocks[block].ops.push(id) };
+        let mut planner = Planner { function, cx, block, division };
+        if matches!(planner.function[id].kind, OpKind::Dot(dot) if dot.form != DotForm::Plain) {
+            if let Err(error) = planner.warp_group_dot(id) {
+                outcome = Err(error);
+            }
             return function.blocks[block].ops.push(id);
         }
-        let old = function[id].results[0];
-        let new = Planner { function, cx, block, division }.source_dot(id);
-        inherit(function, old, new);
-        replacements.insert(old, new);
+        let new = planner.source_dot(id);
+        inherit(function, dot.result, new);
+        replacements.insert(dot.result, new);
     });
+    outcome
 }
 
 /// Whether any dot's result goes on to be another's A, or to be reduced along its rows.
@@ -117,6 +124,45 @@ impl Planner<'_, '_> {
         result
     }
 
+    /// Plans a dot that the source has already given to wgmma, with its tiles as they are.
+    fn warp_group_dot(&mut self, id: OpId) -> Result<(), Diagnostic> {
+        let op = self.function[id].clone();
+        let refuse = |why: &str| Err(Diagnostic::error("unsupported", op.span, format!("`ttng.warp_group_dot` {why}")));
+        let request = self.request(&op);
+        let selection = request.select();
+        let takes_it_as_it_is = |winner: &&select::Weighed| {
+            winner.instruction.unit.issue().is_async
+                && winner.inputs.map(Input::scalar) == request.operands
+                && winner.instruction.accumulator == request.accumulator
+        };
+        let Some(winner) = selection.winner().filter(takes_it_as_it_is) else {
+            return refuse(&format!("has no wgmma for these shapes and types on {}", self.cx.target));
+        };
+        let mut plan =
+            Plan::new(1, request.shape, Some(winner.instruction), winner.inputs, request.operands, self.division);
+        let dot = op.dot();
+        self.adopt_given_layout(&mut plan, dot.result);
+        if self.function.ty(dot.result).layout().is_none_or(|given| !given.same_threads(&plan.accumulator)) {
+            return refuse("needs its result to have the layout in which wgmma makes it");
+        }
+        for (operand, value) in OPERANDS.into_iter().zip(dot.factors()) {
+            let Some(given) = self.function.ty(value).shared_layout() else { continue };
+            if ![true, false].into_iter().any(|along_k| plan.wgmma_layout(operand, along_k).as_ref() == Some(given)) {
+                return refuse(&format!("cannot read {operand:?}, which does not lie in shared memory as wgmma needs"));
+            }
+        }
+        let plan = Rc::new(plan);
+        self.function.ops[id].plan = Some(plan.clone());
+        remarks::report(
+            self.cx,
+            &op,
+            &request,
+            &remarks::Route::Direct,
+            &remarks::Planned { request, selection, plan },
+        );
+        Ok(())
+    }
+
     fn plain_dot(&mut self, id: OpId, mut request: Request) -> (Value, remarks::Route, Vec<remarks::Planned>) {
         let precision = request.dot.precision;
         if request.operands[0] == Scalar::F32 && !matches!(precision, Precision::Ieee | Precision::Tf32) {
@@ -158,7 +204,7 @@ impl Planner<'_, '_> {
 
     /// Emits the dot with its plan, and with the conversions that its instruction needs.
     fn plan(&mut self, id: OpId, request: Request, selection: Selection) -> (Value, remarks::Planned) {
-        let Op { mut kind, mut operands, span, results, .. } = self.function[id].clone();
+        let Op { kind, mut operands, span, results, .. } = self.function[id].clone();
         let widened = if request.accumulator.is_float() && request.accumulator.bits() < 32 {
             Scalar::F32
         } else {
@@ -170,7 +216,7 @@ impl Planner<'_, '_> {
         };
         let stored = [0, 1].map(|side| self.function.ty(operands[side]).elem.scalar());
         let mut plan = Plan::new(request.batch.unwrap_or(1), request.shape, instruction, inputs, stored, self.division);
-        if plan.is_wgmma() {
+        if plan.reads_shared() {
             plan.stored = inputs.map(Input::scalar);
         }
         self.adopt_given_layout(&mut plan, results[0]);
@@ -180,26 +226,22 @@ impl Planner<'_, '_> {
         for (operand, scalar) in operands.iter_mut().zip([plan.stored[0], plan.stored[1], accumulator]) {
             *operand = builder.cast(convert, *operand, scalar);
         }
-        let index = Some(self.cx.plans.len() as u32);
-        match &mut kind {
-            OpKind::Dot(dot) => dot.plan = index,
-            OpKind::DotScaled(dot) => dot.plan = index,
-            _ => unreachable!("only dots are planned"),
-        }
-        let product = builder.emit(kind, &operands, builder.function.ty(results[0]).with_elem(accumulator));
         let plan = Rc::new(plan);
-        self.cx.plans.push(plan.clone());
+        let planned = builder.append(kind, &operands);
+        builder.function.ops[planned].plan = Some(plan.clone());
+        let product = builder.function.add_result(planned, builder.ty(results[0]).with_elem(accumulator));
         (builder.cast(convert, product, request.accumulator), remarks::Planned { request, selection, plan })
     }
 
     /// Follows the layout that TritonGPU IR gives the result, if the instruction can produce it.
     fn adopt_given_layout(&self, plan: &mut Plan, result: Value) {
         let Some(given) = self.function.ty(result).layout() else { return };
+        let group_bits = plan.issue().warps.ilog2() as usize;
         let fits_instruction = given.lanes == plan.accumulator.lanes
             && union(&plan.accumulator_elements()) & !given.register_mask() == 0
-            && (!plan.is_wgmma() || given.warps[..2] == plan.accumulator.warps[..2]);
+            && given.warps[..group_bits] == plan.accumulator.warps[..group_bits];
         if fits_instruction || plan.instruction.is_none() {
-            plan.accumulator = given.clone().sorted();
+            plan.set_accumulator(given.clone().sorted(), self.division);
         }
     }
 }

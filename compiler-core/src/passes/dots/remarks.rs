@@ -37,7 +37,7 @@ const PALLAS_TILE: [u32; 3] = [16, 8, 16];
 pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route, planned: &Planned) {
     let (span, plan) = (op.span, &planned.plan);
     let name = |weighed: &Weighed| {
-        let n = if plan.is_wgmma() { plan.wgmma_n } else { request.shape[1].clamp(8, 256) };
+        let n = if plan.reads_shared() { plan.wgmma_n } else { request.shape[1].clamp(8, 256) };
         let mnemonic = weighed.instruction.mnemonic(weighed.inputs, n);
         let is_scaled = request.scaled && weighed.instruction.unit == Unit::MfmaF8f6f4;
         if is_scaled { mnemonic.replace("v_mfma_", "v_mfma_scale_") } else { mnemonic }

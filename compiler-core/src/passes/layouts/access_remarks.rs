@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use super::{demand::Demands, homes::Homes};
 use crate::{
     Change, Diagnostic, Edit, RemarkKind, Span, Target,
-    analysis::{Access, Analysis, Limit},
-    ir::{Cast, Elem, Elementwise, Function, Op, OpId, OpKind, Value},
+    analysis::Analysis,
+    ir::{Access, Cast, Elem, Elementwise, Function, Limit, Op, OpId, OpKind, Value},
     layout::{Layout, bits_of},
     passes::Context,
     prose,
@@ -18,12 +18,12 @@ const MOST_GUESSES: usize = 8;
 pub(super) fn report(function: &Function, cx: &mut Context, ops: &[OpId], homes: &Homes, demands: &Demands) {
     let mut explainer = Explainer { function, source: cx.source, target: cx.target, guesses: FxHashMap::default() };
     for &id in ops {
-        let (op, Some(access)) = (&function[id], cx.accesses[id].clone()) else { continue };
+        let (op, Some(access)) = (&function[id], function[id].access.as_ref()) else { continue };
         let computed = op.results.first().map_or(&[][..], |&result| &demands.computed[result]);
         let layout = homes
             .of_op(id)
             .or_else(|| computed.iter().min_by_key(|layout| access.vector(layout.register_mask()).len()));
-        cx.diagnostics.push(explainer.explain(op, &access, layout));
+        cx.diagnostics.push(explainer.explain(op, access, layout));
     }
 }
 
@@ -38,7 +38,7 @@ struct Explainer<'a> {
 impl Explainer<'_> {
     fn explain(&mut self, op: &Op, access: &Access, layout: Option<&Layout>) -> Diagnostic {
         let what = match op.kind {
-            OpKind::Load(_) => "load",
+            OpKind::Load(_) | OpKind::Shared(_) => "load",
             OpKind::Store(_) => "store",
             _ => "atomic",
         };

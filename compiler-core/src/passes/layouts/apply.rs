@@ -95,7 +95,6 @@ impl<'a> Applier<'a, '_> {
         }
         self.function.ops.push(op);
         self.function.blocks[block].ops.push(new);
-        self.cx.accesses[new] = self.cx.accesses[id].clone();
     }
 
     fn convert(&mut self, block: BlockId, old: Value, span: Span) {

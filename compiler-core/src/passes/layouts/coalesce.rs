@@ -4,10 +4,9 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    analysis::Access,
-    ir::{Function, Op, OpId, OpKind, Type, Value},
+    ir::{Access, Function, OPERANDS, Op, OpId, OpKind, Type, Value},
     layout::{Bases, Layout, Threads, apply, axis_mask, bits_of, invert_permutation, transposition, union},
-    passes::{Context, dots::OPERANDS},
+    passes::Context,
 };
 
 /// The unit in which memory is fetched.
@@ -25,9 +24,10 @@ pub(super) struct Coalescer {
 impl Coalescer {
     pub(super) fn new(function: &Function, cx: &Context, ops: &[OpId]) -> Self {
         let threads = cx.threads();
-        let dot_operands = dot_operands(function, cx, ops);
+        let dot_operands = dot_operands(function, ops);
         let sites = || {
-            ops.iter().filter_map(|&op| Some((op, cx.accesses[op].as_deref()?, function.ty(function[op].operands[0]))))
+            ops.iter()
+                .filter_map(|&op| Some((op, function[op].access.as_deref()?, function.ty(function[op].operands[0]))))
         };
         let feeds_dot = |op: OpId| function[op].results.first().and_then(|result| dot_operands.get(result));
         // Accesses that run the same way over tensors of one size share a vector length, and so a layout.
@@ -121,12 +121,12 @@ fn coalesced(ty: &Type, access: &Access, vector_bits: usize, also_held: &[u32], 
 
 /// The values that dots multiply, before any transpose. With each come the low bits of K, if its instruction can
 /// read only along K: a thread that holds those too can transpose as it writes to shared memory.
-fn dot_operands(function: &Function, cx: &Context, ops: &[OpId]) -> FxHashMap<Value, Bases> {
+fn dot_operands(function: &Function, ops: &[OpId]) -> FxHashMap<Value, Bases> {
     let mut found = FxHashMap::default();
-    for (op, plan) in ops.iter().filter_map(|&op| Some((&function[op], cx.plan(&function[op])?))) {
+    for (op, plan) in ops.iter().filter_map(|&op| Some((&function[op], function[op].plan.clone()?))) {
         for operand in OPERANDS {
             let bytes = plan.stored[operand as usize].bytes();
-            let reads_along_k = plan.is_swapped() || (plan.is_wgmma() && bytes != 2);
+            let reads_along_k = plan.issue().loads_along_k || (plan.reads_shared() && bytes != 2);
             let wanted = if reads_along_k { (8 / bytes).ilog2() as usize } else { 0 };
             let (mut value, mut depth): (_, Bases) =
                 (op.operands[operand as usize], bits_of(plan.k_mask(operand)).take(wanted).collect());

@@ -8,11 +8,10 @@ use super::{
 };
 use crate::{
     Span,
-    ir::{Def, Function, Op, OpId, OpKind, Value},
+    ir::{Def, Function, OPERANDS, Op, OpId, OpKind, SharedOp, Value},
     layout::{Layout, apply, broadcast_mask, invert_permutation, transposition},
     passes::{
         Context,
-        dots::OPERANDS,
         rewrite::{Parents, incoming, is_control_flow},
     },
 };
@@ -82,7 +81,7 @@ pub(super) fn operand_layout(
     let ty = function.ty(op.operands[at]);
     let as_it_comes = |value| homes.of_value(value).cloned().unwrap_or_else(|| coalescer.default_for(ty));
     let Some(layout) = layout else { return as_it_comes(op.operands[at]) };
-    let wanted = match (&op.kind, cx.plan(op)) {
+    let wanted = match (&op.kind, &op.plan) {
         (OpKind::Broadcast, _) => layout.without(broadcast_mask(&ty.shape, &function.ty(op.results[0]).shape)),
         (OpKind::Trans { order }, _) => {
             let source = invert_permutation(&transposition(&ty.shape, order));
@@ -90,12 +89,13 @@ pub(super) fn operand_layout(
         }
         (OpKind::Join, _) => layout.without(1),
         (OpKind::Split, _) => layout.with_registers(1),
+        (OpKind::Shared(SharedOp::DotWait { .. }), _) => as_it_comes(op.results[at]),
         (OpKind::Histogram, _) => as_it_comes(op.operands[0]),
         (OpKind::Gather { .. } | OpKind::ConvertLayout, _) if at == 0 => as_it_comes(op.operands[0]),
         (_, Some(plan)) if at < 2 => {
             let is_cheap = ty.count() <= cx.threads().count() || function.constant(op.operands[at]).is_some();
             match homes.of_value(op.operands[at]) {
-                None if is_cheap && !plan.is_wgmma() => plan.operand_layout(OPERANDS[at], &plan.k_orders(None)[at]),
+                None if is_cheap && !plan.reads_shared() => plan.operand_layout(OPERANDS[at], &plan.k_orders(None)[at]),
                 _ => as_it_comes(op.operands[at]),
             }
         }

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::coalesce::Coalescer;
 use crate::{
-    ir::{Function, Op, OpId, OpKind, Value},
+    ir::{Function, Op, OpId, OpKind, SharedOp, Value},
     layout::{Layout, apply, axis_mask, transposition},
     passes::{
         Context,
@@ -147,6 +147,9 @@ impl Finder<'_> {
         let op = &self.function[id];
         let has_tensor = op.operands.iter().chain(&op.results).any(|&value| self.function.ty(value).is_tensor());
         let Some((layout, strength)) = has_tensor.then(|| self.home_of(id, op)).flatten() else { return false };
+        if let OpKind::Shared(SharedOp::DotWait { .. }) = op.kind {
+            return self.visit_dot_wait(id, layout);
+        }
         let result_layout = match op.kind {
             OpKind::Reduce { axis } => {
                 layout.without(axis_mask(&self.function.ty(op.operands[0]).shape, axis as usize)).sorted()
@@ -160,6 +163,18 @@ impl Finder<'_> {
         }
         self.homes.ops[id] = Some(layout);
         changed
+    }
+
+    /// Each result of a wait keeps the layout that it is written with.
+    fn visit_dot_wait(&mut self, id: OpId, layout: Layout) -> bool {
+        for &result in self.function[id].results.iter().filter(|&&result| self.function.ty(result).is_tensor()) {
+            self.homes.values[result] = Some(self.given_or_default(result));
+        }
+        self.homes.ops[id].replace(layout).is_none()
+    }
+
+    fn given_or_default(&self, value: Value) -> Home {
+        self.given(value).unwrap_or_else(|| self.default_for(value))
     }
 
     fn home_of(&self, id: OpId, op: &Op) -> Option<Home> {
@@ -185,16 +200,18 @@ impl Finder<'_> {
             OpKind::InlineAsm(_) => self.strongest(&op.operands).or_else(|| Some(self.default_for(op.results[0]))),
             OpKind::Gather { .. } => or_default(&op.operands[1..]),
             OpKind::Histogram => Some(self.default_for(op.results[0])),
-            OpKind::Dot(_) | OpKind::DotScaled(_) => Some((self.cx.plan(op)?.accumulator.clone(), Strength::Dot)),
-            OpKind::Load(_) | OpKind::Store(_) | OpKind::AtomicRmw(..) | OpKind::AtomicCas(_) => {
-                self.home_of_access(id, op)
+            OpKind::Dot(_) | OpKind::DotScaled(_) => Some((op.plan.as_ref()?.accumulator.clone(), Strength::Dot)),
+            _ if op.as_memory().is_some() => self.home_of_access(id, op),
+            OpKind::Shared(_) => {
+                let tensor = op.operands.iter().chain(&op.results).find(|&&value| self.function.ty(value).is_tensor());
+                Some(self.given_or_default(*tensor?))
             }
             _ => None,
         }
     }
 
     fn home_of_access(&self, id: OpId, op: &Op) -> Option<Home> {
-        let access = self.cx.access(id);
+        let access = op.access();
         if let Some(given) = self.given(op.operands[0]) {
             return Some(given);
         }

@@ -15,15 +15,15 @@ use std::rc::Rc;
 use super::Context;
 use crate::{
     LayoutReport, ValueReport,
-    analysis::{Access, Analysis, write_only},
-    ir::Function,
+    analysis::{Analysis, write_only},
+    ir::{Access, Function},
 };
 
 pub(crate) fn run(function: &mut Function, cx: &mut Context) {
     let ops = function.walk(function.entry());
     let analysis = Analysis::of(function);
     for &op in &ops {
-        cx.accesses[op] = Access::of(function, &analysis, &function[op], cx.target).map(Rc::new);
+        function.ops[op].access = Access::of(function, &analysis, &function[op], cx.target).map(Rc::new);
     }
     cx.write_only = write_only(function, &analysis, &ops);
     let parents = super::rewrite::parents(function, &ops);

@@ -4,8 +4,12 @@
 //! this back end emits.
 
 mod cdna;
+mod passes;
 mod rdna;
+
 mod timers;
+
+pub(super) use passes::mfma_passes;
 
 use std::ops::Range;
 

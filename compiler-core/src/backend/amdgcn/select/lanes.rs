@@ -164,9 +164,14 @@ impl Selector<'_> {
                 // Here the modifier says that both operands are signed.
                 modifiers += " neg_lo:[1,1,0]";
             }
-            // A core's rate is that of four SIMDs, and a pass takes four clocks.
-            let rate = instruction.rate(self.chip.target).expect("the instruction was selected for this target");
-            let passes = (instruction.shape.iter().product::<u32>() / rate) as u8;
+            let target = self.chip.target;
+            let passes = if instruction.unit == Unit::Wmma {
+                // No hazard depends on this, only the schedule. A core's rate is that of four SIMDs, over four clocks.
+                let rate = instruction.rate(target).expect("the instruction was selected for this target");
+                (instruction.shape.iter().product::<u32>() / rate) as u8
+            } else {
+                crate::backend::amdgcn::hazards::mfma_passes(instruction, target)
+            };
             let is_f64 = instruction.accumulator == Scalar::F64;
             forms.push(MatrixForm { mnemonic, modifiers, passes, result_words, is_f64 });
             forms.len() as i32 - 1

@@ -5,9 +5,10 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::{
-    Span, Target, Vendor,
-    ir::{BlockId, Def, Elem, Elementwise, FloatOp, Function, Op, OpId, OpKind, Staging, Value},
+    Span, Vendor,
+    ir::{BlockId, Def, Elem, Elementwise, FloatOp, Function, Op, OpId, OpKind, SharedOp, Value},
     passes::Context,
+    target::Feature,
 };
 
 type Users = SecondaryMap<Value, SmallVec<[OpId; 2]>>;
@@ -44,7 +45,7 @@ pub(super) enum NoCopy {
 
 #[derive(Clone, Copy)]
 pub(super) enum Method {
-    /// Into a ring of buffers. If the load goes straight into a dot's tile, this is the store that the ring replaces.
+    /// Into a ring of buffers. If the load goes straight into a dot's tile, this is the allocation that the ring replaces.
     Copy(Option<OpId>),
     Registers(NoCopy),
     Late(Obstacle),
@@ -62,7 +63,7 @@ pub(super) struct Load {
     pub op: OpId,
     pub method: Method,
     pub slice: Slice,
-    /// Whether anything but the store that a copy replaces uses it.
+    /// Whether anything but the allocation that a copy replaces uses it.
     pub is_read_back: bool,
 }
 
@@ -111,7 +112,7 @@ pub(super) fn decide(function: &Function, cx: &Context, users: &Users, id: OpId)
     if let Some(inner) = find(|kind| matches!(kind, OpKind::For(_) | OpKind::While)) {
         return Err(Obstacle::InnerLoop(inner));
     }
-    if settings.num_stages.is_none() && all.iter().all(|&op| cx.plan(&function[op]).is_none()) {
+    if settings.num_stages.is_none() && all.iter().all(|&op| function[op].plan.is_none()) {
         return Err(Obstacle::NoDot);
     }
     if let Some(sync) = find(|kind| matches!(kind, OpKind::Barrier | OpKind::AtomicCas(_))) {
@@ -132,16 +133,16 @@ pub(super) fn decide(function: &Function, cx: &Context, users: &Users, id: OpId)
     }
 }
 
-/// The buffer that a handle to shared memory is a view of.
+/// The buffer that a tile is a view of.
 pub(super) fn buffer_of(function: &Function, mut tile: Value) -> Value {
-    while let Some(&viewed) = function.defining_op(tile).and_then(|op| op.operands.first()) {
-        tile = viewed;
+    while let Some(view) = function.defining_op(tile).filter(|op| op.kind != OpKind::Shared(SharedOp::Alloc)) {
+        tile = view.operands[0];
     }
     tile
 }
 
 fn is_ring(function: &Function, loads: &[Load], buffer: Value) -> bool {
-    loads.iter().any(|load| matches!(load.method, Method::Copy(Some(store)) if function[store].operands[0] == buffer))
+    loads.iter().any(|load| matches!(load.method, Method::Copy(Some(alloc)) if function[alloc].results[0] == buffer))
 }
 
 /// The position of the first of `ops` that uses `value`, itself or within a region.
@@ -167,8 +168,8 @@ impl Body<'_> {
     fn awaited(&self, ops: &[OpId]) -> FxHashSet<Value> {
         let mut awaited = FxHashSet::default();
         for op in ops.iter().rev().map(|&op| &self.function[op]) {
-            if self.cx.plan(op).is_some()
-                || op.kind == OpKind::Staging(Staging::Store)
+            if op.plan.is_some()
+                || op.kind == OpKind::Shared(SharedOp::Alloc)
                 || op.results.iter().any(|result| awaited.contains(result))
             {
                 awaited.extend(&op.operands);
@@ -179,7 +180,7 @@ impl Body<'_> {
 
     fn loads(&self, every_load_counts: bool, stages: u32) -> Vec<Load> {
         let function = self.function;
-        let first_dot = self.all.iter().position(|&op| self.cx.plan(&function[op]).is_some());
+        let first_dot = self.all.iter().position(|&op| function[op].plan.is_some());
         let awaited = self.awaited(&self.all);
         let before_first_dot = self.awaited(&self.all[..first_dot.map_or(0, |at| at + 1)]);
         let limit = self.cx.target.register_limit(self.cx.num_warps);
@@ -190,7 +191,7 @@ impl Body<'_> {
             let (op, OpKind::Load(_)) = (&function[id], &function[id].kind) else { continue };
             let ty = function.ty(op.results[0]);
             let Some(layout) = ty.layout() else { continue };
-            let words = self.cx.access(id).vector(layout.register_mask()).len();
+            let words = function[id].access().vector(layout.register_mask()).len();
             let registers =
                 (layout.register_count() as u32 >> words) * (ty.elem.storage().bytes() << words).div_ceil(4);
             if !(every_load_counts || awaited.contains(&op.results[0]) || registers <= SMALL_LOAD_REGISTERS) {
@@ -231,7 +232,8 @@ impl Body<'_> {
         }
         let overwrites = |op: &&OpId| {
             let writes = !matches!(function[**op].kind, OpKind::Load(_));
-            writes && self.cx.accesses[**op].as_ref().is_some_and(|access| access.roots & self.cx.access(id).roots != 0)
+            writes
+                && function[**op].access.as_ref().is_some_and(|access| access.roots & function[id].access().roots != 0)
         };
         self.all.iter().find(overwrites).map_or(Ok(()), |&writer| Err(Obstacle::Overwritten(function[writer].span)))
     }
@@ -249,7 +251,7 @@ impl Body<'_> {
                     let op = &function[source];
                     if matches!(op.kind, OpKind::Load(_)) && source != id {
                         self.can_run_early(source).map_err(|_| Obstacle::Indirect(op.span))?;
-                    } else if !op.kind.is_pure() || !op.regions.is_empty() || self.cx.plan(op).is_some() {
+                    } else if !op.kind.is_pure() || !op.regions.is_empty() || op.plan.is_some() {
                         return Err(Obstacle::Indirect(op.span));
                     }
                     pending.extend(&op.operands);
@@ -262,26 +264,26 @@ impl Body<'_> {
 
     fn copy(&self, id: OpId, may_read_back: bool) -> Result<Method, NoCopy> {
         let (function, load) = (self.function, &self.function[id]);
-        if !self.cx.target.is_nvidia_since(Target::Sm80) {
+        if !self.cx.target.has(Feature::AsyncCopy) {
             return Err(NoCopy::Target);
         }
-        let is_store = |op: &OpId| function[*op].kind == OpKind::Staging(Staging::Store) && self.top.contains(op);
-        let store = self.users[load.results[0]].iter().copied().find(is_store);
+        let is_alloc = |op: &OpId| function[*op].kind == OpKind::Shared(SharedOp::Alloc) && self.top.contains(op);
+        let alloc = self.users[load.results[0]].iter().copied().find(is_alloc);
         let is_number = matches!(function.ty(load.results[0]).elem, Elem::Scalar(scalar) if scalar.bits() >= 8);
-        let layout = function.ty(load.results[0]).layout().filter(|_| store.is_some() || (may_read_back && is_number));
+        let layout = function.ty(load.results[0]).layout().filter(|_| alloc.is_some() || (may_read_back && is_number));
         let layout = layout.ok_or(NoCopy::NotStaged)?;
-        let shared = store.and_then(|store| function.ty(function[store].operands[0]).shared_layout());
-        let access = self.cx.access(id);
+        let shared = alloc.and_then(|alloc| function.ty(function[alloc].results[0]).shared_layout());
+        let access = function[id].access();
         let vector = access.vector(layout.register_mask());
         let bytes = access.element_bytes << vector.len();
-        if load.operands.get(2).is_some_and(|&other| function.constant(other) != Some(0)) {
+        if load.memory().other.is_some_and(|other| function.constant(other) != Some(0)) {
             Err(NoCopy::Fill)
         } else if bytes < 4 {
             Err(NoCopy::Narrow(bytes))
         } else if shared.is_some_and(|shared| !shared.is_contiguous(vector)) {
             Err(NoCopy::Rearranged)
         } else {
-            Ok(Method::Copy(store))
+            Ok(Method::Copy(alloc))
         }
     }
 
@@ -296,7 +298,7 @@ impl Body<'_> {
     /// Lets the last dot run on, if only the next trip needs its result, and not before its own first dot.
     fn last_dot_overlap(&self, loads: &[Load], stages: u32) -> Option<Overlap> {
         let (function, body) = (self.function, &self.function[self.block]);
-        let dots: Vec<OpId> = self.all.iter().copied().filter(|&id| self.cx.plan(&function[id]).is_some()).collect();
+        let dots: Vec<OpId> = self.all.iter().copied().filter(|&id| function[id].plan.is_some()).collect();
         let [first, .., last] = dots[..] else { return None };
         let (op, first_at) = (&function[last], body.ops.iter().position(|&op| op == first)?);
         let position =
@@ -306,7 +308,7 @@ impl Body<'_> {
         let a_at = body.ops.iter().position(|&id| function[id].results.contains(&op.operands[0]))?;
         let can_run_on = dots
             .iter()
-            .all(|id| self.top.contains(id) && self.cx.plan(&function[*id]).is_some_and(|plan| plan.is_wgmma()))
+            .all(|id| self.top.contains(id) && function[*id].plan.as_ref().is_some_and(|plan| plan.issue().is_async))
             && function.ty(op.operands[0]).layout().is_some()
             && is_ring(function, loads, buffer_of(function, op.operands[1]))
             && first_use(function, &body.ops, carried)?.min(a_at) > first_at
@@ -356,8 +358,8 @@ impl Body<'_> {
                 && function[end].operands[at - 1] == op.results[0];
             only_accumulates && op.operands[..2].iter().all(is_steady)
         };
-        let mut dots = self.all.iter().filter_map(|&id| Some((id, self.cx.plan(&function[id])?))).peekable();
+        let mut dots = self.all.iter().filter_map(|&id| Some((id, function[id].plan.clone()?))).peekable();
         let has_ring = loads.iter().any(|load| matches!(load.method, Method::Copy(_)));
-        has_ring && dots.peek().is_some() && dots.all(|(id, plan)| plan.is_wgmma() && overlaps(id))
+        has_ring && dots.peek().is_some() && dots.all(|(id, plan)| plan.issue().is_async && overlaps(id))
     }
 }

@@ -7,19 +7,11 @@ use super::{
     decide::{Load, Method, Overlap, Pipeline},
 };
 use crate::{
-    Scalar,
-    ir::{BlockId, Builder, Def, Function, IntOp, IntPredicate, OpId, OpKind, Staging, Value},
+    Scalar, Target,
+    ir::{BlockId, Builder, Elem, Function, IntOp, IntPredicate, OpId, OpKind, SharedOp, Type, Value},
     layout::{SharedLayout, Side},
-    passes::{
-        Context,
-        rewrite::{Replacements, carry, inherit, replace_in},
-        stage_operands::tile_type,
-    },
+    passes::rewrite::{Replacements, carry, inherit, replace_in},
 };
-
-pub(super) const fn staging(op: Staging) -> OpKind {
-    OpKind::Staging(op)
-}
 
 /// The copies of a loop, and the state that drives them.
 pub(super) struct Rings {
@@ -28,6 +20,8 @@ pub(super) struct Rings {
     ahead: Ahead,
     /// The slot of this trip, then those of the trips before it; the last is the one to copy into.
     slots: Vec<Value>,
+    /// For each group of copies that is in flight when a trip starts, oldest first.
+    tokens: Vec<Value>,
 }
 
 /// The loads that go through registers.
@@ -37,20 +31,22 @@ struct Prefetches {
     current: Vec<Value>,
 }
 
-pub(super) struct Scheduler<'a, 'source> {
+pub(super) struct Scheduler<'a> {
     pub builder: Builder<'a>,
-    cx: &'a mut Context<'source>,
+    target: Target,
     pub pipeline: &'a Pipeline,
     pub original: Original,
     /// Applied to the body once it is complete.
     pub inside: Replacements,
     /// The wait in the body, with the accumulators that it takes. It alone must not see them replaced by its results.
     pub wait: Option<(OpId, Vec<Value>)>,
+    /// The token of the group of copies that the body starts.
+    committed: Option<Value>,
 }
 
 pub(super) fn apply(
     function: &mut Function,
-    cx: &mut Context,
+    target: Target,
     block: BlockId,
     id: OpId,
     pipeline: &Pipeline,
@@ -61,7 +57,8 @@ pub(super) fn apply(
     let mut builder = Builder::new(function, block, span);
     let original = Original::new(builder.function, id);
     let first_trip = original.first_trip(&mut builder);
-    let mut scheduler = Scheduler { builder, cx, pipeline, original, inside: Replacements::default(), wait: None };
+    let mut scheduler =
+        Scheduler { builder, target, pipeline, original, inside: Replacements::default(), wait: None, committed: None };
     let mut rings = pipeline.copies().next().map(|_| scheduler.fill_rings(first_trip));
     let mut prefetches = scheduler.first_prefetches(first_trip);
 
@@ -76,8 +73,7 @@ pub(super) fn apply(
     let mut yields = rings.as_mut().map_or(Vec::new(), |rings| scheduler.turn_rings(rings));
     scheduler.original.advance(&mut scheduler.builder, &mut prefetches.ahead);
     yields.extend(prefetches.ahead.state.into_iter().chain(fetched));
-    let Scheduler { inside, wait, original, .. } = scheduler;
-    original.lookups.into_iter().for_each(|(copy, load)| cx.accesses[copy] = cx.accesses[load].clone());
+    let Scheduler { inside, wait, .. } = scheduler;
     function.ops[end].operands.extend(yields);
 
     function.blocks[body].ops.push(end);
@@ -87,48 +83,59 @@ pub(super) fn apply(
     }
 }
 
-impl Scheduler<'_, '_> {
+impl Scheduler<'_> {
     fn slot(&mut self, buffer: Value, index: Value) -> Value {
-        self.builder.emit(staging(Staging::Slot), &[buffer, index], self.builder.ty(buffer))
+        let ty = self.builder.function.ty(buffer);
+        let tile = ty.with_elem(Elem::Shared(ty.elem.scalar()));
+        self.builder.emit(OpKind::Shared(SharedOp::Index), &[buffer, index], tile)
+    }
+
+    /// Emits an op whose result is a token.
+    pub(super) fn token(&mut self, op: SharedOp, tokens: &[Value]) -> Value {
+        self.builder.emit(OpKind::Shared(op), tokens, Type::scalar(Elem::Token))
     }
 
     /// Emits a memory op that stands for `load`.
     fn emit_for(&mut self, load: &Load, kind: OpKind, operands: &[Value]) -> OpId {
-        let span = self.builder.function[load.op].span;
-        let op = self.builder.function.append(self.builder.block, kind, operands, span);
-        self.cx.accesses[op] = self.cx.accesses[load.op].clone();
-        op
+        self.builder.function.append_for(load.op, self.builder.block, kind, operands)
     }
 
-    fn copy_all(&mut self, buffers: &[Value], ahead: &Ahead, index: Value) {
+    /// Starts a group of copies into slot `index` of each ring, and gives its token.
+    fn copy_all(&mut self, buffers: &[Value], ahead: &Ahead, index: Value, slot_is_free: bool) -> Value {
+        let mut tokens = Vec::new();
         for (load, &buffer) in self.pipeline.copies().zip(buffers) {
-            let (operands, slot) = (self.original.operands(&mut self.builder, ahead, load), self.slot(buffer, index));
-            self.emit_for(load, staging(Staging::Copy), &[slot, operands[0], operands[1]]);
+            let operands = self.original.operands(&mut self.builder, ahead, load);
+            let [pointers, mask] = [operands[0], operands[1]];
+            let slot = self.slot(buffer, index);
+            let copy =
+                self.emit_for(load, OpKind::Shared(SharedOp::AsyncCopy { slot_is_free }), &[pointers, slot, mask]);
+            tokens.push(self.builder.function.add_result(copy, Type::scalar(Elem::Token)));
         }
-        self.builder.append(staging(Staging::Commit), &[]);
+        self.token(SharedOp::CommitGroup, &tokens)
     }
 
     /// Starts the copies that each trip makes.
     pub(super) fn copy_ahead(&mut self, rings: &Rings) {
-        self.copy_all(&rings.buffers, &rings.ahead, rings.slots[rings.slots.len() - 1]);
+        let free_slot = rings.slots[rings.slots.len() - 1];
+        self.committed = Some(self.copy_all(&rings.buffers, &rings.ahead, free_slot, true));
     }
 
     fn ring(&mut self, load: &Load) -> Value {
         let function = &mut *self.builder.function;
         let loaded = function[load.op].results[0];
-        let (ty, span) = match load.method {
-            Method::Copy(Some(store)) => (function.ty(function[store].operands[0]).clone(), function[store].span),
+        let (tile, span) = match load.method {
+            Method::Copy(Some(alloc)) => (function.ty(function[alloc].results[0]).clone(), function[alloc].span),
             _ => {
-                let (ty, target) = (function.ty(loaded), self.cx.target);
+                let (ty, target) = (function.ty(loaded), self.target);
                 let layout = ty.layout().expect("only tensors are copied");
                 let sides = [Side::writer(layout, target), Side::reader(layout, target)];
-                let vector = self.cx.access(load.op).vector(layout.register_mask());
+                let vector = function[load.op].access().vector(layout.register_mask());
                 let shared = SharedLayout::between(ty.count(), ty.elem.storage().bytes(), sides, vector);
-                (tile_type(ty, shared), function[load.op].span)
+                (ty.in_shared_memory(shared), function[load.op].span)
             }
         };
-        let ring =
-            function.emit(self.builder.block, staging(Staging::Alloc { slots: self.pipeline.stages }), &[], ty, span);
+        let ty = tile.with_elem(Elem::Slots(tile.elem.scalar(), self.pipeline.stages));
+        let ring = function.emit(self.builder.block, OpKind::Shared(SharedOp::Alloc), &[], ty, span);
         inherit(function, loaded, ring);
         ring
     }
@@ -138,16 +145,16 @@ impl Scheduler<'_, '_> {
         let buffers: Vec<Value> = self.pipeline.copies().map(|load| self.ring(load)).collect();
         let mut ahead = self.original.start(self.builder.function, first_trip, self.pipeline.copies());
         let indices: Vec<Value> = (0..stages).map(|slot| self.builder.scalar(Scalar::I32, slot.into())).collect();
-        self.builder.append(staging(Staging::Acquire), &buffers);
-
+        let mut tokens = Vec::new();
         for &index in &indices[..distance as usize] {
-            self.copy_all(&buffers, &ahead, index);
+            tokens.push(self.copy_all(&buffers, &ahead, index, false));
             self.original.advance(&mut self.builder, &mut ahead);
         }
         let first_slots = indices[..1].iter().chain(indices[distance as usize..].iter().rev());
         let slots = first_slots.map(|&slot| carry(self.builder.function, self.original.id, slot).0).collect();
         self.original.carry(self.builder.function, &mut ahead);
-        Rings { buffers, ahead, slots }
+        let tokens = tokens.into_iter().map(|token| carry(self.builder.function, self.original.id, token).0).collect();
+        Rings { buffers, ahead, slots, tokens }
     }
 
     /// What the rings' state is at the next trip, in the order in which it is carried.
@@ -159,7 +166,8 @@ impl Scheduler<'_, '_> {
         let next = self.builder.select(wraps, zero, next);
         self.original.advance(&mut self.builder, &mut rings.ahead);
         let older = rings.slots[..rings.slots.len() - 1].iter().copied();
-        [next].into_iter().chain(older).chain(rings.ahead.state.iter().copied()).collect()
+        let tokens = rings.tokens[1..].iter().copied().chain(self.committed);
+        [next].into_iter().chain(older).chain(rings.ahead.state.iter().copied()).chain(tokens).collect()
     }
 
     fn fetch(&mut self, ahead: &Ahead, load: &Load) -> Value {
@@ -183,7 +191,7 @@ impl Scheduler<'_, '_> {
     }
 
     pub(super) fn dots(&self) -> Vec<OpId> {
-        self.original.ops.iter().copied().filter(|&op| self.cx.plan(&self.builder.function[op]).is_some()).collect()
+        self.original.ops.iter().copied().filter(|&op| self.builder.function[op].plan.is_some()).collect()
     }
 
     /// Refills the body. Returns what the prefetches fetch for the next trip.
@@ -195,9 +203,10 @@ impl Scheduler<'_, '_> {
             dropped.push(load.op);
         }
         // Copies are issued behind a wgmma, which keeps the matrix unit busy meanwhile.
-        let is_wgmma = |dot: &&OpId| self.cx.plan(&self.builder.function[**dot]).is_some_and(|plan| plan.is_wgmma());
+        let is_async =
+            |dot: &&OpId| self.builder.function[**dot].plan.as_ref().is_some_and(|plan| plan.issue().is_async);
         let copy_after =
-            if pipeline.overlap == Overlap::All { dots.last() } else { dots.first().filter(is_wgmma) }.copied();
+            if pipeline.overlap == Overlap::All { dots.last() } else { dots.first().filter(is_async) }.copied();
         if let Some(rings) = rings {
             self.open_slots(rings, &mut dropped);
             if copy_after.is_none() {
@@ -223,26 +232,25 @@ impl Scheduler<'_, '_> {
 
     /// Waits for this trip's copies, and makes its slots stand for the tiles and the loads that they replace.
     fn open_slots(&mut self, rings: &Rings, dropped: &mut Vec<OpId>) {
-        self.builder.append(staging(Staging::CopyWait { pending: self.pipeline.distance() - 1 }), &rings.buffers);
+        let arrived = self.token(SharedOp::AsyncWait { pending: self.pipeline.distance() - 1 }, &rings.tokens[..1]);
         if !self.pipeline.refills_running_slot() {
-            self.builder.append(staging(Staging::Acquire), &rings.buffers);
+            // After this, every thread has done with the slot that this trip refills.
+            self.builder.append(OpKind::Barrier, &[]);
         }
         for (load, &buffer) in self.pipeline.copies().zip(&rings.buffers) {
             let slot = self.slot(buffer, rings.slots[0]);
             let function = &mut *self.builder.function;
             dropped.push(load.op);
-            if let Method::Copy(Some(store)) = load.method {
-                let tile = function[store].operands[0];
-                let Def::Result(alloc, _) = function.values[tile].def else { unreachable!("an op allocates a tile") };
-                self.inside.insert(tile, slot);
-                dropped.extend([alloc, store]);
+            if let Method::Copy(Some(alloc)) = load.method {
+                self.inside.insert(function[alloc].results[0], slot);
+                dropped.push(alloc);
             }
             if load.is_read_back {
                 let op = function[load.op].clone();
                 let read = function.emit(
                     self.builder.block,
-                    staging(Staging::Load),
-                    &[slot],
+                    OpKind::Shared(SharedOp::Load),
+                    &[slot, arrived],
                     function.ty(op.results[0]).clone(),
                     op.span,
                 );

@@ -2,30 +2,30 @@
 
 use super::{
     decide::{Overlap, buffer_of},
-    schedule::{Rings, Scheduler, staging},
+    schedule::{Rings, Scheduler},
 };
 use crate::{
-    ir::{Def, Function, OpId, OpKind, Staging, Value},
+    ir::{Def, DotForm, Function, OpId, OpKind, SharedOp, Value},
     passes::rewrite::Replacements,
 };
 
 fn set_in_flight(function: &mut Function, id: OpId) {
     if let OpKind::Dot(dot) = &mut function.ops[id].kind {
-        dot.in_flight = true;
+        dot.form = DotForm::WarpGroupAsync;
     }
 }
 
 fn tiles_of(function: &Function, dot: OpId) -> impl Iterator<Item = Value> {
-    function[dot].operands[..2].iter().copied().filter(|&operand| function.ty(operand).shared_layout().is_some())
+    function[dot].dot().factors().into_iter().filter(|&operand| function.ty(operand).is_memdesc())
 }
 
-impl Scheduler<'_, '_> {
-    /// Waits for dots. The results of the op are their accumulators; `tiles` are what they read.
+impl Scheduler<'_> {
+    /// Waits for dots. The op's first results are their accumulators; `tiles` are what they read.
     fn wait_for_dots(&mut self, pending: usize, accumulators: &[Value], tiles: &[Value]) -> OpId {
-        let wait =
-            self.builder.append(staging(Staging::DotWait { pending: pending as u32 }), &[accumulators, tiles].concat());
-        for &accumulator in accumulators {
-            self.builder.function.add_result(wait, self.builder.ty(accumulator));
+        let operands = [accumulators, tiles].concat();
+        let wait = self.builder.append(OpKind::Shared(SharedOp::DotWait { pending: pending as u32 }), &operands);
+        for operand in operands {
+            self.builder.function.add_result(wait, self.builder.ty(operand));
         }
         wait
     }
@@ -55,7 +55,7 @@ impl Scheduler<'_, '_> {
         }
         let wait = self.wait_for_dots(if runs_on { dots.len() } else { 0 }, &running, &tiles);
         if waits_first {
-            self.builder.append(staging(Staging::Acquire), &rings.buffers);
+            self.builder.append(OpKind::Barrier, &[]);
             self.copy_ahead(rings);
         }
         self.inside.extend(awaited.into_iter().zip(self.builder.function[wait].results.clone()));
@@ -82,6 +82,9 @@ impl Scheduler<'_, '_> {
             let wait = self.wait_for_dots(0, &results, &tiles);
             after.extend(results.into_iter().zip(self.builder.function[wait].results.clone()));
         }
-        self.builder.append(staging(Staging::CopyWait { pending: 0 }), &rings.buffers);
+        self.token(SharedOp::AsyncWait { pending: 0 }, &[]);
+        for &buffer in &rings.buffers {
+            self.builder.append(OpKind::Shared(SharedOp::Dealloc), &[buffer]);
+        }
     }
 }

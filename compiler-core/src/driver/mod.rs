@@ -5,7 +5,7 @@ mod tidy;
 
 use crate::{
     Call, Compilation, Diagnostic, Kernel, Language, Options, SharedBuffer, Span, Stage, Vendor, backend,
-    ir::{Function, Module, OpKind},
+    ir::{Function, Module},
     legalize, lint, lower, nvvm,
     passes::{Budget, Context, combine, dots, induction, layouts, loops, simplify, stage_operands},
     program, python, syntax, thread, verify,
@@ -46,7 +46,7 @@ const PLANNING: &[Pass] = &[
     pass!("induction", "Makes loops advance a scalar offset in place of a tensor of pointers.", |f, _| {
         induction::run(f);
     }),
-    pass!("dots", "Selects each dot's instruction and divides its work among warps.", |f, cx| dots::run(f, cx)),
+    pass!("dots", "Selects each dot's instruction and divides its work among warps.", |f, cx| dots::run(f, cx)?),
     pass!("layouts", "Decides which thread holds each element of each tensor.", |f, cx| layouts::run(f, cx)),
 ];
 
@@ -54,7 +54,9 @@ const PLANNING: &[Pass] = &[
 const SPENDING: &[Pass] = &[
     pass!("operands", "Moves dot operands into swizzled shared memory.", |f, cx| stage_operands::run(f, cx)),
     pass!("pipeline", "Starts the loads of a loop's later trips while it works on this one.", |f, cx| {
-        loops::run(f, cx);
+        if !cx.is_staged {
+            loops::run(f, cx);
+        }
     }),
 ];
 
@@ -103,6 +105,7 @@ fn context<'a>(source: &'a str, options: &Options, module: &Module) -> Result<Co
             matrix_instr_size,
             inspect: options.inspect,
             budget,
+            is_staged: module.functions.iter().any(Function::is_staged),
             ..Context::default()
         });
     };
@@ -123,9 +126,7 @@ impl State<'_> {
             let has_layouts = name == "layouts" || stages.iter().any(|stage| stage.name == "layouts");
             let has_layouts = has_layouts || self.function.values.values().any(|value| value.ty.encoding.is_some());
             let ir = syntax::print(&self.function, has_layouts.then_some((self.cx.target, self.cx.num_warps)));
-            let ops = self.function.walk(self.function.entry());
-            let reads_back = !ops.into_iter().any(|op| matches!(self.function[op].kind, OpKind::Staging(_)));
-            stages.push(Stage { name: name.into(), summary: summary.into(), ir, reads_back });
+            stages.push(Stage { name: name.into(), summary: summary.into(), ir, reads_back: true });
         }
     }
 
@@ -187,7 +188,7 @@ fn fit_and_emit(state: &mut State) -> Result<Kernel, Diagnostic> {
         }
         let budget = match state.cx.budget {
             Budget { frugal: true, .. } => return Err(resource_remarks::does_not_fit(&state.cx, needed, &buffers)),
-            budget if slots > 1 => Budget { most_stages: slots - 1, ..budget },
+            budget if slots > 1 && !state.cx.is_staged => Budget { most_stages: slots - 1, ..budget },
             budget => Budget { frugal: true, ..budget },
         };
         first_overflow.get_or_insert((needed, buffers));
@@ -227,7 +228,10 @@ mod tests {
     mod overlap;
 
     use super::*;
-    use crate::{Scalar, ir::Type};
+    use crate::{
+        Scalar,
+        ir::{OpKind, Type},
+    };
 
     #[test]
     fn an_ill_typed_rewrite_is_blamed_on_its_pass() {

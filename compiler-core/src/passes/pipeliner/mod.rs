@@ -20,8 +20,8 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
             let decision = decide::decide(function, cx, &users, id);
             cx.diagnostics.push(remarks::explain(function, cx, id, &decision));
             if let Ok(pipeline) = decision {
-                cx.assumed_apart.extend(apart::assumptions(function, cx, id, &pipeline));
-                return schedule::apply(function, cx, block, id, &pipeline, replacements);
+                cx.assumed_apart.extend(apart::assumptions(function, id, &pipeline));
+                return schedule::apply(function, cx.target, block, id, &pipeline, replacements);
             }
         }
         function.blocks[block].ops.push(id);

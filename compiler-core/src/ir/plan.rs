@@ -1,9 +1,9 @@
-//! How one dot is divided among warps, lanes and instructions.
+//! A dot's plan: its instruction, where each operand must be, and which thread holds which element of each.
 
 use crate::{
     Scalar,
-    layout::{Bases, Layout, SharedLayout, Threads, bits_of, union},
-    target::{Bit, Fragment, Input, MatrixInstruction, Unit},
+    layout::{Bases, Layout, SharedLayout, bits_of, union},
+    target::{Bit, Fragment, Input, Issue, MatrixInstruction, Residence, Unit},
 };
 
 /// One of a dot's two multiplied operands.
@@ -39,47 +39,22 @@ pub(crate) struct KOrder {
     pub steps: Bases,
 }
 
-/// What decides how warps divide the result.
-#[derive(Clone, Copy)]
-pub(super) struct Division {
-    pub threads: Threads,
-    /// Whether whole rows should stay in one warp, because they go on to be reduced or multiplied.
-    pub by_rows: bool,
-    pub register_limit: u32,
-}
-
 impl Plan {
-    pub(super) fn new(
-        batch: u32,
-        shape: [u32; 3],
-        instruction: Option<&'static MatrixInstruction>,
-        inputs: [Input; 2],
-        stored: [Scalar; 2],
-        division: Division,
-    ) -> Self {
-        let mut plan = Self { batch, shape, instruction, inputs, stored, accumulator: Layout::default(), wgmma_n: 0 };
-        let (lanes, warps) = match instruction {
-            Some(instruction) => plan.divide_among_warps(instruction, division),
-            None => plan.divide_among_threads(division.threads),
-        };
-        plan.accumulator = Layout::of_threads(batch * shape[0] * shape[1], lanes, warps);
-        // An instruction's accumulator must leave half the registers for everything else.
-        plan.wgmma_n = (shape[1] / plan.warps()[1]).min(256).min(division.register_limit.next_power_of_two());
-        plan
+    pub(crate) fn issue(&self) -> Issue {
+        self.instruction.map_or(Issue::IN_WARP, |instruction| instruction.unit.issue())
     }
 
-    pub(crate) fn is_wgmma(&self) -> bool {
-        self.instruction.is_some_and(|instruction| instruction.unit == Unit::Wgmma)
+    pub(crate) fn residence(&self, operand: Operand) -> Residence {
+        self.issue().operands[operand as usize]
     }
 
-    /// AMD's instructions get B as their first operand and A as their second. That transposes the result, so that a
-    /// lane holds neighbours in a row: they store as one vector, and feed another dot without moving.
-    pub(crate) fn is_swapped(&self) -> bool {
-        self.instruction.is_some_and(|instruction| !matches!(instruction.unit, Unit::MmaSync | Unit::Wgmma))
+    /// Whether the instruction itself reads shared memory, and so dictates how tiles lie there.
+    pub(crate) fn reads_shared(&self) -> bool {
+        self.issue().operands != [Residence::Registers; 2]
     }
 
     /// The bits of the accumulator's index that hold the batch, the row and the column.
-    fn masks(&self) -> [u32; 3] {
+    pub(crate) fn masks(&self) -> [u32; 3] {
         let [m, n, _] = self.shape;
         [(self.batch - 1) * m * n, (m - 1) * n, n - 1]
     }
@@ -90,57 +65,10 @@ impl Plan {
         [rows, columns].map(|mask| 1 << self.accumulator.warps.iter().filter(|&bit| bit & mask != 0).count())
     }
 
-    fn divide_among_warps(&self, instruction: &MatrixInstruction, division: Division) -> (Bases, Bases) {
-        let lanes = instruction.fragments[2].lanes.iter().map(|&bit| self.accumulator_bit(bit)).collect();
-        let [batches, rows, columns] = self.masks();
-        let beyond = |mask, side: u32| bits_of(mask).skip(side.ilog2() as usize).collect::<Bases>();
-        let (mut rows, mut columns) = (beyond(rows, instruction.shape[0]), beyond(columns, instruction.shape[1]));
-        let mut warps: Bases = if self.is_wgmma() {
-            [16, 32].map(|row| row * self.shape[1])[..].into()
-        } else {
-            bits_of(batches).collect()
-        };
-        warps.truncate(division.threads.warp_bits);
-        while warps.len() < division.threads.warp_bits {
-            // Each warp reads its rows of A and its columns of B, so a square share reads least. A wgmma reads B
-            // once for every 64 rows however they are dealt, and A once for each warpgroup along N.
-            let is_tall = instruction.shape[0] << rows.len() >= instruction.shape[1] << columns.len();
-            let by_rows = !rows.is_empty() && (division.by_rows || self.is_wgmma() || is_tall);
-            warps.push(if by_rows { rows.pop() } else { columns.pop().or_else(|| rows.pop()) }.unwrap_or(0));
-        }
-        (lanes, warps)
-    }
-
-    /// Gives each thread a block that is as square as can be, so that each loaded operand is used many times.
-    fn divide_among_threads(&self, threads: Threads) -> (Bases, Bases) {
-        let [batches, rows, columns] = self.masks();
-        let wanted = threads.lane_bits + threads.warp_bits;
-        let own =
-            ((rows | columns).count_ones() as usize).saturating_sub(wanted - wanted.min(batches.count_ones() as usize));
-        let (row_bits, column_bits) = (rows.count_ones() as usize, columns.count_ones() as usize);
-        let vector = (16 / self.stored[1].bytes()).ilog2().min(2) as usize;
-        let own_columns = own.div_ceil(2).max(vector.min(own)).max(own.saturating_sub(row_bits)).min(column_bits);
-        let columns: Bases = bits_of(columns).skip(vector.min(own_columns)).take(column_bits - own_columns).collect();
-        let mut rows = bits_of(rows).take(row_bits - (own - own_columns));
-        // Lanes that differ in one of their two lowest bits and read one address are served together. With a row in
-        // the first and a column in the second, that holds for both operands.
-        let first = rows.next();
-        // Eight lanes across read one row of the banks.
-        let (near, far) = columns.split_at(columns.len().min(3));
-        let mut bits = first
-            .into_iter()
-            .chain(near.iter().copied())
-            .chain(rows)
-            .chain(far.iter().copied())
-            .chain(bits_of(batches))
-            .chain(std::iter::repeat(0));
-        (bits.by_ref().take(threads.lane_bits).collect(), bits.take(threads.warp_bits).collect())
-    }
-
     /// The bit of the accumulator's index that a bit of the instruction's tile is; zero past the tensor's edge.
     pub(crate) fn accumulator_bit(&self, bit: Bit) -> u32 {
         let [_, rows, columns] = self.masks();
-        match (bit, self.is_swapped()) {
+        match (bit, self.issue().swaps_operands) {
             (Bit::M(at), false) | (Bit::N(at), true) => (self.shape[1] << at) & rows,
             (Bit::N(at), false) | (Bit::M(at), true) => (1 << at) & columns,
             _ => 0,
@@ -150,7 +78,7 @@ impl Plan {
     /// The index bits of the accumulator elements that a thread gives to one instruction.
     pub(crate) fn accumulator_elements(&self) -> Bases {
         let Some(instruction) = self.instruction else { return Bases::new() };
-        let wider = if self.is_wgmma() { bits_of((self.wgmma_n - 1) & !7) } else { bits_of(0) };
+        let wider = if instruction.unit == Unit::Wgmma { bits_of((self.wgmma_n - 1) & !7) } else { bits_of(0) };
         instruction.fragments[2].elements.iter().map(|&bit| self.accumulator_bit(bit)).chain(wider).collect()
     }
 
@@ -183,7 +111,7 @@ impl Plan {
 
     /// What a lane gives to one instruction.
     pub(crate) fn fragment(&self, operand: Operand) -> Option<Fragment> {
-        let fragment = self.instruction?.fragments[usize::from((operand == Operand::B) != self.is_swapped())];
+        let fragment = self.instruction?.fragments[usize::from((operand == Operand::B) != self.issue().swaps_operands)];
         let elements = &fragment.elements[..fragment.elements.len() - usize::from(self.is_packed(operand))];
         Some(Fragment { elements, ..fragment })
     }
@@ -204,7 +132,7 @@ impl Plan {
         let Some(fragment) = self.fragment(operand) else { return self.k_order(operand, &[]) };
         // Both operands must arrive at the same order, so it goes by the wider.
         let bytes = self.stored[0].bytes().max(self.stored[1].bytes());
-        let together = if self.is_swapped() { 16 / bytes } else { (4 / bytes).max(1) };
+        let together = if self.issue().loads_along_k { 16 / bytes } else { (4 / bytes).max(1) };
         let lane_bits = k_bits(fragment.lanes).count();
         let spare = (self.depth(operand).ilog2() as usize).saturating_sub(lane_bits);
         let for_lanes: Bases =
@@ -250,7 +178,10 @@ impl Plan {
         let k_mask = self.k_mask(operand);
         // Next come those that one load also covers: more rows for ldmatrix, and more of K on AMD.
         layout.registers.sort_by_key(|bit| {
-            (first.iter().position(|own| own == bit).unwrap_or(usize::MAX), (bit & k_mask != 0) != self.is_swapped())
+            (
+                first.iter().position(|own| own == bit).unwrap_or(usize::MAX),
+                (bit & k_mask != 0) != self.issue().loads_along_k,
+            )
         });
         layout
     }

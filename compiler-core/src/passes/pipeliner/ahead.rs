@@ -1,7 +1,7 @@
 //! Computes a loop's addresses and masks for a trip that it has not reached.
 
 use crate::{
-    ir::{Builder, Elementwise, Function, IntOp, IntPredicate, OpId, OpKind, Value},
+    ir::{Builder, Elementwise, ForOp, Function, IntOp, IntPredicate, OpId, OpKind, Value},
     passes::rewrite::{Replacements, carry, inherit, replaced},
 };
 
@@ -15,8 +15,6 @@ pub(super) struct Original {
     args: Vec<Value>,
     yields: Vec<Value>,
     step: Value,
-    /// Each load that has been emitted for another trip's addresses, with the one that it repeats.
-    pub lookups: Vec<(OpId, OpId)>,
 }
 
 /// The loop's state at some later trip: its counter, how far that is from the end, and then the carried values
@@ -49,8 +47,7 @@ impl Original {
             ops: body.ops,
             args: body.args,
             yields: function[end].operands.to_vec(),
-            step: function[id].operands[2],
-            lookups: Vec::new(),
+            step: function[id].for_loop().step,
         }
     }
 
@@ -63,11 +60,9 @@ impl Original {
     /// The counter's first value, and its distance from the end. The distance is unsigned and stops at zero, so it
     /// still tells that the loop is over when a counter that runs ahead has wrapped round.
     pub(super) fn first_trip(&self, before: &mut Builder) -> [Value; 2] {
-        let op = before.function[self.id].clone();
-        let unsigned = matches!(op.kind, OpKind::For(settings) if settings.unsigned);
-        let end =
-            before.elementwise(Elementwise::Int(if unsigned { IntOp::MaxU } else { IntOp::MaxS }), &op.operands[..2]);
-        [op.operands[0], before.int(IntOp::Sub, end, op.operands[0])]
+        let ForOp { lower, upper, unsigned, .. } = before.function[self.id].for_loop();
+        let end = before.int(if unsigned { IntOp::MaxU } else { IntOp::MaxS }, lower, upper);
+        [lower, before.int(IntOp::Sub, end, lower)]
     }
 
     /// The state at the first trip, for the sake of `loads`.
@@ -83,24 +78,24 @@ impl Original {
             needed.carried.extend(&load.slice.carried);
         }
         let positions: Vec<usize> = (0..self.yields.len()).filter(|at| needed.carried.contains(at)).collect();
-        let state =
-            first_trip.into_iter().chain(positions.iter().map(|at| function[self.id].operands[at + 3])).collect();
+        let state = first_trip
+            .into_iter()
+            .chain(positions.iter().map(|at| function[self.id].for_loop().initial[*at]))
+            .collect();
         Ahead { needed, positions, state }
     }
 
     /// Emits the ops in `slice` as they would run at `ahead`. Returns what each of their values is there.
-    fn replay(&mut self, builder: &mut Builder, ahead: &Ahead, slice: &Slice) -> Replacements {
+    fn replay(&self, builder: &mut Builder, ahead: &Ahead, slice: &Slice) -> Replacements {
         let carried = ahead.positions.iter().map(|at| self.args[at + 1]).zip(ahead.state[2..].iter().copied());
         let mut values: Replacements = carried.chain([(self.args[0], ahead.state[0])]).collect();
         for id in self.ops.iter().filter(|id| slice.ops.contains(id)) {
             let op = builder.function[*id].clone();
             let mut operands: Vec<Value> = op.operands.iter().map(|&operand| replaced(&values, operand)).collect();
-            let is_load = matches!(op.kind, OpKind::Load(_));
-            if is_load {
+            if let OpKind::Load(_) = op.kind {
                 ahead.mask(builder, &mut operands);
             }
-            let copy = builder.function.append(builder.block, op.kind, &operands, op.span);
-            self.lookups.extend(is_load.then_some((copy, *id)));
+            let copy = builder.function.append_for(*id, builder.block, op.kind, &operands);
             for old in op.results {
                 let new = builder.function.add_result(copy, builder.ty(old));
                 inherit(builder.function, old, new);
@@ -111,7 +106,7 @@ impl Original {
     }
 
     /// A load's operands at `ahead`.
-    pub(super) fn operands(&mut self, builder: &mut Builder, ahead: &Ahead, load: &Load) -> Vec<Value> {
+    pub(super) fn operands(&self, builder: &mut Builder, ahead: &Ahead, load: &Load) -> Vec<Value> {
         let values = self.replay(builder, ahead, &load.slice);
         let mut operands: Vec<Value> =
             builder.function[load.op].operands.iter().map(|&operand| replaced(&values, operand)).collect();
@@ -120,7 +115,7 @@ impl Original {
     }
 
     /// Moves `ahead` on by one trip.
-    pub(super) fn advance(&mut self, builder: &mut Builder, ahead: &mut Ahead) {
+    pub(super) fn advance(&self, builder: &mut Builder, ahead: &mut Ahead) {
         let values = self.replay(builder, ahead, &ahead.needed);
         let counter = builder.int(IntOp::Add, ahead.state[0], self.step);
         let covered = builder.int(IntOp::MinU, ahead.state[1], self.step);

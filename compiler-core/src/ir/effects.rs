@@ -1,0 +1,113 @@
+//! What each op does besides computing its results. The match has no default, so a new op must state its own.
+
+use bitflags::bitflags;
+
+use super::{DotForm, OpKind, Ordered, SharedOp, Tiled};
+
+bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Effects: u8 {
+        const READS_GLOBAL = 1 << 0;
+        const WRITES_GLOBAL = 1 << 1;
+        const READS_SHARED = 1 << 2;
+        const WRITES_SHARED = 1 << 3;
+        /// Gives a buffer of its own, which no equal op can stand in for.
+        const ALLOCATES = 1 << 4;
+        /// Waits for other threads or for work in flight, or marks a point that others wait for.
+        const SYNCHRONISES = 1 << 5;
+        /// Shows outside the program's memory, or tells the compiler something: a print, an assertion, a volatile load.
+        const OBSERVABLE = 1 << 6;
+        /// Ends a block, or runs a region or a function, whose ops have effects of their own.
+        const CONTROL = 1 << 7;
+    }
+}
+
+impl Effects {
+    /// Whether an op with these effects may be dropped when nothing uses its results.
+    pub(crate) fn is_removable(self) -> bool {
+        (Self::READS_GLOBAL | Self::READS_SHARED | Self::ALLOCATES).contains(self)
+    }
+}
+
+impl OpKind {
+    pub(crate) fn effects(&self) -> Effects {
+        let updates_global = Effects::READS_GLOBAL | Effects::WRITES_GLOBAL;
+        match self {
+            Self::Constant(_)
+            | Self::DenseConstant(_)
+            | Self::Poison
+            | Self::ProgramId(_)
+            | Self::NumPrograms(_)
+            | Self::MakeRange { .. }
+            | Self::Elementwise(_)
+            | Self::AddPtr
+            | Self::MapElementwise { .. }
+            | Self::Splat
+            | Self::Unsplat
+            | Self::Broadcast
+            | Self::ExpandDims { .. }
+            | Self::Reshape { .. }
+            | Self::Trans { .. }
+            | Self::Join
+            | Self::Split
+            | Self::Cat
+            | Self::ConvertLayout
+            | Self::Reduce { .. }
+            | Self::Scan { .. }
+            | Self::Gather { .. }
+            | Self::Histogram
+            | Self::DotScaled(_)
+            | Self::Tiled(Tiled::MakeBlockPointer { .. } | Tiled::Advance | Tiled::MakeDescriptor { .. }) => {
+                Effects::empty()
+            }
+            Self::Dot(dot) => match dot.form {
+                DotForm::Plain => Effects::empty(),
+                DotForm::WarpGroup => Effects::READS_SHARED,
+                DotForm::WarpGroupAsync => Effects::READS_SHARED | Effects::SYNCHRONISES,
+            },
+            Self::InlineAsm(asm) if asm.pure => Effects::empty(),
+            Self::InlineAsm(_) => updates_global | Effects::OBSERVABLE,
+
+            Self::Load(hints) | Self::Tiled(Tiled::BlockLoad { hints, .. }) if hints.volatile => {
+                Effects::READS_GLOBAL | Effects::OBSERVABLE
+            }
+            Self::Load(_)
+            | Self::Tiled(Tiled::BlockLoad { .. } | Tiled::DescriptorLoad(_) | Tiled::DescriptorGather) => {
+                Effects::READS_GLOBAL
+            }
+            Self::Store(_)
+            | Self::Tiled(Tiled::BlockStore { .. } | Tiled::DescriptorStore | Tiled::DescriptorScatter) => {
+                Effects::WRITES_GLOBAL
+            }
+            Self::AtomicRmw(..) | Self::AtomicCas(_) | Self::Tiled(Tiled::DescriptorReduce(_)) => updates_global,
+            Self::Ordered(Ordered::Load | Ordered::Poll, _) => Effects::READS_GLOBAL | Effects::SYNCHRONISES,
+            Self::Ordered(Ordered::Store, _) => Effects::WRITES_GLOBAL | Effects::SYNCHRONISES,
+
+            Self::Shared(SharedOp::Index | SharedOp::Trans { .. }) => Effects::empty(),
+            Self::Shared(SharedOp::Alloc) => Effects::ALLOCATES,
+            Self::Shared(SharedOp::Load) => Effects::READS_SHARED,
+            Self::Shared(SharedOp::Store | SharedOp::Dealloc) => Effects::WRITES_SHARED,
+            Self::Shared(SharedOp::AsyncCopy { .. }) => Effects::READS_GLOBAL | Effects::WRITES_SHARED,
+            Self::Shared(SharedOp::CommitGroup | SharedOp::AsyncWait { .. } | SharedOp::DotWait { .. }) => {
+                Effects::SYNCHRONISES
+            }
+
+            Self::Barrier => Effects::SYNCHRONISES,
+            Self::Assert(_) | Self::Assume | Self::Print(_) => Effects::OBSERVABLE,
+            Self::For(_)
+            | Self::If
+            | Self::While
+            | Self::Condition
+            | Self::Yield
+            | Self::Return
+            | Self::Call(_)
+            | Self::Branch(_)
+            | Self::CondBranch(..) => Effects::CONTROL,
+        }
+    }
+
+    /// Whether the op can be repeated, moved or dropped freely.
+    pub(crate) fn is_pure(&self) -> bool {
+        self.effects().is_empty()
+    }
+}

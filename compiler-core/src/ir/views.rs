@@ -1,0 +1,95 @@
+//! Typed views of ops, which name their operands. They are for verified IR, in which each op has the operands it should.
+
+use super::{BlockId, Op, OpKind, SharedOp, Value};
+
+/// A load, a copy, a store or an atomic through a tensor of pointers, or through one pointer.
+#[derive(Clone, Copy)]
+pub(crate) struct MemoryOp {
+    pub pointers: Value,
+    /// What a store or an atomic writes.
+    pub value: Option<Value>,
+    /// What a compare-and-swap must find.
+    pub expected: Option<Value>,
+    pub mask: Option<Value>,
+    /// What a load gives where the mask is false.
+    pub other: Option<Value>,
+    /// Where in shared memory a copy goes.
+    pub tile: Option<Value>,
+}
+
+/// `a * b + accumulator`.
+#[derive(Clone, Copy)]
+pub(crate) struct DotOp {
+    pub a: Value,
+    pub b: Value,
+    pub accumulator: Value,
+    /// Of `a` and of `b`, in a scaled dot.
+    pub scales: [Option<Value>; 2],
+    pub result: Value,
+}
+
+impl DotOp {
+    pub(crate) fn factors(self) -> [Value; 2] {
+        [self.a, self.b]
+    }
+}
+
+/// An `scf.for`. The body takes the counter, and then the carried values.
+#[derive(Clone, Copy)]
+pub(crate) struct ForOp<'a> {
+    pub lower: Value,
+    pub upper: Value,
+    pub step: Value,
+    /// What each carried value is at first.
+    pub initial: &'a [Value],
+    pub body: BlockId,
+    pub unsigned: bool,
+}
+
+impl Op {
+    pub(crate) fn as_memory(&self) -> Option<MemoryOp> {
+        let operand = |at: usize| self.operands.get(at).copied();
+        let plain =
+            MemoryOp { pointers: operand(0)?, value: None, expected: None, mask: None, other: None, tile: None };
+        match self.kind {
+            OpKind::Load(_) => Some(MemoryOp { mask: operand(1), other: operand(2), ..plain }),
+            OpKind::Store(_) | OpKind::AtomicRmw(..) => Some(MemoryOp { value: operand(1), mask: operand(2), ..plain }),
+            OpKind::AtomicCas(_) => Some(MemoryOp { expected: operand(1), value: operand(2), ..plain }),
+            OpKind::Shared(SharedOp::AsyncCopy { .. }) => {
+                Some(MemoryOp { tile: operand(1), mask: operand(2), other: operand(3), ..plain })
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn as_dot(&self) -> Option<DotOp> {
+        let has_scale = match self.kind {
+            OpKind::Dot(_) => [false; 2],
+            OpKind::DotScaled(dot) => dot.has_scale,
+            _ => return None,
+        };
+        let (&[a, b, accumulator], scales) = self.operands.split_first_chunk()?;
+        let mut scales = scales.iter().copied();
+        let scales = has_scale.map(|present| if present { scales.next() } else { None });
+        Some(DotOp { a, b, accumulator, scales, result: self.results[0] })
+    }
+
+    pub(crate) fn as_for(&self) -> Option<ForOp<'_>> {
+        let OpKind::For(settings) = self.kind else { return None };
+        let (&[lower, upper, step], initial) = self.operands.split_first_chunk()?;
+        Some(ForOp { lower, upper, step, initial, body: self.regions[0], unsigned: settings.unsigned })
+    }
+
+    /// For an op that is known to be of that kind, as are the next two.
+    pub(crate) fn memory(&self) -> MemoryOp {
+        self.as_memory().expect("the op accesses global memory")
+    }
+
+    pub(crate) fn dot(&self) -> DotOp {
+        self.as_dot().expect("the op is a dot")
+    }
+
+    pub(crate) fn for_loop(&self) -> ForOp<'_> {
+        self.as_for().expect("the op is a counted loop")
+    }
+}

@@ -1,0 +1,164 @@
+//! TritonGPU's ops on shared memory: buffers, their views, and the copies that fill them.
+
+use rustc_hash::FxHashMap;
+
+use super::{Lowerer, Tile, memory::groups};
+use crate::{
+    ir::{Effects, Elem, Function, MemoryHints, Op, OpKind, SharedOp, Value},
+    layout::{Bases, Transfer},
+    prose,
+    target::Feature,
+    thread::{self, Buffer, GlobalKind, Int, Nvidia, Touch, Val},
+};
+
+/// The narrowest asynchronous copy.
+const LEAST_COPY_BYTES: u32 = 4;
+
+/// The loads from shared memory that can wait until a dot needs their elements, which keeps few registers live. Each is
+/// used by that dot alone, and nothing between the two can change its tile.
+pub(super) fn deferred_loads(function: &Function) -> FxHashMap<Value, Value> {
+    let users = function.users();
+    let may_change_tiles = Effects::WRITES_SHARED | Effects::ALLOCATES | Effects::SYNCHRONISES | Effects::CONTROL;
+    let mut deferred = FxHashMap::default();
+    let mut candidates = FxHashMap::default();
+    for op in function.walk(function.entry()).into_iter().map(|op| &function[op]) {
+        if let Some(dot) = op.as_dot().filter(|_| !op.plan().reads_shared()) {
+            deferred.extend(dot.factors().iter().filter_map(|factor| candidates.remove_entry(factor)));
+        } else if op.kind == OpKind::Shared(SharedOp::Load) && users[op.results[0]].len() == 1 {
+            candidates.insert(op.results[0], op.operands[0]);
+        } else if op.kind.effects().intersects(may_change_tiles) {
+            candidates.clear();
+        }
+    }
+    deferred
+}
+
+impl Lowerer<'_> {
+    pub(super) fn shared_op(&mut self, op: &Op, kind: &SharedOp) {
+        let has_copies = self.cx.target.has(Feature::AsyncCopy);
+        match *kind {
+            SharedOp::Alloc => {
+                self.alloc(op.results[0]);
+                if let [contents] = op.operands[..] {
+                    self.store_tile(op.results[0], contents, &self.get(contents));
+                }
+            }
+            SharedOp::Dealloc => {
+                let buffer = self.tile(op.operands[0]).0.buffer;
+                self.copy_targets.retain(|&target| target != buffer);
+            }
+            SharedOp::Index => {
+                let [buffer, index] = [op.operands[0], op.operands[1]];
+                let slot = self.b.int_by(Int::Mul, self.get(index)[0], self.tile_bytes(buffer).into());
+                self.tiles[op.results[0]] = Some(Tile { slot, ..self.tile(buffer).0 });
+            }
+            SharedOp::Trans { .. } => self.forward(op.operands[0], op.results[0]),
+            SharedOp::Store => self.store_tile(op.operands[1], op.operands[0], &self.get(op.operands[0])),
+            SharedOp::Load if self.deferred.contains_key(&op.results[0]) => {}
+            SharedOp::Load => self.load_tile(op.operands[0], op.results[0]),
+            SharedOp::AsyncCopy { slot_is_free } => self.copy(op, slot_is_free),
+            SharedOp::CommitGroup if has_copies => self.nvidia(Nvidia::CopyCommit),
+            SharedOp::AsyncWait { pending } if has_copies => {
+                self.nvidia(Nvidia::CopyWait(pending));
+                // The hardware counts groups, whichever buffers they go into and whatever the tokens say.
+                for buffer in self.copy_targets.clone() {
+                    self.touch(Touch::Arrived(buffer));
+                }
+            }
+            SharedOp::CommitGroup | SharedOp::AsyncWait { .. } => {}
+            SharedOp::DotWait { pending } => {
+                self.wait_for_dots(op, pending);
+                self.touch_all(&op.operands, Touch::StillRead);
+            }
+        }
+    }
+
+    /// Announces an access to each of `values` that is a tile.
+    pub(super) fn touch_all(&mut self, values: &[Value], touch: fn(Buffer) -> Touch) {
+        for tile in values.iter().filter_map(|&value| self.tiles[value]).collect::<Vec<_>>() {
+            self.touch(touch(tile.buffer));
+        }
+    }
+
+    pub(super) fn nvidia(&mut self, op: Nvidia) {
+        self.b.effect(thread::Op::Nvidia(op), &[], &[]);
+    }
+
+    fn tile_bytes(&self, memdesc: Value) -> u32 {
+        self.function.ty(memdesc).count() * self.scalar(memdesc).bytes()
+    }
+
+    fn alloc(&mut self, buffer: Value) {
+        let function = self.function;
+        let ty = function.ty(buffer);
+        let users = self.allocations.users_of(buffer).iter().map(|&op| &function[op]);
+        let loads_for_dot = |op: &Op| op.results.iter().any(|result| self.deferred.contains_key(result));
+        let for_wgmma = users.clone().any(|op| op.as_dot().is_some());
+        let role = if for_wgmma || users.clone().any(loads_for_dot) { "dot operand" } else { "load" };
+        let is_copied_into = users.clone().any(|op| op.as_memory().is_some());
+
+        let name = function.values[buffer].name.as_ref().map_or(String::new(), |(name, _)| format!(" `%{name}`"));
+        let purpose = format!("the {}x{} {role}{name}", prose::shape(&ty.shape), ty.elem.scalar());
+        let slots = if let Elem::Slots(_, slots) = ty.elem { slots } else { 1 };
+        let tile = self.allocate(purpose, self.tile_bytes(buffer), slots);
+        self.buffers[tile.buffer].for_wgmma = for_wgmma;
+        self.copy_targets.extend(is_copied_into.then_some(tile.buffer));
+        self.tiles[buffer] = Some(tile);
+    }
+
+    /// Stores `elements`, which lie in the threads as those of `like` do.
+    fn store_tile(&mut self, tile: Value, like: Value, elements: &[Val]) {
+        let layout = self.layout(like);
+        let buffer = self.tile(tile).0.buffer;
+        let is_owner = self.thread_has(layout.copy_mask(), 0);
+        let port = self.port(self.tile(tile), self.side(&layout, true), self.scalar(tile), true);
+        self.touch(Touch::Write(buffer));
+        self.write(&port, elements, is_owner);
+        if self.buffers[buffer].for_wgmma {
+            self.nvidia(Nvidia::ProxyFence);
+        }
+    }
+
+    fn load_tile(&mut self, tile: Value, result: Value) {
+        let layout = self.layout(result);
+        let port = self.port(self.tile(tile), self.side(&layout, false), self.scalar(tile), false);
+        self.touch_all(&[tile], Touch::Read);
+        let elements = self.read(port);
+        self.set(result, elements);
+    }
+
+    /// A copy that the target's instruction cannot make goes through registers, and so is over at once.
+    fn copy(&mut self, op: &Op, slot_is_free: bool) {
+        let memory = op.memory();
+        let memdesc = memory.tile.expect("a copy has a destination");
+        let (tile, shared) = self.tile(memdesc);
+        let layout = self.layout(memory.pointers);
+        let scalar = self.scalar(memdesc);
+        let mut vector: Bases = op.access().vector(layout.register_mask()).into();
+        while !shared.is_contiguous(&vector) {
+            vector.pop();
+        }
+        let fills_with_zeros = memory.other.is_none_or(|other| self.function.constant(other) == Some(0));
+        let is_wide_enough = scalar.bytes() << vector.len() >= LEAST_COPY_BYTES;
+        if !(self.cx.target.has(Feature::AsyncCopy) && fills_with_zeros && is_wide_enough) {
+            let elements = self.load(op, MemoryHints::default());
+            return self.store_tile(memdesc, memory.pointers, &elements);
+        }
+
+        let transfer = Transfer::vector(self.side(&layout, true), vector, scalar.bytes());
+        let port = self.port_for(tile, shared, &layout, scalar, transfer, true);
+        let pointers = self.get(memory.pointers);
+        let mask = self.mask(memory.mask, memory.pointers);
+        let is_owner = self.thread_has(layout.copy_mask(), 0);
+        if !slot_is_free {
+            self.touch(Touch::Overwrite(tile.buffer));
+        }
+        self.touch_global(op, GlobalKind::Load);
+        for group in groups(&layout, &port.transfer.elements) {
+            let (address, access) = self.address(&port, group[0]);
+            let (source, source_offset) = self.split_address(pointers[group[0]]);
+            let copy = thread::Op::Nvidia(Nvidia::Copy { access, source_offset });
+            self.b.effect(copy, &[address, source, is_owner, mask[group[0]]], &[]);
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! What only some GPUs can do. Each GPU's row lists its own.
+
+/// An ability that code generation asks about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Feature {
+    /// Copies from global to shared memory that pass through no register: `cp.async`.
+    AsyncCopy,
+    /// Loads a matrix instruction's fragments from shared memory: `ldmatrix`.
+    MatrixLoad,
+    /// Stores them: `stmatrix`.
+    MatrixStore,
+    /// Adds, subtracts and multiplies two f16s in one register.
+    F16PairArithmetic,
+    /// The same for two bf16s.
+    Bf16PairArithmetic,
+    /// Takes the minimum or the maximum of two 16-bit floats in one register.
+    PairExtremes,
+    /// Rounds f32 to bf16.
+    Bf16Conversion,
+    /// Adds f16s to global memory atomically, one or two at a time.
+    F16Atomics,
+    /// The same for bf16.
+    Bf16Atomics,
+    /// The same for f32, keeping subnormals. gfx90a's instruction flushes them, whatever the kernel's mode.
+    F32Atomics,
+    F64Atomics,
+    /// Adds up to 16 bytes of floats with one atomic.
+    VectorAtomics,
+}
