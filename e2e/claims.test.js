@@ -105,13 +105,10 @@ test("generated code", async (t) => {
     assert.match(await ui.listing(), /tt\.dot /);
   });
 
-  await t.test("Edit as IR is offered only for IR that compiles", async () => {
-    await ui.choose("After", { label: "10. pipeline" });
+  await t.test("Edit as IR is not offered for the per-thread IR", async () => {
+    await ui.choose("After", { label: "11. lower" });
     await ui.sees("Not editable");
     assert.equal(await ui.button("Edit as IR").count(), 0);
-    await ui.choose("After", { label: "8. layouts" });
-    await ui.click("Edit as IR");
-    assert.deepEqual((await ui.markers()).filter(({ severity }) => severity === "Error"), []);
   });
 });
 

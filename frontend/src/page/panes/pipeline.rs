@@ -136,7 +136,7 @@ impl Pipeline {
                 </button>
                 <p class="muted whole-row">
                     {move || passes.get().summary}
-                    <span hidden=move || passes.read().reads_back>" Not editable: its shared-memory ops do not parse."</span>
+                    <span hidden=move || passes.read().reads_back>" Not editable: this is the per-thread IR."</span>
                 </p>
             </div>
         }
