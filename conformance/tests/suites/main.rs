@@ -9,9 +9,6 @@ mod faults;
 mod fragments;
 mod ptx_text;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::process::Command;
-
 use tilescope_conformance::{Assemblers, Case, Check, Tally, bench, corpus, other_spellings, random_case, run_all};
 use tilescope_core::Target;
 
@@ -25,12 +22,11 @@ fn run<'a>(work: impl Iterator<Item = (Case, Vec<Check<'a>>)> + Send) -> Tally {
     run_all(work, std::thread::available_parallelism().map_or(1, usize::from))
 }
 
-/// Picks the share. It follows the commit, so that a run can be repeated and the next commit takes another share.
-fn rotation() -> usize {
-    let commit = Command::new("git").args(["rev-parse", "HEAD"]).output().map(|output| output.stdout);
-    let mut hasher = DefaultHasher::new();
-    commit.unwrap_or_default().hash(&mut hasher);
-    hasher.finish() as u16 as usize
+/// A case's one target in CI. It follows from the name alone, so a failure belongs to the commit that caused it.
+fn target_of(case: &Case) -> Target {
+    let targets: Vec<Target> = Target::all().collect();
+    let checksum: usize = case.name.bytes().map(usize::from).sum();
+    targets[checksum % targets.len()]
 }
 
 #[test]
@@ -41,9 +37,12 @@ fn the_interpreter_matches_every_recorded_output_in_every_spelling() {
 
 #[test]
 fn each_corpus_case_assembles_and_matches_on_one_of_the_targets() {
-    let (assemblers, targets) = (Assemblers::from_environment(), Target::all().collect::<Vec<_>>());
-    let checks = targets.iter().cycle().skip(rotation()).map(|&target| vec![Check::Compiler(target, &assemblers)]);
-    run(corpus().into_iter().zip(checks)).assert_clean();
+    let assemblers = Assemblers::from_environment();
+    let with_check = |case: Case| {
+        let check = Check::Compiler(target_of(&case), &assemblers);
+        (case, vec![check])
+    };
+    run(corpus().into_iter().map(with_check)).assert_clean();
 }
 
 #[test]
