@@ -23,6 +23,7 @@ mod api;
 pub mod audit;
 mod backend;
 mod diagnostic;
+mod driver;
 mod interpret;
 mod ir;
 mod launch;
@@ -32,7 +33,6 @@ mod lint;
 mod lower;
 mod nvvm;
 mod passes;
-mod pipeline;
 mod program;
 mod python;
 mod scalar;
@@ -54,7 +54,7 @@ pub use diagnostic::{
     check_each_part, explain, explanations, verify_diagnostics,
 };
 pub use launch::{infer_grid, propose_launch};
-pub use pipeline::compile;
+pub use driver::compile;
 pub use program::{Program, python_to_ir};
 pub use python::{python_grid, python_kernels, python_names};
 pub use scalar::Scalar;

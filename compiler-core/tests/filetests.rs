@@ -3,8 +3,11 @@
 //! A part of a file may have `// options: target=sm_80 num_warps=1`, and `// quiet: CODE` for a code that it must not
 //! get. Every fix that is offered anywhere is applied, and must make its diagnostic go away.
 
+mod options;
+
 use std::{collections::BTreeMap, fs, path::Path};
 
+use options::directives;
 use tilescope_core::{
     Change, Compilation, Diagnostic, Language, LineIndex, Options, Severity, check_each_part, compile,
     verify_diagnostics,
@@ -12,27 +15,6 @@ use tilescope_core::{
 
 fn read(path: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
-}
-
-fn directives<'a>(source: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
-    source
-        .lines()
-        .filter_map(move |line| line.trim().strip_prefix("// ")?.strip_prefix(name))
-        .flat_map(str::split_whitespace)
-}
-
-fn options<'a>(settings: impl Iterator<Item = &'a str>) -> Options {
-    let mut options = Options::default();
-    for (name, value) in settings.filter_map(|setting| setting.split_once('=')) {
-        match name {
-            "target" => options.target = Some(value.parse().unwrap()),
-            "num_warps" => options.num_warps = Some(value.parse().unwrap()),
-            "num_stages" => options.num_stages = Some(value.parse().unwrap()),
-            "matrix-instr-size" => options.matrix_instr_size = value.parse().unwrap(),
-            _ => panic!("no option `{name}`"),
-        }
-    }
-    options
 }
 
 fn compile_and_fix(source: &str, options: &Options) -> Compilation {
@@ -85,7 +67,7 @@ fn prose(diagnostic: &Diagnostic) -> String {
 fn verify_file(name: &str) {
     let source = read(name);
     let diagnostics = check_each_part(&source, |part| {
-        let mut diagnostics = compile_and_fix(part, &options(directives(part, "options:"))).diagnostics;
+        let mut diagnostics = compile_and_fix(part, &options::of(part)).diagnostics;
         for diagnostic in &mut diagnostics {
             if directives(part, "quiet:").any(|code| code == diagnostic.code) {
                 diagnostic.severity = Severity::Error;
@@ -120,7 +102,7 @@ fn each_case_meets_its_header() {
         let (head, claims) = entry.split_once('\n').unwrap();
         let name = head.split(' ').next().unwrap();
         let source = read(&format!("../conformance/data/cases/{name}"));
-        let options = options(directives(&source, "options:").chain(head.split(' ')));
+        let options = options::from_settings(directives(&source, "options:").chain(head.split(' ')));
         let mut asm = String::new();
         let diagnostics = check_each_part(&source, |part| {
             let compilation = compile_and_fix(part, &options);
@@ -234,7 +216,7 @@ fn every_fix_that_a_lint_offers_on_the_corpus_works() {
             let (_, rest) = launch.split_once(&format!("\"{name}\":")).unwrap();
             format!("{name}={}", rest.split([',', '}']).next().unwrap().trim())
         };
-        let options = options(["num_warps", "num_stages"].map(setting).iter().map(String::as_str));
+        let options = options::from_settings(["num_warps", "num_stages"].map(setting).iter().map(String::as_str));
         for found in compile_and_try(&source, &options, |code| LINTS.contains(&code)).diagnostics {
             if found.severity != Severity::Remark {
                 println!("{}: {}", folder.file_name().unwrap().display(), prose(&found));

@@ -49,7 +49,7 @@ pub struct Stage {
     /// What the pass does, in a sentence.
     pub summary: String,
     pub ir: Listing,
-    /// Whether `ir` can be compiled again. The ops that move tiles through shared memory print, and do not parse.
+    /// Whether `ir` can be compiled again. The per-thread IR of the last stages prints, and does not parse.
     #[serde(default)]
     pub reads_back: bool,
 }

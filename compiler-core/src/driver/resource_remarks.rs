@@ -1,6 +1,6 @@
 //! Says where shared memory and registers went, and what would fit.
 
-use super::MOST_THREADS;
+use super::settings::MOST_THREADS;
 use crate::{
     Change, Diagnostic, Kernel, RemarkKind, SharedBuffer, Span,
     ir::{Function, OpKind, Type},
@@ -33,7 +33,7 @@ fn span_of_largest(buffers: &[SharedBuffer]) -> Span {
 }
 
 pub(super) fn does_not_fit(cx: &Context, needed: u32, buffers: &[SharedBuffer]) -> Diagnostic {
-    let (target, limit) = (cx.target, cx.target.shared_limit());
+    let (target, limit) = (cx.settings.target, cx.settings.target.shared_limit());
     let message = format!("even one stage needs {needed} B of shared memory, and {target} allows {limit} B");
     let error = Diagnostic::error("shared-memory-limit", span_of_largest(buffers), message)
         .note("use smaller blocks: halving K halves both operands of a dot");
@@ -52,8 +52,8 @@ pub(super) fn describe(
         let message = format!(
             "this kernel uses {} B of shared memory, of the {} B that {} allows",
             kernel.shared_bytes,
-            cx.target.shared_limit(),
-            cx.target
+            cx.settings.target.shared_limit(),
+            cx.settings.target
         );
         let remark = Diagnostic::remark("shared-memory", RemarkKind::Analysis, function.span, message)
             .field("bytes", kernel.shared_bytes);
@@ -71,7 +71,7 @@ pub(super) fn describe(
 }
 
 fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buffers: &[SharedBuffer]) -> Diagnostic {
-    let (target, limit, used) = (cx.target, cx.target.shared_limit(), kernel.shared_bytes);
+    let (target, limit, used) = (cx.settings.target, cx.settings.target.shared_limit(), kernel.shared_bytes);
     let (asked, fitted) = (buffers.iter().map(|buffer| buffer.slots).max().unwrap_or(1), cx.budget.most_stages);
     let span = span_of_largest(buffers);
     let diagnostic = if asked > 1 {

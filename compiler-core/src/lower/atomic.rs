@@ -24,7 +24,7 @@ impl Lowerer<'_> {
 
         let groups = groups(&layout, op.access().vector(layout.register_mask()));
         // An ordered atomic waits for all of the thread's earlier accesses. A fence on each side does that only once.
-        let is_fenced = groups.len() > 1 && self.cx.target.vendor() == Vendor::Nvidia;
+        let is_fenced = groups.len() > 1 && self.settings.target.vendor() == Vendor::Nvidia;
         let each_order = if is_fenced { AtomicOrder { acquire: false, release: false, ..order } } else { order };
         if is_fenced && order.release {
             self.b.effect(thread::Op::Nvidia(Nvidia::Fence(order.scope)), &[], &[]);

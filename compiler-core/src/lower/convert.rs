@@ -81,7 +81,7 @@ impl Lowerer<'_> {
 
     /// The index bits that tell one round from another.
     fn round_bits(&self, count: u32, bytes: u32, from: &Layout, to: &Layout) -> u32 {
-        let most = if self.cx.budget.frugal { MOST_BYTES_WHEN_FRUGAL } else { MOST_BYTES };
+        let most = if self.budget.frugal { MOST_BYTES_WHEN_FRUGAL } else { MOST_BYTES };
         let highest_first = |mask: u32| bits_of(mask).collect::<Vec<_>>().into_iter().rev();
         let common = from.register_mask() & to.register_mask();
         // The lowest bits that both hold are their vector.

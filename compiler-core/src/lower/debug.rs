@@ -22,7 +22,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn print(&mut self, op: &Op, print: &Print) {
-        if self.cx.target.vendor() == Vendor::Amd {
+        if self.settings.target.vendor() == Vendor::Amd {
             let message =
                 "this print is left out: on AMD it needs the runtime's host-call service, which Tilescope does not use";
             let warning = Diagnostic::warning("print-dropped", RemarkKind::Missed, op.span, message);

@@ -24,11 +24,11 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Diagnostic, Scalar, SharedAccess,
+    Diagnostic, Scalar, SharedAccess, SharedBuffer,
     analysis::{Analysis, Buffers},
     ir::{BlockId, Function, Op, OpId, OpKind, Value},
     layout::{Layout, apply, broadcast_mask, compress, invert_permutation, transposition},
-    passes::Context,
+    passes::{Budget, Settings},
     thread::{self, Buffer, BufferData, Builder, Int, Program, Pure, Val, Width},
 };
 
@@ -49,13 +49,16 @@ struct Tile {
 pub(crate) struct Lowered {
     pub program: Program,
     pub buffers: PrimaryMap<Buffer, BufferData>,
+    /// The same buffers, once they have been given their places.
+    pub placed: Vec<SharedBuffer>,
     pub shared_accesses: Vec<SharedAccess>,
     pub placements: placements::Placements,
 }
 
 struct Lowerer<'a> {
     function: &'a Function,
-    cx: &'a Context<'a>,
+    settings: &'a Settings<'a>,
+    budget: Budget,
     analysis: Analysis,
     users: SecondaryMap<Value, smallvec::SmallVec<[OpId; 2]>>,
     b: Builder,
@@ -74,13 +77,14 @@ struct Lowerer<'a> {
     operands_are_real: Option<Val>,
 }
 
-pub(crate) fn lower(function: &Function, cx: &mut Context) -> Result<Lowered, Diagnostic> {
+pub(crate) fn lower(function: &Function, settings: &Settings, budget: Budget, remarks: &mut Vec<Diagnostic>) -> Result<Lowered, Diagnostic> {
     let mut lowerer = Lowerer {
         function,
-        cx,
+        settings,
+        budget,
         analysis: Analysis::of(function),
         users: function.users(),
-        b: Builder::new(cx.target, cx.threads().count()),
+        b: Builder::new(settings.target, settings.threads().count()),
         registers: SecondaryMap::with_capacity(function.values.len()),
         tiles: SecondaryMap::new(),
         allocations: Buffers::of(function)?,
@@ -101,11 +105,11 @@ pub(crate) fn lower(function: &Function, cx: &mut Context) -> Result<Lowered, Di
     }
     lowerer.block(function.entry())?;
     let Lowerer { b, buffers, shared_accesses, placements, diagnostics, .. } = lowerer;
-    cx.diagnostics.extend(diagnostics);
+    remarks.extend(diagnostics);
     let (vals, body) = b.finish();
     let name = thread::symbol(&function.name);
-    let program = Program { name, target: cx.target, num_warps: cx.num_warps, parameters, shared_bytes: 0, vals, body };
-    Ok(Lowered { program, buffers, shared_accesses, placements })
+    let program = Program { name, target: settings.target, num_warps: settings.num_warps, parameters, shared_bytes: 0, vals, body };
+    Ok(Lowered { program, buffers, placed: Vec::new(), shared_accesses, placements })
 }
 
 impl<'a> Lowerer<'a> {
@@ -138,7 +142,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn layout(&self, value: Value) -> Layout {
-        self.function.ty(value).layout().cloned().unwrap_or_else(|| Layout::replicated(1, self.cx.threads()))
+        self.function.ty(value).layout().cloned().unwrap_or_else(|| Layout::replicated(1, self.settings.threads()))
     }
 
     fn register_count(&self, value: Value) -> usize {
@@ -198,7 +202,7 @@ impl<'a> Lowerer<'a> {
         for &id in &function[block].ops {
             self.b.span = function[id].span;
             self.op(&function[id])?;
-            if self.cx.inspect {
+            if self.settings.inspect {
                 self.record_placements(&function[id]);
             }
         }
@@ -317,7 +321,7 @@ impl<'a> Lowerer<'a> {
         self.reserve(elements.len())?;
         let width = Width::of(self.scalar(result));
         let everything: Vec<Val> = elements.iter().map(|&bits| self.b.constant(width, bits)).collect();
-        let everywhere = Layout::replicated(elements.len() as u32, self.cx.threads());
+        let everywhere = Layout::replicated(elements.len() as u32, self.settings.threads());
         Ok(self
             .convert(&[(self.scalar(result), everything)], &everywhere, &self.layout(result), "a constant")
             .remove(0))

@@ -115,7 +115,7 @@ impl Lowerer<'_> {
     fn in_shared_memory(&self, value: Value, offset: impl Fn(u32) -> u32) -> Storage {
         let index_bits = bits_of(self.function.ty(value).count() - 1);
         let offsets = index_bits.map(|bit| offset(bit) * self.scalar(value).bytes()).collect();
-        Storage::Shared { offsets, banks: self.cx.target.gpu().reads.count }
+        Storage::Shared { offsets, banks: self.settings.target.gpu().reads.count }
     }
 
     fn record_tile(&mut self, handle: Value, name: String, span: Span) {
@@ -212,7 +212,7 @@ impl Lowerer<'_> {
     }
 
     fn text_at(&self, span: Span) -> String {
-        let text = self.cx.source.get(span.start as usize..span.end as usize).unwrap_or_default();
+        let text = self.settings.source.get(span.start as usize..span.end as usize).unwrap_or_default();
         let start: String = text.chars().take_while(|&next| next != '\n').take(LONGEST_NAME).collect();
         if start.len() < text.len() { start + "…" } else { start }
     }

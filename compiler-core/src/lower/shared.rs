@@ -43,9 +43,9 @@ impl Lowerer<'_> {
     /// How `layout` may write or read shared memory. Matrix instructions cannot be predicated by thread.
     pub(super) fn side<'l>(&self, layout: &'l Layout, write: bool) -> Side<'l> {
         if !write {
-            return Side::reader(layout, self.cx.target);
+            return Side::reader(layout, self.settings.target);
         }
-        let side = Side::writer(layout, self.cx.target);
+        let side = Side::writer(layout, self.settings.target);
         Side { matrices: side.matrices && layout.copy_mask() == 0, ..side }
     }
 
@@ -71,7 +71,7 @@ impl Lowerer<'_> {
     ) -> Port {
         let bases: Bases =
             transfer.lanes.iter().chain(&layout.warps).map(|&index| shared.offset(index) * scalar.bytes()).collect();
-        if self.cx.inspect {
+        if self.settings.inspect {
             let plain = shared.unswizzled();
             let offsets = |shared: &SharedLayout| {
                 (0..1 << transfer.lanes.len())

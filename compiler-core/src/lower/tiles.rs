@@ -35,7 +35,7 @@ pub(super) fn deferred_loads(function: &Function) -> FxHashMap<Value, Value> {
 
 impl Lowerer<'_> {
     pub(super) fn shared_op(&mut self, op: &Op, kind: &SharedOp) {
-        let has_copies = self.cx.target.has(Feature::AsyncCopy);
+        let has_copies = self.settings.target.has(Feature::AsyncCopy);
         match *kind {
             SharedOp::Alloc => {
                 self.alloc(op.results[0]);
@@ -140,7 +140,7 @@ impl Lowerer<'_> {
         }
         let fills_with_zeros = memory.other.is_none_or(|other| self.function.constant(other) == Some(0));
         let is_wide_enough = scalar.bytes() << vector.len() >= LEAST_COPY_BYTES;
-        if !(self.cx.target.has(Feature::AsyncCopy) && fills_with_zeros && is_wide_enough) {
+        if !(self.settings.target.has(Feature::AsyncCopy) && fills_with_zeros && is_wide_enough) {
             let elements = self.load(op, MemoryHints::default());
             return self.store_tile(memdesc, memory.pointers, &elements);
         }

@@ -103,7 +103,7 @@ impl Lowerer<'_> {
             running.extend(self.function.ty(result).is_tensor().then_some(result));
         }
         // Only sm_90 has wgmma, and so dots that are unfinished.
-        if !self.cx.target.matrix_instructions().any(|instruction| instruction.unit.issue().is_async) {
+        if !self.settings.target.matrix_instructions().any(|instruction| instruction.unit.issue().is_async) {
             return;
         }
         let mut accumulators: Vec<Words> =

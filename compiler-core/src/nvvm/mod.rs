@@ -6,7 +6,7 @@ mod forms;
 mod parse;
 mod verify;
 
-use crate::{
+use crate::{ir::MAX_SOURCE_BYTES, 
     Compilation, Diagnostic, DotReport, Kernel, Options, RemarkKind, Resources, Span, Target, syntax::MAX_ERRORS,
 };
 use forms::Element;
@@ -72,15 +72,16 @@ struct Mma {
     results: Vec<Part>,
 }
 
-/// Nothing if `source` is not such a file.
-pub(crate) fn compile(source: &str, options: &Options) -> Option<Compilation> {
+/// Whether `source` is such a file, and not Triton's IR or Python.
+pub(crate) fn is_nvvm(source: &str) -> bool {
     let has = |name| {
         source.contains(name)
             && source.lines().any(|line| line.split("//").next().is_some_and(|code| code.contains(name)))
     };
-    if !has("nvvm.mma.sync") || has("tt.func") || has("@triton.") {
-        return None;
-    }
+    source.len() <= MAX_SOURCE_BYTES && has("nvvm.mma.sync") && !has("tt.func") && !has("@triton.")
+}
+
+pub(crate) fn compile(source: &str, options: &Options) -> Compilation {
     let target = options.target.unwrap_or_default();
     let (functions, mut diagnostics) = parse::functions(source);
     let (mut mnemonics, mut dots) = (Vec::new(), Vec::new());
@@ -96,7 +97,7 @@ pub(crate) fn compile(source: &str, options: &Options) -> Option<Compilation> {
     diagnostics.sort_by_key(|diagnostic| diagnostic.span);
     diagnostics.truncate(MAX_ERRORS);
     let first = functions.first().filter(|_| diagnostics.is_empty());
-    let Some(first) = first else { return Some(Compilation { diagnostics, ..Compilation::default() }) };
+    let Some(first) = first else { return Compilation { diagnostics, ..Compilation::default() } };
     diagnostics.extend(functions.iter().flat_map(|function| &function.mmas).filter_map(verify::doubt));
     diagnostics.extend(dots.iter().map(|dot| {
         let message = format!("this runs as {}", dot.instruction);
@@ -122,7 +123,7 @@ pub(crate) fn compile(source: &str, options: &Options) -> Option<Compilation> {
         placements: Vec::new(),
         calls: Vec::new(),
     };
-    Some(Compilation { diagnostics, kernel: Some(kernel), ..Compilation::default() })
+    Compilation { diagnostics, kernel: Some(kernel), ..Compilation::default() }
 }
 
 fn report(mma: &Mma, mnemonic: &str, target: Target) -> DotReport {

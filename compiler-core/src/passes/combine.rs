@@ -31,7 +31,7 @@ pub(crate) fn mul_reduce(function: &mut Function, cx: &mut Context) {
             Err(reason) => {
                 let message = format!("this broadcast, multiply and sum stays a reduction: {reason}");
                 let remark = Diagnostic::remark("mul-reduce-kept", RemarkKind::Missed, span, message);
-                cx.diagnostics.push(remark.label(product_span, "the whole product is held in registers"));
+                cx.reports.diagnostics.push(remark.label(product_span, "the whole product is held in registers"));
                 return function.blocks[block].ops.push(id);
             }
         };
@@ -50,7 +50,7 @@ pub(crate) fn mul_reduce(function: &mut Function, cx: &mut Context) {
         );
         let remark = Diagnostic::remark("mul-reduce-to-dot", RemarkKind::Passed, span, message);
         let label = format!("these {} products are no longer held at once", m * n * k);
-        cx.diagnostics.push(remark.label(product_span, label).field("m", m).field("n", n).field("k", k));
+        cx.reports.diagnostics.push(remark.label(product_span, label).field("m", m).field("n", n).field("k", k));
     });
 }
 

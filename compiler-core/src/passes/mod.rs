@@ -4,25 +4,37 @@ pub(crate) mod combine;
 pub(crate) mod dots;
 pub(crate) mod induction;
 pub(crate) mod layouts;
-pub(crate) mod loops;
+pub(crate) mod pipeliner;
 mod rewrite;
 pub(crate) mod simplify;
 pub(crate) mod stage_operands;
 
 use crate::{AssumedApart, Diagnostic, DotReport, Span, Target, ValueReport, layout::Threads};
 
-/// The settings of one compilation, and what its passes have decided so far.
-#[derive(Clone, Default)]
+/// What a pass is given besides the IR.
+#[derive(Clone)]
 pub(crate) struct Context<'a> {
+    pub settings: Settings<'a>,
+    pub budget: Budget,
+    pub reports: Reports,
+}
+
+/// What is fixed for a whole compilation.
+#[derive(Clone, Copy)]
+pub(crate) struct Settings<'a> {
     pub source: &'a str,
     pub target: Target,
     pub num_warps: u32,
     pub num_stages: u32,
     pub matrix_instr_size: u32,
     pub inspect: bool,
-    pub budget: Budget,
     /// Whether the source already stages its tiles through shared memory. Its loops are then left as they are written.
     pub is_staged: bool,
+}
+
+/// What passes tell the user. No pass reads it.
+#[derive(Clone, Default)]
+pub(crate) struct Reports {
     pub diagnostics: Vec<Diagnostic>,
     pub dots: Vec<DotReport>,
     pub values: Vec<ValueReport>,
@@ -31,14 +43,14 @@ pub(crate) struct Context<'a> {
 }
 
 /// How freely shared memory may be spent. It is tightened until the kernel fits.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Budget {
     pub most_stages: u32,
     /// Whether to keep every buffer as small and as short-lived as can be, at a cost in time.
     pub frugal: bool,
 }
 
-impl Context<'_> {
+impl Settings<'_> {
     pub(crate) fn threads(&self) -> Threads {
         Threads::new(self.target.warp_size(), self.num_warps)
     }

@@ -29,7 +29,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
         }
         function.blocks[block].ops.push(id);
     });
-    cx.diagnostics.extend(remarks);
+    cx.reports.diagnostics.extend(remarks);
     super::simplify::remove_dead(function);
 }
 
@@ -175,7 +175,7 @@ impl Stager<'_, '_> {
         operand: Operand,
         order: &KOrder,
     ) -> SharedLayout {
-        let (ty, target) = (function.ty(source), self.cx.target);
+        let (ty, target) = (function.ty(source), self.cx.settings.target);
         let writer = ty.layout().expect("layouts are assigned");
         let bytes = ty.elem.scalar().bytes();
         let loaded = match function.values[source].def {

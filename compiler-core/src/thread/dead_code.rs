@@ -29,7 +29,7 @@ impl<'a> Graph<'a> {
         for node in block {
             match node {
                 // The first result stands for all, so that a wide instruction's arguments are visited once.
-                Node::Inst(inst) if inst.op.is_removable() => {
+                Node::Inst(inst) if inst.op.effects().is_removable() => {
                     for (at, &result) in inst.results.iter().enumerate() {
                         self.needs[result] = [if at == 0 { &inst.args } else { &inst.results[..1] }, &[]];
                     }
@@ -67,7 +67,7 @@ fn sweep(block: &mut Block, live: &SecondaryMap<Val, bool>) {
                 if matches!(inst.op, Op::Atomic(_)) && !inst.results.iter().any(|&result| live[result]) {
                     inst.results.clear();
                 }
-                !inst.op.is_removable() || inst.results.first().is_some_and(|&first| live[first])
+                !inst.op.effects().is_removable() || inst.results.first().is_some_and(|&first| live[first])
             }
             Node::If(branch) => {
                 branch.arms.iter_mut().for_each(|arm| keep(&branch.results, &mut arm.yields));

@@ -12,7 +12,9 @@ mod op;
 mod ordering;
 mod packing;
 mod placement;
+mod print;
 mod simplify;
+mod verify;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
@@ -23,6 +25,8 @@ pub(crate) use dead_code::remove_dead_code;
 pub(crate) use op::*;
 pub(crate) use ordering::{GlobalKind, GlobalTouch};
 pub(crate) use placement::{BufferData, place_buffers};
+pub(crate) use print::print;
+pub(crate) use verify::verify;
 
 use crate::{api::Parameter, diagnostic::Span, target::Target};
 

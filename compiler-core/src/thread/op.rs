@@ -7,7 +7,7 @@ use cranelift_entity::entity_impl;
 
 use super::GlobalTouch;
 use crate::{
-    ir::{AtomicOp, AtomicOrder, FloatPredicate, InlineAsm, IntPredicate, MemoryHints, Scalar, Scope},
+    ir::{AtomicOp, AtomicOrder, Effects, FloatPredicate, InlineAsm, IntPredicate, MemoryHints, Scalar, Scope},
     target::{Input, MatrixInstruction},
 };
 
@@ -296,14 +296,45 @@ pub(crate) enum Touch {
 }
 
 impl Op {
-    /// Whether the instruction may be removed when nothing uses its results.
-    pub(crate) fn is_removable(&self) -> bool {
+    /// What the instruction does besides computing its results. The match has no default, so a new one must say.
+    pub(crate) fn effects(&self) -> Effects {
+        let [reads, writes] = match self {
+            Self::Load(access) | Self::Store(access) | Self::Atomic(Atomic { access, .. })
+                if matches!(access.space, Space::Global(_)) =>
+            {
+                [Effects::READS_GLOBAL, Effects::WRITES_GLOBAL]
+            }
+            _ => [Effects::READS_SHARED, Effects::WRITES_SHARED],
+        };
         match self {
-            Self::Pure(_) | Self::ShuffleXor(_) | Self::Shuffle | Self::Any | Self::Mma(_) => true,
-            Self::Load(access) => !matches!(access.space, Space::Global(hints) if hints.volatile),
-            Self::Nvidia(Nvidia::LoadMatrix { .. }) => true,
-            Self::Nvidia(Nvidia::InlineAsm(asm)) => asm.pure,
-            _ => false,
+            Self::Pure(_) | Self::ShuffleXor(_) | Self::Shuffle | Self::Any | Self::Mma(_) => Effects::empty(),
+            Self::Load(Access { space: Space::Global(hints), .. }) if hints.volatile => reads | Effects::OBSERVABLE,
+            Self::Load(_) => reads,
+            Self::Store(_) => writes,
+            Self::Atomic(_) => reads | writes,
+            Self::Barrier | Self::Touch(_) => Effects::SYNCHRONISES,
+            Self::Fail(_) => Effects::OBSERVABLE,
+            Self::Nvidia(op) => op.effects(),
+        }
+    }
+}
+
+impl Nvidia {
+    fn effects(&self) -> Effects {
+        match self {
+            Self::LoadMatrix { .. } => Effects::READS_SHARED,
+            Self::StoreMatrix { .. } => Effects::WRITES_SHARED,
+            Self::Copy { .. } => Effects::READS_GLOBAL | Effects::WRITES_SHARED,
+            Self::Wgmma(_) => Effects::READS_SHARED | Effects::SYNCHRONISES,
+            Self::CopyCommit
+            | Self::CopyWait(_)
+            | Self::Fence(_)
+            | Self::ProxyFence
+            | Self::WgmmaFence
+            | Self::WgmmaCommit
+            | Self::WgmmaWait(_) => Effects::SYNCHRONISES,
+            Self::InlineAsm(asm) if asm.pure => Effects::empty(),
+            Self::InlineAsm(_) | Self::Print(_) => Effects::OBSERVABLE,
         }
     }
 }

@@ -11,7 +11,7 @@ use std::{
 use crate::{
     Options, SharedBuffer, Target, legalize,
     lower::{self, Lowered},
-    pipeline::{PLANNING, SPENDING, State, context},
+    driver::{PLANNING, STAGING, pass_manager},
     program,
     thread::{self, Access, Block, Buffer, Inst, Node, Nvidia, Op, Pure, Space, Touch, Val},
 };
@@ -148,11 +148,11 @@ impl Replay<'_> {
 /// The kernel in per-thread IR, with its buffers not yet placed.
 fn lowered(source: &str, options: &Options) -> Lowered {
     let (module, _) = program::read(source, options).unwrap();
-    let cx = context(source, options, &module).unwrap();
-    let mut state = State { function: legalize::inline(module).unwrap(), cx, stages: None };
-    state.run(PLANNING).unwrap();
-    state.run(SPENDING).unwrap();
-    let mut lowered = lower::lower(&state.function, &mut state.cx).unwrap();
+    let mut manager = pass_manager(source, options, &module).unwrap();
+    let mut function = legalize::inline(module).unwrap();
+    manager.run(PLANNING, &mut function).unwrap();
+    manager.run(STAGING, &mut function).unwrap();
+    let mut lowered = lower::lower(&function, &manager.cx.settings, manager.cx.budget, &mut Vec::new()).unwrap();
     thread::remove_dead_code(&mut lowered.program);
     lowered
 }

@@ -25,9 +25,9 @@ use crate::{
 
 pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Diagnostic> {
     let division = Division {
-        threads: cx.threads(),
+        threads: cx.settings.threads(),
         by_rows: rows_are_reused(function),
-        register_limit: cx.target.register_limit(cx.num_warps),
+        register_limit: cx.settings.target.register_limit(cx.settings.num_warps),
     };
     let mut outcome = Ok(());
     rebuild(function, |function, block, id, replacements| {
@@ -90,9 +90,9 @@ impl Planner<'_, '_> {
             _ => unreachable!("only dots are planned"),
         };
         Request {
-            target: self.cx.target,
-            num_warps: self.cx.num_warps,
-            forced_size: self.cx.matrix_instr_size,
+            target: self.cx.settings.target,
+            num_warps: self.cx.settings.num_warps,
+            forced_size: self.cx.settings.matrix_instr_size,
             batch: (rank > 2).then(|| result.shape[..rank - 2].iter().product()),
             shape: [result.shape[rank - 2], result.shape[rank - 1], k],
             operands,
@@ -136,7 +136,7 @@ impl Planner<'_, '_> {
                 && winner.instruction.accumulator == request.accumulator
         };
         let Some(winner) = selection.winner().filter(takes_it_as_it_is) else {
-            return refuse(&format!("has no wgmma for these shapes and types on {}", self.cx.target));
+            return refuse(&format!("has no wgmma for these shapes and types on {}", self.cx.settings.target));
         };
         let mut plan =
             Plan::new(1, request.shape, Some(winner.instruction), winner.inputs, request.operands, self.division);

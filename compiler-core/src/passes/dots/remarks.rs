@@ -61,7 +61,7 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
             remark = remark.note(format!("not {}: {reason}", candidate.instruction));
         }
     }
-    if let Some(note) = f64_note(planned, cx.target) {
+    if let Some(note) = f64_note(planned, cx.settings.target) {
         remark = remark.note(note);
     }
     if let Route::Split(dots) = route {
@@ -69,30 +69,30 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
             .note(format!("its precision is reached by splitting the f32 operands, so it runs as {dots} such dots"));
     }
     let [m, n, k] = request.shape;
-    cx.diagnostics.push(
+    cx.reports.diagnostics.push(
         remark.field("request", request).field("instruction", &instruction).field("m", m).field("n", n).field("k", k),
     );
 
     if let Route::Decomposed(selection) = route {
-        cx.diagnostics.push(decomposed(span, request, selection, planned));
+        cx.reports.diagnostics.push(decomposed(span, request, selection, planned));
     }
     if let Some(winner) = winner {
-        cx.diagnostics.extend(widened(span, &planned.request, winner));
+        cx.reports.diagnostics.extend(widened(span, &planned.request, winner));
         if winner.inputs[0] == Input::Tf32 && matches!(route, Route::Direct) {
-            cx.diagnostics.push(tf32(cx, span));
+            cx.reports.diagnostics.push(tf32(cx, span));
         }
     }
-    cx.diagnostics.extend(duplicated(span, plan, cx.num_warps));
+    cx.reports.diagnostics.extend(duplicated(span, plan, cx.settings.num_warps));
 
     let theirs = compare_with_triton(cx, op, request, &instruction);
-    let rate = fma_rate(cx.target, request.accumulator);
+    let rate = fma_rate(cx.settings.target, request.accumulator);
     candidates.push(Candidate {
         instruction: "fma".into(),
         rate,
         rejection: winner.map(|_| "a matrix instruction fits".into()),
     });
     let (shape, request) = (request.shape, request.to_string());
-    cx.dots.push(DotReport { span, shape, request, instruction, triton: theirs, warps: plan.warps(), candidates });
+    cx.reports.dots.push(DotReport { span, shape, request, instruction, triton: theirs, warps: plan.warps(), candidates });
 }
 
 fn fma_rate(target: Target, accumulator: Scalar) -> u32 {
@@ -146,10 +146,10 @@ fn fma_fallback(cx: &Context, span: Span, planned: &Planned) -> Diagnostic {
     let cause = match nearest.and_then(|weighed| weighed.rejection) {
         None => format!(
             "{} has no matrix instruction for {} * {} -> {}",
-            cx.target, request.operands[0], request.operands[1], request.accumulator
+            cx.settings.target, request.operands[0], request.operands[1], request.accumulator
         ),
         Some(Rejection::NeedsTf32) => "ieee precision rules out the tf32 matrix instructions".into(),
-        Some(Rejection::NoFasterThanFma) => format!("the f64 matrix unit of {} is no faster", cx.target),
+        Some(Rejection::NoFasterThanFma) => format!("the f64 matrix unit of {} is no faster", cx.settings.target),
         Some(Rejection::DepthNotAMultiple { k, .. }) => {
             format!("K={k} is not a multiple of the K of any instruction that fits M and N")
         }
@@ -162,11 +162,11 @@ fn fma_fallback(cx: &Context, span: Span, planned: &Planned) -> Diagnostic {
     let message = format!("this {} dot runs on FMA, {per_thread} per thread: {cause}", prose::shape(&request.shape));
     let mut remark =
         Diagnostic::remark("dot-fma-fallback", RemarkKind::Missed, span, message).field("fma_per_thread", per_thread);
-    let rate = fma_rate(cx.target, request.accumulator);
+    let rate = fma_rate(cx.settings.target, request.accumulator);
     if let Some(best) = candidates.iter().map(|weighed| weighed.rate).max().filter(|&best| best > rate) {
         remark = remark.note(format!(
             "FMA peaks at {rate} multiply-adds per clock on each {}, {}x below the matrix unit's {best}",
-            cx.target.core_name(),
+            cx.settings.target.core_name(),
             best / rate
         ));
     }
@@ -184,13 +184,13 @@ fn fma_fallback(cx: &Context, span: Span, planned: &Planned) -> Diagnostic {
 
 /// The edit that sets a `tt.dot`'s input precision, where the source is IR in the custom form.
 fn precision_edit(cx: &Context, span: Span, precision: &str) -> Option<Change> {
-    cx.find(span, "= tt.dot ")?;
+    cx.settings.find(span, "= tt.dot ")?;
     let clauses = [", inputPrecision = tf32 ", ", inputPrecision = ieee "];
-    let place = match clauses.iter().find_map(|clause| cx.find(span, clause)) {
+    let place = match clauses.iter().find_map(|clause| cx.settings.find(span, clause)) {
         Some(clause) => Span { end: clause.end - 1, ..clause },
-        None if cx.find(span, "inputPrecision").is_some() => return None,
+        None if cx.settings.find(span, "inputPrecision").is_some() => return None,
         None => {
-            let start = [" {", " : "].iter().filter_map(|next| cx.find(span, next)).min()?.start;
+            let start = [" {", " : "].iter().filter_map(|next| cx.settings.find(span, next)).min()?.start;
             Span { start, end: start }
         }
     };
@@ -291,11 +291,11 @@ fn compare_with_triton(cx: &mut Context, op: &Op, request: &Request, ours: &str)
         _ => triton::dot_choice(target, shape, operands, accumulator, dot, num_warps, forced_size),
     };
     if let Some(fault) = fault {
-        cx.diagnostics
+        cx.reports.diagnostics
             .push(Diagnostic::warning("triton-fault", RemarkKind::Analysis, op.span, fault).field("triton", &theirs));
     } else if theirs != ours {
         let message = format!("Triton 3.9 would use {theirs} for this dot, where Tilescope uses {ours}");
-        cx.diagnostics.push(
+        cx.reports.diagnostics.push(
             Diagnostic::remark("triton-differs", RemarkKind::Analysis, op.span, message).field("triton", &theirs),
         );
     }

@@ -16,14 +16,14 @@ use crate::{
 const MOST_GUESSES: usize = 8;
 
 pub(super) fn report(function: &Function, cx: &mut Context, ops: &[OpId], homes: &Homes, demands: &Demands) {
-    let mut explainer = Explainer { function, source: cx.source, target: cx.target, guesses: FxHashMap::default() };
+    let mut explainer = Explainer { function, source: cx.settings.source, target: cx.settings.target, guesses: FxHashMap::default() };
     for &id in ops {
         let (op, Some(access)) = (&function[id], function[id].access.as_ref()) else { continue };
         let computed = op.results.first().map_or(&[][..], |&result| &demands.computed[result]);
         let layout = homes
             .of_op(id)
             .or_else(|| computed.iter().min_by_key(|layout| access.vector(layout.register_mask()).len()));
-        cx.diagnostics.push(explainer.explain(op, access, layout));
+        cx.reports.diagnostics.push(explainer.explain(op, access, layout));
     }
 }
 

@@ -200,7 +200,7 @@ impl<'a> Applier<'a, '_> {
         let remark = Diagnostic::remark("layout-conversion", RemarkKind::Analysis, span, message)
             .field("method", method)
             .field("bytes", bytes);
-        self.cx.diagnostics.push(match user {
+        self.cx.reports.diagnostics.push(match user {
             Some(user) => {
                 remark.label(user, "this op needs its elements in other threads than those that produce them")
             }

@@ -23,7 +23,7 @@ pub(super) struct Coalescer {
 
 impl Coalescer {
     pub(super) fn new(function: &Function, cx: &Context, ops: &[OpId]) -> Self {
-        let threads = cx.threads();
+        let threads = cx.settings.threads();
         let dot_operands = dot_operands(function, ops);
         let sites = || {
             ops.iter()

@@ -93,7 +93,7 @@ pub(super) fn operand_layout(
         (OpKind::Histogram, _) => as_it_comes(op.operands[0]),
         (OpKind::Gather { .. } | OpKind::ConvertLayout, _) if at == 0 => as_it_comes(op.operands[0]),
         (_, Some(plan)) if at < 2 => {
-            let is_cheap = ty.count() <= cx.threads().count() || function.constant(op.operands[at]).is_some();
+            let is_cheap = ty.count() <= cx.settings.threads().count() || function.constant(op.operands[at]).is_some();
             match homes.of_value(op.operands[at]) {
                 None if is_cheap && !plan.reads_shared() => plan.operand_layout(OPERANDS[at], &plan.k_orders(None)[at]),
                 _ => as_it_comes(op.operands[at]),

@@ -216,7 +216,7 @@ impl Finder<'_> {
             return Some(given);
         }
         if matches!(op.kind, OpKind::Load(hints) if !hints.volatile) {
-            let is_small = 1 << access.varying.count_ones() <= self.cx.threads().count();
+            let is_small = 1 << access.varying.count_ones() <= self.cx.settings.threads().count();
             if self.only_broadcast[op.results[0]] || (is_small && self.strongest(&op.operands).is_none()) {
                 return None;
             }

@@ -23,16 +23,16 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
     let ops = function.walk(function.entry());
     let analysis = Analysis::of(function);
     for &op in &ops {
-        function.ops[op].access = Access::of(function, &analysis, &function[op], cx.target).map(Rc::new);
+        function.ops[op].access = Access::of(function, &analysis, &function[op], cx.settings.target).map(Rc::new);
     }
-    cx.write_only = write_only(function, &analysis, &ops);
+    cx.reports.write_only = write_only(function, &analysis, &ops);
     let parents = super::rewrite::parents(function, &ops);
     let coalescer = coalesce::Coalescer::new(function, cx, &ops);
     let homes = homes::Homes::find(function, cx, &ops, &parents, &coalescer);
     let demands = demand::Demands::gather(function, cx, &ops, &parents, &homes, &coalescer);
     access_remarks::report(function, cx, &ops, &homes, &demands);
-    if cx.inspect {
-        cx.values = describe_values(function, &analysis, &demands);
+    if cx.settings.inspect {
+        cx.reports.values = describe_values(function, &analysis, &demands);
     }
     apply::run(function, cx, &homes, &demands, &coalescer);
 }

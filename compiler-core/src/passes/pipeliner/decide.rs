@@ -118,7 +118,7 @@ pub(super) fn decide(function: &Function, cx: &Context, users: &Users, id: OpId)
     if let Some(sync) = find(|kind| matches!(kind, OpKind::Barrier | OpKind::AtomicCas(_))) {
         return Err(Obstacle::Synchronises(sync));
     }
-    let stages = settings.num_stages.unwrap_or(cx.num_stages).min(cx.budget.most_stages);
+    let stages = settings.num_stages.unwrap_or(cx.settings.num_stages).min(cx.budget.most_stages);
     if stages < 2 {
         return Err(Obstacle::OneStage);
     }
@@ -183,8 +183,8 @@ impl Body<'_> {
         let first_dot = self.all.iter().position(|&op| function[op].plan.is_some());
         let awaited = self.awaited(&self.all);
         let before_first_dot = self.awaited(&self.all[..first_dot.map_or(0, |at| at + 1)]);
-        let limit = self.cx.target.register_limit(self.cx.num_warps);
-        let mut spare = if self.cx.target.vendor() == Vendor::Amd { limit / 2 } else { limit / 4 };
+        let limit = self.cx.settings.target.register_limit(self.cx.settings.num_warps);
+        let mut spare = if self.cx.settings.target.vendor() == Vendor::Amd { limit / 2 } else { limit / 4 };
         let mut loads = Vec::new();
         let lookups = self.lookups(&awaited);
         for &id in function[self.block].ops.iter().filter(|id| !lookups.contains(id)) {
@@ -264,7 +264,7 @@ impl Body<'_> {
 
     fn copy(&self, id: OpId, may_read_back: bool) -> Result<Method, NoCopy> {
         let (function, load) = (self.function, &self.function[id]);
-        if !self.cx.target.has(Feature::AsyncCopy) {
+        if !self.cx.settings.target.has(Feature::AsyncCopy) {
             return Err(NoCopy::Target);
         }
         let is_alloc = |op: &OpId| function[*op].kind == OpKind::Shared(SharedOp::Alloc) && self.top.contains(op);
@@ -325,7 +325,7 @@ impl Body<'_> {
                 * function.ty(buffer).elem.scalar().bytes()
                 * if is_ring(function, loads, buffer) { stages } else { 1 }
         };
-        let is_alone = buffers.into_iter().map(bytes).sum::<u32>() > self.cx.target.gpu().shared_per_core / 2;
+        let is_alone = buffers.into_iter().map(bytes).sum::<u32>() > self.cx.settings.target.gpu().shared_per_core / 2;
         (can_run_on && is_alone).then_some(Overlap::Last(last))
     }
 

@@ -14,14 +14,17 @@ use super::{Context, rewrite::rebuild};
 use crate::ir::{Function, OpKind};
 
 pub(crate) fn run(function: &mut Function, cx: &mut Context) {
+    if cx.settings.is_staged {
+        return;
+    }
     let users = function.users();
     rebuild(function, |function, block, id, replacements| {
         if matches!(function[id].kind, OpKind::For(_) | OpKind::While) {
             let decision = decide::decide(function, cx, &users, id);
-            cx.diagnostics.push(remarks::explain(function, cx, id, &decision));
+            cx.reports.diagnostics.push(remarks::explain(function, cx, id, &decision));
             if let Ok(pipeline) = decision {
-                cx.assumed_apart.extend(apart::assumptions(function, id, &pipeline));
-                return schedule::apply(function, cx.target, block, id, &pipeline, replacements);
+                cx.reports.assumed_apart.extend(apart::assumptions(function, id, &pipeline));
+                return schedule::apply(function, cx.settings.target, block, id, &pipeline, replacements);
             }
         }
         function.blocks[block].ops.push(id);

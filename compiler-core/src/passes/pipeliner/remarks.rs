@@ -26,7 +26,7 @@ pub(super) fn explain(
             let follows_option = matches!(function[id].kind, OpKind::For(settings) if settings.num_stages.is_none());
             return match (place, obstacle) {
                 (Some(place), _) => remark.label(place, "because of this op"),
-                (_, Obstacle::OneStage) if follows_option && cx.num_stages < 2 => {
+                (_, Obstacle::OneStage) if follows_option && cx.settings.num_stages < 2 => {
                     remark.fix("Use 2 stages", Change::NumStages(2))
                 }
                 _ => remark,
@@ -97,8 +97,8 @@ fn describe(obstacle: Obstacle, cx: &Context) -> (String, Option<Span>) {
 
 fn describe_no_copy(reason: NoCopy, cx: &Context) -> String {
     match reason {
-        NoCopy::Target if cx.target.vendor() == Vendor::Amd => "Tilescope has no direct copy into LDS".into(),
-        NoCopy::Target => format!("{} has no cp.async", cx.target),
+        NoCopy::Target if cx.settings.target.vendor() == Vendor::Amd => "Tilescope has no direct copy into LDS".into(),
+        NoCopy::Target => format!("{} has no cp.async", cx.settings.target),
         NoCopy::NotStaged => "it does not go straight into shared memory for a dot".into(),
         NoCopy::Fill => "cp.async can fill masked elements only with zeros".into(),
         NoCopy::Narrow(bytes) => format!("cp.async moves at least 4 bytes, and this moves {bytes}"),

@@ -1,0 +1,180 @@
+//! The per-thread IR as text, to be read by people. It does not parse.
+
+use std::fmt::{self, Write};
+
+use super::{Access, Block, Inst, Node, Nvidia, Op, Program, Pure, Space, Touch, Val, Width};
+use crate::{Listing, Span};
+
+pub(crate) fn print(program: &Program) -> Listing {
+    let mut printer = Printer { program, listing: Listing::default(), depth: 0 };
+    printer.line(None, format_args!("thread of @{}, one of {} {{", program.name, program.threads()));
+    printer.block(&program.body);
+    printer.line(None, format_args!("}}"));
+    printer.listing
+}
+
+struct Printer<'a> {
+    program: &'a Program,
+    listing: Listing,
+    depth: usize,
+}
+
+impl Printer<'_> {
+    fn line(&mut self, span: Option<Span>, text: fmt::Arguments) {
+        self.listing.push(span, format_args!("{:1$}{text}", "", 2 * self.depth));
+    }
+
+    /// Constants are written in place.
+    fn uses(&self, vals: &[Val]) -> String {
+        let one = |&val: &Val| match (self.program.constant(val), self.program.width(val)) {
+            (Some(bits), Width::Bool) => (bits == 1).to_string(),
+            (Some(bits), _) if bits < 1 << 16 => bits.to_string(),
+            (Some(bits), _) => format!("{bits:#x}"),
+            (None, _) => format!("%{val}"),
+        };
+        vals.iter().map(one).collect::<Vec<_>>().join(", ")
+    }
+
+    /// `%v1, %v2 = `, or nothing.
+    fn definitions(&self, vals: &[Val]) -> String {
+        if vals.is_empty() { String::new() } else { format!("{} = ", self.uses(vals)) }
+    }
+
+    fn block(&mut self, block: &Block) {
+        self.depth += 1;
+        for node in block {
+            match node {
+                Node::Inst(inst) => self.inst(inst),
+                Node::If(branch) => {
+                    let span = Some(branch.span);
+                    let header = format!("{}if {}", self.definitions(&branch.results), self.uses(&[branch.condition]));
+                    for (arm, opening) in branch.arms.iter().zip([header.as_str(), "} else"]) {
+                        self.line(span, format_args!("{opening} {{"));
+                        self.block(&arm.block);
+                        self.closing_line(span, "yield", &arm.yields);
+                    }
+                    self.line(span, format_args!("}}"));
+                }
+                Node::Loop(repeat) => {
+                    let span = Some(repeat.span);
+                    let header = format!("loop {}{}", self.definitions(&repeat.params), self.uses(&repeat.inits));
+                    self.line(span, format_args!("{header} {{"));
+                    self.block(&repeat.head);
+                    self.closing_line(span, "while", &[repeat.proceed]);
+                    self.block(&repeat.body);
+                    self.closing_line(span, "next", &repeat.nexts);
+                    self.line(span, format_args!("}}"));
+                }
+            }
+        }
+        self.depth -= 1;
+    }
+
+    /// What a block hands on, if anything.
+    fn closing_line(&mut self, span: Option<Span>, word: &str, vals: &[Val]) {
+        if !vals.is_empty() {
+            self.line(span, format_args!("  {word} {}", self.uses(vals)));
+        }
+    }
+
+    fn inst(&mut self, inst: &Inst) {
+        let mut text = self.definitions(&inst.results) + &mnemonic(&inst.op);
+        if !inst.args.is_empty() {
+            write!(text, " {}", self.uses(&inst.args)).expect("a string takes any text");
+        }
+        self.line(Some(inst.span), format_args!("{text}"));
+    }
+}
+
+/// The name of a variant that holds no data, in lower case.
+fn word(variant: impl fmt::Debug) -> String {
+    format!("{variant:?}").to_lowercase()
+}
+
+/// `global.16B`, or `buffer0.16B+2048`.
+fn place(access: &Access) -> String {
+    let space = match access.space {
+        Space::Global(_) => "global".to_owned(),
+        Space::Shared(buffer) => buffer.to_string(),
+    };
+    let offset = if access.offset == 0 { String::new() } else { format!("{:+}", access.offset) };
+    format!("{space}.{}B{offset}", access.bytes)
+}
+
+fn mnemonic(op: &Op) -> String {
+    match op {
+        Op::Pure(op) => pure(*op),
+        Op::ShuffleXor(mask) => format!("shuffle.xor.{mask}"),
+        Op::Shuffle => "shuffle".into(),
+        Op::Any => "any".into(),
+        Op::Load(access) => format!("load.{}", place(access)),
+        Op::Store(access) => format!("store.{}", place(access)),
+        Op::Atomic(atomic) => format!("atomic.{}.{}", atomic.op.map_or("cas".into(), word), place(&atomic.access)),
+        Op::Barrier => "barrier".into(),
+        Op::Fail(message) => format!("fail {message:?} if"),
+        Op::Mma(mma) => mma.instruction.mnemonic(mma.inputs, 8),
+        Op::Nvidia(op) => nvidia(op),
+        Op::Touch(Touch::Read(buffer)) => format!("touch.read {buffer}"),
+        Op::Touch(Touch::Write(buffer)) => format!("touch.write {buffer}"),
+        Op::Touch(Touch::Overwrite(buffer)) => format!("touch.overwrite {buffer}"),
+        Op::Touch(Touch::Arrived(buffer)) => format!("touch.arrived {buffer}"),
+        Op::Touch(Touch::StillRead(buffer)) => format!("touch.still_read {buffer}"),
+        Op::Touch(Touch::Global(_)) => "touch.global".into(),
+    }
+}
+
+fn pure(op: Pure) -> String {
+    let sign = |signed: bool| if signed { "signed" } else { "unsigned" };
+    match op {
+        Pure::Parameter(index) => format!("parameter.{index}"),
+        Pure::ThreadId => "thread_id".into(),
+        Pure::WarpId => "warp_id".into(),
+        Pure::ProgramId(axis) => format!("program_id.{axis}"),
+        Pure::NumPrograms(axis) => format!("num_programs.{axis}"),
+        Pure::SharedBase => "shared_base".into(),
+        Pure::BufferOffset(buffer) => format!("offset_of {buffer}"),
+        Pure::Int(op) => word(op),
+        Pure::MadWide { signed } => format!("mad.wide.{}", sign(signed)),
+        Pure::LeadingZeros => "leading_zeros".into(),
+        Pure::CountOnes => "count_ones".into(),
+        Pure::ReverseBits => "reverse_bits".into(),
+        Pure::CmpInt(predicate) => format!("cmp.{}", word(predicate)),
+        Pure::Select => "select".into(),
+        Pure::Extract { offset, bits, signed } => format!("extract.{offset}.{bits}.{}", sign(signed)),
+        Pure::Permute([w, x, y, z]) => format!("permute.{w}{x}{y}{z}"),
+        Pure::Join => "join".into(),
+        Pure::Low => "low".into(),
+        Pure::High => "high".into(),
+        Pure::Float(op) => format!("float.{}", word(op)),
+        Pure::FloatPair(op, format) => format!("{format}x2.{}", word(op)),
+        Pure::CmpFloat(predicate) => format!("float.cmp.{}", word(predicate)),
+        Pure::Approx(op) => format!("approx.{}", word(op)),
+        Pure::IntToFloat { signed } => format!("{}_to_float", sign(signed)),
+        Pure::FloatToInt { signed } => format!("float_to_{}", sign(signed)),
+        Pure::FloatToNarrowInt { signed, bits } => format!("float_to_{}.{bits}", sign(signed)),
+        Pure::F32ToF64 => "f32_to_f64".into(),
+        Pure::F64ToF32 => "f64_to_f32".into(),
+        Pure::Widen { format, index } => format!("widen.{format}.{index}"),
+        Pure::NarrowPair(format) => format!("narrow.{format}x2"),
+        Pure::Fp8PairToHalves { format, index } => format!("widen.{format}x2.{index}"),
+    }
+}
+
+fn nvidia(op: &Nvidia) -> String {
+    let order = |transposed: bool| if transposed { ".trans" } else { "" };
+    match op {
+        Nvidia::LoadMatrix { access, transposed } => format!("load_matrix{}.{}", order(*transposed), place(access)),
+        Nvidia::StoreMatrix { access, transposed } => format!("store_matrix{}.{}", order(*transposed), place(access)),
+        Nvidia::Copy { access, source_offset } => format!("copy.{} from {source_offset:+}", place(access)),
+        Nvidia::CopyCommit => "copy.commit".into(),
+        Nvidia::CopyWait(pending) => format!("copy.wait.{pending}"),
+        Nvidia::Fence(scope) => format!("fence.{}", word(scope)),
+        Nvidia::ProxyFence => "fence.proxy".into(),
+        Nvidia::WgmmaFence => "wgmma.fence".into(),
+        Nvidia::Wgmma(wgmma) => wgmma.mma.instruction.mnemonic(wgmma.mma.inputs, wgmma.n),
+        Nvidia::WgmmaCommit => "wgmma.commit".into(),
+        Nvidia::WgmmaWait(pending) => format!("wgmma.wait.{pending}"),
+        Nvidia::Print(format) => format!("print {format:?} if"),
+        Nvidia::InlineAsm(asm) => format!("asm {:?}", asm.text),
+    }
+}
