@@ -3,6 +3,7 @@
 mod expectations;
 mod explain;
 pub(crate) mod prose;
+pub(crate) mod remedy;
 mod span;
 
 use std::borrow::Cow;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use expectations::{check_each_part, verify_diagnostics};
 pub use explain::{Explanation, explain, explanations};
+use remedy::Remedy;
 pub use span::{LineIndex, Position, Span};
 
 /// An error stops the compilation, a warning marks what is probably a mistake, and a remark explains a decision.
@@ -50,6 +52,9 @@ pub struct Diagnostic {
     /// The same facts for programs to read, as names and values.
     pub fields: Vec<(Cow<'static, str>, String)>,
     pub fixes: Vec<Fix>,
+    /// The fixes that have yet to be written in the source's language.
+    #[serde(skip)]
+    pub(crate) remedies: Vec<Remedy>,
 }
 
 /// A second place that a diagnostic points at.
@@ -92,9 +97,18 @@ pub struct Edit {
 
 impl Diagnostic {
     pub(crate) fn error(code: &'static str, span: Span, message: impl Into<String>) -> Self {
-        let (labels, notes, fields, fixes) = Default::default();
-        let (severity, code, message) = (Severity::Error, code.into(), message.into());
-        Self { severity, code, kind: None, span, message, labels, notes, fields, fixes }
+        Self {
+            severity: Severity::Error,
+            code: code.into(),
+            kind: None,
+            span,
+            message: message.into(),
+            labels: Vec::new(),
+            notes: Vec::new(),
+            fields: Vec::new(),
+            fixes: Vec::new(),
+            remedies: Vec::new(),
+        }
     }
 
     pub(crate) fn warning(code: &'static str, kind: RemarkKind, span: Span, message: impl Into<String>) -> Self {
@@ -117,6 +131,11 @@ impl Diagnostic {
 
     pub(crate) fn field(mut self, name: &'static str, value: impl ToString) -> Self {
         self.fields.push((name.into(), value.to_string()));
+        self
+    }
+
+    pub(crate) fn remedy(mut self, remedy: Remedy) -> Self {
+        self.remedies.push(remedy);
         self
     }
 

@@ -18,7 +18,7 @@ use crate::{
     lower::{self, Lowered},
     nvvm,
     passes::{Budget, Context, Reports},
-    program, python,
+    program, python, syntax,
 };
 
 /// Compiles `source`, carrying on past errors where it can.
@@ -26,10 +26,22 @@ pub fn compile(source: &str, options: &Options) -> Compilation {
     let mut compilation =
         if nvvm::is_nvvm(source) { nvvm::compile(source, options) } else { compile_triton(source, options) };
     tidy::tidy(&mut compilation.diagnostics);
-    if options.language == Language::Python {
-        python::advise(source, &mut compilation);
-    }
+    write_fixes(source, options.language, &mut compilation);
     compilation
+}
+
+/// Turns each diagnostic's remedies into fixes in the source's language.
+fn write_fixes(source: &str, language: Language, compilation: &mut Compilation) {
+    let python = python::Text::new(source);
+    let parameters = compilation.kernel.as_ref().map_or(&[][..], |kernel| &kernel.parameters);
+    for diagnostic in &mut compilation.diagnostics {
+        for remedy in std::mem::take(&mut diagnostic.remedies) {
+            diagnostic.fixes.extend(match language {
+                Language::Ir => syntax::fix(source, diagnostic.span, &remedy),
+                Language::Python => python::fix(&python, parameters, diagnostic.span, &remedy),
+            });
+        }
+    }
 }
 
 fn compile_triton(source: &str, options: &Options) -> Compilation {

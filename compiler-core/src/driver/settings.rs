@@ -35,6 +35,7 @@ pub(super) fn settle<'a>(source: &'a str, options: &Options, module: &Module) ->
 
     Ok(Settings {
         source,
+        language: options.language,
         target,
         num_warps,
         num_stages: num_stages.max(1),

@@ -9,7 +9,7 @@ mod rewrite;
 pub(crate) mod simplify;
 pub(crate) mod stage_operands;
 
-use crate::{AssumedApart, Diagnostic, DotReport, Span, Target, ValueReport, layout::Threads};
+use crate::{Language, AssumedApart, Diagnostic, DotReport, Target, ValueReport, layout::Threads};
 
 /// What a pass is given besides the IR.
 #[derive(Clone)]
@@ -23,6 +23,7 @@ pub(crate) struct Context<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Settings<'a> {
     pub source: &'a str,
+    pub language: Language,
     pub target: Target,
     pub num_warps: u32,
     pub num_stages: u32,
@@ -53,11 +54,5 @@ pub(crate) struct Budget {
 impl Settings<'_> {
     pub(crate) fn threads(&self) -> Threads {
         Threads::new(self.target.warp_size(), self.num_warps)
-    }
-
-    /// Where `text` first stands within `span`.
-    pub(crate) fn find(&self, span: Span, text: &str) -> Option<Span> {
-        let start = span.start + self.source.get(span.start as usize..span.end as usize)?.find(text)? as u32;
-        Some(Span { start, end: start + text.len() as u32 })
     }
 }

@@ -8,7 +8,6 @@
 //! where host code computes them, and by `guess` and `usage` where the file is silent), and `kernel` evaluates the body.
 //! `text` and `advice` write fixes afterwards.
 
-mod advice;
 mod attribute;
 mod builtins;
 mod call;
@@ -18,6 +17,7 @@ mod control;
 mod dtype;
 mod expression;
 mod external;
+mod fixes;
 mod form;
 mod globals;
 mod grid;
@@ -43,7 +43,7 @@ use ruff_text_size::Ranged;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::{
-    advice::advise,
+    fixes::fix,
     host::{HostArgument, HostLaunch, host_launch},
     text::Text,
 };

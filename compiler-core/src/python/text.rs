@@ -31,6 +31,10 @@ impl<'a> Text<'a> {
         Self(File::new("", source))
     }
 
+    pub(super) fn source(&self) -> &'a str {
+        self.0.text
+    }
+
     pub(crate) fn is_python(&self) -> bool {
         self.0.parsed().is_ok()
     }

@@ -1,7 +1,7 @@
 //! The rules for matrix products. Shapes have no minimum: selection pads, or uses FMA.
 
 use super::{Check, Checked};
-use crate::{Diagnostic, ir::*};
+use crate::{diagnostic::remedy::Remedy, Diagnostic, ir::*};
 
 /// The shape of operand `side` of a scaled dot, once its fp4 pairs are unpacked, and the axis that they share.
 pub(crate) fn scaled_operand_shape(dot: &DotScaled, side: usize, stored: &[u32]) -> (Shape, Option<usize>) {
@@ -64,7 +64,8 @@ impl Check<'_> {
         let mut error = Diagnostic::error("dot-accumulator-type", self.op.span, message)
             .field("operands", input)
             .field("accumulator", given)
-            .field("required", wanted);
+            .field("required", wanted)
+            .remedy(Remedy::Accumulator { required: wanted, given });
         if let Some((_, span)) = &self.function.values[self.op.operands[2]].name {
             error = error.label(*span, format!("the {given} accumulator"));
         }

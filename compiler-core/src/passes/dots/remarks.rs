@@ -7,7 +7,8 @@ use super::{
     select::{Rejection, Request, Selection, Weighed},
 };
 use crate::{
-    Candidate, Change, Diagnostic, DotReport, Edit, RemarkKind, Scalar, Span, Target, Vendor,
+    Candidate, Change, Diagnostic, DotReport, RemarkKind, Scalar, Span, Target, Vendor,
+    diagnostic::remedy::{InputPrecision, Remedy},
     ir::{Dot, Op, OpKind, Precision},
     passes::Context,
     prose,
@@ -79,7 +80,7 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
     if let Some(winner) = winner {
         cx.reports.diagnostics.extend(widened(span, &planned.request, winner));
         if winner.inputs[0] == Input::Tf32 && matches!(route, Route::Direct) {
-            cx.reports.diagnostics.push(tf32(cx, span));
+            cx.reports.diagnostics.push(tf32(span));
         }
     }
     cx.reports.diagnostics.extend(duplicated(span, plan, cx.settings.num_warps));
@@ -172,29 +173,11 @@ fn fma_fallback(cx: &Context, span: Span, planned: &Planned) -> Diagnostic {
     }
     let allowing_tf32 = Request { dot: Dot { precision: Precision::Tf32, ..request.dot }, ..*request };
     if allowing_tf32.select().winner().is_some() {
-        remark = remark.field("tf32", "fits");
-        if let Some(edit) = precision_edit(cx, span, "tf32") {
-            remark = remark.fix("Allow tf32, which keeps 10 mantissa bits of each input", edit);
-        }
+        remark = remark.field("tf32", "fits").remedy(Remedy::Precision(InputPrecision::Tf32));
     } else if request.forced_size == 0 && (Request { forced_size: 16, ..*request }).select().winner().is_some() {
         remark = remark.fix("Force the 16x16 instruction, and pad to it", Change::MatrixInstrSize(16));
     }
     remark
-}
-
-/// The edit that sets a `tt.dot`'s input precision, where the source is IR in the custom form.
-fn precision_edit(cx: &Context, span: Span, precision: &str) -> Option<Change> {
-    cx.settings.find(span, "= tt.dot ")?;
-    let clauses = [", inputPrecision = tf32 ", ", inputPrecision = ieee "];
-    let place = match clauses.iter().find_map(|clause| cx.settings.find(span, clause)) {
-        Some(clause) => Span { end: clause.end - 1, ..clause },
-        None if cx.settings.find(span, "inputPrecision").is_some() => return None,
-        None => {
-            let start = [" {", " : "].iter().filter_map(|next| cx.settings.find(span, next)).min()?.start;
-            Span { start, end: start }
-        }
-    };
-    Some(Change::Edits(vec![Edit { span: place, text: format!(", inputPrecision = {precision}") }]))
 }
 
 fn f64_note(planned: &Planned, target: Target) -> Option<String> {
@@ -254,17 +237,13 @@ fn widened(span: Span, request: &Request, winner: &Weighed) -> Option<Diagnostic
     )
 }
 
-fn tf32(cx: &Context, span: Span) -> Diagnostic {
+fn tf32(span: Span) -> Diagnostic {
     let message = "this dot keeps 10 of each f32 input's 23 mantissa bits: the rest are truncated, not rounded";
     let remark = Diagnostic::remark("dot-tf32-precision", RemarkKind::Analysis, span, message).note(
         "each input may shrink by up to 2^-10 of itself; ieee keeps every bit, \
                and tf32x3 nearly all for three times the matrix work",
     );
-    let offers = [("ieee", "Use ieee precision"), ("tf32x3", "Use tf32x3")];
-    offers.into_iter().fold(remark, |remark, (precision, title)| match precision_edit(cx, span, precision) {
-        Some(edit) => remark.fix(title, edit),
-        None => remark,
-    })
+    remark.remedy(Remedy::Precision(InputPrecision::Ieee)).remedy(Remedy::Precision(InputPrecision::Tf32x3))
 }
 
 fn duplicated(span: Span, plan: &Plan, num_warps: u32) -> Option<Diagnostic> {

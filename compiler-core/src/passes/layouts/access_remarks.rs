@@ -4,8 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::{demand::Demands, homes::Homes};
 use crate::{
-    Change, Diagnostic, Edit, RemarkKind, Span, Target,
+    Diagnostic, Language, RemarkKind, Target,
     analysis::Analysis,
+    diagnostic::remedy::{NamedParameter, Remedy},
     ir::{Access, Cast, Elem, Elementwise, Function, Limit, Op, OpId, OpKind, Value},
     layout::{Layout, bits_of},
     passes::Context,
@@ -16,7 +17,7 @@ use crate::{
 const MOST_GUESSES: usize = 8;
 
 pub(super) fn report(function: &Function, cx: &mut Context, ops: &[OpId], homes: &Homes, demands: &Demands) {
-    let mut explainer = Explainer { function, source: cx.settings.source, target: cx.settings.target, guesses: FxHashMap::default() };
+    let mut explainer = Explainer { function, language: cx.settings.language, target: cx.settings.target, guesses: FxHashMap::default() };
     for &id in ops {
         let (op, Some(access)) = (&function[id], function[id].access.as_ref()) else { continue };
         let computed = op.results.first().map_or(&[][..], |&result| &demands.computed[result]);
@@ -29,7 +30,7 @@ pub(super) fn report(function: &Function, cx: &mut Context, ops: &[OpId], homes:
 
 struct Explainer<'a> {
     function: &'a Function,
-    source: &'a str,
+    language: Language,
     target: Target,
     /// The facts, were some parameters more divisible.
     guesses: FxHashMap<(u64, u32), Analysis>,
@@ -168,49 +169,24 @@ impl Explainer<'_> {
             format!("{least} or more on {}", self.name(parameter))
         });
         let bits = (8 * access.element_bytes) << improved.min(most_bits);
+        let divisibility = match self.language {
+            Language::Ir => "tt.divisibility",
+            Language::Python => "a divisibility",
+        };
         let remark = remark.note(format!(
-            "tt.divisibility of {} would allow {bits}-bit accesses; Triton adds it when 16 divides the argument",
+            "{divisibility} of {} would allow {bits}-bit accesses; Triton adds it when 16 divides the argument",
             prose::list(needs)
         ));
         if bits < 128 && improved < most_bits {
             return remark;
         }
-        let names = suspects.iter().filter_map(|&parameter| Some(&*self.function.values[parameter].name.as_ref()?.0));
-        let remark = remark.field("if_divisible", names.collect::<Vec<_>>().join(" "));
-        let edits: Option<Vec<Edit>> = suspects.iter().map(|&parameter| self.divisibility_edit(parameter)).collect();
-        match edits {
-            Some(edits) => remark.fix(
-                format!(
-                    "Promise that 16 divides {}",
-                    prose::list(suspects.iter().map(|&parameter| self.name(parameter)))
-                ),
-                Change::Edits(edits),
-            ),
-            None => remark,
-        }
-    }
-
-    /// The edit that marks a parameter of an IR function as divisible by 16.
-    fn divisibility_edit(&self, parameter: Value) -> Option<Edit> {
-        const ATTRIBUTE: &str = "tt.divisibility = 16 : i32";
-        let (_, name) = self.function.values[parameter].name.as_ref()?;
-        self.source.get(name.start as usize..)?.strip_prefix('%')?;
-        let rest = self.source.get(name.end as usize..)?;
-        let ty = rest.trim_start().strip_prefix(':')?.trim_start();
-        let length = if ty.starts_with('!') { ty.find('>')? + 1 } else { ty.find(|c: char| !c.is_alphanumeric())? };
-        let after = &ty[length..];
-        let at = |tail: &str| (self.source.len() - tail.len()) as u32;
-        let (start, end, text) = match after.trim_start().strip_prefix('{') {
-            None => (at(after), at(after), format!(" {{{ATTRIBUTE}}}")),
-            Some(attributes) => match attributes[..attributes.find('}')?].find("tt.divisibility") {
-                None => (at(attributes), at(attributes), format!("{ATTRIBUTE}, ")),
-                Some(old) => (
-                    at(&attributes[old..]),
-                    at(&attributes[old + attributes[old..].find([',', '}'])?..]),
-                    ATTRIBUTE.into(),
-                ),
-            },
-        };
-        Some(Edit { span: Span { start, end }, text })
+        let named = suspects.iter().filter_map(|&parameter| {
+            let (name, span) = self.function.values[parameter].name.as_ref()?;
+            Some(NamedParameter { name: name.to_string(), span: *span })
+        });
+        let named: Vec<NamedParameter> = named.collect();
+        let names: Vec<&str> = named.iter().map(|parameter| parameter.name.as_str()).collect();
+        let remark = remark.field("if_divisible", names.join(" "));
+        if named.len() == suspects.len() { remark.remedy(Remedy::Divisible(named)) } else { remark }
     }
 }

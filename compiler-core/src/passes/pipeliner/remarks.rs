@@ -1,7 +1,7 @@
 //! Says how a loop was pipelined, or why it was not.
 
 use super::decide::{Method, NoCopy, Obstacle, Overlap, Pipeline};
-use crate::{
+use crate::{Language, 
     Change, Diagnostic, RemarkKind, Span, Vendor,
     ir::{Function, OpId, OpKind},
     passes::Context,
@@ -75,10 +75,14 @@ fn describe(obstacle: Obstacle, cx: &Context) -> (String, Option<Span>) {
         Obstacle::OneStage if cx.budget.most_stages == 1 => ("only one stage fits in shared memory", None),
         Obstacle::OneStage => ("it has one stage", None),
         Obstacle::InnerLoop(inner) => ("only innermost loops are, and it holds another", Some(inner)),
-        Obstacle::NoDot => (
-            "it has no dot, so other warps are left to hide its loads; tt.num_stages on the loop asks for it anyway",
-            None,
-        ),
+        Obstacle::NoDot => {
+            let setting = match cx.settings.language {
+                Language::Ir => "tt.num_stages on the loop",
+                Language::Python => "`tl.range(.., num_stages=N)`",
+            };
+            let reason = "it has no dot, so other warps are left to hide its loads";
+            return (format!("{reason}; {setting} asks for it anyway"), None);
+        }
         Obstacle::Synchronises(op) => {
             ("it synchronises with other threads, and a load must not start before that", Some(op))
         }
