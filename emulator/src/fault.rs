@@ -57,6 +57,8 @@ pub struct Fault {
     pub program: Option<[u32; 3]>,
     /// The thread within the program; for a fault of a whole warp, its first thread.
     pub thread: Option<u32>,
+    /// The buffer that a global access missed, by its index in the launch.
+    pub buffer: Option<usize>,
     pub message: String,
     /// What the kernel had printed until then.
     pub output: String,
@@ -67,7 +69,12 @@ impl Fault {
     #[cold]
     pub(crate) fn new(kind: FaultKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind, line: None, related_line: None, program: None, thread: None, message, output: String::new() }
+        Self { kind, line: None, related_line: None, program: None, thread: None, buffer: None, message, output: String::new() }
+    }
+
+    pub(crate) fn in_buffer(mut self, index: usize) -> Self {
+        self.buffer.get_or_insert(index);
+        self
     }
 
     pub(crate) fn at_line(mut self, line: u32) -> Self {

@@ -198,8 +198,7 @@ impl<'a> Compiled<'a> {
         let mut error = JobError::new(kind, format!("{}: {unplaced}", fault.kind.code()));
         error.asm_line = fault.line;
         // The emulator knows buffers only by number.
-        let number = |(_, rest): (_, &str)| rest.split(|next: char| !next.is_ascii_digit()).next()?.parse().ok();
-        if let Some(index) = fault.message.split_once("buffer ").and_then(number)
+        if let Some(index) = fault.buffer
             && let Some(name) = self.job.launch.buffers.keys().nth(index)
         {
             error.message += &format!("; buffer {index} is `{name}`");

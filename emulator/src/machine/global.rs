@@ -115,11 +115,11 @@ impl GlobalMemory {
         if offset < 0 || offset as u64 + size as u64 > buffer.len() as u64 {
             let length = buffer.len();
             let message = format!("{size}-byte access at byte {offset} of buffer {index}, which has {length} bytes");
-            return Err(Fault::new(FaultKind::OutOfBounds, message));
+            return Err(Fault::new(FaultKind::OutOfBounds, message).in_buffer(index));
         }
         if address & (align as u64 - 1) != 0 {
             let message = format!("access at byte {offset} of buffer {index} is not aligned to {align} bytes");
-            return Err(Fault::new(FaultKind::Misaligned, message));
+            return Err(Fault::new(FaultKind::Misaligned, message).in_buffer(index));
         }
         Ok((index, offset as usize..offset as usize + size))
     }
