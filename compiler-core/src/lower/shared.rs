@@ -7,7 +7,7 @@ use crate::{
     Scalar, SharedAccess,
     ir::Value,
     layout::{Bases, Layout, SharedLayout, Side, Transfer, apply, union},
-    thread::{self, Access, BufferData, Int, Nvidia, Pure, Space, Val, Width},
+    thread::{self, Access, BufferData, Int, TileMove, Pure, Space, Val, Width},
 };
 
 /// A tile in shared memory, as one layout's threads write or read it.
@@ -130,7 +130,7 @@ impl Lowerer<'_> {
             let (address, access) = self.address(port, group[0]);
             match port.transfer.matrix {
                 Some(transposed) => drop(self.b.effect(
-                    thread::Op::Nvidia(Nvidia::StoreMatrix { access, transposed }),
+                    thread::Op::Tile(TileMove::StoreMatrix { access, transposed }),
                     &[&[address], &words[..]].concat(),
                     &[],
                 )),
@@ -146,7 +146,7 @@ impl Lowerer<'_> {
         let (address, access) = self.address(port, first);
         let words = match port.transfer.matrix {
             Some(transposed) => self.b.effect(
-                thread::Op::Nvidia(Nvidia::LoadMatrix { access, transposed }),
+                thread::Op::Tile(TileMove::LoadMatrix { access, transposed }),
                 &[address],
                 &[Width::B32; 4][..words],
             ),

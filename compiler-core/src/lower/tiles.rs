@@ -8,7 +8,7 @@ use crate::{
     layout::{Bases, Transfer},
     prose,
     target::Feature,
-    thread::{self, Buffer, GlobalKind, Int, Nvidia, Touch, Val},
+    thread::{self, Buffer, GlobalKind, Int, Nvidia, TileMove, Touch, Val},
 };
 
 /// The narrowest asynchronous copy.
@@ -57,9 +57,9 @@ impl Lowerer<'_> {
             SharedOp::Load if self.deferred.contains_key(&op.results[0]) => {}
             SharedOp::Load => self.load_tile(op.operands[0], op.results[0]),
             SharedOp::AsyncCopy { slot_is_free } => self.copy(op, slot_is_free),
-            SharedOp::CommitGroup if has_copies => self.nvidia(Nvidia::CopyCommit),
+            SharedOp::CommitGroup if has_copies => self.group_copies(TileMove::CopyCommit),
             SharedOp::AsyncWait { pending } if has_copies => {
-                self.nvidia(Nvidia::CopyWait(pending));
+                self.group_copies(TileMove::CopyWait(pending));
                 // The hardware counts groups, whichever buffers they go into and whatever the tokens say.
                 for buffer in self.copy_targets.clone() {
                     self.touch(Touch::Arrived(buffer));
@@ -82,6 +82,10 @@ impl Lowerer<'_> {
 
     pub(super) fn nvidia(&mut self, op: Nvidia) {
         self.b.effect(thread::Op::Nvidia(op), &[], &[]);
+    }
+
+    fn group_copies(&mut self, op: TileMove) {
+        self.b.effect(thread::Op::Tile(op), &[], &[]);
     }
 
     fn tile_bytes(&self, memdesc: Value) -> u32 {
@@ -157,7 +161,7 @@ impl Lowerer<'_> {
         for group in groups(&layout, &port.transfer.elements) {
             let (address, access) = self.address(&port, group[0]);
             let (source, source_offset) = self.split_address(pointers[group[0]]);
-            let copy = thread::Op::Nvidia(Nvidia::Copy { access, source_offset });
+            let copy = thread::Op::Tile(TileMove::Copy { access, source_offset });
             self.b.effect(copy, &[address, source, is_owner, mask[group[0]]], &[]);
         }
     }

@@ -46,6 +46,7 @@ pub(crate) enum Op {
     /// instruction's registers in order: packed `B32`s, or `B64`s for f64.
     Mma(Mma),
 
+    Tile(TileMove),
     /// An instruction that only NVIDIA's back end sees.
     Nvidia(Nvidia),
     /// Tells the placement of buffers and barriers what the next instructions do. No back end sees it.
@@ -235,25 +236,23 @@ pub(crate) struct Mma {
     pub scaled: bool,
 }
 
+/// Moves part of a tile into or out of shared memory. Lowering emits each only for a GPU that has its `Feature`.
+#[derive(Clone, Debug)]
+pub(crate) enum TileMove {
+    /// `address`: a result for each 8x8 matrix.
+    LoadMatrix { access: Access, transposed: bool },
+    /// `address, words..`
+    StoreMatrix { access: Access, transposed: bool },
+    /// `shared address, global address, predicate, mask`: starts a copy, which writes zeros where the mask is false.
+    Copy { access: Access, source_offset: i32 },
+    /// Closes a group of copies.
+    CopyCommit,
+    /// Waits until at most so many groups are unfinished.
+    CopyWait(u32),
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Nvidia {
-    /// `address`: `ldmatrix`, with a result for each matrix.
-    LoadMatrix {
-        access: Access,
-        transposed: bool,
-    },
-    /// `address, words..`: `stmatrix`.
-    StoreMatrix {
-        access: Access,
-        transposed: bool,
-    },
-    /// `shared address, global address, predicate, mask`: `cp.async`, which writes zeros where the mask is false.
-    Copy {
-        access: Access,
-        source_offset: i32,
-    },
-    CopyCommit,
-    CopyWait(u32),
     /// `results..`: orders the thread's accesses as an acquire and a release would. The arguments are the results
     /// of the atomics that it acquires for, since an atomic with no result is not a read.
     Fence(Scope),
@@ -314,7 +313,19 @@ impl Op {
             Self::Atomic(_) => reads | writes,
             Self::Barrier | Self::Touch(_) => Effects::SYNCHRONISES,
             Self::Fail(_) => Effects::OBSERVABLE,
+            Self::Tile(op) => op.effects(),
             Self::Nvidia(op) => op.effects(),
+        }
+    }
+}
+
+impl TileMove {
+    fn effects(&self) -> Effects {
+        match self {
+            Self::LoadMatrix { .. } => Effects::READS_SHARED,
+            Self::StoreMatrix { .. } => Effects::WRITES_SHARED,
+            Self::Copy { .. } => Effects::READS_GLOBAL | Effects::WRITES_SHARED,
+            Self::CopyCommit | Self::CopyWait(_) => Effects::SYNCHRONISES,
         }
     }
 }
@@ -322,13 +333,8 @@ impl Op {
 impl Nvidia {
     fn effects(&self) -> Effects {
         match self {
-            Self::LoadMatrix { .. } => Effects::READS_SHARED,
-            Self::StoreMatrix { .. } => Effects::WRITES_SHARED,
-            Self::Copy { .. } => Effects::READS_GLOBAL | Effects::WRITES_SHARED,
             Self::Wgmma(_) => Effects::READS_SHARED | Effects::SYNCHRONISES,
-            Self::CopyCommit
-            | Self::CopyWait(_)
-            | Self::Fence(_)
+            Self::Fence(_)
             | Self::ProxyFence
             | Self::WgmmaFence
             | Self::WgmmaCommit

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{Access, Block, Inst, Node, Nvidia, Op, Program, Pure, Space, Touch, Val, Width};
+use super::{Access, Block, Inst, Node, Nvidia, TileMove, Op, Program, Pure, Space, Touch, Val, Width};
 use crate::{Listing, Span};
 
 pub(crate) fn print(program: &Program) -> Listing {
@@ -113,6 +113,7 @@ fn mnemonic(op: &Op) -> String {
         Op::Barrier => "barrier".into(),
         Op::Fail(message) => format!("fail {message:?} if"),
         Op::Mma(mma) => mma.instruction.mnemonic(mma.inputs, 8),
+        Op::Tile(op) => tile_move(op),
         Op::Nvidia(op) => nvidia(op),
         Op::Touch(Touch::Read(buffer)) => format!("touch.read {buffer}"),
         Op::Touch(Touch::Write(buffer)) => format!("touch.write {buffer}"),
@@ -160,14 +161,19 @@ fn pure(op: Pure) -> String {
     }
 }
 
-fn nvidia(op: &Nvidia) -> String {
+fn tile_move(op: &TileMove) -> String {
     let order = |transposed: bool| if transposed { ".trans" } else { "" };
     match op {
-        Nvidia::LoadMatrix { access, transposed } => format!("load_matrix{}.{}", order(*transposed), place(access)),
-        Nvidia::StoreMatrix { access, transposed } => format!("store_matrix{}.{}", order(*transposed), place(access)),
-        Nvidia::Copy { access, source_offset } => format!("copy.{} from {source_offset:+}", place(access)),
-        Nvidia::CopyCommit => "copy.commit".into(),
-        Nvidia::CopyWait(pending) => format!("copy.wait.{pending}"),
+        TileMove::LoadMatrix { access, transposed } => format!("load_matrix{}.{}", order(*transposed), place(access)),
+        TileMove::StoreMatrix { access, transposed } => format!("store_matrix{}.{}", order(*transposed), place(access)),
+        TileMove::Copy { access, source_offset } => format!("copy.{} from {source_offset:+}", place(access)),
+        TileMove::CopyCommit => "copy.commit".into(),
+        TileMove::CopyWait(pending) => format!("copy.wait.{pending}"),
+    }
+}
+
+fn nvidia(op: &Nvidia) -> String {
+    match op {
         Nvidia::Fence(scope) => format!("fence.{}", word(scope)),
         Nvidia::ProxyFence => "fence.proxy".into(),
         Nvidia::WgmmaFence => "wgmma.fence".into(),

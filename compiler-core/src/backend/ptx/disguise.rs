@@ -12,7 +12,7 @@
 use cranelift_entity::EntitySet;
 
 use super::{Emitter, put, registers::Operand};
-use crate::thread::{Inst, Nvidia, Op, Program, Pure, Val, Width, for_each_inst};
+use crate::thread::{Inst, TileMove, Op, Program, Pure, Val, Width, for_each_inst};
 
 /// The operand of `inst` that must not be a constant, if it has one.
 fn fragile_operand(inst: &Inst) -> Option<Val> {
@@ -28,7 +28,7 @@ pub(super) fn fragile_values(program: &Program) -> EntitySet<Val> {
     let mut from_memory = EntitySet::new();
     let mut fragile = EntitySet::new();
     for_each_inst(&program.body, &mut |inst| match inst.op {
-        Op::Nvidia(Nvidia::LoadMatrix { .. }) => from_memory.extend(inst.results.iter().copied()),
+        Op::Tile(TileMove::LoadMatrix { .. }) => from_memory.extend(inst.results.iter().copied()),
         Op::Load(_) if program.constant(inst.args[1]) == Some(1) => from_memory.extend(inst.results.iter().copied()),
         _ => fragile.extend(fragile_operand(inst).filter(|&val| !from_memory.contains(val))),
     });

@@ -20,7 +20,7 @@ use version::Version;
 
 use crate::{
     Listing, Parameter, Resources, Scalar, Span,
-    thread::{Block, If, Inst, Loop, Node, Nvidia, Op, Program, Pure, Val, for_each_inst},
+    thread::{Block, If, Inst, Loop, Node, Nvidia, TileMove, Op, Program, Pure, Val, for_each_inst},
 };
 
 /// Appends an instruction, with the span of the one being emitted.
@@ -275,18 +275,24 @@ impl Emitter<'_> {
             Op::Barrier => put!(self, "bar.sync 0"),
             Op::Fail(message) => self.fail(message, args[0]),
             Op::Mma(mma) => self.mma(mma, inst),
+            Op::Tile(op) => self.tile_move(op, inst),
             Op::Nvidia(op) => self.nvidia(op, inst),
             Op::Touch(_) => unreachable!("touches have become barriers"),
         }
     }
 
+    fn tile_move(&mut self, op: &TileMove, inst: &Inst) {
+        match op {
+            TileMove::LoadMatrix { access, transposed } => self.load_matrix(access, *transposed, inst),
+            TileMove::StoreMatrix { access, transposed } => self.store_matrix(access, *transposed, &inst.args),
+            TileMove::Copy { access, source_offset } => self.copy_async(access, *source_offset, &inst.args),
+            TileMove::CopyCommit => put!(self, "cp.async.commit_group"),
+            TileMove::CopyWait(pending) => put!(self, "cp.async.wait_group {pending}"),
+        }
+    }
+
     fn nvidia(&mut self, op: &Nvidia, inst: &Inst) {
         match op {
-            Nvidia::LoadMatrix { access, transposed } => self.load_matrix(access, *transposed, inst),
-            Nvidia::StoreMatrix { access, transposed } => self.store_matrix(access, *transposed, &inst.args),
-            Nvidia::Copy { access, source_offset } => self.copy_async(access, *source_offset, &inst.args),
-            Nvidia::CopyCommit => put!(self, "cp.async.commit_group"),
-            Nvidia::CopyWait(pending) => put!(self, "cp.async.wait_group {pending}"),
             Nvidia::Fence(scope) => put!(self, "fence.acq_rel.{}", memory::scope_name(*scope)),
             Nvidia::ProxyFence => put!(self, "fence.proxy.async.shared::cta"),
             Nvidia::WgmmaFence => self.wgmma_fence(inst),

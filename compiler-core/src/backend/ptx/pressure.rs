@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::{
     Resources,
-    thread::{Access, Block, Float, Inst, Node, Nvidia, Op, Program, Pure, Space, Val},
+    thread::{Access, Block, Float, Inst, Node, TileMove, Op, Program, Pure, Space, Val},
 };
 
 /// What ptxas uses beyond the live values: its reserved registers, and room to overlap instructions.
@@ -119,7 +119,7 @@ impl<'a> Timeline<'a> {
                 }
                 Node::Inst(
                     inst @ Inst {
-                        op: Op::Load(Access { space: Space::Shared(_), .. }) | Op::Nvidia(Nvidia::LoadMatrix { .. }),
+                        op: Op::Load(Access { space: Space::Shared(_), .. }) | Op::Tile(TileMove::LoadMatrix { .. }),
                         ..
                     },
                 ) => {

@@ -13,7 +13,7 @@ use crate::{
     lower::{self, Lowered},
     driver::{PLANNING, STAGING, pass_manager},
     program,
-    thread::{self, Access, Block, Buffer, Inst, Node, Nvidia, Op, Pure, Space, Touch, Val},
+    thread::{self, Access, Block, Buffer, Inst, Node, Nvidia, TileMove, Op, Pure, Space, Touch, Val},
 };
 
 /// Asynchronous accesses that have not been waited for, in groups, the oldest first.
@@ -93,10 +93,10 @@ impl Replay<'_> {
         match &inst.op {
             Op::Pure(Pure::BufferOffset(buffer)) => self.points_into.extend([(inst.results[0], *buffer)]),
             Op::Pure(_) => self.points_into.extend(pointed_into.first().map(|&buffer| (inst.results[0], buffer))),
-            Op::Load(access) | Op::Nvidia(Nvidia::LoadMatrix { access, .. }) => {
+            Op::Load(access) | Op::Tile(TileMove::LoadMatrix { access, .. }) => {
                 in_shared(access).into_iter().for_each(|buffer| self.read(buffer));
             }
-            Op::Store(access) | Op::Nvidia(Nvidia::StoreMatrix { access, .. }) => {
+            Op::Store(access) | Op::Tile(TileMove::StoreMatrix { access, .. }) => {
                 in_shared(access).into_iter().for_each(|buffer| self.write(buffer));
             }
             Op::Atomic(atomic) => {
@@ -106,7 +106,7 @@ impl Replay<'_> {
                 }
             }
             // An asynchronous access may happen as soon as it is issued, or as late as it is waited for.
-            Op::Nvidia(Nvidia::Copy { access, .. }) => {
+            Op::Tile(TileMove::Copy { access, .. }) => {
                 let buffer = in_shared(access).unwrap();
                 self.write(buffer);
                 self.copies.open.push(buffer);
@@ -116,9 +116,9 @@ impl Replay<'_> {
                 pointed_into.iter().for_each(|&buffer| self.read(buffer));
                 self.wgmmas.open.extend(pointed_into);
             }
-            Op::Nvidia(Nvidia::CopyCommit) => self.copies.commit(),
+            Op::Tile(TileMove::CopyCommit) => self.copies.commit(),
             Op::Nvidia(Nvidia::WgmmaCommit) => self.wgmmas.commit(),
-            Op::Nvidia(Nvidia::CopyWait(left)) => {
+            Op::Tile(TileMove::CopyWait(left)) => {
                 self.copies.wait(*left).into_iter().for_each(|buffer| self.write(buffer));
             }
             Op::Nvidia(Nvidia::WgmmaWait(left)) => {
