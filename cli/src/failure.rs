@@ -5,8 +5,6 @@ use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::{output, render};
-
 pub(crate) type Outcome<T = ()> = Result<T, Failure>;
 
 pub(crate) enum Failure {
@@ -26,10 +24,7 @@ impl Failure {
         if passed { Ok(()) } else { Err(Self::Reported) }
     }
 
-    pub(crate) fn report(&self) -> ExitCode {
-        if let Self::Error(message) | Self::Usage(message) = self {
-            output::say(render::error(message));
-        }
+    pub(crate) fn exit_code(&self) -> ExitCode {
         ExitCode::from(if matches!(self, Self::Usage(_)) { 2 } else { 1 })
     }
 }

@@ -74,6 +74,10 @@ impl Input {
         Ok(Self { name, text, options })
     }
 
+    pub(crate) fn source(&self) -> render::Source<'_> {
+        render::Source { name: &self.name, text: &self.text }
+    }
+
     pub(crate) fn job_options(&self) -> JobOptions {
         let Options { target, num_warps, num_stages, matrix_instr_size, .. } = self.options;
         let matrix_instr_size = (matrix_instr_size != 0).then_some(matrix_instr_size);

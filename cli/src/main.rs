@@ -65,7 +65,13 @@ fn main() -> ExitCode {
         #[cfg(feature = "runner")]
         Cli::Worker => tilescope_runner::work().map_err(Failure::from),
     };
-    outcome.map_or_else(|failure: Failure| failure.report(), |()| ExitCode::SUCCESS)
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            output::say_failure(&failure);
+            failure.exit_code()
+        }
+    }
 }
 
 fn completions(shell: clap_complete::Shell) -> Outcome {

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::failure::{Failure, Outcome};
+use crate::render;
 
 /// A reader that has seen enough, as `head` does, is no error.
 pub(crate) fn print(text: impl AsRef<[u8]>) -> Outcome {
@@ -30,4 +31,11 @@ pub(crate) fn print_json(value: &impl Serialize) -> Outcome {
 pub(crate) fn say(text: impl Display) {
     // There is nowhere left to report that this failed.
     let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+/// Says what went wrong, unless the command already has.
+pub(crate) fn say_failure(failure: &Failure) {
+    if let Failure::Error(message) | Failure::Usage(message) = failure {
+        say(render::error(message));
+    }
 }

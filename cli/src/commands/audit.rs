@@ -34,7 +34,7 @@ pub(crate) fn audit(args: &Args) -> Outcome {
         match outcome {
             Ok(findings) => found.extend(findings),
             Err(failure) => {
-                failure.report();
+                output::say_failure(&failure);
                 all_read = false;
             }
         }

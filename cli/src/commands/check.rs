@@ -48,7 +48,7 @@ pub(crate) fn check(args: &Args) -> Outcome {
             Err(usage @ Failure::Usage(_)) => return Err(usage),
             // One file's failure must not hide what the others have to say.
             Err(failure) => {
-                failure.report();
+                output::say_failure(&failure);
                 passed = false;
             }
         }
@@ -67,7 +67,7 @@ fn check_file(file: &Path, args: &Args) -> Outcome {
     }
     for diagnostic in &diagnostics {
         if !args.quiet || diagnostic.severity != Severity::Remark {
-            output::say(render::diagnostic(&input, diagnostic));
+            output::say(render::diagnostic(input.source(), diagnostic));
         }
     }
     Failure::unless(diagnostics.iter().all(|diagnostic| diagnostic.severity != Severity::Error))

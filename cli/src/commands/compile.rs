@@ -57,7 +57,7 @@ pub(crate) fn compile(args: &Args) -> Outcome {
 
     if args.emit != Emit::Json {
         let problems = compilation.diagnostics.iter().filter(|diagnostic| diagnostic.severity != Severity::Remark);
-        problems.for_each(|problem| output::say(render::diagnostic(&input, problem)));
+        problems.for_each(|problem| output::say(render::diagnostic(input.source(), problem)));
     }
     match &args.emit {
         Emit::Asm => output::print(compilation.kernel.as_ref().map_or("", |kernel| &kernel.asm.text))?,

@@ -121,7 +121,7 @@ impl JobArgs {
     /// Prints the errors that keep a kernel from running: all for people, and the first as JSON.
     fn refuse(&self, input: &Input, diagnostics: &[Diagnostic]) -> Failure {
         let errors: Vec<_> = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).collect();
-        errors.iter().for_each(|error| output::say(render::diagnostic(input, error)));
+        errors.iter().for_each(|error| output::say(render::diagnostic(input.source(), error)));
         let Some(first) = errors.first() else { return Failure::Reported };
         let mut error = JobError::new(ErrorKind::Compile, &first.message);
         let position = LineIndex::new(&input.text).position(first.span.start);
@@ -157,14 +157,14 @@ fn run_and_print(args: &Args) -> Outcome {
     job.edited_asm = args.asm.as_deref().map(files::read_text).transpose()?;
 
     let mut report = args.job.device.connect().and_then(|device| loaded.run(&device, &job)).map_err(|error| {
-        output::say(render::job_error(input, &error));
+        output::say(render::job_error(input.source(), &error));
         args.job.fail(&error)
     })?;
-    report.warnings.iter().for_each(|warning| output::say(render::job_warning(input, warning)));
+    report.warnings.iter().for_each(|warning| output::say(render::job_warning(input.source(), warning)));
     if baseline.is_some() && report.timing.is_none() {
         let warning =
             JobError::new(ErrorKind::Other, "nothing was compared with --baseline: only a GPU gives a timing");
-        output::say(render::job_warning(input, &warning));
+        output::say(render::job_warning(input.source(), &warning));
     }
     if let Some(path) = &args.save {
         save(path, &job, &mut report)?;

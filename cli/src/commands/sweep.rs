@@ -98,7 +98,7 @@ pub(crate) fn sweep(args: &Args) -> Outcome {
 /// A run's warnings and notes, which are mostly the same for every configuration.
 fn remarks(input: &Input, trial: &Trial) -> Vec<String> {
     let Ok(report) = &trial.result else { return Vec::new() };
-    let warnings = report.warnings.iter().map(|warning| render::job_warning(input, warning));
+    let warnings = report.warnings.iter().map(|warning| render::job_warning(input.source(), warning));
     warnings.chain(report.notes.iter().map(|note| render::note(note))).collect()
 }
 

@@ -11,7 +11,13 @@ use tilescope_protocol::JobError;
 #[cfg(feature = "runner")]
 pub(crate) use self::report::device;
 pub(crate) use self::report::report;
-use crate::input::Input;
+
+/// The file that diagnostics point into.
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) text: &'a str,
+}
 
 pub(crate) fn error(message: &str) -> String {
     render(&[Group::with_title(Level::ERROR.primary_title(message))])
@@ -21,31 +27,31 @@ pub(crate) fn note(message: &str) -> String {
     render(&[Group::with_title(Level::NOTE.secondary_title(message))])
 }
 
-pub(crate) fn diagnostic(input: &Input, diagnostic: &Diagnostic) -> String {
+pub(crate) fn diagnostic(source: Source, diagnostic: &Diagnostic) -> String {
     let level = match diagnostic.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
         Severity::Remark => Level::INFO.with_name("remark"),
     };
     let labels = diagnostic.labels.iter();
-    let snippet = Snippet::source(&input.text)
-        .path(&input.name)
-        .annotation(AnnotationKind::Primary.span(first_line(&input.text, diagnostic.span)))
+    let snippet = Snippet::source(source.text)
+        .path(source.name)
+        .annotation(AnnotationKind::Primary.span(first_line(source.text, diagnostic.span)))
         .annotations(
-            labels.map(|label| AnnotationKind::Context.span(first_line(&input.text, label.span)).label(&label.message)),
+            labels.map(|label| AnnotationKind::Context.span(first_line(source.text, label.span)).label(&label.message)),
         );
     let title = level.primary_title(&diagnostic.message).id(&*diagnostic.code);
     let mut groups =
         vec![title.element(snippet).elements(diagnostic.notes.iter().map(|note| Level::NOTE.message(note)))];
-    groups.extend(diagnostic.fixes.iter().map(|fix| self::fix(input, fix)));
+    groups.extend(diagnostic.fixes.iter().map(|fix| self::fix(source, fix)));
     render(&groups) + "\n"
 }
 
-fn fix<'a>(input: &'a Input, fix: &'a Fix) -> Group<'a> {
+fn fix<'a>(source: Source<'a>, fix: &'a Fix) -> Group<'a> {
     let flag = match &fix.change {
         Change::Edits(edits) => {
-            let patches = edits.iter().map(|edit| Patch::new(range(&input.text, edit.span), &edit.text));
-            let snippet = Snippet::source(&input.text).path(&input.name).patches(patches);
+            let patches = edits.iter().map(|edit| Patch::new(range(source.text, edit.span), &edit.text));
+            let snippet = Snippet::source(source.text).path(source.name).patches(patches);
             return Level::HELP.secondary_title(&fix.title).element(snippet);
         }
         Change::NumWarps(count) => format!(": --num-warps {count}"),
@@ -58,19 +64,19 @@ fn fix<'a>(input: &'a Input, fix: &'a Fix) -> Group<'a> {
 }
 
 /// What stopped a run, at its place in the source if it has one.
-pub(crate) fn job_error(input: &Input, error: &JobError) -> String {
-    fault(Level::ERROR, input, error)
+pub(crate) fn job_error(source: Source, error: &JobError) -> String {
+    fault(Level::ERROR, source, error)
 }
 
-pub(crate) fn job_warning(input: &Input, warning: &JobError) -> String {
-    fault(Level::WARNING, input, warning)
+pub(crate) fn job_warning(source: Source, warning: &JobError) -> String {
+    fault(Level::WARNING, source, warning)
 }
 
-fn fault(level: Level, input: &Input, error: &JobError) -> String {
+fn fault(level: Level, source: Source, error: &JobError) -> String {
     let mut group = Group::with_title(level.primary_title(&error.message).id(error.kind.name()));
-    if let Some(span) = error.line.and_then(|line| rest_of_line(&input.text, line, error.column.unwrap_or(1))) {
+    if let Some(span) = error.line.and_then(|line| rest_of_line(source.text, line, error.column.unwrap_or(1))) {
         group = group
-            .element(Snippet::source(&input.text).path(&input.name).annotation(AnnotationKind::Primary.span(span)));
+            .element(Snippet::source(source.text).path(source.name).annotation(AnnotationKind::Primary.span(span)));
     }
     render(&[group.elements(error.asm_line.map(|line| Level::NOTE.message(format!("at line {line} of the assembly"))))])
 }
