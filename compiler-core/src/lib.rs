@@ -53,8 +53,8 @@ pub use diagnostic::{
     Change, Diagnostic, Edit, Explanation, Fix, Label, LineIndex, Position, RemarkKind, Severity, Span,
     check_each_part, explain, explanations, verify_diagnostics,
 };
-pub use launch::{infer_grid, propose_launch};
 pub use driver::compile;
+pub use launch::{infer_grid, propose_launch};
 pub use program::{Program, python_to_ir};
 pub use python::{python_grid, python_kernels, python_names};
 pub use scalar::Scalar;

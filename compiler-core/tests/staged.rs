@@ -80,8 +80,14 @@ fn each_rule_refuses_what_breaks_it() {
         ("%t = ttng.warp_group_dot_wait %n {pendings = 0 : i32} : i32".into(), "a dot's operand or result"),
         ("%t = arith.select %flag, %tile, %slot : !tile".into(), "cannot take or give"),
         (format!("{FACTORS}\n%d = tt.dot %a, %tile, %c : !turned * !tile -> tensor<32x32xf32>"), "cannot take or give"),
-        (format!("{FACTORS}\n%d = ttng.warp_group_dot %a, %x, %c : !turned * !values -> tensor<32x32xf32>"), "in shared"),
-        (format!("{FACTORS}\n{running}\n%e = arith.negf %d : tensor<32x32xf32>"), "before a `ttng.warp_group_dot_wait`"),
+        (
+            format!("{FACTORS}\n%d = ttng.warp_group_dot %a, %x, %c : !turned * !values -> tensor<32x32xf32>"),
+            "in shared",
+        ),
+        (
+            format!("{FACTORS}\n{running}\n%e = arith.negf %d : tensor<32x32xf32>"),
+            "before a `ttng.warp_group_dot_wait`",
+        ),
         (format!("{FACTORS}\n{running}"), "has no wgmma for these shapes"),
         (
             "%t = scf.if %flag -> (!tile) {\n scf.yield %tile : !tile\n } else {\n scf.yield %slot : !tile\n }

@@ -69,7 +69,16 @@ impl Fault {
     #[cold]
     pub(crate) fn new(kind: FaultKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind, line: None, related_line: None, program: None, thread: None, buffer: None, message, output: String::new() }
+        Self {
+            kind,
+            line: None,
+            related_line: None,
+            program: None,
+            thread: None,
+            buffer: None,
+            message,
+            output: String::new(),
+        }
     }
 
     pub(crate) fn in_buffer(mut self, index: usize) -> Self {

@@ -197,7 +197,7 @@ fn expanded(source: &str, options: &Options) -> Result<Function, Vec<Diagnostic>
     }?;
     let mut function = legalize::inline(module).map_err(|error| vec![error])?;
     legalize::bind_parameters(&mut function).map_err(|error| vec![*error])?;
-    legalize::expand_handles(&mut function);
+    legalize::expand_descriptors(&mut function);
     legalize::expand_ordered(&mut function).map_err(|error| vec![*error])?;
     Ok(function)
 }

@@ -41,9 +41,12 @@ impl Layout {
         }
     }
 
-    /// Deals out index bits in the given order: `vector_bits` to registers, then to lanes, to warps, and the rest
-    /// to registers again.
-    pub(crate) fn dealt(mut bits: impl Iterator<Item = u32>, vector_bits: usize, threads: Threads) -> Self {
+    /// A blocked layout over index bits in the given order: `vector_bits` of them go to registers, the next to lanes,
+    /// then to warps, and the rest to registers again.
+    ///
+    /// For 1024 elements, 2 vector bits and 4 warps of 32, a thread's registers select bits 0, 1 and 9, its lane bits 2
+    /// to 6, and its warp bits 7 and 8. So thread 1 holds elements 4 to 7 and 516 to 519.
+    pub(crate) fn blocked_over(mut bits: impl Iterator<Item = u32>, vector_bits: usize, threads: Threads) -> Self {
         let mut registers: Bases = bits.by_ref().take(vector_bits).collect();
         let lanes = (0..threads.lane_bits).map(|_| bits.next().unwrap_or(0)).collect();
         let warps = (0..threads.warp_bits).map(|_| bits.next().unwrap_or(0)).collect();

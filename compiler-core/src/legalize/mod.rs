@@ -1,8 +1,8 @@
 //! Rewrites the whole language into the part of it that the rest of the compiler knows.
 
+mod descriptors;
 mod dots;
 mod fold;
-mod handles;
 mod inline;
 mod ordered;
 mod parameters;
@@ -14,9 +14,9 @@ mod tests;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
+pub(crate) use descriptors::expand_descriptors;
 pub(crate) use dots::{decompose_scaled_dot, split_precision};
 pub(crate) use fold::fold;
-pub(crate) use handles::expand_handles;
 pub(crate) use inline::inline;
 pub(crate) use parameters::bind_parameters;
 
@@ -27,7 +27,7 @@ pub(crate) type Rewritten<T> = Result<T, Box<Diagnostic>>;
 /// Removes, from an inlined kernel, every op and type that lowering does not know.
 pub(crate) fn expand(function: &mut Function) -> Result<(), Diagnostic> {
     bind_parameters(function)
-        .map(|()| expand_handles(function))
+        .map(|()| expand_descriptors(function))
         .and_then(|()| rewrite(function, regions::flatten))
         .and_then(|()| expand_ordered(function))
         .and_then(|()| rewrite(function, |builder, op| Ok(simple::expand(builder, op))))

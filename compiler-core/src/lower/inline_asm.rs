@@ -12,8 +12,10 @@ use crate::{
 impl Lowerer<'_> {
     pub(super) fn inline_asm(&mut self, op: &Op, asm: &Rc<InlineAsm>) -> Result<(), Diagnostic> {
         if self.settings.target.vendor() != Vendor::Nvidia {
-            let message =
-                format!("inline assembly is passed through as PTX, so it cannot be compiled for {}", self.settings.target);
+            let message = format!(
+                "inline assembly is passed through as PTX, so it cannot be compiled for {}",
+                self.settings.target
+            );
             return Err(Diagnostic::error("unsupported", op.span, message));
         }
         let pack = asm.pack.max(1) as usize;

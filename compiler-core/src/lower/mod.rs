@@ -77,7 +77,12 @@ struct Lowerer<'a> {
     operands_are_real: Option<Val>,
 }
 
-pub(crate) fn lower(function: &Function, settings: &Settings, budget: Budget, remarks: &mut Vec<Diagnostic>) -> Result<Lowered, Diagnostic> {
+pub(crate) fn lower(
+    function: &Function,
+    settings: &Settings,
+    budget: Budget,
+    remarks: &mut Vec<Diagnostic>,
+) -> Result<Lowered, Diagnostic> {
     let mut lowerer = Lowerer {
         function,
         settings,
@@ -108,7 +113,15 @@ pub(crate) fn lower(function: &Function, settings: &Settings, budget: Budget, re
     remarks.extend(diagnostics);
     let (vals, body) = b.finish();
     let name = thread::symbol(&function.name);
-    let program = Program { name, target: settings.target, num_warps: settings.num_warps, parameters, shared_bytes: 0, vals, body };
+    let program = Program {
+        name,
+        target: settings.target,
+        num_warps: settings.num_warps,
+        parameters,
+        shared_bytes: 0,
+        vals,
+        body,
+    };
     Ok(Lowered { program, buffers, placed: Vec::new(), shared_accesses, placements })
 }
 

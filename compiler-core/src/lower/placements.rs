@@ -118,14 +118,14 @@ impl Lowerer<'_> {
         Storage::Shared { offsets, banks: self.settings.target.gpu().reads.count }
     }
 
-    fn record_tile(&mut self, handle: Value, name: String, span: Span) {
-        let (tile, layout) = self.tile(handle);
+    fn record_tile(&mut self, memdesc: Value, name: String, span: Span) {
+        let (tile, layout) = self.tile(memdesc);
         self.placements.contents.insert(tile.buffer, name);
-        let storage = self.in_shared_memory(handle, |bit| layout.offset(bit));
+        let storage = self.in_shared_memory(memdesc, |bit| layout.offset(bit));
         let note = self.buffers[tile.buffer].for_wgmma.then(|| {
             "wgmma reads it from here through a descriptor, so as that operand it has no fragments in registers.".into()
         });
-        self.placements.add(Placement { note, ..self.placement(handle, span, Role::Shared, storage) });
+        self.placements.add(Placement { note, ..self.placement(memdesc, span, Role::Shared, storage) });
     }
 
     fn record_exchange(&mut self, op: &Op, Exchange { part, rounds }: &Exchange) {

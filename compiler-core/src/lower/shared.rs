@@ -7,7 +7,7 @@ use crate::{
     Scalar, SharedAccess,
     ir::Value,
     layout::{Bases, Layout, SharedLayout, Side, Transfer, apply, union},
-    thread::{self, Access, BufferData, Int, TileMove, Pure, Space, Val, Width},
+    thread::{self, Access, BufferData, Int, Pure, Space, TileMove, Val, Width},
 };
 
 /// A tile in shared memory, as one layout's threads write or read it.
@@ -35,9 +35,9 @@ impl Lowerer<'_> {
         Tile { buffer, slot: self.b.word(0) }
     }
 
-    pub(super) fn tile(&self, handle: Value) -> (Tile, SharedLayout) {
-        let layout = self.function.ty(handle).shared_layout().expect("a tile has a shared layout");
-        (self.tiles[handle].expect("a tile is allocated before its uses"), layout.clone())
+    pub(super) fn tile(&self, memdesc: Value) -> (Tile, SharedLayout) {
+        let layout = self.function.ty(memdesc).shared_layout().expect("a tile has a shared layout");
+        (self.tiles[memdesc].expect("a tile is allocated before its uses"), layout.clone())
     }
 
     /// How `layout` may write or read shared memory. Matrix instructions cannot be predicated by thread.

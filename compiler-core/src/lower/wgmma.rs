@@ -18,12 +18,12 @@ struct Descriptor {
 }
 
 impl Lowerer<'_> {
-    fn descriptor(&mut self, plan: &Plan, operand: Operand, handle: Value) -> Descriptor {
-        let (tile, shared) = self.tile(handle);
+    fn descriptor(&mut self, plan: &Plan, operand: Operand, memdesc: Value) -> Descriptor {
+        let (tile, shared) = self.tile(memdesc);
         let k_contiguous = plan.wgmma_layout(operand, true).as_ref() == Some(&shared);
         let strip = plan.wgmma_strip(operand, k_contiguous).expect("the tile was laid out for this dot");
         let offsets: Bases =
-            shared.unswizzled().offsets.iter().map(|offset| offset * self.scalar(handle).bytes()).collect();
+            shared.unswizzled().offsets.iter().map(|offset| offset * self.scalar(memdesc).bytes()).collect();
         // The two lowest warp bits count within a warpgroup, which shares one descriptor.
         let group_offset = |(at, &index): (usize, &u32)| {
             if at < 2 { 0 } else { apply(&offsets, plan.operand_index(operand, index, 0)) }

@@ -6,8 +6,9 @@ mod forms;
 mod parse;
 mod verify;
 
-use crate::{ir::MAX_SOURCE_BYTES, 
-    Compilation, Diagnostic, DotReport, Kernel, Options, RemarkKind, Resources, Span, Target, syntax::MAX_ERRORS,
+use crate::{
+    Compilation, Diagnostic, DotReport, Kernel, Options, RemarkKind, Resources, Span, Target, ir::MAX_SOURCE_BYTES,
+    syntax::MAX_ERRORS,
 };
 use forms::Element;
 

@@ -9,7 +9,7 @@ mod rewrite;
 pub(crate) mod simplify;
 pub(crate) mod stage_operands;
 
-use crate::{Language, AssumedApart, Diagnostic, DotReport, Target, ValueReport, layout::Threads};
+use crate::{AssumedApart, Diagnostic, DotReport, Language, Target, ValueReport, layout::Threads};
 
 /// What a pass is given besides the IR.
 #[derive(Clone)]

@@ -8,13 +8,14 @@ use super::rewrite::{Replacements, incoming, is_control_flow, parents, replace_i
 use crate::ir::{BlockId, Def, Function, OpId, OpKind, Type, Value};
 
 pub(crate) fn run(function: &mut Function) {
-    share(function, function.entry(), &mut FxHashMap::default(), &mut Replacements::default());
+    cse(function, function.entry(), &mut FxHashMap::default(), &mut Replacements::default());
     remove_dead(function);
 }
 
 type Expression = (OpKind, SmallVec<[Value; 4]>, Type);
 
-fn share(
+/// Common subexpression elimination.
+fn cse(
     function: &mut Function,
     block: BlockId,
     known: &mut FxHashMap<Expression, Value>,
@@ -24,7 +25,7 @@ fn share(
     for id in function[block].ops.clone() {
         replace_operands(function, id, replacements);
         if is_control_flow(&function[id].kind) {
-            function[id].regions.clone().into_iter().for_each(|region| share(function, region, known, replacements));
+            function[id].regions.clone().into_iter().for_each(|region| cse(function, region, known, replacements));
             continue;
         }
         let op = &function[id];

@@ -31,7 +31,7 @@ impl<'a> Evaluator<'a> {
         let settings = Module { functions: Vec::new(), ..module };
         let mut function = legalize::inline(module).map_err(|error| vec![error])?;
         legalize::bind_parameters(&mut function).map_err(|error| vec![*error])?;
-        legalize::expand_handles(&mut function);
+        legalize::expand_descriptors(&mut function);
         Ok((Module { functions: vec![function], ..settings }, diagnostics))
     }
 

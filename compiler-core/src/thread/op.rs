@@ -334,11 +334,9 @@ impl Nvidia {
     fn effects(&self) -> Effects {
         match self {
             Self::Wgmma(_) => Effects::READS_SHARED | Effects::SYNCHRONISES,
-            Self::Fence(_)
-            | Self::ProxyFence
-            | Self::WgmmaFence
-            | Self::WgmmaCommit
-            | Self::WgmmaWait(_) => Effects::SYNCHRONISES,
+            Self::Fence(_) | Self::ProxyFence | Self::WgmmaFence | Self::WgmmaCommit | Self::WgmmaWait(_) => {
+                Effects::SYNCHRONISES
+            }
             Self::InlineAsm(asm) if asm.pure => Effects::empty(),
             Self::InlineAsm(_) | Self::Print(_) => Effects::OBSERVABLE,
         }

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use super::{Block, Buffer, Node, TileMove, Op, Program, Pure, Space, Touch};
+use super::{Block, Buffer, Node, Op, Program, Pure, Space, TileMove, Touch};
 use crate::{SharedBuffer, Span};
 
 /// A buffer up to this size keeps its place to itself, which saves the barrier that reusing it would need.
@@ -132,7 +132,9 @@ fn resolve(block: &mut Block, vals: &mut PrimaryMap<super::Val, super::ValData>,
             Op::Load(access) | Op::Store(access) => access,
             Op::Atomic(atomic) => &mut atomic.access,
             Op::Tile(
-                TileMove::LoadMatrix { access, .. } | TileMove::StoreMatrix { access, .. } | TileMove::Copy { access, .. },
+                TileMove::LoadMatrix { access, .. }
+                | TileMove::StoreMatrix { access, .. }
+                | TileMove::Copy { access, .. },
             ) => access,
             _ => return true,
         };

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{Access, Block, Inst, Node, Nvidia, TileMove, Op, Program, Pure, Space, Touch, Val, Width};
+use super::{Access, Block, Inst, Node, Nvidia, Op, Program, Pure, Space, TileMove, Touch, Val, Width};
 use crate::{Listing, Span};
 
 pub(crate) fn print(program: &Program) -> Listing {

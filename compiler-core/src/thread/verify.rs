@@ -34,7 +34,9 @@ impl Verifier<'_> {
 
     fn uses(&self, vals: &[Val], span: Span) -> Result<(), Diagnostic> {
         let is_missing = |&&val: &&Val| !self.visible.contains(val) && self.program.constant(val).is_none();
-        vals.iter().find(is_missing).map_or(Ok(()), |val| fault(span, format!("%{val} is not defined where it is used")))
+        vals.iter()
+            .find(is_missing)
+            .map_or(Ok(()), |val| fault(span, format!("%{val} is not defined where it is used")))
     }
 
     /// `sources` can be copied into `destinations`.

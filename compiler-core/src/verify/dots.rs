@@ -1,7 +1,7 @@
 //! The rules for matrix products. Shapes have no minimum: selection pads, or uses FMA.
 
 use super::{Check, Checked};
-use crate::{diagnostic::remedy::Remedy, Diagnostic, ir::*};
+use crate::{Diagnostic, diagnostic::remedy::Remedy, ir::*};
 
 /// The shape of operand `side` of a scaled dot, once its fp4 pairs are unpacked, and the axis that they share.
 pub(crate) fn scaled_operand_shape(dot: &DotScaled, side: usize, stored: &[u32]) -> (Shape, Option<usize>) {

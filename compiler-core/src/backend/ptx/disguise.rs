@@ -12,7 +12,7 @@
 use cranelift_entity::EntitySet;
 
 use super::{Emitter, put, registers::Operand};
-use crate::thread::{Inst, TileMove, Op, Program, Pure, Val, Width, for_each_inst};
+use crate::thread::{Inst, Op, Program, Pure, TileMove, Val, Width, for_each_inst};
 
 /// The operand of `inst` that must not be a constant, if it has one.
 fn fragile_operand(inst: &Inst) -> Option<Val> {

@@ -20,7 +20,7 @@ use version::Version;
 
 use crate::{
     Listing, Parameter, Resources, Scalar, Span,
-    thread::{Block, If, Inst, Loop, Node, Nvidia, TileMove, Op, Program, Pure, Val, for_each_inst},
+    thread::{Block, If, Inst, Loop, Node, Nvidia, Op, Program, Pure, TileMove, Val, for_each_inst},
 };
 
 /// Appends an instruction, with the span of the one being emitted.

@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::{
     Resources,
-    thread::{Access, Block, Float, Inst, Node, TileMove, Op, Program, Pure, Space, Val},
+    thread::{Access, Block, Float, Inst, Node, Op, Program, Pure, Space, TileMove, Val},
 };
 
 /// What ptxas uses beyond the live values: its reserved registers, and room to overlap instructions.

@@ -5,7 +5,7 @@ use std::fmt;
 use super::memory::{names_eviction, vector_length};
 use crate::{
     Scalar, Target,
-    thread::{Nvidia, TileMove, Op, Program, Pure, for_each_inst},
+    thread::{Nvidia, Op, Program, Pure, TileMove, for_each_inst},
 };
 
 /// Major and minor.

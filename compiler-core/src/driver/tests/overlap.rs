@@ -9,11 +9,12 @@ use std::{
 };
 
 use crate::{
-    Options, SharedBuffer, Target, legalize,
-    lower::{self, Lowered},
+    Options, SharedBuffer, Target,
     driver::{PLANNING, STAGING, pass_manager},
+    legalize,
+    lower::{self, Lowered},
     program,
-    thread::{self, Access, Block, Buffer, Inst, Node, Nvidia, TileMove, Op, Pure, Space, Touch, Val},
+    thread::{self, Access, Block, Buffer, Inst, Node, Nvidia, Op, Pure, Space, TileMove, Touch, Val},
 };
 
 /// Asynchronous accesses that have not been waited for, in groups, the oldest first.

@@ -93,7 +93,15 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
         rejection: winner.map(|_| "a matrix instruction fits".into()),
     });
     let (shape, request) = (request.shape, request.to_string());
-    cx.reports.dots.push(DotReport { span, shape, request, instruction, triton: theirs, warps: plan.warps(), candidates });
+    cx.reports.dots.push(DotReport {
+        span,
+        shape,
+        request,
+        instruction,
+        triton: theirs,
+        warps: plan.warps(),
+        candidates,
+    });
 }
 
 fn fma_rate(target: Target, accumulator: Scalar) -> u32 {
@@ -270,7 +278,8 @@ fn compare_with_triton(cx: &mut Context, op: &Op, request: &Request, ours: &str)
         _ => triton::dot_choice(target, shape, operands, accumulator, dot, num_warps, forced_size),
     };
     if let Some(fault) = fault {
-        cx.reports.diagnostics
+        cx.reports
+            .diagnostics
             .push(Diagnostic::warning("triton-fault", RemarkKind::Analysis, op.span, fault).field("triton", &theirs));
     } else if theirs != ours {
         let message = format!("Triton 3.9 would use {theirs} for this dot, where Tilescope uses {ours}");

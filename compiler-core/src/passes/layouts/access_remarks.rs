@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{demand::Demands, homes::Homes};
+use super::{demand::Demands, propagate::FixedLayouts};
 use crate::{
     Diagnostic, Language, RemarkKind, Target,
     analysis::Analysis,
@@ -16,12 +16,23 @@ use crate::{
 /// Each guess at a fix costs a whole analysis.
 const MOST_GUESSES: usize = 8;
 
-pub(super) fn report(function: &Function, cx: &mut Context, ops: &[OpId], homes: &Homes, demands: &Demands) {
-    let mut explainer = Explainer { function, language: cx.settings.language, target: cx.settings.target, guesses: FxHashMap::default() };
+pub(super) fn report(
+    function: &Function,
+    cx: &mut Context,
+    ops: &[OpId],
+    fixed_layouts: &FixedLayouts,
+    demands: &Demands,
+) {
+    let mut explainer = Explainer {
+        function,
+        language: cx.settings.language,
+        target: cx.settings.target,
+        guesses: FxHashMap::default(),
+    };
     for &id in ops {
         let (op, Some(access)) = (&function[id], function[id].access.as_ref()) else { continue };
         let computed = op.results.first().map_or(&[][..], |&result| &demands.computed[result]);
-        let layout = homes
+        let layout = fixed_layouts
             .of_op(id)
             .or_else(|| computed.iter().min_by_key(|layout| access.vector(layout.register_mask()).len()));
         cx.reports.diagnostics.push(explainer.explain(op, access, layout));

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{
     coalesce::Coalescer,
     demand::{Demands, operand_layout},
-    homes::Homes,
+    propagate::FixedLayouts,
 };
 use crate::{
     Diagnostic, RemarkKind, Span,
@@ -20,9 +20,15 @@ use crate::{
     prose,
 };
 
-pub(super) fn run(function: &mut Function, cx: &mut Context, homes: &Homes, demands: &Demands, coalescer: &Coalescer) {
+pub(super) fn run(
+    function: &mut Function,
+    cx: &mut Context,
+    fixed_layouts: &FixedLayouts,
+    demands: &Demands,
+    coalescer: &Coalescer,
+) {
     let entry = function.entry();
-    Applier { function, cx, homes, demands, coalescer, versions: SecondaryMap::new() }.block(entry);
+    Applier { function, cx, fixed_layouts, demands, coalescer, versions: SecondaryMap::new() }.block(entry);
 }
 
 /// Which of some old values each new one is, and in what layout; a scalar has none.
@@ -31,7 +37,7 @@ type Slots<'a> = Vec<(usize, Option<&'a Layout>)>;
 struct Applier<'a, 'source> {
     function: &'a mut Function,
     cx: &'a mut Context<'source>,
-    homes: &'a Homes,
+    fixed_layouts: &'a FixedLayouts,
     demands: &'a Demands,
     coalescer: &'a Coalescer,
     /// The new values that stand for each old tensor. Scalars stay as they are.
@@ -65,10 +71,10 @@ impl<'a> Applier<'a, '_> {
                 self.function.blocks[block].ops.push(id);
             } else if self.function[id].kind.is_terminator() {
                 self.function.blocks[block].ops.push(id);
-            } else if self.homes.of_op(id).is_some()
+            } else if self.fixed_layouts.of_op(id).is_some()
                 || !results.iter().any(|&result| self.function.ty(result).is_tensor())
             {
-                self.copy(block, id, self.homes.of_op(id));
+                self.copy(block, id, self.fixed_layouts.of_op(id));
             } else {
                 self.demands.computed[results[0]].iter().for_each(|layout| self.copy(block, id, Some(layout)));
             }
@@ -81,13 +87,20 @@ impl<'a> Applier<'a, '_> {
         for (at, operand) in
             op.operands.iter_mut().enumerate().filter(|(_, operand)| self.function.ty(**operand).is_tensor())
         {
-            let wanted =
-                operand_layout(self.function, self.cx, (self.homes, self.coalescer), &self.function[id], layout, at);
+            let wanted = operand_layout(
+                self.function,
+                self.cx,
+                (self.fixed_layouts, self.coalescer),
+                &self.function[id],
+                layout,
+                at,
+            );
             *operand = self.version(*operand, Some(&wanted));
         }
         let new = self.function.ops.next_key();
         for (index, result) in op.results.iter_mut().enumerate() {
-            let layout = self.homes.of_value(*result).or(layout).filter(|_| self.function.ty(*result).is_tensor());
+            let layout =
+                self.fixed_layouts.of_value(*result).or(layout).filter(|_| self.function.ty(*result).is_tensor());
             *result = self.define(*result, layout, Def::Result(new, index));
         }
         if op.kind == OpKind::ConvertLayout {

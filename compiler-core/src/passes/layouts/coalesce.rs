@@ -75,7 +75,7 @@ impl Coalescer {
     pub(super) fn default_for(&self, ty: &Type) -> Layout {
         let spare = (ty.count() / self.threads.count()).max(1).ilog2().min(2) as usize;
         let like_an_access = self.by_count.get(&ty.count()).map(|(_, layout)| layout.clone());
-        like_an_access.unwrap_or_else(|| Layout::dealt(bits_of(ty.count() - 1), spare, self.threads).sorted())
+        like_an_access.unwrap_or_else(|| Layout::blocked_over(bits_of(ty.count() - 1), spare, self.threads).sorted())
     }
 
     /// Whether accessing memory in `layout` costs less than converting to the coalesced layout would.
@@ -116,7 +116,7 @@ fn coalesced(ty: &Type, access: &Access, vector_bits: usize, also_held: &[u32], 
         bits.insert(held, *bit);
         held += 1;
     }
-    Layout::dealt(bits.into_iter(), held, threads).sorted()
+    Layout::blocked_over(bits.into_iter(), held, threads).sorted()
 }
 
 /// The values that dots multiply, before any transpose. With each come the low bits of K, if its instruction can

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::{
     coalesce::Coalescer,
-    homes::{Homes, carried_by},
+    propagate::{FixedLayouts, carried_by},
 };
 use crate::{
     Span,
@@ -37,22 +37,22 @@ impl Demands {
         cx: &Context,
         ops: &[OpId],
         parents: &Parents,
-        homes: &Homes,
+        fixed_layouts: &FixedLayouts,
         coalescer: &Coalescer,
     ) -> Self {
         let mut gatherer =
-            Gatherer { function, cx, parents, homes, coalescer, demands: Self::default(), pending: Vec::new() };
+            Gatherer { function, cx, parents, fixed_layouts, coalescer, demands: Self::default(), pending: Vec::new() };
         for &id in ops {
             let op = &function[id];
             for value in op.results.iter().copied().chain(carried_by(function, op)) {
-                if let Some(home) = homes.of_value(value) {
-                    gatherer.pending.push((value, home.clone(), op.span));
+                if let Some(fixed) = fixed_layouts.of_value(value) {
+                    gatherer.pending.push((value, fixed.clone(), op.span));
                 }
             }
-            let is_root =
-                homes.of_op(id).is_some() || matches!(op.kind, OpKind::Assert(_) | OpKind::Assume | OpKind::Print(_));
+            let is_root = fixed_layouts.of_op(id).is_some()
+                || matches!(op.kind, OpKind::Assert(_) | OpKind::Assume | OpKind::Print(_));
             if is_root {
-                gatherer.want_operands(op, homes.of_op(id));
+                gatherer.want_operands(op, fixed_layouts.of_op(id));
             }
             gatherer.drain();
         }
@@ -73,13 +73,13 @@ impl Demands {
 pub(super) fn operand_layout(
     function: &Function,
     cx: &Context,
-    (homes, coalescer): (&Homes, &Coalescer),
+    (fixed_layouts, coalescer): (&FixedLayouts, &Coalescer),
     op: &Op,
     layout: Option<&Layout>,
     at: usize,
 ) -> Layout {
     let ty = function.ty(op.operands[at]);
-    let as_it_comes = |value| homes.of_value(value).cloned().unwrap_or_else(|| coalescer.default_for(ty));
+    let as_it_comes = |value| fixed_layouts.of_value(value).cloned().unwrap_or_else(|| coalescer.default_for(ty));
     let Some(layout) = layout else { return as_it_comes(op.operands[at]) };
     let wanted = match (&op.kind, &op.plan) {
         (OpKind::Broadcast, _) => layout.without(broadcast_mask(&ty.shape, &function.ty(op.results[0]).shape)),
@@ -94,7 +94,7 @@ pub(super) fn operand_layout(
         (OpKind::Gather { .. } | OpKind::ConvertLayout, _) if at == 0 => as_it_comes(op.operands[0]),
         (_, Some(plan)) if at < 2 => {
             let is_cheap = ty.count() <= cx.settings.threads().count() || function.constant(op.operands[at]).is_some();
-            match homes.of_value(op.operands[at]) {
+            match fixed_layouts.of_value(op.operands[at]) {
                 None if is_cheap && !plan.reads_shared() => plan.operand_layout(OPERANDS[at], &plan.k_orders(None)[at]),
                 _ => as_it_comes(op.operands[at]),
             }
@@ -111,7 +111,7 @@ struct Gatherer<'a> {
     function: &'a Function,
     cx: &'a Context<'a>,
     parents: &'a Parents,
-    homes: &'a Homes,
+    fixed_layouts: &'a FixedLayouts,
     coalescer: &'a Coalescer,
     demands: Demands,
     pending: Vec<(Value, Layout, Span)>,
@@ -122,7 +122,7 @@ impl Gatherer<'_> {
         for (at, &operand) in
             op.operands.iter().enumerate().filter(|(_, operand)| self.function.ty(**operand).is_tensor())
         {
-            let wanted = operand_layout(self.function, self.cx, (self.homes, self.coalescer), op, layout, at);
+            let wanted = operand_layout(self.function, self.cx, (self.fixed_layouts, self.coalescer), op, layout, at);
             self.pending.push((operand, wanted, op.span));
         }
     }
@@ -132,8 +132,8 @@ impl Gatherer<'_> {
             if self.demands.all_layouts(value).any(|known| *known == layout) {
                 continue;
             }
-            let home = self.homes.of_value(value);
-            if home.map_or(self.demands.computed[value].len() == MOST_COPIES, |home| *home != layout) {
+            let fixed = self.fixed_layouts.of_value(value);
+            if fixed.map_or(self.demands.computed[value].len() == MOST_COPIES, |fixed| *fixed != layout) {
                 self.demands.converted[value].push((layout, span));
                 continue;
             }
@@ -145,7 +145,7 @@ impl Gatherer<'_> {
             if is_control_flow(&op.kind) {
                 let sources = incoming(self.function, self.parents, value).unwrap_or_default();
                 self.pending.extend(sources.into_iter().map(|source| (source, layout.clone(), op.span)));
-            } else if home.is_none() {
+            } else if fixed.is_none() {
                 self.want_operands(op, Some(&layout));
             }
         }

@@ -1,6 +1,6 @@
 //! Gives every tensor a layout.
 //!
-//! Large loads and dots are anchors: their layouts flow forward, and a tensor that gets one that way has a home.
+//! Large loads and dots are anchors: their layouts flow forward, and a tensor that gets one that way has a fixed layout.
 //! The rest, mostly index arithmetic and small loads, is computed afresh in each layout that its users want.
 //! So a conversion is left only where two anchors meet.
 
@@ -8,7 +8,7 @@ mod access_remarks;
 mod apply;
 mod coalesce;
 mod demand;
-mod homes;
+mod propagate;
 
 use std::rc::Rc;
 
@@ -28,13 +28,13 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
     cx.reports.write_only = write_only(function, &analysis, &ops);
     let parents = super::rewrite::parents(function, &ops);
     let coalescer = coalesce::Coalescer::new(function, cx, &ops);
-    let homes = homes::Homes::find(function, cx, &ops, &parents, &coalescer);
-    let demands = demand::Demands::gather(function, cx, &ops, &parents, &homes, &coalescer);
-    access_remarks::report(function, cx, &ops, &homes, &demands);
+    let fixed_layouts = propagate::FixedLayouts::find(function, cx, &ops, &parents, &coalescer);
+    let demands = demand::Demands::gather(function, cx, &ops, &parents, &fixed_layouts, &coalescer);
+    access_remarks::report(function, cx, &ops, &fixed_layouts, &demands);
     if cx.settings.inspect {
         cx.reports.values = describe_values(function, &analysis, &demands);
     }
-    apply::run(function, cx, &homes, &demands, &coalescer);
+    apply::run(function, cx, &fixed_layouts, &demands, &coalescer);
 }
 
 fn describe_values(function: &Function, analysis: &Analysis, demands: &demand::Demands) -> Vec<ValueReport> {

@@ -1,8 +1,8 @@
 //! Says how a loop was pipelined, or why it was not.
 
 use super::decide::{Method, NoCopy, Obstacle, Overlap, Pipeline};
-use crate::{Language, 
-    Change, Diagnostic, RemarkKind, Span, Vendor,
+use crate::{
+    Change, Diagnostic, Language, RemarkKind, Span, Vendor,
     ir::{Function, OpId, OpKind},
     passes::Context,
     prose,

@@ -21,16 +21,16 @@ enum Strength {
     Given,
 }
 
-type Home = (Layout, Strength);
+type FixedLayout = (Layout, Strength);
 
 #[derive(Default)]
-pub(super) struct Homes {
-    values: SecondaryMap<Value, Option<Home>>,
+pub(super) struct FixedLayouts {
+    values: SecondaryMap<Value, Option<FixedLayout>>,
     /// The layout in which an op runs, if that is fixed: its result's, or its operands' if those are larger.
     ops: SecondaryMap<OpId, Option<Layout>>,
 }
 
-impl Homes {
+impl FixedLayouts {
     pub(super) fn of_value(&self, value: Value) -> Option<&Layout> {
         self.values[value].as_ref().map(|(layout, _)| layout)
     }
@@ -46,8 +46,13 @@ impl Homes {
         parents: &Parents,
         coalescer: &Coalescer,
     ) -> Self {
-        let mut finder =
-            Finder { function, cx, coalescer, homes: Self::default(), only_broadcast: only_broadcast(function, ops) };
+        let mut finder = Finder {
+            function,
+            cx,
+            coalescer,
+            fixed_layouts: Self::default(),
+            only_broadcast: only_broadcast(function, ops),
+        };
         let carried = carried_tensors(function, ops);
         let settle = |finder: &mut Finder| {
             while {
@@ -58,16 +63,17 @@ impl Homes {
         };
         settle(&mut finder);
         // A recurrence over floats is too much work to repeat in several layouts.
-        let homeless =
-            |value: &Value| finder.homes.values[*value].is_none() && function.ty(*value).elem.storage().is_float();
+        let homeless = |value: &Value| {
+            finder.fixed_layouts.values[*value].is_none() && function.ty(*value).elem.storage().is_float()
+        };
         let recurrences: Vec<Value> = carried.iter().copied().filter(homeless).collect();
         for &value in &recurrences {
-            finder.homes.values[value] = Some(finder.default_for(value));
+            finder.fixed_layouts.values[value] = Some(finder.default_for(value));
         }
         if !recurrences.is_empty() {
             settle(&mut finder);
         }
-        finder.homes
+        finder.fixed_layouts
     }
 }
 
@@ -105,44 +111,44 @@ struct Finder<'a> {
     cx: &'a Context<'a>,
     coalescer: &'a Coalescer,
     only_broadcast: SecondaryMap<Value, bool>,
-    homes: Homes,
+    fixed_layouts: FixedLayouts,
 }
 
 impl Finder<'_> {
-    fn strongest(&self, values: &[Value]) -> Option<Home> {
+    fn strongest(&self, values: &[Value]) -> Option<FixedLayout> {
         values
             .iter()
             .rev()
-            .filter_map(|&value| self.homes.values[value].as_ref())
+            .filter_map(|&value| self.fixed_layouts.values[value].as_ref())
             .max_by_key(|(_, strength)| strength)
             .cloned()
     }
 
-    fn default_for(&self, value: Value) -> Home {
+    fn default_for(&self, value: Value) -> FixedLayout {
         (self.coalescer.default_for(self.function.ty(value)), Strength::Default)
     }
 
-    fn given(&self, value: Value) -> Option<Home> {
+    fn given(&self, value: Value) -> Option<FixedLayout> {
         self.function.ty(value).layout().map(|layout| (layout.clone().sorted(), Strength::Given))
     }
 
-    /// Lets homes flow into what `id` carries. Returns whether any grew stronger.
+    /// Lets fixed layouts flow into what `id` carries. Returns whether any grew stronger.
     fn carry_into(&mut self, id: OpId, parents: &Parents) -> bool {
         let mut changed = false;
         for value in carried_by(self.function, &self.function[id]) {
             let mut sources = incoming(self.function, parents, value).unwrap_or_default();
             // What the loop yields comes first, so that any conversion is made before it.
             sources.reverse();
-            let strength = |home: &Option<Home>| home.as_ref().map(|(_, strength)| *strength);
-            let home = self.strongest(&sources);
-            if strength(&home) > strength(&self.homes.values[value]) {
-                (self.homes.values[value], changed) = (home, true);
+            let strength = |fixed: &Option<FixedLayout>| fixed.as_ref().map(|(_, strength)| *strength);
+            let fixed = self.strongest(&sources);
+            if strength(&fixed) > strength(&self.fixed_layouts.values[value]) {
+                (self.fixed_layouts.values[value], changed) = (fixed, true);
             }
         }
         changed
     }
 
-    /// Finds the homes of an op and of its results. Returns whether a result's grew stronger.
+    /// Finds the fixed layouts of an op and of its results. Returns whether a result's grew stronger.
     fn visit(&mut self, id: OpId) -> bool {
         let op = &self.function[id];
         let has_tensor = op.operands.iter().chain(&op.results).any(|&value| self.function.ty(value).is_tensor());
@@ -158,28 +164,29 @@ impl Finder<'_> {
         };
         let mut changed = false;
         for &result in op.results.iter().filter(|&&result| self.function.ty(result).is_tensor()) {
-            let old = self.homes.values[result].replace((result_layout.clone(), strength));
+            let old = self.fixed_layouts.values[result].replace((result_layout.clone(), strength));
             changed |= old.is_none_or(|(_, old)| old < strength);
         }
-        self.homes.ops[id] = Some(layout);
+        self.fixed_layouts.ops[id] = Some(layout);
         changed
     }
 
     /// Each result of a wait keeps the layout that it is written with.
     fn visit_dot_wait(&mut self, id: OpId, layout: Layout) -> bool {
         for &result in self.function[id].results.iter().filter(|&&result| self.function.ty(result).is_tensor()) {
-            self.homes.values[result] = Some(self.given_or_default(result));
+            self.fixed_layouts.values[result] = Some(self.given_or_default(result));
         }
-        self.homes.ops[id].replace(layout).is_none()
+        self.fixed_layouts.ops[id].replace(layout).is_none()
     }
 
-    fn given_or_default(&self, value: Value) -> Home {
+    fn given_or_default(&self, value: Value) -> FixedLayout {
         self.given(value).unwrap_or_else(|| self.default_for(value))
     }
 
-    fn home_of(&self, id: OpId, op: &Op) -> Option<Home> {
+    fn home_of(&self, id: OpId, op: &Op) -> Option<FixedLayout> {
         let or_default = |values: &[Value]| Some(self.strongest(values).unwrap_or_else(|| self.default_for(values[0])));
-        let moved = |(layout, strength): Home, map: &dyn Fn(&Layout) -> Layout| (map(&layout).sorted(), strength);
+        let moved =
+            |(layout, strength): FixedLayout, map: &dyn Fn(&Layout) -> Layout| (map(&layout).sorted(), strength);
         match &op.kind {
             OpKind::Elementwise(_) | OpKind::AddPtr => {
                 let inherited = self.strongest(&op.operands)?;
@@ -193,7 +200,7 @@ impl Finder<'_> {
             }
             OpKind::Join => Some(moved(self.strongest(&op.operands)?, &|layout| layout.with_registers(1))),
             OpKind::Split => match self.strongest(&op.operands) {
-                Some(home) => Some(moved(home, &|layout| layout.without(1))),
+                Some(fixed) => Some(moved(fixed, &|layout| layout.without(1))),
                 None => Some(self.default_for(op.results[0])),
             },
             OpKind::Reduce { .. } | OpKind::Scan { .. } | OpKind::Unsplat => or_default(&op.operands),
@@ -210,7 +217,7 @@ impl Finder<'_> {
         }
     }
 
-    fn home_of_access(&self, id: OpId, op: &Op) -> Option<Home> {
+    fn home_of_access(&self, id: OpId, op: &Op) -> Option<FixedLayout> {
         let access = op.access();
         if let Some(given) = self.given(op.operands[0]) {
             return Some(given);

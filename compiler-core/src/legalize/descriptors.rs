@@ -8,7 +8,7 @@ use super::Replacements;
 use crate::ir::*;
 
 /// Also takes unchanging values out of loops. The function has one block, and no handle among its parameters.
-pub(crate) fn expand_handles(function: &mut Function) {
+pub(crate) fn expand_descriptors(function: &mut Function) {
     let mut expansion = Expansion::default();
     expansion.block(function, function.entry());
     expansion.replacements.apply(function);
