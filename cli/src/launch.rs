@@ -16,7 +16,8 @@ pub(crate) fn read(path: &Path) -> Outcome<Launch> {
 
 /// The contents of the buffers that `launch`, which was read from `path`, takes from files.
 pub(crate) fn read_data(launch: &Launch, path: &Path) -> Outcome<BTreeMap<String, Bytes>> {
-    let (mut files, mut data) = (BTreeMap::new(), BTreeMap::new());
+    let mut files = BTreeMap::new();
+    let mut data = BTreeMap::new();
     for (name, spec) in &launch.buffers {
         let Init::File(relative) = &spec.init else { continue };
         let path = path.with_file_name("").join(relative);

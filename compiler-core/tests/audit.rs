@@ -30,7 +30,8 @@ fn assert_verdicts(text: &str, format: Format, follows_calls: bool) {
         assert_eq!(find("helper(float)").verdict, Verdict::Promotion);
     }
     if format != Format::Amdgcn {
-        let (wave, planted) = (find("wave(float*)"), find("planted_wave(float*)"));
+        let wave = find("wave(float*)");
+        let planted = find("planted_wave(float*)");
         assert_eq!((wave.verdict, wave.trig_slow_path), (Verdict::TrigSlowPath, 6));
         assert_eq!((planted.verdict, planted.total(), planted.trig_slow_path), (Verdict::Promotion, 3, 3));
     }

@@ -29,7 +29,8 @@ fn compile_and_try(source: &str, options: &Options, chosen: impl Fn(&str) -> boo
     };
     let chosen = compilation.diagnostics.iter().filter(|found| chosen(&found.code));
     for (diagnostic, fix) in chosen.flat_map(|d| d.fixes.iter().map(move |fix| (d, fix))) {
-        let (mut source, mut options) = (source.to_owned(), options.clone());
+        let mut source = source.to_owned();
+        let mut options = options.clone();
         match fix.change.clone() {
             Change::Edits(mut edits) => {
                 edits.sort_by_key(|edit| edit.span);
@@ -97,7 +98,9 @@ files!(fp64, precision, offsets, division_pow_fp8, mma_sync);
 /// `cases.txt` restates each case's header as things that must be said, or must be in the assembly.
 #[test]
 fn each_case_meets_its_header() {
-    let (table, mut failures, mut covered) = (read("tests/filetests/cases.txt"), Vec::new(), Vec::new());
+    let table = read("tests/filetests/cases.txt");
+    let mut failures = Vec::new();
+    let mut covered = Vec::new();
     for entry in table.split("\n\n").skip(1) {
         let (head, claims) = entry.split_once('\n').unwrap();
         let name = head.split(' ').next().unwrap();

@@ -25,7 +25,8 @@ fn sources(path: &Path) -> Vec<PathBuf> {
 
 /// The first segment of each path that `text` starts with, be it one path or a list in braces.
 fn first_segments(text: &str) -> Vec<&str> {
-    let (mut depth, mut starts) = (0, vec![0]);
+    let mut depth = 0;
+    let mut starts = vec![0];
     for (at, character) in text.char_indices() {
         depth += i32::from(character == '{') - i32::from(character == '}');
         match (depth, character) {
@@ -47,7 +48,8 @@ fn folder_of(name: &str) -> &str {
 
 #[test]
 fn each_folder_uses_only_those_before_it() {
-    let (folders, root) = (folders(), Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
+    let folders = folders();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut faults = Vec::new();
     for file in sources(&root).into_iter().filter(|file| !file.ends_with("lib.rs")) {
         let relative = file.strip_prefix(&root).unwrap();

@@ -60,7 +60,10 @@ impl Form {
             _ => "i32",
         });
         let repeat = |text: &str, operand: usize| vec![text; self.counts()[operand]].join(", ");
-        let (a, b, c, result) = (repeat("%a", 0), repeat("%b", 1), repeat("%c", 2), repeat(types[3], 3));
+        let a = repeat("%a", 0);
+        let b = repeat("%b", 1);
+        let c = repeat("%c", 2);
+        let result = repeat(types[3], 3);
         let modifier = match self.modifier {
             "" => String::new(),
             "satfinite" => ", intOverflowBehavior = #nvvm.mma_int_overflow<satfinite>".into(),
@@ -117,7 +120,8 @@ fn options(target: Target) -> Options {
 /// The indices of the forms that ptxas accepts. Those that it complains of are taken out until it has no complaint.
 fn accepted_by_ptxas(ptxas: &Path, target: Target, forms: &[Form]) -> BTreeSet<usize> {
     const HEADER_LINES: usize = 6;
-    let (folder, mut left) = (scratch("nvvm"), (0..forms.len()).collect::<BTreeSet<_>>());
+    let folder = scratch("nvvm");
+    let mut left = (0..forms.len()).collect::<BTreeSet<_>>();
     loop {
         let mut text = format!(
             ".version 8.7\n.target {target}\n.address_size 64\n.entry sweep() {{\n.reg .b32 %r<64>;\n.reg .b64 %rd<64>;\n"
@@ -141,7 +145,8 @@ fn we_accept_what_ptxas_accepts() {
     let forms = sweep(|form| !compile(&form.mlir(0), &options(Target::Sm90)).has_errors());
     let mut differences = String::new();
     for target in Target::all().filter(|target| target.vendor() == Vendor::Nvidia) {
-        let (theirs, mut valid) = (accepted_by_ptxas(&ptxas, target, &forms), String::new());
+        let theirs = accepted_by_ptxas(&ptxas, target, &forms);
+        let mut valid = String::new();
         for (index, form) in forms.iter().enumerate() {
             let compilation = compile(&form.mlir(index), &options(target));
             match compilation.kernel {

@@ -13,7 +13,8 @@ fn check_prefixes(extension: &str, language: Language) {
     for path in examples {
         let source = fs::read_to_string(&path).unwrap();
         for end in source.match_indices('\n').map(|(at, _)| at + 1).chain([0, source.len()]) {
-            let (typed, place) = (&source[..end], format!("{} up to byte {end}", path.display()));
+            let typed = &source[..end];
+            let place = format!("{} up to byte {end}", path.display());
             let compilation = compile(typed, &options);
             let has_error = compilation.diagnostics.iter().any(|found| found.severity == Severity::Error);
             assert!(compilation.kernel.is_some() || has_error, "{place} gives neither output nor an error");

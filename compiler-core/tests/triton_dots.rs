@@ -6,7 +6,8 @@ use tilescope_core::{Options, compile};
 const RECORDED: &str = include_str!("../../conformance/data/triton-dots.tsv");
 
 fn pointers(name: &str, rows: u32, columns: u32, ty: &str) -> String {
-    let (count, tile) = (rows * columns, format!("tensor<{rows}x{columns}x"));
+    let count = rows * columns;
+    let tile = format!("tensor<{rows}x{columns}x");
     format!(
         "%{name}_i = tt.make_range {{end = {count} : i32, start = 0 : i32}} : tensor<{count}xi32>
         %{name}_o = tt.reshape %{name}_i : tensor<{count}xi32> -> {tile}i32>

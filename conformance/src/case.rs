@@ -77,7 +77,8 @@ impl Case {
         if !folder.join(DATA_FILE).exists() {
             return Ok(case);
         }
-        let (file, mut after) = (std::fs::read(folder.join(DATA_FILE))?, BTreeMap::new());
+        let file = std::fs::read(folder.join(DATA_FILE))?;
+        let mut after = BTreeMap::new();
         for (name, spec) in &case.launch.buffers {
             let before = read_tensor(&file, name, spec)?;
             // Only the buffers that changed are recorded.

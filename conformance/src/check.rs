@@ -72,7 +72,8 @@ impl Case {
 
 /// Does each case's checks on `threads` threads, and prints each failure as it is found.
 pub fn run_all<'a>(work: impl Iterator<Item = (Case, Vec<Check<'a>>)> + Send, threads: usize) -> Tally {
-    let (work, tally) = (Mutex::new(work), Mutex::new(Tally::default()));
+    let work = Mutex::new(work);
+    let tally = Mutex::new(Tally::default());
     let next = || work.lock().expect("making a case does not panic").next();
     let worker = || {
         while let Some((case, checks)) = next() {

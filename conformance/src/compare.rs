@@ -31,7 +31,9 @@ fn compare_exactly(got: Buffer, want: Buffer) -> Result<(), Failure> {
         .map(|(index, (got, want))| (index, scalar.decode(got), scalar.decode(want)))
         .filter(|&(_, got, want)| !same(got, want));
     let Some((index, is, should_be)) = differing.next() else { return Ok(()) };
-    let (name, count, length) = (want.name, 1 + differing.count(), want.len());
+    let name = want.name;
+    let count = 1 + differing.count();
+    let length = want.len();
     Err(format!("wrong: {name}[{index}] is {is}, not {should_be}; {count} of {length} elements differ"))
 }
 
@@ -50,7 +52,8 @@ impl Case {
         if comparison.agrees() {
             return Ok(());
         }
-        let (worst, error) = (comparison.worst.unwrap_or_default(), comparison.error_over_tolerance);
+        let worst = comparison.worst.unwrap_or_default();
+        let error = comparison.error_over_tolerance;
         Err(format!("wrong: {worst}; {error:.3e} times the tolerance"))
     }
 }

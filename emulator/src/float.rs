@@ -87,7 +87,8 @@ impl Format {
     /// The value of the low [`Self::bits`] bits of `bits`.
     #[inline]
     pub(crate) fn decode(self, bits: u32) -> f64 {
-        let (negative, magnitude) = (bits & self.sign_bit() != 0, bits & (self.sign_bit() - 1));
+        let negative = bits & self.sign_bit() != 0;
+        let magnitude = bits & (self.sign_bit() - 1);
         let value = if magnitude > self.largest() {
             let infinite = self.specials == Specials::Ieee && magnitude == self.largest() + 1;
             if infinite { f64::INFINITY } else { f64::NAN }
@@ -223,7 +224,8 @@ mod tests {
     fn every_value_and_every_midpoint_rounds_as_its_mode_says() {
         for format in NARROW {
             for bits in 0..format.largest() {
-                let (low, high) = (format.decode(bits), format.decode(bits + 1));
+                let low = format.decode(bits);
+                let high = format.decode(bits + 1);
                 let middle = (low + high) / 2.0;
                 assert_eq!(format.encode(low, Up), bits);
                 assert_eq!(format.encode(middle, NearestEven), bits + (bits & 1));

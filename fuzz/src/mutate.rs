@@ -28,7 +28,8 @@ pub fn mutate(data: &mut [u8], size: usize, most: usize, seed: u32) -> usize {
 /// Writes `first` to `out` with a word or some lines of `second`, and returns the count of bytes.
 pub fn cross(first: &[u8], second: &[u8], out: &mut [u8], seed: u32) -> usize {
     let mut rng = Rng::with_seed(seed.into());
-    let (text, donor) = (String::from_utf8_lossy(first), String::from_utf8_lossy(second));
+    let text = String::from_utf8_lossy(first);
+    let donor = String::from_utf8_lossy(second);
     let change = if rng.u32(..4) == 0 { change_lines } else { change_word };
     write(change(&mut rng, &text, &donor).as_deref().unwrap_or(&text), out)
 }
@@ -80,7 +81,8 @@ fn replace<'a>(rng: &mut Rng, mut words: Vec<&'a str>, at: usize, new: &'a str, 
 }
 
 fn change_number(rng: &mut Rng, text: &str) -> Option<String> {
-    let (words, numbers) = (words(text), Vec::from_iter(NUMBERS.split_whitespace()));
+    let words = words(text);
+    let numbers = Vec::from_iter(NUMBERS.split_whitespace());
     let at = pick(rng, &words, |at| is_number(words[at]))?;
     // The small powers of two come first, and are the likeliest to leave a kernel valid.
     let choices = if rng.bool() { &numbers[..11] } else { &numbers };
@@ -90,7 +92,8 @@ fn change_number(rng: &mut Rng, text: &str) -> Option<String> {
 
 fn change_settings(rng: &mut Rng, text: &str) -> Option<String> {
     let (settings, rest) = text.split_once('\n')?;
-    let (words, new) = (words(settings), rng.u32(..64).to_string());
+    let words = words(settings);
+    let new = rng.u32(..64).to_string();
     let at = pick(rng, &words, |at| is_number(words[at]))?;
     Some(format!("{}\n{rest}", replace(rng, words, at, &new, 0)))
 }
@@ -119,8 +122,10 @@ fn drop_words(rng: &mut Rng, text: &str) -> Option<String> {
 
 /// Removes a few lines, inserts a few of `donor`'s, or does both.
 fn change_lines(rng: &mut Rng, text: &str, donor: &str) -> Option<String> {
-    let (mut lines, donor) = (Vec::from_iter(text.split_inclusive('\n')), Vec::from_iter(donor.split_inclusive('\n')));
-    let (at, from) = (rng.choice(1..lines.len())?, rng.choice(1..donor.len())?);
+    let mut lines = Vec::from_iter(text.split_inclusive('\n'));
+    let donor = Vec::from_iter(donor.split_inclusive('\n'));
+    let at = rng.choice(1..lines.len())?;
+    let from = rng.choice(1..donor.len())?;
     let [removed, inserted] = rng.choice([[1, 0], [1, 0], [4, 0], [0, 1], [0, 1], [0, 4], [1, 1]])?;
     lines.splice(at..lines.len().min(at + removed), donor[from..].iter().take(inserted).copied());
     Some(lines.concat())

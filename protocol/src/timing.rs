@@ -46,7 +46,8 @@ impl Timing {
         let last = sorted.len().checked_sub(1)?;
         let quantile = |share: f64| {
             let rank = share.clamp(0.0, 1.0) * last as f64;
-            let (below, above) = (sorted[rank.floor() as usize], sorted[rank.ceil() as usize]);
+            let below = sorted[rank.floor() as usize];
+            let above = sorted[rank.ceil() as usize];
             below + (above - below) * rank.fract()
         };
         let median_us = quantile(0.5);

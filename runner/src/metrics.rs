@@ -23,8 +23,10 @@ pub(crate) struct Metrics {
 
 impl Metrics {
     pub(crate) fn new() -> Self {
-        let (queued, running) = (Gauge::default(), Gauge::default());
-        let (jobs, requests) = (Family::default(), Family::default());
+        let queued = Gauge::default();
+        let running = Gauge::default();
+        let jobs = Family::default();
+        let requests = Family::default();
         let job_seconds = Histogram::new(exponential_buckets(0.01, 2.0, 14));
         let mut registry = Registry::with_prefix("tilescope");
         registry.register("jobs_queued", "Jobs waiting for a device", queued.clone());

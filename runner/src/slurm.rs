@@ -27,7 +27,10 @@ impl FromStr for SlurmDevice {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (mut name, mut target, mut jobs, mut srun_options) = (None, None, DEFAULT_JOBS, Vec::new());
+        let mut name = None;
+        let mut target = None;
+        let mut jobs = DEFAULT_JOBS;
+        let mut srun_options = Vec::new();
         for field in text.split(',') {
             match field.split_once('=').ok_or_else(|| format!("`{field}` is not of the form KEY=VALUE"))? {
                 ("name", value) => name = Some(value),

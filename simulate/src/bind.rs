@@ -42,8 +42,9 @@ pub(crate) struct Parameter {
 
 impl From<&tilescope_core::Parameter> for Parameter {
     fn from(parameter: &tilescope_core::Parameter) -> Self {
-        let (scalar, pointer, divisibility) =
-            (parameter.scalar, parameter.pointer, parameter.divisibility.max(1).into());
+        let scalar = parameter.scalar;
+        let pointer = parameter.pointer;
+        let divisibility = parameter.divisibility.max(1).into();
         Self { name: Some(parameter.name.trim_start_matches('%').to_owned()), scalar, pointer, divisibility }
     }
 }
@@ -71,7 +72,8 @@ pub(crate) fn bind(parameters: &[Parameter], launch: &Launch) -> Result<Vec<Argu
     if launch.grid.contains(&0) {
         return Err(refusal(format!("the grid is {:?}, which has no programs", launch.grid)));
     }
-    let (wanted, given) = (parameters.len(), launch.args.len());
+    let wanted = parameters.len();
+    let given = launch.args.len();
     if wanted != given {
         let detail = miscount(parameters, launch);
         return Err(refusal(format!("the kernel takes {wanted} arguments and the launch gives {given}: {detail}")));

@@ -69,7 +69,8 @@ fn reference(
         bound.run(source, &mut memory, &options, watch)
     };
     let (sample, runs, scale) = if sampled {
-        let (mut sample, mut runs) = (sample(launch), Vec::new());
+        let mut sample = sample(launch);
+        let mut runs = Vec::new();
         for &id in &sample {
             runs.push(interpret(Some(vec![id]))?);
             if runs.len() >= 2 && runs.iter().map(|run| run.steps).sum::<u64>() > SAMPLE_STEPS {
@@ -93,7 +94,8 @@ fn judge(program: &Program, launch: &Launch, reference: &Reference, before: &Mem
         (ran, total) => (Scope::ChangedByReference, format!("{ran} of the {total} programs")),
     };
     let comparison = compare_within(got, &reference.memory, before, program, scope);
-    let (elements, error) = (comparison.elements, comparison.error_over_tolerance);
+    let elements = comparison.elements;
+    let error = comparison.error_over_tolerance;
     if elements == 0 {
         return not_compared(format!("{which} changed no element"));
     }

@@ -102,7 +102,9 @@ pub(crate) fn compare_within(
 
 /// The error over the tolerance and the worst element's index, unless all are equal.
 fn integer_error(got: Buffer, want: Buffer, indices: impl Iterator<Item = usize>) -> Option<(f64, usize)> {
-    let (mut count, mut off, mut worst) = (0u64, 0u64, (0, 0));
+    let mut count = 0u64;
+    let mut off = 0u64;
+    let mut worst = (0, 0);
     for index in indices {
         let distance = got.integer(index).abs_diff(want.integer(index));
         count += 1;
@@ -121,9 +123,12 @@ fn integer_error(got: Buffer, want: Buffer, indices: impl Iterator<Item = usize>
 fn float_error(got: Buffer, want: Buffer, indices: impl Iterator<Item = usize>, least: f64) -> Option<(f64, usize)> {
     let scalar = stored_as(want.dtype);
     // `hypot` keeps the norms of huge or tiny f64 values from overflowing or vanishing.
-    let (mut error, mut norm, mut worst) = (0f64, 0f64, (0.0, 0));
+    let mut error = 0f64;
+    let mut norm = 0f64;
+    let mut worst = (0.0, 0);
     for index in indices {
-        let (got, want) = (scalar.decode(got.bits(index)), scalar.decode(want.bits(index)));
+        let got = scalar.decode(got.bits(index));
+        let want = scalar.decode(want.bits(index));
         if want.is_finite() {
             norm = norm.hypot(want);
         }
@@ -162,7 +167,8 @@ mod tests {
 
     #[test]
     fn floats_are_judged_by_the_norm_of_the_changed_elements() {
-        let (got, want) = ([3.0, 4.0 + 1.0 / 1024.0, 7.0], [3.0, 4.0, 7.0]);
+        let got = [3.0, 4.0 + 1.0 / 1024.0, 7.0];
+        let want = [3.0, 4.0, 7.0];
         let fine = compared(DType::F32, &got, &want, "");
         assert!((fine.error_over_tolerance - 1.0 / 1024.0 / 5.0 / 1e-4).abs() < 1e-9);
         assert_eq!((fine.elements, fine.worst.as_deref()), (2, Some("x[1] is 4.0009766, not 4.0")));

@@ -124,7 +124,8 @@ impl Normal {
 
     fn sample(&self, random: u64) -> f64 {
         let step = (random >> (64 - Self::BITS)) as usize;
-        let (below, above) = (self.quantiles[step], self.quantiles[step + 1]);
+        let below = self.quantiles[step];
+        let above = self.quantiles[step + 1];
         below + (above - below) * unit(random << Self::BITS)
     }
 }

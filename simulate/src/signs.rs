@@ -17,7 +17,8 @@ pub(crate) fn check_signs(
     let mut warnings = Vec::new();
     for (index, (parameter, arg)) in parameters.iter().zip(&launch.args).enumerate() {
         let Arg::Number(number) = arg else { continue };
-        let (scalar, name) = (parameter.scalar, parameter.name.trim_start_matches('%'));
+        let scalar = parameter.scalar;
+        let name = parameter.name.trim_start_matches('%');
         let Some(value) = number.to_integer().filter(|_| !scalar.is_float() && scalar.bits() > 1) else { continue };
         let count = 1i128 << scalar.bits();
         if (0..count / 2).contains(&value) {

@@ -47,8 +47,12 @@ fn too_small_to_time(launch: &Launch, device: &Device) -> Option<String> {
 
 fn summarise((after, before): (Buffer, Buffer)) -> BufferSummary {
     let value_at = after.values();
-    let (mut finite, mut nans, mut infinities) = (0u64, 0, 0);
-    let (mut min, mut max, mut sum) = (f64::INFINITY, f64::NEG_INFINITY, 0.0);
+    let mut finite = 0u64;
+    let mut nans = 0;
+    let mut infinities = 0;
+    let mut min = f64::INFINITY;
+    let mut max = f64::NEG_INFINITY;
+    let mut sum = 0.0;
     after.differences(before).for_each(|index| {
         let value = value_at(index);
         if value.is_finite() {

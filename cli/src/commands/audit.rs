@@ -87,7 +87,8 @@ fn search(root: &Path) -> Vec<Outcome<Vec<(PathBuf, Finding)>>> {
 
 /// Empty for a binary file.
 fn text_of(path: &Path) -> io::Result<String> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let mut file = File::open(path)?;
+    let mut bytes = Vec::new();
     file.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes)?;
     if encoding_rs::UTF_8.decode(&bytes).0.contains('\0') {
         return Ok(String::new());

@@ -154,7 +154,8 @@ impl Json<'_> {
 
     /// `object`, with the place of `span` added.
     fn at(&self, span: Span, mut object: Value) -> Value {
-        let (start, end) = (self.lines.position(span.start), self.lines.position(span.end));
+        let start = self.lines.position(span.start);
+        let end = self.lines.position(span.end);
         (object["line"], object["column"]) = (start.line.into(), start.column.into());
         (object["end_line"], object["end_column"]) = (end.line.into(), end.column.into());
         object

@@ -41,7 +41,9 @@ fn constant(text: &str) -> Result<(String, Vec<Value>), &'static str> {
 
 impl Args {
     fn sweep(&self) -> Outcome<Sweep> {
-        let (num_warps, num_stages, matrix_instr_size) = (self.warps.clone(), self.stages.clone(), self.sizes.clone());
+        let num_warps = self.warps.clone();
+        let num_stages = self.stages.clone();
+        let matrix_instr_size = self.sizes.clone();
         let mut sweep = Sweep { num_warps, num_stages, matrix_instr_size, grid: self.grid.clone(), ..Sweep::default() };
         for (name, values) in &self.constants {
             sweep.constants.entry(name.clone()).or_default().extend_from_slice(values);

@@ -9,7 +9,8 @@ fn json_has_the_promised_fields() {
     assert_eq!((json["entry"].as_str(), json["threads"].as_u64()), (Some("matmul"), Some(256)));
     assert!(json["shared_bytes"].as_u64().unwrap() > 0);
 
-    let (dot, line) = (&json["dots"][0], MATMUL.lines().position(|line| line.contains("tt.dot")).unwrap() + 1);
+    let dot = &json["dots"][0];
+    let line = MATMUL.lines().position(|line| line.contains("tt.dot")).unwrap() + 1;
     let instruction = dot["instruction"].as_str().unwrap();
     assert!(dot["line"] == line && dot["triton"].is_string(), "{dot}");
     assert!(instruction.starts_with("wgmma") && json["asm"].as_str().unwrap().contains(instruction));

@@ -46,7 +46,8 @@ async fn the_job_after_an_overrun_succeeds() {
     let daemon = Daemon::start(&["--simulator-jobs", "1"]);
     let mut job = slow_job();
     job.time_limit_ms = Some(200);
-    let (slow, quick) = (daemon.submit(&job).await, daemon.submit(&quick_job()).await);
+    let slow = daemon.submit(&job).await;
+    let quick = daemon.submit(&quick_job()).await;
     assert_eq!(daemon.result(&slow).await.unwrap_err().kind, ErrorKind::TimeLimit);
     assert_quick_result(&daemon.result(&quick).await.unwrap());
     assert_eq!(daemon.workers(), [0; 0]);
@@ -81,7 +82,8 @@ fn edited_assembly_is_compared_with_its_source_on_a_runner() {
 #[tokio::test]
 async fn the_job_after_a_killed_worker_succeeds() {
     let daemon = Daemon::start(&["--simulator-jobs", "1"]);
-    let (slow, quick) = (daemon.begin(&slow_job()).await, daemon.submit(&quick_job()).await);
+    let slow = daemon.begin(&slow_job()).await;
+    let quick = daemon.submit(&quick_job()).await;
     signal(daemon.workers()[0], "KILL");
     let error = daemon.result(&slow).await.unwrap_err();
     assert!(error.kind == ErrorKind::Worker && error.message.contains("SIGKILL"), "{error}");
@@ -91,7 +93,8 @@ async fn the_job_after_a_killed_worker_succeeds() {
 #[tokio::test]
 async fn a_full_queue_says_when_to_retry_and_cancelling_makes_room() {
     let daemon = Daemon::start(&["--simulator-jobs", "1", "--max-queue", "1"]);
-    let (running, waiting) = (daemon.begin(&slow_job()).await, daemon.submit(&quick_job()).await);
+    let running = daemon.begin(&slow_job()).await;
+    let waiting = daemon.submit(&quick_job()).await;
     let full = daemon.request("POST", "/api/v1/jobs").bearer_auth(TOKEN).json(&quick_job()).send().await.unwrap();
     assert_eq!((full.status().as_u16(), full.headers()["Retry-After"].to_str().unwrap()), (429, "1"));
     assert_eq!(daemon.workers().len(), 1, "a device runs one job at a time");

@@ -17,7 +17,8 @@ const ALLOWED_GROWTH_KIB: usize = 12 << 10;
 
 /// Takes job numbers until there are none left. Returns how many gave results, and how many lost their worker.
 async fn client(client: Client, next: Arc<AtomicUsize>) -> (usize, usize) {
-    let (mut done, mut killed) = (0, 0);
+    let mut done = 0;
+    let mut killed = 0;
     loop {
         let number = next.fetch_add(1, Ordering::SeqCst) + 1;
         if number > JOBS {
@@ -69,7 +70,8 @@ async fn every_job_ends_once_and_memory_stays_flat() {
     };
 
     let (done, killed) = counts.iter().fold((0, 0), |(done, killed), count| (done + count.0, killed + count.1));
-    let (warm_kib, final_kib) = (warm_kib.unwrap(), resident_kib());
+    let warm_kib = warm_kib.unwrap();
+    let final_kib = resident_kib();
     println!("{done} results, {killed} killed; {warm_kib} KiB resident after a quarter, {final_kib} KiB at the end");
     assert!(done + killed == JOBS && done > 0 && killed > 0);
     assert_eq!(daemon.log().matches("job ended").count(), JOBS);

@@ -30,7 +30,8 @@ impl Access {
     pub(crate) fn of(function: &Function, analysis: &Analysis, op: &Op, target: Target) -> Option<Self> {
         let MemoryOp { pointers: pointer, mask, .. } = op.as_memory()?;
         let is_atomic = matches!(op.kind, OpKind::AtomicRmw(..) | OpKind::AtomicCas(_));
-        let (facts, element_bytes) = (analysis.facts(pointer), function.ty(pointer).elem.scalar().bytes());
+        let facts = analysis.facts(pointer);
+        let element_bytes = function.ty(pointer).elem.scalar().bytes();
         let mut run = facts.run(element_bytes.into());
         let widest = widest_bytes(&op.kind, function.ty(pointer).elem.scalar(), target);
         let obstacle = |bits: usize| match run.get(..bits).map(union) {

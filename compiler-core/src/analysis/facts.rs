@@ -126,7 +126,8 @@ impl Facts {
 
     pub(super) fn add(&self, other: &Self) -> Self {
         let opaque = self.opaque | other.opaque;
-        let (a, b) = (self.clone().blur(opaque), other.clone().blur(opaque));
+        let a = self.clone().blur(opaque);
+        let b = other.clone().blur(opaque);
         let origin = a.origin.zip(b.origin).map(|(a, b)| a.wrapping_add(b));
         Self {
             steps: a.steps.iter().zip(&b.steps).map(|(a, b)| a.wrapping_add(*b)).collect(),
@@ -228,7 +229,8 @@ impl Facts {
     pub(super) fn either(&self, other: &Self, mixed: u32) -> Self {
         let differing = self.indexed_steps().zip(&other.steps).filter(|((_, a), b)| a != *b).map(|((bit, _), _)| bit);
         let opaque = differing.fold(self.opaque | other.opaque | mixed, |mask, bit| mask | bit);
-        let (a, b) = (self.clone().blur(opaque), other.clone().blur(opaque));
+        let a = self.clone().blur(opaque);
+        let b = other.clone().blur(opaque);
         Self {
             twos: a.twos.min(b.twos),
             origin: a.origin.filter(|_| a.origin == b.origin),
@@ -250,7 +252,8 @@ impl Facts {
             let reach = |sign: i64| {
                 self.steps.iter().filter(|step| step.signum() == sign).map(|&step| i128::from(step)).sum::<i128>()
             };
-            let (least, most) = (i128::from(origin) + reach(-1), i128::from(origin) + reach(1));
+            let least = i128::from(origin) + reach(-1);
+            let most = i128::from(origin) + reach(1);
             self.non_negative = least >= 0 && most <= i128::from(scalar.mask() >> 1);
         }
         self

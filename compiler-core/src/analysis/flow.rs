@@ -48,7 +48,8 @@ impl Analysis {
             analysis.read_assumption(function, function[op].operands[0]);
         }
         for (index, &parameter) in function[entry].args.iter().enumerate() {
-            let (ty, bit) = (function.ty(parameter), parameter_bit(index));
+            let ty = function.ty(parameter);
+            let bit = parameter_bit(index);
             let (roots, supposed) =
                 if matches!(ty.elem, Elem::Pointer(_)) { (bit, ENOUGH_TWOS) } else { (0, divisor.ilog2()) };
             let twos = if aligned & bit != 0 { supposed } else { twos_in(unit(ty)) };
@@ -64,7 +65,8 @@ impl Analysis {
 
     /// Contiguity, divisibility and constancy along each axis; a scalar has one.
     pub(crate) fn per_axis(&self, function: &Function, value: Value) -> Option<Vec<[u32; 3]>> {
-        let (ty, facts) = (function.ty(value), self.facts[value].as_ref()?);
+        let ty = function.ty(value);
+        let facts = self.facts[value].as_ref()?;
         let shape = if ty.shape.is_empty() { &[1][..] } else { &ty.shape };
         Some((0..shape.len()).map(|axis| facts.along(shape, axis, unit(ty))).collect())
     }
@@ -95,7 +97,8 @@ impl Analysis {
     fn merge(&mut self, sources: &[Value], destinations: &[Value]) -> bool {
         let mut changed = false;
         for (&source, &destination) in sources.iter().zip(destinations) {
-            let (old, new) = (self.facts[destination].clone(), self.facts(source));
+            let old = self.facts[destination].clone();
+            let new = self.facts(source);
             let merged = old.as_ref().map_or_else(|| new.clone(), |old| old.either(new, 0));
             // Hints stay out of a loop's values, so that facts only ever weaken and the loop settles.
             changed |= old.as_ref() != Some(&merged);
@@ -149,12 +152,14 @@ impl Analysis {
     }
 
     fn result(&self, function: &Function, op: &Op, ty: &Type) -> Facts {
-        let (count, scalar) = (ty.count(), ty.elem.storage());
+        let count = ty.count();
+        let scalar = ty.elem.storage();
         let operand = |index: usize| self.facts(op.operands[index]);
         let operand_ty = |index: usize| function.ty(op.operands[index]);
         let any_function = || Facts::any_function(count, op.operands.iter().map(|&value| self.facts(value)));
         // A pointer that was read from memory or made from an integer may point anywhere.
-        let (twos, roots) = (twos_in(unit(ty)), if matches!(ty.elem, Elem::Pointer(_)) { u64::MAX } else { 0 });
+        let twos = twos_in(unit(ty));
+        let roots = if matches!(ty.elem, Elem::Pointer(_)) { u64::MAX } else { 0 };
         match &op.kind {
             OpKind::Constant(bits) => Facts::constant(count, scalar.signed(*bits)),
             OpKind::MakeRange { start } => Facts::range(count, (*start).into()),
@@ -192,7 +197,8 @@ impl Analysis {
 
     fn elementwise(&self, op: Elementwise, operands: &[Value], scalar: Scalar) -> Option<Facts> {
         use IntPredicate::*;
-        let (a, b) = (self.facts(operands[0]), self.facts(*operands.last()?));
+        let a = self.facts(operands[0]);
+        let b = self.facts(*operands.last()?);
         Some(match op {
             Elementwise::Select => {
                 let chosen = self.facts(operands[1]).either(b, a.varying());

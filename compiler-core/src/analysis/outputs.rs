@@ -5,7 +5,8 @@ use crate::ir::{Effects, Elem, Function, OpId, OpKind};
 
 /// The positions of the pointer parameters that `ops` may store through and cannot read through.
 pub(crate) fn write_only(function: &Function, analysis: &Analysis, ops: &[OpId]) -> Vec<usize> {
-    let (mut read, mut written) = (0, 0);
+    let mut read = 0;
+    let mut written = 0;
     for op in ops.iter().map(|&op| &function[op]) {
         // It may load from an address that it is given in any form.
         if let OpKind::InlineAsm(_) = op.kind {

@@ -41,7 +41,8 @@ struct Scanner<'a> {
 }
 
 pub(super) fn functions(text: &str) -> Vec<Listed<'_>> {
-    let (has_amdgcn, has_directives) = (text.contains("s_endpgm"), text.contains("@function"));
+    let has_amdgcn = text.contains("s_endpgm");
+    let has_directives = text.contains("@function");
     let mut scanner = Scanner { has_amdgcn, has_directives, ..Scanner::default() };
     for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
         scanner.line(line.split("//").next().unwrap_or_default().trim(), number);
@@ -63,7 +64,9 @@ pub(super) fn functions(text: &str) -> Vec<Listed<'_>> {
 
 /// The function at `start`, and all that it calls.
 pub(super) fn reachable<'f, 'a>(functions: &'f [Listed<'a>], start: usize) -> Vec<&'f Listed<'a>> {
-    let (mut found, mut seen, mut next) = (vec![&functions[start]], FxHashSet::from_iter([start]), 0);
+    let mut found = vec![&functions[start]];
+    let mut seen = FxHashSet::from_iter([start]);
+    let mut next = 0;
     while let Some(&function) = found.get(next) {
         found.extend(function.callees.iter().filter(|&&callee| seen.insert(callee)).map(|&callee| &functions[callee]));
         next += 1;
@@ -115,7 +118,8 @@ fn architecture(line: &str) -> Option<&str> {
 
 impl<'a> Scanner<'a> {
     fn open(&mut self, symbol: &'a str, format: Format, is_kernel: bool, line: usize) {
-        let (architecture, module) = (self.architecture, self.module);
+        let architecture = self.architecture;
+        let module = self.module;
         let (fp64, mentions, callees, has_f64_parameter, has_trig_threshold) = Default::default();
         self.functions.push(Listed {
             symbol,

@@ -11,7 +11,8 @@ const SEPARATOR: &str = "// -----";
 pub fn check_each_part(source: &str, mut check: impl FnMut(&str) -> Vec<Diagnostic>) -> Vec<Diagnostic> {
     let separators = lines(source).filter(|(_, line)| line.trim_start_matches('\u{feff}').trim() == SEPARATOR);
     let ends = separators.map(|(start, line)| (start, start + line.len())).chain([(source.len(), source.len())]);
-    let (mut start, mut diagnostics) = (0, Vec::new());
+    let mut start = 0;
+    let mut diagnostics = Vec::new();
     for (end, next) in ends {
         let part = &source[start..end];
         // A licence or a `RUN:` line often stands alone before the first separator.
@@ -129,7 +130,8 @@ fn read_expectations(source: &str) -> (Vec<Expectation<'_>>, Vec<Diagnostic>) {
     // `@above` and `@below` pass over other expectations.
     let plain: Vec<i64> =
         marked.iter().zip(1..).filter(|(line, _)| line.2.is_none()).map(|(_, number)| number).collect();
-    let (mut expectations, mut errors) = (Vec::new(), Vec::new());
+    let mut expectations = Vec::new();
+    let mut errors = Vec::new();
     for ((offset, line, found), number) in marked.into_iter().zip(1..) {
         let Some(found) = found else { continue };
         let (whole, kind) = found.get(0).zip(found.get(1)).expect("both groups always take part");

@@ -33,7 +33,8 @@ fn span_of_largest(buffers: &[SharedBuffer]) -> Span {
 }
 
 pub(super) fn does_not_fit(cx: &Context, needed: u32, buffers: &[SharedBuffer]) -> Diagnostic {
-    let (target, limit) = (cx.settings.target, cx.settings.target.shared_limit());
+    let target = cx.settings.target;
+    let limit = cx.settings.target.shared_limit();
     let message = format!("even one stage needs {needed} B of shared memory, and {target} allows {limit} B");
     let error = Diagnostic::error("shared-memory-limit", span_of_largest(buffers), message)
         .note("use smaller blocks: halving K halves both operands of a dot");
@@ -71,8 +72,11 @@ pub(super) fn describe(
 }
 
 fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buffers: &[SharedBuffer]) -> Diagnostic {
-    let (target, limit, used) = (cx.settings.target, cx.settings.target.shared_limit(), kernel.shared_bytes);
-    let (asked, fitted) = (buffers.iter().map(|buffer| buffer.slots).max().unwrap_or(1), cx.budget.most_stages);
+    let target = cx.settings.target;
+    let limit = cx.settings.target.shared_limit();
+    let used = kernel.shared_bytes;
+    let asked = buffers.iter().map(|buffer| buffer.slots).max().unwrap_or(1);
+    let fitted = cx.budget.most_stages;
     let span = span_of_largest(buffers);
     let diagnostic = if asked > 1 {
         let each = prose::list(
@@ -105,7 +109,8 @@ fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buf
 
 fn occupancy(function: &Function, kernel: &Kernel) -> Diagnostic {
     let resources = &kernel.resources;
-    let (about, core) = (if resources.estimated { "an estimated " } else { "" }, kernel.target.core_name());
+    let about = if resources.estimated { "an estimated " } else { "" };
+    let core = kernel.target.core_name();
     let message = format!(
         "each thread uses {about}{} registers; each {core} holds {} at a time, {:.0}% of its warps, limited by {}",
         resources.registers,
@@ -119,7 +124,8 @@ fn occupancy(function: &Function, kernel: &Kernel) -> Diagnostic {
 }
 
 fn spill(function: &Function, kernel: &Kernel) -> Diagnostic {
-    let (limit, bytes) = (kernel.target.register_limit(kernel.num_warps), kernel.resources.spill_bytes);
+    let limit = kernel.target.register_limit(kernel.num_warps);
+    let bytes = kernel.resources.spill_bytes;
     let registers = |ty: &Type| {
         ty.layout().map_or(0, |layout| (layout.register_count() as u32 * ty.elem.storage().bytes()).div_ceil(4))
     };
@@ -141,7 +147,8 @@ fn spill(function: &Function, kernel: &Kernel) -> Diagnostic {
     };
     message += &format!(": this {} value alone needs {} registers per thread", prose::size(&ty.shape), registers(ty));
     let warning = Diagnostic::warning("register-spill", RemarkKind::Missed, span, message).field("bytes", bytes);
-    let (all, file) = (registers(ty) * kernel.threads, kernel.target.registers_per_core());
+    let all = registers(ty) * kernel.threads;
+    let file = kernel.target.registers_per_core();
     // Twice the warps halve what each thread holds, which helps only if its limit falls by much less.
     let can_spread =
         kernel.target.register_limit(2 * kernel.num_warps) * 2 > limit + limit / 8 && kernel.threads < MOST_THREADS;

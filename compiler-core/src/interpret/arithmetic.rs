@@ -22,7 +22,8 @@ pub(crate) fn evaluate(op: Elementwise, from: &[Scalar], to: Scalar, [a, b, c]: 
 
 #[inline]
 fn integer(op: IntOp, ty: Scalar, a: u64, b: u64) -> u64 {
-    let (x, y) = (ty.signed(a), ty.signed(b));
+    let x = ty.signed(a);
+    let y = ty.signed(b);
     let inexact = || x.wrapping_rem(y) != 0;
     match op {
         IntOp::Add => a.wrapping_add(b),
@@ -55,7 +56,8 @@ fn integer(op: IntOp, ty: Scalar, a: u64, b: u64) -> u64 {
 /// An f64 has more than twice the digits of any other type, so rounding its result again is still correct.
 #[inline]
 fn float(op: FloatOp, ty: Scalar, a: u64, b: u64, c: u64) -> u64 {
-    let (x, y) = (ty.decode(a), ty.decode(b));
+    let x = ty.decode(a);
+    let y = ty.decode(b);
     let sign = 1 << (ty.bits() - 1);
     let has_signed_zero = !matches!(ty, Scalar::F8E4M3Fnuz | Scalar::F8E5M2Fnuz);
     ty.encode(match op {
@@ -101,7 +103,8 @@ fn sum_rounded_to_odd(x: f64, y: f64) -> f64 {
 
 #[inline]
 fn compare_integers(predicate: IntPredicate, ty: Scalar, a: u64, b: u64) -> bool {
-    let (x, y) = (ty.signed(a), ty.signed(b));
+    let x = ty.signed(a);
+    let y = ty.signed(b);
     match predicate {
         IntPredicate::Eq => a == b,
         IntPredicate::Ne => a != b,
@@ -150,6 +153,7 @@ fn cast(kind: Cast, from: Scalar, to: Scalar, bits: u64) -> u64 {
 }
 
 fn integer_to_float(value: i128, to: Scalar) -> u64 {
-    let (high, low) = ((value >> 32 << 32) as f64, f64::from(value as u32));
+    let high = (value >> 32 << 32) as f64;
+    let low = f64::from(value as u32);
     to.encode(if to == Scalar::F64 { high + low } else { sum_rounded_to_odd(high, low) })
 }

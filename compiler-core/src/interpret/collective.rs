@@ -16,7 +16,8 @@ impl Columns {
 
 /// Where each run along `axis` starts, how far apart its elements are, and how many it has.
 fn runs(shape: &[u32], axis: usize) -> (impl Iterator<Item = usize> + Clone + use<>, usize, usize) {
-    let (step, length) = (stride(shape, axis) as usize, shape[axis] as usize);
+    let step = stride(shape, axis) as usize;
+    let length = shape[axis] as usize;
     let count = shape.iter().product::<u32>() as usize / length;
     ((0..count).map(move |run| run / step * step * length + run % step), step, length)
 }

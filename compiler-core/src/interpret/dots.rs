@@ -21,8 +21,10 @@ impl Machine<'_> {
                 operands[side].iter().map(|&bits| scalar.decode(if in_tf32 { bits & !0x1fff } else { bits })).collect()
             }
         });
-        let (scalar, shape) = (ty(2).elem.scalar(), &ty(2).shape);
-        let (m, n) = (shape[shape.len() - 2] as usize, shape[shape.len() - 1] as usize);
+        let scalar = ty(2).elem.scalar();
+        let shape = &ty(2).shape;
+        let m = shape[shape.len() - 2] as usize;
+        let n = shape[shape.len() - 1] as usize;
         let k = a.len() / (operands[2].len() / n);
         let products = operands[2].len() as u64 * k as u64;
         self.spend(products / PRODUCTS_PER_STEP, op)?;
@@ -44,7 +46,8 @@ impl Machine<'_> {
 /// One operand of a scaled dot, unpacked and multiplied by its scales.
 fn scaled(dot: &DotScaled, side: usize, (ty, stored): (&Type, &[u64]), scale: Option<(&Type, &[u64])>) -> Vec<f64> {
     let (shape, packed_axis) = scaled_operand_shape(dot, side, &ty.shape);
-    let (rows, columns) = (shape[shape.len() - 2] as usize, shape[shape.len() - 1] as usize);
+    let rows = shape[shape.len() - 2] as usize;
+    let columns = shape[shape.len() - 1] as usize;
     let element = |at: usize| match packed_axis.map(|axis| stride(&shape, axis) as usize) {
         Some(step) => stored[at / step / 2 * step + at % step] >> (at / step % 2 * 4) & 15,
         None => stored[at],

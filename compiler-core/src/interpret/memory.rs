@@ -58,7 +58,8 @@ impl Memory<'_> {
             ));
         };
         let error = if address.is_multiple_of(size as u64) {
-            let (index, count) = (offset / size as i64, length / size);
+            let index = offset / size as i64;
+            let count = length / size;
             Diagnostic::error(
                 "out-of-bounds",
                 op.span,
@@ -167,14 +168,15 @@ impl Machine<'_> {
     /// Reports `fault` and carries on. Each op gets one warning.
     fn warn(&mut self, fault: Diagnostic) {
         if self.report.warnings.iter().all(|warning| warning.span != fault.span) {
-            let (severity, kind) = (Severity::Warning, Some(RemarkKind::Analysis));
+            let severity = Severity::Warning;
+            let kind = Some(RemarkKind::Analysis);
             self.report.warnings.push(Diagnostic { severity, kind, ..fault });
         }
     }
 
     pub(super) fn access(&mut self, function: &Function, op: &Op, operands: &[Data]) -> Ran<Values> {
-        let (scalar, optional) =
-            (function.ty(op.operands[0]).elem.scalar(), |at: usize| operands.get(at).map(|data| &**data));
+        let scalar = function.ty(op.operands[0]).elem.scalar();
+        let optional = |at: usize| operands.get(at).map(|data| &**data);
         let masked = Access { scalar, pointers: &operands[0], mask: optional(2), other: None };
         match op.kind {
             OpKind::Store(_) => self.store(op, &masked, &operands[1]),

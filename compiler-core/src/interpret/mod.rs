@@ -143,7 +143,8 @@ fn fault<T>(code: &'static str, op: &Op, message: impl Into<String>) -> Ran<T> {
 
 impl<'m> Machine<'m> {
     fn call(&mut self, function: &'m Function, arguments: Values) -> Ran<Values> {
-        let (mut frame, held) = (Frame { function, values: SecondaryMap::new() }, self.held);
+        let mut frame = Frame { function, values: SecondaryMap::new() };
+        let held = self.held;
         let results = self.region(&mut frame, function.entry(), arguments);
         self.held = held;
         results

@@ -32,7 +32,8 @@ pub(super) fn pick(from: &[u64], sources: impl Iterator<Item = u32>) -> Data {
 
 pub(super) fn rearrange(function: &Function, op: &Op, operands: &[Data]) -> Ran<Values> {
     let Some(result) = op.results.first().map(|&result| function.ty(result)) else { return unknown(op) };
-    let (count, ty) = (result.count() as usize, |at: usize| function.ty(op.operands[at]));
+    let count = result.count() as usize;
+    let ty = |at: usize| function.ty(op.operands[at]);
     let signed = |at: usize, index: usize| ty(at).elem.scalar().signed(operands[at][index]);
     let data = match &op.kind {
         OpKind::Constant(bits) => Data::from_fn(count, |_| *bits),
@@ -40,8 +41,10 @@ pub(super) fn rearrange(function: &Function, op: &Op, operands: &[Data]) -> Ran<
         OpKind::Poison => Data::from_fn(if result.is_tiled() { 2 + 3 * result.shape.len() } else { count }, |_| 0),
         OpKind::MakeRange { start } => Data::from_fn(count, |at| (start.wrapping_add(at as i32) as u32).into()),
         OpKind::AddPtr => {
-            let (size, offset_type) = (i64::from(result.elem.scalar().bytes()), ty(1).elem.scalar());
-            let (pointers, offsets) = (&*operands[0], &*operands[1]);
+            let size = i64::from(result.elem.scalar().bytes());
+            let offset_type = ty(1).elem.scalar();
+            let pointers = &*operands[0];
+            let offsets = &*operands[1];
             Data::from_fn(count, |at| {
                 pointers[at].wrapping_add_signed(offset_type.signed(offsets[at]).wrapping_mul(size))
             })
@@ -65,8 +68,10 @@ pub(super) fn rearrange(function: &Function, op: &Op, operands: &[Data]) -> Ran<
         OpKind::Split => return Ok((0..2).map(|side| Data::from_fn(count, |at| operands[0][2 * at + side])).collect()),
         OpKind::Cat => [&*operands[0], &*operands[1]].concat().into(),
         OpKind::Gather { axis } => {
-            let (step, axis) = (stride(&result.shape, *axis as usize) as usize, *axis as usize);
-            let (picks, size) = (result.shape[axis] as usize, ty(0).shape[axis] as usize);
+            let step = stride(&result.shape, *axis as usize) as usize;
+            let axis = *axis as usize;
+            let picks = result.shape[axis] as usize;
+            let size = ty(0).shape[axis] as usize;
             if let Some(index) = (0..count).map(|at| signed(1, at)).find(|index| !(0..size as i64).contains(index)) {
                 return fault("out-of-bounds", op, format!("this gathers index {index} from an axis of {size}"));
             }

@@ -13,9 +13,11 @@ impl Machine<'_> {
         } else {
             op.operands[0]
         });
-        let (rank, scalar) = (handle.shape.len(), handle.elem.scalar());
+        let rank = handle.shape.len();
+        let scalar = handle.elem.scalar();
         let signed = |at: usize, index: usize| function.ty(op.operands[at]).elem.storage().signed(operands[at][index]);
-        let (first_offset, pads) = (1 + 2 * rank, 1 + 3 * rank);
+        let first_offset = 1 + 2 * rank;
+        let pads = 1 + 3 * rank;
         let (stored, checked) = match *kind {
             Tiled::MakeBlockPointer { .. } | Tiled::MakeDescriptor { .. } => {
                 let mut parts: Vec<u64> = (0..operands.len()).map(|at| signed(at, 0) as u64).collect();
@@ -38,11 +40,14 @@ impl Machine<'_> {
             Tiled::DescriptorScatter => (Some(3), u32::MAX),
         };
 
-        let (parts, by_rows) = (&operands[0], matches!(kind, Tiled::DescriptorGather | Tiled::DescriptorScatter));
+        let parts = &operands[0];
+        let by_rows = matches!(kind, Tiled::DescriptorGather | Tiled::DescriptorScatter);
         let count = function.ty(stored.map_or_else(|| op.results[0], |at| op.operands[at])).count() as usize;
-        let (mut pointers, mut mask) = (vec![parts[0]; count], vec![1; count]);
+        let mut pointers = vec![parts[0]; count];
+        let mut mask = vec![1; count];
         for axis in 0..rank {
-            let (step, size) = (stride(&handle.shape, axis) as usize, handle.shape[axis] as usize);
+            let step = stride(&handle.shape, axis) as usize;
+            let size = handle.shape[axis] as usize;
             let bytes = (parts[1 + rank + axis] as i64).wrapping_mul(scalar.bytes().into());
             for at in 0..count {
                 let within = (at / step % size) as i64;

@@ -212,7 +212,8 @@ impl<'f> Builder<'f> {
         if !ty.is_tensor() {
             return mask;
         }
-        let (flat, boolean) = (self.reshape(mask, &[ty.count()]), Type::scalar(Scalar::I1));
+        let flat = self.reshape(mask, &[ty.count()]);
+        let boolean = Type::scalar(Scalar::I1);
         let (region, pair) = self.region(&[boolean.clone(), boolean.clone()]);
         let either = self.at(region).int(IntOp::Or, pair[0], pair[1]);
         self.at(region).append(OpKind::Yield, &[either]);

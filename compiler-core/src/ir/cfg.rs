@@ -32,7 +32,8 @@ impl Cfg {
             last.into_iter().flat_map(|&op| edges(function, &function[op])).map(|(to, _)| to).collect()
         };
         let mut numbers = FxHashMap::from_iter([(entry, 0)]);
-        let (mut blocks, mut path) = (Vec::new(), vec![(entry, targets(entry))]);
+        let mut blocks = Vec::new();
+        let mut path = vec![(entry, targets(entry))];
         while let Some((block, left)) = path.last_mut() {
             match left.pop() {
                 Some(next) if numbers.insert(next, 0).is_none() => path.push((next, targets(next))),
@@ -63,7 +64,8 @@ impl Cfg {
             for (from, to) in
                 self.successors.iter().enumerate().flat_map(|(from, all)| all.iter().map(move |&to| (from, to)))
             {
-                let (mut a, mut b) = (from, if parent[to] == UNKNOWN { from } else { parent[to] });
+                let mut a = from;
+                let mut b = if parent[to] == UNKNOWN { from } else { parent[to] };
                 while a != b {
                     if a > b { a = parent[a] } else { b = parent[b] }
                 }

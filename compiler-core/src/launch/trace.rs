@@ -186,7 +186,8 @@ impl Tracer<'_> {
     }
 
     fn while_loop(&mut self, op: &Op) -> Vec<Symbol> {
-        let (test, body) = (op.regions[0], op.regions[1]);
+        let test = op.regions[0];
+        let body = op.regions[1];
         let condition = self.function[self.function.terminator(test)].operands[0];
         let count = Expr::from(Atom::Unknown(condition));
         let trip = Expr::from(Atom::Trip { depth: self.depth, count: count.clone() });
@@ -283,7 +284,8 @@ impl Tracer<'_> {
 
     fn elementwise(&mut self, op: &Op, kind: Elementwise) -> Symbol {
         let function = self.function;
-        let (first, last) = (op.operands[0], op.operands[op.operands.len() - 1]);
+        let first = op.operands[0];
+        let last = op.operands[op.operands.len() - 1];
         let on_integers = is_integer(function.ty(first));
         if let Elementwise::Cast(Cast::ExtU | Cast::UnsignedToFloat) = kind {
             let buffer = self.loaded_from(first);

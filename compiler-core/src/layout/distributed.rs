@@ -61,7 +61,9 @@ impl Layout {
             let axes = order.iter().flat_map(|&axis| (0..sizes[axis as usize].ilog2()).map(move |_| axis as usize));
             axes.map(|axis| unused[axis].next().unwrap_or(0)).collect()
         };
-        let (mut registers, lanes, warps) = (take(per_thread), take(lanes), take(warps));
+        let mut registers = take(per_thread);
+        let lanes = take(lanes);
+        let warps = take(warps);
         registers.extend(take(shape));
         registers.retain(|basis| *basis != 0);
         Self { registers, lanes, warps }

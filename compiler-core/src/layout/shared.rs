@@ -98,7 +98,8 @@ impl SharedLayout {
             rank(phases[1].iter().map(|&index| (layout.offset(index) % (1 << row.len())) >> unit.len()))
         };
         for bit in phases[1].iter().copied().flat_map(bits_of).filter(|bit| bit & !placed != 0) {
-            let (at, before) = (bit.ilog2() as usize, banks_reached(&layout));
+            let at = bit.ilog2() as usize;
+            let before = banks_reached(&layout);
             for bank in unit.len()..row.len() {
                 layout.offsets[at] ^= 1 << bank;
                 if banks_reached(&layout) > before {

@@ -85,8 +85,8 @@ impl Transfer {
 
     /// A plain access in which each lane covers the index bits in `elements`.
     pub(crate) fn vector(Side { layout, banks, .. }: Side, elements: Bases, element_bytes: u32) -> Self {
-        let (bytes, instructions) =
-            (element_bytes << elements.len(), (layout.register_count() >> elements.len()) as u32);
+        let bytes = element_bytes << elements.len();
+        let instructions = (layout.register_count() >> elements.len()) as u32;
         Self { elements, lanes: layout.lanes.clone(), bytes, matrix: None, banks, element_bytes, instructions }
     }
 

@@ -22,7 +22,8 @@ struct Expansion {
 }
 
 fn part_types(handle: &Type) -> Vec<Type> {
-    let (rank, is_descriptor) = (handle.shape.len(), matches!(handle.elem, Elem::Descriptor(_)));
+    let rank = handle.shape.len();
+    let is_descriptor = matches!(handle.elem, Elem::Descriptor(_));
     let mut types = vec![Type::scalar(Elem::Pointer(handle.elem.scalar()))];
     types.extend(vec![Type::scalar(Scalar::I64); if is_descriptor { 2 * rank } else { 3 * rank }]);
     types.extend(is_descriptor.then(|| Type::scalar(Scalar::I1)));
@@ -56,9 +57,11 @@ impl Expansion {
         let arguments = self.split(function, &function[block].args.clone());
         set_arguments(function, block, arguments);
         for id in std::mem::take(&mut function.blocks[block].ops) {
-            let (op, first_new) = (function[id].clone(), function.values.len());
+            let op = function[id].clone();
+            let first_new = function.values.len();
             let handle = op.results.first().copied().filter(|&result| function.ty(result).is_tiled());
-            let (operands, mut builder) = (self.flattened(&op.operands), Builder::new(function, block, op.span));
+            let operands = self.flattened(&op.operands);
+            let mut builder = Builder::new(function, block, op.span);
             match (&op.kind, handle) {
                 (OpKind::Tiled(_) | OpKind::Poison | OpKind::Elementwise(_), Some(handle)) => {
                     self.parts[handle] = derive(&mut builder, &op.kind, handle, operands);
@@ -163,7 +166,8 @@ fn derive(builder: &mut Builder, kind: &OpKind, handle: Value, operands: Vec<Val
 /// Gives the value that a load reads.
 fn access(builder: &mut Builder, kind: &Tiled, op: &Op, operands: &[Value]) -> Option<Value> {
     let handle = builder.ty(op.operands[0]);
-    let (rank, scalar) = (handle.shape.len(), handle.elem.scalar());
+    let rank = handle.shape.len();
+    let scalar = handle.elem.scalar();
     let (parts, rest) = operands.split_at(part_types(&handle).len());
     let (origin, checked, stored, hints) = match *kind {
         Tiled::BlockLoad { checked, hints, .. } => (&parts[1 + 2 * rank..], checked, None, hints),
@@ -193,7 +197,8 @@ fn access(builder: &mut Builder, kind: &Tiled, op: &Op, operands: &[Value]) -> O
             }
             operands.extend([mask, padding]);
         }
-        let (loaded, result) = (builder.emit(OpKind::Load(hints), &operands, block), builder.ty(op.results[0]));
+        let loaded = builder.emit(OpKind::Load(hints), &operands, block);
+        let result = builder.ty(op.results[0]);
         let loaded = builder.reshape(loaded, &result.shape);
         return Some(builder.lay_out_as(loaded, &result));
     };
@@ -216,12 +221,15 @@ fn addresses(
     let rank = handle.shape.len();
     let mut shape = handle.shape.clone();
     shape[0] *= builder.ty(origin[0]).count();
-    let (mut covered, is_descriptor) = (Shape::from_elem(1, rank), matches!(handle.elem, Elem::Descriptor(_)));
-    let (mut pointers, mut mask) = (builder.broadcast(parts[0], &covered), None);
+    let mut covered = Shape::from_elem(1, rank);
+    let is_descriptor = matches!(handle.elem, Elem::Descriptor(_));
+    let mut pointers = builder.broadcast(parts[0], &covered);
+    let mut mask = None;
     for (axis, start) in widen(builder, origin).into_iter().enumerate() {
         let mut indices = start;
         if !builder.ty(start).is_tensor() {
-            let (start, range) = (builder.broadcast(start, &shape[axis..=axis]), builder.range(shape[axis]));
+            let start = builder.broadcast(start, &shape[axis..=axis]);
+            let range = builder.range(shape[axis]);
             let range = builder.cast(Cast::ExtS, range, Scalar::I64);
             indices = builder.int(IntOp::Add, start, range);
         }
@@ -237,14 +245,13 @@ fn addresses(
             builder.int(IntOp::Mul, indices, stride)
         };
         covered[axis] = shape[axis];
-        let (bases, offsets) = (builder.broadcast(pointers, &covered), builder.broadcast(offsets, &covered));
+        let bases = builder.broadcast(pointers, &covered);
+        let offsets = builder.broadcast(offsets, &covered);
         pointers = builder.add_ptr(bases, offsets);
         if checked >> axis & 1 == 1 {
             let size = builder.broadcast(parts[1 + axis], &lying);
-            let (above, below) = (
-                builder.compare_with(IntPredicate::Sge, indices, 0),
-                builder.compare(IntPredicate::Slt, indices, size),
-            );
+            let above = builder.compare_with(IntPredicate::Sge, indices, 0);
+            let below = builder.compare(IntPredicate::Slt, indices, size);
             let within = builder.int(IntOp::And, above, below);
             let within = builder.broadcast(within, &shape);
             mask = Some(builder.and_mask(mask, within));
@@ -254,7 +261,8 @@ fn addresses(
 }
 
 fn reduce(builder: &mut Builder, op: AtomicOp, pointers: Value, value: Value, mask: Value) {
-    let (ty, order) = (builder.ty(value), AtomicOrder { acquire: false, release: true, scope: Scope::Gpu });
+    let ty = builder.ty(value);
+    let order = AtomicOrder { acquire: false, release: true, scope: Scope::Gpu };
     let scalar = ty.elem.scalar();
     if !scalar.is_float() || op == AtomicOp::FAdd {
         builder.emit(OpKind::AtomicRmw(op, order), &[pointers, value, mask], ty);
@@ -262,8 +270,8 @@ fn reduce(builder: &mut Builder, op: AtomicOp, pointers: Value, value: Value, ma
     }
     // Floats are ordered as their bits are, or in reverse when they are negative.
     let integer = [Scalar::I16, Scalar::I32, Scalar::I64][scalar.bits().ilog2() as usize - 4];
-    let (pointers, bits) =
-        (builder.cast(Cast::Bits, pointers, Elem::Pointer(integer)), builder.cast(Cast::Bits, value, integer));
+    let pointers = builder.cast(Cast::Bits, pointers, Elem::Pointer(integer));
+    let bits = builder.cast(Cast::Bits, value, integer);
     let reversed = if op == AtomicOp::Max { AtomicOp::UMin } else { AtomicOp::UMax };
     for (op, sign) in [(op, IntPredicate::Sge), (reversed, IntPredicate::Slt)] {
         let has_sign = builder.compare_with(sign, bits, 0);

@@ -25,8 +25,10 @@ fn unpack(builder: &mut Builder, dot: &DotScaled, side: usize, stored: Value, to
         builder.convert_float(number, to)
     };
     let Some(axis) = scaled_operand_shape(dot, side, &builder.shape(stored)).1 else { return convert(builder, stored) };
-    let (low, high) = (builder.int_with(IntOp::And, stored, 15), builder.int_with(IntOp::ShrU, stored, 4));
-    let (low, high) = (convert(builder, low), convert(builder, high));
+    let low = builder.int_with(IntOp::And, stored, 15);
+    let high = builder.int_with(IntOp::ShrU, stored, 4);
+    let low = convert(builder, low);
+    let high = convert(builder, high);
     builder.merge(low, high, axis, true)
 }
 
@@ -57,7 +59,8 @@ fn power_of_two(builder: &mut Builder, scale: Value, fast_math: bool) -> Value {
     let shifted = builder.int_with(IntOp::Shl, wide, 7);
     let mut bits = builder.int_with(IntOp::MaxU, shifted, 0x40);
     if !fast_math {
-        let (is_nan, nan) = (builder.compare_with(IntPredicate::Eq, scale, 255), builder.constant_like(0x7fc0, bits));
+        let is_nan = builder.compare_with(IntPredicate::Eq, scale, 255);
+        let nan = builder.constant_like(0x7fc0, bits);
         bits = builder.select(is_nan, nan, bits);
     }
     builder.cast(Cast::Bits, bits, Scalar::BF16)
@@ -68,7 +71,8 @@ pub(crate) fn split_precision(function: &mut Function, block: BlockId, op: OpId)
     let op = function[op].clone();
     let OpKind::Dot(dot) = op.kind else { unreachable!("only a dot is split") };
     let mut builder = Builder::new(function, block, op.span);
-    let (in_tf32, count) = (dot.precision == Precision::Tf32x3, if dot.precision == Precision::Bf16x6 { 3 } else { 2 });
+    let in_tf32 = dot.precision == Precision::Tf32x3;
+    let count = if dot.precision == Precision::Bf16x6 { 3 } else { 2 };
     let [a, b] = [0, 1].map(|side| terms(&mut builder, op.operands[side], count, in_tf32));
     let kind =
         OpKind::Dot(Dot { precision: if in_tf32 { Precision::Tf32 } else { Precision::Ieee }, ..Dot::default() });
@@ -100,8 +104,8 @@ fn terms(builder: &mut Builder, mut rest: Value, count: usize, in_tf32: bool) ->
 fn leading_tf32(builder: &mut Builder, value: Value) -> Value {
     let bits = builder.cast(Cast::Bits, value, Scalar::I32);
     let size = builder.int_with(IntOp::And, bits, 0x7fff_ffff);
-    let (has_room, raised) =
-        (builder.compare_with(IntPredicate::Ult, size, 0x7f7f_f000), builder.int_with(IntOp::Add, bits, 0x1000));
+    let has_room = builder.compare_with(IntPredicate::Ult, size, 0x7f7f_f000);
+    let raised = builder.int_with(IntOp::Add, bits, 0x1000);
     let rounded = builder.select(has_room, raised, bits);
     let cut = builder.int_with(IntOp::And, rounded, 0xffff_e000);
     builder.cast(Cast::Bits, cut, Scalar::F32)

@@ -59,7 +59,8 @@ impl Inliner<'_> {
 
     /// Copies a region into one new block, with its arguments and its terminator.
     fn closed_region(&mut self, blocks: &[BlockId], span: Span) -> Rewritten<BlockId> {
-        let (source, block) = (self.source, self.out.add_block());
+        let source = self.source;
+        let block = self.out.add_block();
         for &argument in &source[blocks[0]].args {
             let copy = self.out.add_argument(block, source.ty(argument).clone());
             self.adopt(argument, copy);
@@ -124,7 +125,8 @@ impl Inliner<'_> {
     }
 
     fn call(&mut self, name: &str, op: &Op, into: BlockId) -> Rewritten<()> {
-        let (caller, callee) = (self.source, self.functions[name]);
+        let caller = self.source;
+        let callee = self.functions[name];
         self.callers.push(&caller.name);
         if self.callers.contains(&name) {
             let error = Diagnostic::error(

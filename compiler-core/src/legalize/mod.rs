@@ -44,10 +44,12 @@ fn rewrite(
     function: &mut Function,
     rule: impl Fn(&mut Builder, &Op) -> Rewritten<Option<Vec<Value>>>,
 ) -> Rewritten<()> {
-    let (mut replacements, mut pending) = (Replacements::default(), function.body.clone());
+    let mut replacements = Replacements::default();
+    let mut pending = function.body.clone();
     while let Some(block) = pending.pop() {
         for id in std::mem::take(&mut function.blocks[block].ops) {
-            let (op, first_new) = (function[id].clone(), function.values.len());
+            let op = function[id].clone();
+            let first_new = function.values.len();
             match rule(&mut Builder::new(function, block, op.span), &op)? {
                 Some(results) => op
                     .results

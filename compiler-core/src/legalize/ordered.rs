@@ -8,9 +8,11 @@ const NANOSECONDS_PER_TRY: u64 = 256;
 
 pub(super) fn expand(builder: &mut Builder, op: &Op) -> Rewritten<Option<Vec<Value>>> {
     let OpKind::Ordered(kind, order) = op.kind else { return Ok(None) };
-    let (pointer, rest) = (op.operands[0], &op.operands[1..]);
+    let pointer = op.operands[0];
+    let rest = &op.operands[1..];
     let loaded = builder.ty(pointer).with_elem(builder.ty(pointer).elem.scalar());
-    let (bits, volatile) = (loaded.elem.scalar().bits(), MemoryHints { volatile: true, ..MemoryHints::default() });
+    let bits = loaded.elem.scalar().bits();
+    let volatile = MemoryHints { volatile: true, ..MemoryHints::default() };
     if bits < 32 && (order.acquire || order.release || kind == Ordered::Poll) {
         let message =
             format!("atomic loads and stores of {bits} bits are supported only when relaxed, and polls not at all");
@@ -22,8 +24,8 @@ pub(super) fn expand(builder: &mut Builder, op: &Op) -> Rewritten<Option<Vec<Val
         Ordered::Load => vec![load(builder, pointer, rest.first().copied(), order)],
         Ordered::Store => {
             let integer = word(builder, pointer);
-            let (pointer, value) =
-                (builder.cast(Cast::Bits, pointer, Elem::Pointer(integer)), builder.cast(Cast::Bits, rest[0], integer));
+            let pointer = builder.cast(Cast::Bits, pointer, Elem::Pointer(integer));
+            let value = builder.cast(Cast::Bits, rest[0], integer);
             builder.emit(
                 OpKind::AtomicRmw(AtomicOp::Exchange, order),
                 &[&[pointer, value], &rest[1..]].concat(),
@@ -40,9 +42,10 @@ fn word(builder: &Builder, pointer: Value) -> Scalar {
 }
 
 fn load(builder: &mut Builder, pointer: Value, mask: Option<Value>, order: AtomicOrder) -> Value {
-    let (ty, integer) = (builder.ty(pointer), word(builder, pointer));
-    let (pointer, zero) =
-        (builder.cast(Cast::Bits, pointer, Elem::Pointer(integer)), builder.constant(0, ty.with_elem(integer)));
+    let ty = builder.ty(pointer);
+    let integer = word(builder, pointer);
+    let pointer = builder.cast(Cast::Bits, pointer, Elem::Pointer(integer));
+    let zero = builder.constant(0, ty.with_elem(integer));
     let operands = Vec::from_iter([pointer, zero].into_iter().chain(mask));
     let bits = builder.emit(OpKind::AtomicRmw(AtomicOp::Or, order), &operands, ty.with_elem(integer));
     builder.cast(Cast::Bits, bits, ty.elem.scalar())

@@ -21,7 +21,8 @@ pub(crate) fn bind_parameters(function: &mut Function) -> Rewritten<()> {
         let error = Diagnostic::error("unsupported", function.span, format!("a launch cannot pass a `{ty}`"));
         return Err(Box::new(error.note("pass fp4 as i8, with two to a byte")));
     }
-    let (arguments, body) = (function[entry].args.clone(), std::mem::take(&mut function.blocks[entry].ops));
+    let arguments = function[entry].args.clone();
+    let body = std::mem::take(&mut function.blocks[entry].ops);
     let mut replacements = Replacements::default();
     for (at, &old) in arguments.iter().enumerate() {
         let ValueData { ty, name, hints, .. } = function.values[old].clone();
@@ -53,7 +54,8 @@ fn aligned_pointer(to: &Type, def: Def) -> ValueData {
 }
 
 fn row_major(builder: &mut Builder, base: Value, shape: &[u32]) -> Value {
-    let (mut pointers, mut stride) = (builder.broadcast(base, shape), 1);
+    let mut pointers = builder.broadcast(base, shape);
+    let mut stride = 1;
     for (axis, &size) in shape.iter().enumerate().rev() {
         let range = builder.range(size);
         let offsets = if stride == 1 { range } else { builder.int_with(IntOp::Mul, range, stride) };
@@ -94,7 +96,8 @@ fn describe(builder: &mut Builder, base: Value, ty: &Type, following: &[Value]) 
 }
 
 fn store_results(function: &mut Function) -> Rewritten<()> {
-    let (entry, mut outputs) = (function.entry(), Vec::new());
+    let entry = function.entry();
+    let mut outputs = Vec::new();
     for (at, ty) in std::mem::take(&mut function.result_types).iter().enumerate() {
         if ty.is_tiled() {
             return Err(Box::new(Diagnostic::error(
@@ -115,12 +118,13 @@ fn store_results(function: &mut Function) -> Rewritten<()> {
             continue;
         }
         function.blocks[block].ops.pop();
-        let (values, span) = (std::mem::take(&mut function.ops[end].operands), function[end].span);
+        let values = std::mem::take(&mut function.ops[end].operands);
+        let span = function[end].span;
         let mut builder = Builder::new(function, block, span);
         for (value, &output) in values.into_iter().zip(&outputs) {
             let ty = builder.ty(value);
-            let (pointers, stored) =
-                (row_major(&mut builder, output, &ty.shape), builder.cast(Cast::Bits, value, ty.elem.storage()));
+            let pointers = row_major(&mut builder, output, &ty.shape);
+            let stored = builder.cast(Cast::Bits, value, ty.elem.storage());
             builder.append(OpKind::Store(MemoryHints::default()), &[pointers, stored]);
         }
         function.blocks[block].ops.push(end);

@@ -17,7 +17,8 @@ pub(super) fn flatten(builder: &mut Builder, op: &Op) -> Rewritten<Option<Vec<Va
             ))
         }
         OpKind::Reduce { .. } | OpKind::Scan { .. } => {
-            let (old, function) = (op.regions[0], &*builder.function);
+            let old = op.regions[0];
+            let function = &*builder.function;
             let is_plain = |op: &Op| {
                 op.regions.is_empty()
                     && (op.kind.is_pure() || op.kind == OpKind::Yield)
@@ -26,7 +27,8 @@ pub(super) fn flatten(builder: &mut Builder, op: &Op) -> Rewritten<Option<Vec<Va
             if function[old].ops.iter().all(|&op| is_plain(&function[op])) {
                 return Ok(None);
             }
-            let (flat, arguments) = (builder.function.add_block(), builder.function[old].args.clone());
+            let flat = builder.function.add_block();
+            let arguments = builder.function[old].args.clone();
             let mut lanes = Lanes { copies: SecondaryMap::new(), model: Type::scalar(Scalar::I1), in_combiner: true };
             let results = lanes.block(&mut builder.at(flat), old, &arguments, None)?;
             builder.at(flat).append(OpKind::Yield, &results);
@@ -93,10 +95,8 @@ impl Lanes {
             OpKind::If => {
                 let otherwise = builder.not(operands[0]);
                 let masks = [operands[0], otherwise].map(|taken| Some(builder.and_mask(mask, taken)));
-                let (first, second) = (
-                    self.block(builder, op.regions[0], &[], masks[0])?,
-                    self.block(builder, op.regions[1], &[], masks[1])?,
-                );
+                let first = self.block(builder, op.regions[0], &[], masks[0])?;
+                let second = self.block(builder, op.regions[1], &[], masks[1])?;
                 return Ok(choose(builder, operands[0], &first, &second));
             }
             OpKind::ProgramId(_) | OpKind::NumPrograms(_) => {
@@ -129,10 +129,12 @@ impl Lanes {
         operands: &[Value],
         mask: Option<Value>,
     ) -> Rewritten<Vec<Value>> {
-        let (upper, step, less) =
-            (operands[1], operands[2], if unsigned { IntPredicate::Ult } else { IntPredicate::Slt });
+        let upper = operands[1];
+        let step = operands[2];
+        let less = if unsigned { IntPredicate::Ult } else { IntPredicate::Slt };
         let enters = builder.compare(less, operands[0], upper);
-        let (active, state) = (builder.and_mask(mask, enters), [&operands[..1], &operands[3..]].concat());
+        let active = builder.and_mask(mask, enters);
+        let state = [&operands[..1], &operands[3..]].concat();
         let last = repeat(builder, active, &state, |builder, active, state| {
             let carried = self.block(builder, op.regions[0], state, Some(active))?;
             // The next value of the counter may have overflowed, but the distance to the end has not.

@@ -30,7 +30,8 @@ impl Inliner<'_> {
         };
         let graph = Graph { exit: self.source.terminator(cfg.blocks[last]), cfg };
         let meetings = (!graph.cfg.is_cyclic()).then(|| graph.cfg.post_dominators());
-        let (exit, mut budget) = (graph.cfg.blocks.len(), 2 * graph.cfg.blocks.len());
+        let exit = graph.cfg.blocks.len();
+        let mut budget = 2 * graph.cfg.blocks.len();
         let results =
             match meetings.filter(|meetings| nests_well(&graph.cfg, meetings, 0, exit, self.depth, &mut budget)) {
                 Some(meetings) => {
@@ -59,7 +60,8 @@ impl Inliner<'_> {
             let terminator = &source[source.terminator(block)];
             arguments = self.copies_of(&terminator.operands);
             if let OpKind::CondBranch(..) = terminator.kind {
-                let (mut arms, mut types) = (Vec::new(), Vec::new());
+                let mut arms = Vec::new();
+                let mut types = Vec::new();
                 self.depth += 1;
                 for (to, passed) in edges(source, terminator) {
                     let arm = self.out.add_block();
@@ -83,7 +85,9 @@ impl Inliner<'_> {
     }
 
     fn guarded(&mut self, graph: &Graph, into: BlockId) -> Rewritten<Vec<Value>> {
-        let (source, cfg, span) = (self.source, &graph.cfg, self.source[graph.exit].span);
+        let source = self.source;
+        let cfg = &graph.cfg;
+        let span = self.source[graph.exit].span;
         let escaping = escaping_values(source, cfg);
         let carried: Vec<Value> =
             (1..cfg.blocks.len()).flat_map(|at| [&source[cfg.blocks[at]].args[..], &escaping[at]].concat()).collect();
@@ -92,7 +96,8 @@ impl Inliner<'_> {
         let mut unset = |values: &[Value]| {
             Vec::from_iter(values.iter().map(|&value| builder.emit(OpKind::Poison, &[], source.ty(value).clone())))
         };
-        let (mut control, initial) = (Control { next, results: unset(&source[graph.exit].operands) }, unset(&carried));
+        let mut control = Control { next, results: unset(&source[graph.exit].operands) };
+        let initial = unset(&carried);
         self.map(&carried, &initial);
         self.step(cfg, 0, &mut control, into)?;
         if !cfg.is_cyclic() {
@@ -137,7 +142,8 @@ impl Inliner<'_> {
             let span = source[source.terminator(block)].span;
             let passed = cfg.successors[at].iter().flat_map(|&to| &source[cfg.blocks[to]].args);
             let changed: Vec<Value> = escaping[at].iter().chain(passed).copied().collect();
-            let (skipped, arms) = (self.state(control, &changed), [self.out.add_block(), self.out.add_block()]);
+            let skipped = self.state(control, &changed);
+            let arms = [self.out.add_block(), self.out.add_block()];
             let is_next =
                 Builder::new(&mut self.out, into, span).compare_with(IntPredicate::Eq, control.next, at as u64);
             self.step(cfg, at, control, arms[0])?;

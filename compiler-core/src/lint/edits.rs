@@ -83,7 +83,8 @@ impl<'a> Text<'a> {
         let mut cursor = Cursor::new(&self.0[op.span.end as usize..]);
         let located = cursor.sees("loc") && cursor.skip_location().is_ok();
         let end = op.span.end + if located { cursor.span_from(0).end } else { 0 };
-        let (before, line_break) = (&self.0[..op.span.start as usize], self.line_break(op));
+        let before = &self.0[..op.span.start as usize];
+        let line_break = self.line_break(op);
         let start = before.strip_suffix(&line_break).unwrap_or(before).len() as u32;
         Edit { span: Span { start, end }, text: String::new() }
     }

@@ -60,7 +60,8 @@ fn webs<'a>(kernel: &Kernel<'a>) -> Vec<Web<'a>> {
     }
     let (mut webs, mut web_of) = (Vec::<Web>::new(), SecondaryMap::<Value, Option<usize>>::new());
     for &seed in &values {
-        let (mut pending, mut web) = (vec![seed], Web::default());
+        let mut pending = vec![seed];
+        let mut web = Web::default();
         while let Some(value) = pending.pop() {
             if web_of[value].is_none() {
                 web_of[value] = Some(webs.len());
@@ -145,7 +146,8 @@ fn origin(kernel: &Kernel, web: &Web, entry: Option<&Op>, meeting: &Op) -> Origi
 }
 
 fn report(kernel: &Kernel, web: &Web) -> Option<Diagnostic> {
-    let (function, gpu) = (kernel.function, kernel.target.gpu());
+    let function = kernel.function;
+    let gpu = kernel.target.gpu();
     let arithmetic: Vec<&Op> = web.ops.iter().copied().filter(|op| is_arithmetic(op)).collect();
     let conversions = web.ops.iter().copied().filter(|op| is_conversion(op));
     let (entries, exits): (Vec<&Op>, Vec<&Op>) =
@@ -214,7 +216,8 @@ fn report(kernel: &Kernel, web: &Web) -> Option<Diagnostic> {
 
 /// Turns every f64 into f32, and removes the conversions between the two.
 fn demote(kernel: &Kernel, text: Text) -> Option<Vec<Edit>> {
-    let (mut edits, mut removals) = (Vec::new(), Vec::new());
+    let mut edits = Vec::new();
+    let mut removals = Vec::new();
     // What stands in for the result of each removed conversion.
     let mut stand_ins = FxHashMap::<Value, &str>::default();
     for &op in &kernel.ops {

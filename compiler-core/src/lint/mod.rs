@@ -38,7 +38,9 @@ struct Kernel<'a> {
 /// Checks an inlined kernel.
 pub(crate) fn run(source: &str, function: &Function, target: Target, diagnostics: &mut Vec<Diagnostic>) {
     let ops: Vec<&Op> = function.walk(function.entry()).into_iter().map(|op| &function[op]).collect();
-    let (flow, ranges, text) = (Flow::of(function, &ops), Ranges::of(function, &ops), Text::of(source, function, &ops));
+    let flow = Flow::of(function, &ops);
+    let ranges = Ranges::of(function, &ops);
+    let text = Text::of(source, function, &ops);
     let kernel = Kernel { source, function, target, ops, flow, ranges, text, python: python::Text::new(source) };
     let lints = [fp64::check, precision::check, offsets::check, negative_division::check, pow::check, fp8::check];
     let mut found: Vec<Diagnostic> = lints.into_iter().flat_map(|check| check(&kernel)).collect();

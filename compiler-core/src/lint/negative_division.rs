@@ -88,7 +88,8 @@ fn report(kernel: &Kernel, op: &Op, dividend: Progression) -> Option<Diagnostic>
     let mut diagnostic = new("negative-division", RemarkKind::Analysis, op.span, message).field("least", least);
     if let Some(divisor) = divisor {
         let example = if least % divisor == 0 { least + dividend.step.saturating_abs() } else { least };
-        let (ours, pythons) = (example / divisor, example.div_euclid(divisor));
+        let ours = example / divisor;
+        let pythons = example.div_euclid(divisor);
         diagnostic = diagnostic.note(format!("{example} over {divisor} is {ours} here, and {pythons} in Python"));
     }
     if misleads_triton {

@@ -111,7 +111,8 @@ fn describe(kernel: &Kernel, product: &Product) -> Diagnostic {
     let new = if is_row { Diagnostic::warning } else { Diagnostic::remark };
     let example = known.unwrap_or(1_048_576.0);
     let first = (2_147_483_648.0 / example).ceil();
-    let (wanted, which) = ((first * example) as i64, if is_row { "program" } else { "index" });
+    let wanted = (first * example) as i64;
+    let which = if is_row { "program" } else { "index" };
     let element = kernel.function.ty(product.route.pointer.results[0]).elem.scalar();
     new("offset-overflow", RemarkKind::Analysis, product.op.span, message)
         .label(product.route.pointer.span, "the wrapped offset would be added to this pointer")
@@ -127,7 +128,8 @@ fn describe(kernel: &Kernel, product: &Product) -> Diagnostic {
 fn widen(kernel: &Kernel, text: Text, products: &[Product]) -> Option<Vec<Edit>> {
     let mut wide = SecondaryMap::<Value, bool>::new();
     products.iter().for_each(|product| wide[product.op.results[0]] = true);
-    let (mut edits, stem) = (Vec::new(), text.fresh_name("wide"));
+    let mut edits = Vec::new();
+    let stem = text.fresh_name("wide");
     let retyped = |span| Edit { span, text: "i64".into() };
     for &op in &kernel.ops {
         if !op.operands.iter().chain(&op.results).any(|&value| wide[value]) {
@@ -158,7 +160,8 @@ fn widen(kernel: &Kernel, text: Text, products: &[Product]) -> Option<Vec<Edit>>
         wide[op.results[0]] = true;
         let mut lines = String::new();
         for (&operand, &(span, name)) in op.operands.iter().zip(&names[1..]).filter(|(operand, _)| !wide[**operand]) {
-            let (ty, widened) = (kernel.function.ty(operand), format!("{stem}{}", edits.len()));
+            let ty = kernel.function.ty(operand);
+            let widened = format!("{stem}{}", edits.len());
             lines += &format!(
                 "{widened} = arith.extsi {name} : {ty} to {}{}",
                 ty.with_elem(Scalar::I64),

@@ -78,7 +78,9 @@ fn pass<'a>(kernel: &Kernel, op: &Op, index: usize, integer: Carried<'a>) -> Opt
 }
 
 fn report(kernel: &Kernel, Carried { entry, most, gain, format }: Carried, exit: &Op) -> Option<Diagnostic> {
-    let (bits, source, result) = (precision(format), entry.operands[0], kernel.scalar(exit.results[0]));
+    let bits = precision(format);
+    let source = entry.operands[0];
+    let result = kernel.scalar(exit.results[0]);
     let exact = libm::exp2(bits.into());
     // Scaled far enough down, or bound for a narrow integer, the lost digits would have been dropped anyway.
     if format == Scalar::F64 || most <= exact || most * gain <= exact / 256.0 || result.bits() <= bits {
@@ -121,7 +123,8 @@ fn addend<'a>(kernel: &Kernel<'a>, entry: &Op, exit: &Op) -> Option<(&'a Op, usi
 fn add_afterwards(kernel: &Kernel, text: Text, entry: &Op, (sum, rest): (&Op, usize), exit: &Op) -> Option<Edit> {
     let [integer, float, result] =
         [entry.operands[0], exit.operands[0], exit.results[0]].map(|v| kernel.function.ty(v));
-    let (mut addend, stem) = (text.names(entry).get(1)?.1.to_owned(), text.fresh_name("exact"));
+    let mut addend = text.names(entry).get(1)?.1.to_owned();
+    let stem = text.fresh_name("exact");
     let mut lines =
         vec![format!("{stem}_rest = arith.fptosi {} : {float} to {result}", text.names(sum).get(1 + rest)?.1)];
     if integer.shape.is_empty() && integer.elem == result.elem && !result.shape.is_empty() {

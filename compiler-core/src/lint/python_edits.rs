@@ -81,7 +81,8 @@ pub(super) fn round_down(kernel: &Kernel, division: &Op) -> Option<Edit> {
 
 /// Replaces a call of `pow` by one of `root`.
 pub(super) fn take_root(kernel: &Kernel, power: &Op, root: &str) -> Option<Edit> {
-    let (text, call) = (&kernel.python, kernel.python.call(power.span, &["pow"])?);
+    let text = &kernel.python;
+    let call = kernel.python.call(power.span, &["pow"])?;
     Some(Edit { span: power.span, text: format!("{}.{root}({})", text.tl(), text.of(call.arguments.args.first()?)) })
 }
 
@@ -92,7 +93,8 @@ fn converted<'t>(kernel: &'t Kernel, span: Span) -> Option<&'t Expr> {
 
 /// Rewrites `(integer + rest).to(T)` as `integer + rest.to(T)`. The sum may have a statement of its own.
 pub(super) fn add_afterwards(kernel: &Kernel, entry: &Op, (sum, rest): (&Op, usize), exit: &Op) -> Option<Edit> {
-    let (text, sides) = (&kernel.python, kernel.python.sides(sum.span, Operator::Add)?);
+    let text = &kernel.python;
+    let sides = kernel.python.sides(sum.span, Operator::Add)?;
     let integer = if entry.span == sum.span { sides[1 - rest] } else { converted(kernel, entry.span)? };
     let to = text.of(text.call(exit.span, &["to"])?.arguments.find_argument_value("dtype", 0)?);
     let keeps_type = kernel.scalar(entry.operands[0]) == kernel.scalar(exit.results[0]);

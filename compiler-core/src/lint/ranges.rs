@@ -52,7 +52,8 @@ impl Ranges {
         let mut ranges = Self(SecondaryMap::with_capacity(function.values.len()));
         for op in ops {
             if let OpKind::For(_) = op.kind {
-                let (lower, upper) = (ranges.0[op.operands[0]], ranges.0[op.operands[1]]);
+                let lower = ranges.0[op.operands[0]];
+                let upper = ranges.0[op.operands[1]];
                 ranges.0[function[op.regions[0]].args[0]] = lower.with(upper, lower.most.max(upper.most));
             } else if let [result] = op.results[..] {
                 let range = ranges.result(function, op).unwrap_or_default();
@@ -88,7 +89,8 @@ impl Ranges {
                 Range { most: operand(0).most.min(libm::exp2(bits.into())), ..operand(0) }
             }
             OpKind::Elementwise(Elementwise::Int(kind)) => {
-                let (a, b) = (operand(0), operand(op.operands.len() - 1));
+                let a = operand(0);
+                let b = operand(op.operands.len() - 1);
                 let constant = function.constant(*op.operands.last()?).map(|bits| ty.elem.storage().decode(bits));
                 integer(kind, a, b, constant.filter(|&constant| constant >= 0.0), ty.elem.storage().bits())?
             }

@@ -30,7 +30,8 @@ impl Lowerer<'_> {
             self.b.effect(thread::Op::Nvidia(Nvidia::Fence(order.scope)), &[], &[]);
         }
         let zero = self.b.constant(Width::of(scalar), 0);
-        let (mut old, mut read) = (vec![zero; count], Vec::new());
+        let mut old = vec![zero; count];
+        let mut read = Vec::new();
         for group in groups {
             let (base, offset) = self.split_address(pointers[group[0]]);
             let predicate = self.b.int(Int::And, mask[group[0]], is_owner);

@@ -55,7 +55,8 @@ impl Lowerer<'_> {
                 }
                 continue;
             }
-            let (scalar, count) = (self.scalar(value), self.register_count(value));
+            let scalar = self.scalar(value);
+            let count = self.register_count(value);
             let is_packed = self.is_packed(value);
             let (own, rest) = words.split_at(if is_packed { count * scalar.bytes() as usize / 4 } else { count });
             if is_packed {
@@ -101,7 +102,8 @@ impl Lowerer<'_> {
         let mut open = self.b.begin_loop(inits);
         self.unpack_carried(&self.function[head].args, firsts, &open.params);
         let tested = self.block(head)?;
-        let (condition, forwarded) = (self.get(tested[0])[0], &tested[1..]);
+        let condition = self.get(tested[0])[0];
+        let forwarded = &tested[1..];
         let passed = self.pack_carried(forwarded, forwarded);
         self.b.proceed_if(&mut open, condition);
         self.unpack_carried(&self.function[body].args, forwarded, &passed);

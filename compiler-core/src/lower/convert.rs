@@ -101,7 +101,9 @@ impl Lowerer<'_> {
     pub(super) fn exchange(&mut self, columns: &Columns, from: &Layout, to: &Layout, purpose: &str) -> Vec<Vec<Val>> {
         let count = (from.register_mask() | union(&from.thread_bases())) + 1;
         let rounds = self.round_bits(count, columns.iter().map(|(scalar, _)| scalar.bytes()).sum(), from, to);
-        let (part_from, part_to, part_count) = (from.without(rounds), to.without(rounds), count >> rounds.count_ones());
+        let part_from = from.without(rounds);
+        let part_to = to.without(rounds);
+        let part_count = count >> rounds.count_ones();
         // Threads that take turns cannot use stmatrix, which has no predicate.
         let whole = self.side(from, true);
         let writer =

@@ -35,7 +35,8 @@ impl Lowerer<'_> {
             self.printf(&format!("pid (%u, %u, %u){prefix}\n").into(), is_first, &program);
         }
         for (at, &operand) in op.operands.iter().enumerate() {
-            let (shape, layout) = (&self.function.ty(operand).shape, self.layout(operand));
+            let shape = &self.function.ty(operand).shape;
+            let layout = self.layout(operand);
             let (specifier, elements) = self.promote(operand, print.hex, print.signed.get(at).copied().unwrap_or(true));
             let which = if op.operands.len() > 1 { format!("(operand {at}) ") } else { String::new() };
             let format =
@@ -60,7 +61,8 @@ impl Lowerer<'_> {
 
     /// The elements of `value` as `printf` takes them, and the specifier that prints them.
     fn promote(&mut self, value: Value, hex: bool, signed: bool) -> (String, Vec<Val>) {
-        let (scalar, elements) = (self.scalar(value), self.get(value));
+        let scalar = self.scalar(value);
+        let elements = self.get(value);
         let long = if scalar.bits() == 64 { "ll" } else { "" };
         let (specifier, cast) = match scalar {
             _ if hex || matches!(self.function.ty(value).elem, Elem::Pointer(_)) => (

@@ -50,12 +50,14 @@ impl Lowerer<'_> {
 
     /// The registers for step `step` of the sum into the accumulator's element `index`.
     pub(super) fn fragment(&mut self, plan: &Plan, source: &mut Source, index: u32, step: u32) -> Words {
-        let (operand, order) = (source.operand, &source.order);
+        let operand = source.operand;
+        let order = &source.order;
         let first = plan.operand_index(operand, index, apply(&order.steps, step));
         if let Some(words) = source.fragments.get(&first) {
             return words.clone();
         }
-        let (stored, input) = (plan.stored[operand as usize], plan.inputs[operand as usize].scalar());
+        let stored = plan.stored[operand as usize];
+        let input = plan.inputs[operand as usize].scalar();
         let [element_bits, lane_bits] =
             plan.fragment(operand).map_or([&[][..]; 2], |fragment| [fragment.elements, fragment.lanes]);
         let padding = |bits: &[Bit]| {
@@ -66,7 +68,8 @@ impl Lowerer<'_> {
         };
         let offsets: Vec<u32> =
             element_bits.iter().map(|&bit| plan.operand_bit(operand, order, bit).unwrap_or(0)).collect();
-        let (padded, zero) = (padding(element_bits), self.b.constant(Width::of(stored), 0));
+        let padded = padding(element_bits);
+        let zero = self.b.constant(Width::of(stored), 0);
         let element = |at: u32| match &mut source.elements {
             _ if at & padded != 0 => zero,
             Elements::Held(layout, registers) => registers[layout.register_of(first | apply(&offsets, at))],
@@ -107,7 +110,8 @@ impl Lowerer<'_> {
 
     /// The accumulator as each instruction takes it: which of the thread's registers, and their values.
     pub(super) fn split_accumulator(&mut self, plan: &Plan, value: Value) -> Vec<(SmallVec<[usize; 8]>, Words)> {
-        let (registers, scalar) = (self.get(value), self.scalar(value));
+        let registers = self.get(value);
+        let scalar = self.scalar(value);
         let tile = |group: SmallVec<[usize; 8]>| {
             let words = self.registers_for(&group.iter().map(|&at| registers[at]).collect::<Vec<_>>(), scalar);
             (group, words)
@@ -176,7 +180,9 @@ impl Lowerer<'_> {
         mut scales: Option<[Val; 2]>,
     ) -> Words {
         let Some(instruction) = plan.instruction else {
-            let (a, b, c) = (operands[0][0], operands[1][0], accumulator[0]);
+            let a = operands[0][0];
+            let b = operands[1][0];
+            let c = accumulator[0];
             if plan.inputs[0].scalar().is_float() {
                 return [self.b.float(Float::Fma, &[a, b, c])][..].into();
             }

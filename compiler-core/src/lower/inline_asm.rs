@@ -35,7 +35,8 @@ impl Lowerer<'_> {
         for first in (0..count).step_by(pack) {
             let mut args = Vec::new();
             for &operand in &op.operands {
-                let (scalar, held) = (self.scalar(operand), self.get(operand));
+                let scalar = self.scalar(operand);
+                let held = self.get(operand);
                 let elements: Vec<Val> = (first..first + pack).map(|at| held[at % held.len()]).collect();
                 args.extend(if scalar == Scalar::I1 {
                     elements[..].into()

@@ -24,8 +24,10 @@ pub(super) fn groups(layout: &Layout, vector: &[u32]) -> Vec<SmallVec<[usize; 8]
 
 impl Lowerer<'_> {
     pub(super) fn add_pointers(&mut self, op: &Op) -> Vec<Val> {
-        let (pointers, mut offsets) = (self.get(op.operands[0]), self.get(op.operands[1]));
-        let (size, scalar) = (self.function.ty(op.operands[0]).elem.scalar().bytes(), self.scalar(op.operands[1]));
+        let pointers = self.get(op.operands[0]);
+        let mut offsets = self.get(op.operands[1]);
+        let size = self.function.ty(op.operands[0]).elem.scalar().bytes();
+        let scalar = self.scalar(op.operands[1]);
         if scalar.bits() < 32 {
             offsets = math::elementwise(&mut self.b, Elementwise::Cast(Cast::ExtS), &[(scalar, &offsets)], Scalar::I32)
                 .into();

@@ -265,14 +265,17 @@ impl<'a> Lowerer<'a> {
 
     /// The registers of `result`, whose element `i` is element `source(i)` of `operand` and is in the same thread.
     fn pick(&self, operand: Value, result: Value, source: impl Fn(u32) -> u32) -> Vec<Val> {
-        let (from, to, registers) = (self.layout(operand), self.layout(result), self.get(operand));
+        let from = self.layout(operand);
+        let to = self.layout(result);
+        let registers = self.get(operand);
         (0..to.register_count()).map(|register| registers[from.register_of(source(to.index_of(register)))]).collect()
     }
 
     /// Lowers an op that has one result and no effect.
     fn compute(&mut self, op: &Op) -> Result<Vec<Val>, Diagnostic> {
         let result = op.results.first().copied().ok_or_else(|| self.unsupported(op))?;
-        let (scalar, count) = (self.scalar(result), self.register_count(result));
+        let scalar = self.scalar(result);
+        let count = self.register_count(result);
         let shape = |value| &self.function.ty(value).shape;
         Ok(match &op.kind {
             OpKind::Constant(bits) => vec![self.b.constant(Width::of(scalar), *bits); count],
@@ -305,8 +308,8 @@ impl<'a> Lowerer<'a> {
                 self.pick(op.operands[0], result, |index| apply(&source, index))
             }
             OpKind::Join => {
-                let (layout, halves) =
-                    (self.layout(result), [0, 1].map(|half| self.pick(op.operands[half], result, |index| index >> 1)));
+                let layout = self.layout(result);
+                let halves = [0, 1].map(|half| self.pick(op.operands[half], result, |index| index >> 1));
                 let choose = |register: usize| {
                     let is_second = self.index_has(&layout, register, 1, 1);
                     self.b.select(is_second, halves[1][register], halves[0][register])
@@ -314,7 +317,9 @@ impl<'a> Lowerer<'a> {
                 (0..count).map(choose).collect()
             }
             OpKind::ConvertLayout => {
-                let (from, to, source) = (self.layout(op.operands[0]), self.layout(result), self.get(op.operands[0]));
+                let from = self.layout(op.operands[0]);
+                let to = self.layout(result);
+                let source = self.get(op.operands[0]);
                 self.convert(&[(scalar, source.to_vec())], &from, &to, "a layout conversion").remove(0)
             }
             _ => return Err(self.unsupported(op)),

@@ -159,7 +159,8 @@ impl Lowerer<'_> {
                 self.placements.fragments.add_operand(at, &issued, operand, order, &layout);
             }
         }
-        let (result, layout) = (op.results[0], self.layout(op.results[0]));
+        let result = op.results[0];
+        let layout = self.layout(op.results[0]);
         if let Some(at) = self.placements.add(self.placement(result, op.span, Role::DotResult, in_threads(&layout))) {
             self.placements.fragments.add_result(at, &issued, &layout, self.function.ty(result).elem.scalar());
         }

@@ -90,7 +90,8 @@ impl Lowerer<'_> {
 
     pub(super) fn reduce(&mut self, op: &Op, axis: usize) -> Result<(), Diagnostic> {
         let mut layout = self.layout(op.operands[0]);
-        let (mask, warps) = (axis_mask(&self.function.ty(op.operands[0]).shape, axis), union(&layout.warps));
+        let mask = axis_mask(&self.function.ty(op.operands[0]).shape, axis);
+        let warps = union(&layout.warps);
         let across_warps = compress(mask & warps, !mask | warps);
         let mut partial = self.reduce_in_warp(op, self.tuples(op), &mut layout, mask)?;
         if across_warps != 0 {
@@ -119,7 +120,8 @@ impl Lowerer<'_> {
         layout: &mut Layout,
         mask: u32,
     ) -> Result<Partial, Diagnostic> {
-        let (done, in_thread) = (mask & !union(&layout.warps), mask & layout.register_mask());
+        let done = mask & !union(&layout.warps);
+        let in_thread = mask & layout.register_mask();
         let rest = layout.without(done);
         let mut reduced = Vec::new();
         for register in 0..rest.register_count() {

@@ -48,7 +48,8 @@ impl Lowerer<'_> {
                 .sum();
             (chunk, self.scan_lanes(scan, tuples, first as u32, chunk.count_ones())?)
         } else {
-            let (gathered, purpose) = (Self::gathered_in_warp(layout, mask, true), "a scan across warps");
+            let gathered = Self::gathered_in_warp(layout, mask, true);
+            let purpose = "a scan across warps";
             let tuples = self.convert_tuples(scan.op, &tuples, layout, &gathered, purpose);
             let Scanned { inclusive, exclusive } = self.scan_bits(scan, tuples, &gathered, mask)?;
             let [inclusive, exclusive] =
@@ -64,7 +65,8 @@ impl Lowerer<'_> {
             let before = &before[chunks.register_of(compress(layout.index_of(register), !chunk))];
             let [is_first_chunk, starts_chunk] = [mask & !chunk, chunk]
                 .map(|bits| self.index_has(layout, register, bits, if scan.reverse { bits } else { 0 }));
-            let (inclusive, exclusive) = (&mut scanned.inclusive[register], &mut scanned.exclusive[register]);
+            let inclusive = &mut scanned.inclusive[register];
+            let exclusive = &mut scanned.exclusive[register];
             let has_before = self.b.not(is_first_chunk);
             let carried = self.combine_where(has_before, scan.op, before, inclusive)?;
             *inclusive = self.select_tuple(is_first_chunk, inclusive, &carried);
@@ -93,8 +95,10 @@ impl Lowerer<'_> {
         layout: &Layout,
         chunk: u32,
     ) -> Result<(Scanned, Vec<Tuple>), Diagnostic> {
-        let (chunks, flip) = (layout.without(chunk), if scan.reverse { chunk } else { 0 });
-        let (mut scanned, mut totals) = (Scanned { exclusive: tuples.clone(), inclusive: tuples }, Vec::new());
+        let chunks = layout.without(chunk);
+        let flip = if scan.reverse { chunk } else { 0 };
+        let mut scanned = Scanned { exclusive: tuples.clone(), inclusive: tuples };
+        let mut totals = Vec::new();
         for first in (0..chunks.register_count()).map(|register| spread(chunks.index_of(register), !chunk)) {
             let register = |step| layout.register_of(first | (spread(step, chunk) ^ flip));
             let mut total = scanned.inclusive[register(0)].clone();
@@ -129,7 +133,8 @@ impl Lowerer<'_> {
             lowerer.b.int_by(if scan.reverse { Int::Add } else { Int::Sub }, thread, distance)
         };
         for distance in (0..bits).map(|bit| 1 << (first + bit)) {
-            let (lane, has_earlier) = (behind(self, distance), self.b.cmp_to(IntPredicate::Uge, position, distance));
+            let lane = behind(self, distance);
+            let has_earlier = self.b.cmp_to(IntPredicate::Uge, position, distance);
             for (earlier, own) in fetch(self, &tuples, lane).iter().zip(&mut tuples) {
                 let both = self.combine_where(has_earlier, scan.op, earlier, own)?;
                 *own = self.select_tuple(has_earlier, &both, own);
@@ -138,7 +143,8 @@ impl Lowerer<'_> {
         let previous = behind(self, 1 << first);
         let last =
             if scan.reverse { self.b.int_by(Int::And, thread, !field) } else { self.b.int_by(Int::Or, thread, field) };
-        let (exclusive, totals) = (fetch(self, &tuples, previous), fetch(self, &tuples, last));
+        let exclusive = fetch(self, &tuples, previous);
+        let totals = fetch(self, &tuples, last);
         Ok((Scanned { inclusive: tuples, exclusive }, totals))
     }
 }

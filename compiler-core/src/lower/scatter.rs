@@ -11,7 +11,8 @@ use crate::{
 impl Lowerer<'_> {
     /// The low 32 bits of each element of an integer tensor.
     fn words_of(&mut self, value: Value) -> Vec<Val> {
-        let (scalar, elements) = (self.scalar(value), self.get(value));
+        let scalar = self.scalar(value);
+        let elements = self.get(value);
         if scalar == Scalar::I64 {
             math::elementwise(&mut self.b, Elementwise::Cast(Cast::Trunc), &[(scalar, &elements)], Scalar::I32)
         } else {
@@ -21,19 +22,24 @@ impl Lowerer<'_> {
 
     /// Writes a tensor to a new buffer, in row-major order.
     fn spill(&mut self, like: Value, elements: &[Val], purpose: &str) -> (super::Tile, SharedLayout) {
-        let (count, scalar, layout) = (self.function.ty(like).count(), self.scalar(like), self.layout(like));
+        let count = self.function.ty(like).count();
+        let scalar = self.scalar(like);
+        let layout = self.layout(like);
         let tile = (self.allocate(purpose.into(), count * scalar.bytes(), 1), SharedLayout::plain(count, &[]));
-        let (port, is_owner) =
-            (self.port(tile.clone(), self.side(&layout, true), scalar, true), self.thread_has(layout.copy_mask(), 0));
+        let port = self.port(tile.clone(), self.side(&layout, true), scalar, true);
+        let is_owner = self.thread_has(layout.copy_mask(), 0);
         self.touch(Touch::Write(tile.0.buffer));
         self.write(&port, elements, is_owner);
         tile
     }
 
     pub(super) fn gather(&mut self, op: &Op, axis: usize) {
-        let (source, result) = (op.operands[0], op.results[0]);
-        let (from, to) = (&self.function.ty(source).shape, &self.function.ty(result).shape);
-        let (scalar, layout) = (self.scalar(source), self.layout(result));
+        let source = op.operands[0];
+        let result = op.results[0];
+        let from = &self.function.ty(source).shape;
+        let to = &self.function.ty(result).shape;
+        let scalar = self.scalar(source);
+        let layout = self.layout(result);
         let (tile, _) = self.spill(source, &self.get(source), "a gather's source");
         self.touch(Touch::Read(tile.buffer));
         // The source's element that has the same coordinates, but zero along the axis.
@@ -41,7 +47,8 @@ impl Lowerer<'_> {
         let offsets: Vec<u32> = bits_of(self.function.ty(result).count() - 1).map(across).collect();
         let thread_part =
             self.of_thread(&layout.thread_bases().iter().map(|&index| apply(&offsets, index)).collect::<Vec<_>>());
-        let (always, zero) = (self.b.boolean(true), self.b.word(0));
+        let always = self.b.boolean(true);
+        let zero = self.b.word(0);
         let indices = self.words_of(op.operands[1]);
         let fetch = |(register, index): (usize, Val)| {
             // An index out of range is undefined, but must not reach outside the buffer.
@@ -59,8 +66,10 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn histogram(&mut self, op: &Op) {
-        let (values, result) = (op.operands[0], op.results[0]);
-        let (bins, layout) = (self.function.ty(result).count(), self.layout(result));
+        let values = op.operands[0];
+        let result = op.results[0];
+        let bins = self.function.ty(result).count();
+        let layout = self.layout(result);
         let [zero, one] = [0, 1].map(|number| self.b.word(number));
         let tile = self.spill(result, &vec![zero; layout.register_count()], "a histogram's bins");
         let mask = self.mask(op.operands.get(1).copied(), values);

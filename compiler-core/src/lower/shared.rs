@@ -151,7 +151,8 @@ impl Lowerer<'_> {
                 &[Width::B32; 4][..words],
             ),
             None => {
-                let (always, zero) = (self.b.boolean(true), self.b.word(0));
+                let always = self.b.boolean(true);
+                let zero = self.b.word(0);
                 self.load_words(access, &[address, always, zero, zero, zero, zero][..words + 2])
             }
         };
@@ -164,7 +165,8 @@ impl Lowerer<'_> {
 
     pub(super) fn read_one(&mut self, reader: &mut Reader, register: usize) -> Val {
         if reader.elements[register].is_none() {
-            let (layout, bits) = (&reader.port.layout, &reader.port.transfer.elements);
+            let layout = &reader.port.layout;
+            let bits = &reader.port.transfer.elements;
             let first = register & !layout.register_of(union(bits));
             for (at, element) in (0..).zip(self.read_group(&reader.port, first)) {
                 reader.elements[first | layout.register_of(apply(bits, at))] = Some(element);

@@ -34,9 +34,11 @@ impl Lowerer<'_> {
         let base = self.b.pure(Pure::SharedBase, &[], Width::B32);
         let address = parts.into_iter().fold(base, |sum, part| self.b.int(Int::Add, sum, part));
         // Every field counts 16-byte units. Strips are `leading` apart, and groups of eight rows `stride`.
-        let (leading, stride, swizzle) =
-            (if k_contiguous { 16 } else { strip * plan.shape[2] }, strip * 8, 8 - strip.ilog2());
-        let (start, slot) = (self.b.extract(address, 4, 14), self.b.int_by(Int::ShrU, tile.slot, 4));
+        let leading = if k_contiguous { 16 } else { strip * plan.shape[2] };
+        let stride = strip * 8;
+        let swizzle = 8 - strip.ilog2();
+        let start = self.b.extract(address, 4, 14);
+        let slot = self.b.int_by(Int::ShrU, tile.slot, 4);
         let start = self.b.int(Int::Add, start, slot);
         let words = [
             self.b.int_by(Int::Add, start, u64::from(leading / 16) << 16),
@@ -82,7 +84,8 @@ impl Lowerer<'_> {
         self.tie(Nvidia::WgmmaFence, accumulators.chain(a_args.iter_mut().filter(|_| a.is_none())).collect());
         let transposed = [a.is_some_and(|a| a.transposed), b.transposed];
         for (at, ((index, step, k), a)) in parts().zip(&a_args).enumerate() {
-            let (accumulator, accumulate) = (&mut tiles[at / depths.len()].1, step > 0 || !starts_at_zero);
+            let accumulator = &mut tiles[at / depths.len()].1;
+            let accumulate = step > 0 || !starts_at_zero;
             let mma = Mma { instruction, inputs: plan.inputs, counts: [a.len(), 1], scaled: false };
             let args =
                 [&a[..], &[self.describe(plan, &b, index, k)], if accumulate { accumulator } else { &[] }].concat();

@@ -57,7 +57,9 @@ pub(super) fn module(functions: &[Function], mut mnemonics: &[String], target: T
 }
 
 fn kernel(asm: &mut Listing, function: &Function, mnemonics: &[String]) {
-    let (name, parameters, span) = (symbol(&function.name), parameters(function), Some(function.span));
+    let name = symbol(&function.name);
+    let parameters = parameters(function);
+    let span = Some(function.span);
     let bits = |part: &Part| scalar(part.ty).bits();
     asm.push(None, format_args!(""));
     asm.push(span, format_args!(".visible .entry {name}("));

@@ -85,7 +85,8 @@ pub(crate) fn is_nvvm(source: &str) -> bool {
 pub(crate) fn compile(source: &str, options: &Options) -> Compilation {
     let target = options.target.unwrap_or_default();
     let (functions, mut diagnostics) = parse::functions(source);
-    let (mut mnemonics, mut dots) = (Vec::new(), Vec::new());
+    let mut mnemonics = Vec::new();
+    let mut dots = Vec::new();
     for mma in functions.iter().flat_map(|function| &function.mmas) {
         match verify::mnemonic(mma, target) {
             Ok(mnemonic) => {

@@ -23,7 +23,10 @@ struct Parser<'a> {
 pub(super) fn functions(source: &str) -> (Vec<Function>, Vec<Diagnostic>) {
     let (aliases, types, values, function) = Default::default();
     let mut parser = Parser { cursor: Cursor::new(source), aliases, types, values, function };
-    let (mut functions, mut errors, mut names, mut modules) = (Vec::new(), Vec::new(), FxHashSet::default(), 0);
+    let mut functions = Vec::new();
+    let mut errors = Vec::new();
+    let mut names = FxHashSet::default();
+    let mut modules = 0;
     while !parser.cursor.is_done() && errors.len() < MAX_ERRORS {
         match parser.item(&mut modules) {
             Ok(Some(function)) if !names.insert(function.name.clone()) => {
@@ -112,7 +115,8 @@ impl<'a> Parser<'a> {
 
     /// A register's type, or those of a struct's fields.
     fn ty(&mut self) -> Parsed<Vec<Register>> {
-        let (start, mut ahead) = (self.cursor.offset(), self.cursor);
+        let start = self.cursor.offset();
+        let mut ahead = self.cursor;
         if let Some(ty) = ahead.name('!').and_then(|name| self.types.get(name)) {
             self.cursor = ahead;
             return Ok(ty.clone());
@@ -311,7 +315,9 @@ impl<'a> Parser<'a> {
     }
 
     fn mma(&mut self, start: u32, generic: bool) -> Parsed<Vec<Part>> {
-        let (mut operands, mut counts, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+        let mut operands = Vec::new();
+        let mut counts = Vec::new();
+        let mut entries = Vec::new();
         for group in if generic { &[""][..] } else { &["A", "B", "C"] } {
             if !generic {
                 self.cursor.expect(group)?;
@@ -349,7 +355,8 @@ impl<'a> Parser<'a> {
         operands.iter().zip(types).try_for_each(|(&(part, span), ty)| check_types(&(vec![part], span), &[ty]))?;
         self.cursor.expect("->")?;
         let types = self.ty()?;
-        let (results, mut parts) = (self.new_parts(&types), operands.into_iter().map(|(part, _)| part));
+        let results = self.new_parts(&types);
+        let mut parts = operands.into_iter().map(|(part, _)| part);
         let operands = [0, 1, 2].map(|group| parts.by_ref().take(counts[group]).collect());
         self.function.mmas.push(attributes.describe(operands, results.clone())?);
         Ok(results)

@@ -26,7 +26,8 @@ pub(super) fn mnemonic(mma: &Mma, target: Target) -> Parsed<String> {
     }
     let [a, b] = [multiplicand(mma, 0)?, multiplicand(mma, 1)?];
     let form = form(mma, a, b)?;
-    let (shape, name) = (mma.shape.0, shape_name(mma.shape.0));
+    let shape = mma.shape.0;
+    let name = shape_name(mma.shape.0);
     let Some(&(_, oldest)) = form.shapes.iter().find(|(listed, _)| *listed == shape) else {
         let shapes = alternatives(form.shapes.iter().map(|&(shape, _)| shape_name(shape)));
         return fail("mma-shape", mma.shape.1, format!("{} has no shape {name}; it has {shapes}", a.name()));
@@ -114,7 +115,8 @@ fn check_fragments(mma: &Mma, elements: [Element; 4], by_quarters: bool) -> Pars
     let fragments = [("A", a, m * k), ("B", b, k * n), ("C", c, m * n), ("the result", &mma.results, m * n)];
     for ((what, parts, size), element) in fragments.into_iter().zip(elements) {
         let lanes = if by_quarters { 8 } else { 32 };
-        let (count, types) = (size * element.bits() / element.bits().max(32) / lanes, element.registers());
+        let count = size * element.bits() / element.bits().max(32) / lanes;
+        let types = element.registers();
         if let Some(part) = parts.iter().find(|part| !types.contains(&part.ty)) {
             let message = format!(
                 "{what} holds {}, so its values must be {}, not {}",
@@ -125,7 +127,8 @@ fn check_fragments(mma: &Mma, elements: [Element; 4], by_quarters: bool) -> Pars
             return fail("mma-types", mma.span, message);
         }
         if parts.len() != count as usize {
-            let (shape, given) = (shape_name(mma.shape.0), parts.len());
+            let shape = shape_name(mma.shape.0);
+            let given = parts.len();
             let message =
                 format!("{what} of {shape} takes {count} x {} in each lane, and has {given}", types[0].name());
             return Err(Box::new(Diagnostic::error("mma-fragments", mma.span, message).field("required", count)));

@@ -40,7 +40,9 @@ pub(crate) fn mul_reduce(function: &mut Function, cx: &mut Context) {
         let mut matrix = |value, shape: [u32; 2]| {
             builder.emit(OpKind::Reshape { allow_reorder: false }, &[value], Type::tensor(Scalar::F32, &shape))
         };
-        let (a, b, ty) = (matrix(a, [m, k]), matrix(b, [k, n]), Type::tensor(Scalar::F32, &[m, n]));
+        let a = matrix(a, [m, k]);
+        let b = matrix(b, [k, n]);
+        let ty = Type::tensor(Scalar::F32, &[m, n]);
         let zero = builder.emit(OpKind::Constant(0), &[], ty.clone());
         let dot = builder.emit(OpKind::Dot(Dot::default()), &[a, b, zero], ty);
         inherit(function, result, dot);
@@ -74,7 +76,9 @@ fn summed_product(function: &Function, op: &Op) -> Option<(Value, [Value; 2])> {
 /// The two matrices, and M, N and K; or why the reduction is not their product.
 fn as_matrices(function: &Function, reduce: &Op, factors: [Value; 2]) -> Result<(Value, Value, [u32; 3]), String> {
     let summed = function.ty(reduce.operands[0]);
-    let (m, k, n) = (summed.shape[0], summed.shape[1], summed.shape[2]);
+    let m = summed.shape[0];
+    let k = summed.shape[1];
+    let n = summed.shape[2];
     let shaped = |shape: [u32; 3]| factors.into_iter().find(|&factor| function.ty(factor).shape[..] == shape);
     let scalar = function.ty(factors[0]).elem.scalar();
     let (OpKind::Reduce { axis: 1 }, Some(a), Some(b)) = (&reduce.kind, shaped([m, k, 1]), shaped([1, k, n])) else {
@@ -106,7 +110,8 @@ pub(crate) fn fuse(function: &mut Function) {
             // In `total += dot(..)` the new dot takes the total as its accumulator, even if that is a dot too.
             let adds_dot = function.defining_op(op.operands[1]).is_some_and(|op| matches!(op.kind, OpKind::Dot(_)));
             let fused = if adds_dot { [1, 0] } else { [0, 1] }.into_iter().find_map(|side| {
-                let (term, other) = (op.operands[side], op.operands[1 - side]);
+                let term = op.operands[side];
+                let other = op.operands[1 - side];
                 let Def::Result(producer, _) = function.values[term].def else { return None };
                 let fusable = match function[producer].kind {
                     OpKind::Dot(dot) => {

@@ -34,13 +34,16 @@ pub(crate) fn run(function: &mut Function) {
         if !matches!(function[op].kind, OpKind::For(_)) {
             return function.blocks[block].ops.push(op);
         }
-        let (body, span) = (function[op].regions[0], function[op].span);
+        let body = function[op].regions[0];
+        let span = function[op].span;
         let end = function.terminator(body);
         let mut after = Vec::new();
         for index in 0..function[op].results.len() {
-            let (arg, initial) = (function[body].args[index + 1], function[op].operands[index + 3]);
+            let arg = function[body].args[index + 1];
+            let initial = function[op].operands[index + 3];
             let Some(update) = function.defining_op(function[end].operands[index]) else { continue };
-            let (kind, update_span) = (update.kind.clone(), update.span);
+            let kind = update.kind.clone();
+            let update_span = update.span;
             let advances = matches!(kind, OpKind::AddPtr | OpKind::Elementwise(ADD)) && update.operands[0] == arg;
             let Some(step) = advances.then(|| uniform(function, update.operands[1])).flatten() else { continue };
             let scalar = function.ty(arg).elem.storage();

@@ -35,7 +35,8 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
 
 /// Remarks on an operand that is still in the layout in which a dot made it, and yet goes through shared memory.
 fn explain_round_trip(function: &Function, dot: OpId, operand: Operand, value: Value) -> Option<Diagnostic> {
-    let (ty, producer) = (function.ty(value), function.defining_op(value)?);
+    let ty = function.ty(value);
+    let producer = function.defining_op(value)?;
     let mut plans = function.ops.values().filter_map(|op| op.plan.as_ref());
     let is_from_dot = plans.any(|plan| plan.instruction.is_some() && Some(&plan.accumulator) == ty.layout());
     let bytes = ty.count() * ty.elem.scalar().bytes();
@@ -127,7 +128,8 @@ impl Stager<'_, '_> {
         operand: Operand,
         order: &KOrder,
     ) -> Value {
-        let (value, span) = (function[dot].operands[operand as usize], function[dot].span);
+        let value = function[dot].operands[operand as usize];
+        let span = function[dot].span;
         // A transpose costs nothing once the tile is in shared memory, and neither does a change of layout.
         let mut source = value;
         let mut axes: smallvec::SmallVec<[u32; 4]> = (0..function.ty(value).shape.len() as u32).collect();
@@ -175,7 +177,8 @@ impl Stager<'_, '_> {
         operand: Operand,
         order: &KOrder,
     ) -> SharedLayout {
-        let (ty, target) = (function.ty(source), self.cx.settings.target);
+        let ty = function.ty(source);
+        let target = self.cx.settings.target;
         let writer = ty.layout().expect("layouts are assigned");
         let bytes = ty.elem.scalar().bytes();
         let loaded = match function.values[source].def {

@@ -56,13 +56,15 @@ fn widen_accumulator(source: &str, function: &Function, error: &Diagnostic) -> O
     let name = |value| function.values[value].name.as_ref().map(|(name, _)| name.clone());
     let wanted = Scalar::from_name(&error.fields.iter().find(|(key, _)| key == "required")?.1)?;
     let narrow = function.ty(op.operands[2]);
-    let (wide, given) = (narrow.with_elem(wanted), narrow.elem.scalar());
+    let wide = narrow.with_elem(wanted);
+    let given = narrow.elem.scalar();
     if !(given.is_float() && wanted.is_float()) || given.bits() <= 8 {
         return None;
     }
     let [a, b, accumulator, result] =
         [name(op.operands[0])?, name(op.operands[1])?, name(op.operands[2])?, name(op.results[0])?];
-    let (before, text) = (&source[..op.span.start as usize], &source[op.span.start as usize..op.span.end as usize]);
+    let before = &source[..op.span.start as usize];
+    let text = &source[op.span.start as usize..op.span.end as usize];
     let indent = &before[before.trim_end_matches([' ', '\t']).len()..];
     let stem = (0..).map(|number| format!("%{wanted}_{number}")).find(|stem| !source.contains(stem))?;
     let (into, back) = if given.bits() < wanted.bits() { ("extf", "truncf") } else { ("truncf", "extf") };

@@ -93,7 +93,8 @@ impl<'a> Evaluator<'a> {
 
     /// The members of the modules that are built in.
     pub(super) fn known_member(&mut self, module: &str, name: &str) -> Evaluated<Option<Object<'a>>> {
-        let (root, external) = (module.split('.').next().unwrap_or_default(), || Some(Object::External(name.into())));
+        let root = module.split('.').next().unwrap_or_default();
+        let external = || Some(Object::External(name.into()));
         Ok(match (root, name) {
             ("triton", "__version__") => self.library_member(name)?,
             // Of the library's private names, only those that Triton has too.
@@ -136,7 +137,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn tensor_attribute(&mut self, tensor: Tensor, name: &str) -> Evaluated<Option<Object<'a>>> {
-        let (ty, owner) = (self.ty(tensor), Object::Tensor(tensor));
+        let ty = self.ty(tensor);
+        let owner = Object::Tensor(tensor);
         Ok(Some(match name {
             "type" if ty.is_tensor() => Object::BlockType(tensor.dtype, ty.shape[..].into()),
             "dtype" | "type" => Object::Dtype(tensor.dtype),

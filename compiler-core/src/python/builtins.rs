@@ -109,7 +109,9 @@ const MOST_TEXT_BYTES: usize = 1 << 24;
 
 /// `text.format(..)`, for fields that have no format of their own.
 fn format_text<'a>(text: &str, values: &[Object], named: &[(Rc<str>, Object)]) -> Option<Object<'a>> {
-    let (mut made, mut rest, mut unnumbered) = (String::new(), text, values.iter());
+    let mut made = String::new();
+    let mut rest = text;
+    let mut unnumbered = values.iter();
     while let Some(at) = rest.find(['{', '}']).filter(|_| made.len() <= MOST_TEXT_BYTES) {
         let (brace, after) = rest[at..].split_at(1);
         made.push_str(&rest[..at]);

@@ -53,8 +53,9 @@ impl<'a> Evaluator<'a> {
         parameters: &'a Parameters,
         Arguments { positional, mut named }: Arguments<'a>,
     ) -> Evaluated<()> {
-        let (callee, given, takes) =
-            (callee.trim_start_matches('_'), positional.len(), parameters.posonlyargs.len() + parameters.args.len());
+        let callee = callee.trim_start_matches('_');
+        let given = positional.len();
+        let takes = parameters.posonlyargs.len() + parameters.args.len();
         let mut positional = positional.into_iter();
         for (at, parameter) in parameters.iter_non_variadic_params().enumerate() {
             let name = parameter.parameter.name.as_str();
@@ -127,8 +128,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn call_jitted(&mut self, definition: &Definition<'a>, arguments: Arguments<'a>) -> Evaluated<Object<'a>> {
-        let (syntax, call) = (definition.syntax, self.span);
-        let (mut callee, mut passed) = (Function { span: call, ..Function::default() }, Vec::new());
+        let syntax = definition.syntax;
+        let call = self.span;
+        let mut callee = Function { span: call, ..Function::default() };
+        let mut passed = Vec::new();
         let entry = callee.add_block();
         callee.body.push(entry);
         let result = self.in_frame(Frame::new(definition.place.clone(), false), |this| {
@@ -179,7 +182,8 @@ impl<'a> Evaluator<'a> {
             return self.fail(FOLLOWS, "");
         }
         let all: Vec<_> = returns.iter().map(|(_, value, _)| value.clone()).collect();
-        let (outer, mut result) = (self.span, None);
+        let outer = self.span;
+        let mut result = None;
         for (block, value, span) in returns {
             (self.block, self.span) = (block, span);
             let value = self.returnable(&value, &all)?;

@@ -161,7 +161,8 @@ impl<'a> Evaluator<'a> {
             arguments.positional.insert(0, class.instance(Vec::new()));
             return self.initialize(&initializer, arguments);
         }
-        let (names, mut fields) = (class.fields(), Vec::new());
+        let names = class.fields();
+        let mut fields = Vec::new();
         let mut positional = arguments.positional.into_iter();
         for name in names {
             let named = arguments.named.iter().position(|(key, _)| **key == *name);

@@ -39,7 +39,8 @@ impl<'a> Evaluator<'a> {
         if !test.is_tensor() {
             return self.expression(if self.truth(&test)? { &node.body } else { &node.orelse });
         }
-        let (condition, blocks) = (self.condition(&test)?, [self.function.add_block(), self.function.add_block()]);
+        let condition = self.condition(&test)?;
+        let blocks = [self.function.add_block(), self.function.add_block()];
         let mut arm = |block, node| {
             let outer = self.frame.locals.clone();
             let value = self.in_block(block, |this| {
@@ -50,7 +51,8 @@ impl<'a> Evaluator<'a> {
             self.frame.locals = outer;
             value
         };
-        let (first, second) = (arm(blocks[0], &node.body)?, arm(blocks[1], &node.orelse)?);
+        let first = arm(blocks[0], &node.body)?;
+        let second = arm(blocks[1], &node.orelse)?;
         if !self.same_type(&first, &second) {
             return self.fail(
                 "type-mismatch",
@@ -88,7 +90,8 @@ impl<'a> Evaluator<'a> {
     fn run_time_if(&mut self, condition: Value, body: &'a [Stmt], rest: &'a [ElifElseClause]) -> Evaluated<Flow> {
         let branches = self.frame.regions == 0
             && (Effects::of(body).returns || rest.iter().any(|clause| Effects::of(&clause.body).returns));
-        let (blocks, before) = ([self.function.add_block(), self.function.add_block()], self.frame.locals.clone());
+        let blocks = [self.function.add_block(), self.function.add_block()];
+        let before = self.frame.locals.clone();
         self.spend(before.len())?;
         if branches {
             self.builder().append(OpKind::CondBranch(blocks[0], blocks[1]), &[condition]);
@@ -116,8 +119,8 @@ impl<'a> Evaluator<'a> {
             }
         };
         let changed = self.merge(&before, &first, &second)?;
-        let (ours, theirs) =
-            (values_of(&changed), changed.iter().flat_map(|(name, _)| second[name].values()).collect::<Vec<_>>());
+        let ours = values_of(&changed);
+        let theirs = changed.iter().flat_map(|(name, _)| second[name].values()).collect::<Vec<_>>();
         let mut builder = self.builder();
         let types = builder.types(&ours);
         let (end, merged, next) = if branches {
@@ -195,7 +198,8 @@ impl<'a> Evaluator<'a> {
     fn loop_body(&mut self, body: &'a [Stmt], carried: &Carried<'a>, arguments: &[Value]) -> Evaluated<Carried<'a>> {
         self.rebind(carried, arguments);
         self.statements(body)?;
-        let (mut next, mut spoiled) = (Vec::new(), Vec::new());
+        let mut next = Vec::new();
+        let mut spoiled = Vec::new();
         for (name, initial) in carried {
             match &self.frame.locals[name] {
                 unusable @ Object::Unusable(_) => {
@@ -270,7 +274,8 @@ impl<'a> Evaluator<'a> {
         if let Some(step) = downward {
             given = [given[1].clone(), given[0].clone(), Object::Int(step.saturating_neg())];
         }
-        let (mut bounds, mut dtype) = (Vec::new(), Dtype::of(Scalar::I8));
+        let mut bounds = Vec::new();
+        let mut dtype = Dtype::of(Scalar::I8);
         for bound in &given {
             let scalar = self.scalar(bound, "a scalar bound")?;
             dtype = dtype
@@ -288,7 +293,8 @@ impl<'a> Evaluator<'a> {
             return self.fail("unsupported", "a run-time loop has one variable");
         };
         let (bounds, dtype, downward) = self.bounds(range)?;
-        let (carried, before) = (self.carried(&Effects::of(&node.body), &counter.id)?, self.frame.locals.clone());
+        let carried = self.carried(&Effects::of(&node.body), &counter.id)?;
+        let before = self.frame.locals.clone();
         let initial = values_of(&carried);
         let types = self.builder().types(&initial);
         let (body, arguments) = self.builder().region(&[&[Type::scalar(dtype.elem())], &types[..]].concat());
@@ -332,7 +338,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn run_time_while(&mut self, node: &'a ast::StmtWhile) -> Evaluated<()> {
-        let (carried, before) = (self.carried(&Effects::of(&node.body), "")?, self.frame.locals.clone());
+        let carried = self.carried(&Effects::of(&node.body), "")?;
+        let before = self.frame.locals.clone();
         let initial = values_of(&carried);
         let types = self.builder().types(&initial);
         let ((head, tested), (body, arguments)) = (self.builder().region(&types), self.builder().region(&types));

@@ -150,7 +150,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn binary_expression(&mut self, node: &'a ast::ExprBinOp) -> Evaluated<Object<'a>> {
-        let (left, right) = (self.expression(&node.left)?, self.expression(&node.right)?);
+        let left = self.expression(&node.left)?;
+        let right = self.expression(&node.right)?;
         match host::arithmetic(node.op, &left, &right) {
             Some(tensor) => Ok(tensor),
             None => self.binary(node.op, &left, &right),
@@ -164,7 +165,8 @@ impl<'a> Evaluator<'a> {
         count: usize,
         mut operand: impl FnMut(&mut Self, usize) -> Evaluated<Object<'a>>,
     ) -> Evaluated<Object<'a>> {
-        let (mut combined, mut last) = (None, Object::None);
+        let mut combined = None;
+        let mut last = Object::None;
         for at in 0..count {
             last = operand(self, at)?;
             if !last.is_tensor() {
@@ -172,7 +174,8 @@ impl<'a> Evaluator<'a> {
                     return Ok(last);
                 }
             } else if let Some(earlier) = combined.replace(last.clone()) {
-                let (a, b) = (Object::Tensor(self.boolean(&earlier)?), Object::Tensor(self.boolean(&last)?));
+                let a = Object::Tensor(self.boolean(&earlier)?);
+                let b = Object::Tensor(self.boolean(&last)?);
                 combined =
                     Some(self.binary(if op == BoolOp::Or { Operator::BitOr } else { Operator::BitAnd }, &a, &b)?);
             }
@@ -183,7 +186,8 @@ impl<'a> Evaluator<'a> {
     fn comparison(&mut self, node: &'a ast::ExprCompare) -> Evaluated<Object<'a>> {
         let mut left = self.expression(&node.left)?;
         self.short_circuit(BoolOp::And, node.ops.len(), |this, at| {
-            let (op, right) = (node.ops[at], this.expression(&node.comparators[at])?);
+            let op = node.ops[at];
+            let right = this.expression(&node.comparators[at])?;
             let left = std::mem::replace(&mut left, right.clone());
             let on_elements = !matches!(op, CmpOp::Is | CmpOp::IsNot | CmpOp::In | CmpOp::NotIn)
                 && left.dtype().is_some()
@@ -196,7 +200,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn subscript(&mut self, node: &'a ast::ExprSubscript) -> Evaluated<Object<'a>> {
-        let (owner, index) = (self.expression(&node.value)?, self.expression(&node.slice)?);
+        let owner = self.expression(&node.value)?;
+        let index = self.expression(&node.slice)?;
         match &owner {
             Object::Tensor(_) => self.tensor(&owner).and_then(|tensor| self.index(tensor, &index)).map(Object::Tensor),
             _ if let Some(item) = self.special_method(&owner, "__getitem__", &index)? => Ok(item),
@@ -215,7 +220,8 @@ impl<'a> Evaluator<'a> {
         elements: &[&'a Expr],
         generators: &'a [ast::Comprehension],
     ) -> Evaluated<Vec<Object<'a>>> {
-        let (outer, mut items) = (self.frame.locals.clone(), Vec::new());
+        let outer = self.frame.locals.clone();
+        let mut items = Vec::new();
         let done = self.comprehend(elements, generators, &mut items);
         self.frame.locals = outer;
         done.map(|()| items)

@@ -43,10 +43,8 @@ impl<'a> Evaluator<'a> {
                 Box::new(error.note("libdevice's functions take fp32 or fp64; convert narrower floats first"))
             });
         };
-        let (values, ty) = (
-            operands.iter().map(|operand| operand.value).collect::<Vec<_>>(),
-            self.ty(operands[0]).with_elem(dtype.elem()),
-        );
+        let values = operands.iter().map(|operand| operand.value).collect::<Vec<_>>();
+        let ty = self.ty(operands[0]).with_elem(dtype.elem());
         let result = Object::Tensor(Tensor { value: self.builder().emit(OpKind::Elementwise(op), &values, ty), dtype });
         let is_test =
             matches!(op, Elementwise::Math(function) if function.is_predicate() && function != MathFn::SignBit);

@@ -210,10 +210,12 @@ impl<'a> Evaluator<'a> {
 
     /// Completes `given`, from the file where that says and by guessing where it does not.
     pub(super) fn form(&mut self, evidence: &Evidence<'a, '_>, given: &Specialization) -> PythonKernel {
-        let (syntax, mut filled) = (evidence.kernel.syntax, given.clone());
+        let syntax = evidence.kernel.syntax;
+        let mut filled = given.clone();
         filled.kernel = Some(syntax.name.to_string());
         filled.signature.retain(|_, ty| ty != "constexpr");
-        let (mut unknown, mut round) = (Vec::new(), Vec::new());
+        let mut unknown = Vec::new();
+        let mut round = Vec::new();
         let mut origins = Origins::default();
         for parameter in syntax.parameters.iter_non_variadic_params().map(|parameter| &parameter.parameter) {
             let name = parameter.name.as_str();
@@ -332,7 +334,8 @@ impl<'a> Evaluator<'a> {
 
     /// The jitted functions that a kernel's text calls, directly or not, in its own file or in others.
     fn helpers(&mut self, kernel: &Definition<'a>) -> FxHashMap<&'a str, &'a ast::StmtFunctionDef> {
-        let (mut found, mut pending) = (FxHashMap::default(), vec![kernel.clone()]);
+        let mut found = FxHashMap::default();
+        let mut pending = vec![kernel.clone()];
         while let Some(caller) = pending.pop() {
             for name in Effects::of(&caller.syntax.body).called {
                 let frame = Frame::new(caller.place.clone(), true);

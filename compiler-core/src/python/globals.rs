@@ -82,7 +82,8 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn global(&mut self, name: &str) -> Evaluated<Object<'a>> {
-        let (place, before) = (self.frame.place.clone(), self.frame.before);
+        let place = self.frame.place.clone();
+        let before = self.frame.before;
         for depth in (0..=place.within.len()).rev() {
             let scope = Place { within: place.within[..depth].into(), ..place.clone() };
             // By the time that a function runs, the scopes around it have run to their ends.
@@ -128,7 +129,8 @@ impl<'a> Evaluator<'a> {
         }
         // Modules that import from each other find nothing the second time round.
         self.globals.insert(key.clone(), None);
-        let (reported, use_span) = (self.span, self.in_main_file().then_some(self.span));
+        let reported = self.span;
+        let use_span = self.in_main_file().then_some(self.span);
         let found = self
             .in_frame(Frame { before, ..Frame::new(scope.clone(), true) }, |this| this.last_binding(statements, name));
         let found = match found {
@@ -226,7 +228,8 @@ impl<'a> Evaluator<'a> {
     fn conditional_binding(&mut self, statement: &'a Stmt, node: &'a ast::StmtIf, name: &str) -> Found<'a> {
         let tests =
             std::iter::once(Some(&*node.test)).chain(node.elif_else_clauses.iter().map(|clause| clause.test.as_ref()));
-        let (mut possible, mut unknown) = (Vec::new(), None);
+        let mut possible = Vec::new();
+        let mut unknown = None;
         for (test, block) in tests.zip(nested_blocks(statement)) {
             let holds =
                 test.map_or(Ok(true), |test| self.as_of(statement, test).and_then(|holds| self.truth(&holds))).ok();
@@ -248,7 +251,8 @@ impl<'a> Evaluator<'a> {
         let Some(first) = values.first() else { return possible.into_iter().find(Result::is_err).unwrap_or(Ok(None)) };
         let matters = values.iter().any(|other| other != first) || (values.len() == 1 && first.number().is_some());
         if let Some(test) = unknown.filter(|_| matters) {
-            let (file, span) = (self.frame.place.file, if self.in_main_file() { span_of(test) } else { self.span });
+            let file = self.frame.place.file;
+            let span = if self.in_main_file() { span_of(test) } else { self.span };
             let place = format!(
                 "line {} of {}",
                 LineIndex::new(file.text).position(span_of(test).start).line,

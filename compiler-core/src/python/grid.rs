@@ -54,7 +54,8 @@ impl<'a> Evaluator<'a> {
             }
             Some(_) => return self.fail("syntax", "it is not a Python expression"),
         };
-        let (mut grid, listed) = ([1; 3], sizes.sequence().unwrap_or(std::slice::from_ref(&sizes)));
+        let mut grid = [1; 3];
+        let listed = sizes.sequence().unwrap_or(std::slice::from_ref(&sizes));
         let counts: Option<Vec<u32>> = listed.iter().map(|size| size.integer()?.try_into().ok()).collect();
         match counts.filter(|counts| (1..=3).contains(&counts.len())) {
             Some(counts) => grid[..counts.len()].copy_from_slice(&counts),

@@ -38,7 +38,8 @@ pub(super) fn argument_type<'a>(
     element: &str,
     constants: &BTreeMap<String, Constant>,
 ) -> String {
-    let (uses, element) = (usage.of_parameter(name), usage.dot_operand_type().unwrap_or(element));
+    let uses = usage.of_parameter(name);
+    let element = usage.dot_operand_type().unwrap_or(element);
     let pointee = uses.iter().filter_map(|used| if let Use::Pointer(kind) = used { Some(*kind) } else { None }).max();
     let named_pointer = has_word(name, &["ptr", "ptrs", "pointer"]) && !is_count(name);
     let indexes = ["idx", "index", "indices", "ids", "offsets", "seqlens", "labels", "keys", "lock", "count", "counts"];
@@ -94,7 +95,8 @@ pub(super) fn is_size<'a>(name: &'a str, usage: &Usage<'a>) -> bool {
 
 /// A value for a constexpr. `sizes` is how many of the kernel's look like sizes of a tile.
 pub(super) fn constant<'a>(name: &'a str, usage: &Usage<'a>, sizes: usize) -> Constant {
-    let (uses, size) = (usage.of_parameter(name), Constant::Int(if sizes == 1 { LENGTH } else { SIDE }));
+    let uses = usage.of_parameter(name);
+    let size = Constant::Int(if sizes == 1 { LENGTH } else { SIDE });
     let is_number = uses.iter().any(|used| matches!(used, Use::Value(Kind::Integer) | Use::Trips));
     let compared = uses.iter().find_map(|used| match used {
         Use::Equals(Expr::StringLiteral(text)) => Some(Constant::Text(text.value.to_string())),

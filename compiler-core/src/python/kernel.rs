@@ -166,10 +166,9 @@ impl<'a> Evaluator<'a> {
                         .fail("syntax", format!("this parameter's value, `{python}`, is not a Python expression"));
                 };
                 // The snippet's own offsets mean nothing in the file.
-                let (value, span) = (
-                    self.in_frame(Frame::new(self.frame.place.clone(), true), |this| this.expression(&snippet.value)),
-                    self.span,
-                );
+                let value =
+                    self.in_frame(Frame::new(self.frame.place.clone(), true), |this| this.expression(&snippet.value));
+                let span = self.span;
                 value.map_err(|error| {
                     Box::new(Diagnostic {
                         span,

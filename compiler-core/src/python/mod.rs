@@ -131,7 +131,8 @@ impl<'a> Evaluator<'a> {
         let mut function = Function::default();
         let block = function.add_block();
         let (callees, globals, passed, wanted, diagnostics) = Default::default();
-        let (target, frame) = (options.target.unwrap_or_default(), Frame::new(Place::top(&sources.main), true));
+        let target = options.target.unwrap_or_default();
+        let frame = Frame::new(Place::top(&sources.main), true);
         Self {
             sources,
             target,

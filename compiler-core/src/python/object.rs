@@ -158,7 +158,8 @@ impl<'a> Object<'a> {
     /// A record with one field set or added.
     pub(super) fn with_field(&self, name: &str, value: Self) -> Self {
         let Self::Record(record) = self else { return self.clone() };
-        let (mut names, mut values) = (record.names.clone(), record.values.to_vec());
+        let mut names = record.names.clone();
+        let mut values = record.values.to_vec();
         match names.iter().rposition(|own| **own == *name) {
             Some(at) => values[at] = value,
             None => {

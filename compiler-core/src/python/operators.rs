@@ -96,7 +96,8 @@ impl<'a> Evaluator<'a> {
         let mut shape = Shape::new();
         for operand in operands {
             let Object::Tensor(tensor) = operand else { continue };
-            let (own, so_far) = (&self.ty(*tensor).shape, shape.clone());
+            let own = &self.ty(*tensor).shape;
+            let so_far = shape.clone();
             shape.insert_many(0, std::iter::repeat_n(1, own.len().saturating_sub(so_far.len())));
             for (size, &own_size) in shape.iter_mut().rev().zip(own.iter().rev()) {
                 if *size != own_size && *size != 1 && own_size != 1 {
@@ -176,12 +177,15 @@ impl<'a> Evaluator<'a> {
             &[a.clone(), b.clone()],
             matches!(op, Operator::Div | Operator::FloorDiv | Operator::Mod),
         )?;
-        let (mut x, mut y) = (operands[0], operands[1]);
+        let mut x = operands[0];
+        let mut y = operands[1];
         if op == Operator::Div && x.dtype.is_int() && y.dtype.is_int() {
             (x, y) =
                 (self.cast(x, Dtype::F32, Rounding::NearestEven)?, self.cast(y, Dtype::F32, Rounding::NearestEven)?);
         }
-        let (int, float, unsigned) = (Elementwise::Int, Elementwise::Float, x.dtype.unsigned);
+        let int = Elementwise::Int;
+        let float = Elementwise::Float;
+        let unsigned = x.dtype.unsigned;
         let kind = match (op, x.dtype.is_float()) {
             (Operator::Add, _) if x.dtype.is_int() && y.dtype.pointer => return self.offset(y, x),
             (Operator::Add, _) if x.dtype.pointer && y.dtype.is_int() => return self.offset(x, y),
@@ -277,8 +281,8 @@ impl<'a> Evaluator<'a> {
 
     /// `tensor[:, None]`
     pub(super) fn index(&mut self, tensor: Tensor, index: &Object) -> Evaluated<Tensor> {
-        let (mut value, indices) =
-            (tensor.value, if let Object::Tuple(items) = index { &items[..] } else { std::slice::from_ref(index) });
+        let mut value = tensor.value;
+        let indices = if let Object::Tuple(items) = index { &items[..] } else { std::slice::from_ref(index) };
         let is_scalar = self.ty(tensor).shape.is_empty();
         for (axis, index) in indices.iter().enumerate() {
             let rank = self.function.ty(value).shape.len();

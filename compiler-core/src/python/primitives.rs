@@ -47,12 +47,13 @@ impl<'a> Evaluator<'a> {
                 Object::Tensor(self.constant(number, self.dtype(dtype)?, &self.shape(shape)?)?)
             }
             ("_convert", [value, dtype, Object::Bool(toward_zero)]) => {
-                let (value, rounding) =
-                    (self.tensor(value)?, if *toward_zero { Rounding::TowardZero } else { Rounding::NearestEven });
+                let value = self.tensor(value)?;
+                let rounding = if *toward_zero { Rounding::TowardZero } else { Rounding::NearestEven };
                 Object::Tensor(self.cast(value, self.dtype(dtype)?, rounding)?)
             }
             ("_reinterpret", [value, dtype]) => {
-                let (value, dtype) = (self.tensor(value)?.value, self.dtype(dtype)?);
+                let value = self.tensor(value)?.value;
+                let dtype = self.dtype(dtype)?;
                 Object::Tensor(Tensor { value: self.builder().cast(Cast::Bits, value, dtype.elem()), dtype })
             }
             ("_broadcast", values) => tensors(self.broadcast(values)?),
@@ -190,7 +191,8 @@ impl<'a> Evaluator<'a> {
         let (Some(kind), Some(&first)) = (self.op_kind(op, &values, &[], attributes)?, inputs.first()) else {
             return self.fail("invalid-call", "there is nothing to combine");
         };
-        let (mut shape, mut pack) = (self.ty(first).shape.clone(), 1);
+        let mut shape = self.ty(first).shape.clone();
+        let mut pack = 1;
         let mut dtypes: Vec<Dtype> = inputs.iter().map(|input| input.dtype).collect();
         match kind {
             OpKind::MapElementwise { pack: count @ 1..=64 } => pack = count as usize,

@@ -64,8 +64,8 @@ impl<'a> Sources<'a> {
                 .map_or_else(|| errors.to_vec(), |error| vec![error]));
         }
         let files = options.files.iter().map(|(path, text)| (path.as_str(), File::new(path, text))).collect();
-        let (mut snippets, mut pending) =
-            (FxHashMap::default(), Vec::from_iter(options.specialization.constants.values()));
+        let mut snippets = FxHashMap::default();
+        let mut pending = Vec::from_iter(options.specialization.constants.values());
         while let Some(constant) = pending.pop() {
             match constant {
                 Constant::List(items) => pending.extend(items),
@@ -128,7 +128,9 @@ fn lowercase_first(message: &str) -> String {
 
 /// The parser limits its own recursion, but builds chains in a loop. Walking or freeing those recurses.
 fn has_long_chain(text: &str, mode: Mode) -> bool {
-    let (mut lexer, mut enclosing, mut length) = (lexer::lex(text, mode), Vec::new(), 0);
+    let mut lexer = lexer::lex(text, mode);
+    let mut enclosing = Vec::new();
+    let mut length = 0;
     while length <= MAX_CHAIN {
         match lexer.next_token() {
             TokenKind::EndOfFile => return false,
@@ -161,7 +163,8 @@ fn long_chain_line(text: &str, mode: Mode) -> Span {
 /// Inductor's `output_code.py` holds each kernel's module in a string. This blanks out all else, so that places stay.
 fn embedded_kernels(text: &str) -> Option<String> {
     const QUOTES: &str = "'''";
-    let (mut kept, mut before) = (String::new(), "");
+    let mut kept = String::new();
+    let mut before = "";
     text.contains("async_compile.triton(").then_some(())?;
     for part in text.split(QUOTES) {
         let opening = before.rsplit('\n').next().unwrap_or_default();

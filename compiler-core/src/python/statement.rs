@@ -199,7 +199,8 @@ impl<'a> Evaluator<'a> {
                 return self.bind(target, value);
             }
             Stmt::AugAssign(node) => {
-                let (old, change) = (self.expression(&node.target)?, self.expression(&node.value)?);
+                let old = self.expression(&node.target)?;
+                let change = self.expression(&node.value)?;
                 let value = self.binary(node.op, &old, &change).and_then(|value| self.assignable(value))?;
                 return self.bind(&node.target, value);
             }

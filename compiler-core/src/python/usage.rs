@@ -307,7 +307,8 @@ impl<'a> Usage<'a> {
     }
 
     fn call(&mut self, call: &'a ast::ExprCall) {
-        let (name, arguments) = (last_name(&call.func), &call.arguments);
+        let name = last_name(&call.func);
+        let arguments = &call.arguments;
         let keyword = |name| arguments.find_keyword(name).map(|keyword| &keyword.value);
         self.demand(keyword("mask"), Use::Value(Kind::Mask));
         self.demand(keyword("dtype").into_iter().chain(keyword("out_dtype")), Use::Type);

@@ -103,7 +103,8 @@ impl Scalar {
 
 fn decode_narrow(format: FloatFormat, bits: u64) -> f64 {
     let magnitude = bits & (format.sign_bit() - 1);
-    let (exponent, mantissa) = (magnitude >> format.mantissa_bits, magnitude & ((1 << format.mantissa_bits) - 1));
+    let exponent = magnitude >> format.mantissa_bits;
+    let mantissa = magnitude & ((1 << format.mantissa_bits) - 1);
     let value = if format.specials == Specials::NanAtNegativeZero && bits == format.sign_bit() {
         f64::NAN
     } else if magnitude > format.largest() {

@@ -162,7 +162,8 @@ impl<'a> Aliases<'a> {
             return cursor.skip_location();
         }
         self.deepest = 0;
-        let (start, aliased_before) = (cursor.offset(), self.aliased_bytes);
+        let start = cursor.offset();
+        let aliased_before = self.aliased_bytes;
         let value = self.attribute(cursor)?;
         let bytes = (cursor.span_from(start).end - start) as usize + (self.aliased_bytes - aliased_before);
         self.attributes.insert(name, Alias { value, depth: self.deepest, bytes });

@@ -63,7 +63,8 @@ impl<'a> Parser<'a> {
         while !self.cursor.list_ends(")", arguments.is_empty())? {
             let name = self.name()?;
             self.cursor.expect(":")?;
-            let (ty, mut attributes) = (self.aliases.ty(&mut self.cursor)?, Attributes::default());
+            let ty = self.aliases.ty(&mut self.cursor)?;
+            let mut attributes = Attributes::default();
             self.aliases.dictionary(&mut self.cursor, &mut attributes)?;
             self.cursor.skip_location()?;
             arguments.push(Argument { name, ty, attributes });

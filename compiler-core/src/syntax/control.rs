@@ -82,7 +82,8 @@ impl<'a> Parser<'a> {
     /// `(%argument = %initial, ..)`
     fn carried(&mut self) -> Parsed<(Vec<Name<'a>>, Vec<Operand<'a>>)> {
         self.cursor.expect("(")?;
-        let (mut names, mut initial) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut initial = Vec::new();
         while !self.cursor.list_ends(")", names.is_empty())? {
             names.push(self.name()?);
             self.cursor.expect("=")?;
@@ -100,7 +101,8 @@ impl<'a> Parser<'a> {
             self.cursor.expect(keyword)?;
             statement.operands.push(operand(&mut self.cursor)?);
         }
-        let (start, mut types) = (self.cursor.offset(), Vec::new());
+        let start = self.cursor.offset();
+        let mut types = Vec::new();
         if self.cursor.eat("iter_args") {
             let (carried, initial) = self.carried()?;
             names.extend(carried);

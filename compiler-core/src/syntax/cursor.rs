@@ -166,7 +166,8 @@ impl<'a> Cursor<'a> {
         }
         let start = self.offset();
         let quoted = self.advance(self.string_length()?).as_bytes();
-        let (mut rest, mut bytes) = (&quoted[1..quoted.len() - 1], Vec::new());
+        let mut rest = &quoted[1..quoted.len() - 1];
+        let mut bytes = Vec::new();
         let digit = |byte: &u8| char::from(*byte).to_digit(16).map(|digit| digit as u8);
         while !rest.is_empty() {
             let (byte, length) = match rest {

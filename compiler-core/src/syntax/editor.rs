@@ -14,7 +14,9 @@ pub fn strip_locations(source: &str) -> String {
 
 /// `None` for a line that only defines a location.
 fn strip_line(line: &str) -> Option<String> {
-    let (mut cursor, mut kept, mut copied) = (Cursor::new(line), String::new(), 0);
+    let mut cursor = Cursor::new(line);
+    let mut kept = String::new();
+    let mut copied = 0;
     let mut alias = cursor;
     if alias.name('#').is_some()
         && alias.eat("=")

@@ -208,14 +208,16 @@ impl<'s> Matrix<'s> {
             Bit::K(_) | Bit::Same => 0,
         };
         let Fragment { elements, lanes } = self.fragments[2];
-        let (registers, lanes) = (elements.iter().map(basis).collect(), lanes.iter().map(basis).collect());
+        let registers = elements.iter().map(basis).collect();
+        let lanes = lanes.iter().map(basis).collect();
         completed(Layout { registers, lanes, warps: self.warp_bases(None) }, self.shape, 0..0)
     }
 
     /// The instruction's own fragment, but with `k_width` neighbours along K in each lane.
     fn operand(&self, side: usize, k_width: Option<u32>) -> Resolved<Layout> {
         let k_width = k_width.filter(|width| width.is_power_of_two()).ok_or("`kWidth` must be a power of two")?;
-        let (outer_axis, k_axis) = (self.shape.len() - 2 + side, self.shape.len() - 1 - side);
+        let outer_axis = self.shape.len() - 2 + side;
+        let k_axis = self.shape.len() - 1 - side;
         let mut next_k = (0..).map(|bit| self.bit(k_axis, bit));
         let mut registers: Bases = next_k.by_ref().take(k_width.ilog2() as usize).collect();
         let outer = |bit: &Bit| if let Bit::M(bit) | Bit::N(bit) = *bit { self.bit(outer_axis, bit) } else { 0 };
@@ -284,7 +286,8 @@ fn as_blocked(layout: &Layout, shape: &[u32]) -> Option<String> {
         let counts = |bases: &Bases| -> Shape {
             (0..rank).map(|axis| 1 << bases.iter().filter(|&&basis| axis_of(basis).unwrap_or(spare) == axis).count()).collect()
         };
-        let (lanes, warps) = (counts(&layout.lanes), counts(&layout.warps));
+        let lanes = counts(&layout.lanes);
+        let warps = counts(&layout.warps);
         (Layout::blocked(shape, &per_thread, &lanes, &warps, order) == *layout).then(|| {
             format!("#ttg.blocked<{{sizePerThread = {per_thread:?}, threadsPerWarp = {lanes:?}, warpsPerCTA = {warps:?}, order = {order:?}}}>")
         })

@@ -100,7 +100,8 @@ impl Statement<'_> {
 
     fn memory_kind(&self) -> Parsed<OpKind> {
         let pad_with_nan = self.optional_keyword(&self.attributes, "padding", PAD_WITH_NAN)?.unwrap_or(false);
-        let (hints, by_block) = (self.memory_hints()?, self.operand_type(0).is_some_and(Type::is_tiled));
+        let hints = self.memory_hints()?;
+        let by_block = self.operand_type(0).is_some_and(Type::is_tiled);
         Ok(match self.name {
             "tt.load" if by_block => OpKind::Tiled(Tiled::BlockLoad { checked: self.checked()?, pad_with_nan, hints }),
             "tt.store" if by_block => OpKind::Tiled(Tiled::BlockStore { checked: self.checked()?, hints }),
@@ -230,7 +231,8 @@ impl Statement<'_> {
                 self.attributes.get(name).and_then(Attribute::integer).and_then(|value| i32::try_from(value).ok());
             value.map_or_else(|| self.lacks(name, "an i32"), Ok)
         };
-        let (start, end) = (bound("start")?, bound("end")?);
+        let start = bound("start")?;
+        let end = bound("end")?;
         let length = i64::from(end) - i64::from(start);
         match self.results.as_deref() {
             Some([ty]) if i64::from(ty.count()) != length => fail(
@@ -371,7 +373,9 @@ impl Statement<'_> {
 
 /// The elements of `dense<"0x..">`: little-endian bytes, with i1 packed eight to a byte.
 fn blob(hex: &str, ty: &Type) -> Option<Vec<u64>> {
-    let (digits, scalar, count) = (hex.strip_prefix("0x")?, ty.elem.scalar(), ty.count() as usize);
+    let digits = hex.strip_prefix("0x")?;
+    let scalar = ty.elem.scalar();
+    let count = ty.count() as usize;
     let byte = |at: usize| u64::from_str_radix(digits.get(2 * at..2 * at + 2)?, 16).ok();
     let size = scalar.bytes() as usize;
     if scalar == Scalar::I1 && digits.len() == 2 * count.div_ceil(8) {

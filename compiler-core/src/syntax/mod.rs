@@ -126,7 +126,8 @@ impl<'a> Parser<'a> {
         if depth >= MAX_NESTING {
             return attribute::too_deep(self.cursor.offset());
         }
-        let (mut start, mut attributes) = (self.cursor.offset(), Attributes::default());
+        let mut start = self.cursor.offset();
+        let mut attributes = Attributes::default();
         if generic {
             self.no_operands(&mut attributes)?;
         } else {
@@ -135,7 +136,8 @@ impl<'a> Parser<'a> {
                 self.aliases.dictionary(&mut self.cursor, &mut attributes)?;
             }
         }
-        let (mut span, open) = (self.cursor.span_from(start), self.cursor.offset());
+        let mut span = self.cursor.span_from(start);
+        let open = self.cursor.offset();
         self.cursor.expect("{")?;
         self.items(depth + 1);
         if !self.cursor.eat("}") {
@@ -200,7 +202,8 @@ impl<'a> Parser<'a> {
     fn custom_function(&mut self) -> Parsed<Function> {
         let public = self.cursor.eat("public") || !(self.cursor.eat("private") || self.cursor.eat("nested"));
         let start = self.cursor.offset();
-        let (name, span) = (self.cursor.symbol()?, self.cursor.span_from(start));
+        let name = self.cursor.symbol()?;
+        let span = self.cursor.span_from(start);
         let arguments = self.arguments()?;
         let result_types = if self.cursor.eat("->") { self.aliases.results(&mut self.cursor)? } else { Vec::new() };
         if self.cursor.eat("attributes") {
@@ -211,7 +214,8 @@ impl<'a> Parser<'a> {
     }
 
     fn generic_function(&mut self) -> Parsed<Function> {
-        let (start, mut attributes) = (self.cursor.offset(), Attributes::default());
+        let start = self.cursor.offset();
+        let mut attributes = Attributes::default();
         self.no_operands(&mut attributes)?;
         let span = self.cursor.span_from(start);
         let body = self.region(Vec::new())?;

@@ -126,7 +126,8 @@ impl<'f> Printer<'f> {
     }
 
     fn signature(&mut self, op: &Op) -> String {
-        let (inputs, results) = (self.types(&op.operands), self.types(&op.results));
+        let inputs = self.types(&op.operands);
+        let results = self.types(&op.results);
         if op.results.len() == 1 { format!("({inputs}) -> {results}") } else { format!("({inputs}) -> ({results})") }
     }
 
@@ -239,7 +240,8 @@ impl<'f> Printer<'f> {
         let placed = |key: &str| form.split(' ').any(|item| item.strip_prefix(['$', '!']) == Some(key));
         let placed: Vec<_> = attributes.extract_if(.., |(key, _)| placed(key)).collect();
         let value = |item: &str| placed.iter().find(|(key, _)| *key == &item[1..]).map(|(_, value)| value.clone());
-        let (mut text, mut items) = (name.to_string(), form.split_ascii_whitespace());
+        let mut text = name.to_string();
+        let mut items = form.split_ascii_whitespace();
         while let Some(item) = items.next() {
             let piece = match item.as_bytes() {
                 b"?(" => {
@@ -278,7 +280,8 @@ impl<'f> Printer<'f> {
     }
 
     fn with_regions(&mut self, op: &'f Op, results: &str, spelling: &Spelling) {
-        let (span, attributes) = (op.span, dictionary(&spelling.attributes));
+        let span = op.span;
+        let attributes = dictionary(&spelling.attributes);
         let arguments = &self.function[op.regions[0]].args;
         let bind = |printer: &Self, arguments: &[Value], initial: &[Value]| {
             let pairs = arguments
@@ -296,7 +299,8 @@ impl<'f> Printer<'f> {
                 } else {
                     format!(" iter_args({}){gives}", bind(self, &arguments[1..], &op.operands[3..]))
                 };
-                let (sign, ty) = (if options.unsigned { "unsigned " } else { "" }, self.types(&arguments[..1]));
+                let sign = if options.unsigned { "unsigned " } else { "" };
+                let ty = self.types(&arguments[..1]);
                 self.line(
                     span,
                     format!(

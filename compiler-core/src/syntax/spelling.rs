@@ -76,7 +76,8 @@ fn order(order: AtomicOrder) -> Vec<(&'static str, String)> {
 }
 
 fn memory(hints: MemoryHints) -> Vec<(&'static str, String)> {
-    let (cache, eviction) = (word(CACHE, hints.cache), word(EVICTION, hints.eviction));
+    let cache = word(CACHE, hints.cache);
+    let eviction = word(EVICTION, hints.eviction);
     let policy = format!("#tt.cache_policy<cache_modifier = {cache}, eviction_policy = {eviction}>");
     let policy = (hints.cache.is_some() || hints.eviction.is_some()).then_some(("cachePolicy", policy));
     policy.into_iter().chain(hints.volatile.then(|| ("isVolatile", "true".into()))).collect()
@@ -206,7 +207,8 @@ fn tiled(kind: &Tiled, count: usize, groups: &mut SmallVec<[usize; 5]>) -> (&'st
 
 fn elementwise(function: &Function, op: &Op, kind: Elementwise) -> (&'static str, Vec<(&'static str, String)>) {
     let elem = |values: &[Value]| values.first().map_or(Scalar::F32.into(), |&value| function.ty(value).elem);
-    let (from, to) = (elem(&op.operands), elem(&op.results));
+    let from = elem(&op.operands);
+    let to = elem(&op.results);
     let [from_bits, to_bits] = [from, to].map(|elem| elem.storage().bits());
     match kind {
         Elementwise::CmpInt(predicate) => ("arith.cmpi", vec![("predicate", word(INT_PREDICATE, predicate))]),
@@ -251,8 +253,8 @@ fn elementwise(function: &Function, op: &Op, kind: Elementwise) -> (&'static str
 }
 
 fn external_symbol(function: MathFn, from: Scalar, to: Scalar) -> Option<String> {
-    let (source, target) =
-        (if from == Scalar::F64 { "double" } else { "float" }, if to == Scalar::I64 { "ll" } else { "int" });
+    let source = if from == Scalar::F64 { "double" } else { "float" };
+    let target = if to == Scalar::I64 { "ll" } else { "int" };
     let rounding = ["rn", "rd", "ru"].map(|mode| format!("__nv_{source}2{target}_{mode}"));
     let means_it = |symbol: &String| {
         MathFn::from_symbol(symbol, from)

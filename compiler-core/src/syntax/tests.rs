@@ -21,7 +21,8 @@ fn reprint(source: &str) -> Result<String, Vec<Diagnostic>> {
 
 #[test]
 fn real_kernels_read_and_print_back() {
-    let (root, mut files) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), Vec::new());
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let mut files = Vec::new();
     ir_files(&root.join("bench/kernels"), &mut files);
     ir_files(&root.join("conformance/data/ops"), &mut files);
     match std::env::var_os("TILESCOPE_CORPUS") {
@@ -112,7 +113,8 @@ fn each_error_is_reported_once_at_its_line() {
   %h = arith.addi %i, %n : i32
   tt.return
 }";
-    let (missing, mismatch) = ("undefined-name", "type-mismatch");
+    let missing = "undefined-name";
+    let mismatch = "type-mismatch";
     let expected = [
         ("syntax", 2),
         ("unsupported", 4),
@@ -253,7 +255,8 @@ fn damaged_kernels_never_panic() {
         let source = super::strip_locations(&std::fs::read_to_string(file).unwrap());
         let words: Vec<_> = source.split_inclusive([' ', '<', '(', 'x', '\n']).collect();
         for _ in 0..rounds {
-            let (mut damaged, at) = (words.clone(), below(words.len()));
+            let mut damaged = words.clone();
+            let at = below(words.len());
             let alike: Vec<_> = words.iter().filter(|word| word.bytes().next() == words[at].bytes().next()).collect();
             match below(6) {
                 0 => damaged.truncate(at),

@@ -208,7 +208,8 @@ impl Builder {
 
     /// A `B32` as a `B64`.
     pub(crate) fn extend(&mut self, word: Val, signed: bool) -> Val {
-        let (one, zero) = (self.word(1), self.constant(Width::B64, 0));
+        let one = self.word(1);
+        let zero = self.constant(Width::B64, 0);
         self.pure(Pure::MadWide { signed }, &[word, one, zero], Width::B64)
     }
 

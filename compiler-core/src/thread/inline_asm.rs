@@ -11,7 +11,8 @@ pub(crate) fn constraints(asm: &InlineAsm) -> Vec<&str> {
 
 /// Replaces `$0` and `${0}` by what `operand` gives for that number.
 pub(crate) fn substitute(text: &str, mut operand: impl FnMut(usize) -> Option<String>) -> Result<String, String> {
-    let (mut out, mut rest) = (String::new(), text);
+    let mut out = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once('$') {
         out += before;
         if let Some(after) = after.strip_prefix('$') {
@@ -34,7 +35,8 @@ pub(crate) fn substitute(text: &str, mut operand: impl FnMut(usize) -> Option<St
 
 /// Checks the constraints against the registers that the op's types call for.
 pub(crate) fn check(asm: &InlineAsm, outputs: &[Width], inputs: &[Width]) -> Result<(), String> {
-    let (letters, count) = (constraints(asm), outputs.len() + inputs.len());
+    let letters = constraints(asm);
+    let count = outputs.len() + inputs.len();
     if letters.len() != count {
         return Err(format!(
             "the types need {} output and {} input registers, but there are {} constraints",

@@ -49,7 +49,9 @@ impl Builder {
 
     fn known_int_bits(&self, op: Int, a: Val, b: Val, width: Width) -> u64 {
         let amount = self.as_constant(b).filter(|&amount| amount < width.bits().into());
-        let (a, divisor, b) = (self.maybe_ones(a), self.as_constant(b).filter(|&b| b != 0), self.maybe_ones(b));
+        let a = self.maybe_ones(a);
+        let divisor = self.as_constant(b).filter(|&b| b != 0);
+        let b = self.maybe_ones(b);
         let non_negative = |ones: u64| ones <= width.mask() >> 1;
         match (op, amount) {
             (Int::Add, _) => sum(a, b),

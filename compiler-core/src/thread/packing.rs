@@ -55,7 +55,8 @@ impl Builder {
             8 => elements.iter().flat_map(|&element| self.split(element)).collect(),
             4 => elements.into(),
             _ if scalar == Scalar::I1 => {
-                let (one, zero) = (self.word(1), self.word(0));
+                let one = self.word(1);
+                let zero = self.word(0);
                 let bytes: Vec<Val> = elements.iter().map(|&element| self.select(element, one, zero)).collect();
                 self.pack(&bytes, Scalar::I8)
             }
@@ -86,7 +87,8 @@ impl Builder {
         }
         let second = bytes.iter().map(|&(source, _)| source).find(|&source| source != first).unwrap_or(first);
         if bytes.iter().any(|&(source, _)| source != first && source != second) {
-            let (low, high) = (self.gather_bytes(&bytes[..2]), self.gather_bytes(&bytes[2..]));
+            let low = self.gather_bytes(&bytes[..2]);
+            let high = self.gather_bytes(&bytes[2..]);
             return self.pure(Pure::Permute([0, 1, 4, 5]), &[low, high], Width::B32);
         }
         let mut selector = [0; 4];

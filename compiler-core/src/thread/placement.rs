@@ -54,7 +54,8 @@ pub(crate) fn place_buffers(
     let mut placed: Vec<SharedBuffer> = buffers.iter().map(describe).collect();
     let mut largest_first: Vec<usize> = (0..placed.len()).collect();
     largest_first.sort_by_key(|&at| std::cmp::Reverse(placed[at].bytes));
-    let (mut done, mut kept) = (Vec::<usize>::new(), if frugal { MOST_KEPT_BYTES } else { 0 });
+    let mut done = Vec::<usize>::new();
+    let mut kept = if frugal { MOST_KEPT_BYTES } else { 0 };
     for at in largest_first {
         let SharedBuffer { bytes, lifetime: [first, last], .. } = placed[at];
         let is_kept = bytes <= SMALL_BYTES && kept + bytes <= MOST_KEPT_BYTES;

@@ -11,7 +11,9 @@ fn signed(bits: u64, width: Width) -> i64 {
 }
 
 fn fold_int(op: Int, a: u64, b: u64, width: Width) -> u64 {
-    let (sa, sb, amount) = (signed(a, width), signed(b, width), b as u32 % width.bits());
+    let sa = signed(a, width);
+    let sb = signed(b, width);
+    let amount = b as u32 % width.bits();
     match op {
         Int::Add => a.wrapping_add(b),
         Int::Sub => a.wrapping_sub(b),
@@ -132,7 +134,8 @@ impl Builder {
             Some(builder.float_constant(width, value))
         };
         let Some((Pure::Select, [condition, yes, no])) = self.definition(word) else { return converted(self, word) };
-        let (yes, no) = (converted(self, yes)?, converted(self, no)?);
+        let yes = converted(self, yes)?;
+        let no = converted(self, no)?;
         Some(self.select(condition, yes, no))
     }
 
@@ -251,7 +254,8 @@ impl Builder {
         }
         (self.width(yes) == Width::Bool).then(|| {
             let otherwise = self.not(condition);
-            let (yes, no) = (self.int(Int::And, condition, yes), self.int(Int::And, otherwise, no));
+            let yes = self.int(Int::And, condition, yes);
+            let no = self.int(Int::And, otherwise, no);
             self.int(Int::Or, yes, no)
         })
     }

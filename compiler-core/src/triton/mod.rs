@@ -36,7 +36,9 @@ enum Choice {
 impl Request {
     fn new(target: Target, shape: &[u32], operands: [Scalar; 2], num_warps: u32, matrix_instr_size: u32) -> Self {
         let (batch, &shape) = shape.split_last_chunk().expect("a dot has M, N and K");
-        let (batched, accumulator, dot) = (!batch.is_empty(), Scalar::F32, Dot::default());
+        let batched = !batch.is_empty();
+        let accumulator = Scalar::F32;
+        let dot = Dot::default();
         Self { target, batched, shape, operands, accumulator, dot, num_warps, matrix_instr_size }
     }
 

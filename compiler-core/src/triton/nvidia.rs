@@ -70,7 +70,9 @@ fn warp_group_instruction(request: Request) -> Option<String> {
         Target::Sm90 => {
             // Warps take 16 rows each, and those left over share out the columns.
             let columns = (n / (num_warps / (m / 16)).max(1)).clamp(8, if a == Scalar::I8 { 128 } else { 256 });
-            let (d, a, b) = (spell_accumulator(accumulator), spell(a), spell(b));
+            let d = spell_accumulator(accumulator);
+            let a = spell(a);
+            let b = spell(b);
             Some(format!("wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.{d}.{a}.{b}"))
         }
         Target::Sm100 if num_warps <= 8 => {
@@ -90,7 +92,8 @@ fn mma_sync(Request { target, shape: [.., k], operands, accumulator, .. }: Reque
     let widened = operands[0].is_fp8() && !matches!(target, Target::Sm89 | Target::Sm120);
     let [a, b] = if widened { [Scalar::F16; 2] } else { operands };
     let saturation = if a == Scalar::I8 { ".satfinite" } else { "" };
-    let (depth, d) = (DEPTH_BITS / a.bits(), spell_accumulator(accumulator));
+    let depth = DEPTH_BITS / a.bits();
+    let d = spell_accumulator(accumulator);
     let mnemonic = format!("mma.sync.aligned.m16n8k{depth}.row.col{saturation}.{d}.{}.{}.{d}", spell(a), spell(b));
     // The operands are laid out for their own type, even when they are then widened.
     let tile_depth = DEPTH_BITS / operands[0].bits();
@@ -127,7 +130,8 @@ pub(super) fn choose_scaled(request: Request, dot: DotScaled) -> Option<Choice> 
             "mma.sync.aligned.m16n8k64.row.col.kind::mxf4nvf4.block_scale.scale_vec::2X.f32.e2m1.e2m1.f32.ue8m0".into()
         }
         Target::Sm120 if a.is_fp8() && b.is_fp8() => {
-            let (a, b) = (spell(a), spell(b));
+            let a = spell(a);
+            let b = spell(b);
             format!("mma.sync.aligned.m16n8k32.row.col.kind::mxf8f6f4.block_scale.scale_vec::1X.f32.{a}.{b}.f32.ue8m0")
         }
         _ => return None,

@@ -5,7 +5,9 @@ use super::*;
 /// For a line as `scripts/observe_triton_dots.py` reads it.
 fn choice(row: &[&str]) -> (String, Option<String>) {
     let &[target, shape, a, b, accumulator, variant, warps, size] = row else { panic!("{row:?}") };
-    let (target, warps, size) = (target.parse().unwrap(), warps.parse().unwrap(), size.parse().unwrap());
+    let target = target.parse().unwrap();
+    let warps = warps.parse().unwrap();
+    let size = size.parse().unwrap();
     let shape: Vec<u32> = shape.split('x').map(|side| side.parse().unwrap()).collect();
     let [a, b, accumulator] = [a, b, accumulator].map(|name| Scalar::from_name(name).unwrap());
     if let Some(sides) = variant.strip_prefix("scaled:") {

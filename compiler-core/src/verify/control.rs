@@ -85,7 +85,8 @@ impl Check<'_> {
             self.operand_is(at, &first.with_elem(self.operand(at).elem))?;
         }
         self.axis_within(axis, first.shape.len())?;
-        let (scalars, mut shape) = (self.scalars_of(&self.op.operands, 1), first.shape.clone());
+        let scalars = self.scalars_of(&self.op.operands, 1);
+        let mut shape = first.shape.clone();
         if let OpKind::Reduce { .. } = self.op.kind {
             shape.remove(axis as usize);
         }

@@ -87,7 +87,8 @@ impl Check<'_> {
         let shapes = [0, 1].map(|side| scaled_operand_shape(dot, side, &self.operand(side).shape).0);
         self.product(&shapes[0], &shapes[1])?;
         for (side, shape) in shapes.iter().enumerate() {
-            let (format, stored) = (dot.formats[side], self.operand(side).elem.scalar());
+            let format = dot.formats[side];
+            let stored = self.operand(side).elem.scalar();
             let fits = if format == Scalar::F4E2M1 {
                 stored == Scalar::I8
             } else {
@@ -96,8 +97,11 @@ impl Check<'_> {
             self.operand_fits(side, fits, format_args!("made of {format}, or of integers that hold it"))?;
             shape_fault(shape).map_or(Ok(()), |why| self.fail("invalid-shape", format!("unpacks too much: {why}")))?;
             if dot.has_scale[side] {
-                let (at, rows) = (if side == 0 { 3 } else { count - 1 }, shape.len() - 2);
-                let (scale, outer, k) = (self.operand(at), shape[rows + side], shape[rows + 1 - side]);
+                let at = if side == 0 { 3 } else { count - 1 };
+                let rows = shape.len() - 2;
+                let scale = self.operand(at);
+                let outer = shape[rows + side];
+                let k = shape[rows + 1 - side];
                 let groups = scale.shape.last().copied().unwrap_or(0);
                 let fits = scale.shape[..] == [&shape[..rows], &[outer, groups]].concat() && groups <= k;
                 let numbers = !matches!(scale.elem, Elem::Pointer(_))

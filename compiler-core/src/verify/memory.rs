@@ -18,7 +18,8 @@ impl Check<'_> {
         let pointer = self.operand(0);
         let scalar = pointer.elem.scalar();
         self.operand_fits(0, is_pointer(pointer) && scalar != Scalar::F4E2M1, "made of pointers to whole bytes")?;
-        let (value, mask) = (pointer.with_elem(scalar), pointer.with_elem(Scalar::I1));
+        let value = pointer.with_elem(scalar);
+        let mask = pointer.with_elem(Scalar::I1);
         for (at, role) in (1..self.op.operands.len()).zip(roles.chars()) {
             match role {
                 'v' => self.operand_is(at, &value)?,
@@ -56,7 +57,8 @@ impl Check<'_> {
         );
         self.counts(1..=usize::MAX, usize::from(!stores))?;
         let handle = if creates { self.result() } else { self.operand(0) };
-        let (rank, scalar) = (handle.shape.len(), handle.elem.scalar());
+        let rank = handle.shape.len();
+        let scalar = handle.elem.scalar();
         let by_pointer = matches!(
             kind,
             Tiled::MakeBlockPointer { .. } | Tiled::Advance | Tiled::BlockLoad { .. } | Tiled::BlockStore { .. }

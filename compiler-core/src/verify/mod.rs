@@ -194,7 +194,9 @@ impl<'f> Check<'f> {
     }
 
     fn counts(&self, operands: std::ops::RangeInclusive<usize>, results: usize) -> Checked {
-        let (least, most, given) = (*operands.start(), *operands.end(), self.op.operands.len());
+        let least = *operands.start();
+        let most = *operands.end();
+        let given = self.op.operands.len();
         self.require(operands.contains(&given), || match most {
             _ if most == least => format!("takes {least} operands, and not {given}"),
             usize::MAX => format!("takes at least {least} operands, and not {given}"),

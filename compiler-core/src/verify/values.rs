@@ -42,7 +42,8 @@ impl Check<'_> {
     fn math(&self, function: MathFn) -> Checked {
         let first = self.operand(function.main_operand());
         for at in 0..function.arity() {
-            let (ty, integer) = (self.operand(at), function.takes_integer(at));
+            let ty = self.operand(at);
+            let integer = function.takes_integer(at);
             self.operand_fits(
                 at,
                 if integer { is_int(ty) } else { is_float(ty) },
@@ -59,7 +60,8 @@ impl Check<'_> {
     }
 
     fn cast(&self, cast: Cast) -> Checked {
-        let (from, to) = (self.operand(0), self.result());
+        let from = self.operand(0);
+        let to = self.result();
         let [from_bits, to_bits] = [from, to].map(|ty| ty.elem.storage().bits());
         let (fits, what) = match cast {
             Cast::ExtS | Cast::ExtU => (is_int(from) && is_int(to) && from_bits < to_bits, "an integer to a wider one"),
@@ -132,7 +134,8 @@ impl Check<'_> {
             }
             OpKind::Gather { axis } => {
                 self.counts(2..=2, 1)?;
-                let (source, indices) = (self.tensor_operand(0)?, self.tensor_operand(1)?);
+                let source = self.tensor_operand(0)?;
+                let indices = self.tensor_operand(1)?;
                 self.axis_within(*axis, source.shape.len())?;
                 let mut shape = source.shape.clone();
                 shape[*axis as usize] = indices.shape.get(*axis as usize).copied().unwrap_or(1);
@@ -172,7 +175,8 @@ impl Check<'_> {
         let kind = &self.op.kind;
         let operands = 1 + usize::from(matches!(kind, OpKind::Join | OpKind::Cat));
         self.counts(operands..=operands, 1 + usize::from(*kind == OpKind::Split))?;
-        let (from, to) = (self.operand(0), self.result());
+        let from = self.operand(0);
+        let to = self.result();
         match kind {
             OpKind::Splat => self.operand_fits(0, is_data(from) && !from.is_tensor(), "a scalar")?,
             _ => self.operand_fits(0, from.is_tensor(), "a tensor")?,

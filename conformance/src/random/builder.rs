@@ -248,7 +248,8 @@ impl Builder {
             }
         };
         self.launch.buffers.insert(buffer.clone(), BufferSpec { dtype, len: length + offset, init });
-        let (ty, divisible) = (Type { shape: Vec::new(), scalar, pointer: true }, offset == 0 && self.chance(95));
+        let ty = Type { shape: Vec::new(), scalar, pointer: true };
+        let divisible = offset == 0 && self.chance(95);
         self.parameter(ty, 0.0, divisible, Arg::Buffer { buffer, offset })
     }
 

@@ -20,7 +20,8 @@ impl Builder {
             Some(counter) if self.chance(50) => counter,
             _ => self.take(|ty| ty.shape.is_empty()).unwrap_or_else(|| self.number(I32, 1)),
         };
-        let (value, threshold) = (self.cast(&value, I32), self.random.i64(0..3));
+        let value = self.cast(&value, I32);
+        let threshold = self.random.i64(0..3);
         let threshold = self.number(I32, threshold);
         self.any_comparison(&value, &threshold)
     }
@@ -59,8 +60,9 @@ impl Builder {
         let origin = self.weighted(&origins);
         let index_type = if self.chance(12) { I64 } else { I32 };
         let [lower, upper, stride] = [origin + start, origin + end, step].map(|value| self.number(index_type, value));
-        let (counter, carried, results) =
-            (self.fresh(lower.ty.clone(), f64::INFINITY), self.like(initial), self.like(initial));
+        let counter = self.fresh(lower.ty.clone(), f64::INFINITY);
+        let carried = self.like(initial);
+        let results = self.like(initial);
         let pairs = list(carried.iter().zip(initial).map(|(carried, initial)| format!("{carried} = {initial}")));
         let header = format!("scf.for {counter} = {lower} to {upper} step {stride}");
         self.line(format!(
@@ -105,7 +107,8 @@ impl Builder {
         let next = |builder: &mut Self, value: &Value| {
             // Values that trade places catch a back end that copies them one at a time.
             let alike: Vec<_> = carried.iter().filter(|other| other.ty == value.ty).collect();
-            let (base, other) = (builder.pick(&alike), builder.chance(85).then(|| builder.operand(&value.ty)));
+            let base = builder.pick(&alike);
+            let other = builder.chance(85).then(|| builder.operand(&value.ty));
             let next = other.map_or(base.clone(), |other| builder.combine(base, &other));
             builder.within(&next, value.bound)
         };
@@ -131,9 +134,12 @@ impl Builder {
 
     pub(super) fn while_step(&mut self) {
         let trips = self.random.i64(0..4);
-        let (limit, zero) = (self.number(I32, trips), self.number(I32, 0));
+        let limit = self.number(I32, trips);
+        let zero = self.number(I32, 0);
         let initial = [vec![Value { bound: trips as f64, ..zero }], self.carried_values()].concat();
-        let (before, after, results) = (self.like(&initial), self.like(&initial), self.like(&initial));
+        let before = self.like(&initial);
+        let after = self.like(&initial);
+        let results = self.like(&initial);
         let pairs = list(before.iter().zip(&initial).map(|(before, initial)| format!("{before} = {initial}")));
         self.line(format!("{} = scf.while ({pairs}) : ({1}) -> ({1}) {{", list(&results), types(&initial)));
         self.depth += 1;

@@ -45,7 +45,8 @@ impl Builder {
         let mut placement = self.placement(&whole);
         placement.extents[axis] = depth;
         let base = self.base(&Type::new(&shape, scalar), placement.length(), placement.span, Contents::Within(bound));
-        let (pointers, advance) = (self.pointers(&base, &shape, &placement.strides), placement.strides[axis]);
+        let pointers = self.pointers(&base, &shape, &placement.strides);
+        let advance = placement.strides[axis];
         placement.extents[axis] = shape[axis];
         Stream { pointers, axis, advance, mask: self.mask(&shape, &placement.extents), transposed, bound }
     }
@@ -79,7 +80,8 @@ impl Builder {
     /// Pointers to a tile each of whose slices along the stream's axis is named in a table, as with pages of one token.
     fn gathered(&mut self, stream: &Stream, done: &Value, depth: u32) -> Value {
         let shape = &stream.pointers.ty.shape;
-        let (size, entry_type) = (shape[stream.axis], if self.chance(25) { I64 } else { I32 });
+        let size = shape[stream.axis];
+        let entry_type = if self.chance(25) { I64 } else { I32 };
         let table = self.base(&done.ty.of(entry_type), done.bound as i64 + i64::from(size), 0, Contents::Within(100));
         let first = self.add_to_pointer(&table, done);
         let entries = self.pointers(&first, &[size], &[1]);
@@ -94,9 +96,11 @@ impl Builder {
 
     /// Stores over the tile that the next trip will load, which a pipeline must then not have loaded early.
     fn overwrite_next_tile(&mut self, stream: &Stream, pointers: &Value, step: &Value, rest: &Value) {
-        let (next, left) = (self.advanced(stream, pointers, step), self.sum("sub", rest, step));
+        let next = self.advanced(stream, pointers, step);
+        let left = self.sum("sub", rest, step);
         let inside = self.below(&next.ty.shape, stream.axis, &left);
-        let (mask, ones) = (self.both(stream.mask.clone(), inside), self.constant(&next.ty.of(next.ty.scalar), 1));
+        let mask = self.both(stream.mask.clone(), inside);
+        let ones = self.constant(&next.ty.of(next.ty.scalar), 1);
         self.store_through(&next, &ones, Some(mask));
         self.line("gpu.barrier");
     }
@@ -116,7 +120,8 @@ impl Builder {
         }
         let ragged = trips > 0 && self.chance(40);
         let depth = k * trips - if ragged { self.pick(&[1, k / 2, 16]).min(k - 1) } else { 0 };
-        let (bound, head) = (flavour.operand_bound(k * trips), self.pick(&[16, 32]));
+        let bound = flavour.operand_bound(k * trips);
+        let head = self.pick(&[16, 32]);
         let query = (!large && m <= 64 && k <= 64 && self.chance(30)).then(|| {
             let query = self.any_matrix(&[m, head], flavour.a);
             self.dot_operand(&query, flavour.a, flavour.operand_bound(head))
@@ -135,7 +140,8 @@ impl Builder {
         if self.chance(60) {
             initial.extend(streams.iter().map(|stream| stream.pointers.clone()));
         }
-        let (total, step) = (self.number(I32, depth.into()), self.number(I32, k.into()));
+        let total = self.number(I32, depth.into());
+        let step = self.number(I32, k.into());
         let dot_loop = DotLoop { flavour, streams, query, k, trips, ragged, bound, total, step };
 
         let results = self.for_loop([0, k.into(), trips.into()], &initial, |builder, done, carried| {
@@ -184,7 +190,8 @@ impl Builder {
 
     /// `tile` less a row or a column that is loaded on each trip, as when weights are dequantised.
     fn less_zero_points(&mut self, tile: &Value, done: &Value, k: u32) -> Value {
-        let (tile, axis) = (self.numeric(tile), self.index(2));
+        let tile = self.numeric(tile);
+        let axis = self.index(2);
         let mut shape = tile.ty.shape.clone();
         shape[axis] = 1;
         let trip = self.trip_number(done, k);
@@ -233,7 +240,8 @@ impl Builder {
                 next
             }
             4 => {
-                let (depth, like) = (i64::from(a.ty.shape[1]), std::slice::from_ref(sum));
+                let depth = i64::from(a.ty.shape[1]);
+                let like = std::slice::from_ref(sum);
                 let skipped = self.number(I32, depth);
                 let condition = self.compare("ne", &done, &skipped);
                 let then = |builder: &mut Self| vec![builder.dot(flavour, [&a, &b, sum], sum.bound)];

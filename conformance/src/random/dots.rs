@@ -118,7 +118,8 @@ impl Builder {
         let ([a, b], bound) = (operands, flavour.operand_bound(k));
         let a = a.unwrap_or_else(|| self.any_matrix(&shape(m, k), flavour.a));
         let b = b.unwrap_or_else(|| self.any_matrix(&shape(k, n), flavour.b));
-        let (a, b) = (self.dot_operand(&a, flavour.a, bound), self.dot_operand(&b, flavour.b, bound));
+        let a = self.dot_operand(&a, flavour.a, bound);
+        let b = self.dot_operand(&b, flavour.b, bound);
         let c = self.accumulator(&Type::new(&shape(m, n), flavour.sum));
         let result = self.dot(flavour, [&a, &b, &c], c.bound + a.bound * b.bound * f64::from(k));
         self.offer(result);
@@ -149,7 +150,8 @@ impl Builder {
 
     pub(super) fn scaled_dot_step(&mut self) {
         let ([m, n], k) = ([(); 2].map(|()| self.pick(&[8, 16, 32, 32])), self.pick(&[32, 64, 128]));
-        let (lhs, rhs) = (self.pick(&["e2m1", "e4m3", "e5m2", "bf16"]), self.pick(&["e2m1", "e4m3", "e5m2"]));
+        let lhs = self.pick(&["e2m1", "e4m3", "e5m2", "bf16"]);
+        let rhs = self.pick(&["e2m1", "e4m3", "e5m2"]);
         let (a, a_types, a_bound) = self.scaled_operand(lhs, m, k, false);
         let (b, b_types, b_bound) = self.scaled_operand(rhs, n, k, true);
         let c = self.accumulator(&Type::new(&[m, n], F32));
@@ -161,14 +163,16 @@ impl Builder {
 
     /// A matrix product spelled as a broadcast, a multiply and a sum, which the compiler may rewrite.
     pub(super) fn multiply_and_sum_step(&mut self) {
-        let (shape, scalar) = ([(); 3].map(|()| self.pick(&[4, 16, 16])), self.pick(&[F32, F32, F16, I32]));
+        let shape = [(); 3].map(|()| self.pick(&[4, 16, 16]));
+        let scalar = self.pick(&[F32, F32, F16, I32]);
         let [a, b] = [([shape[0], shape[1]], 2), ([shape[1], shape[2]], 0)].map(|(matrix, missing)| {
             let value = self.operand(&Type::new(&matrix, scalar));
             let value = self.within(&value, DATA_BOUND as f64);
             let value = self.expand(&value, missing);
             self.broadcast(&value, &shape)
         });
-        let (products, axis) = (self.product(&a, &b), self.pick(&[1, 1, 1, 0, 2]));
+        let products = self.product(&a, &b);
+        let axis = self.pick(&[1, 1, 1, 0, 2]);
         let result = self.fold_with(if scalar.is_float() { "addf" } else { "addi" }, &products, axis, None);
         self.offer(result);
     }

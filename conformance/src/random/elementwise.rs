@@ -112,7 +112,8 @@ impl Builder {
             return self.binary(&format!("{name}i"), a, b, a.bound + b.bound);
         }
         let half = exact_limit(a.ty.scalar) / 2.0;
-        let (a, b) = (self.within(a, half), self.within(b, half));
+        let a = self.within(a, half);
+        let b = self.within(b, half);
         self.binary(&format!("{name}f"), &a, &b, a.bound + b.bound)
     }
 
@@ -129,7 +130,8 @@ impl Builder {
 
     /// Some function of two values of one numeric type.
     pub(super) fn combine(&mut self, a: &Value, b: &Value) -> Value {
-        let (any, larger) = (f64::INFINITY, a.bound.max(b.bound));
+        let any = f64::INFINITY;
+        let larger = a.bound.max(b.bound);
         match (self.random.u32(..10), a.ty.scalar.is_float()) {
             (0..3, _) => self.sum("add", a, b),
             (3..5, _) => self.sum("sub", a, b),
@@ -194,7 +196,8 @@ impl Builder {
         let b = self.second_operand(&a.ty);
         let mut condition = if self.chance(15) { self.condition() } else { self.any_comparison(&a, &b) };
         if self.chance(25) {
-            let (other, name) = (self.operand(&condition.ty), self.pick(&["andi", "ori", "xori"]));
+            let other = self.operand(&condition.ty);
+            let name = self.pick(&["andi", "ori", "xori"]);
             condition = self.binary(name, &condition, &other, 1.0);
         }
         let other = self.second_operand(&a.ty);
@@ -203,14 +206,16 @@ impl Builder {
     }
 
     pub(super) fn cast_step(&mut self) {
-        let (value, scalar) = (self.tensor(), self.any_storage());
+        let value = self.tensor();
+        let scalar = self.any_storage();
         let result = self.cast(&value, scalar);
         self.offer(result);
     }
 
     /// Arithmetic on ranges, about which the compiler deduces contiguity and constancy, and may deduce too much.
     pub(super) fn index_expression(&mut self, shape: &[u32]) -> Value {
-        let (axis, any) = (self.index(shape.len()), f64::INFINITY);
+        let axis = self.index(shape.len());
+        let any = f64::INFINITY;
         let start = self.pick(&[0, 0, 0, 1, 4, 16, -3, -16, -64]);
         let mut index = self.range_along(shape, axis, start);
         index = self.broadcast(&index, shape);

@@ -35,7 +35,8 @@ impl Builder {
         if self.chance(35) {
             self.random.shuffle(&mut order);
         }
-        let (mut strides, mut span) = (vec![0; shape.len()], self.weighted(&[(18, 1), (1, 2), (1, 3)]));
+        let mut strides = vec![0; shape.len()];
+        let mut span = self.weighted(&[(18, 1), (1, 2), (1, 3)]);
         for axis in order {
             strides[axis] = span;
             span = span * i64::from(shape[axis]) + self.weighted(&[(14, 0), (3, 16), (1, 1), (1, 2), (1, 4)]);
@@ -83,8 +84,10 @@ impl Builder {
 
     /// The pointers to a tile, built in one of the ways that people write them.
     pub(super) fn pointers(&mut self, base: &Value, shape: &[u32], strides: &[i64]) -> Value {
-        let (index_type, summed) = (if self.chance(15) { I64 } else { I32 }, self.chance(50));
-        let (mut pointers, mut total) = (base.clone(), None);
+        let index_type = if self.chance(15) { I64 } else { I32 };
+        let summed = self.chance(50);
+        let mut pointers = base.clone();
+        let mut total = None;
         for (axis, &stride) in strides.iter().enumerate() {
             let range = self.range_along(shape, axis, 0);
             let range = self.cast(&range, index_type);
@@ -126,7 +129,8 @@ impl Builder {
         let further = match self.random.u32(..25) {
             0 => self.condition(),
             1 | 2 if !shape.is_empty() => {
-                let (a, b) = (self.index_expression(shape), self.pick(&[0, 3, 8, 16]));
+                let a = self.index_expression(shape);
+                let b = self.pick(&[0, 3, 8, 16]);
                 let b = self.constant(&a.ty, b);
                 self.any_comparison(&a, &b)
             }
@@ -145,7 +149,8 @@ impl Builder {
         let axis = self.index(placement.strides.len());
         let range = self.range_along(&pointers.ty.shape, axis, 0);
         let last = self.constant(&range.ty, i64::from(placement.extents[axis].max(1)) - 1);
-        let (twice, stride) = (self.sum("add", &range, &range), placement.strides[axis]);
+        let twice = self.sum("add", &range, &range);
+        let stride = placement.strides[axis];
         let distance = self.sum("sub", &last, &twice);
         let offsets = self.scaled(&distance, stride);
         let offsets = self.broadcast(&offsets, &pointers.ty.shape);
@@ -180,8 +185,8 @@ impl Builder {
         let bound = if ty.scalar.is_float() { DATA_BOUND } else { self.pick(&[DATA_BOUND, 127]) };
         let (pointers, mask) = if !ty.shape.is_empty() && self.chance(12) {
             let size = 1 << self.random.u32(2..10);
-            let (base, indices) =
-                (self.base(ty, size.into(), size.into(), Contents::Within(bound)), self.indices(&ty.shape, size));
+            let base = self.base(ty, size.into(), size.into(), Contents::Within(bound));
+            let indices = self.indices(&ty.shape, size);
             let base = self.broadcast(&base, &ty.shape);
             (self.add_to_pointer(&base, &indices), self.mask(&ty.shape, &ty.shape))
         } else {
@@ -258,8 +263,8 @@ impl Builder {
             ]),
         };
         let (pointers, mask) = if colliding {
-            let (base, indices) =
-                (self.base(&value.ty, 16, 16, Contents::Within(DATA_BOUND)), self.indices(&shape, 16));
+            let base = self.base(&value.ty, 16, 16, Contents::Within(DATA_BOUND));
+            let indices = self.indices(&shape, 16);
             let base = self.broadcast(&base, &shape);
             (self.add_to_pointer(&base, &indices), self.mask(&shape, &shape))
         } else {

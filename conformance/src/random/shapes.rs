@@ -55,7 +55,8 @@ impl Builder {
     }
 
     pub(super) fn range(&mut self, size: u32, start: i64) -> Value {
-        let (ty, end) = (Type::new(&[size], I32), start + i64::from(size));
+        let ty = Type::new(&[size], I32);
+        let end = start + i64::from(size);
         let text = format!("tt.make_range {{end = {end} : i32, start = {start} : i32}} : {ty}");
         self.op(ty, start.abs().max(end) as f64, text)
     }
@@ -136,7 +137,8 @@ impl Builder {
     fn fold_step(&mut self, reverse: Option<bool>) {
         let value = self.tensor();
         let value = if value.ty.scalar == I1 && self.chance(60) { value } else { self.numeric(&value) };
-        let (shape, axis) = (value.ty.shape.clone(), self.index(value.ty.shape.len()));
+        let shape = value.ty.shape.clone();
+        let axis = self.index(value.ty.shape.len());
         let results = match self.random.u32(..10) {
             0 | 1 if value.ty.scalar != I1 => {
                 let positions = self.range_along(&shape, axis, 0);
@@ -224,7 +226,8 @@ impl Builder {
     /// `tt.cat` may order its elements in any way, so they are then reduced.
     pub(super) fn concatenate_step(&mut self) {
         let ty = Type::new(&[1 << self.random.u32(..10)], self.any_scalar());
-        let (a, b) = (self.operand(&ty), self.operand(&ty));
+        let a = self.operand(&ty);
+        let b = self.operand(&ty);
         let both = self.moved(&a, &[2 * ty.elements()], format!("tt.cat {a}, {b}"));
         let result = self.any_fold(&Value { bound: a.bound.max(b.bound), ..both }, 0, None);
         self.offer(result);
@@ -238,9 +241,11 @@ impl Builder {
 
     pub(super) fn gather_step(&mut self) {
         let value = self.numeric_tensor();
-        let (mut shape, axis) = (value.ty.shape.clone(), self.index(value.ty.shape.len()));
+        let mut shape = value.ty.shape.clone();
+        let axis = self.index(value.ty.shape.len());
         shape[axis] = 1 << self.random.u32(..=shape[axis].ilog2() + u32::from(value.ty.elements() < MAX_ELEMENTS));
-        let (indices, ty) = (self.indices(&shape, value.ty.shape[axis]), value.ty.shaped(&shape));
+        let indices = self.indices(&shape, value.ty.shape[axis]);
+        let ty = value.ty.shaped(&shape);
         let text =
             format!("tt.gather {value}[{indices}] {{axis = {axis} : i32}} : ({}, {}) -> {ty}", value.ty, indices.ty);
         let result = self.op(ty, value.bound, text);
@@ -248,7 +253,8 @@ impl Builder {
     }
 
     pub(super) fn histogram_step(&mut self) {
-        let (count, bins) = (self.any_shape().iter().product(), 1 << self.random.u32(1..8));
+        let count = self.any_shape().iter().product();
+        let bins = 1 << self.random.u32(1..8);
         let samples = self.indices(&[count], bins);
         let histogram = self.moved(&samples, &[bins], format!("tt.histogram {samples}"));
         self.offer(Value { bound: count.into(), ..histogram });

@@ -31,7 +31,8 @@ fn names(text: &str) -> impl Iterator<Item = &str> {
 /// layout: one op to a line, with its regions indented under it.
 fn without_dead_code(source: &str, dropped: Option<&String>) -> String {
     let indent = |line: &str| line.len() - line.trim_start().len();
-    let (mut kept, mut used) = (Vec::<&str>::new(), HashSet::new());
+    let mut kept = Vec::<&str>::new();
+    let mut used = HashSet::new();
     for line in source.lines().rev() {
         let results =
             line.split_once(" = ").map(|(results, _)| results).filter(|results| results.trim().starts_with("%v"));

@@ -11,7 +11,8 @@ const SIZE: usize = 32;
 
 /// The IR that gives `%{name}_p`, the pointers to a row-major matrix.
 fn pointers(name: &str, rows: usize, columns: usize, ty: &str) -> String {
-    let (count, tile) = (rows * columns, format!("tensor<{rows}x{columns}x"));
+    let count = rows * columns;
+    let tile = format!("tensor<{rows}x{columns}x");
     format!(
         "%{name}_i = tt.make_range {{end = {count} : i32, start = 0 : i32}} : tensor<{count}xi32>
          %{name}_o = tt.reshape %{name}_i : tensor<{count}xi32> -> {tile}i32>
@@ -84,7 +85,8 @@ pub(crate) fn plain(operands: &str, depth: usize) -> Case {
     );
     let matrices = [("c", SIZE, SIZE, c, [-99, 99]), ("a", SIZE, depth, a, [-7, 8]), ("b", depth, SIZE, b, [-7, 8])];
     let case = case(format!("dot-{operands}-k{depth}"), &matrices, &dot);
-    let (a, b) = (values(&case, "a"), values(&case, "b"));
+    let a = values(&case, "a");
+    let b = values(&case, "b");
     with_result(case, depth, |row, column, step| a[row * depth + step] * b[step * SIZE + column])
 }
 

@@ -112,7 +112,8 @@ fn kernels(target: &str) -> &'static [Compiled] {
         let recorded = corpus().into_iter().filter(is_listed).map(|case| (String::new(), case, 0));
         let cases: Vec<_> = recorded.chain(dots(target)).collect();
         let job = |(_, Case { source, launch, .. }, size): &(_, _, u32)| {
-            let (warps, stages) = (launch.num_warps, launch.num_stages);
+            let warps = launch.num_warps;
+            let stages = launch.num_stages;
             let options = json!({"num_warps": warps, "num_stages": stages, "matrix_instr_nonkdim": size});
             json!({"source": source, "options": options})
         };
@@ -262,7 +263,8 @@ fn damaged_text_never_panics() {
         for _ in 0..10 {
             let index = random.usize(..lines.len());
             let mut words: Vec<_> = lines[index].split([' ', ',']).collect();
-            let (word, replacement) = (random.usize(..words.len()), WORDS[random.usize(..WORDS.len())]);
+            let word = random.usize(..words.len());
+            let replacement = WORDS[random.usize(..WORDS.len())];
             words[word] = replacement;
             let line = words.join(",").replace(",,", ", ").replacen(',', " ", 1);
             refused += usize::from(kernel.run(with_line(kernel.asm(), index, &line)).is_err());

@@ -41,7 +41,8 @@ fn assert_values(rows: &[(&str, f64)], error: f64) {
 
 #[test]
 fn directed_roundings_are_exact() {
-    let (step, least) = (f64::from(f32::EPSILON), f64::from(f32::from_bits(1)));
+    let step = f64::from(f32::EPSILON);
+    let least = f64::from(f32::from_bits(1));
     let third = f64::from(1.0f32 / 3.0);
     #[rustfmt::skip]
     assert_values(&[

@@ -39,7 +39,8 @@ fn from_python(case: &Case, cases: &Path, root: &Path) -> Result<Case, String> {
     let described = std::fs::read_to_string(cases.join(&case.name).join("source.json")).unwrap();
     let specialization: Specialization = serde_json::from_str(&described).unwrap();
     let path = root.join(specialization.module.as_ref().unwrap().replace('.', "/")).with_extension("py");
-    let (source, mut options) = (std::fs::read_to_string(path).unwrap(), options(specialization));
+    let source = std::fs::read_to_string(path).unwrap();
+    let mut options = options(specialization);
     options.load_imports(&source, |path| std::fs::read_to_string(root.join(path)).ok());
     let mut made = case.clone();
     made.source = to_ir(&source, &options)?;
@@ -56,15 +57,18 @@ fn check_decisions(case: &Case, made: &Case) -> Result<(), String> {
     let newer = repository_path("conformance/data/ops").join(&case.name).join("triton-3.9.ttir");
     let mut reference = case.clone();
     reference.source = std::fs::read_to_string(newer).unwrap_or(reference.source);
-    let (ours, theirs) = (decisions(made)?.concat(), decisions(&reference)?.concat());
-    let (only_ours, only_theirs) = (surplus(&ours, &theirs), surplus(&theirs, &ours));
+    let ours = decisions(made)?.concat();
+    let theirs = decisions(&reference)?.concat();
+    let only_ours = surplus(&ours, &theirs);
+    let only_theirs = surplus(&theirs, &ours);
     let difference = format!("{}: only from Python {only_ours:?}, and only from IR {only_theirs:?}", case.name);
     if ours == theirs { Ok(()) } else { Err(difference) }
 }
 
 /// Every case must give the right results, and get its IR's decisions.
 fn check_all(all: impl Iterator<Item = Case>, cases: &Path, root: &Path) {
-    let (mut made, mut differing) = (Vec::new(), Vec::new());
+    let mut made = Vec::new();
+    let mut differing = Vec::new();
     for case in all {
         let ours = from_python(&case, cases, root).and_then(|ours| check_results(&case, &ours).map(|()| ours));
         let ours = ours.unwrap_or_else(|failure| panic!("{}: {failure}", case.name));

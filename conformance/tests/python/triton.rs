@@ -21,7 +21,8 @@ fn our_types(expressions: &[&String]) -> Vec<Option<String>> {
         format!("    tl.static_print(({}).dtype)\n", text.split(' ').map(operand).collect::<Vec<_>>().join(" "))
     };
     let source = format!("@triton.jit\ndef kernel():\n{}", expressions.iter().map(line).collect::<String>());
-    let (lines, mut types) = (LineIndex::new(&source), vec![None; expressions.len()]);
+    let lines = LineIndex::new(&source);
+    let mut types = vec![None; expressions.len()];
     for diagnostic in compile(&source, &options(Specialization::default())).diagnostics {
         if diagnostic.code == "static-print" {
             types[lines.position(diagnostic.span.start).line as usize - 3] = Some(diagnostic.message);
@@ -59,7 +60,8 @@ const LAUNCH: &str = r#"{
 fn the_library_computes_exactly_what_tritons_does() {
     let Some(answer) = ask_triton(&["generate", "data/python/language.py"]) else { return };
     let source = std::fs::read_to_string(repository_path("conformance/data/python/language.py")).unwrap();
-    let (mut made, mut failures) = (Vec::new(), Vec::new());
+    let mut made = Vec::new();
+    let mut failures = Vec::new();
     for (name, ir) in serde_json::from_str::<BTreeMap<String, String>>(&answer).unwrap() {
         let signature = r#"{"reals": "*fp32", "whole": "*i32", "out": "*fp32", "counts": "*i32"}"#;
         let specialization =

@@ -79,7 +79,8 @@ fn accumulation_registers_are_used_before_scratch() {
 fn more_scalars_than_registers_rotate_round_a_loop() {
     const COUNT: usize = 150;
     let list = |item: &dyn Fn(usize) -> String| (0..COUNT).map(item).collect::<Vec<_>>().join(", ");
-    let (inits, types) = (list(&|at| format!("%p{at} = %n{at}")), list(&|_| "i32".into()));
+    let inits = list(&|at| format!("%p{at} = %n{at}"));
+    let types = list(&|_| "i32".into());
     let nexts = list(&|at| if at == 0 { "%mixed".into() } else { format!("%p{}", at - 1) });
     let mut body = format!(
         "%zero = arith.constant 0 : i32

@@ -116,10 +116,13 @@ fn program_2048_reads_at_the_wrapped_offset() {
     const GRID: [u32; 3] = [2049, 1, 1];
     const STRIDE: u64 = 1_048_576;
     // The other programs would need 4 GiB, so only this one runs. Its offset shows in the fault, in bytes.
-    let (programs, offset) = (Some(vec![[2048, 0, 0]]), (2 * i64::from(i32::MIN)).to_string());
-    let (case, mut buffers) = (case("row-offset-wraps", &[0.0; 3]), [vec![0; LENGTH]]);
+    let programs = Some(vec![[2048, 0, 0]]);
+    let offset = (2 * i64::from(i32::MIN)).to_string();
+    let case = case("row-offset-wraps", &[0.0; 3]);
+    let mut buffers = [vec![0; LENGTH]];
 
-    let (pointer, mut options) = (Argument::Pointer { buffer: 0, offset: 0 }, InterpretOptions::default());
+    let pointer = Argument::Pointer { buffer: 0, offset: 0 };
+    let mut options = InterpretOptions::default();
     options.programs = programs.clone();
     let program = Program::parse(&case.source, &Options::default()).unwrap();
     let fault =

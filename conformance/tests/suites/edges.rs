@@ -56,7 +56,8 @@ impl Edges {
 
     /// Defines the pointers to the buffer `name`. Returns their name and type, as an access writes them.
     fn pointers(&mut self, name: &str, scalar: Scalar) -> String {
-        let (pointer, offsets) = (format!("!tt.ptr<{scalar}>"), tile(I32));
+        let pointer = format!("!tt.ptr<{scalar}>");
+        let offsets = tile(I32);
         let pointers = tile(&pointer);
         self.define(&format!("{name}_base"), &format!("tt.splat %{name}_buffer : {pointer} -> {pointers}"));
         self.define(&format!("{name}_at"), &format!("tt.addptr %{name}_base, %index : {pointers}, {offsets}"));
@@ -107,7 +108,8 @@ impl Edges {
             all().map(|(name, ty)| (name.clone(), json!({"dtype": ty.name(), "len": PAIRS}))).collect();
         let launch = Launch::parse(&json!({"grid": [1], "args": args, "buffers": buffers}).to_string()).unwrap();
         let mut case = Case::new(format!("edges-{}", self.scalar), source, launch, Tolerance::Exact);
-        let (values, size) = (awkward(self.scalar), self.scalar.bytes() as usize);
+        let values = awkward(self.scalar);
+        let size = self.scalar.bytes() as usize;
         for (name, stride) in [("a", 1), ("b", VALUES)] {
             let element = |at: usize| values[at / stride % VALUES].to_le_bytes().into_iter().take(size);
             case.data.insert(name.into(), Bytes((0..PAIRS).flat_map(element).collect()));

@@ -65,7 +65,8 @@ fn zeros_of_result(kernel: &Kernel, assembly: &str, role: Role, (_, one): Elemen
         let element = |index| if is_one(index) { one.to_vec() } else { vec![0; one.len()] };
         (0..2 * SIDE * SIDE).flat_map(element).collect()
     };
-    let (ones, identity) = (matrix(|_| true), matrix(|index| index / SIDE == index % SIDE));
+    let ones = matrix(|_| true);
+    let identity = matrix(|index| index / SIDE == index % SIDE);
     let [a, b] = if role == Role::OperandB { [identity, ones] } else { [ones, identity] };
     let mut buffers = [a, b, vec![0xff; 4 * SIDE * SIDE], vec![0; 4 * SIDE * SIDE]];
     let arguments = (0..4).map(|index| Argument::Buffer { index, offset: 0 }).collect();

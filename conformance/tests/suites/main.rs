@@ -64,7 +64,8 @@ fn random_kernels_match_the_interpreter_on_every_target() {
 #[test]
 fn shrinking_keeps_a_kernel_valid_and_the_failure_in_it() {
     let seeds = (0..RANDOM_KERNELS).filter(|&seed| random_case(seed).source.contains("tt.scan"));
-    let (mut before, mut after) = (0, 0);
+    let mut before = 0;
+    let mut after = 0;
     for seed in seeds {
         let small = tilescope_conformance::shrink(seed, |case| case.source.contains("tt.scan"));
         assert!(small.source.contains("tt.scan"));

@@ -57,7 +57,8 @@ pub(super) struct Kernel<'a> {
 
 impl<'a> Kernel<'a> {
     pub(super) fn read(source: &'a Source<'a>) -> Result<Self, Fault> {
-        let (arch, descriptor) = (source.arch, &source.descriptor);
+        let arch = source.arch;
+        let descriptor = &source.descriptor;
         let at_most = |key: &str, limit: u32| match descriptor.required(key)? {
             value if value <= limit => Ok(value as u16),
             _ => Err(malformed(format!("`{key}` is at most {limit} on this target")).at_line(descriptor.line_of(key))),
@@ -137,8 +138,8 @@ impl<'a> Kernel<'a> {
 
     fn check_resources(&self, threads: u32, shared_bytes: u32) -> Result<(), Fault> {
         let refuse = |message: String| Err(Fault::new(FaultKind::Launch, message));
-        let (max_threads, max_shared) =
-            (self.metadata.required(".max_flat_workgroup_size")?, self.arch.max_shared_bytes());
+        let max_threads = self.metadata.required(".max_flat_workgroup_size")?;
+        let max_shared = self.arch.max_shared_bytes();
         if threads > max_threads {
             return refuse(format!("the kernel takes at most {max_threads} threads, not {threads}"));
         }

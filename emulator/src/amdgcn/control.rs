@@ -98,7 +98,8 @@ pub(super) fn decode_without_operands(arch: Arch, mnemonic: &str, rest: &str) ->
     let wait = |limits: &[(Counter, i64)]| {
         Control::Wait(limits.iter().fold(Wait::NONE, |wait, &(counter, count)| wait.with(counter, count as u32)))
     };
-    let (gfx11, gfx12) = (arch == Arch::Gfx1100, arch == Arch::Gfx1201);
+    let gfx11 = arch == Arch::Gfx1100;
+    let gfx12 = arch == Arch::Gfx1201;
     let after_null = || number(rest.trim_start_matches("null").trim_start_matches([',', ' ']));
     Ok(Some(match mnemonic {
         "s_waitcnt" if !gfx12 => Control::Wait(combined_wait(arch, rest)?),
@@ -126,7 +127,8 @@ pub(super) fn decode_without_operands(arch: Arch, mnemonic: &str, rest: &str) ->
 /// Before gfx12, one counter serves both shared memory and scalar loads.
 fn combined_wait(arch: Arch, text: &str) -> Result<Wait, Fault> {
     let max_shared = if arch.is_cdna() { 15 } else { 63 };
-    let (mut loads, mut shared) = (63, max_shared);
+    let mut loads = 63;
+    let mut shared = max_shared;
     match integer(text) {
         Some(bits) if arch.is_cdna() => (loads, shared) = (bits & 15 | bits >> 10 & 48, bits >> 8 & 15),
         Some(bits) => (loads, shared) = (bits >> 10 & 63, bits >> 4 & 63),

@@ -28,7 +28,9 @@ impl<'a> Decoder<'a> {
 
     /// Takes up the text after a mnemonic: operands apart by commas, then modifiers apart by spaces.
     pub(super) fn load(&mut self, text: &'a str) {
-        let (mut depth, mut start, mut operand_next) = (0, 0, true);
+        let mut depth = 0;
+        let mut start = 0;
+        let mut operand_next = true;
         for (position, byte) in text.bytes().chain([b' ']).enumerate() {
             match byte {
                 b'[' | b'(' => depth += 1,

@@ -147,7 +147,9 @@ fn elements(decoder: &mut Decoder, types: &str) -> Result<Option<[Element; 2]>, 
 
 /// `name` is what follows `v_`, as in `mfma_scale_f32_32x32x64_f8f6f4` or gfx90a's `mfma_f32_32x32x8bf16_1k`.
 pub(super) fn decode(decoder: &mut Decoder, name: &str) -> Result<Option<Matrix>, Fault> {
-    let (arch, is_wmma, is_scaled) = (decoder.arch, name.starts_with("wmma"), name.starts_with("mfma_scale_"));
+    let arch = decoder.arch;
+    let is_wmma = name.starts_with("wmma");
+    let is_scaled = name.starts_with("mfma_scale_");
     let name = name.trim_end_matches("_e64").trim_end_matches("_1k");
     let Some((accumulator, rest)) = name.get(if is_scaled { 11 } else { 5 }..).and_then(|name| name.split_once('_'))
     else {
@@ -214,7 +216,8 @@ impl Matrix {
         }
         self.gather(arch, file, &self.factors[0], a);
         self.gather(arch, file, &self.factors[1], b);
-        let (lanes, element) = (arch.lanes(), self.factors[0].element);
+        let lanes = arch.lanes();
+        let element = self.factors[0].element;
         let words = if self.pipe == Pipe::Double { 2 } else { 1 };
         let item_of = |registers: Registers, item: usize| Registers::new(registers.first + item as u16 * words, words);
         // C is read whole before D is written, since the two may overlap in part.
@@ -278,13 +281,16 @@ impl Matrix {
     }
 
     fn gather(&self, arch: Arch, file: &File, factor: &Factor, values: &mut Vec<f64>) {
-        let (size, groups, bits) = (self.size, depth_groups(arch, self.size), factor.element.bits());
+        let size = self.size;
+        let groups = depth_groups(arch, self.size);
+        let bits = factor.element.bits();
         let items = self.depth / groups;
         // A lane holds consecutive steps of the depth, but an 8-bit F8F6F4 operand holds two runs of 16.
         let run = if bits == 8 { items.min(16) } else { items };
         values.resize(self.depth * size, 0.0);
         for item in 0..items {
-            let (word, shift) = (item * bits / 32, item * bits % 32);
+            let word = item * bits / 32;
+            let shift = item * bits % 32;
             let registers = Registers::new(factor.registers.first + word as u16, (shift + bits).div_ceil(32) as u16);
             for group in 0..groups {
                 let step = (item / run * groups + group) * run + item % run;

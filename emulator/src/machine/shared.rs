@@ -261,7 +261,8 @@ impl SharedMemory {
 
     #[inline]
     fn locate(&self, address: u32, size: usize, align: usize) -> Result<Range<usize>, Fault> {
-        let (start, length) = (address as usize, self.data.len());
+        let start = address as usize;
+        let length = self.data.len();
         if start > length || size > length - start {
             let message = format!("{size}-byte access at byte {} of {length} bytes of shared memory", address as i32);
             Err(Fault::new(FaultKind::OutOfBounds, message))

@@ -39,8 +39,10 @@ impl Layout {
     /// The row and column of a lane's `element`th element, as a function of the lane.
     #[inline]
     pub(super) fn position(self, element: usize) -> impl Fn(usize) -> (usize, usize) {
-        let (tile, tiles_down) = (element / self.run, self.rows / 8);
-        let (row, column) = (tile % tiles_down * 8, tile / tiles_down * 4 * self.run + element % self.run);
+        let tile = element / self.run;
+        let tiles_down = self.rows / 8;
+        let row = tile % tiles_down * 8;
+        let column = tile / tiles_down * 4 * self.run + element % self.run;
         move |lane| (row + lane / 4, column + lane % 4 * self.run)
     }
 }

@@ -91,7 +91,8 @@ fn what_is_no_race() {
 
 #[test]
 fn copies_must_be_committed_and_waited_for() {
-    let (copy, read) = ("cp.async.ca.shared.global [%slot], [%mine], 4;", "\n ld.shared.b32 %r0, [%slot]; // here");
+    let copy = "cp.async.ca.shared.global [%slot], [%mine], 4;";
+    let read = "\n ld.shared.b32 %r0, [%slot]; // here";
     needs("cp.async.wait_group 0;", MissingWait, &format!("{copy} cp.async.commit_group; /**/ bar.sync 0; {read}"));
     needs("cp.async.commit_group;", MissingWait, &format!("{copy} /**/ cp.async.wait_group 0; {read}"));
     needs(

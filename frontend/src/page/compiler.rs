@@ -56,7 +56,8 @@ impl<'a> Places<'a> {
     }
 
     pub(crate) fn range(&self, span: Span) -> Utf16Range {
-        let (start, end) = (self.0.position(span.start), self.0.position(span.end));
+        let start = self.0.position(span.start);
+        let end = self.0.position(span.end);
         Utf16Range {
             start_line_number: start.line,
             start_column: start.utf16_column,

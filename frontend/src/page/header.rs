@@ -13,7 +13,8 @@ const THEME_KEY: &str = "tilescope.theme";
 pub(crate) fn header(app: App) -> AnyView {
     let library_open = RwSignal::new(false);
     // What could not reach the clipboard, to be copied by hand.
-    let (uncopied, uncopied_open) = (RwSignal::new(String::new()), RwSignal::new(false));
+    let uncopied = RwSignal::new(String::new());
+    let uncopied_open = RwSignal::new(false);
     let copy = async move |text: String, confirmation: &str| {
         if browser::copy(&text).await {
             app.notices.confirm(confirmation);

@@ -80,7 +80,8 @@ fn results(compiled: &Compiled) -> Vec<String> {
     }
     if !compiled.diagnostics().is_empty() {
         let lines = compiled.diagnostics().iter().map(|found| {
-            let (line, severity) = (places.line(found.span), severity_name(found.severity));
+            let line = places.line(found.span);
+            let severity = severity_name(found.severity);
             format!("line {line}: {severity}[{}]: {}", found.code, found.message)
         });
         parts.push(fenced("text", &format::joined(lines, "\n")));

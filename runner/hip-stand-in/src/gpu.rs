@@ -54,7 +54,8 @@ impl Gpu {
 
     /// The allocation that holds `size` bytes at `address`, and where in it they start.
     fn locate(&self, address: usize, size: usize) -> Result<(usize, usize), Status> {
-        let (index, offset) = ((address >> OFFSET_BITS).wrapping_sub(1), address % (1 << OFFSET_BITS));
+        let index = (address >> OFFSET_BITS).wrapping_sub(1);
+        let offset = address % (1 << OFFSET_BITS);
         let fits = self.allocations.get(index).is_some_and(|allocation| offset.saturating_add(size) <= allocation.size);
         require(fits, Status::InvalidValue).map(|()| (index, offset))
     }

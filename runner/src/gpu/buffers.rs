@@ -54,7 +54,8 @@ impl DeviceBuffers {
         for (buffer, &address) in before.buffers().zip(&self.addresses) {
             let size = buffer.dtype.size();
             let stray = |element: i64| {
-                let (name, len) = (buffer.name, buffer.len());
+                let name = buffer.name;
+                let len = buffer.len();
                 let message = format!("the kernel wrote outside buffer `{name}`: at element {element} of {len}");
                 Err(JobError::new(ErrorKind::Fault, message))
             };

@@ -83,7 +83,8 @@ const NO_HIP: &str = "this build cannot use AMD GPUs: it needs `--features hip`"
 
 /// Every usable GPU of this machine, or why there is none.
 pub(crate) fn list() -> Result<Vec<Device>, String> {
-    let (mut devices, mut reasons) = (Vec::new(), Vec::new());
+    let mut devices = Vec::new();
+    let mut reasons = Vec::new();
     for vendor in VENDORS {
         match (vendor.list)() {
             Ok(found) => devices.extend(found),

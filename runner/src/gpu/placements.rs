@@ -21,7 +21,8 @@ pub(super) fn vary(
 ) -> Result<Vec<DeviceBuffers>, JobError> {
     let mut placements = vec![buffers.clone(); PLACES * PLACES];
     // Inputs that are much larger than the cache only stream through it, and their copies would cost memory.
-    let (mut room, mut moved) = (2 * gpu.cache_bytes(), 0);
+    let mut room = 2 * gpu.cache_bytes();
+    let mut moved = 0;
     for (number, bytes) in inputs {
         let Some(left) = room.checked_sub(bytes.max(PAGE_BYTES)) else { continue };
         let mut places = vec![buffers.addresses[number]];

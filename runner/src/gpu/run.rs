@@ -25,7 +25,8 @@ pub(crate) fn run(gpu: &mut dyn Gpu, job: &Job, results_in: impl FnOnce()) -> Re
     if job.time {
         // Putting back what the kernel changes and reads gives every sample the same work. Copying more would give the
         // GPU a rest between samples, and so a higher clock at its power limit.
-        let (mut restores, mut inputs) = (Vec::new(), Vec::new());
+        let mut restores = Vec::new();
+        let mut inputs = Vec::new();
         let read = before.buffers().zip(after.buffers()).enumerate().filter(|&(number, _)| compiled.may_read(number));
         for (number, (before, after)) in read {
             if before.bytes == after.bytes {

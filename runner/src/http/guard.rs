@@ -85,7 +85,8 @@ fn host_name(authority: &str) -> Option<String> {
 /// What a browser sends as the origin of the page at `url`.
 fn origin(url: &str) -> Option<HeaderValue> {
     let url: Uri = url.to_ascii_lowercase().parse().ok()?;
-    let (scheme, host) = (url.scheme_str()?, url.host()?);
+    let scheme = url.scheme_str()?;
+    let host = url.host()?;
     let text = match (scheme, url.port_u16()) {
         ("http", None | Some(80)) | ("https", None | Some(443)) => format!("{scheme}://{host}"),
         ("http" | "https", Some(port)) => format!("{scheme}://{host}:{port}"),

@@ -3,7 +3,8 @@
 use tilescope_protocol::{Device, Job, Kernel, Limits};
 
 pub(super) fn check_limits(job: &Job, limits: &Limits) -> Result<(), String> {
-    let (bytes, programs) = (job.launch.bytes(), job.launch.programs());
+    let bytes = job.launch.bytes();
+    let programs = job.launch.programs();
     let (problem, flag) = if bytes > limits.memory_bytes {
         (format!("the buffers take {bytes} bytes, and this runner allows {}", limits.memory_bytes), "--max-memory")
     } else if programs > limits.programs {

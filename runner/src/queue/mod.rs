@@ -182,7 +182,8 @@ impl Queue {
     }
 
     async fn run(&self, record: &Record, job: Job, index: usize) -> Result<RunReport, JobError> {
-        let (device, slurm) = (&self.info.devices[index], self.slots[index].slurm.as_ref());
+        let device = &self.info.devices[index];
+        let slurm = self.slots[index].slurm.as_ref();
         let time_limit = Duration::from_millis(job.time_limit_ms.unwrap_or(u64::MAX).min(self.info.limits.time_ms));
         let no_gpu = self.info.no_gpu.as_ref().filter(|_| job.device.is_none());
 

@@ -167,7 +167,9 @@ fn trips() {
 #[test]
 fn steps() {
     cap!(steps);
-    let (source, options, buffers) = (ir(ENDLESS), Options::default(), &mut [vec![0; 16]]);
+    let source = ir(ENDLESS);
+    let options = Options::default();
+    let buffers = &mut [vec![0; 16]];
     let mut limits = InterpretOptions::default();
     limits.max_steps = 100_000;
     let arguments = [Argument::Pointer { buffer: 0, offset: 0 }, Argument::Bits(0), Argument::Bits(1)];

@@ -67,7 +67,9 @@ impl Abi {
             return Vec::new();
         }
         let register = |first: u16| Operand::Physical { first, len: 1 };
-        let (base, offset, span) = (self.argument_pointer + 2, register(self.user_registers + 3), Span::default());
+        let base = self.argument_pointer + 2;
+        let offset = register(self.user_registers + 3);
+        let span = Span::default();
         vec![
             Inst::new(S_ADD_U32, &[register(physical::FLAT_SCRATCH)], &[register(base), offset], span),
             Inst::new(S_ADDC_U32, &[register(physical::FLAT_SCRATCH + 1)], &[register(base + 1), Operand::ZERO], span),
@@ -85,7 +87,8 @@ impl Abi {
     }
 
     pub(super) fn print_header(&self, listing: &mut Listing, program: &Program) {
-        let (name, target) = (&program.name, program.target);
+        let name = &program.name;
+        let target = program.target;
         let mut line = |text: std::fmt::Arguments| listing.push(None, text);
         line(format_args!("\t.amdgcn_target \"amdgcn-amd-amdhsa--{target}\""));
         // The code object's version is left to the assembler, since LLVM 17 has no directive for it. Versions 4 to 6
@@ -98,7 +101,9 @@ impl Abi {
     }
 
     pub(super) fn print_descriptor(&self, listing: &mut Listing, program: &Program, usage: &Usage) {
-        let (name, chip, spills) = (&program.name, self.chip, u32::from(usage.scratch_bytes > 0));
+        let name = &program.name;
+        let chip = self.chip;
+        let spills = u32::from(usage.scratch_bytes > 0);
         let mut line = |text: std::fmt::Arguments| listing.push(None, text);
         line(format_args!("\t.size {name}, .-{name}"));
         // The instruction cache reads ahead, so what follows the code must be mapped and harmless.

@@ -40,7 +40,8 @@ pub(super) fn shorten(function: &mut Function, mut code: Vec<Inst>) -> Vec<Inst>
     let mut result = Vec::with_capacity(code.len());
     for (stop, stretch) in stops.into_iter().zip(code.chunks(HOP)) {
         if !stop.is_empty() {
-            let (past, span) = (function.fresh_label(), stop[0].span);
+            let past = function.fresh_label();
+            let span = stop[0].span;
             result.push(Inst::labelled(S_BRANCH, past, span));
             result.extend(stop);
             result.push(Inst::labelled(LABEL, past, span));

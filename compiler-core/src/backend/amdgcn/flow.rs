@@ -28,7 +28,8 @@ pub(super) fn insert(mut tracker: impl Tracker, code: Vec<Inst>, labels: i32) ->
     let initial = tracker.save();
     let mut states = vec![Vec::new(); labels as usize];
     // The instructions to add, and for each the index of the one that it precedes.
-    let (mut added, mut places) = (Vec::new(), Vec::new());
+    let mut added = Vec::new();
+    let mut places = Vec::new();
     let mut is_settled = false;
     while !std::mem::replace(&mut is_settled, true) {
         let mut is_passed = vec![false; labels as usize];

@@ -86,7 +86,8 @@ impl Waits<'_> {
     }
 
     fn wait(&mut self, mut counts: [Option<u32>; 4], inst: &Inst, before: &mut Vec<Inst>) {
-        let (shared, scalar) = (Counter::Shared as usize, Counter::Scalar as usize);
+        let shared = Counter::Shared as usize;
+        let scalar = Counter::Scalar as usize;
         let is_split = self.chip.family == Family::Rdna4;
         if !is_split && counts[shared].or(counts[scalar]).is_some() {
             // The two have one counter, which tells nothing while a scalar load is among its accesses.

@@ -128,8 +128,10 @@ impl Emitter<'_> {
         let mut operands = [Operand::Constant(Width::B32, 0); 3];
         operands.iter_mut().zip(args).for_each(|(operand, &arg)| *operand = self.registers.read(arg));
         let ([a, b, c], floats) = (operands, operands.map(Operand::as_float));
-        let (d, floats) = (self.registers.define(result), Rest(&floats[..args.len()]));
-        let (from, to) = (a.width().bits(), d.width().bits());
+        let d = self.registers.define(result);
+        let floats = Rest(&floats[..args.len()]);
+        let from = a.width().bits();
+        let to = d.width().bits();
         match op {
             Pure::Parameter(index) => self.parameter(index as usize, d),
             Pure::ThreadId => put!(self, "mov.u32 {d}, %tid.x"),
@@ -204,7 +206,8 @@ impl Emitter<'_> {
     }
 
     fn parameter(&mut self, index: usize, d: Operand) {
-        let (bits, name) = (parameter_bits(&self.program.parameters[index]), &self.program.name);
+        let bits = parameter_bits(&self.program.parameters[index]);
+        let name = &self.program.name;
         let loaded = if d.width() == Width::Bool { self.registers.fresh(Width::B32) } else { d };
         put!(self, "ld.param.u{bits} {loaded}, [{name}_param_{index}]");
         if loaded != d {
@@ -218,7 +221,8 @@ impl Emitter<'_> {
             put!(self, "cvt.rn.satfinite.{}.f32 {pair}, {second}, {first}", pair_type(format));
             put!(self, "cvt.u32.u16 {d}, {pair}");
         } else if self.program.target == crate::Target::Sm75 {
-            let (low, high) = (self.registers.half(), self.registers.half());
+            let low = self.registers.half();
+            let high = self.registers.half();
             put!(self, "cvt.rn.f16.f32 {low}, {first}");
             put!(self, "cvt.rn.f16.f32 {high}, {second}");
             put!(self, "mov.b32 {d}, {{{low}, {high}}}");

@@ -49,7 +49,8 @@ impl Emitter<'_> {
 
     /// Runs `body` in a scope of its own, in the threads where `predicate` holds.
     fn scope_where(&mut self, predicate: Val, body: impl FnOnce(&mut Self)) {
-        let (predicate, end) = (self.in_register(predicate), self.label());
+        let predicate = self.in_register(predicate);
+        let end = self.label();
         put!(self, "@!{predicate} bra $L{end}");
         self.body.push(self.span, format_args!("\t{{"));
         body(self);
@@ -68,7 +69,8 @@ impl Emitter<'_> {
     pub(super) fn fail(&mut self, message: &Rc<str>, condition: Val) {
         self.calls.fails = true;
         self.scope_where(condition, |emitter| {
-            let (message, kernel) = (emitter.string(message), emitter.string(&emitter.program.name[..].into()));
+            let message = emitter.string(message);
+            let kernel = emitter.string(&emitter.program.name[..].into());
             emitter.call(
                 "__assertfail",
                 &[message, kernel, Operand::Constant(Width::B32, 0), kernel, Operand::Constant(Width::B64, 1)],
@@ -87,7 +89,8 @@ impl Emitter<'_> {
                 put!(emitter, "st.local.b{bits} [$values+{offset}], {value}");
                 offset += bits / 8;
             }
-            let (format, values) = (emitter.string(format), emitter.registers.fresh(Width::B64));
+            let format = emitter.string(format);
+            let values = emitter.registers.fresh(Width::B64);
             put!(emitter, "cvta.local.u64 {values}, $values");
             put!(emitter, ".param .b32 $status");
             emitter.call("($status), vprintf", &[format, values]);
@@ -95,7 +98,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn inline_asm(&mut self, asm: &InlineAsm, inst: &Inst) {
-        let (letters, results) = (constraints(asm), self.registers.define_all(&inst.results));
+        let letters = constraints(asm);
+        let results = self.registers.define_all(&inst.results);
         let is_half = |letter: &str| matches!(letter, "h" | "c");
         let mut operands: Vec<Operand> = results
             .iter()

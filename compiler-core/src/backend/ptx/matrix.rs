@@ -12,12 +12,14 @@ fn matrix_qualifiers(count: usize, transposed: bool) -> String {
 
 impl Emitter<'_> {
     pub(super) fn load_matrix(&mut self, access: &Access, transposed: bool, inst: &Inst) {
-        let (address, words) = (self.address(inst.args[0], access.offset), self.registers.define_all(&inst.results));
+        let address = self.address(inst.args[0], access.offset);
+        let words = self.registers.define_all(&inst.results);
         put!(self, "ldmatrix.{} {}, {address}", matrix_qualifiers(words.len(), transposed), Vector(words.iter()));
     }
 
     pub(super) fn store_matrix(&mut self, access: &Access, transposed: bool, args: &[Val]) {
-        let (address, words) = (self.address(args[0], access.offset), self.all_in_registers(&args[1..]));
+        let address = self.address(args[0], access.offset);
+        let words = self.all_in_registers(&args[1..]);
         put!(self, "stmatrix.{} {address}, {}", matrix_qualifiers(words.len(), transposed), Vector(words.iter()));
     }
 
@@ -46,8 +48,11 @@ impl Emitter<'_> {
     }
 
     pub(super) fn wgmma(&mut self, wgmma: &Wgmma, inst: &Inst) {
-        let (mma, args) = (&wgmma.mma, self.all_in_registers(&inst.args));
-        let (a, b, old) = (&args[..mma.counts[0]], args[mma.counts[0]], &args[mma.counts[0] + 1..]);
+        let mma = &wgmma.mma;
+        let args = self.all_in_registers(&inst.args);
+        let a = &args[..mma.counts[0]];
+        let b = args[mma.counts[0]];
+        let old = &args[mma.counts[0] + 1..];
         let accumulator = match wgmma.accumulate {
             true => {
                 inst.results.iter().zip(old).map(|(&result, &register)| self.registers.bind(result, register)).collect()
@@ -63,7 +68,8 @@ impl Emitter<'_> {
             _ => ", 1, 1".into(),
         };
         let a = if let [descriptor] = a { descriptor.to_string() } else { Vector(a.iter()).to_string() };
-        let (mnemonic, accumulate) = (mma.instruction.mnemonic(mma.inputs, wgmma.n), u8::from(wgmma.accumulate));
+        let mnemonic = mma.instruction.mnemonic(mma.inputs, wgmma.n);
+        let accumulate = u8::from(wgmma.accumulate);
         put!(self, "{mnemonic} {}, {a}, {b}, {accumulate}{options}", Vector(accumulator.iter()));
     }
 

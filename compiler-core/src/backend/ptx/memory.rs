@@ -91,7 +91,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn load(&mut self, access: &Access, inst: &Inst) {
-        let (address, guard) = (self.address(inst.args[0], access.offset), self.guard(inst.args[1]));
+        let address = self.address(inst.args[0], access.offset);
+        let guard = self.guard(inst.args[1]);
         let words = self.registers.define_all(&inst.results);
         // ptxas shuffles registers about if a 64-bit value is loaded as two words.
         let joined: Option<Vec<Val>> = inst.results.chunks(2).map(|pair| self.joins.get(pair).copied()).collect();
@@ -120,8 +121,9 @@ impl Emitter<'_> {
     }
 
     pub(super) fn store(&mut self, access: &Access, args: &[Val]) {
-        let (address, guard, words) =
-            (self.address(args[0], access.offset), self.guard(args[1]), self.all_in_registers(&args[2..]));
+        let address = self.address(args[0], access.offset);
+        let guard = self.guard(args[1]);
+        let words = self.all_in_registers(&args[2..]);
         put!(
             self,
             "{guard}st{}.{} {address}, {}",
@@ -132,8 +134,10 @@ impl Emitter<'_> {
     }
 
     pub(super) fn atomic(&mut self, atomic: &Atomic, inst: &Inst) {
-        let (address, guard) = (self.address(inst.args[0], atomic.access.offset), self.guard(inst.args[1]));
-        let (operation, is_vector) = (atomic_operation(atomic), atomic.access.bytes > atomic.scalar.bytes());
+        let address = self.address(inst.args[0], atomic.access.offset);
+        let guard = self.guard(inst.args[1]);
+        let operation = atomic_operation(atomic);
+        let is_vector = atomic.access.bytes > atomic.scalar.bytes();
         let semantics = match (atomic.order.acquire, atomic.order.release) {
             (true, true) => "acq_rel",
             (true, false) => "acquire",
@@ -169,15 +173,18 @@ impl Emitter<'_> {
     }
 
     pub(super) fn copy_async(&mut self, access: &Access, source_offset: i32, args: &[Val]) {
-        let (to, from, guard) =
-            (self.address(args[0], access.offset), self.address(args[1], source_offset), self.guard(args[2]));
+        let to = self.address(args[0], access.offset);
+        let from = self.address(args[1], source_offset);
+        let guard = self.guard(args[2]);
         // Only a 16-byte copy can bypass L1.
-        let (bytes, cache) = (access.bytes, if access.bytes == 16 { "cg" } else { "ca" });
+        let bytes = access.bytes;
+        let cache = if access.bytes == 16 { "cg" } else { "ca" };
 
         if self.program.constant(args[3]) == Some(1) {
             return put!(self, "{guard}cp.async.{cache}.shared.global {to}, {from}, {bytes}");
         }
-        let (mask, size) = (self.in_register(args[3]), self.registers.fresh(Width::B32));
+        let mask = self.in_register(args[3]);
+        let size = self.registers.fresh(Width::B32);
         put!(self, "selp.b32 {size}, {bytes}, 0, {mask}");
         put!(self, "{guard}cp.async.{cache}.shared.global {to}, {from}, {bytes}, {size}");
     }

@@ -50,7 +50,8 @@ struct Emitter<'a> {
 }
 
 pub(super) fn emit(program: &Program) -> (Listing, Resources) {
-    let (mut joins, mut jump) = (FxHashMap::default(), "bra.uni");
+    let mut joins = FxHashMap::default();
+    let mut jump = "bra.uni";
     for_each_inst(&program.body, &mut |inst| match inst.op {
         Op::Pure(Pure::Join) => drop(joins.insert(&inst.args[..], inst.results[0])),
         // People read the thread's number this way and branch on it, so a warp may not stay together.
@@ -200,7 +201,9 @@ impl Emitter<'_> {
 
     fn branch(&mut self, branch: &If) {
         let results = self.registers.define_all(&branch.results);
-        let (otherwise, end, jump) = (self.label(), self.label(), self.jump);
+        let otherwise = self.label();
+        let end = self.label();
+        let jump = self.jump;
         let has_else = !results.is_empty() || !branch.arms[1].block.is_empty();
         self.span = Some(branch.span);
         let condition = self.in_register(branch.condition);
@@ -218,7 +221,9 @@ impl Emitter<'_> {
 
     fn repeat(&mut self, repeat: &Loop) {
         let params = self.registers.define_all(&repeat.params);
-        let (top, end, jump) = (self.label(), self.label(), self.jump);
+        let top = self.label();
+        let end = self.label();
+        let jump = self.jump;
         self.span = Some(repeat.span);
         self.assign(&params, &repeat.inits);
         // With the test at the bottom a trip has one branch, but the head is emitted twice.
@@ -257,16 +262,19 @@ impl Emitter<'_> {
             Op::Pure(Pure::Join) if self.loaded_whole.contains(&inst.results[0]) => {}
             Op::Pure(op) => self.pure(*op, args, inst.results[0]),
             Op::ShuffleXor(mask) => {
-                let (value, result) = (self.in_register(args[0]), self.registers.define(inst.results[0]));
+                let value = self.in_register(args[0]);
+                let result = self.registers.define(inst.results[0]);
                 put!(self, "shfl.sync.bfly.b32 {result}, {value}, {mask}, 31, -1");
             }
             Op::Shuffle => {
-                let (value, lane, result) =
-                    (self.in_register(args[0]), self.registers.read(args[1]), self.registers.define(inst.results[0]));
+                let value = self.in_register(args[0]);
+                let lane = self.registers.read(args[1]);
+                let result = self.registers.define(inst.results[0]);
                 put!(self, "shfl.sync.idx.b32 {result}, {value}, {lane}, 31, -1");
             }
             Op::Any => {
-                let (condition, result) = (self.in_register(args[0]), self.registers.define(inst.results[0]));
+                let condition = self.in_register(args[0]);
+                let result = self.registers.define(inst.results[0]);
                 put!(self, "vote.sync.any.pred {result}, {condition}, -1");
             }
             Op::Load(access) => self.load(access, inst),

@@ -110,7 +110,8 @@ impl MathFn {
 
 /// The libm crate's pow is hundreds of units off for a base near one and an exponent beyond 2^31.
 fn pow(x: f64, y: f64) -> f64 {
-    let (rough, excess) = (libm::pow(x, y), x.abs() - 1.0);
+    let rough = libm::pow(x, y);
+    let excess = x.abs() - 1.0;
     if !(rough.is_finite() && rough != 0.0 && y.is_finite() && y.abs() > 2f64.powi(31)) {
         return rough;
     }

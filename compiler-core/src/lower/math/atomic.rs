@@ -39,20 +39,23 @@ fn word_holding(scalar: Scalar) -> Scalar {
 /// Swaps the aligned word that holds the element until no other thread has changed it in between. The warp goes
 /// round together, and a lane that has succeeded sits out the remaining rounds.
 fn by_swapping(b: &mut Builder, atomic: Atomic, address: Val, predicate: Val, operands: &[Val]) -> Val {
-    let (scalar, word) = (atomic.scalar, word_holding(atomic.scalar));
+    let scalar = atomic.scalar;
+    let word = word_holding(atomic.scalar);
     let address = b.int_by(Int::Add, address, i64::from(atomic.access.offset) as u64);
     let aligned = b.int_by(Int::And, address, !u64::from(word.bytes() - 1));
     let shift = with_context(b, |cx| ((Word::new(cx, address).low() & 3) << 3).val());
     let access = Access { bytes: word.bytes(), offset: 0, ..atomic.access };
 
     let space = Space::Global(MemoryHints { volatile: true, ..MemoryHints::default() });
-    let (zero, count) = (b.word(0), word.bytes() as usize / 4);
+    let zero = b.word(0);
+    let count = word.bytes() as usize / 4;
     let args = [aligned, predicate, zero, zero];
     let guess = b.effect(Op::Load(Access { space, ..access }), &args[..2 + count], &[Width::B32; 2][..count]);
     let guess = b.unpack(&guess, word, 1)[0];
 
     let mut retry = b.begin_loop(vec![guess, predicate]);
-    let (expected, pending) = (retry.params[0], retry.params[1]);
+    let expected = retry.params[0];
+    let pending = retry.params[1];
     let any_pending = b.effect(Op::Any, &[pending], &[Width::Bool])[0];
     b.proceed_if(&mut retry, any_pending);
     let old = field(b, scalar, expected, shift);
@@ -100,7 +103,8 @@ fn with_field(b: &mut Builder, scalar: Scalar, word: Val, shift: Val, element: V
         return element;
     }
     with_context(b, |cx| {
-        let (word, shift) = (Word::new(cx, word), Word::new(cx, shift));
+        let word = Word::new(cx, word);
+        let shift = Word::new(cx, shift);
         let difference =
             ((word >> shift) ^ integer::read(cx, scalar, element, false)) & ((1 << (8 * scalar.bytes())) - 1);
         (word ^ (difference << shift)).val()

@@ -72,7 +72,8 @@ pub(super) fn widen(cx: Context<'_>, format: Scalar, element: Val) -> Real<'_> {
 /// For formats with no infinity. The fields are put where an f32 has them, and a multiplication mends the bias.
 fn widen_in_software(element: Word, scalar: Scalar) -> Real {
     let format = scalar.float_format().expect("a float type");
-    let (sign, shift) = (format.sign_bit() as i64, i64::from(23 - format.mantissa_bits));
+    let sign = format.sign_bit() as i64;
+    let shift = i64::from(23 - format.mantissa_bits);
     let placed = (element.extract(0, scalar.bits(), true) << shift) & (1 << 31 | (sign - 1) << shift);
     let value = placed.as_real() * libm::exp2((127 - format.bias).into());
     match format.nan() {
@@ -137,7 +138,8 @@ fn truncate(x: Real, to: Scalar) -> Real {
 }
 
 fn narrow_pair(pair: [Real; 2], to: Scalar) -> [Word; 2] {
-    let (cx, target) = (pair[0].cx(), pair[0].cx().target());
+    let cx = pair[0].cx();
+    let target = pair[0].cx().target();
     let has_bf16 = target.has(Feature::Bf16Conversion);
     let operands = match to {
         Scalar::F16 => pair,

@@ -97,7 +97,8 @@ fn magic(divisor: u64, largest: u64, bits: u32) -> Option<(i64, i64)> {
 }
 
 fn unsigned_by_constant(x: Word, divisor: u64) -> Division {
-    let (bits, log) = (x.width().bits(), divisor.ilog2());
+    let bits = x.width().bits();
+    let log = divisor.ilog2();
     if divisor.is_power_of_two() {
         return Division { quotient: x >> i64::from(log), remainder: x & (divisor - 1) as i64 };
     }

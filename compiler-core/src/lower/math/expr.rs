@@ -110,7 +110,8 @@ value! {
 
 impl<'a> Operand<Real<'a>> for f64 {
     fn like(self, neighbour: Real<'a>) -> Real<'a> {
-        let (width, bits) = (neighbour.width(), neighbour.scalar().encode(self));
+        let width = neighbour.width();
+        let bits = neighbour.scalar().encode(self);
         Real::new(neighbour.cx, neighbour.cx.build(|b| b.constant(width, bits)))
     }
 }

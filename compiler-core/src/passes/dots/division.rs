@@ -47,7 +47,8 @@ impl Plan {
         let lanes = instruction.fragments[2].lanes.iter().map(|&bit| self.accumulator_bit(bit)).collect();
         let [batches, rows, columns] = self.masks();
         let beyond = |mask, side: u32| bits_of(mask).skip(side.ilog2() as usize).collect::<Bases>();
-        let (mut rows, mut columns) = (beyond(rows, instruction.shape[0]), beyond(columns, instruction.shape[1]));
+        let mut rows = beyond(rows, instruction.shape[0]);
+        let mut columns = beyond(columns, instruction.shape[1]);
         let is_group = self.issue().warps > 1;
         let mut warps: Bases = if is_group {
             // Each warp of a group has 16 rows.
@@ -72,7 +73,8 @@ impl Plan {
         let wanted = threads.lane_bits + threads.warp_bits;
         let own =
             ((rows | columns).count_ones() as usize).saturating_sub(wanted - wanted.min(batches.count_ones() as usize));
-        let (row_bits, column_bits) = (rows.count_ones() as usize, columns.count_ones() as usize);
+        let row_bits = rows.count_ones() as usize;
+        let column_bits = columns.count_ones() as usize;
         let vector = (16 / self.stored[1].bytes()).ilog2().min(2) as usize;
         let own_columns = own.div_ceil(2).max(vector.min(own)).max(own.saturating_sub(row_bits)).min(column_bits);
         let columns: Bases = bits_of(columns).skip(vector.min(own_columns)).take(column_bits - own_columns).collect();

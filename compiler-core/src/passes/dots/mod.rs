@@ -78,8 +78,9 @@ struct Planner<'a, 'source> {
 
 impl Planner<'_, '_> {
     fn request(&self, op: &Op) -> Request {
-        let (a, b, result) =
-            (self.function.ty(op.operands[0]), self.function.ty(op.operands[1]), self.function.ty(op.results[0]));
+        let a = self.function.ty(op.operands[0]);
+        let b = self.function.ty(op.operands[1]);
+        let result = self.function.ty(op.results[0]);
         let rank = result.shape.len();
         let (operands, dot, k) = match op.kind {
             OpKind::DotScaled(scaled) => {
@@ -187,7 +188,8 @@ impl Planner<'_, '_> {
     ) -> (Value, Vec<remarks::Planned>) {
         let start = self.function[self.block].ops.len();
         let result = rewrite(self.function, self.block, id);
-        let (mut replacements, mut parts) = (Replacements::default(), Vec::new());
+        let mut replacements = Replacements::default();
+        let mut parts = Vec::new();
         for id in self.function.blocks[self.block].ops.split_off(start) {
             replace_operands(self.function, id, &replacements);
             if let OpKind::Dot(_) = self.function[id].kind {

@@ -36,7 +36,8 @@ pub(super) struct Planned {
 const PALLAS_TILE: [u32; 3] = [16, 8, 16];
 
 pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route, planned: &Planned) {
-    let (span, plan) = (op.span, &planned.plan);
+    let span = op.span;
+    let plan = &planned.plan;
     let name = |weighed: &Weighed| {
         let n = if plan.reads_shared() { plan.wgmma_n } else { request.shape[1].clamp(8, 256) };
         let mnemonic = weighed.instruction.mnemonic(weighed.inputs, n);
@@ -92,7 +93,8 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
         rate,
         rejection: winner.map(|_| "a matrix instruction fits".into()),
     });
-    let (shape, request) = (request.shape, request.to_string());
+    let shape = request.shape;
+    let request = request.to_string();
     cx.reports.dots.push(DotReport {
         span,
         shape,
@@ -143,7 +145,8 @@ fn matrix_unit(span: Span, planned: &Planned, winner: &Weighed, name: &str) -> D
 }
 
 fn fma_fallback(cx: &Context, span: Span, planned: &Planned) -> Diagnostic {
-    let (request, candidates) = (&planned.request, &planned.selection.candidates);
+    let request = &planned.request;
+    let candidates = &planned.selection.candidates;
     // The smallest tile comes nearest to fitting, unless a larger one failed on K alone.
     let nearness = |weighed: &&Weighed| {
         (
@@ -193,7 +196,8 @@ fn f64_note(planned: &Planned, target: Target) -> Option<String> {
     let tile = [m / rows, n / columns, k];
     let is_small = tile.iter().zip(PALLAS_TILE).any(|(&side, least)| side < least);
     (planned.request.operands[0] == Scalar::F64 && target.vendor() == Vendor::Nvidia && is_small).then(|| {
-        let (tile, least) = (prose::shape(&tile), prose::shape(&PALLAS_TILE));
+        let tile = prose::shape(&tile);
+        let least = prose::shape(&PALLAS_TILE);
         format!(
             "a warp's {tile} share is below the {least} that JAX's Pallas has required \
              to avoid crashes in Triton; the hardware has no such minimum"

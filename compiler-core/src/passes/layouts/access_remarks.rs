@@ -66,7 +66,8 @@ impl Explainer<'_> {
                 ("small-access", RemarkKind::Analysis)
             };
             let count = if vector_bits == 0 { "one".into() } else { (1 << vector_bits).to_string() };
-            let (size, plural) = (8 * access.element_bytes, if vector_bits == 0 { "" } else { "s" });
+            let size = 8 * access.element_bytes;
+            let plural = if vector_bits == 0 { "" } else { "s" };
             return remark(code, kind, format!("this atomic updates {count} {size}-bit element{plural} at a time"));
         }
         if bits == 128 {

@@ -65,7 +65,8 @@ impl<'a> Applier<'a, '_> {
 
     fn block(&mut self, block: BlockId) {
         for id in std::mem::take(&mut self.function.blocks[block].ops) {
-            let (results, span) = (self.function[id].results.clone(), self.function[id].span);
+            let results = self.function[id].results.clone();
+            let span = self.function[id].span;
             if is_control_flow(&self.function[id].kind) {
                 self.control_flow(id);
                 self.function.blocks[block].ops.push(id);
@@ -116,7 +117,8 @@ impl<'a> Applier<'a, '_> {
         // A loop's result comes out in the layouts of the value that it carried, which may not be those asked for.
         for (layout, user) in wanted.chain(demands.computed[old].iter().map(|layout| (layout, span))) {
             if self.versions[old].iter().all(|&version| self.function.ty(version).layout() != Some(layout)) {
-                let (source, ty) = (self.versions[old][0], self.function.ty(old).with_layout(layout.clone()));
+                let source = self.versions[old][0];
+                let ty = self.function.ty(old).with_layout(layout.clone());
                 let converted = self.function.emit(block, OpKind::ConvertLayout, &[source], ty, span);
                 inherit(self.function, old, converted);
                 self.versions[old].push(converted);
@@ -169,7 +171,8 @@ impl<'a> Applier<'a, '_> {
                 slots
             }
             OpKind::While => {
-                let (before, after) = (args(self, 0, 0), args(self, 1, 0));
+                let before = args(self, 0, 0);
+                let after = args(self, 1, 0);
                 self.pass(id, 0, &before);
                 let test = self.region(op.regions[0], 0, &before, op.span);
                 self.pass(test, 1, &after);

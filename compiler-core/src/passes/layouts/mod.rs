@@ -44,7 +44,9 @@ fn describe_values(function: &Function, analysis: &Analysis, demands: &demand::D
             let [contiguity, divisibility, constancy] =
                 [0, 1, 2].map(|fact| axes.iter().map(|axis| axis[fact]).collect());
             let layouts = demands.all_layouts(value).map(LayoutReport::of);
-            let (name, ty, shape) = (name.to_string(), data.ty.to_string(), data.ty.shape.to_vec());
+            let name = name.to_string();
+            let ty = data.ty.to_string();
+            let shape = data.ty.shape.to_vec();
             Some(ValueReport {
                 name,
                 span: *span,

@@ -241,7 +241,8 @@ impl Body<'_> {
     fn slice_of_load(&self, id: OpId) -> Result<Slice, Obstacle> {
         let function = self.function;
         self.can_run_early(id)?;
-        let (mut slice, mut pending) = (Slice::default(), function[id].operands.to_vec());
+        let mut slice = Slice::default();
+        let mut pending = function[id].operands.to_vec();
         while let Some(value) = pending.pop() {
             match function.values[value].def {
                 Def::Argument(block, at) if block == self.block && at > 0 && slice.carried.insert(at - 1) => {
@@ -263,7 +264,8 @@ impl Body<'_> {
     }
 
     fn copy(&self, id: OpId, may_read_back: bool) -> Result<Method, NoCopy> {
-        let (function, load) = (self.function, &self.function[id]);
+        let function = self.function;
+        let load = &self.function[id];
         if !self.cx.settings.target.has(Feature::AsyncCopy) {
             return Err(NoCopy::Target);
         }
@@ -297,7 +299,8 @@ impl Body<'_> {
 
     /// Lets the last dot run on, if only the next trip needs its result, and not before its own first dot.
     fn last_dot_overlap(&self, loads: &[Load], stages: u32) -> Option<Overlap> {
-        let (function, body) = (self.function, &self.function[self.block]);
+        let function = self.function;
+        let body = &self.function[self.block];
         let dots: Vec<OpId> = self.all.iter().copied().filter(|&id| function[id].plan.is_some()).collect();
         let [first, .., last] = dots[..] else { return None };
         let (op, first_at) = (&function[last], body.ops.iter().position(|&op| op == first)?);

@@ -32,9 +32,12 @@ impl Scheduler<'_> {
 
     /// Leaves the dots that have just started running while the next copies are issued.
     pub(super) fn copy_behind(&mut self, dots: &[OpId], rings: &Rings) {
-        let (function, runs_on) = (&mut *self.builder.function, self.pipeline.overlap == Overlap::All);
+        let function = &mut *self.builder.function;
+        let runs_on = self.pipeline.overlap == Overlap::All;
         // Each dot's old result now comes from the wait, so that everything that used it waits too.
-        let (mut awaited, mut running, mut tiles) = (Vec::new(), Vec::new(), Vec::new());
+        let mut awaited = Vec::new();
+        let mut running = Vec::new();
+        let mut tiles = Vec::new();
         for &id in if runs_on { dots } else { &dots[..1] } {
             set_in_flight(function, id);
             let result = function.ops[id].results.remove(0);
@@ -70,7 +73,9 @@ impl Scheduler<'_> {
             Overlap::None => Vec::new(),
         };
         if !running.is_empty() {
-            let (function, mut tiles, mut results) = (&*self.builder.function, rings.buffers.clone(), Vec::new());
+            let function = &*self.builder.function;
+            let mut tiles = rings.buffers.clone();
+            let mut results = Vec::new();
             let is_outside = |buffer: &Value| match function.values[*buffer].def {
                 Def::Result(op, _) => !self.original.ops.contains(&op),
                 Def::Argument(..) => false,

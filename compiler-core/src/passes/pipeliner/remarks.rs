@@ -33,7 +33,8 @@ pub(super) fn explain(
             };
         }
     };
-    let (copies, prefetches) = (pipeline.copies().count() as u32, pipeline.prefetches().count() as u32);
+    let copies = pipeline.copies().count() as u32;
+    let prefetches = pipeline.prefetches().count() as u32;
     let stages = if copies > 0 { pipeline.stages } else { 2 };
     let copied = format!(
         "{} copied {} ahead by cp.async",

@@ -52,7 +52,8 @@ pub(super) fn apply(
     pipeline: &Pipeline,
     after: &mut Replacements,
 ) {
-    let (body, span) = (function[id].regions[0], function[id].span);
+    let body = function[id].regions[0];
+    let span = function[id].span;
     let end = function.terminator(body);
     let mut builder = Builder::new(function, block, span);
     let original = Original::new(builder.function, id);
@@ -126,7 +127,8 @@ impl Scheduler<'_> {
         let (tile, span) = match load.method {
             Method::Copy(Some(alloc)) => (function.ty(function[alloc].results[0]).clone(), function[alloc].span),
             _ => {
-                let (ty, target) = (function.ty(loaded), self.target);
+                let ty = function.ty(loaded);
+                let target = self.target;
                 let layout = ty.layout().expect("only tensors are copied");
                 let sides = [Side::writer(layout, target), Side::reader(layout, target)];
                 let vector = function[load.op].access().vector(layout.register_mask());
@@ -141,7 +143,8 @@ impl Scheduler<'_> {
     }
 
     fn fill_rings(&mut self, first_trip: [Value; 2]) -> Rings {
-        let (stages, distance) = (self.pipeline.stages, self.pipeline.distance());
+        let stages = self.pipeline.stages;
+        let distance = self.pipeline.distance();
         let buffers: Vec<Value> = self.pipeline.copies().map(|load| self.ring(load)).collect();
         let mut ahead = self.original.start(self.builder.function, first_trip, self.pipeline.copies());
         let indices: Vec<Value> = (0..stages).map(|slot| self.builder.scalar(Scalar::I32, slot.into())).collect();
@@ -172,7 +175,8 @@ impl Scheduler<'_> {
 
     fn fetch(&mut self, ahead: &Ahead, load: &Load) -> Value {
         let operands = self.original.operands(&mut self.builder, ahead, load);
-        let (kind, old) = (self.builder.function[load.op].kind.clone(), self.builder.function[load.op].results[0]);
+        let kind = self.builder.function[load.op].kind.clone();
+        let old = self.builder.function[load.op].results[0];
         let op = self.emit_for(load, kind, &operands);
         let new = self.builder.function.add_result(op, self.builder.ty(old));
         inherit(self.builder.function, old, new);
@@ -196,7 +200,8 @@ impl Scheduler<'_> {
 
     /// Refills the body. Returns what the prefetches fetch for the next trip.
     fn body(&mut self, rings: Option<&Rings>, prefetches: &Prefetches) -> Vec<Value> {
-        let (pipeline, dots) = (self.pipeline, self.dots());
+        let pipeline = self.pipeline;
+        let dots = self.dots();
         let mut dropped: Vec<OpId> = Vec::new();
         for (load, &current) in pipeline.prefetches().zip(&prefetches.current) {
             self.inside.insert(self.builder.function[load.op].results[0], current);

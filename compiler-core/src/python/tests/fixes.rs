@@ -5,7 +5,8 @@ use crate::{Change, compile};
 
 /// Applies the first fix of `code` to the kernel, and gives the line that it was on, as the fix leaves it.
 fn fixed(parameters: &str, body: &str, code: &str) -> String {
-    let (mut source, mut options) = (kernel(body).replace("p_ptr, n", parameters), options());
+    let mut source = kernel(body).replace("p_ptr, n", parameters);
+    let mut options = options();
     let found = compile(&source, &options).diagnostics;
     for sentence in found.iter().flat_map(|found| found.notes.iter().chain([&found.message])) {
         assert!(["tt.", "arith.", "divsi"].iter().all(|ir| !sentence.contains(ir)), "{sentence}");

@@ -14,7 +14,8 @@ fn ir(source: &str) -> String {
 
 /// The code, the line and the text of each error.
 fn errors(source: &str) -> Vec<(String, u32, &str)> {
-    let (lines, found) = (LineIndex::new(source), read(source, &options()).err().unwrap_or_default());
+    let lines = LineIndex::new(source);
+    let found = read(source, &options()).err().unwrap_or_default();
     let place = |error: &Diagnostic| {
         (
             error.code.to_string(),
@@ -190,7 +191,8 @@ fn damaged_kernels_never_panic() {
         (state >> 33) as usize % limit
     };
     for _ in 0..std::env::var("TILESCOPE_MUTATIONS").map_or(10, |count| count.parse().unwrap()) * 30 {
-        let (mut damaged, at) = (words.clone(), below(words.len()));
+        let mut damaged = words.clone();
+        let at = below(words.len());
         let alike: Vec<_> = words.iter().filter(|word| word.bytes().last() == words[at].bytes().last()).collect();
         damaged[at] = alike[below(alike.len())];
         let mut options = options();

@@ -39,7 +39,8 @@ pub(super) fn check(source: &Source, kernel: &Kernel, flow: &Flow) -> Result<(),
             if elapsed < REACH || first.mfma.is_some() {
                 let Need { states, reason } = need(source.arch, first, second);
                 if elapsed < states {
-                    let (line, missing) = (first.instruction.line, states - elapsed);
+                    let line = first.instruction.line;
+                    let missing = states - elapsed;
                     let message = format!(
                         "{reason} at assembly line {line}; that needs {states} wait states between, not \
                          {elapsed}, so {missing} more of `s_nop`"
@@ -232,7 +233,9 @@ fn forwards_accumulator(arch: Arch, first: &Matrix, second: &Matrix) -> bool {
 }
 
 fn after_mfma(arch: Arch, mfma: &Matrix, second: &Facts, need: &mut Need) {
-    let (instruction, latency, is_double) = (second.instruction, latency(arch, mfma), mfma.pipe == Pipe::Double);
+    let instruction = second.instruction;
+    let latency = latency(arch, mfma);
+    let is_double = mfma.pipe == Pipe::Double;
     let read = if is_double && second.is_lane_memory() { 18 } else { latency };
     need.at_least(read, instruction.reads_any(mfma.destination), "this reads the result of the MFMA");
     let write = if is_double { 11 } else { latency };

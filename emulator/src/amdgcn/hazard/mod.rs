@@ -60,7 +60,8 @@ impl<'a> Flow<'a> {
         initial: S,
         mut visit: impl FnMut(usize, S) -> Step<S>,
     ) -> Result<(), Fault> {
-        let (mut pending, mut seen) = (Vec::new(), HashSet::new());
+        let mut pending = Vec::new();
+        let mut seen = HashSet::new();
         let mut current = Some((start, initial));
         while let Some((index, state)) = current {
             let branches = self.branches[index].iter().map(|&branch| (branch, state));

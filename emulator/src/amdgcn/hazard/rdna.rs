@@ -115,7 +115,8 @@ impl ScalarReads {
     }
 
     fn alu(&mut self, instruction: &Instruction) -> Result<(), Fault> {
-        let (reads, writes) = (bits(&instruction.reads), bits(&instruction.writes));
+        let reads = bits(&instruction.reads);
+        let writes = bits(&instruction.writes);
         if reads | writes == 0 {
             return Ok(());
         }
@@ -128,7 +129,8 @@ impl ScalarReads {
                 self.written_by_valu &= if reads & class != 0 { !class } else { u128::MAX };
             }
         }
-        let (by_salu, by_valu) = (reads & self.written_by_salu, reads & self.written_by_valu);
+        let by_salu = reads & self.written_by_salu;
+        let by_valu = reads & self.written_by_valu;
         if by_salu | by_valu != 0 {
             let (stale, counter) = match (by_salu, by_valu & VCC_BITS) {
                 (0, 0) => (by_valu, "va_sdst"),

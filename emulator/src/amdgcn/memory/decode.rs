@@ -112,7 +112,8 @@ fn scalar_load(decoder: &mut Decoder, name: &str) -> Result<Option<Access>, Faul
     let Some(shape @ Shape { size, signed, .. }) = name.strip_prefix("load").and_then(Shape::parse) else {
         return Ok(None);
     };
-    let (destination, base) = (decoder.write_scalar(shape.words())?, decoder.read_scalar(2)?);
+    let destination = decoder.write_scalar(shape.words())?;
+    let base = decoder.read_scalar(2)?;
     let last = (decoder.operands_left() > 0).then(|| Operand::next_uniform(decoder, Type::B32)).transpose()?;
     let (offset, constant) = match last {
         Some(Operand::Constant(bits)) => (None, (bits as i32).into()),
@@ -229,17 +230,20 @@ fn address_and_data<T>(
         "buffer" => {
             let data = data(decoder)?;
             let lane = optional_lane(decoder)?.filter(|_| decoder.flag("offen"));
-            let (resource, offset) = (decoder.read_scalar(4)?, Operand::next_uniform(decoder, Type::B32)?);
+            let resource = decoder.read_scalar(4)?;
+            let offset = Operand::next_uniform(decoder, Type::B32)?;
             Ok((Address::Buffer { lane, resource, offset, constant }, data))
         }
         "scratch" => {
-            let (lane, data) = (optional_lane(decoder)?, data(decoder)?);
+            let lane = optional_lane(decoder)?;
+            let data = data(decoder)?;
             let base = (!decoder.skip("off")).then(|| decoder.read_scalar(1)).transpose()?;
             Ok((Address::Scratch { lane, base, constant }, data))
         }
         _ => {
             let has_base = !decoder.last_operand_is("off");
-            let (lane, data) = (decoder.read_vector(if has_base { 1 } else { 2 })?, data(decoder)?);
+            let lane = decoder.read_vector(if has_base { 1 } else { 2 })?;
+            let data = data(decoder)?;
             let base = (!decoder.skip("off")).then(|| decoder.read_scalar(2)).transpose()?;
             Ok((Address::Global { lane, base, constant }, data))
         }

@@ -144,7 +144,8 @@ impl Transfer {
         let who = Accessor { warp: wave.index as u8, lane: lane as u8, line: ticket.line };
         let place = Place { space: targets.space, address: targets.addresses[lane], who };
         // The part of an access that lies beyond the end of a buffer resource reads zero and writes nothing.
-        let (size, mut bytes) = (usize::from(targets.sizes[lane]), [0; MAX_BYTES]);
+        let size = usize::from(targets.sizes[lane]);
+        let mut bytes = [0; MAX_BYTES];
         match self.action {
             Action::Load { destination, signed } => {
                 match place.read(wave, machine, &mut bytes[..size]) {
@@ -164,7 +165,8 @@ impl Transfer {
             }
             Action::LoadToShared => {
                 place.read(wave, machine, &mut bytes[..size])?;
-                let (size, stride) = (self.size.max(WORD), self.size.next_power_of_two().max(WORD));
+                let size = self.size.max(WORD);
+                let stride = self.size.next_power_of_two().max(WORD);
                 let start = wave.file.scalar(Registers::new(M0, 1)) as u32;
                 let address = start.wrapping_add(self.address.constant() as u32).wrapping_add((lane * stride) as u32);
                 machine.shared.start_copy(who, address, &bytes[..size], WORD)?;
@@ -243,7 +245,8 @@ impl Place {
 
     #[inline]
     fn read(&self, wave: &mut Wave, machine: &mut Machine, bytes: &mut [u8]) -> Result<(), Fault> {
-        let (size, align) = (bytes.len(), Self::alignment(bytes.len()));
+        let size = bytes.len();
+        let align = Self::alignment(bytes.len());
         bytes.copy_from_slice(match self.space {
             _ if size == 0 => &[],
             Space::Global => machine.global.read(self.address, size, align)?,
@@ -255,7 +258,8 @@ impl Place {
 
     #[inline]
     fn write(&self, wave: &mut Wave, machine: &mut Machine, bytes: &[u8]) -> Result<(), Fault> {
-        let (size, align) = (bytes.len(), Self::alignment(bytes.len()));
+        let size = bytes.len();
+        let align = Self::alignment(bytes.len());
         match self.space {
             _ if size == 0 => {}
             Space::Global => machine.global.write(self.address, bytes, align)?,

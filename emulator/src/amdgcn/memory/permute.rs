@@ -47,7 +47,8 @@ impl Permute {
 
     /// A lane that no active lane supplies gets zero.
     pub(super) fn execute(&self, arch: Arch, file: &mut File) {
-        let (exec, data) = (file.exec(), file.vector(self.data.first));
+        let exec = file.exec();
+        let data = file.vector(self.data.first);
         let mut result = [0; MAX_LANES];
         for lane in lanes_in(exec) {
             let other = match self.pattern {

@@ -41,7 +41,8 @@ pub(super) fn bytes<'a>(
     size: usize,
     align: usize,
 ) -> Result<&'a mut [u8], Fault> {
-    let (length, start) = (wave.scratch.len() / wave.arch.lanes(), address as u32 as usize);
+    let length = wave.scratch.len() / wave.arch.lanes();
+    let start = address as u32 as usize;
     if start.saturating_add(size) > length {
         let message = format!("{size}-byte access at byte {} of {length} bytes of scratch memory", address as i32);
         Err(Fault::new(FaultKind::OutOfBounds, message))

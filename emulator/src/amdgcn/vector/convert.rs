@@ -137,7 +137,8 @@ pub(in crate::amdgcn) fn block_scale(exponent: u8) -> f64 {
 }
 
 fn unpack(bits: impl Into<u32>, formats: u32, scale: u64) -> [f64; 2] {
-    let (bits, format) = (bits.into(), source(formats));
+    let bits = bits.into();
+    let format = source(formats);
     [bits, bits >> format.bits()].map(|bits| format.decode(bits) * block_scale((scale >> 23) as u8))
 }
 
@@ -150,7 +151,8 @@ fn pack([low, high]: [f64; 2], encode: impl Fn(f64) -> u32) -> u32 {
 }
 
 fn bytes(values: [f64; 2], scale: u64, formats: u32, mode: u32) -> u16 {
-    let (scale, keeps_infinity) = (block_scale((scale >> 23) as u8), formats & KEEPS_INFINITY != 0);
+    let scale = block_scale((scale >> 23) as u8);
+    let keeps_infinity = formats & KEEPS_INFINITY != 0;
     u16::from_le_bytes(values.map(|value| narrow(target(formats), value / scale, mode, keeps_infinity) as u8))
 }
 

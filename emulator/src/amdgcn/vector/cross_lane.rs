@@ -186,7 +186,8 @@ impl CrossLane {
                 write(file, destination, &shuffle, values(file, source));
             }
             Self::Swap { registers: [first, second], distance, edge } => {
-                let (old_first, old_second) = (values(file, first), values(file, second));
+                let old_first = values(file, first);
+                let old_second = values(file, second);
                 let even: u64 = if distance == ROW { 0x0000_ffff_0000_ffff } else { 0xffff_ffff };
                 let across = |enabled| Shuffle { enabled, ..Shuffle::new(edge, |lane| Some(lane ^ distance)) };
                 write(file, first, &across(!even), old_second);

@@ -30,7 +30,8 @@ fn exponent<T: Float>(value: f64) -> i32 {
 fn prescale<T: Float>(value: f64, denominator: f64, numerator: f64) -> (f64, bool) {
     let tiny = |value: f64| value.abs() < T::smallest_normal();
     let only = |operand: f64, by: i32| (if value == operand { scale(value, by) } else { value }, true);
-    let (step, huge_quotient) = (step::<T>(), (T::BIAS + 1) * 3 / 4);
+    let step = step::<T>();
+    let huge_quotient = (T::BIAS + 1) * 3 / 4;
     if numerator == 0.0 || denominator == 0.0 {
         (f64::NAN, false)
     } else if exponent::<T>(numerator) - exponent::<T>(denominator) >= huge_quotient {
@@ -57,7 +58,8 @@ fn fused_and_scaled_back<T: Float>(a: f64, b: f64, c: f64) -> f64 {
         return result;
     }
     // A denormal double has now been rounded twice, which matters if the first rounding made a tie.
-    let (dropped, error) = (sum - scale(result, -by), a.mul_add(b, c - sum));
+    let dropped = sum - scale(result, -by);
+    let error = a.mul_add(b, c - sum);
     let tie = dropped.abs() == scale(0.5, -1074 - by);
     if tie && error != 0.0 && (error > 0.0) == (dropped > 0.0) { scale(sum + dropped, by) } else { result }
 }

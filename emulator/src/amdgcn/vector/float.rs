@@ -133,7 +133,8 @@ fn selection<T: Float>(stem: &str) -> Option<Semantics> {
     const PROPAGATES_NAN: u32 = 2;
     /// The low two bits of `step` are the constants above.
     fn select<T: Float>(a: u64, b: u64, step: u32, mode: u32) -> u64 {
-        let (x, y) = (T::decode(a), T::decode(b));
+        let x = T::decode(a);
+        let y = T::decode(b);
         let signalling = || mode & mode::IEEE != 0 && (class::<T>(a) == 0 || class::<T>(b) == 0);
         if !x.is_nan() && !y.is_nan() {
             T::encode(if x.total_cmp(&y).is_gt() == (step & MAX != 0) { x } else { y })
@@ -147,7 +148,8 @@ fn selection<T: Float>(stem: &str) -> Option<Semantics> {
     let two = op!(|a: Raw<T>, b: Raw<T>, c: Raw<T>, steps: Immediate, mode: Mode| -> Raw<T> {
         select::<T>(select::<T>(a, b, steps, mode), c, steps >> 2, mode)
     });
-    let (minimum, maximum) = (MIN | PROPAGATES_NAN, MAX | PROPAGATES_NAN);
+    let minimum = MIN | PROPAGATES_NAN;
+    let maximum = MAX | PROPAGATES_NAN;
     let (semantics, first, second) = match stem {
         "min" => (one, MIN, 0),
         "max" => (one, MAX, 0),
@@ -163,7 +165,8 @@ fn selection<T: Float>(stem: &str) -> Option<Semantics> {
         "maximumminimum" => (two, maximum, minimum),
         "med3" => {
             return Some(op!(|a: Raw<T>, b: Raw<T>, c: Raw<T>, mode: Mode| -> Raw<T> {
-                let (low, high) = (select::<T>(a, b, MIN, mode), select::<T>(a, b, MAX, mode));
+                let low = select::<T>(a, b, MIN, mode);
+                let high = select::<T>(a, b, MAX, mode);
                 if [a, b, c].iter().any(|&bits| T::decode(bits).is_nan()) {
                     select::<T>(low, c, MIN, mode)
                 } else {

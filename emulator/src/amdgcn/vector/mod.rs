@@ -112,7 +112,8 @@ impl Default for Buffers {
 impl Vector {
     pub(super) fn execute(&self, arch: Arch, file: &mut File, buffers: &mut Buffers) {
         let Buffers { inputs, results: [first, second] } = buffers;
-        let (first, second) = (&mut first[..arch.lanes()], &mut second[..arch.lanes()]);
+        let first = &mut first[..arch.lanes()];
+        let second = &mut second[..arch.lanes()];
         match self {
             Self::Single(alu) => {
                 let active = alu.evaluate(file, inputs, first);
@@ -158,7 +159,8 @@ impl Vector {
 impl Alu {
     /// Fills `inputs` and `result`, and returns the lanes to write.
     fn evaluate(&self, file: &File, inputs: &mut [Lanes; MAX_INPUTS], result: &mut [u64]) -> u64 {
-        let (lanes, mut active) = (result.len(), file.exec());
+        let lanes = result.len();
+        let mut active = file.exec();
         for (position, (source, input)) in self.sources.iter().zip(inputs.iter_mut()).enumerate() {
             let input = &mut input[..lanes];
             match source {
@@ -210,7 +212,8 @@ impl Alu {
         }
         let Some((field, rest)) = part else {
             for word in 0..registers.count {
-                let (register, shift) = (file.vector_mut(registers.first + word), 32 * word);
+                let register = file.vector_mut(registers.first + word);
+                let shift = 32 * word;
                 if active.count_ones() as usize == result.len() {
                     register.iter_mut().zip(result).for_each(|(lane, bits)| *lane = (bits >> shift) as u32);
                 } else {
@@ -252,7 +255,8 @@ impl Value {
 
     fn modify(&self, input: &mut [u64], mode: u32) {
         if let Some(Field { shift, bits }) = self.field {
-            let (up, down) = (64 - shift - bits, 64 - bits);
+            let up = 64 - shift - bits;
+            let down = 64 - bits;
             if self.sign_extend {
                 input.iter_mut().for_each(|input| *input = ((*input << up) as i64 >> down) as u64);
             } else {
@@ -261,7 +265,8 @@ impl Value {
         }
         if self.absolute || self.negate {
             let sign = self.ty.bits() - 1;
-            let (cleared, flipped) = (u64::from(self.absolute) << sign, u64::from(self.negate) << sign);
+            let cleared = u64::from(self.absolute) << sign;
+            let flipped = u64::from(self.negate) << sign;
             input.iter_mut().for_each(|input| *input = *input & !cleared ^ flipped);
         }
         flush_unless(denormals_kept(self.ty, mode) & 1 != 0, self.ty, input);
@@ -278,7 +283,8 @@ fn denormals_kept(ty: Type, mode: u32) -> u32 {
 
 fn flush_unless(kept: bool, ty: Type, values: &mut [u64]) {
     if !kept {
-        let (exponent, sign) = (float::exponent_mask(ty), 1 << (ty.bits() - 1));
+        let exponent = float::exponent_mask(ty);
+        let sign = 1 << (ty.bits() - 1);
         values.iter_mut().filter(|bits| **bits & exponent == 0).for_each(|bits| *bits &= sign);
     }
 }

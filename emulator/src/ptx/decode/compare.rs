@@ -50,7 +50,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
             return Ok(());
         }
 
-        let (tested, other) = (self.temporary(ty), self.temporary(Type::PREDICATE));
+        let tested = self.temporary(ty);
+        let other = self.temporary(Type::PREDICATE);
         self.test(tested, from, ty, arithmetic, outcomes);
         // The third source may be one of the destinations.
         let from = if logic.is_some() { self.source(parts.operand()?, Type::PREDICATE)? } else { self.constant(0) };

@@ -12,7 +12,8 @@ use crate::ptx::types::{Kind, Type};
 
 impl<'m, 'a> Decoder<'m, 'a> {
     pub(super) fn convert(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
-        let (result, source) = (parts.ty()?, parts.ty()?);
+        let result = parts.ty()?;
+        let source = parts.ty()?;
         self.require(oldest_target(result, source), parts)?;
         let to_integer = parts.take(|word| rounding(word.strip_suffix('i')?));
         let mut output = Arithmetic::from_modifiers(parts, result);
@@ -21,11 +22,15 @@ impl<'m, 'a> Decoder<'m, 'a> {
         output.flush &= result == Type::F32;
         let read = move |bits| to_integer.map_or(input.read(bits), |mode| round_to_integer(input.read(bits), mode));
 
-        let (destination, operand) = (parts.operand()?, parts.operand()?);
-        let (destination_type, operand_type) = (self.widened(destination, result), self.widened(operand, source));
-        let (to, from) = (self.destination(destination, destination_type)?, [self.source(operand, operand_type)?]);
+        let destination = parts.operand()?;
+        let operand = parts.operand()?;
+        let destination_type = self.widened(destination, result);
+        let operand_type = self.widened(operand, source);
+        let to = self.destination(destination, destination_type)?;
+        let from = [self.source(operand, operand_type)?];
         let float = move |bits| output.write(exact(read(bits)));
-        let (result_half, source_half) = (output.ty.bits, input.ty.bits);
+        let result_half = output.ty.bits;
+        let source_half = input.ty.bits;
         match (result.is_float(), source.is_float()) {
             (false, false) if output.unit_range => {
                 self.compute(to, from, move |[a]| result.saturate(source.integer(a)))
@@ -61,7 +66,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
             Space::Local => LOCAL_WINDOW,
             Space::Global | Space::Generic => 0,
         };
-        let (ty, shift) = (parts.ty()?, if parts.flag("to") { window.wrapping_neg() } else { window });
+        let ty = parts.ty()?;
+        let shift = if parts.flag("to") { window.wrapping_neg() } else { window };
         self.lanewise(parts, ty, [ty], move |[address]| address.wrapping_add(shift))
     }
 }

@@ -38,7 +38,8 @@ pub(super) fn exact(nearest: f64) -> Inexact {
 
 impl Arithmetic {
     pub(super) fn plain(ty: Type) -> Self {
-        let (ty, rounding) = (ty.element(), Rounding::NearestEven);
+        let ty = ty.element();
+        let rounding = Rounding::NearestEven;
         Self { ty, rounding, flush: false, unit_range: false, non_negative: false, finite: false }
     }
 
@@ -109,7 +110,8 @@ pub(super) fn each_element<const N: usize>(ty: Type, operands: [u64; N], functio
 }
 
 fn fused_multiply_add([a, b, c]: [f64; 3]) -> Inexact {
-    let (product, nearest) = (a * b, a.mul_add(b, c));
+    let product = a * b;
+    let nearest = a.mul_add(b, c);
     let sum = Inexact::sum(product, c);
     Inexact { nearest, error: (sum.nearest - nearest) + sum.error + a.mul_add(b, -product) }
 }
@@ -192,8 +194,10 @@ impl<'m, 'a> Decoder<'m, 'a> {
     }
 
     fn extremum(&mut self, parts: &mut Parts<'m, 'a>, ty: Type, arithmetic: Arithmetic) -> Result<(), Fault> {
-        let (larger, keep_nan) = (parts.name == "max", parts.flag("NaN"));
-        let (magnitudes, xor_sign) = (parts.flag("abs"), parts.flag("xorsign"));
+        let larger = parts.name == "max";
+        let keep_nan = parts.flag("NaN");
+        let magnitudes = parts.flag("abs");
+        let xor_sign = parts.flag("xorsign");
         let three = parts.operands_left() == 4;
         self.require(
             if three {

@@ -14,7 +14,8 @@ fn high_product(ty: Type, a: u64, b: u64) -> u64 {
 }
 
 fn extract_field(ty: Type, value: u64, position: u64, length: u64) -> u64 {
-    let (position, length) = (position as u32 & 0xff, length as u32 & 0xff);
+    let position = position as u32 & 0xff;
+    let length = length as u32 & 0xff;
     // Bits past the top of the value repeat its sign.
     let shifted = (ty.integer(value) >> position.min(64)) as u64;
     if length == 0 { 0 } else { Type { bits: length.min(64), ..ty }.extend(shifted) }
@@ -79,7 +80,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
                 self.lanewise(parts, ty, [ty; 3], move |[a, b, c]| c.wrapping_add(number(a).abs_diff(number(b)) as u64))
             }
             "dp4a" => {
-                let (left, right) = (Type { bits: 8, ..ty }, Type { bits: 8, ..parts.ty()? });
+                let left = Type { bits: 8, ..ty };
+                let right = Type { bits: 8, ..parts.ty()? };
                 self.lanewise(parts, ty, [ty; 3], move |[a, b, c]| {
                     let product = |shift: u32| left.extend(a >> shift).wrapping_mul(right.extend(b >> shift));
                     [0, 8, 16, 24].map(product).into_iter().fold(c, u64::wrapping_add)
@@ -118,11 +120,13 @@ impl<'m, 'a> Decoder<'m, 'a> {
 
     /// The extended-precision forms, which read or write the carry flag.
     fn with_carry(&mut self, parts: &mut Parts<'m, 'a>, ty: Type, sets_carry: bool) -> Result<(), Fault> {
-        let (name, high) = (parts.name.trim_end_matches('c'), parts.one_of(&["lo", "hi"]) == Some("hi"));
+        let name = parts.name.trim_end_matches('c');
+        let high = parts.one_of(&["lo", "hi"]) == Some("hi");
         let to = self.destination(parts.operand()?, ty)?;
         let [mut a, mut b] = self.sources(parts, [ty; 2])?;
         if name == "mad" {
-            let (product, addend) = (self.temporary(ty), self.source(parts.operand()?, ty)?);
+            let product = self.temporary(ty);
+            let addend = self.source(parts.operand()?, ty)?;
             self.compute(product, [a, b], move |[a, b]| if high { high_product(ty, a, b) } else { a.wrapping_mul(b) });
             (a, b) = (product, addend);
         } else if !matches!(name, "add" | "sub") {
@@ -153,8 +157,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
             }
             "shr" => self.lanewise(parts, ty, [ty, B32], |[a, by]| a.unbounded_shr(by as u32)),
             "shf" => {
-                let (left, clamp) =
-                    (parts.one_of(&["l", "r"]) == Some("l"), parts.one_of(&["clamp", "wrap"]) == Some("clamp"));
+                let left = parts.one_of(&["l", "r"]) == Some("l");
+                let clamp = parts.one_of(&["clamp", "wrap"]) == Some("clamp");
                 self.lanewise(parts, ty, [B32; 3], move |[low, high, by]| {
                     let by = if clamp { by.min(32) } else { by & 31 };
                     (high << 32 | low) >> if left { 32 - by } else { by }
@@ -182,7 +186,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
     /// A copy, or the packing or unpacking of a vector.
     pub(super) fn mov(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
         let ty = parts.ty()?;
-        let (destination, source) = (parts.operand()?, parts.operand()?);
+        let destination = parts.operand()?;
+        let source = parts.operand()?;
         let part = |count: usize| Type::scalar(Kind::Bits, ty.bits / count as u32);
         match (super::operands::elements(destination).len(), super::operands::elements(source).len()) {
             (1, 1) => {
@@ -191,7 +196,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
                 self.emit(operation);
             }
             (1, count @ (2 | 4)) if ty.bits >= 16 => {
-                let (to, bits) = (self.destination(destination, ty)?, part(count).bits);
+                let to = self.destination(destination, ty)?;
+                let bits = part(count).bits;
                 let mut from = self.source_vector(source, count, part(count))?;
                 from.resize(4, self.constant(0));
                 self.compute(to, [from[0], from[1], from[2], from[3]], move |[a, b, c, d]| {

@@ -65,7 +65,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
         parts.expect(&["m8n8", "b16"])?;
         let count = parts.take(|word| ["x1", "x2", "x4"].iter().position(|&name| name == word));
         let count = 1 << count.ok_or_else(|| parts.unsupported())?;
-        let (space, transposed) = (space(parts), parts.flag("trans"));
+        let space = space(parts);
+        let transposed = parts.flag("trans");
         let operation = if parts.name == "ldmatrix" {
             let to = self.destination_vector(parts.operand()?, count, Type::B32)?;
             Collective::LoadMatrices { to, address: self.address(parts.operand()?, space)?, transposed }
@@ -131,7 +132,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
         let shape = parts.take(shape).filter(|&shape| wgmma_exists(shape, a) && types_agree(d, a, b));
         let shape = Shape { m: 16, ..shape.ok_or_else(|| parts.unsupported())? };
         let d = self.fragment(parts.operand()?, Layout::accumulator(shape, d), d, true)?;
-        let (a_operand, b_operand) = (parts.operand()?, parts.operand()?);
+        let a_operand = parts.operand()?;
+        let b_operand = parts.operand()?;
         let accumulate = self.source(parts.operand()?, Type::PREDICATE)?;
         let negate = a.is_float() && parts.immediate()? != parts.immediate()?;
         let mut shared = |decoder: &mut Self, operand, ty: Type| -> Result<SharedMatrix, Fault> {

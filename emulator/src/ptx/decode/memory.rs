@@ -77,7 +77,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
 
     pub(super) fn load_or_store(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
         let (space, (ty, length), is_store) = (space(parts), self.access(parts)?, parts.name == "st");
-        let (first, second) = (parts.operand()?, parts.operand()?);
+        let first = parts.operand()?;
+        let second = parts.operand()?;
         let (values, address) = if is_store { (second, first) } else { (first, second) };
         let address = self.address(address, space)?;
         let mut registers = Vec::with_capacity(length);

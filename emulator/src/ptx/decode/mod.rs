@@ -112,8 +112,10 @@ impl<'m, 'a> Decoder<'m, 'a> {
     }
 
     fn check_launch(&self, entry: &Function) -> Result<(), Fault> {
-        let (threads, arguments) = (u64::from(self.launch.threads), self.launch.arguments.len());
-        let (capability, shared) = (self.module.capability, self.kernel.shared_bytes);
+        let threads = u64::from(self.launch.threads);
+        let arguments = self.launch.arguments.len();
+        let capability = self.module.capability;
+        let shared = self.kernel.shared_bytes;
         let problem = if arguments != entry.parameters.len() {
             format!("the kernel takes {} arguments, and the launch gives {arguments}", entry.parameters.len())
         } else if let Some(required) = entry.required_threads.filter(|&required| required != threads) {
@@ -216,7 +218,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
     }
 
     fn emit(&mut self, operation: Operation) {
-        let (reads, writes) = (std::mem::take(&mut self.reads), std::mem::take(&mut self.writes));
+        let reads = std::mem::take(&mut self.reads);
+        let writes = std::mem::take(&mut self.writes);
         self.kernel.instructions.push(Instruction {
             line: self.line,
             guard: self.guard,

@@ -149,7 +149,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
                 _ => return Err(malformed(format!("`{name}` cannot be used like this"))),
             },
             Operand::Not(name) => {
-                let (predicate, inverse) = (self.source(&Operand::Name(name), Type::PREDICATE)?, self.temporary(ty));
+                let predicate = self.source(&Operand::Name(name), Type::PREDICATE)?;
+                let inverse = self.temporary(ty);
                 self.compute(inverse, [predicate], |[value]| value ^ 1);
                 inverse
             }

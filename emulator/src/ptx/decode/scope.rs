@@ -125,7 +125,8 @@ impl<'a> Decoder<'_, 'a> {
 
     pub(super) fn declare_argument(&mut self, parameter: &Variable<'a>, bits: u64) -> Result<(), Fault> {
         self.declare(parameter)?;
-        let (size, image) = (size(parameter)? as usize, &mut self.kernel.local_image);
+        let size = size(parameter)? as usize;
+        let image = &mut self.kernel.local_image;
         let bytes = bits.to_le_bytes();
         let bytes = bytes.get(..size).filter(|_| parameter.storage == Storage::Parameter);
         let bytes = bytes.ok_or_else(|| unsupported("kernel parameters other than `.param` scalars"))?;

@@ -10,9 +10,12 @@ use crate::{Fault, FaultKind};
 
 /// The lane that `lane` reads in a shuffle, if it is in range.
 fn shuffle_source(mode: Shuffle, lane: usize, operand: u64, control: u64) -> Option<usize> {
-    let (lane, operand) = (lane as i32, operand as i32 & 31);
-    let (clamp, segment) = (control as i32 & 31, (control >> 8) as i32 & 31);
-    let (first, bound) = (lane & segment, lane & segment | clamp & !segment);
+    let lane = lane as i32;
+    let operand = operand as i32 & 31;
+    let clamp = control as i32 & 31;
+    let segment = (control >> 8) as i32 & 31;
+    let first = lane & segment;
+    let bound = lane & segment | clamp & !segment;
     let source = match mode {
         Shuffle::Up => return (lane - operand >= bound).then_some((lane - operand) as usize),
         Shuffle::Down => lane + operand,

@@ -161,8 +161,10 @@ impl Warp<'_> {
         rows: usize,
         k: usize,
     ) -> Result<Vec<f64>, Fault> {
-        let (descriptor, ty) = (Descriptor::new(self.uniform(matrix.descriptor)?), matrix.ty);
-        let (per_chunk, who) = (CHUNK / ty.bytes(), self.accessor(Accessor::MANY_LANES));
+        let descriptor = Descriptor::new(self.uniform(matrix.descriptor)?);
+        let ty = matrix.ty;
+        let per_chunk = CHUNK / ty.bytes();
+        let who = self.accessor(Accessor::MANY_LANES);
         let mut elements = vec![0.0; rows * k];
         let (row_step, column_step, stride) = if matrix.transposed { (per_chunk, 1, 1) } else { (1, per_chunk, rows) };
         for column in (0..k).step_by(column_step) {

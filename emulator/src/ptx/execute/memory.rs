@@ -166,7 +166,8 @@ impl Warp<'_> {
         let mut buffer = [0; MAX_ACCESS + 8];
         match *operation {
             Memory::Load { ref to, address, ty, volatile } => {
-                let (place, bytes) = (self.locate(address, lane), &mut buffer[..to.len() * ty.bytes()]);
+                let place = self.locate(address, lane);
+                let bytes = &mut buffer[..to.len() * ty.bytes()];
                 if let (true, Place::Global(at)) = (volatile, place)
                     && let Some((word, _)) = machine.global.partial_word(at, bytes.len())
                 {
@@ -185,9 +186,11 @@ impl Warp<'_> {
                 self.write(machine, lane, self.locate(address, lane), &buffer[..from.len() * ty.bytes()])?;
             }
             Memory::Atomic { ref to, ref from, expected, address, ty, ref combine } => {
-                let (place, size) = (self.locate(address, lane), from.len() * ty.bytes());
+                let place = self.locate(address, lane);
+                let size = from.len() * ty.bytes();
                 for (index, &register) in from.iter().enumerate() {
-                    let (operand, expected) = (self.rows[register][lane], expected.map(|row| self.rows[row][lane]));
+                    let operand = self.rows[register][lane];
+                    let expected = expected.map(|row| self.rows[row][lane]);
                     self.update(machine, lane, place, size, |memory| {
                         let element = &mut memory[index * ty.bytes()..][..ty.bytes()];
                         let old = from_bytes(element);
@@ -214,7 +217,8 @@ impl Warp<'_> {
                         Err(fault) => self.excuse_load(machine, fault, from, active, size)?,
                     }
                 }
-                let (who, address) = (self.accessor(lane as u8), self.shared_address(to, lane)?);
+                let who = self.accessor(lane as u8);
+                let address = self.shared_address(to, lane)?;
                 machine.shared.start_copy(who, address, &buffer[..size], size)?;
                 self.copies.start(who, address, size)?;
             }
@@ -244,7 +248,8 @@ impl Warp<'_> {
         active: u32,
         size: usize,
     ) -> Result<(), Fault> {
-        let (first, bases) = (active.trailing_zeros() as usize, &self.rows[address.base]);
+        let first = active.trailing_zeros() as usize;
+        let bases = &self.rows[address.base];
         match self.locate(address, first) {
             Place::Global(at) if lanes(active).all(|lane| bases[lane] == bases[first]) => {
                 machine.excuse_scalar_load(fault, self.line, at, size)

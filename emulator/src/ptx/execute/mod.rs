@@ -164,7 +164,8 @@ impl<'k> Warp<'k> {
 
 impl machine::Warp for Warp<'_> {
     fn start(&mut self, program: [u32; 3]) {
-        let (warp, first_thread) = (u64::from(self.index), u64::from(self.thread(0)));
+        let warp = u64::from(self.index);
+        let first_thread = u64::from(self.thread(0));
         self.rows.clear();
         self.rows.extend(self.kernel.registers.iter().map(|register| match register.initial {
             Initial::Poison => [u64::from_le_bytes([POISON; 8]) & register.mask; LANES],

@@ -28,7 +28,8 @@ impl<'a> Conversion<'a> {
             taken
         };
         let count = |digits: &str| digits.parse().unwrap_or(0).min(MAX_WIDTH);
-        let (flags, width) = (span("-+ #0"), count(span("0123456789")));
+        let flags = span("-+ #0");
+        let width = count(span("0123456789"));
         let precision = span(".0123456789").strip_prefix('.').map(count);
         let long = span("hlzjt").contains(['l', 'z', 'j', 't']);
         let letter = text.chars().next()?;
@@ -129,7 +130,8 @@ impl Warp<'_> {
     pub(super) fn print(&mut self, machine: &mut Machine, lane: usize, format: u64, values: u64) -> Result<(), Fault> {
         let format = self.string_argument(machine, lane, format)?;
         let values = self.scalar(machine, lane, Place::Local(values), 8)?;
-        let (mut rest, mut offset) = (format.as_str(), 0u64);
+        let mut rest = format.as_str();
+        let mut offset = 0u64;
         while let Some((literal, after)) = rest.split_once('%') {
             machine.print(literal);
             rest = after;

@@ -15,7 +15,9 @@ pub(super) fn is_word_byte(byte: u8) -> bool {
 }
 
 pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, Fault> {
-    let (mut tokens, mut line, mut rest) = (Vec::new(), 1, text.trim_start_matches('\u{feff}'));
+    let mut tokens = Vec::new();
+    let mut line = 1;
+    let mut rest = text.trim_start_matches('\u{feff}');
     while let Some(first) = rest.chars().next() {
         let unclosed = |what| malformed(format!("this {what} is never closed")).at_line(line);
         let (length, keep) = match rest.as_bytes() {

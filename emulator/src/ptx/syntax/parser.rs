@@ -159,10 +159,13 @@ impl<'a> Parser<'a> {
 
     /// A function with its body, or nothing if it is only declared.
     fn function(&mut self) -> Result<Option<Function<'a>>, Fault> {
-        let (line, is_entry) = (self.line(), self.next() == ".entry");
+        let line = self.line();
+        let is_entry = self.next() == ".entry";
         let results = self.parameters()?;
-        let (name, parameters) = (self.name()?, self.parameters()?);
-        let (mut required_threads, mut max_threads) = (None, None);
+        let name = self.name()?;
+        let parameters = self.parameters()?;
+        let mut required_threads = None;
+        let mut max_threads = None;
         while self.peek().starts_with('.') {
             let directive = self.next();
             let mut product = 1u64;
@@ -204,7 +207,8 @@ impl<'a> Parser<'a> {
     fn attributes(&mut self) -> Result<Variable<'a>, Fault> {
         let line = self.line();
         let storage = storage(first_directive(self.peek())).ok_or_else(|| self.expected("a declaration"))?;
-        let (mut ty, mut align) = (None, 1);
+        let mut ty = None;
+        let mut align = 1;
         while self.peek().starts_with('.') {
             for attribute in self.next().split('.').skip(1) {
                 match attribute {
@@ -262,7 +266,8 @@ impl<'a> Parser<'a> {
                 _ => {
                     let line = self.line();
                     let guard = if self.eat("@") { Some(self.operand()?) } else { None };
-                    let (opcode, operands) = (self.name()?, self.list(";", Self::operand)?);
+                    let opcode = self.name()?;
+                    let operands = self.list(";", Self::operand)?;
                     statements.push(Statement::Instruction(Instruction { line, guard, opcode, operands }));
                 }
             }

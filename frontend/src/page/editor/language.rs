@@ -62,7 +62,8 @@ struct Word {
 
 impl Word {
     fn at(model: &Model, position: &Position) -> Option<Self> {
-        let (word, line) = (model.word_at(position)?, position.line());
+        let word = model.word_at(position)?;
+        let line = position.line();
         let range = Utf16Range {
             start_column: word.start_column(),
             end_column: word.end_column(),
@@ -132,7 +133,8 @@ fn find_definition(source: &str, name: &str, line: u32) -> Option<Utf16Range> {
     let in_name = |c: char| c.is_alphanumeric() || "_.$%@#!".contains(c);
     let definitions = (1..).zip(source.lines()).filter_map(|(number, text): (u32, &str)| {
         let (start, _) = text.match_indices(name).find(|&(start, _)| {
-            let (before, after) = (&text[..start], &text[start + name.len()..]);
+            let before = &text[..start];
+            let after = &text[start + name.len()..];
             !before.ends_with(in_name) && !after.starts_with(in_name) && defines(before, after)
         })?;
         let start_column = text[..start].encode_utf16().count() as u32 + 1;
@@ -211,7 +213,8 @@ fn register_fixes(app: App, source: &Model) {
     });
     monaco::register_command(APPLY_FIX, &callback(apply));
 
-    let (source, nothing) = (source.clone(), callback(Closure::<dyn Fn()>::new(|| {})));
+    let source = source.clone();
+    let nothing = callback(Closure::<dyn Fn()>::new(|| {}));
     let actions = Closure::<dyn Fn(Model, Range) -> JsValue>::new(move |model: Model, asked: Range| {
         let Some(compiled) = current().filter(|_| *model == *source) else { return JsValue::NULL };
         let places = compiled.places();

@@ -45,7 +45,8 @@ impl Shown {
 }
 
 pub(crate) fn listing_view(app: App, shown: Memo<Shown>) -> AnyView {
-    let (plain, diff) = (NodeRef::<html::Div>::new(), NodeRef::<html::Div>::new());
+    let plain = NodeRef::<html::Div>::new();
+    let diff = NodeRef::<html::Div>::new();
     plain.on_load(move |parent| {
         let editor = monaco::create(&parent, &options(json!({ "readOnly": true, "ariaLabel": "Generated code" })));
         // Most visits never open a diff, and its editor needs a worker of its own.
@@ -84,7 +85,8 @@ pub(crate) fn listing_view(app: App, shown: Memo<Shown>) -> AnyView {
 
 /// Replaces the text, and keeps the reader's place.
 fn show(editor: &Editor, shown: &Shown) {
-    let (model, top) = (editor.model(), editor.scroll_top());
+    let model = editor.model();
+    let top = editor.scroll_top();
     monaco::set_model_language(&model, shown.language);
     if model.text(monaco::LINE_FEED) != shown.text {
         model.set_text(&shown.text);
@@ -141,7 +143,8 @@ fn link(app: App, shown: Memo<Shown>, editor: Editor, is_diff: bool) {
         let reveal =
             reveal.filter(|_| !is_switch && app.selection.get().is_some_and(|chosen| chosen.from != Place::Listing));
         let lines: Vec<u32> = lit.into_iter().map(|(line, _)| line).collect();
-        let (editor, decorations) = (editor.clone(), decorations.clone());
+        let editor = editor.clone();
+        let decorations = decorations.clone();
         // After the effect that sets the text, which would wipe the decorations.
         request_animation_frame(move || {
             if let Some(line) = reveal {

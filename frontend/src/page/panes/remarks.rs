@@ -15,7 +15,8 @@ use crate::widgets::{Choice, Scroll, empty, prose};
 const MAX_SHOWN: usize = 100;
 
 pub(super) fn pane(app: App) -> AnyView {
-    let (query, class) = (RwSignal::new(String::new()), RwSignal::new(String::new()));
+    let query = RwSignal::new(String::new());
+    let class = RwSignal::new(String::new());
     let classes = [
         ("", "everything"),
         ("error", "errors"),
@@ -26,7 +27,8 @@ pub(super) fn pane(app: App) -> AnyView {
     ];
     let results = move || {
         let Some(compiled) = app.compiler.latest.get() else { return nothing_yet(app) };
-        let (query, class) = (query.get(), class.get());
+        let query = query.get();
+        let class = class.get();
         let wanted = |found: &Diagnostic| {
             ["", severity_name(found.severity), kind_name(found)].contains(&class.as_str())
                 && facts::mentions(found, &query)

@@ -30,7 +30,8 @@ fn chart(caption: String, marks: AnyView, ends: [String; 2]) -> AnyView {
 pub(super) fn histogram(timing: &Timing, pinned: Option<&Timing>) -> AnyView {
     const BINS: usize = 40;
     let all = || [timing].into_iter().chain(pinned).flat_map(|timing| timing.samples_us.iter().copied());
-    let (low, high) = (all().fold(f64::INFINITY, f64::min), all().fold(0.0, f64::max));
+    let low = all().fold(f64::INFINITY, f64::min);
+    let high = all().fold(0.0, f64::max);
     let outline = |timing: &Timing| {
         let mut counts = [0u32; BINS];
         for sample in &timing.samples_us {
@@ -65,11 +66,14 @@ pub(super) fn roofline(outcome: &Outcome, report: &RunReport, timing: &Timing) -
     let work = report.work.as_ref().filter(|work| work.flops > 0.0 && work.bytes > 0.0)?;
     let bandwidth = report.device.peak_bandwidth_gbps? * 1e9;
     let peak = compute_peak(outcome, report).unwrap_or(f64::INFINITY);
-    let (intensity, achieved) = (work.flops / work.bytes, work.flops / timing.median_us * 1e6);
+    let intensity = work.flops / work.bytes;
+    let achieved = work.flops / timing.median_us * 1e6;
     let roof = |intensity: f64| (bandwidth * intensity).min(peak);
     let ridge = if peak.is_finite() { peak / bandwidth } else { intensity };
-    let (left, right) = (intensity.min(ridge) / 10.0, intensity.max(ridge) * 10.0);
-    let (bottom, top) = (roof(left).min(achieved) / 2.0, roof(right).max(achieved));
+    let left = intensity.min(ridge) / 10.0;
+    let right = intensity.max(ridge) * 10.0;
+    let bottom = roof(left).min(achieved) / 2.0;
+    let top = roof(right).max(achieved);
     let x = |value: f64| WIDTH * (value / left).ln() / (right / left).ln();
     let y = |value: f64| HEIGHT * (top / value).ln() / (top / bottom).ln();
     let points = format::joined([left, ridge, right].map(|at| format!("{:.1},{:.1}", x(at), y(roof(at)))), " ");

@@ -18,7 +18,8 @@ use crate::App;
 use crate::widgets::{Choice, Dialog, Scroll, Toggle, is_repeat, reveal};
 
 pub(crate) fn pane(app: App) -> AnyView {
-    let (runs, runners) = (app.runs, app.runners);
+    let runs = app.runs;
+    let runners = app.runners;
     runners.keep_connected();
     let managing = RwSignal::new(false);
     let running = Memo::new(move |_| runs.progress.read().is_some());

@@ -181,7 +181,8 @@ impl Gpu for Cuda {
 fn jit(assembly: &Assembly) -> Result<sys::CUfunction, JobError> {
     let refused = |message: String| JobError::new(ErrorKind::Compile, message);
     let c_string = |text: &str| CString::new(text).map_err(|_| refused("the PTX holds a NUL character".into()));
-    let (ptx, entry) = (c_string(&assembly.asm)?, c_string(&assembly.entry)?);
+    let ptx = c_string(&assembly.asm)?;
+    let entry = c_string(&assembly.entry)?;
 
     let mut log = vec![0u8; 16 << 10];
     let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
@@ -213,7 +214,8 @@ fn check_parameters(function: sys::CUfunction, sizes: &[usize]) -> Result<(), Jo
     }
     let declared: Vec<usize> = (0..)
         .map_while(|index| {
-            let (mut offset, mut size) = (0, 0);
+            let mut offset = 0;
+            let mut size = 0;
             // SAFETY: the function is loaded. An index past its last parameter is answered with an error.
             unsafe { sys::cuFuncGetParamInfo(function, index, &mut offset, &mut size) }.result().ok().map(|()| size)
         })

@@ -31,12 +31,16 @@ pub(super) fn disassemble(ptx: &str) -> Result<String, String> {
 
 fn link(ptx: &CString) -> Result<Vec<u8>, DriverError> {
     let text = ptx.as_bytes_with_nul();
-    let (mut state, mut cubin, mut size) = (ptr::null_mut(), ptr::null_mut(), 0);
-    let (no_options, no_values) = (ptr::null_mut(), ptr::null_mut());
+    let mut state = ptr::null_mut();
+    let mut cubin = ptr::null_mut();
+    let mut size = 0;
+    let no_options = ptr::null_mut();
+    let no_values = ptr::null_mut();
     // SAFETY: the linker only reads the text. The cubin belongs to `state`, which is never destroyed.
     unsafe {
         sys::cuLinkCreate_v2(0, no_options, no_values, &mut state).result()?;
-        let (kind, data) = (CUjitInputType::CU_JIT_INPUT_PTX, text.as_ptr().cast_mut().cast());
+        let kind = CUjitInputType::CU_JIT_INPUT_PTX;
+        let data = text.as_ptr().cast_mut().cast();
         sys::cuLinkAddData_v2(state, kind, data, text.len(), c"kernel".as_ptr(), 0, no_options, no_values).result()?;
         sys::cuLinkComplete(state, &mut cubin, &mut size).result()?;
         Ok(slice::from_raw_parts(cubin.cast(), size).to_vec())

@@ -83,7 +83,8 @@ fn with_llvm(rocm: &Rocm, id: &str, text: &str) -> Result<Vec<u8>, String> {
     // LLVM wants the sign before the feature.
     let features = features.split_terminator(':').map(|feature| feature.split_at(feature.len() - 1));
     let features: Vec<_> = features.map(|(name, sign)| format!("{sign}{name}")).collect();
-    let (cpu, features) = (format!("-mcpu={processor}"), format!("-mattr={}", features.join(",")));
+    let cpu = format!("-mcpu={processor}");
+    let features = format!("-mattr={}", features.join(","));
     let source = FILE_NAME.to_string_lossy();
     in_folder(&source, text.as_bytes(), |folder| {
         let arguments = ["-triple=amdgcn-amd-amdhsa", &cpu, &features, "-filetype=obj", &source, "-o", "kernel.o"];

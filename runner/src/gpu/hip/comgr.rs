@@ -61,7 +61,8 @@ impl Comgr {
 
     /// The numbers of the actions that assemble and that link. Version 3 dropped two actions that came before them.
     fn actions(&self) -> Result<[c_int; 2], String> {
-        let (mut major, mut minor) = (0, 0);
+        let mut major = 0;
+        let mut minor = 0;
         // SAFETY: both pointers are valid.
         unsafe { (self.amd_comgr_get_version)(&mut major, &mut minor) };
         match major {

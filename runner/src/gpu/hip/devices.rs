@@ -76,7 +76,8 @@ pub(super) fn list_in(rocm: &Rocm) -> Result<Vec<Device>, String> {
     };
     // SAFETY: the pointer is valid.
     let count = output(0, |count| unsafe { (api.calls.hipGetDeviceCount)(count) }).map_err(failed)?;
-    let (mut devices, mut reasons) = (Vec::new(), Vec::new());
+    let mut devices = Vec::new();
+    let mut reasons = Vec::new();
     for ordinal in 0..count {
         let properties = api.properties(ordinal).map_err(failed)?;
         match chip(&properties) {

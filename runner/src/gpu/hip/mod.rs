@@ -51,7 +51,8 @@ struct Kernel {
 }
 
 pub(super) fn open(ordinal: u32) -> Result<Box<dyn Gpu>, JobError> {
-    let (rocm, unusable) = (Rocm::installed(), |reason| JobError::new(ErrorKind::Device, reason));
+    let rocm = Rocm::installed();
+    let unusable = |reason| JobError::new(ErrorKind::Device, reason);
     let api = Api::load(&rocm).map_err(unusable)?;
     // SAFETY: the runtime checks the ordinal.
     let properties =
@@ -78,7 +79,8 @@ impl Hip {
                 format!("the kernel's parameters take {declared:?} bytes, and the launch's arguments {sizes:?}");
             return Err(JobError::new(ErrorKind::Launch, message));
         }
-        let (calls, image) = (&self.api.calls, self.code_object.as_ptr().cast());
+        let calls = &self.api.calls;
+        let image = self.code_object.as_ptr().cast();
         // SAFETY: the image is a whole ELF file that is never freed, and the name ends in NUL.
         let function =
             output(ptr::null_mut(), |module| unsafe { (calls.hipModuleLoadData)(module, image) }).and_then(|module| {
@@ -151,13 +153,15 @@ impl Gpu for Hip {
     }
 
     fn upload(&mut self, to: Address, bytes: &[u8]) -> Result<(), JobError> {
-        let (from, kind) = (bytes.as_ptr().cast(), hipMemcpyKind::hipMemcpyHostToDevice);
+        let from = bytes.as_ptr().cast();
+        let kind = hipMemcpyKind::hipMemcpyHostToDevice;
         // SAFETY: the runtime has read `bytes` when the call returns, and `to` is in an allocation of its own.
         self.check("copying to the GPU", unsafe { (self.api.calls.hipMemcpy)(pointer(to), from, bytes.len(), kind) })
     }
 
     fn download(&mut self, from: Address, bytes: &mut [u8]) -> Result<(), JobError> {
-        let (to, kind) = (bytes.as_mut_ptr().cast(), hipMemcpyKind::hipMemcpyDeviceToHost);
+        let to = bytes.as_mut_ptr().cast();
+        let kind = hipMemcpyKind::hipMemcpyDeviceToHost;
         // SAFETY: the runtime has filled `bytes` when the call returns, and any bits are valid bytes.
         self.check("copying from the GPU", unsafe { (self.api.calls.hipMemcpy)(to, pointer(from), bytes.len(), kind) })
     }
@@ -206,7 +210,8 @@ impl Gpu for Hip {
     }
 
     fn elapsed_us(&self, start: usize, end: usize) -> Result<f64, JobError> {
-        let (start, end) = (self.events[start], self.events[end]);
+        let start = self.events[start];
+        let end = self.events[end];
         // SAFETY: events are never destroyed.
         let milliseconds = output(0.0, |time| unsafe { (self.api.calls.hipEventElapsedTime)(time, start, end) });
         Ok(f64::from(milliseconds.map_err(failed(&self.api, "reading an event"))?) * 1000.0)

@@ -33,11 +33,13 @@ pub(super) fn assign(
     queue.sort_unstable();
 
     let mut occupancy = Occupancy::new(liveness.depths.len());
-    let (mut used, mut homeless) = (0, Vec::new());
+    let mut used = 0;
+    let mut homeless = Vec::new();
     for (.., number) in queue {
         let group = &groups.all[number];
         let words = &liveness.segments[group.words()];
-        let (mut blocked, mut taken) = (Registers::default(), Registers::default());
+        let mut blocked = Registers::default();
+        let mut taken = Registers::default();
         for (at, segments) in words.iter().enumerate() {
             if at == 0 || *segments != words[at - 1] {
                 taken = Registers::default();

@@ -36,7 +36,8 @@ pub(super) fn coalesce(code: &mut [Inst], groups: &mut Groups, liveness: &mut Li
         if groups.all[outer.0].len < groups.all[inner.0].len {
             (outer, inner) = (inner, outer);
         }
-        let (host, guest) = (groups.all[outer.0], groups.all[inner.0]);
+        let host = groups.all[outer.0];
+        let guest = groups.all[inner.0];
         // One must lie within the other, or chains of copies would grow groups without bound.
         let Some(offset) = outer.1.checked_sub(inner.1).filter(|offset| offset + guest.len <= host.len) else {
             continue;

@@ -32,7 +32,8 @@ struct BasicBlock {
 }
 
 fn basic_blocks(code: &[Inst], labels: i32) -> Vec<BasicBlock> {
-    let (mut blocks, mut start) = (Vec::new(), 0);
+    let mut blocks = Vec::new();
+    let mut start = 0;
     let mut labelled = vec![0; labels as usize];
     for (index, inst) in code.iter().enumerate() {
         if inst.kind() == Kind::Label {
@@ -96,7 +97,8 @@ fn live_out(code: &[Inst], blocks: &[BasicBlock], words: usize) -> Result<Vec<Ve
     early_reads.sort_unstable();
 
     let mut live = vec![Vec::new(); blocks.len()];
-    let (mut pending, mut total) = (Vec::new(), 0);
+    let mut pending = Vec::new();
+    let mut total = 0;
     for (word, reader) in early_reads {
         pending.push(reader);
         while let Some(block) = pending.pop() {
@@ -141,7 +143,8 @@ impl Liveness {
         for (block, mut opened) in blocks.iter().zip(live_out(code, &blocks, words)?).rev() {
             opened.iter().for_each(|&word| ends[word as usize] = Some(block.insts.end as u32));
             for index in block.insts.clone().rev() {
-                let (inst, position) = (&code[index], index as u32);
+                let inst = &code[index];
+                let position = index as u32;
                 for word in inst.results().iter().flat_map(|result| result.words()) {
                     prepend(&mut segments[word], position..ends[word].take().unwrap_or(position + 1));
                 }

@@ -75,7 +75,8 @@ struct Groups {
 
 impl Groups {
     fn add(&mut self, file: File, len: u8, alignment: u8) -> &mut Group {
-        let (first, number) = (self.index.len() as Word, self.all.len());
+        let first = self.index.len() as Word;
+        let number = self.all.len();
         self.index.extend(std::iter::repeat_n(number as u32, len.into()));
         self.all.push(Group { first, len, alignment, file, pinned: None, is_temporary: false });
         &mut self.all[number]
@@ -156,7 +157,8 @@ pub(super) fn allocate(
 
 fn too_much_scratch(code: &[Inst], chip: &Chip, bytes: u32) -> Diagnostic {
     let spill = code.iter().find(|inst| inst.kind() == Kind::Store(Memory::Scratch));
-    let (target, limit) = (chip.target, chip.scratch_limit);
+    let target = chip.target;
+    let limit = chip.scratch_limit;
     let message = format!("each thread would spill {bytes} bytes, and {target} gives a thread at most {limit}");
     Diagnostic::error("register-spill", spill.map_or(Span::default(), |inst| inst.span), message)
         .note("use smaller blocks or more warps")

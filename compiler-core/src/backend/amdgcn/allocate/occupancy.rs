@@ -55,8 +55,10 @@ impl Occupancy {
 
     /// Visits the nodes that make up `range` with `true`, and all that are above them with `false`.
     fn walk(leaves: usize, range: &Range<u32>, mut visit: impl FnMut(usize, bool)) {
-        let (mut left, mut right) = (leaves + range.start as usize, leaves + range.end as usize);
-        let (mut first, mut last) = (left / 2, (right - 1) / 2);
+        let mut left = leaves + range.start as usize;
+        let mut right = leaves + range.end as usize;
+        let mut first = left / 2;
+        let mut last = (right - 1) / 2;
         while left < right {
             if left % 2 == 1 {
                 visit(left, true);

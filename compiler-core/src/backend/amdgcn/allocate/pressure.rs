@@ -36,7 +36,8 @@ impl<'a> Pressure<'a> {
     }
 
     fn members(&self) -> impl Iterator<Item = usize> + use<'a> {
-        let (groups, file) = (self.groups, self.file);
+        let groups = self.groups;
+        let file = self.file;
         (0..groups.all.len()).filter(move |&group| groups.all[group].file == file)
     }
 
@@ -81,8 +82,10 @@ impl<'a> Pressure<'a> {
         starts.sort_unstable();
         starts.dedup();
         let mut starts = starts.into_iter().peekable();
-        let (mut active, mut victims) = (BinaryHeap::new(), Vec::new());
-        let (mut live, mut is_spilled) = (0, vec![false; self.groups.all.len()]);
+        let mut active = BinaryHeap::new();
+        let mut victims = Vec::new();
+        let mut live = 0;
+        let mut is_spilled = vec![false; self.groups.all.len()];
         for position in 0..code.len() as u32 {
             live += self.changes[position as usize];
             while let Some((_, group)) = starts.next_if(|&(start, _)| start == position) {

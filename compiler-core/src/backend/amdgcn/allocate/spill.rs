@@ -149,7 +149,8 @@ impl<'a> Spiller<'a> {
                     before == operand && groups.locate(now).is_some_and(|(group, _)| groups.all[group].is_temporary)
                 });
                 let temporary = earlier.map(|(_, now)| now).unwrap_or_else(|| {
-                    let (victim, len) = (groups.all[number], operand.len());
+                    let victim = groups.all[number];
+                    let len = operand.len();
                     // A single word may have been placed at an even register on purpose.
                     let least = if self.chip.shift_erratum { victim.alignment.min(2) } else { 1 };
                     let group = groups.add(victim.file, len, alignment(self.chip, victim.file, len).max(least));
@@ -191,8 +192,10 @@ impl<'a> Spiller<'a> {
                 code.push(if saves { Inst::copy(kept, temporary, span) } else { Inst::copy(temporary, kept, span) });
             }
             Refuge::Lanes(first) => code.extend((0..temporary.len()).map(|at| {
-                let (lane, lanes) = (first + u32::from(offset + at), self.chip.target.warp_size());
-                let (word, holder) = (temporary.slice(at, 1), self.lane_holders[(lane / lanes) as usize]);
+                let lane = first + u32::from(offset + at);
+                let lanes = self.chip.target.warp_size();
+                let word = temporary.slice(at, 1);
+                let holder = self.lane_holders[(lane / lanes) as usize];
                 if !saves {
                     return Inst::new(V_READLANE, &[word], &[holder, Operand::Constant(lane % lanes)], span);
                 }
@@ -211,7 +214,8 @@ impl<'a> Spiller<'a> {
                         base = Operand::Physical { first: physical::VCC, len: 1 };
                         code.push(Inst::copy(base, Operand::Constant((address - immediate) as u32), span));
                     }
-                    let (part, form) = (temporary.slice(at, len), len.ilog2() as usize);
+                    let part = temporary.slice(at, len);
+                    let form = len.ilog2() as usize;
                     let inst = match saves {
                         true => Inst::new(&SCRATCH_STORE[form], &[], &[Operand::Off, part, base], span),
                         false => Inst::new(&SCRATCH_LOAD[form], &[part], &[Operand::Off, Operand::None, base], span),

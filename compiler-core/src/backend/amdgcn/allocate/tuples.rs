@@ -92,7 +92,8 @@ impl Gatherer<'_> {
     /// The result names the first word; the others follow it once words are renumbered.
     fn settle_source(&mut self, source: Operand, user: &Inst) -> Operand {
         let mut words: SmallVec<[usize; 16]> = self.function.words(source).collect();
-        let (len, alignment) = (source.len(), self.alignment_of(source));
+        let len = source.len();
+        let alignment = self.alignment_of(source);
         if let Some((home, offset)) = self.places[words[0]]
             && offset.is_multiple_of(alignment)
             && self.is_run(&words, (home, offset), len)

@@ -110,7 +110,8 @@ impl<'a> Cdna<'a> {
         let timers = &self.timers;
         let mut states = if inst.op == &V_FMA_F[1] { timers.left(Self::MATRIX_F64, 0..1) } else { 0 };
         for (at, operand) in inst.operands.iter().enumerate().filter(|(_, operand)| operand.len() > 0) {
-            let (registers, is_result) = (operand.registers(), at < inst.result_count.into());
+            let registers = operand.registers();
+            let is_result = at < inst.result_count.into();
             let left = |timer: usize| timers.left(timer, registers.clone());
             // Lanes that DPP leaves alone keep the old result, so it counts as read.
             if !is_result || inst.form == Form::Dpp {
@@ -136,14 +137,16 @@ impl<'a> Cdna<'a> {
     }
 
     fn record(&mut self, inst: &Inst) {
-        let (chip, timers) = (self.chip, &mut self.timers);
+        let chip = self.chip;
+        let timers = &mut self.timers;
         if !inst.is_vector_alu() {
             named(inst.results()).for_each(|result| timers.start(Self::LOADED, result, 2));
         }
         match inst.kind() {
             Kind::Matrix => {
                 let form = &self.function.matrix_forms[inst.immediate as usize];
-                let (result, passes) = (inst.operands[0].registers(), u32::from(form.passes));
+                let result = inst.operands[0].registers();
+                let passes = u32::from(form.passes);
                 let latency = if form.is_f64 { 18 } else { passes + 3 } + u32::from(chip.cdna4);
                 timers.start(Self::MATRIX_START + inst.immediate as usize, result.start..result.start + 1, latency);
                 timers.start(Self::MATRIX_RESULT, result, latency);

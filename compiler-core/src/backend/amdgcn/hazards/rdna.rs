@@ -39,7 +39,8 @@ impl<'a> Rdna<'a> {
     }
 
     fn separate_scalars(&mut self, inst: &Inst, before: &mut Vec<Inst>) {
-        let (timers, is_vector) = (&mut self.timers, inst.is_vector_alu());
+        let timers = &mut self.timers;
+        let is_vector = inst.is_vector_alu();
         let scalars = |operands| named(operands).filter(|registers| Self::SCALARS.contains(&registers.start));
         let pairs = |registers: &Range<usize>| registers.start & !1..registers.end.next_multiple_of(2);
         let vcc = usize::from(physical::VCC);

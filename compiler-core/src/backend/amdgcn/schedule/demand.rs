@@ -100,7 +100,8 @@ impl<'a> Ordering<'a> {
     }
 
     fn run(mut self) -> Self {
-        let (graph, count) = (self.graph, self.graph.items.len() as u32);
+        let graph = self.graph;
+        let count = self.graph.items.len() as u32;
         let anchors: Vec<u32> = (0..count).filter(|&item| self.is_anchor(item)).collect();
         let mut prepared = 0;
         for (position, &anchor) in anchors.iter().enumerate() {
@@ -213,7 +214,8 @@ impl<'a> Ordering<'a> {
 
     /// Whether `item` can run now without waiting, and without adding to the live words of either file.
     fn is_free_now(&self, item: u32) -> bool {
-        let (graph, progress) = (self.graph, self.at(item));
+        let graph = self.graph;
+        let progress = self.at(item);
         if progress.is_done
             || progress.unfinished_sources > 0
             || self.is_anchor(item)

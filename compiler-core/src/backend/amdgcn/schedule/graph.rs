@@ -120,7 +120,8 @@ struct GraphBuilder<'a> {
 
 impl GraphBuilder<'_> {
     fn add(&mut self, item: Item, reads: impl Iterator<Item = usize>, defines: impl Iterator<Item = usize>) {
-        let (graph, block) = (&mut self.graph, self.locals.block);
+        let graph = &mut self.graph;
+        let block = self.locals.block;
         let index = graph.items.len() as u32;
         let starts = [graph.reads.len(), graph.sources.len(), graph.words.len()].map(|start| start as u32);
         for word in reads {

@@ -12,7 +12,8 @@ pub(super) fn hide(graph: &Graph, order: &[u32]) -> Vec<u32> {
     let ready_at = |issued: &[Option<u32>], item: u32| {
         let lead = graph.item(item).lead;
         graph.sources(item).iter().try_fold(0, |latest: u32, &source| {
-            let (time, source) = (issued[source as usize]?, graph.item(source));
+            let time = issued[source as usize]?;
+            let source = graph.item(source);
             let gap = lead.map_or(0, |lead| source.latency.max(source.lead.map_or(0, |_| lead)));
             Some(latest.max(time + 1 + u32::from(gap)))
         })

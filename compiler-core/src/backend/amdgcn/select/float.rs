@@ -33,7 +33,8 @@ fn double(value: f64) -> Value {
 impl Selector<'_> {
     /// `val` as a source, with any negation and absolute value left to the instruction that reads it.
     fn source(&mut self, mut val: Val) -> Source {
-        let (mut negated, mut absolute) = (false, false);
+        let mut negated = false;
+        let mut absolute = false;
         while let Some((Pure::Float(op @ (Float::Neg | Float::Abs)), &[inner])) = self.definition(val)
             && self.value(inner).iter().any(|word| word.len() > 0)
         {
@@ -85,7 +86,8 @@ impl Selector<'_> {
         let wide = self.is_wide(args[0]);
         let forms = match op {
             Float::Neg | Float::Abs => {
-                let (mut value, top) = (self.value(args[0]), usize::from(wide));
+                let mut value = self.value(args[0]);
+                let top = usize::from(wide);
                 let (op, bits) = if op == Float::Neg { (Int::Xor, SIGN) } else { (Int::And, !SIGN) };
                 value[top] = self.word_op(op, value[top], Operand::Constant(bits));
                 return value;
@@ -114,7 +116,9 @@ impl Selector<'_> {
     }
 
     fn subtract(&mut self, a: Val, b: Val) -> Operand {
-        let (wide, a, mut subtrahend) = (self.is_wide(a), self.source(a), self.value(b));
+        let wide = self.is_wide(a);
+        let a = self.source(a);
+        let mut subtrahend = self.value(b);
         let negated = match subtrahend {
             [Operand::Constant(_), Operand::Constant(high)] => {
                 subtrahend[1] = Operand::Constant(high ^ SIGN);
@@ -151,12 +155,14 @@ impl Selector<'_> {
     /// and then the quotient, and two more instructions undo the scaling and supply the special cases.
     fn divide(&mut self, a: Val, b: Val) -> Operand {
         let wide = self.is_wide(a);
-        let (form, len) = (usize::from(wide), 1 + u8::from(wide));
+        let form = usize::from(wide);
+        let len = 1 + u8::from(wide);
         let [numerator, denominator] = [a, b].map(|val| match self.value(val) {
             value if wide => self.pair_in(value, File::Vector),
             [word, _] => self.in_file(word, File::Vector),
         });
-        let (discarded, was_scaled) = (self.discarded_mask(), self.fresh_mask());
+        let discarded = self.discarded_mask();
+        let was_scaled = self.fresh_mask();
         let [d, n] = [(denominator, discarded), (numerator, was_scaled)].map(|(chosen, mask)| {
             let scaled = self.function.fresh(File::Vector, len);
             self.vector_into(&V_DIV_SCALE_F[form], &[scaled, mask], &[chosen, denominator, numerator], Operand::None);
@@ -202,7 +208,9 @@ impl Selector<'_> {
 
     /// One step of Goldschmidt's iteration from the hardware's reciprocal root, then two corrections by the residue.
     fn square_root_f64(&mut self, x: Value) -> Value {
-        let (x, threshold, half) = (self.whole(x), self.whole(double(2f64.powi(-767))), self.whole_float(double(0.5)));
+        let x = self.whole(x);
+        let threshold = self.whole(double(2f64.powi(-767)));
+        let half = self.whole_float(double(0.5));
         let tiny = self.vector_test(&compare_float(FloatPredicate::Olt)[1], &[x, threshold]);
         let scale = |this: &mut Self, value: Operand, exponent: i32| {
             let [exponent, _] = this.blend(tiny, single(Operand::Constant(exponent as u32)), single(Operand::ZERO));
@@ -252,7 +260,8 @@ impl Selector<'_> {
             Scalar::F8E5M2 | Scalar::F8E5M2Fnuz => (V_CVT_F32_BF8, byte),
             _ => return Err(self.unsupported(format)),
         };
-        let (word, result) = (self.in_file(word, File::Vector), self.function.fresh(File::Vector, 1));
+        let word = self.in_file(word, File::Vector);
+        let result = self.function.fresh(File::Vector, 1);
         self.vector_into(op, &[result], &[word], Operand::None).suffix = suffix;
         Ok(result)
     }

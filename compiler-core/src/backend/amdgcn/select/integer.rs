@@ -126,7 +126,8 @@ impl Selector<'_> {
     }
 
     fn wide_op(&mut self, op: Int, a: Val, b: Val) -> Value {
-        let (x, y) = (self.value(a), self.value(b));
+        let x = self.value(a);
+        let y = self.value(b);
         match op {
             Int::Add if (self.maybe_ones(a) & self.maybe_ones(b)) as u32 == 0 => {
                 [0, 1].map(|half| self.word_op(op, x[half], y[half]))
@@ -167,7 +168,8 @@ impl Selector<'_> {
             return a;
         }
         if !self.any_vector(&a) && !self.any_vector(&b) {
-            let (a, result) = (self.pair_in(a, File::Scalar), self.function.fresh(File::Scalar, 2));
+            let a = self.pair_in(a, File::Scalar);
+            let result = self.function.fresh(File::Scalar, 2);
             let inst = Inst::new(if adds { S_ADD_U32 } else { S_SUB_U32 }, &[result], &[a, b[0], b[1]], self.span);
             self.push(Inst { form: Form::Carry, late: 1 << 3, ..inst });
             return halves(result);
@@ -177,7 +179,8 @@ impl Selector<'_> {
             return halves(self.vector(V_LSHL_ADD_U64, 2, &sources));
         }
         let [first, second] = if adds { [V_ADD_CO_U32, V_ADDC_CO_U32] } else { [V_SUB_CO_U32, V_SUBB_CO_U32] };
-        let (result, carry) = (halves(self.function.fresh(File::Vector, 2)), self.fresh_mask());
+        let result = halves(self.function.fresh(File::Vector, 2));
+        let carry = self.fresh_mask();
         self.vector_into(first, &[result[0], carry], &[a[0], b[0]], Operand::None);
         self.vector_into(second, &[result[1], self.discarded_mask()], &[a[1], b[1]], carry);
         result
@@ -220,7 +223,8 @@ impl Selector<'_> {
             let product = [self.word_op(Int::Mul, a, b), high];
             return if nothing_added { product } else { self.wide_sum(Int::Add, addend, product) };
         }
-        let (addend, result) = (self.whole(addend), self.function.fresh(File::Vector, 2));
+        let addend = self.whole(addend);
+        let result = self.function.fresh(File::Vector, 2);
         let op = if signed { V_MAD_I64_I32 } else { V_MAD_U64_U32 };
         let late = if self.chip.mad_erratum { 0b11100 } else { 0 };
         self.vector_into(op, &[result, self.discarded_mask()], &[a, b, addend], Operand::None).late = late;
@@ -256,7 +260,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn compare(&mut self, predicate: IntPredicate, a: Value, b: Value) -> Operand {
-        let (forms, wide) = (compare_int(predicate), a[1] != Operand::None);
+        let forms = compare_int(predicate);
+        let wide = a[1] != Operand::None;
         let sources = [self.whole(a), self.whole(b)];
         if wide || self.any_vector(&sources) {
             return self.vector_test(&forms[usize::from(wide)], &sources);
@@ -271,7 +276,10 @@ impl Selector<'_> {
         {
             return self.choose(inverse, no, yes);
         }
-        let (width, mask, yes, no) = (self.program.width(yes), self.word(condition), self.value(yes), self.value(no));
+        let width = self.program.width(yes);
+        let mask = self.word(condition);
+        let yes = self.value(yes);
+        let no = self.value(no);
         if width == Width::Bool {
             let len = self.chip.mask_words();
             let [xor, and] = [S_XOR, S_AND].map(|forms| &forms[usize::from(len - 1)]);
@@ -282,7 +290,8 @@ impl Selector<'_> {
         if !self.uniformity.is_uniform(condition) || self.any_vector(&yes) || self.any_vector(&no) {
             return self.blend(mask, yes, no);
         }
-        let (test, choices) = (self.test(condition), [self.whole(yes), self.whole(no)]);
+        let test = self.test(condition);
+        let choices = [self.whole(yes), self.whole(no)];
         match width {
             Width::B64 => halves(self.scalar_select(test, 2, choices)),
             _ => single(self.scalar_select(test, 1, choices)),

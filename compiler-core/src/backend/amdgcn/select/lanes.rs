@@ -97,12 +97,14 @@ impl Selector<'_> {
     }
 
     pub(super) fn shuffle(&mut self, val: Val, lane: Val) -> Operand {
-        let (word, lane) = (self.word(val), self.word(lane));
+        let word = self.word(val);
+        let lane = self.word(lane);
         if !self.is_vector(word) {
             return word;
         }
         if let Operand::Constant(lane) = lane {
-            let (result, lane) = (self.function.fresh(File::Scalar, 1), lane % self.chip.target.warp_size());
+            let result = self.function.fresh(File::Scalar, 1);
+            let lane = lane % self.chip.target.warp_size();
             self.push(Inst::new(V_READLANE, &[result], &[word, Operand::Constant(lane)], self.span));
             return result;
         }
@@ -148,7 +150,8 @@ impl Selector<'_> {
     }
 
     fn matrix_form(&mut self, mma: &Mma, result_words: u8) -> i32 {
-        let (instruction, forms) = (mma.instruction, &mut self.function.matrix_forms);
+        let instruction = mma.instruction;
+        let forms = &mut self.function.matrix_forms;
         let key = (std::ptr::from_ref(instruction), mma.inputs, mma.scaled);
         *self.matrix_forms.entry(key).or_insert_with(|| {
             let mut mnemonic = instruction.mnemonic(mma.inputs, instruction.shape[1]);

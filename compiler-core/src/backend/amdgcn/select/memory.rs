@@ -28,7 +28,8 @@ impl Selector<'_> {
             (Pure::MadWide { signed }, &[a, b, base])
                 if self.any_vector(&[self.word(a), self.word(b)]) && !self.any_vector(&self.value(base)) =>
             {
-                let (x, y) = (self.maybe_ones(a), self.maybe_ones(b));
+                let x = self.maybe_ones(a);
+                let y = self.maybe_ones(b);
                 let fits = x * y <= u32::MAX.into() && !(signed && (x | y) >> 31 != 0);
                 fits.then(|| Based {
                     base: self.value(base),
@@ -72,7 +73,8 @@ impl Selector<'_> {
 
     /// An access with its address and mask. `args` starts with those two.
     fn access(&mut self, op: Op, access: &Access, args: &[Val], result: Operand, data: Operand) -> Inst {
-        let (address, offset) = (self.value(args[0]), access.offset);
+        let address = self.value(args[0]);
+        let offset = access.offset;
         let (vector, scalar, immediate) = if let Space::Shared(_) = access.space {
             let immediate = if offset < 0 { 0 } else { offset % SHARED_OFFSETS };
             (self.displaced(address, offset - immediate, File::Vector), Operand::None, immediate)
@@ -132,7 +134,8 @@ impl Selector<'_> {
 
     pub(super) fn atomic(&mut self, atomic: &Atomic, args: &[Val], result: Option<Val>) -> Result<(), Diagnostic> {
         let Atomic { op, scalar, order, access } = *atomic;
-        let (shared, wide) = (matches!(access.space, Space::Shared(_)), scalar.bits() == 64);
+        let shared = matches!(access.space, Space::Shared(_));
+        let wide = scalar.bits() == 64;
         let opcode = match (op, scalar.bits()) {
             (Some(AtomicOp::Add), 32) if shared => [DS_ADD_U32, DS_ADD_RTN_U32][usize::from(result.is_some())],
             (_, 32 | 64) if !shared && (self.chip.is_cdna() || !wide || op != Some(AtomicOp::FAdd)) => {
@@ -153,7 +156,9 @@ impl Selector<'_> {
             return Ok(());
         }
 
-        let (caches, scope, span) = (&self.chip.caches, order.scope as usize, self.span);
+        let caches = &self.chip.caches;
+        let scope = order.scope as usize;
+        let span = self.span;
         let fence = Inst::new(FENCE, &[], &[], span);
         inst.suffix = caches.atomic[scope][usize::from(result.is_some())];
         if order.release {

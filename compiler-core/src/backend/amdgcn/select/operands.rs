@@ -122,7 +122,8 @@ impl Selector<'_> {
 
     /// Registers of `file` that hold a 64-bit value.
     pub(super) fn pair_in(&mut self, value: Value, file: File) -> Operand {
-        let (key, make) = (Derived::Pair(value, file), |this: &mut Self| this.tuple(&value, file));
+        let key = Derived::Pair(value, file);
+        let make = |this: &mut Self| this.tuple(&value, file);
         match value {
             [Operand::Words { first, .. }, Operand::Words { first: high, .. }]
                 if high == first + 1 && value.iter().all(|&word| self.function.file(word) == Some(file)) =>

@@ -30,7 +30,8 @@ pub(in crate::lower::math) fn if_any_lane(
     then: &dyn Fn() -> Vec<Val>,
     otherwise: &dyn Fn() -> Vec<Val>,
 ) -> Vec<Val> {
-    let (cx, condition) = (condition.cx(), condition.in_any_lane());
+    let cx = condition.cx();
+    let condition = condition.in_any_lane();
     let arms = [then, otherwise].map(|values| {
         cx.build(|b| b.begin_arm());
         let yields = values();
@@ -47,7 +48,8 @@ pub(super) fn one_by_one<'a>(xs: &[Real<'a>], function: impl Fn(Real<'a>) -> Rea
     let cx = xs[0].cx();
     let inits = std::iter::once(cx.word(0).val()).chain(xs.iter().map(|x| x.val())).collect();
     let mut open = cx.build(|b| b.begin_loop(inits));
-    let (done, queue) = (Word::new(cx, open.params[0]), open.params[1..].to_vec());
+    let done = Word::new(cx, open.params[0]);
+    let queue = open.params[1..].to_vec();
     let proceed = done.is(IntPredicate::Ult, xs.len() as i64);
     cx.build(|b| b.proceed_if(&mut open, proceed.val()));
     let nexts = [&[(done + 1).val()], &queue[1..], &[function(Real::new(cx, queue[0])).val()]].concat();

@@ -21,7 +21,9 @@ pub(super) fn normalize(x: Real) -> (Real, Word) {
 /// The finite, positive `x` as a number from 1 up to 2, and a power of two.
 pub(in crate::lower::math) fn decompose(x: Real) -> (Real, Word) {
     let (normal, scale) = normalize(x);
-    let (high, shift, bias) = (normal.bits().high(), x.exponent_shift(), i64::from(x.bias()));
+    let high = normal.bits().high();
+    let shift = x.exponent_shift();
+    let bias = i64::from(x.bias());
     (normal.with_high((high & ((1 << shift) - 1)) | bias << shift), (high >> shift) + scale - bias)
 }
 
@@ -72,8 +74,10 @@ pub(super) fn copy_sign(cx: Context, scalar: Scalar, x: Val, y: Val) -> Val {
 }
 
 pub(super) fn next_after(cx: Context, scalar: Scalar, from: Val, toward: Val) -> Val {
-    let (x, y) = (widen(cx, scalar, from), widen(cx, scalar, toward));
-    let (from, toward) = (Word::new(cx, from), Word::new(cx, toward));
+    let x = widen(cx, scalar, from);
+    let y = widen(cx, scalar, toward);
+    let from = Word::new(cx, from);
+    let toward = Word::new(cx, toward);
     (x.lt(y) ^ x.gt(0.0))
         .pick(from - 1, from + 1)
         .except(x.equals(0.0), (toward & sign_bit(scalar)) | 1)

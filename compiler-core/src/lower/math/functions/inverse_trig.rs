@@ -42,7 +42,8 @@ pub(super) fn atan(x: Real) -> Real {
 }
 
 pub(super) fn atan2<'a>(y: Real<'a>, x: Real<'a>) -> Real<'a> {
-    let (rise, run) = (y.abs(), x.abs());
+    let rise = y.abs();
+    let run = x.abs();
     let slope = (rise.min(run) / rise.max(run)).except(rise.equals(run), 1.0).except(rise.equals(0.0), 0.0);
     let angle = odd_series(slope, &tables::ATAN);
     let angle = angle.except(rise.gt(run), subtracted_from(&tables::HALF_PI, angle));

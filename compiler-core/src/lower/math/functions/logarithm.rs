@@ -44,7 +44,8 @@ pub(super) fn log1p(x: Real) -> Real {
 
 /// Whether `x` is anything but a positive normal number.
 fn is_special(x: Real) -> Cond {
-    let (smallest, exponents) = (1 << x.exponent_shift(), 2 * i64::from(x.bias()));
+    let smallest = 1 << x.exponent_shift();
+    let exponents = 2 * i64::from(x.bias());
     (x.bits().high() - smallest).is(IntPredicate::Uge, exponents * smallest)
 }
 
@@ -69,7 +70,8 @@ impl<'a> Parts<'a> {
     }
 
     fn of_normal(x: Real<'a>, scale: Word<'a>) -> Self {
-        let (high, shift) = (x.bits().high(), x.exponent_shift());
+        let high = x.bits().high();
+        let shift = x.exponent_shift();
         let exponent = (high - FRAC_1_SQRT_2.like(x).bits().high()).shift(Int::ShrS, shift);
         let mantissa = x.with_high(high - (exponent << shift));
         Self { mantissa, exponent: (exponent + scale).to_real(true, x.width()) }
@@ -88,7 +90,8 @@ impl<'a> Parts<'a> {
 }
 
 fn natural(parts: Parts) -> Real {
-    let (exponent, rest) = (parts.exponent, parts.log_of_mantissa());
+    let exponent = parts.exponent;
+    let rest = parts.log_of_mantissa();
     // The f32 nearest to log(2) happens to be good to 28 bits.
     let rest = if rest.is_wide() { exponent.fma(rest.entry(&tables::LN_2, 1), rest) } else { rest };
     exponent.fma(LN_2, rest)

@@ -59,6 +59,7 @@ pub(super) fn hypot<'a>(x: Real<'a>, y: Real<'a>) -> Real<'a> {
     let (edge, step) = x.per_type((libm::exp2(40.0), libm::exp2(90.0)), (libm::exp2(400.0), libm::exp2(600.0)));
     let larger = x.abs().max(y.abs());
     let factor = |up: f64| 1.0.like(x).except(larger.gt(edge), up.recip()).except(larger.lt(edge.recip()), up);
-    let (a, b) = (x * factor(step), y * factor(step));
+    let a = x * factor(step);
+    let b = y * factor(step);
     (a.fma(a, b * b).sqrt() * factor(step.recip())).except(larger.is_infinite(), larger)
 }

@@ -27,13 +27,16 @@ impl<'a> Angle<'a> {
     }
 
     pub(super) fn of_any(x: Real<'a>) -> Self {
-        let (modest, huge, pick) = (Self::of_modest(x), Self::of_huge(x), is_huge(x) & x.is_finite());
+        let modest = Self::of_modest(x);
+        let huge = Self::of_huge(x);
+        let pick = is_huge(x) & x.is_finite();
         Self { quadrant: pick.pick(huge.quadrant, modest.quadrant), rest: pick.pick(huge.rest, modest.rest) }
     }
 
     /// Payne and Hanek's method: multiplies the mantissa by just those digits of 2/pi that matter at its exponent.
     fn of_huge(x: Real<'a>) -> Self {
-        let (shift, high) = (x.exponent_shift(), x.abs().bits().high());
+        let shift = x.exponent_shift();
+        let high = x.abs().bits().high();
         let leading = (high & ((1 << shift) - 1)) | 1 << shift;
         let mantissa = if x.is_wide() { vec![x.bits().low(), leading] } else { vec![leading] };
         // The first digit that adds less than four quarter turns for each unit of the mantissa.
@@ -46,7 +49,8 @@ impl<'a> Angle<'a> {
         let piece_bits = x.per_type(16, 32);
         let mut fraction = Pair::from(0.0.like(x));
         for piece in 0..4 {
-            let (word, offset) = (piece * piece_bits / 32, 32 - piece_bits - piece * piece_bits % 32);
+            let word = piece * piece_bits / 32;
+            let offset = 32 - piece_bits - piece * piece_bits % 32;
             let bits = if piece == 0 { piece_bits - 2 } else { piece_bits };
             let digit = product[product.len() - 1 - word as usize].extract(offset, bits, piece == 0);
             let weight = libm::exp2(2.0 - f64::from((piece + 1) * piece_bits));

@@ -98,7 +98,8 @@ fn reflected(x: Real) -> (Cond, Real) {
 
 pub(super) fn lgamma(x: Real) -> Real {
     let (reflects, y) = reflected(x);
-    let (large, near) = (y.ge(STIRLING_FROM), Recurrence::of(y));
+    let large = y.ge(STIRLING_FROM);
+    let near = Recurrence::of(y);
     let logarithm = log(large.pick(y, near.product.abs()));
     let stirling = (y - 0.5).fma(logarithm - 1.0, stirling_tail(y) + (x.entry(&tables::HALF_LN_TAU, 0) - 0.5));
     let value = large.pick(stirling, near.logarithm + logarithm.except(near.divides, -logarithm));
@@ -109,13 +110,15 @@ pub(super) fn lgamma(x: Real) -> Real {
 
 pub(super) fn tgamma(x: Real) -> Real {
     let (reflects, y) = reflected(x);
-    let (large, near) = (y.ge(STIRLING_FROM), Recurrence::of(y));
+    let large = y.ge(STIRLING_FROM);
+    let near = Recurrence::of(y);
     let capped = y.min(200.0);
     let stirling = extended_log(capped) * (capped - 0.5) + -capped;
     let stirling = stirling.plus_smaller(Pair::constant(&tables::HALF_LN_TAU, x) + stirling_tail(capped));
     let logarithm =
         Pair { high: large.pick(stirling.high, near.logarithm), low: 0.0.like(x).except(large, stirling.low) };
-    let (product, divides) = (near.product.except(large, 1.0), near.divides);
+    let product = near.product.except(large, 1.0);
+    let divides = near.divides;
 
     let grown = exp_of_pair(logarithm, 0);
     let direct = divides.pick(grown / product, grown * product);

@@ -56,7 +56,8 @@ impl Kernel {
                 }
                 let words = b.pack(column, scalar);
                 let extract = |index: usize| {
-                    let (offset, bits) = (index as u32 * scalar.bits(), scalar.bits());
+                    let offset = index as u32 * scalar.bits();
+                    let bits = scalar.bits();
                     if bits >= 32 {
                         return column[index];
                     }
@@ -278,7 +279,8 @@ impl Machine {
     }
 
     fn int(&mut self, op: Int, a: u64, b: u64, width: Width) -> u64 {
-        let (sa, sb) = (signed(a, width), signed(b, width));
+        let sa = signed(a, width);
+        let sb = signed(b, width);
         match op {
             Int::DivS | Int::DivU | Int::RemS | Int::RemU if self.target.vendor() == Vendor::Amd => {
                 panic!("{op:?} on AMD")

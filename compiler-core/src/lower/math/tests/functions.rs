@@ -74,7 +74,8 @@ fn worst_error(function: MathFn, scalar: Scalar) -> (f64, [f64; 2]) {
     const COUNT: usize = 4;
     let types = operand_types(function, scalar);
     let mut kernel = Kernel::of(Target::Sm90, Elementwise::Math(function), &types, scalar, COUNT);
-    let (mut random, mut worst) = (Random(0), (0.0, [0.0; 2]));
+    let mut random = Random(0);
+    let mut worst = (0.0, [0.0; 2]);
     for round in 0..samples() / COUNT {
         let mut inputs: Vec<u64> = types.iter().flat_map(|&ty| [ty; COUNT]).map(|ty| sample(&mut random, ty)).collect();
         if function == MathFn::Pow && round % 2 == 0 {
@@ -102,7 +103,8 @@ fn worst_error(function: MathFn, scalar: Scalar) -> (f64, [f64; 2]) {
 
 #[test]
 fn each_function_keeps_the_bound_in_the_manual() {
-    let (rows, mut failures) = (documented(), Vec::new());
+    let rows = documented();
+    let mut failures = Vec::new();
     assert!(rows.len() > 40);
     let chosen = std::env::var("TILESCOPE_MATH_FUNCTION").unwrap_or_default();
     for (function, cells) in rows.into_iter().filter(|(function, _)| function.name().ends_with(&chosen)) {
@@ -125,7 +127,8 @@ fn the_other_functions_are_exact() {
     let mut random = Random(1);
     for (function, result) in floats.into_iter().chain(integers).chain([(Round, Some(I64)), (RoundEven, Some(I64))]) {
         for scalar in [F16, BF16, F32, F64] {
-            let (types, result) = (operand_types(function, scalar), result.unwrap_or(scalar));
+            let types = operand_types(function, scalar);
+            let result = result.unwrap_or(scalar);
             let mut kernel = Kernel::of(Target::Gfx942, Elementwise::Math(function), &types, result, 1);
             for _ in 0..samples() {
                 let operands: Vec<(Scalar, u64)> = types.iter().map(|&ty| (ty, sample(&mut random, ty))).collect();

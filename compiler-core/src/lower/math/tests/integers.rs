@@ -75,7 +75,8 @@ fn arithmetic_is_exact_at_every_width() {
 fn constant_divisors_need_no_division() {
     let mut random = Random(1);
     for round in 0..samples() {
-        let (scalar, op) = (WIDTHS[1 + round % 4], DIVISIONS[round % 7]);
+        let scalar = WIDTHS[1 + round % 4];
+        let op = DIVISIONS[round % 7];
         let divisor = random.integer(scalar).max(1);
         // What is known of the dividend decides which multiplier will do.
         let possible = if round % 3 == 0 { scalar.mask() >> random.below(scalar.bits().into()) } else { scalar.mask() };
@@ -104,11 +105,13 @@ fn arithmetic_on_widened_words_is_exact() {
         for (first, second) in [(true, true), (true, false), (false, true), (false, false)] {
             for scalar in [I16, I32] {
                 let mut kernel = Kernel::new(Target::Gfx942, &[I32, scalar], |b, inputs| {
-                    let (x, y) = (b.extend(inputs[0], first), b.extend(inputs[1], second));
+                    let x = b.extend(inputs[0], first);
+                    let y = b.extend(inputs[1], second);
                     elementwise(b, Elementwise::Int(op), &[(I64, &[x]), (I64, &[y])], I64)
                 });
                 for _ in 0..samples() / 8 {
-                    let (a, b) = (random.integer(I32), random.integer(scalar).max(1));
+                    let a = random.integer(I32);
+                    let b = random.integer(scalar).max(1);
                     let widen = |bits, signed| if signed { I32.signed(bits) as u64 } else { bits };
                     assert_eq!(
                         kernel.run(&[a, b]).pop(),
