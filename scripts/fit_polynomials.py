@@ -1,4 +1,4 @@
-"""Prints compiler-core/src/lower/math/functions/tables.rs. Needs mpmath; run rustfmt on the output.
+"""Prints compiler-core/src/codegen/lower/math/functions/tables.rs. Needs mpmath; run rustfmt on the output.
 
 Each polynomial is a weighted least-squares fit on Chebyshev nodes, which is close to minimax. Coefficients are rounded
 one at a time, lowest first, and the rest refitted to absorb the rounding. The degree is the lowest that meets the aim.

@@ -18,29 +18,22 @@
 //!
 //! [`Program`] runs a kernel in the reference interpreter instead, and [`audit`] reads other compilers' output.
 
-mod analysis;
-mod api;
-pub mod audit;
-mod backend;
-mod diagnostic;
+mod advice;
+mod codegen;
 mod driver;
-mod interpret;
-mod ir;
-mod launch;
-mod layout;
-mod legalize;
-mod lint;
-mod lower;
-mod nvvm;
+mod foreign;
+mod front;
+mod model;
 mod passes;
-mod program;
-mod python;
-mod scalar;
-mod syntax;
-mod target;
-mod thread;
-mod triton;
-mod verify;
+mod tile;
+
+// Within the crate, a folder goes by its own name, whichever group holds it.
+use advice::{launch, lint, triton};
+use codegen::{backend, lower, thread};
+use foreign::nvvm;
+use front::{program, python};
+use model::{api, diagnostic, ir, layout, scalar, target};
+use tile::{analysis, interpret, legalize, syntax, verify};
 
 pub use api::{
     Argument, ArgumentOrigin, AssumedApart, Call, Candidate, Compilation, Constant, Contents, DotReport,
@@ -54,6 +47,7 @@ pub use diagnostic::{
     check_each_part, explain, explanations, verify_diagnostics,
 };
 pub use driver::compile;
+pub use foreign::audit;
 pub use launch::{infer_grid, propose_launch};
 pub use program::{Program, python_to_ir};
 pub use python::{python_grid, python_kernels, python_names};

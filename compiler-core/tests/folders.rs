@@ -8,7 +8,7 @@ use std::{
 const MANUAL: &str = include_str!("../../docs/architecture.md");
 const CRATE_ROOT: &str = include_str!("../src/lib.rs");
 
-/// The first name of each row of the manual's table of folders.
+/// The path in each row of the manual's table of folders.
 fn folders() -> Vec<&'static str> {
     let rows = MANUAL.lines().skip_while(|line| *line != "| folder | holds |").skip(2);
     rows.map_while(|row| Some(row.strip_prefix("| `")?.split_once('`')?.0)).collect()
@@ -39,8 +39,16 @@ fn first_segments(text: &str) -> Vec<&str> {
     starts.into_iter().filter_map(word).filter(|word| !word.is_empty()).collect()
 }
 
+/// `ir` for `model/ir`.
+fn own_name(folder: &str) -> &str {
+    folder.rsplit('/').next().unwrap()
+}
+
 /// The folder that `crate::name` leads to: its own, or the one from which the crate's root takes it.
 fn folder_of(name: &str) -> &str {
+    if folders().into_iter().any(|folder| own_name(folder) == name) {
+        return name;
+    }
     let code = CRATE_ROOT.rsplit("\n//!").next().unwrap();
     let mut imports = code.split("use ").filter_map(|import| import.split_once("::"));
     imports.find(|(_, names)| first_segments(names).contains(&name)).map_or(name, |(folder, _)| folder)
@@ -53,9 +61,13 @@ fn each_folder_uses_only_those_before_it() {
     let mut faults = Vec::new();
     for file in sources(&root).into_iter().filter(|file| !file.ends_with("lib.rs")) {
         let relative = file.strip_prefix(&root).unwrap();
-        let own = relative.iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
-        let rank = folders.iter().position(|&folder| folder == own);
-        let allowed = &folders[..=rank.unwrap_or_else(|| panic!("docs/architecture.md does not list `{own}`"))];
+        let Some(rank) = folders.iter().position(|folder| relative.starts_with(folder)) else {
+            let is_group = relative.ends_with("mod.rs")
+                && folders.iter().any(|folder| root.join(folder).parent() == file.parent());
+            assert!(is_group, "docs/architecture.md does not list the folder of {}", relative.display());
+            continue;
+        };
+        let allowed: Vec<&str> = folders[..=rank].iter().map(|folder| own_name(folder)).collect();
         let text = fs::read_to_string(&file).unwrap();
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
         // A link in a comment is no use.

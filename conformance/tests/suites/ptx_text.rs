@@ -23,7 +23,7 @@ fn sass(ptxas: &Path, kernel: &Kernel) -> String {
     String::from_utf8(printed).unwrap()
 }
 
-/// `backend/ptx/disguise.rs` says what ptxas makes of these constants.
+/// `codegen/backend/ptx/disguise.rs` says what ptxas makes of these constants.
 #[test]
 fn ptxas_sees_no_constant_in_a_narrow_mma_or_an_fp8_conversion() {
     let Some(ptxas) = tool("ptxas") else { return };
@@ -69,7 +69,7 @@ fn destinations(line: &str) -> Option<(&str, Vec<&str>)> {
     Some((mnemonic, first.split(", ").collect()))
 }
 
-/// `backend/ptx/accumulators.rs` says what ptxas 12.8 and 12.9 do otherwise.
+/// `codegen/backend/ptx/accumulators.rs` says what ptxas 12.8 and 12.9 do otherwise.
 #[test]
 fn only_float_instructions_write_the_f32_accumulators_of_wgmma() {
     let mut checked = 0;

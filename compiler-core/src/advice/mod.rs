@@ -1,0 +1,5 @@
+//! What can be said of a kernel without compiling it.
+
+pub(crate) mod launch;
+pub(crate) mod lint;
+pub(crate) mod triton;

@@ -1,0 +1,16 @@
+//! The evaluator: it settles what is known at compile time, and emits IR for the rest.
+
+pub(super) mod attribute;
+pub(super) mod builtins;
+pub(super) mod call;
+pub(super) mod class;
+pub(super) mod constant;
+pub(super) mod control;
+pub(super) mod dtype;
+pub(super) mod expression;
+pub(super) mod external;
+pub(super) mod globals;
+pub(super) mod object;
+pub(super) mod operators;
+pub(super) mod primitives;
+pub(super) mod statement;

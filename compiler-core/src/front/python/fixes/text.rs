@@ -1,0 +1,113 @@
+//! Finds the expression that an op came from, so that a fix can be written as an edit of it.
+
+use ruff_python_ast::{
+    self as ast, Expr, ExprContext, Stmt,
+    visitor::{self, Visitor},
+};
+
+use crate::python::{evaluate::statement::last_name, sources::File, span_of};
+use crate::{Edit, Span};
+
+/// A Python source, parsed when a fix first needs it. Nothing is found in a source of another language.
+pub(crate) struct Text<'a>(File<'a>);
+
+struct Search<'t, F> {
+    wanted: F,
+    found: Option<&'t Expr>,
+}
+
+impl<'t, F: Fn(&Expr) -> bool> Visitor<'t> for Search<'t, F> {
+    fn visit_expr(&mut self, node: &'t Expr) {
+        if (self.wanted)(node) {
+            self.found = self.found.or(Some(node));
+        } else {
+            visitor::walk_expr(self, node);
+        }
+    }
+}
+
+impl<'a> Text<'a> {
+    pub(crate) fn new(source: &'a str) -> Self {
+        Self(File::new("", source))
+    }
+
+    pub(crate) fn source(&self) -> &'a str {
+        self.0.text
+    }
+
+    pub(crate) fn is_python(&self) -> bool {
+        self.0.parsed().is_ok()
+    }
+
+    /// The first expression that is `wanted`, in the top-level statement that holds `near`.
+    fn search(&self, near: Span, wanted: impl Fn(&Expr) -> bool) -> Option<&Expr> {
+        let mut search = Search { wanted, found: None };
+        search.visit_stmt(self.0.parsed().ok()?.iter().find(|node| span_of(node).end >= near.end)?);
+        search.found
+    }
+
+    pub(crate) fn expression(&self, span: Span) -> Option<&Expr> {
+        self.search(span, |node| span_of(node) == span)
+    }
+
+    /// The call at `span`, if it is of a function or a method with one of these names.
+    pub(crate) fn call(&self, span: Span, names: &[&str]) -> Option<&ast::ExprCall> {
+        self.expression(span)?.as_call_expr().filter(|call| names.contains(&last_name(&call.func)))
+    }
+
+    /// The two sides of the operator at `span`.
+    pub(crate) fn sides(&self, span: Span, op: ast::Operator) -> Option<[&Expr; 2]> {
+        self.expression(span)?.as_bin_op_expr().filter(|node| node.op == op).map(|node| [&*node.left, &*node.right])
+    }
+
+    /// Whether `node` would mean the same at `later`: it loads nothing, and its names are not assigned on the way.
+    pub(crate) fn can_move(&self, node: &Expr, later: Span) -> bool {
+        let from = span_of(node);
+        let spoils = |part: &Expr| match part {
+            Expr::Call(call) => last_name(&call.func) == "load" || last_name(&call.func).starts_with("atomic_"),
+            Expr::Name(read) => {
+                let assigns = |other: &Expr| {
+                    let is_store =
+                        other.as_name_expr().is_some_and(|it| it.ctx == ExprContext::Store && it.id == read.id);
+                    // An assignment's target stands before its value, so the search starts with the line.
+                    is_store && (self.line_start(from)..self.line_start(later)).contains(&span_of(other).start)
+                };
+                self.search(later, assigns).is_some()
+            }
+            _ => false,
+        };
+        let mut search = Search { wanted: spoils, found: None };
+        search.visit_expr(node);
+        search.found.is_none() || (later.start <= from.start && from.end <= later.end)
+    }
+
+    fn line_start(&self, span: Span) -> u32 {
+        self.0.text[..span.start as usize].rfind('\n').map_or(0, |at| at as u32)
+    }
+
+    pub(crate) fn of(&self, node: &Expr) -> &'a str {
+        &self.0.text[span_of(node).start as usize..span_of(node).end as usize]
+    }
+
+    /// The expression's text, in brackets unless it can be an operand without them.
+    pub(crate) fn operand(&self, node: &Expr) -> String {
+        let is_whole = matches!(node, Expr::Name(_) | Expr::Call(_) | Expr::Attribute(_) | Expr::Subscript(_));
+        if is_whole || node.is_literal_expr() { self.of(node).into() } else { format!("({})", self.of(node)) }
+    }
+
+    pub(crate) fn replace(&self, node: &Expr, text: String) -> Edit {
+        Edit { span: span_of(node), text }
+    }
+
+    /// What the file calls `triton.language`.
+    pub(crate) fn tl(&self) -> &str {
+        let imports = self.0.parsed().unwrap_or_default().iter().flat_map(|node| match node {
+            Stmt::Import(ast::StmtImport { names, .. }) | Stmt::ImportFrom(ast::StmtImportFrom { names, .. }) => {
+                &names[..]
+            }
+            _ => &[],
+        });
+        let mut aliases = imports.filter(|alias| ["triton.language", "language"].contains(&alias.name.as_str()));
+        aliases.next().map_or("tl", |alias| alias.asname.as_ref().unwrap_or(&alias.name))
+    }
+}

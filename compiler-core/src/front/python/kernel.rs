@@ -1,0 +1,182 @@
+//! From a kernel's definition and its specialisation to one verified function.
+
+use ruff_python_ast::Stmt;
+
+use super::{
+    Constant, Evaluated, Evaluator, Frame, PythonKernel, Specialization,
+    evaluate::dtype::Dtype,
+    evaluate::object::{Definition, Object},
+    span_of,
+    specialize::form::Evidence,
+    specialize::survey::Survey,
+};
+use crate::{Diagnostic, RemarkKind, Severity, ir::*, legalize, syntax::MAX_ERRORS, verify};
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn module(&mut self, given: &Specialization) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
+        let module = self.translate(given).map_err(|error| self.report(*error));
+        let mut diagnostics = std::mem::take(&mut self.diagnostics);
+        diagnostics.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.span));
+        diagnostics.dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
+        let module = match module {
+            Ok(module) if diagnostics.iter().all(|diagnostic| diagnostic.severity != Severity::Error) => module,
+            _ => return Err(diagnostics),
+        };
+        let mut errors = verify::module(&module);
+        if !errors.is_empty() {
+            errors.truncate(MAX_ERRORS);
+            return Err(errors);
+        }
+        // Triton 3.9 no longer reads block pointers, so the IR that is shown has none.
+        let settings = Module { functions: Vec::new(), ..module };
+        let mut function = legalize::inline(module).map_err(|error| vec![error])?;
+        legalize::bind_parameters(&mut function).map_err(|error| vec![*error])?;
+        legalize::expand_descriptors(&mut function);
+        Ok((Module { functions: vec![function], ..settings }, diagnostics))
+    }
+
+    pub(super) fn chosen_kernel<'s>(
+        &mut self,
+        survey: &'s Survey<'a>,
+        given: &Specialization,
+    ) -> Evaluated<&'s Definition<'a>> {
+        let mut named =
+            survey.kernels.iter().filter(|kernel| given.kernel.as_ref().is_none_or(|name| kernel.syntax.name == *name));
+        let Some(definition) = named.next() else {
+            let names: Vec<_> = survey.kernels.iter().map(|kernel| kernel.syntax.name.as_str()).collect();
+            return self.fail(
+                "no-kernel",
+                match &given.kernel {
+                    Some(name) if !names.is_empty() => {
+                        format!("there is no kernel `{name}` here; the jitted functions are {}", names.join(", "))
+                    }
+                    _ => "there is no kernel here: expected a function with `@triton.jit`".into(),
+                },
+            );
+        };
+        self.span = span_of(&definition.syntax.name);
+        let listed = given.signature.keys().chain(given.constants.keys()).chain(given.divisible_by_16.iter().flatten());
+        if let Some(stray) = listed.into_iter().find(|name| !definition.syntax.parameters.includes(name)) {
+            return self.fail(
+                "invalid-call",
+                format!("the specialisation names `{stray}`, which is not a parameter of `{}`", definition.syntax.name),
+            );
+        }
+        Ok(definition)
+    }
+
+    /// The kernel's function, then one for each call in it.
+    fn translate(&mut self, given: &Specialization) -> Evaluated<Module> {
+        let survey = Survey::new(self);
+        let definition = self.chosen_kernel(&survey, given)?;
+        let evidence = self.evidence(&survey, definition);
+        let form = self.form(&evidence, given);
+        self.num_warps = self.num_warps.or(form.num_warps);
+        self.remark_on_guesses(&form);
+        let mut kernel = Function { name: form.name.clone(), public: true, span: form.span, ..Function::default() };
+        kernel.body = vec![kernel.add_block()];
+        self.in_frame(Frame::new(definition.place.clone(), false), |this| {
+            this.in_function(&mut kernel, |this| this.kernel_body(&evidence, &form, given))
+        })?;
+        let functions = std::iter::once(kernel).chain(self.callees.drain(..)).collect();
+        Ok(Module { functions, target: None, num_warps: form.num_warps, num_stages: form.num_stages })
+    }
+
+    fn remark_on_guesses(&mut self, form: &PythonKernel) {
+        let Specialization { signature, constants, .. } = &form.specialization;
+        let guess = |name: &String| match constants.get(name) {
+            Some(Constant::Int(value)) => format!("{name} = {value}"),
+            Some(Constant::Float(value)) => format!("{name} = {value:?}"),
+            Some(Constant::List(items)) => format!("{name} = a tuple of {}", items.len()),
+            Some(Constant::Bool(value)) => format!("{name} = {}", Object::Bool(*value)),
+            Some(Constant::Python { python: text } | Constant::Text(text)) => format!("{name} = {text}"),
+            _ => format!("{name}: {}", signature.get(name).map_or("None", |ty| ty)),
+        };
+        let guesses: Vec<_> = form
+            .parameters
+            .iter()
+            .filter(|parameter| parameter.guessed)
+            .map(|parameter| guess(&parameter.name))
+            .collect();
+        if !guesses.is_empty() {
+            let remark = Diagnostic::remark(
+                "arguments-guessed",
+                RemarkKind::Analysis,
+                form.span,
+                format!("the file does not say, so these are guesses: {}", guesses.join(", ")),
+            );
+            self.report(remark.note("set them in the form, or with `--source`; pointers are taken to be multiples of 16, and so are guessed integers other than a tensor's last stride"));
+        }
+    }
+
+    fn kernel_body(
+        &mut self,
+        evidence: &Evidence<'a, '_>,
+        form: &PythonKernel,
+        given: &Specialization,
+    ) -> Evaluated<()> {
+        let Specialization { signature, constants, divisible_by_16, .. } = &form.specialization;
+        for parameter in evidence.kernel.syntax.parameters.iter_non_variadic_params() {
+            let name = parameter.name().as_str();
+            self.span = span_of(parameter.name());
+            let aligned = divisible_by_16.iter().flatten().any(|aligned| aligned == name);
+            let object = match (constants.get(name), signature.get(name)) {
+                (Some(Constant::Python { .. } | Constant::List(_)), _)
+                    if !given.constants.contains_key(name)
+                        && let Some(known) = self.stated_constant(evidence, name) =>
+                {
+                    known
+                }
+                (Some(constant), _) => self.constant_object(constant)?,
+                (_, ty) => self.parameter(name, ty.map_or("", |ty| ty.trim()), aligned)?,
+            };
+            self.frame.locals.insert(name, object);
+        }
+        self.span = form.span;
+        match self.function_body(evidence.kernel)? {
+            returned if returned.values().is_empty() => Ok(()),
+            _ => self.fail(
+                "invalid-structure",
+                format!("`{}` returns a value, so it is a helper and not a kernel", form.name),
+            ),
+        }
+    }
+
+    pub(super) fn constant_object(&mut self, constant: &Constant) -> Evaluated<Object<'a>> {
+        Ok(match constant {
+            Constant::None => Object::None,
+            Constant::Bool(value) => Object::Bool(*value),
+            Constant::Int(value) => Object::Int((*value).into()),
+            Constant::Unsigned(value) => Object::Int((*value).into()),
+            Constant::Float(value) => Object::Float(*value),
+            Constant::Text(text) => Object::Text(text.as_str().into()),
+            Constant::List(items) => items
+                .iter()
+                .map(|item| self.constant_object(item))
+                .collect::<Evaluated<_>>()
+                .and_then(|items| self.tuple(items))?,
+            Constant::Python { python } if let Some(dtype) = python.strip_prefix("tl.").and_then(Dtype::from_name) => {
+                Object::Dtype(dtype)
+            }
+            Constant::Python { python } => {
+                let Some(Ok([Stmt::Expr(snippet)])) =
+                    self.sources.snippets.get(python.as_str()).map(|file| file.parsed())
+                else {
+                    return self
+                        .fail("syntax", format!("this parameter's value, `{python}`, is not a Python expression"));
+                };
+                // The snippet's own offsets mean nothing in the file.
+                let value =
+                    self.in_frame(Frame::new(self.frame.place.clone(), true), |this| this.expression(&snippet.value));
+                let span = self.span;
+                value.map_err(|error| {
+                    Box::new(Diagnostic {
+                        span,
+                        labels: Vec::new(),
+                        ..error.note(format!("in this parameter's value, `{python}`"))
+                    })
+                })?
+            }
+        })
+    }
+}
