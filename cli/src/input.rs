@@ -46,7 +46,11 @@ pub(crate) struct Input {
 impl Input {
     /// A flag overrides the launch, which overrides Triton's cache. What none of them sets is left to the module.
     pub(crate) fn load(path: &Path, flags: &Flags, launch: Option<&Launch>) -> Outcome<Self> {
-        let path = if path.is_dir() { &triton_cache::kernel_in(path)? } else { path };
+        let path = if path.is_dir() {
+            &triton_cache::kernel_in(path)?
+        } else {
+            path
+        };
         let text = files::read_text(path)?;
         let cached = Metadata::beside(path);
         let cached = cached.as_ref();
@@ -54,34 +58,67 @@ impl Input {
         let mut options = Options::default();
         options.target = match (flags.target, cached) {
             (None, Some(cached)) => Some(cached.target().parse().map_err(|problem| {
-                Failure::in_file(&path.with_extension("json"), format!("{problem}. Choose one with --target"))
+                Failure::in_file(
+                    &path.with_extension("json"),
+                    format!("{problem}. Choose one with --target"),
+                )
             })?),
             (target, _) => target,
         };
-        options.num_warps = flags.num_warps.or_else(|| launch?.num_warps).or_else(|| Some(cached?.num_warps));
-        options.num_stages = flags.num_stages.or_else(|| launch?.num_stages).or_else(|| cached?.num_stages);
-        options.matrix_instr_size = flags.matrix_instr_size.or_else(|| cached?.matrix_instr_nonkdim).unwrap_or(0);
+        options.num_warps = flags
+            .num_warps
+            .or_else(|| launch?.num_warps)
+            .or_else(|| Some(cached?.num_warps));
+        options.num_stages = flags
+            .num_stages
+            .or_else(|| launch?.num_stages)
+            .or_else(|| cached?.num_stages);
+        options.matrix_instr_size = flags
+            .matrix_instr_size
+            .or_else(|| cached?.matrix_instr_nonkdim)
+            .unwrap_or(0);
 
         if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("py"))
             || (path == "-" && flags.source.is_some())
         {
             load_python(path, &text, flags, &mut options)?;
         } else if flags.source.is_some() {
-            return Err(Failure::Usage(format!("--source goes with a .py file, and {} is not one", path.display())));
+            return Err(Failure::Usage(format!(
+                "--source goes with a .py file, and {} is not one",
+                path.display()
+            )));
         }
 
-        let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
+        let name = if path == "-" {
+            "<stdin>".to_owned()
+        } else {
+            path.display().to_string()
+        };
         Ok(Self { name, text, options })
     }
 
     pub(crate) fn source(&self) -> render::Source<'_> {
-        render::Source { name: &self.name, text: &self.text }
+        render::Source {
+            name: &self.name,
+            text: &self.text,
+        }
     }
 
     pub(crate) fn job_options(&self) -> JobOptions {
-        let Options { target, num_warps, num_stages, matrix_instr_size, .. } = self.options;
+        let Options {
+            target,
+            num_warps,
+            num_stages,
+            matrix_instr_size,
+            ..
+        } = self.options;
         let matrix_instr_size = (matrix_instr_size != 0).then_some(matrix_instr_size);
-        JobOptions { target: target.map(|target| target.to_string()), num_warps, num_stages, matrix_instr_size }
+        JobOptions {
+            target: target.map(|target| target.to_string()),
+            num_warps,
+            num_stages,
+            matrix_instr_size,
+        }
     }
 }
 
@@ -94,11 +131,20 @@ fn load_python(path: &Path, text: &str, flags: &Flags, options: &mut Options) ->
         fs::read_dir(folder).map_err(|error| Failure::in_file(folder, error))?;
     }
 
-    let folders: Vec<_> = path.parent().into_iter().chain(flags.python_path.iter().map(PathBuf::as_path)).collect();
+    let folders: Vec<_> = path
+        .parent()
+        .into_iter()
+        .chain(flags.python_path.iter().map(PathBuf::as_path))
+        .collect();
     let mut unreadable = None;
     options.load_imports(text, |relative| {
-        let module = folders.iter().map(|folder| folder.join(relative)).find(|module| module.is_file())?;
-        files::read_text(&module).map_err(|failure| unreadable = Some(failure)).ok()
+        let module = folders
+            .iter()
+            .map(|folder| folder.join(relative))
+            .find(|module| module.is_file())?;
+        files::read_text(&module)
+            .map_err(|failure| unreadable = Some(failure))
+            .ok()
     });
     unreadable.map_or(Ok(()), Err)
 }
@@ -107,10 +153,19 @@ fn load_python(path: &Path, text: &str, flags: &Flags, options: &mut Options) ->
 fn read_specialization(path: &Path) -> Outcome<Specialization> {
     let text = files::read_text(path)?;
     let specialization: Specialization = files::parse_json(path, &text)?;
-    let (given, known) = (files::parse_json::<Map<String, Value>>(path, &text)?, json!(specialization));
-    for (key, _) in given.iter().filter(|(key, value)| !value.is_null() && known.get(key).is_none()) {
+    let (given, known) = (
+        files::parse_json::<Map<String, Value>>(path, &text)?,
+        json!(specialization),
+    );
+    for (key, _) in given
+        .iter()
+        .filter(|(key, value)| !value.is_null() && known.get(key).is_none())
+    {
         let keys = "`module`, `kernel`, `signature`, `constants` and `divisible_by_16`";
-        output::say(render::note(&format!("{}: `{key}` is ignored; the keys are {keys}", path.display())));
+        output::say(render::note(&format!(
+            "{}: `{key}` is ignored; the keys are {keys}",
+            path.display()
+        )));
     }
     Ok(specialization)
 }
@@ -124,5 +179,8 @@ pub(crate) fn size_parser() -> impl TypedValueParser<Value = u32> {
 }
 
 pub(crate) fn warps(text: &str) -> Result<u32, &'static str> {
-    text.parse().ok().filter(|count: &u32| count.is_power_of_two()).ok_or("it must be a power of two")
+    text.parse()
+        .ok()
+        .filter(|count: &u32| count.is_power_of_two())
+        .ok_or("it must be a power of two")
 }

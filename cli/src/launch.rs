@@ -26,7 +26,10 @@ pub(crate) fn read_data(launch: &Launch, path: &Path) -> Outcome<BTreeMap<String
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert(fs::read(&path).map_err(|error| refuse(error.to_string()))?),
         };
-        data.insert(name.clone(), tilescope_simulate::read_tensor(file, name, spec).map_err(refuse)?);
+        data.insert(
+            name.clone(),
+            tilescope_simulate::read_tensor(file, name, spec).map_err(refuse)?,
+        );
     }
     Ok(data)
 }

@@ -20,7 +20,11 @@ use crate::failure::{Failure, Outcome};
 
 /// Compiles Triton kernels, explains each decision, and runs the result.
 #[derive(Parser)]
-#[command(name = "tilescope", version, after_help = "Exit status: 0 done, 1 errors or a failed check, 2 wrong usage.")]
+#[command(
+    name = "tilescope",
+    version,
+    after_help = "Exit status: 0 done, 1 errors or a failed check, 2 wrong usage."
+)]
 enum Cli {
     /// Serve the playground and the runner's API.
     #[cfg(feature = "runner")]

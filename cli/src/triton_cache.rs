@@ -46,10 +46,15 @@ impl Metadata {
 pub(crate) fn kernel_in(folder: &Path) -> Outcome<PathBuf> {
     let entries = fs::read_dir(folder).map_err(|error| Failure::in_file(folder, error))?;
     let paths = entries.flatten().map(|entry| entry.path());
-    let mut kernels: Vec<_> = paths.filter(|path| path.extension().is_some_and(|ending| ending == "ttir")).collect();
+    let mut kernels: Vec<_> = paths
+        .filter(|path| path.extension().is_some_and(|ending| ending == "ttir"))
+        .collect();
     match kernels.len() {
         1 => Ok(kernels.remove(0)),
         0 => Err(Failure::in_file(folder, "the folder has no .ttir file")),
-        count => Err(Failure::in_file(folder, format!("the folder has {count} .ttir files; name one"))),
+        count => Err(Failure::in_file(
+            folder,
+            format!("the folder has {count} .ttir files; name one"),
+        )),
     }
 }

@@ -13,7 +13,12 @@ fn sources(folder: &Path) -> String {
             Some("tests") => String::new(),
             _ if path.is_dir() => sources(&path),
             _ if path.extension().is_none_or(|extension| extension != "rs") => String::new(),
-            _ => fs::read_to_string(path).unwrap().split("#[cfg(test)]\nmod tests {").next().unwrap().into(),
+            _ => fs::read_to_string(path)
+                .unwrap()
+                .split("#[cfg(test)]\nmod tests {")
+                .next()
+                .unwrap()
+                .into(),
         }
     };
     fs::read_dir(folder).unwrap().map(read).collect()
@@ -26,23 +31,39 @@ fn every_code_is_explained_and_every_explanation_is_used() {
     let emitting =
         Regex::new(r#"\b(?:(?:error|warning|remark|fail|fault)\(\s*"([a-z0-9-]+)|new\(\s*"(\w+-[a-z0-9-]+))","#)
             .unwrap();
-    let codes = emitting.captures_iter(&source).map(|found| found.get(1).or(found.get(2)).unwrap().as_str());
+    let codes = emitting
+        .captures_iter(&source)
+        .map(|found| found.get(1).or(found.get(2)).unwrap().as_str());
     let emitted: BTreeSet<&str> = codes.collect();
     assert!(emitted.len() > 40);
     assert_eq!(
-        emitted.into_iter().filter(|code| explain(code).is_none()).collect::<Vec<_>>(),
+        emitted
+            .into_iter()
+            .filter(|code| explain(code).is_none())
+            .collect::<Vec<_>>(),
         [""; 0],
         "not explained"
     );
-    let unused = explanations().map(|entry| entry.code).filter(|code| !source.contains(&format!("\"{code}\"")));
+    let unused = explanations()
+        .map(|entry| entry.code)
+        .filter(|code| !source.contains(&format!("\"{code}\"")));
     assert_eq!(unused.collect::<Vec<_>>(), [""; 0], "never emitted");
 }
 
 #[test]
 fn each_explanation_starts_with_a_whole_sentence() {
     for entry in explanations() {
-        assert!(entry.summary.ends_with('.') && !entry.text.contains("\n#"), "{}", entry.code);
-        assert_eq!(explanations().filter(|other| other.code == entry.code).count(), 1, "{}", entry.code);
+        assert!(
+            entry.summary.ends_with('.') && !entry.text.contains("\n#"),
+            "{}",
+            entry.code
+        );
+        assert_eq!(
+            explanations().filter(|other| other.code == entry.code).count(),
+            1,
+            "{}",
+            entry.code
+        );
     }
     assert_eq!(explain("no-such-code"), None);
 }

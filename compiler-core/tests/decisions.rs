@@ -16,37 +16,68 @@ fn benchmarks() -> Vec<Benchmark> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../bench/kernels");
     let read = |folder: &Path| {
         let launch = std::fs::read_to_string(folder.join("launch.json")).ok()?;
-        let number =
-            |key| launch.split(key).nth(1)?.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok());
+        let number = |key| {
+            launch
+                .split(key)
+                .nth(1)?
+                .split(|c: char| !c.is_ascii_digit())
+                .find_map(|digits| digits.parse().ok())
+        };
         let mut options = Options::default();
         (options.num_warps, options.num_stages, options.inspect) = (number("num_warps"), number("num_stages"), true);
         let source = std::fs::read_to_string(folder.join("kernel.ttir")).ok()?;
-        Some(Benchmark { name: folder.file_name()?.to_str()?.into(), source, options })
+        Some(Benchmark {
+            name: folder.file_name()?.to_str()?.into(),
+            source,
+            options,
+        })
     };
-    let found: Vec<_> = folder.read_dir().unwrap().filter_map(|entry| read(&entry.unwrap().path())).collect();
+    let found: Vec<_> = folder
+        .read_dir()
+        .unwrap()
+        .filter_map(|entry| read(&entry.unwrap().path()))
+        .collect();
     assert_eq!(found.len(), 21);
     found
 }
 
 fn benchmark(name: &str) -> Benchmark {
-    benchmarks().into_iter().find(|benchmark| benchmark.name == name).unwrap()
+    benchmarks()
+        .into_iter()
+        .find(|benchmark| benchmark.name == name)
+        .unwrap()
 }
 
 impl Benchmark {
     fn compile(&self, target: Target) -> (Kernel, Vec<Diagnostic>) {
         let mut options = self.options.clone();
         options.target = Some(target);
-        let Compilation { kernel, diagnostics, .. } = compile(&self.source, &options);
-        (kernel.unwrap_or_else(|| panic!("{} on {target}: {diagnostics:?}", self.name)), diagnostics)
+        let Compilation {
+            kernel, diagnostics, ..
+        } = compile(&self.source, &options);
+        (
+            kernel.unwrap_or_else(|| panic!("{} on {target}: {diagnostics:?}", self.name)),
+            diagnostics,
+        )
     }
 }
 
 fn lines_from(kernel: &Kernel, span: Span) -> impl Iterator<Item = &str> {
-    kernel.asm.text.lines().zip(&kernel.asm.spans).filter(move |(_, from)| **from == Some(span)).map(|(line, _)| line)
+    kernel
+        .asm
+        .text
+        .lines()
+        .zip(&kernel.asm.spans)
+        .filter(move |(_, from)| **from == Some(span))
+        .map(|(line, _)| line)
 }
 
 fn field<'a>(diagnostic: &'a Diagnostic, name: &str) -> Option<&'a str> {
-    diagnostic.fields.iter().find(|(key, _)| key == name).map(|(_, value)| &value[..])
+    diagnostic
+        .fields
+        .iter()
+        .find(|(key, _)| key == name)
+        .map(|(_, value)| &value[..])
 }
 
 /// The bits that a line of PTX moves to or from global memory in each thread.
@@ -55,7 +86,10 @@ fn global_bits(line: &str) -> Option<u32> {
     if mnemonic.starts_with("cp.async") {
         return Some(8 * line.split(", ").nth(2)?.trim_end_matches(';').parse::<u32>().ok()?);
     }
-    let count = mnemonic.split('.').find_map(|part| part.strip_prefix('v')?.parse().ok()).unwrap_or(1);
+    let count = mnemonic
+        .split('.')
+        .find_map(|part| part.strip_prefix('v')?.parse().ok())
+        .unwrap_or(1);
     Some(count * mnemonic.rsplit('.').next()?[1..].parse::<u32>().ok()?)
 }
 
@@ -70,14 +104,29 @@ fn what_is_said_of_the_benchmarks_is_what_they_get() {
                     "{at}: {}",
                     dot.instruction
                 );
-                assert_eq!(dot.candidates.iter().filter(|candidate| candidate.rejection.is_none()).count(), 1, "{at}");
+                assert_eq!(
+                    dot.candidates
+                        .iter()
+                        .filter(|candidate| candidate.rejection.is_none())
+                        .count(),
+                    1,
+                    "{at}"
+                );
             }
-            let accesses: Vec<_> =
-                diagnostics.iter().filter(|diagnostic| diagnostic.code.ends_with("-access")).collect();
+            let accesses: Vec<_> = diagnostics
+                .iter()
+                .filter(|diagnostic| diagnostic.code.ends_with("-access"))
+                .collect();
             let ops = ["tt.load ", "tt.store ", "tt.atomic_rmw "].map(|op| benchmark.source.matches(op).count());
             assert_eq!(accesses.len(), ops.iter().sum::<usize>(), "{at}");
-            let loops = diagnostics.iter().filter(|diagnostic| diagnostic.code.starts_with("loop-"));
-            assert_eq!(loops.clone().count(), benchmark.source.matches("scf.for ").count(), "{at}");
+            let loops = diagnostics
+                .iter()
+                .filter(|diagnostic| diagnostic.code.starts_with("loop-"));
+            assert_eq!(
+                loops.clone().count(),
+                benchmark.source.matches("scf.for ").count(),
+                "{at}"
+            );
             if target == Target::Gfx942 {
                 continue;
             }
@@ -98,12 +147,23 @@ fn what_is_said_of_the_benchmarks_is_what_they_get() {
 
 #[test]
 fn hopper_runs_the_large_narrow_dots_on_wgmma() {
-    let narrow = ["attention", "matmul-f16", "matmul-bf16", "matmul-tf32", "matmul-f8", "matmul-i8"];
+    let narrow = [
+        "attention",
+        "matmul-f16",
+        "matmul-bf16",
+        "matmul-tf32",
+        "matmul-f8",
+        "matmul-i8",
+    ];
     for benchmark in benchmarks() {
         let expected = narrow.iter().any(|name| benchmark.name.starts_with(name));
         let dots = benchmark.compile(Target::Sm90).0.dots;
         assert!(!expected || !dots.is_empty(), "{}", benchmark.name);
-        assert!(dots.iter().all(|dot| dot.instruction.starts_with("wgmma") == expected), "{}", benchmark.name);
+        assert!(
+            dots.iter().all(|dot| dot.instruction.starts_with("wgmma") == expected),
+            "{}",
+            benchmark.name
+        );
     }
 }
 
@@ -124,8 +184,14 @@ fn swizzles_remove_the_conflicts_of_a_matmul() {
 fn the_most_stages_that_fit_are_used() {
     let (kernel, diagnostics) = benchmark("matmul-f16").compile(Target::Sm80);
     assert_eq!((kernel.num_stages, kernel.shared_bytes), (3, 3 * 48 * 1024));
-    let warning = diagnostics.iter().find(|diagnostic| diagnostic.code == "shared-memory-limit").unwrap();
-    assert_eq!((warning.severity, field(warning, "needed")), (Severity::Warning, Some("196608")));
+    let warning = diagnostics
+        .iter()
+        .find(|diagnostic| diagnostic.code == "shared-memory-limit")
+        .unwrap();
+    assert_eq!(
+        (warning.severity, field(warning, "needed")),
+        (Severity::Warning, Some("196608"))
+    );
 }
 
 #[test]
@@ -135,10 +201,26 @@ fn the_ir_with_layouts_reads_back_to_the_same_decisions() {
             let mut benchmark = benchmark(name);
             (benchmark.options.target, benchmark.options.keep_stages) = (Some(target), true);
             let first = compile(&benchmark.source, &benchmark.options);
-            benchmark.source = first.stages.iter().find(|stage| stage.name == "layouts").unwrap().ir.text.clone();
-            let decisions =
-                |kernel: Kernel| kernel.dots.into_iter().map(|dot| (dot.instruction, dot.warps)).collect::<Vec<_>>();
-            assert_eq!(decisions(benchmark.compile(target).0), decisions(first.kernel.unwrap()), "{name} on {target}");
+            benchmark.source = first
+                .stages
+                .iter()
+                .find(|stage| stage.name == "layouts")
+                .unwrap()
+                .ir
+                .text
+                .clone();
+            let decisions = |kernel: Kernel| {
+                kernel
+                    .dots
+                    .into_iter()
+                    .map(|dot| (dot.instruction, dot.warps))
+                    .collect::<Vec<_>>()
+            };
+            assert_eq!(
+                decisions(benchmark.compile(target).0),
+                decisions(first.kernel.unwrap()),
+                "{name} on {target}"
+            );
         }
     }
 }

@@ -25,7 +25,10 @@ fn compile_and_fix(source: &str, options: &Options) -> Compilation {
 fn compile_and_try(source: &str, options: &Options, chosen: impl Fn(&str) -> bool) -> Compilation {
     let compilation = compile(source, options);
     let count = |of: &Compilation, like: &Diagnostic| {
-        of.diagnostics.iter().filter(|found| (&found.code, found.severity) == (&like.code, like.severity)).count()
+        of.diagnostics
+            .iter()
+            .filter(|found| (&found.code, found.severity) == (&like.code, like.severity))
+            .count()
     };
     let chosen = compilation.diagnostics.iter().filter(|found| chosen(&found.code));
     for (diagnostic, fix) in chosen.flat_map(|d| d.fixes.iter().map(move |fix| (d, fix))) {
@@ -34,7 +37,10 @@ fn compile_and_try(source: &str, options: &Options, chosen: impl Fn(&str) -> boo
         match fix.change.clone() {
             Change::Edits(mut edits) => {
                 edits.sort_by_key(|edit| edit.span);
-                assert!(edits.windows(2).all(|pair| pair[0].span.end <= pair[1].span.start), "{edits:?}");
+                assert!(
+                    edits.windows(2).all(|pair| pair[0].span.end <= pair[1].span.start),
+                    "{edits:?}"
+                );
                 for edit in edits.iter().rev() {
                     source.replace_range(edit.span.start as usize..edit.span.end as usize, &edit.text);
                 }
@@ -45,7 +51,11 @@ fn compile_and_try(source: &str, options: &Options, chosen: impl Fn(&str) -> boo
             other => panic!("{other:?}"),
         }
         let fixed = compile(&source, &options);
-        let errors: Vec<_> = fixed.diagnostics.iter().filter(|found| found.severity == Severity::Error).collect();
+        let errors: Vec<_> = fixed
+            .diagnostics
+            .iter()
+            .filter(|found| found.severity == Severity::Error)
+            .collect();
         assert!(errors.is_empty(), "`{}` gives {errors:#?} in\n{source}", fix.title);
         assert!(
             count(&fixed, diagnostic) < count(&compilation, diagnostic),
@@ -61,8 +71,17 @@ fn compile_and_try(source: &str, options: &Options, chosen: impl Fn(&str) -> boo
 fn prose(diagnostic: &Diagnostic) -> String {
     let labels = diagnostic.labels.iter().map(|label| label.message.clone());
     let fixes = diagnostic.fixes.iter().map(|fix| format!("fix: {}", fix.title));
-    let head = format!("{:?}[{}] {:?}: {}", diagnostic.severity, diagnostic.code, diagnostic.kind, diagnostic.message);
-    [head].into_iter().chain(labels).chain(diagnostic.notes.clone()).chain(fixes).collect::<Vec<_>>().join("\n")
+    let head = format!(
+        "{:?}[{}] {:?}: {}",
+        diagnostic.severity, diagnostic.code, diagnostic.kind, diagnostic.message
+    );
+    [head]
+        .into_iter()
+        .chain(labels)
+        .chain(diagnostic.notes.clone())
+        .chain(fixes)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn verify_file(name: &str) {
@@ -74,7 +93,9 @@ fn verify_file(name: &str) {
                 diagnostic.severity = Severity::Error;
             }
             // So that a comment can expect them, as notes.
-            diagnostic.notes.extend(diagnostic.fixes.iter().map(|fix| format!("fix: {}", fix.title)));
+            diagnostic
+                .notes
+                .extend(diagnostic.fixes.iter().map(|fix| format!("fix: {}", fix.title)));
         }
         diagnostics
     });
@@ -113,10 +134,14 @@ fn each_case_meets_its_header() {
             compilation.diagnostics
         });
         let line_of = |found: &Diagnostic| {
-            source.lines().nth(LineIndex::new(&source).position(found.span.start).line as usize - 1)
+            source
+                .lines()
+                .nth(LineIndex::new(&source).position(found.span.start).line as usize - 1)
         };
-        let said: Vec<String> =
-            diagnostics.iter().map(|found| format!("{}\nat {}", prose(found), line_of(found).unwrap())).collect();
+        let said: Vec<String> = diagnostics
+            .iter()
+            .map(|found| format!("{}\nat {}", prose(found), line_of(found).unwrap()))
+            .collect();
         for claim in claims.lines() {
             let holds = match claim.trim().split_once(' ').unwrap() {
                 ("asm", text) => asm.contains(text),
@@ -139,15 +164,29 @@ fn each_case_meets_its_header() {
 #[test]
 fn only_the_promoted_benchmarks_are_warned_of() {
     let promoted = ["normal-int-promoted", "sum-rows-by-key-promoted"];
-    for name in promoted.into_iter().chain(["normal-int-f32", "sum-rows-by-key-f32", "matmul-f64", "contraction-f64"]) {
-        let found =
-            compile_and_fix(&read(&format!("../bench/kernels/{name}/kernel.ttir")), &Options::default()).diagnostics;
-        let lints: Vec<_> =
-            found.iter().filter(|found| ["fp64-promotion", "int-precision-loss"].contains(&&*found.code)).collect();
-        let summary: Vec<_> = lints.iter().map(|found| (&*found.code, found.severity, found.fixes.len())).collect();
+    for name in promoted
+        .into_iter()
+        .chain(["normal-int-f32", "sum-rows-by-key-f32", "matmul-f64", "contraction-f64"])
+    {
+        let found = compile_and_fix(
+            &read(&format!("../bench/kernels/{name}/kernel.ttir")),
+            &Options::default(),
+        )
+        .diagnostics;
+        let lints: Vec<_> = found
+            .iter()
+            .filter(|found| ["fp64-promotion", "int-precision-loss"].contains(&&*found.code))
+            .collect();
+        let summary: Vec<_> = lints
+            .iter()
+            .map(|found| (&*found.code, found.severity, found.fixes.len()))
+            .collect();
         assert_eq!(
             summary,
-            promoted.contains(&name).then_some(("fp64-promotion", Severity::Warning, 1)).as_slice(),
+            promoted
+                .contains(&name)
+                .then_some(("fp64-promotion", Severity::Warning, 1))
+                .as_slice(),
             "{name}"
         );
     }
@@ -177,7 +216,10 @@ fn half_typed_input_never_panics() {
     let mut tried = 0;
     for name in ["fp64", "precision", "offsets", "division_pow_fp8", "mma_sync"] {
         for part in read(&format!("tests/filetests/{name}.mlir")).split("// -----") {
-            let code: Vec<&str> = part.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+            let code: Vec<&str> = part
+                .lines()
+                .filter(|line| !line.trim_start().starts_with("//"))
+                .collect();
             let code = code.join("\n");
             let words: Vec<&str> = code.split_inclusive([' ', '\n']).collect();
             for at in (0..words.len()).filter(|&at| !words[at].trim().is_empty()) {
@@ -206,13 +248,22 @@ fn half_typed_input_never_panics() {
 /// With `--nocapture`, prints every warning and the count of each code.
 #[test]
 fn every_fix_that_a_lint_offers_on_the_corpus_works() {
-    const LINTS: [&str; 5] =
-        ["fp64-promotion", "int-precision-loss", "offset-overflow", "negative-division", "pow-as-sqrt"];
+    const LINTS: [&str; 5] = [
+        "fp64-promotion",
+        "int-precision-loss",
+        "offset-overflow",
+        "negative-division",
+        "pow-as-sqrt",
+    ];
     let Some(corpus) = std::env::var_os("TILESCOPE_CORPUS") else {
         return eprintln!("skipped: TILESCOPE_CORPUS is not set");
     };
     let (mut counts, mut fixes) = (BTreeMap::<_, u32>::new(), 0);
-    for folder in fs::read_dir(corpus).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()) {
+    for folder in fs::read_dir(corpus)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_dir())
+    {
         let [source, launch] =
             ["kernel.ttir", "launch.json"].map(|name| fs::read_to_string(folder.join(name)).unwrap());
         let setting = |name| {

@@ -11,7 +11,8 @@ const CRATE_ROOT: &str = include_str!("../src/lib.rs");
 /// The path in each row of the manual's table of folders.
 fn folders() -> Vec<&'static str> {
     let rows = MANUAL.lines().skip_while(|line| *line != "| folder | holds |").skip(2);
-    rows.map_while(|row| Some(row.strip_prefix("| `")?.split_once('`')?.0)).collect()
+    rows.map_while(|row| Some(row.strip_prefix("| `")?.split_once('`')?.0))
+        .collect()
 }
 
 /// The Rust files at or under `path`, other than tests, which may use anything.
@@ -19,7 +20,11 @@ fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
         _ if path.file_stem().is_some_and(|stem| stem == "tests") => Vec::new(),
         Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
-        Err(_) => Vec::from_iter(path.extension().is_some_and(|ending| ending == "rs").then(|| path.to_owned())),
+        Err(_) => Vec::from_iter(
+            path.extension()
+                .is_some_and(|ending| ending == "rs")
+                .then(|| path.to_owned()),
+        ),
     }
 }
 
@@ -35,8 +40,17 @@ fn first_segments(text: &str) -> Vec<&str> {
             _ => {}
         }
     }
-    let word = |at: usize| text[at..].trim_start().split(|next: char| !next.is_alphanumeric() && next != '_').next();
-    starts.into_iter().filter_map(word).filter(|word| !word.is_empty()).collect()
+    let word = |at: usize| {
+        text[at..]
+            .trim_start()
+            .split(|next: char| !next.is_alphanumeric() && next != '_')
+            .next()
+    };
+    starts
+        .into_iter()
+        .filter_map(word)
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 /// `ir` for `model/ir`.
@@ -51,7 +65,9 @@ fn folder_of(name: &str) -> &str {
     }
     let code = CRATE_ROOT.rsplit("\n//!").next().unwrap();
     let mut imports = code.split("use ").filter_map(|import| import.split_once("::"));
-    imports.find(|(_, names)| first_segments(names).contains(&name)).map_or(name, |(folder, _)| folder)
+    imports
+        .find(|(_, names)| first_segments(names).contains(&name))
+        .map_or(name, |(folder, _)| folder)
 }
 
 #[test]
@@ -64,14 +80,21 @@ fn each_folder_uses_only_those_before_it() {
         let Some(rank) = folders.iter().position(|folder| relative.starts_with(folder)) else {
             let is_group = relative.ends_with("mod.rs")
                 && folders.iter().any(|folder| root.join(folder).parent() == file.parent());
-            assert!(is_group, "docs/architecture.md does not list the folder of {}", relative.display());
+            assert!(
+                is_group,
+                "docs/architecture.md does not list the folder of {}",
+                relative.display()
+            );
             continue;
         };
         let allowed: Vec<&str> = folders[..=rank].iter().map(|folder| own_name(folder)).collect();
         let text = fs::read_to_string(&file).unwrap();
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
         // A link in a comment is no use.
-        let code: String = code.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+        let code: String = code
+            .lines()
+            .filter(|line| !line.trim_start().starts_with("//"))
+            .collect();
         for name in code.split("crate::").skip(1).flat_map(first_segments) {
             if !allowed.contains(&folder_of(name)) {
                 faults.push(format!("{} uses `{name}`", relative.display()));

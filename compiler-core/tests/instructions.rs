@@ -18,11 +18,21 @@ fn compiled(target: &str, dtype: &str, body: &str) -> Compilation {
 }
 
 fn count(compilation: &Compilation, instruction: &str) -> usize {
-    compilation.kernel.as_ref().unwrap().asm.text.matches(instruction).count()
+    compilation
+        .kernel
+        .as_ref()
+        .unwrap()
+        .asm
+        .text
+        .matches(instruction)
+        .count()
 }
 
 fn says(compilation: &Compilation, text: &str) -> bool {
-    compilation.diagnostics.iter().any(|diagnostic| diagnostic.message.contains(text))
+    compilation
+        .diagnostics
+        .iter()
+        .any(|diagnostic| diagnostic.message.contains(text))
 }
 
 #[test]
@@ -42,7 +52,11 @@ fn atomic_adds_are_as_wide_as_the_target_allows_and_say_so() {
         ("sm_80", "fp32", "global.add.f32", 8, "one 32-bit element"),
     ] {
         let compilation = compiled(target, dtype, "tl.atomic_add(y + i, tl.load(x + i), sem='relaxed')");
-        assert_eq!((count(&compilation, instruction), count(&compilation, "fence")), (times, 0), "{target} {dtype}");
+        assert_eq!(
+            (count(&compilation, instruction), count(&compilation, "fence")),
+            (times, 0),
+            "{target} {dtype}"
+        );
         assert!(says(&compilation, remark), "{target} {dtype}");
     }
 }
@@ -53,9 +67,16 @@ fn an_ordered_atomic_on_a_tensor_has_one_fence_on_each_side_that_needs_it() {
         let compilation = compiled("sm_90", "i32", &format!("tl.atomic_add(y + i, i, sem='{order}')"));
         let asm = &compilation.kernel.unwrap().asm.text;
         let parts: Vec<&str> = asm.split("relaxed.gpu.global.add").collect();
-        let fences: Vec<usize> = parts.iter().map(|part| part.matches("fence.acq_rel.gpu").count()).collect();
+        let fences: Vec<usize> = parts
+            .iter()
+            .map(|part| part.matches("fence.acq_rel.gpu").count())
+            .collect();
         assert_eq!(fences, [before, 0, 0, 0, 0, 0, 0, 0, after], "{order}");
-        assert_eq!(asm.contains("\tred."), after == 0, "only an atomic that reads can acquire");
+        assert_eq!(
+            asm.contains("\tred."),
+            after == 0,
+            "only an atomic that reads can acquire"
+        );
     }
 }
 
@@ -67,7 +88,11 @@ fn a_64_bit_division_has_a_32_bit_path() {
 
 #[test]
 fn a_gather_takes_the_layout_of_the_loads_beside_it() {
-    let compilation = compiled("sm_90", "fp32", "tl.store(y + i, tl.load(y + i) - tl.load(x + i // 49))");
+    let compilation = compiled(
+        "sm_90",
+        "fp32",
+        "tl.store(y + i, tl.load(y + i) - tl.load(x + i // 49))",
+    );
     assert_eq!(compilation.kernel.unwrap().shared_bytes, 0);
 }
 
@@ -87,14 +112,30 @@ fn dot_loop(b: &str) -> String {
 
 #[test]
 fn a_tile_found_through_a_page_table_is_copied_ahead() {
-    let compilation = compiled("sm_90", "fp16", &dot_loop("tl.load(x + tl.load(table + k) * 4096 + offsets)"));
-    assert!(says(&compilation, "with 2 loads copied 2 trips ahead"), "{:?}", compilation.diagnostics);
+    let compilation = compiled(
+        "sm_90",
+        "fp16",
+        &dot_loop("tl.load(x + tl.load(table + k) * 4096 + offsets)"),
+    );
+    assert!(
+        says(&compilation, "with 2 loads copied 2 trips ahead"),
+        "{:?}",
+        compilation.diagnostics
+    );
 }
 
 #[test]
 fn packed_weights_are_copied_ahead_and_then_unpacked() {
-    let compilation = compiled("sm_90", "fp16", &dot_loop("(tl.load(table + k * 4096 + offsets) & 15).to(tl.float16)"));
-    assert!(says(&compilation, "with 2 loads copied 2 trips ahead"), "{:?}", compilation.diagnostics);
+    let compilation = compiled(
+        "sm_90",
+        "fp16",
+        &dot_loop("(tl.load(table + k * 4096 + offsets) & 15).to(tl.float16)"),
+    );
+    assert!(
+        says(&compilation, "with 2 loads copied 2 trips ahead"),
+        "{:?}",
+        compilation.diagnostics
+    );
     assert_eq!(count(&compilation, "ld.global"), 0);
 }
 
@@ -103,6 +144,9 @@ fn a_branch_is_marked_uniform_unless_inline_assembly_could_part_the_warp() {
     let thread = "tl.inline_asm_elementwise('mov.u32 $0, %tid.x;', '=r', [], tl.int32, True, 1)";
     for (tested, uniform) in [("tl.program_id(0)", 1), (thread, 0)] {
         let compilation = compiled("sm_90", "i32", &format!("if {tested} == 1:\n    tl.store(y + i, i)"));
-        assert_eq!((count(&compilation, " bra"), count(&compilation, "bra.uni")), (1, uniform));
+        assert_eq!(
+            (count(&compilation, " bra"), count(&compilation, "bra.uni")),
+            (1, uniform)
+        );
     }
 }

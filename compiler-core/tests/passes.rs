@@ -12,7 +12,11 @@ use tilescope_core::{Options, compile};
 fn pass_names() -> Vec<String> {
     let mut options = Options::default();
     options.keep_stages = true;
-    compile("tt.func public @f() {\n  tt.return\n}", &options).stages.into_iter().map(|stage| stage.name).collect()
+    compile("tt.func public @f() {\n  tt.return\n}", &options)
+        .stages
+        .into_iter()
+        .map(|stage| stage.name)
+        .collect()
 }
 
 fn check(pass: &str, file: &Path) {
@@ -20,7 +24,12 @@ fn check(pass: &str, file: &Path) {
     let mut options = options::of(&source);
     options.keep_stages = true;
     let compilation = compile(&source, &options);
-    assert!(compilation.kernel.is_some(), "{}: {:?}", file.display(), compilation.diagnostics);
+    assert!(
+        compilation.kernel.is_some(),
+        "{}: {:?}",
+        file.display(),
+        compilation.diagnostics
+    );
 
     let at = compilation.stages.iter().position(|stage| stage.name == pass).unwrap();
     let after = &compilation.stages[at].ir.text;

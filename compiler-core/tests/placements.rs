@@ -7,28 +7,45 @@ const MATMUL: &str = include_str!("../../examples/matmul.ttir");
 fn inspecting(source: &str, target: Target) -> Options {
     let mut options = Options::default();
     options.target = Some(target);
-    options.language = if source.contains("@triton.jit") { Language::Python } else { Language::Ir };
+    options.language = if source.contains("@triton.jit") {
+        Language::Python
+    } else {
+        Language::Ir
+    };
     options.inspect = true;
     options
 }
 
 fn kernel(source: &str, target: Target) -> Kernel {
     let compilation = compile(source, &inspecting(source, target));
-    compilation.kernel.unwrap_or_else(|| panic!("{:?}", compilation.diagnostics))
+    compilation
+        .kernel
+        .unwrap_or_else(|| panic!("{:?}", compilation.diagnostics))
 }
 
 fn roles(kernel: &Kernel, value: &str) -> Vec<Role> {
-    kernel.placements.iter().filter(|placement| placement.value == value).map(|placement| placement.role).collect()
+    kernel
+        .placements
+        .iter()
+        .filter(|placement| placement.value == value)
+        .map(|placement| placement.role)
+        .collect()
 }
 
 fn line_at(source: &str, span: Span) -> &str {
-    source.lines().nth(LineIndex::new(source).position(span.start).line as usize - 1).unwrap().trim()
+    source
+        .lines()
+        .nth(LineIndex::new(source).position(span.start).line as usize - 1)
+        .unwrap()
+        .trim()
 }
 
 #[test]
 fn an_operand_is_followed_from_its_load_to_the_dot() {
-    let source = include_str!("../../examples/matmul.py")
-        .replace("(a, b, c, n, k,", "(a, b, c, n: tl.constexpr = 256, k: tl.constexpr = 256,");
+    let source = include_str!("../../examples/matmul.py").replace(
+        "(a, b, c, n, k,",
+        "(a, b, c, n: tl.constexpr = 256, k: tl.constexpr = 256,",
+    );
     let expected = [
         (Target::Sm80, &[Role::Copied, Role::Shared, Role::OperandA][..]),
         (Target::Sm90, &[Role::Copied, Role::Shared]),
@@ -47,7 +64,11 @@ fn a_copy_writes_each_element_where_the_tile_is_said_to_hold_it() {
     let (Storage::Threads { layout, .. }, Storage::Shared { offsets, .. }) = (&copy.storage, &tile.storage) else {
         panic!("{copy:?} and {tile:?}")
     };
-    let access = kernel.shared_accesses.iter().find(|access| access.span == copy.span).unwrap();
+    let access = kernel
+        .shared_accesses
+        .iter()
+        .find(|access| access.span == copy.span)
+        .unwrap();
     for (bit, index) in layout.lanes.iter().enumerate() {
         assert_eq!(access.offsets[1 << bit], offsets[index.ilog2() as usize]);
     }
@@ -56,8 +77,15 @@ fn a_copy_writes_each_element_where_the_tile_is_said_to_hold_it() {
 #[test]
 fn a_change_of_layout_shows_its_way_through_shared_memory() {
     let kernel = kernel(include_str!("../../examples/transpose.ttir"), Target::Sm90);
-    let way = kernel.placements.iter().map(|placement| placement.role).filter(|&role| role != Role::Computed);
-    assert_eq!(way.collect::<Vec<_>>(), [Role::Loaded, Role::Shared, Role::Converted, Role::Stored]);
+    let way = kernel
+        .placements
+        .iter()
+        .map(|placement| placement.role)
+        .filter(|&role| role != Role::Computed);
+    assert_eq!(
+        way.collect::<Vec<_>>(),
+        [Role::Loaded, Role::Shared, Role::Converted, Role::Stored]
+    );
 }
 
 const UNNAMED: &str = "import triton
@@ -83,12 +111,31 @@ fn lines_that_name_nothing_new_still_have_layouts_and_code() {
     for target in [Target::Sm80, Target::Gfx942] {
         let kernel = kernel(UNNAMED, target);
         assert_eq!(roles(&kernel, "tl.load(b + offsets)").last(), Some(&Role::OperandB));
-        assert_eq!(roles(&kernel, "tl.dot(twice, tl.load(b + offsets))").first(), Some(&Role::DotResult));
+        assert_eq!(
+            roles(&kernel, "tl.dot(twice, tl.load(b + offsets))").first(),
+            Some(&Role::DotResult)
+        );
         assert_eq!(roles(&kernel, "twice").first(), Some(&Role::Computed));
-        assert!(kernel.placements.iter().any(|placement| line_at(UNNAMED, placement.span) == "ptr += 4096"));
-        assert!(kernel.asm.spans.iter().flatten().any(|&span| line_at(UNNAMED, span) == "ptr += 4096"), "{target}");
-        let calls: Vec<_> =
-            kernel.calls.iter().map(|call| [call.span, call.callee].map(|span| line_at(UNNAMED, span))).collect();
+        assert!(
+            kernel
+                .placements
+                .iter()
+                .any(|placement| line_at(UNNAMED, placement.span) == "ptr += 4096")
+        );
+        assert!(
+            kernel
+                .asm
+                .spans
+                .iter()
+                .flatten()
+                .any(|&span| line_at(UNNAMED, span) == "ptr += 4096"),
+            "{target}"
+        );
+        let calls: Vec<_> = kernel
+            .calls
+            .iter()
+            .map(|call| [call.span, call.callee].map(|span| line_at(UNNAMED, span)))
+            .collect();
         assert_eq!(calls, [["twice = doubled(tl.load(ptr))", "return tile * 2"]]);
     }
 }
@@ -106,11 +153,16 @@ fn inspecting_names_every_fragments_registers_and_leaves_the_assembly_alone() {
     for source in examples().filter(|source| !source.contains("nvvm.")) {
         for target in [Target::Sm80, Target::Sm90, Target::Gfx950, Target::Gfx1100] {
             let mut options = inspecting(&source, target);
-            let Some(inspected) = compile(&source, &options).kernel else { continue };
+            let Some(inspected) = compile(&source, &options).kernel else {
+                continue;
+            };
             options.inspect = false;
             assert_eq!(compile(&source, &options).kernel.unwrap().asm.text, inspected.asm.text);
             for dot in &inspected.dots {
-                let results = inspected.placements.iter().filter(|p| p.span == dot.span && p.role == Role::DotResult);
+                let results = inspected
+                    .placements
+                    .iter()
+                    .filter(|p| p.span == dot.span && p.role == Role::DotResult);
                 let is_named =
                     |storage: &Storage| matches!(storage, Storage::Threads { registers, .. } if !registers.is_empty());
                 let named = results.filter(|result| is_named(&result.storage)).count();

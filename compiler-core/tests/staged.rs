@@ -34,7 +34,9 @@ fn errors(source: &str, target: Target) -> Vec<Diagnostic> {
     let mut options = Options::default();
     options.target = Some(target);
     let mut compilation = compile(source, &options);
-    compilation.diagnostics.retain(|diagnostic| diagnostic.severity == tilescope_core::Severity::Error);
+    compilation
+        .diagnostics
+        .retain(|diagnostic| diagnostic.severity == tilescope_core::Severity::Error);
     assert_eq!(compilation.kernel.is_some(), compilation.diagnostics.is_empty());
     compilation.diagnostics
 }
@@ -47,7 +49,11 @@ const FACTORS: &str = "%a = ttg.memdesc_trans %tile {order = array<i32: 1, 0>} :
 fn each_rule_refuses_what_breaks_it() {
     let running = "%d = ttng.warp_group_dot %a, %tile, %c {isAsync = true} : !turned * !tile -> tensor<32x32xf32>";
     let memdesc = |contents: &str| format!("%t = ttg.local_alloc : () -> !ttg.memdesc<{contents}, #smem, mutable>");
-    let linear = |bases: &str| memdesc(&format!("4xf16, #ttg.shared_linear<{{offset = {bases}}}, alignment = 16>"));
+    let linear = |bases: &str| {
+        memdesc(&format!(
+            "4xf16, #ttg.shared_linear<{{offset = {bases}}}, alignment = 16>"
+        ))
+    };
     let cases: Vec<(String, &str)> = vec![
         (memdesc("2x32xi1, #rows"), "numbers of whole bytes"),
         (memdesc("2x48xf16, #rows"), "power of two"),
@@ -57,29 +63,89 @@ fn each_rule_refuses_what_breaks_it() {
         (linear("[[1], [1]]"), "hold the same element"),
         (linear("[[3], [2]]"), "a swizzle may change only"),
         ("%t = ttg.local_alloc : () -> i32".into(), "gives a `!ttg.memdesc`"),
-        ("%t = ttg.local_alloc %x : (!values) -> !ring".into(), "only a buffer of one tile"),
-        ("%t = ttg.local_alloc %x : (!values) -> !turned".into(), "needs `%x` to be"),
-        ("ttg.local_dealloc %slot : !tile".into(), "the result of a `ttg.local_alloc`"),
-        ("%t = ttg.memdesc_index %tile[%n] : !tile -> !tile".into(), "a buffer of several tiles"),
-        ("%t = ttg.memdesc_index %ring[%flag] : !ring -> !tile".into(), "needs `%flag` to be `i32`"),
-        ("%t = ttg.memdesc_index %ring[%n] : !ring -> !turned".into(), "here, and not"),
-        ("%t = ttg.memdesc_trans %ring {order = array<i32: 1, 0>} : !ring -> !turned".into(), "one tile in shared"),
-        ("%t = ttg.memdesc_trans %tile {order = array<i32: 1, 1>} : !tile -> !turned".into(), "each of 2 dimensions"),
-        ("%t = ttg.memdesc_trans %tile {order = array<i32: 1, 0>} : !tile -> !tile".into(), "here, and not"),
-        ("ttg.local_store %x, %ring : !values -> !ring".into(), "one tile in shared"),
-        ("ttg.local_store %ptrs, %tile : !pointers -> !tile".into(), "needs `%ptrs` to be"),
-        ("%t = ttg.local_load %x : !values -> !values".into(), "one tile in shared"),
-        ("%t = ttg.local_load %tile token %n : !tile -> !values".into(), "`!ttg.async.token`"),
-        ("%t = ttg.local_load %tile : !tile -> tensor<2x32xf32>".into(), "here, and not"),
-        ("%t = COPY %x, %slot : !values -> TILE".into(), "pointers to the elements"),
-        ("%t = COPY %ptrs, %ring : !pointers -> <2x2x32xf16, #rows, #smem, mutable>".into(), "one tile in shared"),
-        ("%t = COPY %ptrs, %slot mask %x : !pointers -> TILE".into(), "needs `%x` to be `tensor<2x32xi1"),
+        (
+            "%t = ttg.local_alloc %x : (!values) -> !ring".into(),
+            "only a buffer of one tile",
+        ),
+        (
+            "%t = ttg.local_alloc %x : (!values) -> !turned".into(),
+            "needs `%x` to be",
+        ),
+        (
+            "ttg.local_dealloc %slot : !tile".into(),
+            "the result of a `ttg.local_alloc`",
+        ),
+        (
+            "%t = ttg.memdesc_index %tile[%n] : !tile -> !tile".into(),
+            "a buffer of several tiles",
+        ),
+        (
+            "%t = ttg.memdesc_index %ring[%flag] : !ring -> !tile".into(),
+            "needs `%flag` to be `i32`",
+        ),
+        (
+            "%t = ttg.memdesc_index %ring[%n] : !ring -> !turned".into(),
+            "here, and not",
+        ),
+        (
+            "%t = ttg.memdesc_trans %ring {order = array<i32: 1, 0>} : !ring -> !turned".into(),
+            "one tile in shared",
+        ),
+        (
+            "%t = ttg.memdesc_trans %tile {order = array<i32: 1, 1>} : !tile -> !turned".into(),
+            "each of 2 dimensions",
+        ),
+        (
+            "%t = ttg.memdesc_trans %tile {order = array<i32: 1, 0>} : !tile -> !tile".into(),
+            "here, and not",
+        ),
+        (
+            "ttg.local_store %x, %ring : !values -> !ring".into(),
+            "one tile in shared",
+        ),
+        (
+            "ttg.local_store %ptrs, %tile : !pointers -> !tile".into(),
+            "needs `%ptrs` to be",
+        ),
+        (
+            "%t = ttg.local_load %x : !values -> !values".into(),
+            "one tile in shared",
+        ),
+        (
+            "%t = ttg.local_load %tile token %n : !tile -> !values".into(),
+            "`!ttg.async.token`",
+        ),
+        (
+            "%t = ttg.local_load %tile : !tile -> tensor<2x32xf32>".into(),
+            "here, and not",
+        ),
+        (
+            "%t = COPY %x, %slot : !values -> TILE".into(),
+            "pointers to the elements",
+        ),
+        (
+            "%t = COPY %ptrs, %ring : !pointers -> <2x2x32xf16, #rows, #smem, mutable>".into(),
+            "one tile in shared",
+        ),
+        (
+            "%t = COPY %ptrs, %slot mask %x : !pointers -> TILE".into(),
+            "needs `%x` to be `tensor<2x32xi1",
+        ),
         ("%t = ttg.async_commit_group tokens %n".into(), "`!ttg.async.token`"),
         ("%t = ttg.async_wait %n {num = 0 : i32}".into(), "`!ttg.async.token`"),
         ("%t = ttg.async_wait".into(), "needs `num`"),
-        ("%t = ttng.warp_group_dot_wait %n {pendings = 0 : i32} : i32".into(), "a dot's operand or result"),
-        ("%t = arith.select %flag, %tile, %slot : !tile".into(), "cannot take or give"),
-        (format!("{FACTORS}\n%d = tt.dot %a, %tile, %c : !turned * !tile -> tensor<32x32xf32>"), "cannot take or give"),
+        (
+            "%t = ttng.warp_group_dot_wait %n {pendings = 0 : i32} : i32".into(),
+            "a dot's operand or result",
+        ),
+        (
+            "%t = arith.select %flag, %tile, %slot : !tile".into(),
+            "cannot take or give",
+        ),
+        (
+            format!("{FACTORS}\n%d = tt.dot %a, %tile, %c : !turned * !tile -> tensor<32x32xf32>"),
+            "cannot take or give",
+        ),
         (
             format!("{FACTORS}\n%d = ttng.warp_group_dot %a, %x, %c : !turned * !values -> tensor<32x32xf32>"),
             "in shared",
@@ -99,20 +165,35 @@ fn each_rule_refuses_what_breaks_it() {
     assert!(errors(&kernel(""), Target::Sm90).is_empty());
     for (body, complaint) in cases {
         let found = errors(&kernel(&body), Target::Sm90);
-        assert!(found.len() == 1 && found[0].message.contains(complaint), "{body}\n{found:#?}");
+        assert!(
+            found.len() == 1 && found[0].message.contains(complaint),
+            "{body}\n{found:#?}"
+        );
     }
 }
 
 #[test]
 fn a_launch_cannot_pass_a_tile_and_other_warps_cannot_be_asked_for() {
     let passed = kernel("").replace("%flag: i1", "%given: !tile");
-    assert!(errors(&passed, Target::Sm90)[0].message.contains("a launch cannot pass"));
-    assert!(errors(&kernel(""), Target::Gfx942)[0].message.contains("is staged through shared memory for 4 warps"));
+    assert!(
+        errors(&passed, Target::Sm90)[0]
+            .message
+            .contains("a launch cannot pass")
+    );
+    assert!(
+        errors(&kernel(""), Target::Gfx942)[0]
+            .message
+            .contains("is staged through shared memory for 4 warps")
+    );
 }
 
 fn interpret(body: &str, n: u64) -> Result<(), String> {
     let program = Program::parse(&kernel(body), &Options::default()).unwrap();
-    let arguments = [Argument::Pointer { buffer: 0, offset: 0 }, Argument::Bits(n), Argument::Bits(0)];
+    let arguments = [
+        Argument::Pointer { buffer: 0, offset: 0 },
+        Argument::Bits(n),
+        Argument::Bits(0),
+    ];
     let ran = program.interpret([1; 3], &arguments, &mut [vec![0; 128]], &InterpretOptions::default());
     ran.map(drop).map_err(|fault| fault.message)
 }
@@ -129,7 +210,11 @@ fn the_interpreter_reads_a_tile_only_once_it_has_arrived() {
         )
     };
     assert_eq!(interpret(&copy_and_wait(0), 1), Ok(()));
-    assert!(interpret(&copy_and_wait(1), 1).unwrap_err().contains("before a `ttg.async_wait`"));
+    assert!(
+        interpret(&copy_and_wait(1), 1)
+            .unwrap_err()
+            .contains("before a `ttg.async_wait`")
+    );
     assert!(interpret(read, 1).unwrap_err().contains("nothing has written"));
     assert!(interpret("", 2).unwrap_err().contains("slot 2 of 2"));
 }

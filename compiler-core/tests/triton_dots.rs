@@ -24,7 +24,12 @@ fn kernel(operand: &str, [m, n, k]: [u32; 3]) -> String {
         _ => (operand, "f32", "0.0", ""),
     };
     let aligned = "{tt.divisibility = 16 : i32}";
-    let addresses = [pointers("a", m, k, ty), pointers("b", k, n, ty), pointers("c", m, n, sum)].concat();
+    let addresses = [
+        pointers("a", m, k, ty),
+        pointers("b", k, n, ty),
+        pointers("c", m, n, sum),
+    ]
+    .concat();
     format!(
         "tt.func public @dot(%a: !tt.ptr<{ty}> {aligned}, %b: !tt.ptr<{ty}> {aligned}, %c: !tt.ptr<{sum}> {aligned}) {{
         {addresses}
@@ -52,7 +57,10 @@ enum Unit {
 /// target's instructions for that unit. It is read from the mnemonic, so that it owes nothing to the compiler's tables.
 fn rank(mnemonic: &str, depth: u32) -> (Unit, u32) {
     let numbers = |shape: &str| -> Vec<u32> {
-        shape.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+        shape
+            .split(|c: char| !c.is_ascii_digit())
+            .filter_map(|digits| digits.parse().ok())
+            .collect()
     };
     match mnemonic.split(['.', '_']).collect::<Vec<_>>()[..] {
         // `error` is there so that whatever compiles beats it.
@@ -76,8 +84,14 @@ fn the_ranking_tells_slower_instructions_from_faster() {
         ["v_mfma_f32_32x32x8_f16", "v_mfma_f32_16x16x32_f16"],
         ["v_mfma_f32_32x32x16_fp8_fp8", "v_mfma_f32_32x32x64_f8f6f4"],
         ["v_wmma_f32_16x16x16_f16", "v_wmma_f32_16x16x16_fp8_fp8"],
-        ["mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32", "mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32"],
-        ["mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32", "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16"],
+        [
+            "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",
+            "mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32",
+        ],
+        [
+            "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",
+            "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16",
+        ],
     ] {
         assert!(rank(slower, 64) < rank(faster, 64), "{slower} and {faster}");
     }
@@ -97,16 +111,24 @@ fn every_recorded_dot_gets_no_worse_a_unit_except_for_tcgen05() {
         options.target = target.parse().ok();
         options.num_warps = warps.parse().ok();
         let compilation = compile(&kernel(operand, shape), &options);
-        let kernel = compilation.kernel.unwrap_or_else(|| panic!("{row}: {:?}", compilation.diagnostics));
+        let kernel = compilation
+            .kernel
+            .unwrap_or_else(|| panic!("{row}: {:?}", compilation.diagnostics));
         let ours = &kernel.dots[0].instruction;
         assert_eq!(kernel.dots[0].triton, triton, "{row}");
-        assert!(ours == "fma" || kernel.asm.text.contains(ours), "{row}: {ours} is not in the code");
+        assert!(
+            ours == "fma" || kernel.asm.text.contains(ours),
+            "{row}: {ours} is not in the code"
+        );
 
         let our_rank = rank(ours, shape[2]);
         let tritons_rank = rank(triton, shape[2]);
         if tritons_rank.0 == Unit::Tcgen05 {
             // A stated limit, of which the user must be told.
-            let is_told = compilation.diagnostics.iter().any(|remark| remark.code == "triton-differs");
+            let is_told = compilation
+                .diagnostics
+                .iter()
+                .any(|remark| remark.code == "triton-differs");
             assert!(our_rank.0 == Unit::Warp && is_told, "{row}: {ours}");
         } else if our_rank < tritons_rank {
             worse.push(format!("{row}: {ours}"));

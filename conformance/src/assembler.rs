@@ -16,12 +16,23 @@ pub struct Assemblers {
 }
 
 pub(crate) fn run_tool(command: &mut Command) -> Result<(), Failure> {
-    let tool = command.get_program().to_string_lossy().rsplit('/').next().unwrap_or_default().to_owned();
-    let output = command.output().map_err(|error| format!("cannot run {tool}: {error}"))?;
+    let tool = command
+        .get_program()
+        .to_string_lossy()
+        .rsplit('/')
+        .next()
+        .unwrap_or_default()
+        .to_owned();
+    let output = command
+        .output()
+        .map_err(|error| format!("cannot run {tool}: {error}"))?;
     let errors = String::from_utf8_lossy(&output.stderr);
     match output.status.success() {
         true => Ok(()),
-        false => Err(format!("{tool}: {:.300}", errors.split_whitespace().collect::<Vec<_>>().join(" "))),
+        false => Err(format!(
+            "{tool}: {:.300}",
+            errors.split_whitespace().collect::<Vec<_>>().join(" ")
+        )),
     }
 }
 
@@ -29,9 +40,19 @@ pub(crate) fn run_tool(command: &mut Command) -> Result<(), Failure> {
 pub fn cubin(ptxas: &Path, kernel: &Kernel) -> Result<Vec<u8>, Failure> {
     let folder = saved(kernel)?;
     // The text may name the target's architecture-specific variant.
-    let named = kernel.asm.text.lines().find_map(|line| line.strip_prefix(".target ")).unwrap_or_default();
+    let named = kernel
+        .asm
+        .text
+        .lines()
+        .find_map(|line| line.strip_prefix(".target "))
+        .unwrap_or_default();
     let output = folder.path().join("kernel.cubin");
-    run_tool(Command::new(ptxas).args(["--gpu-name", named, "-o"]).arg(&output).arg(folder.path().join("kernel")))?;
+    run_tool(
+        Command::new(ptxas)
+            .args(["--gpu-name", named, "-o"])
+            .arg(&output)
+            .arg(folder.path().join("kernel")),
+    )?;
     std::fs::read(output).map_err(|error| error.to_string())
 }
 
@@ -52,14 +73,30 @@ impl Assemblers {
 
     pub fn assemble(&self, kernel: &Kernel) -> Result<(), Failure> {
         let vendor = kernel.target.vendor();
-        let Some(path) = (if vendor == Vendor::Nvidia { &self.ptxas } else { &self.llvm }) else { return Ok(()) };
+        let Some(path) = (if vendor == Vendor::Nvidia {
+            &self.ptxas
+        } else {
+            &self.llvm
+        }) else {
+            return Ok(());
+        };
         if vendor == Vendor::Nvidia {
             return cubin(path, kernel).map(drop);
         }
         let folder = saved(kernel)?;
         let run = |tool: PathBuf, arguments: &[&str]| run_tool(Command::new(tool).args(arguments).current_dir(&folder));
         let cpu = format!("-mcpu={}", kernel.target);
-        run(path.join("llvm-mc"), &["-triple=amdgcn-amd-amdhsa", &cpu, "-filetype=obj", "kernel", "-o", "kernel.o"])?;
+        run(
+            path.join("llvm-mc"),
+            &[
+                "-triple=amdgcn-amd-amdhsa",
+                &cpu,
+                "-filetype=obj",
+                "kernel",
+                "-o",
+                "kernel.o",
+            ],
+        )?;
         run(path.join("ld.lld"), &["-shared", "kernel.o", "-o", "kernel.so"])
     }
 }

@@ -59,20 +59,34 @@ impl Case {
 
     /// The same launch and reference, for another spelling of the kernel.
     pub fn with_source(&self, name: String, source: String) -> Self {
-        Self { name, source, ..self.clone() }
+        Self {
+            name,
+            source,
+            ..self.clone()
+        }
     }
 
     /// The case with what the interpreter makes of it as its record, to which other spellings are then held.
     pub fn with_interpreted_record(self) -> Result<Self, Failure> {
-        Ok(Self { recorded: Some(Record { memory: self.interpret()?, source: self.source.clone() }), ..self })
+        Ok(Self {
+            recorded: Some(Record {
+                memory: self.interpret()?,
+                source: self.source.clone(),
+            }),
+            ..self
+        })
     }
 
     /// Reads a case's folder, with the record in it if there is one.
     pub(crate) fn read(folder: &Path) -> Result<Self, Box<dyn Error>> {
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let launch = Launch::parse(&std::fs::read_to_string(folder.join("launch.json"))?)?;
-        let mut case =
-            Self::new(name, std::fs::read_to_string(folder.join("kernel.ttir"))?, launch, Tolerance::Rounding);
+        let mut case = Self::new(
+            name,
+            std::fs::read_to_string(folder.join("kernel.ttir"))?,
+            launch,
+            Tolerance::Rounding,
+        );
         case.folder = Some(folder.to_owned());
         if !folder.join(DATA_FILE).exists() {
             return Ok(case);
@@ -82,10 +96,16 @@ impl Case {
         for (name, spec) in &case.launch.buffers {
             let before = read_tensor(&file, name, spec)?;
             // Only the buffers that changed are recorded.
-            after.insert(name.clone(), read_tensor(&file, &format!("{name}.expected"), spec).unwrap_or(before.clone()));
+            after.insert(
+                name.clone(),
+                read_tensor(&file, &format!("{name}.expected"), spec).unwrap_or(before.clone()),
+            );
             case.data.insert(name.clone(), before);
         }
-        case.recorded = Some(Record { memory: Memory::new(&case.launch, &after)?, source: case.source.clone() });
+        case.recorded = Some(Record {
+            memory: Memory::new(&case.launch, &after)?,
+            source: case.source.clone(),
+        });
         Ok(case)
     }
 
@@ -111,9 +131,13 @@ impl Case {
     }
 
     pub fn compile(&self, target: Target) -> Result<Kernel, Failure> {
-        let Compilation { kernel, diagnostics, .. } = self.compilation(target);
+        let Compilation {
+            kernel, diagnostics, ..
+        } = self.compilation(target);
         kernel.ok_or_else(|| {
-            let Some(first) = diagnostics.first() else { return "refused, with no error".to_owned() };
+            let Some(first) = diagnostics.first() else {
+                return "refused, with no error".to_owned();
+            };
             let line = LineIndex::new(&self.source).position(first.span.start).line;
             format!("refused: {} at line {line}: {}", first.code, first.message)
         })
@@ -133,10 +157,13 @@ impl Case {
 
     /// The buffers after a run in the emulator.
     pub fn emulate(&self, assembly: &Assembly) -> Result<Memory, Failure> {
-        self.run(protocol::Kernel::Assembly(assembly.clone()), Simulator::Emulator).map_err(|error| {
-            let Some(line) = error.asm_line else { return error.message };
-            let text = assembly.asm.lines().nth(line as usize - 1).unwrap_or_default();
-            format!("{} at assembly line {line}: `{:.100}`", error.message, text.trim())
-        })
+        self.run(protocol::Kernel::Assembly(assembly.clone()), Simulator::Emulator)
+            .map_err(|error| {
+                let Some(line) = error.asm_line else {
+                    return error.message;
+                };
+                let text = assembly.asm.lines().nth(line as usize - 1).unwrap_or_default();
+                format!("{} at assembly line {line}: `{:.100}`", error.message, text.trim())
+            })
     }
 }

@@ -33,15 +33,26 @@ pub struct Tally {
 impl Tally {
     #[track_caller]
     pub fn assert_clean(&self) {
-        assert!(self.failures.is_empty(), "{} passed, and these failed:\n{}", self.passed, self.failures.join("\n"));
+        assert!(
+            self.failures.is_empty(),
+            "{} passed, and these failed:\n{}",
+            self.passed,
+            self.failures.join("\n")
+        );
     }
 }
 
 /// A panic in one case must not hide the others.
 fn catch<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(format!("panicked: {:.300}", message.unwrap_or_default().replace('\n', " ")))
+        let message = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        Err(format!(
+            "panicked: {:.300}",
+            message.unwrap_or_default().replace('\n', " ")
+        ))
     })
 }
 

@@ -30,24 +30,34 @@ fn compare_exactly(got: Buffer, want: Buffer) -> Result<(), Failure> {
         .filter(|(_, (got, want))| got != want)
         .map(|(index, (got, want))| (index, scalar.decode(got), scalar.decode(want)))
         .filter(|&(_, got, want)| !same(got, want));
-    let Some((index, is, should_be)) = differing.next() else { return Ok(()) };
+    let Some((index, is, should_be)) = differing.next() else {
+        return Ok(());
+    };
     let name = want.name;
     let count = 1 + differing.count();
     let length = want.len();
-    Err(format!("wrong: {name}[{index}] is {is}, not {should_be}; {count} of {length} elements differ"))
+    Err(format!(
+        "wrong: {name}[{index}] is {is}, not {should_be}; {count} of {length} elements differ"
+    ))
 }
 
 impl Case {
     /// Compares the buffers after two runs.
     pub fn compare(&self, got: &Memory, want: &Memory) -> Result<(), Failure> {
         if self.tolerance == Tolerance::Exact {
-            return got.buffers().zip(want.buffers()).try_for_each(|(got, want)| compare_exactly(got, want));
+            return got
+                .buffers()
+                .zip(want.buffers())
+                .try_for_each(|(got, want)| compare_exactly(got, want));
         }
         let source = self.recorded.as_ref().map_or(&self.source, |record| &record.source);
         let program = Program::parse(source, &Options::default()).map_err(|errors| errors[0].message.clone())?;
         let comparison = tilescope_simulate::compare(got, want, &self.memory(&self.data)?, &program);
         if comparison.elements == 0 {
-            eprintln!("warning: nothing was compared for {}, which changed no element", self.name);
+            eprintln!(
+                "warning: nothing was compared for {}, which changed no element",
+                self.name
+            );
         }
         if comparison.agrees() {
             return Ok(());
@@ -67,11 +77,22 @@ mod tests {
         let bytes = |values: [f32; 3]| values.map(f32::to_le_bytes).concat();
         let compare = |dtype, got, want| {
             compare_exactly(
-                Buffer { name: "x", dtype, bytes: &bytes(got) },
-                Buffer { name: "x", dtype, bytes: &bytes(want) },
+                Buffer {
+                    name: "x",
+                    dtype,
+                    bytes: &bytes(got),
+                },
+                Buffer {
+                    name: "x",
+                    dtype,
+                    bytes: &bytes(want),
+                },
             )
         };
-        assert_eq!(compare(DType::F32, [0.0, f32::NAN, 1.0], [-0.0, -f32::NAN, 1.0]), Ok(()));
+        assert_eq!(
+            compare(DType::F32, [0.0, f32::NAN, 1.0], [-0.0, -f32::NAN, 1.0]),
+            Ok(())
+        );
         assert!(compare(DType::I32, [0.0; 3], [-0.0; 3]).is_err());
         let failure = compare(DType::F32, [1.0, 2.0, f32::NAN], [1.0, 3.0, 4.0]).unwrap_err();
         assert_eq!(failure, "wrong: x[1] is 2, not 3; 2 of 3 elements differ");

@@ -23,7 +23,11 @@ pub enum PtxAssembler {
 
 impl From<&str> for PtxAssembler {
     fn from(name: &str) -> Self {
-        if name == "driver" { Self::Driver } else { Self::Ptxas(name.into()) }
+        if name == "driver" {
+            Self::Driver
+        } else {
+            Self::Ptxas(name.into())
+        }
     }
 }
 
@@ -43,7 +47,10 @@ impl Case {
             PtxAssembler::Driver => [kernel.asm.text.as_bytes(), b"\0"].concat(),
             PtxAssembler::Ptxas(ptxas) => cubin(ptxas, kernel)?,
         };
-        let job = Job::new(protocol::Kernel::Assembly(tilescope_simulate::assembly(kernel)), self.launch.clone());
+        let job = Job::new(
+            protocol::Kernel::Assembly(tilescope_simulate::assembly(kernel)),
+            self.launch.clone(),
+        );
         let compiled = Compiled::new(&job, None).map_err(|error| error.message)?;
         let mut memory = self.memory(&self.data)?;
         launch(&image, kernel, self.launch.grid, compiled.arguments(), &mut memory)
@@ -84,7 +91,14 @@ fn launch(
         let mut values: Vec<u64> = arguments.iter().map(bits).collect();
         let mut pointers: Vec<*mut c_void> = values.iter_mut().map(|value| ptr::from_mut(value).cast()).collect();
         let threads = (kernel.threads, 1, 1);
-        result::launch_kernel(function, grid.into(), threads, kernel.shared_bytes, ptr::null_mut(), &mut pointers)?;
+        result::launch_kernel(
+            function,
+            grid.into(),
+            threads,
+            kernel.shared_bytes,
+            ptr::null_mut(),
+            &mut pointers,
+        )?;
         result::ctx::synchronize()?;
 
         for (bytes, address) in memory.contents_mut().zip(addresses) {

@@ -66,7 +66,12 @@ struct Arguments {
 fn save(case: &Case, targets: &[Target], folder: &Path) -> Result<(), Box<dyn Error>> {
     let folder = case.save(folder)?;
     let mut kernels = targets.iter().filter_map(|&target| case.compile(target).ok());
-    kernels.try_for_each(|kernel| Ok(std::fs::write(folder.join(format!("{}.s", kernel.target)), &kernel.asm.text)?))
+    kernels.try_for_each(|kernel| {
+        Ok(std::fs::write(
+            folder.join(format!("{}.s", kernel.target)),
+            &kernel.asm.text,
+        )?)
+    })
 }
 
 /// The generated kernel of `seed`, or the least of it that fails one of `checks` in the same way.
@@ -74,7 +79,10 @@ fn generated(seed: u64, shrink_for: &[Check]) -> Case {
     let case = random_case(seed);
     let kind = |failure: String| failure.split([':', ' ']).next().map(str::to_owned);
     let failure = |case: &Case, check: Check| case.check(&[check]).remove(0).err().and_then(kind);
-    match shrink_for.iter().find_map(|&check| Some((check, failure(&case, check)?))) {
+    match shrink_for
+        .iter()
+        .find_map(|&check| Some((check, failure(&case, check)?)))
+    {
         Some((check, original)) => shrink(seed, |smaller| failure(smaller, check).as_ref() == Some(&original)),
         None => case,
     }
@@ -83,20 +91,44 @@ fn generated(seed: u64, shrink_for: &[Check]) -> Case {
 fn check_triton(cases: &[Case], targets: &[Target], cache: &Path, jobs: usize) -> Result<Tally, Box<dyn Error>> {
     let mut compiled = Vec::new();
     for &target in targets.iter().filter(|target| target.vendor() == Vendor::Nvidia) {
-        compiled.extend(compile_with_triton(cases, target, cache)?.into_iter().map(|pair| (target, pair)));
+        compiled.extend(
+            compile_with_triton(cases, target, cache)?
+                .into_iter()
+                .map(|pair| (target, pair)),
+        );
     }
-    let work = compiled.iter().map(|(target, (case, kernel))| ((*case).clone(), vec![Check::Triton(*target, kernel)]));
+    let work = compiled
+        .iter()
+        .map(|(target, (case, kernel))| ((*case).clone(), vec![Check::Triton(*target, kernel)]));
     Ok(run_all(work, jobs))
 }
 
 fn run(arguments: Arguments) -> Result<Tally, Box<dyn Error>> {
-    let Arguments { suite, filters, seed, count, jobs, .. } = arguments;
-    let targets = if arguments.target.is_empty() { Target::all().collect() } else { arguments.target };
-    let assemblers = if arguments.assemble { Assemblers::from_environment() } else { Assemblers::default() };
+    let Arguments {
+        suite,
+        filters,
+        seed,
+        count,
+        jobs,
+        ..
+    } = arguments;
+    let targets = if arguments.target.is_empty() {
+        Target::all().collect()
+    } else {
+        arguments.target
+    };
+    let assemblers = if arguments.assemble {
+        Assemblers::from_environment()
+    } else {
+        Assemblers::default()
+    };
     let checks: Vec<Check> = if arguments.interpret {
         vec![Check::Interpreter]
     } else if arguments.gpu.is_empty() {
-        targets.iter().map(|&target| Check::Compiler(target, &assemblers)).collect()
+        targets
+            .iter()
+            .map(|&target| Check::Compiler(target, &assemblers))
+            .collect()
     } else {
         let on_gpu = |&target| arguments.gpu.iter().map(move |assembler| Check::Gpu(target, assembler));
         targets.iter().flat_map(on_gpu).collect()
@@ -124,7 +156,11 @@ fn main() -> ExitCode {
     match run(Arguments::parse()) {
         Ok(Tally { passed, failures }) => {
             println!("{passed} of {} passed", passed + failures.len());
-            if passed > 0 && failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+            if passed > 0 && failures.is_empty() {
+                ExitCode::SUCCESS
+            } else {
+                ExitCode::FAILURE
+            }
         }
         Err(error) => {
             eprintln!("error: {error}");

@@ -14,7 +14,9 @@ fn sorted_entries(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn cases_in(folder: &Path) -> impl Iterator<Item = Case> + use<> {
-    let folders = sorted_entries(folder).into_iter().filter(|path| path.join("launch.json").exists());
+    let folders = sorted_entries(folder)
+        .into_iter()
+        .filter(|path| path.join("launch.json").exists());
     folders.map(|folder| Case::read(&folder).unwrap_or_else(|error| panic!("{folder:?}: {error}")))
 }
 
@@ -29,7 +31,11 @@ pub fn corpus() -> Vec<Case> {
 pub fn other_spellings(case: &Case) -> Vec<Case> {
     let files = case.folder.iter().flat_map(|folder| sorted_entries(folder));
     let spelling = |path: PathBuf| {
-        let release = path.file_name()?.to_str()?.strip_suffix(".ttir").filter(|&stem| stem != "kernel")?;
+        let release = path
+            .file_name()?
+            .to_str()?
+            .strip_suffix(".ttir")
+            .filter(|&stem| stem != "kernel")?;
         let source = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path:?}: {error}"));
         Some(case.with_source(format!("{}/{release}", case.name), source))
     };
@@ -42,8 +48,13 @@ pub fn bench() -> Vec<Case> {
         let ((grid, sizes, length), launch) = (reduced_problem(&case.name), &mut case.launch);
         launch.grid = [grid[0], grid[1], 1];
         let numbers = launch.args.iter_mut().filter(|arg| matches!(arg, Arg::Number(_)));
-        numbers.zip(sizes).for_each(|(arg, &size)| *arg = Arg::Number(Number::Int(size)));
-        launch.buffers.values_mut().for_each(|buffer| buffer.len = buffer.len.min(length));
+        numbers
+            .zip(sizes)
+            .for_each(|(arg, &size)| *arg = Arg::Number(Number::Int(size)));
+        launch
+            .buffers
+            .values_mut()
+            .for_each(|buffer| buffer.len = buffer.len.min(length));
         case
     };
     cases_in(&repository_path("bench/kernels")).map(reduced).collect()

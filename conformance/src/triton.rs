@@ -18,7 +18,11 @@ const SCRATCH_POINTERS: usize = 2;
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Outcome {
-    Compiled { asm: String, threads: u32, shared_bytes: u32 },
+    Compiled {
+        asm: String,
+        threads: u32,
+        shared_bytes: u32,
+    },
     Refused(String),
 }
 
@@ -38,7 +42,10 @@ impl TritonKernel {
         });
         let parameters = types.chain(vec!["i64".to_owned(); SCRATCH_POINTERS]).collect();
         let mut launched = case.clone();
-        launched.launch.args.extend(vec![Arg::Number(Number::Int(0)); SCRATCH_POINTERS]);
+        launched
+            .launch
+            .args
+            .extend(vec![Arg::Number(Number::Int(0)); SCRATCH_POINTERS]);
         Ok(Self {
             launched,
             assembly: Assembly {
@@ -72,8 +79,11 @@ pub fn compile_with_triton<'c>(
     let is_cached = |case: &Case| {
         read(case, "triton.json").is_ok() && read(case, "kernel.ttir").is_ok_and(|text| text == case.source)
     };
-    let missing: Vec<_> =
-        cases.iter().filter(|case| !is_cached(case)).map(|case| case.save(&cache)).collect::<Result<_, _>>()?;
+    let missing: Vec<_> = cases
+        .iter()
+        .filter(|case| !is_cached(case))
+        .map(|case| case.save(&cache))
+        .collect::<Result<_, _>>()?;
     if !missing.is_empty() {
         let script = repository_path("conformance/tools/triton_ptx.py");
         run_tool(Command::new(python).arg(script).arg(target.name()).args(missing))?;
@@ -81,9 +91,11 @@ pub fn compile_with_triton<'c>(
     let mut compiled = Vec::new();
     for case in cases {
         match serde_json::from_str(&read(case, "triton.json")?)? {
-            Outcome::Compiled { asm, threads, shared_bytes } => {
-                compiled.push((case, TritonKernel::new(case, asm, threads, shared_bytes)?))
-            }
+            Outcome::Compiled {
+                asm,
+                threads,
+                shared_bytes,
+            } => compiled.push((case, TritonKernel::new(case, asm, threads, shared_bytes)?)),
             Outcome::Refused(reason) => {
                 eprintln!("skipped: {}, which Triton refuses for {target}: {reason}", case.name)
             }

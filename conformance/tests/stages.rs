@@ -16,7 +16,12 @@ fn stages(case: &Case, target: Target) -> Vec<Stage> {
     options.keep_stages = true;
     let mut stages = compile(&case.source, &options).stages;
     stages.retain(|stage| stage.reads_back);
-    assert_eq!(stages.last().map(|stage| stage.name.as_str()), Some("pipeline"), "{} on {target}", case.name);
+    assert_eq!(
+        stages.last().map(|stage| stage.name.as_str()),
+        Some("pipeline"),
+        "{} on {target}",
+        case.name
+    );
     stages.dedup_by(|later, earlier| later.ir.text == earlier.ir.text);
     stages
 }
@@ -31,7 +36,11 @@ fn check_stages(cases: impl Iterator<Item = Case> + Send) {
             for Stage { name, ir, .. } in stages(&case, target) {
                 let mut checks = Vec::from_iter(interpreted.insert(ir.text.clone()).then_some(Check::Interpreter));
                 let has_layouts = ["layouts", "operands", "pipeline"].contains(&name.as_str());
-                checks.push(if has_layouts { Check::Compiler(target, &none) } else { Check::Compiles(target) });
+                checks.push(if has_layouts {
+                    Check::Compiler(target, &none)
+                } else {
+                    Check::Compiles(target)
+                });
                 let name = format!("{} for {target} after {name},", case.name);
                 work.push((case.with_source(name, ir.text), checks));
             }

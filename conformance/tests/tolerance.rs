@@ -44,7 +44,12 @@ fn only_an_op_that_rounds_loosens_the_tolerance() {
         ("f32", "f32", dot("ieee") + " // inputPrecision = tf32", 1e-4),
         ("f8E5M2", "f32", dot("ieee"), 5e-3),
         ("f16", "f16", dot("ieee"), 5e-3),
-        ("f64", "f64", r#"arith.addf %a, %c : A loc("arith.truncf to f16 in tf32")"#.into(), 0.0),
+        (
+            "f64",
+            "f64",
+            r#"arith.addf %a, %c : A loc("arith.truncf to f16 in tf32")"#.into(),
+            0.0,
+        ),
         ("f32", "f32", "math.exp %a : A".into(), 1e-4),
         ("f32", "f64", "arith.extf %a : A to C".into(), 0.0),
         ("f8E5M2", "f32", "tt.fp_to_fp %a : A -> C".into(), 0.0),
@@ -52,7 +57,9 @@ fn only_an_op_that_rounds_loosens_the_tolerance() {
         ("f32", "bf16", "arith.truncf %a : A to C".into(), 5e-3),
         ("f16", "f8E5M2", "tt.fp_to_fp %a, rounding = rtne : A -> C".into(), 5e-3),
     ];
-    let sources = cases.each_ref().map(|(operands, result, op, _)| kernel(operands, result, op));
+    let sources = cases
+        .each_ref()
+        .map(|(operands, result, op, _)| kernel(operands, result, op));
     assert_eq!(least_tolerances(&sources), cases.map(|(.., least)| least));
 }
 

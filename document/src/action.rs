@@ -90,15 +90,23 @@ impl Action {
             // The fix lists all that is to be divisible, and only what it adds is the user's doing.
             Change::DivisibleBy16(names) => {
                 let added = form?.fields.iter().filter(|field| field.divisible == Some(false));
-                let added = added.map(|field| field.name.clone()).filter(|name| names.contains(name));
-                Self::SetDivisible { names: added.collect(), divisible: true }
+                let added = added
+                    .map(|field| field.name.clone())
+                    .filter(|name| names.contains(name));
+                Self::SetDivisible {
+                    names: added.collect(),
+                    divisible: true,
+                }
             }
             _ => return None,
         })
     }
 
     pub(crate) fn changes_text(&self) -> bool {
-        matches!(self, Self::Type(_) | Self::Fix(_) | Self::StripLocations | Self::SetLanguage(_))
+        matches!(
+            self,
+            Self::Type(_) | Self::Fix(_) | Self::StripLocations | Self::SetLanguage(_)
+        )
     }
 
     /// Trying options on an example or a link is not yet work to keep as a draft.
@@ -123,29 +131,43 @@ impl Action {
             Self::Tune(setting, value) => setting.set(&mut document.options, value),
             Self::ChooseKernel(name) => document.kernels.choose(name),
             Self::SetArgument { name, entry } => {
-                document.kernels.change(outline, |settings| settings.argument(&name).entry = entry);
+                document
+                    .kernels
+                    .change(outline, |settings| settings.argument(&name).entry = entry);
             }
             Self::SetDivisible { names, divisible } => document.kernels.change(outline, |settings| {
-                names.iter().for_each(|name| settings.argument(name).divisible = Some(divisible));
+                names
+                    .iter()
+                    .for_each(|name| settings.argument(name).divisible = Some(divisible));
             }),
             Self::ResetArgument(name) => {
-                document.kernels.change(outline, |settings| settings.reset(|other| other == name));
+                document
+                    .kernels
+                    .change(outline, |settings| settings.reset(|other| other == name));
             }
             Self::ResetArguments => document.kernels.change(outline, |settings| settings.reset(|_| true)),
-            Self::TypeLaunch(text) => document.kernels.change(outline, |settings| settings.launch = Some(text)),
+            Self::TypeLaunch(text) => document
+                .kernels
+                .change(outline, |settings| settings.launch = Some(text)),
             Self::ProposeLaunch => document.kernels.change(outline, |settings| settings.launch = None),
             Self::TypeSweepField(field, text) => {
-                document.kernels.change(outline, |settings| settings.set_sweep_field(field, text));
+                document
+                    .kernels
+                    .change(outline, |settings| settings.set_sweep_field(field, text));
             }
             Self::TypeSweptValues { constant, text } => {
-                document.kernels.change(outline, |settings| settings.argument(&constant).swept = text);
+                document
+                    .kernels
+                    .change(outline, |settings| settings.argument(&constant).swept = text);
             }
             Self::Adopt { row, grid } => {
                 Setting::Warps.set(&mut document.options, row.options.num_warps);
                 Setting::Stages.set(&mut document.options, row.options.num_stages);
                 Setting::MfmaSize.set(&mut document.options, row.options.matrix_instr_size);
                 if !row.constants.is_empty() {
-                    document.kernels.change(outline, |settings| adopt(settings, row.constants, grid));
+                    document
+                        .kernels
+                        .change(outline, |settings| adopt(settings, row.constants, grid));
                 }
             }
         }

@@ -38,7 +38,12 @@ impl Document {
     pub(crate) fn as_ir(&self, ir: &str, outline: Option<&Outline>) -> Self {
         let launch = self.settings(outline).launch;
         let kernels = Kernels::single(&Specialization::default(), launch);
-        Self { language: Language::Ir, text: text::normalized(ir), kernels, ..self.clone() }
+        Self {
+            language: Language::Ir,
+            text: text::normalized(ir),
+            kernels,
+            ..self.clone()
+        }
     }
 
     pub(crate) fn set_text(&mut self, text: &str) {
@@ -69,7 +74,11 @@ impl Document {
     }
 
     pub fn source(&self) -> Source {
-        Source { language: self.language, text: self.text.clone(), kernels: self.kernels.for_compiler() }
+        Source {
+            language: self.language,
+            text: self.text.clone(),
+            kernels: self.kernels.for_compiler(),
+        }
     }
 
     /// As on the command line, an option overrides the launch, which overrides the text.
@@ -77,8 +86,14 @@ impl Document {
         let launch = self.settings(outline).launch.and_then(|text| Launch::parse(&text).ok());
         let mut options = tilescope_core::Options::default();
         options.target = self.options.target.as_ref().and_then(|name| name.parse().ok());
-        options.num_warps = self.options.num_warps.or(launch.as_ref().and_then(|launch| launch.num_warps));
-        options.num_stages = self.options.num_stages.or(launch.as_ref().and_then(|launch| launch.num_stages));
+        options.num_warps = self
+            .options
+            .num_warps
+            .or(launch.as_ref().and_then(|launch| launch.num_warps));
+        options.num_stages = self
+            .options
+            .num_stages
+            .or(launch.as_ref().and_then(|launch| launch.num_stages));
         options.matrix_instr_size = self.options.matrix_instr_size.unwrap_or(0);
         options
     }

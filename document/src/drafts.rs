@@ -42,7 +42,9 @@ pub struct Save {
 
 impl Draft {
     pub fn name(&self) -> String {
-        self.kernel.clone().unwrap_or_else(|| Document::from_link(&self.link).kernel_name(None))
+        self.kernel
+            .clone()
+            .unwrap_or_else(|| Document::from_link(&self.link).kernel_name(None))
     }
 }
 
@@ -63,7 +65,12 @@ impl<S: Storage> Drafts<S> {
 
     /// Newest first.
     pub(crate) fn all(&self) -> Vec<Draft> {
-        let mut drafts: Vec<_> = self.0.keys().iter().filter_map(|key| self.load(key.strip_prefix(PREFIX)?)).collect();
+        let mut drafts: Vec<_> = self
+            .0
+            .keys()
+            .iter()
+            .filter_map(|key| self.load(key.strip_prefix(PREFIX)?))
+            .collect();
         drafts.sort_by(|a, b| b.save.saved_at.total_cmp(&a.save.saved_at));
         drafts
     }
@@ -86,13 +93,23 @@ impl<S: Storage> Drafts<S> {
             }
             _ => self.0.new_id(),
         };
-        let draft = Draft { save: Save { id, saved_at: self.0.now() }, link, kernel: Some(kernel) };
+        let draft = Draft {
+            save: Save {
+                id,
+                saved_at: self.0.now(),
+            },
+            link,
+            kernel: Some(kernel),
+        };
         self.store(&draft).then_some(draft.save)
     }
 
     /// Whether storage took it.
     pub(crate) fn store(&self, draft: &Draft) -> bool {
-        self.0.set(&key(&draft.save.id), &serde_json::to_string(draft).expect("a draft has only string keys"))
+        self.0.set(
+            &key(&draft.save.id),
+            &serde_json::to_string(draft).expect("a draft has only string keys"),
+        )
     }
 
     pub(crate) fn delete(&self, id: &str) {

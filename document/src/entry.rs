@@ -23,9 +23,9 @@ impl Entry {
         }
         Some(match literal(typed) {
             Some(constant) => Self::Constant(constant),
-            None if declared_constexpr => {
-                Self::Constant(Constant::Python { python: dtype_expression(typed).unwrap_or_else(|| typed.to_owned()) })
-            }
+            None if declared_constexpr => Self::Constant(Constant::Python {
+                python: dtype_expression(typed).unwrap_or_else(|| typed.to_owned()),
+            }),
             None => Self::Type(typed.to_owned()),
         })
     }
@@ -56,9 +56,12 @@ fn literal(text: &str) -> Option<Constant> {
         "True" => Some(Constant::Bool(true)),
         "False" => Some(Constant::Bool(false)),
         // Python writes some numbers that JSON does not, such as `.5` and `1.`.
-        _ => serde_json::from_str(text)
-            .ok()
-            .or_else(|| text.parse().ok().filter(|number: &f64| number.is_finite()).map(Constant::Float)),
+        _ => serde_json::from_str(text).ok().or_else(|| {
+            text.parse()
+                .ok()
+                .filter(|number: &f64| number.is_finite())
+                .map(Constant::Float)
+        }),
     }
 }
 
@@ -67,7 +70,9 @@ fn dtype_expression(text: &str) -> Option<String> {
     let kinds = [("fp", "float"), ("bf", "bfloat"), ("i", "int"), ("u", "uint")];
     kinds.into_iter().find_map(|(short, long)| {
         let name = format!("{long}{}", text.strip_prefix(short)?);
-        text[short.len()..].starts_with(|c: char| c.is_ascii_digit()).then(|| format!("tl.{name}"))
+        text[short.len()..]
+            .starts_with(|c: char| c.is_ascii_digit())
+            .then(|| format!("tl.{name}"))
     })
 }
 

@@ -52,7 +52,12 @@ impl Form {
         let arguments = &settings.arguments.values;
         let mut given = Specialization::default();
         given.kernel = Some(unset.name.clone());
-        for PythonParameter { name, declared_constexpr, .. } in &unset.parameters {
+        for PythonParameter {
+            name,
+            declared_constexpr,
+            ..
+        } in &unset.parameters
+        {
             match arguments.get(name).and_then(|argument| argument.entry.as_ref()) {
                 Some(Entry::Type(_)) if *declared_constexpr => {}
                 Some(entry) => entry.add_to(name, &mut given),
@@ -62,18 +67,35 @@ impl Form {
         // One entry can change others, through a heuristic or a descriptor's shape.
         let mut options = options.clone();
         options.python.specialization = given.clone();
-        let filled = if arguments.is_empty() { unset.clone() } else { options.python_kernel(text)? };
+        let filled = if arguments.is_empty() {
+            unset.clone()
+        } else {
+            options.python_kernel(text)?
+        };
 
         let field = |parameter: &PythonParameter| Field::new(parameter, arguments.get(&parameter.name), unset, &filled);
         let fields: Vec<Field> = filled.parameters.iter().map(field).collect::<Option<_>>()?;
-        let divisible = fields.iter().filter(|field| field.divisible == Some(true)).map(|field| field.name.clone());
+        let divisible = fields
+            .iter()
+            .filter(|field| field.divisible == Some(true))
+            .map(|field| field.name.clone());
         let mut complete = filled.specialization.clone();
         complete.divisible_by_16 = Some(divisible.collect());
         if complete.divisible_by_16 != filled.specialization.divisible_by_16 {
             given.divisible_by_16.clone_from(&complete.divisible_by_16);
         }
-        let unused = arguments.iter().filter_map(|(name, argument)| Unused::find(name, argument, &fields)).collect();
-        Some(Self { outline, kernel: filled.name, fields, unused, given, complete })
+        let unused = arguments
+            .iter()
+            .filter_map(|(name, argument)| Unused::find(name, argument, &fields))
+            .collect();
+        Some(Self {
+            outline,
+            kernel: filled.name,
+            fields,
+            unused,
+            given,
+            complete,
+        })
     }
 
     pub fn field(&self, name: &str) -> Option<&Field> {
@@ -83,7 +105,9 @@ impl Form {
     /// The field that a parameter of the compiled kernel comes from: `n` for `n`, and `sizes` for the item `sizes_0`.
     pub fn field_behind(&self, parameter: &str) -> Option<&Field> {
         self.field(parameter).or_else(|| {
-            let (tuple, _) = parameter.rsplit_once('_').filter(|(_, index)| index.parse::<usize>().is_ok())?;
+            let (tuple, _) = parameter
+                .rsplit_once('_')
+                .filter(|(_, index)| index.parse::<usize>().is_ok())?;
             self.field_behind(tuple)
         })
     }
@@ -99,14 +123,22 @@ impl Field {
         let name = &parameter.name;
         let entry = Entry::of(name, &filled.specialization)?;
         // A guessed integer is taken to be divisible, and its box should not clear when the user names its type.
-        let is_listed =
-            |kernel: &PythonKernel| kernel.specialization.divisible_by_16.iter().flatten().any(|n| n == name);
+        let is_listed = |kernel: &PythonKernel| {
+            kernel
+                .specialization
+                .divisible_by_16
+                .iter()
+                .flatten()
+                .any(|n| n == name)
+        };
         let ticked = set.and_then(|set| set.divisible).filter(|_| entry.may_be_divisible());
         Some(Self {
             name: name.clone(),
             origin: parameter.origin,
             declared_constexpr: parameter.declared_constexpr,
-            divisible: entry.may_be_divisible().then(|| ticked.unwrap_or(is_listed(filled) || is_listed(unset))),
+            divisible: entry
+                .may_be_divisible()
+                .then(|| ticked.unwrap_or(is_listed(filled) || is_listed(unset))),
             is_set: ticked.is_some() || set.is_some_and(|set| set.entry.is_some()),
             entry,
         })
@@ -122,6 +154,10 @@ impl Unused {
             Some(field) if field.declared_constexpr => "a `tl.constexpr` takes a value",
             Some(_) => "its annotation holds, as it does in Triton",
         };
-        Some(Self { name: name.to_owned(), entry, reason: reason.to_owned() })
+        Some(Self {
+            name: name.to_owned(),
+            entry,
+            reason: reason.to_owned(),
+        })
     }
 }

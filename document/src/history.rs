@@ -28,7 +28,10 @@ pub(crate) struct History {
 impl History {
     /// Records a step. A keystroke that carries on from the last one joins its step, so that undo takes back a word.
     pub(crate) fn record(&mut self, step: Step, key: Option<Keystroke>) {
-        let joins = key.as_ref().zip(self.last_key.as_ref()).is_some_and(|(key, last)| key.continues(last));
+        let joins = key
+            .as_ref()
+            .zip(self.last_key.as_ref())
+            .is_some_and(|(key, last)| key.continues(last));
         self.last_key = key;
         self.undone.clear();
         if joins {
@@ -77,9 +80,11 @@ impl Keystroke {
             Action::Type(new) => (TextField::Source, text, new),
             Action::TypeLaunch(new) => (TextField::Launch, settings.launch.as_deref()?, new),
             Action::TypeSweepField(field, new) => (TextField::Sweep(*field), settings.sweep_field(*field), new),
-            Action::TypeSweptValues { constant, text: new } => {
-                (TextField::SweptValues(constant.clone()), settings.swept_values(constant), new)
-            }
+            Action::TypeSweptValues { constant, text: new } => (
+                TextField::SweptValues(constant.clone()),
+                settings.swept_values(constant),
+                new,
+            ),
             _ => return None,
         };
         let Splice { removed, inserted } = Splice::between(old, new);
@@ -90,9 +95,19 @@ impl Keystroke {
         let first = old[..last].trim_end_matches(character).len();
         let width = character.len_utf8();
         Some(match typed {
-            Some(_) => Self { field, typed, cursor_before: first..=last, cursor_after: first + width..=last + width },
+            Some(_) => Self {
+                field,
+                typed,
+                cursor_before: first..=last,
+                cursor_after: first + width..=last + width,
+            },
             // Backspace starts after the character, and Delete before it.
-            None => Self { field, typed, cursor_before: first..=last + width, cursor_after: first..=last },
+            None => Self {
+                field,
+                typed,
+                cursor_before: first..=last + width,
+                cursor_after: first..=last,
+            },
         })
     }
 

@@ -34,9 +34,16 @@ impl Outline {
         in_order.sort_by_key(|kernel| kernel.span);
         let signature = |kernel: &PythonKernel| Signature {
             name: kernel.name.clone(),
-            parameters: kernel.parameters.iter().map(|parameter| parameter.name.clone()).collect(),
+            parameters: kernel
+                .parameters
+                .iter()
+                .map(|parameter| parameter.name.clone())
+                .collect(),
         };
-        Some(Self { kernels: in_order.into_iter().map(signature).collect(), likeliest })
+        Some(Self {
+            kernels: in_order.into_iter().map(signature).collect(),
+            likeliest,
+        })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -91,10 +98,19 @@ pub enum SweepField {
 impl Kernels {
     /// The settings of a link that knows of one kernel, or of IR.
     pub(crate) fn single(specialization: &Specialization, launch: Option<String>) -> Self {
-        let mut kernels = Self { chosen: specialization.kernel.clone(), ..Self::default() };
-        let settings = Settings { launch, ..Settings::from_specialization(specialization) };
+        let mut kernels = Self {
+            chosen: specialization.kernel.clone(),
+            ..Self::default()
+        };
+        let settings = Settings {
+            launch,
+            ..Settings::from_specialization(specialization)
+        };
         if settings != Settings::default() {
-            kernels.settings.values.insert(kernels.chosen.clone().unwrap_or_default(), settings);
+            kernels
+                .settings
+                .values
+                .insert(kernels.chosen.clone().unwrap_or_default(), settings);
         }
         kernels
     }
@@ -132,7 +148,10 @@ impl Kernels {
     pub(crate) fn shown<'a>(&'a self, outline: Option<&'a Outline>) -> &'a str {
         let chosen = self.chosen.as_deref();
         match outline {
-            Some(outline) => outline.names().find(|&name| Some(name) == chosen).unwrap_or(&outline.likeliest),
+            Some(outline) => outline
+                .names()
+                .find(|&name| Some(name) == chosen)
+                .unwrap_or(&outline.likeliest),
             None => chosen.unwrap_or(UNNAMED),
         }
     }
@@ -146,7 +165,11 @@ impl Kernels {
     }
 
     pub(crate) fn shown_settings(&self, outline: Option<&Outline>) -> Settings {
-        self.settings.values.get(self.shown(outline)).cloned().unwrap_or_default()
+        self.settings
+            .values
+            .get(self.shown(outline))
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// Changes the settings of the kernel that is compiled. That chooses it, so that it stays when others are added.
@@ -154,7 +177,10 @@ impl Kernels {
         let name = self.shown(outline).to_owned();
         let settings = self.settings.values.entry(name.clone()).or_default();
         change(settings);
-        settings.arguments.values.retain(|_, argument| *argument != Argument::default());
+        settings
+            .arguments
+            .values
+            .retain(|_, argument| *argument != Argument::default());
         if name != UNNAMED {
             self.choose(name);
         }
@@ -173,9 +199,16 @@ impl Kernels {
 
 impl Settings {
     fn from_specialization(given: &Specialization) -> Self {
-        let mut settings = Self { rest_not_divisible: given.divisible_by_16.is_some(), ..Self::default() };
+        let mut settings = Self {
+            rest_not_divisible: given.divisible_by_16.is_some(),
+            ..Self::default()
+        };
         // Triton's own signatures give each constant the type `constexpr`, which says nothing.
-        let typed = given.signature.iter().filter(|(_, ty)| *ty != "constexpr").map(|(name, _)| name);
+        let typed = given
+            .signature
+            .iter()
+            .filter(|(_, ty)| *ty != "constexpr")
+            .map(|(name, _)| name);
         for name in typed.chain(given.constants.keys()) {
             settings.argument(name).entry = Entry::of(name, given);
         }
@@ -223,7 +256,10 @@ impl Settings {
 
     /// The values of a constant to sweep, as they were typed.
     pub fn swept_values(&self, constant: &str) -> &str {
-        self.arguments.values.get(constant).map_or("", |argument| &argument.swept)
+        self.arguments
+            .values
+            .get(constant)
+            .map_or("", |argument| &argument.swept)
     }
 
     pub(crate) fn forget_sweep(&mut self) {

@@ -80,14 +80,26 @@ struct Gap<'a> {
 
 impl Gap<'_> {
     fn renames(mut self) -> Vec<Rename> {
-        let rename = |old: &str, new: &str| Rename { old: old.to_owned(), new: new.to_owned() };
+        let rename = |old: &str, new: &str| Rename {
+            old: old.to_owned(),
+            new: new.to_owned(),
+        };
         if self.left.len() == self.came.len() {
-            return self.left.iter().zip(&self.came).map(|(old, new)| rename(old, new)).collect();
+            return self
+                .left
+                .iter()
+                .zip(&self.came)
+                .map(|(old, new)| rename(old, new))
+                .collect();
         }
         // Names were added or removed here as well, so places no longer say which is which.
         let mut found = Vec::new();
         for old in self.left {
-            if let Some(at) = self.came.iter().position(|new| has_words_of(new, old) || has_words_of(old, new)) {
+            if let Some(at) = self
+                .came
+                .iter()
+                .position(|new| has_words_of(new, old) || has_words_of(old, new))
+            {
                 found.push(rename(old, self.came.remove(at)));
             }
         }

@@ -27,7 +27,9 @@ impl Source {
         let outline = Outline::new(&found)?;
         let mut kernels = self.kernels.clone();
         kernels.follow(&outline);
-        let unset = found.iter().find(|kernel| kernel.name == kernels.shown(Some(&outline)))?;
+        let unset = found
+            .iter()
+            .find(|kernel| kernel.name == kernels.shown(Some(&outline)))?;
         let settings = kernels.shown_settings(Some(&outline));
         Form::new(&self.text, options, outline, unset, &settings)
     }

@@ -9,7 +9,10 @@ const LONGEST_NAME: usize = 60;
 
 /// The text as the editor holds it: with no byte-order mark, and with lines that end in `\n`.
 pub(crate) fn normalized(text: &str) -> Arc<str> {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").into()
+    text.trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .into()
 }
 
 /// The language of the first function that the text defines, so that pasting either language just works.
@@ -34,8 +37,13 @@ pub(crate) fn kernel_name(language: Language, text: &str) -> String {
 
 /// The first function that is not private.
 fn ir_kernel(text: &str) -> Option<&str> {
-    let mut headers = text.split(".func ").skip(1).filter_map(|after| after.split('(').next()?.split_once('@'));
-    headers.find(|(visibility, _)| visibility.trim() != "private").map(|(_, name)| name)
+    let mut headers = text
+        .split(".func ")
+        .skip(1)
+        .filter_map(|after| after.split('(').next()?.split_once('@'));
+    headers
+        .find(|(visibility, _)| visibility.trim() != "private")
+        .map(|(_, name)| name)
 }
 
 /// The first jitted function that is launched, or else the last, since helpers mostly come before their callers.
@@ -49,9 +57,12 @@ fn python_kernel(text: &str) -> Option<&str> {
             after_jit = false;
         }
     }
-    let mut subscripted =
-        text.split('[').filter_map(|before| before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next());
-    subscripted.find(|name| jitted.contains(name)).or(jitted.last().copied())
+    let mut subscripted = text
+        .split('[')
+        .filter_map(|before| before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next());
+    subscripted
+        .find(|name| jitted.contains(name))
+        .or(jitted.last().copied())
 }
 
 /// The least stretch of one text that must be replaced to get another.
@@ -71,6 +82,9 @@ impl<'a> Splice<'a> {
         let same_end = old_rest.zip(new_rest).take_while(|(a, b)| a == b).count();
         let old_end = old.ceil_char_boundary(old.len() - same_end);
         let new_end = new.len() - (old.len() - old_end);
-        Self { removed: start..old_end, inserted: &new[start..new_end] }
+        Self {
+            removed: start..old_end,
+            inserted: &new[start..new_end],
+        }
     }
 }

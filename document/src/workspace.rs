@@ -79,7 +79,10 @@ impl<S: Storage> Workspace<S> {
     }
 
     fn outline(&self) -> Option<&Outline> {
-        self.reading.as_ref().map(|reading| &reading.outline).filter(|_| self.document().language == Language::Python)
+        self.reading
+            .as_ref()
+            .map(|reading| &reading.outline)
+            .filter(|_| self.document().language == Language::Python)
     }
 
     /// What the user has set for the kernel that is compiled.
@@ -137,7 +140,9 @@ impl<S: Storage> Workspace<S> {
             {
                 Address::Example { name: name.clone() }
             }
-            _ => Address::Link { fragment: self.link().to_fragment() },
+            _ => Address::Link {
+                fragment: self.link().to_fragment(),
+            },
         }
     }
 
@@ -179,13 +184,25 @@ impl<S: Storage> Workspace<S> {
 
     pub fn apply(&mut self, action: Action) {
         let key = Keystroke::of(&action, &self.document().text, &self.settings());
-        let home = if action.changes_only_options() { self.home().clone() } else { Home::Draft };
+        let home = if action.changes_only_options() {
+            self.home().clone()
+        } else {
+            Home::Draft
+        };
         let outline = self.outline_for(&action);
         let before = self.document().followed(outline);
         let mut document = before.clone();
         action.apply(&mut document, outline);
         if document != before {
-            self.step(Open { id: self.open.id, home, document: document.followed(outline) }, None, key);
+            self.step(
+                Open {
+                    id: self.open.id,
+                    home,
+                    document: document.followed(outline),
+                },
+                None,
+                key,
+            );
         }
     }
 
@@ -200,7 +217,13 @@ impl<S: Storage> Workspace<S> {
 
     pub fn open_example(&mut self, name: String, link: &Link) {
         let document = Document::from_link(link);
-        self.start(Home::Example { name, original: Arc::new(document.clone()) }, document);
+        self.start(
+            Home::Example {
+                name,
+                original: Arc::new(document.clone()),
+            },
+            document,
+        );
     }
 
     pub fn open_link(&mut self, link: &Link) {
@@ -209,13 +232,25 @@ impl<S: Storage> Workspace<S> {
 
     pub fn open_draft(&mut self, draft: &Draft) {
         // A draft that no other tab has touched is still the document that it was, and its results are still its own.
-        let known = self.saves.iter().find(|(_, save)| **save == draft.save).map(|(&id, _)| id);
+        let known = self
+            .saves
+            .iter()
+            .find(|(_, save)| **save == draft.save)
+            .map(|(&id, _)| id);
         if known == Some(self.open.id) {
             return;
         }
         let id = known.unwrap_or_else(|| self.new_id());
         self.saves.insert(id, draft.save.clone());
-        self.step(Open { id, home: Home::Draft, document: Document::from_link(&draft.link) }, None, None);
+        self.step(
+            Open {
+                id,
+                home: Home::Draft,
+                document: Document::from_link(&draft.link),
+            },
+            None,
+            None,
+        );
     }
 
     /// Starts a new draft with a text that was pasted over the old one, or read from a file. The old draft stays as it
@@ -251,14 +286,18 @@ impl<S: Storage> Workspace<S> {
             self.storage_refused = true;
             return;
         }
-        let Some(Step { open, deleted }) = self.history.done.pop_back() else { return };
+        let Some(Step { open, deleted }) = self.history.done.pop_back() else {
+            return;
+        };
         self.history.end_typing();
         let open = self.enter(open);
         self.history.undone.push(Step { open, deleted });
     }
 
     pub fn redo(&mut self) {
-        let Some(Step { open, deleted }) = self.history.undone.pop() else { return };
+        let Some(Step { open, deleted }) = self.history.undone.pop() else {
+            return;
+        };
         // Another tab may have saved it since.
         let deleted = deleted.and_then(|draft| self.drafts.load(&draft.save.id));
         if let Some(draft) = &deleted {
@@ -342,7 +381,11 @@ impl<S: Storage> Workspace<S> {
     /// deleted nor parts this tab's from another's.
     fn relabel_draft(&self) {
         if let Some(save) = self.saves.get(&self.open.id).filter(|save| self.drafts.is_latest(save)) {
-            self.drafts.store(&Draft { save: save.clone(), link: self.link(), kernel: Some(self.kernel_name()) });
+            self.drafts.store(&Draft {
+                save: save.clone(),
+                link: self.link(),
+                kernel: Some(self.kernel_name()),
+            });
         }
     }
 }

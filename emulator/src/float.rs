@@ -52,7 +52,12 @@ impl Format {
     pub(crate) const E2M1: Self = Self::new(2, 1, 1, Specials::None);
 
     const fn new(exponent_bits: u8, mantissa_bits: u8, bias: i16, specials: Specials) -> Self {
-        Self { exponent_bits, mantissa_bits, bias, specials }
+        Self {
+            exponent_bits,
+            mantissa_bits,
+            bias,
+            specials,
+        }
     }
 
     #[inline]
@@ -77,7 +82,11 @@ impl Format {
 
     /// The NaN that encoding gives: positive with every other bit set, where the format has a choice.
     pub(crate) fn nan(self) -> u32 {
-        if self.specials == Specials::NanAtNegativeZero { self.sign_bit() } else { self.sign_bit() - 1 }
+        if self.specials == Specials::NanAtNegativeZero {
+            self.sign_bit()
+        } else {
+            self.sign_bit() - 1
+        }
     }
 
     pub(crate) fn smallest_normal(self) -> f64 {
@@ -170,13 +179,19 @@ impl Inexact {
     pub(crate) fn sum(a: f64, b: f64) -> Self {
         let nearest = a + b;
         let b_part = nearest - a;
-        Self { nearest, error: (a - (nearest - b_part)) + (b - b_part) }
+        Self {
+            nearest,
+            error: (a - (nearest - b_part)) + (b - b_part),
+        }
     }
 
     #[inline]
     pub(crate) fn integer(value: i128) -> Self {
         let nearest = value as f64;
-        Self { nearest, error: (value - nearest as i128) as f64 }
+        Self {
+            nearest,
+            error: (value - nearest as i128) as f64,
+        }
     }
 
     /// Rounds to odd: a double that any narrower format rounds as it would round the exact result.

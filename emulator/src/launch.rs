@@ -52,19 +52,28 @@ impl Launch {
     pub(crate) fn validate(&self, buffers: &[Vec<u8>]) -> Result<(), Fault> {
         let refuse = |message: String| Err(Fault::new(FaultKind::Launch, message));
         if !(1..=MAX_THREADS).contains(&self.threads) {
-            return refuse(format!("a program has 1 to {MAX_THREADS} threads, not {}", self.threads));
+            return refuse(format!(
+                "a program has 1 to {MAX_THREADS} threads, not {}",
+                self.threads
+            ));
         }
         if self.shared_bytes > MAX_SHARED_BYTES {
             return refuse(format!("no target has {} bytes of shared memory", self.shared_bytes));
         }
         if buffers.len() > MAX_BUFFERS {
-            return refuse(format!("a launch has at most {MAX_BUFFERS} buffers, not {}", buffers.len()));
+            return refuse(format!(
+                "a launch has at most {MAX_BUFFERS} buffers, not {}",
+                buffers.len()
+            ));
         }
         for (position, argument) in self.arguments.iter().enumerate() {
             if let Argument::Buffer { index, .. } = *argument
                 && index >= buffers.len()
             {
-                return refuse(format!("argument {position} names buffer {index}, of {}", buffers.len()));
+                return refuse(format!(
+                    "argument {position} names buffer {index}, of {}",
+                    buffers.len()
+                ));
             }
         }
         let outside = |program: &&[u32; 3]| program.iter().zip(self.grid).any(|(&id, size)| id >= size);

@@ -18,10 +18,20 @@ pub fn record_panics() {
     panic::set_hook(Box::new(|info| {
         // One assertion can fail for several reasons, which its first words tell apart.
         let mut hasher = DefaultHasher::new();
-        let words = info.payload_as_str().unwrap_or_default().chars().filter(char::is_ascii_alphabetic);
+        let words = info
+            .payload_as_str()
+            .unwrap_or_default()
+            .chars()
+            .filter(char::is_ascii_alphabetic);
         words.take(16).collect::<String>().hash(&mut hasher);
-        let place = info.location().map(|at| format!("{}-{}", at.file().rsplit("src/").next().unwrap(), at.line()));
-        let name = format!("panic-{}-{:04x}", place.unwrap_or_default().replace('/', "-"), hasher.finish() as u16);
+        let place = info
+            .location()
+            .map(|at| format!("{}-{}", at.file().rsplit("src/").next().unwrap(), at.line()));
+        let name = format!(
+            "panic-{}-{:04x}",
+            place.unwrap_or_default().replace('/', "-"),
+            hasher.finish() as u16
+        );
         *PANIC.lock().unwrap() = (name, info.to_string());
     }));
 }

@@ -36,6 +36,10 @@ pub fn check_diagnostics(source: &str, diagnostics: &[tilescope_core::Diagnostic
     for diagnostic in diagnostics {
         assert!(diagnostic.code != "internal-error", "{}", diagnostic.message);
         let place = diagnostic.span.start as usize..diagnostic.span.end as usize;
-        assert!(source.get(place).is_some(), "`{}` has no place in the source", diagnostic.code);
+        assert!(
+            source.get(place).is_some(),
+            "`{}` has no place in the source",
+            diagnostic.code
+        );
     }
 }

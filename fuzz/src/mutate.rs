@@ -75,7 +75,10 @@ fn pick(rng: &mut Rng, words: &[&str], fits: impl Fn(usize) -> bool) -> Option<u
 fn replace<'a>(rng: &mut Rng, mut words: Vec<&'a str>, at: usize, new: &'a str, everywhere_in_8: u32) -> String {
     let old = std::mem::replace(&mut words[at], new);
     if rng.u32(..8) < everywhere_in_8 {
-        words.iter_mut().filter(|word| **word == old).for_each(|word| *word = new);
+        words
+            .iter_mut()
+            .filter(|word| **word == old)
+            .for_each(|word| *word = new);
     }
     words.concat()
 }
@@ -127,6 +130,9 @@ fn change_lines(rng: &mut Rng, text: &str, donor: &str) -> Option<String> {
     let at = rng.choice(1..lines.len())?;
     let from = rng.choice(1..donor.len())?;
     let [removed, inserted] = rng.choice([[1, 0], [1, 0], [4, 0], [0, 1], [0, 1], [0, 4], [1, 1]])?;
-    lines.splice(at..lines.len().min(at + removed), donor[from..].iter().take(inserted).copied());
+    lines.splice(
+        at..lines.len().min(at + removed),
+        donor[from..].iter().take(inserted).copied(),
+    );
     Some(lines.concat())
 }

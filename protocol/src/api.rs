@@ -144,7 +144,13 @@ impl Device {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { body_bytes: 64 << 20, memory_bytes: 8 << 30, programs: 1 << 26, time_ms: 60_000, queue: 64 }
+        Self {
+            body_bytes: 64 << 20,
+            memory_bytes: 8 << 30,
+            programs: 1 << 26,
+            time_ms: 60_000,
+            queue: 64,
+        }
     }
 }
 

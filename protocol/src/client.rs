@@ -21,8 +21,12 @@ const BYTES_PER_SECOND: u64 = 100_000;
 const LONGEST_TRANSFER: Duration = Duration::from_secs(24 * 3600);
 
 /// The pauses before a request that met a passing failure is made again.
-const PAUSES: [Duration; 4] =
-    [Duration::from_millis(250), Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2)];
+const PAUSES: [Duration; 4] = [
+    Duration::from_millis(250),
+    Duration::from_millis(500),
+    Duration::from_secs(1),
+    Duration::from_secs(2),
+];
 /// However long a full queue asks a client to stay away.
 const LONGEST_PAUSE_SECONDS: u64 = 30;
 
@@ -61,7 +65,11 @@ impl Client {
     /// `url` is where the runner's playground is served, such as `http://127.0.0.1:7878`. Its fragment is ignored.
     pub fn new(url: &str, token: &str) -> Self {
         let base = url.split_once('#').map_or(url, |(base, _)| base).trim_end_matches('/');
-        Self { http: http_client(base), base: base.to_owned(), token: token.to_owned() }
+        Self {
+            http: http_client(base),
+            base: base.to_owned(),
+            token: token.to_owned(),
+        }
     }
 
     pub async fn info(&self) -> Result<RunnerInfo, ClientError> {
@@ -71,7 +79,11 @@ impl Client {
     /// Queues a job.
     pub async fn submit(&self, job: &Job) -> Result<JobStatus, ClientError> {
         let bytes = job.data.values().map(|data| data.0.len() as u64).sum();
-        send(self.request(Method::POST, "jobs", ANSWER_TIME + transfer_time(bytes)).json(job)).await
+        send(
+            self.request(Method::POST, "jobs", ANSWER_TIME + transfer_time(bytes))
+                .json(job),
+        )
+        .await
     }
 
     /// Waits a while for a job's state to change, and gives its state then. Call it until the state is final.
@@ -87,7 +99,10 @@ impl Client {
     }
 
     fn request(&self, method: Method, route: &str, time_limit: Duration) -> RequestBuilder {
-        self.http.request(method, format!("{}/api/v1/{route}", self.base)).bearer_auth(&self.token).timeout(time_limit)
+        self.http
+            .request(method, format!("{}/api/v1/{route}", self.base))
+            .bearer_auth(&self.token)
+            .timeout(time_limit)
     }
 }
 
@@ -111,7 +126,11 @@ pub async fn retry<T>(
                 pause("waiting for a place in the runner's queue", time).await;
             }
             Err(error @ (ClientError::Unreachable(_) | ClientError::Gateway(_))) => {
-                pause("the runner cannot be reached; trying again", pauses.next().ok_or(error)?).await;
+                pause(
+                    "the runner cannot be reached; trying again",
+                    pauses.next().ok_or(error)?,
+                )
+                .await;
             }
             answer => return answer,
         }
@@ -123,7 +142,11 @@ pub async fn retry<T>(
 fn http_client(url: &str) -> reqwest::Client {
     let is_loopback = |url: reqwest::Url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
     let builder = reqwest::Client::builder();
-    let builder = if url.parse().is_ok_and(is_loopback) { builder.no_proxy() } else { builder };
+    let builder = if url.parse().is_ok_and(is_loopback) {
+        builder.no_proxy()
+    } else {
+        builder
+    };
     builder.build().unwrap_or_default()
 }
 
@@ -141,15 +164,21 @@ async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, ClientE
         429 => {
             let header = response.headers().get(header::RETRY_AFTER);
             let seconds = header.and_then(|value| value.to_str().ok()?.parse().ok());
-            Err(ClientError::Busy { retry_after_seconds: seconds.unwrap_or(1) })
+            Err(ClientError::Busy {
+                retry_after_seconds: seconds.unwrap_or(1),
+            })
         }
         502 | 504 => Err(ClientError::Gateway(status)),
         _ => Err(match response.json::<ApiError>().await {
-            Ok(refusal) => ClientError::Refused { status, message: refusal.error },
+            Ok(refusal) => ClientError::Refused {
+                status,
+                message: refusal.error,
+            },
             Err(_) if status == 503 => ClientError::Gateway(status),
-            Err(_) if status == 413 => {
-                ClientError::Refused { status, message: "the request is too large for a proxy in front of it".into() }
-            }
+            Err(_) if status == 413 => ClientError::Refused {
+                status,
+                message: "the request is too large for a proxy in front of it".into(),
+            },
             Err(_) => ClientError::NotARunner(status),
         }),
     }
@@ -162,7 +191,12 @@ impl From<reqwest::Error> for ClientError {
         }
         // The outer errors only say that a request failed; the innermost says why. In a browser it is a stack trace.
         let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-        Self::Unreachable(causes.last().filter(|_| cfg!(not(target_arch = "wasm32"))).map(ToString::to_string))
+        Self::Unreachable(
+            causes
+                .last()
+                .filter(|_| cfg!(not(target_arch = "wasm32")))
+                .map(ToString::to_string),
+        )
     }
 }
 

@@ -70,7 +70,12 @@ impl Stretch {
         if self.irregular != other.irregular {
             return f64::INFINITY;
         }
-        let squares: f64 = self.sums.iter().zip(other.sums).map(|(ours, theirs)| (ours - theirs).powi(2)).sum();
+        let squares: f64 = self
+            .sums
+            .iter()
+            .zip(other.sums)
+            .map(|(ours, theirs)| (ours - theirs).powi(2))
+            .sum();
         (squares / SUMS as f64).sqrt()
     }
 }
@@ -100,15 +105,33 @@ impl Digest {
         for range in ranges(len) {
             let mut stretch = Stretch::default();
             range.for_each(|index| stretch.add(index, element(index)));
-            let fields = stretch.sums.into_iter().chain([stretch.squared_norm, stretch.irregular]);
+            let fields = stretch
+                .sums
+                .into_iter()
+                .chain([stretch.squared_norm, stretch.irregular]);
             bytes.extend(fields.flat_map(f64::to_le_bytes));
         }
-        Self { rounding, stretches: Bytes(bytes) }
+        Self {
+            rounding,
+            stretches: Bytes(bytes),
+        }
     }
 
     fn stretches(&self) -> Vec<Stretch> {
-        let numbers: Vec<f64> = self.stretches.0.as_chunks().0.iter().copied().map(f64::from_le_bytes).collect();
-        let read = |&[sums @ .., squared_norm, irregular]: &[f64; FIELDS]| Stretch { sums, squared_norm, irregular };
+        let numbers: Vec<f64> = self
+            .stretches
+            .0
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(f64::from_le_bytes)
+            .collect();
+        let read = |&[sums @ .., squared_norm, irregular]: &[f64; FIELDS]| Stretch {
+            sums,
+            squared_norm,
+            irregular,
+        };
         numbers.as_chunks().0.iter().map(read).collect()
     }
 
@@ -116,7 +139,11 @@ impl Digest {
     pub(crate) fn first_difference(&self, reference: &Self, len: u64) -> Option<Range<u64>> {
         let ours = self.stretches();
         let theirs = reference.stretches();
-        let distances: Vec<f64> = ours.iter().zip(&theirs).map(|(ours, theirs)| ours.distance(theirs)).collect();
+        let distances: Vec<f64> = ours
+            .iter()
+            .zip(&theirs)
+            .map(|(ours, theirs)| ours.distance(theirs))
+            .collect();
         let elements = stretch_len(len) as f64;
         let allowed: Vec<f64> = match reference.rounding {
             Rounding::Relative(tolerance) => {
@@ -133,12 +160,23 @@ impl Digest {
                 let off: f64 = distances.iter().map(|distance| distance * distance).sum();
                 let are_rare = off < share * len as f64;
                 // By chance, one stretch may have several times its share.
-                let most_off = if elements == 1.0 { 1.0 } else { (SUMS as f64) * (1.0 + share * elements) };
+                let most_off = if elements == 1.0 {
+                    1.0
+                } else {
+                    (SUMS as f64) * (1.0 + share * elements)
+                };
                 vec![if are_rare { most_off.sqrt() } else { 0.0 }; theirs.len()]
             }
         };
-        let agrees = |number: usize| distances.get(number).is_some_and(|&distance| distance <= allowed[number]);
-        ranges(len).enumerate().find(|&(number, _)| !agrees(number)).map(|(_, range)| range)
+        let agrees = |number: usize| {
+            distances
+                .get(number)
+                .is_some_and(|&distance| distance <= allowed[number])
+        };
+        ranges(len)
+            .enumerate()
+            .find(|&(number, _)| !agrees(number))
+            .map(|(_, range)| range)
     }
 }
 
@@ -155,7 +193,9 @@ mod tests {
 
     fn difference(len: u64, rounding: Rounding, ours: impl Fn(u64) -> f64, theirs: fn(u64) -> f64) -> Option<u64> {
         let reference = Digest::new(len, theirs, rounding);
-        Digest::new(len, ours, rounding).first_difference(&reference, len).map(|range| range.start)
+        Digest::new(len, ours, rounding)
+            .first_difference(&reference, len)
+            .map(|range| range.start)
     }
 
     #[test]
@@ -185,6 +225,9 @@ mod tests {
             let ours = |index| if changed.contains(&index) { 5.0 + by } else { 5.0 };
             difference(1000, Rounding::OneOff(2e-3), ours, |_| 5.0)
         };
-        assert_eq!([with(7..8, 1.0), with(7..8, 2.0), with(7..12, 1.0)], [None, Some(7), Some(7)]);
+        assert_eq!(
+            [with(7..8, 1.0), with(7..8, 2.0), with(7..12, 1.0)],
+            [None, Some(7), Some(7)]
+        );
     }
 }

@@ -35,7 +35,11 @@ impl JsonError {
             Category::Syntax => usual_slip(rest).unwrap_or(said).to_owned(),
             Category::Data | Category::Io => mismatch(said).unwrap_or_else(|| said.to_owned()),
         };
-        Self { message, line, column: before.chars().count() + 1 }
+        Self {
+            message,
+            line,
+            column: before.chars().count() + 1,
+        }
     }
 }
 

@@ -41,29 +41,45 @@ impl fmt::Display for Objection {
 impl Judge {
     /// The job that gives the reference, for a sweep of `job`.
     pub fn reference_job(job: &Job) -> Job {
-        Job { time: false, check: false, ..job.clone() }
+        Job {
+            time: false,
+            check: false,
+            ..job.clone()
+        }
     }
 
     /// If the kernel's own options fail, and only options are swept, the first that run give the reference.
     pub fn new(sweep: &Sweep, reference: Result<RunReport, JobError>) -> Result<Self, JobError> {
         match reference {
-            Ok(report) => Ok(Self { reference: Some(report.buffers) }),
+            Ok(report) => Ok(Self {
+                reference: Some(report.buffers),
+            }),
             Err(error) if error.kind == ErrorKind::Cancelled => Err(error),
             Err(_) if sweep.constants.is_empty() => Ok(Self { reference: None }),
-            Err(error) => {
-                Err(JobError { message: format!("the kernel as it is does not run: {}", error.message), ..error })
-            }
+            Err(error) => Err(JobError {
+                message: format!("the kernel as it is does not run: {}", error.message),
+                ..error
+            }),
         }
     }
 
     /// Compares a configuration's outputs with the reference's, and then drops their digests, which are large.
     pub fn trial(&mut self, mut result: Result<RunReport, JobError>) -> Trial {
-        let Ok(report) = &mut result else { return Trial { result, objection: None } };
+        let Ok(report) = &mut result else {
+            return Trial {
+                result,
+                objection: None,
+            };
+        };
         let objection = match &report.check {
             Some(check) if check.agrees == Some(false) => Some(Objection::Wrong(check.message.clone())),
             _ => {
                 let reference = self.reference.get_or_insert_with(|| report.buffers.clone());
-                report.buffers.iter().zip(reference).find_map(|(ours, theirs)| ours.objection(theirs))
+                report
+                    .buffers
+                    .iter()
+                    .zip(reference)
+                    .find_map(|(ours, theirs)| ours.objection(theirs))
             }
         };
         report.buffers.iter_mut().for_each(|buffer| buffer.digest = None);
@@ -74,12 +90,19 @@ impl Judge {
 impl Trial {
     /// Its time, if that is one for the reference's work.
     pub fn timing(&self) -> Option<&Timing> {
-        self.result.as_ref().ok()?.timing.as_ref().filter(|_| self.objection.is_none())
+        self.result
+            .as_ref()
+            .ok()?
+            .timing
+            .as_ref()
+            .filter(|_| self.objection.is_none())
     }
 
     /// Whether the configurations after it would only meet the same end.
     pub fn ends_sweep(&self) -> bool {
-        self.result.as_ref().is_err_and(|error| matches!(error.kind, ErrorKind::Cancelled | ErrorKind::Device))
+        self.result
+            .as_ref()
+            .is_err_and(|error| matches!(error.kind, ErrorKind::Cancelled | ErrorKind::Device))
     }
 }
 
@@ -129,9 +152,18 @@ mod tests {
     #[test]
     fn a_failed_check_and_a_missing_digest_each_keep_a_run_unranked() {
         let mut judge = Judge::new(&Sweep::default(), report(8, true)).unwrap();
-        assert_eq!(judge.trial(report(8, false)).objection, Some(Objection::Wrong("the check's own words".into())));
-        assert_eq!(judge.trial(report(8, true)).objection, Some(Objection::NotCompared("out".into())));
-        assert!(matches!(judge.trial(report(0, true)).objection, Some(Objection::OtherWork(_))));
+        assert_eq!(
+            judge.trial(report(8, false)).objection,
+            Some(Objection::Wrong("the check's own words".into()))
+        );
+        assert_eq!(
+            judge.trial(report(8, true)).objection,
+            Some(Objection::NotCompared("out".into()))
+        );
+        assert!(matches!(
+            judge.trial(report(0, true)).objection,
+            Some(Objection::OtherWork(_))
+        ));
     }
 
     #[test]

@@ -16,7 +16,10 @@ const VERSION: u32 = 1;
 /// How to launch a kernel. Unknown fields are errors, so that a misspelt one is not silently ignored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(deny_unknown_fields, expecting = r#"a launch: an object with "grid", "args" and "buffers""#)]
+#[serde(
+    deny_unknown_fields,
+    expecting = r#"a launch: an object with "grid", "args" and "buffers""#
+)]
 #[non_exhaustive]
 pub struct Launch {
     #[serde(default, deserialize_with = "version", skip_serializing_if = "Option::is_none")]
@@ -54,7 +57,10 @@ pub enum Arg {
 /// A buffer's type, its length in elements, and what it holds before the launch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(deny_unknown_fields, expecting = r#"a buffer: an object with "dtype", "len" and "init""#)]
+#[serde(
+    deny_unknown_fields,
+    expecting = r#"a buffer: an object with "dtype", "len" and "init""#
+)]
 pub struct BufferSpec {
     pub dtype: DType,
     pub len: u64,
@@ -83,7 +89,14 @@ pub enum Init {
 
 impl Launch {
     pub fn new(grid: [u32; 3], args: Vec<Arg>, buffers: BTreeMap<String, BufferSpec>) -> Self {
-        Self { version: None, grid, num_warps: None, num_stages: None, args, buffers }
+        Self {
+            version: None,
+            grid,
+            num_warps: None,
+            num_stages: None,
+            args,
+            buffers,
+        }
     }
 
     /// Reads the text of a launch file.
@@ -97,23 +110,39 @@ impl Launch {
             serde_json::to_string(value).expect("a launch's map keys are strings")
         }
         let [x, y, z] = self.grid;
-        let mut fields = vec![format!(r#""version": {VERSION}"#), format!(r#""grid": [{x}, {y}, {z}]"#)];
+        let mut fields = vec![
+            format!(r#""version": {VERSION}"#),
+            format!(r#""grid": [{x}, {y}, {z}]"#),
+        ];
         fields.extend(self.num_warps.map(|warps| format!(r#""num_warps": {warps}"#)));
         fields.extend(self.num_stages.map(|stages| format!(r#""num_stages": {stages}"#)));
-        fields.push(format!(r#""args": [{}]"#, self.args.iter().map(json).collect::<Vec<_>>().join(", ")));
-        let buffers = self.buffers.iter().map(|(name, spec)| format!("\n    {}: {}", json(name), json(spec)));
-        fields.push(format!("\"buffers\": {{{}\n  }}", buffers.collect::<Vec<_>>().join(",")));
+        fields.push(format!(
+            r#""args": [{}]"#,
+            self.args.iter().map(json).collect::<Vec<_>>().join(", ")
+        ));
+        let buffers = self
+            .buffers
+            .iter()
+            .map(|(name, spec)| format!("\n    {}: {}", json(name), json(spec)));
+        fields.push(format!(
+            "\"buffers\": {{{}\n  }}",
+            buffers.collect::<Vec<_>>().join(",")
+        ));
         format!("{{\n  {}\n}}\n", fields.join(",\n  "))
     }
 
     /// How many programs the grid has, or `u64::MAX` if more than that.
     pub fn programs(&self) -> u64 {
-        self.grid.iter().fold(1, |count, &size| count.saturating_mul(size.into()))
+        self.grid
+            .iter()
+            .fold(1, |count, &size| count.saturating_mul(size.into()))
     }
 
     /// The size of all the buffers together, or `u64::MAX` if more than that.
     pub fn bytes(&self) -> u64 {
-        self.buffers.values().fold(0, |total, spec| total.saturating_add(spec.bytes()))
+        self.buffers
+            .values()
+            .fold(0, |total, spec| total.saturating_add(spec.bytes()))
     }
 }
 
@@ -205,7 +234,10 @@ impl<'de> Visitor<'de> for ArgVisitor {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Arg, E> {
-        NumberVisitor.visit_str(text).map(Arg::Number).map_err(|_: E| E::invalid_value(Unexpected::Str(text), &self))
+        NumberVisitor
+            .visit_str(text)
+            .map(Arg::Number)
+            .map_err(|_: E| E::invalid_value(Unexpected::Str(text), &self))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Arg, A::Error> {
@@ -251,7 +283,9 @@ impl<'de> Visitor<'de> for InitVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Init, A::Error> {
         let refuse = |found: &str| de::Error::invalid_value(Unexpected::Other(found), &Self);
         let pair = |numbers: Vec<Number>, key: &str| {
-            numbers.try_into().map_err(|_| de::Error::custom(format!(r#""{key}" takes a list of two numbers"#)))
+            numbers
+                .try_into()
+                .map_err(|_| de::Error::custom(format!(r#""{key}" takes a list of two numbers"#)))
         };
         let init = match map.next_key::<String>()?.as_deref() {
             Some("zeros") => map.next_value().map(|()| Init::Zeros)?,

@@ -78,7 +78,10 @@ impl fmt::Display for LinkError {
             Self::NotALink => write!(f, "This address does not end in a Tilescope link."),
             Self::NewerVersion(version) => write!(f, "This link is of version {version}, from a newer Tilescope."),
             Self::CutOff => {
-                write!(f, "This link is cut off or damaged. Ask for it again: some apps shorten long links.")
+                write!(
+                    f,
+                    "This link is cut off or damaged. Ask for it again: some apps shorten long links."
+                )
             }
             Self::TooLarge => write!(f, "This link unpacks to more than the limit of {} MB.", MAX_BYTES >> 20),
             Self::Unreadable(reason) => write!(f, "This link cannot be read: {reason}."),
@@ -90,7 +93,11 @@ impl std::error::Error for LinkError {}
 
 impl Link {
     pub fn new(language: Language, source: impl Into<String>) -> Self {
-        Self { language, source: source.into(), ..Self::default() }
+        Self {
+            language,
+            source: source.into(),
+            ..Self::default()
+        }
     }
 
     /// The URL fragment, without its `#`.
@@ -109,14 +116,21 @@ impl Link {
         let packed = URL_SAFE_NO_PAD.decode(payload).map_err(|_| LinkError::CutOff)?;
         // zlib ends in a checksum, so a link cut at any point is noticed.
         let json = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(&packed, MAX_BYTES).map_err(|error| {
-            if error.status == TINFLStatus::HasMoreOutput { LinkError::TooLarge } else { LinkError::CutOff }
+            if error.status == TINFLStatus::HasMoreOutput {
+                LinkError::TooLarge
+            } else {
+                LinkError::CutOff
+            }
         })?;
         serde_json::from_slice(&json).map_err(|error| LinkError::Unreadable(error.to_string()))
     }
 }
 
 fn pack(json: &[u8]) -> String {
-    format!("v1={}", URL_SAFE_NO_PAD.encode(miniz_oxide::deflate::compress_to_vec_zlib(json, 9)))
+    format!(
+        "v1={}",
+        URL_SAFE_NO_PAD.encode(miniz_oxide::deflate::compress_to_vec_zlib(json, 9))
+    )
 }
 
 #[cfg(test)]
@@ -127,11 +141,18 @@ mod tests {
         Link {
             language: Language::Python,
             source: "# größe ≤ 16 🙂\r\nimport triton\n".into(),
-            options: Options { target: Some("gfx942".into()), num_warps: Some(8), ..Options::default() },
+            options: Options {
+                target: Some("gfx942".into()),
+                num_warps: Some(8),
+                ..Options::default()
+            },
             launch: Some("{\"grid\": [".into()),
             specialization: Some(serde_json::json!({"constants": {"BLOCK": 64}})),
             kernels: Some(serde_json::json!({"chosen": "k"})),
-            picked: Some(Options { num_warps: Some(8), ..Options::default() }),
+            picked: Some(Options {
+                num_warps: Some(8),
+                ..Options::default()
+            }),
             panes: vec!["run".into(), "pipeline".into()],
         }
     }
@@ -145,21 +166,37 @@ mod tests {
     fn a_link_cut_at_any_point_says_so() {
         let fragment = sample().to_fragment();
         for end in "v1".len()..fragment.len() {
-            assert_eq!(Link::from_fragment(&fragment[..end]), Err(LinkError::CutOff), "cut at {end}");
+            assert_eq!(
+                Link::from_fragment(&fragment[..end]),
+                Err(LinkError::CutOff),
+                "cut at {end}"
+            );
         }
     }
 
     #[test]
     fn unknown_fields_are_ignored() {
         let link = Link::from_fragment(&pack(br#"{"language": "ir", "source": "x", "later": 1}"#)).unwrap();
-        assert_eq!(link, Link { source: "x".into(), ..Link::default() });
+        assert_eq!(
+            link,
+            Link {
+                source: "x".into(),
+                ..Link::default()
+            }
+        );
     }
 
     #[test]
     fn other_fragments_are_refused_with_their_reason() {
         assert_eq!(Link::from_fragment("v2=abc"), Err(LinkError::NewerVersion(2)));
         assert_eq!(Link::from_fragment("section"), Err(LinkError::NotALink));
-        assert_eq!(Link::from_fragment(&pack(&vec![b' '; MAX_BYTES + 1])), Err(LinkError::TooLarge));
-        assert!(matches!(Link::from_fragment(&pack(b"[]")), Err(LinkError::Unreadable(_))));
+        assert_eq!(
+            Link::from_fragment(&pack(&vec![b' '; MAX_BYTES + 1])),
+            Err(LinkError::TooLarge)
+        );
+        assert!(matches!(
+            Link::from_fragment(&pack(b"[]")),
+            Err(LinkError::Unreadable(_))
+        ));
     }
 }

@@ -43,7 +43,10 @@ impl JobError {
         let message = format!("the job was stopped at its time limit of {} s", limit.as_secs_f64());
         match progress {
             Some(progress) => Self::new(ErrorKind::TimeLimit, message).with_advice(progress),
-            None => Self::new(ErrorKind::TimeLimit, message + ". Shrink the launch, or raise --time-limit"),
+            None => Self::new(
+                ErrorKind::TimeLimit,
+                message + ". Shrink the launch, or raise --time-limit",
+            ),
         }
     }
 

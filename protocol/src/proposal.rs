@@ -20,7 +20,10 @@ impl Proposal {
     /// Where a guess went into the launch, a fault is not laid on the kernel: its kind becomes [`ErrorKind::Launch`].
     pub fn qualify(&self, mut result: Result<RunReport, JobError>) -> Result<RunReport, JobError> {
         match &mut result {
-            Ok(report) => report.warnings.iter_mut().for_each(|warning| self.qualify_fault(warning)),
+            Ok(report) => report
+                .warnings
+                .iter_mut()
+                .for_each(|warning| self.qualify_fault(warning)),
             Err(error) => self.qualify_fault(error),
         }
         result

@@ -209,7 +209,14 @@ impl ErrorKind {
 
 impl JobError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), line: None, column: None, asm_line: None, not_divisible: None }
+        Self {
+            kind,
+            message: message.into(),
+            line: None,
+            column: None,
+            asm_line: None,
+            not_divisible: None,
+        }
     }
 }
 

@@ -38,19 +38,31 @@ impl Sweep {
             true => item.split_whitespace().collect(),
             false => vec![item.trim()],
         });
-        words.map(|word| serde_json::from_str(word).unwrap_or_else(|_| json!({"python": word}))).collect()
+        words
+            .map(|word| serde_json::from_str(word).unwrap_or_else(|_| json!({"python": word})))
+            .collect()
     }
 
     /// Every combination, each still with the job's own grid.
     pub fn combinations(&self, job: &Job) -> Result<Vec<Configuration>, JobError> {
-        let first = Configuration { options: job.options.clone(), constants: BTreeMap::new(), grid: job.launch.grid };
+        let first = Configuration {
+            options: job.options.clone(),
+            constants: BTreeMap::new(),
+            grid: job.launch.grid,
+        };
         let mut all = vec![first];
         for (name, values) in &self.constants {
-            all = varied(all, values, |one, value| drop(one.constants.insert(name.clone(), value.clone())))?;
+            all = varied(all, values, |one, value| {
+                drop(one.constants.insert(name.clone(), value.clone()))
+            })?;
         }
         all = varied(all, &self.num_warps, |one, &count| one.options.num_warps = Some(count))?;
-        all = varied(all, &self.num_stages, |one, &count| one.options.num_stages = Some(count))?;
-        varied(all, &self.matrix_instr_size, |one, &size| one.options.matrix_instr_size = Some(size))
+        all = varied(all, &self.num_stages, |one, &count| {
+            one.options.num_stages = Some(count)
+        })?;
+        varied(all, &self.matrix_instr_size, |one, &size| {
+            one.options.matrix_instr_size = Some(size)
+        })
     }
 }
 
@@ -82,7 +94,9 @@ fn varied<T>(
         set(&mut one, value);
         one
     };
-    let each = all.iter().flat_map(|one| values.iter().map(|value| with(one.clone(), value)));
+    let each = all
+        .iter()
+        .flat_map(|one| values.iter().map(|value| with(one.clone(), value)));
     Ok(if values.is_empty() { all } else { each.collect() })
 }
 
@@ -98,10 +112,19 @@ impl Configuration {
 
     /// Each constant as `BLOCK=128`, and then the grid that they lead to.
     pub fn describe_constants(&self) -> Vec<String> {
-        let spell = |value: &Value| value["python"].as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let spell = |value: &Value| {
+            value["python"]
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+        };
         let [x, y, z] = self.grid;
-        let constants = self.constants.iter().map(|(name, value)| format!("{name}={}", spell(value)));
-        constants.chain((!self.constants.is_empty()).then(|| format!("grid {x}x{y}x{z}"))).collect()
+        let constants = self
+            .constants
+            .iter()
+            .map(|(name, value)| format!("{name}={}", spell(value)));
+        constants
+            .chain((!self.constants.is_empty()).then(|| format!("grid {x}x{y}x{z}")))
+            .collect()
     }
 }
 
@@ -114,6 +137,9 @@ mod tests {
         let read = |text| Value::from(Sweep::read_values(text));
         assert_eq!(read("128 256, 512,"), json!([128, 256, 512]));
         assert_eq!(read("True False"), json!([{"python": "True"}, {"python": "False"}]));
-        assert_eq!(read("2 * 64, (1, 2)"), json!([{"python": "2 * 64"}, {"python": "(1, 2)"}]));
+        assert_eq!(
+            read("2 * 64, (1, 2)"),
+            json!([{"python": "2 * 64"}, {"python": "(1, 2)"}])
+        );
     }
 }

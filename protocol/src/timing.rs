@@ -101,7 +101,10 @@ mod tests {
     #[test]
     fn quartiles_ignore_an_outlier() {
         let timing = Timing::from_samples(vec![3.0, 1.0, 900.0, 2.0, 4.0]).unwrap();
-        assert_eq!((timing.q1_us, timing.median_us, timing.q3_us, timing.sample_count), (2.0, 3.0, 4.0, 5));
+        assert_eq!(
+            (timing.q1_us, timing.median_us, timing.q3_us, timing.sample_count),
+            (2.0, 3.0, 4.0, 5)
+        );
         assert_eq!(Timing::from_samples(Vec::new()), None);
     }
 
@@ -109,7 +112,10 @@ mod tests {
     fn a_difference_counts_only_beyond_the_noise() {
         assert_eq!(spread(100.0, 0.1).compare(&spread(105.0, 0.1)), Verdict::Faster(1.05));
         assert_eq!(spread(105.0, 0.1).compare(&spread(100.0, 0.1)), Verdict::Slower(1.05));
-        assert_eq!(spread(100.0, 20.0).compare(&spread(105.0, 20.0)), Verdict::TooCloseToCall);
+        assert_eq!(
+            spread(100.0, 20.0).compare(&spread(105.0, 20.0)),
+            Verdict::TooCloseToCall
+        );
         assert_eq!(spread(100.0, 0.0).compare(&spread(101.9, 0.0)), Verdict::TooCloseToCall);
     }
 }

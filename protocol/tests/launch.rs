@@ -18,8 +18,17 @@ const LAUNCH: &str = r#"{
 #[test]
 fn reads_every_form() {
     let launch = Launch::parse(LAUNCH).unwrap();
-    assert_eq!((launch.grid, launch.num_warps, launch.num_stages), ([32, 1, 1], Some(4), Some(3)));
-    assert_eq!(launch.args[1], Arg::Buffer { buffer: "out".into(), offset: 128 });
+    assert_eq!(
+        (launch.grid, launch.num_warps, launch.num_stages),
+        ([32, 1, 1], Some(4), Some(3))
+    );
+    assert_eq!(
+        launch.args[1],
+        Arg::Buffer {
+            buffer: "out".into(),
+            offset: 128
+        }
+    );
     let numbers = [
         Number::Int(4096),
         Number::Float(0.5),
@@ -56,14 +65,32 @@ fn dtypes_have_one_spelling() {
 #[test]
 fn mistakes_are_named_at_their_place() {
     let cases = [
-        (r#"{"grid": [1], "num_warp": 4}"#, "line 1, column 24: unknown field `num_warp`"),
+        (
+            r#"{"grid": [1], "num_warp": 4}"#,
+            "line 1, column 24: unknown field `num_warp`",
+        ),
         (r#"{"grid": [1, 2, 3, 4]}"#, "expected a grid of one to three sizes"),
         (r#"{"args": []}"#, "missing field `grid`"),
-        ("{\"grid\": [1],\n \"args\": [\"é\"]}", r#"line 2, column 13: found "é", expected an argument"#),
-        (r#"{"grid": [1], "args": [{"buffer": "x", "ofset": 1}]}"#, "unknown field `ofset`"),
-        (r#"{"grid": [1], "args": [-Infinity]}"#, r#"write "inf", "-inf" or "nan""#),
-        (r#"{"grid": [1], "buffers": {"x": {"dtype": "fp16", "len": 1}}}"#, "found `fp16`, expected one of"),
-        (r#"{"grid": [1], "buffers": {"x": {"dtype": "i8", "len": 1}, "x": {}}}"#, "two buffers are named `x`"),
+        (
+            "{\"grid\": [1],\n \"args\": [\"é\"]}",
+            r#"line 2, column 13: found "é", expected an argument"#,
+        ),
+        (
+            r#"{"grid": [1], "args": [{"buffer": "x", "ofset": 1}]}"#,
+            "unknown field `ofset`",
+        ),
+        (
+            r#"{"grid": [1], "args": [-Infinity]}"#,
+            r#"write "inf", "-inf" or "nan""#,
+        ),
+        (
+            r#"{"grid": [1], "buffers": {"x": {"dtype": "fp16", "len": 1}}}"#,
+            "found `fp16`, expected one of",
+        ),
+        (
+            r#"{"grid": [1], "buffers": {"x": {"dtype": "i8", "len": 1}, "x": {}}}"#,
+            "two buffers are named `x`",
+        ),
         (r#"{"version": 2, "shape": {}}"#, "this launch is of version 2"),
         ("", "line 1, column 1: the text ends before"),
     ];
@@ -81,7 +108,10 @@ fn a_mistaken_init_is_answered_with_the_forms_that_there_are() {
         ("1", format!("found `1`, {forms}")),
         ("[0, 1]", format!("found a list, {forms}")),
         (r#"{"ones": 1}"#, format!(r#"found the key "ones", {forms}"#)),
-        (r#"{"fill": 1, "range": [0, 1]}"#, format!("found two of them at once, {forms}")),
+        (
+            r#"{"fill": 1, "range": [0, 1]}"#,
+            format!("found two of them at once, {forms}"),
+        ),
         (r#"{"range": 4}"#, "found `4`, expected a list".to_owned()),
         (r#"{"range": [4]}"#, r#""range" takes a list of two numbers"#.to_owned()),
     ];

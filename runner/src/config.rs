@@ -117,7 +117,12 @@ mod tests {
 
     #[test]
     fn every_byte_of_a_token_is_compared_wherever_it_differs() {
-        for (offered, equal) in [(b"Secret", false), (b"secRet", false), (b"secreT", false), (b"secret", true)] {
+        for (offered, equal) in [
+            (b"Secret", false),
+            (b"secRet", false),
+            (b"secreT", false),
+            (b"secret", true),
+        ] {
             let count = Cell::new(0);
             let [token, offered] = [b"secret", offered].map(|text| text.map(|byte| Counted(byte, &count)));
             assert_eq!((equal_in_constant_time(&token, &offered), count.get()), (equal, 6));

@@ -32,9 +32,20 @@ impl Metrics {
         registry.register("jobs_queued", "Jobs waiting for a device", queued.clone());
         registry.register("jobs_running", "Jobs that have a worker", running.clone());
         registry.register("jobs", "Jobs ended, by outcome", jobs.clone());
-        registry.register("job_seconds", "Time from a job's submission to its end", job_seconds.clone());
+        registry.register(
+            "job_seconds",
+            "Time from a job's submission to its end",
+            job_seconds.clone(),
+        );
         registry.register("http_requests", "Requests answered, by status", requests.clone());
-        Self { registry, queued, running, jobs, job_seconds, requests }
+        Self {
+            registry,
+            queued,
+            running,
+            jobs,
+            job_seconds,
+            requests,
+        }
     }
 
     pub(crate) fn render(&self) -> String {

@@ -32,12 +32,18 @@ impl FromStr for SlurmDevice {
         let mut jobs = DEFAULT_JOBS;
         let mut srun_options = Vec::new();
         for field in text.split(',') {
-            match field.split_once('=').ok_or_else(|| format!("`{field}` is not of the form KEY=VALUE"))? {
+            match field
+                .split_once('=')
+                .ok_or_else(|| format!("`{field}` is not of the form KEY=VALUE"))?
+            {
                 ("name", value) => name = Some(value),
                 ("target", value) => target = Some(value),
                 ("jobs", value) => {
-                    jobs =
-                        value.parse::<std::num::NonZeroU16>().map_err(|error| format!("jobs: {error}"))?.get().into();
+                    jobs = value
+                        .parse::<std::num::NonZeroU16>()
+                        .map_err(|error| format!("jobs: {error}"))?
+                        .get()
+                        .into();
                 }
                 (key @ ("partition" | "gres" | "account" | "qos" | "constraint" | "mem"), value) => {
                     srun_options.push(format!("--{key}={value}"));
@@ -55,7 +61,11 @@ impl FromStr for SlurmDevice {
             "emulator" => (DeviceKind::Emulator, "emulator"),
             _ if target.starts_with("sm_") => (DeviceKind::Cuda, "cuda:0"),
             _ if target.starts_with("gfx") => (DeviceKind::Hip, "hip:0"),
-            _ => return Err(format!("`{target}` is not a target such as sm_90 or gfx942, nor `emulator`")),
+            _ => {
+                return Err(format!(
+                    "`{target}` is not a target such as sm_90 or gfx942, nor `emulator`"
+                ));
+            }
         };
         let mut device = Device::new(name, kind, format!("{name}, through Slurm"));
         if device.is_gpu() {
@@ -64,7 +74,12 @@ impl FromStr for SlurmDevice {
                 srun_options.push("--gres=gpu:1".to_owned());
             }
         }
-        Ok(Self { device, worker_device, jobs, srun_options })
+        Ok(Self {
+            device,
+            worker_device,
+            jobs,
+            srun_options,
+        })
     }
 }
 
@@ -73,7 +88,9 @@ impl SlurmDevice {
     pub(crate) fn launcher(&self, job: &str, time_limit: Duration) -> Vec<String> {
         // The daemon keeps the time limit. Slurm's, in whole minutes, lets it backfill, and must not strike first.
         let minutes = time_limit.as_secs() / 60 + 2;
-        let mut words = ["srun", "--quiet", "--nodes=1", "--ntasks=1"].map(String::from).to_vec();
+        let mut words = ["srun", "--quiet", "--nodes=1", "--ntasks=1"]
+            .map(String::from)
+            .to_vec();
         words.extend([format!("--job-name={}", job_name(job)), format!("--time={minutes}")]);
         words.extend_from_slice(&self.srun_options);
         words
@@ -95,9 +112,16 @@ pub(crate) async fn cancel(job: &str) {
 
 async fn ask(program: &str, options: &[&str], job: &str) -> Option<String> {
     let mut command = Command::new(program);
-    command.args(options).arg(format!("--name={}", job_name(job))).stdin(Stdio::null()).kill_on_drop(true);
+    command
+        .args(options)
+        .arg(format!("--name={}", job_name(job)))
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
     let output = timeout(COMMAND_TIME, command.output()).await.ok()?.ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    output
+        .status
+        .success()
+        .then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
 fn job_name(job: &str) -> String {
@@ -115,7 +139,10 @@ mod tests {
             device.launcher("7", Duration::from_secs(60)).join(" "),
             "srun --quiet --nodes=1 --ntasks=1 --job-name=tilescope-7 --time=3 --partition=big --gres=gpu:1"
         );
-        assert_eq!((device.worker_device, device.device.target.as_deref()), ("cuda:0", Some("sm_90")));
+        assert_eq!(
+            (device.worker_device, device.device.target.as_deref()),
+            ("cuda:0", Some("sm_90"))
+        );
     }
 
     #[test]

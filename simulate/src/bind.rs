@@ -45,7 +45,12 @@ impl From<&tilescope_core::Parameter> for Parameter {
         let scalar = parameter.scalar;
         let pointer = parameter.pointer;
         let divisibility = parameter.divisibility.max(1).into();
-        Self { name: Some(parameter.name.trim_start_matches('%').to_owned()), scalar, pointer, divisibility }
+        Self {
+            name: Some(parameter.name.trim_start_matches('%').to_owned()),
+            scalar,
+            pointer,
+            divisibility,
+        }
     }
 }
 
@@ -56,15 +61,26 @@ impl Parameter {
         let scalar = Scalar::from_name(pointee.unwrap_or(text));
         let scalar =
             scalar.ok_or_else(|| refusal(format!("`{text}` is not a parameter type such as i32 or !tt.ptr<f16>")))?;
-        Ok(Self { name: None, scalar, pointer: pointee.is_some(), divisibility: 1 })
+        Ok(Self {
+            name: None,
+            scalar,
+            pointer: pointee.is_some(),
+            divisibility: 1,
+        })
     }
 
     pub(crate) fn type_name(&self) -> String {
-        if self.pointer { format!("!tt.ptr<{}>", self.scalar) } else { self.scalar.to_string() }
+        if self.pointer {
+            format!("!tt.ptr<{}>", self.scalar)
+        } else {
+            self.scalar.to_string()
+        }
     }
 
     fn describe(&self) -> String {
-        self.name.as_ref().map_or_else(|| self.type_name(), |name| format!("{name}: {}", self.type_name()))
+        self.name
+            .as_ref()
+            .map_or_else(|| self.type_name(), |name| format!("{name}: {}", self.type_name()))
     }
 }
 
@@ -76,12 +92,16 @@ pub(crate) fn bind(parameters: &[Parameter], launch: &Launch) -> Result<Vec<Argu
     let given = launch.args.len();
     if wanted != given {
         let detail = miscount(parameters, launch);
-        return Err(refusal(format!("the kernel takes {wanted} arguments and the launch gives {given}: {detail}")));
+        return Err(refusal(format!(
+            "the kernel takes {wanted} arguments and the launch gives {given}: {detail}"
+        )));
     }
     let bind_at = |(index, (parameter, arg)): (usize, (&Parameter, &Arg))| {
         let refuse = |problem| refusal(format!("args[{index}] (`{}`): {problem}", parameter.describe()));
         let argument = bind_one(parameter, arg, launch).map_err(refuse)?;
-        let Some(problem) = indivisible(parameter, arg) else { return Ok(argument) };
+        let Some(problem) = indivisible(parameter, arg) else {
+            return Ok(argument);
+        };
         let mut error = refuse(problem);
         error.not_divisible.clone_from(&parameter.name);
         Err(error)
@@ -98,7 +118,11 @@ fn miscount(parameters: &[Parameter], launch: &Launch) -> String {
             Arg::Buffer { buffer, .. } => parameter.name.as_ref().is_some_and(|name| name.starts_with(buffer)),
             Arg::Number(number) => matches!(number, Number::Float(_)) == parameter.scalar.is_float(),
         };
-        if bind_one(parameter, arg, launch).is_ok() { 2 + i64::from(likeness) } else { 0 }
+        if bind_one(parameter, arg, launch).is_ok() {
+            2 + i64::from(likeness)
+        } else {
+            0
+        }
     };
     // Pairs before the gap are counted from the start, and those after it from the end.
     let from_start: Vec<i64> = parameters.iter().zip(&launch.args).map(fit).collect();
@@ -127,7 +151,9 @@ fn miscount(parameters: &[Parameter], launch: &Launch) -> String {
 
 /// What is wrong, if an argument is not the multiple that the kernel was compiled to assume.
 fn indivisible(parameter: &Parameter, arg: &Arg) -> Option<String> {
-    let Parameter { scalar, divisibility, .. } = *parameter;
+    let Parameter {
+        scalar, divisibility, ..
+    } = *parameter;
     let problem = match *arg {
         Arg::Number(number) => {
             let value = number.to_integer().filter(|_| !scalar.is_float())?;
@@ -152,7 +178,10 @@ fn bind_one(parameter: &Parameter, arg: &Arg, launch: &Launch) -> Result<Argumen
         Arg::Number(number) if pointer => Err(format!(r#"a pointer takes {{"buffer": NAME}}, not {number}"#)),
         Arg::Number(number) => {
             let bits = argument_bits(*number, scalar)?;
-            Ok(Argument::Scalar { bits, size: scalar.bytes() as usize })
+            Ok(Argument::Scalar {
+                bits,
+                size: scalar.bytes() as usize,
+            })
         }
         Arg::Buffer { buffer: name, .. } if !pointer => Err(format!("it takes a number, not buffer `{name}`")),
         Arg::Buffer { buffer: name, offset } => {
@@ -164,7 +193,10 @@ fn bind_one(parameter: &Parameter, arg: &Arg, launch: &Launch) -> Result<Argumen
                 return Err(format!("buffer `{name}` holds {}, not {scalar}", spec.dtype));
             }
             if *offset > spec.len {
-                return Err(format!("offset {offset} is past the end of buffer `{name}`, of {} elements", spec.len));
+                return Err(format!(
+                    "offset {offset} is past the end of buffer `{name}`, of {} elements",
+                    spec.len
+                ));
             }
             let byte_offset = offset.saturating_mul(spec.dtype.size() as u64);
             Ok(Argument::Pointer { buffer, byte_offset })
@@ -182,7 +214,11 @@ fn argument_bits(number: Number, scalar: Scalar) -> Result<u64, String> {
     } else {
         scalar == Scalar::I1 && wanted < 0.0
     };
-    if overflows { Err(format!("{number} does not fit in {scalar}")) } else { Ok(bits) }
+    if overflows {
+        Err(format!("{number} does not fit in {scalar}"))
+    } else {
+        Ok(bits)
+    }
 }
 
 /// `number` as a `scalar`. Floats are rounded; an integer must be whole, and fit as signed or as unsigned.
@@ -190,7 +226,9 @@ pub(crate) fn number_bits(number: Number, scalar: Scalar) -> Result<u64, String>
     if scalar.is_float() {
         return Ok(scalar.encode(number.to_f64()));
     }
-    let value = number.to_integer().ok_or_else(|| format!("{number} is not an exact integer, as {scalar} needs"))?;
+    let value = number
+        .to_integer()
+        .ok_or_else(|| format!("{number} is not an exact integer, as {scalar} needs"))?;
     let values = 1i128 << scalar.bits();
     if !(-values / 2..values).contains(&value) {
         return Err(format!("{number} does not fit in {scalar}"));
@@ -214,23 +252,43 @@ mod tests {
         };
         let buffers = r#"{"a": {"dtype": "f32", "len": 8}, "b": {"dtype": "f16", "len": 64}}"#;
         let launch = Launch::parse(&format!(r#"{{"grid": [1], "args": {args}, "buffers": {buffers}}}"#)).unwrap();
-        bind(&[parameter("x", "!tt.ptr<f16>"), parameter("n", "i32"), parameter("s", "f32")], &launch)
-            .map_err(|error| error.message)
+        bind(
+            &[
+                parameter("x", "!tt.ptr<f16>"),
+                parameter("n", "i32"),
+                parameter("s", "f32"),
+            ],
+            &launch,
+        )
+        .map_err(|error| error.message)
     }
 
     #[test]
     fn a_number_takes_its_parameters_type() {
         let expected = [
-            Argument::Pointer { buffer: 1, byte_offset: 16 },
-            Argument::Scalar { bits: 0xffff_fff0, size: 4 },
-            Argument::Scalar { bits: 2f32.to_bits().into(), size: 4 },
+            Argument::Pointer {
+                buffer: 1,
+                byte_offset: 16,
+            },
+            Argument::Scalar {
+                bits: 0xffff_fff0,
+                size: 4,
+            },
+            Argument::Scalar {
+                bits: 2f32.to_bits().into(),
+                size: 4,
+            },
         ];
         assert_eq!(bound(r#"[{"buffer": "b", "offset": 8}, -16.0, 2]"#).unwrap(), expected);
     }
 
     #[test]
     fn a_broken_assumption_names_its_parameter_in_a_field() {
-        let size = Parameter { name: Some("n".into()), divisibility: 16, ..Parameter::from_type("i32").unwrap() };
+        let size = Parameter {
+            name: Some("n".into()),
+            divisibility: 16,
+            ..Parameter::from_type("i32").unwrap()
+        };
         let refusal = |args| {
             let launch = Launch::parse(&format!(r#"{{"grid": [1], "args": {args}}}"#)).unwrap();
             bind(std::slice::from_ref(&size), &launch).unwrap_err()
@@ -242,22 +300,40 @@ mod tests {
     #[test]
     fn a_misfit_names_its_argument() {
         let cases = [
-            (r#"[{"buffer": "b"}]"#, "args[1] (`n: i32`) to args[2] (`s: f32`) seem to be missing"),
+            (
+                r#"[{"buffer": "b"}]"#,
+                "args[1] (`n: i32`) to args[2] (`s: f32`) seem to be missing",
+            ),
             ("[16, 0.5]", "args[0] (`x: !tt.ptr<f16>`) seems to be missing"),
             (r#"[{"buffer": "b"}, 0.5]"#, "args[1] (`n: i32`) seems to be missing"),
             (r#"[{"buffer": "b"}, 16]"#, "args[2] (`s: f32`) seems to be missing"),
-            (r#"[{"buffer": "a"}, {"buffer": "b"}, 0, 0.5]"#, "args[0] seems to be too many"),
-            (r#"[{"buffer": "b"}, 0, 0, 0]"#, "one of args[1] to args[3] seems to be too many"),
+            (
+                r#"[{"buffer": "a"}, {"buffer": "b"}, 0, 0.5]"#,
+                "args[0] seems to be too many",
+            ),
+            (
+                r#"[{"buffer": "b"}, 0, 0, 0]"#,
+                "one of args[1] to args[3] seems to be too many",
+            ),
             ("[1, 0, 0]", "args[0] (`x: !tt.ptr<f16>`): a pointer takes"),
             (r#"[{"buffer": "c"}, 0, 0]"#, "the launch has no buffer `c`"),
             (r#"[{"buffer": "a"}, 0, 0]"#, "buffer `a` holds f32, not f16"),
             (r#"[{"buffer": "b", "offset": 72}, 0, 0]"#, "past the end of buffer `b`"),
             (r#"[{"buffer": "b", "offset": 1}, 0, 0]"#, "offset 1 is 2 bytes"),
-            (r#"[{"buffer": "b"}, 1000, 0]"#, "args[1] (`n: i32`): the kernel assumes a multiple of 16"),
+            (
+                r#"[{"buffer": "b"}, 1000, 0]"#,
+                "args[1] (`n: i32`): the kernel assumes a multiple of 16",
+            ),
             (r#"[{"buffer": "b"}, 0.5, 0]"#, "0.5 is not an exact integer"),
             (r#"[{"buffer": "b"}, 4294967296, 0]"#, "does not fit in i32"),
-            (r#"[{"buffer": "b"}, 0, -1e39]"#, "args[2] (`s: f32`): -1e39 does not fit in f32"),
-            (r#"[{"buffer": "b"}, 0, {"buffer": "a"}]"#, "args[2] (`s: f32`): it takes a number"),
+            (
+                r#"[{"buffer": "b"}, 0, -1e39]"#,
+                "args[2] (`s: f32`): -1e39 does not fit in f32",
+            ),
+            (
+                r#"[{"buffer": "b"}, 0, {"buffer": "a"}]"#,
+                "args[2] (`s: f32`): it takes a number",
+            ),
         ];
         for (args, expected) in cases {
             let message = bound(args).unwrap_err();

@@ -36,7 +36,10 @@ pub(crate) fn check(
     watch: &mut Watch,
 ) -> (Check, Option<Work>) {
     let Some(source) = source else {
-        return (not_compared("the job has assembly alone, which the interpreter cannot run"), None);
+        return (
+            not_compared("the job has assembly alone, which the interpreter cannot run"),
+            None,
+        );
     };
     let program = match source.parse() {
         Ok(program) => program,
@@ -44,7 +47,10 @@ pub(crate) fn check(
     };
     // The emulator runs programs in the interpreter's order. A GPU runs them in any.
     if device.is_gpu() && launch.programs() > 1 && program.uses_atomics() {
-        return (not_compared("the kernel has atomics, so its programs are not independent"), None);
+        return (
+            not_compared("the kernel has atomics, so its programs are not independent"),
+            None,
+        );
     }
     watch.progress.checking = true;
     match reference(source, &program, launch, before, device.is_gpu(), watch) {
@@ -83,9 +89,17 @@ fn reference(
     } else {
         (Vec::new(), vec![interpret(None)?], 1.0)
     };
-    let conflict = runs.iter().flat_map(|run| &run.warnings).find(|warning| warning.code == "conflicting-store");
+    let conflict = runs
+        .iter()
+        .flat_map(|run| &run.warnings)
+        .find(|warning| warning.code == "conflicting-store");
     let conflict = conflict.map(|warning| fault(source, before, warning));
-    Ok(Reference { memory, sample, work: work(launch, &runs, scale), conflict })
+    Ok(Reference {
+        memory,
+        sample,
+        work: work(launch, &runs, scale),
+        conflict,
+    })
 }
 
 fn judge(program: &Program, launch: &Launch, reference: &Reference, before: &Memory, got: &Memory) -> Check {
@@ -108,7 +122,12 @@ fn judge(program: &Program, launch: &Launch, reference: &Reference, before: &Mem
     if let Some(conflict) = reference.conflict.as_ref().filter(|_| !comparison.agrees()) {
         message += &format!(". The cause may be at {conflict}");
     }
-    Check { agrees: Some(comparison.agrees()), programs: reference.sample.clone(), elements, message }
+    Check {
+        agrees: Some(comparison.agrees()),
+        programs: reference.sample.clone(),
+        elements,
+        message,
+    }
 }
 
 /// Puts `check` in `report`. One that compared nothing is also a warning, so that it cannot be taken for a pass.
@@ -120,7 +139,12 @@ pub(crate) fn record(check: Check, report: &mut RunReport) {
 }
 
 pub(crate) fn not_compared(reason: impl Display) -> Check {
-    Check { agrees: None, programs: Vec::new(), elements: 0, message: format!("nothing was compared: {reason}") }
+    Check {
+        agrees: None,
+        programs: Vec::new(),
+        elements: 0,
+        message: format!("nothing was compared: {reason}"),
+    }
 }
 
 /// Distinct programs from all over the grid. The first and the last lead, as edges are where kernels go wrong.

@@ -84,9 +84,14 @@ pub(crate) fn compare_within(
 ) -> Comparison {
     let mut all = Comparison::default();
     for ((got, want), before) in got.buffers().zip(want.buffers()).zip(before.buffers()) {
-        let by_got_alone = (scope == Scope::ChangedByEither)
-            .then(|| got.differences(before).filter(|&index| want.bits(index) == before.bits(index)));
-        let indices = want.differences(before).chain(by_got_alone.into_iter().flatten()).inspect(|_| all.elements += 1);
+        let by_got_alone = (scope == Scope::ChangedByEither).then(|| {
+            got.differences(before)
+                .filter(|&index| want.bits(index) == before.bits(index))
+        });
+        let indices = want
+            .differences(before)
+            .chain(by_got_alone.into_iter().flatten())
+            .inspect(|_| all.elements += 1);
         let found = if want.dtype.is_float() {
             float_error(got, want, indices, least_tolerance(program))
         } else {
@@ -94,7 +99,12 @@ pub(crate) fn compare_within(
         };
         if let Some((error, index)) = found.filter(|&(error, _)| error > all.error_over_tolerance) {
             all.error_over_tolerance = error;
-            all.worst = Some(format!("{}[{index}] is {}, not {}", want.name, got.text(index), want.text(index)));
+            all.worst = Some(format!(
+                "{}[{index}] is {}, not {}",
+                want.name,
+                got.text(index),
+                want.text(index)
+            ));
         }
     }
     all
@@ -133,7 +143,11 @@ fn float_error(got: Buffer, want: Buffer, indices: impl Iterator<Item = usize>, 
             norm = norm.hypot(want);
         }
         if got != want && !(got.is_nan() && want.is_nan()) {
-            let distance = if (got - want).is_nan() { f64::INFINITY } else { (got - want).abs() };
+            let distance = if (got - want).is_nan() {
+                f64::INFINITY
+            } else {
+                (got - want).abs()
+            };
             error = error.hypot(distance);
             if distance > worst.0 {
                 worst = (distance, index);
@@ -152,17 +166,30 @@ mod tests {
     use super::*;
 
     fn memory(dtype: DType, values: &[f64]) -> Memory {
-        let launch = format!(r#"{{"grid": [1], "buffers": {{"x": {{"dtype": "{dtype}", "len": {}}}}}}}"#, values.len());
-        let bytes =
-            values.iter().flat_map(|&value| stored_as(dtype).encode(value).to_le_bytes()[..dtype.size()].to_vec());
-        Memory::new(&Launch::parse(&launch).unwrap(), &[("x".to_owned(), Bytes(bytes.collect()))].into()).unwrap()
+        let launch = format!(
+            r#"{{"grid": [1], "buffers": {{"x": {{"dtype": "{dtype}", "len": {}}}}}}}"#,
+            values.len()
+        );
+        let bytes = values
+            .iter()
+            .flat_map(|&value| stored_as(dtype).encode(value).to_le_bytes()[..dtype.size()].to_vec());
+        Memory::new(
+            &Launch::parse(&launch).unwrap(),
+            &[("x".to_owned(), Bytes(bytes.collect()))].into(),
+        )
+        .unwrap()
     }
 
     /// For a kernel whose ops are `body`.
     fn compared(dtype: DType, got: &[f64], want: &[f64], body: &str) -> Comparison {
         let ir = format!("tt.func public @k(%x: f32) {{\n{body}\ntt.return\n}}");
         let program = Program::parse(&ir, &Default::default()).unwrap();
-        compare(&memory(dtype, got), &memory(dtype, want), &memory(dtype, &vec![7.0; got.len()]), &program)
+        compare(
+            &memory(dtype, got),
+            &memory(dtype, want),
+            &memory(dtype, &vec![7.0; got.len()]),
+            &program,
+        )
     }
 
     #[test]
@@ -171,7 +198,10 @@ mod tests {
         let want = [3.0, 4.0, 7.0];
         let fine = compared(DType::F32, &got, &want, "");
         assert!((fine.error_over_tolerance - 1.0 / 1024.0 / 5.0 / 1e-4).abs() < 1e-9);
-        assert_eq!((fine.elements, fine.worst.as_deref()), (2, Some("x[1] is 4.0009766, not 4.0")));
+        assert_eq!(
+            (fine.elements, fine.worst.as_deref()),
+            (2, Some("x[1] is 4.0009766, not 4.0"))
+        );
         assert!(compared(DType::F32, &got, &want, "%y = arith.truncf %x : f32 to f16").agrees());
     }
 

@@ -44,7 +44,11 @@ pub fn assembly(kernel: &Kernel) -> Assembly {
         entry: kernel.entry.clone(),
         threads: kernel.threads,
         shared_bytes: kernel.shared_bytes,
-        parameters: kernel.parameters.iter().map(|parameter| Parameter::from(parameter).type_name()).collect(),
+        parameters: kernel
+            .parameters
+            .iter()
+            .map(|parameter| Parameter::from(parameter).type_name())
+            .collect(),
         write_only: kernel.write_only.clone(),
     }
 }
@@ -65,26 +69,55 @@ impl<'a> Compiled<'a> {
         }
         let Assembly { asm, threads, .. } = &compiled.assembly;
         let is_amdgcn = asm.lines().any(|line| line.trim_start().starts_with(".amdgcn_target"));
-        check_grid(job.launch.grid, if is_amdgcn { Vendor::Amd } else { Vendor::Nvidia }, *threads)?;
+        check_grid(
+            job.launch.grid,
+            if is_amdgcn { Vendor::Amd } else { Vendor::Nvidia },
+            *threads,
+        )?;
         Ok(compiled)
     }
 
     fn from_assembly(job: &'a Job, given: &Assembly) -> Result<Self, JobError> {
-        let parameters = given.parameters.iter().map(|ty| Parameter::from_type(ty)).collect::<Result<Vec<_>, _>>()?;
+        let parameters = given
+            .parameters
+            .iter()
+            .map(|ty| Parameter::from_type(ty))
+            .collect::<Result<Vec<_>, _>>()?;
         let arguments = bind(&parameters, &job.launch)?;
-        Ok(Self { job, assembly: given.clone(), arguments, warnings: Vec::new(), origin: None })
+        Ok(Self {
+            job,
+            assembly: given.clone(),
+            arguments,
+            warnings: Vec::new(),
+            origin: None,
+        })
     }
 
     fn from_source(job: &'a Job, default_target: Option<&str>) -> Result<Self, JobError> {
         let source = Source::of(job, default_target)?.expect("a job without assembly has a source");
         let compilation = tilescope_core::compile(source.text, &source.options);
-        let kernel = compilation.kernel.ok_or_else(|| source.refusal(&compilation.diagnostics))?;
-        let arguments = bind(&kernel.parameters.iter().map(Parameter::from).collect::<Vec<_>>(), &job.launch)?;
+        let kernel = compilation
+            .kernel
+            .ok_or_else(|| source.refusal(&compilation.diagnostics))?;
+        let arguments = bind(
+            &kernel.parameters.iter().map(Parameter::from).collect::<Vec<_>>(),
+            &job.launch,
+        )?;
         let mut warnings = check_signs(&source, &kernel.entry, &kernel.parameters, &job.launch)?;
         warnings.extend(overlap_warnings(&source, &kernel, &job.launch));
         let assembly = assembly(&kernel);
-        let origin = Origin { source, target: Some(kernel.target), spans: kernel.asm.spans };
-        Ok(Self { job, assembly, arguments, warnings, origin: Some(origin) })
+        let origin = Origin {
+            source,
+            target: Some(kernel.target),
+            spans: kernel.asm.spans,
+        };
+        Ok(Self {
+            job,
+            assembly,
+            arguments,
+            warnings,
+            origin: Some(origin),
+        })
     }
 
     pub fn assembly(&self) -> &Assembly {
@@ -115,7 +148,10 @@ impl<'a> Compiled<'a> {
 
     fn report_watched(&self, device: Device, before: &Memory, after: Memory, watch: &mut Watch) -> RunReport {
         let source = self.origin.as_ref().map(|origin| &origin.source);
-        let checked = self.job.check.then(|| check::check(source, &self.job.launch, &device, before, &after, watch));
+        let checked = self
+            .job
+            .check
+            .then(|| check::check(source, &self.job.launch, &device, before, &after, watch));
         let mut report = summary::report(self.job, device, before, after);
         report.target = self.origin.as_ref().and_then(|origin| Some(origin.target?.to_string()));
         report.warnings.clone_from(&self.warnings);
@@ -134,7 +170,9 @@ impl<'a> Compiled<'a> {
         watch.verdict()?;
 
         report.printed = outcome.output.lines().map(String::from).collect();
-        report.warnings.extend(outcome.warnings.iter().map(|warning| self.locate(warning)));
+        report
+            .warnings
+            .extend(outcome.warnings.iter().map(|warning| self.locate(warning)));
         let traffic = outcome.lines.iter().map(|counts| Traffic {
             asm_line: counts.line,
             line: self.place(counts.line).map(|(source, span)| source.line(span)),
@@ -149,12 +187,15 @@ impl<'a> Compiled<'a> {
 
     fn emulator_launch(&self) -> tilescope_emulator::Launch {
         let arguments = self.arguments.iter().map(|argument| match *argument {
-            Argument::Pointer { buffer, byte_offset } => {
-                tilescope_emulator::Argument::Buffer { index: buffer, offset: byte_offset }
-            }
+            Argument::Pointer { buffer, byte_offset } => tilescope_emulator::Argument::Buffer {
+                index: buffer,
+                offset: byte_offset,
+            },
             Argument::Scalar { bits, .. } => tilescope_emulator::Argument::Bits(bits),
         });
-        let Assembly { threads, shared_bytes, .. } = self.assembly;
+        let Assembly {
+            threads, shared_bytes, ..
+        } = self.assembly;
         tilescope_emulator::Launch::new(self.job.launch.grid, threads, shared_bytes, arguments.collect())
     }
 
@@ -169,7 +210,11 @@ impl<'a> Compiled<'a> {
             if let Some(origin) = unasked.take_if(|_| steps >= STEPS_BEFORE_SUSPECTING_A_SPIN) {
                 endless = interpreted::endless_loop(&origin.source, &self.job.launch, before);
             }
-            if endless.is_some() { ControlFlow::Break(()) } else { watch.tell(progress.programs_ended) }
+            if endless.is_some() {
+                ControlFlow::Break(())
+            } else {
+                watch.tell(progress.programs_ended)
+            }
         });
         watch.verdict()?;
         outcome.map_err(|fault| match endless {

@@ -14,7 +14,11 @@ const FEWEST_FOR_A_THREAD: usize = 1 << 18;
 
 /// Fills `bytes`, which are zero. An error completes the sentence "buffer `x` ...".
 pub(crate) fn fill(bytes: &mut [u8], name: &str, dtype: DType, init: &Init) -> Result<(), String> {
-    let scalar = if dtype == DType::I1 { Scalar::I1 } else { stored_as(dtype) };
+    let scalar = if dtype == DType::I1 {
+        Scalar::I1
+    } else {
+        stored_as(dtype)
+    };
     let seed = name.bytes().fold(0, |seed, byte| mix(seed, byte.into()));
     let random = |index| mix(seed, index);
     match *init {
@@ -28,10 +32,15 @@ pub(crate) fn fill(bytes: &mut [u8], name: &str, dtype: DType, init: &Init) -> R
             write(bytes, dtype, |index| scalar.encode(normal.sample(random(index))));
         }
         Init::Ramp([first, step]) if dtype.is_float() => {
-            write(bytes, dtype, |index| scalar.encode(first.to_f64() + step.to_f64() * index as f64));
+            write(bytes, dtype, |index| {
+                scalar.encode(first.to_f64() + step.to_f64() * index as f64)
+            });
         }
         Init::Ramp([first, step]) => {
-            let (first, step) = first.to_integer().zip(step.to_integer()).ok_or("needs a ramp of whole numbers")?;
+            let (first, step) = first
+                .to_integer()
+                .zip(step.to_integer())
+                .ok_or("needs a ramp of whole numbers")?;
             let steps = (bytes.len() / dtype.size()).saturating_sub(1) as i128;
             for value in [first, first + step * steps] {
                 number_bits(Number::Int(value), scalar).map_err(|problem| format!("has too long a ramp: {problem}"))?;
@@ -44,13 +53,17 @@ pub(crate) fn fill(bytes: &mut [u8], name: &str, dtype: DType, init: &Init) -> R
         }
         Init::Range([low, high]) => {
             let ends = low.to_integer().zip(high.to_integer());
-            let (start, end) = ends.filter(|(start, end)| start < end).ok_or_else(|| empty(dtype, low, high))?;
+            let (start, end) = ends
+                .filter(|(start, end)| start < end)
+                .ok_or_else(|| empty(dtype, low, high))?;
             for value in [start, end - 1] {
                 number_bits(Number::Int(value), scalar)
                     .map_err(|problem| format!("has too wide a range: {problem}"))?;
             }
             let count = ((end - start) as u128).min(1 << 64);
-            write(bytes, dtype, |index| (start + ((u128::from(random(index)) * count) >> 64) as i128) as u64);
+            write(bytes, dtype, |index| {
+                (start + ((u128::from(random(index)) * count) >> 64) as i128) as u64
+            });
         }
     }
     Ok(())
@@ -142,14 +155,25 @@ struct FloatRange {
 impl FloatRange {
     fn new(scalar: Scalar, low: f64, high: f64) -> Option<Self> {
         let nearest = [low, low.midpoint(high)].map(|value| scalar.encode(value));
-        let inside = nearest.into_iter().find(|&bits| (low..high).contains(&scalar.decode(bits)))?;
-        (high - low).is_finite().then_some(Self { scalar, low, high, inside })
+        let inside = nearest
+            .into_iter()
+            .find(|&bits| (low..high).contains(&scalar.decode(bits)))?;
+        (high - low).is_finite().then_some(Self {
+            scalar,
+            low,
+            high,
+            inside,
+        })
     }
 
     fn sample(&self, random: u64) -> u64 {
         let bits = self.scalar.encode(self.low + (self.high - self.low) * unit(random));
         // Rounding to a narrow type can land on the excluded end, or outside.
-        if (self.low..self.high).contains(&self.scalar.decode(bits)) { bits } else { self.inside }
+        if (self.low..self.high).contains(&self.scalar.decode(bits)) {
+            bits
+        } else {
+            self.inside
+        }
     }
 }
 
@@ -161,12 +185,21 @@ mod tests {
     fn values(name: &str, dtype: DType, init: Init) -> Result<Vec<f64>, String> {
         let mut bytes = vec![0; 100_000 * dtype.size()];
         fill(&mut bytes, name, dtype, &init)?;
-        let buffer = Buffer { name, dtype, bytes: &bytes };
-        Ok((0..buffer.len()).map(|index| stored_as(dtype).decode(buffer.bits(index))).collect())
+        let buffer = Buffer {
+            name,
+            dtype,
+            bytes: &bytes,
+        };
+        Ok((0..buffer.len())
+            .map(|index| stored_as(dtype).decode(buffer.bits(index)))
+            .collect())
     }
 
     fn ends(values: &[f64]) -> (f64, f64) {
-        (values.iter().copied().fold(f64::MAX, f64::min), values.iter().copied().fold(f64::MIN, f64::max))
+        (
+            values.iter().copied().fold(f64::MAX, f64::min),
+            values.iter().copied().fold(f64::MIN, f64::max),
+        )
     }
 
     #[test]
@@ -187,14 +220,25 @@ mod tests {
     fn an_element_depends_on_its_index_alone_however_the_work_is_shared() {
         let mut bytes = vec![0; 4 * (2 * FEWEST_FOR_A_THREAD + 3)];
         write(&mut bytes, DType::I32, |index| index);
-        assert!(bytes.as_chunks().0.iter().zip(0..).all(|(&element, index)| u32::from_le_bytes(element) == index));
+        assert!(
+            bytes
+                .as_chunks()
+                .0
+                .iter()
+                .zip(0..)
+                .all(|(&element, index)| u32::from_le_bytes(element) == index)
+        );
     }
 
     #[test]
     fn a_ramp_must_fit_its_type() {
         let ramp = Init::Ramp([Number::Int(5), Number::Int(3)]);
         assert_eq!(values("k", DType::I32, ramp.clone()).unwrap()[..3], [5.0, 8.0, 11.0]);
-        assert!(values("k", DType::I16, ramp).unwrap_err().contains("has too long a ramp"));
+        assert!(
+            values("k", DType::I16, ramp)
+                .unwrap_err()
+                .contains("has too long a ramp")
+        );
     }
 
     #[test]
@@ -203,7 +247,15 @@ mod tests {
         assert_eq!(ends(&values("k", DType::I8, range(-8, 8)).unwrap()), (-8.0, 7.0));
         assert_eq!(ends(&values("k", DType::F8E4M3Fn, range(1, 2)).unwrap()), (1.0, 1.875));
         assert!(values("k", DType::I8, range(0, 256)).is_ok());
-        assert!(values("k", DType::I8, range(0, 257)).unwrap_err().contains("256 does not fit in i8"));
-        assert!(values("k", DType::F32, range(3, 3)).unwrap_err().contains("has the range [3, 3]"));
+        assert!(
+            values("k", DType::I8, range(0, 257))
+                .unwrap_err()
+                .contains("256 does not fit in i8")
+        );
+        assert!(
+            values("k", DType::F32, range(3, 3))
+                .unwrap_err()
+                .contains("has the range [3, 3]")
+        );
     }
 }

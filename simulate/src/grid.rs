@@ -17,5 +17,8 @@ pub(crate) fn check_grid(grid: [u32; 3], vendor: Vendor, threads: u32) -> Result
     if grid.iter().zip(most).all(|(&size, most)| size <= most) {
         return Ok(());
     }
-    Err(JobError::new(ErrorKind::Launch, format!("the grid is {grid:?}, and {driver} allows at most {most:?}")))
+    Err(JobError::new(
+        ErrorKind::Launch,
+        format!("the grid is {grid:?}, and {driver} allows at most {most:?}"),
+    ))
 }

@@ -14,9 +14,14 @@ use crate::{Argument, Memory, check, summary};
 const STEPS_TO_FIND_A_SPIN: u64 = 1 << 25;
 
 pub(crate) fn run(job: &Job, watch: &mut Watch) -> Result<RunReport, JobError> {
-    let source = Source::of(job, None)?.filter(|_| job.edited_asm.is_none()).ok_or_else(|| {
-        JobError::new(ErrorKind::Device, "the interpreter runs IR, not assembly; use the emulator or a GPU")
-    })?;
+    let source = Source::of(job, None)?
+        .filter(|_| job.edited_asm.is_none())
+        .ok_or_else(|| {
+            JobError::new(
+                ErrorKind::Device,
+                "the interpreter runs IR, not assembly; use the emulator or a GPU",
+            )
+        })?;
     let program = source.parse()?;
     let bound = Bound::new(&program, &job.launch)?;
     let mut warnings = check_signs(&source, program.name(), program.parameters(), &job.launch)?;
@@ -47,7 +52,10 @@ pub(crate) fn endless_loop(source: &Source, launch: &Launch, before: &Memory) ->
     let program = source.parse().ok()?;
     let mut options = InterpretOptions::default();
     options.max_steps = STEPS_TO_FIND_A_SPIN;
-    let diagnostic = Bound::new(&program, launch).ok()?.interpret(&mut before.try_clone().ok()?, &options).err()?;
+    let diagnostic = Bound::new(&program, launch)
+        .ok()?
+        .interpret(&mut before.try_clone().ok()?, &options)
+        .err()?;
     is_endless(&diagnostic).then(|| fault(source, before, &diagnostic))
 }
 
@@ -58,7 +66,10 @@ fn is_endless(diagnostic: &Diagnostic) -> bool {
 /// The work of a launch that is `scale` times as much as `runs` together.
 pub(crate) fn work(launch: &Launch, runs: &[Interpretation], scale: f64) -> Work {
     let total = |count: fn(&Interpretation) -> u64| scale * runs.iter().map(|run| count(run) as f64).sum::<f64>();
-    Work { flops: total(|run| run.flops), bytes: total(|run| run.bytes).min(launch.bytes() as f64) }
+    Work {
+        flops: total(|run| run.flops),
+        bytes: total(|run| run.bytes).min(launch.bytes() as f64),
+    }
 }
 
 /// A program and a launch that fits it.
@@ -72,12 +83,17 @@ impl<'a> Bound<'a> {
     pub(crate) fn new(program: &'a Program, launch: &Launch) -> Result<Self, JobError> {
         let parameters: Vec<_> = program.parameters().iter().map(Parameter::from).collect();
         let arguments = bind(&parameters, launch)?.into_iter().map(|argument| match argument {
-            Argument::Pointer { buffer, byte_offset } => {
-                tilescope_core::Argument::Pointer { buffer, offset: byte_offset }
-            }
+            Argument::Pointer { buffer, byte_offset } => tilescope_core::Argument::Pointer {
+                buffer,
+                offset: byte_offset,
+            },
             Argument::Scalar { bits, .. } => tilescope_core::Argument::Bits(bits),
         });
-        Ok(Self { program, grid: launch.grid, arguments: arguments.collect() })
+        Ok(Self {
+            program,
+            grid: launch.grid,
+            arguments: arguments.collect(),
+        })
     }
 
     pub(crate) fn interpret(
@@ -85,7 +101,9 @@ impl<'a> Bound<'a> {
         memory: &mut Memory,
         options: &InterpretOptions,
     ) -> Result<Interpretation, Box<Diagnostic>> {
-        Ok(self.program.interpret(self.grid, &self.arguments, &mut memory.contents, options)?)
+        Ok(self
+            .program
+            .interpret(self.grid, &self.arguments, &mut memory.contents, options)?)
     }
 
     /// As [`Self::interpret`], under `watch`, and with a fault in the words that the user is to see.
@@ -97,18 +115,30 @@ impl<'a> Bound<'a> {
         watch: &mut Watch,
     ) -> Result<Interpretation, JobError> {
         let tell = &mut |programs_ended| watch.tell(programs_ended);
-        let outcome = self.program.interpret_with(self.grid, &self.arguments, &mut memory.contents, options, tell);
+        let outcome = self
+            .program
+            .interpret_with(self.grid, &self.arguments, &mut memory.contents, options, tell);
         outcome.map_err(|diagnostic| {
             let error = fault(source, memory, &diagnostic);
             let is_too_long = diagnostic.code == "step-limit" && !is_endless(&diagnostic);
-            if is_too_long { error.with_advice(watch.progress) } else { error }
+            if is_too_long {
+                error.with_advice(watch.progress)
+            } else {
+                error
+            }
         })
     }
 }
 
 /// The buffer's index and the byte offset of the access that a fault or a warning is about.
 pub(crate) fn stray_access(diagnostic: &Diagnostic) -> Option<(usize, i64)> {
-    let field = |name| diagnostic.fields.iter().find(|(other, _)| other == name).map(|(_, value)| value);
+    let field = |name| {
+        diagnostic
+            .fields
+            .iter()
+            .find(|(other, _)| other == name)
+            .map(|(_, value)| value)
+    };
     Some((field("buffer")?.parse().ok()?, field("offset")?.parse().ok()?))
 }
 

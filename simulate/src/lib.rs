@@ -72,7 +72,9 @@ pub fn run_watched(job: &Job, simulator: Simulator, watcher: Watcher) -> Result<
         Simulator::Emulator => Compiled::new(job, None)?.emulate(&mut watch),
     }?;
     if job.disassemble {
-        report.notes.push("no disassembly: a simulator runs no machine code".into());
+        report
+            .notes
+            .push("no disassembly: a simulator runs no machine code".into());
     }
     Ok(report)
 }

@@ -8,7 +8,11 @@ use tilescope_protocol::{Bytes, DType, ErrorKind, Init, JobError, Launch};
 use crate::fill::fill;
 
 /// The most that a simulated launch's buffers may take. A run holds up to three copies, and a browser has 4 GiB.
-pub(crate) const SIMULATED_BYTES: u64 = if cfg!(target_pointer_width = "32") { 512 << 20 } else { 4 << 30 };
+pub(crate) const SIMULATED_BYTES: u64 = if cfg!(target_pointer_width = "32") {
+    512 << 20
+} else {
+    4 << 30
+};
 
 /// Every buffer of a launch, in the order of their names.
 #[derive(Clone)]
@@ -28,7 +32,10 @@ pub struct Buffer<'a> {
 impl Memory {
     /// The buffers as they are before the launch. `data` holds those whose `init` is a file, and overrides any other.
     pub fn new(launch: &Launch, data: &BTreeMap<String, Bytes>) -> Result<Self, JobError> {
-        let mut memory = Self { labels: Vec::new(), contents: Vec::new() };
+        let mut memory = Self {
+            labels: Vec::new(),
+            contents: Vec::new(),
+        };
         for (name, spec) in &launch.buffers {
             let refuse = |kind, problem: String| JobError::new(kind, format!("buffer `{name}` {problem}"));
             let mut bytes = reserve(name, spec.bytes())?;
@@ -55,7 +62,14 @@ impl Memory {
     }
 
     pub fn buffers(&self) -> impl Iterator<Item = Buffer<'_>> {
-        self.labels.iter().zip(&self.contents).map(|((name, dtype), bytes)| Buffer { name, dtype: *dtype, bytes })
+        self.labels
+            .iter()
+            .zip(&self.contents)
+            .map(|((name, dtype), bytes)| Buffer {
+                name,
+                dtype: *dtype,
+                bytes,
+            })
     }
 
     /// A copy, unless there is no memory for one.
@@ -65,7 +79,10 @@ impl Memory {
             bytes.extend_from_slice(buffer.bytes);
             Ok(bytes)
         };
-        Ok(Self { labels: self.labels.clone(), contents: self.buffers().map(copy).collect::<Result<_, _>>()? })
+        Ok(Self {
+            labels: self.labels.clone(),
+            contents: self.buffers().map(copy).collect::<Result<_, _>>()?,
+        })
     }
 
     pub fn contents_mut(&mut self) -> impl Iterator<Item = &mut [u8]> {
@@ -73,7 +90,11 @@ impl Memory {
     }
 
     pub(crate) fn into_data(self) -> BTreeMap<String, Bytes> {
-        self.labels.into_iter().map(|(name, _)| name).zip(self.contents.into_iter().map(Bytes)).collect()
+        self.labels
+            .into_iter()
+            .map(|(name, _)| name)
+            .zip(self.contents.into_iter().map(Bytes))
+            .collect()
     }
 }
 
@@ -127,7 +148,13 @@ impl Buffer<'_> {
     pub(crate) fn values(self) -> impl Fn(usize) -> f64 {
         let scalar = stored_as(self.dtype);
         let is_unsigned = self.dtype.is_unsigned();
-        move |index| if is_unsigned { self.bits(index) as f64 } else { scalar.decode(self.bits(index)) }
+        move |index| {
+            if is_unsigned {
+                self.bits(index) as f64
+            } else {
+                scalar.decode(self.bits(index))
+            }
+        }
     }
 
     /// An element as people would write it.

@@ -12,14 +12,31 @@ pub fn propose(text: &str, options: &Options) -> Result<Proposal, Vec<Diagnostic
     let args = proposed.arguments.into_iter().map(|argument| match argument {
         ProposedArgument::Integer(value) => Arg::Number(integer(value)),
         ProposedArgument::Float(value) => Arg::Number(Number::Float(value)),
-        ProposedArgument::Buffer { name, scalar, unsigned, len, contents } => {
+        ProposedArgument::Buffer {
+            name,
+            scalar,
+            unsigned,
+            len,
+            contents,
+        } => {
             let buffer = name.trim_start_matches('%').to_owned();
-            buffers.insert(buffer.clone(), BufferSpec { dtype: dtype(scalar, unsigned), len, init: init(contents) });
+            buffers.insert(
+                buffer.clone(),
+                BufferSpec {
+                    dtype: dtype(scalar, unsigned),
+                    len,
+                    init: init(contents),
+                },
+            );
             Arg::Buffer { buffer, offset: 0 }
         }
     });
     let launch = Launch::new(proposed.grid, args.collect(), buffers);
-    Ok(Proposal { launch, notes: proposed.notes, doubts: proposed.doubts })
+    Ok(Proposal {
+        launch,
+        notes: proposed.notes,
+        doubts: proposed.doubts,
+    })
 }
 
 fn integer(value: i64) -> Number {
@@ -29,7 +46,10 @@ fn integer(value: i64) -> Number {
 /// A format that a launch file has no name for is held as bytes.
 fn dtype(scalar: Scalar, unsigned: bool) -> DType {
     let signed = DType::from_name(scalar.name()).unwrap_or(DType::I8);
-    let twin = DType::ALL.iter().copied().find(|twin| unsigned && twin.is_unsigned() && twin.signed() == signed);
+    let twin = DType::ALL
+        .iter()
+        .copied()
+        .find(|twin| unsigned && twin.is_unsigned() && twin.signed() == signed);
     twin.unwrap_or(signed)
 }
 

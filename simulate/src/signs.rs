@@ -19,18 +19,26 @@ pub(crate) fn check_signs(
         let Arg::Number(number) = arg else { continue };
         let scalar = parameter.scalar;
         let name = parameter.name.trim_start_matches('%');
-        let Some(value) = number.to_integer().filter(|_| !scalar.is_float() && scalar.bits() > 1) else { continue };
+        let Some(value) = number.to_integer().filter(|_| !scalar.is_float() && scalar.bits() > 1) else {
+            continue;
+        };
         let count = 1i128 << scalar.bits();
         if (0..count / 2).contains(&value) {
             continue;
         }
         let problem = |ty: &str, text: String| {
-            let error = JobError::new(ErrorKind::Launch, format!("args[{index}] (`{name}: {ty}`): {value} {text}"));
+            let error = JobError::new(
+                ErrorKind::Launch,
+                format!("args[{index}] (`{name}: {ty}`): {value} {text}"),
+            );
             source.error_at(parameter.span, error)
         };
         match python_type(source, kernel, name) {
             Some(ty) if ty.starts_with('u') == (value < 0) => {
-                return Err(problem(&ty, format!("does not fit in {ty}; give `{name}` a type that holds it")));
+                return Err(problem(
+                    &ty,
+                    format!("does not fit in {ty}; give `{name}` a type that holds it"),
+                ));
             }
             None if value > 0 => {
                 let text = format!("fits only as unsigned; signed ops read it as {}", value - count);
@@ -49,7 +57,9 @@ fn python_type(source: &Source, kernel: &str, parameter: &str) -> Option<String>
     }
     let given = source.options.python.specialization.signature.get(parameter).cloned();
     given.or_else(|| {
-        let mut form = python_kernels(source.text, &source.options).into_iter().find(|form| form.name == kernel)?;
+        let mut form = python_kernels(source.text, &source.options)
+            .into_iter()
+            .find(|form| form.name == kernel)?;
         form.specialization.signature.remove(parameter)
     })
 }

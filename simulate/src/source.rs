@@ -10,7 +10,11 @@ pub fn kernel(text: &str, options: &Options) -> Kernel {
     }
     let specialization = serde_json::to_value(&options.python.specialization).and_then(serde_json::from_value);
     let specialization = specialization.expect("a specialization is a JSON object");
-    Kernel::Python(Python { text: text.to_owned(), specialization, files: options.python.files.clone() })
+    Kernel::Python(Python {
+        text: text.to_owned(),
+        specialization,
+        files: options.python.files.clone(),
+    })
 }
 
 pub(crate) struct Source<'a> {
@@ -34,12 +38,22 @@ impl<'a> Source<'a> {
             }
             _ => return Ok(None),
         };
-        let target = job.options.target.as_deref().or(default_target).map(str::parse).transpose();
+        let target = job
+            .options
+            .target
+            .as_deref()
+            .or(default_target)
+            .map(str::parse)
+            .transpose();
         options.target = target.map_err(|message: String| JobError::new(ErrorKind::Compile, message))?;
         options.num_warps = job.options.num_warps.or(job.launch.num_warps);
         options.num_stages = job.options.num_stages.or(job.launch.num_stages);
         options.matrix_instr_size = job.options.matrix_instr_size.unwrap_or(0);
-        Ok(Some(Self { text, options, lines: LineIndex::new(text) }))
+        Ok(Some(Self {
+            text,
+            options,
+            lines: LineIndex::new(text),
+        }))
     }
 
     pub(crate) fn parse(&self) -> Result<Program, JobError> {
@@ -59,8 +73,12 @@ impl<'a> Source<'a> {
 
     /// The first of the errors that kept the source from compiling.
     pub(crate) fn refusal(&self, diagnostics: &[Diagnostic]) -> JobError {
-        let mut errors = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
-        let Some(first) = errors.next() else { return JobError::new(ErrorKind::Compile, "the source has no kernel") };
+        let mut errors = diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.severity == Severity::Error);
+        let Some(first) = errors.next() else {
+            return JobError::new(ErrorKind::Compile, "the source has no kernel");
+        };
         let message = match errors.count() {
             0 => first.message.clone(),
             more => format!("{} (the first of {} errors)", first.message, more + 1),

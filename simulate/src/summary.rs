@@ -16,10 +16,15 @@ pub(crate) fn report(job: &Job, device: Device, before: &Memory, after: Memory) 
         report.notes.extend(too_small_to_time(&job.launch, &report.device));
     }
     if job.digest {
-        let program =
-            Source::of(job, report.device.target.as_deref()).ok().flatten().and_then(|source| source.parse().ok());
-        for (summary, buffer) in
-            report.buffers.iter_mut().zip(after.buffers()).filter(|(summary, _)| summary.changed > 0)
+        let program = Source::of(job, report.device.target.as_deref())
+            .ok()
+            .flatten()
+            .and_then(|source| source.parse().ok());
+        for (summary, buffer) in report
+            .buffers
+            .iter_mut()
+            .zip(after.buffers())
+            .filter(|(summary, _)| summary.changed > 0)
         {
             let value_at = buffer.values();
             let rounding = rounding(buffer.dtype, program.as_ref());
@@ -42,7 +47,9 @@ fn too_small_to_time(launch: &Launch, device: &Device) -> Option<String> {
         _ if launch.bytes() < FEWEST_TIMED_BYTES => format!("its buffers take only {} bytes", launch.bytes()),
         _ => return None,
     };
-    Some(format!("this launch is too small for its time to mean much: {reason}. Time it at the sizes that you use"))
+    Some(format!(
+        "this launch is too small for its time to mean much: {reason}. Time it at the sizes that you use"
+    ))
 }
 
 fn summarise((after, before): (Buffer, Buffer)) -> BufferSummary {
@@ -75,7 +82,9 @@ fn summarise((after, before): (Buffer, Buffer)) -> BufferSummary {
         mean: if_finite(sum / finite as f64),
         nans,
         infinities,
-        first: (0..after.len().min(FIRST_ELEMENTS)).map(|index| after.text(index)).collect(),
+        first: (0..after.len().min(FIRST_ELEMENTS))
+            .map(|index| after.text(index))
+            .collect(),
         digest: None,
     }
 }

@@ -16,20 +16,28 @@ pub fn plan_sweep(job: &Job, sweep: &Sweep) -> Result<Vec<Configuration>, JobErr
     let program = python(job)?.parse()?;
     let parameters = program.parameters();
     // An argument of the launch cannot be swept, or the launch would not fit.
-    if let Some(name) = parameters.iter().map(name_of).find(|&name| sweep.constants.contains_key(name)) {
-        return Err(refusal(format!("`{name}` is an argument of the launch, and only constants can be swept")));
+    if let Some(name) = parameters
+        .iter()
+        .map(name_of)
+        .find(|&name| sweep.constants.contains_key(name))
+    {
+        return Err(refusal(format!(
+            "`{name}` is an argument of the launch, and only constants can be swept"
+        )));
     }
     let rule = match &sweep.grid {
         Some(formula) => Rule::Formula(formula).trusted(job, parameters)?,
-        None => {
-            Rule::File.trusted(job, parameters).or_else(|why| Rule::Inferred.trusted(job, parameters).or(Err(why)))?
-        }
+        None => Rule::File
+            .trusted(job, parameters)
+            .or_else(|why| Rule::Inferred.trusted(job, parameters).or(Err(why)))?,
     };
     let mut varied = job.clone();
     for same_constants in configurations.chunk_by_mut(|a, b| a.constants == b.constants) {
         same_constants[0].apply(&mut varied);
         let grid = rule.grid(&varied, parameters)?;
-        same_constants.iter_mut().for_each(|configuration| configuration.grid = grid);
+        same_constants
+            .iter_mut()
+            .for_each(|configuration| configuration.grid = grid);
     }
     Ok(configurations)
 }
@@ -64,7 +72,14 @@ impl Rule<'_> {
 
     fn grid(self, job: &Job, parameters: &[Parameter]) -> Result<[u32; 3], JobError> {
         let source = python(job)?;
-        let computed = |formula| python_grid(source.text, &source.options, formula, &integers(parameters, &job.launch));
+        let computed = |formula| {
+            python_grid(
+                source.text,
+                &source.options,
+                formula,
+                &integers(parameters, &job.launch),
+            )
+        };
         match self {
             Self::Formula(formula) => computed(Some(formula))
                 .map_err(|why| refusal(format!("the grid `{formula}` cannot be computed: {why}"))),
@@ -96,10 +111,13 @@ fn name_of(parameter: &Parameter) -> &str {
 
 /// The launch's whole numbers, by their parameters' names.
 fn integers(parameters: &[Parameter], launch: &Launch) -> BTreeMap<String, i128> {
-    let named = parameters.iter().zip(&launch.args).filter_map(|(parameter, arg)| match arg {
-        Arg::Number(number) => Some((name_of(parameter).to_owned(), number.to_integer()?)),
-        Arg::Buffer { .. } => None,
-    });
+    let named = parameters
+        .iter()
+        .zip(&launch.args)
+        .filter_map(|(parameter, arg)| match arg {
+            Arg::Number(number) => Some((name_of(parameter).to_owned(), number.to_integer()?)),
+            Arg::Buffer { .. } => None,
+        });
     named.collect()
 }
 

@@ -20,11 +20,18 @@ pub fn read_tensor(file: &[u8], name: &str, spec: &BufferSpec) -> Result<Bytes, 
         other => other,
     };
     if found != saved_as(spec.dtype.signed()) {
-        return Err(format!("its tensor `{name}` holds {}, and the buffer {}", tensor.dtype(), spec.dtype));
+        return Err(format!(
+            "its tensor `{name}` holds {}, and the buffer {}",
+            tensor.dtype(),
+            spec.dtype
+        ));
     }
     let len = (tensor.data().len() / spec.dtype.size()) as u64;
     if len != spec.len {
-        return Err(format!("its tensor `{name}` has {len} elements, and the buffer {}", spec.len));
+        return Err(format!(
+            "its tensor `{name}` has {len} elements, and the buffer {}",
+            spec.len
+        ));
     }
     let mut bytes = reserve(name, spec.bytes()).map_err(|error| error.message)?;
     bytes.extend_from_slice(tensor.data());

@@ -15,14 +15,26 @@ pub(crate) struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub(crate) fn new(launch: &Launch, watcher: Option<Watcher<'a>>) -> Self {
-        let progress = Progress { programs_ended: 0, programs: launch.programs(), checking: false };
-        Self { watcher, progress, stopped: None }
+        let progress = Progress {
+            programs_ended: 0,
+            programs: launch.programs(),
+            checking: false,
+        };
+        Self {
+            watcher,
+            progress,
+            stopped: None,
+        }
     }
 
     pub(crate) fn tell(&mut self, programs_ended: u64) -> ControlFlow<()> {
         self.progress.programs_ended = programs_ended;
         self.stopped = self.watcher.as_mut().and_then(|watcher| watcher(self.progress).err());
-        if self.stopped.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if self.stopped.is_some() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
     /// The watcher's error, if it ended the run. It takes the place of the fault with which the simulator stopped.

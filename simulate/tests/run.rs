@@ -24,7 +24,11 @@ fn check_as_gpu(job: &Job, spoilt: Option<usize>) -> (Check, Option<Work>) {
     spoilt.inspect(|index| data.get_mut("out").unwrap().0[4 * index..][..4].fill(0));
     let compiled = Compiled::new(job, None).unwrap();
     let gpu = Device::new("cuda:0", DeviceKind::Cuda, "a GPU");
-    let report = compiled.report(gpu, &compiled.memory().unwrap(), Memory::new(&job.launch, &data).unwrap());
+    let report = compiled.report(
+        gpu,
+        &compiled.memory().unwrap(),
+        Memory::new(&job.launch, &data).unwrap(),
+    );
     (report.check.unwrap(), report.work)
 }
 
@@ -32,11 +36,23 @@ fn check_as_gpu(job: &Job, spoilt: Option<usize>) -> (Check, Option<Work>) {
 fn a_gpu_is_checked_on_a_sample_and_its_work_scaled_from_it() {
     let job = add_job(40);
     let (check, work) = check_as_gpu(&job, None);
-    assert_eq!(check.message, "the 32768 elements changed by 16 of the 40 programs equal the interpreter's");
-    assert_eq!(work, Some(Work { flops: (40 * BLOCK) as f64, bytes: (8 * 40 * BLOCK) as f64 }));
+    assert_eq!(
+        check.message,
+        "the 32768 elements changed by 16 of the 40 programs equal the interpreter's"
+    );
+    assert_eq!(
+        work,
+        Some(Work {
+            flops: (40 * BLOCK) as f64,
+            bytes: (8 * 40 * BLOCK) as f64
+        })
+    );
 
     let (check, _) = check_as_gpu(&job, Some(40 * BLOCK - 1));
-    assert!(check.agrees == Some(false) && check.message.contains("out[81919] is 0.0, not"), "{check:?}");
+    assert!(
+        check.agrees == Some(false) && check.message.contains("out[81919] is 0.0, not"),
+        "{check:?}"
+    );
 }
 
 #[test]
@@ -62,7 +78,10 @@ fn programs_that_share_atomics_are_not_sampled() {
                   (tensor<2048x!tt.ptr<f32>>, tensor<2048xf32>, tensor<2048xi1>) -> tensor<2048xf32>";
     job.kernel = Kernel::Ir(ADD.replace("tt.store %1, %8, %live_4 : tensor<2048x!tt.ptr<f32>>", atomic));
     let (check, _) = check_as_gpu(&job, None);
-    assert!(check.agrees.is_none() && check.message.contains("not independent"), "{check:?}");
+    assert!(
+        check.agrees.is_none() && check.message.contains("not independent"),
+        "{check:?}"
+    );
 }
 
 /// Four elements store `index / divisor` to `out[index / 2]`.
@@ -94,14 +113,26 @@ fn a_store_of_different_values_to_one_address_is_named_where_results_differ() {
         job.check = false;
         run(&job, Simulator::Interpreter).unwrap().warnings
     };
-    assert_eq!(warnings(halving_job(1)).iter().map(ToString::to_string).collect::<Vec<_>>(), [conflict]);
+    assert_eq!(
+        warnings(halving_job(1))
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>(),
+        [conflict]
+    );
     assert_eq!(warnings(halving_job(2)), [], "equal values do not conflict");
 
-    for (divisor, spoilt, agrees, named) in
-        [(1, Some(1), false, true), (1, None, true, false), (2, Some(1), false, false)]
-    {
+    for (divisor, spoilt, agrees, named) in [
+        (1, Some(1), false, true),
+        (1, None, true, false),
+        (2, Some(1), false, false),
+    ] {
         let (check, _) = check_as_gpu(&halving_job(divisor), spoilt);
-        assert_eq!((check.agrees, check.message.contains(conflict)), (Some(agrees), named), "{check:?}");
+        assert_eq!(
+            (check.agrees, check.message.contains(conflict)),
+            (Some(agrees), named),
+            "{check:?}"
+        );
     }
 }
 
@@ -111,14 +142,23 @@ fn an_access_out_of_bounds_names_its_buffer_and_line() {
     job.launch.buffers.get_mut("out").unwrap().len = 2000;
     let store = ADD.lines().position(|line| line.contains("tt.store")).unwrap() as u32 + 1;
     let error = run(&job, Simulator::Interpreter).unwrap_err();
-    assert!(error.line == Some(store) && error.message.ends_with("the buffer is `out`"), "{error}");
+    assert!(
+        error.line == Some(store) && error.message.ends_with("the buffer is `out`"),
+        "{error}"
+    );
     let error = run(&job, Simulator::Emulator).unwrap_err();
-    assert!(error.line == Some(store) && error.asm_line.is_some() && error.message.ends_with("is `out`"), "{error}");
+    assert!(
+        error.line == Some(store) && error.asm_line.is_some() && error.message.ends_with("is `out`"),
+        "{error}"
+    );
 }
 
 #[test]
 fn a_launch_too_large_to_simulate_is_refused_before_it_is_filled() {
-    assert_eq!(run(&add_job(1 << 30), Simulator::Interpreter).unwrap_err().kind, ErrorKind::Limit);
+    assert_eq!(
+        run(&add_job(1 << 30), Simulator::Interpreter).unwrap_err().kind,
+        ErrorKind::Limit
+    );
 }
 
 #[test]
@@ -127,10 +167,19 @@ fn tensors_read_back_only_into_a_buffer_that_they_fit() {
     let memory = Memory::new(&job.launch, &job.data).unwrap();
     let file = write_tensors(&memory).unwrap();
     let mut spec = job.launch.buffers["x"].clone();
-    assert_eq!(read_tensor(&file, "x", &spec).unwrap().0, memory.buffers().last().unwrap().bytes);
+    assert_eq!(
+        read_tensor(&file, "x", &spec).unwrap().0,
+        memory.buffers().last().unwrap().bytes
+    );
     assert_eq!(read_tensor(&file, "y", &spec).unwrap_err(), "it has no tensor `y`");
     spec.len = 5;
-    assert_eq!(read_tensor(&file, "x", &spec).unwrap_err(), "its tensor `x` has 2048 elements, and the buffer 5");
+    assert_eq!(
+        read_tensor(&file, "x", &spec).unwrap_err(),
+        "its tensor `x` has 2048 elements, and the buffer 5"
+    );
     spec.dtype = tilescope_protocol::DType::I32;
-    assert_eq!(read_tensor(&file, "x", &spec).unwrap_err(), "its tensor `x` holds F32, and the buffer i32");
+    assert_eq!(
+        read_tensor(&file, "x", &spec).unwrap_err(),
+        "its tensor `x` holds F32, and the buffer i32"
+    );
 }

@@ -40,6 +40,10 @@ pub fn mentions(diagnostic: &Diagnostic, query: &str) -> bool {
     let notes = diagnostic.notes.iter().map(String::as_str);
     let labels = diagnostic.labels.iter().map(|label| label.message.as_str());
     let fixes = diagnostic.fixes.iter().map(|fix| fix.title.as_str());
-    let mut texts = [&*diagnostic.code, &diagnostic.message].into_iter().chain(notes).chain(labels).chain(fixes);
+    let mut texts = [&*diagnostic.code, &diagnostic.message]
+        .into_iter()
+        .chain(notes)
+        .chain(labels)
+        .chain(fixes);
     texts.any(|text| plain(text).contains(&query))
 }

@@ -15,9 +15,13 @@ impl Followed {
     pub fn new(kernel: Option<&Kernel>, lines: &LineIndex, selected: RangeInclusive<u32>) -> Self {
         let line = |offset| lines.position(offset).line;
         let calls = kernel.into_iter().flat_map(|kernel| &kernel.calls);
-        let mut unreached: Vec<_> =
-            calls.map(|call| (line(call.span.start), line(call.callee.start)..=line(call.callee.end))).collect();
-        let mut followed = Self { selected, callees: Vec::new() };
+        let mut unreached: Vec<_> = calls
+            .map(|call| (line(call.span.start), line(call.callee.start)..=line(call.callee.end)))
+            .collect();
+        let mut followed = Self {
+            selected,
+            callees: Vec::new(),
+        };
         while let Some(at) = unreached.iter().position(|&(call, _)| followed.contains(call)) {
             let (_, callee) = unreached.swap_remove(at);
             if !followed.callees.contains(&callee) {

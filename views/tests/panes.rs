@@ -11,7 +11,11 @@ const MATMUL: &str = include_str!("../../examples/matmul.ttir");
 
 fn compiled(source: &str, target: Target, stages: u32) -> Compilation {
     let mut options = Options::default();
-    options.language = if source.contains("@triton.jit") { Language::Python } else { Language::Ir };
+    options.language = if source.contains("@triton.jit") {
+        Language::Python
+    } else {
+        Language::Ir
+    };
     options.target = Some(target);
     options.num_warps = Some(8);
     options.num_stages = Some(stages);
@@ -24,13 +28,23 @@ fn kernel(source: &str, target: Target) -> Kernel {
 }
 
 fn picture(kernel: &Kernel, role: Role) -> Picture {
-    Picture::new(kernel.placements.iter().find(|placement| placement.role == role).unwrap()).unwrap()
+    Picture::new(
+        kernel
+            .placements
+            .iter()
+            .find(|placement| placement.role == role)
+            .unwrap(),
+    )
+    .unwrap()
 }
 
 #[test]
 fn triton_is_said_to_agree_only_on_the_instruction() {
     let said = facts::triton_choice(&kernel(MATMUL, Target::Sm80).dots[0]).unwrap();
-    assert!(said.contains("picks the same instruction") && said.contains("its warps and layouts may differ"), "{said}");
+    assert!(
+        said.contains("picks the same instruction") && said.contains("its warps and layouts may differ"),
+        "{said}"
+    );
 }
 
 #[test]
@@ -53,7 +67,11 @@ fn the_example_whose_stages_do_not_fit_gets_what_it_says() {
 fn the_filter_finds_notes_and_labels() {
     let diagnostics = compiled(MATMUL, Target::Sm90, 3).diagnostics;
     let found = |query| {
-        diagnostics.iter().filter(|found| facts::mentions(found, query)).map(|found| &*found.code).collect::<Vec<_>>()
+        diagnostics
+            .iter()
+            .filter(|found| facts::mentions(found, query))
+            .map(|found| &*found.code)
+            .collect::<Vec<_>>()
     };
     assert_eq!(found("NOT mma.sync"), ["dot-matrix-unit"]);
     assert_eq!(found("copied into 3 buffers"), ["loop-pipelined"]);
@@ -63,12 +81,24 @@ fn the_filter_finds_notes_and_labels() {
 #[test]
 fn a_copied_operand_is_in_no_register_until_it_is_a_fragment() {
     let kernel = kernel(MATMUL, Target::Sm80);
-    assert_eq!(picture(&kernel, Role::Copied).describe(64 + 9), "[1, 9] is copied by warp 0 · lane 9");
-    assert_eq!(picture(&kernel, Role::Shared).describe(5), "[0, 5] is at byte 10 of the tile, in bank 2");
+    assert_eq!(
+        picture(&kernel, Role::Copied).describe(64 + 9),
+        "[1, 9] is copied by warp 0 · lane 9"
+    );
+    assert_eq!(
+        picture(&kernel, Role::Shared).describe(5),
+        "[0, 5] is at byte 10 of the tile, in bank 2"
+    );
     // In the PTX manual's A fragment of m16n8k16, lane 5 has row 1 and columns 2 and 3 as a0 and a1.
     let fragments = picture(&kernel, Role::OperandA);
-    assert_eq!(fragments.describe(64 + 3), "[1, 3] is in warps 0, 2 · lane 5 · register 1");
-    let (number, first) = (1..).zip(kernel.asm.text.lines()).find(|(_, line)| line.contains("mma.sync")).unwrap();
+    assert_eq!(
+        fragments.describe(64 + 3),
+        "[1, 3] is in warps 0, 2 · lane 5 · register 1"
+    );
+    let (number, first) = (1..)
+        .zip(kernel.asm.text.lines())
+        .find(|(_, line)| line.contains("mma.sync"))
+        .unwrap();
     let register = first.split(['{', ',']).nth(6).unwrap();
     assert_eq!(
         fragments.in_assembly(fragments.map().unwrap().slot(64 + 3)).unwrap(),
@@ -81,8 +111,14 @@ fn a_copied_operand_is_in_no_register_until_it_is_a_fragment() {
 #[test]
 fn a_values_way_is_offered_in_order() {
     let entries = layout::entries(&kernel(MATMUL, Target::Sm80), &LineIndex::new(MATMUL));
-    let shown = entries.iter().find(|entry| entry.subject.role == Role::OperandB).unwrap();
-    let roles: Vec<_> = layout::way_of(&entries, shown).iter().map(|entry| entry.subject.role).collect();
+    let shown = entries
+        .iter()
+        .find(|entry| entry.subject.role == Role::OperandB)
+        .unwrap();
+    let roles: Vec<_> = layout::way_of(&entries, shown)
+        .iter()
+        .map(|entry| entry.subject.role)
+        .collect();
     assert_eq!(roles, [Role::Copied, Role::Shared, Role::OperandB]);
 }
 
@@ -93,7 +129,10 @@ fn the_rows_of_a_batch_are_named_as_its_elements_are() {
     assert_eq!(grid.element_name(element), "[1, 3, 5]");
     assert_eq!(grid.row_name(19), "1, 3");
     assert_eq!(grid.nearest(&[1, 3, 5]), element);
-    assert_eq!(Grid::new(&[4, 8]).coordinates(Grid::new(&[4, 8]).nearest(&[9, 2, 30])), [2, 7]);
+    assert_eq!(
+        Grid::new(&[4, 8]).coordinates(Grid::new(&[4, 8]).nearest(&[9, 2, 30])),
+        [2, 7]
+    );
 }
 
 #[test]
@@ -102,7 +141,11 @@ fn no_list_has_a_label_or_a_key_twice() {
         let names = entries.iter().flat_map(|entry| [&entry.key, &entry.label]);
         !entries.is_empty() && names.collect::<HashSet<_>>().len() == 2 * entries.len()
     }
-    for source in [MATMUL, include_str!("../../examples/matmul.py"), include_str!("../../examples/attention.py")] {
+    for source in [
+        MATMUL,
+        include_str!("../../examples/matmul.py"),
+        include_str!("../../examples/attention.py"),
+    ] {
         for target in [Target::Sm80, Target::Sm90, Target::Gfx942] {
             let kernel = kernel(source, target);
             let lines = LineIndex::new(source);
@@ -115,7 +158,10 @@ fn no_list_has_a_label_or_a_key_twice() {
 fn an_access_keeps_its_key_when_the_stages_change() {
     let keys = |stages| {
         let kernel = compiled(MATMUL, Target::Sm80, stages).kernel.unwrap();
-        banks::entries(&kernel, &LineIndex::new(MATMUL)).into_iter().map(|entry| entry.key).collect::<HashSet<_>>()
+        banks::entries(&kernel, &LineIndex::new(MATMUL))
+            .into_iter()
+            .map(|entry| entry.key)
+            .collect::<HashSet<_>>()
     };
     assert_eq!(keys(1), keys(4));
     assert_eq!(keys(2), keys(4));
@@ -152,6 +198,9 @@ def kernel(a, b, c, steps):
     let shown = |line| layout::at_cursor(&entries, &followed(line), "").unwrap().label.as_str();
     assert!(followed(19).contains(6) && !followed(20).contains(6));
     assert_eq!(shown(19), "line 6: again in registers, 64×64");
-    assert_eq!(shown(20), "line 20: tl.dot(again, tl.load(b + offsets)) as the dot's result, 64×64");
+    assert_eq!(
+        shown(20),
+        "line 20: tl.dot(again, tl.load(b + offsets)) as the dot's result, 64×64"
+    );
     assert!(shown(21).starts_with("line 21: ptr in registers"));
 }

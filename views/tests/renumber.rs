@@ -20,7 +20,11 @@ fn assembly(source: &str, target: Target) -> String {
 /// The lines of `after` that a diff marks.
 fn marked<'a>(before: &str, after: &'a str) -> Vec<&'a str> {
     let diff = Diff::compute(Algorithm::Myers, &InternedInput::new(before, after));
-    (0..).zip(after.lines()).filter(|&(at, _)| diff.is_added(at)).map(|(_, line)| line.trim()).collect()
+    (0..)
+        .zip(after.lines())
+        .filter(|&(at, _)| diff.is_added(at))
+        .map(|(_, line)| line.trim())
+        .collect()
 }
 
 /// Run with `--nocapture`, this prints the figures that the manual gives.
@@ -83,15 +87,31 @@ fn a_change_in_registers_alone_is_still_marked() {
             "%r3, %r1, %r2",
             "%r3, %r2, %r1",
         ),
-        ("\tv_mov_b32 v1, 1\n\tv_mov_b32 v2, 2\n\tv_sub_u32 v1, v1, v2\n", "v1, v1, v2", "v1, v2, v1"),
+        (
+            "\tv_mov_b32 v1, 1\n\tv_mov_b32 v2, 2\n\tv_sub_u32 v1, v1, v2\n",
+            "v1, v1, v2",
+            "v1, v2, v1",
+        ),
         // A branch goes elsewhere.
-        ("$L1:\n\tbar.sync 0;\n$L2:\n\tbra.uni $L1;\n", "bra.uni $L1", "bra.uni $L2"),
+        (
+            "$L1:\n\tbar.sync 0;\n$L2:\n\tbra.uni $L1;\n",
+            "bra.uni $L1",
+            "bra.uni $L2",
+        ),
         // Another of the program's ids is read.
         ("\ts_lshl_b32 s0, s2, 7\n", "s2", "s3"),
         // A loop no longer carries what it computes.
-        ("\ts_mov_b32 s1, 0\n.L0:\n\ts_add_u32 s1, s1, 4\n\ts_cbranch_scc0 .L0\n", "s1, s1, 4", "s5, s1, 4"),
+        (
+            "\ts_mov_b32 s1, 0\n.L0:\n\ts_add_u32 s1, s1, 4\n\ts_cbranch_scc0 .L0\n",
+            "s1, s1, 4",
+            "s5, s1, 4",
+        ),
         // The store takes what has overwritten its value.
-        ("\tv_mov_b32 v1, 1\n\tv_mov_b32 v2, 2\n\tds_write_b32 v0, v1\n", "v2, 2", "v1, 2"),
+        (
+            "\tv_mov_b32 v1, 1\n\tv_mov_b32 v2, 2\n\tds_write_b32 v0, v1\n",
+            "v2, 2",
+            "v1, 2",
+        ),
     ];
     for (before, old, new) in changes {
         let after = before.replace(old, new);
@@ -106,7 +126,9 @@ fn two_operands_that_trade_places_are_marked_anywhere_in_a_real_listing() {
         let lines: Vec<&str> = before.lines().collect();
         let traded = |at: usize| {
             let mut operands: Vec<&str> = lines[at].trim_end_matches(';').split(", ").collect();
-            let [_, first, second, ..] = operands[..] else { return None };
+            let [_, first, second, ..] = operands[..] else {
+                return None;
+            };
             (first != second && first.starts_with(['%', 'v']) && first[..1] == second[..1]).then_some(())?;
             operands.swap(1, 2);
             let line = operands.join(", ") + if lines[at].ends_with(';') { ";" } else { "" };

@@ -40,7 +40,10 @@ pub(crate) fn audit(args: &Args) -> Outcome {
         }
     }
 
-    let promoted = found.iter().filter(|(_, finding)| finding.verdict == Verdict::Promotion).count();
+    let promoted = found
+        .iter()
+        .filter(|(_, finding)| finding.verdict == Verdict::Promotion)
+        .count();
     if args.json {
         let kernels = found.iter().map(|(path, finding)| {
             let mut object = json!(finding);
@@ -51,17 +54,30 @@ pub(crate) fn audit(args: &Args) -> Outcome {
     } else {
         for (path, finding) in &found {
             if args.all || !matches!(finding.verdict, Verdict::Clean | Verdict::Deliberate) {
-                output::print_line(format!("{}:{}: {}: {finding}", path.display(), finding.line, finding.name))?;
+                output::print_line(format!(
+                    "{}:{}: {}: {finding}",
+                    path.display(),
+                    finding.line,
+                    finding.name
+                ))?;
             }
         }
-        output::print_line(format!("kernels audited: {}; with accidental FP64: {promoted}", found.len()))?;
+        output::print_line(format!(
+            "kernels audited: {}; with accidental FP64: {promoted}",
+            found.len()
+        ))?;
     }
     Failure::unless(all_read && promoted == 0)
 }
 
 /// The kernels of each file at or under `root`. To find none is an error, or a wrong path would pass for a clean one.
 fn search(root: &Path) -> Vec<Outcome<Vec<(PathBuf, Finding)>>> {
-    let kernels = |path: &Path, text: &str| audit::audit(text).into_iter().map(|one| (path.to_owned(), one)).collect();
+    let kernels = |path: &Path, text: &str| {
+        audit::audit(text)
+            .into_iter()
+            .map(|one| (path.to_owned(), one))
+            .collect()
+    };
     let mut outcomes: Vec<Outcome<Vec<_>>> = Vec::new();
     if root.is_dir() || root.is_file() {
         for entry in WalkDir::new(root).follow_links(true).sort_by_file_name() {

@@ -59,9 +59,14 @@ pub(crate) fn check(args: &Args) -> Outcome {
 fn check_file(file: &Path, args: &Args) -> Outcome {
     let input = Input::load(file, &args.flags, None)?;
     let compile = |text: &str| tilescope_core::compile(text, &input.options).diagnostics;
-    let mut diagnostics =
-        if args.split_input_file { check_each_part(&input.text, compile) } else { compile(&input.text) };
-    diagnostics.iter_mut().for_each(|diagnostic| deny(diagnostic, &args.deny));
+    let mut diagnostics = if args.split_input_file {
+        check_each_part(&input.text, compile)
+    } else {
+        compile(&input.text)
+    };
+    diagnostics
+        .iter_mut()
+        .for_each(|diagnostic| deny(diagnostic, &args.deny));
     if args.verify_diagnostics {
         diagnostics = verify_diagnostics(&input.text, &diagnostics);
     }
@@ -70,7 +75,11 @@ fn check_file(file: &Path, args: &Args) -> Outcome {
             output::say(render::diagnostic(input.source(), diagnostic));
         }
     }
-    Failure::unless(diagnostics.iter().all(|diagnostic| diagnostic.severity != Severity::Error))
+    Failure::unless(
+        diagnostics
+            .iter()
+            .all(|diagnostic| diagnostic.severity != Severity::Error),
+    )
 }
 
 fn deny(diagnostic: &mut Diagnostic, denied: &[String]) {
@@ -81,6 +90,8 @@ fn deny(diagnostic: &mut Diagnostic, denied: &[String]) {
     };
     if let Some(code) = denied.iter().find(applies) {
         diagnostic.severity = Severity::Error;
-        diagnostic.notes.push(format!("this is an error because of `--deny {code}`"));
+        diagnostic
+            .notes
+            .push(format!("this is an error because of `--deny {code}`"));
     }
 }

@@ -42,7 +42,13 @@ fn emit(text: &str) -> Result<Emit, &'static str> {
 }
 
 pub(crate) fn compile(args: &Args) -> Outcome {
-    let load = || Input::load(&args.file, &args.flags, args.launch.as_deref().map(launch::read).transpose()?.as_ref());
+    let load = || {
+        Input::load(
+            &args.file,
+            &args.flags,
+            args.launch.as_deref().map(launch::read).transpose()?.as_ref(),
+        )
+    };
     let mut input = match load() {
         // A script that asked for JSON gets it, even when there was nothing to compile.
         Err(Failure::Error(message)) if args.emit == Emit::Json => {
@@ -56,12 +62,20 @@ pub(crate) fn compile(args: &Args) -> Outcome {
     let compilation = tilescope_core::compile(&input.text, &input.options);
 
     if args.emit != Emit::Json {
-        let problems = compilation.diagnostics.iter().filter(|diagnostic| diagnostic.severity != Severity::Remark);
+        let problems = compilation
+            .diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.severity != Severity::Remark);
         problems.for_each(|problem| output::say(render::diagnostic(input.source(), problem)));
     }
     match &args.emit {
         Emit::Asm => output::print(compilation.kernel.as_ref().map_or("", |kernel| &kernel.asm.text))?,
-        Emit::Json => output::print_json(&Json { lines: LineIndex::new(&input.text) }.compilation(&compilation))?,
+        Emit::Json => output::print_json(
+            &Json {
+                lines: LineIndex::new(&input.text),
+            }
+            .compilation(&compilation),
+        )?,
         Emit::Stage(name) => print_stage(&compilation, name)?,
     }
     Failure::unless(compilation.kernel.is_some())
@@ -74,7 +88,10 @@ fn print_stage(compilation: &Compilation, name: &str) -> Outcome {
         None if compilation.has_errors() => Ok(()),
         None => {
             let names: Vec<_> = compilation.stages.iter().map(|stage| stage.name.as_str()).collect();
-            Err(Failure::Usage(format!("there is no stage `{name}`; the stages are {}", names.join(", "))))
+            Err(Failure::Usage(format!(
+                "there is no stage `{name}`; the stages are {}",
+                names.join(", ")
+            )))
         }
     }
 }
@@ -86,8 +103,15 @@ struct Json<'a> {
 
 impl Json<'_> {
     fn compilation(&self, compilation: &Compilation) -> Value {
-        let mut object = compilation.kernel.as_ref().map_or_else(|| json!({}), |kernel| self.kernel(kernel));
-        object["diagnostics"] = compilation.diagnostics.iter().map(|diagnostic| self.diagnostic(diagnostic)).collect();
+        let mut object = compilation
+            .kernel
+            .as_ref()
+            .map_or_else(|| json!({}), |kernel| self.kernel(kernel));
+        object["diagnostics"] = compilation
+            .diagnostics
+            .iter()
+            .map(|diagnostic| self.diagnostic(diagnostic))
+            .collect();
         object
     }
 
@@ -96,7 +120,10 @@ impl Json<'_> {
             let candidates = dot.candidates.iter();
             let candidates = candidates.map(|one| json!({"instruction": one.instruction, "rejection": one.rejection}));
             let candidates: Value = candidates.collect();
-            self.at(dot.span, json!({"instruction": dot.instruction, "triton": dot.triton, "candidates": candidates}))
+            self.at(
+                dot.span,
+                json!({"instruction": dot.instruction, "triton": dot.triton, "candidates": candidates}),
+            )
         });
         let assumed_apart = kernel.assumed_apart.iter();
         let assumed_apart =
@@ -126,8 +153,14 @@ impl Json<'_> {
     }
 
     fn diagnostic(&self, diagnostic: &Diagnostic) -> Value {
-        let labels = diagnostic.labels.iter().map(|label| self.at(label.span, json!({"message": label.message})));
-        let fields = diagnostic.fields.iter().map(|(name, value)| (name.as_ref(), value.as_str()));
+        let labels = diagnostic
+            .labels
+            .iter()
+            .map(|label| self.at(label.span, json!({"message": label.message})));
+        let fields = diagnostic
+            .fields
+            .iter()
+            .map(|(name, value)| (name.as_ref(), value.as_str()));
         let fixes = diagnostic.fixes.iter().map(|fix| match &fix.change {
             Change::Edits(edits) => {
                 let edits = edits.iter().map(|edit| self.at(edit.span, json!({"text": edit.text})));

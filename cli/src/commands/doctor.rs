@@ -42,17 +42,32 @@ const PROBES: [Probe; 3] = [
 ];
 
 pub(crate) fn doctor() -> Outcome {
-    let machine = DeviceName::Gpu.connect().map_err(|error| Failure::Error(error.message))?;
-    let Device::Gpus(_, gpus) = &machine else { unreachable!("GPUs were asked for") };
+    let machine = DeviceName::Gpu
+        .connect()
+        .map_err(|error| Failure::Error(error.message))?;
+    let Device::Gpus(_, gpus) = &machine else {
+        unreachable!("GPUs were asked for")
+    };
     let mut healthy = true;
     for gpu in gpus {
-        output::print_line(format!("{}, target {}", render::device(gpu), gpu.target.as_deref().unwrap_or("unknown")))?;
+        output::print_line(format!(
+            "{}, target {}",
+            render::device(gpu),
+            gpu.target.as_deref().unwrap_or("unknown")
+        ))?;
         for probe in &PROBES {
             let mut job = probe.job();
             job.device = Some(gpu.id.clone());
             let verdict = match machine.run(&job) {
                 Ok(RunReport {
-                    check: Some(Check { agrees: Some(true), message, .. }), timing: Some(timing), ..
+                    check:
+                        Some(Check {
+                            agrees: Some(true),
+                            message,
+                            ..
+                        }),
+                    timing: Some(timing),
+                    ..
                 }) => Ok(format!("ok in {:.1} µs: {message}", timing.median_us)),
                 Ok(report) => Err(report.check.map(|check| check.message).unwrap_or_default()),
                 Err(error) => Err(error.to_string()),
@@ -67,7 +82,10 @@ pub(crate) fn doctor() -> Outcome {
 
 impl Probe {
     fn job(&self) -> Job {
-        let mut job = Job::new(Kernel::Ir(self.ir.into()), Launch::parse(self.launch).expect("a test parses each"));
+        let mut job = Job::new(
+            Kernel::Ir(self.ir.into()),
+            Launch::parse(self.launch).expect("a test parses each"),
+        );
         job.check = true;
         job
     }
@@ -82,7 +100,10 @@ mod tests {
     #[test]
     fn each_probe_passes_in_the_emulator() {
         for probe in &PROBES {
-            let check = tilescope_simulate::run(&probe.job(), Simulator::Emulator).unwrap().check.unwrap();
+            let check = tilescope_simulate::run(&probe.job(), Simulator::Emulator)
+                .unwrap()
+                .check
+                .unwrap();
             assert_eq!(check.agrees, Some(true), "{}: {}", probe.name, check.message);
         }
     }

@@ -63,8 +63,13 @@ pub(crate) struct JobArgs {
 }
 
 pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| duration.as_millis() > 0).ok_or("it must be a positive number of seconds")
+    let duration = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| duration.as_millis() > 0)
+        .ok_or("it must be a positive number of seconds")
 }
 
 /// A job, and what it was made of.
@@ -87,8 +92,15 @@ impl Loaded {
 
 fn announce(proposal: &Proposal) {
     let text = proposal.launch.to_json();
-    output::say(render::note(&format!("no --launch was given, so this one is used:\n{}", text.trim_end())));
-    proposal.notes.iter().chain(&proposal.doubts).for_each(|sentence| output::say(render::note(sentence)));
+    output::say(render::note(&format!(
+        "no --launch was given, so this one is used:\n{}",
+        text.trim_end()
+    )));
+    proposal
+        .notes
+        .iter()
+        .chain(&proposal.doubts)
+        .for_each(|sentence| output::say(render::note(sentence)));
 }
 
 impl JobArgs {
@@ -114,15 +126,24 @@ impl JobArgs {
         job.options = input.job_options();
         job.device.clone_from(&self.device_id);
         job.check = self.check;
-        job.time_limit_ms = self.time_limit.map(|limit| u64::try_from(limit.as_millis()).unwrap_or(u64::MAX));
+        job.time_limit_ms = self
+            .time_limit
+            .map(|limit| u64::try_from(limit.as_millis()).unwrap_or(u64::MAX));
         Ok(Loaded { input, job, proposal })
     }
 
     /// Prints the errors that keep a kernel from running: all for people, and the first as JSON.
     fn refuse(&self, input: &Input, diagnostics: &[Diagnostic]) -> Failure {
-        let errors: Vec<_> = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).collect();
-        errors.iter().for_each(|error| output::say(render::diagnostic(input.source(), error)));
-        let Some(first) = errors.first() else { return Failure::Reported };
+        let errors: Vec<_> = diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.severity == Severity::Error)
+            .collect();
+        errors
+            .iter()
+            .for_each(|error| output::say(render::diagnostic(input.source(), error)));
+        let Some(first) = errors.first() else {
+            return Failure::Reported;
+        };
         let mut error = JobError::new(ErrorKind::Compile, &first.message);
         let position = LineIndex::new(&input.text).position(first.span.start);
         (error.line, error.column) = (Some(position.line), Some(position.column));
@@ -130,7 +151,11 @@ impl JobArgs {
     }
 
     fn fail(&self, error: &JobError) -> Failure {
-        let printed = if self.json { output::print_json(&json!({"error": error})) } else { Ok(()) };
+        let printed = if self.json {
+            output::print_json(&json!({"error": error}))
+        } else {
+            Ok(())
+        };
         printed.err().unwrap_or(Failure::Reported)
     }
 }
@@ -156,14 +181,24 @@ fn run_and_print(args: &Args) -> Outcome {
     job.return_data = args.save.is_some();
     job.edited_asm = args.asm.as_deref().map(files::read_text).transpose()?;
 
-    let mut report = args.job.device.connect().and_then(|device| loaded.run(&device, &job)).map_err(|error| {
-        output::say(render::job_error(input.source(), &error));
-        args.job.fail(&error)
-    })?;
-    report.warnings.iter().for_each(|warning| output::say(render::job_warning(input.source(), warning)));
+    let mut report = args
+        .job
+        .device
+        .connect()
+        .and_then(|device| loaded.run(&device, &job))
+        .map_err(|error| {
+            output::say(render::job_error(input.source(), &error));
+            args.job.fail(&error)
+        })?;
+    report
+        .warnings
+        .iter()
+        .for_each(|warning| output::say(render::job_warning(input.source(), warning)));
     if baseline.is_some() && report.timing.is_none() {
-        let warning =
-            JobError::new(ErrorKind::Other, "nothing was compared with --baseline: only a GPU gives a timing");
+        let warning = JobError::new(
+            ErrorKind::Other,
+            "nothing was compared with --baseline: only a GPU gives a timing",
+        );
         output::say(render::job_warning(input.source(), &warning));
     }
     if let Some(path) = &args.save {
@@ -188,5 +223,7 @@ fn save(path: &Path, job: &Job, report: &mut RunReport) -> Outcome {
 fn read_timing(path: &Path) -> Outcome<Timing> {
     let report: RunReport = serde_json::from_str(&files::read_text(path)?)
         .map_err(|error| Failure::in_file(path, format!("it is not the output of `run --json`: {error}")))?;
-    report.timing.ok_or_else(|| Failure::in_file(path, "that run has no timing"))
+    report
+        .timing
+        .ok_or_else(|| Failure::in_file(path, "that run has no timing"))
 }

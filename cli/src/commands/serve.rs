@@ -76,7 +76,11 @@ pub(crate) fn serve(args: Args) -> Outcome {
     let given = given.map_err(|problem| Failure::Usage(problem.to_owned()))?;
     let token = given.clone().unwrap_or_else(Token::random);
     // A token that the owner chose is never printed: under a service manager, what is printed is logged.
-    let fragment = if given.is_some() { String::new() } else { format!("#token={}", token.reveal()) };
+    let fragment = if given.is_some() {
+        String::new()
+    } else {
+        format!("#token={}", token.reveal())
+    };
 
     let mut config = Config::new(SocketAddr::new(args.listen, args.port), token);
     config.allowed_hosts = args.allow_host;
@@ -91,13 +95,18 @@ pub(crate) fn serve(args: Args) -> Outcome {
         body_bytes: u64::from(args.max_body) << 20,
         memory_bytes: u64::from(args.max_memory) << 20,
         programs: args.max_programs,
-        time_ms: args
-            .time_limit
-            .map_or(config.limits.time_ms, |limit| u64::try_from(limit.as_millis()).unwrap_or(u64::MAX)),
+        time_ms: args.time_limit.map_or(config.limits.time_ms, |limit| {
+            u64::try_from(limit.as_millis()).unwrap_or(u64::MAX)
+        }),
         queue: args.max_queue,
     };
 
-    tracing_subscriber::fmt().json().flatten_event(true).with_target(false).with_writer(std::io::stderr).init();
+    tracing_subscriber::fmt()
+        .json()
+        .flatten_event(true)
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        .init();
     tokio::runtime::Runtime::new()?.block_on(async {
         let server = Server::bind(config).await?;
         let mut address = server.address()?;

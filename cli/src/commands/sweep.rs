@@ -35,8 +35,12 @@ pub(crate) struct Args {
 }
 
 fn constant(text: &str) -> Result<(String, Vec<Value>), &'static str> {
-    let given = text.split_once('=').map(|(name, values)| (name.trim().to_owned(), Sweep::read_values(values)));
-    given.filter(|(_, values)| !values.is_empty()).ok_or("write a name and its values, such as BLOCK=64,128")
+    let given = text
+        .split_once('=')
+        .map(|(name, values)| (name.trim().to_owned(), Sweep::read_values(values)));
+    given
+        .filter(|(_, values)| !values.is_empty())
+        .ok_or("write a name and its values, such as BLOCK=64,128")
 }
 
 impl Args {
@@ -44,12 +48,24 @@ impl Args {
         let num_warps = self.warps.clone();
         let num_stages = self.stages.clone();
         let matrix_instr_size = self.sizes.clone();
-        let mut sweep = Sweep { num_warps, num_stages, matrix_instr_size, grid: self.grid.clone(), ..Sweep::default() };
+        let mut sweep = Sweep {
+            num_warps,
+            num_stages,
+            matrix_instr_size,
+            grid: self.grid.clone(),
+            ..Sweep::default()
+        };
         for (name, values) in &self.constants {
-            sweep.constants.entry(name.clone()).or_default().extend_from_slice(values);
+            sweep
+                .constants
+                .entry(name.clone())
+                .or_default()
+                .extend_from_slice(values);
         }
         if sweep == Sweep::default() {
-            return Err(Failure::Usage("name the values to try, with --warps, --stages, --sizes or --constant".into()));
+            return Err(Failure::Usage(
+                "name the values to try, with --warps, --stages, --sizes or --constant".into(),
+            ));
         }
         Ok(sweep)
     }
@@ -74,7 +90,10 @@ pub(crate) fn sweep(args: &Args) -> Outcome {
         configuration.apply(&mut job);
         let trial = judge.trial(loaded.run(&device, &job));
         progress.suspend(|| {
-            remarks(&loaded.input, &trial).into_iter().filter(|text| said.insert(text.clone())).for_each(output::say);
+            remarks(&loaded.input, &trial)
+                .into_iter()
+                .filter(|text| said.insert(text.clone()))
+                .for_each(output::say);
             match args.job.json {
                 true => output::print_json(&as_json(&configuration, &trial)),
                 false => output::print_line(format!("{:36} {}", label(&configuration), outcome(&trial))),
@@ -83,14 +102,19 @@ pub(crate) fn sweep(args: &Args) -> Outcome {
         progress.inc(1);
         if trial.ends_sweep() {
             progress.finish_and_clear();
-            return Err(Failure::Error("the sweep stopped before its end, so it names no fastest".into()));
+            return Err(Failure::Error(
+                "the sweep stopped before its end, so it names no fastest".into(),
+            ));
         }
         trials.push((label(&configuration), trial));
     }
     progress.finish_and_clear();
     if !args.job.json {
         output::print(conclusion(
-            trials.iter().filter_map(|(label, trial)| Some((&**label, trial.timing()?))).collect(),
+            trials
+                .iter()
+                .filter_map(|(label, trial)| Some((&**label, trial.timing()?)))
+                .collect(),
         ))?;
     }
     let any_ran = trials.iter().any(|(_, trial)| trial.result.is_ok());
@@ -100,8 +124,13 @@ pub(crate) fn sweep(args: &Args) -> Outcome {
 /// A run's warnings and notes, which are mostly the same for every configuration.
 fn remarks(input: &Input, trial: &Trial) -> Vec<String> {
     let Ok(report) = &trial.result else { return Vec::new() };
-    let warnings = report.warnings.iter().map(|warning| render::job_warning(input.source(), warning));
-    warnings.chain(report.notes.iter().map(|note| render::note(note))).collect()
+    let warnings = report
+        .warnings
+        .iter()
+        .map(|warning| render::job_warning(input.source(), warning));
+    warnings
+        .chain(report.notes.iter().map(|note| render::note(note)))
+        .collect()
 }
 
 fn as_json(configuration: &Configuration, trial: &Trial) -> Value {
@@ -125,15 +154,26 @@ fn label(configuration: &Configuration) -> String {
         ("num-stages", options.num_stages),
         ("matrix-instr-size", options.matrix_instr_size),
     ];
-    let flags = all.into_iter().filter_map(|(name, value)| Some(format!("--{name} {}", value?)));
-    configuration.describe_constants().into_iter().chain(flags).collect::<Vec<_>>().join(" ")
+    let flags = all
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("--{name} {}", value?)));
+    configuration
+        .describe_constants()
+        .into_iter()
+        .chain(flags)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn outcome(trial: &Trial) -> String {
     match &trial.result {
         Err(error) => format!("error: {error}"),
         Ok(_) if let Some(objection) = &trial.objection => objection.to_string(),
-        Ok(RunReport { timing: Some(timing), resources: Some(used), .. }) => format!(
+        Ok(RunReport {
+            timing: Some(timing),
+            resources: Some(used),
+            ..
+        }) => format!(
             "{:10.2} µs  {:3} registers  {:4} bytes spilled  {:6} bytes shared",
             timing.median_us, used.registers, used.spill_bytes, used.shared_bytes
         ),
@@ -144,8 +184,12 @@ fn outcome(trial: &Trial) -> String {
 /// The fastest, and those that cannot be told from it.
 fn conclusion(mut timings: Vec<(&str, &Timing)>) -> String {
     timings.sort_by(|(_, a), (_, b)| a.median_us.total_cmp(&b.median_us));
-    let Some(((best, best_timing), rest)) = timings.split_first() else { return String::new() };
-    let ties = rest.iter().filter(|(_, timing)| timing.compare(best_timing) == Verdict::TooCloseToCall);
+    let Some(((best, best_timing), rest)) = timings.split_first() else {
+        return String::new();
+    };
+    let ties = rest
+        .iter()
+        .filter(|(_, timing)| timing.compare(best_timing) == Verdict::TooCloseToCall);
     let mut text = format!("fastest: {best} ({:.2} µs)\n", best_timing.median_us);
     text.extend(ties.map(|(label, timing)| format!("too close to call: {label} ({:.2} µs)\n", timing.median_us)));
     text
@@ -159,7 +203,12 @@ mod tests {
     fn the_conclusion_names_the_fastest_and_its_ties() {
         let timings = [150.0, 100.5, 100.0].map(|time| Timing::from_samples(vec![time]).unwrap());
         assert_eq!(
-            conclusion(["--num-warps 2", "--num-warps 4", "--num-warps 8"].into_iter().zip(&timings).collect()),
+            conclusion(
+                ["--num-warps 2", "--num-warps 4", "--num-warps 8"]
+                    .into_iter()
+                    .zip(&timings)
+                    .collect()
+            ),
             "fastest: --num-warps 8 (100.00 µs)\ntoo close to call: --num-warps 4 (100.50 µs)\n"
         );
     }

@@ -48,7 +48,10 @@ impl DeviceName {
             Self::Gpu => {
                 let runtime = runtime()?;
                 let gpus = runtime.block_on(tilescope_runner::find_gpus());
-                Ok(Device::Gpus(runtime, gpus.map_err(|reason| unavailable(format!("there is no GPU: {reason}")))?))
+                Ok(Device::Gpus(
+                    runtime,
+                    gpus.map_err(|reason| unavailable(format!("there is no GPU: {reason}")))?,
+                ))
             }
             #[cfg(feature = "runner")]
             Self::Runner(url) => Ok(Device::Runner(runtime()?, remote::Runner::new(url)?)),
@@ -74,7 +77,10 @@ impl Device {
 
 #[cfg(feature = "runner")]
 fn runtime() -> Result<tokio::runtime::Runtime, JobError> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| unavailable(error.to_string()))
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|error| unavailable(error.to_string()))
 }
 
 fn unavailable(message: String) -> JobError {

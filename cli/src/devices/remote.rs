@@ -17,7 +17,9 @@ impl Runner {
     pub(super) fn new(url: &str) -> Result<Self, JobError> {
         let token =
             env::var("TILESCOPE_TOKEN").map_err(|_| unavailable("set TILESCOPE_TOKEN to the runner's token".into()))?;
-        Ok(Self { client: Client::new(url, token.trim()) })
+        Ok(Self {
+            client: Client::new(url, token.trim()),
+        })
     }
 
     /// Ctrl-C cancels the job, so that it does not hold a GPU for nobody.
@@ -46,7 +48,11 @@ impl Runner {
         };
 
         // Asking first finds a wrong address or token before any data is sent.
-        let most = retry(async || self.client.info().await, &pause).await.map_err(refused)?.limits.body_bytes;
+        let most = retry(async || self.client.info().await, &pause)
+            .await
+            .map_err(refused)?
+            .limits
+            .body_bytes;
         // The runner would refuse in mid-upload, which looks like a broken connection. Base64 makes four bytes of three.
         let bytes = job.data.values().map(|data| data.0.len() as u64).sum::<u64>() / 3 * 4;
         if bytes > most {
@@ -54,10 +60,18 @@ impl Runner {
                 format!("the launch's files take {bytes} bytes to send, and the runner's --max-body allows {most}");
             return Err(JobError::new(ErrorKind::Limit, message));
         }
-        let id = id.insert(retry(async || self.client.submit(job).await, &pause).await.map_err(refused)?.id);
+        let id = id.insert(
+            retry(async || self.client.submit(job).await, &pause)
+                .await
+                .map_err(refused)?
+                .id,
+        );
         let mut notes = ProgressNotes::default();
         loop {
-            match retry(async || self.client.wait(id, job.returned_bytes()).await, &pause).await.map_err(refused)?.state
+            match retry(async || self.client.wait(id, job.returned_bytes()).await, &pause)
+                .await
+                .map_err(refused)?
+                .state
             {
                 JobState::Queued { reason } => waiting(&reason),
                 JobState::Running { progress, .. } => progress.into_iter().for_each(|progress| notes.update(progress)),

@@ -37,12 +37,17 @@ pub(crate) fn diagnostic(source: Source, diagnostic: &Diagnostic) -> String {
     let snippet = Snippet::source(source.text)
         .path(source.name)
         .annotation(AnnotationKind::Primary.span(first_line(source.text, diagnostic.span)))
-        .annotations(
-            labels.map(|label| AnnotationKind::Context.span(first_line(source.text, label.span)).label(&label.message)),
-        );
+        .annotations(labels.map(|label| {
+            AnnotationKind::Context
+                .span(first_line(source.text, label.span))
+                .label(&label.message)
+        }));
     let title = level.primary_title(&diagnostic.message).id(&*diagnostic.code);
-    let mut groups =
-        vec![title.element(snippet).elements(diagnostic.notes.iter().map(|note| Level::NOTE.message(note)))];
+    let mut groups = vec![
+        title
+            .element(snippet)
+            .elements(diagnostic.notes.iter().map(|note| Level::NOTE.message(note))),
+    ];
     groups.extend(diagnostic.fixes.iter().map(|fix| self::fix(source, fix)));
     render(&groups) + "\n"
 }
@@ -50,7 +55,9 @@ pub(crate) fn diagnostic(source: Source, diagnostic: &Diagnostic) -> String {
 fn fix<'a>(source: Source<'a>, fix: &'a Fix) -> Group<'a> {
     let flag = match &fix.change {
         Change::Edits(edits) => {
-            let patches = edits.iter().map(|edit| Patch::new(range(source.text, edit.span), &edit.text));
+            let patches = edits
+                .iter()
+                .map(|edit| Patch::new(range(source.text, edit.span), &edit.text));
             let snippet = Snippet::source(source.text).path(source.name).patches(patches);
             return Level::HELP.secondary_title(&fix.title).element(snippet);
         }
@@ -74,11 +81,21 @@ pub(crate) fn job_warning(source: Source, warning: &JobError) -> String {
 
 fn fault(level: Level, source: Source, error: &JobError) -> String {
     let mut group = Group::with_title(level.primary_title(&error.message).id(error.kind.name()));
-    if let Some(span) = error.line.and_then(|line| rest_of_line(source.text, line, error.column.unwrap_or(1))) {
-        group = group
-            .element(Snippet::source(source.text).path(source.name).annotation(AnnotationKind::Primary.span(span)));
+    if let Some(span) = error
+        .line
+        .and_then(|line| rest_of_line(source.text, line, error.column.unwrap_or(1)))
+    {
+        group = group.element(
+            Snippet::source(source.text)
+                .path(source.name)
+                .annotation(AnnotationKind::Primary.span(span)),
+        );
     }
-    render(&[group.elements(error.asm_line.map(|line| Level::NOTE.message(format!("at line {line} of the assembly"))))])
+    render(&[group.elements(
+        error
+            .asm_line
+            .map(|line| Level::NOTE.message(format!("at line {line} of the assembly"))),
+    )])
 }
 
 /// Always in colour: `output::say` drops it where it is not wanted.

@@ -9,7 +9,12 @@ pub(crate) fn report(report: &RunReport, baseline: Option<&Timing>) -> String {
     rows.extend(report.target.clone().map(|target| ("target", target)));
     if let Some(measured) = &report.timing {
         rows.push(("time", timing(measured)));
-        rows.extend(baseline.map(|old| ("baseline", format!("{:.2} µs; {}", old.median_us, measured.compare(old)))));
+        rows.extend(baseline.map(|old| {
+            (
+                "baseline",
+                format!("{:.2} µs; {}", old.median_us, measured.compare(old)),
+            )
+        }));
     }
     rows.extend(report.resources.as_ref().map(|used| ("resources", resources(used))));
     if !report.traffic.is_empty() {
@@ -27,7 +32,12 @@ pub(crate) fn report(report: &RunReport, baseline: Option<&Timing>) -> String {
     }
 
     let rows = rows.into_iter().map(|(label, text)| format!("{label:10} {text}"));
-    let lines = report.printed.iter().cloned().chain(report.disassembly.clone()).chain(rows);
+    let lines = report
+        .printed
+        .iter()
+        .cloned()
+        .chain(report.disassembly.clone())
+        .chain(rows);
     lines.collect::<Vec<_>>().join("\n")
 }
 
@@ -38,7 +48,13 @@ pub(crate) fn device(device: &Device) -> String {
 }
 
 fn timing(timing: &Timing) -> String {
-    let Timing { median_us, q1_us, q3_us, sample_count, .. } = timing;
+    let Timing {
+        median_us,
+        q1_us,
+        q3_us,
+        sample_count,
+        ..
+    } = timing;
     let mut text = format!("{median_us:.2} µs median, quartiles {q1_us:.2} to {q3_us:.2}, {sample_count} samples");
     text.extend(timing.clock_mhz.map(|mhz| format!(" at {mhz} MHz")));
     if !timing.settled {
@@ -48,7 +64,14 @@ fn timing(timing: &Timing) -> String {
 }
 
 fn resources(used: &Resources) -> String {
-    let Resources { threads, registers, spill_bytes, shared_bytes, blocks_per_multiprocessor, occupancy } = used;
+    let Resources {
+        threads,
+        registers,
+        spill_bytes,
+        shared_bytes,
+        blocks_per_multiprocessor,
+        occupancy,
+    } = used;
     format!(
         "{threads} threads, {registers} registers, {spill_bytes} bytes spilled, {shared_bytes} bytes shared, \
          {blocks_per_multiprocessor} per multiprocessor ({:.0}% occupancy)",
@@ -68,15 +91,30 @@ fn traffic(lines: &[Traffic]) -> String {
 }
 
 fn buffer(summary: &BufferSummary) -> String {
-    let BufferSummary { name, dtype, len, changed, .. } = summary;
+    let BufferSummary {
+        name,
+        dtype,
+        len,
+        changed,
+        ..
+    } = summary;
     let mut parts = vec![match changed {
         0 => format!("{name}: {len} x {dtype}, unchanged"),
         _ => format!("{name}: {len} x {dtype}, {changed} changed"),
     }];
     let figures = [("min", summary.min), ("max", summary.max), ("mean", summary.mean)];
-    parts.extend(figures.into_iter().filter_map(|(label, value)| Some(format!("{label} {}", short(value?)))));
+    parts.extend(
+        figures
+            .into_iter()
+            .filter_map(|(label, value)| Some(format!("{label} {}", short(value?)))),
+    );
     let counts = [("NaN", summary.nans), ("infinite", summary.infinities)];
-    parts.extend(counts.into_iter().filter(|(_, count)| *count > 0).map(|(label, count)| format!("{count} {label}")));
+    parts.extend(
+        counts
+            .into_iter()
+            .filter(|(_, count)| *count > 0)
+            .map(|(label, count)| format!("{count} {label}")),
+    );
     parts.join(", ")
 }
 

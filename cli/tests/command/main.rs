@@ -32,7 +32,9 @@ struct Ran {
 
 impl Folder {
     fn new() -> Self {
-        Self(tempfile::tempdir().unwrap()).with("scale.ttir", SCALE).with("launch.json", SCALE_LAUNCH)
+        Self(tempfile::tempdir().unwrap())
+            .with("scale.ttir", SCALE)
+            .with("launch.json", SCALE_LAUNCH)
     }
 
     fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
@@ -44,7 +46,11 @@ impl Folder {
 
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tilescope"));
-        command.current_dir(&self.0).args(line.split_whitespace()).env_remove("NO_COLOR").env_remove("CLICOLOR_FORCE");
+        command
+            .current_dir(&self.0)
+            .args(line.split_whitespace())
+            .env_remove("NO_COLOR")
+            .env_remove("CLICOLOR_FORCE");
         command
     }
 
@@ -57,7 +63,11 @@ impl Ran {
     fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Self { status: output.status.code().unwrap(), stdout, stderr }
+        Self {
+            status: output.status.code().unwrap(),
+            stdout,
+            stderr,
+        }
     }
 
     #[track_caller]
@@ -104,7 +114,10 @@ fn wrong_usage_exits_with_2() {
 #[test]
 fn it_tells_its_version_and_completes_its_flags() {
     let folder = Folder::new();
-    assert_eq!(folder.run("--version").stdout, format!("tilescope {}\n", env!("CARGO_PKG_VERSION")));
+    assert_eq!(
+        folder.run("--version").stdout,
+        format!("tilescope {}\n", env!("CARGO_PKG_VERSION"))
+    );
     assert!(folder.run("completions bash").exits(0).stdout.contains("--num-warps"));
 }
 
@@ -113,10 +126,16 @@ fn colour_is_for_terminals_and_yields_to_no_color() {
     let folder = Folder::new().with("broken.ttir", broken());
     let coloured = |variables: &[&str]| {
         let mut command = folder.command("check broken.ttir");
-        Ran::of(command.envs(variables.iter().map(|name| (name, "1")))).stderr.contains('\x1b')
+        Ran::of(command.envs(variables.iter().map(|name| (name, "1"))))
+            .stderr
+            .contains('\x1b')
     };
     assert_eq!(
-        [coloured(&[]), coloured(&["CLICOLOR_FORCE"]), coloured(&["CLICOLOR_FORCE", "NO_COLOR"])],
+        [
+            coloured(&[]),
+            coloured(&["CLICOLOR_FORCE"]),
+            coloured(&["CLICOLOR_FORCE", "NO_COLOR"])
+        ],
         [false, true, false]
     );
 }
@@ -125,7 +144,11 @@ fn colour_is_for_terminals_and_yields_to_no_color() {
 fn a_closed_pipe_is_quiet() {
     let folder = Folder::new();
     let closed = || std::io::pipe().unwrap().1;
-    for line in ["compile scale.ttir", "completions zsh", "run scale.ttir --launch launch.json --device interpreter"] {
+    for line in [
+        "compile scale.ttir",
+        "completions zsh",
+        "run scale.ttir --launch launch.json --device interpreter",
+    ] {
         assert_eq!(Ran::of(folder.command(line).stdout(closed())).exits(0).stderr, "");
     }
     Ran::of(folder.command("check scale.ttir").stderr(closed())).exits(0);

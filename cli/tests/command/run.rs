@@ -8,9 +8,15 @@ fn save_writes_every_buffer() {
     let launch = tilescope_protocol::Launch::parse(SCALE_LAUNCH).unwrap();
     for device in ["interpreter", "emulator", "emulator --target gfx942"] {
         let ran = folder
-            .run(&format!("run scale.ttir --launch launch.json --save out.safetensors --device {device}"))
+            .run(&format!(
+                "run scale.ttir --launch launch.json --save out.safetensors --device {device}"
+            ))
             .exits(0);
-        assert!(ran.stdout.contains("out: 256 x f32, 256 changed, min 3, max 3"), "{}", ran.stdout);
+        assert!(
+            ran.stdout.contains("out: 256 x f32, 256 changed, min 3, max 3"),
+            "{}",
+            ran.stdout
+        );
         let file = fs::read(folder.0.path().join("out.safetensors")).unwrap();
         for (name, value) in [("x", 1.5f32), ("out", 3.0)] {
             let tensor = tilescope_simulate::read_tensor(&file, name, &launch.buffers[name]).unwrap();
@@ -21,8 +27,10 @@ fn save_writes_every_buffer() {
 
 #[test]
 fn with_no_launch_one_is_proposed_and_shown() {
-    let ran =
-        Folder::new().run("run scale.ttir --device emulator --check --json").exits(0).says(r#""grid": [3, 1, 1]"#);
+    let ran = Folder::new()
+        .run("run scale.ttir --device emulator --check --json")
+        .exits(0)
+        .says(r#""grid": [3, 1, 1]"#);
     let ran = ran.says("inferred from the kernel's index arithmetic");
     assert_eq!(ran.json()["check"]["agrees"], true);
 }
@@ -47,16 +55,30 @@ fn each_failure_is_told_at_its_place_and_as_json() {
         .with("far.json", SCALE_LAUNCH.replace("[2, 1, 1]", "[3]"))
         .with("short.json", SCALE_LAUNCH.replace(", 2]", "]"))
         .with("typo.json", SCALE_LAUNCH.replace("\"args\"", "\"arg\""))
-        .with("in/file.json", SCALE_LAUNCH.replace("\"zeros\"", r#"{"file": "gone.safetensors"}"#));
+        .with(
+            "in/file.json",
+            SCALE_LAUNCH.replace("\"zeros\"", r#"{"file": "gone.safetensors"}"#),
+        );
     let cases = [
         ("broken.ttir --launch launch.json", "compile", "broken.ttir:13:35"),
         ("scale.ttir --launch far.json", "fault", "scale.ttir:11:"),
         ("scale.ttir --launch short.json", "launch", "args[2] (`by: f32`)"),
-        ("scale.ttir --launch typo.json", "other", "typo.json:3:7: unknown field `arg`"),
-        ("scale.ttir --launch in/file.json", "other", "buffer `out`: in/gone.safetensors: No such file"),
+        (
+            "scale.ttir --launch typo.json",
+            "other",
+            "typo.json:3:7: unknown field `arg`",
+        ),
+        (
+            "scale.ttir --launch in/file.json",
+            "other",
+            "buffer `out`: in/gone.safetensors: No such file",
+        ),
     ];
     for (line, kind, place) in cases {
-        let ran = folder.run(&format!("run {line} --device interpreter --json")).exits(1).says(place);
+        let ran = folder
+            .run(&format!("run {line} --device interpreter --json"))
+            .exits(1)
+            .says(place);
         assert_eq!(ran.json()["error"]["kind"], kind);
     }
 }

@@ -18,7 +18,10 @@ fn send(daemon: &Daemon, text: &str) -> TcpStream {
 fn until_closed(mut stream: TcpStream) -> String {
     let mut answer = String::new();
     let ended = stream.read_to_string(&mut answer).map_err(|error| error.kind());
-    assert!(matches!(ended, Ok(_) | Err(ErrorKind::ConnectionReset)), "the connection is still open: {ended:?}");
+    assert!(
+        matches!(ended, Ok(_) | Err(ErrorKind::ConnectionReset)),
+        "the connection is still open: {ended:?}"
+    );
     answer
 }
 
@@ -32,7 +35,15 @@ fn idle_and_half_sent_connections_are_closed() {
     let streams = ["", HALF_A_HEAD, &format!("{HALF_A_HEAD}\r\n"), &half_a_body].map(|text| send(&daemon, text));
     let answers = streams.map(until_closed);
     let first_lines = answers.each_ref().map(|answer| answer.lines().next());
-    assert_eq!(first_lines, [None, None, Some("HTTP/1.1 200 OK"), Some("HTTP/1.1 408 Request Timeout")]);
+    assert_eq!(
+        first_lines,
+        [
+            None,
+            None,
+            Some("HTTP/1.1 200 OK"),
+            Some("HTTP/1.1 408 Request Timeout")
+        ]
+    );
 }
 
 #[tokio::test]
@@ -43,13 +54,21 @@ async fn a_flood_of_idle_connections_shuts_nobody_out() {
     let mut trusted = send(&daemon, &format!("{with_token}\r\n"));
     trusted.read_exact(&mut [0]).unwrap();
 
-    let mut flood: Vec<_> = (0..300).map(|number| send(&daemon, ["", HALF_A_HEAD][number % 2])).collect();
+    let mut flood: Vec<_> = (0..300)
+        .map(|number| send(&daemon, ["", HALF_A_HEAD][number % 2]))
+        .collect();
     let health = until_closed(send(&daemon, &format!("{HALF_A_HEAD}Connection: close\r\n\r\n")));
     assert!(health.starts_with("HTTP/1.1 200 OK"), "{health}");
     // A worker needs descriptors too.
     assert_quick_result(&daemon.run(&quick_job()).await.unwrap());
 
     assert_eq!(until_closed(flood.remove(0)), "");
-    trusted.write_all(format!("{with_token}Connection: close\r\n\r\n").as_bytes()).unwrap();
-    assert_eq!(until_closed(trusted).matches("200 OK").count(), 2, "the oldest connection had the token");
+    trusted
+        .write_all(format!("{with_token}Connection: close\r\n\r\n").as_bytes())
+        .unwrap();
+    assert_eq!(
+        until_closed(trusted).matches("200 OK").count(),
+        2,
+        "the oldest connection had the token"
+    );
 }

@@ -29,12 +29,19 @@ pub(crate) fn tilescope() -> Command {
 /// The same, in a process that may open only so many files.
 pub(crate) fn tilescope_with_descriptors(count: u32) -> Command {
     let mut shell = Command::new("sh");
-    shell.args(["-c", &format!(r#"ulimit -n {count} && exec "$0" "$@""#), env!("CARGO_BIN_EXE_tilescope")]);
+    shell.args([
+        "-c",
+        &format!(r#"ulimit -n {count} && exec "$0" "$@""#),
+        env!("CARGO_BIN_EXE_tilescope"),
+    ]);
     without_gpus(shell)
 }
 
 fn without_gpus(mut command: Command) -> Command {
-    command.env("CUDA_VISIBLE_DEVICES", "-1").env("HIP_VISIBLE_DEVICES", "-1").env("TILESCOPE_TOKEN", TOKEN);
+    command
+        .env("CUDA_VISIBLE_DEVICES", "-1")
+        .env("HIP_VISIBLE_DEVICES", "-1")
+        .env("TILESCOPE_TOKEN", TOKEN);
     command
 }
 
@@ -45,13 +52,29 @@ impl Daemon {
 
     pub(crate) fn start_with(command: &mut Command, flags: &[&str]) -> Self {
         let log = NamedTempFile::new().unwrap();
-        command.args(["serve", "--port", "0"]).args(flags).stdout(Stdio::piped()).stderr(log.reopen().unwrap());
+        command
+            .args(["serve", "--port", "0"])
+            .args(flags)
+            .stdout(Stdio::piped())
+            .stderr(log.reopen().unwrap());
         let mut process = command.spawn().unwrap();
         let mut banner = String::new();
-        BufReader::new(process.stdout.take().unwrap()).read_line(&mut banner).unwrap();
+        BufReader::new(process.stdout.take().unwrap())
+            .read_line(&mut banner)
+            .unwrap();
         let url = banner.rsplit_once('/').map_or("", |(url, _)| url).to_owned();
-        let daemon = Self { client: Client::new(&url, TOKEN), url, banner, process, log };
-        assert!(daemon.url.starts_with("http://"), "the daemon did not start: {}", daemon.log());
+        let daemon = Self {
+            client: Client::new(&url, TOKEN),
+            url,
+            banner,
+            process,
+            log,
+        };
+        assert!(
+            daemon.url.starts_with("http://"),
+            "the daemon did not start: {}",
+            daemon.log()
+        );
         daemon
     }
 
@@ -76,20 +99,29 @@ impl Daemon {
     /// Submits a job, and returns once it is running.
     pub(crate) async fn begin(&self, job: &Job) -> String {
         let id = self.submit(job).await;
-        self.state_when(&id, |state| matches!(state, JobState::Running { .. })).await;
+        self.state_when(&id, |state| matches!(state, JobState::Running { .. }))
+            .await;
         id
     }
 
     pub(crate) async fn state_when(&self, id: &str, test: impl Fn(&JobState) -> bool) -> JobState {
         let start = Instant::now();
         loop {
-            let status =
-                self.request("GET", &format!("/api/v1/jobs/{id}?wait=1")).bearer_auth(TOKEN).send().await.unwrap();
+            let status = self
+                .request("GET", &format!("/api/v1/jobs/{id}?wait=1"))
+                .bearer_auth(TOKEN)
+                .send()
+                .await
+                .unwrap();
             let state = status.json::<tilescope_protocol::JobStatus>().await.unwrap().state;
             if test(&state) {
                 return state;
             }
-            assert!(!state.is_final() && start.elapsed() < PATIENCE, "the job is {state:?}\n{}", self.log());
+            assert!(
+                !state.is_final() && start.elapsed() < PATIENCE,
+                "the job is {state:?}\n{}",
+                self.log()
+            );
         }
     }
 
@@ -103,8 +135,11 @@ impl Daemon {
 
     /// The daemon's children, dead ones that it has not reaped included.
     pub(crate) fn workers(&self) -> Vec<u32> {
-        let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-        pids.filter(|&pid| status_field(pid, "PPid:") == Some(self.pid().to_string())).collect()
+        let pids = fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        pids.filter(|&pid| status_field(pid, "PPid:") == Some(self.pid().to_string()))
+            .collect()
     }
 
     pub(crate) async fn exit_status(&mut self) -> ExitStatus {
@@ -138,20 +173,33 @@ pub(crate) fn quick_job() -> Job {
 
 pub(crate) fn assert_quick_result(report: &RunReport) {
     let out = &report.buffers[0];
-    assert_eq!((&*out.name, out.changed, out.min, out.max), ("out", 256, Some(3.0), Some(3.0)));
+    assert_eq!(
+        (&*out.name, out.changed, out.min, out.max),
+        ("out", 256, Some(3.0), Some(3.0))
+    );
 }
 
 /// Takes a simulator minutes, so a test always ends it first.
 pub(crate) fn slow_job() -> Job {
     let launch =
         r#"{"grid": [1], "args": [{"buffer": "out"}, 200000000], "buffers": {"out": {"dtype": "i32", "len": 1}}}"#;
-    Job::new(Kernel::Ir(include_str!("../kernels/slow.ttir").into()), Launch::parse(launch).unwrap())
+    Job::new(
+        Kernel::Ir(include_str!("../kernels/slow.ttir").into()),
+        Launch::parse(launch).unwrap(),
+    )
 }
 
 /// The first word after `name` in a process's status file.
 pub(crate) fn status_field(pid: u32, name: &str) -> Option<String> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    Some(status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.to_owned())
+    Some(
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix(name))?
+            .split_whitespace()
+            .next()?
+            .to_owned(),
+    )
 }
 
 pub(crate) fn is_alive(pid: u32) -> bool {
@@ -159,7 +207,11 @@ pub(crate) fn is_alive(pid: u32) -> bool {
 }
 
 pub(crate) fn signal(pid: u32, name: &str) {
-    Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).stderr(Stdio::null()).status().unwrap();
+    Command::new("sh")
+        .args(["-c", &format!("kill -{name} {pid}")])
+        .stderr(Stdio::null())
+        .status()
+        .unwrap();
 }
 
 pub(crate) async fn until(what: &str, mut holds: impl FnMut() -> bool) {

@@ -22,13 +22,27 @@ async fn refusal(daemon: &Daemon, job: &Job) -> (u16, String) {
 async fn every_route_that_acts_or_tells_needs_the_token() {
     let daemon = Daemon::start(&[]);
     let job = format!("/api/v1/jobs/{}", daemon.submit(&quick_job()).await);
-    let routes =
-        [("GET", "/api/v1/runner"), ("POST", "/api/v1/jobs"), ("GET", &job), ("DELETE", &job), ("GET", "/metrics")];
+    let routes = [
+        ("GET", "/api/v1/runner"),
+        ("POST", "/api/v1/jobs"),
+        ("GET", &job),
+        ("DELETE", &job),
+        ("GET", "/metrics"),
+    ];
     for (method, route) in routes {
         let request = || daemon.request(method, route).json(&quick_job());
         assert_eq!(status(request()).await, 401, "{method} {route}");
-        for wrong in ["", &TOKEN[..TOKEN.len() - 1], &format!("{TOKEN}s"), &TOKEN.to_uppercase()] {
-            assert_eq!(status(request().bearer_auth(wrong)).await, 401, "{method} {route} with `{wrong}`");
+        for wrong in [
+            "",
+            &TOKEN[..TOKEN.len() - 1],
+            &format!("{TOKEN}s"),
+            &TOKEN.to_uppercase(),
+        ] {
+            assert_eq!(
+                status(request().bearer_auth(wrong)).await,
+                401,
+                "{method} {route} with `{wrong}`"
+            );
         }
         assert!(status(request().bearer_auth(TOKEN)).await < 300, "{method} {route}");
     }
@@ -38,23 +52,40 @@ async fn every_route_that_acts_or_tells_needs_the_token() {
 #[tokio::test]
 async fn by_default_it_is_on_loopback_with_a_fresh_token() {
     let daemons = [(); 2].map(|()| Daemon::start_with(tilescope().env_remove("TILESCOPE_TOKEN"), &[]));
-    let tokens = daemons.each_ref().map(|daemon| daemon.banner.trim().split_once("/#token=").unwrap().1);
+    let tokens = daemons
+        .each_ref()
+        .map(|daemon| daemon.banner.trim().split_once("/#token=").unwrap().1);
     assert!(daemons[0].log().contains(r#""address":"127.0.0.1:"#));
     assert!(Client::new(&daemons[0].url, tokens[0]).info().await.is_ok());
-    assert_eq!(Client::new(&daemons[0].url, tokens[1]).info().await, Err(ClientError::Unauthorized));
+    assert_eq!(
+        Client::new(&daemons[0].url, tokens[1]).info().await,
+        Err(ClientError::Unauthorized)
+    );
     assert!(!daemons[0].log().contains(tokens[0]));
 }
 
 #[test]
 fn an_empty_token_is_wrong_usage() {
-    assert_eq!(tilescope().args(["serve", "--port", "0", "--token", ""]).output().unwrap().status.code(), Some(2));
+    assert_eq!(
+        tilescope()
+            .args(["serve", "--port", "0", "--token", ""])
+            .output()
+            .unwrap()
+            .status
+            .code(),
+        Some(2)
+    );
 }
 
 #[tokio::test]
 async fn the_token_reaches_no_log_and_no_worker() {
     let daemon = Daemon::start(&[]);
     daemon.begin(&slow_job()).await;
-    for route in [format!("/api/v1/runner?token={TOKEN}"), format!("/api/v1/jobs/{TOKEN}"), format!("/{TOKEN}")] {
+    for route in [
+        format!("/api/v1/runner?token={TOKEN}"),
+        format!("/api/v1/jobs/{TOKEN}"),
+        format!("/{TOKEN}"),
+    ] {
         assert!(status(daemon.request("GET", &route).bearer_auth(format!("{TOKEN}s"))).await >= 400);
     }
     let environment = fs::read_to_string(format!("/proc/{}/environ", daemon.workers()[0])).unwrap();
@@ -74,12 +105,21 @@ async fn only_listed_host_names_are_answered() {
     ];
     for (host, expected) in cases {
         assert_eq!(
-            status(daemon.request("GET", "/api/v1/runner").bearer_auth(TOKEN).header("Host", host)).await,
+            status(
+                daemon
+                    .request("GET", "/api/v1/runner")
+                    .bearer_auth(TOKEN)
+                    .header("Host", host)
+            )
+            .await,
             expected,
             "{host}"
         );
     }
-    assert_eq!(status(daemon.request("GET", "/").header("Host", "rebound.example")).await, 403);
+    assert_eq!(
+        status(daemon.request("GET", "/").header("Host", "rebound.example")).await,
+        403
+    );
 }
 
 #[tokio::test]
@@ -94,13 +134,20 @@ async fn only_listed_pages_are_let_in() {
         ("null", 403),
     ];
     for (origin, expected) in cases {
-        let request = daemon.request("POST", "/api/v1/jobs").bearer_auth(TOKEN).header("Origin", origin);
+        let request = daemon
+            .request("POST", "/api/v1/jobs")
+            .bearer_auth(TOKEN)
+            .header("Origin", origin);
         assert_eq!(status(request.json(&quick_job())).await, expected, "{origin}");
     }
 
     let preflight = async |origin| {
         let request = daemon.request("OPTIONS", "/api/v1/jobs").header("Origin", origin);
-        let response = request.header("Access-Control-Request-Method", "POST").send().await.unwrap();
+        let response = request
+            .header("Access-Control-Request-Method", "POST")
+            .send()
+            .await
+            .unwrap();
         response.headers().get("Access-Control-Allow-Origin").cloned()
     };
     assert_eq!(preflight("https://play.example").await.unwrap(), "https://play.example");
@@ -115,7 +162,10 @@ fn job_of_bytes(total: u64) -> Job {
 
 async fn assert_refused(daemon: &Daemon, job: &Job, expected_status: u16, expected: &str) {
     let (status, message) = refusal(daemon, job).await;
-    assert!(status == expected_status && message.contains(expected), "{status}: {message}");
+    assert!(
+        status == expected_status && message.contains(expected),
+        "{status}: {message}"
+    );
 }
 
 #[tokio::test]
@@ -154,9 +204,14 @@ async fn the_bytes_of_waiting_jobs_are_bounded() {
     let running = daemon.begin(&slow_job()).await;
     // In base64, 0.9 MiB.
     let mut large = job_of_bytes(700_000 + 1024);
-    large.data.insert("x".into(), Bytes(1.5f32.to_le_bytes().repeat(175_000)));
+    large
+        .data
+        .insert("x".into(), Bytes(1.5f32.to_le_bytes().repeat(175_000)));
     let waiting = [daemon.submit(&large).await, daemon.submit(&large).await];
-    assert_eq!(daemon.client.submit(&large).await, Err(ClientError::Busy { retry_after_seconds: 1 }));
+    assert_eq!(
+        daemon.client.submit(&large).await,
+        Err(ClientError::Busy { retry_after_seconds: 1 })
+    );
     daemon.submit(&quick_job()).await;
 
     daemon.client.cancel(&waiting[0]).await.unwrap();
@@ -180,7 +235,12 @@ async fn a_job_cannot_raise_the_time_limit() {
     job.time_limit_ms = Some(u64::MAX);
     let error = daemon.run(&job).await.unwrap_err();
     assert_eq!(error.kind, ErrorKind::TimeLimit);
-    assert!(error.message.starts_with("the job was stopped at its time limit of 0.3 s"), "{error}");
+    assert!(
+        error
+            .message
+            .starts_with("the job was stopped at its time limit of 0.3 s"),
+        "{error}"
+    );
 }
 
 #[tokio::test]
@@ -192,7 +252,14 @@ async fn no_path_or_command_is_taken_from_a_request() {
     let memory = tilescope_simulate::Memory::new(&job.launch, &job.data).unwrap();
     fs::write(&path, tilescope_simulate::write_tensors(&memory).unwrap()).unwrap();
     job.launch.buffers.get_mut("x").unwrap().init = Init::File(path.display().to_string());
-    assert!(daemon.run(&job).await.unwrap_err().message.contains("only the command line reads files"));
+    assert!(
+        daemon
+            .run(&job)
+            .await
+            .unwrap_err()
+            .message
+            .contains("only the command line reads files")
+    );
 
     let mut job = quick_job();
     job.device = Some("/bin/true".into());
@@ -200,7 +267,10 @@ async fn no_path_or_command_is_taken_from_a_request() {
 
     let mut body = json!(quick_job());
     body["save"] = json!(path);
-    assert_eq!(status(daemon.request("POST", "/api/v1/jobs").bearer_auth(TOKEN).json(&body)).await, 422);
+    assert_eq!(
+        status(daemon.request("POST", "/api/v1/jobs").bearer_auth(TOKEN).json(&body)).await,
+        422
+    );
 }
 
 #[tokio::test]

@@ -17,9 +17,17 @@ fn stand_in(arch: &str) -> Option<(TempDir, Command)> {
         return None;
     };
     let rocm = TempDir::new().unwrap();
-    let library = format!("{}tilescope_hip_stand_in{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX);
+    let library = format!(
+        "{}tilescope_hip_stand_in{}",
+        env::consts::DLL_PREFIX,
+        env::consts::DLL_SUFFIX
+    );
     std::fs::create_dir(rocm.path().join("lib")).unwrap();
-    symlink(env::current_exe().unwrap().with_file_name(library), rocm.path().join("lib/libamdhip64.so")).unwrap();
+    symlink(
+        env::current_exe().unwrap().with_file_name(library),
+        rocm.path().join("lib/libamdhip64.so"),
+    )
+    .unwrap();
     std::fs::create_dir_all(rocm.path().join("llvm/bin")).unwrap();
     for tool in ["llvm-mc", "ld.lld", "llvm-objdump", "llvm-readobj"] {
         symlink(Path::new(&llvm).join(tool), rocm.path().join("llvm/bin").join(tool)).unwrap();
@@ -41,33 +49,55 @@ fn matmul() -> Job {
 
 #[tokio::test]
 async fn a_matmul_is_assembled_loaded_run_checked_and_timed() {
-    let Some((_rocm, mut command)) = stand_in("gfx942") else { return };
+    let Some((_rocm, mut command)) = stand_in("gfx942") else {
+        return;
+    };
     let daemon = Daemon::start_with(&mut command, &[]);
     let mut job = matmul();
     (job.time, job.check, job.disassemble) = (true, true, true);
     let report = daemon.run(&job).await.unwrap();
 
     let device = report.device;
-    assert_eq!((&*device.id, device.kind, device.target.as_deref()), ("hip:0", DeviceKind::Hip, Some("gfx942")));
+    assert_eq!(
+        (&*device.id, device.kind, device.target.as_deref()),
+        ("hip:0", DeviceKind::Hip, Some("gfx942"))
+    );
     assert_eq!((&*device.name, device.driver.as_deref()), ("Stand-in", Some("HIP 7.1")));
-    assert_eq!((device.memory_bytes, device.multiprocessors), (Some(16 << 30), Some(304)));
-    assert_eq!((device.max_clock_mhz, device.peak_bandwidth_gbps), (Some(2100), Some(5324.8)));
+    assert_eq!(
+        (device.memory_bytes, device.multiprocessors),
+        (Some(16 << 30), Some(304))
+    );
+    assert_eq!(
+        (device.max_clock_mhz, device.peak_bandwidth_gbps),
+        (Some(2100), Some(5324.8))
+    );
 
     let check = report.check.unwrap();
     assert_eq!(check.agrees, Some(true), "{}", check.message);
     assert!(check.elements > 3800, "{}", check.message);
     assert!(report.disassembly.unwrap().contains("v_mfma_f32_"));
     let resources = report.resources.unwrap();
-    assert!(resources.threads == 512 && resources.registers >= 64 && resources.shared_bytes > 0, "{resources:?}");
+    assert!(
+        resources.threads == 512 && resources.registers >= 64 && resources.shared_bytes > 0,
+        "{resources:?}"
+    );
     // The stand-in's clock counts instructions, so equal samples show that each held exactly one launch.
     let timing = report.timing.unwrap();
-    assert!(timing.samples_us.iter().all(|&time| time > 1.0 && time == timing.samples_us[0]), "{timing:?}");
+    assert!(
+        timing
+            .samples_us
+            .iter()
+            .all(|&time| time > 1.0 && time == timing.samples_us[0]),
+        "{timing:?}"
+    );
     assert_eq!(timing.restored, [""; 0], "the product is written and never read");
 }
 
 #[tokio::test]
 async fn timing_restores_the_buffers_that_are_both_read_and_changed() {
-    let Some((_rocm, mut command)) = stand_in("gfx942") else { return };
+    let Some((_rocm, mut command)) = stand_in("gfx942") else {
+        return;
+    };
     let daemon = Daemon::start_with(&mut command, &[]);
     let mut apart = edited(|_| {});
     let mut unknown = edited(|code| code.write_only.clear());
@@ -82,11 +112,16 @@ async fn timing_restores_the_buffers_that_are_both_read_and_changed() {
 #[tokio::test]
 async fn every_target_runs_its_own_machine_code() {
     for arch in ["gfx90a", "gfx950", "gfx1100", "gfx1201"] {
-        let Some((_rocm, mut command)) = stand_in(arch) else { return };
+        let Some((_rocm, mut command)) = stand_in(arch) else {
+            return;
+        };
         let mut job = matmul();
         (job.time, job.check) = (false, true);
         let report = Daemon::start_with(&mut command, &[]).run(&job).await.unwrap();
-        assert_eq!((report.target.as_deref(), report.check.unwrap().agrees), (Some(arch), Some(true)));
+        assert_eq!(
+            (report.target.as_deref(), report.check.unwrap().agrees),
+            (Some(arch), Some(true))
+        );
     }
 }
 
@@ -96,7 +131,9 @@ async fn the_oldest_comgr_builds_a_matmul_that_runs() {
         return eprintln!("skipped: assembling with comgr 6.1, because TILESCOPE_OLDEST_COMGR is unset");
     };
     for arch in ["gfx90a", "gfx942", "gfx1100"] {
-        let Some((rocm, mut command)) = stand_in(arch) else { return };
+        let Some((rocm, mut command)) = stand_in(arch) else {
+            return;
+        };
         // So that there is no other assembler to fall back on.
         std::fs::remove_file(rocm.path().join("llvm/bin/llvm-mc")).unwrap();
         command.env("LD_LIBRARY_PATH", Path::new(&comgr).join("lib"));
@@ -110,10 +147,16 @@ async fn the_oldest_comgr_builds_a_matmul_that_runs() {
 #[tokio::test]
 async fn occupancy_is_that_of_one_cu_with_shared_memory_rounded_up() {
     // The kernel has four waves, so eight programs fill a CU.
-    for (arch, shared_bytes, programs) in
-        [("gfx942", 0, 8), ("gfx1100", 0, 8), ("gfx1201", 16 << 10, 4), ("gfx950", 32_000, 5), ("gfx950", 32 << 10, 4)]
-    {
-        let Some((_rocm, mut command)) = stand_in(arch) else { return };
+    for (arch, shared_bytes, programs) in [
+        ("gfx942", 0, 8),
+        ("gfx1100", 0, 8),
+        ("gfx1201", 16 << 10, 4),
+        ("gfx950", 32_000, 5),
+        ("gfx950", 32 << 10, 4),
+    ] {
+        let Some((_rocm, mut command)) = stand_in(arch) else {
+            return;
+        };
         let job = edited_for(arch, |code| code.shared_bytes = shared_bytes);
         let report = Daemon::start_with(&mut command, &[]).run(&job).await.unwrap();
         let resources = report.resources.unwrap();
@@ -138,10 +181,15 @@ async fn a_failed_assertion_is_a_fault_even_where_hip_aborts() {
         job
     };
     for arch in ["gfx942", "gfx1100"] {
-        let Some((_rocm, mut command)) = stand_in(arch) else { return };
+        let Some((_rocm, mut command)) = stand_in(arch) else {
+            return;
+        };
         let daemon = Daemon::start_with(command.env("HIP_STAND_IN_ABORTS", "1"), &[]);
         let error = daemon.run(&job(1)).await.unwrap_err();
-        assert!(error.kind == ErrorKind::Fault && error.message.contains("HSA_STATUS_ERROR_EXCEPTION"), "{error:?}");
+        assert!(
+            error.kind == ErrorKind::Fault && error.message.contains("HSA_STATUS_ERROR_EXCEPTION"),
+            "{error:?}"
+        );
         daemon.run(&job(0)).await.unwrap();
     }
 }
@@ -153,7 +201,10 @@ fn edited(edit: impl FnOnce(&mut Assembly)) -> Job {
 
 fn edited_for(arch: &str, edit: impl FnOnce(&mut Assembly)) -> Job {
     let mut job = quick_job();
-    let mut assembly = tilescope_simulate::Compiled::new(&job, Some(arch)).unwrap().assembly().clone();
+    let mut assembly = tilescope_simulate::Compiled::new(&job, Some(arch))
+        .unwrap()
+        .assembly()
+        .clone();
     edit(&mut assembly);
     (job.kernel, job.device, job.time) = (Kernel::Assembly(assembly), Some("hip:0".into()), false);
     job
@@ -161,15 +212,26 @@ fn edited_for(arch: &str, edit: impl FnOnce(&mut Assembly)) -> Job {
 
 #[tokio::test]
 async fn a_gpu_run_holds_an_edit_to_its_source_and_warns_of_what_it_cannot_vouch_for() {
-    let Some((_rocm, mut command)) = stand_in("gfx942") else { return };
+    let Some((_rocm, mut command)) = stand_in("gfx942") else {
+        return;
+    };
     let daemon = Daemon::start_with(&mut command, &[]);
     let mut alone = edited(|code| code.asm = code.asm.replace("global_store", "; global_store"));
     alone.check = true;
-    let Kernel::Assembly(code) = &alone.kernel else { unreachable!() };
+    let Kernel::Assembly(code) = &alone.kernel else {
+        unreachable!()
+    };
     let mut with_source = quick_job();
     (with_source.edited_asm, with_source.check, with_source.time) = (Some(code.asm.clone()), true, false);
-    assert_eq!(daemon.run(&with_source).await.unwrap().check.unwrap().agrees, Some(false));
-    assert!(daemon.run(&alone).await.unwrap().warnings[0].message.starts_with("nothing was compared"));
+    assert_eq!(
+        daemon.run(&with_source).await.unwrap().check.unwrap().agrees,
+        Some(false)
+    );
+    assert!(
+        daemon.run(&alone).await.unwrap().warnings[0]
+            .message
+            .starts_with("nothing was compared")
+    );
 
     let launch = r#"{"grid": [1], "args": [{"buffer": "x"}, {"buffer": "y"}, {"buffer": "x"}, 2],
         "buffers": {"x": {"dtype": "f16", "len": 4096}, "y": {"dtype": "f16", "len": 8192}}}"#;
@@ -179,12 +241,18 @@ async fn a_gpu_run_holds_an_edit_to_its_source_and_warns_of_what_it_cannot_vouch
     }});
     let mut overlapping = Job::new(serde_json::from_value(kernel).unwrap(), Launch::parse(launch).unwrap());
     overlapping.time = false;
-    assert!(daemon.run(&overlapping).await.unwrap().warnings[0].message.contains("`a` and `o` share buffer `x`"));
+    assert!(
+        daemon.run(&overlapping).await.unwrap().warnings[0]
+            .message
+            .contains("`a` and `o` share buffer `x`")
+    );
 }
 
 #[tokio::test]
 async fn bad_assembly_costs_its_own_job_and_says_why() {
-    let Some((_rocm, mut command)) = stand_in("gfx942") else { return };
+    let Some((_rocm, mut command)) = stand_in("gfx942") else {
+        return;
+    };
     let daemon = Daemon::start_with(&mut command, &[]);
     let before_end =
         |line: &str| edited(|code| code.asm = code.asm.replacen("s_endpgm", &format!("{line}\ns_endpgm"), 1));
@@ -193,18 +261,53 @@ async fn bad_assembly_costs_its_own_job_and_says_why() {
     let mut extra_argument = edited(|code| code.parameters.push("f32".into()));
     extra_argument.launch.args.push(extra_argument.launch.args[2].clone());
     for (job, kind, words, line) in [
-        (before_end("v_nonsense v0"), ErrorKind::Compile, "invalid instruction", Some("v_nonsense")),
-        (before_end(".INCBIN \"kernel.s\""), ErrorKind::Compile, "does not assemble text with", Some(".INCBIN")),
+        (
+            before_end("v_nonsense v0"),
+            ErrorKind::Compile,
+            "invalid instruction",
+            Some("v_nonsense"),
+        ),
+        (
+            before_end(".INCBIN \"kernel.s\""),
+            ErrorKind::Compile,
+            "does not assemble text with",
+            Some(".INCBIN"),
+        ),
         (before_end("s_trap 2"), ErrorKind::Fault, "hipErrorLaunchFailure", None),
-        (edited(|code| code.entry = "other".into()), ErrorKind::Compile, "named `other`", None),
-        (edited(|code| code.threads = 1024), ErrorKind::Launch, "threads, not 1024", None),
-        (edited(|code| code.shared_bytes = 70_000), ErrorKind::Launch, "this GPU gives 65536", None),
-        (extra_argument, ErrorKind::Launch, "parameters take [8, 8, 4] bytes", None),
+        (
+            edited(|code| code.entry = "other".into()),
+            ErrorKind::Compile,
+            "named `other`",
+            None,
+        ),
+        (
+            edited(|code| code.threads = 1024),
+            ErrorKind::Launch,
+            "threads, not 1024",
+            None,
+        ),
+        (
+            edited(|code| code.shared_bytes = 70_000),
+            ErrorKind::Launch,
+            "this GPU gives 65536",
+            None,
+        ),
+        (
+            extra_argument,
+            ErrorKind::Launch,
+            "parameters take [8, 8, 4] bytes",
+            None,
+        ),
         (huge_grid, ErrorKind::Launch, "HIP allows at most", None),
     ] {
         let error = daemon.run(&job).await.unwrap_err();
-        assert!(error.kind == kind && error.message.contains(words), "{error:?} lacks `{words}`");
-        let Kernel::Assembly(code) = &job.kernel else { unreachable!() };
+        assert!(
+            error.kind == kind && error.message.contains(words),
+            "{error:?} lacks `{words}`"
+        );
+        let Kernel::Assembly(code) = &job.kernel else {
+            unreachable!()
+        };
         let expected = line.and_then(|word| code.asm.lines().position(|line| line.contains(word)));
         assert_eq!(error.asm_line, expected.map(|index| index as u32 + 1));
     }
@@ -216,10 +319,20 @@ fn doctor_passes_on_a_known_gpu_and_says_what_to_do_with_another() {
     for (arch, words, passes) in [
         ("gfx1201", "hip:0", true),
         ("gfx1030", "this AMD GPU is a gfx1030", false),
-        ("gfx1151", "gfx1100's code on it, set HSA_OVERRIDE_GFX_VERSION=11.0.0", false),
-        ("gfx1200", "gfx1201's code on it, set HSA_OVERRIDE_GFX_VERSION=12.0.1", false),
+        (
+            "gfx1151",
+            "gfx1100's code on it, set HSA_OVERRIDE_GFX_VERSION=11.0.0",
+            false,
+        ),
+        (
+            "gfx1200",
+            "gfx1201's code on it, set HSA_OVERRIDE_GFX_VERSION=12.0.1",
+            false,
+        ),
     ] {
-        let Some((_rocm, mut command)) = stand_in(arch) else { return };
+        let Some((_rocm, mut command)) = stand_in(arch) else {
+            return;
+        };
         let output = command.arg("doctor").output().unwrap();
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         assert!(text.contains(words) && output.status.success() == passes, "{text}");

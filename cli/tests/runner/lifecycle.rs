@@ -19,11 +19,16 @@ async fn paused_job(daemon: &Daemon) -> (String, u32) {
     for steps in (14..28).map(|power| 1 << power) {
         job.launch.args[1] = Arg::Number(Number::Int(steps));
         let id = daemon.submit(&job).await;
-        daemon.state_when(&id, |state| !matches!(state, JobState::Queued { .. })).await;
+        daemon
+            .state_when(&id, |state| !matches!(state, JobState::Queued { .. }))
+            .await;
         // A worker that ends before it can be stopped needs more to do.
         let Some(worker) = daemon.workers().pop() else { continue };
         signal(worker, "STOP");
-        until("the worker stops", || !is_alive(worker) || status_field(worker, "State:").as_deref() == Some("T")).await;
+        until("the worker stops", || {
+            !is_alive(worker) || status_field(worker, "State:").as_deref() == Some("T")
+        })
+        .await;
         if is_alive(worker) {
             return (id, worker);
         }
@@ -38,9 +43,18 @@ async fn shutting_down_finishes_the_running_job_and_cancels_the_waiting_one() {
     let waiting = daemon.submit(&quick_job()).await;
 
     signal(daemon.pid(), "TERM");
-    assert_eq!(daemon.result(&waiting).await.unwrap_err().message, "the runner is shutting down");
-    assert!(matches!(daemon.client.submit(&quick_job()).await, Err(ClientError::Refused { status: 503, .. })));
-    assert_eq!(daemon.request("GET", "/api/v1/health").send().await.unwrap().status(), 503);
+    assert_eq!(
+        daemon.result(&waiting).await.unwrap_err().message,
+        "the runner is shutting down"
+    );
+    assert!(matches!(
+        daemon.client.submit(&quick_job()).await,
+        Err(ClientError::Refused { status: 503, .. })
+    ));
+    assert_eq!(
+        daemon.request("GET", "/api/v1/health").send().await.unwrap().status(),
+        503
+    );
 
     signal(worker, "CONT");
     assert_eq!(daemon.result(&running).await.unwrap().buffers[0].changed, 1);

@@ -26,7 +26,11 @@ async fn client(client: Client, next: Arc<AtomicUsize>) -> (usize, usize) {
         }
         let mut job = quick_job();
         job.launch.args[2] = Arg::Number(Number::Int(number as i128));
-        job.kernel = Kernel::Ir(format!("// {}\n{}", "-".repeat(PADDING_BYTES), include_str!("../kernels/scale.ttir")));
+        job.kernel = Kernel::Ir(format!(
+            "// {}\n{}",
+            "-".repeat(PADDING_BYTES),
+            include_str!("../kernels/scale.ttir")
+        ));
         let id = loop {
             match client.submit(&job).await {
                 Err(ClientError::Busy { .. }) => tokio::time::sleep(Duration::from_millis(100)).await,
@@ -35,11 +39,18 @@ async fn client(client: Client, next: Arc<AtomicUsize>) -> (usize, usize) {
         };
         match result(&client, &id).await {
             Ok(report) => {
-                assert_eq!(report.buffers[0].mean, Some(1.5 * number as f64), "this is another job's result");
+                assert_eq!(
+                    report.buffers[0].mean,
+                    Some(1.5 * number as f64),
+                    "this is another job's result"
+                );
                 done += 1;
             }
             Err(error) => {
-                assert!(error.kind == ErrorKind::Worker && error.message.contains("SIGKILL"), "{error}");
+                assert!(
+                    error.kind == ErrorKind::Worker && error.message.contains("SIGKILL"),
+                    "{error}"
+                );
                 killed += 1;
             }
         }
@@ -51,7 +62,9 @@ async fn every_job_ends_once_and_memory_stays_flat() {
     let daemon = Daemon::start(&["--simulator-jobs", "4", "--max-queue", "24"]);
     let resident_kib = || status_field(daemon.pid(), "VmRSS:").unwrap().parse::<usize>().unwrap();
     let next = Arc::new(AtomicUsize::new(0));
-    let clients: JoinSet<_> = (0..CLIENTS).map(|_| client(Client::new(&daemon.url, TOKEN), next.clone())).collect();
+    let clients: JoinSet<_> = (0..CLIENTS)
+        .map(|_| client(Client::new(&daemon.url, TOKEN), next.clone()))
+        .collect();
 
     let mut warm_kib = None;
     let kill_workers = async {
@@ -69,7 +82,9 @@ async fn every_job_ends_once_and_memory_stays_flat() {
         () = kill_workers => unreachable!(),
     };
 
-    let (done, killed) = counts.iter().fold((0, 0), |(done, killed), count| (done + count.0, killed + count.1));
+    let (done, killed) = counts
+        .iter()
+        .fold((0, 0), |(done, killed), count| (done + count.0, killed + count.1));
     let warm_kib = warm_kib.unwrap();
     let final_kib = resident_kib();
     println!("{done} results, {killed} killed; {warm_kib} KiB resident after a quarter, {final_kib} KiB at the end");

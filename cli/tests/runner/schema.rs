@@ -20,8 +20,20 @@ fn schemathesis_finds_no_server_error() {
             "--header",
             &format!("Authorization: Bearer {TOKEN}"),
         ])
-        .args(["--checks", "not_a_server_error,status_code_conformance,response_schema_conformance"])
-        .args(["--phases", "coverage,fuzzing", "--max-examples", "50", "--seed", "1", "--suppress-health-check", "all"])
+        .args([
+            "--checks",
+            "not_a_server_error,status_code_conformance,response_schema_conformance",
+        ])
+        .args([
+            "--phases",
+            "coverage,fuzzing",
+            "--max-examples",
+            "50",
+            "--seed",
+            "1",
+            "--suppress-health-check",
+            "all",
+        ])
         .output()
         .unwrap();
     assert!(
@@ -30,5 +42,8 @@ fn schemathesis_finds_no_server_error() {
         String::from_utf8_lossy(&output.stdout),
         String::from_utf8_lossy(&output.stderr)
     );
-    assert!(daemon.log().contains("job ended"), "no generated job was good enough to be taken");
+    assert!(
+        daemon.log().contains("job ended"),
+        "no generated job was good enough to be taken"
+    );
 }

@@ -18,7 +18,10 @@ struct Cluster {
 
 impl Cluster {
     async fn start() -> Self {
-        let mut cluster = Self { services: Vec::new(), folder: tempfile::tempdir().unwrap() };
+        let mut cluster = Self {
+            services: Vec::new(),
+            folder: tempfile::tempdir().unwrap(),
+        };
         let dir = cluster.folder.path().display().to_string();
         fs::set_permissions(&dir, Permissions::from_mode(0o755)).unwrap();
         let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
@@ -46,8 +49,19 @@ impl Cluster {
         );
         fs::write(cluster.configuration(), configuration).unwrap();
 
-        assert!(Command::new("mungekey").arg(format!("--keyfile={dir}/munge.key")).status().unwrap().success());
-        let files = [("key-file", "key"), ("socket", "socket"), ("pid-file", "pid"), ("seed-file", "seed")];
+        assert!(
+            Command::new("mungekey")
+                .arg(format!("--keyfile={dir}/munge.key"))
+                .status()
+                .unwrap()
+                .success()
+        );
+        let files = [
+            ("key-file", "key"),
+            ("socket", "socket"),
+            ("pid-file", "pid"),
+            ("seed-file", "seed"),
+        ];
         let files = files.map(|(flag, ending)| format!("--{flag}={dir}/munge.{ending}"));
         cluster.spawn(Command::new("munged").arg("--foreground").args(files));
         until("munged listens", || cluster.folder.path().join("munge.socket").exists()).await;
@@ -62,15 +76,28 @@ impl Cluster {
     }
 
     fn spawn(&mut self, command: &mut Command) {
-        let log = || File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap();
-        let service = command.env("SLURM_CONF", self.configuration()).stdout(log()).stderr(log()).spawn().unwrap();
+        let log = || {
+            File::options()
+                .create(true)
+                .append(true)
+                .open(self.folder.path().join("log"))
+                .unwrap()
+        };
+        let service = command
+            .env("SLURM_CONF", self.configuration())
+            .stdout(log())
+            .stderr(log())
+            .spawn()
+            .unwrap();
         self.services.push(service);
     }
 
     /// The states that `sinfo` or `squeue` lists.
     fn ask(&self, program: &str) -> String {
-        let output =
-            Command::new(program).env("SLURM_CONF", self.configuration()).args(["--noheader", "--format=%T"]).output();
+        let output = Command::new(program)
+            .env("SLURM_CONF", self.configuration())
+            .args(["--noheader", "--format=%T"])
+            .output();
         String::from_utf8(output.unwrap().stdout).unwrap().trim().to_owned()
     }
 }
@@ -82,7 +109,10 @@ impl Drop for Cluster {
             let _ = service.wait();
         }
         if std::thread::panicking() {
-            println!("{}", fs::read_to_string(self.folder.path().join("log")).unwrap_or_default());
+            println!(
+                "{}",
+                fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+            );
         }
     }
 }
@@ -98,8 +128,12 @@ async fn jobs_run_wait_and_are_cancelled_through_slurm() {
         return println!("skipped: TILESCOPE_SLURM is not set");
     }
     let cluster = Cluster::start().await;
-    let devices =
-        ["--slurm", "name=cpu,target=emulator,partition=small", "--slurm", "name=lost,target=emulator,partition=none"];
+    let devices = [
+        "--slurm",
+        "name=cpu,target=emulator,partition=small",
+        "--slurm",
+        "name=lost,target=emulator,partition=none",
+    ];
     let daemon = Daemon::start_with(tilescope().env("SLURM_CONF", cluster.configuration()), &devices);
 
     let report = daemon.run(&on("cpu", quick_job())).await.unwrap();

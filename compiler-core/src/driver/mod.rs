@@ -23,8 +23,11 @@ use crate::{
 
 /// Compiles `source`, carrying on past errors where it can.
 pub fn compile(source: &str, options: &Options) -> Compilation {
-    let mut compilation =
-        if nvvm::is_nvvm(source) { nvvm::compile(source, options) } else { compile_triton(source, options) };
+    let mut compilation = if nvvm::is_nvvm(source) {
+        nvvm::compile(source, options)
+    } else {
+        compile_triton(source, options)
+    };
     tidy::tidy(&mut compilation.diagnostics);
     write_fixes(source, options.language, &mut compilation);
     compilation
@@ -47,9 +50,17 @@ fn write_fixes(source: &str, language: Language, compilation: &mut Compilation) 
 fn compile_triton(source: &str, options: &Options) -> Compilation {
     let (module, diagnostics) = match program::read(source, options) {
         Ok(read) => read,
-        Err(diagnostics) => return Compilation { diagnostics, ..Compilation::default() },
+        Err(diagnostics) => {
+            return Compilation {
+                diagnostics,
+                ..Compilation::default()
+            };
+        }
     };
-    let mut compilation = Compilation { diagnostics, ..Compilation::default() };
+    let mut compilation = Compilation {
+        diagnostics,
+        ..Compilation::default()
+    };
     match compile_module(source, options, module, &mut compilation) {
         Ok(kernel) => compilation.kernel = Some(kernel),
         Err(error) => compilation.diagnostics.push(error),
@@ -60,10 +71,16 @@ fn compile_triton(source: &str, options: &Options) -> Compilation {
 fn pass_manager<'a>(source: &'a str, options: &Options, module: &Module) -> Result<PassManager<'a>, Diagnostic> {
     let cx = Context {
         settings: settings::settle(source, options, module)?,
-        budget: Budget { most_stages: settings::MOST_STAGES, frugal: false },
+        budget: Budget {
+            most_stages: settings::MOST_STAGES,
+            frugal: false,
+        },
         reports: Reports::default(),
     };
-    Ok(PassManager { cx, stages: options.keep_stages.then(Vec::new) })
+    Ok(PassManager {
+        cx,
+        stages: options.keep_stages.then(Vec::new),
+    })
 }
 
 /// Adds the diagnostics and the stages to `compilation`, even if there is then an error.
@@ -75,7 +92,12 @@ fn compile_module(
 ) -> Result<Kernel, Diagnostic> {
     let mut manager = pass_manager(source, options, &module)?;
     let mut function = legalize::inline(module)?;
-    lint::run(source, &function, manager.cx.settings.target, &mut compilation.diagnostics);
+    lint::run(
+        source,
+        &function,
+        manager.cx.settings.target,
+        &mut compilation.diagnostics,
+    );
     let kernel = manager
         .run(PLANNING, &mut function)
         .and_then(|()| fit(&function, &mut manager))
@@ -101,18 +123,30 @@ fn fit(planned: &Function, manager: &mut PassManager) -> Result<Fitted, Diagnost
     loop {
         let mut function = planned.clone();
         manager.run(STAGING, &mut function)?;
-        let mut lowered = lower::lower(&function, &settings, manager.cx.budget, &mut manager.cx.reports.diagnostics)?;
+        let mut lowered = lower::lower(
+            &function,
+            &settings,
+            manager.cx.budget,
+            &mut manager.cx.reports.diagnostics,
+        )?;
         manager.run(PER_THREAD, &mut lowered)?;
         let needed = lowered.program.shared_bytes;
         if needed <= settings.target.shared_limit() {
-            return Ok(Fitted { function, lowered, first_overflow });
+            return Ok(Fitted {
+                function,
+                lowered,
+                first_overflow,
+            });
         }
         let slots = lowered.placed.iter().map(|buffer| buffer.slots).max().unwrap_or(1);
         let budget = match manager.cx.budget {
             Budget { frugal: true, .. } => {
                 return Err(resource_remarks::does_not_fit(&manager.cx, needed, &lowered.placed));
             }
-            budget if slots > 1 && !settings.is_staged => Budget { most_stages: slots - 1, ..budget },
+            budget if slots > 1 && !settings.is_staged => Budget {
+                most_stages: slots - 1,
+                ..budget
+            },
             budget => Budget { frugal: true, ..budget },
         };
         first_overflow.get_or_insert((needed, lowered.placed));
@@ -121,7 +155,14 @@ fn fit(planned: &Function, manager: &mut PassManager) -> Result<Fitted, Diagnost
     }
 }
 
-fn emit(Fitted { function, lowered, first_overflow }: Fitted, cx: &mut Context) -> Result<Kernel, Diagnostic> {
+fn emit(
+    Fitted {
+        function,
+        lowered,
+        first_overflow,
+    }: Fitted,
+    cx: &mut Context,
+) -> Result<Kernel, Diagnostic> {
     let program = lowered.program;
     let (asm, resources) = backend::emit(&program)?;
     let mut kernel = Kernel {
@@ -141,7 +182,11 @@ fn emit(Fitted { function, lowered, first_overflow }: Fitted, cx: &mut Context) 
         values: std::mem::take(&mut cx.reports.values),
         shared_accesses: lowered.shared_accesses,
         placements: lowered.placements.all,
-        calls: function.inlined.iter().map(|&(span, callee)| Call { span, callee }).collect(),
+        calls: function
+            .inlined
+            .iter()
+            .map(|&(span, callee)| Call { span, callee })
+            .collect(),
     };
     lowered.placements.fragments.name_registers(&mut kernel);
     let remarks = resource_remarks::describe(&function, cx, &kernel, first_overflow);

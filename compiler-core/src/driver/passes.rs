@@ -34,45 +34,77 @@ pub(super) use pass;
 /// From Triton IR to TritonGPU IR. These run once.
 pub(super) const PLANNING: &[Pass<Function>] = &[
     // The inliner has already made the module one function.
-    pass!("inline", "Inlines every call, and turns branches into structured control flow.", |_, _| {}),
-    pass!("legalize", "Rewrites block pointers, descriptors and other compound ops into plain ones.", |function, _| {
-        legalize::expand(function)?
+    pass!(
+        "inline",
+        "Inlines every call, and turns branches into structured control flow.",
+        |_, _| {}
+    ),
+    pass!(
+        "legalize",
+        "Rewrites block pointers, descriptors and other compound ops into plain ones.",
+        |function, _| { legalize::expand(function)? }
+    ),
+    pass!(
+        "simplify",
+        "Merges common subexpressions, and removes dead code.",
+        |function, _| simplify::run(function)
+    ),
+    pass!(
+        "mul-reduce",
+        "Turns a broadcast-multiply-sum into a dot where that keeps its meaning.",
+        |function, cx| { combine::mul_reduce(function, cx) }
+    ),
+    pass!("fuse", "Folds additions into dots and multiply-adds.", |function, _| {
+        combine::fuse(function)
     }),
-    pass!("simplify", "Merges common subexpressions, and removes dead code.", |function, _| simplify::run(function)),
-    pass!("mul-reduce", "Turns a broadcast-multiply-sum into a dot where that keeps its meaning.", |function, cx| {
-        combine::mul_reduce(function, cx)
-    }),
-    pass!("fuse", "Folds additions into dots and multiply-adds.", |function, _| combine::fuse(function)),
-    pass!("induction", "Makes loops advance a scalar offset in place of a tensor of pointers.", |function, _| {
-        induction::run(function)
-    }),
-    pass!("dots", "Selects each dot's instruction and divides its work among warps.", |function, cx| {
-        dots::run(function, cx)?
-    }),
-    pass!("layouts", "Decides which thread holds each element of each tensor.", |function, cx| {
-        layouts::run(function, cx)
-    }),
+    pass!(
+        "induction",
+        "Makes loops advance a scalar offset in place of a tensor of pointers.",
+        |function, _| { induction::run(function) }
+    ),
+    pass!(
+        "dots",
+        "Selects each dot's instruction and divides its work among warps.",
+        |function, cx| { dots::run(function, cx)? }
+    ),
+    pass!(
+        "layouts",
+        "Decides which thread holds each element of each tensor.",
+        |function, cx| { layouts::run(function, cx) }
+    ),
 ];
 
 /// These spend shared memory. They and all later passes run again with a smaller budget until the kernel fits.
 pub(super) const STAGING: &[Pass<Function>] = &[
-    pass!("operands", "Moves dot operands into swizzled shared memory.", |function, cx| {
-        stage_operands::run(function, cx)
-    }),
-    pass!("pipeline", "Starts the loads of a loop's later trips while it works on this one.", |function, cx| {
-        pipeliner::run(function, cx)
-    }),
+    pass!(
+        "operands",
+        "Moves dot operands into swizzled shared memory.",
+        |function, cx| { stage_operands::run(function, cx) }
+    ),
+    pass!(
+        "pipeline",
+        "Starts the loads of a loop's later trips while it works on this one.",
+        |function, cx| { pipeliner::run(function, cx) }
+    ),
 ];
 
 /// On the per-thread IR, which lowering has made. The back end then writes it as assembly.
 pub(super) const PER_THREAD: &[Pass<Lowered>] = &[
-    pass!("lower", "Unrolls each tensor into one thread's registers, and keeps what is used.", |lowered, _| {
-        thread::remove_dead_code(&mut lowered.program)
-    }),
-    pass!("buffers", "Places buffers, so that those which are never live together share space.", |lowered, cx| {
-        lowered.placed = thread::place_buffers(&mut lowered.program, &lowered.buffers, cx.budget.frugal)
-    }),
-    pass!("barriers", "Puts a barrier wherever two threads' accesses could race.", |lowered, _| {
-        thread::insert_barriers(&mut lowered.program, &lowered.placed)
-    }),
+    pass!(
+        "lower",
+        "Unrolls each tensor into one thread's registers, and keeps what is used.",
+        |lowered, _| { thread::remove_dead_code(&mut lowered.program) }
+    ),
+    pass!(
+        "buffers",
+        "Places buffers, so that those which are never live together share space.",
+        |lowered, cx| {
+            lowered.placed = thread::place_buffers(&mut lowered.program, &lowered.buffers, cx.budget.frugal)
+        }
+    ),
+    pass!(
+        "barriers",
+        "Puts a barrier wherever two threads' accesses could race.",
+        |lowered, _| { thread::insert_barriers(&mut lowered.program, &lowered.placed) }
+    ),
 ];

@@ -14,22 +14,32 @@ const MOST_LABELS: usize = 12;
 fn itemise(diagnostic: Diagnostic, buffers: &[SharedBuffer]) -> Diagnostic {
     let mut largest: Vec<&SharedBuffer> = buffers.iter().collect();
     largest.sort_by_key(|buffer| std::cmp::Reverse(buffer.bytes));
-    largest.into_iter().take(MOST_LABELS).fold(diagnostic, |diagnostic, buffer| {
-        let size = if buffer.slots > 1 {
-            format!("{} buffers of {} B", buffer.slots, buffer.bytes / buffer.slots)
-        } else {
-            format!("{} B", buffer.bytes)
-        };
-        let [first, last] = buffer.lifetime;
-        diagnostic.label(
-            buffer.span,
-            format!("{size} for {}, at offset {}, live in steps {first} to {last}", buffer.purpose, buffer.offset),
-        )
-    })
+    largest
+        .into_iter()
+        .take(MOST_LABELS)
+        .fold(diagnostic, |diagnostic, buffer| {
+            let size = if buffer.slots > 1 {
+                format!("{} buffers of {} B", buffer.slots, buffer.bytes / buffer.slots)
+            } else {
+                format!("{} B", buffer.bytes)
+            };
+            let [first, last] = buffer.lifetime;
+            diagnostic.label(
+                buffer.span,
+                format!(
+                    "{size} for {}, at offset {}, live in steps {first} to {last}",
+                    buffer.purpose, buffer.offset
+                ),
+            )
+        })
 }
 
 fn span_of_largest(buffers: &[SharedBuffer]) -> Span {
-    buffers.iter().max_by_key(|buffer| buffer.bytes).map(|buffer| buffer.span).unwrap_or_default()
+    buffers
+        .iter()
+        .max_by_key(|buffer| buffer.bytes)
+        .map(|buffer| buffer.span)
+        .unwrap_or_default()
 }
 
 pub(super) fn does_not_fit(cx: &Context, needed: u32, buffers: &[SharedBuffer]) -> Diagnostic {
@@ -80,7 +90,10 @@ fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buf
     let span = span_of_largest(buffers);
     let diagnostic = if asked > 1 {
         let each = prose::list(
-            buffers.iter().filter(|buffer| buffer.slots > 1).map(|buffer| format!("{} B", buffer.bytes / buffer.slots)),
+            buffers
+                .iter()
+                .filter(|buffer| buffer.slots > 1)
+                .map(|buffer| format!("{} B", buffer.bytes / buffer.slots)),
         );
         let message = format!(
             "{asked} stages need {needed} B of shared memory ({each} for each stage), over the {limit} B that \
@@ -95,7 +108,10 @@ fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buf
         if loops_choose {
             warning
         } else {
-            warning.fix(format!("Use {}", prose::count(fitted, "stage")), Change::NumStages(fitted))
+            warning.fix(
+                format!("Use {}", prose::count(fitted, "stage")),
+                Change::NumStages(fitted),
+            )
         }
     } else {
         let message = format!(
@@ -104,7 +120,9 @@ fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buf
         );
         Diagnostic::remark("shared-memory-tight", RemarkKind::Missed, span, message)
     };
-    itemise(diagnostic, buffers).field("needed", needed).field("limit", limit)
+    itemise(diagnostic, buffers)
+        .field("needed", needed)
+        .field("limit", limit)
 }
 
 fn occupancy(function: &Function, kernel: &Kernel) -> Diagnostic {
@@ -127,11 +145,22 @@ fn spill(function: &Function, kernel: &Kernel) -> Diagnostic {
     let limit = kernel.target.register_limit(kernel.num_warps);
     let bytes = kernel.resources.spill_bytes;
     let registers = |ty: &Type| {
-        ty.layout().map_or(0, |layout| (layout.register_count() as u32 * ty.elem.storage().bytes()).div_ceil(4))
+        ty.layout().map_or(0, |layout| {
+            (layout.register_count() as u32 * ty.elem.storage().bytes()).div_ceil(4)
+        })
     };
-    let is_data =
-        |kind: &OpKind| matches!(kind, OpKind::Load(_) | OpKind::Dot(_) | OpKind::DotScaled(_) | OpKind::ConvertLayout);
-    let data = function.walk(function.entry()).into_iter().rev().map(|op| &function[op]).filter(|op| is_data(&op.kind));
+    let is_data = |kind: &OpKind| {
+        matches!(
+            kind,
+            OpKind::Load(_) | OpKind::Dot(_) | OpKind::DotScaled(_) | OpKind::ConvertLayout
+        )
+    };
+    let data = function
+        .walk(function.entry())
+        .into_iter()
+        .rev()
+        .map(|op| &function[op])
+        .filter(|op| is_data(&op.kind));
     let largest = data
         .map(|op| (op.span, function.ty(op.results[0])))
         .max_by_key(|(_, ty)| registers(ty))
@@ -145,7 +174,11 @@ fn spill(function: &Function, kernel: &Kernel) -> Diagnostic {
     let Some((span, ty)) = largest else {
         return Diagnostic::warning("register-spill", RemarkKind::Missed, function.span, message).field("bytes", bytes);
     };
-    message += &format!(": this {} value alone needs {} registers per thread", prose::size(&ty.shape), registers(ty));
+    message += &format!(
+        ": this {} value alone needs {} registers per thread",
+        prose::size(&ty.shape),
+        registers(ty)
+    );
     let warning = Diagnostic::warning("register-spill", RemarkKind::Missed, span, message).field("bytes", bytes);
     let all = registers(ty) * kernel.threads;
     let file = kernel.target.registers_per_core();

@@ -30,7 +30,9 @@ pub(super) fn settle<'a>(source: &'a str, options: &Options, module: &Module) ->
 
     let matrix_instr_size = options.matrix_instr_size;
     if ![0, 16, 32].contains(&matrix_instr_size) {
-        return invalid(format!("the matrix instruction size is {matrix_instr_size}, but it must be 0, 16 or 32"));
+        return invalid(format!(
+            "the matrix instruction size is {matrix_instr_size}, but it must be 0, 16 or 32"
+        ));
     }
 
     Ok(Settings {

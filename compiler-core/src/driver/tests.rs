@@ -17,20 +17,34 @@ const SOURCE: &str = "tt.func public @f(%x: f16, %out: !tt.ptr<f16>) {
 }";
 
 fn start() -> (PassManager<'static>, Function) {
-    let options = Options { keep_stages: true, ..Options::default() };
+    let options = Options {
+        keep_stages: true,
+        ..Options::default()
+    };
     let (module, _) = program::read(SOURCE, &options).unwrap();
-    (pass_manager(SOURCE, &options, &module).unwrap(), legalize::inline(module).unwrap())
+    (
+        pass_manager(SOURCE, &options, &module).unwrap(),
+        legalize::inline(module).unwrap(),
+    )
 }
 
 #[test]
 fn an_ill_typed_rewrite_is_blamed_on_its_pass() {
     let (mut manager, mut function) = start();
     let careless: Pass<Function> = pass!("careless", "Splats an f32 into an f16 tensor.", |f, _| {
-        let splat = f.walk(f.entry()).into_iter().find(|&op| f[op].kind == OpKind::Splat).unwrap();
+        let splat = f
+            .walk(f.entry())
+            .into_iter()
+            .find(|&op| f[op].kind == OpKind::Splat)
+            .unwrap();
         f.ops[splat].operands[0] = f.add_argument(f.entry(), Type::scalar(Scalar::F32));
     });
     let error = manager.run(&[careless], &mut function).unwrap_err();
-    assert!(error.message.starts_with("the `careless` pass made invalid IR"), "{}", error.message);
+    assert!(
+        error.message.starts_with("the `careless` pass made invalid IR"),
+        "{}",
+        error.message
+    );
     assert!(SOURCE[error.span.start as usize..].starts_with("%all"));
 }
 

@@ -16,10 +16,14 @@ pub(super) fn tidy(diagnostics: &mut Vec<Diagnostic>) {
 
     let mut counts = FxHashMap::default();
     diagnostics.retain_mut(|diagnostic| {
-        let count = counts.entry((diagnostic.code.clone(), diagnostic.severity == Severity::Remark)).or_insert(0);
+        let count = counts
+            .entry((diagnostic.code.clone(), diagnostic.severity == Severity::Remark))
+            .or_insert(0);
         *count += 1;
         if *count == MAX_ALIKE {
-            diagnostic.notes.push(format!("only the first {MAX_ALIKE} with this code are reported"));
+            diagnostic
+                .notes
+                .push(format!("only the first {MAX_ALIKE} with this code are reported"));
         }
         *count <= MAX_ALIKE
     });

@@ -24,21 +24,29 @@ pub(crate) fn mul_reduce(function: &mut Function, cx: &mut Context) {
     rebuild(function, |function, block, id, replacements| {
         let op = &function[id];
         let span = op.span;
-        let Some((product, factors)) = summed_product(function, op) else { return function.blocks[block].ops.push(id) };
+        let Some((product, factors)) = summed_product(function, op) else {
+            return function.blocks[block].ops.push(id);
+        };
         let product_span = function.defining_op(product).map_or(span, |op| op.span);
         let (a, b, [m, n, k]) = match as_matrices(function, op, factors) {
             Ok(matrices) => matrices,
             Err(reason) => {
                 let message = format!("this broadcast, multiply and sum stays a reduction: {reason}");
                 let remark = Diagnostic::remark("mul-reduce-kept", RemarkKind::Missed, span, message);
-                cx.reports.diagnostics.push(remark.label(product_span, "the whole product is held in registers"));
+                cx.reports
+                    .diagnostics
+                    .push(remark.label(product_span, "the whole product is held in registers"));
                 return function.blocks[block].ops.push(id);
             }
         };
         let result = op.results[0];
         let mut builder = Builder::new(function, block, span);
         let mut matrix = |value, shape: [u32; 2]| {
-            builder.emit(OpKind::Reshape { allow_reorder: false }, &[value], Type::tensor(Scalar::F32, &shape))
+            builder.emit(
+                OpKind::Reshape { allow_reorder: false },
+                &[value],
+                Type::tensor(Scalar::F32, &shape),
+            )
         };
         let a = matrix(a, [m, k]);
         let b = matrix(b, [k, n]);
@@ -52,23 +60,39 @@ pub(crate) fn mul_reduce(function: &mut Function, cx: &mut Context) {
         );
         let remark = Diagnostic::remark("mul-reduce-to-dot", RemarkKind::Passed, span, message);
         let label = format!("these {} products are no longer held at once", m * n * k);
-        cx.reports.diagnostics.push(remark.label(product_span, label).field("m", m).field("n", n).field("k", k));
+        cx.reports.diagnostics.push(
+            remark
+                .label(product_span, label)
+                .field("m", m)
+                .field("n", n)
+                .field("k", k),
+        );
     });
 }
 
 /// For a sum over a product of two broadcasts to three dimensions: the product, and what was broadcast.
 fn summed_product(function: &Function, op: &Op) -> Option<(Value, [Value; 2])> {
-    let (OpKind::Reduce { .. }, &[summed]) = (&op.kind, &op.operands[..]) else { return None };
+    let (OpKind::Reduce { .. }, &[summed]) = (&op.kind, &op.operands[..]) else {
+        return None;
+    };
     let region = op.regions[0];
     let combine = function.defining_op(function[function.terminator(region)].operands[0])?;
     let adds_arguments =
         combine.kind == float(FloatOp::Add) && function[region].args.iter().all(|arg| combine.operands.contains(arg));
     // Triton sums 16-bit floats in f32.
-    let widened =
-        function.defining_op(summed).filter(|op| matches!(op.kind, OpKind::Elementwise(Elementwise::Cast(_))));
+    let widened = function
+        .defining_op(summed)
+        .filter(|op| matches!(op.kind, OpKind::Elementwise(Elementwise::Cast(_))));
     let product = widened.map_or(summed, |cast| cast.operands[0]);
-    let multiply = function.defining_op(product).filter(|op| op.kind == float(FloatOp::Mul))?;
-    let source = |value| function.defining_op(value).filter(|op| op.kind == OpKind::Broadcast).map(|op| op.operands[0]);
+    let multiply = function
+        .defining_op(product)
+        .filter(|op| op.kind == float(FloatOp::Mul))?;
+    let source = |value| {
+        function
+            .defining_op(value)
+            .filter(|op| op.kind == OpKind::Broadcast)
+            .map(|op| op.operands[0])
+    };
     let factors = [source(multiply.operands[0])?, source(multiply.operands[1])?];
     (adds_arguments && function.ty(product).shape.len() == 3).then_some((product, factors))
 }
@@ -79,17 +103,26 @@ fn as_matrices(function: &Function, reduce: &Op, factors: [Value; 2]) -> Result<
     let m = summed.shape[0];
     let k = summed.shape[1];
     let n = summed.shape[2];
-    let shaped = |shape: [u32; 3]| factors.into_iter().find(|&factor| function.ty(factor).shape[..] == shape);
+    let shaped = |shape: [u32; 3]| {
+        factors
+            .into_iter()
+            .find(|&factor| function.ty(factor).shape[..] == shape)
+    };
     let scalar = function.ty(factors[0]).elem.scalar();
     let (OpKind::Reduce { axis: 1 }, Some(a), Some(b)) = (&reduce.kind, shaped([m, k, 1]), shaped([1, k, n])) else {
         return Err(
-            "only a sum over the middle axis of an [M, K, 1] and a [1, K, N] tensor is rewritten into a dot".into()
+            "only a sum over the middle axis of an [M, K, 1] and a [1, K, N] tensor is rewritten into a dot".into(),
         );
     };
     if scalar.bits() < 32 {
-        Err(format!("it rounds each product to {scalar}, and a dot would not, so the results would differ"))
+        Err(format!(
+            "it rounds each product to {scalar}, and a dot would not, so the results would differ"
+        ))
     } else if scalar != Scalar::F32 || summed.elem != Scalar::F32.into() {
-        Err(format!("only f32 is rewritten into a dot, and this multiplies {scalar} and sums {}", summed.elem.scalar()))
+        Err(format!(
+            "only f32 is rewritten into a dot, and this multiplies {scalar} and sums {}",
+            summed.elem.scalar()
+        ))
     } else if m.min(n).min(k) < SMALLEST_DOT_SIDE {
         Err(format!(
             "at {m}x{n}x{k} a side is under {SMALLEST_DOT_SIDE}, too small to repay \
@@ -108,11 +141,15 @@ pub(crate) fn fuse(function: &mut Function) {
         let subtracts = op.kind == float(FloatOp::Sub);
         if subtracts || op.kind == float(FloatOp::Add) || op.kind == OpKind::Elementwise(Elementwise::Int(IntOp::Add)) {
             // In `total += dot(..)` the new dot takes the total as its accumulator, even if that is a dot too.
-            let adds_dot = function.defining_op(op.operands[1]).is_some_and(|op| matches!(op.kind, OpKind::Dot(_)));
+            let adds_dot = function
+                .defining_op(op.operands[1])
+                .is_some_and(|op| matches!(op.kind, OpKind::Dot(_)));
             let fused = if adds_dot { [1, 0] } else { [0, 1] }.into_iter().find_map(|side| {
                 let term = op.operands[side];
                 let other = op.operands[1 - side];
-                let Def::Result(producer, _) = function.values[term].def else { return None };
+                let Def::Result(producer, _) = function.values[term].def else {
+                    return None;
+                };
                 let fusable = match function[producer].kind {
                     OpKind::Dot(dot) => {
                         !subtracts
@@ -122,7 +159,14 @@ pub(crate) fn fuse(function: &mut Function) {
                     ref kind => *kind == float(FloatOp::Mul) && function.ty(term).elem.scalar().bits() >= 32,
                 };
                 // Within one block only, so that work does not move into a loop.
-                let is_local = || function[block].ops.iter().rev().take(FUSION_REACH).any(|&op| op == producer);
+                let is_local = || {
+                    function[block]
+                        .ops
+                        .iter()
+                        .rev()
+                        .take(FUSION_REACH)
+                        .any(|&op| op == producer)
+                };
                 (fusable && users[term].len() == 1 && is_local()).then(|| (side, function[producer].clone(), other))
             });
             if let Some((side, producer, other)) = fused {

@@ -41,18 +41,26 @@ pub(crate) fn run(function: &mut Function) {
         for index in 0..function[op].results.len() {
             let arg = function[body].args[index + 1];
             let initial = function[op].operands[index + 3];
-            let Some(update) = function.defining_op(function[end].operands[index]) else { continue };
+            let Some(update) = function.defining_op(function[end].operands[index]) else {
+                continue;
+            };
             let kind = update.kind.clone();
             let update_span = update.span;
             let advances = matches!(kind, OpKind::AddPtr | OpKind::Elementwise(ADD)) && update.operands[0] == arg;
-            let Some(step) = advances.then(|| uniform(function, update.operands[1])).flatten() else { continue };
+            let Some(step) = advances.then(|| uniform(function, update.operands[1])).flatten() else {
+                continue;
+            };
             let scalar = function.ty(arg).elem.storage();
             let zero = Builder::new(function, block, span).scalar(scalar, 0);
             let (offset, last_offset) = carry(function, op, zero);
 
             let mut old_ops = std::mem::take(&mut function.blocks[body].ops);
             old_ops.pop();
-            let mut builder = Builder { function, block: body, span: update_span };
+            let mut builder = Builder {
+                function,
+                block: body,
+                span: update_span,
+            };
             let current = advance(&mut builder, &kind, initial, offset, arg);
             builder.function.blocks[body].ops.extend(old_ops);
             let step = match step {
@@ -68,8 +76,10 @@ pub(crate) fn run(function: &mut Function) {
         }
         function.blocks[block].ops.push(op);
         for (kind, initial, offset, result) in after {
-            replacements
-                .insert(result, advance(&mut Builder::new(function, block, span), &kind, initial, offset, result));
+            replacements.insert(
+                result,
+                advance(&mut Builder::new(function, block, span), &kind, initial, offset, result),
+            );
         }
     });
     super::simplify::remove_dead(function);

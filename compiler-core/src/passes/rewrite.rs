@@ -32,7 +32,10 @@ pub(super) fn rebuild(function: &mut Function, mut visit: impl FnMut(&mut Functi
 }
 
 pub(super) fn replace_operands(function: &mut Function, op: OpId, replacements: &Replacements) {
-    function.ops[op].operands.iter_mut().for_each(|operand| *operand = replaced(replacements, *operand));
+    function.ops[op]
+        .operands
+        .iter_mut()
+        .for_each(|operand| *operand = replaced(replacements, *operand));
 }
 
 /// Replaces the operands of every op within `block`.
@@ -53,7 +56,10 @@ pub(super) fn inherit(function: &mut Function, from: Value, to: Value) {
 pub(super) fn carry(function: &mut Function, op: OpId, initial: Value) -> (Value, Value) {
     let ty = function.ty(initial).clone();
     function.ops[op].operands.push(initial);
-    (function.add_argument(function[op].regions[0], ty.clone()), function.add_result(op, ty))
+    (
+        function.add_argument(function[op].regions[0], ty.clone()),
+        function.add_result(op, ty),
+    )
 }
 
 /// The values that `value` may take over from, if it is an argument or a result of a loop or a branch.
@@ -79,7 +85,9 @@ pub(super) fn incoming(function: &Function, parents: &Parents, value: Value) -> 
 pub(super) type Parents = FxHashMap<BlockId, OpId>;
 
 pub(super) fn parents(function: &Function, ops: &[OpId]) -> Parents {
-    ops.iter().flat_map(|&op| function[op].regions.iter().map(move |&region| (region, op))).collect()
+    ops.iter()
+        .flat_map(|&op| function[op].regions.iter().map(move |&region| (region, op)))
+        .collect()
 }
 
 pub(super) fn is_control_flow(kind: &OpKind) -> bool {

@@ -8,7 +8,12 @@ use super::rewrite::{Replacements, incoming, is_control_flow, parents, replace_i
 use crate::ir::{BlockId, Def, Function, OpId, OpKind, Type, Value};
 
 pub(crate) fn run(function: &mut Function) {
-    cse(function, function.entry(), &mut FxHashMap::default(), &mut Replacements::default());
+    cse(
+        function,
+        function.entry(),
+        &mut FxHashMap::default(),
+        &mut Replacements::default(),
+    );
     remove_dead(function);
 }
 
@@ -25,11 +30,18 @@ fn cse(
     for id in function[block].ops.clone() {
         replace_operands(function, id, replacements);
         if is_control_flow(&function[id].kind) {
-            function[id].regions.clone().into_iter().for_each(|region| cse(function, region, known, replacements));
+            function[id]
+                .regions
+                .clone()
+                .into_iter()
+                .for_each(|region| cse(function, region, known, replacements));
             continue;
         }
         let op = &function[id];
-        op.regions.clone().into_iter().for_each(|region| replace_in(function, region, replacements));
+        op.regions
+            .clone()
+            .into_iter()
+            .for_each(|region| replace_in(function, region, replacements));
         let op = &function[id];
         // Each dot keeps its own remark, and each hint its own value.
         if let [result] = op.results[..]
@@ -64,7 +76,12 @@ pub(crate) fn remove_dead(function: &mut Function) {
             _ => continue,
         };
         let kept = |values: &[Value], skip: usize| -> SmallVec<[Value; 4]> {
-            values.iter().enumerate().filter(|&(at, _)| at < skip || keep[at - skip]).map(|(_, &value)| value).collect()
+            values
+                .iter()
+                .enumerate()
+                .filter(|&(at, _)| at < skip || keep[at - skip])
+                .map(|(_, &value)| value)
+                .collect()
         };
         if matches!(function[id].kind, OpKind::For(_)) {
             function.ops[id].operands = kept(&function[id].operands, 3);
@@ -113,7 +130,10 @@ fn liveness(function: &Function, ops: &[OpId]) -> (SecondaryMap<OpId, bool>, Sec
             live_ops[id] = true;
             pending.extend(&function[id].operands);
             pending.extend(
-                function[id].regions.iter().flat_map(|&region| &function[function.terminator(region)].operands),
+                function[id]
+                    .regions
+                    .iter()
+                    .flat_map(|&region| &function[function.terminator(region)].operands),
             );
         }
     }

@@ -20,8 +20,15 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
     let ops = function.walk(function.entry());
     let parents = parents(function, &ops);
     let blocks = parents.keys().copied().chain([function.entry()]);
-    let owners = blocks.flat_map(|block| function[block].ops.iter().map(move |&op| (op, block))).collect();
-    let mut stager = Stager { cx, parents, owners, staged: Vec::new() };
+    let owners = blocks
+        .flat_map(|block| function[block].ops.iter().map(move |&op| (op, block)))
+        .collect();
+    let mut stager = Stager {
+        cx,
+        parents,
+        owners,
+        staged: Vec::new(),
+    };
     let mut remarks = Vec::new();
     rebuild(function, |function, block, id, _| {
         if let Some(plan) = function[id].plan.clone() {
@@ -48,7 +55,12 @@ fn explain_round_trip(function: &Function, dot: OpId, operand: Operand, value: V
         "operand {operand:?} changes layout through shared memory, {bytes} B, on its way from one dot to this: {cause}"
     );
     let remark = Diagnostic::remark("layout-conversion", RemarkKind::Analysis, function[dot].span, message);
-    is_from_dot.then(|| remark.label(producer.span, "the operand").field("method", "shared").field("bytes", bytes))
+    is_from_dot.then(|| {
+        remark
+            .label(producer.span, "the operand")
+            .field("method", "shared")
+            .field("bytes", bytes)
+    })
 }
 
 /// A value that is in shared memory from some point in a block on.
@@ -74,7 +86,9 @@ impl Stager<'_, '_> {
         let mut remarks = Vec::new();
         let mut factors = dot.factors();
         for ((operand, order), factor) in OPERANDS.into_iter().zip(&orders).zip(&mut factors) {
-            let Some(layout) = function.ty(*factor).layout() else { continue };
+            let Some(layout) = function.ty(*factor).layout() else {
+                continue;
+            };
             if plan.residence(operand) == Residence::Shared
                 || !layout.same_threads(&plan.operand_layout(operand, order))
             {
@@ -88,12 +102,21 @@ impl Stager<'_, '_> {
             if tile.is_memdesc() && plan.residence(operand) == Residence::Registers {
                 let loaded =
                     Type::tensor(tile.elem.scalar(), &tile.shape).with_layout(plan.operand_layout(operand, order));
-                *factor = function.emit(block, OpKind::Shared(SharedOp::Load), &[*factor], loaded, function[id].span);
+                *factor = function.emit(
+                    block,
+                    OpKind::Shared(SharedOp::Load),
+                    &[*factor],
+                    loaded,
+                    function[id].span,
+                );
             }
         }
         let op = &mut function.ops[id];
         op.operands[..2].copy_from_slice(&factors);
-        if let OpKind::Dot(Dot { form: form @ DotForm::Plain, .. }) = &mut op.kind
+        if let OpKind::Dot(Dot {
+            form: form @ DotForm::Plain,
+            ..
+        }) = &mut op.kind
             && plan.reads_shared()
         {
             *form = DotForm::WarpGroup;
@@ -112,7 +135,11 @@ impl Stager<'_, '_> {
             Def::Result(op, _) => self.owners[&op],
             Def::Argument(block, _) => block,
         };
-        let is_loop = |block: &BlockId| self.parents.get(block).is_some_and(|&op| function[op].kind != OpKind::If);
+        let is_loop = |block: &BlockId| {
+            self.parents
+                .get(block)
+                .is_some_and(|&op| function[op].kind != OpKind::If)
+        };
         self.enclosing(block)
             .find(|outer| self.cx.budget.frugal || *outer == defined_in || !is_loop(outer))
             .unwrap_or(block)
@@ -133,8 +160,9 @@ impl Stager<'_, '_> {
         // A transpose costs nothing once the tile is in shared memory, and neither does a change of layout.
         let mut source = value;
         let mut axes: smallvec::SmallVec<[u32; 4]> = (0..function.ty(value).shape.len() as u32).collect();
-        while let Some(op) =
-            function.defining_op(source).filter(|op| matches!(op.kind, OpKind::Trans { .. } | OpKind::ConvertLayout))
+        while let Some(op) = function
+            .defining_op(source)
+            .filter(|op| matches!(op.kind, OpKind::Trans { .. } | OpKind::ConvertLayout))
         {
             if let OpKind::Trans { order } = &op.kind {
                 axes.iter_mut().for_each(|axis| *axis = order[*axis as usize]);
@@ -151,11 +179,19 @@ impl Stager<'_, '_> {
         let (home, tile) = match self.staged.iter().find(suits).filter(|_| !self.cx.budget.frugal) {
             Some(staged) => (staged.block, staged.tile),
             None => {
-                let mut builder = Builder { block: self.place(function, source, block), function, span };
+                let mut builder = Builder {
+                    block: self.place(function, source, block),
+                    function,
+                    span,
+                };
                 let ty = builder.function.ty(source).in_shared_memory(layout);
                 let tile = builder.emit(OpKind::Shared(SharedOp::Alloc), &[source], ty);
                 builder.function.values[tile].name = builder.function.values[source].name.clone();
-                self.staged.push(Staged { source, block: builder.block, tile });
+                self.staged.push(Staged {
+                    source,
+                    block: builder.block,
+                    tile,
+                });
                 (builder.block, tile)
             }
         };
@@ -163,7 +199,9 @@ impl Stager<'_, '_> {
             return tile;
         }
         let stored = function.ty(tile).shared_layout().expect("a tile has a shared layout");
-        let ty = function.ty(value).in_shared_memory(stored.transposed(&function.ty(tile).shape, &axes));
+        let ty = function
+            .ty(value)
+            .in_shared_memory(stored.transposed(&function.ty(tile).shape, &axes));
         function.emit(home, OpKind::Shared(SharedOp::Trans { order: axes }), &[tile], ty, span)
     }
 
@@ -182,20 +220,29 @@ impl Stager<'_, '_> {
         let writer = ty.layout().expect("layouts are assigned");
         let bytes = ty.elem.scalar().bytes();
         let loaded = match function.values[source].def {
-            Def::Result(op, _) => {
-                function[op].access.as_ref().map_or(&[][..], |access| access.vector(writer.register_mask()))
-            }
+            Def::Result(op, _) => function[op]
+                .access
+                .as_ref()
+                .map_or(&[][..], |access| access.vector(writer.register_mask())),
             Def::Argument(..) => &[],
         };
         if plan.reads_shared() {
-            let first =
-                loaded.first().or(writer.registers.first()).copied().or(bits_of(ty.count() - 1).next()).unwrap_or(0);
+            let first = loaded
+                .first()
+                .or(writer.registers.first())
+                .copied()
+                .or(bits_of(ty.count() - 1).next())
+                .unwrap_or(0);
             let along_k = apply(to_operand, first) & plan.k_mask(operand) != 0;
-            let layout = plan.wgmma_layout(operand, along_k).or_else(|| plan.wgmma_layout(operand, true));
+            let layout = plan
+                .wgmma_layout(operand, along_k)
+                .or_else(|| plan.wgmma_layout(operand, true));
             return layout.expect("wgmma can always read along K").reindexed(to_operand);
         }
         let to_source = invert_permutation(to_operand);
-        let reader = plan.operand_layout(operand, order).mapped(|index| apply(&to_source, index));
+        let reader = plan
+            .operand_layout(operand, order)
+            .mapped(|index| apply(&to_source, index));
         let sides = [Side::writer(writer, target), Side::reader(&reader, target)];
         // An asynchronous copy cannot rearrange the vector that it moves.
         let copied = if target.has(Feature::AsyncCopy) { loaded } else { &[] };

@@ -25,10 +25,19 @@ pub(crate) fn scratch(name: &str) -> PathBuf {
 pub(crate) fn try_run(folder: &Path, tool: &Path, arguments: &str) -> Result<String, String> {
     // cuobjdump looks for nvdisasm there.
     let mut command = Command::new(tool);
-    command.args(arguments.split(' ')).current_dir(folder).env("NVDISASM_PATH", tool.parent().unwrap());
-    let output = command.output().unwrap_or_else(|error| panic!("{}: {error}", tool.display()));
+    command
+        .args(arguments.split(' '))
+        .current_dir(folder)
+        .env("NVDISASM_PATH", tool.parent().unwrap());
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("{}: {error}", tool.display()));
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    if output.status.success() {
+        Ok(text(output.stdout))
+    } else {
+        Err(text(output.stderr))
+    }
 }
 
 pub(crate) fn run(folder: &Path, tool: &Path, arguments: &str) -> String {

@@ -22,7 +22,11 @@ pub(super) struct Type {
 
 impl Type {
     pub(super) fn new(shape: &[u32], scalar: Scalar) -> Self {
-        Self { shape: shape.to_vec(), scalar, pointer: false }
+        Self {
+            shape: shape.to_vec(),
+            scalar,
+            pointer: false,
+        }
     }
 
     pub(super) fn of(&self, scalar: Scalar) -> Self {
@@ -30,7 +34,10 @@ impl Type {
     }
 
     pub(super) fn shaped(&self, shape: &[u32]) -> Self {
-        Self { shape: shape.to_vec(), ..*self }
+        Self {
+            shape: shape.to_vec(),
+            ..*self
+        }
     }
 
     pub(super) fn elements(&self) -> u32 {
@@ -40,10 +47,17 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let element =
-            if self.pointer { format!("!tt.ptr<{}>", self.scalar.name()) } else { self.scalar.name().to_owned() };
+        let element = if self.pointer {
+            format!("!tt.ptr<{}>", self.scalar.name())
+        } else {
+            self.scalar.name().to_owned()
+        };
         let sizes: String = self.shape.iter().map(|size| format!("{size}x")).collect();
-        if sizes.is_empty() { f.write_str(&element) } else { write!(f, "tensor<{sizes}{element}>") }
+        if sizes.is_empty() {
+            f.write_str(&element)
+        } else {
+            write!(f, "tensor<{sizes}{element}>")
+        }
     }
 }
 
@@ -86,7 +100,11 @@ pub(super) fn exact_limit(scalar: Scalar) -> f64 {
 }
 
 pub(super) fn list<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 pub(super) struct Builder {
@@ -127,18 +145,32 @@ impl Builder {
         if builder.chance(30) {
             let axis = builder.random.usize(..3);
             builder.launch.grid[axis] = 2;
-            let program =
-                builder.op(Type::new(&[], I32), 1.0, format!("tt.get_program_id {} : i32", ["x", "y", "z"][axis]));
+            let program = builder.op(
+                Type::new(&[], I32),
+                1.0,
+                format!("tt.get_program_id {} : i32", ["x", "y", "z"][axis]),
+            );
             builder.counters.push(program);
         }
         builder
     }
 
     pub(super) fn finish(self, name: String) -> Case {
-        let Self { parameters, body, launch, data, .. } = self;
-        let source =
-            format!("module {{\n  tt.func public @kernel({}) {{\n{body}    tt.return\n  }}\n}}\n", list(parameters));
-        Case { data, ..Case::new(name, source, launch, Tolerance::Exact) }
+        let Self {
+            parameters,
+            body,
+            launch,
+            data,
+            ..
+        } = self;
+        let source = format!(
+            "module {{\n  tt.func public @kernel({}) {{\n{body}    tt.return\n  }}\n}}\n",
+            list(parameters)
+        );
+        Case {
+            data,
+            ..Case::new(name, source, launch, Tolerance::Exact)
+        }
     }
 
     pub(super) fn chance(&mut self, percent: u32) -> bool {
@@ -154,18 +186,34 @@ impl Builder {
     }
 
     pub(super) fn weighted<T: Copy>(&mut self, choices: &[(u32, T)]) -> T {
-        let tickets: Vec<_> = choices.iter().flat_map(|&(weight, choice)| vec![choice; weight as usize]).collect();
+        let tickets: Vec<_> = choices
+            .iter()
+            .flat_map(|&(weight, choice)| vec![choice; weight as usize])
+            .collect();
         self.pick(&tickets)
     }
 
     /// A type that has arithmetic.
     pub(super) fn any_scalar(&mut self) -> Scalar {
-        self.weighted(&[(6, F32), (3, F16), (2, BF16), (1, F64), (5, I32), (2, I8), (1, I16), (2, I64)])
+        self.weighted(&[
+            (6, F32),
+            (3, F16),
+            (2, BF16),
+            (1, F64),
+            (5, I32),
+            (2, I8),
+            (1, I16),
+            (2, I64),
+        ])
     }
 
     /// A type to keep in memory.
     pub(super) fn any_storage(&mut self) -> Scalar {
-        if self.chance(6) { self.pick(&[F8E4M3, F8E5M2, F8E4M3Fnuz, F8E5M2Fnuz]) } else { self.any_scalar() }
+        if self.chance(6) {
+            self.pick(&[F8E4M3, F8E5M2, F8E4M3Fnuz, F8E5M2Fnuz])
+        } else {
+            self.any_scalar()
+        }
     }
 
     pub(super) fn any_shape(&mut self) -> Vec<u32> {
@@ -191,8 +239,16 @@ impl Builder {
     pub(super) fn fresh(&mut self, ty: Type, bound: f64) -> Value {
         self.names += 1;
         // Integers wrap.
-        let bound = if ty.scalar.is_float() { bound } else { bound.min(exact_limit(ty.scalar)) };
-        Value { name: format!("%v{}", self.names), ty, bound }
+        let bound = if ty.scalar.is_float() {
+            bound
+        } else {
+            bound.min(exact_limit(ty.scalar))
+        };
+        Value {
+            name: format!("%v{}", self.names),
+            ty,
+            bound,
+        }
     }
 
     pub(super) fn op(&mut self, ty: Type, bound: f64, text: impl fmt::Display) -> Value {
@@ -217,7 +273,10 @@ impl Builder {
 
     fn parameter(&mut self, ty: Type, bound: f64, divisible: bool, argument: Arg) -> Value {
         let name = format!("%arg{}", self.parameters.len());
-        self.parameters.push(format!("{name}: {ty}{}", if divisible { " {tt.divisibility = 16 : i32}" } else { "" }));
+        self.parameters.push(format!(
+            "{name}: {ty}{}",
+            if divisible { " {tt.divisibility = 16 : i32}" } else { "" }
+        ));
         self.launch.args.push(argument);
         Value { name, ty, bound }
     }
@@ -229,7 +288,12 @@ impl Builder {
             return self.constant(&ty, value);
         }
         let divisible = !scalar.is_float() && value % 16 == 0 && self.chance(85);
-        self.parameter(ty, value.abs() as f64, divisible, Arg::Number(Number::Int(value.into())))
+        self.parameter(
+            ty,
+            value.abs() as f64,
+            divisible,
+            Arg::Number(Number::Int(value.into())),
+        )
     }
 
     /// A pointer to `length` elements of a new buffer, which may be poorly aligned.
@@ -247,15 +311,29 @@ impl Builder {
                 Init::File(DATA_FILE.to_owned())
             }
         };
-        self.launch.buffers.insert(buffer.clone(), BufferSpec { dtype, len: length + offset, init });
-        let ty = Type { shape: Vec::new(), scalar, pointer: true };
+        self.launch.buffers.insert(
+            buffer.clone(),
+            BufferSpec {
+                dtype,
+                len: length + offset,
+                init,
+            },
+        );
+        let ty = Type {
+            shape: Vec::new(),
+            scalar,
+            pointer: true,
+        };
         let divisible = offset == 0 && self.chance(95);
         self.parameter(ty, 0.0, divisible, Arg::Buffer { buffer, offset })
     }
 
     /// Another parameter that is given the same address as `pointer`. The compiler may know less of its alignment.
     pub(super) fn alias(&mut self, pointer: &Value) -> Value {
-        let position = self.parameters.iter().position(|parameter| parameter.starts_with(&format!("{pointer}:")));
+        let position = self
+            .parameters
+            .iter()
+            .position(|parameter| parameter.starts_with(&format!("{pointer}:")));
         let argument = self.launch.args[position.expect("the pointer is a parameter")].clone();
         let divisible = matches!(argument, Arg::Buffer { offset: 0, .. }) && self.chance(50);
         self.parameter(pointer.ty.clone(), 0.0, divisible, argument)
@@ -267,8 +345,14 @@ impl Builder {
 
     /// Picks a value that `suits`, most likely a recent one.
     pub(super) fn take(&mut self, suits: impl Fn(&Type) -> bool) -> Option<Value> {
-        let suited: Vec<_> = (0..self.pool.len()).filter(|&index| suits(&self.pool[index].0.ty)).collect();
-        let index = if self.chance(60) || suited.is_empty() { *suited.last()? } else { self.pick(&suited) };
+        let suited: Vec<_> = (0..self.pool.len())
+            .filter(|&index| suits(&self.pool[index].0.ty))
+            .collect();
+        let index = if self.chance(60) || suited.is_empty() {
+            *suited.last()?
+        } else {
+            self.pick(&suited)
+        };
         self.pool[index].1 = true;
         Some(self.pool[index].0.clone())
     }
@@ -292,7 +376,11 @@ impl Builder {
         let value = match if self.chance(65) { self.take(related) } else { None } {
             Some(value) => value,
             None => {
-                let scalar = if ty.scalar == I1 || self.chance(20) { self.any_storage() } else { ty.scalar };
+                let scalar = if ty.scalar == I1 || self.chance(20) {
+                    self.any_storage()
+                } else {
+                    ty.scalar
+                };
                 self.load(&ty.of(scalar))
             }
         };

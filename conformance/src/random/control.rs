@@ -10,7 +10,11 @@ fn types(values: &[Value]) -> String {
 
 /// The bound that a carried value must keep to on every iteration.
 fn carried_bound(ty: &Type) -> f64 {
-    if ty.scalar.is_float() { (exact_limit(ty.scalar) / 2.0).min(100.0) } else { f64::INFINITY }
+    if ty.scalar.is_float() {
+        (exact_limit(ty.scalar) / 2.0).min(100.0)
+    } else {
+        f64::INFINITY
+    }
 }
 
 impl Builder {
@@ -18,7 +22,9 @@ impl Builder {
     pub(super) fn condition(&mut self) -> Value {
         let value = match self.counters.last().cloned() {
             Some(counter) if self.chance(50) => counter,
-            _ => self.take(|ty| ty.shape.is_empty()).unwrap_or_else(|| self.number(I32, 1)),
+            _ => self
+                .take(|ty| ty.shape.is_empty())
+                .unwrap_or_else(|| self.number(I32, 1)),
         };
         let value = self.cast(&value, I32);
         let threshold = self.random.i64(0..3);
@@ -40,7 +46,10 @@ impl Builder {
     }
 
     fn like(&mut self, values: &[Value]) -> Vec<Value> {
-        values.iter().map(|value| self.fresh(value.ty.clone(), value.bound)).collect()
+        values
+            .iter()
+            .map(|value| self.fresh(value.ty.clone(), value.bound))
+            .collect()
     }
 
     /// An `scf.for` of `trips` trips. The bounds of the `initial` values must hold on every trip. `body` gets the
@@ -52,18 +61,32 @@ impl Builder {
         body: impl FnOnce(&mut Self, Value, &[Value]) -> Vec<Value>,
     ) -> Vec<Value> {
         let last = start + (trips - 1) * step;
-        let end = if self.chance(70) { last + step } else { last + self.random.i64(1..=step) };
+        let end = if self.chance(70) {
+            last + step
+        } else {
+            last + self.random.i64(1..=step)
+        };
         // A pipeline that looks ahead must not let the induction variable overflow, nor take it to be unsigned.
         // With the last origin, the step past the end may itself overflow.
         let top = i64::from(i32::MAX);
-        let origins = [(12, 0), (2, -step - 3), (1, top - last.max(start) - step), (2, top - end.max(start))];
+        let origins = [
+            (12, 0),
+            (2, -step - 3),
+            (1, top - last.max(start) - step),
+            (2, top - end.max(start)),
+        ];
         let origin = self.weighted(&origins);
         let index_type = if self.chance(12) { I64 } else { I32 };
         let [lower, upper, stride] = [origin + start, origin + end, step].map(|value| self.number(index_type, value));
         let counter = self.fresh(lower.ty.clone(), f64::INFINITY);
         let carried = self.like(initial);
         let results = self.like(initial);
-        let pairs = list(carried.iter().zip(initial).map(|(carried, initial)| format!("{carried} = {initial}")));
+        let pairs = list(
+            carried
+                .iter()
+                .zip(initial)
+                .map(|(carried, initial)| format!("{carried} = {initial}")),
+        );
         let header = format!("scf.for {counter} = {lower} to {upper} step {stride}");
         self.line(format!(
             "{} = {header} iter_args({pairs}) -> ({}) : {} {{",
@@ -72,9 +95,15 @@ impl Builder {
             lower.ty
         ));
         self.region(|builder| {
-            let counter =
-                if origin == 0 { counter } else { builder.with_constant("subi", &counter, origin, f64::INFINITY) };
-            let counter = Value { bound: last.max(start) as f64, ..builder.cast(&counter, I32) };
+            let counter = if origin == 0 {
+                counter
+            } else {
+                builder.with_constant("subi", &counter, origin, f64::INFINITY)
+            };
+            let counter = Value {
+                bound: last.max(start) as f64,
+                ..builder.cast(&counter, I32)
+            };
             body(builder, counter, &carried)
         });
         let stages = if self.chance(20) {
@@ -92,10 +121,16 @@ impl Builder {
             let value = builder.take(|_| true).unwrap_or_else(|| builder.tensor());
             let value = builder.numeric(&value);
             let bound = carried_bound(&value.ty).min(exact_limit(value.ty.scalar));
-            let value = if builder.chance(20) { builder.constant(&value.ty, 0) } else { builder.within(&value, bound) };
+            let value = if builder.chance(20) {
+                builder.constant(&value.ty, 0)
+            } else {
+                builder.within(&value, bound)
+            };
             Value { bound, ..value }
         };
-        (0..self.weighted(&[(3, 1), (2, 2), (1, 3)])).map(|_| one(self)).collect()
+        (0..self.weighted(&[(3, 1), (2, 2), (1, 3)]))
+            .map(|_| one(self))
+            .collect()
     }
 
     /// Takes a few steps, and returns new values for `carried`.
@@ -125,7 +160,11 @@ impl Builder {
     }
 
     pub(super) fn for_step(&mut self) {
-        let range = [self.pick(&[0, 0, 1]), self.pick(&[1, 1, 2]), self.pick(&[0, 1, 2, 3, 3, 4])];
+        let range = [
+            self.pick(&[0, 0, 1]),
+            self.pick(&[1, 1, 2]),
+            self.pick(&[0, 1, 2, 3, 3, 4]),
+        ];
         let initial = self.carried_values();
         for result in self.for_loop(range, &initial, Self::counted_update) {
             self.offer(result);
@@ -136,19 +175,38 @@ impl Builder {
         let trips = self.random.i64(0..4);
         let limit = self.number(I32, trips);
         let zero = self.number(I32, 0);
-        let initial = [vec![Value { bound: trips as f64, ..zero }], self.carried_values()].concat();
+        let initial = [
+            vec![Value {
+                bound: trips as f64,
+                ..zero
+            }],
+            self.carried_values(),
+        ]
+        .concat();
         let before = self.like(&initial);
         let after = self.like(&initial);
         let results = self.like(&initial);
-        let pairs = list(before.iter().zip(&initial).map(|(before, initial)| format!("{before} = {initial}")));
-        self.line(format!("{} = scf.while ({pairs}) : ({1}) -> ({1}) {{", list(&results), types(&initial)));
+        let pairs = list(
+            before
+                .iter()
+                .zip(&initial)
+                .map(|(before, initial)| format!("{before} = {initial}")),
+        );
+        self.line(format!(
+            "{} = scf.while ({pairs}) : ({1}) -> ({1}) {{",
+            list(&results),
+            types(&initial)
+        ));
         self.depth += 1;
         let more = self.compare("slt", &before[0], &limit);
         self.line(format!("scf.condition({more}) {} : {}", list(&before), types(&before)));
         self.depth -= 1;
         self.line("} do {");
         self.region(|builder| {
-            builder.line(format!("^bb0({}):", list(after.iter().map(|value| format!("{value}: {}", value.ty)))));
+            builder.line(format!(
+                "^bb0({}):",
+                list(after.iter().map(|value| format!("{value}: {}", value.ty)))
+            ));
             let count = builder.with_constant("addi", &after[0], 1, trips as f64);
             [vec![count], builder.counted_update(after[0].clone(), &after[1..])].concat()
         });
@@ -168,7 +226,13 @@ impl Builder {
         }
         let values = self.carried_values();
         let then = |builder: &mut Self| builder.update(&values);
-        let otherwise = |builder: &mut Self| if builder.chance(50) { builder.update(&values) } else { values.clone() };
+        let otherwise = |builder: &mut Self| {
+            if builder.chance(50) {
+                builder.update(&values)
+            } else {
+                values.clone()
+            }
+        };
         for result in self.if_else(&condition, &values, then, otherwise) {
             self.offer(result);
         }
@@ -183,7 +247,11 @@ impl Builder {
         otherwise: impl FnOnce(&mut Self) -> Vec<Value>,
     ) -> Vec<Value> {
         let results = self.like(like);
-        self.line(format!("{} = scf.if {condition} -> ({}) {{", list(&results), types(&results)));
+        self.line(format!(
+            "{} = scf.if {condition} -> ({}) {{",
+            list(&results),
+            types(&results)
+        ));
         self.region(then);
         self.line("} else {");
         self.region(otherwise);

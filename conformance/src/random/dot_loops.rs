@@ -44,11 +44,23 @@ impl Builder {
         whole[axis] = depth.max(1);
         let mut placement = self.placement(&whole);
         placement.extents[axis] = depth;
-        let base = self.base(&Type::new(&shape, scalar), placement.length(), placement.span, Contents::Within(bound));
+        let base = self.base(
+            &Type::new(&shape, scalar),
+            placement.length(),
+            placement.span,
+            Contents::Within(bound),
+        );
         let pointers = self.pointers(&base, &shape, &placement.strides);
         let advance = placement.strides[axis];
         placement.extents[axis] = shape[axis];
-        Stream { pointers, axis, advance, mask: self.mask(&shape, &placement.extents), transposed, bound }
+        Stream {
+            pointers,
+            axis,
+            advance,
+            mask: self.mask(&shape, &placement.extents),
+            transposed,
+            bound,
+        }
     }
 
     /// Loads the stream's tile at `pointers`, of which only `left` elements along its axis may remain.
@@ -59,7 +71,11 @@ impl Builder {
             mask = Some(self.both(mask, inside));
         }
         let tile = self.load_through(pointers, mask, stream.bound);
-        if stream.transposed { self.transpose(&tile, &[1, 0]) } else { tile }
+        if stream.transposed {
+            self.transpose(&tile, &[1, 0])
+        } else {
+            tile
+        }
     }
 
     fn advanced(&mut self, stream: &Stream, pointers: &Value, by: &Value) -> Value {
@@ -82,7 +98,12 @@ impl Builder {
         let shape = &stream.pointers.ty.shape;
         let size = shape[stream.axis];
         let entry_type = if self.chance(25) { I64 } else { I32 };
-        let table = self.base(&done.ty.of(entry_type), done.bound as i64 + i64::from(size), 0, Contents::Within(100));
+        let table = self.base(
+            &done.ty.of(entry_type),
+            done.bound as i64 + i64::from(size),
+            0,
+            Contents::Within(100),
+        );
         let first = self.add_to_pointer(&table, done);
         let entries = self.pointers(&first, &[size], &[1]);
         let any = self.load_through(&entries, None, 100);
@@ -119,7 +140,12 @@ impl Builder {
             [m, n, k] = [64, self.pick(&[16, 32, 64]), 32];
         }
         let ragged = trips > 0 && self.chance(40);
-        let depth = k * trips - if ragged { self.pick(&[1, k / 2, 16]).min(k - 1) } else { 0 };
+        let depth = k * trips
+            - if ragged {
+                self.pick(&[1, k / 2, 16]).min(k - 1)
+            } else {
+                0
+            };
         let bound = flavour.operand_bound(k * trips);
         let head = self.pick(&[16, 32]);
         let query = (!large && m <= 64 && k <= 64 && self.chance(30)).then(|| {
@@ -135,14 +161,27 @@ impl Builder {
         };
         let streams = [first, self.stream([k, n], 0, depth, b_stored, bound)];
         let sum = self.accumulator(&Type::new(&[m, n], flavour.sum));
-        let sum = Value { bound: sum.bound + (bound * bound) as f64 * f64::from(k * trips), ..sum };
+        let sum = Value {
+            bound: sum.bound + (bound * bound) as f64 * f64::from(k * trips),
+            ..sum
+        };
         let mut initial = vec![sum];
         if self.chance(60) {
             initial.extend(streams.iter().map(|stream| stream.pointers.clone()));
         }
         let total = self.number(I32, depth.into());
         let step = self.number(I32, k.into());
-        let dot_loop = DotLoop { flavour, streams, query, k, trips, ragged, bound, total, step };
+        let dot_loop = DotLoop {
+            flavour,
+            streams,
+            query,
+            k,
+            trips,
+            ragged,
+            bound,
+            total,
+            step,
+        };
 
         let results = self.for_loop([0, k.into(), trips.into()], &initial, |builder, done, carried| {
             builder.trip(&dot_loop, done, carried)
@@ -162,10 +201,23 @@ impl Builder {
 
     /// The body of a loop that has covered `done` of the depth. It carries the sum, and perhaps each stream's pointers.
     fn trip(&mut self, dot_loop: &DotLoop, done: Value, carried: &[Value]) -> Vec<Value> {
-        let &DotLoop { flavour, ref streams, k, trips, bound, ref total, ref step, .. } = dot_loop;
+        let &DotLoop {
+            flavour,
+            ref streams,
+            k,
+            trips,
+            bound,
+            ref total,
+            ref step,
+            ..
+        } = dot_loop;
         let left = (dot_loop.ragged || self.chance(20)).then(|| self.sum("sub", total, &done));
         let is_indirect = left.is_none() && carried.len() == 1 && self.chance(60);
-        let at = if is_indirect && self.chance(70) { self.looked_up(&done, k, trips) } else { done.clone() };
+        let at = if is_indirect && self.chance(70) {
+            self.looked_up(&done, k, trips)
+        } else {
+            done.clone()
+        };
         let pointers = [0, 1].map(|side| match carried.get(1 + side) {
             Some(pointers) => pointers.clone(),
             None if is_indirect && self.chance(40) => self.gathered(&streams[side], &done, k * trips),
@@ -182,9 +234,17 @@ impl Builder {
         if let Some(query) = &dot_loop.query {
             a = self.scores(flavour, query, &a);
         }
-        let operands = [self.dot_operand(&a, flavour.a, bound), self.dot_operand(&b, flavour.b, bound)];
+        let operands = [
+            self.dot_operand(&a, flavour.a, bound),
+            self.dot_operand(&b, flavour.b, bound),
+        ];
         let mut next = vec![self.accumulate(flavour, operands, &carried[0], done)];
-        next.extend(streams.iter().zip(&carried[1..]).map(|(stream, pointers)| self.advanced(stream, pointers, step)));
+        next.extend(
+            streams
+                .iter()
+                .zip(&carried[1..])
+                .map(|(stream, pointers)| self.advanced(stream, pointers, step)),
+        );
         next
     }
 
@@ -209,11 +269,20 @@ impl Builder {
     /// `query * keys`, often less each row's maximum.
     fn scores(&mut self, flavour: Flavour, query: &Value, keys: &Value) -> Value {
         let zero = self.constant(&Type::new(&[query.ty.shape[0], keys.ty.shape[1]], flavour.sum), 0);
-        let scores = self.dot(flavour, [query, keys, &zero], query.bound * keys.bound * f64::from(keys.ty.shape[0]));
+        let scores = self.dot(
+            flavour,
+            [query, keys, &zero],
+            query.bound * keys.bound * f64::from(keys.ty.shape[0]),
+        );
         if self.chance(40) {
             return scores;
         }
-        let top = self.fold_with(if flavour.sum.is_float() { "maxnumf" } else { "maxsi" }, &scores, 1, None);
+        let top = self.fold_with(
+            if flavour.sum.is_float() { "maxnumf" } else { "maxsi" },
+            &scores,
+            1,
+            None,
+        );
         let top = self.expand(&top, 1);
         let top = self.broadcast(&top, &scores.ty.shape);
         self.sum("sub", &scores, &top)
@@ -221,7 +290,11 @@ impl Builder {
 
     /// Adds a product to a loop's `sum`, in one of the ways that decide whether the dot can stay in flight.
     fn accumulate(&mut self, flavour: Flavour, [a, b]: [Value; 2], sum: &Value, done: Value) -> Value {
-        let [add, subtract] = if flavour.sum.is_float() { ["addf", "subf"] } else { ["addi", "subi"] };
+        let [add, subtract] = if flavour.sum.is_float() {
+            ["addf", "subf"]
+        } else {
+            ["addi", "subi"]
+        };
         let zero = self.constant(&sum.ty, 0);
         match self.random.u32(..14) {
             0 => {

@@ -40,8 +40,11 @@ impl Builder {
             F8E4M3Fnuz if self.chance(40) => F8E5M2Fnuz,
             _ => a,
         };
-        let precision =
-            if a == F32 { self.pick(&["tf32", "tf32", "tf32", "ieee", "ieee", "tf32x3", "bf16x3"]) } else { "ieee" };
+        let precision = if a == F32 {
+            self.pick(&["tf32", "tf32", "tf32", "ieee", "ieee", "tf32x3", "bf16x3"])
+        } else {
+            "ieee"
+        };
         Flavour { a, b, sum, precision }
     }
 
@@ -49,8 +52,12 @@ impl Builder {
     pub(super) fn dot_shape(&mut self, flavour: Flavour) -> [u32; 3] {
         let smallest = if self.chance(65) { 4 } else { 0 };
         // Without a matrix unit, code grows with the product of all three.
-        let work =
-            self.tile_elements * if matches!(flavour.precision, "ieee") && flavour.a.bits() >= 32 { 16 } else { 64 };
+        let work = self.tile_elements
+            * if matches!(flavour.precision, "ieee") && flavour.a.bits() >= 32 {
+                16
+            } else {
+                64
+            };
         loop {
             let [m, n, k] = [(); 3].map(|()| 1 << self.random.u32(smallest..=7));
             let operand_bytes = (m * k).max(n * k) * flavour.a.bytes().max(2);
@@ -65,8 +72,10 @@ impl Builder {
 
     /// `a * b + c`, where the caller has seen to it that the sum is exact and within `bound`.
     pub(super) fn dot(&mut self, flavour: Flavour, [a, b, c]: [&Value; 3], bound: f64) -> Value {
-        let text =
-            format!("tt.dot {a}, {b}, {c}, inputPrecision = {} : {} * {} -> {}", flavour.precision, a.ty, b.ty, c.ty);
+        let text = format!(
+            "tt.dot {a}, {b}, {c}, inputPrecision = {} : {} * {} -> {}",
+            flavour.precision, a.ty, b.ty, c.ty
+        );
         self.op(c.ty.clone(), bound, text)
     }
 
@@ -92,7 +101,11 @@ impl Builder {
     }
 
     pub(super) fn accumulator(&mut self, ty: &Type) -> Value {
-        let value = if self.chance(60) { self.constant(ty, 0) } else { self.operand(ty) };
+        let value = if self.chance(60) {
+            self.constant(ty, 0)
+        } else {
+            self.operand(ty)
+        };
         self.within(&value, exact_limit(ty.scalar) / 2.0)
     }
 
@@ -109,11 +122,19 @@ impl Builder {
         if let Some(earlier) = if self.chance(60) { self.take(fits) } else { None } {
             let side = usize::from(self.chance(30));
             let [rows, columns] = [earlier.ty.shape[0], earlier.ty.shape[1]];
-            [m, n, k] = if side == 0 { [rows, n.min(32), columns] } else { [m.min(32), columns, rows] };
+            [m, n, k] = if side == 0 {
+                [rows, n.min(32), columns]
+            } else {
+                [m.min(32), columns, rows]
+            };
             operands[side] = Some(earlier);
         }
         let batched = operands.iter().all(Option::is_none) && (m * n).max(m * k).max(n * k) <= 512 && self.chance(30);
-        let batch = if batched { vec![self.pick(&[1, 2, 4])] } else { Vec::new() };
+        let batch = if batched {
+            vec![self.pick(&[1, 2, 4])]
+        } else {
+            Vec::new()
+        };
         let shape = |rows, columns| [&batch[..], &[rows, columns]].concat();
         let ([a, b], bound) = (operands, flavour.operand_bound(k));
         let a = a.unwrap_or_else(|| self.any_matrix(&shape(m, k), flavour.a));
@@ -145,7 +166,11 @@ impl Builder {
         let any = self.operand(&Type::new(&[rows, k / 32], I8));
         let bit = self.with_constant("andi", &any, 1, 1.0);
         let scale = self.with_constant("ori", &bit, -128, f64::INFINITY);
-        (format!("{value} scale {scale}"), format!("{}, {}", value.ty, scale.ty), 4.0 * DATA_BOUND as f64)
+        (
+            format!("{value} scale {scale}"),
+            format!("{}, {}", value.ty, scale.ty),
+            4.0 * DATA_BOUND as f64,
+        )
     }
 
     pub(super) fn scaled_dot_step(&mut self) {
@@ -157,7 +182,11 @@ impl Builder {
         let c = self.accumulator(&Type::new(&[m, n], F32));
         let text = format!("tt.dot_scaled {a}, {b}, {c} lhs = {lhs} rhs = {rhs} {{fastMath = false}}");
         let bound = c.bound + a_bound * b_bound * f64::from(k);
-        let result = self.op(c.ty.clone(), bound, format!("{text} : {a_types} * {b_types} -> {}", c.ty));
+        let result = self.op(
+            c.ty.clone(),
+            bound,
+            format!("{text} : {a_types} * {b_types} -> {}", c.ty),
+        );
         self.offer(result);
     }
 

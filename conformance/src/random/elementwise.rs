@@ -20,11 +20,19 @@ impl Builder {
 
     pub(super) fn compare(&mut self, predicate: &str, a: &Value, b: &Value) -> Value {
         let name = if a.ty.scalar.is_float() { "cmpf" } else { "cmpi" };
-        self.op(a.ty.of(I1), 1.0, format!("arith.{name} {predicate}, {a}, {b} : {}", a.ty))
+        self.op(
+            a.ty.of(I1),
+            1.0,
+            format!("arith.{name} {predicate}, {a}, {b} : {}", a.ty),
+        )
     }
 
     pub(super) fn select(&mut self, condition: &Value, a: &Value, b: &Value) -> Value {
-        let condition_type = if condition.ty.shape.is_empty() { String::new() } else { format!("{}, ", condition.ty) };
+        let condition_type = if condition.ty.shape.is_empty() {
+            String::new()
+        } else {
+            format!("{}, ", condition.ty)
+        };
         self.op(
             a.ty.clone(),
             a.bound.max(b.bound),
@@ -37,8 +45,15 @@ impl Builder {
         if value.bound <= bound {
             return value.clone();
         }
-        let integer = if value.ty.scalar.is_float() { self.cast(value, I32) } else { value.clone() };
-        let modulus = [101, 31, 13, 7, 3, 2].into_iter().find(|&modulus| modulus as f64 - 1.0 <= bound).unwrap_or(1);
+        let integer = if value.ty.scalar.is_float() {
+            self.cast(value, I32)
+        } else {
+            value.clone()
+        };
+        let modulus = [101, 31, 13, 7, 3, 2]
+            .into_iter()
+            .find(|&modulus| modulus as f64 - 1.0 <= bound)
+            .unwrap_or(1);
         let remainder = self.with_constant("remsi", &integer, modulus, modulus as f64 - 1.0);
         self.cast(&remainder, value.ty.scalar)
     }
@@ -48,9 +63,19 @@ impl Builder {
         let from = value.ty.scalar;
         let convert = |builder: &mut Self, name: &str, value: &Value, bound: f64| {
             let ty = value.ty.of(to);
-            builder.op(ty.clone(), bound, format!("arith.{name} {value} : {} to {ty}", value.ty))
+            builder.op(
+                ty.clone(),
+                bound,
+                format!("arith.{name} {value} : {} to {ty}", value.ty),
+            )
         };
-        let rounded = |bound: f64| if bound > exact_limit(to) { (bound * 1.25).ceil() } else { bound };
+        let rounded = |bound: f64| {
+            if bound > exact_limit(to) {
+                (bound * 1.25).ceil()
+            } else {
+                bound
+            }
+        };
         let largest = match to {
             _ if is_fp8(to) => 200.0,
             F16 => 50_000.0,
@@ -76,9 +101,12 @@ impl Builder {
                 self.compare(if from.is_float() { "ogt" } else { "sgt" }, value, &zero)
             }
             _ if from == I1 => convert(self, if to.is_float() { "uitofp" } else { "extui" }, value, 1.0),
-            (false, false) => {
-                convert(self, if to.bits() > from.bits() { "extsi" } else { "trunci" }, value, value.bound)
-            }
+            (false, false) => convert(
+                self,
+                if to.bits() > from.bits() { "extsi" } else { "trunci" },
+                value,
+                value.bound,
+            ),
             (true, false) if value.bound >= exact_limit(to) => {
                 let wide = self.cast(value, I64);
                 self.cast(&wide, to)
@@ -87,7 +115,12 @@ impl Builder {
             (true, true) if to.bits() > from.bits() => convert(self, "extf", value, value.bound),
             (from_float, true) => {
                 let value = self.within(value, largest.min(2f64.powi(40)));
-                convert(self, if from_float { "truncf" } else { "sitofp" }, &value, rounded(value.bound))
+                convert(
+                    self,
+                    if from_float { "truncf" } else { "sitofp" },
+                    &value,
+                    rounded(value.bound),
+                )
             }
         }
     }
@@ -177,7 +210,11 @@ impl Builder {
             return self.operand(ty);
         }
         let small = self.random.i64(-4..=4);
-        let scalar = if matches!(ty.scalar, F16 | BF16) { F32 } else { ty.scalar };
+        let scalar = if matches!(ty.scalar, F16 | BF16) {
+            F32
+        } else {
+            ty.scalar
+        };
         let number = self.number(scalar, small);
         let number = self.cast(&number, ty.scalar);
         self.broadcast(&number, &ty.shape)
@@ -187,21 +224,33 @@ impl Builder {
         let a = self.take(|_| true).unwrap_or_else(|| self.tensor());
         let a = self.numeric(&a);
         let b = self.second_operand(&a.ty);
-        let result = if self.chance(50) { self.combine(&a, &b) } else { self.combine(&b, &a) };
+        let result = if self.chance(50) {
+            self.combine(&a, &b)
+        } else {
+            self.combine(&b, &a)
+        };
         self.offer(result);
     }
 
     pub(super) fn select_step(&mut self) {
         let a = self.numeric_tensor();
         let b = self.second_operand(&a.ty);
-        let mut condition = if self.chance(15) { self.condition() } else { self.any_comparison(&a, &b) };
+        let mut condition = if self.chance(15) {
+            self.condition()
+        } else {
+            self.any_comparison(&a, &b)
+        };
         if self.chance(25) {
             let other = self.operand(&condition.ty);
             let name = self.pick(&["andi", "ori", "xori"]);
             condition = self.binary(name, &condition, &other, 1.0);
         }
         let other = self.second_operand(&a.ty);
-        let result = if self.chance(30) { condition } else { self.select(&condition, &a, &other) };
+        let result = if self.chance(30) {
+            condition
+        } else {
+            self.select(&condition, &a, &other)
+        };
         self.offer(result);
     }
 

@@ -20,13 +20,23 @@ impl Builder {
             builder.store_on_trip(sum, trip);
             vec![if is_select { sum.clone() } else { restart.clone() }]
         };
-        let merged = self.if_else(&is_last, std::slice::from_ref(sum), flush, |_| vec![sum.clone()]).remove(0);
-        if is_select { self.select(&is_last, &restart, sum) } else { merged }
+        let merged = self
+            .if_else(&is_last, std::slice::from_ref(sum), flush, |_| vec![sum.clone()])
+            .remove(0);
+        if is_select {
+            self.select(&is_last, &restart, sum)
+        } else {
+            merged
+        }
     }
 
     /// Stores `value`, perhaps in another type, to a place of this trip's own.
     pub(super) fn store_on_trip(&mut self, value: &Value, trip: &Value) {
-        let scalar = if self.chance(60) { value.ty.scalar } else { self.any_scalar() };
+        let scalar = if self.chance(60) {
+            value.ty.scalar
+        } else {
+            self.any_scalar()
+        };
         let value = self.cast(value, scalar);
         self.counters.push(trip.clone());
         self.store(&value);
@@ -39,8 +49,16 @@ impl Builder {
             return value.clone();
         }
         let words = value.ty.of(I32);
-        let bits = self.op(words.clone(), f64::INFINITY, format!("tt.bitcast {value} : {} -> {words}", value.ty));
+        let bits = self.op(
+            words.clone(),
+            f64::INFINITY,
+            format!("tt.bitcast {value} : {} -> {words}", value.ty),
+        );
         let cleared = self.with_constant("andi", &bits, i32::MAX.into(), f64::INFINITY);
-        self.op(value.ty.clone(), value.bound, format!("tt.bitcast {cleared} : {words} -> {}", value.ty))
+        self.op(
+            value.ty.clone(),
+            value.bound,
+            format!("tt.bitcast {cleared} : {words} -> {}", value.ty),
+        )
     }
 }

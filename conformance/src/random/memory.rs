@@ -47,11 +47,19 @@ impl Builder {
             1 | 2 if masked && size >= 32 => self.random.u32(1..=size / 16) * 16,
             _ => size,
         };
-        Placement { strides, extents: shape.iter().map(|&size| extent(size)).collect(), span }
+        Placement {
+            strides,
+            extents: shape.iter().map(|&size| extent(size)).collect(),
+            span,
+        }
     }
 
     pub(super) fn add_to_pointer(&mut self, pointer: &Value, offset: &Value) -> Value {
-        self.op(pointer.ty.clone(), 0.0, format!("tt.addptr {pointer}, {offset} : {}, {}", pointer.ty, offset.ty))
+        self.op(
+            pointer.ty.clone(),
+            0.0,
+            format!("tt.addptr {pointer}, {offset} : {}, {}", pointer.ty, offset.ty),
+        )
     }
 
     pub(super) fn scaled(&mut self, index: &Value, factor: i64) -> Value {
@@ -79,7 +87,9 @@ impl Builder {
     pub(super) fn base(&mut self, ty: &Type, length: i64, span: i64, contents: Contents) -> Value {
         let (length, offsets) = self.own_part(length, span);
         let pointer = self.buffer(ty.scalar, length, contents);
-        offsets.iter().fold(pointer, |pointer, offset| self.add_to_pointer(&pointer, offset))
+        offsets
+            .iter()
+            .fold(pointer, |pointer, offset| self.add_to_pointer(&pointer, offset))
     }
 
     /// The pointers to a tile, built in one of the ways that people write them.
@@ -92,8 +102,9 @@ impl Builder {
             let range = self.range_along(shape, axis, 0);
             let range = self.cast(&range, index_type);
             let offsets = self.scaled(&range, stride);
-            let reach: Vec<_> =
-                (0..shape.len()).map(|other| if summed || other <= axis { shape[other] } else { 1 }).collect();
+            let reach: Vec<_> = (0..shape.len())
+                .map(|other| if summed || other <= axis { shape[other] } else { 1 })
+                .collect();
             let offsets = self.broadcast(&offsets, &reach);
             pointers = self.broadcast(&pointers, &reach);
             match total.take() {
@@ -108,8 +119,11 @@ impl Builder {
     pub(super) fn below(&mut self, shape: &[u32], axis: usize, limit: &Value) -> Value {
         let range = self.range_along(shape, axis, 0);
         let limit = self.broadcast(limit, &range.ty.shape);
-        let inside =
-            if self.chance(80) { self.compare("slt", &range, &limit) } else { self.compare("sgt", &limit, &range) };
+        let inside = if self.chance(80) {
+            self.compare("slt", &range, &limit)
+        } else {
+            self.compare("sgt", &limit, &range)
+        };
         self.broadcast(&inside, shape)
     }
 
@@ -174,7 +188,11 @@ impl Builder {
         if let Some(mask) = mask {
             operands += &format!(", {mask}");
             if self.chance(70) {
-                let other = if self.chance(65) { 0 } else { self.random.i64(-bound..=bound) };
+                let other = if self.chance(65) {
+                    0
+                } else {
+                    self.random.i64(-bound..=bound)
+                };
                 operands += &format!(", {}", self.constant(&ty, other));
             }
         }
@@ -182,7 +200,11 @@ impl Builder {
     }
 
     pub(super) fn load(&mut self, ty: &Type) -> Value {
-        let bound = if ty.scalar.is_float() { DATA_BOUND } else { self.pick(&[DATA_BOUND, 127]) };
+        let bound = if ty.scalar.is_float() {
+            DATA_BOUND
+        } else {
+            self.pick(&[DATA_BOUND, 127])
+        };
         let (pointers, mask) = if !ty.shape.is_empty() && self.chance(12) {
             let size = 1 << self.random.u32(2..10);
             let base = self.base(ty, size.into(), size.into(), Contents::Within(bound));
@@ -203,7 +225,11 @@ impl Builder {
     }
 
     pub(super) fn store(&mut self, value: &Value) {
-        let value = if value.ty.scalar == I1 { self.cast(value, I8) } else { value.clone() };
+        let value = if value.ty.scalar == I1 {
+            self.cast(value, I8)
+        } else {
+            value.clone()
+        };
         let (pointers, mask) = self.access(&value.ty, Contents::Marker);
         self.store_through(&pointers, &value, mask);
     }
@@ -228,7 +254,10 @@ impl Builder {
         self.line("gpu.barrier");
         let transposed = self.transpose(&pointers, &(0..strides.len()).rev().collect::<Vec<_>>());
         let result = self.load_through(&transposed, None, 0);
-        self.offer(Value { bound: value.bound, ..result });
+        self.offer(Value {
+            bound: value.bound,
+            ..result
+        });
     }
 
     /// Stores each value from `first` on that no step has picked, so that no work is dead.

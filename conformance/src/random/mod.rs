@@ -35,7 +35,10 @@ fn generate(seed: u64, steps: usize) -> Case {
         builder.step();
     }
     builder.store_unused(0);
-    Case { matrix_instr_size, ..builder.finish(format!("random-{seed}")) }
+    Case {
+        matrix_instr_size,
+        ..builder.finish(format!("random-{seed}"))
+    }
 }
 
 impl Builder {

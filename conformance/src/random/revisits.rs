@@ -24,9 +24,14 @@ impl Builder {
             let current = match pointers.take() {
                 Some(same) if self.chance(30) => same,
                 _ => {
-                    let argument =
-                        if self.depth == 0 && self.chance(50) { self.alias(&buffer) } else { buffer.clone() };
-                    let base = offsets.iter().fold(argument, |pointer, offset| self.add_to_pointer(&pointer, offset));
+                    let argument = if self.depth == 0 && self.chance(50) {
+                        self.alias(&buffer)
+                    } else {
+                        buffer.clone()
+                    };
+                    let base = offsets
+                        .iter()
+                        .fold(argument, |pointer, offset| self.add_to_pointer(&pointer, offset));
                     self.pointers(&base, &shape, &placement.strides)
                 }
             };
@@ -48,7 +53,11 @@ impl Builder {
         if self.chance(30) {
             return self.store_through(pointers, &value, mask);
         }
-        let name = if ty.scalar.is_float() { "fadd" } else { self.pick(&["add", "max", "min", "exch"]) };
+        let name = if ty.scalar.is_float() {
+            "fadd"
+        } else {
+            self.pick(&["add", "max", "min", "exch"])
+        };
         let is_used = self.chance(70);
         self.atomic_through(name, pointers, &value, mask, is_used.then_some(bound));
     }

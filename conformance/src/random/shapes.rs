@@ -9,19 +9,29 @@ type Combiner<'c> = &'c dyn Fn(&mut Builder, &[Value], &[Value]) -> Vec<Value>;
 
 /// The larger value and, of equal values, the earlier position.
 fn arg_max(builder: &mut Builder, left: &[Value], right: &[Value]) -> Vec<Value> {
-    let [greater, equal] = if left[0].ty.scalar.is_float() { ["ogt", "oeq"] } else { ["sgt", "eq"] };
+    let [greater, equal] = if left[0].ty.scalar.is_float() {
+        ["ogt", "oeq"]
+    } else {
+        ["sgt", "eq"]
+    };
     let greater = builder.compare(greater, &left[0], &right[0]);
     let equal = builder.compare(equal, &left[0], &right[0]);
     let earlier = builder.compare("slt", &left[1], &right[1]);
     let tie = builder.binary("andi", &equal, &earlier, 1.0);
     let keep_left = builder.binary("ori", &greater, &tie, 1.0);
-    left.iter().zip(right).map(|(left, right)| builder.select(&keep_left, left, right)).collect()
+    left.iter()
+        .zip(right)
+        .map(|(left, right)| builder.select(&keep_left, left, right))
+        .collect()
 }
 
 /// Composes the integer maps `x -> a * x + b`, which is associative but does not commute.
 fn compose(builder: &mut Builder, left: &[Value], right: &[Value]) -> Vec<Value> {
     let scaled = builder.product(&left[1], &right[0]);
-    vec![builder.product(&left[0], &right[0]), builder.sum("add", &scaled, &right[1])]
+    vec![
+        builder.product(&left[0], &right[0]),
+        builder.sum("add", &scaled, &right[1]),
+    ]
 }
 
 impl Builder {
@@ -32,12 +42,24 @@ impl Builder {
 
     /// A broadcast or a splat.
     pub(super) fn broadcast(&mut self, value: &Value, shape: &[u32]) -> Value {
-        let name = if value.ty.shape.is_empty() { "splat" } else { "broadcast" };
-        if value.ty.shape == shape { value.clone() } else { self.moved(value, shape, format!("tt.{name} {value}")) }
+        let name = if value.ty.shape.is_empty() {
+            "splat"
+        } else {
+            "broadcast"
+        };
+        if value.ty.shape == shape {
+            value.clone()
+        } else {
+            self.moved(value, shape, format!("tt.{name} {value}"))
+        }
     }
 
     pub(super) fn reshape(&mut self, value: &Value, shape: &[u32]) -> Value {
-        if value.ty.shape == shape { value.clone() } else { self.moved(value, shape, format!("tt.reshape {value}")) }
+        if value.ty.shape == shape {
+            value.clone()
+        } else {
+            self.moved(value, shape, format!("tt.reshape {value}"))
+        }
     }
 
     pub(super) fn expand(&mut self, value: &Value, axis: usize) -> Value {
@@ -51,7 +73,11 @@ impl Builder {
 
     pub(super) fn transpose(&mut self, value: &Value, order: &[usize]) -> Value {
         let shape: Vec<_> = order.iter().map(|&axis| value.ty.shape[axis]).collect();
-        self.moved(value, &shape, format!("tt.trans {value} {{order = array<i32: {}>}}", list(order)))
+        self.moved(
+            value,
+            &shape,
+            format!("tt.trans {value} {{order = array<i32: {}>}}", list(order)),
+        )
     }
 
     pub(super) fn range(&mut self, size: u32, start: i64) -> Value {
@@ -63,7 +89,9 @@ impl Builder {
 
     /// Gives a vector `rank` dimensions, of which it runs along `axis`.
     pub(super) fn along(&mut self, vector: &Value, rank: usize, axis: usize) -> Value {
-        (0..rank).filter(|&other| other != axis).fold(vector.clone(), |value, other| self.expand(&value, other))
+        (0..rank)
+            .filter(|&other| other != axis)
+            .fold(vector.clone(), |value, other| self.expand(&value, other))
     }
 
     pub(super) fn range_along(&mut self, shape: &[u32], axis: usize, start: i64) -> Value {
@@ -88,9 +116,15 @@ impl Builder {
                 ("reduce", String::new())
             }
         };
-        let results: Vec<_> =
-            inputs.iter().map(|input| self.fresh(input.ty.shaped(&shape), bound.max(input.bound))).collect();
-        let scalars: Vec<_> = inputs.iter().chain(inputs).map(|input| self.fresh(input.ty.shaped(&[]), 0.0)).collect();
+        let results: Vec<_> = inputs
+            .iter()
+            .map(|input| self.fresh(input.ty.shaped(&shape), bound.max(input.bound)))
+            .collect();
+        let scalars: Vec<_> = inputs
+            .iter()
+            .chain(inputs)
+            .map(|input| self.fresh(input.ty.shaped(&[]), 0.0))
+            .collect();
         let types = |values: &[Value]| list(values.iter().map(|value| &value.ty));
         self.line(format!(
             "{} = \"tt.{name}\"({}) <{{axis = {axis} : i32{direction}}}> ({{",
@@ -98,7 +132,10 @@ impl Builder {
             list(inputs)
         ));
         self.depth += 1;
-        self.line(format!("^bb0({}):", list(scalars.iter().map(|scalar| format!("{scalar}: {}", scalar.ty)))));
+        self.line(format!(
+            "^bb0({}):",
+            list(scalars.iter().map(|scalar| format!("{scalar}: {}", scalar.ty)))
+        ));
         let (left, right) = scalars.split_at(inputs.len());
         let combined = combiner(self, left, right);
         self.line(format!("tt.{name}.return {} : {}", list(&combined), types(&combined)));
@@ -110,8 +147,11 @@ impl Builder {
     /// Folds with the `arith` op of this name.
     pub(super) fn fold_with(&mut self, name: &str, value: &Value, axis: usize, reverse: Option<bool>) -> Value {
         let count = f64::from(value.ty.shape[axis]);
-        let value =
-            if name == "addf" { self.within(value, exact_limit(value.ty.scalar) / count) } else { value.clone() };
+        let value = if name == "addf" {
+            self.within(value, exact_limit(value.ty.scalar) / count)
+        } else {
+            value.clone()
+        };
         let bound = match name {
             "addf" | "addi" => value.bound * count,
             "muli" | "xori" | "andi" | "ori" => f64::INFINITY,
@@ -136,7 +176,11 @@ impl Builder {
 
     fn fold_step(&mut self, reverse: Option<bool>) {
         let value = self.tensor();
-        let value = if value.ty.scalar == I1 && self.chance(60) { value } else { self.numeric(&value) };
+        let value = if value.ty.scalar == I1 && self.chance(60) {
+            value
+        } else {
+            self.numeric(&value)
+        };
         let shape = value.ty.shape.clone();
         let axis = self.index(value.ty.shape.len());
         let results = match self.random.u32(..10) {
@@ -210,8 +254,15 @@ impl Builder {
         let elements = value.ty.elements();
         if elements == 1 || elements < MAX_ELEMENTS && value.ty.shape.len() < 4 && self.chance(50) {
             let other = self.operand(&value.ty);
-            let joined = self.moved(&value, &[&value.ty.shape[..], &[2]].concat(), format!("tt.join {value}, {other}"));
-            return self.offer(Value { bound: value.bound.max(other.bound), ..joined });
+            let joined = self.moved(
+                &value,
+                &[&value.ty.shape[..], &[2]].concat(),
+                format!("tt.join {value}, {other}"),
+            );
+            return self.offer(Value {
+                bound: value.bound.max(other.bound),
+                ..joined
+            });
         }
         let shape = match value.ty.shape.split_last() {
             Some((2, rest @ [_, ..])) => rest.to_vec(),
@@ -219,7 +270,12 @@ impl Builder {
         };
         let pairs = self.reshape(&value, &[&shape[..], &[2]].concat());
         let halves = [(); 2].map(|()| self.fresh(value.ty.shaped(&shape), value.bound));
-        self.line(format!("{} = tt.split {pairs} : {} -> {}", list(&halves), pairs.ty, halves[0].ty));
+        self.line(format!(
+            "{} = tt.split {pairs} : {} -> {}",
+            list(&halves),
+            pairs.ty,
+            halves[0].ty
+        ));
         halves.into_iter().for_each(|half| self.offer(half));
     }
 
@@ -229,13 +285,24 @@ impl Builder {
         let a = self.operand(&ty);
         let b = self.operand(&ty);
         let both = self.moved(&a, &[2 * ty.elements()], format!("tt.cat {a}, {b}"));
-        let result = self.any_fold(&Value { bound: a.bound.max(b.bound), ..both }, 0, None);
+        let result = self.any_fold(
+            &Value {
+                bound: a.bound.max(b.bound),
+                ..both
+            },
+            0,
+            None,
+        );
         self.offer(result);
     }
 
     /// Data-dependent indices below `size`, which is a power of two.
     pub(super) fn indices(&mut self, shape: &[u32], size: u32) -> Value {
-        let any = if self.chance(50) { self.index_expression(shape) } else { self.operand(&Type::new(shape, I32)) };
+        let any = if self.chance(50) {
+            self.index_expression(shape)
+        } else {
+            self.operand(&Type::new(shape, I32))
+        };
         self.with_constant("andi", &any, i64::from(size) - 1, size.into())
     }
 
@@ -243,11 +310,16 @@ impl Builder {
         let value = self.numeric_tensor();
         let mut shape = value.ty.shape.clone();
         let axis = self.index(value.ty.shape.len());
-        shape[axis] = 1 << self.random.u32(..=shape[axis].ilog2() + u32::from(value.ty.elements() < MAX_ELEMENTS));
+        shape[axis] = 1
+            << self
+                .random
+                .u32(..=shape[axis].ilog2() + u32::from(value.ty.elements() < MAX_ELEMENTS));
         let indices = self.indices(&shape, value.ty.shape[axis]);
         let ty = value.ty.shaped(&shape);
-        let text =
-            format!("tt.gather {value}[{indices}] {{axis = {axis} : i32}} : ({}, {}) -> {ty}", value.ty, indices.ty);
+        let text = format!(
+            "tt.gather {value}[{indices}] {{axis = {axis} : i32}} : ({}, {}) -> {ty}",
+            value.ty, indices.ty
+        );
         let result = self.op(ty, value.bound, text);
         self.offer(result);
     }
@@ -257,6 +329,9 @@ impl Builder {
         let bins = 1 << self.random.u32(1..8);
         let samples = self.indices(&[count], bins);
         let histogram = self.moved(&samples, &[bins], format!("tt.histogram {samples}"));
-        self.offer(Value { bound: count.into(), ..histogram });
+        self.offer(Value {
+            bound: count.into(),
+            ..histogram
+        });
     }
 }

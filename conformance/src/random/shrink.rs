@@ -7,11 +7,21 @@ use crate::Case;
 
 /// The shortest start of this seed's kernel that still `fails`, less every store that the failure does not need.
 pub fn shrink(seed: u64, fails: impl Fn(&Case) -> bool) -> Case {
-    let mut case =
-        (1..MAX_STEPS).map(|steps| generate(seed, steps)).find(&fails).unwrap_or_else(|| generate(seed, MAX_STEPS));
-    let effects: Vec<_> = case.source.lines().filter(|line| has_effect(line)).map(str::to_owned).collect();
+    let mut case = (1..MAX_STEPS)
+        .map(|steps| generate(seed, steps))
+        .find(&fails)
+        .unwrap_or_else(|| generate(seed, MAX_STEPS));
+    let effects: Vec<_> = case
+        .source
+        .lines()
+        .filter(|line| has_effect(line))
+        .map(str::to_owned)
+        .collect();
     for effect in effects.iter().map(Some).chain([None]) {
-        let smaller = Case { source: without_dead_code(&case.source, effect), ..case.clone() };
+        let smaller = Case {
+            source: without_dead_code(&case.source, effect),
+            ..case.clone()
+        };
         if fails(&smaller) {
             case = smaller;
         }
@@ -24,7 +34,8 @@ fn has_effect(line: &str) -> bool {
 }
 
 fn names(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '%').filter(|word| word.starts_with("%v"))
+    text.split(|c: char| !c.is_alphanumeric() && c != '%')
+        .filter(|word| word.starts_with("%v"))
 }
 
 /// Drops each op whose results are unused and that has no effect but `dropped`. It relies on the generator's
@@ -34,12 +45,18 @@ fn without_dead_code(source: &str, dropped: Option<&String>) -> String {
     let mut kept = Vec::<&str>::new();
     let mut used = HashSet::new();
     for line in source.lines().rev() {
-        let results =
-            line.split_once(" = ").map(|(results, _)| results).filter(|results| results.trim().starts_with("%v"));
+        let results = line
+            .split_once(" = ")
+            .map(|(results, _)| results)
+            .filter(|results| results.trim().starts_with("%v"));
         let inside = |later: &&&str| {
             indent(later) > indent(line) || indent(later) == indent(line) && later.trim().starts_with('}')
         };
-        let region_lines = if line.ends_with('{') { kept.iter().rev().take_while(inside).count() } else { 0 };
+        let region_lines = if line.ends_with('{') {
+            kept.iter().rev().take_while(inside).count()
+        } else {
+            0
+        };
         let region_start = kept.len() - region_lines;
         let effect = has_effect(line) && dropped.is_none_or(|dropped| dropped != line)
             || kept[region_start..].iter().any(|line| has_effect(line));

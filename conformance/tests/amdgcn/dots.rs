@@ -29,8 +29,10 @@ type Matrix<'a> = (&'a str, usize, usize, &'a str, [i32; 2]);
 fn case(name: String, matrices: &[Matrix], dot: &str) -> Case {
     let parameter = |(name, _, _, ty, _): &Matrix| format!("%{name}: !tt.ptr<{ty}> {{tt.divisibility = 16 : i32}}");
     let parameters = matrices.iter().map(parameter).collect::<Vec<_>>().join(", ");
-    let loads: String =
-        matrices.iter().map(|&(name, rows, columns, ty, _)| pointers(name, rows, columns, ty)).collect();
+    let loads: String = matrices
+        .iter()
+        .map(|&(name, rows, columns, ty, _)| pointers(name, rows, columns, ty))
+        .collect();
     let store = format!("tt.store %c_p, %d : tensor<{SIZE}x{SIZE}x!tt.ptr<{}>>", matrices[0].3);
     let source = format!("module {{ tt.func public @dot({parameters}) {{\n{loads}{dot}\n{store}\ntt.return\n}} }}");
 
@@ -39,10 +41,18 @@ fn case(name: String, matrices: &[Matrix], dot: &str) -> Case {
         |&(name, rows, columns, ty, _): &Matrix| (name.to_owned(), json!({"dtype": ty, "len": rows * columns}));
     let buffers: serde_json::Map<_, _> = matrices.iter().map(buffer).collect();
     let launch = json!({"grid": [1, 1, 1], "num_warps": 1, "num_stages": 1, "args": args, "buffers": buffers});
-    let mut case = Case::new(name, source, Launch::parse(&launch.to_string()).unwrap(), Tolerance::Exact);
+    let mut case = Case::new(
+        name,
+        source,
+        Launch::parse(&launch.to_string()).unwrap(),
+        Tolerance::Exact,
+    );
     let mut random = fastrand::Rng::with_seed(1);
     for &(name, rows, columns, ty, [low, high]) in matrices {
-        case.data.insert(name.to_owned(), encode(ty, (0..rows * columns).map(|_| random.i32(low..high).into())));
+        case.data.insert(
+            name.to_owned(),
+            encode(ty, (0..rows * columns).map(|_| random.i32(low..high).into())),
+        );
     }
     case
 }
@@ -50,7 +60,15 @@ fn case(name: String, matrices: &[Matrix], dot: &str) -> Case {
 fn encode(ty: &str, values: impl Iterator<Item = f64>) -> Bytes {
     let scalar = Scalar::from_name(ty).unwrap();
     Bytes(
-        values.flat_map(|value| scalar.encode(value).to_le_bytes().into_iter().take(scalar.bytes() as usize)).collect(),
+        values
+            .flat_map(|value| {
+                scalar
+                    .encode(value)
+                    .to_le_bytes()
+                    .into_iter()
+                    .take(scalar.bytes() as usize)
+            })
+            .collect(),
     )
 }
 
@@ -61,17 +79,28 @@ fn values(case: &Case, name: &str) -> Vec<f64> {
 
 /// Records `c` plus the sum of `term(row, column, step)` as the result.
 fn with_result(mut case: Case, depth: usize, term: impl Fn(usize, usize, usize) -> f64) -> Case {
-    let sum = |(index, c): (usize, f64)| c + (0..depth).map(|step| term(index / SIZE, index % SIZE, step)).sum::<f64>();
+    let sum = |(index, c): (usize, f64)| {
+        c + (0..depth)
+            .map(|step| term(index / SIZE, index % SIZE, step))
+            .sum::<f64>()
+    };
     let sums = values(&case, "c").into_iter().enumerate().map(sum);
     let mut after = case.data.clone();
     after.insert("c".to_owned(), encode(case.launch.buffers["c"].dtype.name(), sums));
-    case.recorded = Some(Record { memory: Memory::new(&case.launch, &after).unwrap(), source: case.source.clone() });
+    case.recorded = Some(Record {
+        memory: Memory::new(&case.launch, &after).unwrap(),
+        source: case.source.clone(),
+    });
     case
 }
 
 /// `operands` is an element type, `tf32`, or two types with a `*` between them.
 pub(crate) fn plain(operands: &str, depth: usize) -> Case {
-    let precision = if operands == "tf32" { ", inputPrecision = tf32" } else { "" };
+    let precision = if operands == "tf32" {
+        ", inputPrecision = tf32"
+    } else {
+        ""
+    };
     let types = operands.trim_start_matches('t');
     let (a, b) = types.split_once('*').unwrap_or((types, types));
     let c = match a {
@@ -83,11 +112,17 @@ pub(crate) fn plain(operands: &str, depth: usize) -> Case {
         "%d = tt.dot %a_v, %b_v, %c_v{precision} : tensor<{SIZE}x{depth}x{a}> * tensor<{depth}x{SIZE}x{b}> \
          -> tensor<{SIZE}x{SIZE}x{c}>"
     );
-    let matrices = [("c", SIZE, SIZE, c, [-99, 99]), ("a", SIZE, depth, a, [-7, 8]), ("b", depth, SIZE, b, [-7, 8])];
+    let matrices = [
+        ("c", SIZE, SIZE, c, [-99, 99]),
+        ("a", SIZE, depth, a, [-7, 8]),
+        ("b", depth, SIZE, b, [-7, 8]),
+    ];
     let case = case(format!("dot-{operands}-k{depth}"), &matrices, &dot);
     let a = values(&case, "a");
     let b = values(&case, "b");
-    with_result(case, depth, |row, column, step| a[row * depth + step] * b[step * SIZE + column])
+    with_result(case, depth, |row, column, step| {
+        a[row * depth + step] * b[step * SIZE + column]
+    })
 }
 
 /// A dot with a scale for each 32 steps. `formats` are `e4m3`, `e5m2` or `e2m1`, which is packed along the depth.

@@ -22,7 +22,9 @@ fn samples(target: &str) -> Vec<(bool, bool, String)> {
         "rdna" => target.starts_with("gfx1"),
         _ => group == target,
     };
-    let rows = SAMPLES.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let rows = SAMPLES
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
     let rows = rows.map(|row| row.splitn(3, '|').map(str::trim).collect::<Vec<_>>());
     let sample = |row: Vec<&str>| {
         let words = row[2].split(' ').map(spell_registers).collect::<Vec<_>>().join(" ");
@@ -38,8 +40,9 @@ fn spell_registers(word: &str) -> String {
     match (range.split_at(1), count.parse::<u32>()) {
         (("!", ""), _) => format!("implicit $mode, implicit $exec{comma}"),
         ((kind @ ("v" | "s"), first), Ok(count)) if first.parse::<u32>().is_ok() => {
-            let names =
-                (first.parse::<u32>().unwrap()..).take(count as usize).map(|number| format!("{kind}gpr{number}"));
+            let names = (first.parse::<u32>().unwrap()..)
+                .take(count as usize)
+                .map(|number| format!("{kind}gpr{number}"));
             format!("${}{comma}", names.collect::<Vec<_>>().join("_"))
         }
         _ => word.to_owned(),
@@ -50,20 +53,37 @@ fn spell_registers(word: &str) -> String {
 fn compile_pairs(target: &str, llc: &mut Command) -> Vec<String> {
     let samples = samples(target);
     let firsts = samples.iter().filter(|sample| sample.0);
-    let pairs =
-        firsts.flat_map(|first| samples.iter().filter(|sample| sample.1).map(move |second| (&first.2, &second.2)));
+    let pairs = firsts.flat_map(|first| {
+        samples
+            .iter()
+            .filter(|sample| sample.1)
+            .map(move |second| (&first.2, &second.2))
+    });
     let function = |(index, (first, second))| {
         format!("---\nname: pair{index}\nbody: |\n  bb.0:\n    {first}\n    {second}\n    S_ENDPGM 0\n...\n")
     };
     let functions: Vec<_> = pairs.enumerate().map(function).collect();
     // Any other function must assume that its caller has left hazards behind.
     let kernel = |index| format!("  define amdgpu_kernel void @pair{index}() {{ ret void }}\n");
-    let module = format!("--- |\n{}...\n{}", (0..functions.len()).map(kernel).collect::<String>(), functions.concat());
-    llc.args(["-x=mir", "-mtriple=amdgcn-amd-amdhsa", "-start-before=post-RA-hazard-rec", "-asm-verbose=false"]);
+    let module = format!(
+        "--- |\n{}...\n{}",
+        (0..functions.len()).map(kernel).collect::<String>(),
+        functions.concat()
+    );
+    llc.args([
+        "-x=mir",
+        "-mtriple=amdgcn-amd-amdhsa",
+        "-start-before=post-RA-hazard-rec",
+        "-asm-verbose=false",
+    ]);
     let assembly = filter(llc.arg(format!("-mcpu={target}")), &module);
-    let instructions = assembly.lines().filter(|line| line.starts_with('\t') && !mnemonic(line).starts_with('.'));
-    let code: String =
-        instructions.filter(|line| mnemonic(line) != "s_delay_alu").flat_map(|line| [line, "\n"]).collect();
+    let instructions = assembly
+        .lines()
+        .filter(|line| line.starts_with('\t') && !mnemonic(line).starts_with('.'));
+    let code: String = instructions
+        .filter(|line| mnemonic(line) != "s_delay_alu")
+        .flat_map(|line| [line, "\n"])
+        .collect();
     code.split_inclusive("s_endpgm\n").map(str::to_owned).collect()
 }
 
@@ -92,7 +112,9 @@ fn has_hazard(target: &str, code: &str) -> bool {
 /// Whether `code` is two different MFMAs with nothing between them, of which the second accumulates onto the first.
 /// llc 22 lets those pass. The emulator follows the manual, and its own tests have the wait states.
 fn llc_overlooks(target: &str, code: &str) -> bool {
-    let [first, second, _end] = code.lines().collect::<Vec<_>>()[..] else { return false };
+    let [first, second, _end] = code.lines().collect::<Vec<_>>()[..] else {
+        return false;
+    };
     let is_narrow_or_single = |line: &str| mnemonic(line).starts_with("v_mfma") && !line.contains("f64");
     // Every first MFMA's result starts at v0.
     let accumulates = second.ends_with(", v[0:3]") || second.ends_with(", v[2:5]");
@@ -105,7 +127,9 @@ fn llc_overlooks(target: &str, code: &str) -> bool {
 
 #[test]
 fn every_pair_needs_exactly_what_llc_puts_between() {
-    let Some(folder) = tool("TILESCOPE_LLVM_BIN") else { return };
+    let Some(folder) = tool("TILESCOPE_LLVM_BIN") else {
+        return;
+    };
     let mut failures = Vec::new();
     for target in TARGETS {
         let mut pairs = compile_pairs(target, &mut Command::new(folder.join("llc")));
@@ -122,7 +146,9 @@ fn every_pair_needs_exactly_what_llc_puts_between() {
             };
             let inserted: Vec<_> = code.lines().enumerate().filter(|(_, line)| is_inserted(line)).collect();
             hazards += usize::from(!inserted.is_empty());
-            if inserted.iter().any(|&(index, line)| !has_hazard(target, &with_line(code, index, &one_state_less(line))))
+            if inserted
+                .iter()
+                .any(|&(index, line)| !has_hazard(target, &with_line(code, index, &one_state_less(line))))
             {
                 failures.push(format!("{target} accepts less than\n{code}"));
             }
@@ -130,5 +156,10 @@ fn every_pair_needs_exactly_what_llc_puts_between() {
         println!("{target}: {} pairs, {hazards} of them hazards", pairs.len());
         assert!(hazards > 0);
     }
-    assert!(failures.is_empty(), "{} disagreements:\n{}", failures.len(), failures.join(""));
+    assert!(
+        failures.is_empty(),
+        "{} disagreements:\n{}",
+        failures.len(),
+        failures.join("")
+    );
 }

@@ -25,10 +25,19 @@ fn tool(variable: &str) -> Option<PathBuf> {
 
 /// What `command` prints when given `input`, which it reads to the end first.
 fn filter(command: &mut Command, input: &str) -> String {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
-    assert!(output.status.success(), "{command:?}: {:.3000}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{command:?}: {:.3000}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 
@@ -38,12 +47,19 @@ fn mnemonic(line: &str) -> &str {
 
 /// `text` with its line at `index` replaced.
 fn with_line(text: &str, index: usize, replacement: &str) -> String {
-    text.lines().enumerate().flat_map(|(at, line)| [if at == index { replacement } else { line }, "\n"]).collect()
+    text.lines()
+        .enumerate()
+        .flat_map(|(at, line)| [if at == index { replacement } else { line }, "\n"])
+        .collect()
 }
 
 /// The instruction that waits one state less than `line` does.
 fn one_state_less(line: &str) -> String {
-    match line.trim().strip_prefix("s_nop ").map(|count| count.parse::<u32>().unwrap()) {
+    match line
+        .trim()
+        .strip_prefix("s_nop ")
+        .map(|count| count.parse::<u32>().unwrap())
+    {
         Some(count @ 1..) => format!("s_nop {}", count - 1),
         _ => String::new(),
     }

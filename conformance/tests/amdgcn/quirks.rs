@@ -32,19 +32,35 @@ fn case(function: &str, pointers: &[(&str, &str)], n: u32) -> Case {
     let source = format!("import triton\nimport triton.language as tl\n@triton.jit{function}");
     let ir = python_to_ir(&source, &options).unwrap().text;
     let launch = json!({"grid": [1], "num_warps": 1, "num_stages": 2, "args": args, "buffers": buffers});
-    Case::new("k".to_owned(), ir, Launch::parse(&launch.to_string()).unwrap(), Tolerance::Exact)
+    Case::new(
+        "k".to_owned(),
+        ir,
+        Launch::parse(&launch.to_string()).unwrap(),
+        Tolerance::Exact,
+    )
 }
 
 /// The case's kernel, once it has assembled and matched the interpreter.
 fn checked(case: &Case, target: &str) -> Kernel {
     let target = target.parse().unwrap();
-    assert_eq!(case.check(&[Check::Compiler(target, &Assemblers::from_environment())]), [Ok(())], "{target}");
+    assert_eq!(
+        case.check(&[Check::Compiler(target, &Assemblers::from_environment())]),
+        [Ok(())],
+        "{target}"
+    );
     case.compile(target).unwrap()
 }
 
 fn instructions(kernel: &Kernel) -> Vec<&str> {
-    let lines = kernel.asm.text.lines().map(str::trim).take_while(|line| !line.starts_with(".size"));
-    lines.filter(|line| !line.starts_with('.') && !line.ends_with(':')).collect()
+    let lines = kernel
+        .asm
+        .text
+        .lines()
+        .map(str::trim)
+        .take_while(|line| !line.starts_with(".size"));
+    lines
+        .filter(|line| !line.starts_with('.') && !line.ends_with(':'))
+        .collect()
 }
 
 /// The fewest wait states between successive MFMAs on one accumulator: where they are the same, and where they differ.
@@ -55,7 +71,9 @@ fn shortest_gaps(kernel: &Kernel) -> [Option<u32>; 2] {
     let mut states = 0;
     for line in instructions(kernel) {
         if !line.starts_with("v_mfma") {
-            states += line.strip_prefix("s_nop ").map_or(1, |count| count.parse::<u32>().unwrap() + 1);
+            states += line
+                .strip_prefix("s_nop ")
+                .map_or(1, |count| count.parse::<u32>().unwrap() + 1);
             continue;
         }
         if let Some(previous) = previous.filter(|previous| accumulator(previous) == accumulator(line)) {
@@ -100,7 +118,10 @@ fn different_mfmas_on_one_accumulator_are_kept_apart() {
         let mut case = case(&TWO_DOTS.replace("SIDE", side), &pointers, 3);
         case.tolerance = Tolerance::Rounding;
         let [_, between_different] = shortest_gaps(&checked(&case, target));
-        assert!(between_different.unwrap() >= needed, "{target}: {first} then {second}: {between_different:?}");
+        assert!(
+            between_different.unwrap() >= needed,
+            "{target}: {first} then {second}: {between_different:?}"
+        );
     }
 }
 
@@ -120,10 +141,16 @@ def k(a, b, out, n):
     tl.store(out + m, tl.load(a + m))
     tl.store(b + m, m.to(tl.float32), cache_modifier='.wt')
 ";
-    let kernel = checked(&case(function, &[("a", "f32"), ("b", "f32"), ("out", "f32")], 0), "gfx1201");
+    let kernel = checked(
+        &case(function, &[("a", "f32"), ("b", "f32"), ("out", "f32")], 0),
+        "gfx1201",
+    );
     let code = instructions(&kernel);
     let store = code.iter().position(|line| line.ends_with("scope:SCOPE_SYS")).unwrap();
-    assert_eq!(code[store - 3..store], ["s_wait_loadcnt 0", "s_wait_kmcnt 0", "s_wait_storecnt 0"]);
+    assert_eq!(
+        code[store - 3..store],
+        ["s_wait_loadcnt 0", "s_wait_kmcnt 0", "s_wait_storecnt 0"]
+    );
 }
 
 #[test]
@@ -153,7 +180,11 @@ fn a_failed_assertion_traps_even_where_s_trap_does_nothing() {
     });
     for target in TARGETS {
         let kernel = checked(&passing, target);
-        assert_eq!(kernel.asm.text.contains("sendmsg(MSG_INTERRUPT)"), target == "gfx1100", "{target}");
+        assert_eq!(
+            kernel.asm.text.contains("sendmsg(MSG_INTERRUPT)"),
+            target == "gfx1100",
+            "{target}"
+        );
         let failure = failing.emulate(&tilescope_simulate::assembly(&kernel)).err().unwrap();
         assert!(failure.starts_with("trap: the kernel trapped"), "{target}: {failure}");
     }

@@ -56,12 +56,21 @@ fn dots(target: &str) -> Vec<(String, Case, u32)> {
         _ => {}
     }
     let plain = shapes.into_iter().map(|(shape, operands)| {
-        let numbers: Vec<usize> = shape.split(['x', '_']).map_while(|number| number.parse().ok()).collect();
+        let numbers: Vec<usize> = shape
+            .split(['x', '_'])
+            .map_while(|number| number.parse().ok())
+            .collect();
         // A deeper dot would get gfx950's deeper instruction.
         let depth = if target == "gfx950" { numbers[2] } else { 2 * numbers[2] };
-        (shape, dots::plain(operands, depth), if is_cdna { numbers[0] as u32 } else { 0 })
+        (
+            shape,
+            dots::plain(operands, depth),
+            if is_cdna { numbers[0] as u32 } else { 0 },
+        )
     });
-    let formats = [["e4m3", "e2m1"], ["e2m1", "e2m1"], ["e5m2", "e4m3"]].into_iter().filter(|_| target == "gfx950");
+    let formats = [["e4m3", "e2m1"], ["e2m1", "e2m1"], ["e5m2", "e4m3"]]
+        .into_iter()
+        .filter(|_| target == "gfx950");
     let scaled = formats.flat_map(|formats| {
         [("scale_f32_32x32x64", 32), ("scale_f32_16x16x128", 16)]
             .map(|(shape, size)| (shape.to_owned(), dots::scaled(formats), size))
@@ -83,8 +92,18 @@ struct Compiled {
 }
 
 impl Compiled {
-    fn new(case: Case, Output { asm, threads, shared_bytes }: Output) -> Self {
-        Self { kernel: TritonKernel::new(&case, asm, threads, shared_bytes).unwrap(), case }
+    fn new(
+        case: Case,
+        Output {
+            asm,
+            threads,
+            shared_bytes,
+        }: Output,
+    ) -> Self {
+        Self {
+            kernel: TritonKernel::new(&case, asm, threads, shared_bytes).unwrap(),
+            case,
+        }
     }
 
     fn asm(&self) -> &str {
@@ -95,7 +114,8 @@ impl Compiled {
     fn run(&self, asm: String) -> Result<(), String> {
         let mut kernel = self.kernel.clone();
         kernel.assembly.asm = asm;
-        self.case.compare(&kernel.emulate()?, &self.case.recorded.as_ref().unwrap().memory)
+        self.case
+            .compare(&kernel.emulate()?, &self.case.recorded.as_ref().unwrap().memory)
     }
 
     fn mnemonics(&self) -> impl Iterator<Item = &str> {
@@ -107,9 +127,14 @@ impl Compiled {
 fn kernels(target: &str) -> &'static [Compiled] {
     static KERNELS: [OnceLock<Vec<Compiled>>; TARGETS.len()] = [const { OnceLock::new() }; TARGETS.len()];
     KERNELS[TARGETS.iter().position(|known| *known == target).unwrap()].get_or_init(|| {
-        let Some(python) = tool("TILESCOPE_PYTHON") else { return Vec::new() };
+        let Some(python) = tool("TILESCOPE_PYTHON") else {
+            return Vec::new();
+        };
         let is_listed = |case: &Case| RECORDED.split(' ').any(|name| case.name == format!("ops-{name}"));
-        let recorded = corpus().into_iter().filter(is_listed).map(|case| (String::new(), case, 0));
+        let recorded = corpus()
+            .into_iter()
+            .filter(is_listed)
+            .map(|case| (String::new(), case, 0));
         let cases: Vec<_> = recorded.chain(dots(target)).collect();
         let job = |(_, Case { source, launch, .. }, size): &(_, _, u32)| {
             let warps = launch.num_warps;
@@ -125,7 +150,11 @@ fn kernels(target: &str) -> &'static [Compiled] {
         let compiled = cases.into_iter().zip(assemblies).map(|((shape, case, _), assembly)| {
             let compiled = Compiled::new(case, assembly);
             let has_shape = |name: &str| name.replace('_', "").contains(&shape.replace('_', ""));
-            assert!(compiled.mnemonics().any(has_shape), "{target} {} lacks {shape}", compiled.case.name);
+            assert!(
+                compiled.mnemonics().any(has_shape),
+                "{target} {} lacks {shape}",
+                compiled.case.name
+            );
             compiled
         });
         compiled.collect()
@@ -133,13 +162,23 @@ fn kernels(target: &str) -> &'static [Compiled] {
 }
 
 fn each_target(check: impl Fn(&str, &[Compiled]) -> Vec<String>) {
-    let compiled = TARGETS.iter().map(|target| (target, kernels(target))).filter(|(_, kernels)| !kernels.is_empty());
+    let compiled = TARGETS
+        .iter()
+        .map(|target| (target, kernels(target)))
+        .filter(|(_, kernels)| !kernels.is_empty());
     let failures: Vec<_> = compiled
         .flat_map(|(target, kernels)| {
-            check(target, kernels).into_iter().map(move |failure| format!("{target} {failure}"))
+            check(target, kernels)
+                .into_iter()
+                .map(move |failure| format!("{target} {failure}"))
         })
         .collect();
-    assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "{} failures:\n{}",
+        failures.len(),
+        failures.join("\n")
+    );
 }
 
 #[test]
@@ -147,7 +186,10 @@ fn tritons_kernels_give_the_right_results_with_no_complaint() {
     each_target(|target, kernels| {
         println!("{target}: {} of Triton's kernels", kernels.len());
         let failure = |kernel: &Compiled| {
-            kernel.run(kernel.asm().to_owned()).err().map(|failure| format!("{}: {failure}", kernel.case.name))
+            kernel
+                .run(kernel.asm().to_owned())
+                .err()
+                .map(|failure| format!("{}: {failure}", kernel.case.name))
         };
         kernels.iter().filter_map(failure).collect()
     });
@@ -159,10 +201,22 @@ fn they_use_every_matrix_instruction_in_tritons_table_and_cross_lanes_and_shared
     each_target(|target, kernels| {
         assert!(kernels.len() >= 15);
         let used: BTreeSet<_> = kernels.iter().flat_map(Compiled::mnemonics).collect();
-        let rows = table.lines().filter(|row| mnemonic(row) == target).filter_map(|row| row.rsplit('\t').next());
-        let shared = if target.starts_with("gfx9") { "ds_read_b128" } else { "ds_load_b128" };
-        let wanted = rows.filter(|name| name.starts_with("v_")).chain([shared, "ds_bpermute_b32", "v_add_f32_dpp"]);
-        wanted.filter(|name| !used.contains(name)).map(|name| format!("never uses {name}")).collect()
+        let rows = table
+            .lines()
+            .filter(|row| mnemonic(row) == target)
+            .filter_map(|row| row.rsplit('\t').next());
+        let shared = if target.starts_with("gfx9") {
+            "ds_read_b128"
+        } else {
+            "ds_load_b128"
+        };
+        let wanted = rows
+            .filter(|name| name.starts_with("v_"))
+            .chain([shared, "ds_bpermute_b32", "v_add_f32_dpp"]);
+        wanted
+            .filter(|name| !used.contains(name))
+            .map(|name| format!("never uses {name}"))
+            .collect()
     });
 }
 
@@ -175,18 +229,37 @@ fn mutate(
     weaken: impl Fn(&str, &str) -> Option<String>,
 ) -> Vec<(String, bool)> {
     let mut outcomes = Vec::new();
-    for kernel in kernels.iter().filter(|kernel| names.iter().any(|name| kernel.case.name.starts_with(name))) {
+    for kernel in kernels
+        .iter()
+        .filter(|kernel| names.iter().any(|name| kernel.case.name.starts_with(name)))
+    {
         let asm = kernel.asm();
         // Hardware that preloads arguments skips the code that would load them.
         let preloads = asm.contains("preload_length");
-        let entry = asm.lines().position(|line| line.starts_with(".LBB") && preloads).unwrap_or(0);
+        let entry = asm
+            .lines()
+            .position(|line| line.starts_with(".LBB") && preloads)
+            .unwrap_or(0);
         for (index, line) in asm.lines().enumerate().skip(entry) {
-            let next = asm.lines().skip(index + 1).map(str::trim).find(|line| !line.starts_with('.'));
-            let Some(weaker) = weaken(line.trim(), next.unwrap_or_default()) else { continue };
+            let next = asm
+                .lines()
+                .skip(index + 1)
+                .map(str::trim)
+                .find(|line| !line.starts_with('.'));
+            let Some(weaker) = weaken(line.trim(), next.unwrap_or_default()) else {
+                continue;
+            };
             let failure = kernel.run(with_line(asm, index, &weaker)).err().unwrap_or_default();
             let caught = codes.iter().any(|code| failure.starts_with(code));
-            outcomes
-                .push((format!("{} line {}: `{}` {failure:.200}", kernel.case.name, index + 1, line.trim()), caught));
+            outcomes.push((
+                format!(
+                    "{} line {}: `{}` {failure:.200}",
+                    kernel.case.name,
+                    index + 1,
+                    line.trim()
+                ),
+                caught,
+            ));
         }
     }
     assert!(!outcomes.is_empty(), "nothing to weaken in {names:?}");
@@ -194,20 +267,29 @@ fn mutate(
 }
 
 fn unnoticed(outcomes: Vec<(String, bool)>) -> Vec<String> {
-    outcomes.into_iter().filter(|(_, caught)| !caught).map(|(line, _)| line).collect()
+    outcomes
+        .into_iter()
+        .filter(|(_, caught)| !caught)
+        .map(|(line, _)| line)
+        .collect()
 }
 
 #[test]
 fn deleting_a_wait_for_a_load_is_noticed() {
     each_target(|target, kernels| {
         let is_wait = |line: &str| {
-            ["s_waitcnt ", "s_wait_loadcnt", "s_wait_dscnt", "s_wait_kmcnt"].iter().any(|wait| line.starts_with(wait))
+            ["s_waitcnt ", "s_wait_loadcnt", "s_wait_dscnt", "s_wait_kmcnt"]
+                .iter()
+                .any(|wait| line.starts_with(wait))
         };
         // These kernels have no branches, which make LLVM wait again on a path that already has. The fences of a
         // lone wave order nothing. A no-op takes the wait's place, since that also counts as a wait state.
-        let outcomes = mutate(kernels, &["dot-f16", "dot-i8", "ops-scan"], &["missing-wait"], |line, next| {
-            (is_wait(line) && next != "; wave barrier").then(|| "s_nop 0".to_owned())
-        });
+        let outcomes = mutate(
+            kernels,
+            &["dot-f16", "dot-i8", "ops-scan"],
+            &["missing-wait"],
+            |line, next| (is_wait(line) && next != "; wave barrier").then(|| "s_nop 0".to_owned()),
+        );
         println!("{target}: {} waits deleted", outcomes.len());
         unnoticed(outcomes)
     });
@@ -257,7 +339,10 @@ fn damaged_text_never_panics() {
     ];
     let mut random = fastrand::Rng::with_seed(1);
     let mut refused = 0;
-    for kernel in TARGETS.iter().flat_map(|target| kernels(target)).filter(|kernel| kernel.case.name.starts_with("dot"))
+    for kernel in TARGETS
+        .iter()
+        .flat_map(|target| kernels(target))
+        .filter(|kernel| kernel.case.name.starts_with("dot"))
     {
         let lines: Vec<_> = kernel.asm().lines().collect();
         for _ in 0..10 {

@@ -27,13 +27,24 @@ def kernel(out: '*fp64'):
 
 /// Evaluates each expression in the interpreter, and fails unless it is within `error` of its value, relatively.
 fn assert_values(rows: &[(&str, f64)], error: f64) {
-    let stores = rows.iter().enumerate().map(|(at, (text, _))| format!("    tl.store(out + {at}, {text})\n"));
-    let ir = to_ir(&format!("{PRELUDE}{}", stores.collect::<String>()), &options(Specialization::default())).unwrap();
+    let stores = rows
+        .iter()
+        .enumerate()
+        .map(|(at, (text, _))| format!("    tl.store(out + {at}, {text})\n"));
+    let ir = to_ir(
+        &format!("{PRELUDE}{}", stores.collect::<String>()),
+        &options(Specialization::default()),
+    )
+    .unwrap();
     let launch = r#"{"grid": [1], "args": [{"buffer": "out"}], "buffers": {"out": {"dtype": "f64", "len": 64}}}"#;
-    let memory =
-        Case::new("composed".into(), ir, Launch::parse(launch).unwrap(), Tolerance::Exact).interpret().unwrap();
+    let memory = Case::new("composed".into(), ir, Launch::parse(launch).unwrap(), Tolerance::Exact)
+        .interpret()
+        .unwrap();
     let out = memory.buffers().next().unwrap();
-    let found = rows.iter().enumerate().map(|(at, row)| (row, f64::from_le_bytes(out.bytes.as_chunks().0[at])));
+    let found = rows
+        .iter()
+        .enumerate()
+        .map(|(at, row)| (row, f64::from_le_bytes(out.bytes.as_chunks().0[at])));
     let is_near = |found: f64, wanted: f64| found == wanted || (found / wanted - 1.0).abs() <= error;
     let wrong: Vec<_> = found.filter(|&(row, found)| !is_near(found, row.1)).collect();
     assert!(wrong.is_empty(), "{wrong:?}");
@@ -107,5 +118,11 @@ fn real_functions_are_accurate_in_both_widths() {
     ];
     assert_values(&rows, 1e-14);
     let narrow = rows.map(|(text, value)| (text.replace("d(", "f(").replace("norm3f", "norm3d"), value));
-    assert_values(&narrow.iter().map(|(text, value)| (text.as_str(), *value)).collect::<Vec<_>>(), 2e-6);
+    assert_values(
+        &narrow
+            .iter()
+            .map(|(text, value)| (text.as_str(), *value))
+            .collect::<Vec<_>>(),
+        2e-6,
+    );
 }

@@ -13,13 +13,26 @@ const PACKAGES: [&str; 3] = ["liger-kernel==0.6.4", "fla-core==0.4.1", "sageatte
 /// Each dot's instruction, the width of each load and store, and each instruction that touches global memory.
 fn decisions(case: &Case) -> Result<[Vec<String>; 3], String> {
     let compilation = case.compilation(Target::Sm90);
-    let kernel = compilation.kernel.ok_or_else(|| format!("{}: {}", case.name, compilation.diagnostics[0].message))?;
-    let dots = kernel.dots.iter().map(|dot| format!("{:?} {}", dot.shape, dot.instruction));
+    let kernel = compilation
+        .kernel
+        .ok_or_else(|| format!("{}: {}", case.name, compilation.diagnostics[0].message))?;
+    let dots = kernel
+        .dots
+        .iter()
+        .map(|dot| format!("{:?} {}", dot.shape, dot.instruction));
     let widths = compilation.diagnostics.iter().filter_map(|remark| {
-        let (_, bits) = remark.fields.iter().find(|(name, _)| name == "bits" && remark.code.ends_with("-access"))?;
+        let (_, bits) = remark
+            .fields
+            .iter()
+            .find(|(name, _)| name == "bits" && remark.code.ends_with("-access"))?;
         Some(format!("{} of {bits} bits", remark.message.split(' ').nth(1)?))
     });
-    let instructions = kernel.asm.text.split_whitespace().filter(|word| word.contains(".global")).map(str::to_owned);
+    let instructions = kernel
+        .asm
+        .text
+        .split_whitespace()
+        .filter(|word| word.contains(".global"))
+        .map(str::to_owned);
     let mut all: [Vec<_>; 3] = [dots.collect(), widths.collect(), instructions.collect()];
     all.iter_mut().for_each(|list| list.sort());
     Ok(all)
@@ -38,7 +51,9 @@ fn surplus(ours: &[String], theirs: &[String]) -> Vec<String> {
 fn from_python(case: &Case, cases: &Path, root: &Path) -> Result<Case, String> {
     let described = std::fs::read_to_string(cases.join(&case.name).join("source.json")).unwrap();
     let specialization: Specialization = serde_json::from_str(&described).unwrap();
-    let path = root.join(specialization.module.as_ref().unwrap().replace('.', "/")).with_extension("py");
+    let path = root
+        .join(specialization.module.as_ref().unwrap().replace('.', "/"))
+        .with_extension("py");
     let source = std::fs::read_to_string(path).unwrap();
     let mut options = options(specialization);
     options.load_imports(&source, |path| std::fs::read_to_string(root.join(path)).ok());
@@ -48,20 +63,28 @@ fn from_python(case: &Case, cases: &Path, root: &Path) -> Result<Case, String> {
 }
 
 fn check_results(case: &Case, made: &Case) -> Result<(), String> {
-    let expected = case.recorded.as_ref().map_or_else(|| case.interpret(), |record| Ok(record.memory.clone()))?;
+    let expected = case
+        .recorded
+        .as_ref()
+        .map_or_else(|| case.interpret(), |record| Ok(record.memory.clone()))?;
     case.compare(&made.interpret()?, &expected)
 }
 
 fn check_decisions(case: &Case, made: &Case) -> Result<(), String> {
     // We follow Triton 3.9 where it differs from 3.6, as in keeping the precision of a multiply-and-sum.
-    let newer = repository_path("conformance/data/ops").join(&case.name).join("triton-3.9.ttir");
+    let newer = repository_path("conformance/data/ops")
+        .join(&case.name)
+        .join("triton-3.9.ttir");
     let mut reference = case.clone();
     reference.source = std::fs::read_to_string(newer).unwrap_or(reference.source);
     let ours = decisions(made)?.concat();
     let theirs = decisions(&reference)?.concat();
     let only_ours = surplus(&ours, &theirs);
     let only_theirs = surplus(&theirs, &ours);
-    let difference = format!("{}: only from Python {only_ours:?}, and only from IR {only_theirs:?}", case.name);
+    let difference = format!(
+        "{}: only from Python {only_ours:?}, and only from IR {only_theirs:?}",
+        case.name
+    );
     if ours == theirs { Ok(()) } else { Err(difference) }
 }
 
@@ -75,7 +98,11 @@ fn check_all(all: impl Iterator<Item = Case>, cases: &Path, root: &Path) {
         differing.extend(check_decisions(&case, &ours).err());
         made.push(ours);
     }
-    println!("{} cases are right from Python, and {} differ in their decisions", made.len(), differing.len());
+    println!(
+        "{} cases are right from Python, and {} differ in their decisions",
+        made.len(),
+        differing.len()
+    );
     assert!(!made.is_empty() && differing.is_empty(), "{}", differing.join("\n"));
     assert_triton_accepts(made.iter().map(|case| (case.name.as_str(), case.source.as_str())));
 }
@@ -91,8 +118,16 @@ fn ops() {
     let folder = repository_path("conformance/data/ops");
     let root = tempfile::tempdir().unwrap();
     std::fs::copy(folder.join("ops.py"), root.path().join("ops.py")).unwrap();
-    std::fs::copy(repository_path("bench/kernels/kernels.py"), root.path().join("kernels.py")).unwrap();
-    check_all(corpus().into_iter().filter(|case| case.name.starts_with("ops-")), &folder, root.path());
+    std::fs::copy(
+        repository_path("bench/kernels/kernels.py"),
+        root.path().join("kernels.py"),
+    )
+    .unwrap();
+    check_all(
+        corpus().into_iter().filter(|case| case.name.starts_with("ops-")),
+        &folder,
+        root.path(),
+    );
 }
 
 #[test]
@@ -101,10 +136,23 @@ fn other_peoples_packages() {
         return eprintln!("skipped: the packages' kernels, because TILESCOPE_CORPUS is unset");
     };
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join(PACKAGES.join("+"));
-    let install = ["-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", "--target", root.to_str().unwrap()];
+    let install = [
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-deps",
+        "--no-compile",
+        "--target",
+        root.to_str().unwrap(),
+    ];
     if !root.join("fla").exists() && run_python(install.iter().chain(&PACKAGES)).is_none() {
         return;
     }
-    let in_packages = |case: &Case| ["liger-", "fla-", "sage-"].iter().any(|family| case.name.starts_with(family));
+    let in_packages = |case: &Case| {
+        ["liger-", "fla-", "sage-"]
+            .iter()
+            .any(|family| case.name.starts_with(family))
+    };
     check_all(corpus().into_iter().filter(in_packages), &cases, &root);
 }

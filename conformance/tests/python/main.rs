@@ -15,8 +15,12 @@ fn run_python(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Option<
         eprintln!("skipped: a check against Triton or its users' packages, because TILESCOPE_PYTHON is unset");
         return None;
     };
-    let output =
-        Command::new(python).arg("-B").args(arguments).current_dir(repository_path("conformance")).output().unwrap();
+    let output = Command::new(python)
+        .arg("-B")
+        .args(arguments)
+        .current_dir(repository_path("conformance"))
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     Some(String::from_utf8(output.stdout).unwrap())
 }
@@ -33,10 +37,12 @@ fn options(specialization: Specialization) -> Options {
 }
 
 fn to_ir(source: &str, options: &Options) -> Result<String, String> {
-    python_to_ir(source, options).map(|listing| listing.text).map_err(|errors| {
-        let line = LineIndex::new(source).position(errors[0].span.start).line;
-        format!("line {line}: {} {:?}", errors[0].message, errors[0].notes)
-    })
+    python_to_ir(source, options)
+        .map(|listing| listing.text)
+        .map_err(|errors| {
+            let line = LineIndex::new(source).position(errors[0].span.start).line;
+            format!("line {line}: {} {:?}", errors[0].message, errors[0].notes)
+        })
 }
 
 fn assert_triton_accepts<'a>(kernels: impl Iterator<Item = (&'a str, &'a str)>) {

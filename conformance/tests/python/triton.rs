@@ -15,19 +15,32 @@ const OPERANDS: &str = "int1 int8 int16 int32 int64 uint8 uint16 uint32 uint64 f
 /// The type of each expression, or `None` where it is an error.
 fn our_types(expressions: &[&String]) -> Vec<Option<String>> {
     let operand = |word: &str| {
-        if word.starts_with(['i', 'u', 'f', 'b']) { format!("tl.zeros([], tl.{word})") } else { word.into() }
+        if word.starts_with(['i', 'u', 'f', 'b']) {
+            format!("tl.zeros([], tl.{word})")
+        } else {
+            word.into()
+        }
     };
     let line = |text: &&String| {
-        format!("    tl.static_print(({}).dtype)\n", text.split(' ').map(operand).collect::<Vec<_>>().join(" "))
+        format!(
+            "    tl.static_print(({}).dtype)\n",
+            text.split(' ').map(operand).collect::<Vec<_>>().join(" ")
+        )
     };
-    let source = format!("@triton.jit\ndef kernel():\n{}", expressions.iter().map(line).collect::<String>());
+    let source = format!(
+        "@triton.jit\ndef kernel():\n{}",
+        expressions.iter().map(line).collect::<String>()
+    );
     let lines = LineIndex::new(&source);
     let mut types = vec![None; expressions.len()];
     for diagnostic in compile(&source, &options(Specialization::default())).diagnostics {
         if diagnostic.code == "static-print" {
             types[lines.position(diagnostic.span.start).line as usize - 3] = Some(diagnostic.message);
         } else {
-            assert!(diagnostic.severity != Severity::Error || diagnostic.code == "type-mismatch", "{diagnostic:?}");
+            assert!(
+                diagnostic.severity != Severity::Error || diagnostic.code == "type-mismatch",
+                "{diagnostic:?}"
+            );
         }
     }
     types
@@ -35,13 +48,28 @@ fn our_types(expressions: &[&String]) -> Vec<Option<String>> {
 
 #[test]
 fn every_operator_gives_tritons_type() {
-    let Some(answer) = ask_triton(&["types", OPERATORS, OPERANDS]) else { return };
+    let Some(answer) = ask_triton(&["types", OPERATORS, OPERANDS]) else {
+        return;
+    };
     let expected: BTreeMap<String, Option<String>> = serde_json::from_str(&answer).unwrap();
     let expressions: Vec<_> = expected.keys().collect();
     let ours = expressions.chunks(80).flat_map(our_types);
-    let differing: Vec<_> = expected.iter().zip(ours).filter(|((_, theirs), ours)| *theirs != ours).collect();
-    println!("{} expressions, of which {} have a type", expected.len(), expected.values().flatten().count());
-    assert!(differing.is_empty(), "{} differ: {:?}", differing.len(), &differing[..differing.len().min(30)]);
+    let differing: Vec<_> = expected
+        .iter()
+        .zip(ours)
+        .filter(|((_, theirs), ours)| *theirs != ours)
+        .collect();
+    println!(
+        "{} expressions, of which {} have a type",
+        expected.len(),
+        expected.values().flatten().count()
+    );
+    assert!(
+        differing.is_empty(),
+        "{} differ: {:?}",
+        differing.len(),
+        &differing[..differing.len().min(30)]
+    );
     assert!(expected.values().flatten().count() > expected.len() / 2);
 }
 
@@ -58,7 +86,9 @@ const LAUNCH: &str = r#"{
 
 #[test]
 fn the_library_computes_exactly_what_tritons_does() {
-    let Some(answer) = ask_triton(&["generate", "data/python/language.py"]) else { return };
+    let Some(answer) = ask_triton(&["generate", "data/python/language.py"]) else {
+        return;
+    };
     let source = std::fs::read_to_string(repository_path("conformance/data/python/language.py")).unwrap();
     let mut made = Vec::new();
     let mut failures = Vec::new();

@@ -17,7 +17,12 @@ fn case(name: &str, warps: u32, len: u32, numbers: &[u32], body: &str) -> Case {
             "buffers": {{"in": {{"dtype": "i32", "len": {len}, "init": {{"range": [0, 1000]}}}},
                          "out": {{"dtype": "i32", "len": {len}, "init": "zeros"}}}}}}"#
     );
-    Case::new(name.to_owned(), source, Launch::parse(&launch).unwrap(), Tolerance::Exact)
+    Case::new(
+        name.to_owned(),
+        source,
+        Launch::parse(&launch).unwrap(),
+        Tolerance::Exact,
+    )
 }
 
 /// Loads `%x` where the index is under `%n0`, lets `middle` make `%y` from it, and stores that.
@@ -71,7 +76,11 @@ fn a_tile_too_large_for_the_registers_spills_to_scratch() {
 fn accumulation_registers_are_used_before_scratch() {
     let kernels = checked(&case("fits", 1, 1 << 14, &[16000], &mapping(1 << 14, ADD_THE_SUM)));
     for kernel in kernels.iter().filter(|kernel| kernel.target.warp_size() == 64) {
-        assert!(kernel.resources.registers > 256 && kernel.resources.spill_bytes == 0, "{}", kernel.target);
+        assert!(
+            kernel.resources.registers > 256 && kernel.resources.spill_bytes == 0,
+            "{}",
+            kernel.target
+        );
     }
 }
 
@@ -81,7 +90,13 @@ fn more_scalars_than_registers_rotate_round_a_loop() {
     let list = |item: &dyn Fn(usize) -> String| (0..COUNT).map(item).collect::<Vec<_>>().join(", ");
     let inits = list(&|at| format!("%p{at} = %n{at}"));
     let types = list(&|_| "i32".into());
-    let nexts = list(&|at| if at == 0 { "%mixed".into() } else { format!("%p{}", at - 1) });
+    let nexts = list(&|at| {
+        if at == 0 {
+            "%mixed".into()
+        } else {
+            format!("%p{}", at - 1)
+        }
+    });
     let mut body = format!(
         "%zero = arith.constant 0 : i32
          %one = arith.constant 1 : i32

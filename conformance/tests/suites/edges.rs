@@ -18,13 +18,44 @@ const INTEGERS: [Scalar; 4] = [I8, I16, I32, I64];
 fn awkward(scalar: Scalar) -> Vec<u64> {
     let sign = 1u64 << (scalar.bits() - 1);
     if !scalar.is_float() {
-        let magnitudes = [0, 1, 2, 3, 7, 100, 255, 256, 65_519, (1 << 24) + 1, 1 << 31, 1 << 32, (1 << 53) + 1];
+        let magnitudes = [
+            0,
+            1,
+            2,
+            3,
+            7,
+            100,
+            255,
+            256,
+            65_519,
+            (1 << 24) + 1,
+            1 << 31,
+            1 << 32,
+            (1 << 53) + 1,
+        ];
         let magnitudes = magnitudes.into_iter().chain([sign / 2 + 1, sign - 1, sign]);
         return magnitudes.flat_map(|bits| [bits, bits.wrapping_neg()]).collect();
     }
     let infinity = scalar.encode(f64::INFINITY);
-    let numbers = [0.0, 1e-40, 1e-5, 0.1, 0.5, 1.0, 1.5, 2.5, 129.0, 464.0, 65_520.0, 3e9, f64::NAN];
-    let magnitudes = numbers.into_iter().map(|number| scalar.encode(number)).chain([1, infinity - 1, infinity]);
+    let numbers = [
+        0.0,
+        1e-40,
+        1e-5,
+        0.1,
+        0.5,
+        1.0,
+        1.5,
+        2.5,
+        129.0,
+        464.0,
+        65_520.0,
+        3e9,
+        f64::NAN,
+    ];
+    let magnitudes = numbers
+        .into_iter()
+        .map(|number| scalar.encode(number))
+        .chain([1, infinity - 1, infinity]);
     magnitudes.flat_map(|bits| [bits, bits ^ sign]).collect()
 }
 
@@ -41,8 +72,15 @@ struct Edges {
 
 impl Edges {
     fn new(scalar: Scalar) -> Self {
-        let body = format!("%index = tt.make_range {{start = 0 : i32, end = {PAIRS} : i32}} : {}\n", tile(I32));
-        let mut kernel = Self { scalar, body, outputs: Vec::new() };
+        let body = format!(
+            "%index = tt.make_range {{start = 0 : i32, end = {PAIRS} : i32}} : {}\n",
+            tile(I32)
+        );
+        let mut kernel = Self {
+            scalar,
+            body,
+            outputs: Vec::new(),
+        };
         for name in ["a", "b"] {
             let pointers = kernel.pointers(name, scalar);
             kernel.define(name, &format!("tt.load {pointers}"));
@@ -59,14 +97,26 @@ impl Edges {
         let pointer = format!("!tt.ptr<{scalar}>");
         let offsets = tile(I32);
         let pointers = tile(&pointer);
-        self.define(&format!("{name}_base"), &format!("tt.splat %{name}_buffer : {pointer} -> {pointers}"));
-        self.define(&format!("{name}_at"), &format!("tt.addptr %{name}_base, %index : {pointers}, {offsets}"));
+        self.define(
+            &format!("{name}_base"),
+            &format!("tt.splat %{name}_buffer : {pointer} -> {pointers}"),
+        );
+        self.define(
+            &format!("{name}_at"),
+            &format!("tt.addptr %{name}_base, %index : {pointers}, {offsets}"),
+        );
         format!("%{name}_at : {pointers}")
     }
 
     fn output(&mut self, op: &str, result: Scalar) {
-        let words = op.split(|next: char| !next.is_alphanumeric()).filter(|word| !word.is_empty());
-        let name = format!("{}_{}_{result}", words.take(3).collect::<Vec<_>>().join("_"), self.outputs.len());
+        let words = op
+            .split(|next: char| !next.is_alphanumeric())
+            .filter(|word| !word.is_empty());
+        let name = format!(
+            "{}_{}_{result}",
+            words.take(3).collect::<Vec<_>>().join("_"),
+            self.outputs.len()
+        );
         self.define(&name, op);
         let pointers = self.pointers(&name, result);
         self.body += &format!("tt.store {}\n", pointers.replacen(" :", &format!(", %{name} :"), 1));
@@ -75,11 +125,15 @@ impl Edges {
 
     /// Outputs each of the ops in `names`, on `operands`.
     fn each(&mut self, names: &str, operands: &str, result: Scalar) {
-        names.split_whitespace().for_each(|name| self.output(&format!("{name} {operands} : TILE"), result));
+        names
+            .split_whitespace()
+            .for_each(|name| self.output(&format!("{name} {operands} : TILE"), result));
     }
 
     fn compare(&mut self, op: &str, predicates: &str) {
-        predicates.split(' ').for_each(|predicate| self.each(op, &format!("{predicate}, %a, %b"), I1));
+        predicates
+            .split(' ')
+            .for_each(|predicate| self.each(op, &format!("{predicate}, %a, %b"), I1));
     }
 
     fn convert(&mut self, op: &str, value: &str, to: Scalar) {
@@ -88,9 +142,16 @@ impl Edges {
 
     fn convert_floats(&mut self) {
         let from = self.scalar;
-        for to in FLOATS.into_iter().chain(FP8).filter(|&to| to != from && to.bits().max(from.bits()) > 8) {
+        for to in FLOATS
+            .into_iter()
+            .chain(FP8)
+            .filter(|&to| to != from && to.bits().max(from.bits()) > 8)
+        {
             for rounding in ["rtne", "rtz"] {
-                self.output(&format!("tt.fp_to_fp %a, rounding = {rounding} : TILE -> {}", tile(to)), to);
+                self.output(
+                    &format!("tt.fp_to_fp %a, rounding = {rounding} : TILE -> {}", tile(to)),
+                    to,
+                );
             }
         }
     }
@@ -104,15 +165,17 @@ impl Edges {
         let source = format!("tt.func public @edges({parameters}) {{\n{}tt.return\n}}", self.body);
 
         let args: Vec<_> = all().map(|(name, _)| json!({"buffer": name})).collect();
-        let buffers: serde_json::Map<_, _> =
-            all().map(|(name, ty)| (name.clone(), json!({"dtype": ty.name(), "len": PAIRS}))).collect();
+        let buffers: serde_json::Map<_, _> = all()
+            .map(|(name, ty)| (name.clone(), json!({"dtype": ty.name(), "len": PAIRS})))
+            .collect();
         let launch = Launch::parse(&json!({"grid": [1], "args": args, "buffers": buffers}).to_string()).unwrap();
         let mut case = Case::new(format!("edges-{}", self.scalar), source, launch, Tolerance::Exact);
         let values = awkward(self.scalar);
         let size = self.scalar.bytes() as usize;
         for (name, stride) in [("a", 1), ("b", VALUES)] {
             let element = |at: usize| values[at / stride % VALUES].to_le_bytes().into_iter().take(size);
-            case.data.insert(name.into(), Bytes((0..PAIRS).flat_map(element).collect()));
+            case.data
+                .insert(name.into(), Bytes((0..PAIRS).flat_map(element).collect()));
         }
         case
     }
@@ -120,9 +183,21 @@ impl Edges {
 
 fn float_ops(scalar: Scalar) -> Case {
     let mut kernel = Edges::new(scalar);
-    kernel.each("arith.negf math.absf math.floor math.ceil math.trunc math.round math.roundeven", "%a", scalar);
-    kernel.each("arith.addf arith.subf arith.mulf arith.remf math.copysign", "%a, %b", scalar);
-    kernel.each("arith.minnumf arith.maxnumf arith.minimumf arith.maximumf", "%a, %b", scalar);
+    kernel.each(
+        "arith.negf math.absf math.floor math.ceil math.trunc math.round math.roundeven",
+        "%a",
+        scalar,
+    );
+    kernel.each(
+        "arith.addf arith.subf arith.mulf arith.remf math.copysign",
+        "%a, %b",
+        scalar,
+    );
+    kernel.each(
+        "arith.minnumf arith.maxnumf arith.minimumf arith.maximumf",
+        "%a, %b",
+        scalar,
+    );
     kernel.each("math.isnan math.isinf math.isfinite", "%a", I1);
     kernel.compare("arith.cmpf", "oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno");
     kernel.define("one", "arith.constant dense<1.0> : TILE");
@@ -137,7 +212,10 @@ fn float_ops(scalar: Scalar) -> Case {
     kernel.convert_floats();
     // The integer that NaN becomes is unspecified.
     kernel.define("is_number", "arith.cmpf ord, %a, %a : TILE");
-    kernel.define("number", &format!("arith.select %is_number, %a, %one : {}, TILE", tile(I1)));
+    kernel.define(
+        "number",
+        &format!("arith.select %is_number, %a, %one : {}, TILE", tile(I1)),
+    );
     for to in INTEGERS {
         kernel.convert("arith.fptosi", "%number", to);
         kernel.convert("arith.fptoui", "%number", to);
@@ -154,7 +232,11 @@ fn fp8_conversions(scalar: Scalar) -> Case {
 fn integer_ops(scalar: Scalar) -> Case {
     let mut kernel = Edges::new(scalar);
     kernel.each("math.absi math.ctlz math.cttz math.ctpop", "%a", scalar);
-    kernel.each("arith.addi arith.subi arith.muli arith.andi arith.ori arith.xori tt.mulhiui", "%a, %b", scalar);
+    kernel.each(
+        "arith.addi arith.subi arith.muli arith.andi arith.ori arith.xori tt.mulhiui",
+        "%a, %b",
+        scalar,
+    );
     kernel.each("arith.minsi arith.minui arith.maxsi arith.maxui", "%a, %b", scalar);
     kernel.compare("arith.cmpi", "eq ne slt sle sgt sge ult ule ugt uge");
     // A shift by the width or more is unspecified, and so is a division by zero or one that overflows.
@@ -164,7 +246,10 @@ fn integer_ops(scalar: Scalar) -> Case {
     kernel.define("one", "arith.constant dense<1> : TILE");
     kernel.define("next", "arith.addi %b, %one : TILE");
     kernel.define("is_safe", "arith.cmpi ugt, %next, %one : TILE");
-    kernel.define("divisor", &format!("arith.select %is_safe, %b, %most : {}, TILE", tile(I1)));
+    kernel.define(
+        "divisor",
+        &format!("arith.select %is_safe, %b, %most : {}, TILE", tile(I1)),
+    );
     kernel.define("negative", "arith.constant dense<-6> : TILE");
     for divisor in ["%divisor", "%most", "%negative"] {
         let ops = "arith.divsi arith.divui arith.remsi arith.remui arith.floordivsi arith.ceildivsi arith.ceildivui";
@@ -175,7 +260,11 @@ fn integer_ops(scalar: Scalar) -> Case {
         kernel.convert("arith.uitofp", "%a", to);
     }
     for to in INTEGERS.into_iter().filter(|&to| to != scalar) {
-        let ops = if to.bits() < scalar.bits() { &["arith.trunci"][..] } else { &["arith.extsi", "arith.extui"] };
+        let ops = if to.bits() < scalar.bits() {
+            &["arith.trunci"][..]
+        } else {
+            &["arith.extsi", "arith.extui"]
+        };
         ops.iter().for_each(|op| kernel.convert(op, "%a", to));
     }
     kernel.case()
@@ -185,6 +274,12 @@ fn integer_ops(scalar: Scalar) -> Case {
 fn exact_ops_match_the_interpreter_on_awkward_values() {
     let none = Assemblers::default();
     let checks: Vec<_> = Target::all().map(|target| Check::Compiler(target, &none)).collect();
-    let cases = [FLOATS.map(float_ops), FP8.map(fp8_conversions), INTEGERS.map(integer_ops)].into_iter().flatten();
+    let cases = [
+        FLOATS.map(float_ops),
+        FP8.map(fp8_conversions),
+        INTEGERS.map(integer_ops),
+    ]
+    .into_iter()
+    .flatten();
     crate::run(cases.map(|case| (case, checks.clone()))).assert_clean();
 }

@@ -15,7 +15,9 @@ pub(crate) fn python_case(kernel: &str, arguments: Value) -> Case {
     let mut options = Options::default();
     options.language = Language::Python;
     options.python.specialization.kernel = Some("k".to_owned());
-    let ir = python_to_ir(&source, &options).unwrap_or_else(|errors| panic!("{errors:?}")).text;
+    let ir = python_to_ir(&source, &options)
+        .unwrap_or_else(|errors| panic!("{errors:?}"))
+        .text;
     ir_case(&ir, arguments)
 }
 
@@ -29,16 +31,25 @@ fn ir_case(ir: &str, mut arguments: Value) -> Case {
         }
     }
     let launch = json!({"grid": [1], "num_warps": 4, "args": arguments, "buffers": buffers});
-    Case::new("k".to_owned(), ir.to_owned(), Launch::parse(&launch.to_string()).unwrap(), Tolerance::Exact)
+    Case::new(
+        "k".to_owned(),
+        ir.to_owned(),
+        Launch::parse(&launch.to_string()).unwrap(),
+        Tolerance::Exact,
+    )
 }
 
 /// The outcome in the interpreter, and then on each target.
 fn runs(case: &Case) -> impl Iterator<Item = (&'static str, Result<Memory, String>)> {
     let emulated = |target: Target| {
-        let kernel = case.compile(target).unwrap_or_else(|failure| panic!("{target}: {failure}"));
+        let kernel = case
+            .compile(target)
+            .unwrap_or_else(|failure| panic!("{target}: {failure}"));
         (target.name(), case.emulate(&assembly(&kernel)))
     };
-    [("the interpreter", case.interpret())].into_iter().chain(Target::all().map(emulated))
+    [("the interpreter", case.interpret())]
+        .into_iter()
+        .chain(Target::all().map(emulated))
 }
 
 /// Each of the named buffers must start with its `count` copies of its value.
@@ -83,17 +94,28 @@ fn an_atomic_sees_an_earlier_one_in_another_layout() {
 fn unlike_atomics_keep_their_order_though_their_results_are_unused() {
     let body = "tl.atomic_add(s + t, d.to(tl.int32), sem='relaxed')
     tl.atomic_max(s + t, 40, sem='relaxed')";
-    assert_gives(&python_case(&after_a_dot("s: '*i32'", body), json!(["a", "s"])), &[("s", LENGTH, 65.0)]);
+    assert_gives(
+        &python_case(&after_a_dot("s: '*i32'", body), json!(["a", "s"])),
+        &[("s", LENGTH, 65.0)],
+    );
 }
 
 #[test]
 fn accesses_through_arguments_that_share_a_buffer_keep_their_order() {
     let parameters = "old: '*fp32', new: '*fp32', o: '*fp32'";
     for (body, output, shared) in [
-        ("before = tl.load(old + t); tl.store(new + t, d); tl.store(o + t, before)", 1.0, 64.0),
+        (
+            "before = tl.load(old + t); tl.store(new + t, d); tl.store(o + t, before)",
+            1.0,
+            64.0,
+        ),
         ("tl.store(new + t, d); tl.store(o + t, tl.load(old + t))", 64.0, 64.0),
         ("tl.store(new + t, d); tl.store(old + t, 2.0)", 1.0, 2.0),
-        ("before = tl.load(old); tl.store(new + t, 2.0); tl.store(o + t, before)", 1.0, 2.0),
+        (
+            "before = tl.load(old); tl.store(new + t, 2.0); tl.store(o + t, before)",
+            1.0,
+            2.0,
+        ),
     ] {
         let case = python_case(&after_a_dot(parameters, body), json!(["a", "s", "s", "o"]));
         assert_gives(&case, &[("o", LENGTH, output), ("s", LENGTH, shared)]);
@@ -165,7 +187,11 @@ def trips(start):
 /// A reduction or a scan of the positions 0 to 511, as runs. Its region asserts that the runs which it joins are
 /// neighbours, if `adjacent`, and that no run is longer than `%limit`.
 fn asserting(op: &str, attributes: &str, shape: &str, adjacent: bool) -> String {
-    let result = if op == "scan" { format!("tensor<{shape}xi32>") } else { "i32".to_owned() };
+    let result = if op == "scan" {
+        format!("tensor<{shape}xi32>")
+    } else {
+        "i32".to_owned()
+    };
     let neighbours = if adjacent { "%end, %start2" } else { "%end, %end" };
     format!(
         r#"tt.func public @k(%limit: i32) {{
@@ -212,7 +238,11 @@ fn an_assertion_in_a_region_fails_only_on_operands_that_are_really_combined() {
 
 #[test]
 fn a_hint_on_a_carried_value_widens_its_loads() {
-    for header in ["for _ in range(n):", "while n > 0:", "for _ in range(n):\n      for _ in range(2):"] {
+    for header in [
+        "for _ in range(n):",
+        "while n > 0:",
+        "for _ in range(n):\n      for _ in range(2):",
+    ] {
         let kernel = format!(
             "def k(table: '*i64', y: '*fp16', n: tl.int32):
     i = tl.arange(0, 1024)
@@ -225,15 +255,34 @@ fn a_hint_on_a_carried_value_widens_its_loads() {
         n -= 1
     tl.store(y + i, acc)"
         );
-        let asm = python_case(&kernel, json!(["table", "y", 2])).compile(Target::Sm90).unwrap().asm.text;
-        assert!(asm.contains("ld.global.v4.b32") && !asm.contains("ld.global.u16"), "{header}");
+        let asm = python_case(&kernel, json!(["table", "y", 2]))
+            .compile(Target::Sm90)
+            .unwrap()
+            .asm
+            .text;
+        assert!(
+            asm.contains("ld.global.v4.b32") && !asm.contains("ld.global.u16"),
+            "{header}"
+        );
     }
 }
 
 #[test]
 fn the_bessel_functions_agree_on_every_target() {
-    let calls = ["j0(x)", "j1(-x)", "y0(x)", "y1(x)", "cyl_bessel_i0(x)", "cyl_bessel_i1(-x)", "jn(n, x)", "yn(n, x)"];
-    for (dtype, call) in ["fp32", "fp64"].into_iter().flat_map(|dtype| calls.map(|call| (dtype, call))) {
+    let calls = [
+        "j0(x)",
+        "j1(-x)",
+        "y0(x)",
+        "y1(x)",
+        "cyl_bessel_i0(x)",
+        "cyl_bessel_i1(-x)",
+        "jn(n, x)",
+        "yn(n, x)",
+    ];
+    for (dtype, call) in ["fp32", "fp64"]
+        .into_iter()
+        .flat_map(|dtype| calls.map(|call| (dtype, call)))
+    {
         let kernel = format!(
             "def k(y: '*{dtype}'):
     i = tl.arange(0, 256)
@@ -245,7 +294,11 @@ fn the_bessel_functions_agree_on_every_target() {
         case.tolerance = Tolerance::Rounding;
         let want = case.interpret().unwrap();
         for (device, got) in runs(&case) {
-            assert_eq!(got.and_then(|got| case.compare(&got, &want)), Ok(()), "{call} in {dtype} on {device}");
+            assert_eq!(
+                got.and_then(|got| case.compare(&got, &want)),
+                Ok(()),
+                "{call} in {dtype} on {device}"
+            );
         }
     }
 }

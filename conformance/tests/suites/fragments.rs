@@ -55,28 +55,61 @@ fn with_cleared(kernel: &Kernel, register: &MatrixRegister, role: Role) -> Strin
     };
     let mut lines: Vec<&str> = kernel.asm.text.lines().collect();
     let named = register.line as usize - 1;
-    let wait = lines[named..].iter().position(|line| line.contains("wgmma.wait_group")).unwrap_or(0);
-    lines.insert(if role == Role::DotResult { named + wait + 1 } else { named }, &clear);
+    let wait = lines[named..]
+        .iter()
+        .position(|line| line.contains("wgmma.wait_group"))
+        .unwrap_or(0);
+    lines.insert(
+        if role == Role::DotResult {
+            named + wait + 1
+        } else {
+            named
+        },
+        &clear,
+    );
     lines.join("\n")
 }
 
 fn zeros_of_result(kernel: &Kernel, assembly: &str, role: Role, (_, one): Element) -> BTreeSet<u32> {
     let matrix = |is_one: fn(usize) -> bool| -> Vec<u8> {
-        let element = |index| if is_one(index) { one.to_vec() } else { vec![0; one.len()] };
+        let element = |index| {
+            if is_one(index) {
+                one.to_vec()
+            } else {
+                vec![0; one.len()]
+            }
+        };
         (0..2 * SIDE * SIDE).flat_map(element).collect()
     };
     let ones = matrix(|_| true);
     let identity = matrix(|index| index / SIDE == index % SIDE);
-    let [a, b] = if role == Role::OperandB { [identity, ones] } else { [ones, identity] };
+    let [a, b] = if role == Role::OperandB {
+        [identity, ones]
+    } else {
+        [ones, identity]
+    };
     let mut buffers = [a, b, vec![0xff; 4 * SIDE * SIDE], vec![0; 4 * SIDE * SIDE]];
     let arguments = (0..4).map(|index| Argument::Buffer { index, offset: 0 }).collect();
-    run(assembly, &Launch::new([1; 3], kernel.threads, kernel.shared_bytes, arguments), &mut buffers).unwrap();
-    (0..).zip(buffers[2].chunks(4)).filter(|(_, bytes)| *bytes == [0; 4]).map(|(index, _)| index).collect()
+    run(
+        assembly,
+        &Launch::new([1; 3], kernel.threads, kernel.shared_bytes, arguments),
+        &mut buffers,
+    )
+    .unwrap();
+    (0..)
+        .zip(buffers[2].chunks(4))
+        .filter(|(_, bytes)| *bytes == [0; 4])
+        .map(|(index, _)| index)
+        .collect()
 }
 
 /// The elements that all the threads hold under one register number.
 fn held_in(layout: &LayoutReport, register: usize) -> BTreeSet<u32> {
-    let picked = layout.registers.iter().enumerate().filter(|(bit, _)| register >> bit & 1 == 1);
+    let picked = layout
+        .registers
+        .iter()
+        .enumerate()
+        .filter(|(bit, _)| register >> bit & 1 == 1);
     let mut elements = BTreeSet::from([picked.fold(0, |index, (_, basis)| index ^ basis)]);
     for basis in layout.lanes.iter().chain(&layout.warps) {
         elements = elements.iter().flat_map(|&index| [index, index ^ basis]).collect();
@@ -99,11 +132,22 @@ fn a_fragments_element_is_in_the_register_that_is_named() {
     ];
     for (target, element, roles) in cases {
         let kernel = compiled(target, element);
-        let of_second_dot = kernel.placements.iter().filter(|placement| placement.span == kernel.dots[1].span);
-        let fragments: Vec<_> = of_second_dot.filter(|placement| all.contains(&placement.role)).collect();
-        assert_eq!(fragments.iter().map(|placement| placement.role).collect::<Vec<_>>(), roles, "{target}");
+        let of_second_dot = kernel
+            .placements
+            .iter()
+            .filter(|placement| placement.span == kernel.dots[1].span);
+        let fragments: Vec<_> = of_second_dot
+            .filter(|placement| all.contains(&placement.role))
+            .collect();
+        assert_eq!(
+            fragments.iter().map(|placement| placement.role).collect::<Vec<_>>(),
+            roles,
+            "{target}"
+        );
         for placement in fragments {
-            let Storage::Threads { layout, registers } = &placement.storage else { panic!("{placement:?}") };
+            let Storage::Threads { layout, registers } = &placement.storage else {
+                panic!("{placement:?}")
+            };
             assert_eq!(registers.len(), 1 << layout.registers.len());
             for number in [1, registers.len() / 2 + 2, registers.len() - 1] {
                 let assembly = with_cleared(&kernel, &registers[number], placement.role);

@@ -31,7 +31,9 @@ fn target_of(case: &Case) -> Target {
 
 #[test]
 fn the_interpreter_matches_every_recorded_output_in_every_spelling() {
-    let cases = corpus().into_iter().flat_map(|case| other_spellings(&case).into_iter().chain([case]));
+    let cases = corpus()
+        .into_iter()
+        .flat_map(|case| other_spellings(&case).into_iter().chain([case]));
     run(cases.map(|case| (case, vec![Check::Interpreter]))).assert_clean();
 }
 

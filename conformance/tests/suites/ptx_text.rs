@@ -19,7 +19,11 @@ fn tool(name: &str) -> Option<PathBuf> {
 fn sass(ptxas: &Path, kernel: &Kernel) -> String {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, cubin(ptxas, kernel).unwrap()).unwrap();
-    let printed = Command::new(ptxas.with_file_name("nvdisasm")).arg(file.path()).output().unwrap().stdout;
+    let printed = Command::new(ptxas.with_file_name("nvdisasm"))
+        .arg(file.path())
+        .output()
+        .unwrap()
+        .stdout;
     String::from_utf8(printed).unwrap()
 }
 
@@ -37,12 +41,16 @@ fn ptxas_sees_no_constant_in_a_narrow_mma_or_an_fp8_conversion() {
     for (kernel, instruction) in [(negative_b, "HMMA"), (masked_rows, "UNPACK_B")] {
         let case = python_case(kernel, json!(["x", "y"]));
         let compiled = case.compile(Target::Sm90).unwrap();
-        case.compare(&case.emulate(&assembly(&compiled)).unwrap(), &case.interpret().unwrap()).unwrap();
+        case.compare(&case.emulate(&assembly(&compiled)).unwrap(), &case.interpret().unwrap())
+            .unwrap();
         let sass = sass(&ptxas, &compiled);
         let lines: Vec<&str> = sass.lines().filter(|line| line.contains(instruction)).collect();
         assert!(!lines.is_empty(), "{sass}");
         for line in lines {
-            assert!(line.split(", ").skip(1).all(|operand| operand.starts_with(['R', 'U'])), "{line}");
+            assert!(
+                line.split(", ").skip(1).all(|operand| operand.starts_with(['R', 'U'])),
+                "{line}"
+            );
         }
     }
 }
@@ -55,12 +63,19 @@ fn ptxas_12_keeps_the_reset_of_an_accumulator() {
     options.num_stages = Some(1);
     let kernel = compile(&source.unwrap(), &options).kernel.unwrap();
     let selects = sass(&ptxas, &kernel).matches("SEL R").count();
-    assert!(selects >= 32, "only {selects} selects are left for the 32 registers of the accumulator");
+    assert!(
+        selects >= 32,
+        "only {selects} selects are left for the 32 registers of the accumulator"
+    );
 }
 
 /// An instruction's mnemonic, and the registers of its first operand.
 fn destinations(line: &str) -> Option<(&str, Vec<&str>)> {
-    let unguarded = if line.starts_with('@') { line.split_once(' ')?.1 } else { line };
+    let unguarded = if line.starts_with('@') {
+        line.split_once(' ')?.1
+    } else {
+        line
+    };
     let (mnemonic, operands) = unguarded.split_once(' ')?;
     let first = match operands.strip_prefix('{') {
         Some(vector) => vector.split('}').next()?,
@@ -77,12 +92,19 @@ fn only_float_instructions_write_the_f32_accumulators_of_wgmma() {
         let asm = case.compile(Target::Sm90).unwrap().asm.text;
         let writes: Vec<_> = asm.lines().map(str::trim).filter_map(destinations).collect();
         let is_f32_wgmma = |mnemonic: &str| mnemonic.starts_with("wgmma.mma_async") && mnemonic.contains(".f32.");
-        let accumulators: HashSet<&str> =
-            writes.iter().filter(|(mnemonic, _)| is_f32_wgmma(mnemonic)).flat_map(|(_, to)| to.clone()).collect();
+        let accumulators: HashSet<&str> = writes
+            .iter()
+            .filter(|(mnemonic, _)| is_f32_wgmma(mnemonic))
+            .flat_map(|(_, to)| to.clone())
+            .collect();
         for (mnemonic, to) in &writes {
             let writes_accumulator = to.iter().any(|register| accumulators.contains(register));
             let is_float = is_f32_wgmma(mnemonic) || mnemonic.ends_with(".f32");
-            assert!(is_float || !writes_accumulator, "{}: `{mnemonic}` writes {to:?}", case.name);
+            assert!(
+                is_float || !writes_accumulator,
+                "{}: `{mnemonic}` writes {to:?}",
+                case.name
+            );
         }
         checked += usize::from(!accumulators.is_empty());
     }
@@ -118,9 +140,15 @@ fn a_kernel_states_the_oldest_version_that_ptxas_accepts_for_it() {
     let cases = [
         case("fp32", "tl.store(y + i, tl.load(x + i))"),
         case("fp32", "tl.store(y + i, tl.load(x + i, eviction_policy='evict_last'))"),
-        case("fp32", "tl.store(y + i, tl.load(x + i), cache_modifier='.cs', eviction_policy='evict_last')"),
+        case(
+            "fp32",
+            "tl.store(y + i, tl.load(x + i), cache_modifier='.cs', eviction_policy='evict_last')",
+        ),
         case("fp32", "tl.atomic_add(y + i, tl.load(x + i))"),
-        case("bf16", "tl.store(x + i, tl.maximum(tl.load(x + i) * tl.load(y + i).to(tl.bfloat16), 1))"),
+        case(
+            "bf16",
+            "tl.store(x + i, tl.maximum(tl.load(x + i) * tl.load(y + i).to(tl.bfloat16), 1))",
+        ),
         case("fp8e4nv", "tl.store(x + i, tl.load(y + i))"),
         case("fp8e4nv", dot),
         case("fp16", dot),
@@ -130,7 +158,10 @@ fn a_kernel_states_the_oldest_version_that_ptxas_accepts_for_it() {
         for target in Target::all().filter(|target| target.vendor() == Vendor::Nvidia) {
             let kernel = case.compile(target).unwrap();
             assert_eq!(cubin(&ptxas, &kernel).err(), None, "case {number} on {target}");
-            assert!(cubin(&ptxas, &one_version_older(&kernel)).is_err(), "case {number} on {target} could be older");
+            assert!(
+                cubin(&ptxas, &one_version_older(&kernel)).is_err(),
+                "case {number} on {target} could be older"
+            );
         }
     }
 }

@@ -100,7 +100,10 @@ fn a_reset_lets_the_arguments_follow_the_file() {
     tab.act(Action::ResetArgument("BLOCK".into()));
     assert_eq!(tab.entries(), ["*fp16", "i32", "128"]);
     assert_eq!(tab.field("BLOCK").origin, ArgumentOrigin::Default);
-    tab.act(Action::SetDivisible { names: vec!["n".into()], divisible: false });
+    tab.act(Action::SetDivisible {
+        names: vec!["n".into()],
+        divisible: false,
+    });
     tab.act(Action::ResetArguments);
     assert!(tab.form().fields.iter().all(|field| !field.is_set));
     assert_eq!(tab.field("n").divisible, Some(true));
@@ -139,7 +142,10 @@ fn a_pointer_added_after_a_form_edit_is_aligned() {
     example.replace("out, n", "out, bias_ptr, n");
     assert_eq!(example.field("n").divisible, Some(false));
     let mut own = set_up();
-    own.act(Action::SetDivisible { names: vec!["n".into()], divisible: false });
+    own.act(Action::SetDivisible {
+        names: vec!["n".into()],
+        divisible: false,
+    });
     own.replace("out, n", "out, bias_ptr, n");
     for tab in [example, own] {
         assert_eq!(tab.field("bias_ptr").divisible, Some(true));
@@ -158,7 +164,12 @@ fn naming_the_type_of_a_guessed_integer_leaves_its_box_ticked() {
 #[test]
 fn a_dtype_constant_takes_either_spelling() {
     let mut tab = Tab::with_text("@triton.jit\ndef k(p, T: tl.constexpr):\n    tl.store(p, tl.load(p).to(T))\n");
-    for (typed, in_ir) in [("fp16", "to f16"), ("tl.bfloat16", "to bf16"), ("i8", "to i8"), ("tl.float16", "to f16")] {
+    for (typed, in_ir) in [
+        ("fp16", "to f16"),
+        ("tl.bfloat16", "to bf16"),
+        ("i8", "to i8"),
+        ("tl.float16", "to f16"),
+    ] {
         tab.enter("T", typed);
         assert!(tab.ir().contains(in_ir), "{typed}");
         assert!(tab.field("T").entry.to_string().starts_with("tl."));

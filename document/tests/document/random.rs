@@ -42,12 +42,23 @@ struct Pointer {
 impl File {
     fn text(&self) -> String {
         let kernel = |kernel: &Kernel| {
-            let parameters: String = kernel.pointers.iter().map(|pointer| format!("{}, ", pointer.name)).collect();
+            let parameters: String = kernel
+                .pointers
+                .iter()
+                .map(|pointer| format!("{}, ", pointer.name))
+                .collect();
             let store = |pointer: &Pointer| format!("    tl.store({} + tl.arange(0, BLOCK), 1)\n", pointer.name);
             let body: String = kernel.pointers.iter().map(store).collect();
-            format!("@triton.jit\ndef {}({parameters}BLOCK: tl.constexpr = 32):\n{body}", kernel.name)
+            format!(
+                "@triton.jit\ndef {}({parameters}BLOCK: tl.constexpr = 32):\n{body}",
+                kernel.name
+            )
         };
-        format!("#{}\n{}", self.comment, self.kernels.iter().map(kernel).collect::<String>())
+        format!(
+            "#{}\n{}",
+            self.comment,
+            self.kernels.iter().map(kernel).collect::<String>()
+        )
     }
 
     fn kernel(&mut self) -> &mut Kernel {
@@ -98,15 +109,25 @@ impl Player {
     }
 
     fn pointer(&mut self) -> Pointer {
-        Pointer { name: self.name(), ..Pointer::default() }
+        Pointer {
+            name: self.name(),
+            ..Pointer::default()
+        }
     }
 
     fn new_kernel(&mut self) -> Kernel {
-        Kernel { name: self.name(), pointers: vec![self.pointer(), self.pointer()], ..Kernel::default() }
+        Kernel {
+            name: self.name(),
+            pointers: vec![self.pointer(), self.pointer()],
+            ..Kernel::default()
+        }
     }
 
     fn new_file(&mut self) -> File {
-        File { kernels: vec![self.new_kernel(), self.new_kernel()], ..File::default() }
+        File {
+            kernels: vec![self.new_kernel(), self.new_kernel()],
+            ..File::default()
+        }
     }
 
     fn some_pointer(&mut self) -> &mut Pointer {
@@ -192,7 +213,10 @@ impl Player {
             3 => {
                 let pointer = self.some_pointer();
                 let name = pointer.name.clone();
-                *pointer = Pointer { name: name.clone(), ..Pointer::default() };
+                *pointer = Pointer {
+                    name: name.clone(),
+                    ..Pointer::default()
+                };
                 self.tab.act(Action::ResetArgument(name));
             }
             _ => {
@@ -224,7 +248,10 @@ impl Player {
                 self.file.kernel().block = Some(block);
                 self.file.warps = warps;
                 let row = json!({"options": {"num_warps": warps}, "constants": {"BLOCK": block}, "grid": [1, 1, 1]});
-                self.tab.act(Action::Adopt { row: serde_json::from_value(row).unwrap(), grid: None });
+                self.tab.act(Action::Adopt {
+                    row: serde_json::from_value(row).unwrap(),
+                    grid: None,
+                });
             }
         }
     }
@@ -234,11 +261,16 @@ impl Player {
             (0, _) => self.open_link(),
             (1 | 2, Some(id)) => {
                 self.file = self.drafts[&id].clone();
-                self.tab.change(|workspace| workspace.open_draft(&workspace.draft(&id).unwrap()));
+                self.tab
+                    .change(|workspace| workspace.open_draft(&workspace.draft(&id).unwrap()));
             }
             _ => {
                 let picked_warps = self.file.picked_warps;
-                self.file = File { warps: picked_warps, picked_warps, ..self.new_file() };
+                self.file = File {
+                    warps: picked_warps,
+                    picked_warps,
+                    ..self.new_file()
+                };
                 self.tab.paste(&self.file.text());
             }
         }
@@ -247,7 +279,10 @@ impl Player {
     fn delete_draft(&mut self) {
         let Some(id) = self.some_draft() else { return };
         let deleted = self.drafts.remove_entry(&id);
-        self.done.push(Snapshot { deleted, ..self.snapshot() });
+        self.done.push(Snapshot {
+            deleted,
+            ..self.snapshot()
+        });
         self.undone.clear();
         self.tab.change(|workspace| workspace.delete_draft(&id));
     }
@@ -255,10 +290,15 @@ impl Player {
     fn undo(&mut self) {
         assert_eq!(self.tab.workspace.can_undo(), !self.done.is_empty());
         let Some(before) = self.done.pop() else { return };
-        self.undone.push(Snapshot { deleted: before.deleted.clone(), ..self.snapshot() });
+        self.undone.push(Snapshot {
+            deleted: before.deleted.clone(),
+            ..self.snapshot()
+        });
         // Undoing the edit that made a draft takes the draft back too.
-        if let Some(id) =
-            self.tab.draft_id().filter(|_| before.id == self.tab.workspace.id() && before.home != Home::Draft)
+        if let Some(id) = self
+            .tab
+            .draft_id()
+            .filter(|_| before.id == self.tab.workspace.id() && before.home != Home::Draft)
         {
             self.drafts.remove(&id);
         }
@@ -270,7 +310,10 @@ impl Player {
     fn redo(&mut self) {
         assert_eq!(self.tab.workspace.can_redo(), !self.undone.is_empty());
         let Some(after) = self.undone.pop() else { return };
-        self.done.push(Snapshot { deleted: after.deleted.clone(), ..self.snapshot() });
+        self.done.push(Snapshot {
+            deleted: after.deleted.clone(),
+            ..self.snapshot()
+        });
         if let Some((id, _)) = &after.deleted {
             self.drafts.remove(id);
         }
@@ -307,19 +350,28 @@ impl Player {
 
     /// All that the user set is in force, nothing else is, and the drafts are those that were not deleted.
     fn check(&mut self) {
-        self.drafts.extend(self.tab.draft_id().map(|id| (id, self.file.clone())));
+        self.drafts
+            .extend(self.tab.draft_id().map(|id| (id, self.file.clone())));
         let kernel = &self.file.kernels[self.file.shown];
         assert_eq!(self.tab.text(), self.file.text());
         assert_eq!(self.tab.form().kernel, kernel.name);
         assert_eq!(self.tab.launch(), kernel.launch);
         assert_eq!(self.tab.options().num_warps, self.file.warps);
-        assert_eq!(self.tab.field("BLOCK").entry.to_string(), kernel.block.unwrap_or(32).to_string());
+        assert_eq!(
+            self.tab.field("BLOCK").entry.to_string(),
+            kernel.block.unwrap_or(32).to_string()
+        );
         for pointer in &kernel.pointers {
             let field = self.tab.field(&pointer.name);
             assert_eq!(field.entry.to_string(), pointer.ty.unwrap_or("*fp32"));
             assert_eq!(field.divisible, Some(pointer.divisible.unwrap_or(true)));
         }
-        let stored = self.tab.workspace.drafts().into_iter().map(|draft| (draft.save.id, draft.link.source));
+        let stored = self
+            .tab
+            .workspace
+            .drafts()
+            .into_iter()
+            .map(|draft| (draft.save.id, draft.link.source));
         let meant = self.drafts.iter().map(|(id, file)| (id.clone(), file.text()));
         assert_eq!(stored.collect::<BTreeMap<_, _>>(), meant.collect());
     }

@@ -16,7 +16,11 @@ fn fixtures(name: &str) -> Vec<Value> {
 fn assembly(link: &Link) -> String {
     let launch = link.launch.as_deref().and_then(|text| Launch::parse(text).ok());
     let mut options = Options::default();
-    options.language = if link.language == link::Language::Python { Language::Python } else { Language::Ir };
+    options.language = if link.language == link::Language::Python {
+        Language::Python
+    } else {
+        Language::Ir
+    };
     options.target = link.options.target.as_ref().and_then(|name| name.parse().ok());
     options.num_warps = link.options.num_warps.or(launch.and_then(|launch| launch.num_warps));
     options.num_stages = link.options.num_stages;
@@ -67,7 +71,10 @@ fn drafts_open_whole() {
 fn the_first_release_would_compile_the_same_from_a_shared_link() {
     let mut tab = Tab::with_example("narrow-access.py");
     tab.enter("BLOCK", "512");
-    tab.act(Action::SetDivisible { names: vec!["y".into()], divisible: false });
+    tab.act(Action::SetDivisible {
+        names: vec!["y".into()],
+        divisible: false,
+    });
     let link = Link::from_fragment(&tab.workspace.share(Some(tab.form()))).unwrap();
     assert_eq!(assembly(&link), tab.compile().kernel.unwrap().asm.text);
     assert_eq!(link.launch, tab.launch());

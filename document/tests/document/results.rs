@@ -18,23 +18,39 @@ fn a_result_goes_stale_with_its_document_and_fresh_again_with_undo() {
         (|tab| tab.enter("out", "*fp16"), Freshness::Changed),
         (|tab| tab.act(Action::Pick(Setting::Warps, Some(8))), Freshness::Changed),
         (|tab| tab.act(Action::TypeLaunch(LAUNCH.into())), Freshness::Changed),
-        (|tab| tab.act(Action::TypeSweepField(SweepField::Warps, "1".into())), Freshness::Current),
-        (|tab| tab.act(Action::ChooseKernel("second".into())), Freshness::OtherKernel),
-        (|tab| tab.paste(&TWO_KERNELS.replace("1.0", "3.0")), Freshness::OtherKernel),
+        (
+            |tab| tab.act(Action::TypeSweepField(SweepField::Warps, "1".into())),
+            Freshness::Current,
+        ),
+        (
+            |tab| tab.act(Action::ChooseKernel("second".into())),
+            Freshness::OtherKernel,
+        ),
+        (
+            |tab| tab.paste(&TWO_KERNELS.replace("1.0", "3.0")),
+            Freshness::OtherKernel,
+        ),
         (|tab| tab.open_example("softmax.py"), Freshness::OtherKernel),
     ];
     for (index, (step, expected)) in steps.into_iter().enumerate() {
         step(&mut tab);
         assert_eq!(ran.freshness(&tab.workspace.stamp()), expected, "step {index}");
         tab.undo();
-        assert_eq!(ran.freshness(&tab.workspace.stamp()), Freshness::Current, "step {index}");
+        assert_eq!(
+            ran.freshness(&tab.workspace.stamp()),
+            Freshness::Current,
+            "step {index}"
+        );
     }
 }
 
 #[test]
 fn adopting_a_row_changes_only_the_grid_of_the_launch() {
     let row = json!({"options": {"num_warps": 8}, "constants": {"BLOCK": 64}, "grid": [4, 1, 1]});
-    let adopt = Action::Adopt { row: serde_json::from_value(row).unwrap(), grid: Some([8, 1, 1]) };
+    let adopt = Action::Adopt {
+        row: serde_json::from_value(row).unwrap(),
+        grid: Some([8, 1, 1]),
+    };
     let mut tab = Tab::with_text(TWO_KERNELS);
     tab.act(Action::ChooseKernel("second".into()));
     tab.act(adopt.clone());
@@ -55,7 +71,10 @@ fn the_values_to_sweep_belong_to_their_kernel() {
     let mut tab = Tab::with_text(TWO_KERNELS);
     tab.act(Action::ChooseKernel("second".into()));
     tab.act(Action::TypeSweepField(SweepField::Grid, "cdiv(n, BLOCK)".into()));
-    tab.act(Action::TypeSweptValues { constant: "BLOCK".into(), text: "64, 128".into() });
+    tab.act(Action::TypeSweptValues {
+        constant: "BLOCK".into(),
+        text: "64, 128".into(),
+    });
     tab.replace("BLOCK", "WIDTH");
     assert_eq!(tab.workspace.settings().swept_values("WIDTH"), "64, 128");
     tab.act(Action::ChooseKernel("first".into()));

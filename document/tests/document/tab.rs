@@ -70,11 +70,18 @@ fn example(name: &str) -> Link {
     let (slug, extension) = name.split_once('.').unwrap();
     let gallery: Vec<Value> = serde_json::from_str(&read("examples/gallery.json")).unwrap();
     let entry = gallery.iter().find(|entry| entry["slug"] == slug).unwrap();
-    let language = if extension == "py" { Language::Python } else { Language::Ir };
+    let language = if extension == "py" {
+        Language::Python
+    } else {
+        Language::Ir
+    };
     let mut link = Link::new(language, read(&format!("examples/{name}")));
     link.options = serde_json::from_value(entry["options"].clone()).unwrap();
     link.launch = entry.get("launch").map(Value::to_string);
-    link.specialization = entry.get("specialization").filter(|_| language == Language::Python).cloned();
+    link.specialization = entry
+        .get("specialization")
+        .filter(|_| language == Language::Python)
+        .cloned();
     link
 }
 
@@ -86,7 +93,11 @@ pub(crate) struct Tab {
 
 impl Tab {
     pub(crate) fn on(storage: &Memory) -> Self {
-        Self { workspace: Workspace::new(storage.clone(), Vec::new()), storage: storage.clone(), form: None }
+        Self {
+            workspace: Workspace::new(storage.clone(), Vec::new()),
+            storage: storage.clone(),
+            form: None,
+        }
     }
 
     pub(crate) fn with_example(name: &str) -> Self {
@@ -104,7 +115,11 @@ impl Tab {
     /// Changes the workspace, and lets the compiler answer.
     pub(crate) fn change(&mut self, change: impl FnOnce(&mut Workspace<Memory>)) {
         change(&mut self.workspace);
-        self.form = self.workspace.document().source().form(&self.workspace.compiler_options());
+        self.form = self
+            .workspace
+            .document()
+            .source()
+            .form(&self.workspace.compiler_options());
         if let Some(form) = &self.form {
             let compiles = python_to_ir(self.text(), &self.options()).is_ok();
             self.workspace.learn(form.outline.clone(), compiles);
@@ -162,7 +177,10 @@ impl Tab {
     /// Types into a field of the form.
     pub(crate) fn enter(&mut self, name: &str, typed: &str) {
         let entry = Entry::read(typed, self.field(name).declared_constexpr);
-        self.act(Action::SetArgument { name: name.to_owned(), entry });
+        self.act(Action::SetArgument {
+            name: name.to_owned(),
+            entry,
+        });
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -191,11 +209,18 @@ impl Tab {
     }
 
     pub(crate) fn draft_id(&self) -> Option<String> {
-        if let Address::Draft { id } = self.workspace.address() { Some(id) } else { None }
+        if let Address::Draft { id } = self.workspace.address() {
+            Some(id)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn options(&self) -> Options {
-        self.workspace.document().source().options_with(self.form.as_ref(), self.workspace.compiler_options())
+        self.workspace
+            .document()
+            .source()
+            .options_with(self.form.as_ref(), self.workspace.compiler_options())
     }
 
     /// The compilation, which must have no errors.

@@ -54,10 +54,16 @@ fn a_text_that_is_cut_and_pasted_back_is_the_same_document() {
 
 #[test]
 fn a_proposal_and_each_kind_of_fix_are_one_step() {
-    assert_one_step(&mut Tab::with_example("vector-add.py"), |tab| tab.act(Action::ProposeLaunch));
+    assert_one_step(&mut Tab::with_example("vector-add.py"), |tab| {
+        tab.act(Action::ProposeLaunch)
+    });
     assert_one_step(&mut Tab::with_example("welcome.py"), |tab| tab.fix("fp64-promotion"));
-    assert_one_step(&mut Tab::with_example("narrow-access.py"), |tab| tab.fix("narrow-access"));
-    assert_one_step(&mut Tab::with_example("shared-memory-limit.py"), |tab| tab.fix("shared-memory-limit"));
+    assert_one_step(&mut Tab::with_example("narrow-access.py"), |tab| {
+        tab.fix("narrow-access")
+    });
+    assert_one_step(&mut Tab::with_example("shared-memory-limit.py"), |tab| {
+        tab.fix("shared-memory-limit")
+    });
 }
 
 #[test]

@@ -64,7 +64,11 @@ impl<'a> Kernel<'a> {
             _ => Err(malformed(format!("`{key}` is at most {limit} on this target")).at_line(descriptor.line_of(key))),
         };
         let total = at_most(".amdhsa_next_free_vgpr", if arch.is_cdna() { 512 } else { 256 })?;
-        let vector_registers = if arch.is_cdna() { at_most(".amdhsa_accum_offset", 256)?.min(total) } else { total };
+        let vector_registers = if arch.is_cdna() {
+            at_most(".amdhsa_accum_offset", 256)?.min(total)
+        } else {
+            total
+        };
         let kernel = Self {
             arch,
             entry: entry(source)?,
@@ -107,7 +111,9 @@ impl<'a> Kernel<'a> {
 
     /// Checks `launch` as the runtime would, and lays out its arguments.
     pub(super) fn dispatch(&self, launch: &Launch, global: &mut GlobalMemory) -> Result<Dispatch, Fault> {
-        let shared_bytes = self.setting(".amdhsa_group_segment_fixed_size", 0)?.saturating_add(launch.shared_bytes);
+        let shared_bytes = self
+            .setting(".amdhsa_group_segment_fixed_size", 0)?
+            .saturating_add(launch.shared_bytes);
         self.check_resources(launch.threads, shared_bytes)?;
         let user_values = self.user_values(launch, global)?;
         let mut ids = [None; 3];
@@ -144,14 +150,22 @@ impl<'a> Kernel<'a> {
             return refuse(format!("the kernel takes at most {max_threads} threads, not {threads}"));
         }
         if shared_bytes > max_shared {
-            return refuse(format!("the target has {max_shared} bytes of shared memory, not {shared_bytes}"));
+            return refuse(format!(
+                "the target has {max_shared} bytes of shared memory, not {shared_bytes}"
+            ));
         }
-        let simds = if self.setting(".amdhsa_workgroup_processor_mode", 1)? == 0 { 2 } else { 4 };
+        let simds = if self.setting(".amdhsa_workgroup_processor_mode", 1)? == 0 {
+            2
+        } else {
+            4
+        };
         let waves = threads.div_ceil(self.arch.lanes() as u32).div_ceil(simds);
         let (capacity, step) = self.arch.register_file();
         let each = u32::from(self.vector_registers + self.accumulation_registers).next_multiple_of(step);
         if waves * each > capacity {
-            return refuse(format!("{waves} waves of {each} vector registers do not fit the {capacity} of a SIMD"));
+            return refuse(format!(
+                "{waves} waves of {each} vector registers do not fit the {capacity} of a SIMD"
+            ));
         }
         Ok(())
     }
@@ -163,10 +177,16 @@ impl<'a> Kernel<'a> {
             return Err(unsupported("rounding modes other than to nearest").at_line(self.descriptor.line));
         }
         let ieee = self.arch != Arch::Gfx1201 && self.setting(".amdhsa_ieee_mode", 1)? != 0;
-        Ok((self.setting(".amdhsa_float_denorm_mode_32", 0)? & 3) << mode::DENORMALS_32_SHIFT
-            | (self.setting(".amdhsa_float_denorm_mode_16_64", 3)? & 3) << mode::DENORMALS_16_64_SHIFT
-            | if ieee { mode::IEEE } else { 0 }
-            | if self.setting(".amdhsa_fp16_overflow", 0)? != 0 { mode::SATURATE } else { 0 })
+        Ok(
+            (self.setting(".amdhsa_float_denorm_mode_32", 0)? & 3) << mode::DENORMALS_32_SHIFT
+                | (self.setting(".amdhsa_float_denorm_mode_16_64", 3)? & 3) << mode::DENORMALS_16_64_SHIFT
+                | if ieee { mode::IEEE } else { 0 }
+                | if self.setting(".amdhsa_fp16_overflow", 0)? != 0 {
+                    mode::SATURATE
+                } else {
+                    0
+                },
+        )
     }
 
     fn user_values(&self, launch: &Launch, global: &mut GlobalMemory) -> Result<Vec<u32>, Fault> {
@@ -203,9 +223,16 @@ impl<'a> Kernel<'a> {
 
     fn argument_segment(&self, launch: &Launch) -> Result<Vec<u8>, Fault> {
         let refuse = |message: String| Err(Fault::new(FaultKind::Launch, message));
-        let declared = self.parameters.iter().filter(|parameter| !parameter.kind.starts_with("hidden_")).count();
+        let declared = self
+            .parameters
+            .iter()
+            .filter(|parameter| !parameter.kind.starts_with("hidden_"))
+            .count();
         if declared != launch.arguments.len() {
-            return refuse(format!("the kernel takes {declared} arguments, not {}", launch.arguments.len()));
+            return refuse(format!(
+                "the kernel takes {declared} arguments, not {}",
+                launch.arguments.len()
+            ));
         }
         let size = self.metadata.required(".kernarg_segment_size")? as usize;
         let mut segment = vec![POISON; size.next_multiple_of(ARGUMENT_STEP)];
@@ -214,9 +241,13 @@ impl<'a> Kernel<'a> {
             let bits = if let Some(hidden) = kind.strip_prefix("hidden_") {
                 hidden_argument(hidden, launch).into()
             } else {
-                let Some((position, &argument)) = arguments.next() else { break };
+                let Some((position, &argument)) = arguments.next() else {
+                    break;
+                };
                 if matches!(argument, Argument::Buffer { .. }) && *size != 8 {
-                    return refuse(format!("argument {position} has {size} bytes, so it cannot be a buffer"));
+                    return refuse(format!(
+                        "argument {position} has {size} bytes, so it cannot be a buffer"
+                    ));
                 }
                 GlobalMemory::argument_bits(argument)
             };
@@ -229,14 +260,21 @@ impl<'a> Kernel<'a> {
 /// Firmware that preloads arguments skips the kernel's first 256 bytes, which load them where it does not.
 fn entry(source: &Source) -> Result<usize, Fault> {
     const PRELOAD: &str = ".amdhsa_user_sgpr_kernarg_preload_length";
-    let start = source.label(source.kernel_name).map_err(|fault| fault.at_line(source.descriptor.line))?;
+    let start = source
+        .label(source.kernel_name)
+        .map_err(|fault| fault.at_line(source.descriptor.line))?;
     if source.descriptor.number(PRELOAD)?.unwrap_or(0) == 0 {
         return Ok(start);
     }
-    source.aligned_to_256.iter().copied().find(|&index| index > start).ok_or_else(|| {
-        malformed("a kernel with preloaded arguments starts with 256 bytes to skip, which end at a `.p2align 8`")
-            .at_line(source.descriptor.line_of(PRELOAD))
-    })
+    source
+        .aligned_to_256
+        .iter()
+        .copied()
+        .find(|&index| index > start)
+        .ok_or_else(|| {
+            malformed("a kernel with preloaded arguments starts with 256 bytes to skip, which end at a `.p2align 8`")
+                .at_line(source.descriptor.line_of(PRELOAD))
+        })
 }
 
 fn scratch_bytes(arch: Arch, descriptor: &Fields) -> Result<u32, Fault> {
@@ -270,7 +308,11 @@ fn parameters<'a>(metadata: &Fields<'a>) -> Result<Vec<Parameter<'a>>, Fault> {
             (start, bytes) if start.saturating_add(bytes) > segment_bytes => {
                 Err(malformed("this argument ends after `.kernarg_segment_size`").at_line(offset.line))
             }
-            (start, bytes) => Ok(Parameter { offset: start as usize, size: bytes as usize, kind: kind.text }),
+            (start, bytes) => Ok(Parameter {
+                offset: start as usize,
+                size: bytes as usize,
+                kind: kind.text,
+            }),
         }
     });
     parameters.collect()
@@ -292,7 +334,14 @@ fn hidden_argument(name: &str, launch: &Launch) -> u32 {
 /// The sizes in HSA's kernel dispatch packet. It counts the grid in threads.
 fn dispatch_packet(launch: &Launch) -> Vec<u8> {
     let [x, y, z] = launch.grid;
-    let words = [3 << 16, launch.threads | 1 << 16, 1, x.wrapping_mul(launch.threads), y, z];
+    let words = [
+        3 << 16,
+        launch.threads | 1 << 16,
+        1,
+        x.wrapping_mul(launch.threads),
+        y,
+        z,
+    ];
     let mut packet: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
     packet.resize(DISPATCH_PACKET_BYTES, POISON);
     packet
@@ -315,15 +364,26 @@ impl Dispatch {
         file.poison();
         file.mode = self.mode;
         let mut set = |number: u16, value: u32| file.set_scalar(Registers::new(number, 1), value.into());
-        (0..).zip(&self.user_values).for_each(|(number, &value)| set(number, value));
+        (0..)
+            .zip(&self.user_values)
+            .for_each(|(number, &value)| set(number, value));
         if self.arch == Arch::Gfx1201 {
-            let [x, y, z] = [0, 1, 2].map(|axis| if self.ids[axis].is_some() { program[axis] } else { u32::MAX });
+            let [x, y, z] = [0, 1, 2].map(|axis| {
+                if self.ids[axis].is_some() {
+                    program[axis]
+                } else {
+                    u32::MAX
+                }
+            });
             set(TTMP0 + 9, x);
             set(TTMP0 + 8, wave << 25);
             // An absent z reads as zero, which lets y be used without a mask.
             set(TTMP0 + 7, y & 0xffff | if self.ids[2].is_some() { z << 16 } else { 0 });
         } else {
-            self.ids.iter().zip(program).for_each(|(number, id)| number.iter().for_each(|&number| set(number, id)));
+            self.ids
+                .iter()
+                .zip(program)
+                .for_each(|(number, id)| number.iter().for_each(|&number| set(number, id)));
         }
         if let Some(number) = self.scratch_offset {
             set(number, scratch::wave_offset(wave));
@@ -331,6 +391,8 @@ impl Dispatch {
         let lanes = self.arch.lanes() as u32;
         let live = (self.threads - wave * lanes).min(lanes);
         file.set_exec(u64::MAX >> (64 - live));
-        (wave * lanes..).zip(&mut file.vector_mut(V0)[..live as usize]).for_each(|(thread, id)| *id = thread);
+        (wave * lanes..)
+            .zip(&mut file.vector_mut(V0)[..live as usize])
+            .for_each(|(thread, id)| *id = thread);
     }
 }

@@ -96,7 +96,11 @@ impl AluWait {
 /// The instructions whose text after the mnemonic is not a list of operands.
 pub(super) fn decode_without_operands(arch: Arch, mnemonic: &str, rest: &str) -> Result<Option<Control>, Fault> {
     let wait = |limits: &[(Counter, i64)]| {
-        Control::Wait(limits.iter().fold(Wait::NONE, |wait, &(counter, count)| wait.with(counter, count as u32)))
+        Control::Wait(
+            limits
+                .iter()
+                .fold(Wait::NONE, |wait, &(counter, count)| wait.with(counter, count as u32)),
+        )
     };
     let gfx11 = arch == Arch::Gfx1100;
     let gfx12 = arch == Arch::Gfx1201;
@@ -109,7 +113,11 @@ pub(super) fn decode_without_operands(arch: Arch, mnemonic: &str, rest: &str) ->
         "s_wait_dscnt" if gfx12 => wait(&[(Counter::Shared, number(rest)?)]),
         "s_wait_kmcnt" if gfx12 => wait(&[(Counter::Scalar, number(rest)?)]),
         "s_wait_loadcnt_dscnt" | "s_wait_storecnt_dscnt" if gfx12 => {
-            let first = if mnemonic == "s_wait_loadcnt_dscnt" { Counter::Load } else { Counter::Store };
+            let first = if mnemonic == "s_wait_loadcnt_dscnt" {
+                Counter::Load
+            } else {
+                Counter::Store
+            };
             let counts = number(rest)?;
             wait(&[(first, counts >> 8 & 63), (Counter::Shared, counts & 63)])
         }
@@ -146,15 +154,20 @@ fn combined_wait(arch: Arch, text: &str) -> Result<Wait, Fault> {
     // A counter's largest value means no wait.
     let limit = |count: i64, max: i64| if count == max { u32::MAX } else { count as u32 };
     let shared = limit(shared, max_shared);
-    Ok(Wait::NONE.with(Counter::Load, limit(loads, 63)).with(Counter::Shared, shared).with(Counter::Scalar, shared))
+    Ok(Wait::NONE
+        .with(Counter::Load, limit(loads, 63))
+        .with(Counter::Shared, shared)
+        .with(Counter::Scalar, shared))
 }
 
 fn named_counts(text: &str) -> Result<Vec<(&str, i64)>, Fault> {
     let words = text.split([' ', '\t', '&', ',']).filter(|word| !word.is_empty());
-    let counts = words.map(|word| match word.strip_suffix(')').and_then(|word| word.split_once('(')) {
-        Some((name, count)) => Ok((name, number(count)?)),
-        None => Err(malformed(format!("expected a counter and its count, found `{word}`"))),
-    });
+    let counts = words.map(
+        |word| match word.strip_suffix(')').and_then(|word| word.split_once('(')) {
+            Some((name, count)) => Ok((name, number(count)?)),
+            None => Err(malformed(format!("expected a counter and its count, found `{word}`"))),
+        },
+    );
     counts.collect()
 }
 
@@ -171,7 +184,9 @@ pub(super) fn decode(decoder: &mut Decoder, name: &str) -> Result<Option<Control
         }
         "sendmsg_rtn_b32" if !decoder.arch.is_cdna() => {
             let destination = decoder.write_scalar(1)?;
-            return Ok(decoder.skip("sendmsg(MSG_RTN_GET_DOORBELL)").then_some(Control::GetDoorbell(destination)));
+            return Ok(decoder
+                .skip("sendmsg(MSG_RTN_GET_DOORBELL)")
+                .then_some(Control::GetDoorbell(destination)));
         }
         "barrier" if !split_barriers => Control::Barrier,
         "barrier_signal" if split_barriers && decoder.skip("-1") => Control::BarrierSignal,
@@ -179,14 +194,27 @@ pub(super) fn decode(decoder: &mut Decoder, name: &str) -> Result<Option<Control
         "getpc_b64" => Control::GetAddress(decoder.write_scalar(2)?),
         "setpc_b64" | "swappc_b64" => {
             let link = (name == "swappc_b64").then(|| decoder.write_scalar(2)).transpose()?;
-            Control::Jump { target: Operand::next_uniform(decoder, Type::B64)?, link }
+            Control::Jump {
+                target: Operand::next_uniform(decoder, Type::B64)?,
+                link,
+            }
         }
-        "setreg_b32" | "setreg_imm32_b32" => {
-            Control::SetMode { mask: mode_field(decoder)?, value: Operand::next_uniform(decoder, Type::B32)? }
-        }
-        "getreg_b32" => Control::GetMode { destination: decoder.write_scalar(1)?, mask: mode_field(decoder)? },
-        "round_mode" => Control::SetMode { mask: 0x0f, value: Operand::Constant(decoder.immediate()? as u64) },
-        "denorm_mode" => Control::SetMode { mask: 0xf0, value: Operand::Constant(decoder.immediate()? as u64) },
+        "setreg_b32" | "setreg_imm32_b32" => Control::SetMode {
+            mask: mode_field(decoder)?,
+            value: Operand::next_uniform(decoder, Type::B32)?,
+        },
+        "getreg_b32" => Control::GetMode {
+            destination: decoder.write_scalar(1)?,
+            mask: mode_field(decoder)?,
+        },
+        "round_mode" => Control::SetMode {
+            mask: 0x0f,
+            value: Operand::Constant(decoder.immediate()? as u64),
+        },
+        "denorm_mode" => Control::SetMode {
+            mask: 0xf0,
+            value: Operand::Constant(decoder.immediate()? as u64),
+        },
         _ => return branch(decoder, name),
     }))
 }
@@ -202,13 +230,20 @@ fn branch(decoder: &mut Decoder, name: &str) -> Result<Option<Control>, Fault> {
         }
         _ => return Ok(None),
     };
-    Ok(Some(Control::Branch { condition, target: decoder.source.label(decoder.operand()?)? }))
+    Ok(Some(Control::Branch {
+        condition,
+        target: decoder.source.label(decoder.operand()?)?,
+    }))
 }
 
 /// The bits of the MODE register that `hwreg(HW_REG_MODE, offset, size)` selects.
 fn mode_field(decoder: &mut Decoder) -> Result<u32, Fault> {
     let text = decoder.operand()?;
-    let parts: Vec<_> = call(text, "hwreg").unwrap_or_default().split(',').map(str::trim).collect();
+    let parts: Vec<_> = call(text, "hwreg")
+        .unwrap_or_default()
+        .split(',')
+        .map(str::trim)
+        .collect();
     let (offset, size) = match parts[..] {
         ["HW_REG_MODE" | "HW_REG_WAVE_MODE" | "1"] => (0, 32),
         ["HW_REG_MODE" | "HW_REG_WAVE_MODE" | "1", offset, size] => (number(offset)?, number(size)?),
@@ -232,9 +267,17 @@ pub(super) fn index_at(address: u64) -> Option<usize> {
 pub(super) fn code_offset(decoder: &Decoder, text: &str) -> Result<Option<u32>, Fault> {
     let source = decoder.source;
     let (to, from, high) = if let Some((symbol, half)) = text.split_once("@rel32@") {
-        let getpc = source.instructions[..decoder.index].iter().rposition(|other| other.text.starts_with("s_getpc"));
-        let to = source.label(symbol).map_err(|_| unsupported(format!("the address of `{symbol}`, which is not code")));
-        (to?, getpc.ok_or_else(|| malformed("no `s_getpc_b64` comes before this offset"))? + 1, half.starts_with("hi"))
+        let getpc = source.instructions[..decoder.index]
+            .iter()
+            .rposition(|other| other.text.starts_with("s_getpc"));
+        let to = source
+            .label(symbol)
+            .map_err(|_| unsupported(format!("the address of `{symbol}`, which is not code")));
+        (
+            to?,
+            getpc.ok_or_else(|| malformed("no `s_getpc_b64` comes before this offset"))? + 1,
+            half.starts_with("hi"),
+        )
     } else if let Some((labels, half)) = text.strip_prefix('(').and_then(|text| text.split_once(')'))
         && let Some((to, from)) = labels.split_once('-')
         && matches!(half, "&4294967295" | "&0xffffffff" | ">>32")

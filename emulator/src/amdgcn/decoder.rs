@@ -23,7 +23,16 @@ pub(super) struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     pub(super) fn new(source: &'a Source<'a>, kernel: &'a Kernel<'a>, index: usize) -> Self {
         let (operands, modifiers, reads, writes) = Default::default();
-        Self { arch: source.arch, source, kernel, index, operands, modifiers, reads, writes }
+        Self {
+            arch: source.arch,
+            source,
+            kernel,
+            index,
+            operands,
+            modifiers,
+            reads,
+            writes,
+        }
     }
 
     /// Takes up the text after a mnemonic: operands apart by commas, then modifiers apart by spaces.
@@ -96,43 +105,72 @@ impl<'a> Decoder<'a> {
 
     /// A modifier such as `quad_perm:[1,0,3,2]`.
     pub(super) fn list_modifier(&mut self, name: &str) -> Result<Option<Vec<i64>>, Fault> {
-        let items = |list: &str| list.trim_matches(['[', ']']).split(',').map(|item| number(item.trim())).collect();
+        let items = |list: &str| {
+            list.trim_matches(['[', ']'])
+                .split(',')
+                .map(|item| number(item.trim()))
+                .collect()
+        };
         self.modifier(name).map(items).transpose()
     }
 
     /// A modifier such as `op_sel:[1,0]`, with a bit for each operand.
     pub(super) fn bits_modifier(&mut self, name: &str) -> Result<Option<u32>, Fault> {
-        let bits = |list: Vec<i64>| list.iter().rev().fold(0, |bits, &item| bits << 1 | u32::from(item != 0));
+        let bits = |list: Vec<i64>| {
+            list.iter()
+                .rev()
+                .fold(0, |bits, &item| bits << 1 | u32::from(item != 0))
+        };
         Ok(self.list_modifier(name)?.map(bits))
     }
 
     /// The `count` registers that `text` names, or `None` if it names no register.
     pub(super) fn register(&self, text: &str, count: u16) -> Result<Option<Registers>, Fault> {
-        let Some(registers) = self.named(text)? else { return Ok(None) };
+        let Some(registers) = self.named(text)? else {
+            return Ok(None);
+        };
         if registers.count != count {
             return Err(malformed(format!(
                 "this operand takes {count} registers, but `{text}` has {}",
                 registers.count
             )));
         }
-        let alignment = if registers.is_vector() { count.min(self.arch.mask_words()) } else { count.min(4) };
+        let alignment = if registers.is_vector() {
+            count.min(self.arch.mask_words())
+        } else {
+            count.min(4)
+        };
         if !registers.first.is_multiple_of(alignment.next_power_of_two()) {
-            return Err(malformed(format!("`{text}` must start at a multiple of {}", alignment.next_power_of_two())));
+            return Err(malformed(format!(
+                "`{text}` must start at a multiple of {}",
+                alignment.next_power_of_two()
+            )));
         }
         Ok(Some(registers))
     }
 
     fn named(&self, text: &str) -> Result<Option<Registers>, Fault> {
-        let (name, part) = text.rsplit_once('_').filter(|(_, part)| matches!(*part, "lo" | "hi")).unwrap_or((text, ""));
+        let (name, part) = text
+            .rsplit_once('_')
+            .filter(|(_, part)| matches!(*part, "lo" | "hi"))
+            .unwrap_or((text, ""));
         let first = match name {
             "m0" => return Ok(Some(Registers::new(M0, 1))),
             "exec" => EXEC,
             "vcc" if self.kernel.has_vcc || !self.arch.is_cdna() => VCC,
-            "vcc" => return Err(Fault::new(FaultKind::OutOfBounds, "the descriptor does not reserve vcc")),
+            "vcc" => {
+                return Err(Fault::new(
+                    FaultKind::OutOfBounds,
+                    "the descriptor does not reserve vcc",
+                ));
+            }
             "flat_scratch" if self.arch == Arch::Gfx90a => FLAT_SCRATCH,
             _ => return self.numbered(text),
         };
-        Ok(Some(Registers::new(first + u16::from(part == "hi"), if part.is_empty() { 2 } else { 1 })))
+        Ok(Some(Registers::new(
+            first + u16::from(part == "hi"),
+            if part.is_empty() { 2 } else { 1 },
+        )))
     }
 
     fn numbered(&self, text: &str) -> Result<Option<Registers>, Fault> {
@@ -157,16 +195,20 @@ impl<'a> Decoder<'a> {
                     format!("`{text}` is beyond the {allocated} such registers that the descriptor allocates");
                 Err(Fault::new(FaultKind::OutOfBounds, message))
             }
-            (Ok(first), Ok(last)) if first <= last => {
-                Ok(Some(Registers { first: base + first, count: last - first + 1, halves }))
-            }
+            (Ok(first), Ok(last)) if first <= last => Ok(Some(Registers {
+                first: base + first,
+                count: last - first + 1,
+                halves,
+            })),
             _ => Ok(None),
         }
     }
 
     fn registers_of_kind(&mut self, count: u16, vector: bool) -> Result<Registers, Fault> {
         let text = self.operand()?;
-        let registers = self.register(text, count)?.filter(|registers| registers.is_vector() == vector);
+        let registers = self
+            .register(text, count)?
+            .filter(|registers| registers.is_vector() == vector);
         let kind = if vector { "vector" } else { "scalar" };
         registers.ok_or_else(|| malformed(format!("expected a {kind} register, found `{text}`")))
     }
@@ -177,11 +219,13 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn read_vector(&mut self, count: u16) -> Result<Registers, Fault> {
-        self.registers_of_kind(count, true).map(|registers| self.read(registers))
+        self.registers_of_kind(count, true)
+            .map(|registers| self.read(registers))
     }
 
     pub(super) fn write_vector(&mut self, count: u16) -> Result<Registers, Fault> {
-        self.registers_of_kind(count, true).map(|registers| self.write(registers))
+        self.registers_of_kind(count, true)
+            .map(|registers| self.write(registers))
     }
 
     /// A vector register that is both read and written.
@@ -190,16 +234,22 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn read_scalar(&mut self, count: u16) -> Result<Registers, Fault> {
-        self.registers_of_kind(count, false).map(|registers| self.read(registers))
+        self.registers_of_kind(count, false)
+            .map(|registers| self.read(registers))
     }
 
     pub(super) fn write_scalar(&mut self, count: u16) -> Result<Registers, Fault> {
-        self.registers_of_kind(count, false).map(|registers| self.write(registers))
+        self.registers_of_kind(count, false)
+            .map(|registers| self.write(registers))
     }
 
     /// A scalar destination, which `null` discards.
     pub(super) fn write_scalar_or_null(&mut self, count: u16) -> Result<Option<Registers>, Fault> {
-        if self.skip("null") { Ok(None) } else { self.write_scalar(count).map(Some) }
+        if self.skip("null") {
+            Ok(None)
+        } else {
+            self.write_scalar(count).map(Some)
+        }
     }
 
     pub(super) fn read(&mut self, registers: Registers) -> Registers {

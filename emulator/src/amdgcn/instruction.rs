@@ -50,7 +50,13 @@ pub(super) fn decode_all<'a>(source: &'a Source<'a>, kernel: &'a Kernel<'a>) -> 
         let mut decoder = Decoder::new(source, kernel, index);
         let (mnemonic, rest) = first_word(statement.text);
         let operation = decode(&mut decoder, mnemonic, rest).map_err(|fault| fault.at_line(statement.line))?;
-        Ok(Instruction { line: statement.line, mnemonic, operation, reads: decoder.reads, writes: decoder.writes })
+        Ok(Instruction {
+            line: statement.line,
+            mnemonic,
+            operation,
+            reads: decoder.reads,
+            writes: decoder.writes,
+        })
     });
     instructions.collect()
 }
@@ -151,7 +157,9 @@ impl Operand {
             return Ok(Self::Registers(decoder.read(registers)));
         }
         let constant = if text == "null" { Some(0) } else { ty.constant(text) };
-        constant.map(Self::Constant).ok_or_else(|| malformed(format!("`{text}` is no register or 32-bit constant")))
+        constant
+            .map(Self::Constant)
+            .ok_or_else(|| malformed(format!("`{text}` is no register or 32-bit constant")))
     }
 
     /// The next operand, which must be the same in all lanes.

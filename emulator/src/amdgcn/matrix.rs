@@ -106,7 +106,11 @@ const MFMAS: [(&str, [u32; 3]); 25] = [
 
 /// The passes of the instruction on `arch`, if it has it.
 fn passes(arch: Arch, is_wmma: bool, shape: &str, types: &str) -> Option<u32> {
-    let family = if matches!(types, "fp8_fp8" | "fp8_bf8" | "bf8_fp8" | "bf8_bf8") { "f8" } else { types };
+    let family = if matches!(types, "fp8_fp8" | "fp8_bf8" | "bf8_fp8" | "bf8_bf8") {
+        "f8"
+    } else {
+        types
+    };
     let column = match arch {
         Arch::Gfx90a => 0,
         Arch::Gfx942 => 1,
@@ -116,7 +120,9 @@ fn passes(arch: Arch, is_wmma: bool, shape: &str, types: &str) -> Option<u32> {
             return (is_wmma && shape == "16x16x16" && has_types).then_some(0);
         }
     };
-    let (_, passes) = MFMAS.iter().find(|(name, _)| name.split_once('_') == Some((shape, family)))?;
+    let (_, passes) = MFMAS
+        .iter()
+        .find(|(name, _)| name.split_once('_') == Some((shape, family)))?;
     Some(passes[column]).filter(|&passes| passes > 0 && !is_wmma)
 }
 
@@ -129,7 +135,9 @@ fn elements(decoder: &mut Decoder, types: &str) -> Result<Option<[Element; 2]>, 
         "i8" => Some([Element::Integer { signed: true }; 2]),
         "iu8" => {
             let signs = decoder.bits_modifier("neg_lo")?.unwrap_or(0);
-            Some([1, 2].map(|bit| Element::Integer { signed: signs & bit != 0 }))
+            Some([1, 2].map(|bit| Element::Integer {
+                signed: signs & bit != 0,
+            }))
         }
         "f8f6f4" => {
             let mut select = |name| match SELECTABLE.get(decoder.number_modifier(name)?.unwrap_or(0) as usize) {
@@ -140,7 +148,9 @@ fn elements(decoder: &mut Decoder, types: &str) -> Result<Option<[Element; 2]>, 
         }
         _ => {
             let (a, b) = types.split_once('_').unwrap_or((types, types));
-            named_format(decoder.arch, a).zip(named_format(decoder.arch, b)).map(|(a, b)| [a, b].map(Element::Small))
+            named_format(decoder.arch, a)
+                .zip(named_format(decoder.arch, b))
+                .map(|(a, b)| [a, b].map(Element::Small))
         }
     })
 }
@@ -151,7 +161,9 @@ pub(super) fn decode(decoder: &mut Decoder, name: &str) -> Result<Option<Matrix>
     let is_wmma = name.starts_with("wmma");
     let is_scaled = name.starts_with("mfma_scale_");
     let name = name.trim_end_matches("_e64").trim_end_matches("_1k");
-    let Some((accumulator, rest)) = name.get(if is_scaled { 11 } else { 5 }..).and_then(|name| name.split_once('_'))
+    let Some((accumulator, rest)) = name
+        .get(if is_scaled { 11 } else { 5 }..)
+        .and_then(|name| name.split_once('_'))
     else {
         return Ok(None);
     };
@@ -166,8 +178,13 @@ pub(super) fn decode(decoder: &mut Decoder, name: &str) -> Result<Option<Matrix>
         Element::Integer { .. } => (Pipe::Narrow, "i32", Type::B32),
         _ => (Pipe::Narrow, "f32", Type::F32),
     };
-    let dimensions: Vec<usize> = shape.split('x').filter_map(|dimension| dimension.parse().ok()).collect();
-    let (&[size, _, depth], true) = (&dimensions[..], accumulator == expected) else { return Ok(None) };
+    let dimensions: Vec<usize> = shape
+        .split('x')
+        .filter_map(|dimension| dimension.parse().ok())
+        .collect();
+    let (&[size, _, depth], true) = (&dimensions[..], accumulator == expected) else {
+        return Ok(None);
+    };
     if elements.iter().all(|element| element.bits() < 8) {
         passes /= 2;
     }
@@ -176,7 +193,11 @@ pub(super) fn decode(decoder: &mut Decoder, name: &str) -> Result<Option<Matrix>
     let destination = decoder.write_vector(result_words)?;
     let mut factor = |element: Element| {
         let registers = decoder.read_vector((depth / depth_groups(arch, size) * element.bits() / 32) as u16)?;
-        Ok::<_, Fault>(Factor { registers, element, scale: None })
+        Ok::<_, Fault>(Factor {
+            registers,
+            element,
+            scale: None,
+        })
     };
     let mut factors = [factor(elements[0])?, factor(elements[1])?];
     let text = decoder.operand()?;
@@ -189,10 +210,21 @@ pub(super) fn decode(decoder: &mut Decoder, name: &str) -> Result<Option<Matrix>
         let high = decoder.bits_modifier("op_sel_hi")?.unwrap_or(0);
         for (side, factor) in factors.iter_mut().enumerate() {
             let text = decoder.operand()?;
-            factor.scale = Some((Operand::parse(decoder, text, Type::B32)?, low >> side & 1 | (high >> side & 1) << 1));
+            factor.scale = Some((
+                Operand::parse(decoder, text, Type::B32)?,
+                low >> side & 1 | (high >> side & 1) << 1,
+            ));
         }
     }
-    Ok(Some(Matrix { destination, factors, addend, size, depth, pipe, passes }))
+    Ok(Some(Matrix {
+        destination,
+        factors,
+        addend,
+        size,
+        depth,
+        pipe,
+        passes,
+    }))
 }
 
 /// How many groups of lanes share out the depth. On gfx11 each group holds all of it.
@@ -254,7 +286,11 @@ impl Matrix {
     /// f32 and f64 are chains of fused multiply-adds. How hardware rounds the sum of narrower products is not
     /// published; it is at least as fine as f32, and here it is rounded once.
     fn accumulate(&self, row: usize, a: &[f64], b: &[f64], sums: &mut [f64]) {
-        for (a, b) in a.chunks_exact(self.size).map(|step| step[row]).zip(b.chunks_exact(self.size)) {
+        for (a, b) in a
+            .chunks_exact(self.size)
+            .map(|step| step[row])
+            .zip(b.chunks_exact(self.size))
+        {
             let terms = sums.iter_mut().zip(b);
             match self.pipe {
                 Pipe::Narrow => terms.for_each(|(sum, b)| *sum += a * b),
@@ -300,7 +336,10 @@ impl Matrix {
             }
         }
         if let (Element::Small(format), true) = (factor.element, self.flushes(arch)) {
-            values.iter_mut().filter(|value| value.abs() < format.smallest_normal()).for_each(|value| *value = 0.0);
+            values
+                .iter_mut()
+                .filter(|value| value.abs() < format.smallest_normal())
+                .for_each(|value| *value = 0.0);
         }
         if let Some((scale, byte)) = factor.scale {
             for (index, value) in values.iter_mut().enumerate() {
@@ -312,13 +351,23 @@ impl Matrix {
 
     fn check_wmma(&self, arch: Arch, file: &File) -> Result<(), Fault> {
         if file.exec() != arch.all_lanes() {
-            return Err(Fault::new(FaultKind::Barrier, "a WMMA needs every lane of its wave to be active"));
+            return Err(Fault::new(
+                FaultKind::Barrier,
+                "a WMMA needs every lane of its wave to be active",
+            ));
         }
-        let mut factors = self.factors().into_iter().flat_map(Registers::numbers).map(|number| number as u16);
+        let mut factors = self
+            .factors()
+            .into_iter()
+            .flat_map(Registers::numbers)
+            .map(|number| number as u16);
         match factors.find(|&number| arch == Arch::Gfx1100 && file.vector(number)[..16] != file.vector(number)[16..32])
         {
             Some(number) => {
-                let message = format!("lanes 16 to 31 of {} must repeat lanes 0 to 15", Registers::new(number, 1));
+                let message = format!(
+                    "lanes 16 to 31 of {} must repeat lanes 0 to 15",
+                    Registers::new(number, 1)
+                );
                 Err(Fault::new(FaultKind::Hazard, message))
             }
             None => Ok(()),

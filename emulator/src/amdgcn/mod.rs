@@ -31,8 +31,9 @@ pub(crate) fn run(assembly: &str, launch: &Launch, machine: &mut Machine, watch:
     let dispatch = kernel.dispatch(launch, &mut machine.global)?;
     let lanes = source.arch.lanes() as u32;
     machine.shared = SharedMemory::new(dispatch.shared_bytes, lanes, true);
-    let mut waves: Vec<_> =
-        (0..launch.threads.div_ceil(lanes)).map(|index| wave::Wave::new(&kernel, &dispatch, &code, index)).collect();
+    let mut waves: Vec<_> = (0..launch.threads.div_ceil(lanes))
+        .map(|index| wave::Wave::new(&kernel, &dispatch, &code, index))
+        .collect();
     run_grid(launch, machine, &mut waves, lanes, watch)
 }
 

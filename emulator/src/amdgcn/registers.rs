@@ -36,7 +36,11 @@ pub(super) struct Registers {
 
 impl Registers {
     pub(super) const fn new(first: u16, count: u16) -> Self {
-        Self { first, count, halves: Halves::Both }
+        Self {
+            first,
+            count,
+            halves: Halves::Both,
+        }
     }
 
     pub(super) fn numbers(self) -> Range<usize> {
@@ -85,7 +89,13 @@ pub(super) struct File {
 impl File {
     /// `vectors` counts from `v0`, so it passes 256 where accumulation registers are used.
     pub(super) fn new(vectors: usize, mask_words: u16) -> Self {
-        Self { scalars: [0; 128], vectors: vec![[0; MAX_LANES]; vectors], mask_words, scc: false, mode: 0 }
+        Self {
+            scalars: [0; 128],
+            vectors: vec![[0; MAX_LANES]; vectors],
+            mask_words,
+            scc: false,
+            mode: 0,
+        }
     }
 
     pub(super) fn poison(&mut self) {
@@ -98,7 +108,11 @@ impl File {
     #[inline]
     pub(super) fn scalar(&self, registers: Registers) -> u64 {
         let first = usize::from(registers.first);
-        let high = if registers.count > 1 { self.scalars[first + 1] } else { 0 };
+        let high = if registers.count > 1 {
+            self.scalars[first + 1]
+        } else {
+            0
+        };
         u64::from(self.scalars[first]) | u64::from(high) << 32
     }
 
@@ -134,7 +148,11 @@ impl File {
     /// One lane of one or two vector registers.
     #[inline]
     pub(super) fn lane(&self, registers: Registers, lane: usize) -> u64 {
-        let high = if registers.count > 1 { self.vector(registers.first + 1)[lane] } else { 0 };
+        let high = if registers.count > 1 {
+            self.vector(registers.first + 1)[lane]
+        } else {
+            0
+        };
         u64::from(self.vector(registers.first)[lane]) | u64::from(high) << 32
     }
 

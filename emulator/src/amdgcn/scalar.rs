@@ -52,7 +52,9 @@ impl Scalar {
 
 pub(super) fn decode(decoder: &mut Decoder, name: &str) -> Result<Option<Scalar>, Fault> {
     let name = classic_name(name);
-    let Some((stem, suffix)) = name.rsplit_once('_') else { return Ok(None) };
+    let Some((stem, suffix)) = name.rsplit_once('_') else {
+        return Ok(None);
+    };
     let ty = match suffix {
         "b32" | "u32" | "i32" | "b16" | "i16" | "i8" => Type::B32,
         "b64" | "u64" => Type::B64,
@@ -79,24 +81,62 @@ pub(super) fn decode(decoder: &mut Decoder, name: &str) -> Result<Option<Scalar>
     } else if let Some((compute, scc)) = stem.strip_suffix("_saveexec").and_then(logic) {
         let exec = Registers::new(EXEC, ty.words());
         let destination = decoder.write_scalar_or_null(ty.words())?;
-        let sources = [Operand::next_uniform(decoder, ty)?, Operand::Registers(decoder.write(exec))];
-        scalar = Scalar { sources, destination, compute, scc, saves_exec: true, ..scalar };
+        let sources = [
+            Operand::next_uniform(decoder, ty)?,
+            Operand::Registers(decoder.write(exec)),
+        ];
+        scalar = Scalar {
+            sources,
+            destination,
+            compute,
+            scc,
+            saves_exec: true,
+            ..scalar
+        };
     } else if let Some((compute, scc)) = updating(&name) {
         let destination = decoder.write_scalar(1)?;
-        let old = if stem == "movk" { zero } else { Operand::Registers(decoder.read(destination)) };
-        let operand =
-            if stem.ends_with('k') { short_constant(decoder, true) } else { Operand::next_uniform(decoder, ty) };
-        scalar = Scalar { sources: [old, operand?], destination: Some(destination), compute, scc, ..scalar };
+        let old = if stem == "movk" {
+            zero
+        } else {
+            Operand::Registers(decoder.read(destination))
+        };
+        let operand = if stem.ends_with('k') {
+            short_constant(decoder, true)
+        } else {
+            Operand::next_uniform(decoder, ty)
+        };
+        scalar = Scalar {
+            sources: [old, operand?],
+            destination: Some(destination),
+            compute,
+            scc,
+            ..scalar
+        };
     } else if let Some((compute, scc)) = unary(&name) {
         let words = if stem.ends_with("_i32") { 1 } else { ty.words() };
-        scalar = Scalar { destination: decoder.write_scalar_or_null(words)?, compute, scc, ..scalar };
+        scalar = Scalar {
+            destination: decoder.write_scalar_or_null(words)?,
+            compute,
+            scc,
+            ..scalar
+        };
         scalar.sources[0] = Operand::next_uniform(decoder, ty)?;
     } else if let Some((compute, scc)) = logic(stem).or_else(|| binary(&name)) {
-        let second = if matches!(stem, "lshl" | "lshr" | "ashr" | "bfe" | "bfm") { Type::B32 } else { ty };
+        let second = if matches!(stem, "lshl" | "lshr" | "ashr" | "bfe" | "bfm") {
+            Type::B32
+        } else {
+            ty
+        };
         let destination = decoder.write_scalar_or_null(ty.words())?;
         let first = Operand::next_uniform(decoder, if stem == "bfm" { Type::B32 } else { ty })?;
         let sources = [first, Operand::next_uniform(decoder, second)?];
-        scalar = Scalar { sources, destination, compute, scc, ..scalar };
+        scalar = Scalar {
+            sources,
+            destination,
+            compute,
+            scc,
+            ..scalar
+        };
     } else {
         return Ok(None);
     }
@@ -124,7 +164,11 @@ fn classic_name(name: &str) -> String {
 
 fn short_constant(decoder: &mut Decoder, signed: bool) -> Result<Operand, Fault> {
     let bits = decoder.immediate()?;
-    Ok(Operand::Constant(if signed { u64::from(bits as i16 as u32) } else { u64::from(bits as u16) }))
+    Ok(Operand::Constant(if signed {
+        u64::from(bits as i16 as u32)
+    } else {
+        u64::from(bits as u16)
+    }))
 }
 
 fn signed(value: u64) -> i64 {
@@ -198,7 +242,10 @@ fn unary(name: &str) -> Option<(Compute, Scc)> {
         "ff1_i32_b32" | "ff1_i32_b64" => (|a, _, _| found(a, a.trailing_zeros()), Scc::Unchanged),
         "flbit_i32_b32" => (|a, _, _| found(a, (a as u32).leading_zeros()), Scc::Unchanged),
         "flbit_i32_b64" => (|a, _, _| found(a, a.leading_zeros()), Scc::Unchanged),
-        "flbit_i32" => (|a, _, _| super::vector::leading_sign_bits(a as i32).into(), Scc::Unchanged),
+        "flbit_i32" => (
+            |a, _, _| super::vector::leading_sign_bits(a as i32).into(),
+            Scc::Unchanged,
+        ),
         _ => return None,
     })
 }
@@ -219,8 +266,14 @@ fn binary(name: &str) -> Option<(Compute, Scc)> {
         "absdiff_i32" => (|a, b, _| signed(a.wrapping_sub(b)).unsigned_abs(), Scc::NonZero),
         "min_u32" => (|a, b, _| a.min(b), Scc::Test(comparison("lt", "u32")?)),
         "max_u32" => (|a, b, _| a.max(b), Scc::Test(comparison("gt", "u32")?)),
-        "min_i32" => (|a, b, _| signed(a).min(signed(b)) as u64, Scc::Test(comparison("lt", "i32")?)),
-        "max_i32" => (|a, b, _| signed(a).max(signed(b)) as u64, Scc::Test(comparison("gt", "i32")?)),
+        "min_i32" => (
+            |a, b, _| signed(a).min(signed(b)) as u64,
+            Scc::Test(comparison("lt", "i32")?),
+        ),
+        "max_i32" => (
+            |a, b, _| signed(a).max(signed(b)) as u64,
+            Scc::Test(comparison("gt", "i32")?),
+        ),
         "cselect_b32" | "cselect_b64" => (|a, b, scc| if scc { a } else { b }, Scc::Unchanged),
         "lshl_b32" => (|a, b, _| a << (b & 31), Scc::NonZero),
         "lshl_b64" => (|a, b, _| a << (b & 63), Scc::NonZero),
@@ -236,7 +289,10 @@ fn binary(name: &str) -> Option<(Compute, Scc)> {
         "bfm_b64" => (|a, b, _| ((1 << (a & 63)) - 1) << (b & 63), Scc::Unchanged),
         "bfe_u32" => (|a, b, _| low_bits((a >> (b & 31)).into(), b, false), Scc::NonZero),
         "bfe_u64" => (|a, b, _| low_bits((a >> (b & 63)).into(), b, false), Scc::NonZero),
-        "bfe_i32" => (|a, b, _| low_bits((signed(a) >> (b & 31)).into(), b, true), Scc::NonZero),
+        "bfe_i32" => (
+            |a, b, _| low_bits((signed(a) >> (b & 31)).into(), b, true),
+            Scc::NonZero,
+        ),
         "bfe_i64" => (|a, b, _| low_bits((a as i64 >> (b & 63)).into(), b, true), Scc::NonZero),
         "pack_ll_b32_b16" => (|a, b, _| a & 0xffff | b << 16, Scc::Unchanged),
         "pack_lh_b32_b16" => (|a, b, _| a & 0xffff | b & !0xffff, Scc::Unchanged),

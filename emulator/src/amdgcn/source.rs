@@ -26,7 +26,10 @@ pub(super) struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     pub(super) fn all(&self, key: &str) -> impl Iterator<Item = Statement<'a>> {
-        self.pairs.iter().filter(move |(name, _)| *name == key).map(|&(_, value)| value)
+        self.pairs
+            .iter()
+            .filter(move |(name, _)| *name == key)
+            .map(|&(_, value)| value)
     }
 
     pub(super) fn number(&self, key: &str) -> Result<Option<u32>, Fault> {
@@ -34,7 +37,8 @@ impl<'a> Fields<'a> {
     }
 
     pub(super) fn required(&self, key: &str) -> Result<u32, Fault> {
-        self.number(key)?.ok_or_else(|| malformed(format!("this block lacks `{key}`")).at_line(self.line))
+        self.number(key)?
+            .ok_or_else(|| malformed(format!("this block lacks `{key}`")).at_line(self.line))
     }
 
     pub(super) fn line_of(&self, key: &str) -> u32 {
@@ -71,7 +75,12 @@ enum Region {
 
 impl<'a> Source<'a> {
     pub(super) fn parse(assembly: &'a str) -> Result<Self, Fault> {
-        let statements = || assembly.lines().zip(1..).map(|(text, line)| Statement { line, text: uncommented(text) });
+        let statements = || {
+            assembly.lines().zip(1..).map(|(text, line)| Statement {
+                line,
+                text: uncommented(text),
+            })
+        };
         let target = statements().find(|statement| statement.text.starts_with(".amdgcn_target"));
         let target = target.ok_or_else(|| malformed("there is no `.amdgcn_target` line").at_line(1))?;
         let arch = target.text.split(['-', ':', '"']).find_map(Arch::from_name);
@@ -89,9 +98,14 @@ impl<'a> Source<'a> {
         let mut region = Region::Code;
         let mut statements = statements();
         while let Some(statement) = statements.next() {
-            source.read(statement, &mut statements, &mut region).map_err(|fault| fault.at_line(statement.line))?;
+            source
+                .read(statement, &mut statements, &mut region)
+                .map_err(|fault| fault.at_line(statement.line))?;
         }
-        for (fields, directive) in [(&source.descriptor, ".amdhsa_kernel"), (&source.metadata, ".amdgpu_metadata")] {
+        for (fields, directive) in [
+            (&source.descriptor, ".amdhsa_kernel"),
+            (&source.metadata, ".amdgpu_metadata"),
+        ] {
             if fields.line == 0 {
                 return Err(malformed(format!("there is no `{directive}` block")).at_line(target.line));
             }
@@ -106,7 +120,11 @@ impl<'a> Source<'a> {
         region: &mut Region,
     ) -> Result<(), Fault> {
         while let Some((label, rest)) = text.split_once(':').filter(|(label, _)| is_symbol(label)) {
-            if *region == Region::Code && self.labels.insert(label.trim_matches('"'), self.instructions.len()).is_some()
+            if *region == Region::Code
+                && self
+                    .labels
+                    .insert(label.trim_matches('"'), self.instructions.len())
+                    .is_some()
             {
                 return Err(malformed(format!("label `{label}` is defined twice")));
             }
@@ -124,10 +142,16 @@ impl<'a> Source<'a> {
                     let (key, text) = first_word(field.text);
                     (key, Statement { text, ..field })
                 });
-                self.descriptor = Fields { line, pairs: fields.collect() };
+                self.descriptor = Fields {
+                    line,
+                    pairs: fields.collect(),
+                };
             }
             (".amdgpu_metadata", _) => {
-                let pairs = block(following, ".end_amdgpu_metadata")?.into_iter().flat_map(yaml_pairs).collect();
+                let pairs = block(following, ".end_amdgpu_metadata")?
+                    .into_iter()
+                    .flat_map(yaml_pairs)
+                    .collect();
                 self.metadata = Fields { line, pairs };
             }
             _ if *region == Region::Data => {}
@@ -141,7 +165,9 @@ impl<'a> Source<'a> {
 
     pub(super) fn label(&self, name: &str) -> Result<usize, Fault> {
         let index = self.labels.get(name.trim_matches('"'));
-        index.copied().ok_or_else(|| malformed(format!("label `{name}` is not defined")))
+        index
+            .copied()
+            .ok_or_else(|| malformed(format!("label `{name}` is not defined")))
     }
 }
 
@@ -160,7 +186,13 @@ fn block<'a>(statements: &mut impl Iterator<Item = Statement<'a>>, end: &str) ->
 fn yaml_pairs(statement: Statement<'_>) -> impl Iterator<Item = (&str, Statement<'_>)> {
     statement.text.split([',', '{', '}']).filter_map(move |entry| {
         let (key, value) = entry.trim_start_matches(['-', ' ']).split_once(':')?;
-        Some((key, Statement { text: value.trim().trim_matches(['"', '\'']), ..statement }))
+        Some((
+            key,
+            Statement {
+                text: value.trim().trim_matches(['"', '\'']),
+                ..statement
+            },
+        ))
     })
 }
 
@@ -174,7 +206,8 @@ fn is_symbol(text: &str) -> bool {
 }
 
 pub(super) fn first_word(text: &str) -> (&str, &str) {
-    text.split_once([' ', '\t']).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+    text.split_once([' ', '\t'])
+        .map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }
 
 /// A decimal or hexadecimal integer, wrapped to 64 bits.
@@ -184,5 +217,11 @@ pub(super) fn integer(text: &str) -> Option<i64> {
         Some(hex) => u64::from_str_radix(hex, 16),
         None => digits.parse(),
     };
-    magnitude.ok().map(|magnitude| if negative { (magnitude as i64).wrapping_neg() } else { magnitude as i64 })
+    magnitude.ok().map(|magnitude| {
+        if negative {
+            (magnitude as i64).wrapping_neg()
+        } else {
+            magnitude as i64
+        }
+    })
 }

@@ -53,7 +53,13 @@ pub(super) struct Waits {
 impl Waits {
     pub(super) fn new(arch: Arch) -> Self {
         let loads = vec![Default::default(); REGISTER_COUNT];
-        Self { arch, issued: [0; 4], finished: [0; 4], latest: Default::default(), loads }
+        Self {
+            arch,
+            issued: [0; 4],
+            finished: [0; 4],
+            latest: Default::default(),
+            loads,
+        }
     }
 
     pub(super) fn finish_all(&mut self) {
@@ -62,11 +68,17 @@ impl Waits {
 
     pub(super) fn issue(&mut self, counter: Counter, instruction: &Instruction) -> Ticket {
         self.issued[counter as usize] += 1;
-        let ticket = Ticket { counter, number: self.issued[counter as usize], line: instruction.line };
+        let ticket = Ticket {
+            counter,
+            number: self.issued[counter as usize],
+            line: instruction.line,
+        };
         self.latest[counter as usize] = ticket;
         for registers in &instruction.writes {
             let halves = halves(registers.halves);
-            self.loads[registers.numbers()].iter_mut().for_each(|load| load[halves.clone()].fill(ticket));
+            self.loads[registers.numbers()]
+                .iter_mut()
+                .for_each(|load| load[halves.clone()].fill(ticket));
         }
         ticket
     }
@@ -140,7 +152,10 @@ impl Waits {
             (_, true) => format!("s_wait_loadcnt {}", later.min(62)),
             (_, false) => format!("s_waitcnt vmcnt({})", later.min(62)),
         };
-        let message = format!("{what} at assembly line {} was waited for; `{remedy}` would do", ticket.line);
+        let message = format!(
+            "{what} at assembly line {} was waited for; `{remedy}` would do",
+            ticket.line
+        );
         Fault::new(FaultKind::MissingWait, message).related_to(ticket.line)
     }
 }

@@ -129,10 +129,16 @@ impl<'a> Wave<'a> {
             Control::GetAddress(destination) => self.file.set_scalar(destination, control::address_of(self.next)),
             Control::Jump { target, link } => {
                 let address = target.value(&self.file, 0);
-                link.into_iter().for_each(|link| self.file.set_scalar(link, control::address_of(self.next)));
-                self.next = control::index_at(address).filter(|&index| index < self.code.len()).ok_or_else(|| {
-                    Fault::new(FaultKind::OutOfBounds, format!("there is no instruction at address {address:#x}"))
-                })?;
+                link.into_iter()
+                    .for_each(|link| self.file.set_scalar(link, control::address_of(self.next)));
+                self.next = control::index_at(address)
+                    .filter(|&index| index < self.code.len())
+                    .ok_or_else(|| {
+                        Fault::new(
+                            FaultKind::OutOfBounds,
+                            format!("there is no instruction at address {address:#x}"),
+                        )
+                    })?;
             }
             Control::Barrier => return self.arrive().map(|()| Some(Stop::Barrier { line })),
             Control::BarrierSignal => {
@@ -141,7 +147,10 @@ impl<'a> Wave<'a> {
             }
             Control::BarrierWait if self.signalled.take().is_some() => return Ok(Some(Stop::Barrier { line })),
             Control::BarrierWait => {
-                return Err(Fault::new(FaultKind::Barrier, "the wave waits at a barrier that it has not signalled"));
+                return Err(Fault::new(
+                    FaultKind::Barrier,
+                    "the wave waits at a barrier that it has not signalled",
+                ));
             }
             Control::SetMode { mask, value } => {
                 let bits = (value.value(&self.file, 0) as u32) << mask.trailing_zeros();
@@ -151,14 +160,17 @@ impl<'a> Wave<'a> {
                 }
             }
             Control::GetMode { mask, destination } => {
-                self.file.set_scalar(destination, ((self.file.mode & mask) >> mask.trailing_zeros()).into());
+                self.file
+                    .set_scalar(destination, ((self.file.mode & mask) >> mask.trailing_zeros()).into());
             }
             Control::GetDoorbell(destination) => {
                 self.waits.issue(Counter::Scalar, instruction);
                 self.file.set_scalar(destination, DOORBELL);
             }
             Control::Interrupt if self.file.scalar(Registers::new(M0, 1)) != ABORT_QUEUE => {
-                return Err(unsupported("interrupts other than the one that aborts the wave's own queue"));
+                return Err(unsupported(
+                    "interrupts other than the one that aborts the wave's own queue",
+                ));
             }
             // The driver may run gfx11's waves with the privilege of a trap handler, under which a trap does nothing.
             Control::Trap if self.arch == Arch::Gfx1100 => self.ignored_trap = Some(line),
@@ -232,7 +244,10 @@ impl Warp for Wave<'_> {
             }
             *steps -= 1;
             self.next += 1;
-            if let Some(stop) = self.execute(instruction, machine).map_err(|fault| fault.at_line(instruction.line))? {
+            if let Some(stop) = self
+                .execute(instruction, machine)
+                .map_err(|fault| fault.at_line(instruction.line))?
+            {
                 return Ok(stop);
             }
         }

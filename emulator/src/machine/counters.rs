@@ -14,8 +14,14 @@ pub(crate) struct Counters {
 
 impl Counters {
     pub(super) fn new(enabled: bool, lines: usize) -> Self {
-        let lines = (0..=lines as u32).filter(|_| enabled).map(|line| LineStatistics { line, ..Default::default() });
-        Self { lines: lines.collect(), scratch: Vec::new() }
+        let lines = (0..=lines as u32).filter(|_| enabled).map(|line| LineStatistics {
+            line,
+            ..Default::default()
+        });
+        Self {
+            lines: lines.collect(),
+            scratch: Vec::new(),
+        }
     }
 
     pub(super) fn into_lines(mut self) -> Vec<LineStatistics> {
@@ -25,7 +31,9 @@ impl Counters {
 
     /// Counts one warp's request for `size` bytes of global memory at each of its active lanes' addresses.
     pub(crate) fn global(&mut self, line: u32, addresses: impl Iterator<Item = u64>, size: usize) {
-        let Some(statistics) = self.lines.get_mut(line as usize) else { return };
+        let Some(statistics) = self.lines.get_mut(line as usize) else {
+            return;
+        };
         let addresses = distinct(&mut self.scratch, addresses);
         let mut next_uncounted = 0;
         for &address in addresses {
@@ -40,7 +48,9 @@ impl Counters {
     /// Counts one pass through `banks` banks: `size` bytes at each address of the lanes that the hardware serves
     /// together. Lanes that want the same word share it.
     pub(crate) fn shared(&mut self, line: u32, addresses: impl Iterator<Item = u32>, size: usize, banks: usize) {
-        let Some(statistics) = self.lines.get_mut(line as usize) else { return };
+        let Some(statistics) = self.lines.get_mut(line as usize) else {
+            return;
+        };
         let words = |address: u64| address / BANK_BYTES..(address + size as u64).div_ceil(BANK_BYTES);
         let mut depths = [0u64; MAX_BANKS];
         for &word in distinct(&mut self.scratch, addresses.map(u64::from).flat_map(words)) {

@@ -83,7 +83,10 @@ impl GlobalMemory {
         let mut new = old;
         change(&mut new);
         if new[inside..] != old[inside..] {
-            return Err(Fault::new(FaultKind::OutOfBounds, "this atomic changes bytes past the end of its buffer"));
+            return Err(Fault::new(
+                FaultKind::OutOfBounds,
+                "this atomic changes bytes past the end of its buffer",
+            ));
         }
         self.write(address, &new[..inside], size)
     }
@@ -92,15 +95,25 @@ impl GlobalMemory {
     /// and how many of its bytes are in the buffer. A compare-and-swap loop reaches a last narrow element through it.
     pub(crate) fn partial_word(&self, address: u64, size: usize) -> Option<([u8; WORD], usize)> {
         let index = nearest(address);
-        let rest = self.buffers.get(index)?.get(usize::try_from(address.wrapping_sub(base(index))).ok()?..)?;
+        let rest = self
+            .buffers
+            .get(index)?
+            .get(usize::try_from(address.wrapping_sub(base(index))).ok()?..)?;
         let is_partial = size == WORD && address.is_multiple_of(WORD as u64) && (1..WORD).contains(&rest.len());
-        is_partial.then(|| (std::array::from_fn(|at| rest.get(at).copied().unwrap_or(POISON)), rest.len()))
+        is_partial.then(|| {
+            (
+                std::array::from_fn(|at| rest.get(at).copied().unwrap_or(POISON)),
+                rest.len(),
+            )
+        })
     }
 
     /// Whether an aligned access lies after a buffer's last byte, but in the same granule.
     pub(super) fn is_padding(&self, address: u64, size: usize) -> bool {
         let index = nearest(address);
-        let Some(length) = self.buffers.get(index).map(Vec::len) else { return false };
+        let Some(length) = self.buffers.get(index).map(Vec::len) else {
+            return false;
+        };
         let padding = length as u64..length.next_multiple_of(GRANULE) as u64;
         size <= GRANULE && address.is_multiple_of(size as u64) && padding.contains(&address.wrapping_sub(base(index)))
     }
@@ -109,7 +122,10 @@ impl GlobalMemory {
     fn locate(&self, address: u64, size: usize, align: usize) -> Result<(usize, Range<usize>), Fault> {
         let index = nearest(address);
         let Some(buffer) = self.buffers.get(index) else {
-            return Err(Fault::new(FaultKind::OutOfBounds, format!("global address {address:#x} is in no buffer")));
+            return Err(Fault::new(
+                FaultKind::OutOfBounds,
+                format!("global address {address:#x} is in no buffer"),
+            ));
         };
         let offset = address.wrapping_sub(base(index)) as i64;
         if offset < 0 || offset as u64 + size as u64 > buffer.len() as u64 {

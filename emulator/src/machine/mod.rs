@@ -24,7 +24,10 @@ pub(crate) fn reserve<T>(count: usize) -> Result<Vec<T>, Fault> {
     let mut items = Vec::new();
     match items.try_reserve_exact(count) {
         Ok(()) => Ok(items),
-        Err(_) => Err(Fault::new(FaultKind::Launch, "there is not enough memory for the state of a program's threads")),
+        Err(_) => Err(Fault::new(
+            FaultKind::Launch,
+            "there is not enough memory for the state of a program's threads",
+        )),
     }
 }
 
@@ -84,6 +87,11 @@ impl Machine {
         for (buffer, contents) in buffers.iter_mut().zip(self.global.into_buffers()) {
             *buffer = contents;
         }
-        Report { steps: self.steps, lines: self.counters.into_lines(), output: self.output, warnings: self.warnings }
+        Report {
+            steps: self.steps,
+            lines: self.counters.into_lines(),
+            output: self.output,
+            warnings: self.warnings,
+        }
     }
 }

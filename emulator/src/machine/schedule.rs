@@ -56,11 +56,19 @@ pub(crate) fn run_grid(
     lanes: u32,
     watch: Watch,
 ) -> Result<(), Fault> {
-    let mut scheduler = Scheduler { machine, budget: launch.step_budget, lanes, programs_ended: 0, watch };
+    let mut scheduler = Scheduler {
+        machine,
+        budget: launch.step_budget,
+        lanes,
+        programs_ended: 0,
+        watch,
+    };
     for program in launch.program_ids() {
         scheduler.machine.shared.reset();
         warps.iter_mut().for_each(|warp| warp.start(program));
-        scheduler.run_program(warps).map_err(|fault| fault.in_program(program))?;
+        scheduler
+            .run_program(warps)
+            .map_err(|fault| fault.in_program(program))?;
         scheduler.programs_ended += 1;
     }
     Ok(())
@@ -82,11 +90,15 @@ impl Scheduler<'_> {
         loop {
             for (index, (warp, stop)) in warps.iter_mut().zip(&mut stops).enumerate() {
                 if matches!(stop, Stop::Paused { .. }) {
-                    *stop = self.take_turn(warp).map_err(|fault| fault.in_thread(index as u32 * self.lanes))?;
+                    *stop = self
+                        .take_turn(warp)
+                        .map_err(|fault| fault.in_thread(index as u32 * self.lanes))?;
                 }
             }
             let paused = stops.iter().find(|stop| matches!(stop, Stop::Paused { .. }));
-            let Some(line) = paused.into_iter().chain(&stops).find_map(|stop| stop.line()) else { return Ok(()) };
+            let Some(line) = paused.into_iter().chain(&stops).find_map(|stop| stop.line()) else {
+                return Ok(());
+            };
             if detector.is_spinning(self.machine, warps, &stops) {
                 let message = "this loop never ends: the program is back in an earlier state, and memory has not \
                                changed since. Programs run one after another here, so one that waits for a later one \
@@ -113,7 +125,10 @@ impl Scheduler<'_> {
         let stop = warp.resume(self.machine, &mut left)?;
         self.machine.steps += u64::from(granted - left);
 
-        let progress = Progress { programs_ended: self.programs_ended, steps: self.machine.steps };
+        let progress = Progress {
+            programs_ended: self.programs_ended,
+            steps: self.machine.steps,
+        };
         let message = if (self.watch)(progress).is_break() {
             "the run was stopped".to_owned()
         } else if matches!(stop, Stop::Paused { .. }) && progress.steps >= budget {
@@ -121,6 +136,9 @@ impl Scheduler<'_> {
         } else {
             return Ok(stop);
         };
-        Err(Fault { line: stop.line(), ..Fault::new(FaultKind::StepBudget, message) })
+        Err(Fault {
+            line: stop.line(),
+            ..Fault::new(FaultKind::StepBudget, message)
+        })
     }
 }

@@ -66,7 +66,14 @@ struct Clock {
 
 impl Clock {
     fn new(lanes: u32, lockstep: bool) -> Self {
-        Self { now: 1, barrier: 1, warp_barrier: [0; MAX_WARPS], proxy_fence: [0; MAX_WARPS], lanes, lockstep }
+        Self {
+            now: 1,
+            barrier: 1,
+            warp_barrier: [0; MAX_WARPS],
+            proxy_fence: [0; MAX_WARPS],
+            lanes,
+            lockstep,
+        }
     }
 
     fn tick(&mut self) -> u32 {
@@ -231,8 +238,15 @@ pub(crate) struct SharedMemory {
 impl SharedMemory {
     /// `lockstep` says that the `lanes` lanes of a warp see each other's accesses in program order, with no barrier.
     pub(crate) fn new(size: u32, lanes: u32, lockstep: bool) -> Self {
-        let cells = Cells { words: vec![Cell::default(); (size as usize).div_ceil(WORD)], bytes: Vec::new() };
-        Self { data: vec![POISON; size as usize], cells, clock: Clock::new(lanes, lockstep) }
+        let cells = Cells {
+            words: vec![Cell::default(); (size as usize).div_ceil(WORD)],
+            bytes: Vec::new(),
+        };
+        Self {
+            data: vec![POISON; size as usize],
+            cells,
+            clock: Clock::new(lanes, lockstep),
+        }
     }
 
     pub(super) fn reset(&mut self) {
@@ -264,10 +278,16 @@ impl SharedMemory {
         let start = address as usize;
         let length = self.data.len();
         if start > length || size > length - start {
-            let message = format!("{size}-byte access at byte {} of {length} bytes of shared memory", address as i32);
+            let message = format!(
+                "{size}-byte access at byte {} of {length} bytes of shared memory",
+                address as i32
+            );
             Err(Fault::new(FaultKind::OutOfBounds, message))
         } else if start & (align - 1) != 0 {
-            Err(Fault::new(FaultKind::Misaligned, format!("shared address {address} is not aligned to {align} bytes")))
+            Err(Fault::new(
+                FaultKind::Misaligned,
+                format!("shared address {address} is not aligned to {align} bytes"),
+            ))
         } else {
             Ok(start..start + size)
         }
@@ -290,8 +310,9 @@ impl SharedMemory {
     fn store(&mut self, who: Accessor, address: u32, data: &[u8], align: usize, writer: Writer) -> Result<(), Fault> {
         let range = self.locate(address, data.len(), align)?;
         let unchanged = self.data[range.clone()] == *data;
-        self.cells
-            .visit(range.clone(), |cell, bytes| self.clock.write(cell, bytes.start as u32, who, writer, unchanged))?;
+        self.cells.visit(range.clone(), |cell, bytes| {
+            self.clock.write(cell, bytes.start as u32, who, writer, unchanged)
+        })?;
         self.data[range].copy_from_slice(data);
         Ok(())
     }

@@ -23,7 +23,11 @@ pub(super) struct SpinDetector {
 
 impl SpinDetector {
     pub(super) fn new(machine: &Machine) -> Self {
-        Self { memory_changes: machine.global.changes, next_sample: machine.steps + QUIET_STEPS, seen: HashSet::new() }
+        Self {
+            memory_changes: machine.global.changes,
+            next_sample: machine.steps + QUIET_STEPS,
+            seen: HashSet::new(),
+        }
     }
 
     /// To be asked after each round of turns, with where each warp stopped.

@@ -25,11 +25,19 @@ pub(super) struct Layout {
 impl Layout {
     pub(super) fn operand(rows: usize, k: usize, ty: Type) -> Self {
         let per_register = (32 / ty.bits as usize).max(1);
-        Self { rows, columns: k, run: per_register, per_register }
+        Self {
+            rows,
+            columns: k,
+            run: per_register,
+            per_register,
+        }
     }
 
     pub(super) fn accumulator(shape: Shape, ty: Type) -> Self {
-        Self { run: 2, ..Self::operand(shape.m, shape.n, ty) }
+        Self {
+            run: 2,
+            ..Self::operand(shape.m, shape.n, ty)
+        }
     }
 
     pub(super) fn registers(self) -> usize {
@@ -65,7 +73,13 @@ impl Descriptor {
     pub(super) fn new(bits: u64) -> Self {
         let field = |shift: u32| (bits >> shift & 0x3fff) as usize * CHUNK;
         let width = [CHUNK, 128, 64, 32][(bits >> 62) as usize];
-        Self { start: field(0), leading: field(16), stride: field(32), base_offset: (bits >> 49 & 7) as usize, width }
+        Self {
+            start: field(0),
+            leading: field(16),
+            stride: field(32),
+            base_offset: (bits >> 49 & 7) as usize,
+            width,
+        }
     }
 
     /// The address of a chunk of row `row`, in a matrix whose rows run along K.
@@ -76,7 +90,11 @@ impl Descriptor {
 
     /// The address of a chunk of row `k`, in a matrix whose rows run along M or N.
     pub(super) fn mn_major(self, k: usize, chunk: usize) -> u64 {
-        let (along, down) = if self.width == CHUNK { (self.stride, self.leading) } else { (self.leading, self.stride) };
+        let (along, down) = if self.width == CHUNK {
+            (self.stride, self.leading)
+        } else {
+            (self.leading, self.stride)
+        };
         let byte = chunk * CHUNK;
         self.swizzle(k / 8 * down + k % 8 * self.width + byte / self.width * along + byte % self.width)
     }

@@ -30,7 +30,11 @@ impl Type {
     pub(super) const F64: Self = Self::scalar(Kind::Double, 64);
 
     pub(super) const fn scalar(kind: Kind, bits: u32) -> Self {
-        Self { kind, bits, packed: false }
+        Self {
+            kind,
+            bits,
+            packed: false,
+        }
     }
 
     pub(super) fn parse(name: &str) -> Option<Self> {
@@ -93,7 +97,11 @@ impl Type {
     /// The integer in the low bits of `value`.
     #[inline]
     pub(super) fn integer(self, value: u64) -> i128 {
-        if self.is_signed() { (self.extend(value) as i64).into() } else { (value & self.mask()).into() }
+        if self.is_signed() {
+            (self.extend(value) as i64).into()
+        } else {
+            (value & self.mask()).into()
+        }
     }
 
     /// The integer of this type that is nearest to `value`.

@@ -10,7 +10,10 @@ use crate::{kernel, launch};
 fn faults(kind: FaultKind, body: &str) -> String {
     let text = kernel(".global .b8 words[] = {110, 111, 0};", body);
     let fault = launch(&text, 128).expect_err(body);
-    let marked = text.lines().position(|line| line.contains("// here")).map(|index| index as u32 + 1);
+    let marked = text
+        .lines()
+        .position(|line| line.contains("// here"))
+        .map(|index| index as u32 + 1);
     assert_eq!((fault.kind, fault.line), (kind, marked), "{fault}");
     fault.message
 }
@@ -36,7 +39,10 @@ fn stray_accesses() {
     faults(OutOfBounds, "ld.shared.b32 %r0, [%base+8192]; // here");
     faults(OutOfBounds, "ld.shared.b32 %r0, [0]; // here");
     faults(Misaligned, "ld.global.v2.b32 {%r0, %r1}, [%mine]; // here");
-    faults(Misaligned, "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r0}, [%slot]; // here");
+    faults(
+        Misaligned,
+        "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r0}, [%slot]; // here",
+    );
 }
 
 #[test]
@@ -48,8 +54,15 @@ fn a_scalar_load_just_past_the_end_is_only_a_warning() {
             .map(|report| (report.warnings.len(), buffers[0][0]))
             .map_err(|fault| fault.kind)
     };
-    assert_eq!(on_twelve_bytes("ld.global.b32 %r0, [%out+12]; st.global.b32 [%out], %r0;"), Ok((1, 0)));
-    for body in ["ld.global.b32 %r0, [%out+16];", "ld.global.b32 %r0, [%mine+8];", "st.global.b32 [%out+12], 0;"] {
+    assert_eq!(
+        on_twelve_bytes("ld.global.b32 %r0, [%out+12]; st.global.b32 [%out], %r0;"),
+        Ok((1, 0))
+    );
+    for body in [
+        "ld.global.b32 %r0, [%out+16];",
+        "ld.global.b32 %r0, [%mine+8];",
+        "st.global.b32 [%out+12], 0;",
+    ] {
         assert_eq!(on_twelve_bytes(body), Err(OutOfBounds), "{body}");
     }
 }
@@ -59,11 +72,15 @@ fn a_swap_may_reach_a_last_element_through_its_word() {
     let on_six_bytes = |body: &str| {
         let launch = Launch::new([1; 3], 1, 0, vec![Argument::Buffer { index: 0, offset: 0 }]);
         let mut buffers = [vec![1; 6]];
-        run(&kernel("", body), &launch, &mut buffers).map(|_| buffers[0][4]).map_err(|fault| fault.kind)
+        run(&kernel("", body), &launch, &mut buffers)
+            .map(|_| buffers[0][4])
+            .map_err(|fault| fault.kind)
     };
     let flipping = |bits: u32| {
         let load = "ld.volatile.global.b32 %r0, [%out+4];";
-        on_six_bytes(&format!("{load} xor.b32 %r1, %r0, {bits}; atom.global.cas.b32 %r2, [%out+4], %r0, %r1;"))
+        on_six_bytes(&format!(
+            "{load} xor.b32 %r1, %r0, {bits}; atom.global.cas.b32 %r2, [%out+4], %r0, %r1;"
+        ))
     };
     assert_eq!((flipping(2), flipping(1 << 16)), (Ok(3), Err(OutOfBounds)));
     assert_eq!(on_six_bytes("ld.global.b32 %r0, [%out+4];"), Err(OutOfBounds));
@@ -71,10 +88,26 @@ fn a_swap_may_reach_a_last_element_through_its_word() {
 
 #[test]
 fn races() {
-    needs("bar.sync 0;", Race, "st.shared.b32 [%slot], %t; /**/\n ld.shared.b32 %r0, [%base]; // here");
-    needs("bar.sync 0;", Race, "ld.shared.b32 %r0, [%slot+4]; /**/\n st.shared.b32 [%slot], %t; // here");
-    needs("bar.sync 0;", Race, "st.shared.b32 [%slot+4], 1; /**/\n st.shared.b8 [%slot+1], 2; // here");
-    needs("bar.sync 0;", Race, "red.shared.add.u32 [%base], 1; /**/\n ld.shared.b32 %r0, [%base]; // here");
+    needs(
+        "bar.sync 0;",
+        Race,
+        "st.shared.b32 [%slot], %t; /**/\n ld.shared.b32 %r0, [%base]; // here",
+    );
+    needs(
+        "bar.sync 0;",
+        Race,
+        "ld.shared.b32 %r0, [%slot+4]; /**/\n st.shared.b32 [%slot], %t; // here",
+    );
+    needs(
+        "bar.sync 0;",
+        Race,
+        "st.shared.b32 [%slot+4], 1; /**/\n st.shared.b8 [%slot+1], 2; // here",
+    );
+    needs(
+        "bar.sync 0;",
+        Race,
+        "red.shared.add.u32 [%base], 1; /**/\n ld.shared.b32 %r0, [%base]; // here",
+    );
     let neighbour = "xor.b32 %r1, %slot, 4; st.shared.b32 [%slot], %t; /**/\n ld.shared.b32 %r0, [%r1]; // here";
     needs("bar.warp.sync -1;", Race, neighbour);
     faults(Race, "st.shared.b32 [%base], %t; // here");
@@ -82,9 +115,10 @@ fn races() {
 
 #[test]
 fn what_is_no_race() {
-    for body in
-        ["st.shared.b32 [%base], 7;", "add.s32 %r0, %base, %t; st.shared.b8 [%r0], %t; ld.shared.b8 %r1, [%r0];"]
-    {
+    for body in [
+        "st.shared.b32 [%base], 7;",
+        "add.s32 %r0, %base, %t; st.shared.b8 [%r0], %t; ld.shared.b8 %r1, [%r0];",
+    ] {
         launch(&kernel("", body), 128).unwrap();
     }
 }
@@ -93,8 +127,16 @@ fn what_is_no_race() {
 fn copies_must_be_committed_and_waited_for() {
     let copy = "cp.async.ca.shared.global [%slot], [%mine], 4;";
     let read = "\n ld.shared.b32 %r0, [%slot]; // here";
-    needs("cp.async.wait_group 0;", MissingWait, &format!("{copy} cp.async.commit_group; /**/ bar.sync 0; {read}"));
-    needs("cp.async.commit_group;", MissingWait, &format!("{copy} /**/ cp.async.wait_group 0; {read}"));
+    needs(
+        "cp.async.wait_group 0;",
+        MissingWait,
+        &format!("{copy} cp.async.commit_group; /**/ bar.sync 0; {read}"),
+    );
+    needs(
+        "cp.async.commit_group;",
+        MissingWait,
+        &format!("{copy} /**/ cp.async.wait_group 0; {read}"),
+    );
     needs(
         "cp.async.commit_group;",
         MissingWait,
@@ -110,12 +152,36 @@ fn copies_must_be_committed_and_waited_for() {
 #[test]
 fn wgmma_must_be_fenced_and_waited_for() {
     let started = format!("{FENCE} {WGMMA} {COMMIT}");
-    needs(WAIT, MissingWait, &format!("{started} /**/\n add.f32 %r8, %r0, %r0; // here"));
-    needs(WAIT, MissingWait, &format!("{started} /**/ mov.b32 %r9, %r0;\n st.global.b32 [%mine], %r9; // here"));
-    needs(WAIT, MissingWait, &format!("{started} /**/\n ld.global.b32 %r4, [%mine]; // here"));
-    needs(WAIT, MissingWait, &format!("{started} /**/ bar.sync 0;\n st.shared.b32 [%slot], 0; // here"));
-    needs(COMMIT, MissingWait, &format!("{FENCE} {WGMMA} /**/ {WAIT}\n add.f32 %r8, %r0, %r0; // here"));
-    needs(FENCE, Hazard, &format!("{FENCE} add.f32 %r0, %r8, %r8; /**/\n {WGMMA} // here"));
+    needs(
+        WAIT,
+        MissingWait,
+        &format!("{started} /**/\n add.f32 %r8, %r0, %r0; // here"),
+    );
+    needs(
+        WAIT,
+        MissingWait,
+        &format!("{started} /**/ mov.b32 %r9, %r0;\n st.global.b32 [%mine], %r9; // here"),
+    );
+    needs(
+        WAIT,
+        MissingWait,
+        &format!("{started} /**/\n ld.global.b32 %r4, [%mine]; // here"),
+    );
+    needs(
+        WAIT,
+        MissingWait,
+        &format!("{started} /**/ bar.sync 0;\n st.shared.b32 [%slot], 0; // here"),
+    );
+    needs(
+        COMMIT,
+        MissingWait,
+        &format!("{FENCE} {WGMMA} /**/ {WAIT}\n add.f32 %r8, %r0, %r0; // here"),
+    );
+    needs(
+        FENCE,
+        Hazard,
+        &format!("{FENCE} add.f32 %r0, %r8, %r8; /**/\n {WGMMA} // here"),
+    );
     needs(
         "fence.proxy.async;",
         Hazard,
@@ -126,9 +192,15 @@ fn wgmma_must_be_fenced_and_waited_for() {
 #[test]
 fn all_threads_must_reach_a_barrier() {
     for thread_limit in [5, 64] {
-        faults(Barrier, &format!("setp.ge.u32 %p0, %t, {thread_limit}; @%p0 bra end;\n bar.sync 0; // here\n end:"));
+        faults(
+            Barrier,
+            &format!("setp.ge.u32 %p0, %t, {thread_limit}; @%p0 bra end;\n bar.sync 0; // here\n end:"),
+        );
     }
-    faults(Barrier, "setp.lt.u32 %p0, %t, 5;\n @%p0 shfl.sync.bfly.b32 %r0, %t, 1, 31, -1; // here");
+    faults(
+        Barrier,
+        "setp.lt.u32 %p0, %t, 5;\n @%p0 shfl.sync.bfly.b32 %r0, %t, 1, 31, -1; // here",
+    );
     faults(Barrier, "setp.lt.u32 %p0, %t, 5;\n @%p0 bra.uni end; // here\n end:");
 }
 
@@ -145,8 +217,14 @@ fn kernels_that_do_not_finish() {
 
 #[test]
 fn bad_text_is_refused_at_its_line() {
-    assert_eq!(faults(Syntax, "add.s32 %r0, %r16, 1; // here"), "`%r16` is not declared");
-    assert_eq!(faults(Syntax, "add.s32 %r0, %d0, 1; // here"), "`%d0` has 64 bits, where 32 are needed");
+    assert_eq!(
+        faults(Syntax, "add.s32 %r0, %r16, 1; // here"),
+        "`%r16` is not declared"
+    );
+    assert_eq!(
+        faults(Syntax, "add.s32 %r0, %d0, 1; // here"),
+        "`%d0` has 64 bits, where 32 are needed"
+    );
     faults(Syntax, "add.s32 %r0, %r1; // here");
     faults(Syntax, "add.s32 %r0 %r1, 1; // here");
     faults(Syntax, "/* // here");

@@ -83,7 +83,10 @@ fn conversions() {
         ("cvt.rn.f16x2.f32 %r0, 1.0, 65520.0;", 0x3c00_7c00),
         ("cvt.rn.relu.bf16x2.f32 %r0, -1.0, 1.0;", 0x3f80),
         ("cvt.rna.tf32.f32 %r0, 0f3F801000;", 0x3f80_2000),
-        ("cvt.rn.satfinite.e4m3x2.f32 %h0, 1000.0, -1.0; cvt.u32.u16 %r0, %h0;", 0x7eb8),
+        (
+            "cvt.rn.satfinite.e4m3x2.f32 %h0, 1000.0, -1.0; cvt.u32.u16 %r0, %h0;",
+            0x7eb8,
+        ),
         ("cvt.rn.f16x2.e5m2x2 %r0, 0x7c3c;", 0x7c00_3c00),
     ]);
 }
@@ -91,24 +94,45 @@ fn conversions() {
 #[test]
 fn memory() {
     check(&[
-        ("st.global.b8 [%out+9], 0x80; ld.global.s8 %r0, [%out+9];", -128i32 as u32),
+        (
+            "st.global.b8 [%out+9], 0x80; ld.global.s8 %r0, [%out+9];",
+            -128i32 as u32,
+        ),
         ("ld.global.nc.L1::evict_last.v4.b32 {%r1, _, %r0, %r2}, [%out+16];", 6),
-        ("atom.global.cas.b32 %r1, [%out+8], 3, 9; ld.global.b32 %r0, [%out+8];", 2),
-        ("atom.acq_rel.gpu.global.cas.b32 %r1, [%out+8], 2, 9; ld.global.b32 %r0, [%out+8];", 9),
-        ("cvta.shared.u64 %d0, smem; st.b32 [%d0+4], 7; ld.shared.b32 %r0, [smem+4];", 7),
-        ("cp.async.ca.shared.global [%base], [%out+8], 8, 4; cp.async.wait_all; ld.shared.b32 %r0, [%base+4];", 0),
+        (
+            "atom.global.cas.b32 %r1, [%out+8], 3, 9; ld.global.b32 %r0, [%out+8];",
+            2,
+        ),
+        (
+            "atom.acq_rel.gpu.global.cas.b32 %r1, [%out+8], 2, 9; ld.global.b32 %r0, [%out+8];",
+            9,
+        ),
+        (
+            "cvta.shared.u64 %d0, smem; st.b32 [%d0+4], 7; ld.shared.b32 %r0, [smem+4];",
+            7,
+        ),
+        (
+            "cp.async.ca.shared.global [%base], [%out+8], 8, 4; cp.async.wait_all; ld.shared.b32 %r0, [%base+4];",
+            0,
+        ),
     ]);
 }
 
 #[test]
 fn what_was_never_written_is_poison_and_no_fault() {
-    check(&[("mov.b32 %r0, %r9;", u32::MAX), ("ld.shared.b32 %r0, [%slot];", u32::MAX)]);
+    check(&[
+        ("mov.b32 %r0, %r9;", u32::MAX),
+        ("ld.shared.b32 %r0, [%slot];", u32::MAX),
+    ]);
 }
 
 #[test]
 fn scopes_have_their_own_registers_and_labels() {
     let scope = "{ .reg .b32 %r1; mov.b32 %r1, 5; bra over; trap; over: add.s32 %r0, %r0, %r1; }";
-    check(&[(&format!("mov.b32 %r0, 0; mov.b32 %r1, 100; {scope} {scope} add.s32 %r0, %r0, %r1;"), 110)]);
+    check(&[(
+        &format!("mov.b32 %r0, 0; mov.b32 %r1, 100; {scope} {scope} add.s32 %r0, %r0, %r1;"),
+        110,
+    )]);
 }
 
 #[test]
@@ -123,7 +147,9 @@ fn functions_take_and_return_values() {
 
 #[test]
 fn printf_formats_as_c_does() {
-    let format = b"%3u|%-4d|%.2f|%#06x|%g|%e|%lld%%\n\0".map(|byte| byte.to_string()).join(", ");
+    let format = b"%3u|%-4d|%.2f|%#06x|%g|%e|%lld%%\n\0"
+        .map(|byte| byte.to_string())
+        .join(", ");
     let body = "{ .local .align 8 .b8 values[48]; .param .b64 a; .param .b64 b; .param .b32 c;
         st.local.v2.b32 [values], {%t, -5}; st.local.f64 [values+8], 0.125; st.local.b32 [values+16], 255;
         st.local.f64 [values+24], 1.0e-5; st.local.f64 [values+32], -1500.0; st.local.b64 [values+40], -1;

@@ -25,11 +25,21 @@ fn kernel(declarations: &str, body: &str) -> String {
 
 /// Runs one program on a buffer whose words count up from zero, and returns those words.
 fn launch(text: &str, threads: u32) -> Result<(Vec<u32>, Report), Fault> {
-    let mut buffers = [(0..BUFFER_BYTES as u32 / 4).flat_map(u32::to_le_bytes).collect::<Vec<_>>()];
+    let mut buffers = [(0..BUFFER_BYTES as u32 / 4)
+        .flat_map(u32::to_le_bytes)
+        .collect::<Vec<_>>()];
     let mut launch = Launch::new([1; 3], threads, 8192, vec![Argument::Buffer { index: 0, offset: 0 }]);
     launch.step_budget = 1_000_000;
     let report = run(text, &launch, &mut buffers)?;
-    Ok((buffers[0].as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect(), report))
+    Ok((
+        buffers[0]
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&word| u32::from_le_bytes(word))
+            .collect(),
+        report,
+    ))
 }
 
 /// What `body` leaves in `%r0` in each thread.

@@ -8,7 +8,9 @@ use crate::{kernel, launch};
 fn measure(stride: u32, access: &str) -> LineStatistics {
     let body = format!("mad.wide.u32 %d0, %t, {stride}, %out; mad.lo.u32 %r0, %t, {stride}, %base;\n{access}");
     let text = kernel("", &body);
-    let [line] = &launch(&text, 32).unwrap().1.lines[..] else { panic!("one line accesses memory") };
+    let [line] = &launch(&text, 32).unwrap().1.lines[..] else {
+        panic!("one line accesses memory")
+    };
     assert_eq!(text.lines().nth(line.line as usize - 1), Some(access));
     line.clone()
 }
@@ -22,7 +24,11 @@ fn sectors() {
         (64, "st.global.b16 [%d0], 0;", 32, 2),
     ] {
         let line = measure(stride, access);
-        assert_eq!((line.global_requests, line.sectors, line.ideal_sectors), (1, sectors, ideal), "{access}");
+        assert_eq!(
+            (line.global_requests, line.sectors, line.ideal_sectors),
+            (1, sectors, ideal),
+            "{access}"
+        );
     }
 }
 
@@ -38,6 +44,10 @@ fn bank_conflicts() {
         (144, "ldmatrix.sync.aligned.m8n8.x2.shared.b16 {_, _}, [%r0];", 2, 0),
     ] {
         let line = measure(stride, access);
-        assert_eq!((line.shared_passes, line.bank_conflicts), (passes, conflicts), "{access} at stride {stride}");
+        assert_eq!(
+            (line.shared_passes, line.bank_conflicts),
+            (passes, conflicts),
+            "{access} at stride {stride}"
+        );
     }
 }

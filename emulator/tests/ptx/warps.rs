@@ -8,19 +8,31 @@ fn each_thread(threads: u32, value: impl Fn(u32) -> u32) -> Vec<u32> {
 
 #[test]
 fn shuffles_keep_to_their_segments() {
-    assert_eq!(results("shfl.sync.bfly.b32 %r0, %t, 5, 31, -1;", 64), each_thread(64, |t| t ^ 5));
-    assert_eq!(results("shfl.sync.idx.b32 %r0, %t, 3, 0x181f, -1;", 32), each_thread(32, |t| t / 8 * 8 + 3));
+    assert_eq!(
+        results("shfl.sync.bfly.b32 %r0, %t, 5, 31, -1;", 64),
+        each_thread(64, |t| t ^ 5)
+    );
+    assert_eq!(
+        results("shfl.sync.idx.b32 %r0, %t, 3, 0x181f, -1;", 32),
+        each_thread(32, |t| t / 8 * 8 + 3)
+    );
     assert_eq!(
         results("shfl.sync.up.b32 %r0, %t, 2, 0x1000, -1;", 32),
         each_thread(32, |t| if t % 16 < 2 { t } else { t - 2 })
     );
     let in_range = "shfl.sync.down.b32 %r1|%p0, %t, 4, 31, -1; selp.b32 %r0, %r1, 99, %p0;";
-    assert_eq!(results(in_range, 32), each_thread(32, |t| if t < 28 { t + 4 } else { 99 }));
+    assert_eq!(
+        results(in_range, 32),
+        each_thread(32, |t| if t < 28 { t + 4 } else { 99 })
+    );
 }
 
 #[test]
 fn votes_and_reductions_keep_to_their_members() {
-    assert_eq!(results("setp.lt.u32 %p0, %t, 3; vote.sync.ballot.b32 %r0, !%p0, -1;", 32), [!7; 32]);
+    assert_eq!(
+        results("setp.lt.u32 %p0, %t, 3; vote.sync.ballot.b32 %r0, !%p0, -1;", 32),
+        [!7; 32]
+    );
     let halves = "and.b32 %r1, %t, 16; shl.b32 %r1, 0xffff, %r1; redux.sync.add.u32 %r0, %t, %r1;";
     assert_eq!(results(halves, 32), each_thread(32, |t| if t < 16 { 120 } else { 376 }));
 }
@@ -32,7 +44,10 @@ fn lanes_that_part_meet_again_even_if_a_block_is_out_of_line() {
         done: setp.eq.u32 %p0, %t, 0; @%p0 bra cold;
         back: shfl.sync.bfly.b32 %r0, %r1, 1, 31, -1; bar.sync 0; bra end;
         cold: mov.b32 %r1, 77; bra back; end:";
-    assert_eq!(results(body, 64), each_thread(64, |t| if t == 1 { 77 } else { (t ^ 1) * ((t ^ 1) + 1) / 2 }));
+    assert_eq!(
+        results(body, 64),
+        each_thread(64, |t| if t == 1 { 77 } else { (t ^ 1) * ((t ^ 1) + 1) / 2 })
+    );
 }
 
 #[test]

@@ -9,6 +9,10 @@ fn main() {
         let started = now_ms();
         let form = source.form(&options);
         let compilation = compile(&source.text, &source.options_with(form.as_ref(), options));
-        CompileAnswer { compilation, form, elapsed_ms: now_ms() - started }
+        CompileAnswer {
+            compilation,
+            form,
+            elapsed_ms: now_ms() - started,
+        }
     });
 }

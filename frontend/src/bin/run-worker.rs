@@ -36,8 +36,11 @@ fn launch_for(source: &Source) -> Result<Proposal, JobError> {
 }
 
 fn run(job: &Job) -> Result<RunReport, JobError> {
-    let simulator =
-        if job.device == Some(Device::emulator().id) { Simulator::Emulator } else { Simulator::Interpreter };
+    let simulator = if job.device == Some(Device::emulator().id) {
+        Simulator::Emulator
+    } else {
+        Simulator::Interpreter
+    };
     let start = now_ms();
     let mut last_told = 0.0;
     run_watched(job, simulator, &mut |progress| {
@@ -47,7 +50,11 @@ fn run(job: &Job) -> Result<RunReport, JobError> {
         }
         if elapsed > last_told + MS_BETWEEN_PROGRESS {
             last_told = elapsed;
-            let advice = if elapsed > MS_BEFORE_ADVICE { format!(" {}.", progress.advice()) } else { String::new() };
+            let advice = if elapsed > MS_BEFORE_ADVICE {
+                format!(" {}.", progress.advice())
+            } else {
+                String::new()
+            };
             tell_progress(&format!("{progress}.{advice}"));
         }
         Ok(())

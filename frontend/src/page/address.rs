@@ -45,7 +45,11 @@ pub(crate) fn connect(app: App) {
 
 /// Opens the document that the address names. `Ok(false)` if it is bare.
 fn open_named(app: App) -> Result<bool, String> {
-    let state = window().history().and_then(|history| history.state()).ok().and_then(|state| state.as_string());
+    let state = window()
+        .history()
+        .and_then(|history| history.state())
+        .ok()
+        .and_then(|state| state.as_string());
     if let Some(draft) = state.and_then(|id| untrack(|| app.document.with(|workspace| workspace.draft(&id)))) {
         open_draft(app, &draft);
         return Ok(true);
@@ -78,7 +82,8 @@ fn open_default(app: App) {
 
 fn open_example(app: App, name: &str) -> Result<(), String> {
     let (example, link) = gallery::find(name).ok_or_else(|| format!("There is no example called “{name}”."))?;
-    app.document.change(|workspace| workspace.open_example(example.file_name(link.language), &link));
+    app.document
+        .change(|workspace| workspace.open_example(example.file_name(link.language), &link));
     Ok(())
 }
 
@@ -89,7 +94,8 @@ pub(crate) fn open_draft(app: App, draft: &Draft) {
 
 /// The fragment of a link to the document as it stands: a short one for an example that is as the gallery has it.
 pub(crate) fn share_fragment(app: App) -> String {
-    app.document.with(|workspace| workspace.share(app.compiler.form.read().as_ref()))
+    app.document
+        .with(|workspace| workspace.share(app.compiler.form.read().as_ref()))
 }
 
 pub(crate) fn share_url(app: App) -> String {
@@ -101,6 +107,8 @@ fn replace(draft_id: Option<&str>, hash: &str) {
     let state = draft_id.map_or(JsValue::NULL, JsValue::from);
     // Browsers limit how often the address may be replaced, and a draft is recorded at every keystroke.
     if history.state().ok().as_ref() != Some(&state) || window().location().hash().as_deref() != Ok(hash) {
-        history.replace_state_with_url(&state, "", Some(&format!("{}{hash}", browser::page_url()))).ok();
+        history
+            .replace_state_with_url(&state, "", Some(&format!("{}{hash}", browser::page_url())))
+            .ok();
     }
 }

@@ -18,12 +18,22 @@ pub(crate) fn form(app: App) -> AnyView {
     let kernel = Memo::new(move |_| app.document.stamp.read().kernel.clone());
     let kernels = Memo::new(move |_| {
         let entry = |name: &str| (name.to_owned(), name.to_owned());
-        form.read().iter().flat_map(|form| form.outline.names()).map(entry).collect::<Vec<_>>()
+        form.read()
+            .iter()
+            .flat_map(|form| form.outline.names())
+            .map(entry)
+            .collect::<Vec<_>>()
     });
     let fields = Memo::new(move |_| form.read().as_ref().map(|form| form.fields.clone()).unwrap_or_default());
     let unused = Memo::new(move |_| form.read().as_ref().map(|form| form.unused.clone()).unwrap_or_default());
     // While the text does not parse, the form is that of the last text that did.
-    let is_stale = move || app.compiler.latest.read().as_ref().is_none_or(|latest| latest.answer.form.is_none());
+    let is_stale = move || {
+        app.compiler
+            .latest
+            .read()
+            .as_ref()
+            .is_none_or(|latest| latest.answer.form.is_none())
+    };
     let is_of_other_kernel = move || form.read().as_ref().is_some_and(|form| form.kernel != *kernel.read());
     let nothing_is_set = move || unused.read().is_empty() && fields.read().iter().all(|field| !field.is_set);
     view! {
@@ -93,19 +103,33 @@ fn entry_input(app: App, field: Memo<Field>) -> AnyView {
     let text = move || typing.get().unwrap_or_else(|| field.read().entry.to_string());
     // What was entered stays until the compiler has answered, and then gives way to what was compiled.
     Effect::new(move || {
-        if let Some(input) = input.get().filter(|_| typing.read().is_none() && !app.compiler.busy.get()) {
+        if let Some(input) = input
+            .get()
+            .filter(|_| typing.read().is_none() && !app.compiler.busy.get())
+        {
             input.set_value(&text());
         }
     });
     let enter = move |event| {
-        let Field { name, declared_constexpr, .. } = field.get();
+        let Field {
+            name,
+            declared_constexpr,
+            ..
+        } = field.get();
         let entry = Entry::read(&event_target_value(&event), declared_constexpr);
         app.document.apply(Action::SetArgument { name, entry });
         typing.set(None);
     };
     let label = move || {
         let Field { name, entry, .. } = field.get();
-        format!("{} of {name}", if matches!(entry, Entry::Constant(_)) { "Value" } else { "Type" })
+        format!(
+            "{} of {name}",
+            if matches!(entry, Entry::Constant(_)) {
+                "Value"
+            } else {
+                "Type"
+            }
+        )
     };
     view! {
         <input
@@ -133,8 +157,10 @@ fn divisible_box(app: App, field: Memo<Field>) -> AnyView {
         }
     });
     let tick = move |event| {
-        app.document
-            .apply(Action::SetDivisible { names: vec![field.get().name], divisible: event_target_checked(&event) });
+        app.document.apply(Action::SetDivisible {
+            names: vec![field.get().name],
+            divisible: event_target_checked(&event),
+        });
     };
     let label = format!("{} is divisible by 16", field.read_untracked().name);
     view! {
@@ -154,9 +180,16 @@ fn origin(origin: ArgumentOrigin) -> AnyView {
         ArgumentOrigin::Launch => ("launch", "From a launch in the file"),
         ArgumentOrigin::Default => ("default", "The parameter's default"),
         ArgumentOrigin::Heuristic => ("heuristic", "From a rule of triton.heuristics"),
-        _ => ("guessed", "The file does not say, so this rests on the parameter's name and uses"),
+        _ => (
+            "guessed",
+            "The file does not say, so this rests on the parameter's name and uses",
+        ),
     };
-    let class = if origin == ArgumentOrigin::Guess { "origin badge warning" } else { "origin muted" };
+    let class = if origin == ArgumentOrigin::Guess {
+        "origin badge warning"
+    } else {
+        "origin muted"
+    };
     view! { <span class=class title=meaning>{word}</span> }.into_any()
 }
 

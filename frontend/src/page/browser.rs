@@ -23,7 +23,11 @@ pub(crate) fn load<T: DeserializeOwned>(key: &str) -> Option<T> {
 
 /// Whether the value was stored. Storage may be full or turned off.
 pub(crate) fn store(key: &str, value: &impl Serialize) -> bool {
-    storage().is_some_and(|storage| storage.set_item(key, &serde_json::to_string(value).unwrap_throw()).is_ok())
+    storage().is_some_and(|storage| {
+        storage
+            .set_item(key, &serde_json::to_string(value).unwrap_throw())
+            .is_ok()
+    })
 }
 
 /// Local storage, for drafts.
@@ -46,7 +50,9 @@ impl tilescope_document::Storage for DraftStorage {
 
     fn keys(&self) -> Vec<String> {
         let Some(storage) = storage() else { return Vec::new() };
-        (0..storage.length().unwrap_or(0)).filter_map(|index| storage.key(index).ok()?).collect()
+        (0..storage.length().unwrap_or(0))
+            .filter_map(|index| storage.key(index).ok()?)
+            .collect()
     }
 
     fn now(&self) -> f64 {
@@ -67,7 +73,9 @@ pub(crate) fn page_url() -> String {
 /// Whether the text reached the clipboard. Only secure pages have one.
 pub(crate) async fn copy(text: &str) -> bool {
     window().is_secure_context()
-        && wasm_bindgen_futures::JsFuture::from(window().navigator().clipboard().write_text(text)).await.is_ok()
+        && wasm_bindgen_futures::JsFuture::from(window().navigator().clipboard().write_text(text))
+            .await
+            .is_ok()
 }
 
 pub(crate) fn download(file_name: &str, text: &str) {

@@ -31,7 +31,10 @@ impl Compiled {
     }
 
     pub(crate) fn count(&self, severity: Severity) -> usize {
-        self.diagnostics().iter().filter(|diagnostic| diagnostic.severity == severity).count()
+        self.diagnostics()
+            .iter()
+            .filter(|diagnostic| diagnostic.severity == severity)
+            .count()
     }
 
     pub(crate) fn lines(&self) -> LineIndex<'_> {
@@ -129,7 +132,9 @@ impl Compiler {
                 Some(Arc::new(compiled))
             }
             Err(failure) => {
-                self.failure.set(Some(format!("The compiler {failure}. Your text is intact; an edit tries again.")));
+                self.failure.set(Some(format!(
+                    "The compiler {failure}. Your text is intact; an edit tries again."
+                )));
                 None
             }
         };
@@ -159,12 +164,19 @@ impl Compiler {
             self.waiting.write_value().push(sender);
             dropped.await.ok();
         }
-        self.latest.get_untracked().ok_or_else(|| self.failure.get_untracked().unwrap_or_default())
+        self.latest
+            .get_untracked()
+            .ok_or_else(|| self.failure.get_untracked().unwrap_or_default())
     }
 
     /// Whether the panes show an older text, because the present one does not compile.
     pub(crate) fn stale(self) -> bool {
-        self.good.read().is_some() && self.latest.read().as_ref().is_none_or(|latest| latest.kernel().is_none())
+        self.good.read().is_some()
+            && self
+                .latest
+                .read()
+                .as_ref()
+                .is_none_or(|latest| latest.kernel().is_none())
     }
 
     /// Whether `compiled` is of the text now in the editor, so that its spans hold.
@@ -183,5 +195,8 @@ fn request_for(document: OpenDocument) -> CompileRequest {
     let mut options = document.with(|workspace| workspace.compiler_options());
     options.keep_stages = document.lower_pane.get() == Pane::Pipeline;
     options.inspect = true;
-    CompileRequest { source: document.with(|workspace| workspace.document().source()), options }
+    CompileRequest {
+        source: document.with(|workspace| workspace.document().source()),
+        options,
+    }
 }

@@ -36,7 +36,10 @@ fn pane_names(panes: [Pane; 2]) -> Vec<String> {
 
 impl OpenDocument {
     pub(crate) fn new() -> Self {
-        let workspace = RwSignal::new(Workspace::new(DraftStorage, pane_names([Pane::UPPER[0], Pane::LOWER[0]])));
+        let workspace = RwSignal::new(Workspace::new(
+            DraftStorage,
+            pane_names([Pane::UPPER[0], Pane::LOWER[0]]),
+        ));
         let document = Self {
             workspace,
             id: Memo::new(move |_| workspace.read().id()),
@@ -72,12 +75,20 @@ impl OpenDocument {
     }
 
     pub(crate) fn show(self, pane: Pane) {
-        if Pane::UPPER.contains(&pane) { self.upper_pane } else { self.lower_pane }.set(pane);
+        if Pane::UPPER.contains(&pane) {
+            self.upper_pane
+        } else {
+            self.lower_pane
+        }
+        .set(pane);
     }
 
     /// Shows the panes that a link or a draft names.
     pub(crate) fn show_named(self, names: &[String]) {
-        names.iter().filter_map(|name| Pane::from_name(name)).for_each(|pane| self.show(pane));
+        names
+            .iter()
+            .filter_map(|name| Pane::from_name(name))
+            .for_each(|pane| self.show(pane));
         untrack(|| self.record_panes());
     }
 
@@ -97,7 +108,10 @@ impl OpenDocument {
         let badge = move || {
             let (text, title) = match freshness.get() {
                 Freshness::Current => return None,
-                Freshness::Changed => ("Stale", "The text, an option, an argument or the launch has changed since."),
+                Freshness::Changed => (
+                    "Stale",
+                    "The text, an option, an argument or the launch has changed since.",
+                ),
                 Freshness::OtherKernel => ("Stale: not the open kernel", "Another kernel or document is open now."),
             };
             Some(view! { <span class="badge warning" title=title>{text}</span> })

@@ -20,7 +20,11 @@ pub(crate) fn figure(value: f64) -> String {
 }
 
 pub(crate) fn microseconds(time: f64) -> String {
-    if time < 1000.0 { format!("{} µs", figure(time)) } else { format!("{} ms", figure(time / 1000.0)) }
+    if time < 1000.0 {
+        format!("{} µs", figure(time))
+    } else {
+        format!("{} ms", figure(time / 1000.0))
+    }
 }
 
 /// `count` and its noun, which takes an s in the plural.
@@ -29,7 +33,11 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 }
 
 pub(crate) fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 /// A Markdown code block that nothing in `text` can close.
@@ -53,10 +61,17 @@ fn most_backticks(text: &str) -> usize {
 
 /// Markdown that shows `text` as it is.
 pub(crate) fn escape_markdown(text: &str) -> String {
-    text.chars().flat_map(|c| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c])).collect()
+    text.chars()
+        .flat_map(|c| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]))
+        .collect()
 }
 
 /// A mnemonic without the parts that all of its family share, for a narrow column.
 pub(crate) fn short_mnemonic(mnemonic: &str) -> String {
-    joined(mnemonic.split('.').filter(|part| !["mma_async", "sync", "aligned", "row", "col"].contains(part)), ".")
+    joined(
+        mnemonic
+            .split('.')
+            .filter(|part| !["mma_async", "sync", "aligned", "row", "col"].contains(part)),
+        ".",
+    )
 }

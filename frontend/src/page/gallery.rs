@@ -38,7 +38,9 @@ pub(crate) fn extension(language: Language) -> &'static str {
 
 /// The example that a link names: `softmax.ttir`, `softmax.py`, or `softmax` for its most readable form.
 pub(crate) fn find(name: &str) -> Option<(&'static Example, Link)> {
-    let (slug, wanted) = name.split_once('.').map_or((name, None), |(slug, wanted)| (slug, Some(wanted)));
+    let (slug, wanted) = name
+        .split_once('.')
+        .map_or((name, None), |(slug, wanted)| (slug, Some(wanted)));
     let example = EXAMPLES.iter().find(|example| example.slug == slug)?;
     let link = [Language::Python, Language::Ir]
         .into_iter()

@@ -136,7 +136,10 @@ const ENTRIES: &[(&str, Kind, &str)] = &[
 ];
 
 fn entry(mnemonic: &str) -> Option<&'static (&'static str, Kind, &'static str)> {
-    ENTRIES.iter().filter(|(prefix, ..)| mnemonic.starts_with(prefix)).max_by_key(|(prefix, ..)| prefix.len())
+    ENTRIES
+        .iter()
+        .filter(|(prefix, ..)| mnemonic.starts_with(prefix))
+        .max_by_key(|(prefix, ..)| prefix.len())
 }
 
 pub(crate) fn meaning(mnemonic: &str) -> Option<&'static str> {
@@ -153,11 +156,21 @@ pub(crate) fn kind(mnemonic: &str) -> Kind {
 
 /// The mnemonics on a line of PTX or AMDGCN. Directives, labels, comments and metadata have none.
 pub(crate) fn mnemonics(line: &str) -> impl Iterator<Item = &str> {
-    let code = if line.trim_start().starts_with(';') { "" } else { line.split("//").next().unwrap_or_default() };
+    let code = if line.trim_start().starts_with(';') {
+        ""
+    } else {
+        line.split("//").next().unwrap_or_default()
+    };
     // PTX may put several statements on a line, each ended by a semicolon, which in AMDGCN starts a comment.
-    let statements = if code.trim_end().ends_with([';', '}']) { usize::MAX } else { 1 };
+    let statements = if code.trim_end().ends_with([';', '}']) {
+        usize::MAX
+    } else {
+        1
+    };
     code.split(';').take(statements).filter_map(|statement| {
-        let word = statement.split_whitespace().find(|word| !word.starts_with(['@', '{']))?;
+        let word = statement
+            .split_whitespace()
+            .find(|word| !word.starts_with(['@', '{']))?;
         (word.starts_with(|c: char| c.is_ascii_lowercase()) && !word.ends_with(':')).then_some(word)
     })
 }

@@ -57,13 +57,18 @@ fn Logo() -> impl IntoView {
 
 fn options(app: App) -> AnyView {
     let target = Memo::new(move |_| app.compiler.target());
-    let targets: Vec<_> =
-        Target::all().map(|target| (target.to_string(), format!("{target} · {}", target.cards()))).collect();
+    let targets: Vec<_> = Target::all()
+        .map(|target| (target.to_string(), format!("{target} · {}", target.cards())))
+        .collect();
     // A size that is set bears on the Targets pane, whichever target is chosen.
     let has_mfma = Memo::new(move |_| {
         target.get().vendor() == Vendor::Amd || app.document.options.read().matrix_instr_size.is_some()
     });
-    let mfma = move || has_mfma.get().then(|| number(app, "MFMA size", &[16, 32], Setting::MfmaSize, |_| None));
+    let mfma = move || {
+        has_mfma
+            .get()
+            .then(|| number(app, "MFMA size", &[16, 32], Setting::MfmaSize, |_| None))
+    };
     view! {
         <div class="row" role="group" aria-label="Compiler options">
             <Choice
@@ -90,10 +95,16 @@ fn number(
 ) -> AnyView {
     let chosen = Memo::new(move |_| setting.of(&app.document.options.read()));
     let choices = move || {
-        let automatic =
-            app.compiler.good.with(|good| in_use(good.as_ref()?.kernel()?)).filter(|_| chosen.get().is_none());
+        let automatic = app
+            .compiler
+            .good
+            .with(|good| in_use(good.as_ref()?.kernel()?))
+            .filter(|_| chosen.get().is_none());
         let automatic = automatic.map_or("auto".to_owned(), |value| format!("auto ({value})"));
-        let values = usual.iter().copied().chain(chosen.get().filter(|value| !usual.contains(value)));
+        let values = usual
+            .iter()
+            .copied()
+            .chain(chosen.get().filter(|value| !usual.contains(value)));
         [(String::new(), automatic)]
             .into_iter()
             .chain(values.map(|v| (v.to_string(), v.to_string())))
@@ -111,7 +122,11 @@ fn number(
 }
 
 fn theme_button() -> AnyView {
-    let preferred = window().match_media("(prefers-color-scheme: dark)").ok().flatten().is_some_and(|q| q.matches());
+    let preferred = window()
+        .match_media("(prefers-color-scheme: dark)")
+        .ok()
+        .flatten()
+        .is_some_and(|q| q.matches());
     let dark = RwSignal::new(browser::load::<String>(THEME_KEY).map_or(preferred, |theme| theme == "dark"));
     let name = move || if dark.get() { "dark" } else { "light" };
     Effect::new(move || {

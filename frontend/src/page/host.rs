@@ -126,7 +126,9 @@ impl Host {
                 self.set_deadline(state, LOAD_LIMIT, Failure::NotLoaded);
             }
             Some(process) if process.ready && !process.busy => {
-                let Some((request, callback)) = state.next.take() else { return };
+                let Some((request, callback)) = state.next.take() else {
+                    return;
+                };
                 process.busy = true;
                 process.worker.post_message(&request.into()).unwrap_throw();
                 state.current = Some(callback);
@@ -152,7 +154,13 @@ impl Host {
         });
         worker.set_onmessage(Some(on_message.as_ref().unchecked_ref()));
         worker.set_onerror(Some(on_error.as_ref().unchecked_ref()));
-        Process { worker, ready: false, busy: false, _on_message: on_message, _on_error: on_error }
+        Process {
+            worker,
+            ready: false,
+            busy: false,
+            _on_message: on_message,
+            _on_error: on_error,
+        }
     }
 
     fn receive(&self, text: &str) {
@@ -187,7 +195,11 @@ impl Host {
         let mut state = self.0.borrow_mut();
         state.clear_deadline();
         let started = state.process.take().is_some_and(|process| process.ready);
-        let callback = if started { state.current.take() } else { state.fail_to_load() };
+        let callback = if started {
+            state.current.take()
+        } else {
+            state.fail_to_load()
+        };
         drop(state);
         if let Some(callback) = callback {
             callback(Err(if started { failure } else { Failure::NotLoaded }));
@@ -206,7 +218,9 @@ impl State {
     /// Gives up the waiting request, once its worker has had all its tries.
     fn fail_to_load(&mut self) -> Option<Callback> {
         self.failed_loads = (self.failed_loads + 1) % LOAD_TRIES;
-        self.next.take_if(|_| self.failed_loads == 0).map(|(_, callback)| callback)
+        self.next
+            .take_if(|_| self.failed_loads == 0)
+            .map(|(_, callback)| callback)
     }
 
     fn clear_deadline(&mut self) {

@@ -13,7 +13,11 @@ use crate::{App, address, format};
 pub(crate) fn library(app: App, open: RwSignal<bool>) -> AnyView {
     let language = app.document.language.get_untracked();
     let entry = move |example: &'static Example| {
-        let name = if example.form(language).is_some() { example.file_name(language) } else { example.slug.clone() };
+        let name = if example.form(language).is_some() {
+            example.file_name(language)
+        } else {
+            example.slug.clone()
+        };
         view! { <a href=format!("#example={name}") on:click=move |_| open.set(false)>{example.title.as_str()}</a> }
     };
     let chapters = EXAMPLES.chunk_by(|a, b| a.chapter == b.chapter).map(|examples| {
@@ -23,7 +27,10 @@ pub(crate) fn library(app: App, open: RwSignal<bool>) -> AnyView {
     // A deleted draft keeps its row until the list is closed, so that no other row moves under the pointer.
     let listed = Memo::new(move |before: Option<&Vec<Draft>>| {
         let mut listed = saved.get();
-        let deleted = before.into_iter().flatten().filter(|draft| !is_among(&saved.read(), &draft.save.id));
+        let deleted = before
+            .into_iter()
+            .flatten()
+            .filter(|draft| !is_among(&saved.read(), &draft.save.id));
         listed.extend(deleted.cloned());
         listed.sort_by(|a, b| b.save.saved_at.total_cmp(&a.save.saved_at));
         listed
@@ -60,11 +67,23 @@ fn row(app: App, open: RwSignal<bool>, saved: Memo<Vec<Draft>>, draft: Draft) ->
     let delete_or_undo = move |event: MouseEvent| match is_deleted.get() {
         _ if is_repeat(&event) => {}
         true => app.document.change(Workspace::undo),
-        false => app.document.change(|workspace| workspace.delete_draft(&id.read_value())),
+        false => app
+            .document
+            .change(|workspace| workspace.delete_draft(&id.read_value())),
     };
-    let waits_its_turn =
-        move || is_deleted.get() && app.document.with(|workspace| workspace.last_deleted() != Some(&id.read_value()));
-    let label = move || format!("{} {}", if is_deleted.get() { "Undo deleting" } else { "Delete" }, name.read_value());
+    let waits_its_turn = move || {
+        is_deleted.get()
+            && app
+                .document
+                .with(|workspace| workspace.last_deleted() != Some(&id.read_value()))
+    };
+    let label = move || {
+        format!(
+            "{} {}",
+            if is_deleted.get() { "Undo deleting" } else { "Delete" },
+            name.read_value()
+        )
+    };
     view! {
         <li class="row">
             {move || match is_deleted.get() {

@@ -59,7 +59,10 @@ enum Place {
 
 impl App {
     fn select_line(self, line: u32, from: Place) {
-        self.selection.set(Some(Selection { lines: line..=line, from }));
+        self.selection.set(Some(Selection {
+            lines: line..=line,
+            from,
+        }));
     }
 
     /// Applies one of the fixes that `compiled` offers.
@@ -67,7 +70,9 @@ impl App {
         let is_current = compiled.request.source == self.compiler.request.read_untracked().source;
         match Action::for_fix(&fix.change, compiled.answer.form.as_ref()) {
             Some(action) if is_current => self.document.apply(action),
-            _ => self.notices.problem("That fix was for an earlier text or other arguments, so it was not applied."),
+            _ => self
+                .notices
+                .problem("That fix was for an earlier text or other arguments, so it was not applied."),
         }
     }
 }

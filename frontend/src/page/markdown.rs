@@ -21,7 +21,10 @@ pub(crate) async fn report(app: App) -> String {
     match stamp.launch {
         Some(own) => parts.push(format!("Launch:\n\n{}", fenced("json", &own))),
         None => parts.extend(run::propose(app).await.ok().map(|proposal| {
-            format!("Launch, as Tilescope proposed it:\n\n{}", fenced("json", &proposal.launch.to_json()))
+            format!(
+                "Launch, as Tilescope proposed it:\n\n{}",
+                fenced("json", &proposal.launch.to_json())
+            )
         })),
     }
     match compiled {
@@ -42,7 +45,10 @@ fn document(app: App, stamp: &Stamp) -> Vec<String> {
     // A runner's address means nothing to the report's reader.
     let link = if app.runners.one_serves_this_page() {
         let fragment = format!("#{}", address::share_fragment(app));
-        format!("To open it, add this to the address of any Tilescope playground:\n\n{}", fenced("text", &fragment))
+        format!(
+            "To open it, add this to the address of any Tilescope playground:\n\n{}",
+            fenced("text", &fragment)
+        )
     } else {
         format!("[Open in the playground]({})", address::share_url(app))
     };
@@ -57,8 +63,15 @@ fn arguments(form: &Form) -> String {
     let json = serde_json::to_string(&form.complete).expect("a specialisation has only string keys");
     let guessed = form.fields.iter().filter(|field| field.origin == ArgumentOrigin::Guess);
     let guessed = format::joined(guessed.map(|field| format::code_span(&field.name)), ", ");
-    let caveat = if guessed.is_empty() { guessed } else { format!(" (guessed: {guessed})") };
-    format!("Arguments, as a file for `--source`{caveat}:\n\n{}", fenced("json", &json))
+    let caveat = if guessed.is_empty() {
+        guessed
+    } else {
+        format!(" (guessed: {guessed})")
+    };
+    format!(
+        "Arguments, as a file for `--source`{caveat}:\n\n{}",
+        fenced("json", &json)
+    )
 }
 
 fn results(compiled: &Compiled) -> Vec<String> {
@@ -68,13 +81,26 @@ fn results(compiled: &Compiled) -> Vec<String> {
         let options = [
             ("Warps", Some(kernel.num_warps)),
             ("Stages", facts::stages_in_use(&compiled.answer.compilation)),
-            ("MFMA size", Some(compiled.request.options.matrix_instr_size).filter(|&size| size != 0)),
+            (
+                "MFMA size",
+                Some(compiled.request.options.matrix_instr_size).filter(|&size| size != 0),
+            ),
         ];
-        let options = options.into_iter().filter_map(|(name, value)| Some((name, value?.to_string())));
-        let facts = options.chain(resource_facts(kernel)).map(|(name, value)| format!("- {name}: {value}"));
+        let options = options
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?.to_string())));
+        let facts = options
+            .chain(resource_facts(kernel))
+            .map(|(name, value)| format!("- {name}: {value}"));
         let dots = kernel.dots.iter().map(|dot| {
-            let triton = facts::triton_choice(dot).map(|sentence| format!(" {sentence}")).unwrap_or_default();
-            format!("- Dot on line {}: `{}`.{triton}", places.line(dot.span), dot.instruction)
+            let triton = facts::triton_choice(dot)
+                .map(|sentence| format!(" {sentence}"))
+                .unwrap_or_default();
+            format!(
+                "- Dot on line {}: `{}`.{triton}",
+                places.line(dot.span),
+                dot.instruction
+            )
         });
         parts.push(format::joined(facts.chain(dots), "\n"));
     }

@@ -23,7 +23,10 @@ pub(crate) struct Notices {
 
 impl Notices {
     pub(crate) fn new(document: OpenDocument) -> Self {
-        Self { document, raised: RwSignal::new(None) }
+        Self {
+            document,
+            raised: RwSignal::new(None),
+        }
     }
 
     /// Stays until it is dismissed, or the user goes on to change the document.
@@ -34,12 +37,19 @@ impl Notices {
     /// Goes away by itself.
     pub(crate) fn confirm(self, text: impl Into<String>) {
         let notice = self.raise(text.into(), false);
-        let expire = move || self.raised.update(|shown| drop(shown.take_if(|shown| *shown == notice)));
+        let expire = move || {
+            self.raised
+                .update(|shown| drop(shown.take_if(|shown| *shown == notice)))
+        };
         set_timeout(expire, Duration::from_secs(4));
     }
 
     fn raise(self, text: String, problem: bool) -> Notice {
-        let notice = Notice { text, problem, revision: self.document.revision.get_untracked() };
+        let notice = Notice {
+            text,
+            problem,
+            revision: self.document.revision.get_untracked(),
+        };
         self.raised.set(Some(notice.clone()));
         notice
     }
@@ -48,7 +58,9 @@ impl Notices {
     fn standing_problem(self) -> Option<String> {
         if self.document.with(Workspace::storage_refused) {
             let advice = "Delete some drafts under Examples, or keep a link from Share.";
-            return Some(format!("This draft is not saved: the browser's storage is full or turned off. {advice}"));
+            return Some(format!(
+                "This draft is not saved: the browser's storage is full or turned off. {advice}"
+            ));
         }
         // A link from a later release may name a target that this one lacks.
         let problem = self.document.options.read().target.as_ref()?.parse::<Target>().err()?;
@@ -58,7 +70,10 @@ impl Notices {
     pub(crate) fn view(self) -> impl IntoView {
         let standing = Memo::new(move |_| self.standing_problem());
         let raised = move || {
-            let notice = self.raised.get().filter(|notice| notice.revision == self.document.revision.get())?;
+            let notice = self
+                .raised
+                .get()
+                .filter(|notice| notice.revision == self.document.revision.get())?;
             Some(view! {
                 <div class="notice" class:problem=notice.problem>
                     <p>{notice.text}</p>

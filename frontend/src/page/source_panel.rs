@@ -67,9 +67,19 @@ pub(crate) fn source_panel(app: App) -> AnyView {
 
 /// The document's language. An example links to its other form, and any other text can be read in the other language.
 fn languages(app: App, example: Option<&'static Example>) -> AnyView {
-    let name = |language| if language == Language::Python { "Python" } else { "Triton IR" };
+    let name = |language| {
+        if language == Language::Python {
+            "Python"
+        } else {
+            "Triton IR"
+        }
+    };
     let current = app.document.language.get();
-    let other = if current == Language::Python { Language::Ir } else { Language::Python };
+    let other = if current == Language::Python {
+        Language::Ir
+    } else {
+        Language::Python
+    };
     let switch = match example {
         Some(example) if example.form(other).is_none() => ().into_any(),
         Some(example) => {
@@ -87,8 +97,14 @@ fn status(app: App) -> AnyView {
     if let Some(failure) = app.compiler.failure.get() {
         return view! { <span class="error-text" role="alert">{failure}</span> }.into_any();
     }
-    let Some(compiled) = app.compiler.latest.get() else { return "Compiling…".into_any() };
-    if let Some(error) = compiled.diagnostics().iter().find(|found| found.severity == Severity::Error) {
+    let Some(compiled) = app.compiler.latest.get() else {
+        return "Compiling…".into_any();
+    };
+    if let Some(error) = compiled
+        .diagnostics()
+        .iter()
+        .find(|found| found.severity == Severity::Error)
+    {
         let count = format::counted(compiled.count(Severity::Error), "error");
         return view! {
             <button class="link error-text" on:click=move |_| app.document.show(Pane::Remarks)>{count}</button>
@@ -98,7 +114,10 @@ fn status(app: App) -> AnyView {
         .into_any();
     }
     let counts = [(Severity::Warning, "warning"), (Severity::Remark, "remark")];
-    let counts = format::joined(counts.map(|(severity, noun)| format::counted(compiled.count(severity), noun)), ", ");
+    let counts = format::joined(
+        counts.map(|(severity, noun)| format::counted(compiled.count(severity), noun)),
+        ", ",
+    );
     view! {
         <button class="link" on:click=move |_| app.document.show(Pane::Remarks)>{counts}</button>
         <span class="push">{format!("Compiled in your browser in {:.0} ms", compiled.answer.elapsed_ms)}</span>
@@ -109,7 +128,12 @@ fn status(app: App) -> AnyView {
 /// A file may be dropped anywhere. The listeners capture, so that they come before the editor's own.
 fn accept_drops(app: App) {
     let listener = Closure::<dyn Fn(DragEvent)>::new(move |event: DragEvent| {
-        let Some(data) = event.data_transfer().filter(|data| data.types().includes(&"Files".into(), 0)) else { return };
+        let Some(data) = event
+            .data_transfer()
+            .filter(|data| data.types().includes(&"Files".into(), 0))
+        else {
+            return;
+        };
         event.prevent_default();
         event.stop_propagation();
         if event.type_() == "drop" {
@@ -118,27 +142,42 @@ fn accept_drops(app: App) {
     })
     .into_js_value();
     for name in ["dragover", "drop"] {
-        window().add_event_listener_with_callback_and_bool(name, listener.unchecked_ref(), true).ok();
+        window()
+            .add_event_listener_with_callback_and_bool(name, listener.unchecked_ref(), true)
+            .ok();
     }
 }
 
 fn open_file(app: App, files: Option<FileList>) {
-    let Some(file) = files.and_then(|files| files.get(0)) else { return };
+    let Some(file) = files.and_then(|files| files.get(0)) else {
+        return;
+    };
     spawn_local(async move {
         match read(&file).await {
             Ok(text) => {
-                let language = if file.name().ends_with(".py") { Language::Python } else { Language::Ir };
+                let language = if file.name().ends_with(".py") {
+                    Language::Python
+                } else {
+                    Language::Ir
+                };
                 app.document.change(|workspace| workspace.replace_text(&text, language));
             }
-            Err(problem) => app.notices.problem(format!("{} was not opened: {problem}.", file.name())),
+            Err(problem) => app
+                .notices
+                .problem(format!("{} was not opened: {problem}.", file.name())),
         }
     });
 }
 
 async fn read(file: &File) -> Result<String, String> {
     if file.size() > MAX_FILE_BYTES as f64 {
-        return Err(format!("it is larger than the limit of {}", format::bytes(MAX_FILE_BYTES)));
+        return Err(format!(
+            "it is larger than the limit of {}",
+            format::bytes(MAX_FILE_BYTES)
+        ));
     }
-    let buffer = wasm_bindgen_futures::JsFuture::from(file.array_buffer()).await.map_err(|_| "it cannot be read")?;
+    let buffer = wasm_bindgen_futures::JsFuture::from(file.array_buffer())
+        .await
+        .map_err(|_| "it cannot be read")?;
     String::from_utf8(js_sys::Uint8Array::new(&buffer).to_vec()).map_err(|_| "it is not UTF-8 text".to_owned())
 }

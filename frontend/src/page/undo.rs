@@ -46,5 +46,7 @@ pub(crate) fn accept_keys(app: App) {
         event.stop_propagation();
         app.document.change(step);
     });
-    window().add_event_listener_with_callback_and_bool("keydown", listener.into_js_value().unchecked_ref(), true).ok();
+    window()
+        .add_event_listener_with_callback_and_bool("keydown", listener.into_js_value().unchecked_ref(), true)
+        .ok();
 }

@@ -77,7 +77,11 @@ pub(crate) fn prose(text: &str) -> AnyView {
         (_, code) => view! { <code>{code}</code> }.into_any(),
     };
     let paired = text.matches('`').count().is_multiple_of(2);
-    text.split(|c| paired && c == '`').enumerate().map(part).collect_view().into_any()
+    text.split(|c| paired && c == '`')
+        .enumerate()
+        .map(part)
+        .collect_view()
+        .into_any()
 }
 
 /// A list of named facts.
@@ -89,9 +93,14 @@ pub(crate) fn facts(facts: impl IntoIterator<Item = (&'static str, String)>) -> 
 /// A table with the given column headings round `<tr>` rows.
 pub(crate) fn table(headings: &[&'static str], rows: impl IntoView + 'static) -> AnyView {
     // In a narrow panel the style sheet stacks the cells, and writes its heading before each.
-    let labels: String =
-        (1..).zip(headings).map(|(column, heading)| format!("--heading-{column}: '{heading} ';")).collect();
-    let headings = headings.iter().map(|&heading| view! { <th scope="col">{heading}</th> }).collect_view();
+    let labels: String = (1..)
+        .zip(headings)
+        .map(|(column, heading)| format!("--heading-{column}: '{heading} ';"))
+        .collect();
+    let headings = headings
+        .iter()
+        .map(|&heading| view! { <th scope="col">{heading}</th> })
+        .collect_view();
     view! { <table class="records" style=labels><thead><tr>{headings}</tr></thead><tbody>{rows}</tbody></table> }
         .into_any()
 }
@@ -99,7 +108,11 @@ pub(crate) fn table(headings: &[&'static str], rows: impl IntoView + 'static) ->
 /// The percentage of a split that its first part takes. It is remembered between visits.
 pub(crate) fn remembered_share(key: &'static str, default: f64) -> RwSignal<f64> {
     let share = RwSignal::new(browser::load(key).unwrap_or(default));
-    Effect::watch(move || share.get(), move |share, _, _| browser::store(key, share), false);
+    Effect::watch(
+        move || share.get(),
+        move |share, _, _| browser::store(key, share),
+        false,
+    );
     share
 }
 
@@ -110,11 +123,16 @@ pub(crate) fn Splitter(label: &'static str, share: RwSignal<f64>, #[prop(optiona
     let set = move |percent: f64| share.set(percent.clamp(RANGE.0, RANGE.1));
     let grab = |event: PointerEvent| {
         event.prevent_default();
-        event_target::<web_sys::Element>(&event).set_pointer_capture(event.pointer_id()).ok();
+        event_target::<web_sys::Element>(&event)
+            .set_pointer_capture(event.pointer_id())
+            .ok();
     };
     let drag = move |event: PointerEvent| {
         let handle = event_target::<web_sys::Element>(&event);
-        let Some(parent) = handle.parent_element().filter(|_| handle.has_pointer_capture(event.pointer_id())) else {
+        let Some(parent) = handle
+            .parent_element()
+            .filter(|_| handle.has_pointer_capture(event.pointer_id()))
+        else {
             return;
         };
         let (x, y) = pointer_fraction(&event, &parent);

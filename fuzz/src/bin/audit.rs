@@ -10,7 +10,10 @@ fn check(_settings: &str, text: &str) -> bool {
     let findings = audit(text);
     let lines = text.lines().count();
     for finding in &findings {
-        assert!((1..=lines).contains(&finding.line), "{finding} is on no line of the text");
+        assert!(
+            (1..=lines).contains(&finding.line),
+            "{finding} is on no line of the text"
+        );
     }
     !findings.is_empty()
 }

@@ -16,7 +16,12 @@ fn check(settings: &str, assembly: &str) -> bool {
     });
     let mut launch = Launch::new([1; 3], threads, shared_bytes, arguments.collect());
     launch.step_budget = 600;
-    let Err(fault) = tilescope_emulator::run(assembly, &launch, &mut [vec![0; 1 << 16]]) else { return true };
+    let Err(fault) = tilescope_emulator::run(assembly, &launch, &mut [vec![0; 1 << 16]]) else {
+        return true;
+    };
     assert!(!fault.to_string().is_empty());
-    !matches!(fault.kind, FaultKind::Syntax | FaultKind::Unsupported | FaultKind::Launch)
+    !matches!(
+        fault.kind,
+        FaultKind::Syntax | FaultKind::Unsupported | FaultKind::Launch
+    )
 }

@@ -20,8 +20,14 @@ fn check(settings: &str, source: &str) -> bool {
 
     let compilation = compile(source, &options);
     check_diagnostics(source, &compilation.diagnostics);
-    let has_error = compilation.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
-    assert!(compilation.kernel.is_some() || has_error, "neither a kernel nor an error");
+    let has_error = compilation
+        .diagnostics
+        .iter()
+        .any(|diagnostic| diagnostic.severity == Severity::Error);
+    assert!(
+        compilation.kernel.is_some() || has_error,
+        "neither a kernel nor an error"
+    );
     if options.inspect {
         strip_locations(source);
         let errors = Program::parse(source, &options).map_or_else(|errors| errors, |program| interpret(&program));
@@ -32,9 +38,19 @@ fn check(settings: &str, source: &str) -> bool {
 
 /// The fault, if any, in the first steps of one program.
 fn interpret(program: &Program) -> Vec<Diagnostic> {
-    let argument = |is_pointer| if is_pointer { Argument::Pointer { buffer: 0, offset: 0 } } else { Argument::Bits(1) };
+    let argument = |is_pointer| {
+        if is_pointer {
+            Argument::Pointer { buffer: 0, offset: 0 }
+        } else {
+            Argument::Bits(1)
+        }
+    };
     let arguments = Vec::from_iter(program.parameters().iter().map(|parameter| argument(parameter.pointer)));
     let mut options = InterpretOptions::default();
     options.max_steps = 1 << 15;
-    Vec::from_iter(program.interpret([1; 3], &arguments, &mut [vec![1; 1 << 16]], &options).err())
+    Vec::from_iter(
+        program
+            .interpret([1; 3], &arguments, &mut [vec![1; 1 << 16]], &options)
+            .err(),
+    )
 }

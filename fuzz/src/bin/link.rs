@@ -15,9 +15,14 @@ tilescope_fuzz::target!(check);
 fn check(settings: &str, text: &str) -> bool {
     let fragment = match numbers(settings) {
         [0] => text.to_owned(),
-        _ => format!("v1={}", URL_SAFE_NO_PAD.encode(compress_to_vec_zlib(text.as_bytes(), 1))),
+        _ => format!(
+            "v1={}",
+            URL_SAFE_NO_PAD.encode(compress_to_vec_zlib(text.as_bytes(), 1))
+        ),
     };
-    let Ok(link) = Link::from_fragment(&fragment) else { return false };
+    let Ok(link) = Link::from_fragment(&fragment) else {
+        return false;
+    };
     assert_eq!(Link::from_fragment(&link.to_fragment()).as_ref(), Ok(&link));
     // The page reads a link's launch as soon as it opens.
     if let Some(Ok(launch)) = link.launch.as_deref().map(Launch::parse) {

@@ -13,7 +13,9 @@ fn check(settings: &str, source: &str) -> bool {
         Ok(specialization) => options.python.specialization = specialization,
         Err(_) => drop(python_kernels(source, &options)),
     }
-    let Err(errors) = python_to_ir(source, &options) else { return true };
+    let Err(errors) = python_to_ir(source, &options) else {
+        return true;
+    };
     assert!(!errors.is_empty(), "neither IR nor an error");
     check_diagnostics(source, &errors);
     false

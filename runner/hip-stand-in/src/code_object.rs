@@ -28,9 +28,13 @@ pub(crate) fn length(header: &[u8]) -> Option<usize> {
 }
 
 fn llvm(tool: &str, arguments: &[&str], file: &Path) -> Option<String> {
-    let program = PathBuf::from(std::env::var_os("ROCM_PATH")?).join("llvm/bin").join(tool);
+    let program = PathBuf::from(std::env::var_os("ROCM_PATH")?)
+        .join("llvm/bin")
+        .join(tool);
     let output = Command::new(program).args(arguments).arg(file).output().ok()?;
-    String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+    String::from_utf8(output.stdout)
+        .ok()
+        .filter(|_| output.status.success())
 }
 
 impl CodeObject {
@@ -42,11 +46,19 @@ impl CodeObject {
         let mut file = tempfile::NamedTempFile::new().ok()?;
         file.write_all(image).ok()?;
         let metadata = llvm("llvm-readobj", &["--notes", "--elf-output-style=GNU"], file.path())?;
-        let mut object = Self { name: String::new(), processor: String::new(), assembly: String::new(), metadata };
+        let mut object = Self {
+            name: String::new(),
+            processor: String::new(),
+            assembly: String::new(),
+            metadata,
+        };
         let symbol = object.values(".symbol").next()?.to_owned();
         let target = object.values("amdhsa.target").next()?.to_owned();
         object.name = symbol.strip_suffix(".kd")?.to_owned();
-        object.processor = target.split(['-', ':']).find(|part| part.starts_with("gfx"))?.to_owned();
+        object.processor = target
+            .split(['-', ':'])
+            .find(|part| part.starts_with("gfx"))?
+            .to_owned();
 
         let code = llvm("llvm-objdump", &["--disassemble", "--symbolize-operands"], file.path())?;
         let code = code.lines().filter_map(|line| match line.split_once(" <") {
@@ -71,14 +83,21 @@ impl CodeObject {
 
     /// The values of the metadata's entries called `key`.
     pub(crate) fn values(&self, key: &str) -> impl Iterator<Item = &str> {
-        let entries = self.metadata.lines().filter_map(|line| line.trim_start_matches([' ', '-']).split_once(':'));
-        entries.filter(move |entry| entry.0 == key).map(|(_, value)| value.trim().trim_matches('\''))
+        let entries = self
+            .metadata
+            .lines()
+            .filter_map(|line| line.trim_start_matches([' ', '-']).split_once(':'));
+        entries
+            .filter(move |entry| entry.0 == key)
+            .map(|(_, value)| value.trim().trim_matches('\''))
     }
 
     /// The sizes of the arguments that the caller supplies.
     pub(crate) fn argument_sizes(&self) -> impl Iterator<Item = usize> {
         let arguments = self.values(".size").zip(self.values(".value_kind"));
-        arguments.filter(|(_, kind)| !kind.starts_with("hidden_")).filter_map(|(size, _)| size.parse().ok())
+        arguments
+            .filter(|(_, kind)| !kind.starts_with("hidden_"))
+            .filter_map(|(size, _)| size.parse().ok())
     }
 }
 
@@ -86,6 +105,10 @@ impl CodeObject {
 fn user_sgpr_count(image: &[u8], descriptor: &str) -> Option<u8> {
     let file = ElfFile64::<LittleEndian>::parse(image).ok()?;
     let symbol = file.dynamic_symbols().find(|symbol| symbol.name() == Ok(descriptor))?;
-    let bytes = file.section_by_index(symbol.section_index()?).ok()?.data_range(symbol.address(), 64).ok()??;
+    let bytes = file
+        .section_by_index(symbol.section_index()?)
+        .ok()?
+        .data_range(symbol.address(), 64)
+        .ok()??;
     Some(bytes[52] >> 1 & 31)
 }

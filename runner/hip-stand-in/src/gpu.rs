@@ -40,7 +40,13 @@ pub(crate) struct Gpu {
 
 impl Gpu {
     pub(crate) const fn new() -> Self {
-        Self { modules: Vec::new(), allocations: Vec::new(), events: Vec::new(), nanoseconds: 0, faulted: false }
+        Self {
+            modules: Vec::new(),
+            allocations: Vec::new(),
+            events: Vec::new(),
+            nanoseconds: 0,
+            faulted: false,
+        }
     }
 
     pub(crate) fn module(&self, handle: Handle) -> Result<&CodeObject, Status> {
@@ -48,7 +54,11 @@ impl Gpu {
     }
 
     pub(crate) fn allocate(&mut self, size: usize) -> usize {
-        self.allocations.push(Allocation { size, filler: 0xcd, bytes: Vec::new() });
+        self.allocations.push(Allocation {
+            size,
+            filler: 0xcd,
+            bytes: Vec::new(),
+        });
         self.allocations.len() << OFFSET_BITS
     }
 
@@ -56,7 +66,10 @@ impl Gpu {
     fn locate(&self, address: usize, size: usize) -> Result<(usize, usize), Status> {
         let index = (address >> OFFSET_BITS).wrapping_sub(1);
         let offset = address % (1 << OFFSET_BITS);
-        let fits = self.allocations.get(index).is_some_and(|allocation| offset.saturating_add(size) <= allocation.size);
+        let fits = self
+            .allocations
+            .get(index)
+            .is_some_and(|allocation| offset.saturating_add(size) <= allocation.size);
         require(fits, Status::InvalidValue).map(|()| (index, offset))
     }
 
@@ -68,7 +81,11 @@ impl Gpu {
     pub(crate) fn fill(&mut self, address: usize, value: u8, size: usize) -> Result<(), Status> {
         let (index, _) = self.locate(address, size)?;
         if size == self.allocations[index].size {
-            self.allocations[index] = Allocation { size, filler: value, bytes: Vec::new() };
+            self.allocations[index] = Allocation {
+                size,
+                filler: value,
+                bytes: Vec::new(),
+            };
             return Ok(());
         }
         self.bytes(address, size).map(|bytes| bytes.fill(value))
@@ -82,13 +99,23 @@ impl Gpu {
         shared_bytes: u32,
         values: Vec<u64>,
     ) -> Result<(), Status> {
-        let are_pointers = self.module(function)?.values(".value_kind").map(|kind| kind == "global_buffer");
+        let are_pointers = self
+            .module(function)?
+            .values(".value_kind")
+            .map(|kind| kind == "global_buffer");
         let argument = |(value, is_pointer): (u64, bool)| match self.locate(value as usize, 0) {
-            Ok((index, offset)) if is_pointer => Argument::Buffer { index, offset: offset as u64 },
+            Ok((index, offset)) if is_pointer => Argument::Buffer {
+                index,
+                offset: offset as u64,
+            },
             _ => Argument::Bits(value),
         };
-        let mut launch =
-            Launch::new(grid, threads, shared_bytes, values.into_iter().zip(are_pointers).map(argument).collect());
+        let mut launch = Launch::new(
+            grid,
+            threads,
+            shared_bytes,
+            values.into_iter().zip(are_pointers).map(argument).collect(),
+        );
         launch.count_accesses = false;
 
         let mut buffers = vec![Vec::new(); self.allocations.len()];
@@ -110,7 +137,12 @@ impl Gpu {
                 self.faulted = true;
             }
         }
-        for (allocation, bytes) in self.allocations.iter_mut().zip(buffers).filter(|(_, bytes)| !bytes.is_empty()) {
+        for (allocation, bytes) in self
+            .allocations
+            .iter_mut()
+            .zip(buffers)
+            .filter(|(_, bytes)| !bytes.is_empty())
+        {
             allocation.bytes = bytes;
         }
         Ok(())
@@ -131,7 +163,10 @@ impl Gpu {
     }
 
     pub(crate) fn record(&mut self, event: Handle) -> Result<(), Status> {
-        *self.events.get_mut(event.wrapping_sub(1)).ok_or(Status::InvalidHandle)? = Event::Queued(self.nanoseconds);
+        *self
+            .events
+            .get_mut(event.wrapping_sub(1))
+            .ok_or(Status::InvalidHandle)? = Event::Queued(self.nanoseconds);
         Ok(())
     }
 

@@ -44,7 +44,9 @@ const WAVES_PER_CU: i32 = 32;
 static GPU: Mutex<Gpu> = Mutex::new(Gpu::new());
 
 fn with_gpu(call: impl FnOnce(&mut Gpu) -> Result<(), Status>) -> Status {
-    call(&mut GPU.lock().expect("a panic aborts")).err().unwrap_or(Status::Success)
+    call(&mut GPU.lock().expect("a panic aborts"))
+        .err()
+        .unwrap_or(Status::Success)
 }
 
 fn require(holds: bool, otherwise: Status) -> Result<(), Status> {
@@ -159,7 +161,9 @@ unsafe extern "C" fn hipModuleGetFunction(
 ) -> Status {
     // SAFETY: the caller passes a C string.
     let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
-    answer(function, |gpu| require(gpu.module(module)?.name == name, Status::NotFound).map(|()| module))
+    answer(function, |gpu| {
+        require(gpu.module(module)?.name == name, Status::NotFound).map(|()| module)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -172,7 +176,11 @@ extern "C" fn hipFuncGetAttribute(value: Option<&mut c_int>, attribute: c_int, f
         _ => return Status::InvalidValue,
     };
     answer(value, |gpu| {
-        gpu.module(function)?.values(key).next().and_then(|text| text.parse().ok()).ok_or(Status::InvalidImage)
+        gpu.module(function)?
+            .values(key)
+            .next()
+            .and_then(|text| text.parse().ok())
+            .ok_or(Status::InvalidImage)
     })
 }
 
@@ -209,8 +217,14 @@ unsafe extern "C" fn hipModuleLaunchKernel(
     with_gpu(|gpu| {
         let grid = [grid_x, grid_y, grid_z];
         require(stream == 0, Status::InvalidHandle)?;
-        require(!grid.contains(&0) && grid_x.checked_mul(threads).is_some(), Status::InvalidValue)?;
-        require((threads_y, threads_z) == (1, 1) && extra.is_null(), Status::InvalidValue)?;
+        require(
+            !grid.contains(&0) && grid_x.checked_mul(threads).is_some(),
+            Status::InvalidValue,
+        )?;
+        require(
+            (threads_y, threads_z) == (1, 1) && extra.is_null(),
+            Status::InvalidValue,
+        )?;
         let read = |(index, size): (usize, usize)| {
             let mut bytes = [0; 8];
             // SAFETY: the caller passes as many arguments as the metadata describes, and of those sizes.
@@ -267,5 +281,7 @@ extern "C" fn hipEventRecord(event: Handle, stream: Handle) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventElapsedTime(milliseconds: Option<&mut f32>, start: Handle, end: Handle) -> Status {
-    answer(milliseconds, |gpu| Ok((gpu.nanoseconds_at(end)? as f64 - gpu.nanoseconds_at(start)? as f64) as f32 / 1e6))
+    answer(milliseconds, |gpu| {
+        Ok((gpu.nanoseconds_at(end)? as f64 - gpu.nanoseconds_at(start)? as f64) as f32 / 1e6)
+    })
 }

@@ -35,7 +35,11 @@ impl DeviceBuffers {
     /// A copy of one buffer, of `bytes`, with its guard zones, which a kernel may read.
     pub(super) fn duplicate(&self, gpu: &mut dyn Gpu, number: usize, bytes: usize) -> Result<Address, JobError> {
         let start = gpu.allocate(bytes + 2 * GUARD_BYTES)?;
-        gpu.copy(start, self.addresses[number] - GUARD_BYTES as u64, bytes + 2 * GUARD_BYTES)?;
+        gpu.copy(
+            start,
+            self.addresses[number] - GUARD_BYTES as u64,
+            bytes + 2 * GUARD_BYTES,
+        )?;
         Ok(start + GUARD_BYTES as u64)
     }
 

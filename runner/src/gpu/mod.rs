@@ -71,11 +71,23 @@ struct Vendor {
 }
 
 const VENDORS: &[Vendor] = &[
-    Vendor { prefix: "cuda", list: cuda::list, open: cuda::open },
+    Vendor {
+        prefix: "cuda",
+        list: cuda::list,
+        open: cuda::open,
+    },
     #[cfg(feature = "hip")]
-    Vendor { prefix: "hip", list: hip::list, open: hip::open },
+    Vendor {
+        prefix: "hip",
+        list: hip::list,
+        open: hip::open,
+    },
     #[cfg(not(feature = "hip"))]
-    Vendor { prefix: "hip", list: || Err(NO_HIP.into()), open: |_| Err(JobError::new(ErrorKind::Device, NO_HIP)) },
+    Vendor {
+        prefix: "hip",
+        list: || Err(NO_HIP.into()),
+        open: |_| Err(JobError::new(ErrorKind::Device, NO_HIP)),
+    },
 ];
 
 #[cfg(not(feature = "hip"))]
@@ -91,7 +103,11 @@ pub(crate) fn list() -> Result<Vec<Device>, String> {
             Err(reason) => reasons.push(reason),
         }
     }
-    if devices.is_empty() { Err(reasons.join("; ")) } else { Ok(devices) }
+    if devices.is_empty() {
+        Err(reasons.join("; "))
+    } else {
+        Ok(devices)
+    }
 }
 
 /// The kernel's fault, if a worker that died left one on its standard error.
@@ -102,14 +118,20 @@ pub(crate) fn fault_in(last_words: &str) -> Option<JobError> {
     const OPENINGS: [&str; 2] = ["aborting with error", "Memory access fault by GPU"];
     let start = OPENINGS.iter().find_map(|opening| last_words.find(opening))?;
     let report = last_words[start..].lines().next()?;
-    Some(JobError::new(ErrorKind::Fault, format!("the kernel faulted, and ROCm said: {report}")))
+    Some(JobError::new(
+        ErrorKind::Fault,
+        format!("the kernel faulted, and ROCm said: {report}"),
+    ))
 }
 
 /// Opens the GPU with an id such as `cuda:0`.
 pub(crate) fn open(id: &str) -> Result<Box<dyn Gpu>, JobError> {
     let find = || {
         let (prefix, ordinal) = id.split_once(':')?;
-        Some((VENDORS.iter().find(|vendor| vendor.prefix == prefix)?, ordinal.parse().ok()?))
+        Some((
+            VENDORS.iter().find(|vendor| vendor.prefix == prefix)?,
+            ordinal.parse().ok()?,
+        ))
     };
     let (vendor, ordinal) =
         find().ok_or_else(|| JobError::new(ErrorKind::Device, format!("no GPU is called `{id}`")))?;
@@ -124,7 +146,10 @@ mod tests {
     fn only_an_abort_that_the_kernel_caused_is_a_fault() {
         let stray = "Memory access fault by GPU node-2 (Agent handle: 0x1) on address 0x7f00. Reason: Unknown.";
         let fault = fault_in(&format!("a warning\n{stray}\nsrun: error: task 0: Aborted\n")).unwrap();
-        assert!(fault.kind == ErrorKind::Fault && fault.message.ends_with(stray), "{fault:?}");
+        assert!(
+            fault.kind == ErrorKind::Fault && fault.message.ends_with(stray),
+            "{fault:?}"
+        );
         assert!(fault_in("Callback: Queue 0x1 Aborting with error : HSA_STATUS_ERROR_OUT_OF_RESOURCES").is_none());
         assert!(fault_in("memory allocation of 8 bytes failed").is_none());
     }

@@ -24,7 +24,9 @@ pub(super) fn vary(
     let mut room = 2 * gpu.cache_bytes();
     let mut moved = 0;
     for (number, bytes) in inputs {
-        let Some(left) = room.checked_sub(bytes.max(PAGE_BYTES)) else { continue };
+        let Some(left) = room.checked_sub(bytes.max(PAGE_BYTES)) else {
+            continue;
+        };
         let mut places = vec![buffers.addresses[number]];
         for _ in 1..PLACES {
             places.push(buffers.duplicate(gpu, number, bytes)?);
@@ -47,14 +49,19 @@ mod tests {
     #[test]
     fn inputs_that_fit_meet_in_every_pair_of_places_and_the_rest_stay() {
         let mut gpu = Recorder::new(std::iter::empty());
-        let buffers = DeviceBuffers { addresses: [1, 2, 3, 4, 5].map(|at| at << 40).into() };
+        let buffers = DeviceBuffers {
+            addresses: [1, 2, 3, 4, 5].map(|at| at << 40).into(),
+        };
         let inputs = vec![(0, 40 << 20), (1, 1 << 30), (3, 40 << 20), (4, 40 << 20)];
         let placements = vary(&mut gpu, &buffers, inputs).unwrap();
         let count = |numbers: &[usize]| {
             let places = |one: &DeviceBuffers| numbers.iter().map(|&at| one.addresses[at]).collect::<Vec<_>>();
             placements.iter().map(places).collect::<HashSet<_>>().len()
         };
-        assert_eq!([count(&[0]), count(&[3]), count(&[0, 3]), count(&[1, 2, 4])], [4, 4, 16, 1]);
+        assert_eq!(
+            [count(&[0]), count(&[3]), count(&[0, 3]), count(&[1, 2, 4])],
+            [4, 4, 16, 1]
+        );
         assert_eq!(gpu.calls, "copy ".repeat(6));
     }
 }

@@ -27,7 +27,11 @@ pub(crate) fn run(gpu: &mut dyn Gpu, job: &Job, results_in: impl FnOnce()) -> Re
         // GPU a rest between samples, and so a higher clock at its power limit.
         let mut restores = Vec::new();
         let mut inputs = Vec::new();
-        let read = before.buffers().zip(after.buffers()).enumerate().filter(|&(number, _)| compiled.may_read(number));
+        let read = before
+            .buffers()
+            .zip(after.buffers())
+            .enumerate()
+            .filter(|&(number, _)| compiled.may_read(number));
         for (number, (before, after)) in read {
             if before.bytes == after.bytes {
                 inputs.push((number, before.bytes.len()));
@@ -36,7 +40,10 @@ pub(crate) fn run(gpu: &mut dyn Gpu, job: &Job, results_in: impl FnOnce()) -> Re
             }
         }
         let placements = placements::vary(gpu, &buffers, inputs)?;
-        let args = placements.iter().map(|buffers| buffers.bits(compiled.arguments())).collect();
+        let args = placements
+            .iter()
+            .map(|buffers| buffers.bits(compiled.arguments()))
+            .collect();
         timing = Some(Bench::new(gpu, job.launch.grid, args, restores)?.measure()?);
     }
 

@@ -42,7 +42,12 @@ impl Restore {
     pub(super) fn new(gpu: &mut dyn Gpu, name: &str, buffer: Address, contents: &[u8]) -> Result<Self, JobError> {
         let original = gpu.allocate(contents.len())?;
         gpu.upload(original, contents)?;
-        Ok(Self { name: name.to_owned(), buffer, original, bytes: contents.len() })
+        Ok(Self {
+            name: name.to_owned(),
+            buffer,
+            original,
+            bytes: contents.len(),
+        })
     }
 }
 
@@ -70,7 +75,16 @@ impl<'a> Bench<'a> {
     ) -> Result<Self, JobError> {
         let flush_bytes = MIN_FLUSH_BYTES.max(FLUSH_FACTOR * gpu.cache_bytes());
         let flush = gpu.allocate(flush_bytes)?;
-        Ok(Self { gpu, grid, args: args.into(), restores, flush, flush_bytes, batch_size: 1, clocks_mhz: Vec::new() })
+        Ok(Self {
+            gpu,
+            grid,
+            args: args.into(),
+            restores,
+            flush,
+            flush_bytes,
+            batch_size: 1,
+            clocks_mhz: Vec::new(),
+        })
     }
 
     pub(super) fn measure(mut self) -> Result<Timing, JobError> {
@@ -126,7 +140,9 @@ impl<'a> Bench<'a> {
         // Read now, the clock is that of a GPU at work.
         self.clocks_mhz.extend(self.gpu.clock_mhz());
         self.gpu.synchronize()?;
-        (0..count).map(|sample| self.gpu.elapsed_us(2 * sample, 2 * sample + 1)).collect()
+        (0..count)
+            .map(|sample| self.gpu.elapsed_us(2 * sample, 2 * sample + 1))
+            .collect()
     }
 }
 
@@ -137,15 +153,24 @@ mod tests {
 
     fn measure(gpu: &mut Recorder) -> Timing {
         let restores = vec![Restore::new(gpu, "sums", 0, &[0; 4]).unwrap()];
-        Bench::new(gpu, [1; 3], vec![vec![0], vec![1], vec![2]], restores).unwrap().measure().unwrap()
+        Bench::new(gpu, [1; 3], vec![vec![0], vec![1], vec![2]], restores)
+            .unwrap()
+            .measure()
+            .unwrap()
     }
 
     #[test]
     fn every_launch_is_restored_flushed_and_alone_between_its_events() {
         let mut gpu = Recorder::new(std::iter::once(900.0).chain(std::iter::repeat(100.0)));
         let timing = measure(&mut gpu);
-        assert_eq!(gpu.calls.replace("copy flush event launch event ", "").replace(';', ""), "");
-        assert!(timing.samples_us.iter().all(|&time| time == 100.0), "the warm-up is not a sample");
+        assert_eq!(
+            gpu.calls.replace("copy flush event launch event ", "").replace(';', ""),
+            ""
+        );
+        assert!(
+            timing.samples_us.iter().all(|&time| time == 100.0),
+            "the warm-up is not a sample"
+        );
         assert_eq!((timing.settled, timing.restored), (true, vec!["sums".to_owned()]));
     }
 

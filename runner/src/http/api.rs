@@ -41,14 +41,20 @@ pub(super) fn router(queue: Arc<Queue>, guard: Arc<Guard>, idle_time: Duration) 
         .route_layer(middleware::from_fn_with_state(guard, guard::check_token))
         .route("/api/v1/health", get(health))
         .route("/api/v1/openapi.json", get(document))
-        .route("/api/{*rest}", any(async || refuse(StatusCode::NOT_FOUND, "the API has no such route")))
+        .route(
+            "/api/{*rest}",
+            any(async || refuse(StatusCode::NOT_FOUND, "the API has no such route")),
+        )
         .with_state(queue)
 }
 
 async fn document() -> Json<utoipa::openapi::OpenApi> {
     let mut document = Document::openapi();
     let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("token", token);
+    document
+        .components
+        .get_or_insert_default()
+        .add_security_scheme("token", token);
     Json(document)
 }
 
@@ -94,9 +100,10 @@ async fn submit(State(queue): State<Arc<Queue>>, request: Request, idle_time: Du
         Err(refusal) => return *refusal,
     };
     match Json::<Job>::from_request(Request::from_parts(head, bytes.into()), &()).await {
-        Ok(Json(job)) => {
-            queue.submit(job, room).map(|record| (StatusCode::ACCEPTED, Json(record.status()))).into_response()
-        }
+        Ok(Json(job)) => queue
+            .submit(job, room)
+            .map(|record| (StatusCode::ACCEPTED, Json(record.status())))
+            .into_response(),
         Err(error) => refuse(error.status(), error.body_text()),
     }
 }
@@ -124,7 +131,9 @@ async fn status(
         Ok(Query(Wait { wait })) => wait.unwrap_or(0).min(MAX_WAIT_SECONDS),
         Err(error) => return refuse(error.status(), error.body_text()),
     };
-    let Some(record) = find(&queue, id) else { return no_such_job() };
+    let Some(record) = find(&queue, id) else {
+        return no_such_job();
+    };
     record.news(Duration::from_secs(seconds)).await;
     Json(record.status()).into_response()
 }
@@ -136,7 +145,9 @@ async fn status(
     (status = 404, description = "There is no such job, or it has been forgotten", body = ApiError),
 ))]
 async fn cancel(State(queue): State<Arc<Queue>>, id: Result<Path<String>, PathRejection>) -> Response {
-    let Some(record) = find(&queue, id) else { return no_such_job() };
+    let Some(record) = find(&queue, id) else {
+        return no_such_job();
+    };
     record.cancel();
     record.ended().await;
     Json(record.status()).into_response()
@@ -148,7 +159,13 @@ async fn cancel(State(queue): State<Arc<Queue>>, id: Result<Path<String>, PathRe
     (status = 401, description = "The token is missing or wrong", body = ApiError),
 ))]
 async fn metrics(State(queue): State<Arc<Queue>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], queue.metrics.render())
+    (
+        [(
+            header::CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )],
+        queue.metrics.render(),
+    )
 }
 
 fn find(queue: &Queue, id: Result<Path<String>, PathRejection>) -> Option<Arc<Record>> {

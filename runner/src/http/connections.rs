@@ -63,7 +63,10 @@ impl SharedStanding {
 /// As many of the `wanted` connections as leave file descriptors for `workers` workers.
 #[allow(unsafe_code)]
 pub(super) fn affordable(wanted: usize, workers: usize) -> io::Result<usize> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
     // SAFETY: the pointer is valid.
     if unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) } != 0 {
         return Err(io::Error::last_os_error());
@@ -100,7 +103,10 @@ impl Connections {
     }
 
     fn open(&self, stream: TcpStream, mut closing: watch::Receiver<()>) -> Connection {
-        let standing = Standing { has_shown_token: false, last_heard: Instant::now() };
+        let standing = Standing {
+            has_shown_token: false,
+            last_heard: Instant::now(),
+        };
         let standing = SharedStanding(Arc::new(Mutex::new(standing)));
         let service = service_fn({
             let routes = TowerToHyperService::new(self.router.clone());

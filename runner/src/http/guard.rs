@@ -22,7 +22,12 @@ pub(super) struct Guard {
 
 impl Guard {
     pub(super) fn new(config: &Config) -> Result<Self, String> {
-        let own = ["localhost".to_owned(), "127.0.0.1".into(), "[::1]".into(), config.address.to_string()];
+        let own = [
+            "localhost".to_owned(),
+            "127.0.0.1".into(),
+            "[::1]".into(),
+            config.address.to_string(),
+        ];
         let hosts = own.iter().chain(&config.allowed_hosts).map(|host| {
             host_name(host).ok_or_else(|| format!("`{host}` is not a host name, such as gpu1.example.com"))
         });
@@ -38,7 +43,9 @@ impl Guard {
     }
 
     pub(super) fn bears_token(&self, headers: &HeaderMap) -> bool {
-        let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let credentials = headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '));
         credentials.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && self.token.matches(token))
     }
 
@@ -56,14 +63,26 @@ impl Guard {
 
 /// Refuses a request made under a name that is not this machine's, or by a page that was not let in.
 pub(super) async fn check_host_and_origin(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let host = request.headers().get(header::HOST).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let host = request
+        .headers()
+        .get(header::HOST)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default();
     if !host_name(host).is_some_and(|name| guard.hosts.contains(&name)) {
-        return refuse(StatusCode::FORBIDDEN, "the runner does not answer to this host name; see --allow-host");
+        return refuse(
+            StatusCode::FORBIDDEN,
+            "the runner does not answer to this host name; see --allow-host",
+        );
     }
     if let Some(origin) = request.headers().get(header::ORIGIN) {
-        let own = ["http", "https"].iter().any(|scheme| *origin == format!("{scheme}://{host}"));
+        let own = ["http", "https"]
+            .iter()
+            .any(|scheme| *origin == format!("{scheme}://{host}"));
         if !own && !guard.origins.contains(origin) {
-            return refuse(StatusCode::FORBIDDEN, "the runner does not let this page in; see --allow-origin");
+            return refuse(
+                StatusCode::FORBIDDEN,
+                "the runner does not let this page in; see --allow-origin",
+            );
         }
     }
     next.run(request).await
@@ -73,8 +92,13 @@ pub(super) async fn check_token(State(guard): State<Arc<Guard>>, request: Reques
     if guard.bears_token(request.headers()) {
         return next.run(request).await;
     }
-    let mut response = refuse(StatusCode::UNAUTHORIZED, "the request needs the runner's token, as a bearer token");
-    response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    let mut response = refuse(
+        StatusCode::UNAUTHORIZED,
+        "the request needs the runner's token, as a bearer token",
+    );
+    response
+        .headers_mut()
+        .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     response
 }
 

@@ -47,17 +47,34 @@ impl Server {
         let listener = TcpListener::bind(config.address)
             .await
             .map_err(|error| io::Error::new(error.kind(), format!("cannot listen on {}: {error}", config.address)))?;
-        let gpus = if config.slurm.is_empty() { find_gpus().await } else { Err("no Slurm device is a GPU".into()) };
+        let gpus = if config.slurm.is_empty() {
+            find_gpus().await
+        } else {
+            Err("no Slurm device is a GPU".into())
+        };
         let queue = Arc::new(Queue::new(&config, gpus));
 
         let router = api::router(queue.clone(), guard.clone(), config.idle_time)
             .fallback_service(site::router(config.site)?)
             .layer(guard.cors())
-            .layer(middleware::from_fn_with_state(guard.clone(), guard::check_host_and_origin))
+            .layer(middleware::from_fn_with_state(
+                guard.clone(),
+                guard::check_host_and_origin,
+            ))
             .layer(middleware::from_fn_with_state(queue.clone(), observe));
         let most = connections::affordable(config.connections, queue.most_workers())?;
-        let connections = Connections { router, guard, most, idle_time: config.idle_time };
-        Ok(Self { listener, queue, connections, signals: Signals::new()? })
+        let connections = Connections {
+            router,
+            guard,
+            most,
+            idle_time: config.idle_time,
+        };
+        Ok(Self {
+            listener,
+            queue,
+            connections,
+            signals: Signals::new()?,
+        })
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -70,7 +87,12 @@ impl Server {
 
     /// Serves until SIGINT or SIGTERM, then lets running jobs finish. A second signal cancels them.
     pub async fn run(self) -> io::Result<()> {
-        let Self { listener, queue, connections, mut signals } = self;
+        let Self {
+            listener,
+            queue,
+            connections,
+            mut signals,
+        } = self;
         let (close, closing) = watch::channel(());
         let serving = tokio::spawn(connections.serve(listener, closing));
 
@@ -102,7 +124,10 @@ struct Signals {
 
 impl Signals {
     fn new() -> io::Result<Self> {
-        Ok(Self { interrupt: signal(SignalKind::interrupt())?, terminate: signal(SignalKind::terminate())? })
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+        })
     }
 
     async fn next(&mut self) {
@@ -118,9 +143,17 @@ async fn observe(State(queue): State<Arc<Queue>>, request: Request, next: Next) 
     let route = request.extensions().get::<MatchedPath>().cloned();
     let response = next.run(request).await;
     let status = response.status();
-    queue.metrics.requests.get_or_create(&[("status", status.as_str().to_owned())]).inc();
+    queue
+        .metrics
+        .requests
+        .get_or_create(&[("status", status.as_str().to_owned())])
+        .inc();
     if !status.is_success() && !status.is_redirection() {
-        tracing::info!(route = route.as_ref().map(MatchedPath::as_str), status = status.as_u16(), "request refused");
+        tracing::info!(
+            route = route.as_ref().map(MatchedPath::as_str),
+            status = status.as_u16(),
+            "request refused"
+        );
     }
     response
 }

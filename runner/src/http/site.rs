@@ -22,7 +22,10 @@ struct Embedded;
 pub(super) fn router(folder: Option<PathBuf>) -> io::Result<Router> {
     let router = match folder {
         Some(folder) if !folder.join("index.html").is_file() => {
-            return Err(io::Error::new(io::ErrorKind::NotFound, format!("{} has no index.html", folder.display())));
+            return Err(io::Error::new(
+                io::ErrorKind::NotFound,
+                format!("{} has no index.html", folder.display()),
+            ));
         }
         Some(folder) => Router::new().fallback_service(ServeDir::new(folder)),
         None => Router::new().fallback_service(get(embedded)),

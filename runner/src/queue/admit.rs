@@ -6,15 +6,35 @@ pub(super) fn check_limits(job: &Job, limits: &Limits) -> Result<(), String> {
     let bytes = job.launch.bytes();
     let programs = job.launch.programs();
     let (problem, flag) = if bytes > limits.memory_bytes {
-        (format!("the buffers take {bytes} bytes, and this runner allows {}", limits.memory_bytes), "--max-memory")
+        (
+            format!(
+                "the buffers take {bytes} bytes, and this runner allows {}",
+                limits.memory_bytes
+            ),
+            "--max-memory",
+        )
     } else if programs > limits.programs {
-        (format!("the grid has {programs} programs, and this runner allows {}", limits.programs), "--max-programs")
+        (
+            format!(
+                "the grid has {programs} programs, and this runner allows {}",
+                limits.programs
+            ),
+            "--max-programs",
+        )
     } else if job.returned_bytes() > limits.body_bytes {
-        (format!("the buffers take {bytes} bytes, and this runner returns at most {}", limits.body_bytes), "--max-body")
+        (
+            format!(
+                "the buffers take {bytes} bytes, and this runner returns at most {}",
+                limits.body_bytes
+            ),
+            "--max-body",
+        )
     } else {
         return Ok(());
     };
-    Err(format!("{problem}. Shrink the launch, or start the runner with a higher {flag}"))
+    Err(format!(
+        "{problem}. Shrink the launch, or start the runner with a higher {flag}"
+    ))
 }
 
 /// The indices of the devices that may run `job`: at least one, and all equally good.
@@ -31,34 +51,51 @@ pub(crate) fn choose(devices: &[Device], job: &Job) -> Result<Vec<usize>, String
         devices.iter().map(named).collect::<Vec<_>>().join(", ")
     };
     let target = job.options.target.as_deref();
-    let runs_target =
-        |device: &Device| target.zip(device.target.as_deref()).is_none_or(|(code, gpu)| runs_on(code, gpu));
+    let runs_target = |device: &Device| {
+        target
+            .zip(device.target.as_deref())
+            .is_none_or(|(code, gpu)| runs_on(code, gpu))
+    };
 
     if let Some(id) = &job.device {
         let named = matching(&|device| device.id == *id);
         let named = named.ok_or_else(|| format!("no device is called `{id}`; there are {}", all()))?;
         let device = &devices[named[0]];
         return match (target, &device.target) {
-            (Some(target), Some(own)) if !runs_target(device) => {
-                Err(format!("`{id}` cannot run code for {target}. Choose its own target, {own}, or one of {}", all()))
-            }
+            (Some(target), Some(own)) if !runs_target(device) => Err(format!(
+                "`{id}` cannot run code for {target}. Choose its own target, {own}, or one of {}",
+                all()
+            )),
             _ => Ok(named),
         };
     }
     if !devices.iter().any(Device::is_gpu) {
         let runs_assembly = job.edited_asm.is_some() || matches!(job.kernel, Kernel::Assembly(_));
-        let simulator = if runs_assembly { Device::emulator() } else { Device::interpreter() };
+        let simulator = if runs_assembly {
+            Device::emulator()
+        } else {
+            Device::interpreter()
+        };
         return matching(&|device| *device == simulator).ok_or_else(|| "there is no GPU".to_owned());
     }
     matching(&|device| device.is_gpu() && device.target.as_deref() == target)
         .or_else(|| matching(&|device| device.is_gpu() && runs_target(device)))
-        .ok_or_else(|| format!("no GPU here runs code for {}; there are {}", target.unwrap_or_default(), all()))
+        .ok_or_else(|| {
+            format!(
+                "no GPU here runs code for {}; there are {}",
+                target.unwrap_or_default(),
+                all()
+            )
+        })
 }
 
 /// PTX up to sm_89 runs on every later GPU. All other code runs on its own architecture alone.
 fn runs_on(code: &str, gpu: &str) -> bool {
     let number = |target: &str| target.strip_prefix("sm_")?.parse::<u32>().ok();
-    code == gpu || number(code).zip(number(gpu)).is_some_and(|(code, gpu)| code < 90 && code <= gpu)
+    code == gpu
+        || number(code)
+            .zip(number(gpu))
+            .is_some_and(|(code, gpu)| code < 90 && code <= gpu)
 }
 
 #[cfg(test)]
@@ -93,10 +130,20 @@ mod tests {
 
     #[test]
     fn code_that_no_gpu_runs_is_refused() {
-        assert!(chosen(&["sm_100"], None, Some("sm_90")).unwrap_err().starts_with("no GPU here runs code for sm_90"));
-        assert!(chosen(&["sm_90"], Some("cuda:0"), Some("gfx942")).unwrap_err().contains("cannot run code for gfx942"));
         assert!(
-            chosen(&["sm_90"], Some("cuda:1"), None).unwrap_err().contains("there are cuda:0 (sm_90), interpreter")
+            chosen(&["sm_100"], None, Some("sm_90"))
+                .unwrap_err()
+                .starts_with("no GPU here runs code for sm_90")
+        );
+        assert!(
+            chosen(&["sm_90"], Some("cuda:0"), Some("gfx942"))
+                .unwrap_err()
+                .contains("cannot run code for gfx942")
+        );
+        assert!(
+            chosen(&["sm_90"], Some("cuda:1"), None)
+                .unwrap_err()
+                .contains("there are cuda:0 (sm_90), interpreter")
         );
     }
 

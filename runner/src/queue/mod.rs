@@ -60,21 +60,44 @@ impl Queue {
         let permits = |count| Arc::new(Semaphore::new(count));
         let mut all = Vec::new();
         for gpu in gpus.iter().flatten() {
-            all.push((gpu.clone(), Slot { permits: permits(1), slurm: None }));
+            all.push((
+                gpu.clone(),
+                Slot {
+                    permits: permits(1),
+                    slurm: None,
+                },
+            ));
         }
         for kind in &config.slurm {
-            all.push((kind.device.clone(), Slot { permits: permits(kind.jobs), slurm: Some(kind.clone()) }));
+            all.push((
+                kind.device.clone(),
+                Slot {
+                    permits: permits(kind.jobs),
+                    slurm: Some(kind.clone()),
+                },
+            ));
         }
         let cores = permits(config.simulator_jobs);
         for simulator in [Device::interpreter(), Device::emulator()] {
-            all.push((simulator, Slot { permits: cores.clone(), slurm: None }));
+            all.push((
+                simulator,
+                Slot {
+                    permits: cores.clone(),
+                    slurm: None,
+                },
+            ));
         }
         let (devices, slots): (Vec<_>, _) = all.into_iter().unzip();
         let no_gpu = gpus.err().filter(|_| !devices.iter().any(Device::is_gpu));
         // The largest job that is allowed must fit in an empty queue.
         let bytes = config.queued_bytes.max(config.limits.body_bytes);
         Self {
-            info: RunnerInfo { version: env!("CARGO_PKG_VERSION").into(), devices, no_gpu, limits: config.limits },
+            info: RunnerInfo {
+                version: env!("CARGO_PKG_VERSION").into(),
+                devices,
+                no_gpu,
+                limits: config.limits,
+            },
             metrics: Metrics::new(),
             slots,
             places: permits(config.limits.queue as usize),
@@ -87,7 +110,11 @@ impl Queue {
     /// Adds `bytes` to `room`, if the queue has them to spare.
     pub(crate) fn enlarge(&self, room: &mut Room, bytes: usize) -> Result<(), Refusal> {
         let bytes = u32::try_from(bytes).map_err(|_| Refusal::Full)?;
-        let more = self.bytes.clone().try_acquire_many_owned(bytes).map_err(|_| Refusal::Full)?;
+        let more = self
+            .bytes
+            .clone()
+            .try_acquire_many_owned(bytes)
+            .map_err(|_| Refusal::Full)?;
         match &mut room.0 {
             Some(held) => held.merge(more),
             None => room.0 = Some(more),
@@ -105,8 +132,13 @@ impl Queue {
         admit::check_limits(&job, &self.info.limits).map_err(Refusal::Unfit)?;
         let candidates = choose(&self.info.devices, &job).map_err(Refusal::Unfit)?;
         let place = self.places.clone().try_acquire_owned().map_err(|_| Refusal::Full)?;
-        let ids: Vec<_> = candidates.iter().map(|&index| self.info.devices[index].id.as_str()).collect();
-        let record = Arc::new(Record::new(JobState::Queued { reason: format!("waiting for {}", ids.join(" or ")) }));
+        let ids: Vec<_> = candidates
+            .iter()
+            .map(|&index| self.info.devices[index].id.as_str())
+            .collect();
+        let record = Arc::new(Record::new(JobState::Queued {
+            reason: format!("waiting for {}", ids.join(" or ")),
+        }));
 
         // Checked under the lock, so that `close` sees every job that was let in.
         let mut records = self.records();
@@ -132,7 +164,9 @@ impl Queue {
         self.closing.store(true, Ordering::SeqCst);
         let mut last = self.records().all();
         last.retain(|record| !record.has_ended());
-        last.iter().filter(|record| record.is_queued()).for_each(|record| record.cancel());
+        last.iter()
+            .filter(|record| record.is_queued())
+            .for_each(|record| record.cancel());
         last
     }
 
@@ -150,7 +184,9 @@ impl Queue {
     ) {
         let submitted = Instant::now();
         self.metrics.queued.inc();
-        let turns = candidates.iter().map(|&index| Box::pin(self.slots[index].permits.acquire()));
+        let turns = candidates
+            .iter()
+            .map(|&index| Box::pin(self.slots[index].permits.acquire()));
         let turn = tokio::select! {
             biased;
             () = record.cancelled() => None,
@@ -171,11 +207,16 @@ impl Queue {
 
         let outcome = result.as_ref().map_or_else(|error| error.kind.name(), |_| "done");
         let seconds = submitted.elapsed().as_secs_f64();
-        self.metrics.jobs.get_or_create(&[("outcome", outcome.to_owned())]).inc();
+        self.metrics
+            .jobs
+            .get_or_create(&[("outcome", outcome.to_owned())])
+            .inc();
         self.metrics.job_seconds.observe(seconds);
         tracing::info!(job = record.id, outcome, seconds, "job ended");
         let state = match result {
-            Ok(report) => JobState::Done { report: Box::new(report) },
+            Ok(report) => JobState::Done {
+                report: Box::new(report),
+            },
             Err(error) => JobState::Failed { error },
         };
         self.records().end(&record, state);
@@ -187,11 +228,21 @@ impl Queue {
         let time_limit = Duration::from_millis(job.time_limit_ms.unwrap_or(u64::MAX).min(self.info.limits.time_ms));
         let no_gpu = self.info.no_gpu.as_ref().filter(|_| job.device.is_none());
 
-        let launcher = slurm.map(|kind| kind.launcher(&record.id, time_limit)).unwrap_or_default();
+        let launcher = slurm
+            .map(|kind| kind.launcher(&record.id, time_limit))
+            .unwrap_or_default();
         let worker_device = slurm.map_or(&*device.id, |kind| kind.worker_device).to_owned();
-        let request = Request::Run { device: worker_device, job: Box::new(job) };
+        let request = Request::Run {
+            device: worker_device,
+            job: Box::new(job),
+        };
         let mut worker = Worker::spawn(worker::command(&launcher), request)?;
-        tracing::info!(job = record.id, device = device.id, pid = worker.pid(), "worker started");
+        tracing::info!(
+            job = record.id,
+            device = device.id,
+            pid = worker.pid(),
+            "worker started"
+        );
 
         let work = async {
             // Time in Slurm's queue does not count against the limit.
@@ -201,7 +252,12 @@ impl Queue {
                     never = follow_slurm(record) => match never {},
                 }
             }
-            let set_running = |progress| record.set(JobState::Running { device: device.id.clone(), progress });
+            let set_running = |progress| {
+                record.set(JobState::Running {
+                    device: device.id.clone(),
+                    progress,
+                })
+            };
             set_running(None);
             worker.report(time_limit, |progress| set_running(Some(progress))).await
         };
@@ -216,12 +272,18 @@ impl Queue {
 
         let mut report = result?;
         report.device.id.clone_from(&device.id);
-        report.notes.extend(no_gpu.map(|reason| format!("the runner has no GPU, so there is no timing: {reason}")));
+        report
+            .notes
+            .extend(no_gpu.map(|reason| format!("the runner has no GPU, so there is no timing: {reason}")));
         Ok(report)
     }
 
     fn cancellation(&self) -> JobError {
-        let message = if self.is_closing() { "the runner is shutting down" } else { "the job was cancelled" };
+        let message = if self.is_closing() {
+            "the runner is shutting down"
+        } else {
+            "the job was cancelled"
+        };
         JobError::new(ErrorKind::Cancelled, message)
     }
 }
@@ -231,7 +293,9 @@ async fn follow_slurm(record: &Record) -> Infallible {
     loop {
         tokio::time::sleep(SLURM_POLL).await;
         if let Some(state) = slurm::queue_state(&record.id).await {
-            record.set(JobState::Queued { reason: format!("in Slurm: {state}") });
+            record.set(JobState::Queued {
+                reason: format!("in Slurm: {state}"),
+            });
         }
     }
 }

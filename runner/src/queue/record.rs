@@ -27,7 +27,12 @@ pub(crate) struct Record {
 impl Record {
     pub(super) fn new(state: JobState) -> Self {
         let id = Uuid::new_v4().simple().to_string();
-        Self { id, state: watch::Sender::new(state), news: AtomicBool::new(false), cancel: Notify::new() }
+        Self {
+            id,
+            state: watch::Sender::new(state),
+            news: AtomicBool::new(false),
+            cancel: Notify::new(),
+        }
     }
 
     pub(super) fn set(&self, new: JobState) {
@@ -46,7 +51,10 @@ impl Record {
     pub(crate) fn status(&self) -> JobStatus {
         let state = self.state.borrow();
         self.news.store(false, Ordering::SeqCst);
-        JobStatus { id: self.id.clone(), state: state.clone() }
+        JobStatus {
+            id: self.id.clone(),
+            state: state.clone(),
+        }
     }
 
     /// Returns when there is something to tell, or after `patience`.
@@ -118,7 +126,11 @@ impl Records {
             _ => 0,
         };
         record.set(state);
-        self.ended.push_back(Ended { id: record.id.clone(), at: Instant::now(), bytes });
+        self.ended.push_back(Ended {
+            id: record.id.clone(),
+            at: Instant::now(),
+            bytes,
+        });
         self.ended_bytes += bytes;
         self.forget();
     }
@@ -147,12 +159,25 @@ mod tests {
     fn only_ended_jobs_are_forgotten_and_the_oldest_first() {
         let mut records = Records::default();
         let all: Vec<_> = (0..KEEP_JOBS + 2)
-            .map(|_| Arc::new(Record::new(JobState::Running { device: "a".into(), progress: None })))
+            .map(|_| {
+                Arc::new(Record::new(JobState::Running {
+                    device: "a".into(),
+                    progress: None,
+                }))
+            })
             .collect();
         all.iter().for_each(|record| records.insert(record.clone()));
         for record in &all[1..] {
-            records.end(record, JobState::Failed { error: JobError::new(ErrorKind::Cancelled, "") });
+            records.end(
+                record,
+                JobState::Failed {
+                    error: JobError::new(ErrorKind::Cancelled, ""),
+                },
+            );
         }
-        assert_eq!([0, 1, 2].map(|index| records.get(&all[index].id).is_some()), [true, false, true]);
+        assert_eq!(
+            [0, 1, 2].map(|index| records.get(&all[index].id).is_some()),
+            [true, false, true]
+        );
     }
 }

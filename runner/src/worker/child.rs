@@ -22,7 +22,9 @@ pub fn work() -> io::Result<()> {
 
     say(&Message::Started)?;
     let answer = match request {
-        Request::ListGpus => gpu::list().map(Message::Gpus).map_err(|reason| JobError::new(ErrorKind::Device, reason)),
+        Request::ListGpus => gpu::list()
+            .map(Message::Gpus)
+            .map_err(|reason| JobError::new(ErrorKind::Device, reason)),
         Request::Run { device, job } => run(&device, &job).map(|report| Message::Report(Box::new(report))),
     };
     say(&answer.unwrap_or_else(Message::Failed))

@@ -59,13 +59,22 @@ impl Worker {
         let mut line = serde_json::to_vec(&request).expect("a request's map keys are strings");
         line.push(b'\n');
 
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         // In a group of its own, it is spared the Ctrl-C that asks the daemon to finish, and dies with its children.
-        command.env_remove("TILESCOPE_TOKEN").process_group(0).kill_on_drop(true);
+        command
+            .env_remove("TILESCOPE_TOKEN")
+            .process_group(0)
+            .kill_on_drop(true);
         end_with_parent(&mut command);
         let mut child = command.spawn().map_err(|error| {
             let program = command.as_std().get_program().display();
-            JobError::new(ErrorKind::Worker, format!("the worker did not start: {program}: {error}"))
+            JobError::new(
+                ErrorKind::Worker,
+                format!("the worker did not start: {program}: {error}"),
+            )
         })?;
 
         let mut stdin = child.stdin.take().expect("it is piped");
@@ -78,7 +87,15 @@ impl Worker {
         // Base64 makes four bytes of three.
         let stdout = BufReader::new(stdout.take(OUTPUT_BYTES.saturating_add(returned_bytes / 3 * 4)));
         let stderr = tokio::spawn(last_words(child.stderr.take().expect("it is piped")));
-        Ok(Self { child, stdin, stdout, stderr, printed: Vec::new(), timing: false, answered: false })
+        Ok(Self {
+            child,
+            stdin,
+            stdout,
+            stderr,
+            printed: Vec::new(),
+            timing: false,
+            answered: false,
+        })
     }
 
     pub(crate) fn pid(&self) -> Option<u32> {
@@ -110,12 +127,18 @@ impl Worker {
         on_progress: impl Fn(Progress),
     ) -> Result<RunReport, JobError> {
         let mut latest = None;
-        let answer = timeout(time_limit, self.answer(|progress| on_progress(*latest.insert(progress)))).await;
+        let answer = timeout(
+            time_limit,
+            self.answer(|progress| on_progress(*latest.insert(progress))),
+        )
+        .await;
         let Message::Report(mut report) = answer.map_err(|_| JobError::time_limit(time_limit, latest))?? else {
             return Err(garbled());
         };
         if self.printed.len() == MAX_PRINTED_LINES {
-            report.notes.push(format!("only the first {MAX_PRINTED_LINES} printed lines are kept"));
+            report
+                .notes
+                .push(format!("only the first {MAX_PRINTED_LINES} printed lines are kept"));
         }
         report.printed.append(&mut self.printed);
         Ok(*report)
@@ -142,7 +165,11 @@ impl Worker {
                 Message::Progress(progress) => on_progress(progress),
                 message => {
                     self.answered = true;
-                    return if let Message::Failed(error) = message { Err(error) } else { Ok(message) };
+                    return if let Message::Failed(error) = message {
+                        Err(error)
+                    } else {
+                        Ok(message)
+                    };
                 }
             }
         }
@@ -169,9 +196,16 @@ impl Worker {
     /// Why the worker's output ended with no answer.
     async fn silence(&mut self) -> JobError {
         if self.stdout.get_ref().limit() == 0 {
-            return JobError::new(ErrorKind::Limit, format!("the job wrote over {} MiB of output", OUTPUT_BYTES >> 20));
+            return JobError::new(
+                ErrorKind::Limit,
+                format!("the job wrote over {} MiB of output", OUTPUT_BYTES >> 20),
+            );
         }
-        let status = self.child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
+        let status = self
+            .child
+            .wait()
+            .await
+            .map_or_else(|error| error.to_string(), |status| status.to_string());
         let words = (&mut self.stderr).await.unwrap_or_default();
         let message = format!("the job's worker ended without an answer ({status})\n{words}");
         crate::gpu::fault_in(&words).unwrap_or_else(|| JobError::new(ErrorKind::Worker, message.trim_end()))
@@ -205,10 +239,12 @@ async fn last_words(mut stderr: ChildStderr) -> String {
 fn end_with_parent(command: &mut Command) {
     // SAFETY: between fork and exec the closure makes one system call, and allocates nothing.
     unsafe {
-        command.pre_exec(|| match libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM as libc::c_ulong) {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
-        });
+        command.pre_exec(
+            || match libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM as libc::c_ulong) {
+                0 => Ok(()),
+                _ => Err(io::Error::last_os_error()),
+            },
+        );
     }
 }
 

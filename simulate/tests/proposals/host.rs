@@ -40,10 +40,19 @@ fn sizes_grid_and_data_are_the_files_own() {
     let file = Pasted::python(FILE);
     assert_eq!(file.integers(), [96, 515, 515, 1, 515]);
     let proposal = file.proposal();
-    assert_eq!(proposal.notes, ["The sizes and the grid are those of the file's launch on line 21."]);
+    assert_eq!(
+        proposal.notes,
+        ["The sizes and the grid are those of the file's launch on line 21."]
+    );
     let launch = proposal.launch;
-    assert_eq!((launch.grid, launch.args.last()), ([2, 1, 1], Some(&Arg::Number(Number::Float(0.25)))));
-    let buffers = launch.buffers.values().map(|spec| (spec.dtype, spec.len, spec.init.clone()));
+    assert_eq!(
+        (launch.grid, launch.args.last()),
+        ([2, 1, 1], Some(&Arg::Number(Number::Float(0.25))))
+    );
+    let buffers = launch
+        .buffers
+        .values()
+        .map(|spec| (spec.dtype, spec.len, spec.init.clone()));
     let expected = [
         (DType::F16, 96 * 515, Init::Zeros),
         (DType::I64, 96, Init::Range([0, 40].map(Number::Int))),
@@ -56,9 +65,17 @@ fn sizes_grid_and_data_are_the_files_own() {
 #[test]
 fn the_files_own_mistakes_show() {
     let file = Pasted::python(FILE);
-    assert!(file.replacing("torch.empty((rows, cols)", "torch.empty((rows - 1, cols)").faults());
+    assert!(
+        file.replacing("torch.empty((rows, cols)", "torch.empty((rows - 1, cols)")
+            .faults()
+    );
     let short_grid = file.replacing(r#"triton.cdiv(rows, meta["ROWS"])"#, r#"rows // meta["ROWS"]"#);
-    assert!(short_grid.runs_clean().unwrap_err().starts_with("it writes 32960 of the 49440"));
+    assert!(
+        short_grid
+            .runs_clean()
+            .unwrap_err()
+            .starts_with("it writes 32960 of the 49440")
+    );
 }
 
 #[test]

@@ -18,7 +18,10 @@ struct Pasted {
 
 impl Pasted {
     fn ir(text: impl Into<String>) -> Self {
-        Self { text: text.into(), options: Options::default() }
+        Self {
+            text: text.into(),
+            options: Options::default(),
+        }
     }
 
     fn python(text: impl Into<String>) -> Self {
@@ -39,7 +42,10 @@ impl Pasted {
 
     fn replacing(&self, old: &str, new: &str) -> Self {
         assert!(self.text.contains(old), "there is no `{old}`");
-        Self { text: self.text.replace(old, new), ..self.clone() }
+        Self {
+            text: self.text.replace(old, new),
+            ..self.clone()
+        }
     }
 
     fn proposal(&self) -> Proposal {
@@ -48,13 +54,21 @@ impl Pasted {
 
     /// The integer arguments of the proposed launch.
     fn integers(&self) -> Vec<i128> {
-        let integer = |arg| if let Arg::Number(Number::Int(value)) = arg { Some(value) } else { None };
+        let integer = |arg| {
+            if let Arg::Number(Number::Int(value)) = arg {
+                Some(value)
+            } else {
+                None
+            }
+        };
         self.proposal().launch.args.into_iter().filter_map(integer).collect()
     }
 
     fn run_on(&self, proposal: &Proposal) -> Result<RunReport, JobError> {
-        proposal
-            .qualify(run(&Job::new(kernel(&self.text, &self.options), proposal.launch.clone()), Simulator::Interpreter))
+        proposal.qualify(run(
+            &Job::new(kernel(&self.text, &self.options), proposal.launch.clone()),
+            Simulator::Interpreter,
+        ))
     }
 
     fn run(&self) -> Result<RunReport, JobError> {
@@ -64,7 +78,8 @@ impl Pasted {
 
     /// Whether the kernel is blamed for leaving a buffer.
     fn faults(&self) -> bool {
-        self.run().is_err_and(|error| error.kind == ErrorKind::Fault && error.message.contains("of a buffer of"))
+        self.run()
+            .is_err_and(|error| error.kind == ErrorKind::Fault && error.message.contains("of a buffer of"))
     }
 
     /// Says why not, unless the kernel runs with no fault and no warning, and writes every element of its outputs.
@@ -74,13 +89,22 @@ impl Pasted {
             return Err(warning.to_string());
         }
         let mut proposal = self.proposal();
-        let outputs = proposal.launch.buffers.iter().filter(|(_, spec)| spec.init == Init::Zeros);
+        let outputs = proposal
+            .launch
+            .buffers
+            .iter()
+            .filter(|(_, spec)| spec.init == Init::Zeros);
         let outputs: Vec<String> = outputs.map(|(name, _)| name.clone()).collect();
         let unwritten = |report: &RunReport| {
-            let partial =
-                report.buffers.iter().find(|buffer| outputs.contains(&buffer.name) && buffer.changed < buffer.len);
+            let partial = report
+                .buffers
+                .iter()
+                .find(|buffer| outputs.contains(&buffer.name) && buffer.changed < buffer.len);
             partial.map(|buffer| {
-                format!("it writes {} of the {} elements of `{}`", buffer.changed, buffer.len, buffer.name)
+                format!(
+                    "it writes {} of the {} elements of `{}`",
+                    buffer.changed, buffer.len, buffer.name
+                )
             })
         };
         // A result of zero looks like no result.

@@ -9,18 +9,30 @@ use crate::Pasted;
 /// The kernel without each of its loads' and stores' masks in turn, with the line that lost it.
 pub(crate) fn without_each_mask(pasted: &Pasted) -> Vec<(String, Pasted)> {
     let text = &pasted.text;
-    let masks = if pasted.options.language == Language::Python { python_masks(pasted) } else { ir_masks(text) };
+    let masks = if pasted.options.language == Language::Python {
+        python_masks(pasted)
+    } else {
+        ir_masks(text)
+    };
     let without = |mask: Range<usize>| {
         let line = format!("line {}", text[..mask.start].lines().count());
-        (line, Pasted { text: [&text[..mask.start], &text[mask.end..]].concat(), ..pasted.clone() })
+        (
+            line,
+            Pasted {
+                text: [&text[..mask.start], &text[mask.end..]].concat(),
+                ..pasted.clone()
+            },
+        )
     };
     masks.into_iter().map(without).collect()
 }
 
 /// Each access, with how many operands come before its mask.
 fn accesses<'t>(text: &'t str, [load, store]: [&'t str; 2]) -> impl Iterator<Item = (usize, usize)> + 't {
-    let after =
-        move |name: &'t str, before_mask| text.match_indices(name).map(move |(at, _)| (at + name.len(), before_mask));
+    let after = move |name: &'t str, before_mask| {
+        text.match_indices(name)
+            .map(move |(at, _)| (at + name.len(), before_mask))
+    };
     after(load, 1).chain(after(store, 2))
 }
 
@@ -56,5 +68,7 @@ fn python_masks(pasted: &Pasted) -> Vec<Range<usize>> {
         None
     };
     let own = accesses(text, ["tl.load(", "tl.store("]).filter(|(at, _)| (start..end).contains(at));
-    own.filter_map(mask).filter(|mask| text[mask.clone()].contains(char::is_alphabetic)).collect()
+    own.filter_map(mask)
+        .filter(|mask| text[mask.clone()].contains(char::is_alphabetic))
+        .collect()
 }

@@ -18,7 +18,11 @@ impl Grid {
             [.., _, columns] => columns,
             _ => elements.min(FOLD),
         };
-        Self { shape: shape.to_vec(), rows: elements / columns, columns }
+        Self {
+            shape: shape.to_vec(),
+            rows: elements / columns,
+            columns,
+        }
     }
 
     pub fn coordinates(&self, element: u32) -> Vec<u32> {

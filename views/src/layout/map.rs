@@ -31,8 +31,10 @@ impl LayoutMap {
         // Gaussian elimination over GF(2): `pivots[b]` is an element whose highest bit is b, and a slot that holds it.
         let mut pivots = [(0u32, 0 as Slot); 32];
         let reduce = |pivots: &[(u32, Slot); 32], (mut element, mut slot): (u32, Slot)| {
-            while let Some(&(pivot, holder)) =
-                element.checked_ilog2().map(|bit| &pivots[bit as usize]).filter(|p| p.0 != 0)
+            while let Some(&(pivot, holder)) = element
+                .checked_ilog2()
+                .map(|bit| &pivots[bit as usize])
+                .filter(|p| p.0 != 0)
             {
                 (element, slot) = (element ^ pivot, slot ^ holder);
             }
@@ -46,18 +48,27 @@ impl LayoutMap {
             }
         }
         let inverse = std::array::from_fn(|bit| reduce(&pivots, (1 << bit, 0)).1);
-        Self { bases, widths: levels.map(|level| level.len() as u32), inverse, copies }
+        Self {
+            bases,
+            widths: levels.map(|level| level.len() as u32),
+            inverse,
+            copies,
+        }
     }
 
     /// The row-major index of the element in `slot`.
     pub fn element(&self, slot: Slot) -> u32 {
-        (0..).zip(&self.bases).filter(|(bit, _)| slot >> bit & 1 == 1).fold(0, |element, (_, basis)| element ^ basis)
+        (0..)
+            .zip(&self.bases)
+            .filter(|(bit, _)| slot >> bit & 1 == 1)
+            .fold(0, |element, (_, basis)| element ^ basis)
     }
 
     /// The first slot that holds an element.
     pub fn slot(&self, element: u32) -> Slot {
         let bits = 0..u32::BITS - element.leading_zeros();
-        bits.filter(|bit| element >> bit & 1 == 1).fold(0, |slot, bit| slot ^ self.inverse[bit as usize])
+        bits.filter(|bit| element >> bit & 1 == 1)
+            .fold(0, |slot, bit| slot ^ self.inverse[bit as usize])
     }
 
     pub fn count(&self, level: Level) -> u32 {

@@ -35,9 +35,16 @@ pub fn entries(kernel: &Kernel, lines: &LineIndex) -> Vec<Entry> {
         let key = format!("{} {}", placement.value, role_name(placement.role));
         let line = lines.position(placement.span.start).line;
         let shape: Vec<String> = placement.shape.iter().map(u32::to_string).collect();
-        Entry { label: format!("line {line}: {key}, {}", shape.join("×")), key, line, subject: placement.clone() }
+        Entry {
+            label: format!("line {line}: {key}, {}", shape.join("×")),
+            key,
+            line,
+            subject: placement.clone(),
+        }
     };
-    menu::distinct(kernel.placements.iter().map(entry).collect(), "layout", |a, b| a.storage == b.storage)
+    menu::distinct(kernel.placements.iter().map(entry).collect(), "layout", |a, b| {
+        a.storage == b.storage
+    })
 }
 
 fn is_dot_result(entry: &&Entry) -> bool {

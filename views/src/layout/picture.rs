@@ -48,10 +48,16 @@ impl Picture {
                 registers: registers.clone(),
                 copies: placement.role == Role::Copied,
             },
-            Storage::Shared { offsets, banks } => Holder::Shared { offsets: offsets.clone(), banks: *banks },
+            Storage::Shared { offsets, banks } => Holder::Shared {
+                offsets: offsets.clone(),
+                banks: *banks,
+            },
             _ => return None,
         };
-        Some(Self { grid: Grid::new(&placement.shape), holder })
+        Some(Self {
+            grid: Grid::new(&placement.shape),
+            holder,
+        })
     }
 
     /// Absent in shared memory.
@@ -77,11 +83,17 @@ impl Picture {
                 let slot = map.slot(element);
                 let lane = map.get(slot, Level::Lane);
                 let stripe = if level == Level::Lane { lane / HUES } else { lane };
-                Shade { hue: map.get(slot, level), lighter: stripe.count_ones() % 2 == 1 }
+                Shade {
+                    hue: map.get(slot, level),
+                    lighter: stripe.count_ones() % 2 == 1,
+                }
             }
             Holder::Shared { offsets, banks } => {
                 let hue = bank(offsets, *banks, element) / BANKS_OF_A_COLOUR;
-                Shade { hue, lighter: hue >= HUES }
+                Shade {
+                    hue,
+                    lighter: hue >= HUES,
+                }
             }
         }
     }
@@ -129,8 +141,12 @@ impl Picture {
         let name = self.grid.element_name(element);
         match &self.holder {
             Holder::Threads { map, copies, .. } => {
-                let holders =
-                    |level| counted(&self.level_name(level).to_lowercase(), &map.holders(map.slot(element), level));
+                let holders = |level| {
+                    counted(
+                        &self.level_name(level).to_lowercase(),
+                        &map.holders(map.slot(element), level),
+                    )
+                };
                 let threads = format!("{} · {}", holders(Level::Warp), holders(Level::Lane));
                 match copies {
                     true => format!("{name} is copied by {threads}"),
@@ -149,9 +165,19 @@ impl Picture {
 
     /// The assembly's own name for a slot, if a matrix instruction takes it.
     pub fn in_assembly(&self, slot: Slot) -> Option<String> {
-        let Holder::Threads { map, registers, .. } = &self.holder else { return None };
-        let MatrixRegister { name, bits, element, line, .. } = registers.get(map.get(slot, Level::Register) as usize)?;
-        let part = bits.map(|[first, last]| format!("bits {first}–{last} of ")).unwrap_or_default();
+        let Holder::Threads { map, registers, .. } = &self.holder else {
+            return None;
+        };
+        let MatrixRegister {
+            name,
+            bits,
+            element,
+            line,
+            ..
+        } = registers.get(map.get(slot, Level::Register) as usize)?;
+        let part = bits
+            .map(|[first, last]| format!("bits {first}–{last} of "))
+            .unwrap_or_default();
         Some(format!(
             "That is {part}`{name}`: element `{element}` of the matrix instruction on line {line} of the assembly."
         ))
@@ -176,10 +202,12 @@ fn counted(noun: &str, numbers: &[u32]) -> String {
             format!("{noun}s {first}, {second} … {last}")
         }
         _ => {
-            let runs = numbers.chunk_by(|number, next| number + 1 == *next).map(|run| match run {
-                [first, _, .., last] => format!("{first}–{last}"),
-                short => listed(short),
-            });
+            let runs = numbers
+                .chunk_by(|number, next| number + 1 == *next)
+                .map(|run| match run {
+                    [first, _, .., last] => format!("{first}–{last}"),
+                    short => listed(short),
+                });
             format!("{noun}s {}", runs.collect::<Vec<_>>().join(", "))
         }
     }
@@ -192,7 +220,10 @@ mod tests {
     #[test]
     fn a_list_of_lanes_leaves_out_only_what_can_be_told() {
         assert_eq!(counted("lane", &[5]), "lane 5");
-        assert_eq!(counted("lane", &[0, 1, 16, 17, 32, 33, 48, 49]), "lanes 0, 1, 16, 17, 32, 33, 48, 49");
+        assert_eq!(
+            counted("lane", &[0, 1, 16, 17, 32, 33, 48, 49]),
+            "lanes 0, 1, 16, 17, 32, 33, 48, 49"
+        );
         assert_eq!(counted("lane", &[0, 1, 2, 3, 32, 33, 34, 35]), "lanes 0–3, 32–35");
         assert_eq!(counted("lane", &[1, 5, 9, 13, 17, 21, 25, 29]), "lanes 1, 5 … 29");
         assert_eq!(counted("warp", &[0, 1, 2, 3, 4, 5, 6, 7]), "warps 0–7");

@@ -17,7 +17,9 @@ pub(super) fn pairs(old: &Listing, new: &Listing) -> Vec<(usize, usize)> {
     let new_forms: Vec<String> = new.lines.iter().map(Line::form).collect();
     let (old_lines, old_computations) = unique_computations(old, &old_forms);
     let (new_lines, new_computations) = unique_computations(new, &new_forms);
-    let anchors = common(&old_computations, &new_computations).into_iter().map(|(a, b)| (old_lines[a], new_lines[b]));
+    let anchors = common(&old_computations, &new_computations)
+        .into_iter()
+        .map(|(a, b)| (old_lines[a], new_lines[b]));
 
     let mut pairs = Vec::new();
     let mut old_start = 0;
@@ -40,22 +42,35 @@ fn unique_computations(listing: &Listing, forms: &[String]) -> (Vec<usize>, Vec<
     for (form, values) in forms.iter().zip(&listing.values) {
         let mut hasher = DefaultHasher::new();
         form.hash(&mut hasher);
-        values.iter().for_each(|&value| (of_values[value], listing.arrival(value)).hash(&mut hasher));
+        values
+            .iter()
+            .for_each(|&value| (of_values[value], listing.arrival(value)).hash(&mut hasher));
         let hash = hasher.finish();
-        for (place, &value) in values.iter().enumerate().filter(|&(_, &value)| listing.arrival(value).is_none()) {
+        for (place, &value) in values
+            .iter()
+            .enumerate()
+            .filter(|&(_, &value)| listing.arrival(value).is_none())
+        {
             of_values[value].get_or_insert((hash, place));
         }
         hashes.push(hash);
         *counts.entry(hash).or_default() += 1;
     }
     // A wait or a barrier that happens to be the only one of its form says nothing of the lines round it.
-    hashes.into_iter().enumerate().filter(|(line, hash)| counts[hash] == 1 && !listing.values[*line].is_empty()).unzip()
+    hashes
+        .into_iter()
+        .enumerate()
+        .filter(|(line, hash)| counts[hash] == 1 && !listing.values[*line].is_empty())
+        .unzip()
 }
 
 /// The positions of the items that a diff leaves unmarked.
 fn common<T: Eq + Hash>(old: &[T], new: &[T]) -> Vec<(usize, usize)> {
-    let mut input =
-        InternedInput::<&T> { before: Vec::new(), after: Vec::new(), interner: imara_diff::Interner::new(old.len()) };
+    let mut input = InternedInput::<&T> {
+        before: Vec::new(),
+        after: Vec::new(),
+        interner: imara_diff::Interner::new(old.len()),
+    };
     input.update_before(old.iter());
     input.update_after(new.iter());
     let diff = Diff::compute(Algorithm::Myers, &input);

@@ -33,7 +33,10 @@ pub(super) struct Mention {
 
 impl Mention {
     pub(super) fn registers(&self) -> impl Iterator<Item = Register> {
-        (0..self.count).map(|offset| Register { number: self.first.number + offset, ..self.first })
+        (0..self.count).map(|offset| Register {
+            number: self.first.number + offset,
+            ..self.first
+        })
     }
 
     /// The mention that starts at `start`, if one does.
@@ -51,7 +54,11 @@ impl Mention {
             }
         };
         let count = last.checked_sub(first).filter(|&more| more < LONGEST_RANGE)? + 1;
-        Some(Self { place: start..start + prefix.len() + length, first: Register { prefix, number: first }, count })
+        Some(Self {
+            place: start..start + prefix.len() + length,
+            first: Register { prefix, number: first },
+            count,
+        })
     }
 }
 
@@ -76,12 +83,20 @@ pub(super) struct Line<'a> {
 
 impl<'a> Line<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        let mut line = Self { text, mentions: Vec::new() };
+        let mut line = Self {
+            text,
+            mentions: Vec::new(),
+        };
         // A kernel or a parameter may be called `v1`, but only AMDGCN's instructions have a `_` and no `.` first.
         let is_amdgcn = text.starts_with('\t') && line.mnemonic().contains('_') && !line.mnemonic().contains('.');
         let prefixes = || VIRTUAL.into_iter().chain(PHYSICAL.into_iter().filter(|_| is_amdgcn));
-        let starts = text.match_indices(is_in_name).map(|(at, _)| at).filter(|&at| !text[..at].ends_with(is_in_name));
-        line.mentions = starts.filter_map(|at| prefixes().find_map(|prefix| Mention::at(text, at, prefix))).collect();
+        let starts = text
+            .match_indices(is_in_name)
+            .map(|(at, _)| at)
+            .filter(|&at| !text[..at].ends_with(is_in_name));
+        line.mentions = starts
+            .filter_map(|at| prefixes().find_map(|prefix| Mention::at(text, at, prefix)))
+            .collect();
         line
     }
 
@@ -109,7 +124,9 @@ impl<'a> Line<'a> {
         let has = |parts: &[&str]| parts.iter().any(|part| mnemonic.contains(part));
         let results = if has(&["v_accvgpr_write"]) {
             1
-        } else if has(&["store", "write", "atomic", "ds_add", "s_cmp", "s_bitcmp", "fmac", "d16", "pk_fp8", "pk_bf8"]) {
+        } else if has(&[
+            "store", "write", "atomic", "ds_add", "s_cmp", "s_bitcmp", "fmac", "d16", "pk_fp8", "pk_bf8",
+        ]) {
             0
         } else if mnemonic.starts_with("v_") && has(&["_co_", "mad_i64", "mad_u64", "div_scale"]) {
             2

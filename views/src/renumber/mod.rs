@@ -75,7 +75,10 @@ fn match_values(old: &mut Side, old_line: usize, new: &mut Side, new_line: usize
 impl<'a> Side<'a> {
     fn new(text: &'a str) -> Self {
         let listing = Listing::new(text);
-        Self { counterparts: vec![None; listing.origins.len()], listing }
+        Self {
+            counterparts: vec![None; listing.origins.len()],
+            listing,
+        }
     }
 
     /// Whether `value` is computed from `source` before `line`, through values that only this side has.
@@ -102,8 +105,15 @@ impl<'a> Side<'a> {
     fn new_name(&self, mention: &Mention, values: &[Value], other: &Side) -> Option<String> {
         let register = |&value: &Value| Some(other.listing.origins[self.counterparts[value]?].register);
         let first = register(&values[0])?;
-        let renamed = Mention { first, ..mention.clone() };
-        values.iter().map(register).eq(renamed.registers().map(Some)).then(|| renamed.to_string())
+        let renamed = Mention {
+            first,
+            ..mention.clone()
+        };
+        values
+            .iter()
+            .map(register)
+            .eq(renamed.registers().map(Some))
+            .then(|| renamed.to_string())
     }
 
     /// A line with each mention renamed, or else primed.

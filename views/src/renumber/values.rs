@@ -28,11 +28,18 @@ pub(super) struct Listing<'a> {
 impl<'a> Listing<'a> {
     pub(super) fn new(text: &'a str) -> Self {
         let lines: Vec<Line> = text.lines().map(Line::new).collect();
-        let mut webs = Webs { blocks: vec![Block::default()], ..Webs::default() };
+        let mut webs = Webs {
+            blocks: vec![Block::default()],
+            ..Webs::default()
+        };
         let mut values: Vec<Vec<Value>> = lines.iter().map(|line| webs.read_line(line)).collect();
         webs.join_across_branches();
 
-        let mut origins: Vec<Origin> = webs.registers.iter().map(|&register| Origin { register, line: None }).collect();
+        let mut origins: Vec<Origin> = webs
+            .registers
+            .iter()
+            .map(|&register| Origin { register, line: None })
+            .collect();
         for (line, values) in values.iter_mut().enumerate() {
             for value in values {
                 *value = webs.root(*value);
@@ -44,7 +51,12 @@ impl<'a> Listing<'a> {
             *arrival = webs.root(*arrival);
             origins[*arrival].line = None;
         }
-        Self { lines, values, origins, arrivals }
+        Self {
+            lines,
+            values,
+            origins,
+            arrivals,
+        }
     }
 
     /// The register in which `value` arrives, if it is there from the start.
@@ -109,7 +121,11 @@ impl Webs {
     }
 
     fn named(&mut self, register: Register) -> Value {
-        let value = self.virtuals.get(&register).copied().unwrap_or_else(|| self.fresh(register));
+        let value = self
+            .virtuals
+            .get(&register)
+            .copied()
+            .unwrap_or_else(|| self.fresh(register));
         self.virtuals.insert(register, value);
         value
     }
@@ -132,12 +148,23 @@ impl Webs {
         }
         self.blocks[block].holding.extend(written);
 
-        let label = line.mentions.first().map(|mention| mention.first).filter(|first| first.prefix == ".L");
+        let label = line
+            .mentions
+            .first()
+            .map(|mention| mention.first)
+            .filter(|first| first.prefix == ".L");
         if line.text.starts_with(".L") {
-            self.blocks.push(Block { label, after: Some(block), ..Block::default() });
+            self.blocks.push(Block {
+                label,
+                after: Some(block),
+                ..Block::default()
+            });
         } else if let Some(target) = label {
             self.branches.entry(target).or_default().push(block);
-            self.blocks.push(Block { after: (line.mnemonic() != "s_branch").then_some(block), ..Block::default() });
+            self.blocks.push(Block {
+                after: (line.mnemonic() != "s_branch").then_some(block),
+                ..Block::default()
+            });
         }
         values
     }

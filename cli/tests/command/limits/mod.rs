@@ -26,7 +26,9 @@ const CAPPED: &str = "TILESCOPE_CAPPED";
 fn run_capped(path: &str) {
     let (_crate, name) = path.split_once("::").unwrap();
     let mut shell = Command::new("sh");
-    shell.args(["-c", &format!(r#"{CAPS} && "$0" --exact {name}"#)]).arg(env::current_exe().unwrap());
+    shell
+        .args(["-c", &format!(r#"{CAPS} && "$0" --exact {name}"#)])
+        .arg(env::current_exe().unwrap());
     let ran = Ran::of(shell.env(CAPPED, "1")).exits(0);
     assert!(ran.stdout.contains("1 passed"), "{}", ran.stdout);
 }

@@ -33,13 +33,19 @@ fn launch_size() {
     cap!(launch_size);
     for device in ["interpreter", "emulator"] {
         for grid in ["[16777217]", "[4294967295, 4294967295, 4294967295]"] {
-            run("", &LAUNCH.replace("[1]", grid), device).exits(1).says("more than the 16777216 programs");
+            run("", &LAUNCH.replace("[1]", grid), device)
+                .exits(1)
+                .says("more than the 16777216 programs");
         }
         for len in ["1073741825", "18446744073709551615"] {
-            run("", &LAUNCH.replace('4', len), device).exits(1).says("a simulator allows 4294967296");
+            run("", &LAUNCH.replace('4', len), device)
+                .exits(1)
+                .says("a simulator allows 4294967296");
         }
     }
-    run("", &"[".repeat(100_000), "emulator").exits(1).says("launch.json:1:");
+    run("", &"[".repeat(100_000), "emulator")
+        .exits(1)
+        .says("launch.json:1:");
 }
 
 #[test]
@@ -47,19 +53,32 @@ fn a_grid_past_the_targets_limits() {
     cap!(a_grid_past_the_targets_limits);
     for device in SIMULATORS {
         for grid in ["[1, 65536]", "[1, 1, 65536]"] {
-            run("", &LAUNCH.replace("[1]", grid), device).exits(1).says(", 65535, 65535]");
+            run("", &LAUNCH.replace("[1]", grid), device)
+                .exits(1)
+                .says(", 65535, 65535]");
         }
     }
     run("", &LAUNCH.replace("[1]", "[1, 65535]"), "interpreter").exits(0);
-    let ran = run("", &LAUNCH.replace("[1]", "[4194304]"), "emulator --target gfx942 --num-warps 16");
+    let ran = run(
+        "",
+        &LAUNCH.replace("[1]", "[4194304]"),
+        "emulator --target gfx942 --num-warps 16",
+    );
     ran.exits(1).says("with 1024 threads HIP allows at most [4194303,");
 }
 
 /// Runs the Python kernel of `body`, with `n` of type `ty`.
 fn run_python(body: &str, ty: &str, n: &str, device: &str) -> Ran {
-    let folder = Folder::new().with("k.py", python(body)).with("launch.json", LAUNCH.replace("0, 1", n));
-    let folder = folder.with("source.json", format!(r#"{{"signature": {{"p": "*i32", "n": "{ty}"}}}}"#));
-    folder.run(&format!("run k.py --source source.json --launch launch.json --device {device}"))
+    let folder = Folder::new()
+        .with("k.py", python(body))
+        .with("launch.json", LAUNCH.replace("0, 1", n));
+    let folder = folder.with(
+        "source.json",
+        format!(r#"{{"signature": {{"p": "*i32", "n": "{ty}"}}}}"#),
+    );
+    folder.run(&format!(
+        "run k.py --source source.json --launch launch.json --device {device}"
+    ))
 }
 
 #[test]
@@ -74,11 +93,14 @@ fn a_number_that_does_not_fit_its_argument() {
             ("fp16", r#""inf""#, "65536"),
         ] {
             assert_eq!(run_python("", ty, fits, device).exits(0).stderr, "");
-            run_python("", ty, too_far, device).exits(1).says(&format!("{too_far} does not fit in"));
+            run_python("", ty, too_far, device)
+                .exits(1)
+                .says(&format!("{too_far} does not fit in"));
         }
         // The IR does not say whether an integer has a sign.
         let ran = run("", &LAUNCH.replace("0, 1", "4294967295, 1"), device);
-        ran.exits(0).says("warning[launch]: args[1] (`v0: i32`): 4294967295 fits only as unsigned");
+        ran.exits(0)
+            .says("warning[launch]: args[1] (`v0: i32`): 4294967295 fits only as unsigned");
     }
 }
 
@@ -87,7 +109,9 @@ fn memory_that_runs_out() {
     cap!(memory_that_runs_out);
     // Under the cap, there is room for one copy of this buffer and not for two.
     for device in ["interpreter", "emulator"] {
-        run("", &LAUNCH.replace('4', "300000000"), device).exits(1).says("buffer `p` does not fit in memory");
+        run("", &LAUNCH.replace('4', "300000000"), device)
+            .exits(1)
+            .says("buffer `p` does not fit in memory");
     }
     let tensors = lines(120, |n| format!("%t{n} = tt.splat %v0 : i32 -> tensor<1048576xi32>"));
     let ran = run(&tensors, &LAUNCH.replace('4', "210000000"), "interpreter");
@@ -103,7 +127,10 @@ fn a_loop_that_spins() {
             "while tl.load(p, volatile=True) == 0:\n x += 1",
             "while x < n:\n x = 1 - x",
         ] {
-            run_python(body, "i32", "5", device).exits(1).says("this loop never ends").says("k.py:");
+            run_python(body, "i32", "5", device)
+                .exits(1)
+                .says("this loop never ends")
+                .says("k.py:");
         }
     }
     // Long loops that come to an end, by a count or through memory.
@@ -115,7 +142,10 @@ fn a_loop_that_spins() {
 #[test]
 fn edited_assembly_that_spins() {
     cap!(edited_assembly_that_spins);
-    for (target, end, spin) in [("sm_90", "ret;", "spin: bra spin;"), ("gfx942", "s_endpgm", "spin: s_branch spin")] {
+    for (target, end, spin) in [
+        ("sm_90", "ret;", "spin: bra spin;"),
+        ("gfx942", "s_endpgm", "spin: s_branch spin"),
+    ] {
         let folder = Folder::new();
         let asm = folder.run(&format!("compile scale.ttir --target {target}")).stdout;
         let folder = folder.with("edit.s", asm.replacen(end, &format!("{spin}\n{end}"), 1));
@@ -127,16 +157,21 @@ fn edited_assembly_that_spins() {
 /// Three programs, each of which takes a simulator minutes.
 fn long_launch() -> Folder {
     let launch = r#"{"grid": [3], "args": [{"buffer": "x"}, 200000000], "buffers": {"x": {"dtype": "i32", "len": 1}}}"#;
-    Folder::new().with("k.ttir", include_str!("../../kernels/slow.ttir")).with("launch.json", launch)
+    Folder::new()
+        .with("k.ttir", include_str!("../../kernels/slow.ttir"))
+        .with("launch.json", launch)
 }
 
 #[test]
 fn a_time_limit() {
     cap!(a_time_limit);
     for device in ["interpreter", "emulator"] {
-        let ran =
-            long_launch().run(&format!("run k.ttir --launch launch.json --device {device} --time-limit 0.1 --json"));
-        let ran = ran.exits(1).says("its time limit of 0.1 s, with 0 of 3 programs done. To shorten the launch");
+        let ran = long_launch().run(&format!(
+            "run k.ttir --launch launch.json --device {device} --time-limit 0.1 --json"
+        ));
+        let ran = ran
+            .exits(1)
+            .says("its time limit of 0.1 s, with 0 of 3 programs done. To shorten the launch");
         assert_eq!(ran.json()["error"]["kind"], "time-limit");
     }
 }
@@ -149,9 +184,14 @@ fn a_long_run_shows_progress() {
         let mut command = folder.command(&format!("run k.ttir --launch launch.json --device {device}"));
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
-        BufReader::new(child.stderr.take().unwrap()).read_line(&mut line).unwrap();
+        BufReader::new(child.stderr.take().unwrap())
+            .read_line(&mut line)
+            .unwrap();
         child.kill().and_then(|()| child.wait()).unwrap();
-        assert!(line.contains(" of 3 programs done after") && line.contains("To shorten the launch"), "{line}");
+        assert!(
+            line.contains(" of 3 programs done after") && line.contains("To shorten the launch"),
+            "{line}"
+        );
     }
 }
 
@@ -159,7 +199,9 @@ fn a_long_run_shows_progress() {
 fn trips() {
     cap!(trips);
     for body in [ENDLESS, "cf.br ^spin\n^spin:\ncf.cond_br %c, ^spin, ^end\n^end:"] {
-        run(body, LAUNCH, "interpreter").exits(1).says("did not end within 4194304 trips");
+        run(body, LAUNCH, "interpreter")
+            .exits(1)
+            .says("did not end within 4194304 trips");
     }
 }
 
@@ -172,8 +214,15 @@ fn steps() {
     let buffers = &mut [vec![0; 16]];
     let mut limits = InterpretOptions::default();
     limits.max_steps = 100_000;
-    let arguments = [Argument::Pointer { buffer: 0, offset: 0 }, Argument::Bits(0), Argument::Bits(1)];
-    let error = Program::parse(&source, &options).unwrap().interpret([1; 3], &arguments, buffers, &limits).unwrap_err();
+    let arguments = [
+        Argument::Pointer { buffer: 0, offset: 0 },
+        Argument::Bits(0),
+        Argument::Bits(1),
+    ];
+    let error = Program::parse(&source, &options)
+        .unwrap()
+        .interpret([1; 3], &arguments, buffers, &limits)
+        .unwrap_err();
     assert_eq!(error.message, "the launch did not end within 100000 steps");
 
     use tilescope_emulator::Argument::{Bits, Buffer};
@@ -181,7 +230,12 @@ fn steps() {
     let arguments = vec![Buffer { index: 0, offset: 0 }, Bits(0), Bits(1)];
     let mut launch = tilescope_emulator::Launch::new([1; 3], kernel.threads, kernel.shared_bytes, arguments);
     launch.step_budget = 100_000;
-    assert_eq!(tilescope_emulator::run(&kernel.asm.text, &launch, buffers).unwrap_err().kind, FaultKind::StepBudget);
+    assert_eq!(
+        tilescope_emulator::run(&kernel.asm.text, &launch, buffers)
+            .unwrap_err()
+            .kind,
+        FaultKind::StepBudget
+    );
 }
 
 #[test]
@@ -189,7 +243,9 @@ fn a_counted_loop_that_cannot_end_within_the_steps() {
     cap!(a_counted_loop_that_cannot_end_within_the_steps);
     let launch =
         r#"{"grid": [1], "args": [{"buffer": "x"}, 2000000000], "buffers": {"x": {"dtype": "i32", "len": 1}}}"#;
-    let folder = Folder::new().with("k.ttir", include_str!("../../kernels/slow.ttir")).with("launch.json", launch);
+    let folder = Folder::new()
+        .with("k.ttir", include_str!("../../kernels/slow.ttir"))
+        .with("launch.json", launch);
     folder
         .run("run k.ttir --launch launch.json --device interpreter")
         .exits(1)
@@ -200,18 +256,28 @@ fn a_counted_loop_that_cannot_end_within_the_steps() {
 fn interpreter_memory() {
     cap!(interpreter_memory);
     let tensors = lines(130, |n| format!("%t{n} = tt.splat %v0 : i32 -> tensor<1048576xi32>"));
-    run(&tensors, LAUNCH, "interpreter").exits(1).says("more than 134217728 elements");
+    run(&tensors, LAUNCH, "interpreter")
+        .exits(1)
+        .says("more than 134217728 elements");
 }
 
 #[test]
 fn edited_assembly() {
     cap!(edited_assembly);
-    let ptx = Folder::new().with("k.ttir", ir("")).run("compile k.ttir --num-warps 32").stdout;
+    let ptx = Folder::new()
+        .with("k.ttir", ir(""))
+        .run("compile k.ttir --num-warps 32")
+        .stdout;
     let nested = "{".repeat(100_000) + &"}".repeat(100_000);
-    let registers = format!(".reg .b64 %many<200000>;\n{}", lines(200_000, |n| format!("mov.b64 %many{n}, 0;")));
-    for (code, reason) in
-        [(&*nested, "more than 32 deep"), (".local .b8 x[524289];", "524288 bytes"), (&registers, "this large")]
-    {
+    let registers = format!(
+        ".reg .b64 %many<200000>;\n{}",
+        lines(200_000, |n| format!("mov.b64 %many{n}, 0;"))
+    );
+    for (code, reason) in [
+        (&*nested, "more than 32 deep"),
+        (".local .b8 x[524289];", "524288 bytes"),
+        (&registers, "this large"),
+    ] {
         let folder = Folder::new().with("k.ttir", ir("")).with("launch.json", LAUNCH);
         let folder = folder.with("edit.ptx", ptx.replace("ret;", &format!("{code}\nret;")));
         folder
@@ -228,6 +294,10 @@ fn printed_output() {
                  tt.print \" t: \" {hex = false, isSigned = array<i32: 1>} : %t : tensor<1024xi32>";
     for device in ["interpreter", "emulator"] {
         let ran = run(print, &LAUNCH.replace("[1]", "[100]"), device).exits(0);
-        assert!(ran.stdout.contains("further output") && ran.stdout.len() < 1_200_000, "{}", ran.stdout.len());
+        assert!(
+            ran.stdout.contains("further output") && ran.stdout.len() < 1_200_000,
+            "{}",
+            ran.stdout.len()
+        );
     }
 }

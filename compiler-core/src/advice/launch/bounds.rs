@@ -54,14 +54,18 @@ impl Bound {
     pub(super) fn read(comparison: &Comparison) -> Vec<Self> {
         let difference = &comparison.difference;
         let minima = difference.terms().filter_map(|term| match term {
-            Term { coefficient: -1, atoms: [atom @ Atom::Binary(Operation::Min, left, right)] } => {
-                Some((atom, [left, right]))
-            }
+            Term {
+                coefficient: -1,
+                atoms: [atom @ Atom::Binary(Operation::Min, left, right)],
+            } => Some((atom, [left, right])),
             _ => None,
         });
         if let [(minimum, sides)] = minima.collect::<Vec<_>>()[..] {
             let rest = difference.clone() + minimum.clone().into();
-            let against = |side: &Expr| Comparison { difference: rest.clone() - side.clone(), ..*comparison };
+            let against = |side: &Expr| Comparison {
+                difference: rest.clone() - side.clone(),
+                ..*comparison
+            };
             return sides.into_iter().flat_map(|side| Self::read(&against(side))).collect();
         }
 
@@ -101,7 +105,9 @@ impl Bound {
 
 /// For a loop that runs backwards: `-64 * trip` as `64 * (count - 1 - trip)`, which is not negative.
 fn trips_to_go(term: Term) -> Option<Expr> {
-    let [trip @ Atom::Trip { count, .. }] = term.atoms else { return None };
+    let [trip @ Atom::Trip { count, .. }] = term.atoms else {
+        return None;
+    };
     let to_go = count.clone() - 1.into() - trip.clone().into();
     (term.coefficient < 0).then(|| to_go * term.coefficient.wrapping_neg().into())
 }
@@ -119,7 +125,9 @@ pub(super) fn clamp(offset: &Expr, bounds: &[Bound]) -> Expr {
     let mut ordered: Vec<&Bound> = bounds.iter().collect();
     // A bound on a whole index must come before one on a part of it, which would hide the whole.
     ordered.sort_by_cached_key(|bound| Reverse(bound.index.atoms().len()));
-    ordered.into_iter().fold(offset.clone(), |offset, bound| clamp_one(&offset, bound, Whose::Own))
+    ordered
+        .into_iter()
+        .fold(offset.clone(), |offset, bound| clamp_one(&offset, bound, Whose::Own))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -135,9 +143,10 @@ fn clamp_one(offset: &Expr, bound: &Bound, whose: Whose) -> Expr {
             atom.clone()
         }
         Atom::Binary(operation, left, right) => Atom::Binary(*operation, clamp_one(left, bound, whose), right.clone()),
-        Atom::Loaded { parameter, offset } => {
-            Atom::Loaded { parameter: *parameter, offset: clamp_one(offset, bound, whose) }
-        }
+        Atom::Loaded { parameter, offset } => Atom::Loaded {
+            parameter: *parameter,
+            offset: clamp_one(offset, bound, whose),
+        },
         _ => atom.clone(),
     };
     let mut rest = offset.clone();
@@ -154,14 +163,19 @@ fn clamp_one(offset: &Expr, bound: &Bound, whose: Whose) -> Expr {
 
 /// Whether `index` is a lone lane that `offset` shows to be used in full, as in `row * 64 + arange(0, 64)`.
 fn is_whole_row(offset: &Expr, index: &Expr, stride: &Expr) -> bool {
-    let Some(&Atom::Lane { size, .. }) = index.atom() else { return false };
+    let Some(&Atom::Lane { size, .. }) = index.atom() else {
+        return false;
+    };
     let row = stride.clone() * i64::from(size).into();
     offset.terms().any(|term| !term.is_fixed() && term.stride() == row)
 }
 
 impl Bounds {
     pub(super) fn new(trace: &Trace) -> Self {
-        let mut bounds = Self { all: BTreeSet::new(), shared: BTreeMap::new() };
+        let mut bounds = Self {
+            all: BTreeSet::new(),
+            shared: BTreeMap::new(),
+        };
         for access in &trace.accesses {
             let own: Vec<Bound> = access.guards.iter().flat_map(Bound::read).collect();
             for guard in &access.guards {
@@ -176,13 +190,23 @@ impl Bounds {
                 }
             }
         }
-        trace.unused_comparisons.iter().flat_map(Bound::read).for_each(|bound| bounds.add_mask(bound));
+        trace
+            .unused_comparisons
+            .iter()
+            .flat_map(Bound::read)
+            .for_each(|bound| bounds.add_mask(bound));
         for bound in wraps(trace) {
             if !bounds.shared.contains_key(&bound.pattern()) {
                 bounds.add_mask(bound);
             }
         }
-        bounds.all.extend(trace.comparisons.iter().flat_map(Bound::read).map(|bound| (Evidence::Comparison, bound)));
+        bounds.all.extend(
+            trace
+                .comparisons
+                .iter()
+                .flat_map(Bound::read)
+                .map(|bound| (Evidence::Comparison, bound)),
+        );
         trace.loops.iter().for_each(|each| bounds.add_loop(each));
         bounds
     }
@@ -201,12 +225,23 @@ impl Bounds {
         // `range(0, k, 64)` and `range(cdiv(k, 64))` both cover `k` in blocks of 64.
         let (start, block, end) = match (each.step.constant(), each.upper.atom()) {
             (Some(1), Some(Atom::Binary(Operation::Div, dividend, divisor))) => {
-                let block = divisor.constant().filter(|block| dividend.constant_term().wrapping_add(1) == *block);
-                (counter * divisor.clone(), block, dividend.filter(|term| !term.atoms.is_empty()))
+                let block = divisor
+                    .constant()
+                    .filter(|block| dividend.constant_term().wrapping_add(1) == *block);
+                (
+                    counter * divisor.clone(),
+                    block,
+                    dividend.filter(|term| !term.atoms.is_empty()),
+                )
             }
             (step, _) => (counter, step, each.upper.clone()),
         };
-        let Some(size) = block.and_then(|block| u32::try_from(block).ok()).filter(|&size| size > 1) else { return };
+        let Some(size) = block
+            .and_then(|block| u32::try_from(block).ok())
+            .filter(|&size| size > 1)
+        else {
+            return;
+        };
         for bound in Bound::read(&Comparison::less(start + Atom::Lane { axis: 0, size }.into(), end)) {
             if bound.limit.constant().is_none() {
                 self.share(&bound);
@@ -220,7 +255,10 @@ impl Bounds {
         if !has_lane(&bound.index) || lanes(&bound.index).len() != 1 {
             return;
         }
-        let limit = self.shared.entry(bound.pattern()).or_insert_with(|| bound.limit.clone());
+        let limit = self
+            .shared
+            .entry(bound.pattern())
+            .or_insert_with(|| bound.limit.clone());
         if *limit != bound.limit {
             *limit = Expr::binary(Operation::Max, limit.clone(), bound.limit.clone());
         }
@@ -229,21 +267,36 @@ impl Bounds {
     pub(super) fn footprint<'t>(&self, access: &'t Access) -> Footprint<'t> {
         let bounds: Vec<Bound> = access.guards.iter().flat_map(Bound::read).collect();
         // A bound on a tile's start, as in `while start < n`, would hide the whole index from the shared ones.
-        let (on_elements, on_tiles): (Vec<Bound>, _) =
-            bounds.iter().cloned().partition(|bound| bound.index.contains(&Atom::is_lane));
+        let (on_elements, on_tiles): (Vec<Bound>, _) = bounds
+            .iter()
+            .cloned()
+            .partition(|bound| bound.index.contains(&Atom::is_lane));
         let mut offset = clamp(&access.offset, &on_elements);
         let mut shared: Vec<_> = self.shared.iter().collect();
         shared.sort_by_cached_key(|(pattern, _)| Reverse(pattern.atoms().len()));
         for lane in lanes(&access.offset) {
             let &Atom::Lane { axis, .. } = lane else { continue };
             // A lone lane could be any index of its size. One that this access has a guard for is not the same.
-            let is_guarded = access.guards.iter().any(|guard| guard.difference.contains(&|atom| atom == lane));
-            for &(pattern, limit) in shared.iter().filter(|(pattern, _)| !is_guarded || pattern.atom().is_none()) {
-                let bound = Bound { index: pattern.with_axes(&|_| axis), limit: limit.clone() };
+            let is_guarded = access
+                .guards
+                .iter()
+                .any(|guard| guard.difference.contains(&|atom| atom == lane));
+            for &(pattern, limit) in shared
+                .iter()
+                .filter(|(pattern, _)| !is_guarded || pattern.atom().is_none())
+            {
+                let bound = Bound {
+                    index: pattern.with_axes(&|_| axis),
+                    limit: limit.clone(),
+                };
                 offset = clamp_one(&offset, &bound, Whose::Shared);
             }
         }
-        Footprint { access, offset: clamp(&offset, &on_tiles), bounds }
+        Footprint {
+            access,
+            offset: clamp(&offset, &on_tiles),
+            bounds,
+        }
     }
 }
 
@@ -258,7 +311,9 @@ impl Footprint<'_> {
 fn is_ambiguous(bound: &Bound, access: &Access, own: &[Bound]) -> bool {
     let is_twin = |lane: &Atom| Expr::from(lane.clone()).with_axes(&|_| 0) == bound.pattern();
     let is_masked = |lane: &Atom| own.iter().any(|bound| bound.index.contains(&|atom| atom == lane));
-    lanes(&access.offset).into_iter().any(|lane| is_twin(lane) && !is_masked(lane))
+    lanes(&access.offset)
+        .into_iter()
+        .any(|lane| is_twin(lane) && !is_masked(lane))
 }
 
 /// The bounds that a kernel keeps to with no mask, by `i % m` or `min(i, m - 1)`.
@@ -266,7 +321,9 @@ fn wraps(trace: &Trace) -> BTreeSet<Bound> {
     let atoms: BTreeSet<&Atom> = trace.accesses.iter().flat_map(|access| access.offset.atoms()).collect();
     // With its quotient, a remainder splits an index into two.
     let is_split = |index: &Expr| {
-        atoms.iter().any(|atom| matches!(atom, Atom::Binary(Operation::Div, dividend, _) if dividend == index))
+        atoms
+            .iter()
+            .any(|atom| matches!(atom, Atom::Binary(Operation::Div, dividend, _) if dividend == index))
     };
     let comparisons = atoms.iter().filter_map(|atom| match atom {
         Atom::Binary(Operation::Rem, index, size) if size.constant().is_none() && !is_split(index) => {
@@ -277,5 +334,8 @@ fn wraps(trace: &Trace) -> BTreeSet<Bound> {
         }
         _ => None,
     });
-    comparisons.flat_map(|comparison| Bound::read(&comparison)).filter(|bound| has_lane(&bound.index)).collect()
+    comparisons
+        .flat_map(|comparison| Bound::read(&comparison))
+        .filter(|bound| has_lane(&bound.index))
+        .collect()
 }

@@ -25,11 +25,17 @@ impl Interval {
     }
 
     fn point(value: i64) -> Self {
-        Self { low: value, high: value }
+        Self {
+            low: value,
+            high: value,
+        }
     }
 
     pub(super) fn hull(self, other: Self) -> Self {
-        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
+        Self {
+            low: self.low.min(other.low),
+            high: self.high.max(other.high),
+        }
     }
 
     /// How many integers it holds, unless that is unknown.
@@ -46,9 +52,15 @@ impl Interval {
     fn remainder(self, divisor: Self) -> Self {
         let wraps = divisor.low != divisor.high || self.low / divisor.low != self.high / divisor.low;
         if wraps || self.low < 0 {
-            Self { low: 0, high: self.high.clamp(0, divisor.high - 1) }
+            Self {
+                low: 0,
+                high: self.high.clamp(0, divisor.high - 1),
+            }
         } else {
-            Self { low: self.low % divisor.low, high: self.high % divisor.low }
+            Self {
+                low: self.low % divisor.low,
+                high: self.high % divisor.low,
+            }
         }
     }
 }
@@ -76,12 +88,20 @@ pub(super) struct Point<'a> {
 
 impl<'a> Point<'a> {
     pub(super) fn new(integers: &'a [Option<i64>], contents: &'a [Contents]) -> Self {
-        Self { integers, contents, grid: [1; 3], program: [0; 3], extent: Extent::Whole }
+        Self {
+            integers,
+            contents,
+            grid: [1; 3],
+            program: [0; 3],
+            extent: Extent::Whole,
+        }
     }
 
     /// The one value of `expr`, if it has only one.
     pub(super) fn value(&self, expr: &Expr) -> Option<i64> {
-        self.range(expr).filter(|range| range.len() == Some(1)).map(|range| range.low)
+        self.range(expr)
+            .filter(|range| range.len() == Some(1))
+            .map(|range| range.low)
     }
 
     /// `None` if it has no value here, as when a mask leaves no element or a loop makes no trip.
@@ -117,9 +137,11 @@ impl<'a> Point<'a> {
             Atom::Trip { .. } if self.extent != Extent::Whole => Some(Interval::point(0)),
             Atom::Trip { count, .. } => Interval::new(0, self.range(count)?.high.saturating_sub(1)),
             Atom::Loaded { parameter, offset } => self.loaded(self.contents[*parameter], offset),
-            Atom::Binary(Operation::Either, left, right) => {
-                self.range(left).into_iter().chain(self.range(right)).reduce(Interval::hull)
-            }
+            Atom::Binary(Operation::Either, left, right) => self
+                .range(left)
+                .into_iter()
+                .chain(self.range(right))
+                .reduce(Interval::hull),
             Atom::Binary(operation, left, right) => binary(*operation, self.range(left)?, self.range(right)?),
             Atom::Unknown(_) => Some(Interval::UNKNOWN),
         }
@@ -133,7 +155,9 @@ impl<'a> Point<'a> {
             Contents::Ramp { first, step } => {
                 // A mask leaves out the elements before the buffer, and gives something harmless in their place.
                 let at = self.range(offset).unwrap_or(Interval::point(0));
-                Some(at.combine(Interval::point(step), |at, step| at.max(0).saturating_mul(step).saturating_add(first)))
+                Some(at.combine(Interval::point(step), |at, step| {
+                    at.max(0).saturating_mul(step).saturating_add(first)
+                }))
             }
             Contents::Normal => Some(Interval::UNKNOWN),
         }
@@ -147,12 +171,17 @@ impl<'a> Point<'a> {
         let first = 0..total.min(AT_EACH_END);
         let last = total.saturating_sub(AT_EACH_END).max(first.end)..total;
         let id = move |flat: u128| [flat % x, flat / x % y, flat / x / y].map(|along| along as u32);
-        first.chain(last).map(move |flat| Self { program: id(flat), ..self })
+        first.chain(last).map(move |flat| Self {
+            program: id(flat),
+            ..self
+        })
     }
 
     /// The values of `expr` in the whole launch.
     pub(super) fn range_over_grid(self, expr: &Expr) -> Option<Interval> {
-        self.programs().filter_map(|point| point.range(expr)).reduce(Interval::hull)
+        self.programs()
+            .filter_map(|point| point.range(expr))
+            .reduce(Interval::hull)
     }
 }
 
@@ -172,7 +201,9 @@ fn binary(operation: Operation, left: Interval, right: Interval) -> Option<Inter
 /// The least number from 1 to `most` that passes `test`, which all the larger ones must pass too.
 pub(super) fn least(most: i64, test: impl Fn(i64) -> bool) -> Option<i64> {
     let powers_of_two = std::iter::successors(Some(1i64), |power| power.checked_mul(2));
-    let mut passes = powers_of_two.take_while(|&power| power <= most).find(|&power| test(power))?;
+    let mut passes = powers_of_two
+        .take_while(|&power| power <= most)
+        .find(|&power| test(power))?;
     let mut fails = passes / 2;
     while passes - fails > 1 {
         let middle = fails.midpoint(passes);
@@ -191,5 +222,9 @@ pub(super) fn solve(point: Point, expr: &Expr, parameter: usize, granule: i64, t
 pub(super) fn value_with(point: Point, expr: &Expr, parameter: usize, value: i64) -> Option<i64> {
     let mut integers = point.integers.to_vec();
     integers[parameter] = Some(value);
-    Point { integers: &integers, ..point }.value(expr)
+    Point {
+        integers: &integers,
+        ..point
+    }
+    .value(expr)
 }

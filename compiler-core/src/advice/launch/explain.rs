@@ -5,7 +5,10 @@ use crate::{prose, python::HostArgument};
 
 /// The parameters' names as a list, unless there are none.
 fn names(kernel: &Kernel, parameters: impl IntoIterator<Item = usize>) -> Option<String> {
-    let quoted: Vec<String> = parameters.into_iter().map(|at| format!("`{}`", kernel.parameters[at].name)).collect();
+    let quoted: Vec<String> = parameters
+        .into_iter()
+        .map(|at| format!("`{}`", kernel.parameters[at].name))
+        .collect();
     (!quoted.is_empty()).then(|| prose::list(quoted))
 }
 
@@ -13,15 +16,23 @@ fn names(kernel: &Kernel, parameters: impl IntoIterator<Item = usize>) -> Option
 fn made_up_indices(kernel: &Kernel) -> Option<String> {
     let is_made_up = |&at: &usize| !matches!(kernel.hosts(at), Some(HostArgument::Tensor { contents: Some(_), .. }));
     let holds_indices = |&at: &usize| contents::indexing(&kernel.trace, &kernel.bounds, at).is_some();
-    names(kernel, (0..kernel.parameters.len()).filter(is_made_up).filter(holds_indices))
+    names(
+        kernel,
+        (0..kernel.parameters.len()).filter(is_made_up).filter(holds_indices),
+    )
 }
 
 fn origin(kernel: &Kernel, plan: &Plan) -> String {
     let inferred = "inferred from the kernel's index arithmetic";
-    let Some(host) = &kernel.host else { return format!("The sizes and the grid are {inferred}.") };
+    let Some(host) = &kernel.host else {
+        return format!("The sizes and the grid are {inferred}.");
+    };
     let launch = format!("the file's launch on line {}", host.line);
     let is_given = |&at: &usize| matches!(kernel.hosts(at), Some(HostArgument::Integer(_)));
-    match (names(kernel, (0..kernel.parameters.len()).filter(is_given)), plan.has_host_grid) {
+    match (
+        names(kernel, (0..kernel.parameters.len()).filter(is_given)),
+        plan.has_host_grid,
+    ) {
         _ if plan.is_hosts => format!("The sizes and the grid are those of {launch}."),
         (Some(given), true) => format!("The grid and {given} are as in {launch}, and the rest is {inferred}."),
         (Some(given), false) => format!("Only {given} could be read from {launch}, and the rest is {inferred}."),
@@ -32,7 +43,12 @@ fn origin(kernel: &Kernel, plan: &Plan) -> String {
 
 pub(super) fn notes(kernel: &Kernel, plan: &Plan) -> Vec<String> {
     let with_fit = |fit| {
-        let mut parameters: Vec<usize> = plan.fits.iter().filter(|(_, own)| *own == fit).map(|(at, _)| *at).collect();
+        let mut parameters: Vec<usize> = plan
+            .fits
+            .iter()
+            .filter(|(_, own)| *own == fit)
+            .map(|(at, _)| *at)
+            .collect();
         parameters.sort_unstable();
         names(kernel, parameters)
     };

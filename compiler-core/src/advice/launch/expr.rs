@@ -92,7 +92,11 @@ impl Atom {
     }
 
     pub(super) fn parameter(&self) -> Option<usize> {
-        if let Self::Parameter(position) = *self { Some(position) } else { None }
+        if let Self::Parameter(position) = *self {
+            Some(position)
+        } else {
+            None
+        }
     }
 
     /// The dividend and the divisor of a quotient or a remainder.
@@ -107,7 +111,10 @@ impl Atom {
 impl<'e> Term<'e> {
     /// The factors that are the same throughout a launch, with the coefficient: the term's stride.
     pub(super) fn stride(self) -> Expr {
-        Expr::product(self.coefficient, self.atoms.iter().filter(|atom| atom.is_fixed()).cloned().collect())
+        Expr::product(
+            self.coefficient,
+            self.atoms.iter().filter(|atom| atom.is_fixed()).cloned().collect(),
+        )
     }
 
     /// The other factors: what the stride is multiplied by.
@@ -130,7 +137,13 @@ impl<'e> Term<'e> {
 
     /// The size of the lane that is a factor, if one is.
     pub(super) fn lane_size(self) -> Option<i64> {
-        self.atoms.iter().find_map(|atom| if let Atom::Lane { size, .. } = *atom { Some(size.into()) } else { None })
+        self.atoms.iter().find_map(|atom| {
+            if let Atom::Lane { size, .. } = *atom {
+                Some(size.into())
+            } else {
+                None
+            }
+        })
     }
 
     /// What `divisor` must be multiplied by to give this term, if that is fixed.
@@ -182,11 +195,17 @@ impl Expr {
 
     /// The sum of the terms that pass `test`.
     pub(super) fn filter(&self, test: impl Fn(Term) -> bool) -> Self {
-        Self::sum(self.terms().filter(|&term| test(term)).map(|term| (term.atoms.to_vec(), term.coefficient)))
+        Self::sum(
+            self.terms()
+                .filter(|&term| test(term))
+                .map(|term| (term.atoms.to_vec(), term.coefficient)),
+        )
     }
 
     pub(super) fn constant(&self) -> Option<i64> {
-        self.terms().all(|term| term.atoms.is_empty()).then(|| self.constant_term())
+        self.terms()
+            .all(|term| term.atoms.is_empty())
+            .then(|| self.constant_term())
     }
 
     pub(super) fn constant_term(&self) -> i64 {
@@ -196,7 +215,10 @@ impl Expr {
     /// The one atom that this is, if it is no more.
     pub(super) fn atom(&self) -> Option<&Atom> {
         match self.terms().next()? {
-            Term { coefficient: 1, atoms: [atom] } if self.0.len() == 1 => Some(atom),
+            Term {
+                coefficient: 1,
+                atoms: [atom],
+            } if self.0.len() == 1 => Some(atom),
             _ => None,
         }
     }
@@ -210,7 +232,11 @@ impl Expr {
         let mut found: Vec<&Atom> = self.0.keys().flatten().collect();
         let mut next = 0;
         while let Some(&atom) = found.get(next) {
-            found.extend(atom.operands().into_iter().flat_map(|operand| operand.0.keys().flatten()));
+            found.extend(
+                atom.operands()
+                    .into_iter()
+                    .flat_map(|operand| operand.0.keys().flatten()),
+            );
             next += 1;
         }
         found
@@ -236,10 +262,14 @@ impl Expr {
     /// The same elements, after the axes of their tile have been renumbered.
     pub(super) fn with_axes(&self, renumber: &impl Fn(u32) -> u32) -> Self {
         self.substitute(&|atom| match atom {
-            &Atom::Lane { axis, size } => Atom::Lane { axis: renumber(axis), size },
-            Atom::Loaded { parameter, offset } => {
-                Atom::Loaded { parameter: *parameter, offset: offset.with_axes(renumber) }
-            }
+            &Atom::Lane { axis, size } => Atom::Lane {
+                axis: renumber(axis),
+                size,
+            },
+            Atom::Loaded { parameter, offset } => Atom::Loaded {
+                parameter: *parameter,
+                offset: offset.with_axes(renumber),
+            },
             Atom::Binary(operation, left, right) => {
                 Atom::Binary(*operation, left.with_axes(renumber), right.with_axes(renumber))
             }
@@ -249,12 +279,19 @@ impl Expr {
 
     /// Each fixed `stride` for which all the terms of `stride * index` are among these.
     pub(super) fn strides_of(&self, index: &Self) -> Vec<Self> {
-        let Some(key) = index.terms().next() else { return Vec::new() };
+        let Some(key) = index.terms().next() else {
+            return Vec::new();
+        };
         let is_part = |stride: &Self| {
             let part = stride.clone() * index.clone();
-            part.0.iter().all(|(atoms, coefficient)| self.0.get(atoms) == Some(coefficient))
+            part.0
+                .iter()
+                .all(|(atoms, coefficient)| self.0.get(atoms) == Some(coefficient))
         };
-        self.terms().filter_map(|term| term.fixed_quotient(key)).filter(is_part).collect()
+        self.terms()
+            .filter_map(|term| term.fixed_quotient(key))
+            .filter(is_part)
+            .collect()
     }
 }
 
@@ -274,7 +311,11 @@ impl Add for Expr {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self::sum(self.terms().chain(other.terms()).map(|term| (term.atoms.to_vec(), term.coefficient)))
+        Self::sum(
+            self.terms()
+                .chain(other.terms())
+                .map(|term| (term.atoms.to_vec(), term.coefficient)),
+        )
     }
 }
 
@@ -295,6 +336,9 @@ impl Mul for Expr {
             atoms.sort();
             (atoms, left.coefficient.wrapping_mul(right.coefficient))
         };
-        Self::sum(self.terms().flat_map(|left| other.terms().map(move |right| product(left, right))))
+        Self::sum(
+            self.terms()
+                .flat_map(|left| other.terms().map(move |right| product(left, right))),
+        )
     }
 }

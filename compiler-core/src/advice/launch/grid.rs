@@ -17,7 +17,16 @@ const LONGEST_PERIOD: i64 = 1 << 12;
 
 /// `lengths` has, by parameter, those of the buffers that are settled already.
 pub(super) fn choose(kernel: &Kernel, footprints: &[Footprint], point: Point, lengths: &[Option<i64>]) -> [u32; 3] {
-    [0, 1, 2].map(|axis| Axis { kernel, footprints, point, lengths, axis }.programs() as u32)
+    [0, 1, 2].map(|axis| {
+        Axis {
+            kernel,
+            footprints,
+            point,
+            lengths,
+            axis,
+        }
+        .programs() as u32
+    })
 }
 
 struct Axis<'a> {
@@ -35,7 +44,12 @@ impl Axis<'_> {
         let count = end.unwrap_or_else(|| self.free_count());
         // Programs that share out a loop's trips are given more than one each.
         let is_grid_size = |atom: &Atom| *atom == Atom::NumPrograms(self.axis);
-        let is_persistent = self.kernel.trace.loops.iter().any(|each| each.step.contains(&is_grid_size));
+        let is_persistent = self
+            .kernel
+            .trace
+            .loops
+            .iter()
+            .any(|each| each.step.contains(&is_grid_size));
         if is_persistent && count > 2 {
             (count + 1) / 2
         } else {
@@ -62,53 +76,78 @@ impl Axis<'_> {
     /// The accesses that differ along the axis.
     fn moving(&self) -> impl Iterator<Item = &Footprint<'_>> {
         let has_moving_bound = |footprint: &Footprint| footprint.bounds.iter().any(|bound| self.moves(&bound.index));
-        self.footprints.iter().filter(move |footprint| self.moves(&footprint.offset) || has_moving_bound(footprint))
+        self.footprints
+            .iter()
+            .filter(move |footprint| self.moves(&footprint.offset) || has_moving_bound(footprint))
     }
 
     /// The first program for which masks leave nothing to store or, failing that, nothing to load.
     fn end_by_masks(&self) -> Option<i64> {
         let end = |footprint| {
             let is_idle = |id| self.program(id, Extent::Whole).reach(footprint).is_none();
-            if is_idle(0) { None } else { least(MOST_PROGRAMS, is_idle) }
+            if is_idle(0) {
+                None
+            } else {
+                least(MOST_PROGRAMS, is_idle)
+            }
         };
         let ends_of_stores: Option<Vec<i64>> = self.moving().filter(|one| one.writes()).map(end).collect();
-        ends_of_stores.and_then(|ends| ends.into_iter().max()).or_else(|| self.moving().filter_map(end).max())
+        ends_of_stores
+            .and_then(|ends| ends.into_iter().max())
+            .or_else(|| self.moving().filter_map(end).max())
     }
 
     /// The atoms that split the id into several.
     fn splits(&self) -> BTreeSet<&Atom> {
         let offsets = self.footprints.iter().map(|footprint| &footprint.access.offset);
         let is_split = |atom: &&Atom| atom.contains(&|atom| self.is_id(atom)) && !atom.contains(&Atom::is_loaded);
-        offsets.flat_map(Expr::atoms).filter(|atom| matches!(atom, Atom::Binary(..))).filter(is_split).collect()
+        offsets
+            .flat_map(Expr::atoms)
+            .filter(|atom| matches!(atom, Atom::Binary(..)))
+            .filter(is_split)
+            .collect()
     }
 
     /// Where ids are grouped, with a last group that may be short, there is a program for each tile: the product of the
     /// two counts of tiles that the grouping is worked out from.
     fn end_of_groups(&self) -> Option<i64> {
         let splits = self.splits();
-        splits.iter().find(|atom| matches!(atom, Atom::Binary(Operation::Min, ..)))?;
+        splits
+            .iter()
+            .find(|atom| matches!(atom, Atom::Binary(Operation::Min, ..)))?;
         let is_count = |atom: &&Atom| atom.is_fixed() && !matches!(atom, Atom::NumPrograms(_));
         let operands = splits.iter().flat_map(|atom| atom.operands()).flat_map(Expr::terms);
         let counts: BTreeSet<&Atom> = operands.flat_map(|term| term.atoms).filter(is_count).collect();
-        let counts: Vec<i64> = counts.into_iter().filter_map(|count| self.point.value(&count.clone().into())).collect();
+        let counts: Vec<i64> = counts
+            .into_iter()
+            .filter_map(|count| self.point.value(&count.clone().into()))
+            .collect();
         let [rows, columns] = counts[..] else { return None };
-        rows.checked_mul(columns).filter(|tiles| (1..MOST_PROGRAMS).contains(tiles))
+        rows.checked_mul(columns)
+            .filter(|tiles| (1..MOST_PROGRAMS).contains(tiles))
     }
 
     /// The first program whose index would run into the next row: in `row * 256 + pid * 64 + lane`, the fifth.
     fn end_by_overlap(&self) -> Option<i64> {
         let offsets = self.footprints.iter().map(|footprint| &footprint.access.offset);
-        offsets.filter_map(|offset| self.overlap(offset, |outer, room| room > 1 && !self.moves_alone(outer))).min()
+        offsets
+            .filter_map(|offset| self.overlap(offset, |outer, room| room > 1 && !self.moves_alone(outer)))
+            .min()
     }
 
     /// Where programs share out a loop's trips, the first that would start where the first one's second trip does.
     fn end_of_split(&self) -> Option<i64> {
         let has_own_part = |offset: &Expr| self.moves(offset) && !offset.contains(&Atom::is_trip);
-        if self.moving().any(|footprint| footprint.writes() && has_own_part(&footprint.access.offset)) {
+        if self
+            .moving()
+            .any(|footprint| footprint.writes() && has_own_part(&footprint.access.offset))
+        {
             return None;
         }
         let indices = self.kernel.bounds.all.iter().map(|(_, bound)| &bound.index);
-        indices.filter_map(|index| self.overlap(index, |outer, _| outer.atom().is_some_and(Atom::is_trip))).min()
+        indices
+            .filter_map(|index| self.overlap(index, |outer, _| outer.atom().is_some_and(Atom::is_trip)))
+            .min()
     }
 
     /// Whether `index` depends on this axis's id and on nothing else that varies.
@@ -120,17 +159,34 @@ impl Axis<'_> {
     /// The first program at which a term of `sum` reaches the stride of another. `is_outer` is given that other's
     /// index, and how many of the first one's strides there is room for.
     fn overlap(&self, sum: &Expr, is_outer: impl Fn(&Expr, i64) -> bool) -> Option<i64> {
-        let varying = sum.terms().filter(|term| !term.is_fixed() && !term.contains(&Atom::is_loaded));
+        let varying = sum
+            .terms()
+            .filter(|term| !term.is_fixed() && !term.contains(&Atom::is_loaded));
         let strides: Vec<(Expr, i64)> = varying
             .filter(|term| !term.contains(&|atom| matches!(atom, Atom::NumPrograms(_))))
-            .filter_map(|term| Some((term.index(), self.point.value(&term.stride()).filter(|&stride| stride > 0)?)))
+            .filter_map(|term| {
+                Some((
+                    term.index(),
+                    self.point.value(&term.stride()).filter(|&stride| stride > 0)?,
+                ))
+            })
             .collect();
         let end = |(index, stride): &(Expr, i64)| {
-            let outer = strides.iter().filter(|(other, outer)| outer % stride == 0 && is_outer(other, outer / stride));
+            let outer = strides
+                .iter()
+                .filter(|(other, outer)| outer % stride == 0 && is_outer(other, outer / stride));
             let room = outer.map(|(_, outer)| outer / stride).min()?;
-            least(MOST_PROGRAMS, |id| self.program(id, Extent::Whole).value(index).is_none_or(|index| index >= room))
+            least(MOST_PROGRAMS, |id| {
+                self.program(id, Extent::Whole)
+                    .value(index)
+                    .is_none_or(|index| index >= room)
+            })
         };
-        strides.iter().filter(|(index, _)| self.moves_alone(index)).filter_map(end).min()
+        strides
+            .iter()
+            .filter(|(index, _)| self.moves_alone(index))
+            .filter_map(end)
+            .min()
     }
 
     /// The first program that would start past the end of an output.
@@ -140,7 +196,10 @@ impl Axis<'_> {
             let start = |id| self.program(id, Extent::FirstElement).value(&footprint.access.offset);
             least(MOST_PROGRAMS, |id| start(id).is_some_and(|start| start >= length))
         };
-        self.moving().filter(|footprint| footprint.writes()).filter_map(end).min()
+        self.moving()
+            .filter(|footprint| footprint.writes())
+            .filter_map(end)
+            .min()
     }
 
     /// A count at which every part of a split id, such as a batch and a head, has run its course.
@@ -148,16 +207,25 @@ impl Axis<'_> {
         if self.moving().next().is_none() {
             return 1;
         }
-        let divisions: Vec<_> = self.splits().into_iter().filter(|atom| atom.division().is_some()).collect();
+        let divisions: Vec<_> = self
+            .splits()
+            .into_iter()
+            .filter(|atom| atom.division().is_some())
+            .collect();
         let starts_over = |&id: &i64| {
             let point = self.program(id, Extent::FirstElement);
             let start = self.program(0, Extent::FirstElement);
-            divisions.iter().filter_map(|atom| atom.division()).all(|(dividend, divisor)| {
-                let remainder = Expr::binary(Operation::Rem, dividend.clone(), divisor.clone());
-                point.value(&remainder) == start.value(&remainder)
-            })
+            divisions
+                .iter()
+                .filter_map(|atom| atom.division())
+                .all(|(dividend, divisor)| {
+                    let remainder = Expr::binary(Operation::Rem, dividend.clone(), divisor.clone());
+                    point.value(&remainder) == start.value(&remainder)
+                })
         };
-        let has_quotient = divisions.iter().any(|atom| matches!(atom, Atom::Binary(Operation::Div, ..)));
+        let has_quotient = divisions
+            .iter()
+            .any(|atom| matches!(atom, Atom::Binary(Operation::Div, ..)));
         match (1..=LONGEST_PERIOD).find(starts_over) {
             None | Some(1) => SEVERAL,
             Some(period) if has_quotient => 2 * period,

@@ -45,7 +45,9 @@ const NAMES_OF_LENGTHS: [&str; 7] = ["n", "n_elements", "num_elements", "n_elems
 /// A launch for the kernel in `source`, or the errors that keep it from being read.
 pub fn propose_launch(source: &str, options: &Options) -> Result<ProposedLaunch, Vec<Diagnostic>> {
     let mut kernel = Kernel::read(source, options)?;
-    let host = (options.language == Language::Python).then(|| python::host_launch(source, options)).flatten();
+    let host = (options.language == Language::Python)
+        .then(|| python::host_launch(source, options))
+        .flatten();
     let refusal = host.as_ref().and_then(|host| kernel.refusal_of(host));
     if refusal.is_none() {
         kernel.take_from(host);
@@ -60,11 +62,14 @@ pub fn propose_launch(source: &str, options: &Options) -> Result<ProposedLaunch,
         }
     };
     let [usual, fewer] = BLOCKS;
-    let plan =
-        Some(plan_for(usual)).filter(|plan| plan.bytes(&kernel) <= SMALL_BYTES).unwrap_or_else(|| plan_for(fewer));
+    let plan = Some(plan_for(usual))
+        .filter(|plan| plan.bytes(&kernel) <= SMALL_BYTES)
+        .unwrap_or_else(|| plan_for(fewer));
     Ok(ProposedLaunch {
         grid: plan.grid,
-        arguments: (0..kernel.parameters.len()).map(|at| kernel.argument(&plan, at)).collect(),
+        arguments: (0..kernel.parameters.len())
+            .map(|at| kernel.argument(&plan, at))
+            .collect(),
         notes: refusal.into_iter().chain(explain::notes(&kernel, &plan)).collect(),
         doubts: explain::doubts(&kernel, &plan),
     })
@@ -75,8 +80,15 @@ pub fn propose_launch(source: &str, options: &Options) -> Result<ProposedLaunch,
 /// `sizes` has an entry for each parameter: an integer's value, or the length of a pointer's buffer.
 pub fn infer_grid(source: &str, options: &Options, sizes: &[Option<i64>]) -> Result<[u32; 3], Vec<Diagnostic>> {
     let kernel = Kernel::read(source, options)?;
-    let sizes: Vec<_> = (0..kernel.parameters.len()).map(|at| sizes.get(at).copied().flatten()).collect();
-    Ok(grid::choose(&kernel, &kernel.footprints(), Point::new(&sizes, &kernel.contents), &sizes))
+    let sizes: Vec<_> = (0..kernel.parameters.len())
+        .map(|at| sizes.get(at).copied().flatten())
+        .collect();
+    Ok(grid::choose(
+        &kernel,
+        &kernel.footprints(),
+        Point::new(&sizes, &kernel.contents),
+        &sizes,
+    ))
 }
 
 /// All that is known of a kernel before any size is chosen.
@@ -101,14 +113,24 @@ impl Kernel {
             && let Some(form) = options.python_kernel(source)
         {
             let type_of = |at: usize| form.specialization.signature.get(&parameters[at].name);
-            trace.unsigned =
-                (0..parameters.len()).filter(|&at| type_of(at).is_some_and(|ty| ty.contains('u'))).collect();
+            trace.unsigned = (0..parameters.len())
+                .filter(|&at| type_of(at).is_some_and(|ty| ty.contains('u')))
+                .collect();
         }
         let mut bounds = Bounds::new(&trace);
         let presumed_length = presume_length(&parameters, &trace, &mut bounds);
-        let contents =
-            parameters.iter().enumerate().map(|(at, parameter)| contents::choose(&trace, &bounds, at, parameter));
-        Ok(Self { contents: contents.collect(), parameters, trace, bounds, presumed_length, host: None })
+        let contents = parameters
+            .iter()
+            .enumerate()
+            .map(|(at, parameter)| contents::choose(&trace, &bounds, at, parameter));
+        Ok(Self {
+            contents: contents.collect(),
+            parameters,
+            trace,
+            bounds,
+            presumed_length,
+            host: None,
+        })
     }
 
     /// Why the file's own launch cannot be proposed, if it cannot.
@@ -137,7 +159,11 @@ impl Kernel {
     fn take_from(&mut self, host: Option<HostLaunch>) {
         self.host = host;
         for at in 0..self.parameters.len() {
-            if let Some(&HostArgument::Tensor { contents: Some(contents), .. }) = self.hosts(at) {
+            if let Some(&HostArgument::Tensor {
+                contents: Some(contents),
+                ..
+            }) = self.hosts(at)
+            {
                 self.contents[at] = contents;
             }
         }
@@ -154,21 +180,34 @@ impl Kernel {
 
     /// What must divide an integer parameter.
     fn granule(&self, parameter: usize) -> i64 {
-        let demanded = self.trace.multiples.iter().filter(|(at, _)| *at == parameter).map(|(_, divisor)| *divisor);
+        let demanded = self
+            .trace
+            .multiples
+            .iter()
+            .filter(|(at, _)| *at == parameter)
+            .map(|(_, divisor)| *divisor);
         demanded.fold(self.parameters[parameter].divisibility.max(1).into(), sizes::lcm)
     }
 
     fn footprints(&self) -> Vec<Footprint<'_>> {
-        self.trace.accesses.iter().map(|access| self.bounds.footprint(access)).collect()
+        self.trace
+            .accesses
+            .iter()
+            .map(|access| self.bounds.footprint(access))
+            .collect()
     }
 
     fn by_name(&self, integers: &[Option<i64>]) -> BTreeMap<String, i128> {
         let named = self.parameters.iter().zip(integers);
-        named.filter_map(|(parameter, value)| Some((parameter.name.clone(), (*value)?.into()))).collect()
+        named
+            .filter_map(|(parameter, value)| Some((parameter.name.clone(), (*value)?.into())))
+            .collect()
     }
 
     fn argument(&self, plan: &Plan, at: usize) -> ProposedArgument {
-        let Parameter { name, scalar, pointer, .. } = self.parameters[at].clone();
+        let Parameter {
+            name, scalar, pointer, ..
+        } = self.parameters[at].clone();
         if pointer {
             let unsigned = self.trace.unsigned.contains(&at);
             return ProposedArgument::Buffer {
@@ -205,15 +244,30 @@ fn expanded(source: &str, options: &Options) -> Result<Function, Vec<Diagnostic>
 /// Where a kernel bounds nothing, steps through its buffers by blocks and ignores its `n`, takes `n` for their length.
 fn presume_length(parameters: &[Parameter], trace: &Trace, bounds: &mut Bounds) -> Option<usize> {
     let is_length = |&at: &usize| {
-        let Parameter { name, pointer, scalar, .. } = &parameters[at];
+        let Parameter {
+            name, pointer, scalar, ..
+        } = &parameters[at];
         !pointer && !scalar.is_float() && NAMES_OF_LENGTHS.iter().any(|known| known.eq_ignore_ascii_case(name))
     };
-    let length = trace.unused_parameters.iter().copied().find(is_length).filter(|_| bounds.all.is_empty())?;
+    let length = trace
+        .unused_parameters
+        .iter()
+        .copied()
+        .find(is_length)
+        .filter(|_| bounds.all.is_empty())?;
     let index = &trace.accesses.first()?.offset;
     let block = index.terms().find_map(Term::lane_size)?;
-    let by_blocks = Expr::from(Atom::ProgramId(0)) * block.into() + Atom::Lane { axis: 0, size: block as u32 }.into();
+    let by_blocks = Expr::from(Atom::ProgramId(0)) * block.into()
+        + Atom::Lane {
+            axis: 0,
+            size: block as u32,
+        }
+        .into();
     trace.accesses.iter().all(|access| access.offset == by_blocks).then(|| {
-        bounds.add_mask(Bound { index: by_blocks, limit: Atom::Parameter(length).into() });
+        bounds.add_mask(Bound {
+            index: by_blocks,
+            limit: Atom::Parameter(length).into(),
+        });
         length
     })
 }

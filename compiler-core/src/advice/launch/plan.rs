@@ -44,19 +44,34 @@ impl Plan {
         let footprints = kernel.footprints();
         let Sizes { mut integers, fits } = sizes::choose(kernel, &given, blocks);
         let grid = host_grid.unwrap_or_else(|| {
-            grid::choose(kernel, &footprints, Point::new(&integers, &kernel.contents), &vec![None; given.len()])
+            grid::choose(
+                kernel,
+                &footprints,
+                Point::new(&integers, &kernel.contents),
+                &vec![None; given.len()],
+            )
         });
         let padded = tensors::choose_strides(kernel, &footprints, grid, &mut integers);
 
-        let point = Point { grid, ..Point::new(&integers, &kernel.contents) };
+        let point = Point {
+            grid,
+            ..Point::new(&integers, &kernel.contents)
+        };
         let host_length = |at| match kernel.hosts(at) {
             Some(&HostArgument::Tensor { len, .. }) if is_hosts => i64::try_from(len).ok(),
             _ => None,
         };
         let length = |at: usize| host_length(at).or_else(|| tensors::length(&footprints, point, at));
-        let shifted = all.clone().filter(|&at| !is_hosts && tensors::skips_first_element(&footprints, at)).collect();
-        let lengths = all.map(|at| kernel.parameters[at].pointer.then(|| length(at)).flatten()).collect();
-        let overlapping = footprints.iter().filter(|footprint| !is_hosts && tensors::overlaps(footprint, point));
+        let shifted = all
+            .clone()
+            .filter(|&at| !is_hosts && tensors::skips_first_element(&footprints, at))
+            .collect();
+        let lengths = all
+            .map(|at| kernel.parameters[at].pointer.then(|| length(at)).flatten())
+            .collect();
+        let overlapping = footprints
+            .iter()
+            .filter(|footprint| !is_hosts && tensors::overlaps(footprint, point));
         let mut overlapping: Vec<usize> = overlapping.map(|footprint| footprint.access.parameter).collect();
         overlapping.dedup();
         Self {
@@ -79,7 +94,13 @@ impl Plan {
     }
 
     pub(super) fn bytes(&self, kernel: &Kernel) -> u64 {
-        let buffers = kernel.parameters.iter().enumerate().filter(|(_, parameter)| parameter.pointer);
-        buffers.map(|(at, parameter)| self.length(at) * u64::from(parameter.scalar.bytes())).sum()
+        let buffers = kernel
+            .parameters
+            .iter()
+            .enumerate()
+            .filter(|(_, parameter)| parameter.pointer);
+        buffers
+            .map(|(at, parameter)| self.length(at) * u64::from(parameter.scalar.bytes()))
+            .sum()
     }
 }

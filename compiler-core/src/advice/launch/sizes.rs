@@ -78,7 +78,11 @@ struct Chooser<'k> {
 impl<'k> Chooser<'k> {
     fn new(kernel: &'k Kernel, given: &[Option<i64>], blocks: i64) -> Self {
         let offsets = kernel.trace.accesses.iter().map(|access| &access.offset);
-        let sides = kernel.bounds.all.iter().flat_map(|(_, bound)| [&bound.index, &bound.limit]);
+        let sides = kernel
+            .bounds
+            .all
+            .iter()
+            .flat_map(|(_, bound)| [&bound.index, &bound.limit]);
         let atoms = offsets.chain(sides).flat_map(Expr::atoms).collect();
         let mut bounds: Vec<_> = kernel.bounds.all.iter().collect();
         // A size must fit the smallest tile that has to hold all of it, and else reach past the largest.
@@ -87,15 +91,30 @@ impl<'k> Chooser<'k> {
             let size_order = tile.map(|size| if bound.spans_tiles() { -size } else { size });
             (tile.is_none(), *evidence, bound.spans_tiles(), size_order)
         });
-        Self { kernel, atoms, bounds, blocks, sizes: Sizes { integers: given.to_vec(), fits: Vec::new() } }
+        Self {
+            kernel,
+            atoms,
+            bounds,
+            blocks,
+            sizes: Sizes {
+                integers: given.to_vec(),
+                fits: Vec::new(),
+            },
+        }
     }
 
     fn point(&self) -> Point<'_> {
-        Point { extent: Extent::FirstTile, ..Point::new(&self.sizes.integers, &self.kernel.contents) }
+        Point {
+            extent: Extent::FirstTile,
+            ..Point::new(&self.sizes.integers, &self.kernel.contents)
+        }
     }
 
     fn open(&self, parameters: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        parameters.into_iter().filter(|&at| self.sizes.integers[at].is_none()).collect()
+        parameters
+            .into_iter()
+            .filter(|&at| self.sizes.integers[at].is_none())
+            .collect()
     }
 
     /// Gives one more parameter of a limit its value. False if there is none left.
@@ -103,16 +122,23 @@ impl<'k> Chooser<'k> {
         let mut blocker = None;
         for &(evidence, bound) in &self.bounds {
             let in_limit = self.open(bound.limit.parameters());
-            let Some((&parameter, others)) = in_limit.split_last() else { continue };
+            let Some((&parameter, others)) = in_limit.split_last() else {
+                continue;
+            };
             let strides = bound.index.terms().flat_map(Term::parameters);
             let strides = strides.chain(bound.index.filter(|term| term.contains(&Atom::is_lane)).parameters());
-            let divisors = self.divisors_of(bound).into_iter().flat_map(|divisor| divisor.parameters());
+            let divisors = self
+                .divisors_of(bound)
+                .into_iter()
+                .flat_map(|divisor| divisor.parameters());
             let needed = self.open(others.iter().copied().chain(strides).chain(divisors));
             if let Some(needed) = needed.into_iter().find(|&needed| needed != parameter) {
                 blocker = blocker.or(Some(needed));
                 continue;
             }
-            let (value, fit) = self.fit(*evidence, bound, parameter).unwrap_or_else(|| (self.default(parameter), None));
+            let (value, fit) = self
+                .fit(*evidence, bound, parameter)
+                .unwrap_or_else(|| (self.default(parameter), None));
             self.sizes.integers[parameter] = Some(value);
             self.sizes.fits.extend(fit.map(|fit| (parameter, fit)));
             return true;
@@ -133,7 +159,11 @@ impl<'k> Chooser<'k> {
         let step = self.step(bound).max(block);
         if block == 1 || evidence > Evidence::Comparison {
             let granule = lcm(granule, self.whole_granule(parameter));
-            let steps = if is_shared_loop(bound) { 2 * self.blocks + 1 } else { self.blocks };
+            let steps = if is_shared_loop(bound) {
+                2 * self.blocks + 1
+            } else {
+                self.blocks
+            };
             let value = solve(point, &bound.limit, parameter, granule, step.saturating_mul(steps))?;
             return Some((value, (self.whole_granule(parameter) > 1).then_some(Fit::Whole)));
         }
@@ -143,16 +173,29 @@ impl<'k> Chooser<'k> {
             true => (step * (self.blocks - 1), EIGHTHS_OF_LAST_BLOCK[turn], i64::MAX),
             false => (0, EIGHTHS_OF_ONLY_BLOCK[turn], block),
         };
-        let nearest = solve(point, &bound.limit, parameter, granule, full + (step * eighths / 8 + 1).min(step - 1))?;
+        let nearest = solve(
+            point,
+            &bound.limit,
+            parameter,
+            granule,
+            full + (step * eighths / 8 + 1).min(step - 1),
+        )?;
         let same_limit = self.bounds.iter().filter(|(_, other)| other.limit == bound.limit);
-        let blocks = same_limit.filter_map(|(_, other)| self.block(other)).filter(|&block| granule % block != 0);
+        let blocks = same_limit
+            .filter_map(|(_, other)| self.block(other))
+            .filter(|&block| granule % block != 0);
         let smallest_block = blocks.min().unwrap_or(block);
         let is_ragged = |&value: &i64| {
             let size = value_with(point, &bound.limit, parameter, value);
             size.is_some_and(|size| size > full.min(step) && size < most && size % smallest_block != 0)
         };
         // Equal sizes would hide one that is used in place of another.
-        let is_taken = |value: &i64| self.sizes.fits.iter().any(|&(at, _)| self.sizes.integers[at] == Some(*value));
+        let is_taken = |value: &i64| {
+            self.sizes
+                .fits
+                .iter()
+                .any(|&(at, _)| self.sizes.integers[at] == Some(*value))
+        };
         let far = round_up(step, granule);
         let candidates = [0, -granule, granule, far, -far].map(|distance| nearest + distance);
         Some(match candidates.into_iter().filter(is_ragged).min_by_key(is_taken) {
@@ -175,7 +218,9 @@ impl<'k> Chooser<'k> {
             atom => matches!(atom, Some(Atom::ProgramId(_))),
         };
         let longest = bound.index.terms().filter(is_counter).filter_map(stride).max();
-        longest.or_else(|| bound.index.terms().filter_map(stride).min()).unwrap_or(1)
+        longest
+            .or_else(|| bound.index.terms().filter_map(stride).min())
+            .unwrap_or(1)
     }
 
     /// The bounds on the same index of more than one tile, this one among them.
@@ -188,10 +233,17 @@ impl<'k> Chooser<'k> {
     /// Tensors that one index runs through have one size. A limit that masks another index too is not copied, as it may
     /// stand here by mistake, which equal sizes would hide.
     fn twins_size(&self, bound: &Bound) -> Option<i64> {
-        let masks = || self.bounds.iter().filter(|(evidence, _)| *evidence == Evidence::Mask).map(|(_, mask)| mask);
+        let masks = || {
+            self.bounds
+                .iter()
+                .filter(|(evidence, _)| *evidence == Evidence::Mask)
+                .map(|(_, mask)| mask)
+        };
         let has_one_index =
             |twin: &&Bound| masks().all(|mask| mask.limit != twin.limit || mask.pattern() == twin.pattern());
-        self.twins(bound).filter(has_one_index).find_map(|twin| self.point().value(&twin.limit))
+        self.twins(bound)
+            .filter(has_one_index)
+            .find_map(|twin| self.point().value(&twin.limit))
     }
 
     /// The sizes of the inner dimensions, where the kernel splits a flat index: `w` and `w * h`, for `i // w % h`.
@@ -205,23 +257,44 @@ impl<'k> Chooser<'k> {
         }
         let index = bound.pattern();
         let divisions = self.atoms.iter().filter_map(|atom| atom.division());
-        divisions.filter_map(|(dividend, divisor)| Some(period(dividend, &index)? * divisor.clone())).collect()
+        divisions
+            .filter_map(|(dividend, divisor)| Some(period(dividend, &index)? * divisor.clone()))
+            .collect()
     }
 
     /// What must divide a size for every tensor that it measures to be dense.
     fn granule(&self, bound: &Bound, parameter: usize) -> i64 {
         let twins: Vec<&Bound> = self.twins(bound).chain([bound]).collect();
         let same_sizes = twins.iter().filter_map(|twin| twin.limit.atom()?.parameter());
-        let periods = self.divisors_of(bound).into_iter().filter_map(|divisor| self.point().value(&divisor));
-        let granule =
-            same_sizes.map(|at| self.kernel.granule(at)).chain(periods).fold(self.kernel.granule(parameter), lcm);
+        let periods = self
+            .divisors_of(bound)
+            .into_iter()
+            .filter_map(|divisor| self.point().value(&divisor));
+        let granule = same_sizes
+            .map(|at| self.kernel.granule(at))
+            .chain(periods)
+            .fold(self.kernel.granule(parameter), lcm);
 
         // Rows that must start at a multiple of 16 have no gaps if 16 divides their length. Testing the mask comes first.
-        let has_rows = |offset: &&Expr| twins.iter().any(|twin| offset.strides_of(&twin.index).contains(&1.into()));
-        let offsets = self.kernel.trace.accesses.iter().map(|access| &access.offset).filter(has_rows);
+        let has_rows = |offset: &&Expr| {
+            twins
+                .iter()
+                .any(|twin| offset.strides_of(&twin.index).contains(&1.into()))
+        };
+        let offsets = self
+            .kernel
+            .trace
+            .accesses
+            .iter()
+            .map(|access| &access.offset)
+            .filter(has_rows);
         let strides = offsets.flat_map(Expr::terms).flat_map(Term::parameters);
         let padded = strides.map(|stride| self.kernel.granule(stride)).fold(granule, lcm);
-        if self.block(bound).is_some_and(|block| padded < block) { padded } else { granule }
+        if self.block(bound).is_some_and(|block| padded < block) {
+            padded
+        } else {
+            granule
+        }
     }
 
     /// What the kernel takes to divide a parameter, if it has no mask for it.
@@ -234,10 +307,17 @@ impl<'k> Chooser<'k> {
 
         // In `head * seq * 64 + rows * 64`, `seq` holds whole tiles of rows.
         for offset in self.kernel.trace.accesses.iter().map(|access| &access.offset) {
-            let Some(outer) = offset.terms().filter(is_of_parameter).map(|term| term.coefficient).min() else {
+            let Some(outer) = offset
+                .terms()
+                .filter(is_of_parameter)
+                .map(|term| term.coefficient)
+                .min()
+            else {
                 continue;
             };
-            let inner = offset.terms().filter(|term| term.coefficient == outer && term.atoms.len() == 1);
+            let inner = offset
+                .terms()
+                .filter(|term| term.coefficient == outer && term.atoms.len() == 1);
             granule = inner.filter_map(Term::lane_size).fold(granule, lcm);
         }
         granule
@@ -247,8 +327,14 @@ impl<'k> Chooser<'k> {
     fn default(&self, parameter: usize) -> i64 {
         // In `pid * chunk + arange(0, 256) < n`, a chunk is one tile.
         let is_chunk = |term: Term| term.lane_size().is_none() && term.parameters().eq([parameter]);
-        let chunked = self.bounds.iter().filter(|(_, bound)| bound.index.terms().any(is_chunk));
-        let chunk = chunked.filter_map(|(_, bound)| self.block(bound)).max().filter(|&block| block > 1);
+        let chunked = self
+            .bounds
+            .iter()
+            .filter(|(_, bound)| bound.index.terms().any(is_chunk));
+        let chunk = chunked
+            .filter_map(|(_, bound)| self.block(bound))
+            .max()
+            .filter(|&block| block > 1);
         let whole = self.whole_granule(parameter);
         let wanted = chunk.unwrap_or(if whole > 1 { whole * self.blocks } else { SMALL_COUNT });
         round_up(wanted, lcm(self.kernel.granule(parameter), whole))
@@ -271,5 +357,7 @@ pub(super) fn lcm(granule: i64, factor: i64) -> i64 {
         if b == 0 { a } else { gcd(b, a % b) }
     }
     let multiple = (factor > 0).then(|| (granule / gcd(granule, factor)).saturating_mul(factor));
-    multiple.filter(|&multiple| multiple <= LARGEST_GRANULE).unwrap_or(granule)
+    multiple
+        .filter(|&multiple| multiple <= LARGEST_GRANULE)
+        .unwrap_or(granule)
 }

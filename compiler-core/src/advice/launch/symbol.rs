@@ -38,15 +38,24 @@ pub(super) struct Comparison {
 
 impl Comparison {
     pub(super) fn less(left: Expr, right: Expr) -> Self {
-        Self { difference: left - right, inclusive: false }
+        Self {
+            difference: left - right,
+            inclusive: false,
+        }
     }
 
     fn at_most(left: Expr, right: Expr) -> Self {
-        Self { difference: left - right - 1.into(), inclusive: true }
+        Self {
+            difference: left - right - 1.into(),
+            inclusive: true,
+        }
     }
 
     pub(super) fn negated(&self) -> Self {
-        Self { difference: Expr::from(-1) - self.difference.clone(), inclusive: !self.inclusive }
+        Self {
+            difference: Expr::from(-1) - self.difference.clone(),
+            inclusive: !self.inclusive,
+        }
     }
 }
 
@@ -61,7 +70,9 @@ impl Symbol {
             Eq if let (Some(Atom::Binary(Operation::Rem, dividend, divisor)), Some(0)) =
                 (left.atom(), right.constant()) =>
             {
-                return divisor.constant().map_or(Self::Other, |divisor| Self::Divides(divisor, dividend.clone()));
+                return divisor
+                    .constant()
+                    .map_or(Self::Other, |divisor| Self::Divides(divisor, dividend.clone()));
             }
             Eq | Ne => return Self::Other,
         }])
@@ -69,12 +80,20 @@ impl Symbol {
 
     /// What is known to hold where this condition is true.
     pub(super) fn if_true(&self) -> &[Comparison] {
-        if let Self::Condition(comparisons) = self { comparisons } else { &[] }
+        if let Self::Condition(comparisons) = self {
+            comparisons
+        } else {
+            &[]
+        }
     }
 
     /// What is known to hold where this condition is false.
     pub(super) fn if_false(&self) -> Vec<Comparison> {
-        if let [only] = self.if_true() { vec![only.negated()] } else { Vec::new() }
+        if let [only] = self.if_true() {
+            vec![only.negated()]
+        } else {
+            Vec::new()
+        }
     }
 
     /// A conjunction. One with a side of which nothing is known keeps an entry for it, and so is never negated.
@@ -106,11 +125,23 @@ impl Symbol {
     pub(super) fn map(&self, change: impl Fn(&Expr) -> Expr) -> Self {
         match self {
             Self::Integer(value) => Self::Integer(change(value)),
-            Self::Pointer(addresses) => {
-                Self::Pointer(addresses.iter().map(|old| Address { offset: change(&old.offset), ..*old }).collect())
-            }
+            Self::Pointer(addresses) => Self::Pointer(
+                addresses
+                    .iter()
+                    .map(|old| Address {
+                        offset: change(&old.offset),
+                        ..*old
+                    })
+                    .collect(),
+            ),
             Self::Condition(comparisons) => Self::Condition(
-                comparisons.iter().map(|old| Comparison { difference: change(&old.difference), ..*old }).collect(),
+                comparisons
+                    .iter()
+                    .map(|old| Comparison {
+                        difference: change(&old.difference),
+                        ..*old
+                    })
+                    .collect(),
             ),
             Self::Divides(..) | Self::Other => self.clone(),
         }
@@ -138,7 +169,12 @@ impl Symbol {
 /// The result of an integer op, if it is one that indices are made with. Nothing is taken to overflow.
 pub(super) fn arithmetic(op: IntOp, left: Expr, right: Expr) -> Option<Expr> {
     use IntOp::*;
-    let power_of_two = || right.constant().filter(|shift| (0..32).contains(shift)).map(|shift| Expr::from(1 << shift));
+    let power_of_two = || {
+        right
+            .constant()
+            .filter(|shift| (0..32).contains(shift))
+            .map(|shift| Expr::from(1 << shift))
+    };
     Some(match op {
         Add => left + right,
         Sub => as_remainder(&left, &right).unwrap_or_else(|| left - right),
@@ -162,7 +198,9 @@ pub(super) fn arithmetic(op: IntOp, left: Expr, right: Expr) -> Option<Expr> {
 /// Reads `x - x // d * d` as `x % d`, whose range is known.
 fn as_remainder(left: &Expr, right: &Expr) -> Option<Expr> {
     right.terms().next()?.atoms.iter().find_map(|atom| {
-        let Atom::Binary(Operation::Div, dividend, divisor) = atom else { return None };
+        let Atom::Binary(Operation::Div, dividend, divisor) = atom else {
+            return None;
+        };
         let is_rounded_down = dividend == left && Expr::from(atom.clone()) * divisor.clone() == *right;
         is_rounded_down.then(|| Expr::binary(Operation::Rem, left.clone(), divisor.clone()))
     })

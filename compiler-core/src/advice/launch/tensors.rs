@@ -22,23 +22,40 @@ pub(super) fn choose_strides(
 ) -> Vec<usize> {
     let mut padded = Vec::new();
     loop {
-        let open = |term: Term| term.parameters().filter(|&at| integers[at].is_none()).collect::<Vec<_>>();
+        let open = |term: Term| {
+            term.parameters()
+                .filter(|&at| integers[at].is_none())
+                .collect::<Vec<_>>()
+        };
         let terms = || footprints.iter().flat_map(|footprint| footprint.offset.terms());
         // In `b * h * w + y * w`, `h` waits for `w`.
-        let Some((_, stride)) = terms().map(open).filter_map(|open| Some((open.len() == 1, *open.last()?))).max()
+        let Some((_, stride)) = terms()
+            .map(open)
+            .filter_map(|open| Some((open.len() == 1, *open.last()?)))
+            .max()
         else {
             return padded;
         };
-        let point = Point { grid, ..Point::new(integers, &kernel.contents) };
+        let point = Point {
+            grid,
+            ..Point::new(integers, &kernel.contents)
+        };
         let strided = footprints.iter().flat_map(|footprint| {
             let terms = footprint.offset.terms().filter(|&term| open(term) == [stride]);
-            terms.map(|term| (footprint.access.parameter, term.stride() * term.coefficient.signum().into()))
+            terms.map(|term| {
+                (
+                    footprint.access.parameter,
+                    term.stride() * term.coefficient.signum().into(),
+                )
+            })
         });
         // Each buffer that it steps through, with each distance that it makes there.
         let distances: BTreeSet<(usize, Expr)> = strided.collect();
         let buffers: BTreeSet<usize> = distances.iter().map(|(buffer, _)| *buffer).collect();
-        let lengths: BTreeMap<usize, Option<i64>> =
-            buffers.into_iter().map(|buffer| (buffer, inner_length(footprints, point, buffer))).collect();
+        let lengths: BTreeMap<usize, Option<i64>> = buffers
+            .into_iter()
+            .map(|buffer| (buffer, inner_length(footprints, point, buffer)))
+            .collect();
         let least_value = |granule| {
             let each = distances
                 .iter()
@@ -56,18 +73,29 @@ pub(super) fn choose_strides(
 /// How far into a buffer the terms whose strides are settled reach.
 fn inner_length(footprints: &[Footprint], point: Point, buffer: usize) -> Option<i64> {
     let is_settled = |term: Term| term.parameters().all(|at| point.integers[at].is_some());
-    let own = footprints.iter().filter(|footprint| footprint.access.parameter == buffer);
+    let own = footprints
+        .iter()
+        .filter(|footprint| footprint.access.parameter == buffer);
     let settled: BTreeSet<Expr> = own.map(|footprint| footprint.offset.filter(is_settled)).collect();
     let ranges = settled.iter().filter_map(|offset| point.range_over_grid(offset));
-    ranges.filter(|range| range.len().is_some()).map(|range| range.high + 1).max()
+    ranges
+        .filter(|range| range.len().is_some())
+        .map(|range| range.high + 1)
+        .max()
 }
 
 /// The length of a parameter's buffer, unless an offset into it is unknown.
 pub(super) fn length(footprints: &[Footprint], point: Point, parameter: usize) -> Option<i64> {
-    let own = footprints.iter().filter(|footprint| footprint.access.parameter == parameter);
+    let own = footprints
+        .iter()
+        .filter(|footprint| footprint.access.parameter == parameter);
     let reaches = own.flat_map(|footprint| point.programs().filter_map(|point| point.reach(footprint)));
     let last = reaches.map(|reach| reach.high).max().unwrap_or(0);
-    let length = last.saturating_add(if skips_first_element(footprints, parameter) { 0 } else { 1 });
+    let length = last.saturating_add(if skips_first_element(footprints, parameter) {
+        0
+    } else {
+        1
+    });
     (length < UNBOUNDED).then_some(length.max(1))
 }
 
@@ -78,7 +106,10 @@ pub(super) fn skips_first_element(footprints: &[Footprint], parameter: usize) ->
         Some(Atom::Binary(Operation::Below, _, limit)) => limit.atom().and_then(Atom::parameter).is_some(),
         _ => false,
     };
-    let mut own = footprints.iter().filter(|footprint| footprint.access.parameter == parameter).peekable();
+    let mut own = footprints
+        .iter()
+        .filter(|footprint| footprint.access.parameter == parameter)
+        .peekable();
     own.peek().is_some() && own.all(is_shifted)
 }
 
@@ -89,7 +120,10 @@ pub(super) fn overlaps(footprint: &Footprint, point: Point) -> bool {
     }
     let dimension = |term: Term| {
         let stride = point.value(&term.stride())?.abs();
-        Some((stride, point.range_over_grid(&term.index())?.len().filter(|&size| size > 1)?))
+        Some((
+            stride,
+            point.range_over_grid(&term.index())?.len().filter(|&size| size > 1)?,
+        ))
     };
     let mut dimensions: Vec<(i64, i64)> = footprint.offset.terms().filter_map(dimension).collect();
     dimensions.sort_unstable();

@@ -76,20 +76,36 @@ pub(super) fn trace(function: &Function) -> Trace {
         trace: Trace::default(),
     };
     let parameters = &function[function.entry()].args;
-    let symbols = parameters.iter().enumerate().map(|(parameter, &value)| match function.ty(value).elem {
-        Elem::Pointer(_) => Symbol::Pointer(vec![Address { parameter, offset: 0.into() }]),
-        _ if is_integer(function.ty(value)) => Symbol::Integer(Atom::Parameter(parameter).into()),
-        _ => Symbol::Other,
-    });
+    let symbols = parameters
+        .iter()
+        .enumerate()
+        .map(|(parameter, &value)| match function.ty(value).elem {
+            Elem::Pointer(_) => Symbol::Pointer(vec![Address {
+                parameter,
+                offset: 0.into(),
+            }]),
+            _ if is_integer(function.ty(value)) => Symbol::Integer(Atom::Parameter(parameter).into()),
+            _ => Symbol::Other,
+        });
     tracer.region(function.entry(), symbols.collect());
-    let unused_parameters = (0..parameters.len()).filter(|&at| !tracer.used.contains(parameters[at])).collect();
-    Trace { unused_parameters, ..tracer.trace }
+    let unused_parameters = (0..parameters.len())
+        .filter(|&at| !tracer.used.contains(parameters[at]))
+        .collect();
+    Trace {
+        unused_parameters,
+        ..tracer.trace
+    }
 }
 
 /// The values on which some effect depends.
 fn used_values(function: &Function) -> EntitySet<Value> {
     let mut used = EntitySet::new();
-    for op in function.walk(function.entry()).into_iter().rev().map(|op| &function[op]) {
+    for op in function
+        .walk(function.entry())
+        .into_iter()
+        .rev()
+        .map(|op| &function[op])
+    {
         if !op.kind.is_pure() || op.results.iter().any(|&result| used.contains(result)) {
             used.extend(op.operands.iter().copied());
         }
@@ -168,21 +184,37 @@ impl Tracer<'_> {
         let condition = self.symbols[op.operands[0]].clone();
         let taken = self.guarded_region(condition.if_true(), op.regions[0], Vec::new());
         let other = self.guarded_region(&condition.if_false(), op.regions[1], Vec::new());
-        taken.iter().zip(&other).map(|(taken, other)| taken.either(other)).collect()
+        taken
+            .iter()
+            .zip(&other)
+            .map(|(taken, other)| taken.either(other))
+            .collect()
     }
 
     fn for_loop(&mut self, op: &Op) -> Vec<Symbol> {
         let [lower, upper, step] = [0, 1, 2].map(|at| self.integer(op.operands[at]));
         let count = (upper.clone() - lower.clone()).ceiling_div(step.clone());
-        let trip = Expr::from(Atom::Trip { depth: self.depth, count: count.clone() });
+        let trip = Expr::from(Atom::Trip {
+            depth: self.depth,
+            count: count.clone(),
+        });
         let counter = Symbol::Integer(lower.clone() + step.clone() * trip.clone());
         if self.recording && self.trace.loops.len() < MOST_RECORDS {
-            self.trace.loops.insert(Loop { lower, upper, step, trip: trip.clone() });
+            self.trace.loops.insert(Loop {
+                lower,
+                upper,
+                step,
+                trip: trip.clone(),
+            });
         }
         let body = op.regions[0];
-        self.any_loop(&op.operands[3..], &self.function[body].args[1..], &trip, &count, &|tracer, carried| {
-            tracer.region(body, [vec![counter.clone()], carried].concat())
-        })
+        self.any_loop(
+            &op.operands[3..],
+            &self.function[body].args[1..],
+            &trip,
+            &count,
+            &|tracer, carried| tracer.region(body, [vec![counter.clone()], carried].concat()),
+        )
     }
 
     fn while_loop(&mut self, op: &Op) -> Vec<Symbol> {
@@ -190,12 +222,21 @@ impl Tracer<'_> {
         let body = op.regions[1];
         let condition = self.function[self.function.terminator(test)].operands[0];
         let count = Expr::from(Atom::Unknown(condition));
-        let trip = Expr::from(Atom::Trip { depth: self.depth, count: count.clone() });
-        self.any_loop(&op.operands, &self.function[test].args, &trip, &count, &|tracer, carried| {
-            let mut passed = tracer.region(test, carried);
-            let condition = passed.remove(0);
-            tracer.guarded_region(condition.if_true(), body, passed)
+        let trip = Expr::from(Atom::Trip {
+            depth: self.depth,
+            count: count.clone(),
         });
+        self.any_loop(
+            &op.operands,
+            &self.function[test].args,
+            &trip,
+            &count,
+            &|tracer, carried| {
+                let mut passed = tracer.region(test, carried);
+                let condition = passed.remove(0);
+                tracer.guarded_region(condition.if_true(), body, passed)
+            },
+        );
         Vec::new()
     }
 
@@ -231,7 +272,9 @@ impl Tracer<'_> {
                 (!amount.contains(&changes))
                     .then(|| initial[at].map(|start| start.clone() + amount.clone() * trips.clone()))
             };
-            (0..initial.len()).map(|at| advanced(at).unwrap_or_else(|| before[at].clone())).collect()
+            (0..initial.len())
+                .map(|at| advanced(at).unwrap_or_else(|| before[at].clone()))
+                .collect()
         };
         if self.recording {
             one_trip(self, after_trips(trip));
@@ -274,7 +317,10 @@ impl Tracer<'_> {
                 Symbol::Other
             }
             OpKind::DotScaled(_) => {
-                let scales: Vec<usize> = op.operands[3..].iter().filter_map(|&scale| self.loaded_from(scale)).collect();
+                let scales: Vec<usize> = op.operands[3..]
+                    .iter()
+                    .filter_map(|&scale| self.loaded_from(scale))
+                    .collect();
                 self.trace.scales.extend(scales);
                 Symbol::Other
             }
@@ -302,7 +348,11 @@ impl Tracer<'_> {
             Elementwise::CmpInt(predicate) if on_integers => {
                 let condition = Symbol::comparison(predicate, self.integer(first), self.integer(last));
                 let is_used = self.used.contains(op.results[0]);
-                let list = if is_used { &mut self.trace.comparisons } else { &mut self.trace.unused_comparisons };
+                let list = if is_used {
+                    &mut self.trace.comparisons
+                } else {
+                    &mut self.trace.unused_comparisons
+                };
                 if self.recording && list.len() < MOST_RECORDS {
                     list.extend(condition.if_true().iter().cloned());
                 }
@@ -332,21 +382,30 @@ impl Tracer<'_> {
     }
 
     fn add_pointer(&self, op: &Op) -> Symbol {
-        let Symbol::Pointer(addresses) = &self.symbols[op.operands[0]] else { return Symbol::Other };
+        let Symbol::Pointer(addresses) = &self.symbols[op.operands[0]] else {
+            return Symbol::Other;
+        };
         let added = self.integer(op.operands[1]);
         let advance = |address: &Address| {
             let elements = match self.element_bytes(address.parameter, op.operands[0]) {
                 [own, cast] if cast >= own => added.clone() * (cast / own).into(),
                 [own, cast] => Expr::binary(Operation::Div, added.clone(), (own / cast).into()),
             };
-            Address { offset: address.offset.clone() + elements, ..*address }
+            Address {
+                offset: address.offset.clone() + elements,
+                ..*address
+            }
         };
         Symbol::Pointer(addresses.iter().map(advance).collect())
     }
 
     /// Records an access, and gives what it loads.
     fn access(&mut self, op: &Op, effect: Effect) -> Symbol {
-        let MemoryOp { pointers: pointer, mask, .. } = op.memory();
+        let MemoryOp {
+            pointers: pointer,
+            mask,
+            ..
+        } = op.memory();
         let Symbol::Pointer(addresses) = self.symbols[pointer].clone() else {
             self.trace.incomplete |= self.recording;
             return Symbol::Other;
@@ -354,11 +413,26 @@ impl Tracer<'_> {
         for Address { parameter, offset } in addresses.iter().filter(|_| self.recording) {
             let [own, cast] = self.element_bytes(*parameter, pointer);
             // Through a wider type, each element covers several of the buffer's.
-            let covered = (cast > own).then(|| Atom::Lane { axis: u32::MAX / 2, size: (cast / own) as u32 }.into());
+            let covered = (cast > own).then(|| {
+                Atom::Lane {
+                    axis: u32::MAX / 2,
+                    size: (cast / own) as u32,
+                }
+                .into()
+            });
             let offset = offset.clone() + covered.unwrap_or_default();
-            let guards = [&self.guards[..], mask.map_or(&[][..], |mask| self.symbols[mask].if_true())].concat();
+            let guards = [
+                &self.guards[..],
+                mask.map_or(&[][..], |mask| self.symbols[mask].if_true()),
+            ]
+            .concat();
             if self.trace.accesses.len() < MOST_RECORDS {
-                self.trace.accesses.insert(Access { parameter: *parameter, offset, effect, guards });
+                self.trace.accesses.insert(Access {
+                    parameter: *parameter,
+                    offset,
+                    effect,
+                    guards,
+                });
             } else {
                 self.trace.incomplete = true;
             }
@@ -367,22 +441,40 @@ impl Tracer<'_> {
             [Address { parameter, offset }]
                 if effect == Effect::Load && is_integer(self.function.ty(op.results[0])) =>
             {
-                Symbol::Integer(Atom::Loaded { parameter: *parameter, offset: offset.clone() }.into())
+                Symbol::Integer(
+                    Atom::Loaded {
+                        parameter: *parameter,
+                        offset: offset.clone(),
+                    }
+                    .into(),
+                )
             }
             _ => Symbol::Other,
         }
     }
 
     fn loaded_from(&self, value: Value) -> Option<usize> {
-        let Symbol::Integer(integer) = &self.symbols[value] else { return None };
-        if let Atom::Loaded { parameter, .. } = integer.atom()? { Some(*parameter) } else { None }
+        let Symbol::Integer(integer) = &self.symbols[value] else {
+            return None;
+        };
+        if let Atom::Loaded { parameter, .. } = integer.atom()? {
+            Some(*parameter)
+        } else {
+            None
+        }
     }
 
     /// A promise that a value is aligned, such as the start of a descriptor's row, is one about its strides.
     fn note_alignment(&mut self, value: Value) {
         let data = &self.function.values[value];
-        let Some(&promised) = data.hints.as_ref().and_then(|hints| hints.divisibility.iter().min()) else { return };
-        let unit = if let Elem::Pointer(scalar) = data.ty.elem { scalar.bytes() } else { 1 };
+        let Some(&promised) = data.hints.as_ref().and_then(|hints| hints.divisibility.iter().min()) else {
+            return;
+        };
+        let unit = if let Elem::Pointer(scalar) = data.ty.elem {
+            scalar.bytes()
+        } else {
+            1
+        };
         if let Some(position) = self.symbols[value].position().cloned() {
             self.demand_multiple(&position, (promised / unit).into());
         }
@@ -390,7 +482,9 @@ impl Tracer<'_> {
 
     fn demand_multiple(&mut self, of: &Expr, divisor: i64) {
         for term in of.terms().filter(|term| divisor > 1 && term.coefficient % divisor != 0) {
-            self.trace.multiples.extend(term.parameters().last().map(|parameter| (parameter, divisor)));
+            self.trace
+                .multiples
+                .extend(term.parameters().last().map(|parameter| (parameter, divisor)));
         }
     }
 }

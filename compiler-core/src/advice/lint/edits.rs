@@ -14,13 +14,18 @@ impl<'a> Text<'a> {
     pub(super) fn of(source: &'a str, function: &Function, ops: &[&Op]) -> Option<Self> {
         let first = ops.iter().find(|op| !op.results.is_empty())?;
         let is_ir = source.get(first.span.start as usize..)?.starts_with('%');
-        let was_restructured = ["tt.call", "cf.br", "cf.cond_br"].iter().any(|name| source.contains(name));
+        let was_restructured = ["tt.call", "cf.br", "cf.cond_br"]
+            .iter()
+            .any(|name| source.contains(name));
         let has_layouts = function.values.values().any(|value| value.ty.encoding.is_some());
         (is_ir && !was_restructured && !has_layouts).then_some(Self(source))
     }
 
     pub(super) fn whole(self) -> Span {
-        Span { start: 0, end: self.0.len() as u32 }
+        Span {
+            start: 0,
+            end: self.0.len() as u32,
+        }
     }
 
     pub(super) fn get(self, span: Span) -> &'a str {
@@ -43,7 +48,13 @@ impl<'a> Text<'a> {
                 let token;
                 (token, rest) = rest.split_at(end.unwrap_or(rest.len()));
                 if !token.starts_with('/') {
-                    return Some((Span { start, end: start + token.len() as u32 }, token));
+                    return Some((
+                        Span {
+                            start,
+                            end: start + token.len() as u32,
+                        },
+                        token,
+                    ));
                 }
             }
         })
@@ -51,19 +62,29 @@ impl<'a> Text<'a> {
 
     /// The values that an op names: its result, then its operands.
     pub(super) fn names(self, op: &Op) -> Vec<(Span, &'a str)> {
-        self.tokens(op.span).filter(|(_, token)| token.starts_with('%')).collect()
+        self.tokens(op.span)
+            .filter(|(_, token)| token.starts_with('%'))
+            .collect()
     }
 
     /// Each place in `span` where the element type `scalar` is written, alone or after a shape.
     pub(super) fn element_types(self, span: Span, scalar: &'a str) -> impl Iterator<Item = Span> {
         let is_shape = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'x');
-        let types = self.tokens(span).filter(move |(_, token)| token.strip_suffix(scalar).is_some_and(is_shape));
-        types.map(move |(span, _)| Span { start: span.end - scalar.len() as u32, ..span })
+        let types = self
+            .tokens(span)
+            .filter(move |(_, token)| token.strip_suffix(scalar).is_some_and(is_shape));
+        types.map(move |(span, _)| Span {
+            start: span.end - scalar.len() as u32,
+            ..span
+        })
     }
 
     /// What follows the op's last colon: its types, without those of its attributes.
     pub(super) fn signature(self, op: &Op) -> Span {
-        Span { start: op.span.start + self.get(op.span).rfind(':').unwrap_or(0) as u32, ..op.span }
+        Span {
+            start: op.span.start + self.get(op.span).rfind(':').unwrap_or(0) as u32,
+            ..op.span
+        }
     }
 
     /// The white space between the start of the op's line and the op.
@@ -86,12 +107,18 @@ impl<'a> Text<'a> {
         let before = &self.0[..op.span.start as usize];
         let line_break = self.line_break(op);
         let start = before.strip_suffix(&line_break).unwrap_or(before).len() as u32;
-        Edit { span: Span { start, end }, text: String::new() }
+        Edit {
+            span: Span { start, end },
+            text: String::new(),
+        }
     }
 
     /// A name, with its `%`, that no name in the source starts with.
     pub(super) fn fresh_name(self, stem: &str) -> String {
         let candidates = std::iter::successors(Some(format!("%{stem}")), |name| Some(format!("{name}_{}", name.len())));
-        candidates.into_iter().find(|name| !self.0.contains(name)).expect("the source is finite")
+        candidates
+            .into_iter()
+            .find(|name| !self.0.contains(name))
+            .expect("the source is finite")
     }
 }

@@ -12,8 +12,10 @@ pub(super) struct Flow<'a> {
 
 impl<'a> Flow<'a> {
     pub(super) fn of(function: &'a Function, ops: &[&'a Op]) -> Self {
-        let (mut users, mut destinations) =
-            (SecondaryMap::<_, SmallVec<_>>::new(), SecondaryMap::<_, SmallVec<_>>::new());
+        let (mut users, mut destinations) = (
+            SecondaryMap::<_, SmallVec<_>>::new(),
+            SecondaryMap::<_, SmallVec<_>>::new(),
+        );
         for &op in ops {
             op.operands.iter().for_each(|&operand| users[operand].push(op));
             let mut pass =
@@ -34,7 +36,9 @@ impl<'a> Flow<'a> {
                 }
                 OpKind::If => (0..op.regions.len()).for_each(|region| pass(yields(region), &op.results)),
                 OpKind::Reduce { .. } | OpKind::Scan { .. } => {
-                    args(0).chunks(op.operands.len()).for_each(|side| pass(&op.operands, side));
+                    args(0)
+                        .chunks(op.operands.len())
+                        .for_each(|side| pass(&op.operands, side));
                     pass(yields(0), &op.results);
                 }
                 OpKind::MapElementwise { pack } => {

@@ -37,7 +37,11 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
         }
     {
         let has_argument = values.any(|value| kernel.is_parameter(value));
-        let title = if has_argument { "Take f32 arguments, and compute in f32" } else { "Compute in f32" };
+        let title = if has_argument {
+            "Take f32 arguments, and compute in f32"
+        } else {
+            "Compute in f32"
+        };
         *first = first.clone().fix(title, Change::Edits(edits));
     }
     found
@@ -51,9 +55,14 @@ fn webs<'a>(kernel: &Kernel<'a>) -> Vec<Web<'a>> {
     }
     let touched = |op: &'a Op| op.operands.iter().chain(&op.results).copied().filter(is_f64);
     let mut neighbours = SecondaryMap::<Value, Vec<Value>>::new();
-    let in_ops = kernel.ops.iter().filter(|op| op.regions.is_empty() && !op.kind.is_terminator());
+    let in_ops = kernel
+        .ops
+        .iter()
+        .filter(|op| op.regions.is_empty() && !op.kind.is_terminator());
     let by_ops = in_ops.flat_map(|&op| touched(op).zip(touched(op).skip(1)));
-    let by_regions = values.iter().flat_map(|&from| kernel.flow.destinations(from).iter().map(move |&to| (from, to)));
+    let by_regions = values
+        .iter()
+        .flat_map(|&from| kernel.flow.destinations(from).iter().map(move |&to| (from, to)));
     for (a, b) in by_ops.chain(by_regions) {
         neighbours[a].push(b);
         neighbours[b].push(a);
@@ -106,8 +115,13 @@ fn shows_intent(kernel: &Kernel, op: &Op) -> bool {
 fn is_accumulator(kernel: &Kernel, web: &Web, arithmetic: &[&Op]) -> bool {
     let is_carried = |&value: &Value| matches!(kernel.function.values[value].def, Def::Argument(..));
     let adds = |op: &&Op| op.kind == OpKind::Elementwise(Elementwise::Float(FloatOp::Add));
-    arithmetic.iter().all(|op| adds(op) && op.operands.iter().any(is_carried))
-        && !web.ops.iter().any(|op| op.kind == OpKind::Elementwise(Elementwise::Select))
+    arithmetic
+        .iter()
+        .all(|op| adds(op) && op.operands.iter().any(is_carried))
+        && !web
+            .ops
+            .iter()
+            .any(|op| op.kind == OpKind::Elementwise(Elementwise::Select))
         && !web.values.iter().any(|&value| kernel.is_parameter(value))
 }
 
@@ -120,7 +134,11 @@ struct Origin {
 /// `entry` is the first conversion to f64, and `meeting` the op that it is converted for.
 fn origin(kernel: &Kernel, web: &Web, entry: Option<&Op>, meeting: &Op) -> Origin {
     let function = kernel.function;
-    let new = |kind, span, description| Origin { kind, span, description };
+    let new = |kind, span, description| Origin {
+        kind,
+        span,
+        description,
+    };
     if let Some(&argument) = web.values.iter().find(|&&value| kernel.is_parameter(value)) {
         let description = format!("the f64 argument {}", kernel.name(argument, "here"));
         return new("argument", kernel.place(argument), description);
@@ -129,19 +147,28 @@ fn origin(kernel: &Kernel, web: &Web, entry: Option<&Op>, meeting: &Op) -> Origi
         return new("load", load.span, "this load of one f64".into());
     }
     let sources = meeting.operands.iter().map(|&operand| unarranged(function, operand));
-    let constant =
-        sources.filter(|&value| kernel.scalar(value) == Scalar::F64).find_map(|v| Some((v, kernel.number(v)?)));
+    let constant = sources
+        .filter(|&value| kernel.scalar(value) == Scalar::F64)
+        .find_map(|v| Some((v, kernel.number(v)?)));
     match (constant, &meeting.kind) {
         (Some((value, number)), OpKind::Elementwise(Elementwise::Select)) => new(
             "select",
             kernel.place(value),
             format!("this f64 constant ({number:?}), which widens the other arm of a select"),
         ),
-        (Some((value, number)), _) => new("constant", kernel.place(value), format!("this f64 constant ({number:?})")),
+        (Some((value, number)), _) => new(
+            "constant",
+            kernel.place(value),
+            format!("this f64 constant ({number:?})"),
+        ),
         (None, OpKind::Elementwise(Elementwise::Math(called))) => {
             new("call", meeting.span, format!("this call of the f64 {}", called.name()))
         }
-        (None, _) => new("conversion", entry.unwrap_or(meeting).span, "this conversion to f64".into()),
+        (None, _) => new(
+            "conversion",
+            entry.unwrap_or(meeting).span,
+            "this conversion to f64".into(),
+        ),
     }
 }
 
@@ -154,7 +181,10 @@ fn report(kernel: &Kernel, web: &Web) -> Option<Diagnostic> {
         conversions.partition(|op| kernel.scalar(op.results[0]) == Scalar::F64);
     let is_tensor = |&value: &Value| function.ty(value).count() > 1;
     let widens = entries.iter().any(|op| kernel.scalar(op.operands[0]).is_float());
-    let takes_tensor = web.values.iter().any(|value| kernel.is_parameter(*value) && is_tensor(value));
+    let takes_tensor = web
+        .values
+        .iter()
+        .any(|value| kernel.is_parameter(*value) && is_tensor(value));
     // Working out one number from f64 arguments or integers costs nothing, and is usually meant.
     let is_trifling = !widens && !web.values.iter().any(is_tensor);
     if arithmetic.is_empty() || is_trifling || takes_tensor || web.ops.iter().any(|op| shows_intent(kernel, op)) {
@@ -162,7 +192,11 @@ fn report(kernel: &Kernel, web: &Web) -> Option<Diagnostic> {
     }
     let entry = entries.first().copied();
     let meets = |op: &&Op| {
-        let takes_entry = |entry: &Op| op.operands.iter().any(|&value| unarranged(function, value) == entry.results[0]);
+        let takes_entry = |entry: &Op| {
+            op.operands
+                .iter()
+                .any(|&value| unarranged(function, value) == entry.results[0])
+        };
         matches!(op.kind, OpKind::Elementwise(_) | OpKind::Dot(_)) && entry.is_some_and(takes_entry)
     };
     let meeting = web.ops.iter().copied().find(meets).unwrap_or(arithmetic[0]);
@@ -180,9 +214,22 @@ fn report(kernel: &Kernel, web: &Web) -> Option<Diagnostic> {
         Diagnostic::warning("fp64-promotion", RemarkKind::Missed, origin.span, message)
     };
     let labels = [
-        entry.map(|op| (op.span, format!("an {} becomes f64 here", kernel.scalar(op.operands[0])))),
-        Some((meeting.span, format!("so this {} is in f64", op_name(function, meeting)))),
-        exits.first().map(|op| (op.span, format!("the result is cut back to {} here", kernel.scalar(op.results[0])))),
+        entry.map(|op| {
+            (
+                op.span,
+                format!("an {} becomes f64 here", kernel.scalar(op.operands[0])),
+            )
+        }),
+        Some((
+            meeting.span,
+            format!("so this {} is in f64", op_name(function, meeting)),
+        )),
+        exits.first().map(|op| {
+            (
+                op.span,
+                format!("the result is cut back to {} here", kernel.scalar(op.results[0])),
+            )
+        }),
     ];
     for (span, message) in labels.into_iter().flatten() {
         diagnostic = diagnostic.label(span, message);
@@ -197,7 +244,10 @@ fn report(kernel: &Kernel, web: &Web) -> Option<Diagnostic> {
         gpu.f64_rate,
         kernel.target.core_name()
     ));
-    if arithmetic.iter().any(|op| matches!(op.kind, OpKind::Elementwise(Elementwise::Math(_)))) {
+    if arithmetic
+        .iter()
+        .any(|op| matches!(op.kind, OpKind::Elementwise(Elementwise::Math(_))))
+    {
         diagnostic = diagnostic.note("f64 functions also take several times the instructions of their f32 forms");
     }
     let advice = match origin.kind {
@@ -205,7 +255,9 @@ fn report(kernel: &Kernel, web: &Web) -> Option<Diagnostic> {
         "constant" | "select" => "give the constant the type f32, and remove any cast to f64 beside it",
         _ => "leave the operands in f32",
     };
-    let diagnostic = diagnostic.note(format!("if f32 is enough, {advice}")).field("origin", origin.kind);
+    let diagnostic = diagnostic
+        .note(format!("if f32 is enough, {advice}"))
+        .field("origin", origin.kind);
     Some(
         diagnostic
             .field("operations", arithmetic.len())
@@ -226,14 +278,17 @@ fn demote(kernel: &Kernel, text: Text) -> Option<Vec<Edit>> {
         let mut tokens = text.tokens(op.span);
         match (&op.kind, types) {
             (OpKind::Elementwise(Elementwise::Cast(_)), [Scalar::F32, Scalar::F64] | [Scalar::F64, Scalar::F32]) => {
-                let [(_, name), (_, written)] = text.names(op)[..] else { return None };
+                let [(_, name), (_, written)] = text.names(op)[..] else {
+                    return None;
+                };
                 let stand_in = stand_ins.get(&op.operands[0]).copied().unwrap_or(written);
                 stand_ins.insert(result, stand_in);
                 removals.push(text.removal(op));
                 let uses = kernel.flow.users(result).iter().flat_map(|user| text.names(user));
-                edits.extend(
-                    uses.filter(|(_, used)| *used == name).map(|(span, _)| Edit { span, text: stand_in.into() }),
-                );
+                edits.extend(uses.filter(|(_, used)| *used == name).map(|(span, _)| Edit {
+                    span,
+                    text: stand_in.into(),
+                }));
             }
             (&OpKind::Constant(bits), [_, Scalar::F64]) => {
                 let number = f64::from_bits(bits);
@@ -241,20 +296,27 @@ fn demote(kernel: &Kernel, text: Text) -> Option<Vec<Edit>> {
                     return None;
                 }
                 let hexadecimal = tokens.find(|(_, token)| token.starts_with("0x"));
-                edits.extend(
-                    hexadecimal.map(|(span, _)| Edit { span, text: format!("0x{:08X}", (number as f32).to_bits()) }),
-                );
+                edits.extend(hexadecimal.map(|(span, _)| Edit {
+                    span,
+                    text: format!("0x{:08X}", (number as f32).to_bits()),
+                }));
             }
             (OpKind::DenseConstant(_), [_, Scalar::F64]) if text.get(op.span).contains("0x") => return None,
             (OpKind::Elementwise(_), [Scalar::F64, _]) => {
                 if let Some((span, symbol)) = tokens.find(|(_, token)| token.starts_with("\"__")) {
-                    edits.push(Edit { span, text: format!("\"{}\"", single_symbol(symbol.trim_matches('"'))?) });
+                    edits.push(Edit {
+                        span,
+                        text: format!("\"{}\"", single_symbol(symbol.trim_matches('"'))?),
+                    });
                 }
             }
             _ => {}
         }
     }
-    edits.extend(text.element_types(text.whole(), "f64").map(|span| Edit { span, text: "f32".into() }));
+    edits.extend(text.element_types(text.whole(), "f64").map(|span| Edit {
+        span,
+        text: "f32".into(),
+    }));
     // A removal starts before the edits that it covers, and so takes their place.
     edits.extend(removals);
     edits.sort_by_key(|edit| edit.span);
@@ -266,6 +328,12 @@ fn demote(kernel: &Kernel, text: Text) -> Option<Vec<Edit>> {
 fn single_symbol(symbol: &str) -> Option<String> {
     let meaning = |symbol: &str, first| MathFn::from_symbol(symbol, first).filter(|found| found.operands[0] == first);
     let wanted = meaning(symbol, Scalar::F64)?.op;
-    let twins = [symbol.replace("_f64", "_f32"), format!("{symbol}f"), format!("{}f", symbol.trim_end_matches('d'))];
-    twins.into_iter().find(|twin| meaning(twin, Scalar::F32).is_some_and(|found| found.op == wanted))
+    let twins = [
+        symbol.replace("_f64", "_f32"),
+        format!("{symbol}f"),
+        format!("{}f", symbol.trim_end_matches('d')),
+    ];
+    twins
+        .into_iter()
+        .find(|twin| meaning(twin, Scalar::F32).is_some_and(|found| found.op == wanted))
 }

@@ -37,12 +37,32 @@ struct Kernel<'a> {
 
 /// Checks an inlined kernel.
 pub(crate) fn run(source: &str, function: &Function, target: Target, diagnostics: &mut Vec<Diagnostic>) {
-    let ops: Vec<&Op> = function.walk(function.entry()).into_iter().map(|op| &function[op]).collect();
+    let ops: Vec<&Op> = function
+        .walk(function.entry())
+        .into_iter()
+        .map(|op| &function[op])
+        .collect();
     let flow = Flow::of(function, &ops);
     let ranges = Ranges::of(function, &ops);
     let text = Text::of(source, function, &ops);
-    let kernel = Kernel { source, function, target, ops, flow, ranges, text, python: python::Text::new(source) };
-    let lints = [fp64::check, precision::check, offsets::check, negative_division::check, pow::check, fp8::check];
+    let kernel = Kernel {
+        source,
+        function,
+        target,
+        ops,
+        flow,
+        ranges,
+        text,
+        python: python::Text::new(source),
+    };
+    let lints = [
+        fp64::check,
+        precision::check,
+        offsets::check,
+        negative_division::check,
+        pow::check,
+        fp8::check,
+    ];
     let mut found: Vec<Diagnostic> = lints.into_iter().flat_map(|check| check(&kernel)).collect();
     // A function that is inlined twice has each of its faults twice.
     found.sort_by(|a, b| (a.span, &a.code).cmp(&(b.span, &b.code)));
@@ -53,12 +73,20 @@ pub(crate) fn run(source: &str, function: &Function, target: Target, diagnostics
 /// Whether the op's result has the elements of its operand, only arranged otherwise.
 fn rearranges(op: &Op) -> bool {
     use OpKind::*;
-    matches!(op.kind, Splat | Unsplat | Broadcast | ExpandDims { .. } | Reshape { .. } | Trans { .. } | ConvertLayout)
+    matches!(
+        op.kind,
+        Splat | Unsplat | Broadcast | ExpandDims { .. } | Reshape { .. } | Trans { .. } | ConvertLayout
+    )
 }
 
 /// The value that `value` is a rearrangement of.
 fn unarranged(function: &Function, value: Value) -> Value {
-    let source = |&value: &Value| function.defining_op(value).filter(|op| rearranges(op)).map(|op| op.operands[0]);
+    let source = |&value: &Value| {
+        function
+            .defining_op(value)
+            .filter(|op| rearranges(op))
+            .map(|op| op.operands[0])
+    };
     std::iter::successors(Some(value), source).last().unwrap_or(value)
 }
 
@@ -70,7 +98,9 @@ impl Kernel<'_> {
 
     /// The number in every element of `value`, if that is a constant.
     fn number(&self, value: Value) -> Option<f64> {
-        self.function.constant(value).map(|bits| self.scalar(value).decode(bits))
+        self.function
+            .constant(value)
+            .map(|bits| self.scalar(value).decode(bits))
     }
 
     fn is_parameter(&self, value: Value) -> bool {
@@ -80,12 +110,19 @@ impl Kernel<'_> {
     /// Where `value` is defined.
     fn place(&self, value: Value) -> Span {
         let named = || self.function.values[value].name.as_ref().map(|(_, span)| *span);
-        self.function.defining_op(value).map(|op| op.span).or_else(named).unwrap_or(self.function.span)
+        self.function
+            .defining_op(value)
+            .map(|op| op.span)
+            .or_else(named)
+            .unwrap_or(self.function.span)
     }
 
     /// For a message: its name, or else `otherwise`.
     fn name(&self, value: Value, otherwise: &str) -> String {
-        let name = self.function.values[value].name.as_ref().filter(|(name, _)| name.parse::<u32>().is_err());
+        let name = self.function.values[value]
+            .name
+            .as_ref()
+            .filter(|(name, _)| name.parse::<u32>().is_err());
         name.map_or_else(|| otherwise.into(), |(name, _)| format!("`{name}`"))
     }
 }

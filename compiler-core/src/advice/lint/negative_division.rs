@@ -18,7 +18,11 @@ struct Progression {
 
 impl Progression {
     fn single(first: i64) -> Self {
-        Self { first, step: 0, last: 0 }
+        Self {
+            first,
+            step: 0,
+            last: 0,
+        }
     }
 
     fn least(self) -> Option<i64> {
@@ -26,7 +30,11 @@ impl Progression {
     }
 
     fn scaled(self, factor: i64) -> Option<Self> {
-        Some(Self { first: self.first.checked_mul(factor)?, step: self.step.checked_mul(factor)?, ..self })
+        Some(Self {
+            first: self.first.checked_mul(factor)?,
+            step: self.step.checked_mul(factor)?,
+            ..self
+        })
     }
 
     /// Nothing if both vary, since they may do so together or along different axes.
@@ -35,7 +43,10 @@ impl Progression {
         let (varying, single) = if a.step == 0 { (b, a) } else { (a, b) };
         match op {
             _ if single.step != 0 => None,
-            IntOp::Add | IntOp::Sub => Some(Self { first: varying.first.checked_add(single.first)?, ..varying }),
+            IntOp::Add | IntOp::Sub => Some(Self {
+                first: varying.first.checked_add(single.first)?,
+                ..varying
+            }),
             IntOp::Mul => varying.scaled(single.first),
             _ => None,
         }
@@ -59,9 +70,9 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
                 found.extend(operand(0).and_then(|dividend| report(kernel, op, dividend)));
                 None
             }
-            OpKind::Elementwise(Elementwise::Int(kind)) if op.operands.len() == 2 => {
-                operand(0).zip(operand(1)).and_then(|(a, b)| Progression::combine(kind, a, b))
-            }
+            OpKind::Elementwise(Elementwise::Int(kind)) if op.operands.len() == 2 => operand(0)
+                .zip(operand(1))
+                .and_then(|(a, b)| Progression::combine(kind, a, b)),
             _ if rearranges(op) => operand(0),
             _ => None,
         };
@@ -81,16 +92,30 @@ fn report(kernel: &Kernel, op: &Op, dividend: Progression) -> Option<Diagnostic>
     }
     // Triton's runs are as long as the power of two that divides both the start and the divisor.
     let misleads_triton = dividend.step == 1 && least % 2 == 0 && divisor.is_some_and(|divisor| divisor % 2 == 0);
-    let operator = if kernel.python.is_python() { "a tensor's //" } else { "divsi" };
+    let operator = if kernel.python.is_python() {
+        "a tensor's //"
+    } else {
+        "divsi"
+    };
     let message =
         format!("this dividend starts at {least}, and {operator} rounds toward zero, where Python's // rounds down");
-    let new = if misleads_triton { Diagnostic::warning } else { Diagnostic::remark };
+    let new = if misleads_triton {
+        Diagnostic::warning
+    } else {
+        Diagnostic::remark
+    };
     let mut diagnostic = new("negative-division", RemarkKind::Analysis, op.span, message).field("least", least);
     if let Some(divisor) = divisor {
-        let example = if least % divisor == 0 { least + dividend.step.saturating_abs() } else { least };
+        let example = if least % divisor == 0 {
+            least + dividend.step.saturating_abs()
+        } else {
+            least
+        };
         let ours = example / divisor;
         let pythons = example.div_euclid(divisor);
-        diagnostic = diagnostic.note(format!("{example} over {divisor} is {ours} here, and {pythons} in Python"));
+        diagnostic = diagnostic.note(format!(
+            "{example} over {divisor} is {ours} here, and {pythons} in Python"
+        ));
     }
     if misleads_triton {
         diagnostic = diagnostic.note(
@@ -98,8 +123,13 @@ fn report(kernel: &Kernel, op: &Op, dividend: Progression) -> Option<Diagnostic>
              in aligned runs of equal values, and can compute a wrong result",
         );
     }
-    let name = kernel.text.and_then(|text| text.tokens(op.span).find(|(_, token)| *token == "arith.divsi"));
-    let edit = name.map(|(span, _)| Edit { span, text: "arith.floordivsi".into() });
+    let name = kernel
+        .text
+        .and_then(|text| text.tokens(op.span).find(|(_, token)| *token == "arith.divsi"));
+    let edit = name.map(|(span, _)| Edit {
+        span,
+        text: "arith.floordivsi".into(),
+    });
     Some(match edit.or_else(|| python_edits::round_down(kernel, op)) {
         Some(edit) => diagnostic.fix("Round down, as Python does", Change::Edits(vec![edit])),
         None => diagnostic,

@@ -36,7 +36,11 @@ fn is_product(op: &Op) -> bool {
 
 /// Whether an offset that wraps in an operand is wrong in the result too.
 fn carries_offset(op: &Op) -> bool {
-    rearranges(op) || matches!(op.kind, OpKind::Elementwise(Elementwise::Int(IntOp::Add | IntOp::Sub | IntOp::Mul)))
+    rearranges(op)
+        || matches!(
+            op.kind,
+            OpKind::Elementwise(Elementwise::Int(IntOp::Add | IntOp::Sub | IntOp::Mul))
+        )
 }
 
 fn is_widening(op: &Op) -> bool {
@@ -48,21 +52,35 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
     let mut products = Vec::new();
     for &op in kernel.ops.iter().rev() {
         if op.kind == OpKind::AddPtr {
-            routes[op.operands[1]] = Some(Route { pointer: op, scaled: false });
+            routes[op.operands[1]] = Some(Route {
+                pointer: op,
+                scaled: false,
+            });
         } else if (carries_offset(op) || is_widening(op))
             && let Some(route) = routes[op.results[0]]
         {
-            let onward = Route { scaled: route.scaled || is_product(op), ..route };
+            let onward = Route {
+                scaled: route.scaled || is_product(op),
+                ..route
+            };
             op.operands.iter().for_each(|&operand| routes[operand] = Some(onward));
             products.extend(product(kernel, op, route));
         }
     }
     products.reverse();
-    let Some(main) = products.iter().find(|product| is_row_offset(kernel, product)).or(products.first()) else {
+    let Some(main) = products
+        .iter()
+        .find(|product| is_row_offset(kernel, product))
+        .or(products.first())
+    else {
         return Vec::new();
     };
     let mut diagnostic = describe(kernel, main);
-    for other in products.iter().filter(|other| other.op.span != main.op.span).take(MOST_LABELS) {
+    for other in products
+        .iter()
+        .filter(|other| other.op.span != main.op.span)
+        .take(MOST_LABELS)
+    {
         diagnostic = diagnostic.label(other.op.span, "this product can wrap too");
     }
     diagnostic = diagnostic.field("products", products.len());
@@ -90,7 +108,12 @@ fn product<'a>(kernel: &Kernel, op: &'a Op, route: Route<'a>) -> Option<Product<
     let mut orders = [[op.operands[0], op.operands[1]], [op.operands[1], op.operands[0]]].into_iter();
     let [index, stride] =
         orders.find(|&[index, stride]| kernel.ranges.get(index).follows_program && is_stride(stride))?;
-    Some(Product { op, index, stride: unarranged(kernel.function, stride), route })
+    Some(Product {
+        op,
+        index,
+        stride: unarranged(kernel.function, stride),
+        route,
+    })
 }
 
 /// The first program id itself times an argument that counts elements: one program for each row of a tensor, on the
@@ -106,9 +129,17 @@ fn describe(kernel: &Kernel, product: &Product) -> Diagnostic {
     let known = kernel.number(product.stride).map(f64::abs);
     let stride = known.map_or_else(|| kernel.name(product.stride, "a stride"), |number| number.to_string());
     let is_row = is_row_offset(kernel, product);
-    let index = if is_row { "the program id" } else { "an index that grows with the program id" };
+    let index = if is_row {
+        "the program id"
+    } else {
+        "an index that grows with the program id"
+    };
     let message = format!("{index} times {stride} is computed in i32, and wraps once the offset reaches 2^31 elements");
-    let new = if is_row { Diagnostic::warning } else { Diagnostic::remark };
+    let new = if is_row {
+        Diagnostic::warning
+    } else {
+        Diagnostic::remark
+    };
     let example = known.unwrap_or(1_048_576.0);
     let first = (2_147_483_648.0 / example).ceil();
     let wanted = (first * example) as i64;
@@ -130,7 +161,10 @@ fn widen(kernel: &Kernel, text: Text, products: &[Product]) -> Option<Vec<Edit>>
     products.iter().for_each(|product| wide[product.op.results[0]] = true);
     let mut edits = Vec::new();
     let stem = text.fresh_name("wide");
-    let retyped = |span| Edit { span, text: "i64".into() };
+    let retyped = |span| Edit {
+        span,
+        text: "i64".into(),
+    };
     for &op in &kernel.ops {
         if !op.operands.iter().chain(&op.results).any(|&value| wide[value]) {
             continue;
@@ -138,7 +172,10 @@ fn widen(kernel: &Kernel, text: Text, products: &[Product]) -> Option<Vec<Edit>>
         if op.kind == OpKind::AddPtr {
             let signature = text.signature(op);
             let inputs = Span {
-                end: text.get(signature).find("->").map_or(signature.end, |at| signature.start + at as u32),
+                end: text
+                    .get(signature)
+                    .find("->")
+                    .map_or(signature.end, |at| signature.start + at as u32),
                 ..signature
             };
             edits.push(retyped(text.element_types(inputs, "i32").last()?));
@@ -150,7 +187,11 @@ fn widen(kernel: &Kernel, text: Text, products: &[Product]) -> Option<Vec<Edit>>
             let ty = kernel.function.ty(op.results[0]);
             edits.push(Edit {
                 span: op.span,
-                text: format!("{} = arith.bitcast {} : {ty} to {ty}", names.first()?.1, names.get(1)?.1),
+                text: format!(
+                    "{} = arith.bitcast {} : {ty} to {ty}",
+                    names.first()?.1,
+                    names.get(1)?.1
+                ),
             });
             continue;
         }
@@ -159,7 +200,12 @@ fn widen(kernel: &Kernel, text: Text, products: &[Product]) -> Option<Vec<Edit>>
         }
         wide[op.results[0]] = true;
         let mut lines = String::new();
-        for (&operand, &(span, name)) in op.operands.iter().zip(&names[1..]).filter(|(operand, _)| !wide[**operand]) {
+        for (&operand, &(span, name)) in op
+            .operands
+            .iter()
+            .zip(&names[1..])
+            .filter(|(operand, _)| !wide[**operand])
+        {
             let ty = kernel.function.ty(operand);
             let widened = format!("{stem}{}", edits.len());
             lines += &format!(
@@ -169,7 +215,10 @@ fn widen(kernel: &Kernel, text: Text, products: &[Product]) -> Option<Vec<Edit>>
             );
             edits.push(Edit { span, text: widened });
         }
-        edits.push(Edit { span: names[0].0, text: lines + names[0].1 });
+        edits.push(Edit {
+            span: names[0].0,
+            text: lines + names[0].1,
+        });
         let types: Vec<Edit> = text.element_types(text.signature(op), "i32").map(retyped).collect();
         edits.extend((!types.is_empty()).then_some(types)?);
     }

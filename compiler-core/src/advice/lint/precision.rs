@@ -30,7 +30,9 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
         let Some(&first) = op.operands.first() else { continue };
         // Some values reach a loop's or a branch's results only after the op itself has gone by.
         for &operand in &op.operands {
-            let mut pending = carried[operand].map_or(&[][..], |_| kernel.flow.destinations(operand)).to_vec();
+            let mut pending = carried[operand]
+                .map_or(&[][..], |_| kernel.flow.destinations(operand))
+                .to_vec();
             while let Some(next) = pending.pop() {
                 if carried[next].is_none() {
                     carried[next] = carried[operand];
@@ -42,8 +44,12 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
             OpKind::Elementwise(Elementwise::Cast(cast @ (Cast::SignedToFloat | Cast::UnsignedToFloat))) => {
                 let bits = kernel.scalar(first).bits() - u32::from(cast == Cast::SignedToFloat);
                 let most = kernel.ranges.get(first).most.min(libm::exp2(bits.into()));
-                carried[op.results[0]] =
-                    Some(Carried { entry: op, most, gain: 1.0, format: kernel.scalar(op.results[0]) });
+                carried[op.results[0]] = Some(Carried {
+                    entry: op,
+                    most,
+                    gain: 1.0,
+                    format: kernel.scalar(op.results[0]),
+                });
             }
             OpKind::Elementwise(Elementwise::Cast(Cast::FloatToSigned | Cast::FloatToUnsigned)) => {
                 found.extend(carried[first].and_then(|integer| report(kernel, integer, op)));
@@ -62,7 +68,9 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
 /// What becomes of the integer in operand `index`. After a function such as `log` it is no longer an integer's value.
 fn pass<'a>(kernel: &Kernel, op: &Op, index: usize, integer: Carried<'a>) -> Option<Carried<'a>> {
     use {FloatOp::*, MathFn::*};
-    let OpKind::Elementwise(kind) = op.kind else { return rearranges(op).then_some(integer) };
+    let OpKind::Elementwise(kind) = op.kind else {
+        return rearranges(op).then_some(integer);
+    };
     let other = || kernel.number(op.operands[1 - index]).map_or(1.0, f64::abs);
     let factor = match kind {
         Elementwise::Float(Mul | Fma) if index < 2 => other(),
@@ -74,10 +82,23 @@ fn pass<'a>(kernel: &Kernel, op: &Op, index: usize, integer: Carried<'a>) -> Opt
     };
     let result = Some(kernel.scalar(op.results[0])).filter(|result| result.is_float())?;
     let format = std::cmp::min_by_key(integer.format, result, |&format| precision(format));
-    Some(Carried { gain: integer.gain * factor, format, ..integer })
+    Some(Carried {
+        gain: integer.gain * factor,
+        format,
+        ..integer
+    })
 }
 
-fn report(kernel: &Kernel, Carried { entry, most, gain, format }: Carried, exit: &Op) -> Option<Diagnostic> {
+fn report(
+    kernel: &Kernel,
+    Carried {
+        entry,
+        most,
+        gain,
+        format,
+    }: Carried,
+    exit: &Op,
+) -> Option<Diagnostic> {
     let bits = precision(format);
     let source = entry.operands[0];
     let result = kernel.scalar(exit.results[0]);
@@ -91,7 +112,10 @@ fn report(kernel: &Kernel, Carried { entry, most, gain, format }: Carried, exit:
         format!("{name} passes through {format} and back, and {format} is exact only up to 2^{bits} = {exact}");
     let mut warning = Diagnostic::warning("int-precision-loss", RemarkKind::Analysis, entry.span, message)
         .label(exit.span, format!("it becomes an {result} again here"));
-    let example = most.min(2e9).min(format.decode(format.float_format()?.largest())).floor();
+    let example = most
+        .min(2e9)
+        .min(format.decode(format.float_format()?.largest()))
+        .floor();
     let spacing = libm::ldexp(1.0, libm::ilogb(example) + 1 - bits as i32);
     warning = warning.note(format!(
         "at {example} the spacing of {format} is {spacing}, so the result can be off by {}",
@@ -101,8 +125,9 @@ fn report(kernel: &Kernel, Carried { entry, most, gain, format }: Carried, exit:
     let Some(rest) = addend(kernel, entry, exit) else {
         return Some(warning.note("keep the large part in integers, or compute in f64"));
     };
-    warning =
-        warning.note(format!("add {name} after the conversion back; the rest is then rounded toward zero by itself"));
+    warning = warning.note(format!(
+        "add {name} after the conversion back; the rest is then rounded toward zero by itself"
+    ));
     let edit = match kernel.text {
         Some(text) => add_afterwards(kernel, text, entry, rest, exit),
         None => python_edits::add_afterwards(kernel, entry, rest, exit),
@@ -116,7 +141,10 @@ fn report(kernel: &Kernel, Carried { entry, most, gain, format }: Carried, exit:
 /// If `exit` converts the sum of what `entry` converted and something else: the sum, and which operand that is.
 fn addend<'a>(kernel: &Kernel<'a>, entry: &Op, exit: &Op) -> Option<(&'a Op, usize)> {
     let sum = kernel.function.defining_op(exit.operands[0])?;
-    let index = sum.operands.iter().position(|&operand| unarranged(kernel.function, operand) == entry.results[0])?;
+    let index = sum
+        .operands
+        .iter()
+        .position(|&operand| unarranged(kernel.function, operand) == entry.results[0])?;
     (sum.kind == OpKind::Elementwise(Elementwise::Float(FloatOp::Add))).then(|| (sum, 1 - index))
 }
 
@@ -125,14 +153,22 @@ fn add_afterwards(kernel: &Kernel, text: Text, entry: &Op, (sum, rest): (&Op, us
         [entry.operands[0], exit.operands[0], exit.results[0]].map(|v| kernel.function.ty(v));
     let mut addend = text.names(entry).get(1)?.1.to_owned();
     let stem = text.fresh_name("exact");
-    let mut lines =
-        vec![format!("{stem}_rest = arith.fptosi {} : {float} to {result}", text.names(sum).get(1 + rest)?.1)];
+    let mut lines = vec![format!(
+        "{stem}_rest = arith.fptosi {} : {float} to {result}",
+        text.names(sum).get(1 + rest)?.1
+    )];
     if integer.shape.is_empty() && integer.elem == result.elem && !result.shape.is_empty() {
         lines.push(format!("{stem}_base = tt.splat {addend} : {integer} -> {result}"));
         addend = format!("{stem}_base");
     } else if integer != result || sum.operands[1 - rest] != entry.results[0] {
         return None;
     }
-    lines.push(format!("{} = arith.addi {addend}, {stem}_rest : {result}", text.names(exit).first()?.1));
-    Some(Edit { span: exit.span, text: lines.join(&text.line_break(exit)) })
+    lines.push(format!(
+        "{} = arith.addi {addend}, {stem}_rest : {result}",
+        text.names(exit).first()?.1
+    ));
+    Some(Edit {
+        span: exit.span,
+        text: lines.join(&text.line_break(exit)),
+    })
 }

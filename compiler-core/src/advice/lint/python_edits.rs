@@ -10,7 +10,10 @@ use crate::{
 };
 
 fn source<'a>(kernel: &Kernel<'a>, span: Span) -> &'a str {
-    kernel.source.get(span.start as usize..span.end as usize).unwrap_or_default()
+    kernel
+        .source
+        .get(span.start as usize..span.end as usize)
+        .unwrap_or_default()
 }
 
 /// Turns `float64` into `float32` in the expressions and the parameters' annotations that define `values`.
@@ -19,16 +22,31 @@ pub(super) fn demote(kernel: &Kernel, values: impl Iterator<Item = Value>) -> Op
     for value in values {
         let mut span = kernel.place(value);
         if kernel.is_parameter(value) {
-            let rest = kernel.source.get(span.end as usize..).filter(|_| kernel.python.is_python())?;
+            let rest = kernel
+                .source
+                .get(span.end as usize..)
+                .filter(|_| kernel.python.is_python())?;
             let annotation = &rest[..rest.find([',', ')', '=', '#', '\n'])?];
-            span = Span { start: span.end, end: span.end + annotation.trim_end().len() as u32 };
+            span = Span {
+                start: span.end,
+                end: span.end + annotation.trim_end().len() as u32,
+            };
             // An annotation overrides the signature, so it mends an f64 that comes from there too.
-            edits.push(Edit { span, text: format!(": {}.float32", kernel.python.tl()) });
+            edits.push(Edit {
+                span,
+                text: format!(": {}.float32", kernel.python.tl()),
+            });
             continue;
         }
         for (at, old) in source(kernel, span).match_indices(".float64") {
             let start = span.start + at as u32;
-            edits.push(Edit { span: Span { start, end: start + old.len() as u32 }, text: ".float32".into() });
+            edits.push(Edit {
+                span: Span {
+                    start,
+                    end: start + old.len() as u32,
+                },
+                text: ".float32".into(),
+            });
         }
     }
     edits.sort_by_key(|edit| edit.span);
@@ -49,7 +67,10 @@ pub(super) fn widen<'a>(kernel: &Kernel, products: impl Iterator<Item = (&'a Op,
             // Either factor will do, and `tl.cast` takes constants as well as tensors.
             _ => {
                 let [_, factor] = text.sides(product.span, Operator::Mult)?;
-                text.replace(factor, format!("{tl}.cast({}, {tl}.int64)", text.of(factor), tl = text.tl()))
+                text.replace(
+                    factor,
+                    format!("{tl}.cast({}, {tl}.int64)", text.of(factor), tl = text.tl()),
+                )
             }
         };
         wide[product.results[0]] = true;
@@ -69,21 +90,32 @@ pub(super) fn widen<'a>(kernel: &Kernel, products: impl Iterator<Item = (&'a Op,
     edits.sort_by_key(|edit| edit.span);
     edits.dedup();
     // Triton takes only i32 for the offsets of a block pointer or a descriptor.
-    let has_blocks = ["make_block_ptr", "make_tensor_descriptor"].iter().any(|name| kernel.source.contains(name));
+    let has_blocks = ["make_block_ptr", "make_tensor_descriptor"]
+        .iter()
+        .any(|name| kernel.source.contains(name));
     (!has_blocks && edits.windows(2).all(|pair| pair[0].span.end <= pair[1].span.start)).then_some(edits)
 }
 
 /// Takes Python's own remainder off the dividend, after which the division is exact.
 pub(super) fn round_down(kernel: &Kernel, division: &Op) -> Option<Edit> {
-    let [a, b] = kernel.python.sides(division.span, Operator::FloorDiv)?.map(|side| kernel.python.operand(side));
-    Some(Edit { span: division.span, text: format!("({a} - ({a} % {b} + {b}) % {b}) // {b}") })
+    let [a, b] = kernel
+        .python
+        .sides(division.span, Operator::FloorDiv)?
+        .map(|side| kernel.python.operand(side));
+    Some(Edit {
+        span: division.span,
+        text: format!("({a} - ({a} % {b} + {b}) % {b}) // {b}"),
+    })
 }
 
 /// Replaces a call of `pow` by one of `root`.
 pub(super) fn take_root(kernel: &Kernel, power: &Op, root: &str) -> Option<Edit> {
     let text = &kernel.python;
     let call = kernel.python.call(power.span, &["pow"])?;
-    Some(Edit { span: power.span, text: format!("{}.{root}({})", text.tl(), text.of(call.arguments.args.first()?)) })
+    Some(Edit {
+        span: power.span,
+        text: format!("{}.{root}({})", text.tl(), text.of(call.arguments.args.first()?)),
+    })
 }
 
 /// What `value.to(..)` converts.
@@ -95,8 +127,15 @@ fn converted<'t>(kernel: &'t Kernel, span: Span) -> Option<&'t Expr> {
 pub(super) fn add_afterwards(kernel: &Kernel, entry: &Op, (sum, rest): (&Op, usize), exit: &Op) -> Option<Edit> {
     let text = &kernel.python;
     let sides = kernel.python.sides(sum.span, Operator::Add)?;
-    let integer = if entry.span == sum.span { sides[1 - rest] } else { converted(kernel, entry.span)? };
-    let to = text.of(text.call(exit.span, &["to"])?.arguments.find_argument_value("dtype", 0)?);
+    let integer = if entry.span == sum.span {
+        sides[1 - rest]
+    } else {
+        converted(kernel, entry.span)?
+    };
+    let to = text.of(text
+        .call(exit.span, &["to"])?
+        .arguments
+        .find_argument_value("dtype", 0)?);
     let keeps_type = kernel.scalar(entry.operands[0]) == kernel.scalar(exit.results[0]);
     (keeps_type && [integer, sides[rest]].iter().all(|part| text.can_move(part, exit.span))).then(|| Edit {
         span: exit.span,

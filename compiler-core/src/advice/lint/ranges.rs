@@ -17,18 +17,30 @@ pub(super) struct Range {
 
 impl Default for Range {
     fn default() -> Self {
-        Self { most: f64::INFINITY, follows_program: false, follows_input: true }
+        Self {
+            most: f64::INFINITY,
+            follows_program: false,
+            follows_input: true,
+        }
     }
 }
 
 impl Range {
     fn fixed(most: f64) -> Self {
-        Self { most, follows_program: false, follows_input: false }
+        Self {
+            most,
+            follows_program: false,
+            follows_input: false,
+        }
     }
 
     fn with(self, other: Self, most: f64) -> Self {
         let follows_program = self.follows_program || other.follows_program;
-        Self { most, follows_program, follows_input: self.follows_input || other.follows_input }
+        Self {
+            most,
+            follows_program,
+            follows_input: self.follows_input || other.follows_input,
+        }
     }
 }
 
@@ -78,7 +90,10 @@ impl Ranges {
             OpKind::MakeRange { start } => Range::fixed(f64::from(start).abs() + f64::from(ty.count() - 1)),
             OpKind::ProgramId(axis) | OpKind::NumPrograms(axis) => {
                 let most = if axis == 0 { i32::MAX } else { u16::MAX.into() };
-                Range { follows_program: true, ..Range::fixed(most.into()) }
+                Range {
+                    follows_program: true,
+                    ..Range::fixed(most.into())
+                }
             }
             _ if rearranges(op) => operand(0),
             OpKind::Elementwise(Elementwise::Select) => {
@@ -86,13 +101,24 @@ impl Ranges {
             }
             OpKind::Elementwise(Elementwise::Cast(cast @ (Cast::ExtS | Cast::ExtU | Cast::Trunc))) => {
                 let bits = function.ty(op.operands[0]).elem.storage().bits() - u32::from(cast == Cast::ExtS);
-                Range { most: operand(0).most.min(libm::exp2(bits.into())), ..operand(0) }
+                Range {
+                    most: operand(0).most.min(libm::exp2(bits.into())),
+                    ..operand(0)
+                }
             }
             OpKind::Elementwise(Elementwise::Int(kind)) => {
                 let a = operand(0);
                 let b = operand(op.operands.len() - 1);
-                let constant = function.constant(*op.operands.last()?).map(|bits| ty.elem.storage().decode(bits));
-                integer(kind, a, b, constant.filter(|&constant| constant >= 0.0), ty.elem.storage().bits())?
+                let constant = function
+                    .constant(*op.operands.last()?)
+                    .map(|bits| ty.elem.storage().decode(bits));
+                integer(
+                    kind,
+                    a,
+                    b,
+                    constant.filter(|&constant| constant >= 0.0),
+                    ty.elem.storage().bits(),
+                )?
             }
             _ => return None,
         })
@@ -106,13 +132,23 @@ fn integer(op: IntOp, a: Range, b: Range, constant: Option<f64>, bits: u32) -> O
     Some(match (op, constant) {
         (Add | Sub | Or | Xor, _) => a.with(b, a.most + b.most),
         (Mul, _) => a.with(b, a.most.min(whole) * b.most.min(whole)),
-        (Shl, Some(amount)) => Range { most: a.most * libm::exp2(amount), ..a },
-        (ShrS | ShrU, Some(amount)) => Range { most: a.most.min(whole) / libm::exp2(amount), ..a },
-        (DivS | DivU | CeilDivS | CeilDivU | FloorDivS, _) => {
-            Range { most: a.most.min(whole) / constant.unwrap_or(1.0).max(1.0), ..a }
-        }
+        (Shl, Some(amount)) => Range {
+            most: a.most * libm::exp2(amount),
+            ..a
+        },
+        (ShrS | ShrU, Some(amount)) => Range {
+            most: a.most.min(whole) / libm::exp2(amount),
+            ..a
+        },
+        (DivS | DivU | CeilDivS | CeilDivU | FloorDivS, _) => Range {
+            most: a.most.min(whole) / constant.unwrap_or(1.0).max(1.0),
+            ..a
+        },
         (RemS | RemU | And | MinS | MinU, Some(limit)) => Range::fixed(limit.min(a.most)),
-        (RemS | RemU, _) => Range { most: a.most.min(b.most), ..a },
+        (RemS | RemU, _) => Range {
+            most: a.most.min(b.most),
+            ..a
+        },
         (MinS | MinU | And, _) => a.with(b, a.most.min(b.most)),
         (MaxS | MaxU | Abs, _) => a.with(b, a.most.max(b.most)),
         _ => return None,

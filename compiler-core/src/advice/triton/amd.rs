@@ -19,7 +19,12 @@ fn pick(instruction: &MatrixInstruction, [a, b]: [Input; 2]) -> Choice {
 }
 
 pub(super) fn choose(request: Request) -> Choice {
-    let Request { target, shape: [m, n, k], operands: [a, _], .. } = request;
+    let Request {
+        target,
+        shape: [m, n, k],
+        operands: [a, _],
+        ..
+    } = request;
     let is_rdna = target.is_rdna();
     let mut inputs = request.operands.map(Input::Exact);
     if target == Target::Gfx942 && a == Scalar::F32 && request.dot.precision == Precision::Tf32 {
@@ -31,10 +36,16 @@ pub(super) fn choose(request: Request) -> Choice {
     }
     if is_rdna {
         // WMMA is padded in every direction.
-        return instructions(target, inputs).find(|_| k > 1).map_or(Choice::Fma, |found| pick(found, inputs));
+        return instructions(target, inputs)
+            .find(|_| k > 1)
+            .map_or(Choice::Fma, |found| pick(found, inputs));
     }
     let Some(side) = tile_side(request) else {
-        return if m.min(n) >= 4 && m.max(n) >= 64 { four_by_four(target, inputs[0], k) } else { Choice::Fma };
+        return if m.min(n) >= 4 && m.max(n) >= 64 {
+            four_by_four(target, inputs[0], k)
+        } else {
+            Choice::Fma
+        };
     };
     match instructions(target, inputs).find(|found| found.shape[0] == side && found.shape[2] <= k) {
         Some(found) => pick(found, inputs),
@@ -49,7 +60,14 @@ pub(super) fn choose(request: Request) -> Choice {
     }
 }
 
-fn tile_side(Request { shape: [m, n, _], operands, matrix_instr_size, .. }: Request) -> Option<u32> {
+fn tile_side(
+    Request {
+        shape: [m, n, _],
+        operands,
+        matrix_instr_size,
+        ..
+    }: Request,
+) -> Option<u32> {
     match m.min(n) {
         _ if matrix_instr_size != 0 => Some(matrix_instr_size),
         32.. if operands[0] != Scalar::F64 => Some(32),
@@ -60,7 +78,9 @@ fn tile_side(Request { shape: [m, n, _], operands, matrix_instr_size, .. }: Requ
 
 /// For a 4x64 tile, as sixteen 4x4 blocks, sixteen instructions deep.
 fn four_by_four(target: Target, input: Input, k: u32) -> Choice {
-    let Input::Exact(operand) = input else { return Choice::Fma };
+    let Input::Exact(operand) = input else {
+        return Choice::Fma;
+    };
     let (accumulator, depth) = match operand {
         Scalar::F32 => ("f32", 1),
         Scalar::F16 | Scalar::BF16 => ("f32", 4),
@@ -81,18 +101,32 @@ pub(super) fn choose_scaled(request: Request, dot: DotScaled) -> Option<Choice> 
         return None;
     }
     let side = tile_side(request).filter(|_| dot.formats.iter().all(|format| format.bits() <= 8))?;
-    let mut candidates = request.target.matrix_instructions().filter(|found| found.unit == Unit::MfmaF8f6f4);
+    let mut candidates = request
+        .target
+        .matrix_instructions()
+        .filter(|found| found.unit == Unit::MfmaF8f6f4);
     let found = candidates.find(|found| found.shape[0] == side && found.shape[2] <= request.shape[2])?;
-    let prefix = if dot.has_scale.contains(&true) { "v_mfma_scale" } else { "v_mfma" };
+    let prefix = if dot.has_scale.contains(&true) {
+        "v_mfma_scale"
+    } else {
+        "v_mfma"
+    };
     Some(Choice::Instruction(found.template.replace("v_mfma", prefix)))
 }
 
 /// For a scaled dot whose operands have been widened to those of `request`, with a lone scaled operand on the left.
 pub(super) fn choose_decomposed(request: Request, dot: DotScaled) -> Choice {
-    let Request { target, shape: [rows, ..], matrix_instr_size: size, .. } = request;
+    let Request {
+        target,
+        shape: [rows, ..],
+        matrix_instr_size: size,
+        ..
+    } = request;
     let has_one_scale = dot.has_scale[0] != dot.has_scale[1];
     if has_one_scale && !target.is_rdna() && rows < size {
-        return Choice::Fails(format!("the scaled operand's side of {rows} is less than the forced size of {size}"));
+        return Choice::Fails(format!(
+            "the scaled operand's side of {rows} is less than the forced size of {size}"
+        ));
     }
     choose(request)
 }

@@ -39,7 +39,16 @@ impl Request {
         let batched = !batch.is_empty();
         let accumulator = Scalar::F32;
         let dot = Dot::default();
-        Self { target, batched, shape, operands, accumulator, dot, num_warps, matrix_instr_size }
+        Self {
+            target,
+            batched,
+            shape,
+            operands,
+            accumulator,
+            dot,
+            num_warps,
+            matrix_instr_size,
+        }
     }
 
     fn choose(self) -> Choice {
@@ -55,10 +64,14 @@ impl Choice {
         match self {
             Self::Fma => ("fma".into(), None),
             Self::Instruction(mnemonic) => (mnemonic, None),
-            Self::Miscompiled(mnemonic, how) => {
-                (mnemonic, Some(format!("Triton 3.9 computes a wrong result here: {how}")))
-            }
-            Self::Fails(why) => ("error".into(), Some(format!("Triton 3.9 fails to compile this dot: {why}"))),
+            Self::Miscompiled(mnemonic, how) => (
+                mnemonic,
+                Some(format!("Triton 3.9 computes a wrong result here: {how}")),
+            ),
+            Self::Fails(why) => (
+                "error".into(),
+                Some(format!("Triton 3.9 fails to compile this dot: {why}")),
+            ),
         }
     }
 }
@@ -78,7 +91,13 @@ pub(crate) fn dot_choice(
     let splits = operands[0] == Scalar::F32 && matches!(dot.precision, Precision::Bf16x3 | Precision::Bf16x6);
     let operands = if splits { [Scalar::BF16; 2] } else { operands };
     let request = Request::new(target, shape.as_ref(), operands, num_warps, matrix_instr_size);
-    Request { accumulator, dot, ..request }.choose().report()
+    Request {
+        accumulator,
+        dot,
+        ..request
+    }
+    .choose()
+    .report()
 }
 
 /// Like [`dot_choice`]. K counts elements, and not the bytes that fp4 is packed in.
@@ -95,12 +114,24 @@ pub(crate) fn scaled_dot_choice(
         Vendor::Amd => amd::choose_scaled(request, dot),
     };
     let decomposed = || {
-        let wide = if dot.formats.contains(&Scalar::F16) { Scalar::F16 } else { Scalar::BF16 };
+        let wide = if dot.formats.contains(&Scalar::F16) {
+            Scalar::F16
+        } else {
+            Scalar::BF16
+        };
         // The scaled operand is made the left one, by transposing the whole dot.
         let [m, n, k] = request.shape;
         let [a, b] = dot.formats;
-        let (shape, formats) = if dot.has_scale == [false, true] { ([n, m, k], [b, a]) } else { ([m, n, k], [a, b]) };
-        let widened = Request { shape, operands: [wide; 2], ..request };
+        let (shape, formats) = if dot.has_scale == [false, true] {
+            ([n, m, k], [b, a])
+        } else {
+            ([m, n, k], [a, b])
+        };
+        let widened = Request {
+            shape,
+            operands: [wide; 2],
+            ..request
+        };
         match target.vendor() {
             Vendor::Nvidia => nvidia::choose_decomposed(widened, formats),
             Vendor::Amd => amd::choose_decomposed(widened, dot),

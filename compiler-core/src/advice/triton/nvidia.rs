@@ -35,7 +35,11 @@ fn unsupported_format(Request { target, operands, .. }: Request) -> Option<Choic
 }
 
 pub(super) fn choose(request: Request) -> Choice {
-    let Request { target, operands: [operand, _], .. } = request;
+    let Request {
+        target,
+        operands: [operand, _],
+        ..
+    } = request;
     if let Some(failure) = unsupported_format(request) {
         return failure;
     }
@@ -59,7 +63,13 @@ fn f64_mma(request: Request) -> Choice {
 }
 
 fn warp_group_instruction(request: Request) -> Option<String> {
-    let Request { shape: [m, n, k], operands: [a, b], accumulator, num_warps, .. } = request;
+    let Request {
+        shape: [m, n, k],
+        operands: [a, b],
+        accumulator,
+        num_warps,
+        ..
+    } = request;
     let depth = DEPTH_BITS / a.bits();
     if request.batched || m < 64 || n < 8 || k < depth || num_warps < 4 {
         return None;
@@ -73,7 +83,9 @@ fn warp_group_instruction(request: Request) -> Option<String> {
             let d = spell_accumulator(accumulator);
             let a = spell(a);
             let b = spell(b);
-            Some(format!("wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.{d}.{a}.{b}"))
+            Some(format!(
+                "wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.{d}.{a}.{b}"
+            ))
         }
         Target::Sm100 if num_warps <= 8 => {
             let kind = match a {
@@ -88,17 +100,32 @@ fn warp_group_instruction(request: Request) -> Option<String> {
     }
 }
 
-fn mma_sync(Request { target, shape: [.., k], operands, accumulator, .. }: Request) -> Choice {
+fn mma_sync(
+    Request {
+        target,
+        shape: [.., k],
+        operands,
+        accumulator,
+        ..
+    }: Request,
+) -> Choice {
     let widened = operands[0].is_fp8() && !matches!(target, Target::Sm89 | Target::Sm120);
     let [a, b] = if widened { [Scalar::F16; 2] } else { operands };
     let saturation = if a == Scalar::I8 { ".satfinite" } else { "" };
     let depth = DEPTH_BITS / a.bits();
     let d = spell_accumulator(accumulator);
-    let mnemonic = format!("mma.sync.aligned.m16n8k{depth}.row.col{saturation}.{d}.{}.{}.{d}", spell(a), spell(b));
+    let mnemonic = format!(
+        "mma.sync.aligned.m16n8k{depth}.row.col{saturation}.{d}.{}.{}.{d}",
+        spell(a),
+        spell(b)
+    );
     // The operands are laid out for their own type, even when they are then widened.
     let tile_depth = DEPTH_BITS / operands[0].bits();
     if k < tile_depth / 2 {
-        Choice::Fails(format!("K = {k} is less than half the {tile_depth} that it lays {} out for", operands[0]))
+        Choice::Fails(format!(
+            "K = {k} is less than half the {tile_depth} that it lays {} out for",
+            operands[0]
+        ))
     } else if k < depth {
         let how = format!("K = {k} is half its instruction's {depth}, so it adds each product twice");
         Choice::Miscompiled(mnemonic, how)
@@ -109,7 +136,13 @@ fn mma_sync(Request { target, shape: [.., k], operands, accumulator, .. }: Reque
 
 /// Nothing where the dot is decomposed.
 pub(super) fn choose_scaled(request: Request, dot: DotScaled) -> Option<Choice> {
-    let Request { target, shape: [m, n, k], operands: [a, b], num_warps, .. } = request;
+    let Request {
+        target,
+        shape: [m, n, k],
+        operands: [a, b],
+        num_warps,
+        ..
+    } = request;
     if let Some(failure) = unsupported_format(request) {
         return Some(failure);
     }
@@ -119,7 +152,9 @@ pub(super) fn choose_scaled(request: Request, dot: DotScaled) -> Option<Choice> 
     let both_fp4 = [a, b] == [Scalar::F4E2M1; 2];
     let fits_tcgen05 = m >= 128 && n >= 16 && matches!(num_warps, 4 | 8);
     if both_fp4 && k < 64 && (target == Target::Sm120 || target == Target::Sm100 && fits_tcgen05) {
-        return Some(Choice::Fails(format!("K = {k} is less than the 64 of its fp4 instruction")));
+        return Some(Choice::Fails(format!(
+            "K = {k} is less than the 64 of its fp4 instruction"
+        )));
     }
     Some(Choice::Instruction(match target {
         Target::Sm100 if fits_tcgen05 => {

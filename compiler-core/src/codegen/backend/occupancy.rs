@@ -13,7 +13,10 @@ pub(super) fn fill_in(resources: &mut Resources, program: &Program) {
         ("registers", warps_by_registers / program.num_warps),
         ("shared memory", gpu.shared_per_core / shared_bytes.max(1)),
     ];
-    let (limiter, programs) = limits.into_iter().min_by_key(|&(_, programs)| programs).expect("there are limits");
+    let (limiter, programs) = limits
+        .into_iter()
+        .min_by_key(|&(_, programs)| programs)
+        .expect("there are limits");
     resources.programs_per_core = programs.max(1);
     resources.occupancy = (resources.programs_per_core * program.num_warps) as f32 / gpu.warps_per_core as f32;
     resources.limiter = limiter.into();

@@ -15,8 +15,12 @@ impl Lowerer<'_> {
         let layout = self.layout(result);
         let scalar = self.scalar(result);
         let count = layout.register_count();
-        let operands: Vec<_> =
-            memory.expected.into_iter().chain(memory.value).map(|operand| self.get(operand)).collect();
+        let operands: Vec<_> = memory
+            .expected
+            .into_iter()
+            .chain(memory.value)
+            .map(|operand| self.get(operand))
+            .collect();
         let pointers = self.get(memory.pointers);
         let mask = self.mask(memory.mask, memory.pointers);
         let is_owner = self.thread_has(layout.copy_mask(), 0);
@@ -25,7 +29,15 @@ impl Lowerer<'_> {
         let groups = groups(&layout, op.access().vector(layout.register_mask()));
         // An ordered atomic waits for all of the thread's earlier accesses. A fence on each side does that only once.
         let is_fenced = groups.len() > 1 && self.settings.target.vendor() == Vendor::Nvidia;
-        let each_order = if is_fenced { AtomicOrder { acquire: false, release: false, ..order } } else { order };
+        let each_order = if is_fenced {
+            AtomicOrder {
+                acquire: false,
+                release: false,
+                ..order
+            }
+        } else {
+            order
+        };
         if is_fenced && order.release {
             self.b.effect(thread::Op::Nvidia(Nvidia::Fence(order.scope)), &[], &[]);
         }
@@ -36,9 +48,21 @@ impl Lowerer<'_> {
             let (base, offset) = self.split_address(pointers[group[0]]);
             let predicate = self.b.int(Int::And, mask[group[0]], is_owner);
             let bytes = scalar.bytes() * group.len() as u32;
-            let access = Access { space: Space::Global(MemoryHints::default()), bytes, offset };
-            let atomic = Atomic { op: kind, scalar, order: each_order, access };
-            let values: Vec<Val> = operands.iter().flat_map(|operand| group.iter().map(|&at| operand[at])).collect();
+            let access = Access {
+                space: Space::Global(MemoryHints::default()),
+                bytes,
+                offset,
+            };
+            let atomic = Atomic {
+                op: kind,
+                scalar,
+                order: each_order,
+                access,
+            };
+            let values: Vec<Val> = operands
+                .iter()
+                .flat_map(|operand| group.iter().map(|&at| operand[at]))
+                .collect();
             let elements = if group.len() == 1 {
                 vec![math::atomic(&mut self.b, atomic, base, predicate, &values)]
             } else {
@@ -50,10 +74,13 @@ impl Lowerer<'_> {
             }
         }
         if is_fenced && order.acquire {
-            self.b.effect(thread::Op::Nvidia(Nvidia::Fence(order.scope)), &read, &[]);
+            self.b
+                .effect(thread::Op::Nvidia(Nvidia::Fence(order.scope)), &read, &[]);
         }
         if layout.copy_mask() != 0 && !self.users[result].is_empty() {
-            old = self.exchange(&[(scalar, old)], &layout, &layout, "sharing an atomic's result").remove(0);
+            old = self
+                .exchange(&[(scalar, old)], &layout, &layout, "sharing an atomic's result")
+                .remove(0);
         }
         self.set(result, old);
     }
@@ -70,7 +97,9 @@ impl Lowerer<'_> {
     fn vector_atomic(&mut self, atomic: Atomic, address_and_predicate: [Val; 2], values: &[Val]) -> Vec<Val> {
         let words = self.b.pack(values, atomic.scalar);
         let args = [&address_and_predicate[..], &words].concat();
-        let old = self.b.effect(thread::Op::Atomic(atomic), &args, &[Width::B32; 4][..words.len()]);
+        let old = self
+            .b
+            .effect(thread::Op::Atomic(atomic), &args, &[Width::B32; 4][..words.len()]);
         self.b.unpack(&old, atomic.scalar, values.len()).to_vec()
     }
 }

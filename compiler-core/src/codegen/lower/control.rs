@@ -37,7 +37,11 @@ impl Lowerer<'_> {
         } else {
             None
         };
-        groups(&layout, access.map_or(&[], |access| access.vector(layout.register_mask()))).concat()
+        groups(
+            &layout,
+            access.map_or(&[], |access| access.vector(layout.register_mask())),
+        )
+        .concat()
     }
 
     fn is_packed(&self, value: Value) -> bool {
@@ -58,12 +62,22 @@ impl Lowerer<'_> {
             let scalar = self.scalar(value);
             let count = self.register_count(value);
             let is_packed = self.is_packed(value);
-            let (own, rest) = words.split_at(if is_packed { count * scalar.bytes() as usize / 4 } else { count });
+            let (own, rest) = words.split_at(if is_packed {
+                count * scalar.bytes() as usize / 4
+            } else {
+                count
+            });
             if is_packed {
-                let mut elements: Vec<_> =
-                    self.packing_order(first).into_iter().zip(self.b.unpack(own, scalar, count)).collect();
+                let mut elements: Vec<_> = self
+                    .packing_order(first)
+                    .into_iter()
+                    .zip(self.b.unpack(own, scalar, count))
+                    .collect();
                 elements.sort_unstable();
-                self.set(value, elements.into_iter().map(|(_, element)| element).collect::<Vec<_>>());
+                self.set(
+                    value,
+                    elements.into_iter().map(|(_, element)| element).collect::<Vec<_>>(),
+                );
             } else if self.function.ty(value).shape.is_empty() {
                 self.bind_known(value, own[0]);
             } else {
@@ -76,7 +90,9 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn for_loop(&mut self, op: &Op) -> Result<(), Diagnostic> {
-        let ForOp { initial: firsts, body, .. } = op.for_loop();
+        let ForOp {
+            initial: firsts, body, ..
+        } = op.for_loop();
         let args = &self.function[body].args;
         let counter = self.counter(op.for_loop());
         let inits = [counter.initial.clone(), self.pack_carried(firsts, firsts)].concat();
@@ -118,7 +134,10 @@ impl Lowerer<'_> {
         let condition = self.get(op.operands[0])[0];
         if let Some(taken) = self.b.as_constant(condition) {
             let yields = self.block(op.regions[usize::from(taken == 0)])?;
-            op.results.iter().zip(yields).for_each(|(&result, &value)| self.forward(value, result));
+            op.results
+                .iter()
+                .zip(yields)
+                .for_each(|(&result, &value)| self.forward(value, result));
             return Ok(());
         }
         let mut arm = |region: usize| {

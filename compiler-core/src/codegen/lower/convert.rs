@@ -52,11 +52,20 @@ impl Lowerer<'_> {
     }
 
     fn within_warp(&mut self, elements: &[Val], from: &Layout, to: &Layout, shuffles: bool) -> Vec<Val> {
-        let lane_of =
-            |index: u32| from.lanes.iter().enumerate().map(|(at, bit)| u32::from(index & bit != 0) << at).sum::<u32>();
+        let lane_of = |index: u32| {
+            from.lanes
+                .iter()
+                .enumerate()
+                .map(|(at, bit)| u32::from(index & bit != 0) << at)
+                .sum::<u32>()
+        };
         let keeps_own = |at: usize| u32::from(from.lanes.get(at) == Some(&0)) << at;
-        let bases: Bases =
-            to.thread_bases().iter().enumerate().map(|(at, &index)| lane_of(index) | keeps_own(at)).collect();
+        let bases: Bases = to
+            .thread_bases()
+            .iter()
+            .enumerate()
+            .map(|(at, &index)| lane_of(index) | keeps_own(at))
+            .collect();
         let choices = from.register_mask() & !to.register_mask();
         let element = |register: usize| {
             let index = to.index_of(register);
@@ -72,7 +81,10 @@ impl Lowerer<'_> {
             }
             for bit in bits_of(choices) {
                 let is_set = self.index_has(to, register, bit, bit);
-                candidates = candidates.chunks(2).map(|pair| self.b.select(is_set, pair[1], pair[0])).collect();
+                candidates = candidates
+                    .chunks(2)
+                    .map(|pair| self.b.select(is_set, pair[1], pair[0]))
+                    .collect();
             }
             candidates[0]
         };
@@ -81,20 +93,26 @@ impl Lowerer<'_> {
 
     /// The index bits that tell one round from another.
     fn round_bits(&self, count: u32, bytes: u32, from: &Layout, to: &Layout) -> u32 {
-        let most = if self.budget.frugal { MOST_BYTES_WHEN_FRUGAL } else { MOST_BYTES };
+        let most = if self.budget.frugal {
+            MOST_BYTES_WHEN_FRUGAL
+        } else {
+            MOST_BYTES
+        };
         let highest_first = |mask: u32| bits_of(mask).collect::<Vec<_>>().into_iter().rev();
         let common = from.register_mask() & to.register_mask();
         // The lowest bits that both hold are their vector.
         let spare = common & !(16 / bytes).saturating_sub(1);
         let costly = highest_first(to.register_mask() & !spare).chain(highest_first((count - 1) & !to.register_mask()));
-        let limits =
-            highest_first(spare).map(|bit| (bit, COMFORTABLE_BYTES.min(most))).chain(costly.map(|bit| (bit, most)));
-        limits.fold(
-            0,
-            |rounds, (bit, limit)| {
-                if (count * bytes) >> u32::count_ones(rounds) > limit { rounds | bit } else { rounds }
-            },
-        )
+        let limits = highest_first(spare)
+            .map(|bit| (bit, COMFORTABLE_BYTES.min(most)))
+            .chain(costly.map(|bit| (bit, most)));
+        limits.fold(0, |rounds, (bit, limit)| {
+            if (count * bytes) >> u32::count_ones(rounds) > limit {
+                rounds | bit
+            } else {
+                rounds
+            }
+        })
     }
 
     /// Converts through shared memory. Of the threads that hold copies in `from`, only the first need be right.
@@ -106,16 +124,25 @@ impl Lowerer<'_> {
         let part_count = count >> rounds.count_ones();
         // Threads that take turns cannot use stmatrix, which has no predicate.
         let whole = self.side(from, true);
-        let writer =
-            Side { matrices: whole.matrices && rounds & !from.register_mask() == 0, layout: &part_from, ..whole };
+        let writer = Side {
+            matrices: whole.matrices && rounds & !from.register_mask() == 0,
+            layout: &part_from,
+            ..whole
+        };
         let reader = self.side(&part_to, false);
         let tiles: Vec<_> = (columns.iter())
             .map(|(scalar, _)| {
                 let tile = self.allocate(purpose.into(), part_count * scalar.bytes(), 1);
-                (tile, SharedLayout::between(part_count, scalar.bytes(), [writer, reader], &[]))
+                (
+                    tile,
+                    SharedLayout::between(part_count, scalar.bytes(), [writer, reader], &[]),
+                )
             })
             .collect();
-        self.placements.exchange = tiles.first().map(|(_, part)| Exchange { part: part.clone(), rounds });
+        self.placements.exchange = tiles.first().map(|(_, part)| Exchange {
+            part: part.clone(),
+            rounds,
+        });
         let writers: Vec<_> = columns
             .iter()
             .zip(&tiles)
@@ -150,14 +177,21 @@ impl Lowerer<'_> {
                 }
             }
         }
-        results.into_iter().map(|result| result.into_iter().flatten().collect()).collect()
+        results
+            .into_iter()
+            .map(|result| result.into_iter().flatten().collect())
+            .collect()
     }
 
     /// `layout` with the warp bits under `mask` moved into each warp: into idle lanes, or else into registers.
     pub(super) fn gathered_in_warp(layout: &Layout, mask: u32, use_lanes: bool) -> Layout {
         let mut gathered = layout.clone();
         for bit in bits_of(mask & union(&layout.warps)) {
-            gathered.warps.iter_mut().filter(|basis| **basis == bit).for_each(|basis| *basis = 0);
+            gathered
+                .warps
+                .iter_mut()
+                .filter(|basis| **basis == bit)
+                .for_each(|basis| *basis = 0);
             match gathered.lanes.iter_mut().find(|basis| use_lanes && **basis == 0) {
                 Some(idle) => *idle = bit,
                 None => gathered.registers.push(bit),

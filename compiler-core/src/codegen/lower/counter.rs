@@ -43,7 +43,12 @@ impl Lowerer<'_> {
             initial.push(self.scalar_op(IntOp::Sub, scalar, end, lower));
             Test::Distance
         };
-        Counter { scalar, step, test, initial }
+        Counter {
+            scalar,
+            step,
+            test,
+            initial,
+        }
     }
 
     /// Whether a counter that is below `upper` could pass its type's largest value in one step.
@@ -75,6 +80,11 @@ impl Lowerer<'_> {
     }
 
     fn scalar_op(&mut self, op: IntOp, scalar: Scalar, left: Val, right: Val) -> Val {
-        math::elementwise(&mut self.b, Elementwise::Int(op), &[(scalar, &[left]), (scalar, &[right])], scalar)[0]
+        math::elementwise(
+            &mut self.b,
+            Elementwise::Int(op),
+            &[(scalar, &[left]), (scalar, &[right])],
+            scalar,
+        )[0]
     }
 }

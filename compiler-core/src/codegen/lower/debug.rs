@@ -13,7 +13,10 @@ use crate::{
 impl Lowerer<'_> {
     pub(super) fn assert(&mut self, op: &Op, message: &Rc<str>) {
         let always = self.b.boolean(true);
-        let holds = self.get(op.operands[0]).iter().fold(always, |all, &element| self.b.int(Int::And, all, element));
+        let holds = self
+            .get(op.operands[0])
+            .iter()
+            .fold(always, |all, &element| self.b.int(Int::And, all, element));
         let violated = self.b.not(holds);
         let fails = self.b.int(Int::And, violated, self.operands_are_real.unwrap_or(always));
         if self.b.as_constant(fails) != Some(0) {
@@ -28,7 +31,9 @@ impl Lowerer<'_> {
             let warning = Diagnostic::warning("print-dropped", RemarkKind::Missed, op.span, message);
             return self.diagnostics.push(warning.note("the interpreter prints it"));
         }
-        let program: Vec<Val> = (0..3).map(|axis| self.b.pure(Pure::ProgramId(axis), &[], Width::B32)).collect();
+        let program: Vec<Val> = (0..3)
+            .map(|axis| self.b.pure(Pure::ProgramId(axis), &[], Width::B32))
+            .collect();
         let prefix = print.prefix.replace('%', "%%");
         if op.operands.is_empty() {
             let is_first = self.thread_has(u32::MAX, 0);
@@ -38,25 +43,39 @@ impl Lowerer<'_> {
             let shape = &self.function.ty(operand).shape;
             let layout = self.layout(operand);
             let (specifier, elements) = self.promote(operand, print.hex, print.signed.get(at).copied().unwrap_or(true));
-            let which = if op.operands.len() > 1 { format!("(operand {at}) ") } else { String::new() };
-            let format =
-                format!("pid (%u, %u, %u) idx ({}){prefix}{which}{specifier}\n", vec!["%u"; shape.len()].join(", "))
-                    .into();
+            let which = if op.operands.len() > 1 {
+                format!("(operand {at}) ")
+            } else {
+                String::new()
+            };
+            let format = format!(
+                "pid (%u, %u, %u) idx ({}){prefix}{which}{specifier}\n",
+                vec!["%u"; shape.len()].join(", ")
+            )
+            .into();
             let is_owner = self.thread_has(layout.copy_mask(), 0);
             for (index, element) in self.indices(&layout).into_iter().zip(elements) {
                 let coordinate = |axis| {
                     let bits = self.b.int_by(Int::And, index, axis_mask(shape, axis).into());
                     self.b.int_by(Int::ShrU, bits, stride(shape, axis).ilog2().into())
                 };
-                let values: Vec<Val> =
-                    program.iter().copied().chain((0..shape.len()).map(coordinate)).chain([element]).collect();
+                let values: Vec<Val> = program
+                    .iter()
+                    .copied()
+                    .chain((0..shape.len()).map(coordinate))
+                    .chain([element])
+                    .collect();
                 self.printf(&format, is_owner, &values);
             }
         }
     }
 
     fn printf(&mut self, format: &Rc<str>, predicate: Val, values: &[Val]) {
-        self.b.effect(thread::Op::Nvidia(Nvidia::Print(format.clone())), &[&[predicate], values].concat(), &[]);
+        self.b.effect(
+            thread::Op::Nvidia(Nvidia::Print(format.clone())),
+            &[&[predicate], values].concat(),
+            &[],
+        );
     }
 
     /// The elements of `value` as `printf` takes them, and the specifier that prints them.
@@ -69,13 +88,18 @@ impl Lowerer<'_> {
                 format!("0x%0{}{long}x", scalar.bytes() * 2),
                 (scalar == Scalar::I1).then_some((Cast::ExtU, Scalar::I32)),
             ),
-            _ if scalar.is_float() => {
-                ("%f".into(), (scalar != Scalar::F64).then_some((Cast::Float(Rounding::NearestEven), Scalar::F64)))
-            }
-            _ if signed && scalar != Scalar::I1 => {
-                (format!("%{long}d"), (scalar.bits() < 32).then_some((Cast::ExtS, Scalar::I32)))
-            }
-            _ => (format!("%{long}u"), (scalar.bits() < 32).then_some((Cast::ExtU, Scalar::I32))),
+            _ if scalar.is_float() => (
+                "%f".into(),
+                (scalar != Scalar::F64).then_some((Cast::Float(Rounding::NearestEven), Scalar::F64)),
+            ),
+            _ if signed && scalar != Scalar::I1 => (
+                format!("%{long}d"),
+                (scalar.bits() < 32).then_some((Cast::ExtS, Scalar::I32)),
+            ),
+            _ => (
+                format!("%{long}u"),
+                (scalar.bits() < 32).then_some((Cast::ExtU, Scalar::I32)),
+            ),
         };
         let promote = |(cast, to)| math::elementwise(&mut self.b, Elementwise::Cast(cast), &[(scalar, &elements)], to);
         (specifier, cast.map_or_else(|| elements.to_vec(), promote))

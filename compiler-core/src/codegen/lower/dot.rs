@@ -45,7 +45,12 @@ impl Lowerer<'_> {
         } else {
             Elements::Held(self.layout(value), self.get(value))
         };
-        Source { operand, order, elements, fragments: FxHashMap::default() }
+        Source {
+            operand,
+            order,
+            elements,
+            fragments: FxHashMap::default(),
+        }
     }
 
     /// The registers for step `step` of the sum into the accumulator's element `index`.
@@ -58,16 +63,19 @@ impl Lowerer<'_> {
         }
         let stored = plan.stored[operand as usize];
         let input = plan.inputs[operand as usize].scalar();
-        let [element_bits, lane_bits] =
-            plan.fragment(operand).map_or([&[][..]; 2], |fragment| [fragment.elements, fragment.lanes]);
+        let [element_bits, lane_bits] = plan
+            .fragment(operand)
+            .map_or([&[][..]; 2], |fragment| [fragment.elements, fragment.lanes]);
         let padding = |bits: &[Bit]| {
             bits.iter()
                 .enumerate()
                 .map(|(at, &bit)| u32::from(plan.operand_bit(operand, order, bit).is_none()) << at)
                 .sum::<u32>()
         };
-        let offsets: Vec<u32> =
-            element_bits.iter().map(|&bit| plan.operand_bit(operand, order, bit).unwrap_or(0)).collect();
+        let offsets: Vec<u32> = element_bits
+            .iter()
+            .map(|&bit| plan.operand_bit(operand, order, bit).unwrap_or(0))
+            .collect();
         let padded = padding(element_bits);
         let zero = self.b.constant(Width::of(stored), 0);
         let element = |at: u32| match &mut source.elements {
@@ -80,7 +88,11 @@ impl Lowerer<'_> {
         let mut elements: Vec<Val> = (0..1 << element_bits.len()).map(element).collect();
         let format = if plan.is_packed(operand) { stored } else { input };
         if stored != format {
-            let cast = if stored.is_float() { Cast::Float(Rounding::NearestEven) } else { Cast::ExtS };
+            let cast = if stored.is_float() {
+                Cast::Float(Rounding::NearestEven)
+            } else {
+                Cast::ExtS
+            };
             elements = math::elementwise(&mut self.b, Elementwise::Cast(cast), &[(stored, &elements)], format);
         }
         let has_data = self.thread_has(padding(lane_bits), 0);
@@ -97,12 +109,18 @@ impl Lowerer<'_> {
 
     /// Elements as an instruction takes them: narrow ones packed, the rest as they are.
     pub(super) fn registers_for(&mut self, elements: &[Val], scalar: Scalar) -> Words {
-        if scalar.bits() < 32 { self.b.pack(elements, scalar) } else { elements.into() }
+        if scalar.bits() < 32 {
+            self.b.pack(elements, scalar)
+        } else {
+            elements.into()
+        }
     }
 
     pub(super) fn elements_of(&mut self, registers: &[Val], scalar: Scalar) -> Vec<Val> {
         if scalar.bits() < 32 {
-            self.b.unpack(registers, scalar, registers.len() * 4 / scalar.bytes() as usize).to_vec()
+            self.b
+                .unpack(registers, scalar, registers.len() * 4 / scalar.bytes() as usize)
+                .to_vec()
         } else {
             registers.to_vec()
         }
@@ -116,7 +134,10 @@ impl Lowerer<'_> {
             let words = self.registers_for(&group.iter().map(|&at| registers[at]).collect::<Vec<_>>(), scalar);
             (group, words)
         };
-        groups(&plan.accumulator, &plan.accumulator_elements()).into_iter().map(tile).collect()
+        groups(&plan.accumulator, &plan.accumulator_elements())
+            .into_iter()
+            .map(tile)
+            .collect()
     }
 
     /// The inverse of [`Self::split_accumulator`].
@@ -140,7 +161,10 @@ impl Lowerer<'_> {
             self.register_dot(op, plan, [a_order, b_order]);
         }
         // A barrier in front of the second operand came before the first was read.
-        let tiles = op.dot().factors().map(|factor| self.deferred.get(&factor).copied().unwrap_or(factor));
+        let tiles = op
+            .dot()
+            .factors()
+            .map(|factor| self.deferred.get(&factor).copied().unwrap_or(factor));
         self.touch_all(&tiles, Touch::StillRead);
         Ok(())
     }
@@ -153,7 +177,10 @@ impl Lowerer<'_> {
         for step in 0..1 << steps {
             for (group, accumulator) in &mut tiles {
                 let index = plan.accumulator.index_of(group[0]);
-                let operands = [self.fragment(plan, &mut a, index, step), self.fragment(plan, &mut b, index, step)];
+                let operands = [
+                    self.fragment(plan, &mut a, index, step),
+                    self.fragment(plan, &mut b, index, step),
+                ];
                 let scales = self.scales(op, plan, index, step);
                 *accumulator = self.multiply_add(plan, operands, accumulator, scales);
             }
@@ -165,9 +192,11 @@ impl Lowerer<'_> {
         let OpKind::DotScaled(_) = op.kind else { return None };
         let blocks = plan.instruction?.shape[2] / 32;
         Some(OPERANDS.map(|operand| match op.dot().scales[operand as usize] {
-            Some(scales) => {
-                self.get(scales)[self.layout(scales).register_of(plan.scale_index(operand, index, step * blocks))]
-            }
+            Some(scales) => self.get(scales)[self.layout(scales).register_of(plan.scale_index(
+                operand,
+                index,
+                step * blocks,
+            ))],
             None => self.b.word(UNIT_SCALE),
         }))
     }
@@ -195,9 +224,23 @@ impl Lowerer<'_> {
             inputs.reverse();
             scales.iter_mut().for_each(|scales| scales.reverse());
         }
-        let mma = Mma { instruction, inputs, counts: [operands[0].len(), operands[1].len()], scaled: scales.is_some() };
-        let args: Vec<Val> =
-            operands.iter().flatten().chain(accumulator).chain(scales.iter().flatten()).copied().collect();
-        self.b.effect(thread::Op::Mma(mma), &args, &vec![self.b.width(accumulator[0]); accumulator.len()])
+        let mma = Mma {
+            instruction,
+            inputs,
+            counts: [operands[0].len(), operands[1].len()],
+            scaled: scales.is_some(),
+        };
+        let args: Vec<Val> = operands
+            .iter()
+            .flatten()
+            .chain(accumulator)
+            .chain(scales.iter().flatten())
+            .copied()
+            .collect();
+        self.b.effect(
+            thread::Op::Mma(mma),
+            &args,
+            &vec![self.b.width(accumulator[0]); accumulator.len()],
+        )
     }
 }

@@ -59,19 +59,29 @@ impl Fragments {
     /// Counts a dot's instructions, in the order in which `register_dot` or `wgmma` has emitted them.
     pub(super) fn issue<'a>(&mut self, span: Span, plan: &'a Plan, order: &KOrder) -> Issued<'a> {
         if plan.instruction.is_none() {
-            return Issued { plan, instructions: Vec::new() };
+            return Issued {
+                plan,
+                instructions: Vec::new(),
+            };
         }
         let tiles = groups(&plan.accumulator, &plan.accumulator_elements());
         let tiles: Vec<u32> = tiles.iter().map(|group| plan.accumulator.index_of(group[0])).collect();
         let steps = 0..1 << order.steps.len();
         let in_order: Vec<(u32, u32)> = if plan.reads_shared() {
-            tiles.iter().flat_map(|&tile| steps.clone().map(move |step| (tile, step))).collect()
+            tiles
+                .iter()
+                .flat_map(|&tile| steps.clone().map(move |step| (tile, step)))
+                .collect()
         } else {
-            steps.flat_map(|step| tiles.iter().map(move |&tile| (tile, step))).collect()
+            steps
+                .flat_map(|step| tiles.iter().map(move |&tile| (tile, step)))
+                .collect()
         };
         let count = self.counts.entry(span).or_default();
-        let instructions: Vec<_> =
-            (*count..).zip(in_order).map(|(number, (tile, step))| Instruction { number, tile, step }).collect();
+        let instructions: Vec<_> = (*count..)
+            .zip(in_order)
+            .map(|(number, (tile, step))| Instruction { number, tile, step })
+            .collect();
         *count += instructions.len();
         Issued { plan, instructions }
     }
@@ -86,14 +96,21 @@ impl Fragments {
         layout: &Layout,
     ) {
         let Some(fragment) = plan.fragment(operand) else { return };
-        let offsets: Vec<u32> =
-            fragment.elements.iter().map(|&bit| plan.operand_bit(operand, order, bit).unwrap_or(0)).collect();
+        let offsets: Vec<u32> = fragment
+            .elements
+            .iter()
+            .map(|&bit| plan.operand_bit(operand, order, bit).unwrap_or(0))
+            .collect();
         let first_elements = instructions.iter().map(|instruction| {
             let k = apply(&order.steps, instruction.step);
             (instruction.number, plan.operand_index(operand, instruction.tile, k))
         });
         let side = operand as usize;
-        let format = if plan.is_packed(operand) { plan.stored[side] } else { plan.inputs[side].scalar() };
+        let format = if plan.is_packed(operand) {
+            plan.stored[side]
+        } else {
+            plan.inputs[side].scalar()
+        };
         self.all.push(Fragment {
             placement,
             operand: 1 + (side ^ usize::from(plan.issue().swaps_operands)),
@@ -104,9 +121,18 @@ impl Fragments {
 
     /// Seats each element of a result in the last instruction that writes it.
     pub(super) fn add_result(&mut self, placement: usize, issued: &Issued, layout: &Layout, scalar: Scalar) {
-        let last_first = issued.instructions.iter().rev().map(|instruction| (instruction.number, instruction.tile));
+        let last_first = issued
+            .instructions
+            .iter()
+            .rev()
+            .map(|instruction| (instruction.number, instruction.tile));
         let seats = seat(layout, &issued.plan.accumulator_elements(), last_first);
-        self.all.push(Fragment { placement, operand: 0, element_bits: scalar.bits(), seats });
+        self.all.push(Fragment {
+            placement,
+            operand: 0,
+            element_bits: scalar.bits(),
+            seats,
+        });
     }
 
     /// Fills in the registers of the kernel's placements from its assembly.
@@ -116,16 +142,24 @@ impl Fragments {
         }
         let mut lines: FxHashMap<Span, Vec<(u32, &str)>> = FxHashMap::default();
         for ((number, line), span) in (1..).zip(kernel.asm.text.lines()).zip(&kernel.asm.spans) {
-            let Some(span) = span.filter(|span| self.counts.contains_key(span)) else { continue };
+            let Some(span) = span.filter(|span| self.counts.contains_key(span)) else {
+                continue;
+            };
             let (mnemonic, operands) = line.trim_start().split_once(' ').unwrap_or_default();
-            if kernel.dots.iter().any(|dot| dot.span == span && dot.instruction == mnemonic) {
+            if kernel
+                .dots
+                .iter()
+                .any(|dot| dot.span == span && dot.instruction == mnemonic)
+            {
                 lines.entry(span).or_default().push((number, operands));
             }
         }
         for fragment in &self.all {
             let placement = &mut kernel.placements[fragment.placement];
             // Where some of a dot's instructions were dead code, counting would find the wrong ones.
-            let lines = lines.get(&placement.span).filter(|lines| lines.len() == self.counts[&placement.span]);
+            let lines = lines
+                .get(&placement.span)
+                .filter(|lines| lines.len() == self.counts[&placement.span]);
             if let (Some(lines), Storage::Threads { registers, .. }) = (lines, &mut placement.storage) {
                 *registers = fragment.registers(lines).unwrap_or_default();
             }

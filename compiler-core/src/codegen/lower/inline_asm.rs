@@ -25,8 +25,16 @@ impl Lowerer<'_> {
             8 | 16 => vec![Width::B32; (pack * scalar.bytes() as usize).div_ceil(4)],
             _ => vec![Width::of(scalar); pack],
         };
-        let outputs: Vec<Width> = op.results.iter().flat_map(|&result| widths_of(self.scalar(result))).collect();
-        let inputs: Vec<Width> = op.operands.iter().flat_map(|&operand| widths_of(self.scalar(operand))).collect();
+        let outputs: Vec<Width> = op
+            .results
+            .iter()
+            .flat_map(|&result| widths_of(self.scalar(result)))
+            .collect();
+        let inputs: Vec<Width> = op
+            .operands
+            .iter()
+            .flat_map(|&operand| widths_of(self.scalar(operand)))
+            .collect();
         thread::inline_asm::check(asm, &outputs, &inputs)
             .map_err(|message| Diagnostic::error("invalid-attribute", op.span, message))?;
 
@@ -44,20 +52,29 @@ impl Lowerer<'_> {
                     self.registers_for(&elements, scalar)
                 });
             }
-            let words = self.b.effect(thread::Op::Nvidia(Nvidia::InlineAsm(asm.clone())), &args, &outputs);
+            let words = self
+                .b
+                .effect(thread::Op::Nvidia(Nvidia::InlineAsm(asm.clone())), &args, &outputs);
             let mut words = &words[..];
             for (elements, &result) in results.iter_mut().zip(&op.results) {
                 let scalar = self.scalar(result);
                 let (own, rest) = words.split_at(widths_of(scalar).len());
                 elements.extend(
-                    if scalar == Scalar::I1 { own.to_vec() } else { self.elements_of(own, scalar) }
-                        .into_iter()
-                        .take(pack),
+                    if scalar == Scalar::I1 {
+                        own.to_vec()
+                    } else {
+                        self.elements_of(own, scalar)
+                    }
+                    .into_iter()
+                    .take(pack),
                 );
                 words = rest;
             }
         }
-        op.results.iter().zip(results).for_each(|(&result, elements)| self.set(result, &elements[..count]));
+        op.results
+            .iter()
+            .zip(results)
+            .for_each(|(&result, elements)| self.set(result, &elements[..count]));
         Ok(())
     }
 }

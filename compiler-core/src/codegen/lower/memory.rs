@@ -15,11 +15,14 @@ use crate::{
 
 /// The registers that each instruction covers, when one covers the index bits in `vector`.
 pub(super) fn groups(layout: &Layout, vector: &[u32]) -> Vec<SmallVec<[usize; 8]>> {
-    let offsets: SmallVec<[usize; 8]> =
-        (0..1 << vector.len()).map(|at| layout.register_of(apply(vector, at))).collect();
+    let offsets: SmallVec<[usize; 8]> = (0..1 << vector.len())
+        .map(|at| layout.register_of(apply(vector, at)))
+        .collect();
     let within = layout.register_of(union(vector));
     let firsts = (0..layout.register_count()).filter(|register| register & within == 0);
-    firsts.map(|first| offsets.iter().map(|offset| first | offset).collect()).collect()
+    firsts
+        .map(|first| offsets.iter().map(|offset| first | offset).collect())
+        .collect()
 }
 
 impl Lowerer<'_> {
@@ -29,8 +32,13 @@ impl Lowerer<'_> {
         let size = self.function.ty(op.operands[0]).elem.scalar().bytes();
         let scalar = self.scalar(op.operands[1]);
         if scalar.bits() < 32 {
-            offsets = math::elementwise(&mut self.b, Elementwise::Cast(Cast::ExtS), &[(scalar, &offsets)], Scalar::I32)
-                .into();
+            offsets = math::elementwise(
+                &mut self.b,
+                Elementwise::Cast(Cast::ExtS),
+                &[(scalar, &offsets)],
+                Scalar::I32,
+            )
+            .into();
         }
         let factor = self.b.word(size);
         let add = |(&pointer, &offset): (&Val, &Val)| {
@@ -38,7 +46,8 @@ impl Lowerer<'_> {
                 let bytes = self.b.int_by(Int::Mul, offset, size.into());
                 return self.b.int(Int::Add, pointer, bytes);
             }
-            self.b.pure(Pure::MadWide { signed: true }, &[offset, factor, pointer], Width::B64)
+            self.b
+                .pure(Pure::MadWide { signed: true }, &[offset, factor, pointer], Width::B64)
         };
         pointers.iter().zip(offsets.iter()).map(add).collect()
     }
@@ -67,7 +76,13 @@ impl Lowerer<'_> {
         // Every thread that holds a copy of an element loads it, but only the first writes it.
         let has_one_owner = kind != GlobalKind::Load || layout.copy_mask() == 0;
         let owners = has_one_owner.then(|| FxBuildHasher.hash_one(&layout));
-        let touch = GlobalTouch { kind, pointers, roots: access.roots, element_bytes: access.element_bytes, owners };
+        let touch = GlobalTouch {
+            kind,
+            pointers,
+            roots: access.roots,
+            element_bytes: access.element_bytes,
+            owners,
+        };
         self.touch(Touch::Global(touch));
     }
 
@@ -85,7 +100,10 @@ impl Lowerer<'_> {
         // Elements that are known to have one address are loaded once.
         let mut loaded: FxHashMap<SmallVec<[Val; 6]>, SmallVec<[Val; 4]>> = FxHashMap::default();
         for group in groups(&layout, op.access().vector(layout.register_mask())) {
-            let fill: Vec<Val> = group.iter().map(|&at| others.as_ref().map_or(zero, |others| others[at])).collect();
+            let fill: Vec<Val> = group
+                .iter()
+                .map(|&at| others.as_ref().map_or(zero, |others| others[at]))
+                .collect();
             let pointer = pointers[layout.register_of(layout.index_of(group[0]) & op.access().varying)];
             let mut args: SmallVec<[Val; 6]> = [pointer, mask[group[0]]][..].into();
             args.extend(self.b.pack(&fill, scalar));
@@ -93,7 +111,14 @@ impl Lowerer<'_> {
             let words = loaded.entry(args.clone()).or_insert_with(|| {
                 let (base, offset) = self.split_address(args[0]);
                 args[0] = base;
-                self.load_words(Access { space: Space::Global(hints), bytes, offset }, &args)
+                self.load_words(
+                    Access {
+                        space: Space::Global(hints),
+                        bytes,
+                        offset,
+                    },
+                    &args,
+                )
             });
             for (&at, element) in group.iter().zip(self.b.unpack(words, scalar, group.len())) {
                 elements[at] = element;
@@ -107,16 +132,20 @@ impl Lowerer<'_> {
         if self.b.as_constant(args[1]) == Some(0) {
             return args[2..].into();
         }
-        let words = self.b.effect(thread::Op::Load(access), args, &[Width::B32; 4][..args.len() - 2]);
+        let words = self
+            .b
+            .effect(thread::Op::Load(access), args, &[Width::B32; 4][..args.len() - 2]);
         if access.bytes < 4 {
-            self.b.assume_bits(words[0], ((1 << (8 * access.bytes)) - 1) | self.b.maybe_ones(args[2]));
+            self.b
+                .assume_bits(words[0], ((1 << (8 * access.bytes)) - 1) | self.b.maybe_ones(args[2]));
         }
         words
     }
 
     pub(super) fn store_words(&mut self, access: Access, address: Val, predicate: Val, words: &[Val]) {
         if self.b.as_constant(predicate) != Some(0) {
-            self.b.effect(thread::Op::Store(access), &[&[address, predicate], words].concat(), &[]);
+            self.b
+                .effect(thread::Op::Store(access), &[&[address, predicate], words].concat(), &[]);
         }
     }
 
@@ -131,10 +160,16 @@ impl Lowerer<'_> {
         let is_owner = self.thread_has(layout.copy_mask(), 0);
         self.touch_global(op, GlobalKind::Store);
         for group in groups(&layout, op.access().vector(layout.register_mask())) {
-            let words = self.b.pack(&group.iter().map(|&at| values[at]).collect::<Vec<_>>(), scalar);
+            let words = self
+                .b
+                .pack(&group.iter().map(|&at| values[at]).collect::<Vec<_>>(), scalar);
             let (base, offset) = self.split_address(pointers[group[0]]);
             let predicate = self.b.int(Int::And, mask[group[0]], is_owner);
-            let access = Access { space: Space::Global(hints), bytes: scalar.bytes() * group.len() as u32, offset };
+            let access = Access {
+                space: Space::Global(hints),
+                bytes: scalar.bytes() * group.len() as u32,
+                offset,
+            };
             self.store_words(access, base, predicate, &words);
         }
     }

@@ -109,7 +109,14 @@ pub(crate) fn lower(
         lowerer.bind_known(value, val);
     }
     lowerer.block(function.entry())?;
-    let Lowerer { b, buffers, shared_accesses, placements, diagnostics, .. } = lowerer;
+    let Lowerer {
+        b,
+        buffers,
+        shared_accesses,
+        placements,
+        diagnostics,
+        ..
+    } = lowerer;
     remarks.extend(diagnostics);
     let (vals, body) = b.finish();
     let name = thread::symbol(&function.name);
@@ -122,12 +129,20 @@ pub(crate) fn lower(
         vals,
         body,
     };
-    Ok(Lowered { program, buffers, placed: Vec::new(), shared_accesses, placements })
+    Ok(Lowered {
+        program,
+        buffers,
+        placed: Vec::new(),
+        shared_accesses,
+        placements,
+    })
 }
 
 impl<'a> Lowerer<'a> {
     fn get(&self, value: Value) -> Registers {
-        self.registers[value].clone().expect("a value is lowered before its uses")
+        self.registers[value]
+            .clone()
+            .expect("a value is lowered before its uses")
     }
 
     fn set(&mut self, value: Value, registers: impl Into<Registers>) {
@@ -143,9 +158,13 @@ impl<'a> Lowerer<'a> {
     /// Binds a scalar to a value that nothing computes, and tells the builder what is known of it.
     fn bind_known(&mut self, value: Value, val: Val) {
         let scalar = self.scalar(value);
-        let twos =
-            if scalar.is_float() || scalar == Scalar::I1 { 0 } else { self.analysis.facts(value).twos_outside(0) };
-        self.b.assume_bits(val, scalar.mask() & u64::MAX << twos.min(scalar.bits() - 1));
+        let twos = if scalar.is_float() || scalar == Scalar::I1 {
+            0
+        } else {
+            self.analysis.facts(value).twos_outside(0)
+        };
+        self.b
+            .assume_bits(val, scalar.mask() & u64::MAX << twos.min(scalar.bits() - 1));
         self.set(value, [val]);
     }
 
@@ -155,7 +174,11 @@ impl<'a> Lowerer<'a> {
     }
 
     fn layout(&self, value: Value) -> Layout {
-        self.function.ty(value).layout().cloned().unwrap_or_else(|| Layout::replicated(1, self.settings.threads()))
+        self.function
+            .ty(value)
+            .layout()
+            .cloned()
+            .unwrap_or_else(|| Layout::replicated(1, self.settings.threads()))
     }
 
     fn register_count(&self, value: Value) -> usize {
@@ -181,8 +204,13 @@ impl<'a> Lowerer<'a> {
             return self.b.boolean(false);
         }
         let bases = layout.thread_bases();
-        let in_thread =
-            |of: u32| bases.iter().enumerate().map(|(at, basis)| u32::from(basis & mask & of != 0) << at).sum();
+        let in_thread = |of: u32| {
+            bases
+                .iter()
+                .enumerate()
+                .map(|(at, basis)| u32::from(basis & mask & of != 0) << at)
+                .sum()
+        };
         self.thread_has(in_thread(mask), in_thread(bits))
     }
 
@@ -224,7 +252,11 @@ impl<'a> Lowerer<'a> {
     }
 
     fn op(&mut self, op: &'a Op) -> Result<(), Diagnostic> {
-        let held = op.results.iter().chain(&op.operands).filter(|value| !self.deferred.contains_key(value));
+        let held = op
+            .results
+            .iter()
+            .chain(&op.operands)
+            .filter(|value| !self.deferred.contains_key(value));
         let largest = held.map(|&value| self.register_count(value)).max().unwrap_or(0);
         self.reserve(largest.saturating_mul(32))?;
         match &op.kind {
@@ -268,7 +300,9 @@ impl<'a> Lowerer<'a> {
         let from = self.layout(operand);
         let to = self.layout(result);
         let registers = self.get(operand);
-        (0..to.register_count()).map(|register| registers[from.register_of(source(to.index_of(register)))]).collect()
+        (0..to.register_count())
+            .map(|register| registers[from.register_of(source(to.index_of(register)))])
+            .collect()
     }
 
     /// Lowers an op that has one result and no effect.
@@ -284,7 +318,10 @@ impl<'a> Lowerer<'a> {
             OpKind::NumPrograms(axis) => vec![self.b.pure(Pure::NumPrograms(*axis), &[], Width::B32)],
             OpKind::MakeRange { start } => {
                 let indices = self.indices(&self.layout(result));
-                indices.into_iter().map(|index| self.b.int_by(Int::Add, index, *start as u64)).collect()
+                indices
+                    .into_iter()
+                    .map(|index| self.b.int_by(Int::Add, index, *start as u64))
+                    .collect()
             }
             OpKind::Elementwise(elementwise) => {
                 let registers: Vec<Registers> = op.operands.iter().map(|&operand| self.get(operand)).collect();
@@ -320,7 +357,8 @@ impl<'a> Lowerer<'a> {
                 let from = self.layout(op.operands[0]);
                 let to = self.layout(result);
                 let source = self.get(op.operands[0]);
-                self.convert(&[(scalar, source.to_vec())], &from, &to, "a layout conversion").remove(0)
+                self.convert(&[(scalar, source.to_vec())], &from, &to, "a layout conversion")
+                    .remove(0)
             }
             _ => return Err(self.unsupported(op)),
         })
@@ -330,7 +368,10 @@ impl<'a> Lowerer<'a> {
         Diagnostic::error(
             "unsupported",
             op.span,
-            format!("`{}` cannot be compiled here", crate::syntax::op_name(self.function, op)),
+            format!(
+                "`{}` cannot be compiled here",
+                crate::syntax::op_name(self.function, op)
+            ),
         )
     }
 
@@ -341,7 +382,12 @@ impl<'a> Lowerer<'a> {
         let everything: Vec<Val> = elements.iter().map(|&bits| self.b.constant(width, bits)).collect();
         let everywhere = Layout::replicated(elements.len() as u32, self.settings.threads());
         Ok(self
-            .convert(&[(self.scalar(result), everything)], &everywhere, &self.layout(result), "a constant")
+            .convert(
+                &[(self.scalar(result), everything)],
+                &everywhere,
+                &self.layout(result),
+                "a constant",
+            )
             .remove(0))
     }
 }

@@ -47,7 +47,10 @@ impl Placements {
 }
 
 fn in_threads(layout: &Layout) -> Storage {
-    Storage::Threads { layout: LayoutReport::of(layout), registers: Vec::new() }
+    Storage::Threads {
+        layout: LayoutReport::of(layout),
+        registers: Vec::new(),
+    }
 }
 
 impl Lowerer<'_> {
@@ -72,7 +75,10 @@ impl Lowerer<'_> {
                 self.record_in_threads(op.results[0], op.span, Role::Converted);
             }
             OpKind::Reduce { .. } | OpKind::Scan { .. } => {
-                let unnamed = op.operands.iter().filter(|&&operand| self.given_name(operand).is_none());
+                let unnamed = op
+                    .operands
+                    .iter()
+                    .filter(|&&operand| self.given_name(operand).is_none());
                 for value in op.results.iter().chain(unnamed).copied().collect::<Vec<_>>() {
                     self.record_in_threads(value, op.span, Role::Computed);
                 }
@@ -84,30 +90,52 @@ impl Lowerer<'_> {
     fn record_named(&mut self, op: &Op) {
         let function = self.function;
         let arguments = op.regions.iter().flat_map(|&region| &function[region].args);
-        for &value in arguments.chain(&op.results).filter(|&&value| function.values[value].name.is_some()) {
+        for &value in arguments
+            .chain(&op.results)
+            .filter(|&&value| function.values[value].name.is_some())
+        {
             self.record_in_threads(value, op.span, Role::Computed);
         }
     }
 
     fn placement(&self, value: Value, span: Span, role: Role, storage: Storage) -> Placement {
         let shape = self.function.ty(value).shape.to_vec();
-        Placement { value: self.name_of(value), span, shape, role, storage, note: None }
+        Placement {
+            value: self.name_of(value),
+            span,
+            shape,
+            role,
+            storage,
+            note: None,
+        }
     }
 
     fn record_in_threads(&mut self, value: Value, span: Span, role: Role) {
         if let Some(layout) = self.function.ty(value).layout() {
-            self.placements.add(self.placement(value, span, role, in_threads(layout)));
+            self.placements
+                .add(self.placement(value, span, role, in_threads(layout)));
         }
     }
 
     fn record_copy(&mut self, op: &Op) {
-        let MemoryOp { pointers, tile: Some(tile), .. } = op.memory() else { return };
+        let MemoryOp {
+            pointers,
+            tile: Some(tile),
+            ..
+        } = op.memory()
+        else {
+            return;
+        };
         let ring = self.allocations.allocation_of(tile).unwrap_or(tile);
         let value = self.given_name(ring).unwrap_or_else(|| self.text_at(op.span));
         let copy = self.placement(pointers, op.span, Role::Copied, in_threads(&self.layout(pointers)));
         let note =
             "Each thread asks for its elements, which go straight to shared memory and pass through no register.";
-        self.placements.add(Placement { value: value.clone(), note: Some(note.into()), ..copy });
+        self.placements.add(Placement {
+            value: value.clone(),
+            note: Some(note.into()),
+            ..copy
+        });
         self.record_tile(tile, value, op.span);
     }
 
@@ -115,7 +143,10 @@ impl Lowerer<'_> {
     fn in_shared_memory(&self, value: Value, offset: impl Fn(u32) -> u32) -> Storage {
         let index_bits = bits_of(self.function.ty(value).count() - 1);
         let offsets = index_bits.map(|bit| offset(bit) * self.scalar(value).bytes()).collect();
-        Storage::Shared { offsets, banks: self.settings.target.gpu().reads.count }
+        Storage::Shared {
+            offsets,
+            banks: self.settings.target.gpu().reads.count,
+        }
     }
 
     fn record_tile(&mut self, memdesc: Value, name: String, span: Span) {
@@ -125,7 +156,10 @@ impl Lowerer<'_> {
         let note = self.buffers[tile.buffer].for_wgmma.then(|| {
             "wgmma reads it from here through a descriptor, so as that operand it has no fragments in registers.".into()
         });
-        self.placements.add(Placement { note, ..self.placement(memdesc, span, Role::Shared, storage) });
+        self.placements.add(Placement {
+            note,
+            ..self.placement(memdesc, span, Role::Shared, storage)
+        });
     }
 
     fn record_exchange(&mut self, op: &Op, Exchange { part, rounds }: &Exchange) {
@@ -135,7 +169,10 @@ impl Lowerer<'_> {
             1 => "It passes through here to change layout.".to_owned(),
             count => format!("It passes through here to change layout, in {count} rounds that use the same bytes."),
         };
-        self.placements.add(Placement { note: Some(note), ..self.placement(value, op.span, Role::Shared, storage) });
+        self.placements.add(Placement {
+            note: Some(note),
+            ..self.placement(value, op.span, Role::Shared, storage)
+        });
     }
 
     fn record_dot(&mut self, op: &Op) {
@@ -148,21 +185,35 @@ impl Lowerer<'_> {
                 continue;
             }
             let layout = plan.operand_layout(operand, order);
-            let role = if operand == Operand::A { Role::OperandA } else { Role::OperandB };
+            let role = if operand == Operand::A {
+                Role::OperandA
+            } else {
+                Role::OperandB
+            };
             let note = plan.issue().swaps_operands.then(|| {
                 "The instruction is given the dot's B as its A and the dot's A as its B, so that a lane's results are \
                  neighbours in a row."
                     .into()
             });
-            let placement = Placement { note, ..self.placement(value, op.span, role, in_threads(&layout)) };
+            let placement = Placement {
+                note,
+                ..self.placement(value, op.span, role, in_threads(&layout))
+            };
             if let Some(at) = self.placements.add(placement) {
-                self.placements.fragments.add_operand(at, &issued, operand, order, &layout);
+                self.placements
+                    .fragments
+                    .add_operand(at, &issued, operand, order, &layout);
             }
         }
         let result = op.results[0];
         let layout = self.layout(op.results[0]);
-        if let Some(at) = self.placements.add(self.placement(result, op.span, Role::DotResult, in_threads(&layout))) {
-            self.placements.fragments.add_result(at, &issued, &layout, self.function.ty(result).elem.scalar());
+        if let Some(at) = self
+            .placements
+            .add(self.placement(result, op.span, Role::DotResult, in_threads(&layout)))
+        {
+            self.placements
+                .fragments
+                .add_result(at, &issued, &layout, self.function.ty(result).elem.scalar());
         }
     }
 
@@ -173,7 +224,11 @@ impl Lowerer<'_> {
                 .function
                 .defining_op(value)
                 .is_some_and(|op| matches!(op.kind, OpKind::Shared(SharedOp::Trans { .. })));
-            return if is_view { format!("{content}, transposed") } else { content.clone() };
+            return if is_view {
+                format!("{content}, transposed")
+            } else {
+                content.clone()
+            };
         }
         let mut value = value;
         loop {
@@ -209,12 +264,23 @@ impl Lowerer<'_> {
     }
 
     fn given_name(&self, value: Value) -> Option<String> {
-        self.function.values[value].name.as_ref().map(|(name, _)| name.to_string())
+        self.function.values[value]
+            .name
+            .as_ref()
+            .map(|(name, _)| name.to_string())
     }
 
     fn text_at(&self, span: Span) -> String {
-        let text = self.settings.source.get(span.start as usize..span.end as usize).unwrap_or_default();
-        let start: String = text.chars().take_while(|&next| next != '\n').take(LONGEST_NAME).collect();
+        let text = self
+            .settings
+            .source
+            .get(span.start as usize..span.end as usize)
+            .unwrap_or_default();
+        let start: String = text
+            .chars()
+            .take_while(|&next| next != '\n')
+            .take(LONGEST_NAME)
+            .collect();
         if start.len() < text.len() { start + "…" } else { start }
     }
 }

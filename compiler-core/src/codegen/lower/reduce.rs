@@ -59,7 +59,10 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn select_tuple(&mut self, condition: Val, yes: &Tuple, no: &Tuple) -> Tuple {
-        yes.iter().zip(no).map(|(&yes, &no)| self.b.select(condition, yes, no)).collect()
+        yes.iter()
+            .zip(no)
+            .map(|(&yes, &no)| self.b.select(condition, yes, no))
+            .collect()
     }
 
     /// Applies the op's region.
@@ -76,7 +79,9 @@ impl Lowerer<'_> {
     /// Whether the region gives the very same bits with its sides swapped.
     fn is_symmetric(&self, op: &Op) -> bool {
         use {FloatOp as F, IntOp as I};
-        let [only, _] = self.function[op.regions[0]].ops[..] else { return false };
+        let [only, _] = self.function[op.regions[0]].ops[..] else {
+            return false;
+        };
         matches!(
             self.function[only].kind,
             OpKind::Elementwise(
@@ -130,20 +135,28 @@ impl Lowerer<'_> {
                 .map(|at| tuples[layout.register_of(first | spread(at, in_thread))].clone())
                 .collect();
             while level.len() > 1 {
-                level = level.chunks(2).map(|pair| self.combine(op, &pair[0], &pair[1])).collect::<Result<_, _>>()?;
+                level = level
+                    .chunks(2)
+                    .map(|pair| self.combine(op, &pair[0], &pair[1]))
+                    .collect::<Result<_, _>>()?;
             }
             reduced.extend(level);
         }
         let mut stale_lanes = 0;
         for lane in bits_of(mask).filter_map(|bit| layout.lanes.iter().position(|&basis| basis == bit)) {
             for own in &mut reduced {
-                let other: Tuple =
-                    own.iter().map(|&val| self.shuffle(&thread::Op::ShuffleXor(1 << lane), val, &[])).collect();
+                let other: Tuple = own
+                    .iter()
+                    .map(|&val| self.shuffle(&thread::Op::ShuffleXor(1 << lane), val, &[]))
+                    .collect();
                 *own = self.combine(op, own, &other)?;
             }
             stale_lanes |= u32::from(!self.is_symmetric(op)) << lane;
         }
         *layout = rest;
-        Ok(Partial { tuples: reduced, stale_lanes })
+        Ok(Partial {
+            tuples: reduced,
+            stale_lanes,
+        })
     }
 }

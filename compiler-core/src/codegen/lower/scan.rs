@@ -28,14 +28,22 @@ struct Scanned {
 impl Lowerer<'_> {
     pub(super) fn scan(&mut self, op: &Op, axis: usize, reverse: bool) -> Result<(), Diagnostic> {
         let mask = axis_mask(&self.function.ty(op.operands[0]).shape, axis);
-        let scanned = self.scan_bits(Scan { op, reverse }, self.tuples(op), &self.layout(op.operands[0]), mask)?;
+        let scanned = self.scan_bits(
+            Scan { op, reverse },
+            self.tuples(op),
+            &self.layout(op.operands[0]),
+            mask,
+        )?;
         self.set_tuples(op, &scanned.inclusive);
         Ok(())
     }
 
     fn scan_bits(&mut self, scan: Scan, tuples: Vec<Tuple>, layout: &Layout, mask: u32) -> Result<Scanned, Diagnostic> {
         let Some(lowest) = bits_of(mask).next() else {
-            return Ok(Scanned { exclusive: tuples.clone(), inclusive: tuples });
+            return Ok(Scanned {
+                exclusive: tuples.clone(),
+                inclusive: tuples,
+            });
         };
         let (chunk, (mut scanned, totals)) = if layout.registers.contains(&lowest) {
             let chunk = bits_of(mask).take_while(|bit| layout.registers.contains(bit)).sum();
@@ -97,7 +105,10 @@ impl Lowerer<'_> {
     ) -> Result<(Scanned, Vec<Tuple>), Diagnostic> {
         let chunks = layout.without(chunk);
         let flip = if scan.reverse { chunk } else { 0 };
-        let mut scanned = Scanned { exclusive: tuples.clone(), inclusive: tuples };
+        let mut scanned = Scanned {
+            exclusive: tuples.clone(),
+            inclusive: tuples,
+        };
         let mut totals = Vec::new();
         for first in (0..chunks.register_count()).map(|register| spread(chunks.index_of(register), !chunk)) {
             let register = |step| layout.register_of(first | (spread(step, chunk) ^ flip));
@@ -126,11 +137,18 @@ impl Lowerer<'_> {
         let fetch = |lowerer: &mut Self, tuples: &[Tuple], lane| -> Vec<Tuple> {
             tuples
                 .iter()
-                .map(|tuple| tuple.iter().map(|&val| lowerer.shuffle(&thread::Op::Shuffle, val, &[lane])).collect())
+                .map(|tuple| {
+                    tuple
+                        .iter()
+                        .map(|&val| lowerer.shuffle(&thread::Op::Shuffle, val, &[lane]))
+                        .collect()
+                })
                 .collect()
         };
         let behind = |lowerer: &mut Self, distance| {
-            lowerer.b.int_by(if scan.reverse { Int::Add } else { Int::Sub }, thread, distance)
+            lowerer
+                .b
+                .int_by(if scan.reverse { Int::Add } else { Int::Sub }, thread, distance)
         };
         for distance in (0..bits).map(|bit| 1 << (first + bit)) {
             let lane = behind(self, distance);
@@ -141,10 +159,19 @@ impl Lowerer<'_> {
             }
         }
         let previous = behind(self, 1 << first);
-        let last =
-            if scan.reverse { self.b.int_by(Int::And, thread, !field) } else { self.b.int_by(Int::Or, thread, field) };
+        let last = if scan.reverse {
+            self.b.int_by(Int::And, thread, !field)
+        } else {
+            self.b.int_by(Int::Or, thread, field)
+        };
         let exclusive = fetch(self, &tuples, previous);
         let totals = fetch(self, &tuples, last);
-        Ok((Scanned { inclusive: tuples, exclusive }, totals))
+        Ok((
+            Scanned {
+                inclusive: tuples,
+                exclusive,
+            },
+            totals,
+        ))
     }
 }

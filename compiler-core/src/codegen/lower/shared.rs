@@ -30,14 +30,29 @@ pub(super) struct Reader {
 
 impl Lowerer<'_> {
     pub(super) fn allocate(&mut self, purpose: String, bytes: u32, slots: u32) -> Tile {
-        let buffer =
-            self.buffers.push(BufferData { span: self.b.span, purpose, bytes: bytes * slots, slots, for_wgmma: false });
-        Tile { buffer, slot: self.b.word(0) }
+        let buffer = self.buffers.push(BufferData {
+            span: self.b.span,
+            purpose,
+            bytes: bytes * slots,
+            slots,
+            for_wgmma: false,
+        });
+        Tile {
+            buffer,
+            slot: self.b.word(0),
+        }
     }
 
     pub(super) fn tile(&self, memdesc: Value) -> (Tile, SharedLayout) {
-        let layout = self.function.ty(memdesc).shared_layout().expect("a tile has a shared layout");
-        (self.tiles[memdesc].expect("a tile is allocated before its uses"), layout.clone())
+        let layout = self
+            .function
+            .ty(memdesc)
+            .shared_layout()
+            .expect("a tile has a shared layout");
+        (
+            self.tiles[memdesc].expect("a tile is allocated before its uses"),
+            layout.clone(),
+        )
     }
 
     /// How `layout` may write or read shared memory. Matrix instructions cannot be predicated by thread.
@@ -46,7 +61,10 @@ impl Lowerer<'_> {
             return Side::reader(layout, self.settings.target);
         }
         let side = Side::writer(layout, self.settings.target);
-        Side { matrices: side.matrices && layout.copy_mask() == 0, ..side }
+        Side {
+            matrices: side.matrices && layout.copy_mask() == 0,
+            ..side
+        }
     }
 
     pub(super) fn port(
@@ -69,8 +87,12 @@ impl Lowerer<'_> {
         transfer: Transfer,
         write: bool,
     ) -> Port {
-        let bases: Bases =
-            transfer.lanes.iter().chain(&layout.warps).map(|&index| shared.offset(index) * scalar.bytes()).collect();
+        let bases: Bases = transfer
+            .lanes
+            .iter()
+            .chain(&layout.warps)
+            .map(|&index| shared.offset(index) * scalar.bytes())
+            .collect();
         if self.settings.inspect {
             let plain = shared.unswizzled();
             let offsets = |shared: &SharedLayout| {
@@ -109,14 +131,20 @@ impl Lowerer<'_> {
         let (variable, offset) = self.b.split_constant(address);
         (
             variable.unwrap_or_else(|| self.b.word(0)),
-            Access { space: Space::Shared(tile.buffer), bytes, offset: offset as i32 },
+            Access {
+                space: Space::Shared(tile.buffer),
+                bytes,
+                offset: offset as i32,
+            },
         )
     }
 
     /// The address for the instruction whose first element is in `register`.
     pub(super) fn address(&mut self, port: &Port, register: usize) -> (Val, Access) {
-        let (constant, (thread_part, overlap)) =
-            (port.shared.offset(port.layout.index_of(register)) * port.scalar.bytes(), port.thread_part);
+        let (constant, (thread_part, overlap)) = (
+            port.shared.offset(port.layout.index_of(register)) * port.scalar.bytes(),
+            port.thread_part,
+        );
         // Only the bits that the swizzle shares with the thread's part need an XOR; the rest is a plain offset.
         let swizzled = self.b.int_by(Int::Xor, thread_part, (constant & overlap).into());
         let within = self.b.int_by(Int::Add, swizzled, (constant & !overlap).into());
@@ -126,7 +154,9 @@ impl Lowerer<'_> {
     /// Stores the thread's elements where `predicate` holds.
     pub(super) fn write(&mut self, port: &Port, elements: &[Val], predicate: Val) {
         for group in groups(&port.layout, &port.transfer.elements) {
-            let words = self.b.pack(&group.iter().map(|&at| elements[at]).collect::<Vec<_>>(), port.scalar);
+            let words = self
+                .b
+                .pack(&group.iter().map(|&at| elements[at]).collect::<Vec<_>>(), port.scalar);
             let (address, access) = self.address(port, group[0]);
             match port.transfer.matrix {
                 Some(transposed) => drop(self.b.effect(
@@ -160,7 +190,10 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn reader(port: Port) -> Reader {
-        Reader { elements: vec![None; port.layout.register_count()], port }
+        Reader {
+            elements: vec![None; port.layout.register_count()],
+            port,
+        }
     }
 
     pub(super) fn read_one(&mut self, reader: &mut Reader, register: usize) -> Val {
@@ -177,6 +210,8 @@ impl Lowerer<'_> {
 
     pub(super) fn read(&mut self, port: Port) -> Vec<Val> {
         let mut reader = Self::reader(port);
-        (0..reader.elements.len()).map(|register| self.read_one(&mut reader, register)).collect()
+        (0..reader.elements.len())
+            .map(|register| self.read_one(&mut reader, register))
+            .collect()
     }
 }

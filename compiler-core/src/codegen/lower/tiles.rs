@@ -23,7 +23,11 @@ pub(super) fn deferred_loads(function: &Function) -> FxHashMap<Value, Value> {
     let mut candidates = FxHashMap::default();
     for op in function.walk(function.entry()).into_iter().map(|op| &function[op]) {
         if let Some(dot) = op.as_dot().filter(|_| !op.plan().reads_shared()) {
-            deferred.extend(dot.factors().iter().filter_map(|factor| candidates.remove_entry(factor)));
+            deferred.extend(
+                dot.factors()
+                    .iter()
+                    .filter_map(|factor| candidates.remove_entry(factor)),
+            );
         } else if op.kind == OpKind::Shared(SharedOp::Load) && users[op.results[0]].len() == 1 {
             candidates.insert(op.results[0], op.operands[0]);
         } else if op.kind.effects().intersects(may_change_tiles) {
@@ -49,8 +53,13 @@ impl Lowerer<'_> {
             }
             SharedOp::Index => {
                 let [buffer, index] = [op.operands[0], op.operands[1]];
-                let slot = self.b.int_by(Int::Mul, self.get(index)[0], self.tile_bytes(buffer).into());
-                self.tiles[op.results[0]] = Some(Tile { slot, ..self.tile(buffer).0 });
+                let slot = self
+                    .b
+                    .int_by(Int::Mul, self.get(index)[0], self.tile_bytes(buffer).into());
+                self.tiles[op.results[0]] = Some(Tile {
+                    slot,
+                    ..self.tile(buffer).0
+                });
             }
             SharedOp::Trans { .. } => self.forward(op.operands[0], op.results[0]),
             SharedOp::Store => self.store_tile(op.operands[1], op.operands[0], &self.get(op.operands[0])),
@@ -98,10 +107,17 @@ impl Lowerer<'_> {
         let users = self.allocations.users_of(buffer).iter().map(|&op| &function[op]);
         let loads_for_dot = |op: &Op| op.results.iter().any(|result| self.deferred.contains_key(result));
         let for_wgmma = users.clone().any(|op| op.as_dot().is_some());
-        let role = if for_wgmma || users.clone().any(loads_for_dot) { "dot operand" } else { "load" };
+        let role = if for_wgmma || users.clone().any(loads_for_dot) {
+            "dot operand"
+        } else {
+            "load"
+        };
         let is_copied_into = users.clone().any(|op| op.as_memory().is_some());
 
-        let name = function.values[buffer].name.as_ref().map_or(String::new(), |(name, _)| format!(" `%{name}`"));
+        let name = function.values[buffer]
+            .name
+            .as_ref()
+            .map_or(String::new(), |(name, _)| format!(" `%{name}`"));
         let purpose = format!("the {}x{} {role}{name}", prose::shape(&ty.shape), ty.elem.scalar());
         let slots = if let Elem::Slots(_, slots) = ty.elem { slots } else { 1 };
         let tile = self.allocate(purpose, self.tile_bytes(buffer), slots);
@@ -142,7 +158,9 @@ impl Lowerer<'_> {
         while !shared.is_contiguous(&vector) {
             vector.pop();
         }
-        let fills_with_zeros = memory.other.is_none_or(|other| self.function.constant(other) == Some(0));
+        let fills_with_zeros = memory
+            .other
+            .is_none_or(|other| self.function.constant(other) == Some(0));
         let is_wide_enough = scalar.bytes() << vector.len() >= LEAST_COPY_BYTES;
         if !(self.settings.target.has(Feature::AsyncCopy) && fills_with_zeros && is_wide_enough) {
             let elements = self.load(op, MemoryHints::default());

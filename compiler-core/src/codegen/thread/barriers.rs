@@ -13,7 +13,11 @@ type Pending = FxHashSet<(Touch, bool)>;
 
 /// Replaces every touch by a barrier, or by nothing.
 pub(crate) fn insert_barriers(program: &mut Program, buffers: &[SharedBuffer]) {
-    let mut finder = Finder { buffers, back_edges: FxHashMap::default(), needed: Vec::new() };
+    let mut finder = Finder {
+        buffers,
+        back_edges: FxHashMap::default(),
+        needed: Vec::new(),
+    };
     finder.block(&program.body, &mut Pending::default());
     replace_touches(&mut program.body, &mut finder.needed.into_iter());
 }
@@ -21,14 +25,23 @@ pub(crate) fn insert_barriers(program: &mut Program, buffers: &[SharedBuffer]) {
 fn replace_touches(block: &mut Block, needed: &mut impl Iterator<Item = bool>) {
     block.retain_mut(|node| {
         node.blocks_mut().for_each(|inner| replace_touches(inner, needed));
-        let Node::Inst(inst @ Inst { op: Op::Touch(_), .. }) = node else { return true };
+        let Node::Inst(inst @ Inst { op: Op::Touch(_), .. }) = node else {
+            return true;
+        };
         inst.op = Op::Barrier;
         needed.next() == Some(true)
     });
 }
 
 fn as_touch(node: &Node) -> Option<Touch> {
-    if let Node::Inst(Inst { op: Op::Touch(touch), .. }) = node { Some(*touch) } else { None }
+    if let Node::Inst(Inst {
+        op: Op::Touch(touch), ..
+    }) = node
+    {
+        Some(*touch)
+    } else {
+        None
+    }
 }
 
 /// Returns whether `into` grew.
@@ -67,7 +80,9 @@ impl Finder<'_> {
     fn block(&mut self, block: &Block, pending: &mut Pending) {
         // Like touches that stand together announce one group of accesses, and share a barrier in front of them all.
         let kind = |node: &Node| {
-            as_touch(node).filter(|touch| touch.buffer().is_some()).map(|touch| std::mem::discriminant(&touch))
+            as_touch(node)
+                .filter(|touch| touch.buffer().is_some())
+                .map(|touch| std::mem::discriminant(&touch))
         };
         for group in block.chunk_by(|a, b| kind(a).is_some() && kind(a) == kind(b)) {
             match &group[0] {
@@ -75,7 +90,9 @@ impl Finder<'_> {
                 Node::Inst(Inst { op: Op::Touch(_), .. }) => {
                     let touches = group.iter().filter_map(as_touch);
                     let races = pending.len() > MOST_PENDING
-                        || touches.clone().any(|touch| pending.iter().any(|&earlier| self.races(earlier, touch)));
+                        || touches
+                            .clone()
+                            .any(|touch| pending.iter().any(|&earlier| self.races(earlier, touch)));
                     self.needed.extend((0..group.len()).map(|at| races && at == 0));
                     if races {
                         pending.clear();
@@ -99,7 +116,10 @@ impl Finder<'_> {
         let decided = self.needed.len();
         loop {
             let mut state = pending.clone();
-            merge(&mut state, self.back_edges.entry(repeat.proceed).or_default().iter().copied());
+            merge(
+                &mut state,
+                self.back_edges.entry(repeat.proceed).or_default().iter().copied(),
+            );
             self.block(&repeat.head, &mut state);
             let on_exit = state.clone();
             self.block(&repeat.body, &mut state);

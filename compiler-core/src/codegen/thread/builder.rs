@@ -18,7 +18,11 @@ pub(super) struct Expr {
 
 impl Expr {
     pub(super) fn new(op: Pure, args: &[Val], width: Width) -> Self {
-        let mut expr = Self { op, args: [Val::new(0); 3], width };
+        let mut expr = Self {
+            op,
+            args: [Val::new(0); 3],
+            width,
+        };
         expr.args[..args.len()].copy_from_slice(args);
         expr
     }
@@ -60,8 +64,22 @@ pub(crate) struct Builder {
 impl Builder {
     pub(crate) fn new(target: Target, threads: u32) -> Self {
         let (vals, facts, constants, exprs, span) = Default::default();
-        let scopes = vec![Scope { serial: 0, is_loop: false, block: Vec::new() }];
-        Self { target, threads, span, vals, facts, constants, exprs, scopes, serials: 0 }
+        let scopes = vec![Scope {
+            serial: 0,
+            is_loop: false,
+            block: Vec::new(),
+        }];
+        Self {
+            target,
+            threads,
+            span,
+            vals,
+            facts,
+            constants,
+            exprs,
+            scopes,
+            serials: 0,
+        }
     }
 
     pub(crate) fn finish(mut self) -> (PrimaryMap<Val, ValData>, Block) {
@@ -102,16 +120,31 @@ impl Builder {
     }
 
     fn add_val(&mut self, data: ValData, expr: Option<Expr>, depth: usize) -> Val {
-        self.facts.push(Facts { expr, scope: (depth, self.scopes[depth].serial) });
+        self.facts.push(Facts {
+            expr,
+            scope: (depth, self.scopes[depth].serial),
+        });
         self.vals.push(data)
     }
 
     fn fresh(&mut self, width: Width) -> Val {
-        self.add_val(ValData { width, constant: None, maybe_ones: width.mask() }, None, self.scopes.len() - 1)
+        self.add_val(
+            ValData {
+                width,
+                constant: None,
+                maybe_ones: width.mask(),
+            },
+            None,
+            self.scopes.len() - 1,
+        )
     }
 
     fn push(&mut self, node: Node) {
-        self.scopes.last_mut().expect("the outermost scope stays open").block.push(node);
+        self.scopes
+            .last_mut()
+            .expect("the outermost scope stays open")
+            .block
+            .push(node);
     }
 
     pub(crate) fn constant(&mut self, width: Width, bits: u64) -> Val {
@@ -119,7 +152,15 @@ impl Builder {
         if let Some(&val) = self.constants.get(&(width, bits)) {
             return val;
         }
-        let val = self.add_val(ValData { width, constant: Some(bits), maybe_ones: bits }, None, 0);
+        let val = self.add_val(
+            ValData {
+                width,
+                constant: Some(bits),
+                maybe_ones: bits,
+            },
+            None,
+            0,
+        );
         self.constants.insert((width, bits), val);
         val
     }
@@ -133,7 +174,8 @@ impl Builder {
     }
 
     pub(crate) fn pure(&mut self, op: Pure, args: &[Val], width: Width) -> Val {
-        self.simplify(op, args, width).unwrap_or_else(|| self.intern(op, args, width))
+        self.simplify(op, args, width)
+            .unwrap_or_else(|| self.intern(op, args, width))
     }
 
     /// The value of `expr`, if it has been computed where this place can use it.
@@ -159,8 +201,21 @@ impl Builder {
         while depth > needed && self.scopes[depth].is_loop {
             depth -= 1;
         }
-        let val = self.add_val(ValData { width, constant: None, maybe_ones }, Some(expr), depth);
-        let inst = Inst { op: Op::Pure(op), args: args.into(), results: [val][..].into(), span: self.span };
+        let val = self.add_val(
+            ValData {
+                width,
+                constant: None,
+                maybe_ones,
+            },
+            Some(expr),
+            depth,
+        );
+        let inst = Inst {
+            op: Op::Pure(op),
+            args: args.into(),
+            results: [val][..].into(),
+            span: self.span,
+        };
         self.scopes[depth].block.push(Node::Inst(inst));
         self.exprs.insert(expr, val);
         val
@@ -169,7 +224,12 @@ impl Builder {
     /// Adds an instruction that stays where it is put.
     pub(crate) fn effect(&mut self, op: Op, args: &[Val], widths: &[Width]) -> SmallVec<[Val; 4]> {
         let results: SmallVec<[Val; 4]> = widths.iter().map(|&width| self.fresh(width)).collect();
-        self.push(Node::Inst(Inst { op, args: args.into(), results: results.clone(), span: self.span }));
+        self.push(Node::Inst(Inst {
+            op,
+            args: args.into(),
+            results: results.clone(),
+            span: self.span,
+        }));
         results
     }
 
@@ -179,7 +239,11 @@ impl Builder {
 
     /// [`Self::int`] with a constant second argument.
     pub(crate) fn int_by(&mut self, op: Int, a: Val, bits: u64) -> Val {
-        let width = if matches!(op, Int::Shl | Int::ShrS | Int::ShrU) { Width::B32 } else { self.width(a) };
+        let width = if matches!(op, Int::Shl | Int::ShrS | Int::ShrU) {
+            Width::B32
+        } else {
+            self.width(a)
+        };
         let b = self.constant(width, bits);
         self.int(op, a, b)
     }
@@ -224,7 +288,11 @@ impl Builder {
 
     fn open(&mut self, is_loop: bool) {
         self.serials += 1;
-        self.scopes.push(Scope { serial: self.serials, is_loop, block: Vec::new() });
+        self.scopes.push(Scope {
+            serial: self.serials,
+            is_loop,
+            block: Vec::new(),
+        });
     }
 
     fn close(&mut self) -> Block {
@@ -237,13 +305,21 @@ impl Builder {
     }
 
     pub(crate) fn end_arm(&mut self, yields: Vec<Val>) -> Arm {
-        Arm { block: self.close(), yields }
+        Arm {
+            block: self.close(),
+            yields,
+        }
     }
 
     /// Adds a branch on `condition`, which must be the same in all lanes of a warp.
     pub(crate) fn branch(&mut self, condition: Val, arms: [Arm; 2]) -> Vec<Val> {
         let results: Vec<Val> = arms[0].yields.iter().map(|&val| self.fresh(self.width(val))).collect();
-        self.push(Node::If(Box::new(If { condition, arms, results: results.clone(), span: self.span })));
+        self.push(Node::If(Box::new(If {
+            condition,
+            arms,
+            results: results.clone(),
+            span: self.span,
+        })));
         results
     }
 
@@ -251,7 +327,12 @@ impl Builder {
     pub(crate) fn begin_loop(&mut self, inits: Vec<Val>) -> OpenLoop {
         self.open(true);
         let params = inits.iter().map(|&val| self.fresh(self.width(val))).collect();
-        OpenLoop { params, inits, test: None, span: self.span }
+        OpenLoop {
+            params,
+            inits,
+            test: None,
+            span: self.span,
+        }
     }
 
     /// Ends the head. `condition` must be the same in all lanes of a warp.
@@ -270,8 +351,21 @@ impl Builder {
                 (facts.scope, facts.expr) = ((depth, self.scopes[depth].serial), None);
             }
         }
-        let OpenLoop { params, inits, test, span } = open;
+        let OpenLoop {
+            params,
+            inits,
+            test,
+            span,
+        } = open;
         let (head, proceed) = test.expect("the head was ended");
-        self.push(Node::Loop(Box::new(Loop { params, inits, head, proceed, body, nexts, span })));
+        self.push(Node::Loop(Box::new(Loop {
+            params,
+            inits,
+            head,
+            proceed,
+            body,
+            nexts,
+            span,
+        })));
     }
 }

@@ -5,7 +5,10 @@ use cranelift_entity::SecondaryMap;
 use super::{Block, Node, Op, Program, Val};
 
 pub(crate) fn remove_dead_code(program: &mut Program) {
-    let mut graph = Graph { needs: SecondaryMap::with_capacity(program.vals.len()), pending: Vec::new() };
+    let mut graph = Graph {
+        needs: SecondaryMap::with_capacity(program.vals.len()),
+        pending: Vec::new(),
+    };
     graph.add(&program.body);
     let mut live = SecondaryMap::<Val, bool>::with_capacity(program.vals.len());
     while let Some(val) = graph.pending.pop() {
@@ -70,7 +73,10 @@ fn sweep(block: &mut Block, live: &SecondaryMap<Val, bool>) {
                 !inst.op.effects().is_removable() || inst.results.first().is_some_and(|&first| live[first])
             }
             Node::If(branch) => {
-                branch.arms.iter_mut().for_each(|arm| keep(&branch.results, &mut arm.yields));
+                branch
+                    .arms
+                    .iter_mut()
+                    .for_each(|arm| keep(&branch.results, &mut arm.yields));
                 branch.results.retain(|&result| live[result]);
                 !branch.results.is_empty() || branch.arms.iter().any(|arm| !arm.block.is_empty())
             }

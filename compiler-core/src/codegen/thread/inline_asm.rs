@@ -5,8 +5,12 @@ use crate::ir::InlineAsm;
 
 /// The letter of each operand's constraint, outputs first. A digit stands for the output that an input shares.
 pub(crate) fn constraints(asm: &InlineAsm) -> Vec<&str> {
-    let each = asm.constraints.split(',').map(|constraint| constraint.trim().trim_start_matches(['=', '&']));
-    each.filter(|constraint| !constraint.is_empty() && !constraint.starts_with('~')).collect()
+    let each = asm
+        .constraints
+        .split(',')
+        .map(|constraint| constraint.trim().trim_start_matches(['=', '&']));
+    each.filter(|constraint| !constraint.is_empty() && !constraint.starts_with('~'))
+        .collect()
 }
 
 /// Replaces `$0` and `${0}` by what `operand` gives for that number.
@@ -46,8 +50,10 @@ pub(crate) fn check(asm: &InlineAsm, outputs: &[Width], inputs: &[Width]) -> Res
         ));
     }
     for (at, (letter, width)) in letters.into_iter().zip(outputs.iter().chain(inputs)).enumerate() {
-        let is_tied =
-            at >= outputs.len() && letter.parse().is_ok_and(|output: usize| outputs.get(output) == Some(width));
+        let is_tied = at >= outputs.len()
+            && letter
+                .parse()
+                .is_ok_and(|output: usize| outputs.get(output) == Some(width));
         if !is_tied
             && !matches!(
                 (letter, width),

@@ -4,7 +4,11 @@ use super::{Builder, Int, Pure, Val, Width};
 
 /// Ones from bit `lowest` up to the highest bit of `largest`.
 fn band(lowest: u32, largest: u128) -> u64 {
-    let top = if largest == 0 { 0 } else { (u128::MAX >> largest.leading_zeros()) as u64 };
+    let top = if largest == 0 {
+        0
+    } else {
+        (u128::MAX >> largest.leading_zeros()) as u64
+    };
     top & u64::MAX.checked_shl(lowest).unwrap_or(0)
 }
 
@@ -35,7 +39,11 @@ impl Builder {
             }
             Pure::LeadingZeros | Pure::CountOnes => 63,
             Pure::Select => of(1) | of(2),
-            Pure::Extract { offset, bits, signed: false } => of(0) >> offset & ((1 << bits) - 1),
+            Pure::Extract {
+                offset,
+                bits,
+                signed: false,
+            } => of(0) >> offset & ((1 << bits) - 1),
             Pure::Permute(selector) => {
                 let bytes = (of(0) | of(1) << 32).to_le_bytes();
                 u32::from_le_bytes(selector.map(|byte| bytes[byte as usize])).into()

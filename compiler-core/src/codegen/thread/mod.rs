@@ -173,7 +173,10 @@ impl Node {
 
 /// A function's name as both assemblers accept it.
 pub(crate) fn symbol(name: &str) -> String {
-    let plain: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+    let plain: String = name
+        .chars()
+        .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+        .collect();
     let starts_well = plain.starts_with(|c: char| !c.is_ascii_digit()) && plain != "_";
     if starts_well { plain } else { format!("kernel_{plain}") }
 }

@@ -307,7 +307,10 @@ impl Op {
         };
         match self {
             Self::Pure(_) | Self::ShuffleXor(_) | Self::Shuffle | Self::Any | Self::Mma(_) => Effects::empty(),
-            Self::Load(Access { space: Space::Global(hints), .. }) if hints.volatile => reads | Effects::OBSERVABLE,
+            Self::Load(Access {
+                space: Space::Global(hints),
+                ..
+            }) if hints.volatile => reads | Effects::OBSERVABLE,
             Self::Load(_) => reads,
             Self::Store(_) => writes,
             Self::Atomic(_) => reads | writes,

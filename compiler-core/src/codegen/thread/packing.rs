@@ -10,7 +10,15 @@ use crate::ir::{IntPredicate, Scalar};
 impl Builder {
     /// A field of `word`, zero-extended.
     pub(crate) fn extract(&mut self, word: Val, offset: u32, bits: u32) -> Val {
-        self.pure(Pure::Extract { offset: offset as u8, bits: bits as u8, signed: false }, &[word], Width::B32)
+        self.pure(
+            Pure::Extract {
+                offset: offset as u8,
+                bits: bits as u8,
+                signed: false,
+            },
+            &[word],
+            Width::B32,
+        )
     }
 
     /// A word, and the offset in it of the low `bits` bits of `element`.
@@ -28,15 +36,24 @@ impl Builder {
     pub(super) fn simplify_extract(&mut self, word: Val, offset: u8, bits: u8, signed: bool) -> Option<Val> {
         if let Some(constant) = self.as_constant(word) {
             let top = (constant as u32) << (32 - offset - bits);
-            return Some(self.word(if signed { (top as i32 >> (32 - bits)) as u32 } else { top >> (32 - bits) }));
+            return Some(self.word(if signed {
+                (top as i32 >> (32 - bits)) as u32
+            } else {
+                top >> (32 - bits)
+            }));
         }
         if offset == 0 && (bits == 32 || self.maybe_ones(word) >> (bits - u8::from(signed)) == 0) {
             return Some(word);
         }
         let (word, offset) = match self.definition(word)? {
-            (Pure::Extract { offset: first, bits: held, .. }, [inner, ..]) if offset + bits <= held => {
-                (inner, first + offset)
-            }
+            (
+                Pure::Extract {
+                    offset: first,
+                    bits: held,
+                    ..
+                },
+                [inner, ..],
+            ) if offset + bits <= held => (inner, first + offset),
             (Pure::Permute(selector), sources) if offset.is_multiple_of(8) && bits.is_multiple_of(8) => {
                 let bytes = &selector[usize::from(offset / 8)..][..usize::from(bits / 8)];
                 if !bytes.windows(2).all(|pair| pair[1] == pair[0] + 1 && pair[1] != 4) {
@@ -57,10 +74,16 @@ impl Builder {
             _ if scalar == Scalar::I1 => {
                 let one = self.word(1);
                 let zero = self.word(0);
-                let bytes: Vec<Val> = elements.iter().map(|&element| self.select(element, one, zero)).collect();
+                let bytes: Vec<Val> = elements
+                    .iter()
+                    .map(|&element| self.select(element, one, zero))
+                    .collect();
                 self.pack(&bytes, Scalar::I8)
             }
-            size => elements.chunks(4 / size as usize).map(|chunk| self.pack_word(chunk, size)).collect(),
+            size => elements
+                .chunks(4 / size as usize)
+                .map(|chunk| self.pack_word(chunk, size))
+                .collect(),
         }
     }
 
@@ -85,7 +108,11 @@ impl Builder {
         if bytes.iter().zip(0..).all(|(&source, byte)| source == (first, byte)) {
             return first;
         }
-        let second = bytes.iter().map(|&(source, _)| source).find(|&source| source != first).unwrap_or(first);
+        let second = bytes
+            .iter()
+            .map(|&(source, _)| source)
+            .find(|&source| source != first)
+            .unwrap_or(first);
         if bytes.iter().any(|&(source, _)| source != first && source != second) {
             let low = self.gather_bytes(&bytes[..2]);
             let high = self.gather_bytes(&bytes[2..]);
@@ -106,7 +133,11 @@ impl Builder {
                 return self.join(words[2 * index], words[2 * index + 1]);
             }
             let field = self.extract(words[index * size / 4], (index * size % 4 * 8) as u32, size as u32 * 8);
-            if scalar == Scalar::I1 { self.cmp_to(IntPredicate::Ne, field, 0) } else { field }
+            if scalar == Scalar::I1 {
+                self.cmp_to(IntPredicate::Ne, field, 0)
+            } else {
+                field
+            }
         };
         (0..count).map(element).collect()
     }
@@ -123,8 +154,11 @@ impl Builder {
         let mut image = self.word(0);
         for (distance, mask) in masks {
             let bits = self.int_by(Int::And, input, mask);
-            let moved =
-                self.int_by(if distance < 0 { Int::ShrU } else { Int::Shl }, bits, distance.unsigned_abs().into());
+            let moved = self.int_by(
+                if distance < 0 { Int::ShrU } else { Int::Shl },
+                bits,
+                distance.unsigned_abs().into(),
+            );
             image = self.int(Int::Xor, image, moved);
         }
         image

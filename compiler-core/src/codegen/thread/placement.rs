@@ -57,13 +57,22 @@ pub(crate) fn place_buffers(
     let mut done = Vec::<usize>::new();
     let mut kept = if frugal { MOST_KEPT_BYTES } else { 0 };
     for at in largest_first {
-        let SharedBuffer { bytes, lifetime: [first, last], .. } = placed[at];
+        let SharedBuffer {
+            bytes,
+            lifetime: [first, last],
+            ..
+        } = placed[at];
         let is_kept = bytes <= SMALL_BYTES && kept + bytes <= MOST_KEPT_BYTES;
         kept += if is_kept { bytes } else { 0 };
         // A swizzle for wgmma is a function of the address, and repeats every 1024 bytes.
-        let alignment = bytes
-            .next_power_of_two()
-            .clamp(16, if buffers[Buffer::from_u32(at as u32)].for_wgmma { 1024 } else { 128 });
+        let alignment = bytes.next_power_of_two().clamp(
+            16,
+            if buffers[Buffer::from_u32(at as u32)].for_wgmma {
+                1024
+            } else {
+                128
+            },
+        );
         let clashes = |other: &&SharedBuffer| {
             (is_kept && other.bytes <= SMALL_BYTES) || (other.lifetime[0] <= last && first <= other.lifetime[1])
         };
@@ -79,7 +88,11 @@ pub(crate) fn place_buffers(
         placed[at].offset = offset;
         done.insert(done.partition_point(|&other| placed[other].offset <= offset), at);
     }
-    program.shared_bytes = placed.iter().map(|buffer| buffer.offset.saturating_add(buffer.bytes)).max().unwrap_or(0);
+    program.shared_bytes = placed
+        .iter()
+        .map(|buffer| buffer.offset.saturating_add(buffer.bytes))
+        .max()
+        .unwrap_or(0);
     resolve(&mut program.body, &mut program.vals, &placed);
     placed
 }

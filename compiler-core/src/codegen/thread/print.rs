@@ -6,8 +6,15 @@ use super::{Access, Block, Inst, Node, Nvidia, Op, Program, Pure, Space, TileMov
 use crate::{Listing, Span};
 
 pub(crate) fn print(program: &Program) -> Listing {
-    let mut printer = Printer { program, listing: Listing::default(), depth: 0 };
-    printer.line(None, format_args!("thread of @{}, one of {} {{", program.name, program.threads()));
+    let mut printer = Printer {
+        program,
+        listing: Listing::default(),
+        depth: 0,
+    };
+    printer.line(
+        None,
+        format_args!("thread of @{}, one of {} {{", program.name, program.threads()),
+    );
     printer.block(&program.body);
     printer.line(None, format_args!("}}"));
     printer.listing
@@ -37,7 +44,11 @@ impl Printer<'_> {
 
     /// `%v1, %v2 = `, or nothing.
     fn definitions(&self, vals: &[Val]) -> String {
-        if vals.is_empty() { String::new() } else { format!("{} = ", self.uses(vals)) }
+        if vals.is_empty() {
+            String::new()
+        } else {
+            format!("{} = ", self.uses(vals))
+        }
     }
 
     fn block(&mut self, block: &Block) {
@@ -47,7 +58,11 @@ impl Printer<'_> {
                 Node::Inst(inst) => self.inst(inst),
                 Node::If(branch) => {
                     let span = Some(branch.span);
-                    let header = format!("{}if {}", self.definitions(&branch.results), self.uses(&[branch.condition]));
+                    let header = format!(
+                        "{}if {}",
+                        self.definitions(&branch.results),
+                        self.uses(&[branch.condition])
+                    );
                     for (arm, opening) in branch.arms.iter().zip([header.as_str(), "} else"]) {
                         self.line(span, format_args!("{opening} {{"));
                         self.block(&arm.block);
@@ -97,7 +112,11 @@ fn place(access: &Access) -> String {
         Space::Global(_) => "global".to_owned(),
         Space::Shared(buffer) => buffer.to_string(),
     };
-    let offset = if access.offset == 0 { String::new() } else { format!("{:+}", access.offset) };
+    let offset = if access.offset == 0 {
+        String::new()
+    } else {
+        format!("{:+}", access.offset)
+    };
     format!("{space}.{}B{offset}", access.bytes)
 }
 
@@ -109,7 +128,11 @@ fn mnemonic(op: &Op) -> String {
         Op::Any => "any".into(),
         Op::Load(access) => format!("load.{}", place(access)),
         Op::Store(access) => format!("store.{}", place(access)),
-        Op::Atomic(atomic) => format!("atomic.{}.{}", atomic.op.map_or("cas".into(), word), place(&atomic.access)),
+        Op::Atomic(atomic) => format!(
+            "atomic.{}.{}",
+            atomic.op.map_or("cas".into(), word),
+            place(&atomic.access)
+        ),
         Op::Barrier => "barrier".into(),
         Op::Fail(message) => format!("fail {message:?} if"),
         Op::Mma(mma) => mma.instruction.mnemonic(mma.inputs, 8),

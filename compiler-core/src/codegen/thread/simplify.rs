@@ -41,7 +41,13 @@ fn fold_int(op: Int, a: u64, b: u64, width: Width) -> u64 {
 /// Compares two ranges, if every pair from them gives the same answer.
 fn fold_comparison(predicate: IntPredicate, a: [i128; 2], b: [i128; 2]) -> Option<bool> {
     use IntPredicate::*;
-    let less = |a: [i128; 2], b: [i128; 2]| if a[1] < b[0] { Some(true) } else { (a[0] >= b[1]).then_some(false) };
+    let less = |a: [i128; 2], b: [i128; 2]| {
+        if a[1] < b[0] {
+            Some(true)
+        } else {
+            (a[0] >= b[1]).then_some(false)
+        }
+    };
     match predicate {
         Slt | Ult => less(a, b),
         Sgt | Ugt => less(b, a),
@@ -86,7 +92,10 @@ impl Builder {
 
     fn simplify_int(&mut self, op: Int, mut a: Val, mut b: Val, width: Width) -> Val {
         use Int::*;
-        let commutes = matches!(op, Add | Mul | MulHiU | MulHiS | And | Or | Xor | MinS | MinU | MaxS | MaxU);
+        let commutes = matches!(
+            op,
+            Add | Mul | MulHiU | MulHiS | And | Or | Xor | MinS | MinU | MaxS | MaxU
+        );
         let rank = |val| (self.as_constant(val).is_some(), val);
         if commutes && rank(a) > rank(b) {
             (a, b) = (b, a);
@@ -130,17 +139,30 @@ impl Builder {
         let from = self.width(word);
         let converted = |builder: &mut Self, val| {
             let bits = builder.as_constant(val).filter(|_| from == Width::B32)?;
-            let value = if is_signed { signed(bits, from) as f64 } else { bits as f64 };
+            let value = if is_signed {
+                signed(bits, from) as f64
+            } else {
+                bits as f64
+            };
             Some(builder.float_constant(width, value))
         };
-        let Some((Pure::Select, [condition, yes, no])) = self.definition(word) else { return converted(self, word) };
+        let Some((Pure::Select, [condition, yes, no])) = self.definition(word) else {
+            return converted(self, word);
+        };
         let yes = converted(self, yes)?;
         let no = converted(self, no)?;
         Some(self.select(condition, yes, no))
     }
 
     fn float_constant(&mut self, width: Width, value: f64) -> Val {
-        self.constant(width, if width == Width::B64 { value.to_bits() } else { (value as f32).to_bits().into() })
+        self.constant(
+            width,
+            if width == Width::B64 {
+                value.to_bits()
+            } else {
+                (value as f32).to_bits().into()
+            },
+        )
     }
 
     fn simplify_sum(&mut self, op: Int, a: Val, b: Val, width: Width) -> Val {
@@ -171,7 +193,9 @@ impl Builder {
         if op == Or && self.maybe_ones(a) & !bits == 0 {
             return Some(self.constant(width, bits));
         }
-        let (Pure::Int(inner), [x, y, _]) = self.definition(a)? else { return None };
+        let (Pure::Int(inner), [x, y, _]) = self.definition(a)? else {
+            return None;
+        };
         let earlier = self.as_constant(y)?;
         let no_carry = self.maybe_ones(x) & earlier == 0;
         match (inner, op) {
@@ -193,7 +217,9 @@ impl Builder {
         let op = Pure::MadWide { signed: is_signed };
         let widen = |bits: u64| if is_signed { bits as i32 as u64 } else { bits };
         let (base, displacement) = self.split_constant(c);
-        let Some(factor) = self.as_constant(b) else { return self.intern(op, &[a, b, c], Width::B64) };
+        let Some(factor) = self.as_constant(b) else {
+            return self.intern(op, &[a, b, c], Width::B64);
+        };
         let (variable, term) = match self.split_constant(a) {
             (None, term) => return self.int_by(Int::Add, c, widen(term).wrapping_mul(widen(factor))),
             // The term may leave the 32-bit sum only if that cannot wrap: even the largest variable part does not.
@@ -202,14 +228,24 @@ impl Builder {
         };
         let base = base.unwrap_or_else(|| self.constant(Width::B64, 0));
         let sum = self.intern(op, &[variable, b, base], Width::B64);
-        self.int_by(Int::Add, sum, displacement.wrapping_add(term.wrapping_mul(widen(factor))))
+        self.int_by(
+            Int::Add,
+            sum,
+            displacement.wrapping_add(term.wrapping_mul(widen(factor))),
+        )
     }
 
     fn simplify_comparison(&mut self, predicate: IntPredicate, a: Val, b: Val) -> Option<Val> {
         use IntPredicate::*;
         let width = self.width(a);
         let is_signed = matches!(predicate, Slt | Sle | Sgt | Sge);
-        let read = |bits: u64| if is_signed { signed(bits, width).into() } else { i128::from(bits) };
+        let read = |bits: u64| {
+            if is_signed {
+                signed(bits, width).into()
+            } else {
+                i128::from(bits)
+            }
+        };
         let range = |val| match self.as_constant(val) {
             Some(bits) => [read(bits); 2],
             None if is_signed && !self.non_negative(val) => [read(1 << (width.bits() - 1)), read(width.mask() >> 1)],
@@ -223,7 +259,9 @@ impl Builder {
             return None;
         }
         let a = self.as_boolean(a)?;
-        let b = self.as_boolean(b).or_else(|| (self.maybe_ones(b) == 1).then(|| self.cmp_to(Ne, b, 0)))?;
+        let b = self
+            .as_boolean(b)
+            .or_else(|| (self.maybe_ones(b) == 1).then(|| self.cmp_to(Ne, b, 0)))?;
         let differ = self.int(Int::Xor, a, b);
         Some(if predicate == Ne { differ } else { self.not(differ) })
     }
@@ -241,7 +279,9 @@ impl Builder {
 
     /// `y`, if `both` is `one ^ y`. A sort gets each element's partner so.
     fn other_term(&self, both: Val, one: Val) -> Option<Val> {
-        let (Pure::Int(Int::Xor), [x, y, _]) = self.definition(both)? else { return None };
+        let (Pure::Int(Int::Xor), [x, y, _]) = self.definition(both)? else {
+            return None;
+        };
         if x == one { Some(y) } else { (y == one).then_some(x) }
     }
 
@@ -263,7 +303,11 @@ impl Builder {
     fn simplify_float(&mut self, op: Float, args: &[Val], width: Width) -> Option<Val> {
         let read = |val| {
             let bits = self.as_constant(val)?;
-            Some(if width == Width::B64 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() })
+            Some(if width == Width::B64 {
+                f64::from_bits(bits)
+            } else {
+                f32::from_bits(bits as u32).into()
+            })
         };
         // Rounding twice, through f64, is harmless for these.
         let value = match (op, read(args[0]), args.get(1).and_then(|&b| read(b))) {

@@ -6,7 +6,12 @@ use super::{Block, Node, Op, Program, Pure, Val, Width};
 use crate::{Diagnostic, Span};
 
 pub(crate) fn verify(program: &Program) -> Result<(), Diagnostic> {
-    Verifier { program, visible: EntitySet::new(), defined: Vec::new() }.scope(&program.body, &[], Span::default())
+    Verifier {
+        program,
+        visible: EntitySet::new(),
+        defined: Vec::new(),
+    }
+    .scope(&program.body, &[], Span::default())
 }
 
 struct Verifier<'a> {
@@ -34,9 +39,9 @@ impl Verifier<'_> {
 
     fn uses(&self, vals: &[Val], span: Span) -> Result<(), Diagnostic> {
         let is_missing = |&&val: &&Val| !self.visible.contains(val) && self.program.constant(val).is_none();
-        vals.iter()
-            .find(is_missing)
-            .map_or(Ok(()), |val| fault(span, format!("%{val} is not defined where it is used")))
+        vals.iter().find(is_missing).map_or(Ok(()), |val| {
+            fault(span, format!("%{val} is not defined where it is used"))
+        })
     }
 
     /// `sources` can be copied into `destinations`.
@@ -50,7 +55,11 @@ impl Verifier<'_> {
 
     fn condition(&self, val: Val, span: Span) -> Result<(), Diagnostic> {
         self.uses(&[val], span)?;
-        if self.program.width(val) == Width::Bool { Ok(()) } else { fault(span, format!("%{val} is no truth value")) }
+        if self.program.width(val) == Width::Bool {
+            Ok(())
+        } else {
+            fault(span, format!("%{val} is no truth value"))
+        }
     }
 
     /// Checks a block that hands on `yields`, and whose own values are then out of reach.

@@ -84,16 +84,31 @@ impl Replay<'_> {
         history.was_read_last = true;
         history.read_depth = history.read_depth.max(self.depth);
         if let Some(other) = history.overwritten_by {
-            self.clashes.insert(format!("{purpose} is read after {} overwrote it", self.placed[other].purpose));
+            self.clashes.insert(format!(
+                "{purpose} is read after {} overwrote it",
+                self.placed[other].purpose
+            ));
         }
     }
 
     fn inst(&mut self, inst: &Inst) {
-        let in_shared = |access: &Access| if let Space::Shared(buffer) = access.space { Some(buffer) } else { None };
-        let pointed_into: Vec<Buffer> = inst.args.iter().filter_map(|arg| self.points_into.get(arg).copied()).collect();
+        let in_shared = |access: &Access| {
+            if let Space::Shared(buffer) = access.space {
+                Some(buffer)
+            } else {
+                None
+            }
+        };
+        let pointed_into: Vec<Buffer> = inst
+            .args
+            .iter()
+            .filter_map(|arg| self.points_into.get(arg).copied())
+            .collect();
         match &inst.op {
             Op::Pure(Pure::BufferOffset(buffer)) => self.points_into.extend([(inst.results[0], *buffer)]),
-            Op::Pure(_) => self.points_into.extend(pointed_into.first().map(|&buffer| (inst.results[0], buffer))),
+            Op::Pure(_) => self
+                .points_into
+                .extend(pointed_into.first().map(|&buffer| (inst.results[0], buffer))),
             Op::Load(access) | Op::Tile(TileMove::LoadMatrix { access, .. }) => {
                 in_shared(access).into_iter().for_each(|buffer| self.read(buffer));
             }
@@ -113,14 +128,20 @@ impl Replay<'_> {
                 self.copies.open.push(buffer);
             }
             Op::Nvidia(Nvidia::Wgmma(_)) => {
-                assert!(!pointed_into.is_empty(), "the replay lost track of a wgmma's descriptor");
+                assert!(
+                    !pointed_into.is_empty(),
+                    "the replay lost track of a wgmma's descriptor"
+                );
                 pointed_into.iter().for_each(|&buffer| self.read(buffer));
                 self.wgmmas.open.extend(pointed_into);
             }
             Op::Tile(TileMove::CopyCommit) => self.copies.commit(),
             Op::Nvidia(Nvidia::WgmmaCommit) => self.wgmmas.commit(),
             Op::Tile(TileMove::CopyWait(left)) => {
-                self.copies.wait(*left).into_iter().for_each(|buffer| self.write(buffer));
+                self.copies
+                    .wait(*left)
+                    .into_iter()
+                    .for_each(|buffer| self.write(buffer));
             }
             Op::Nvidia(Nvidia::WgmmaWait(left)) => {
                 self.wgmmas.wait(*left).into_iter().for_each(|buffer| self.read(buffer));
@@ -162,11 +183,19 @@ fn lowered(source: &str, options: &Options) -> Lowered {
 fn kernels() -> Vec<(String, Lowered)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../bench/kernels");
     let mut kernels = Vec::new();
-    for (name, warps) in [("attention-d128-causal", 8), ("attention-d64", 4), ("matmul-f16", 8), ("layer-norm-bf16", 4)]
-    {
+    for (name, warps) in [
+        ("attention-d128-causal", 8),
+        ("attention-d64", 4),
+        ("matmul-f16", 8),
+        ("layer-norm-bf16", 4),
+    ] {
         let source = std::fs::read_to_string(folder.join(name).join("kernel.ttir")).unwrap();
         for target in [Target::Sm80, Target::Sm90, Target::Gfx942, Target::Gfx1100] {
-            let options = Options { target: Some(target), num_warps: Some(warps), ..Options::default() };
+            let options = Options {
+                target: Some(target),
+                num_warps: Some(warps),
+                ..Options::default()
+            };
             kernels.push((format!("{name} on {target}"), lowered(&source, &options)));
         }
     }
@@ -210,7 +239,13 @@ fn forget_that_loops_repeat(block: &mut Block) {
 fn forget_reads(block: &mut Block) {
     block.retain_mut(|node| {
         node.blocks_mut().for_each(forget_reads);
-        !matches!(node, Node::Inst(Inst { op: Op::Touch(Touch::Read(_) | Touch::StillRead(_)), .. }))
+        !matches!(
+            node,
+            Node::Inst(Inst {
+                op: Op::Touch(Touch::Read(_) | Touch::StillRead(_)),
+                ..
+            })
+        )
     });
 }
 

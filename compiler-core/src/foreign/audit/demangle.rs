@@ -15,7 +15,10 @@ pub(super) fn demangle(symbol: &str) -> Option<String> {
     }
     let mangled = symbol.starts_with("_Z").then_some(symbol)?;
     let mut signature = Bounded(String::new());
-    Symbol::new(mangled).ok()?.structured_demangle(&mut signature, &DemangleOptions::default()).ok()?;
+    Symbol::new(mangled)
+        .ok()?
+        .structured_demangle(&mut signature, &DemangleOptions::default())
+        .ok()?;
     Some(signature.0)
 }
 
@@ -24,6 +27,10 @@ struct Bounded(String);
 impl fmt::Write for Bounded {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
-        if self.0.len() > MAX_BYTES { Err(fmt::Error) } else { Ok(()) }
+        if self.0.len() > MAX_BYTES {
+            Err(fmt::Error)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -33,20 +33,32 @@ impl<'a> Instruction<'a> {
             Format::Sass => sass_role(mnemonic),
             Format::Amdgcn => amdgcn_role(mnemonic),
         }?;
-        Some(Self { line, mnemonic, role, operands, in_trig_slow_path: false })
+        Some(Self {
+            line,
+            mnemonic,
+            role,
+            operands,
+            in_trig_slow_path: false,
+        })
     }
 
     fn operands(&self) -> impl Iterator<Item = &'a str> {
-        self.operands.split(',').map(|operand| operand.trim().trim_end_matches(".reuse"))
+        self.operands
+            .split(',')
+            .map(|operand| operand.trim().trim_end_matches(".reuse"))
     }
 
     fn reads_result_of(&self, earlier: &Self) -> bool {
-        self.operands().skip(1).any(|source| Some(source) == earlier.operands().next())
+        self.operands()
+            .skip(1)
+            .any(|source| Some(source) == earlier.operands().next())
     }
 }
 
 fn ptx_role(mnemonic: &str) -> Option<Role> {
-    let (name, _) = mnemonic.split_once('.').filter(|_| mnemonic.split('.').any(|part| part == "f64"))?;
+    let (name, _) = mnemonic
+        .split_once('.')
+        .filter(|_| mnemonic.split('.').any(|part| part == "f64"))?;
     Some(match name {
         "" | "ld" | "ldu" | "st" | "mov" | "selp" => return None,
         "cvt" if mnemonic.ends_with("f64.f32") || mnemonic.ends_with("f16") => Role::Widens,
@@ -58,7 +70,9 @@ fn ptx_role(mnemonic: &str) -> Option<Role> {
 }
 
 fn sass_role(mnemonic: &str) -> Option<Role> {
-    let has_f64 = mnemonic.split('.').any(|part| matches!(part, "F64" | "RCP64H" | "RSQ64H"));
+    let has_f64 = mnemonic
+        .split('.')
+        .any(|part| matches!(part, "F64" | "RCP64H" | "RSQ64H"));
     Some(match mnemonic.split('.').next()? {
         "DMUL" => Role::Multiplies,
         "DADD" | "DFMA" | "DSET" | "DSETP" | "DMNMX" | "DMMA" => Role::Other,
@@ -71,7 +85,9 @@ fn sass_role(mnemonic: &str) -> Option<Role> {
 }
 
 fn amdgcn_role(mnemonic: &str) -> Option<Role> {
-    let is_instruction = ["v_", "ds_", "global_", "flat_", "buffer_"].iter().any(|unit| mnemonic.starts_with(unit));
+    let is_instruction = ["v_", "ds_", "global_", "flat_", "buffer_"]
+        .iter()
+        .any(|unit| mnemonic.starts_with(unit));
     Some(match mnemonic {
         _ if !is_instruction || !mnemonic.contains("_f64") => return None,
         _ if mnemonic.starts_with("v_cvt_f64_f32") => Role::Widens,
@@ -84,7 +100,9 @@ fn amdgcn_role(mnemonic: &str) -> Option<Role> {
 /// Whether a statement has the constant at which libdevice's f32 trigonometry leaves its fast path, or the pi/2^65 that
 /// its slow path multiplies by.
 pub(super) fn has_trig_threshold(statement: &str) -> bool {
-    ["105615", "0f47CE4780", "0d3BF921FB54442D19"].iter().any(|constant| statement.contains(constant))
+    ["105615", "0f47CE4780", "0d3BF921FB54442D19"]
+        .iter()
+        .any(|constant| statement.contains(constant))
 }
 
 /// That slow path ends by turning a 64-bit fraction into radians: a conversion, a multiplication and a narrowing, each
@@ -105,7 +123,9 @@ pub(super) fn mark_trig_slow_paths(instructions: &mut [Instruction]) {
             && let Some(second) = user(first, Role::Multiplies)
             && let Some(third) = user(second, Role::Narrows)
         {
-            [first, second, third].into_iter().for_each(|index| instructions[index].in_trig_slow_path = true);
+            [first, second, third]
+                .into_iter()
+                .for_each(|index| instructions[index].in_trig_slow_path = true);
         }
     }
 }

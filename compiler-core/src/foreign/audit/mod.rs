@@ -64,14 +64,17 @@ pub struct Finding {
 pub fn audit(text: &str) -> Vec<Finding> {
     let functions = scan::functions(text);
     let kernels = (0..functions.len()).filter(|&index| functions[index].is_kernel);
-    kernels.map(|index| judge(&functions[index], scan::reachable(&functions, index))).collect()
+    kernels
+        .map(|index| judge(&functions[index], scan::reachable(&functions, index)))
+        .collect()
 }
 
 fn judge(kernel: &Listed, reachable: Vec<&Listed>) -> Finding {
     let all = reachable.iter().flat_map(|function| &function.fp64);
     let (slow, own): (Vec<&Instruction>, Vec<_>) = all.partition(|instruction| instruction.in_trig_slow_path);
     let mut counts = BTreeMap::new();
-    own.iter().for_each(|instruction| *counts.entry(instruction.mnemonic.to_owned()).or_default() += 1);
+    own.iter()
+        .for_each(|instruction| *counts.entry(instruction.mnemonic.to_owned()).or_default() += 1);
     let signature = demangle(kernel.symbol);
     let has = |role| own.iter().any(|instruction| instruction.role == role);
     let verdict = match &signature {
@@ -98,7 +101,12 @@ fn judge(kernel: &Listed, reachable: Vec<&Listed>) -> Finding {
 /// Whether `double` or a vector of them occurs as a type, and not merely in a name such as `double_buffered`.
 fn names_double(signature: &str) -> bool {
     let mut words = signature.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    words.any(|word| matches!(word.strip_prefix("double"), Some("" | "1" | "2" | "3" | "4" | "4_16a" | "4_32a")))
+    words.any(|word| {
+        matches!(
+            word.strip_prefix("double"),
+            Some("" | "1" | "2" | "3" | "4" | "4_16a" | "4_32a")
+        )
+    })
 }
 
 impl Finding {
@@ -111,8 +119,10 @@ impl Finding {
 /// What was found, in one sentence that does not name the kernel.
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let slow_path =
-            format!("{} in the slow path of sinf and cosf, for arguments beyond 105615", self.trig_slow_path);
+        let slow_path = format!(
+            "{} in the slow path of sinf and cosf, for arguments beyond 105615",
+            self.trig_slow_path
+        );
         let why = match self.verdict {
             Verdict::Clean => return f.write_str("no FP64 instructions"),
             Verdict::TrigSlowPath => return write!(f, "no FP64 instructions but {slow_path}"),
@@ -123,8 +133,20 @@ impl fmt::Display for Finding {
         };
         let mut counts: Vec<_> = self.counts.iter().collect();
         counts.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-        let counts: Vec<String> = counts.iter().map(|(mnemonic, count)| format!("{count} {mnemonic}")).collect();
-        write!(f, "{} ({}) {why}", prose::count(self.total(), "FP64 instruction"), counts.join(", "))?;
-        if self.trig_slow_path > 0 { write!(f, "; there are also {slow_path}") } else { Ok(()) }
+        let counts: Vec<String> = counts
+            .iter()
+            .map(|(mnemonic, count)| format!("{count} {mnemonic}"))
+            .collect();
+        write!(
+            f,
+            "{} ({}) {why}",
+            prose::count(self.total(), "FP64 instruction"),
+            counts.join(", ")
+        )?;
+        if self.trig_slow_path > 0 {
+            write!(f, "; there are also {slow_path}")
+        } else {
+            Ok(())
+        }
     }
 }

@@ -43,15 +43,30 @@ struct Scanner<'a> {
 pub(super) fn functions(text: &str) -> Vec<Listed<'_>> {
     let has_amdgcn = text.contains("s_endpgm");
     let has_directives = text.contains("@function");
-    let mut scanner = Scanner { has_amdgcn, has_directives, ..Scanner::default() };
+    let mut scanner = Scanner {
+        has_amdgcn,
+        has_directives,
+        ..Scanner::default()
+    };
     for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
         scanner.line(line.split("//").next().unwrap_or_default().trim(), number);
     }
-    let Scanner { mut functions, amd_kernels, .. } = scanner;
-    let by_name: FxHashMap<_, _> = functions.iter().zip(0..).map(|(f, index)| ((f.module, f.symbol), index)).collect();
+    let Scanner {
+        mut functions,
+        amd_kernels,
+        ..
+    } = scanner;
+    let by_name: FxHashMap<_, _> = functions
+        .iter()
+        .zip(0..)
+        .map(|(f, index)| ((f.module, f.symbol), index))
+        .collect();
     for function in &mut functions {
-        function.callees =
-            function.mentions.iter().filter_map(|&word| by_name.get(&(function.module, word)).copied()).collect();
+        function.callees = function
+            .mentions
+            .iter()
+            .filter_map(|&word| by_name.get(&(function.module, word)).copied())
+            .collect();
         // A disassembly does not say which functions are kernels, so there all count.
         function.is_kernel |=
             function.format == Format::Amdgcn && (amd_kernels.is_empty() || amd_kernels.contains(function.symbol));
@@ -68,14 +83,21 @@ pub(super) fn reachable<'f, 'a>(functions: &'f [Listed<'a>], start: usize) -> Ve
     let mut seen = FxHashSet::from_iter([start]);
     let mut next = 0;
     while let Some(&function) = found.get(next) {
-        found.extend(function.callees.iter().filter(|&&callee| seen.insert(callee)).map(|&callee| &functions[callee]));
+        found.extend(
+            function
+                .callees
+                .iter()
+                .filter(|&&callee| seen.insert(callee))
+                .map(|&callee| &functions[callee]),
+        );
         next += 1;
     }
     found
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_ascii_alphanumeric() && !"_$".contains(c)).filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_ascii_alphanumeric() && !"_$".contains(c))
+        .filter(|word| !word.is_empty())
 }
 
 /// The name that a line of PTX declares, and whether it is a kernel's.
@@ -87,7 +109,11 @@ fn ptx_declaration(line: &str) -> Option<(&str, bool)> {
         return Some((words(rest).next()?, true));
     }
     let rest = rest.strip_prefix(".func")?.trim_start();
-    let after_results = if rest.starts_with('(') { rest.split_once(')')?.1 } else { rest };
+    let after_results = if rest.starts_with('(') {
+        rest.split_once(')')?.1
+    } else {
+        rest
+    };
     Some((words(after_results).next()?, false))
 }
 
@@ -101,7 +127,12 @@ fn amdgcn_declaration(line: &str, has_directives: bool) -> Option<&str> {
     let label = line.split(';').next()?.trim_end().strip_suffix(':')?;
     let (address, name) = match label.strip_suffix('>') {
         Some(disassembled) => disassembled.split_once('<')?,
-        None => ("", words(label).next().filter(|word| *word == label && !word.starts_with('$'))?),
+        None => (
+            "",
+            words(label)
+                .next()
+                .filter(|word| *word == label && !word.starts_with('$'))?,
+        ),
     };
     let is_label = [".L", "L", "BB"].iter().any(|prefix| {
         name.strip_prefix(prefix)
@@ -112,7 +143,9 @@ fn amdgcn_declaration(line: &str, has_directives: bool) -> Option<&str> {
 
 /// The architecture that a line names, if it is one that starts a module.
 fn architecture(line: &str) -> Option<&str> {
-    let starts = [".target", ".amdgcn_target", "code for "].iter().any(|prefix| line.starts_with(prefix));
+    let starts = [".target", ".amdgcn_target", "code for "]
+        .iter()
+        .any(|prefix| line.starts_with(prefix));
     starts.then(|| words(line).find(|word| word.starts_with("sm_") || word.starts_with("gfx")))?
 }
 
@@ -144,8 +177,9 @@ impl<'a> Scanner<'a> {
             (self.architecture, self.module, self.is_open) = (None, self.module + 1, false);
         } else if let Some(name) = line.strip_prefix(".amdhsa_kernel") {
             self.amd_kernels.insert(name.trim());
-        } else if let Some(name) =
-            line.strip_prefix("Function :").or_else(|| line.strip_prefix(".text.")?.strip_suffix(':'))
+        } else if let Some(name) = line
+            .strip_prefix("Function :")
+            .or_else(|| line.strip_prefix(".text.")?.strip_suffix(':'))
         {
             self.open(name.trim(), Format::Sass, true, number);
         } else if let Some(name) = amdgcn_declaration(line, self.has_directives).filter(|_| self.has_amdgcn) {
@@ -161,7 +195,9 @@ impl<'a> Scanner<'a> {
     }
 
     fn statements(&mut self, line: &'a str, number: usize) {
-        let Some(function) = self.functions.last_mut() else { return };
+        let Some(function) = self.functions.last_mut() else {
+            return;
+        };
         let format = function.format;
         function.has_trig_threshold |= has_trig_threshold(line);
         match format {
@@ -172,10 +208,15 @@ impl<'a> Scanner<'a> {
                     function.mentions.extend(words(line));
                     self.in_call = !line.contains(';');
                 }
-                let statements = line
-                    .split(';')
-                    .map(|text| text.rsplit(": ").next().unwrap_or(text).trim_start_matches(['{', ' ', '\t']));
-                function.fp64.extend(statements.filter_map(|statement| Instruction::read(format, statement, number)));
+                let statements = line.split(';').map(|text| {
+                    text.rsplit(": ")
+                        .next()
+                        .unwrap_or(text)
+                        .trim_start_matches(['{', ' ', '\t'])
+                });
+                function
+                    .fp64
+                    .extend(statements.filter_map(|statement| Instruction::read(format, statement, number)));
             }
             Format::Sass => {
                 let statement = line.split_once("*/").and_then(|(_, rest)| rest.split(';').next());

@@ -38,14 +38,28 @@ pub(super) fn parameters(function: &Function) -> Vec<Parameter> {
         pointer,
         divisibility: 1,
     };
-    let given = function.parameters.iter().map(|(name, span, part)| new(name, *span, part.ty, false));
-    given.chain(function.returned.first().map(|part| new("result", function.span, part.ty, true))).collect()
+    let given = function
+        .parameters
+        .iter()
+        .map(|(name, span, part)| new(name, *span, part.ty, false));
+    given
+        .chain(
+            function
+                .returned
+                .first()
+                .map(|part| new("result", function.span, part.ty, true)),
+        )
+        .collect()
 }
 
 /// `mnemonics` has one for each `Mma`, in order.
 pub(super) fn module(functions: &[Function], mut mnemonics: &[String], target: Target) -> Listing {
     let mut asm = Listing::default();
-    for line in [&format!(".version {PTX_VERSION}"), &format!(".target {target}"), ".address_size 64"] {
+    for line in [
+        &format!(".version {PTX_VERSION}"),
+        &format!(".target {target}"),
+        ".address_size 64",
+    ] {
         asm.push(None, format_args!("{line}"));
     }
     for function in functions {
@@ -66,18 +80,35 @@ fn kernel(asm: &mut Listing, function: &Function, mnemonics: &[String]) {
     for (index, parameter) in parameters.iter().enumerate() {
         let bits = if parameter.pointer { 64 } else { parameter.scalar.bits() };
         let comma = if index + 1 < parameters.len() { "," } else { "" };
-        asm.push(Some(parameter.span), format_args!("    .param .b{bits} {name}_param_{index}{comma}"));
+        asm.push(
+            Some(parameter.span),
+            format_args!("    .param .b{bits} {name}_param_{index}{comma}"),
+        );
     }
     let count = function.parts.max(1);
-    for line in [")", "{", &format!("    .reg .b32 %r<{count}>, %lane;"), &format!("    .reg .b64 %rd<{count}>, %out;")]
-    {
+    for line in [
+        ")",
+        "{",
+        &format!("    .reg .b32 %r<{count}>, %lane;"),
+        &format!("    .reg .b64 %rd<{count}>, %out;"),
+    ] {
         asm.push(None, format_args!("{line}"));
     }
     for (index, (_, span, part)) in function.parameters.iter().enumerate() {
-        asm.push(Some(*span), format_args!("    ld.param.b{} {}, [{name}_param_{index}];", bits(part), register(part)));
+        asm.push(
+            Some(*span),
+            format_args!(
+                "    ld.param.b{} {}, [{name}_param_{index}];",
+                bits(part),
+                register(part)
+            ),
+        );
     }
     for (part, value) in &function.constants {
-        asm.push(span, format_args!("    mov.b{} {}, {value:#x};", bits(part), register(part)));
+        asm.push(
+            span,
+            format_args!("    mov.b{} {}, {value:#x};", bits(part), register(part)),
+        );
     }
     for (mma, mnemonic) in function.mmas.iter().zip(mnemonics) {
         let list = |parts: &Vec<Part>| format!("{{{}}}", parts.iter().map(register).collect::<Vec<_>>().join(", "));
@@ -85,11 +116,28 @@ fn kernel(asm: &mut Listing, function: &Function, mnemonics: &[String]) {
         asm.push(Some(mma.span), format_args!("    {mnemonic} {};", lists.join(", ")));
     }
     if let Some(size) = function.returned.iter().map(|part| bits(part) as usize / 8).max() {
-        asm.push(span, format_args!("    ld.param.b64 %out, [{name}_param_{}];", function.parameters.len()));
+        asm.push(
+            span,
+            format_args!("    ld.param.b64 %out, [{name}_param_{}];", function.parameters.len()),
+        );
         asm.push(span, format_args!("    mov.u32 %lane, %tid.x;"));
-        asm.push(span, format_args!("    mad.wide.u32 %out, %lane, {}, %out;", size * function.returned.len()));
+        asm.push(
+            span,
+            format_args!(
+                "    mad.wide.u32 %out, %lane, {}, %out;",
+                size * function.returned.len()
+            ),
+        );
         for (index, part) in function.returned.iter().enumerate() {
-            asm.push(span, format_args!("    st.global.b{} [%out+{}], {};", bits(part), size * index, register(part)));
+            asm.push(
+                span,
+                format_args!(
+                    "    st.global.b{} [%out+{}], {};",
+                    bits(part),
+                    size * index,
+                    register(part)
+                ),
+            );
         }
     }
     asm.push(span, format_args!("    ret;"));

@@ -77,7 +77,9 @@ struct Mma {
 pub(crate) fn is_nvvm(source: &str) -> bool {
     let has = |name| {
         source.contains(name)
-            && source.lines().any(|line| line.split("//").next().is_some_and(|code| code.contains(name)))
+            && source
+                .lines()
+                .any(|line| line.split("//").next().is_some_and(|code| code.contains(name)))
     };
     source.len() <= MAX_SOURCE_BYTES && has("nvvm.mma.sync") && !has("tt.func") && !has("@triton.")
 }
@@ -99,8 +101,18 @@ pub(crate) fn compile(source: &str, options: &Options) -> Compilation {
     diagnostics.sort_by_key(|diagnostic| diagnostic.span);
     diagnostics.truncate(MAX_ERRORS);
     let first = functions.first().filter(|_| diagnostics.is_empty());
-    let Some(first) = first else { return Compilation { diagnostics, ..Compilation::default() } };
-    diagnostics.extend(functions.iter().flat_map(|function| &function.mmas).filter_map(verify::doubt));
+    let Some(first) = first else {
+        return Compilation {
+            diagnostics,
+            ..Compilation::default()
+        };
+    };
+    diagnostics.extend(
+        functions
+            .iter()
+            .flat_map(|function| &function.mmas)
+            .filter_map(verify::doubt),
+    );
     diagnostics.extend(dots.iter().map(|dot| {
         let message = format!("this runs as {}", dot.instruction);
         Diagnostic::remark("dot-matrix-unit", RemarkKind::Passed, dot.span, message)
@@ -119,13 +131,20 @@ pub(crate) fn compile(source: &str, options: &Options) -> Compilation {
         asm: emit::module(&functions, &mnemonics, target),
         dots,
         shared_buffers: Vec::new(),
-        resources: Resources { estimated: true, ..Resources::default() },
+        resources: Resources {
+            estimated: true,
+            ..Resources::default()
+        },
         values: Vec::new(),
         shared_accesses: Vec::new(),
         placements: Vec::new(),
         calls: Vec::new(),
     };
-    Compilation { diagnostics, kernel: Some(kernel), ..Compilation::default() }
+    Compilation {
+        diagnostics,
+        kernel: Some(kernel),
+        ..Compilation::default()
+    }
 }
 
 fn report(mma: &Mma, mnemonic: &str, target: Target) -> DotReport {

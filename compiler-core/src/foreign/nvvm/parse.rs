@@ -22,7 +22,13 @@ struct Parser<'a> {
 /// The functions that could be read, and an error for each that could not.
 pub(super) fn functions(source: &str) -> (Vec<Function>, Vec<Diagnostic>) {
     let (aliases, types, values, function) = Default::default();
-    let mut parser = Parser { cursor: Cursor::new(source), aliases, types, values, function };
+    let mut parser = Parser {
+        cursor: Cursor::new(source),
+        aliases,
+        types,
+        values,
+        function,
+    };
     let mut functions = Vec::new();
     let mut errors = Vec::new();
     let mut names = FxHashSet::default();
@@ -50,7 +56,11 @@ pub(super) fn functions(source: &str) -> (Vec<Function>, Vec<Diagnostic>) {
         errors.extend(parser.cursor.expect("}").err().map(|error| *error));
     }
     if errors.is_empty() && functions.iter().all(|function| function.mmas.is_empty()) {
-        errors.push(Diagnostic::error("no-kernel", Span::default(), "no function has an nvvm.mma.sync"));
+        errors.push(Diagnostic::error(
+            "no-kernel",
+            Span::default(),
+            "no function has an nvvm.mma.sync",
+        ));
     }
     (functions, errors)
 }
@@ -110,7 +120,10 @@ impl<'a> Parser<'a> {
             return Ok(ty);
         }
         let found = Register::ALL.into_iter().find(|ty| self.cursor.eat(ty.name()));
-        found.map_or_else(|| self.cursor.expected("i32, f32, f64, vector<2xf16> or vector<2xbf16>"), Ok)
+        found.map_or_else(
+            || self.cursor.expected("i32, f32, f64, vector<2xf16> or vector<2xbf16>"),
+            Ok,
+        )
     }
 
     /// A register's type, or those of a struct's fields.
@@ -141,12 +154,18 @@ impl<'a> Parser<'a> {
     fn new_parts(&mut self, types: &[Register]) -> Vec<Part> {
         let first = self.function.parts;
         self.function.parts += types.len();
-        types.iter().zip(first..).map(|(&ty, number)| Part { ty, number }).collect()
+        types
+            .iter()
+            .zip(first..)
+            .map(|(&ty, number)| Part { ty, number })
+            .collect()
     }
 
     fn name(&mut self) -> Parsed<Placed<&'a str>> {
         let start = self.cursor.offset();
-        let Some(name) = self.cursor.name('%') else { return self.cursor.expected("a value such as `%a`") };
+        let Some(name) = self.cursor.name('%') else {
+            return self.cursor.expected("a value such as `%a`");
+        };
         Ok((name, self.cursor.span_from(start)))
     }
 
@@ -160,13 +179,19 @@ impl<'a> Parser<'a> {
     fn value(&mut self) -> Parsed<Placed<Vec<Part>>> {
         let (name, span) = self.name()?;
         let undefined = || fail("undefined-name", span, format!("`%{name}` is not defined above"));
-        self.values.get(name).map_or_else(undefined, |parts| Ok((parts.clone(), span)))
+        self.values
+            .get(name)
+            .map_or_else(undefined, |parts| Ok((parts.clone(), span)))
     }
 
     fn part(&mut self) -> Parsed<Placed<Part>> {
         let (parts, span) = self.value()?;
         let [part] = parts[..] else {
-            return fail("type-mismatch", span, "this is a struct; take a field with llvm.extractvalue");
+            return fail(
+                "type-mismatch",
+                span,
+                "this is a struct; take a field with llvm.extractvalue",
+            );
         };
         Ok((part, span))
     }
@@ -177,7 +202,11 @@ impl<'a> Parser<'a> {
         while self.cursor.word().is_some() {}
         let start = self.cursor.offset();
         let name = self.cursor.symbol()?;
-        self.function = Function { name, span: self.cursor.span_from(start), ..Function::default() };
+        self.function = Function {
+            name,
+            span: self.cursor.span_from(start),
+            ..Function::default()
+        };
         self.cursor.expect("(")?;
         self.list(")", |parser| {
             let (name, span) = parser.name()?;
@@ -185,13 +214,19 @@ impl<'a> Parser<'a> {
             let types = parser.ty()?;
             parser.cursor.skip_location()?;
             let parts = parser.new_parts(&types);
-            parser.function.parameters.extend(parts.iter().map(|&part| (name.into(), span, part)));
+            parser
+                .function
+                .parameters
+                .extend(parts.iter().map(|&part| (name.into(), span, part)));
             parser.define((name, span), parts)
         })?;
         let declared = if self.cursor.eat("->") { self.ty()? } else { Vec::new() };
         self.skip_attributes()?;
         self.cursor.expect("{")?;
-        while !["llvm.return", "func.return", "return"].iter().any(|name| self.cursor.eat(name)) {
+        while !["llvm.return", "func.return", "return"]
+            .iter()
+            .any(|name| self.cursor.eat(name))
+        {
             self.op()?;
             self.cursor.skip_location()?;
         }
@@ -204,7 +239,10 @@ impl<'a> Parser<'a> {
         self.cursor.skip_location()?;
         self.cursor.expect("}")?;
         self.cursor.skip_location()?;
-        Ok(Function { returned: returned.0, ..std::mem::take(&mut self.function) })
+        Ok(Function {
+            returned: returned.0,
+            ..std::mem::take(&mut self.function)
+        })
     }
 
     /// Reads `: type`, which must be that of `value`.
@@ -215,12 +253,20 @@ impl<'a> Parser<'a> {
 
     fn op(&mut self) -> Parsed<()> {
         let start = self.cursor.offset();
-        let result = if self.cursor.sees("%") { Some(self.name()?) } else { None };
+        let result = if self.cursor.sees("%") {
+            Some(self.name()?)
+        } else {
+            None
+        };
         if result.is_some() {
             self.cursor.expect("=")?;
         }
         let generic = self.cursor.eat("\"nvvm.mma.sync\"");
-        let parts = match if generic { Some("nvvm.mma.sync") } else { self.cursor.word() } {
+        let parts = match if generic {
+            Some("nvvm.mma.sync")
+        } else {
+            self.cursor.word()
+        } {
             Some("nvvm.mma.sync") => self.mma(start, generic)?,
             Some("llvm.extractvalue") => {
                 let (fields, index) = self.field()?;
@@ -238,7 +284,9 @@ impl<'a> Parser<'a> {
             Some("llvm.mlir.constant") => {
                 self.cursor.expect("(")?;
                 let dense = self.cursor.eat("dense<");
-                let Some(number) = self.cursor.number() else { return self.cursor.expected("a number") };
+                let Some(number) = self.cursor.number() else {
+                    return self.cursor.expected("a number");
+                };
                 let span = self.cursor.span_from(start);
                 if dense {
                     self.cursor.expect(">")?;
@@ -285,16 +333,23 @@ impl<'a> Parser<'a> {
         for &part in &parts {
             let float = |scalar: Scalar| text.parse().ok().map(|value| scalar.encode(value));
             let bits = match part.ty {
-                Register::I32 => {
-                    text.parse::<i32>().map(|value| value as u32).or_else(|_| text.parse()).ok().map(u64::from)
-                }
+                Register::I32 => text
+                    .parse::<i32>()
+                    .map(|value| value as u32)
+                    .or_else(|_| text.parse())
+                    .ok()
+                    .map(u64::from),
                 Register::F32 => float(Scalar::F32),
                 Register::F64 => float(Scalar::F64),
                 Register::F16Pair => float(Scalar::F16).map(|half| half * 0x1_0001),
                 Register::BF16Pair => float(Scalar::BF16).map(|half| half * 0x1_0001),
             };
             let Some(bits) = bits else {
-                return fail("invalid-attribute", span, format!("`{text}` is not a decimal {}", part.ty.name()));
+                return fail(
+                    "invalid-attribute",
+                    span,
+                    format!("`{text}` is not a decimal {}", part.ty.name()),
+                );
             };
             self.function.constants.push((part, bits));
         }
@@ -305,10 +360,18 @@ impl<'a> Parser<'a> {
     fn attributes(&mut self, into: &mut Vec<(&'a str, Placed<Attribute<'a>>)>) -> Parsed<()> {
         if self.cursor.eat("{") {
             into.extend(self.list("}", |parser| {
-                let Some(key) = parser.cursor.word() else { return parser.cursor.expected("an attribute's name") };
+                let Some(key) = parser.cursor.word() else {
+                    return parser.cursor.expected("an attribute's name");
+                };
                 parser.cursor.expect("=")?;
                 let start = parser.cursor.offset();
-                Ok((key, (parser.aliases.attribute(&mut parser.cursor)?, parser.cursor.span_from(start))))
+                Ok((
+                    key,
+                    (
+                        parser.aliases.attribute(&mut parser.cursor)?,
+                        parser.cursor.span_from(start),
+                    ),
+                ))
             })?);
         }
         Ok(())
@@ -335,7 +398,11 @@ impl<'a> Parser<'a> {
         self.attributes(&mut entries)?;
         let attributes = MmaAttributes { entries, op: span };
         if generic {
-            let sizes = attributes.required("operandSegmentSizes")?.0.numbers().unwrap_or_default();
+            let sizes = attributes
+                .required("operandSegmentSizes")?
+                .0
+                .numbers()
+                .unwrap_or_default();
             counts = sizes.into_iter().map(|size| size as usize).collect();
         }
         if counts.len() != 3
@@ -348,11 +415,18 @@ impl<'a> Parser<'a> {
         self.cursor.expect("(")?;
         let mut types = self.list(")", Self::register)?;
         if !generic && types.len() == 3 {
-            types = types.iter().zip(&counts).flat_map(|(&ty, &count)| vec![ty; count]).collect();
+            types = types
+                .iter()
+                .zip(&counts)
+                .flat_map(|(&ty, &count)| vec![ty; count])
+                .collect();
         } else if !generic || types.len() != operands.len() {
             return fail("type-mismatch", span, "its type must list the types of A, B and C");
         }
-        operands.iter().zip(types).try_for_each(|(&(part, span), ty)| check_types(&(vec![part], span), &[ty]))?;
+        operands
+            .iter()
+            .zip(types)
+            .try_for_each(|(&(part, span), ty)| check_types(&(vec![part], span), &[ty]))?;
         self.cursor.expect("->")?;
         let types = self.ty()?;
         let results = self.new_parts(&types);
@@ -369,5 +443,9 @@ fn check_types((parts, span): &Placed<Vec<Part>>, declared: &[Register]) -> Pars
         return Ok(());
     }
     let spell = |types: &[Register]| format!("({})", types.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", "));
-    fail("type-mismatch", *span, format!("this gives {}, where {} is declared", spell(&actual), spell(declared)))
+    fail(
+        "type-mismatch",
+        *span,
+        format!("this gives {}, where {} is declared", spell(&actual), spell(declared)),
+    )
 }

@@ -94,11 +94,24 @@ impl Program {
             return mismatch(self.module.functions[0].span, message);
         }
         let mut fitted = arguments.to_vec();
-        for (argument, Parameter { name, span, scalar, pointer, .. }) in fitted.iter_mut().zip(&self.parameters) {
+        for (
+            argument,
+            Parameter {
+                name,
+                span,
+                scalar,
+                pointer,
+                ..
+            },
+        ) in fitted.iter_mut().zip(&self.parameters)
+        {
             match argument {
                 Argument::Bits(bits) if !pointer => *bits &= scalar.mask(),
                 Argument::Pointer { .. } if !pointer && *scalar != Scalar::I64 => {
-                    return mismatch(*span, format!("`{name}` is an {scalar}, but the launch gives it a buffer"));
+                    return mismatch(
+                        *span,
+                        format!("`{name}` is an {scalar}, but the launch gives it a buffer"),
+                    );
                 }
                 _ => {}
             }
@@ -109,7 +122,13 @@ impl Program {
 
 /// The IR of a Python kernel, with each line's place in the Python. Triton accepts it too.
 pub fn python_to_ir(source: &str, options: &Options) -> Result<Listing, Vec<Diagnostic>> {
-    let (module, _) = read(source, &Options { language: Language::Python, ..options.clone() })?;
+    let (module, _) = read(
+        source,
+        &Options {
+            language: Language::Python,
+            ..options.clone()
+        },
+    )?;
     Ok(syntax::print(&module.functions[0], None))
 }
 
@@ -122,10 +141,32 @@ pub(crate) fn parameters(function: &Function) -> Vec<Parameter> {
             None => (format!("arg{position}"), function.span),
         };
         let pointer = !data.ty.shape.is_empty() || matches!(data.ty.elem, Elem::Pointer(_));
-        let scalar = if data.ty.is_tensor() { data.ty.elem.storage() } else { data.ty.elem.scalar() };
-        let hinted = data.hints.as_ref().and_then(|hints| hints.divisibility.first().copied());
-        let divisibility = if data.ty.shape.is_empty() { hinted.unwrap_or(1) } else { 16 };
-        Parameter { name, span, scalar, pointer, divisibility }
+        let scalar = if data.ty.is_tensor() {
+            data.ty.elem.storage()
+        } else {
+            data.ty.elem.scalar()
+        };
+        let hinted = data
+            .hints
+            .as_ref()
+            .and_then(|hints| hints.divisibility.first().copied());
+        let divisibility = if data.ty.shape.is_empty() {
+            hinted.unwrap_or(1)
+        } else {
+            16
+        };
+        Parameter {
+            name,
+            span,
+            scalar,
+            pointer,
+            divisibility,
+        }
     };
-    function[function.entry()].args.iter().enumerate().map(describe).collect()
+    function[function.entry()]
+        .args
+        .iter()
+        .enumerate()
+        .map(describe)
+        .collect()
 }

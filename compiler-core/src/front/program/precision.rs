@@ -10,7 +10,9 @@ const TF32_BITS: u32 = 11;
 /// The fewest significant bits to which an op of `function` rounds.
 pub(super) fn fewest_bits(function: &Function) -> u32 {
     let ops = function.walk(function.entry()).into_iter();
-    ops.filter_map(|op| rounds_to(function, &function[op])).min().unwrap_or(f64::MANTISSA_DIGITS)
+    ops.filter_map(|op| rounds_to(function, &function[op]))
+        .min()
+        .unwrap_or(f64::MANTISSA_DIGITS)
 }
 
 /// The significant bits that `op` keeps, if correct builds may round it differently or it magnifies such a difference.

@@ -11,7 +11,10 @@ use crate::{
 /// Parses and verifies `source`. With the module, whose first function is the kernel, come any warnings.
 pub(crate) fn read(source: &str, options: &Options) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
     if source.len() > MAX_SOURCE_BYTES {
-        let message = format!("the source has {} bytes, and the limit is {MAX_SOURCE_BYTES}", source.len());
+        let message = format!(
+            "the source has {} bytes, and the limit is {MAX_SOURCE_BYTES}",
+            source.len()
+        );
         return Err(vec![Diagnostic::error("limit-exceeded", Span::default(), message)]);
     }
     if options.language == Language::Python {
@@ -24,7 +27,12 @@ pub(crate) fn read(source: &str, options: &Options) -> Result<(Module, Vec<Diagn
 }
 
 fn read_ir(source: &str) -> Result<Module, Vec<Diagnostic>> {
-    let syntax::Reading { module, mut errors, mut unreliable, incomplete } = syntax::parse(source);
+    let syntax::Reading {
+        module,
+        mut errors,
+        mut unreliable,
+        incomplete,
+    } = syntax::parse(source);
     if let Some(error) = (!errors.is_empty()).then(|| syntax::foreign_text(source)).flatten() {
         return Err(vec![error]);
     }
@@ -36,7 +44,11 @@ fn read_ir(source: &str) -> Result<Module, Vec<Diagnostic>> {
         let next = unreliable.get(unreliable.partition_point(|span| span.start < error.span.start));
         next.is_some_and(|span| span.end <= error.span.end) || (incomplete && error.code == verify::STRUCTURE)
     };
-    errors.extend(verify::module(&module).into_iter().filter(|error| !follows_from_parsing(error)));
+    errors.extend(
+        verify::module(&module)
+            .into_iter()
+            .filter(|error| !follows_from_parsing(error)),
+    );
     errors.sort_by_key(|error| error.span);
     errors.truncate(MAX_ERRORS);
     for error in errors.iter_mut().filter(|error| error.code == "dot-accumulator-type") {
@@ -52,7 +64,10 @@ fn read_ir(source: &str) -> Result<Module, Vec<Diagnostic>> {
 
 /// Adds the fix for a dot whose accumulator is the wrong float type: convert it on the way in and out.
 fn widen_accumulator(source: &str, function: &Function, error: &Diagnostic) -> Option<Diagnostic> {
-    let op = function.ops.values().find(|op| op.span == error.span && matches!(op.kind, OpKind::Dot(_)))?;
+    let op = function
+        .ops
+        .values()
+        .find(|op| op.span == error.span && matches!(op.kind, OpKind::Dot(_)))?;
     let name = |value| function.values[value].name.as_ref().map(|(name, _)| name.clone());
     let wanted = Scalar::from_name(&error.fields.iter().find(|(key, _)| key == "required")?.1)?;
     let narrow = function.ty(op.operands[2]);
@@ -61,39 +76,73 @@ fn widen_accumulator(source: &str, function: &Function, error: &Diagnostic) -> O
     if !(given.is_float() && wanted.is_float()) || given.bits() <= 8 {
         return None;
     }
-    let [a, b, accumulator, result] =
-        [name(op.operands[0])?, name(op.operands[1])?, name(op.operands[2])?, name(op.results[0])?];
+    let [a, b, accumulator, result] = [
+        name(op.operands[0])?,
+        name(op.operands[1])?,
+        name(op.operands[2])?,
+        name(op.results[0])?,
+    ];
     let before = &source[..op.span.start as usize];
     let text = &source[op.span.start as usize..op.span.end as usize];
     let indent = &before[before.trim_end_matches([' ', '\t']).len()..];
-    let stem = (0..).map(|number| format!("%{wanted}_{number}")).find(|stem| !source.contains(stem))?;
-    let (into, back) = if given.bits() < wanted.bits() { ("extf", "truncf") } else { ("truncf", "extf") };
+    let stem = (0..)
+        .map(|number| format!("%{wanted}_{number}"))
+        .find(|stem| !source.contains(stem))?;
+    let (into, back) = if given.bits() < wanted.bits() {
+        ("extf", "truncf")
+    } else {
+        ("truncf", "extf")
+    };
     // Whatever follows the operands, such as the input precision, stays as it was written.
-    let (options, _) =
-        text.rsplit_once(&format!("%{accumulator}"))?.1.rsplit_once("->").filter(|_| !text.contains('"'))?;
+    let (options, _) = text
+        .rsplit_once(&format!("%{accumulator}"))?
+        .1
+        .rsplit_once("->")
+        .filter(|_| !text.contains('"'))?;
     let lines = [
         format!("{stem}_in = arith.{into} %{accumulator} : {narrow} to {wide}"),
         format!("{stem}_out = tt.dot %{a}, %{b}, {stem}_in{options}-> {wide}"),
         format!("%{result} = arith.{back} {stem}_out : {wide} to {narrow}"),
     ];
-    let edit = Edit { span: op.span, text: lines.join(&format!("\n{indent}")) };
-    Some(error.clone().fix(format!("Accumulate in {wanted}"), Change::Edits(vec![edit])))
+    let edit = Edit {
+        span: op.span,
+        text: lines.join(&format!("\n{indent}")),
+    };
+    Some(
+        error
+            .clone()
+            .fix(format!("Accumulate in {wanted}"), Change::Edits(vec![edit])),
+    )
 }
 
 /// Moves the kernel to the front: the first public function that no other calls.
 fn pick_kernel(module: &mut Module) -> Result<Option<Diagnostic>, Box<Diagnostic>> {
     let ops = module.functions.iter().flat_map(|function| function.ops.values());
-    let called: rustc_hash::FxHashSet<&str> =
-        ops.filter_map(|op| if let OpKind::Call(name) = &op.kind { Some(&**name) } else { None }).collect();
+    let called: rustc_hash::FxHashSet<&str> = ops
+        .filter_map(|op| {
+            if let OpKind::Call(name) = &op.kind {
+                Some(&**name)
+            } else {
+                None
+            }
+        })
+        .collect();
     let rank = |function: &Function| (!function.public, called.contains(function.name.as_str()));
-    let Some((at, kernel)) = module.functions.iter().enumerate().min_by_key(|(_, function)| rank(function)) else {
+    let Some((at, kernel)) = module
+        .functions
+        .iter()
+        .enumerate()
+        .min_by_key(|(_, function)| rank(function))
+    else {
         return Err(Box::new(Diagnostic::error(
             "no-kernel",
             Span::default(),
             "there is no kernel here: expected a `tt.func`",
         )));
     };
-    let other = module.functions[at + 1..].iter().find(|function| rank(function) == (false, false));
+    let other = module.functions[at + 1..]
+        .iter()
+        .find(|function| rank(function) == (false, false));
     let warning = other.map(|other| {
         let message = format!("only the first kernel, `@{}`, is compiled", kernel.name);
         Diagnostic::warning("kernel-ignored", RemarkKind::Analysis, other.span, message)
@@ -105,14 +154,24 @@ fn pick_kernel(module: &mut Module) -> Result<Option<Diagnostic>, Box<Diagnostic
 
 /// Layouts in the source fix the numbers of lanes and warps. They are dropped if the options ask for others.
 fn fit_layouts(module: &mut Module, options: &Options) -> Result<Option<Diagnostic>, Box<Diagnostic>> {
-    let values =
-        module.functions.iter().flat_map(|function| function.values.values().map(move |value| (function, value)));
+    let values = module
+        .functions
+        .iter()
+        .flat_map(|function| function.values.values().map(move |value| (function, value)));
     let mut sizes = values.filter_map(|(function, value)| {
         let span = value.name.as_ref().map_or(function.span, |(_, span)| *span);
-        value.ty.layout().map(|layout| (1u32 << layout.lanes.len(), 1u32 << layout.warps.len(), span))
+        value
+            .ty
+            .layout()
+            .map(|layout| (1u32 << layout.lanes.len(), 1u32 << layout.warps.len(), span))
     });
-    let Some((lanes, warps, span)) = sizes.clone().next() else { return Ok(None) };
-    let stated = (module.target.map_or(lanes, |target| target.warp_size()), module.num_warps.unwrap_or(warps));
+    let Some((lanes, warps, span)) = sizes.clone().next() else {
+        return Ok(None);
+    };
+    let stated = (
+        module.target.map_or(lanes, |target| target.warp_size()),
+        module.num_warps.unwrap_or(warps),
+    );
     if let Some((lanes, warps, span)) = sizes.find(|&(lanes, warps, _)| (lanes, warps) != stated) {
         let message = format!(
             "this value's layout is for {warps} warps of {lanes} threads, but the module has {} of {}",
@@ -122,7 +181,10 @@ fn fit_layouts(module: &mut Module, options: &Options) -> Result<Option<Diagnost
     }
     module.num_warps = Some(warps);
     module.target = module.target.or((lanes == 64).then_some(crate::Target::Gfx942));
-    let asked = (options.target.map_or(lanes, |target| target.warp_size()), options.num_warps.unwrap_or(warps));
+    let asked = (
+        options.target.map_or(lanes, |target| target.warp_size()),
+        options.num_warps.unwrap_or(warps),
+    );
     if asked == (lanes, warps) {
         return Ok(None);
     }
@@ -131,7 +193,9 @@ fn fit_layouts(module: &mut Module, options: &Options) -> Result<Option<Diagnost
             "this IR is staged through shared memory for {warps} warps of {lanes} threads, and not for {} of {}",
             asked.1, asked.0
         );
-        return Err(Box::new(Diagnostic::error("invalid-layout", span, message).note("start from an earlier stage")));
+        return Err(Box::new(
+            Diagnostic::error("invalid-layout", span, message).note("start from an earlier stage"),
+        ));
     }
     for function in &mut module.functions {
         function
@@ -145,5 +209,10 @@ fn fit_layouts(module: &mut Module, options: &Options) -> Result<Option<Diagnost
         "the layouts here are for {warps} warps of {lanes} threads, so for {} of {} they are chosen afresh",
         asked.1, asked.0
     );
-    Ok(Some(Diagnostic::warning("layouts-ignored", RemarkKind::Analysis, span, message)))
+    Ok(Some(Diagnostic::warning(
+        "layouts-ignored",
+        RemarkKind::Analysis,
+        span,
+        message,
+    )))
 }

@@ -19,7 +19,13 @@ impl<'a> Evaluator<'a> {
         diagnostics.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.span));
         diagnostics.dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
         let module = match module {
-            Ok(module) if diagnostics.iter().all(|diagnostic| diagnostic.severity != Severity::Error) => module,
+            Ok(module)
+                if diagnostics
+                    .iter()
+                    .all(|diagnostic| diagnostic.severity != Severity::Error) =>
+            {
+                module
+            }
             _ => return Err(diagnostics),
         };
         let mut errors = verify::module(&module);
@@ -28,11 +34,20 @@ impl<'a> Evaluator<'a> {
             return Err(errors);
         }
         // Triton 3.9 no longer reads block pointers, so the IR that is shown has none.
-        let settings = Module { functions: Vec::new(), ..module };
+        let settings = Module {
+            functions: Vec::new(),
+            ..module
+        };
         let mut function = legalize::inline(module).map_err(|error| vec![error])?;
         legalize::bind_parameters(&mut function).map_err(|error| vec![*error])?;
         legalize::expand_descriptors(&mut function);
-        Ok((Module { functions: vec![function], ..settings }, diagnostics))
+        Ok((
+            Module {
+                functions: vec![function],
+                ..settings
+            },
+            diagnostics,
+        ))
     }
 
     pub(super) fn chosen_kernel<'s>(
@@ -40,26 +55,45 @@ impl<'a> Evaluator<'a> {
         survey: &'s Survey<'a>,
         given: &Specialization,
     ) -> Evaluated<&'s Definition<'a>> {
-        let mut named =
-            survey.kernels.iter().filter(|kernel| given.kernel.as_ref().is_none_or(|name| kernel.syntax.name == *name));
+        let mut named = survey
+            .kernels
+            .iter()
+            .filter(|kernel| given.kernel.as_ref().is_none_or(|name| kernel.syntax.name == *name));
         let Some(definition) = named.next() else {
-            let names: Vec<_> = survey.kernels.iter().map(|kernel| kernel.syntax.name.as_str()).collect();
+            let names: Vec<_> = survey
+                .kernels
+                .iter()
+                .map(|kernel| kernel.syntax.name.as_str())
+                .collect();
             return self.fail(
                 "no-kernel",
                 match &given.kernel {
                     Some(name) if !names.is_empty() => {
-                        format!("there is no kernel `{name}` here; the jitted functions are {}", names.join(", "))
+                        format!(
+                            "there is no kernel `{name}` here; the jitted functions are {}",
+                            names.join(", ")
+                        )
                     }
                     _ => "there is no kernel here: expected a function with `@triton.jit`".into(),
                 },
             );
         };
         self.span = span_of(&definition.syntax.name);
-        let listed = given.signature.keys().chain(given.constants.keys()).chain(given.divisible_by_16.iter().flatten());
-        if let Some(stray) = listed.into_iter().find(|name| !definition.syntax.parameters.includes(name)) {
+        let listed = given
+            .signature
+            .keys()
+            .chain(given.constants.keys())
+            .chain(given.divisible_by_16.iter().flatten());
+        if let Some(stray) = listed
+            .into_iter()
+            .find(|name| !definition.syntax.parameters.includes(name))
+        {
             return self.fail(
                 "invalid-call",
-                format!("the specialisation names `{stray}`, which is not a parameter of `{}`", definition.syntax.name),
+                format!(
+                    "the specialisation names `{stray}`, which is not a parameter of `{}`",
+                    definition.syntax.name
+                ),
             );
         }
         Ok(definition)
@@ -73,17 +107,29 @@ impl<'a> Evaluator<'a> {
         let form = self.form(&evidence, given);
         self.num_warps = self.num_warps.or(form.num_warps);
         self.remark_on_guesses(&form);
-        let mut kernel = Function { name: form.name.clone(), public: true, span: form.span, ..Function::default() };
+        let mut kernel = Function {
+            name: form.name.clone(),
+            public: true,
+            span: form.span,
+            ..Function::default()
+        };
         kernel.body = vec![kernel.add_block()];
         self.in_frame(Frame::new(definition.place.clone(), false), |this| {
             this.in_function(&mut kernel, |this| this.kernel_body(&evidence, &form, given))
         })?;
         let functions = std::iter::once(kernel).chain(self.callees.drain(..)).collect();
-        Ok(Module { functions, target: None, num_warps: form.num_warps, num_stages: form.num_stages })
+        Ok(Module {
+            functions,
+            target: None,
+            num_warps: form.num_warps,
+            num_stages: form.num_stages,
+        })
     }
 
     fn remark_on_guesses(&mut self, form: &PythonKernel) {
-        let Specialization { signature, constants, .. } = &form.specialization;
+        let Specialization {
+            signature, constants, ..
+        } = &form.specialization;
         let guess = |name: &String| match constants.get(name) {
             Some(Constant::Int(value)) => format!("{name} = {value}"),
             Some(Constant::Float(value)) => format!("{name} = {value:?}"),
@@ -115,7 +161,12 @@ impl<'a> Evaluator<'a> {
         form: &PythonKernel,
         given: &Specialization,
     ) -> Evaluated<()> {
-        let Specialization { signature, constants, divisible_by_16, .. } = &form.specialization;
+        let Specialization {
+            signature,
+            constants,
+            divisible_by_16,
+            ..
+        } = &form.specialization;
         for parameter in evidence.kernel.syntax.parameters.iter_non_variadic_params() {
             let name = parameter.name().as_str();
             self.span = span_of(parameter.name());
@@ -162,12 +213,15 @@ impl<'a> Evaluator<'a> {
                 let Some(Ok([Stmt::Expr(snippet)])) =
                     self.sources.snippets.get(python.as_str()).map(|file| file.parsed())
                 else {
-                    return self
-                        .fail("syntax", format!("this parameter's value, `{python}`, is not a Python expression"));
+                    return self.fail(
+                        "syntax",
+                        format!("this parameter's value, `{python}`, is not a Python expression"),
+                    );
                 };
                 // The snippet's own offsets mean nothing in the file.
-                let value =
-                    self.in_frame(Frame::new(self.frame.place.clone(), true), |this| this.expression(&snippet.value));
+                let value = self.in_frame(Frame::new(self.frame.place.clone(), true), |this| {
+                    this.expression(&snippet.value)
+                });
                 let span = self.span;
                 value.map_err(|error| {
                     Box::new(Diagnostic {

@@ -73,7 +73,16 @@ struct Frame<'a> {
 impl<'a> Frame<'a> {
     fn new(place: Place<'a>, host: bool) -> Self {
         let (locals, announced, returns) = Default::default();
-        Self { place, before: u32::MAX, locals, host, announced, instance: None, regions: 0, returns }
+        Self {
+            place,
+            before: u32::MAX,
+            locals,
+            host,
+            announced,
+            instance: None,
+            regions: 0,
+            returns,
+        }
     }
 }
 
@@ -104,7 +113,10 @@ struct Evaluator<'a> {
 }
 
 fn span_of(node: &impl Ranged) -> Span {
-    Span { start: node.start().into(), end: node.end().into() }
+    Span {
+        start: node.start().into(),
+        end: node.end().into(),
+    }
 }
 
 impl<'a> Evaluator<'a> {
@@ -173,7 +185,10 @@ impl<'a> Evaluator<'a> {
                 format!("with its static loops unrolled, the kernel has more than {MAX_OPS} ops"),
             )
         } else if self.steps > MAX_STEPS {
-            self.fail("limit-exceeded", format!("this takes more than {MAX_STEPS} steps to evaluate at compile time"))
+            self.fail(
+                "limit-exceeded",
+                format!("this takes more than {MAX_STEPS} steps to evaluate at compile time"),
+            )
         } else {
             Ok(())
         }
@@ -211,7 +226,9 @@ pub(crate) fn read_unfolded(source: &str, options: &Options) -> Result<(Module, 
 
 /// The jitted functions of a Python file, the likeliest kernel first. None if the file cannot be parsed.
 pub fn python_kernels(source: &str, options: &Options) -> Vec<PythonKernel> {
-    let Ok(sources) = Sources::new(source, &options.python) else { return Vec::new() };
+    let Ok(sources) = Sources::new(source, &options.python) else {
+        return Vec::new();
+    };
     let mut evaluator = Evaluator::new(&sources, options);
     let survey = specialize::survey::Survey::new(&mut evaluator);
     let form = |kernel| {
@@ -239,10 +256,14 @@ impl Options {
     pub fn load_imports(&mut self, source: &str, mut read: impl FnMut(&str) -> Option<String>) {
         let mut asked = BTreeSet::new();
         loop {
-            let Ok(sources) = Sources::new(source, &self.python) else { return };
+            let Ok(sources) = Sources::new(source, &self.python) else {
+                return;
+            };
             let mut evaluator = Evaluator::new(&sources, self);
             let _ = evaluator.module(&self.python.specialization);
-            let fresh = std::mem::take(&mut evaluator.wanted).into_iter().filter(|path| asked.insert(path.clone()));
+            let fresh = std::mem::take(&mut evaluator.wanted)
+                .into_iter()
+                .filter(|path| asked.insert(path.clone()));
             let found: Vec<_> = fresh.filter_map(|path| read(&path).map(|text| (path, text))).collect();
             if found.is_empty() {
                 return;

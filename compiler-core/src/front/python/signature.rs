@@ -18,7 +18,10 @@ impl<'a> Evaluator<'a> {
         self.spend(1)?;
         if let Some(dtype) = Dtype::from_name(ty) {
             let tensor = self.argument(name, Type::scalar(dtype.elem()), dtype);
-            let hints = Hints { divisibility: Shape::from_elem(16, 1), ..Hints::default() };
+            let hints = Hints {
+                divisibility: Shape::from_elem(16, 1),
+                ..Hints::default()
+            };
             self.function.values[tensor.value].hints = (aligned && !dtype.is_float()).then(|| Rc::new(hints));
             return Ok(Object::Tensor(tensor));
         }
@@ -27,8 +30,10 @@ impl<'a> Evaluator<'a> {
         }
         let Some((class, items)) = tuple_type(ty).filter(|_| ty.len() <= MAX_TYPE_BYTES) else {
             let examples = "`*fp16`, `i32`, `fp32`, `(i32, i32)` or `tensordesc<fp16[64, 64]>`";
-            return self
-                .fail("invalid-call", format!("`{ty}` is not a type for `{name}`; write one such as {examples}"));
+            return self.fail(
+                "invalid-call",
+                format!("`{ty}` is not a type for `{name}`; write one such as {examples}"),
+            );
         };
         self.depth += 1;
         let item = |(at, item): (usize, &str)| match item.parse() {
@@ -67,8 +72,14 @@ impl<'a> Evaluator<'a> {
 /// Reads `tensordesc<fp16[64, 64]>`.
 fn descriptor_type(text: &str) -> Option<(Dtype, Shape)> {
     let (element, sizes) = text.strip_prefix("tensordesc<")?.strip_suffix("]>")?.split_once('[')?;
-    let shape: Shape = sizes.split(',').map(|size| size.trim().parse().ok()).collect::<Option<_>>()?;
-    Some((Dtype::from_name(element).filter(|dtype| !dtype.pointer && shape_fault(&shape).is_none())?, shape))
+    let shape: Shape = sizes
+        .split(',')
+        .map(|size| size.trim().parse().ok())
+        .collect::<Option<_>>()?;
+    Some((
+        Dtype::from_name(element).filter(|dtype| !dtype.pointer && shape_fault(&shape).is_none())?,
+        shape,
+    ))
 }
 
 /// Splits `(*fp32, (i32, 1))`, which may have the name of a class before it.
@@ -79,5 +90,8 @@ fn tuple_type(text: &str) -> Option<(&str, Vec<&str>)> {
         depth += i32::from("([".contains(c)) - i32::from(")]".contains(c));
         c == ',' && depth == 0
     });
-    Some((class.trim(), items.map(str::trim).filter(|item| !item.is_empty()).collect()))
+    Some((
+        class.trim(),
+        items.map(str::trim).filter(|item| !item.is_empty()).collect(),
+    ))
 }

@@ -27,7 +27,12 @@ pub(super) struct File<'a> {
 impl<'a> File<'a> {
     pub(super) fn new(path: &'a str, text: &'a str) -> Self {
         let package = path.rsplit_once('/').map_or("", |(folder, _)| folder).replace('/', ".");
-        Self { path, package, text, tree: OnceCell::new() }
+        Self {
+            path,
+            package,
+            text,
+            tree: OnceCell::new(),
+        }
     }
 
     pub(super) fn parsed(&self) -> Result<&[Stmt], &[Diagnostic]> {
@@ -50,12 +55,18 @@ pub(super) struct Sources<'a> {
 impl<'a> Sources<'a> {
     pub(super) fn new(source: &'a str, options: &'a PythonOptions) -> Result<Self, Vec<Diagnostic>> {
         let name = options.specialization.module.as_deref().unwrap_or_default();
-        let main =
-            File { package: name.rsplit_once('.').map_or("", |(package, _)| package).into(), ..File::new("", source) };
+        let main = File {
+            package: name.rsplit_once('.').map_or("", |(package, _)| package).into(),
+            ..File::new("", source)
+        };
         if let Err(errors) = main.parsed() {
             let is_ir = source.contains("tt.func");
             let foreign = if is_ir {
-                Some(errors[0].clone().note("this looks like Triton IR, but it is being read as Python"))
+                Some(
+                    errors[0]
+                        .clone()
+                        .note("this looks like Triton IR, but it is being read as Python"),
+                )
             } else {
                 syntax::foreign_text(source)
             };
@@ -63,7 +74,11 @@ impl<'a> Sources<'a> {
                 .filter(|error| is_ir || !error.message.contains("Python"))
                 .map_or_else(|| errors.to_vec(), |error| vec![error]));
         }
-        let files = options.files.iter().map(|(path, text)| (path.as_str(), File::new(path, text))).collect();
+        let files = options
+            .files
+            .iter()
+            .map(|(path, text)| (path.as_str(), File::new(path, text)))
+            .collect();
         let mut snippets = FxHashMap::default();
         let mut pending = Vec::from_iter(options.specialization.constants.values());
         while let Some(constant) = pending.pop() {
@@ -73,26 +88,42 @@ impl<'a> Sources<'a> {
                 _ => {}
             }
         }
-        Ok(Self { main, library: File::new("", LIBRARY), files, snippets })
+        Ok(Self {
+            main,
+            library: File::new("", LIBRARY),
+            files,
+            snippets,
+        })
     }
 }
 
 fn parse(text: &str) -> Result<ModModule, Vec<Diagnostic>> {
-    parse_as(text, Mode::Module)
-        .or_else(|errors| if is_plain_notebook(text) { parse_as(text, Mode::Ipython) } else { Err(errors) })
+    parse_as(text, Mode::Module).or_else(|errors| {
+        if is_plain_notebook(text) {
+            parse_as(text, Mode::Ipython)
+        } else {
+            Err(errors)
+        }
+    })
 }
 
 /// Whether `text` has a notebook's lines such as `!pip install triton`, and none that starts like IPython's other
 /// escapes. Ruff's parser panics if it meets one of those while it recovers from an error.
 fn is_plain_notebook(text: &str) -> bool {
-    let lines = || text.split(['\n', '\r']).map(|line| line.trim_start_matches([' ', '\t', '\x0c', '\u{feff}']));
+    let lines = || {
+        text.split(['\n', '\r'])
+            .map(|line| line.trim_start_matches([' ', '\t', '\x0c', '\u{feff}']))
+    };
     lines().any(|line| line.starts_with(['!', '%'])) && !lines().any(|line| line.starts_with(['?', '/', ';', ',']))
 }
 
 fn parse_as(text: &str, mode: Mode) -> Result<ModModule, Vec<Diagnostic>> {
     let refuse = |span, message: String| Err(vec![Diagnostic::error("limit-exceeded", span, message)]);
     if text.len() > MAX_SOURCE_BYTES {
-        let message = format!("the source has {} bytes, and the limit is {MAX_SOURCE_BYTES}", text.len());
+        let message = format!(
+            "the source has {} bytes, and the limit is {MAX_SOURCE_BYTES}",
+            text.len()
+        );
         return refuse(Span::default(), message);
     }
     if has_long_chain(text, mode) {
@@ -101,19 +132,36 @@ fn parse_as(text: &str, mode: Mode) -> Result<ModModule, Vec<Diagnostic>> {
             format!("an expression here chains more than {MAX_CHAIN} operators"),
         );
     }
-    let parsed = parse_unchecked(text, ParseOptions::from(mode).with_max_recursion_depth(MAX_NESTING as u16));
-    if let Some(error) = parsed.errors().iter().find(|error| error.error == ParseErrorType::RecursionLimitExceeded) {
-        return refuse(span_of(&error.location), format!("this nests more than {MAX_NESTING} levels deep"));
+    let parsed = parse_unchecked(
+        text,
+        ParseOptions::from(mode).with_max_recursion_depth(MAX_NESTING as u16),
+    );
+    if let Some(error) = parsed
+        .errors()
+        .iter()
+        .find(|error| error.error == ParseErrorType::RecursionLimitExceeded)
+    {
+        return refuse(
+            span_of(&error.location),
+            format!("this nests more than {MAX_NESTING} levels deep"),
+        );
     }
     let mut errors: Vec<_> = parsed
         .errors()
         .iter()
-        .map(|error| Diagnostic::error("syntax", span_of(&error.location), lowercase_first(&error.error.to_string())))
+        .map(|error| {
+            Diagnostic::error(
+                "syntax",
+                span_of(&error.location),
+                lowercase_first(&error.error.to_string()),
+            )
+        })
         .take(syntax::MAX_ERRORS)
         .collect();
     // The parser's later complaints about a line mostly follow from its first.
     errors.dedup_by(|later, first| {
-        text.get(first.span.start as usize..later.span.start as usize).is_none_or(|between| !between.contains('\n'))
+        text.get(first.span.start as usize..later.span.start as usize)
+            .is_none_or(|between| !between.contains('\n'))
     });
     match parsed.into_syntax().module() {
         Some(module) if errors.is_empty() => Ok(module),

@@ -24,7 +24,10 @@ pub struct InterpretOptions {
 
 impl Default for InterpretOptions {
     fn default() -> Self {
-        Self { max_steps: 1 << 33, programs: None }
+        Self {
+            max_steps: 1 << 33,
+            programs: None,
+        }
     }
 }
 

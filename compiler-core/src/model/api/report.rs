@@ -19,7 +19,9 @@ pub struct Compilation {
 
 impl Compilation {
     pub fn has_errors(&self) -> bool {
-        self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+        self.diagnostics
+            .iter()
+            .any(|diagnostic| diagnostic.severity == Severity::Error)
     }
 }
 
@@ -214,7 +216,11 @@ pub struct LayoutReport {
 
 impl LayoutReport {
     pub(crate) fn of(layout: &Layout) -> Self {
-        Self { registers: layout.registers.to_vec(), lanes: layout.lanes.to_vec(), warps: layout.warps.to_vec() }
+        Self {
+            registers: layout.registers.to_vec(),
+            lanes: layout.lanes.to_vec(),
+            warps: layout.warps.to_vec(),
+        }
     }
 }
 

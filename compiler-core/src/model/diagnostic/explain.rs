@@ -18,7 +18,11 @@ pub fn explanations() -> impl Iterator<Item = Explanation> {
     MANUAL.split("\n#").filter_map(|section| {
         let (code, text) = section.strip_prefix("## `")?.split_once('`')?;
         let text = text.trim();
-        Some(Explanation { code, summary: text.lines().next()?, text })
+        Some(Explanation {
+            code,
+            summary: text.lines().next()?,
+            text,
+        })
     })
 }
 

@@ -112,15 +112,26 @@ impl Diagnostic {
     }
 
     pub(crate) fn warning(code: &'static str, kind: RemarkKind, span: Span, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, kind: Some(kind), ..Self::error(code, span, message) }
+        Self {
+            severity: Severity::Warning,
+            kind: Some(kind),
+            ..Self::error(code, span, message)
+        }
     }
 
     pub(crate) fn remark(code: &'static str, kind: RemarkKind, span: Span, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Remark, kind: Some(kind), ..Self::error(code, span, message) }
+        Self {
+            severity: Severity::Remark,
+            kind: Some(kind),
+            ..Self::error(code, span, message)
+        }
     }
 
     pub(crate) fn label(mut self, span: Span, message: impl Into<String>) -> Self {
-        self.labels.push(Label { span, message: message.into() });
+        self.labels.push(Label {
+            span,
+            message: message.into(),
+        });
         self
     }
 
@@ -140,7 +151,10 @@ impl Diagnostic {
     }
 
     pub(crate) fn fix(mut self, title: impl Into<String>, change: Change) -> Self {
-        self.fixes.push(Fix { title: title.into(), change });
+        self.fixes.push(Fix {
+            title: title.into(),
+            change,
+        });
         self
     }
 }

@@ -24,5 +24,9 @@ pub(crate) fn shape(sides: &[u32]) -> String {
 
 /// A shape as an adjective: `64x32`, or `64-element`.
 pub(crate) fn size(sides: &[u32]) -> String {
-    if let [length] = sides { format!("{length}-element") } else { shape(sides) }
+    if let [length] = sides {
+        format!("{length}-element")
+    } else {
+        shape(sides)
+    }
 }

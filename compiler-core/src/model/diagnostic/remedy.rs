@@ -48,5 +48,8 @@ impl InputPrecision {
 
 /// The title of [`Remedy::Divisible`], for the parameters as a language names them.
 pub(crate) fn promise_title(names: impl Iterator<Item = impl std::fmt::Display>) -> String {
-    format!("Promise that 16 divides {}", prose::list(names.map(|name| format!("`{name}`"))))
+    format!(
+        "Promise that 16 divides {}",
+        prose::list(names.map(|name| format!("`{name}`")))
+    )
 }

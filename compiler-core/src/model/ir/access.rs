@@ -38,7 +38,10 @@ pub(crate) struct Access {
 impl Access {
     /// The index bits that one instruction covers when a thread's registers hold those in `register_mask`.
     pub(crate) fn vector(&self, register_mask: u32) -> &[u32] {
-        let held = self.run[..self.vector_bits].iter().take_while(|&bit| bit & register_mask != 0).count();
+        let held = self.run[..self.vector_bits]
+            .iter()
+            .take_while(|&bit| bit & register_mask != 0)
+            .count();
         &self.run[..held]
     }
 }

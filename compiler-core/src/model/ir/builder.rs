@@ -51,13 +51,22 @@ impl<'f> Builder<'f> {
     ) -> Vec<Value> {
         let op = self.append(kind, operands);
         self.function.ops[op].regions = regions.into();
-        types.iter().map(|ty| self.function.add_result(op, ty.clone())).collect()
+        types
+            .iter()
+            .map(|ty| self.function.add_result(op, ty.clone()))
+            .collect()
     }
 
     /// A new block, and its arguments.
     pub(crate) fn region(&mut self, types: &[Type]) -> (BlockId, Vec<Value>) {
         let block = self.function.add_block();
-        (block, types.iter().map(|ty| self.function.add_argument(block, ty.clone())).collect())
+        (
+            block,
+            types
+                .iter()
+                .map(|ty| self.function.add_argument(block, ty.clone()))
+                .collect(),
+        )
     }
 
     pub(crate) fn constant(&mut self, bits: u64, ty: Type) -> Value {
@@ -88,7 +97,11 @@ impl<'f> Builder<'f> {
     pub(crate) fn elementwise(&mut self, op: Elementwise, operands: &[Value]) -> Value {
         let last = self.ty(operands[operands.len() - 1]);
         let compares = matches!(op, Elementwise::CmpInt(_) | Elementwise::CmpFloat(_));
-        self.emit(OpKind::Elementwise(op), operands, if compares { last.with_elem(Scalar::I1) } else { last })
+        self.emit(
+            OpKind::Elementwise(op),
+            operands,
+            if compares { last.with_elem(Scalar::I1) } else { last },
+        )
     }
 
     pub(crate) fn int(&mut self, op: IntOp, left: Value, right: Value) -> Value {
@@ -129,7 +142,11 @@ impl<'f> Builder<'f> {
     /// Gives `value` itself where it has that element type already.
     pub(crate) fn cast(&mut self, cast: Cast, value: Value, to: impl Into<Elem>) -> Value {
         let ty = self.ty(value).with_elem(to);
-        if ty == self.ty(value) { value } else { self.emit(OpKind::Elementwise(Elementwise::Cast(cast)), &[value], ty) }
+        if ty == self.ty(value) {
+            value
+        } else {
+            self.emit(OpKind::Elementwise(Elementwise::Cast(cast)), &[value], ty)
+        }
     }
 
     pub(crate) fn convert_float(&mut self, value: Value, to: Scalar) -> Value {
@@ -146,26 +163,40 @@ impl<'f> Builder<'f> {
         if from.shape[..] == *shape {
             return value;
         }
-        let kind = if from.is_tensor() { OpKind::Broadcast } else { OpKind::Splat };
+        let kind = if from.is_tensor() {
+            OpKind::Broadcast
+        } else {
+            OpKind::Splat
+        };
         self.emit(kind, &[value], Type::tensor(from.elem, shape))
     }
 
     /// The scalar `value`, in the shape and layout of `model`.
     pub(crate) fn splat_like(&mut self, value: Value, model: Value) -> Value {
         let ty = self.function.ty(model).with_elem(self.function.ty(value).elem);
-        if ty.shape.is_empty() { value } else { self.emit(OpKind::Splat, &[value], ty) }
+        if ty.shape.is_empty() {
+            value
+        } else {
+            self.emit(OpKind::Splat, &[value], ty)
+        }
     }
 
     pub(crate) fn expand_dims(&mut self, value: Value, axis: usize) -> Value {
         let Type { elem, mut shape, .. } = self.ty(value);
-        let kind = if shape.is_empty() { OpKind::Splat } else { OpKind::ExpandDims { axis: axis as u32 } };
+        let kind = if shape.is_empty() {
+            OpKind::Splat
+        } else {
+            OpKind::ExpandDims { axis: axis as u32 }
+        };
         shape.insert(axis, 1);
         self.emit(kind, &[value], Type::tensor(elem, &shape))
     }
 
     /// Turns a vector into a tensor of `rank` dimensions that lies along `axis`.
     pub(crate) fn along(&mut self, vector: Value, axis: usize, rank: usize) -> Value {
-        (0..rank).filter(|&other| other != axis).fold(vector, |value, other| self.expand_dims(value, other))
+        (0..rank)
+            .filter(|&other| other != axis)
+            .fold(vector, |value, other| self.expand_dims(value, other))
     }
 
     /// Keeps the elements' order. A scalar counts as one element.
@@ -186,7 +217,11 @@ impl<'f> Builder<'f> {
             return value;
         }
         let shape: Shape = order.iter().map(|&axis| from.shape[axis as usize]).collect();
-        self.emit(OpKind::Trans { order: order.into() }, &[value], Type::tensor(from.elem, &shape))
+        self.emit(
+            OpKind::Trans { order: order.into() },
+            &[value],
+            Type::tensor(from.elem, &shape),
+        )
     }
 
     pub(crate) fn join(&mut self, left: Value, right: Value) -> Value {

@@ -29,7 +29,10 @@ impl Cfg {
     pub(crate) fn new(function: &Function, entry: BlockId) -> Self {
         let targets = |block: BlockId| -> SmallVec<[BlockId; 2]> {
             let last = function[block].ops.last();
-            last.into_iter().flat_map(|&op| edges(function, &function[op])).map(|(to, _)| to).collect()
+            last.into_iter()
+                .flat_map(|&op| edges(function, &function[op]))
+                .map(|(to, _)| to)
+                .collect()
         };
         let mut numbers = FxHashMap::from_iter([(entry, 0)]);
         let mut blocks = Vec::new();
@@ -46,12 +49,22 @@ impl Cfg {
         }
         blocks.reverse();
         numbers.extend(blocks.iter().copied().zip(0..));
-        let successors = blocks.iter().map(|&block| targets(block).iter().map(|to| numbers[to]).collect()).collect();
-        Self { blocks, numbers, successors }
+        let successors = blocks
+            .iter()
+            .map(|&block| targets(block).iter().map(|to| numbers[to]).collect())
+            .collect();
+        Self {
+            blocks,
+            numbers,
+            successors,
+        }
     }
 
     pub(crate) fn is_cyclic(&self) -> bool {
-        self.successors.iter().enumerate().any(|(from, all)| all.iter().any(|&to| to <= from))
+        self.successors
+            .iter()
+            .enumerate()
+            .any(|(from, all)| all.iter().any(|&to| to <= from))
     }
 
     /// Each block's immediate dominator. The entry's is itself.
@@ -61,8 +74,11 @@ impl Cfg {
         parent[0] = 0;
         let mut changed = true;
         while std::mem::take(&mut changed) {
-            for (from, to) in
-                self.successors.iter().enumerate().flat_map(|(from, all)| all.iter().map(move |&to| (from, to)))
+            for (from, to) in self
+                .successors
+                .iter()
+                .enumerate()
+                .flat_map(|(from, all)| all.iter().map(move |&to| (from, to)))
             {
                 let mut a = from;
                 let mut b = if parent[to] == UNKNOWN { from } else { parent[to] };

@@ -137,7 +137,10 @@ impl Function {
     }
 
     pub(crate) fn terminator(&self, block: BlockId) -> OpId {
-        *self.blocks[block].ops.last().expect("a verified block ends in a terminator")
+        *self.blocks[block]
+            .ops
+            .last()
+            .expect("a verified block ends in a terminator")
     }
 
     pub(crate) fn add_block(&mut self) -> BlockId {
@@ -146,14 +149,24 @@ impl Function {
 
     pub(crate) fn add_argument(&mut self, block: BlockId, ty: Type) -> Value {
         let def = Def::Argument(block, self.blocks[block].args.len());
-        let value = self.values.push(ValueData { ty, def, name: None, hints: None });
+        let value = self.values.push(ValueData {
+            ty,
+            def,
+            name: None,
+            hints: None,
+        });
         self.blocks[block].args.push(value);
         value
     }
 
     pub(crate) fn add_result(&mut self, op: OpId, ty: Type) -> Value {
         let def = Def::Result(op, self.ops[op].results.len());
-        let value = self.values.push(ValueData { ty, def, name: None, hints: None });
+        let value = self.values.push(ValueData {
+            ty,
+            def,
+            name: None,
+            hints: None,
+        });
         self.ops[op].results.push(value);
         value
     }
@@ -161,8 +174,15 @@ impl Function {
     /// Adds an op with no results or regions yet to the end of `block`.
     pub(crate) fn append(&mut self, block: BlockId, kind: OpKind, operands: &[Value], span: Span) -> OpId {
         let (results, regions) = Default::default();
-        let op =
-            self.ops.push(Op { kind, operands: operands.into(), results, regions, span, plan: None, access: None });
+        let op = self.ops.push(Op {
+            kind,
+            operands: operands.into(),
+            results,
+            regions,
+            span,
+            plan: None,
+            access: None,
+        });
         self.blocks[block].ops.push(op);
         op
     }
@@ -170,7 +190,13 @@ impl Function {
     /// The same for an op that stands for `original`, whose place in the source and whose facts it keeps.
     pub(crate) fn append_for(&mut self, original: OpId, block: BlockId, kind: OpKind, operands: &[Value]) -> OpId {
         let (results, regions) = Default::default();
-        let op = self.ops.push(Op { kind, operands: operands.into(), results, regions, ..self[original].clone() });
+        let op = self.ops.push(Op {
+            kind,
+            operands: operands.into(),
+            results,
+            regions,
+            ..self[original].clone()
+        });
         self.blocks[block].ops.push(op);
         op
     }
@@ -187,14 +213,24 @@ impl Function {
         let mut pending: Vec<OpId> = self.blocks[block].ops.iter().rev().copied().collect();
         while let Some(op) = pending.pop() {
             found.push(op);
-            pending.extend(self.ops[op].regions.iter().rev().flat_map(|&region| self.blocks[region].ops.iter().rev()));
+            pending.extend(
+                self.ops[op]
+                    .regions
+                    .iter()
+                    .rev()
+                    .flat_map(|&region| self.blocks[region].ops.iter().rev()),
+            );
         }
         found
     }
 
     /// Whether `op` must run even if nothing uses its results. A reduction must if its region has an assertion.
     pub(crate) fn has_effect(&self, op: &Op) -> bool {
-        let mut inner = op.regions.iter().flat_map(|&region| &self[region].ops).map(|&id| &self[id]);
+        let mut inner = op
+            .regions
+            .iter()
+            .flat_map(|&region| &self[region].ops)
+            .map(|&id| &self[id]);
         !op.kind.effects().is_removable() || inner.any(|inner| !inner.kind.is_terminator() && self.has_effect(inner))
     }
 

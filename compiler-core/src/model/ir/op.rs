@@ -339,7 +339,11 @@ pub(crate) enum Tiled {
     /// `block pointer, offsets..`
     Advance,
     /// `block pointer`. Bit `i` of `checked` asks for a bounds check on dimension `i`.
-    BlockLoad { checked: u32, pad_with_nan: bool, hints: MemoryHints },
+    BlockLoad {
+        checked: u32,
+        pad_with_nan: bool,
+        hints: MemoryHints,
+    },
     /// `block pointer, value`
     BlockStore { checked: u32, hints: MemoryHints },
     /// `base, shape.., strides..`
@@ -397,6 +401,9 @@ pub(crate) enum SharedOp {
 
 impl OpKind {
     pub(crate) fn is_terminator(&self) -> bool {
-        matches!(self, Self::Condition | Self::Yield | Self::Return | Self::Branch(_) | Self::CondBranch(..))
+        matches!(
+            self,
+            Self::Condition | Self::Yield | Self::Return | Self::Branch(_) | Self::CondBranch(..)
+        )
     }
 }

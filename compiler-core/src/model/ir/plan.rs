@@ -41,7 +41,8 @@ pub(crate) struct KOrder {
 
 impl Plan {
     pub(crate) fn issue(&self) -> Issue {
-        self.instruction.map_or(Issue::IN_WARP, |instruction| instruction.unit.issue())
+        self.instruction
+            .map_or(Issue::IN_WARP, |instruction| instruction.unit.issue())
     }
 
     pub(crate) fn residence(&self, operand: Operand) -> Residence {
@@ -77,9 +78,20 @@ impl Plan {
 
     /// The index bits of the accumulator elements that a thread gives to one instruction.
     pub(crate) fn accumulator_elements(&self) -> Bases {
-        let Some(instruction) = self.instruction else { return Bases::new() };
-        let wider = if instruction.unit == Unit::Wgmma { bits_of((self.wgmma_n - 1) & !7) } else { bits_of(0) };
-        instruction.fragments[2].elements.iter().map(|&bit| self.accumulator_bit(bit)).chain(wider).collect()
+        let Some(instruction) = self.instruction else {
+            return Bases::new();
+        };
+        let wider = if instruction.unit == Unit::Wgmma {
+            bits_of((self.wgmma_n - 1) & !7)
+        } else {
+            bits_of(0)
+        };
+        instruction.fragments[2]
+            .elements
+            .iter()
+            .map(|&bit| self.accumulator_bit(bit))
+            .chain(wider)
+            .collect()
     }
 
     pub(crate) fn is_packed(&self, operand: Operand) -> bool {
@@ -121,31 +133,51 @@ impl Plan {
         let mut others = bits_of((self.depth(operand) - 1) & !union(for_lanes));
         let mut within = [0; 8];
         if let Some(fragment) = self.fragment(operand) {
-            k_bits(fragment.lanes).zip(for_lanes).for_each(|(at, &bit)| within[at] = bit);
-            k_bits(fragment.elements).zip(&mut others).for_each(|(at, bit)| within[at] = bit);
+            k_bits(fragment.lanes)
+                .zip(for_lanes)
+                .for_each(|(at, &bit)| within[at] = bit);
+            k_bits(fragment.elements)
+                .zip(&mut others)
+                .for_each(|(at, bit)| within[at] = bit);
         }
-        KOrder { within, steps: others.collect() }
+        KOrder {
+            within,
+            steps: others.collect(),
+        }
     }
 
     /// The order in which a lane's share of a row is the widest thing that one instruction can load.
     fn widest_k_order(&self, operand: Operand) -> KOrder {
-        let Some(fragment) = self.fragment(operand) else { return self.k_order(operand, &[]) };
+        let Some(fragment) = self.fragment(operand) else {
+            return self.k_order(operand, &[]);
+        };
         // Both operands must arrive at the same order, so it goes by the wider.
         let bytes = self.stored[0].bytes().max(self.stored[1].bytes());
-        let together = if self.issue().loads_along_k { 16 / bytes } else { (4 / bytes).max(1) };
+        let together = if self.issue().loads_along_k {
+            16 / bytes
+        } else {
+            (4 / bytes).max(1)
+        };
         let lane_bits = k_bits(fragment.lanes).count();
         let spare = (self.depth(operand).ilog2() as usize).saturating_sub(lane_bits);
-        let for_lanes: Bases =
-            bits_of(self.depth(operand) - 1).skip(spare.min(together.ilog2() as usize)).take(lane_bits).collect();
+        let for_lanes: Bases = bits_of(self.depth(operand) - 1)
+            .skip(spare.min(together.ilog2() as usize))
+            .take(lane_bits)
+            .collect();
         self.k_order(operand, &for_lanes)
     }
 
     /// The order of K in each operand, given A's layout if A is in registers. It is A's own, where that will do.
     pub(crate) fn k_orders(&self, a: Option<&Layout>) -> [KOrder; 2] {
-        let is_free =
-            self.instruction.is_some_and(|instruction| !matches!(instruction.unit, Unit::Wgmma | Unit::MfmaF8f6f4));
+        let is_free = self
+            .instruction
+            .is_some_and(|instruction| !matches!(instruction.unit, Unit::Wgmma | Unit::MfmaF8f6f4));
         if let (Some(a), Some(fragment), true) = (a, self.fragment(Operand::A), is_free) {
-            let k_lanes = fragment.lanes.iter().zip(&a.lanes).filter(|(bit, _)| matches!(bit, Bit::K(_)));
+            let k_lanes = fragment
+                .lanes
+                .iter()
+                .zip(&a.lanes)
+                .filter(|(bit, _)| matches!(bit, Bit::K(_)));
             let for_lanes: Bases = k_lanes.map(|(_, &bit)| bit & self.k_mask(Operand::A)).collect();
             let order = self.k_order(Operand::A, &for_lanes);
             if !for_lanes.contains(&0) && self.operand_layout(Operand::A, &order).same_threads(a) {
@@ -165,10 +197,16 @@ impl Plan {
 
     /// The layout in which the instructions take an operand, with one instruction's registers first.
     pub(crate) fn operand_layout(&self, operand: Operand, order: &KOrder) -> Layout {
-        let project =
-            |bases: &Bases| bases.iter().map(|&index| self.operand_index(operand, index, 0)).collect::<Bases>();
+        let project = |bases: &Bases| {
+            bases
+                .iter()
+                .map(|&index| self.operand_index(operand, index, 0))
+                .collect::<Bases>()
+        };
         let place = |bits: &[Bit]| {
-            bits.iter().map(|&bit| self.operand_bit(operand, order, bit).unwrap_or(0)).collect::<Bases>()
+            bits.iter()
+                .map(|&bit| self.operand_bit(operand, order, bit).unwrap_or(0))
+                .collect::<Bases>()
         };
         let (first, lanes) = match self.fragment(operand) {
             Some(fragment) => (place(fragment.elements), place(fragment.lanes)),
@@ -189,7 +227,11 @@ impl Plan {
     /// The index, among an operand's `[M or N, K / 32]` scales, of block `block` for the accumulator's element `index`.
     pub(crate) fn scale_index(&self, operand: Operand, index: u32, block: u32) -> u32 {
         let [m, n, k] = self.shape;
-        let row = if operand == Operand::A { index / n } else { index / (m * n) * n + index % n };
+        let row = if operand == Operand::A {
+            index / n
+        } else {
+            index / (m * n) * n + index % n
+        };
         row * (k / 32) + block
     }
 
@@ -205,20 +247,37 @@ impl Plan {
                 _ => self.scale_index(operand, self.accumulator_bit(bit), 0),
             })
             .collect();
-        let warps = self.accumulator.warps.iter().map(|&index| self.scale_index(operand, index, 0)).collect();
-        Layout::of_threads(self.batch * self.shape[operand as usize] * self.shape[2] / 32, lanes, warps)
+        let warps = self
+            .accumulator
+            .warps
+            .iter()
+            .map(|&index| self.scale_index(operand, index, 0))
+            .collect();
+        Layout::of_threads(
+            self.batch * self.shape[operand as usize] * self.shape[2] / 32,
+            lanes,
+            warps,
+        )
     }
 
     /// The width in bytes of the strips in which wgmma reads an operand, if it can with that side contiguous.
     pub(crate) fn wgmma_strip(&self, operand: Operand, k_contiguous: bool) -> Option<u32> {
         let bytes = self.stored[operand as usize].bytes();
-        let extent = if k_contiguous { self.shape[2] } else { [64, self.wgmma_n][operand as usize] };
+        let extent = if k_contiguous {
+            self.shape[2]
+        } else {
+            [64, self.wgmma_n][operand as usize]
+        };
         Some((extent * bytes).min(128)).filter(|&width| width >= 32 && (k_contiguous || bytes == 2))
     }
 
     pub(crate) fn wgmma_layout(&self, operand: Operand, k_contiguous: bool) -> Option<SharedLayout> {
         let k_mask = self.k_mask(operand);
-        let inner = if k_contiguous { k_mask } else { (self.count(operand) - 1) & !k_mask };
+        let inner = if k_contiguous {
+            k_mask
+        } else {
+            (self.count(operand) - 1) & !k_mask
+        };
         let width = self.wgmma_strip(operand, k_contiguous)?;
         Some(SharedLayout::wgmma(
             inner,
@@ -231,5 +290,6 @@ impl Plan {
 
 /// The positions within K of those of `bits` that are in K.
 fn k_bits(bits: &[Bit]) -> impl Iterator<Item = usize> {
-    bits.iter().filter_map(|bit| if let Bit::K(at) = bit { Some(*at as usize) } else { None })
+    bits.iter()
+        .filter_map(|bit| if let Bit::K(at) = bit { Some(*at as usize) } else { None })
 }

@@ -40,7 +40,11 @@ impl Elem {
 
     /// The type as which an element is held: a pointer is an `i64`.
     pub(crate) fn storage(self) -> Scalar {
-        if let Self::Pointer(_) = self { Scalar::I64 } else { self.scalar() }
+        if let Self::Pointer(_) = self {
+            Scalar::I64
+        } else {
+            self.scalar()
+        }
     }
 }
 
@@ -74,22 +78,36 @@ impl Type {
     }
 
     pub(crate) fn tensor(elem: impl Into<Elem>, shape: &[u32]) -> Self {
-        Self { elem: elem.into(), shape: shape.into(), encoding: None }
+        Self {
+            elem: elem.into(),
+            shape: shape.into(),
+            encoding: None,
+        }
     }
 
     /// The same shape and layout, of other elements.
     pub(crate) fn with_elem(&self, elem: impl Into<Elem>) -> Self {
-        Self { elem: elem.into(), ..self.clone() }
+        Self {
+            elem: elem.into(),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn with_layout(&self, layout: Layout) -> Self {
-        Self { encoding: Some(Rc::new(Encoding::Registers(layout))), ..self.clone() }
+        Self {
+            encoding: Some(Rc::new(Encoding::Registers(layout))),
+            ..self.clone()
+        }
     }
 
     /// A tile of this shape and element type, in shared memory.
     pub(crate) fn in_shared_memory(&self, layout: SharedLayout) -> Self {
         let encoding = Some(Rc::new(Encoding::Shared(layout)));
-        Self { elem: Elem::Shared(self.elem.scalar()), shape: self.shape.clone(), encoding }
+        Self {
+            elem: Elem::Shared(self.elem.scalar()),
+            shape: self.shape.clone(),
+            encoding,
+        }
     }
 
     pub(crate) fn is_memdesc(&self) -> bool {
@@ -135,7 +153,9 @@ impl Type {
 pub(crate) fn shape_fault(shape: &[u32]) -> Option<String> {
     let count = shape.iter().fold(1u32, |count, &size| count.saturating_mul(size));
     if let Some(size) = shape.iter().find(|size| !size.is_power_of_two()) {
-        Some(format!("every dimension of a tensor must be a power of two, and {size} is not"))
+        Some(format!(
+            "every dimension of a tensor must be a power of two, and {size} is not"
+        ))
     } else if count > MAX_ELEMENTS {
         Some(format!("a tensor may have at most {MAX_ELEMENTS} elements"))
     } else {

@@ -49,15 +49,36 @@ pub(crate) struct ForOp<'a> {
 impl Op {
     pub(crate) fn as_memory(&self) -> Option<MemoryOp> {
         let operand = |at: usize| self.operands.get(at).copied();
-        let plain =
-            MemoryOp { pointers: operand(0)?, value: None, expected: None, mask: None, other: None, tile: None };
+        let plain = MemoryOp {
+            pointers: operand(0)?,
+            value: None,
+            expected: None,
+            mask: None,
+            other: None,
+            tile: None,
+        };
         match self.kind {
-            OpKind::Load(_) => Some(MemoryOp { mask: operand(1), other: operand(2), ..plain }),
-            OpKind::Store(_) | OpKind::AtomicRmw(..) => Some(MemoryOp { value: operand(1), mask: operand(2), ..plain }),
-            OpKind::AtomicCas(_) => Some(MemoryOp { expected: operand(1), value: operand(2), ..plain }),
-            OpKind::Shared(SharedOp::AsyncCopy { .. }) => {
-                Some(MemoryOp { tile: operand(1), mask: operand(2), other: operand(3), ..plain })
-            }
+            OpKind::Load(_) => Some(MemoryOp {
+                mask: operand(1),
+                other: operand(2),
+                ..plain
+            }),
+            OpKind::Store(_) | OpKind::AtomicRmw(..) => Some(MemoryOp {
+                value: operand(1),
+                mask: operand(2),
+                ..plain
+            }),
+            OpKind::AtomicCas(_) => Some(MemoryOp {
+                expected: operand(1),
+                value: operand(2),
+                ..plain
+            }),
+            OpKind::Shared(SharedOp::AsyncCopy { .. }) => Some(MemoryOp {
+                tile: operand(1),
+                mask: operand(2),
+                other: operand(3),
+                ..plain
+            }),
             _ => None,
         }
     }
@@ -71,13 +92,26 @@ impl Op {
         let (&[a, b, accumulator], scales) = self.operands.split_first_chunk()?;
         let mut scales = scales.iter().copied();
         let scales = has_scale.map(|present| if present { scales.next() } else { None });
-        Some(DotOp { a, b, accumulator, scales, result: self.results[0] })
+        Some(DotOp {
+            a,
+            b,
+            accumulator,
+            scales,
+            result: self.results[0],
+        })
     }
 
     pub(crate) fn as_for(&self) -> Option<ForOp<'_>> {
         let OpKind::For(settings) = self.kind else { return None };
         let (&[lower, upper, step], initial) = self.operands.split_first_chunk()?;
-        Some(ForOp { lower, upper, step, initial, body: self.regions[0], unsigned: settings.unsigned })
+        Some(ForOp {
+            lower,
+            upper,
+            step,
+            initial,
+            body: self.regions[0],
+            unsigned: settings.unsigned,
+        })
     }
 
     /// For an op that is known to be of that kind, as are the next two.

@@ -11,7 +11,10 @@ pub(crate) struct Threads {
 
 impl Threads {
     pub(crate) fn new(warp_size: u32, warps: u32) -> Self {
-        Self { lane_bits: warp_size.ilog2() as usize, warp_bits: warps.ilog2() as usize }
+        Self {
+            lane_bits: warp_size.ilog2() as usize,
+            warp_bits: warps.ilog2() as usize,
+        }
     }
 
     pub(crate) fn count(self) -> u32 {
@@ -51,14 +54,20 @@ impl Layout {
         let lanes = (0..threads.lane_bits).map(|_| bits.next().unwrap_or(0)).collect();
         let warps = (0..threads.warp_bits).map(|_| bits.next().unwrap_or(0)).collect();
         registers.extend(bits);
-        Self { registers, lanes, warps }
+        Self {
+            registers,
+            lanes,
+            warps,
+        }
     }
 
     /// Triton's blocked layout. `order` lists the dimensions from the fastest-changing.
     pub(crate) fn blocked(shape: &[u32], per_thread: &[u32], lanes: &[u32], warps: &[u32], order: &[u32]) -> Self {
         let mut unused: Vec<_> = (0..shape.len()).map(|axis| bits_of(axis_mask(shape, axis))).collect();
         let mut take = |sizes: &[u32]| -> Bases {
-            let axes = order.iter().flat_map(|&axis| (0..sizes[axis as usize].ilog2()).map(move |_| axis as usize));
+            let axes = order
+                .iter()
+                .flat_map(|&axis| (0..sizes[axis as usize].ilog2()).map(move |_| axis as usize));
             axes.map(|axis| unused[axis].next().unwrap_or(0)).collect()
         };
         let mut registers = take(per_thread);
@@ -66,7 +75,11 @@ impl Layout {
         let warps = take(warps);
         registers.extend(take(shape));
         registers.retain(|basis| *basis != 0);
-        Self { registers, lanes, warps }
+        Self {
+            registers,
+            lanes,
+            warps,
+        }
     }
 
     /// The images of the bits of a thread's number.
@@ -85,10 +98,9 @@ impl Layout {
 
     /// The register that holds `index`, in whichever thread has it.
     pub(crate) fn register_of(&self, index: u32) -> usize {
-        self.registers
-            .iter()
-            .enumerate()
-            .fold(0, |register, (bit, basis)| register | usize::from(index & basis != 0) << bit)
+        self.registers.iter().enumerate().fold(0, |register, (bit, basis)| {
+            register | usize::from(index & basis != 0) << bit
+        })
     }
 
     /// The bits of the index that a thread's registers cover.
@@ -98,7 +110,10 @@ impl Layout {
 
     /// The bits of a thread's number that select nothing.
     pub(crate) fn copy_mask(&self) -> u32 {
-        self.thread_bases().iter().enumerate().fold(0, |mask, (bit, &basis)| mask | u32::from(basis == 0) << bit)
+        self.thread_bases()
+            .iter()
+            .enumerate()
+            .fold(0, |mask, (bit, &basis)| mask | u32::from(basis == 0) << bit)
     }
 
     /// Whether every thread holds the same elements in both, if in other registers.
@@ -114,7 +129,11 @@ impl Layout {
 
     /// The layout in which threads hold what `lanes` and `warps` say, and registers the rest of `count` elements.
     pub(crate) fn of_threads(count: u32, lanes: Bases, warps: Bases) -> Self {
-        Self { registers: bits_of((count - 1) & !union(&lanes) & !union(&warps)).collect(), lanes, warps }
+        Self {
+            registers: bits_of((count - 1) & !union(&lanes) & !union(&warps)).collect(),
+            lanes,
+            warps,
+        }
     }
 
     /// The layout after each index has gone through `map`, which is linear.
@@ -122,7 +141,11 @@ impl Layout {
         let each = |bases: &Bases| bases.iter().map(|&basis| map(basis)).collect::<Bases>();
         let mut registers = each(&self.registers);
         registers.retain(|basis| *basis != 0);
-        Self { registers, lanes: each(&self.lanes), warps: each(&self.warps) }
+        Self {
+            registers,
+            lanes: each(&self.lanes),
+            warps: each(&self.warps),
+        }
     }
 
     /// The layout of what is left when the index bits in `mask` are reduced away, or before they are broadcast.

@@ -20,7 +20,11 @@ pub(crate) type Bases = SmallVec<[u32; 8]>;
 
 /// The image of `input`.
 pub(crate) fn apply(bases: &[u32], input: u32) -> u32 {
-    bases.iter().enumerate().filter(|(bit, _)| input >> bit & 1 == 1).fold(0, |image, (_, basis)| image ^ basis)
+    bases
+        .iter()
+        .enumerate()
+        .filter(|(bit, _)| input >> bit & 1 == 1)
+        .fold(0, |image, (_, basis)| image ^ basis)
 }
 
 /// Each set bit of `mask` by itself, lowest first.
@@ -49,18 +53,26 @@ pub(crate) fn stride(shape: &[u32], axis: usize) -> u32 {
 
 /// The bits of `index` under `mask`, packed together.
 pub(crate) fn compress(index: u32, mask: u32) -> u32 {
-    bits_of(mask).enumerate().fold(0, |packed, (at, bit)| packed | u32::from(index & bit != 0) << at)
+    bits_of(mask)
+        .enumerate()
+        .fold(0, |packed, (at, bit)| packed | u32::from(index & bit != 0) << at)
 }
 
 /// The inverse of [`compress`]: the low bits of `packed`, spread out under `mask`.
 pub(crate) fn spread(packed: u32, mask: u32) -> u32 {
-    bits_of(mask).enumerate().fold(0, |index, (at, bit)| if packed >> at & 1 == 1 { index | bit } else { index })
+    bits_of(mask).enumerate().fold(
+        0,
+        |index, (at, bit)| if packed >> at & 1 == 1 { index | bit } else { index },
+    )
 }
 
 /// Where each bit of an index into `shape` goes when the tensor is transposed by `order`.
 pub(crate) fn transposition(shape: &[u32], order: &[u32]) -> Bases {
     let mut image = Bases::from_elem(0, shape.iter().product::<u32>().ilog2() as usize);
-    let lowest_first = order.iter().rev().flat_map(|&axis| bits_of(axis_mask(shape, axis as usize)));
+    let lowest_first = order
+        .iter()
+        .rev()
+        .flat_map(|&axis| bits_of(axis_mask(shape, axis as usize)));
     for (to, from) in lowest_first.enumerate() {
         image[from.ilog2() as usize] = 1 << to;
     }
@@ -81,12 +93,20 @@ pub(crate) fn invert_permutation(permutation: &[u32]) -> Bases {
 /// `[1, 3]` takes 1 to 1 and 2 to 3, and so 3 to 2. Its inverse takes 1 to 1 and 2 to 3.
 pub(crate) fn invert(bases: &[u32]) -> Option<Bases> {
     // Gauss-Jordan elimination on pairs of an image and the input that gives it, until each image is one bit.
-    let mut rows: Vec<(u32, u32)> = bases.iter().enumerate().map(|(bit, &image)| (image, 1 << bit)).collect();
+    let mut rows: Vec<(u32, u32)> = bases
+        .iter()
+        .enumerate()
+        .map(|(bit, &image)| (image, 1 << bit))
+        .collect();
     for bit in 0..rows.len() {
         let pivot = (bit..rows.len()).find(|&row| rows[row].0 >> bit & 1 == 1)?;
         rows.swap(bit, pivot);
         let (image, input) = rows[bit];
-        for (_, row) in rows.iter_mut().enumerate().filter(|(at, row)| *at != bit && row.0 >> bit & 1 == 1) {
+        for (_, row) in rows
+            .iter_mut()
+            .enumerate()
+            .filter(|(at, row)| *at != bit && row.0 >> bit & 1 == 1)
+        {
             *row = (row.0 ^ image, row.1 ^ input);
         }
     }
@@ -95,7 +115,10 @@ pub(crate) fn invert(bases: &[u32]) -> Option<Bases> {
 
 /// The index bits of a tensor of shape `to` that a broadcast from shape `from` adds.
 pub(crate) fn broadcast_mask(from: &[u32], to: &[u32]) -> u32 {
-    (0..to.len()).filter(|&axis| from[axis] != to[axis]).map(|axis| axis_mask(to, axis)).sum()
+    (0..to.len())
+        .filter(|&axis| from[axis] != to[axis])
+        .map(|axis| axis_mask(to, axis))
+        .sum()
 }
 
 /// The dimension of the space that `vectors` span.

@@ -24,13 +24,21 @@ impl SharedLayout {
 
     /// No swizzle: the index bits in `first` change fastest, then the others in order.
     pub(crate) fn plain(count: u32, first: &[u32]) -> Self {
-        let order: Bases = first.iter().copied().chain(bits_of((count - 1) & !union(first))).collect();
-        Self { offsets: invert_permutation(&order) }
+        let order: Bases = first
+            .iter()
+            .copied()
+            .chain(bits_of((count - 1) & !union(first)))
+            .collect();
+        Self {
+            offsets: invert_permutation(&order),
+        }
     }
 
     /// The same arrangement without the swizzle.
     pub(crate) fn unswizzled(&self) -> Self {
-        Self { offsets: self.offsets.iter().map(|offset| 1 << offset.ilog2()).collect() }
+        Self {
+            offsets: self.offsets.iter().map(|offset| 1 << offset.ilog2()).collect(),
+        }
     }
 
     /// The layout of a tile of this shape when it is viewed with its dimensions in another `order`.
@@ -40,17 +48,24 @@ impl SharedLayout {
 
     /// The layout of a view whose element `i` is this one's element `source(i)`.
     pub(crate) fn reindexed(&self, source: &[u32]) -> Self {
-        Self { offsets: source.iter().map(|&index| self.offset(index)).collect() }
+        Self {
+            offsets: source.iter().map(|&index| self.offset(index)).collect(),
+        }
     }
 
     /// The layout that wgmma reads: strips of `width` bytes along the index bits `inner`, each holding all rows,
     /// with the 16-byte chunks of a row permuted by its number.
     pub(crate) fn wgmma(inner: u32, rows: u32, element_bytes: u32, width: u32) -> Self {
         let in_strip = (width / element_bytes).ilog2() as usize;
-        let order: Bases =
-            bits_of(inner).take(in_strip).chain(bits_of(rows)).chain(bits_of(inner).skip(in_strip)).collect();
+        let order: Bases = bits_of(inner)
+            .take(in_strip)
+            .chain(bits_of(rows))
+            .chain(bits_of(inner).skip(in_strip))
+            .collect();
         let swizzle = |offset: u32| offset ^ ((((offset * element_bytes) >> 3) & (width - 1) & !15) / element_bytes);
-        Self { offsets: invert_permutation(&order).into_iter().map(swizzle).collect() }
+        Self {
+            offsets: invert_permutation(&order).into_iter().map(swizzle).collect(),
+        }
     }
 
     /// The layout that takes the fewest passes through the banks to write from one side and read into the other.
@@ -59,7 +74,14 @@ impl SharedLayout {
         let most = (16 / element_bytes).ilog2() as usize;
         let common = sides[0].layout.register_mask() & sides[1].layout.register_mask();
         // In the reader's order, so that the words that it loads need no repacking.
-        let in_both = || sides[1].layout.registers.iter().copied().filter(|bit| bit & common != 0);
+        let in_both = || {
+            sides[1]
+                .layout
+                .registers
+                .iter()
+                .copied()
+                .filter(|bit| bit & common != 0)
+        };
         let mut starts: Vec<Bases> = vec![in_both().take(most).collect()];
         for side in sides {
             let own = side.layout.registers.iter().copied().filter(|bit| bit & common == 0);
@@ -69,9 +91,14 @@ impl SharedLayout {
         starts.retain(|start| start.starts_with(vector));
         starts.push(vector.into());
         let cost = |layout: &Self| {
-            sides.iter().map(|&side| Transfer::new(layout, side, element_bytes).cost(layout)).sum::<u32>()
+            sides
+                .iter()
+                .map(|&side| Transfer::new(layout, side, element_bytes).cost(layout))
+                .sum::<u32>()
         };
-        let candidates = starts.into_iter().map(|start| Self::swizzled(count, element_bytes, sides, start));
+        let candidates = starts
+            .into_iter()
+            .map(|start| Self::swizzled(count, element_bytes, sides, start));
         candidates.min_by_key(cost).expect("there is always a candidate")
     }
 
@@ -95,9 +122,18 @@ impl SharedLayout {
         let mut layout = Self::plain(count, &row);
         // The first side now differs in bank bits. Each of the second's other bits gets one that parts more of its lanes.
         let banks_reached = |layout: &Self| {
-            rank(phases[1].iter().map(|&index| (layout.offset(index) % (1 << row.len())) >> unit.len()))
+            rank(
+                phases[1]
+                    .iter()
+                    .map(|&index| (layout.offset(index) % (1 << row.len())) >> unit.len()),
+            )
         };
-        for bit in phases[1].iter().copied().flat_map(bits_of).filter(|bit| bit & !placed != 0) {
+        for bit in phases[1]
+            .iter()
+            .copied()
+            .flat_map(bits_of)
+            .filter(|bit| bit & !placed != 0)
+        {
             let at = bit.ilog2() as usize;
             let before = banks_reached(&layout);
             for bank in unit.len()..row.len() {
@@ -121,7 +157,11 @@ mod tests {
     fn a_transpose_is_free_of_conflicts() {
         let rows = Layout::blocked(&[64, 64], &[1, 4], &[2, 16], &[4, 1], &[1, 0]);
         let columns = Layout::blocked(&[64, 64], &[1, 1], &[32, 1], &[2, 2], &[0, 1]);
-        let sides = [&rows, &columns].map(|layout| Side { layout, matrices: false, banks: Banks::IN_ORDER });
+        let sides = [&rows, &columns].map(|layout| Side {
+            layout,
+            matrices: false,
+            banks: Banks::IN_ORDER,
+        });
         let shared = SharedLayout::between(4096, 4, sides, &[]);
         let mut offsets: Vec<u32> = (0..4096).map(|index| shared.offset(index)).collect();
         offsets.sort_unstable();

@@ -14,16 +14,26 @@ pub(crate) struct Side<'a> {
 
 impl<'a> Side<'a> {
     pub(crate) fn writer(layout: &'a Layout, target: Target) -> Self {
-        Self { layout, matrices: target.has(Feature::MatrixStore), banks: Banks::IN_ORDER }
+        Self {
+            layout,
+            matrices: target.has(Feature::MatrixStore),
+            banks: Banks::IN_ORDER,
+        }
     }
 
     pub(crate) fn reader(layout: &'a Layout, target: Target) -> Self {
-        Self { layout, matrices: target.has(Feature::MatrixLoad), banks: target.gpu().reads }
+        Self {
+            layout,
+            matrices: target.has(Feature::MatrixLoad),
+            banks: target.gpu().reads,
+        }
     }
 
     /// The index bits that would make a 16-byte matrix row: plainly, and then transposed.
     pub(super) fn matrix_rows(self, element_bytes: u32) -> impl Iterator<Item = Bases> {
-        [false, true].into_iter().filter_map(move |transposed| self.matrix_row(element_bytes, transposed))
+        [false, true]
+            .into_iter()
+            .filter_map(move |transposed| self.matrix_row(element_bytes, transposed))
     }
 
     fn matrix_row(self, element_bytes: u32, transposed: bool) -> Option<Bases> {
@@ -32,7 +42,11 @@ impl<'a> Side<'a> {
         }
         let word = self.layout.registers.get(..(4 / element_bytes).ilog2() as usize)?;
         let lanes = &self.layout.lanes;
-        let row = if transposed { lanes[2..5].into() } else { word.iter().chain(&lanes[..2]).copied().collect() };
+        let row = if transposed {
+            lanes[2..5].into()
+        } else {
+            word.iter().chain(&lanes[..2]).copied().collect()
+        };
         // Lanes that held copies would write the same row twice.
         (!lanes.contains(&0)).then_some(row)
     }
@@ -57,13 +71,22 @@ pub(crate) struct Transfer {
 impl Transfer {
     pub(crate) fn new(shared: &SharedLayout, side: Side, element_bytes: u32) -> Self {
         let layout = side.layout;
-        let held = |at: u32| layout.registers.iter().copied().find(|&bit| shared.offset(bit) == 1 << at);
+        let held = |at: u32| {
+            layout
+                .registers
+                .iter()
+                .copied()
+                .find(|&bit| shared.offset(bit) == 1 << at)
+        };
         let mut vector: Bases = (0..(16 / element_bytes).ilog2()).map_while(held).collect();
         while !shared.is_contiguous(&vector) {
             vector.pop();
         }
         for transposed in [false, true] {
-            if side.matrix_row(element_bytes, transposed).is_some_and(|row| shared.is_contiguous(&row)) {
+            if side
+                .matrix_row(element_bytes, transposed)
+                .is_some_and(|row| shared.is_contiguous(&row))
+            {
                 let word = (4 / element_bytes).ilog2() as usize;
                 let elements: Bases = layout.registers.iter().copied().take(word + 2).collect();
                 let mut lanes: Bases = match transposed {
@@ -87,12 +110,24 @@ impl Transfer {
     pub(crate) fn vector(Side { layout, banks, .. }: Side, elements: Bases, element_bytes: u32) -> Self {
         let bytes = element_bytes << elements.len();
         let instructions = (layout.register_count() >> elements.len()) as u32;
-        Self { elements, lanes: layout.lanes.clone(), bytes, matrix: None, banks, element_bytes, instructions }
+        Self {
+            elements,
+            lanes: layout.lanes.clone(),
+            bytes,
+            matrix: None,
+            banks,
+            element_bytes,
+            instructions,
+        }
     }
 
     /// The indices of the lanes that are served together differ by XORs of these.
     pub(super) fn phase(&self) -> Bases {
-        self.banks.phase(self.bytes).iter().map(|&lanes| apply(&self.lanes, lanes)).collect()
+        self.banks
+            .phase(self.bytes)
+            .iter()
+            .map(|&lanes| apply(&self.lanes, lanes))
+            .collect()
     }
 
     /// The lanes of each phase, in order.
@@ -101,8 +136,9 @@ impl Transfer {
         let mut phases: Vec<Vec<u32>> = Vec::new();
         for first in 0..1 << self.lanes.len() {
             if !phases.iter().any(|phase| phase.contains(&first)) {
-                let mut phase: Vec<u32> =
-                    (0..1 << differences.len()).map(|at| first ^ apply(differences, at)).collect();
+                let mut phase: Vec<u32> = (0..1 << differences.len())
+                    .map(|at| first ^ apply(differences, at))
+                    .collect();
                 phase.sort_unstable();
                 phases.push(phase);
             }
@@ -112,7 +148,10 @@ impl Transfer {
 
     /// The most different words that the lanes served together ask of one bank.
     pub(crate) fn conflict_ways(&self, shared: &SharedLayout) -> u32 {
-        let words = self.phase().into_iter().map(|index| shared.offset(index) * self.element_bytes / 4);
+        let words = self
+            .phase()
+            .into_iter()
+            .map(|index| shared.offset(index) * self.element_bytes / 4);
         1 << (rank(words.clone()) - rank(words.map(|word| word % self.banks.count)))
     }
 

@@ -43,7 +43,11 @@ impl FloatFormat {
     }
 
     pub(crate) fn nan(self) -> u64 {
-        if self.specials == Specials::NanAtNegativeZero { self.sign_bit() } else { self.sign_bit() - 1 }
+        if self.specials == Specials::NanAtNegativeZero {
+            self.sign_bit()
+        } else {
+            self.sign_bit() - 1
+        }
     }
 }
 
@@ -62,13 +66,22 @@ impl Scalar {
             Self::F64 => (11, 52, 1023, Specials::Ieee),
             _ => return None,
         };
-        Some(FloatFormat { mantissa_bits, exponent_bits, bias, specials })
+        Some(FloatFormat {
+            mantissa_bits,
+            exponent_bits,
+            bias,
+            specials,
+        })
     }
 
     /// For a message: what sets this float format apart from its twin.
     pub(crate) fn describe_range(self) -> String {
         let format = self.float_format().expect("only a float has a bias");
-        format!("{self} has bias {} and maximum {}", format.bias, self.decode(format.largest()))
+        format!(
+            "{self} has bias {} and maximum {}",
+            format.bias,
+            self.decode(format.largest())
+        )
     }
 
     /// The number that `bits` stand for. Integers other than `i1` are read as signed.
@@ -131,7 +144,9 @@ fn encode_narrow(format: FloatFormat, value: f64, rounding: Rounding, saturate: 
             Rounding::TowardZero => (units.trunc(), format.largest()),
         };
         // The hidden bit adds the last one to the exponent field, and a carry out of the mantissa another.
-        (((exponent + format.bias - 1) as u64) << format.mantissa_bits).saturating_add(units as u64).min(limit)
+        (((exponent + format.bias - 1) as u64) << format.mantissa_bits)
+            .saturating_add(units as u64)
+            .min(limit)
     };
     let signed = value.is_sign_negative() && (magnitude != 0 || format.specials != Specials::NanAtNegativeZero);
     magnitude | if signed { format.sign_bit() } else { 0 }

@@ -38,7 +38,9 @@ pub enum Scalar {
 impl Scalar {
     pub(crate) const ALL: [Self; 14] = {
         use Scalar::*;
-        [I1, I8, I16, I32, I64, F4E2M1, F8E4M3, F8E5M2, F8E4M3Fnuz, F8E5M2Fnuz, F16, BF16, F32, F64]
+        [
+            I1, I8, I16, I32, I64, F4E2M1, F8E4M3, F8E5M2, F8E4M3Fnuz, F8E5M2Fnuz, F16, BF16, F32, F64,
+        ]
     };
 
     /// The spelling in the IR.

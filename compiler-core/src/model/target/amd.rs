@@ -22,10 +22,18 @@ const CDNA2: Gpu = Gpu {
     shared_granule: 512,
     shared_reserved: 0,
     // Lanes 0 to 3 go with 20 to 23. That is published for gfx942 and gfx1100, and assumed of gfx90a.
-    reads: Banks { count: 32, widest_phase: &[1, 2, 20] },
+    reads: Banks {
+        count: 32,
+        widest_phase: &[1, 2, 20],
+    },
     warps_per_core: 32,
     programs_per_core: 32,
-    registers: RegisterFiles { schedulers: 4, depth: 512, granule: 8, most: 512 },
+    registers: RegisterFiles {
+        schedulers: 4,
+        depth: 512,
+        granule: 8,
+        most: 512,
+    },
     f32_rate: 64,
     f64_rate: 64,
     converted_fp8: &[],
@@ -38,7 +46,12 @@ const RDNA3: Gpu = Gpu {
     features: &[F32Atomics],
     warp_size: 32,
     shared_granule: 1024,
-    registers: RegisterFiles { schedulers: 2, depth: 1536, granule: 24, most: 256 },
+    registers: RegisterFiles {
+        schedulers: 2,
+        depth: 1536,
+        granule: 24,
+        most: 256,
+    },
     f32_rate: 128,
     f64_rate: 2,
     ..CDNA2
@@ -64,21 +77,34 @@ pub(super) const GPUS: &[Gpu] = &[
         shared_per_core: 160 << 10,
         shared_granule: 1280,
         // Lanes 0 to 3 go with 12 to 15 and 20 to 27.
-        reads: Banks { count: 64, widest_phase: &[1, 2, 12, 20] },
+        reads: Banks {
+            count: 64,
+            widest_phase: &[1, 2, 12, 20],
+        },
         f32_rate: 128,
         converted_fp8: FP8,
         ..CDNA2
     },
     RDNA3,
-    Gpu { target: Gfx1201, name: "gfx1201", cards: "RX 9070 XT", reads: Banks::IN_ORDER, converted_fp8: FP8, ..RDNA3 },
+    Gpu {
+        target: Gfx1201,
+        name: "gfx1201",
+        cards: "RX 9070 XT",
+        reads: Banks::IN_ORDER,
+        converted_fp8: FP8,
+        ..RDNA3
+    },
 ];
 
 const C_32: Fragment = fragment(&[M(0), M(1), M(3), M(4)], &[N(0), N(1), N(2), N(3), N(4), M(2)]);
 const C_16: Fragment = fragment(&[M(0), M(1)], &[N(0), N(1), N(2), N(3), M(2), M(3)]);
 
 // Named for the side of the tile, and K.
-const S32_K2: [Fragment; 3] =
-    [fragment(&[], &[M(0), M(1), M(2), M(3), M(4), K(0)]), fragment(&[], &[N(0), N(1), N(2), N(3), N(4), K(0)]), C_32];
+const S32_K2: [Fragment; 3] = [
+    fragment(&[], &[M(0), M(1), M(2), M(3), M(4), K(0)]),
+    fragment(&[], &[N(0), N(1), N(2), N(3), N(4), K(0)]),
+    C_32,
+];
 const S32_K4: [Fragment; 3] = [
     fragment(&[K(0)], &[M(0), M(1), M(2), M(3), M(4), K(1)]),
     fragment(&[K(0)], &[N(0), N(1), N(2), N(3), N(4), K(1)]),
@@ -99,8 +125,11 @@ const S32_K32: [Fragment; 3] = [
     fragment(&[K(0), K(1), K(2), K(3)], &[N(0), N(1), N(2), N(3), N(4), K(4)]),
     C_32,
 ];
-const S16_K4: [Fragment; 3] =
-    [fragment(&[], &[M(0), M(1), M(2), M(3), K(0), K(1)]), fragment(&[], &[N(0), N(1), N(2), N(3), K(0), K(1)]), C_16];
+const S16_K4: [Fragment; 3] = [
+    fragment(&[], &[M(0), M(1), M(2), M(3), K(0), K(1)]),
+    fragment(&[], &[N(0), N(1), N(2), N(3), K(0), K(1)]),
+    C_16,
+];
 const S16_K8: [Fragment; 3] = [
     fragment(&[K(0)], &[M(0), M(1), M(2), M(3), K(1), K(2)]),
     fragment(&[K(0)], &[N(0), N(1), N(2), N(3), K(1), K(2)]),

@@ -53,12 +53,17 @@ impl Unit {
     pub(crate) fn issue(self) -> Issue {
         match self {
             Self::MmaSync => Issue::IN_WARP,
-            Self::Wgmma => {
-                Issue { operands: [Residence::Either, Residence::Shared], warps: 4, is_async: true, ..Issue::IN_WARP }
-            }
-            Self::Mfma | Self::MfmaF8f6f4 | Self::Wmma => {
-                Issue { swaps_operands: true, loads_along_k: true, ..Issue::IN_WARP }
-            }
+            Self::Wgmma => Issue {
+                operands: [Residence::Either, Residence::Shared],
+                warps: 4,
+                is_async: true,
+                ..Issue::IN_WARP
+            },
+            Self::Mfma | Self::MfmaF8f6f4 | Self::Wmma => Issue {
+                swaps_operands: true,
+                loads_along_k: true,
+                ..Issue::IN_WARP
+            },
         }
     }
 }
@@ -132,7 +137,10 @@ impl MatrixInstruction {
             (_, Scalar::F8E4M3 | Scalar::F8E4M3Fnuz) => "fp8",
             _ => "bf8",
         };
-        self.template.replace("{a}", spell(a)).replace("{b}", spell(b)).replace("{n}", &n.to_string())
+        self.template
+            .replace("{a}", spell(a))
+            .replace("{b}", spell(b))
+            .replace("{n}", &n.to_string())
     }
 }
 
@@ -158,7 +166,15 @@ pub(super) const fn row(
     fragments: [Fragment; 3],
     rates: &'static [(Target, u32)],
 ) -> MatrixInstruction {
-    MatrixInstruction { template, unit, shape, inputs, accumulator, fragments, rates }
+    MatrixInstruction {
+        template,
+        unit,
+        shape,
+        inputs,
+        accumulator,
+        fragments,
+        rates,
+    }
 }
 
 #[cfg(test)]
@@ -171,13 +187,24 @@ mod tests {
             for instruction in target.matrix_instructions() {
                 let [m, n, k] = instruction.shape.map(u32::ilog2);
                 // A warp holds 16 of a wgmma's 64 rows.
-                let m: Vec<_> = (0..if instruction.unit == Unit::Wgmma { 4 } else { m }).map(Bit::M).collect();
+                let m: Vec<_> = (0..if instruction.unit == Unit::Wgmma { 4 } else { m })
+                    .map(Bit::M)
+                    .collect();
                 let (n, k): (Vec<_>, Vec<_>) = ((0..n).map(Bit::N).collect(), (0..k).map(Bit::K).collect());
                 for (fragment, sides) in instruction.fragments.iter().zip([[&m, &k], [&k, &n], [&m, &n]]) {
-                    let held: Vec<_> =
-                        fragment.elements.iter().chain(fragment.lanes).filter(|&&b| b != Bit::Same).collect();
+                    let held: Vec<_> = fragment
+                        .elements
+                        .iter()
+                        .chain(fragment.lanes)
+                        .filter(|&&b| b != Bit::Same)
+                        .collect();
                     let wanted: Vec<_> = sides.into_iter().flatten().collect();
-                    assert_eq!(1 << fragment.lanes.len(), target.warp_size(), "{}", instruction.template);
+                    assert_eq!(
+                        1 << fragment.lanes.len(),
+                        target.warp_size(),
+                        "{}",
+                        instruction.template
+                    );
                     assert_eq!(held.len(), wanted.len(), "{}", instruction.template);
                     assert!(wanted.iter().all(|bit| held.contains(bit)), "{}", instruction.template);
                 }

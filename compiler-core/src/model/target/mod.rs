@@ -90,7 +90,10 @@ pub(crate) struct Banks {
 }
 
 impl Banks {
-    pub(crate) const IN_ORDER: Self = Self { count: 32, widest_phase: &[1, 2, 4] };
+    pub(crate) const IN_ORDER: Self = Self {
+        count: 32,
+        widest_phase: &[1, 2, 4],
+    };
 
     /// The bytes that one phase can move.
     pub(crate) fn row_bytes(self) -> u32 {
@@ -100,7 +103,11 @@ impl Banks {
     /// The lanes of a phase differ by XORs of these, when each asks for `bytes`.
     pub(crate) fn phase(self, bytes: u32) -> &'static [u32] {
         const NEIGHBOURS: [u32; 6] = [1, 2, 4, 8, 16, 32];
-        if bytes == 16 { self.widest_phase } else { &NEIGHBOURS[..(self.row_bytes() / bytes.max(4)).ilog2() as usize] }
+        if bytes == 16 {
+            self.widest_phase
+        } else {
+            &NEIGHBOURS[..(self.row_bytes() / bytes.max(4)).ilog2() as usize]
+        }
     }
 }
 
@@ -188,7 +195,10 @@ impl Target {
 
     /// The target's matrix instructions, the most capable first.
     pub(crate) fn matrix_instructions(self) -> impl Iterator<Item = &'static MatrixInstruction> {
-        nvidia::MATRIX.iter().chain(amd::MATRIX).filter(move |instruction| instruction.rate(self).is_some())
+        nvidia::MATRIX
+            .iter()
+            .chain(amd::MATRIX)
+            .filter(move |instruction| instruction.rate(self).is_some())
     }
 }
 

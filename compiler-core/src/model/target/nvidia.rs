@@ -25,7 +25,12 @@ const TURING: Gpu = Gpu {
     reads: Banks::IN_ORDER,
     warps_per_core: 32,
     programs_per_core: 16,
-    registers: RegisterFiles { schedulers: 4, depth: 512, granule: 8, most: 255 },
+    registers: RegisterFiles {
+        schedulers: 4,
+        depth: 512,
+        granule: 8,
+        most: 255,
+    },
     f32_rate: 64,
     f64_rate: 2,
     converted_fp8: &[],
@@ -54,8 +59,14 @@ const AMPERE: Gpu = Gpu {
     ..TURING
 };
 
-const ADA: Gpu =
-    Gpu { target: Sm89, name: "sm_89", cards: "L40S, RTX 40", programs_per_core: 24, converted_fp8: FP8, ..AMPERE };
+const ADA: Gpu = Gpu {
+    target: Sm89,
+    name: "sm_89",
+    cards: "L40S, RTX 40",
+    programs_per_core: 24,
+    converted_fp8: FP8,
+    ..AMPERE
+};
 
 const HOPPER_FEATURES: &[super::Feature] = &[
     MatrixLoad,
@@ -102,8 +113,19 @@ pub(super) const GPUS: &[Gpu] = &[
     AMPERE,
     ADA,
     HOPPER,
-    Gpu { target: Sm100, name: "sm_100", cards: "B200", ..HOPPER },
-    Gpu { target: Sm120, name: "sm_120", cards: "RTX PRO 6000, RTX 50", features: HOPPER_FEATURES, ..ADA },
+    Gpu {
+        target: Sm100,
+        name: "sm_100",
+        cards: "B200",
+        ..HOPPER
+    },
+    Gpu {
+        target: Sm120,
+        name: "sm_120",
+        cards: "RTX PRO 6000, RTX 50",
+        features: HOPPER_FEATURES,
+        ..ADA
+    },
 ];
 
 const C_16X8: Fragment = fragment(&[N(0), M(3)], &[N(1), N(2), M(0), M(1), M(2)]);
@@ -130,10 +152,16 @@ const M16_K8_BY1: [Fragment; 3] = [
     fragment(&[K(2)], &[K(0), K(1), N(0), N(1), N(2)]),
     C_16X8,
 ];
-const M16_K4_BY1: [Fragment; 3] =
-    [fragment(&[M(3)], &[K(0), K(1), M(0), M(1), M(2)]), fragment(&[], &[K(0), K(1), N(0), N(1), N(2)]), C_16X8];
-const M8_K4_BY1: [Fragment; 3] =
-    [fragment(&[], &[K(0), K(1), M(0), M(1), M(2)]), fragment(&[], &[K(0), K(1), N(0), N(1), N(2)]), C_8X8];
+const M16_K4_BY1: [Fragment; 3] = [
+    fragment(&[M(3)], &[K(0), K(1), M(0), M(1), M(2)]),
+    fragment(&[], &[K(0), K(1), N(0), N(1), N(2)]),
+    C_16X8,
+];
+const M8_K4_BY1: [Fragment; 3] = [
+    fragment(&[], &[K(0), K(1), M(0), M(1), M(2)]),
+    fragment(&[], &[K(0), K(1), N(0), N(1), N(2)]),
+    C_8X8,
+];
 const M16_K32_BY4: [Fragment; 3] = [
     fragment(&[K(0), K(1), M(3), K(4)], &[K(2), K(3), M(0), M(1), M(2)]),
     fragment(&[K(0), K(1), K(4)], &[K(2), K(3), N(0), N(1), N(2)]),

@@ -25,7 +25,15 @@ impl Plan {
         stored: [Scalar; 2],
         division: Division,
     ) -> Self {
-        let mut plan = Self { batch, shape, instruction, inputs, stored, accumulator: Layout::default(), wgmma_n: 0 };
+        let mut plan = Self {
+            batch,
+            shape,
+            instruction,
+            inputs,
+            stored,
+            accumulator: Layout::default(),
+            wgmma_n: 0,
+        };
         let (lanes, warps) = match instruction {
             Some(instruction) => plan.divide_among_warps(instruction, division),
             None => plan.divide_among_threads(division.threads),
@@ -38,13 +46,19 @@ impl Plan {
         self.accumulator = layout;
         // One wgmma covers neighbouring columns, so it stops at the first bit that chooses a warp.
         let [_, _, columns] = self.masks();
-        let in_warp = bits_of(columns).take_while(|bit| !self.accumulator.warps.contains(bit)).count();
+        let in_warp = bits_of(columns)
+            .take_while(|bit| !self.accumulator.warps.contains(bit))
+            .count();
         // An instruction's accumulator must leave half the registers for everything else.
         self.wgmma_n = (1 << in_warp).min(256).min(division.register_limit.next_power_of_two());
     }
 
     fn divide_among_warps(&self, instruction: &MatrixInstruction, division: Division) -> (Bases, Bases) {
-        let lanes = instruction.fragments[2].lanes.iter().map(|&bit| self.accumulator_bit(bit)).collect();
+        let lanes = instruction.fragments[2]
+            .lanes
+            .iter()
+            .map(|&bit| self.accumulator_bit(bit))
+            .collect();
         let [batches, rows, columns] = self.masks();
         let beyond = |mask, side: u32| bits_of(mask).skip(side.ilog2() as usize).collect::<Bases>();
         let mut rows = beyond(rows, instruction.shape[0]);
@@ -52,7 +66,9 @@ impl Plan {
         let is_group = self.issue().warps > 1;
         let mut warps: Bases = if is_group {
             // Each warp of a group has 16 rows.
-            bits_of(self.issue().warps - 1).map(|warp| warp * 16 * self.shape[1]).collect()
+            bits_of(self.issue().warps - 1)
+                .map(|warp| warp * 16 * self.shape[1])
+                .collect()
         } else {
             bits_of(batches).collect()
         };
@@ -62,7 +78,14 @@ impl Plan {
             // once for every 64 rows however they are dealt, and A once for each warpgroup along N.
             let is_tall = instruction.shape[0] << rows.len() >= instruction.shape[1] << columns.len();
             let by_rows = !rows.is_empty() && (division.by_rows || is_group || is_tall);
-            warps.push(if by_rows { rows.pop() } else { columns.pop().or_else(|| rows.pop()) }.unwrap_or(0));
+            warps.push(
+                if by_rows {
+                    rows.pop()
+                } else {
+                    columns.pop().or_else(|| rows.pop())
+                }
+                .unwrap_or(0),
+            );
         }
         (lanes, warps)
     }
@@ -76,8 +99,15 @@ impl Plan {
         let row_bits = rows.count_ones() as usize;
         let column_bits = columns.count_ones() as usize;
         let vector = (16 / self.stored[1].bytes()).ilog2().min(2) as usize;
-        let own_columns = own.div_ceil(2).max(vector.min(own)).max(own.saturating_sub(row_bits)).min(column_bits);
-        let columns: Bases = bits_of(columns).skip(vector.min(own_columns)).take(column_bits - own_columns).collect();
+        let own_columns = own
+            .div_ceil(2)
+            .max(vector.min(own))
+            .max(own.saturating_sub(row_bits))
+            .min(column_bits);
+        let columns: Bases = bits_of(columns)
+            .skip(vector.min(own_columns))
+            .take(column_bits - own_columns)
+            .collect();
         let mut rows = bits_of(rows).take(row_bits - (own - own_columns));
         // Lanes that differ in one of their two lowest bits and read one address are served together. With a row in
         // the first and a column in the second, that holds for both operands.
@@ -91,6 +121,9 @@ impl Plan {
             .chain(far.iter().copied())
             .chain(bits_of(batches))
             .chain(std::iter::repeat(0));
-        (bits.by_ref().take(threads.lane_bits).collect(), bits.take(threads.warp_bits).collect())
+        (
+            bits.by_ref().take(threads.lane_bits).collect(),
+            bits.take(threads.warp_bits).collect(),
+        )
     }
 }

@@ -31,8 +31,15 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Diagn
     };
     let mut outcome = Ok(());
     rebuild(function, |function, block, id, replacements| {
-        let Some(dot) = function[id].as_dot() else { return function.blocks[block].ops.push(id) };
-        let mut planner = Planner { function, cx, block, division };
+        let Some(dot) = function[id].as_dot() else {
+            return function.blocks[block].ops.push(id);
+        };
+        let mut planner = Planner {
+            function,
+            cx,
+            block,
+            division,
+        };
         if matches!(planner.function[id].kind, OpKind::Dot(dot) if dot.form != DotForm::Plain) {
             if let Err(error) = planner.warp_group_dot(id) {
                 outcome = Err(error);
@@ -85,7 +92,11 @@ impl Planner<'_, '_> {
         let (operands, dot, k) = match op.kind {
             OpKind::DotScaled(scaled) => {
                 let is_packed = scaled.formats[0] == Scalar::F4E2M1 && scaled.k_packed[0];
-                (scaled.formats, Dot::default(), a.shape[rank - 1] << u32::from(is_packed))
+                (
+                    scaled.formats,
+                    Dot::default(),
+                    a.shape[rank - 1] << u32::from(is_packed),
+                )
             }
             OpKind::Dot(dot) => ([a, b].map(|ty| ty.elem.scalar()), dot, a.shape[rank - 1]),
             _ => unreachable!("only dots are planned"),
@@ -128,7 +139,13 @@ impl Planner<'_, '_> {
     /// Plans a dot that the source has already given to wgmma, with its tiles as they are.
     fn warp_group_dot(&mut self, id: OpId) -> Result<(), Diagnostic> {
         let op = self.function[id].clone();
-        let refuse = |why: &str| Err(Diagnostic::error("unsupported", op.span, format!("`ttng.warp_group_dot` {why}")));
+        let refuse = |why: &str| {
+            Err(Diagnostic::error(
+                "unsupported",
+                op.span,
+                format!("`ttng.warp_group_dot` {why}"),
+            ))
+        };
         let request = self.request(&op);
         let selection = request.select();
         let takes_it_as_it_is = |winner: &&select::Weighed| {
@@ -137,19 +154,40 @@ impl Planner<'_, '_> {
                 && winner.instruction.accumulator == request.accumulator
         };
         let Some(winner) = selection.winner().filter(takes_it_as_it_is) else {
-            return refuse(&format!("has no wgmma for these shapes and types on {}", self.cx.settings.target));
+            return refuse(&format!(
+                "has no wgmma for these shapes and types on {}",
+                self.cx.settings.target
+            ));
         };
-        let mut plan =
-            Plan::new(1, request.shape, Some(winner.instruction), winner.inputs, request.operands, self.division);
+        let mut plan = Plan::new(
+            1,
+            request.shape,
+            Some(winner.instruction),
+            winner.inputs,
+            request.operands,
+            self.division,
+        );
         let dot = op.dot();
         self.adopt_given_layout(&mut plan, dot.result);
-        if self.function.ty(dot.result).layout().is_none_or(|given| !given.same_threads(&plan.accumulator)) {
+        if self
+            .function
+            .ty(dot.result)
+            .layout()
+            .is_none_or(|given| !given.same_threads(&plan.accumulator))
+        {
             return refuse("needs its result to have the layout in which wgmma makes it");
         }
         for (operand, value) in OPERANDS.into_iter().zip(dot.factors()) {
-            let Some(given) = self.function.ty(value).shared_layout() else { continue };
-            if ![true, false].into_iter().any(|along_k| plan.wgmma_layout(operand, along_k).as_ref() == Some(given)) {
-                return refuse(&format!("cannot read {operand:?}, which does not lie in shared memory as wgmma needs"));
+            let Some(given) = self.function.ty(value).shared_layout() else {
+                continue;
+            };
+            if ![true, false]
+                .into_iter()
+                .any(|along_k| plan.wgmma_layout(operand, along_k).as_ref() == Some(given))
+            {
+                return refuse(&format!(
+                    "cannot read {operand:?}, which does not lie in shared memory as wgmma needs"
+                ));
             }
         }
         let plan = Rc::new(plan);
@@ -159,7 +197,11 @@ impl Planner<'_, '_> {
             &op,
             &request,
             &remarks::Route::Direct,
-            &remarks::Planned { request, selection, plan },
+            &remarks::Planned {
+                request,
+                selection,
+                plan,
+            },
         );
         Ok(())
     }
@@ -168,9 +210,16 @@ impl Planner<'_, '_> {
         let precision = request.dot.precision;
         if request.operands[0] == Scalar::F32 && !matches!(precision, Precision::Ieee | Precision::Tf32) {
             // Splitting the operands pays only where the pieces get a narrower, faster instruction.
-            let operands = if precision == Precision::Tf32x3 { request.operands } else { [Scalar::BF16; 2] };
+            let operands = if precision == Precision::Tf32x3 {
+                request.operands
+            } else {
+                [Scalar::BF16; 2]
+            };
             let pieces = Request { operands, ..request }.select();
-            if pieces.winner().is_some_and(|winner| winner.inputs[0] != Input::Exact(Scalar::F32)) {
+            if pieces
+                .winner()
+                .is_some_and(|winner| winner.inputs[0] != Input::Exact(Scalar::F32))
+            {
                 let (result, parts) = self.expand(id, legalize::split_precision);
                 return (result, remarks::Route::Split(parts.len()), parts);
             }
@@ -206,7 +255,13 @@ impl Planner<'_, '_> {
 
     /// Emits the dot with its plan, and with the conversions that its instruction needs.
     fn plan(&mut self, id: OpId, request: Request, selection: Selection) -> (Value, remarks::Planned) {
-        let Op { kind, mut operands, span, results, .. } = self.function[id].clone();
+        let Op {
+            kind,
+            mut operands,
+            span,
+            results,
+            ..
+        } = self.function[id].clone();
         let widened = if request.accumulator.is_float() && request.accumulator.bits() < 32 {
             Scalar::F32
         } else {
@@ -217,27 +272,49 @@ impl Planner<'_, '_> {
             None => (None, [Input::Exact(widened); 2], widened),
         };
         let stored = [0, 1].map(|side| self.function.ty(operands[side]).elem.scalar());
-        let mut plan = Plan::new(request.batch.unwrap_or(1), request.shape, instruction, inputs, stored, self.division);
+        let mut plan = Plan::new(
+            request.batch.unwrap_or(1),
+            request.shape,
+            instruction,
+            inputs,
+            stored,
+            self.division,
+        );
         if plan.reads_shared() {
             plan.stored = inputs.map(Input::scalar);
         }
         self.adopt_given_layout(&mut plan, results[0]);
 
         let convert = Cast::Float(Rounding::NearestEven);
-        let mut builder = Builder { function: self.function, block: self.block, span };
+        let mut builder = Builder {
+            function: self.function,
+            block: self.block,
+            span,
+        };
         for (operand, scalar) in operands.iter_mut().zip([plan.stored[0], plan.stored[1], accumulator]) {
             *operand = builder.cast(convert, *operand, scalar);
         }
         let plan = Rc::new(plan);
         let planned = builder.append(kind, &operands);
         builder.function.ops[planned].plan = Some(plan.clone());
-        let product = builder.function.add_result(planned, builder.ty(results[0]).with_elem(accumulator));
-        (builder.cast(convert, product, request.accumulator), remarks::Planned { request, selection, plan })
+        let product = builder
+            .function
+            .add_result(planned, builder.ty(results[0]).with_elem(accumulator));
+        (
+            builder.cast(convert, product, request.accumulator),
+            remarks::Planned {
+                request,
+                selection,
+                plan,
+            },
+        )
     }
 
     /// Follows the layout that TritonGPU IR gives the result, if the instruction can produce it.
     fn adopt_given_layout(&self, plan: &mut Plan, result: Value) {
-        let Some(given) = self.function.ty(result).layout() else { return };
+        let Some(given) = self.function.ty(result).layout() else {
+            return;
+        };
         let group_bits = plan.issue().warps.ilog2() as usize;
         let fits_instruction = given.lanes == plan.accumulator.lanes
             && union(&plan.accumulator_elements()) & !given.register_mask() == 0

@@ -39,18 +39,41 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
     let span = op.span;
     let plan = &planned.plan;
     let name = |weighed: &Weighed| {
-        let n = if plan.reads_shared() { plan.wgmma_n } else { request.shape[1].clamp(8, 256) };
+        let n = if plan.reads_shared() {
+            plan.wgmma_n
+        } else {
+            request.shape[1].clamp(8, 256)
+        };
         let mnemonic = weighed.instruction.mnemonic(weighed.inputs, n);
         let is_scaled = request.scaled && weighed.instruction.unit == Unit::MfmaF8f6f4;
-        if is_scaled { mnemonic.replace("v_mfma_", "v_mfma_scale_") } else { mnemonic }
+        if is_scaled {
+            mnemonic.replace("v_mfma_", "v_mfma_scale_")
+        } else {
+            mnemonic
+        }
     };
-    let refused = if let Route::Decomposed(selection) = route { &selection.candidates[..] } else { &[] };
+    let refused = if let Route::Decomposed(selection) = route {
+        &selection.candidates[..]
+    } else {
+        &[]
+    };
     let unpacked = || "its fp4 operand is not packed along K".to_string();
-    let mut candidates: Vec<Candidate> =
-        (refused.iter().map(|weighed| (weighed, Some(weighed.reason().unwrap_or_else(unpacked)))))
-            .chain(planned.selection.candidates.iter().map(|weighed| (weighed, weighed.reason())))
-            .map(|(weighed, rejection)| Candidate { instruction: name(weighed), rate: weighed.rate, rejection })
-            .collect();
+    let mut candidates: Vec<Candidate> = (refused
+        .iter()
+        .map(|weighed| (weighed, Some(weighed.reason().unwrap_or_else(unpacked)))))
+    .chain(
+        planned
+            .selection
+            .candidates
+            .iter()
+            .map(|weighed| (weighed, weighed.reason())),
+    )
+    .map(|(weighed, rejection)| Candidate {
+        instruction: name(weighed),
+        rate: weighed.rate,
+        rejection,
+    })
+    .collect();
     let winner = planned.selection.winner();
     let instruction = winner.map_or_else(|| "fma".into(), name);
 
@@ -67,16 +90,24 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
         remark = remark.note(note);
     }
     if let Route::Split(dots) = route {
-        remark = remark
-            .note(format!("its precision is reached by splitting the f32 operands, so it runs as {dots} such dots"));
+        remark = remark.note(format!(
+            "its precision is reached by splitting the f32 operands, so it runs as {dots} such dots"
+        ));
     }
     let [m, n, k] = request.shape;
     cx.reports.diagnostics.push(
-        remark.field("request", request).field("instruction", &instruction).field("m", m).field("n", n).field("k", k),
+        remark
+            .field("request", request)
+            .field("instruction", &instruction)
+            .field("m", m)
+            .field("n", n)
+            .field("k", k),
     );
 
     if let Route::Decomposed(selection) = route {
-        cx.reports.diagnostics.push(decomposed(span, request, selection, planned));
+        cx.reports
+            .diagnostics
+            .push(decomposed(span, request, selection, planned));
     }
     if let Some(winner) = winner {
         cx.reports.diagnostics.extend(widened(span, &planned.request, winner));
@@ -84,7 +115,9 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
             cx.reports.diagnostics.push(tf32(span));
         }
     }
-    cx.reports.diagnostics.extend(duplicated(span, plan, cx.settings.num_warps));
+    cx.reports
+        .diagnostics
+        .extend(duplicated(span, plan, cx.settings.num_warps));
 
     let theirs = compare_with_triton(cx, op, request, &instruction);
     let rate = fma_rate(cx.settings.target, request.accumulator);
@@ -107,7 +140,11 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
 }
 
 fn fma_rate(target: Target, accumulator: Scalar) -> u32 {
-    if accumulator == Scalar::F64 { target.gpu().f64_rate } else { target.gpu().f32_rate }
+    if accumulator == Scalar::F64 {
+        target.gpu().f64_rate
+    } else {
+        target.gpu().f32_rate
+    }
 }
 
 fn matrix_unit(span: Span, planned: &Planned, winner: &Weighed, name: &str) -> Diagnostic {
@@ -118,7 +155,10 @@ fn matrix_unit(span: Span, planned: &Planned, winner: &Weighed, name: &str) -> D
     );
     let mut remark = Diagnostic::remark("dot-matrix-unit", RemarkKind::Passed, span, message)
         .field("warps", prose::shape(&[rows, columns]));
-    let sides = ["M", "N", "K"].into_iter().zip(request.shape).zip(winner.instruction.shape);
+    let sides = ["M", "N", "K"]
+        .into_iter()
+        .zip(request.shape)
+        .zip(winner.instruction.shape);
     let padded: Vec<String> = sides
         .filter(|&((_, side), tile)| side < tile)
         .map(|((name, side), tile)| format!("{name} from {side} to {tile}"))
@@ -137,8 +177,11 @@ fn matrix_unit(span: Span, planned: &Planned, winner: &Weighed, name: &str) -> D
             .field("padded", padded.join(", "));
     }
     if winner.instruction.unit == Unit::MmaSync && request.target == Target::Sm100 {
-        let reason =
-            if request.accumulator == Scalar::F64 { "it has no f64 form" } else { "Tilescope does not generate it" };
+        let reason = if request.accumulator == Scalar::F64 {
+            "it has no f64 form"
+        } else {
+            "Tilescope does not generate it"
+        };
         remark = remark.note(format!("not tcgen05.mma: {reason}"));
     }
     remark
@@ -171,22 +214,49 @@ fn fma_fallback(cx: &Context, span: Span, planned: &Planned) -> Diagnostic {
         Some(_) => "no matrix instruction fits".into(),
     };
     let per_thread = planned.plan.accumulator.register_count() as u64 * u64::from(request.shape[2]);
-    let message = format!("this {} dot runs on FMA, {per_thread} per thread: {cause}", prose::shape(&request.shape));
+    let message = format!(
+        "this {} dot runs on FMA, {per_thread} per thread: {cause}",
+        prose::shape(&request.shape)
+    );
     let mut remark =
         Diagnostic::remark("dot-fma-fallback", RemarkKind::Missed, span, message).field("fma_per_thread", per_thread);
     let rate = fma_rate(cx.settings.target, request.accumulator);
-    if let Some(best) = candidates.iter().map(|weighed| weighed.rate).max().filter(|&best| best > rate) {
+    if let Some(best) = candidates
+        .iter()
+        .map(|weighed| weighed.rate)
+        .max()
+        .filter(|&best| best > rate)
+    {
         remark = remark.note(format!(
             "FMA peaks at {rate} multiply-adds per clock on each {}, {}x below the matrix unit's {best}",
             cx.settings.target.core_name(),
             best / rate
         ));
     }
-    let allowing_tf32 = Request { dot: Dot { precision: Precision::Tf32, ..request.dot }, ..*request };
+    let allowing_tf32 = Request {
+        dot: Dot {
+            precision: Precision::Tf32,
+            ..request.dot
+        },
+        ..*request
+    };
     if allowing_tf32.select().winner().is_some() {
-        remark = remark.field("tf32", "fits").remedy(Remedy::Precision(InputPrecision::Tf32));
-    } else if request.forced_size == 0 && (Request { forced_size: 16, ..*request }).select().winner().is_some() {
-        remark = remark.fix("Force the 16x16 instruction, and pad to it", Change::MatrixInstrSize(16));
+        remark = remark
+            .field("tf32", "fits")
+            .remedy(Remedy::Precision(InputPrecision::Tf32));
+    } else if request.forced_size == 0
+        && (Request {
+            forced_size: 16,
+            ..*request
+        })
+        .select()
+        .winner()
+        .is_some()
+    {
+        remark = remark.fix(
+            "Force the 16x16 instruction, and pad to it",
+            Change::MatrixInstrSize(16),
+        );
     }
     remark
 }
@@ -223,10 +293,17 @@ fn decomposed(span: Span, request: &Request, selection: &Selection, planned: &Pl
 }
 
 fn widened(span: Span, request: &Request, winner: &Weighed) -> Option<Diagnostic> {
-    let (from, to) = request.operands.into_iter().zip(winner.inputs).find(|(from, to)| *from != to.scalar())?;
+    let (from, to) = request
+        .operands
+        .into_iter()
+        .zip(winner.inputs)
+        .find(|(from, to)| *from != to.scalar())?;
     let target = request.target;
-    let native =
-        |format| target.matrix_instructions().any(|instruction| instruction.inputs.contains(&Input::Exact(format)));
+    let native = |format| {
+        target
+            .matrix_instructions()
+            .any(|instruction| instruction.inputs.contains(&Input::Exact(format)))
+    };
     let twin = from.fp8_twin().expect("only fp8 is widened");
     let cause = if native(from) {
         format!("no {from} instruction of {target} suits this dot")
@@ -241,7 +318,10 @@ fn widened(span: Span, request: &Request, winner: &Weighed) -> Option<Diagnostic
     } else {
         format!("{target} has no matrix instruction for {from}")
     };
-    let message = format!("the {from} operands are widened to {} first, exactly: {cause}", to.name());
+    let message = format!(
+        "the {from} operands are widened to {} first, exactly: {cause}",
+        to.name()
+    );
     Some(
         Diagnostic::remark("dot-operands-widened", RemarkKind::Missed, span, message)
             .field("from", from)
@@ -255,7 +335,9 @@ fn tf32(span: Span) -> Diagnostic {
         "each input may shrink by up to 2^-10 of itself; ieee keeps every bit, \
                and tf32x3 nearly all for three times the matrix work",
     );
-    remark.remedy(Remedy::Precision(InputPrecision::Ieee)).remedy(Remedy::Precision(InputPrecision::Tf32x3))
+    remark
+        .remedy(Remedy::Precision(InputPrecision::Ieee))
+        .remedy(Remedy::Precision(InputPrecision::Tf32x3))
 }
 
 fn duplicated(span: Span, plan: &Plan, num_warps: u32) -> Option<Diagnostic> {
@@ -269,13 +351,24 @@ fn duplicated(span: Span, plan: &Plan, num_warps: u32) -> Option<Diagnostic> {
         );
         let remark =
             Diagnostic::remark("dot-duplicated-work", RemarkKind::Missed, span, message).field("useful_warps", useful);
-        remark.fix(format!("Use {}", prose::count(useful, "warp")), Change::NumWarps(useful))
+        remark.fix(
+            format!("Use {}", prose::count(useful, "warp")),
+            Change::NumWarps(useful),
+        )
     })
 }
 
 /// Returns what Triton picks, and remarks on it where that is not what runs here or is known to go wrong.
 fn compare_with_triton(cx: &mut Context, op: &Op, request: &Request, ours: &str) -> String {
-    let Request { target, operands, accumulator, dot, num_warps, forced_size, .. } = *request;
+    let Request {
+        target,
+        operands,
+        accumulator,
+        dot,
+        num_warps,
+        forced_size,
+        ..
+    } = *request;
     let shape: Vec<u32> = request.batch.into_iter().chain(request.shape).collect();
     let (theirs, fault) = match op.kind {
         OpKind::DotScaled(scaled) => triton::scaled_dot_choice(target, shape, scaled, num_warps, forced_size),

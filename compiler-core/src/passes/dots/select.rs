@@ -118,14 +118,28 @@ impl Request {
 
     /// The multiply-adds that `instruction` would do, padding included.
     pub(super) fn work(&self, instruction: &MatrixInstruction) -> u64 {
-        self.shape.iter().zip(instruction.shape).map(|(&side, tile)| u64::from(side.max(tile))).product()
+        self.shape
+            .iter()
+            .zip(instruction.shape)
+            .map(|(&side, tile)| u64::from(side.max(tile)))
+            .product()
     }
 
     pub(super) fn select(&self) -> Selection {
         let weigh = |instruction: &'static MatrixInstruction| {
-            let inputs = [self.input(instruction, self.operands[0])?, self.input(instruction, self.operands[1])?];
-            let rate = instruction.rate(self.target).filter(|_| self.accumulates(instruction))?;
-            Some(Weighed { instruction, inputs, rate, rejection: self.obstacle(instruction, inputs, rate) })
+            let inputs = [
+                self.input(instruction, self.operands[0])?,
+                self.input(instruction, self.operands[1])?,
+            ];
+            let rate = instruction
+                .rate(self.target)
+                .filter(|_| self.accumulates(instruction))?;
+            Some(Weighed {
+                instruction,
+                inputs,
+                rate,
+                rejection: self.obstacle(instruction, inputs, rate),
+            })
         };
         let mut candidates: Vec<Weighed> = self.target.matrix_instructions().filter_map(weigh).collect();
         // The least time wins; then needing no conversion, and keeping rows whole; then the table's order,
@@ -137,10 +151,14 @@ impl Request {
             self.by_rows && candidate.instruction.unit == Unit::Mfma && warps_on_rows < self.num_warps
         };
         let viable = candidates.iter().filter(|candidate| candidate.rejection.is_none());
-        if let Some(best) =
-            viable.min_by_key(|candidate| (time(candidate), converts(candidate), splits_rows(candidate))).copied()
+        if let Some(best) = viable
+            .min_by_key(|candidate| (time(candidate), converts(candidate), splits_rows(candidate)))
+            .copied()
         {
-            for loser in candidates.iter_mut().filter(|other| !std::ptr::eq(other.instruction, best.instruction)) {
+            for loser in candidates
+                .iter_mut()
+                .filter(|other| !std::ptr::eq(other.instruction, best.instruction))
+            {
                 let reason = if loser.rate < best.rate {
                     Rejection::Slower
                 } else if self.work(loser.instruction) > self.work(best.instruction) {

@@ -30,11 +30,15 @@ pub(super) fn report(
         guesses: FxHashMap::default(),
     };
     for &id in ops {
-        let (op, Some(access)) = (&function[id], function[id].access.as_ref()) else { continue };
+        let (op, Some(access)) = (&function[id], function[id].access.as_ref()) else {
+            continue;
+        };
         let computed = op.results.first().map_or(&[][..], |&result| &demands.computed[result]);
-        let layout = fixed_layouts
-            .of_op(id)
-            .or_else(|| computed.iter().min_by_key(|layout| access.vector(layout.register_mask()).len()));
+        let layout = fixed_layouts.of_op(id).or_else(|| {
+            computed
+                .iter()
+                .min_by_key(|layout| access.vector(layout.register_mask()).len())
+        });
         cx.reports.diagnostics.push(explainer.explain(op, access, layout));
     }
 }
@@ -65,10 +69,18 @@ impl Explainer<'_> {
             } else {
                 ("small-access", RemarkKind::Analysis)
             };
-            let count = if vector_bits == 0 { "one".into() } else { (1 << vector_bits).to_string() };
+            let count = if vector_bits == 0 {
+                "one".into()
+            } else {
+                (1 << vector_bits).to_string()
+            };
             let size = 8 * access.element_bytes;
             let plural = if vector_bits == 0 { "" } else { "s" };
-            return remark(code, kind, format!("this atomic updates {count} {size}-bit element{plural} at a time"));
+            return remark(
+                code,
+                kind,
+                format!("this atomic updates {count} {size}-bit element{plural} at a time"),
+            );
         }
         if bits == 128 {
             return remark(
@@ -110,25 +122,44 @@ impl Explainer<'_> {
         let (limiter, cause) = match limit {
             Some(Limit::Mask) if !suspects.is_empty() => (
                 "mask",
-                format!("its mask, which depends on {}, may change after {run}; alignment is not the limit", names()),
+                format!(
+                    "its mask, which depends on {}, may change after {run}; alignment is not the limit",
+                    names()
+                ),
             ),
-            Some(Limit::Mask) => ("mask", format!("its mask may change after {run}; alignment is not the limit")),
+            Some(Limit::Mask) => (
+                "mask",
+                format!("its mask may change after {run}; alignment is not the limit"),
+            ),
             Some(Limit::Alignment) => (
                 "alignment",
-                format!("its addresses are not known to be aligned to more than {}", prose::count(bits / 8, "byte")),
+                format!(
+                    "its addresses are not known to be aligned to more than {}",
+                    prose::count(bits / 8, "byte")
+                ),
             ),
-            Some(Limit::Remainder) => {
-                ("contiguity", "its addresses come from a remainder that may wrap between any two elements".into())
-            }
-            Some(_) => ("contiguity", format!("its addresses are known to be contiguous for only {run}")),
-            None => ("layout", format!("its layout, which other ops decide, gives a thread only {run} in a row")),
+            Some(Limit::Remainder) => (
+                "contiguity",
+                "its addresses come from a remainder that may wrap between any two elements".into(),
+            ),
+            Some(_) => (
+                "contiguity",
+                format!("its addresses are known to be contiguous for only {run}"),
+            ),
+            None => (
+                "layout",
+                format!("its layout, which other ops decide, gives a thread only {run} in a row"),
+            ),
         };
         let message = format!("this {what} moves {bits} bits at a time, not 128: {cause}");
         let mut remark = Diagnostic::remark("narrow-access", RemarkKind::Missed, op.span, message)
             .field("bits", bits)
             .field("limit", limiter);
         if let Some(culprit) = self.function.defining_op(access.culprit).filter(|_| limit.is_some()) {
-            remark = remark.label(culprit.span, if limiter == "mask" { "the mask" } else { "the addresses" });
+            remark = remark.label(
+                culprit.span,
+                if limiter == "mask" { "the mask" } else { "the addresses" },
+            );
         }
         match limit {
             Some(Limit::Contiguity) => {
@@ -151,11 +182,17 @@ impl Explainer<'_> {
 
     fn suspects(&self, access: &Access) -> Vec<Value> {
         let parameters = self.function[self.function.entry()].args.iter().take(63).enumerate();
-        parameters.filter(|(at, _)| access.suspects >> at & 1 == 1).map(|(_, &parameter)| parameter).collect()
+        parameters
+            .filter(|(at, _)| access.suspects >> at & 1 == 1)
+            .map(|(_, &parameter)| parameter)
+            .collect()
     }
 
     fn name(&self, parameter: Value) -> String {
-        self.function.values[parameter].name.as_ref().map_or("a parameter".into(), |(name, _)| format!("`{name}`"))
+        self.function.values[parameter]
+            .name
+            .as_ref()
+            .map_or("a parameter".into(), |(name, _)| format!("`{name}`"))
     }
 
     /// Offers divisibility on the suspects, if analysing the kernel again shows that it would help.
@@ -171,13 +208,20 @@ impl Explainer<'_> {
         if suspects.is_empty() || (self.guesses.len() == MOST_GUESSES && !self.guesses.contains_key(&key)) {
             return remark;
         }
-        let guess = self.guesses.entry(key).or_insert_with(|| Analysis::supposing(self.function, key.0, key.1));
+        let guess = self
+            .guesses
+            .entry(key)
+            .or_insert_with(|| Analysis::supposing(self.function, key.0, key.1));
         let improved = Access::of(self.function, guess, op, self.target).map_or(0, |access| access.vector_bits);
         if improved <= access.vector_bits {
             return remark;
         }
         let needs = suspects.iter().map(|&parameter| {
-            let least = if matches!(self.function.ty(parameter).elem, Elem::Pointer(_)) { 16 } else { key.1 };
+            let least = if matches!(self.function.ty(parameter).elem, Elem::Pointer(_)) {
+                16
+            } else {
+                key.1
+            };
             format!("{least} or more on {}", self.name(parameter))
         });
         let bits = (8 * access.element_bytes) << improved.min(most_bits);
@@ -194,11 +238,18 @@ impl Explainer<'_> {
         }
         let named = suspects.iter().filter_map(|&parameter| {
             let (name, span) = self.function.values[parameter].name.as_ref()?;
-            Some(NamedParameter { name: name.to_string(), span: *span })
+            Some(NamedParameter {
+                name: name.to_string(),
+                span: *span,
+            })
         });
         let named: Vec<NamedParameter> = named.collect();
         let names: Vec<&str> = named.iter().map(|parameter| parameter.name.as_str()).collect();
         let remark = remark.field("if_divisible", names.join(" "));
-        if named.len() == suspects.len() { remark.remedy(Remedy::Divisible(named)) } else { remark }
+        if named.len() == suspects.len() {
+            remark.remedy(Remedy::Divisible(named))
+        } else {
+            remark
+        }
     }
 }

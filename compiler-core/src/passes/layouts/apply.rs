@@ -28,7 +28,15 @@ pub(super) fn run(
     coalescer: &Coalescer,
 ) {
     let entry = function.entry();
-    Applier { function, cx, fixed_layouts, demands, coalescer, versions: SecondaryMap::new() }.block(entry);
+    Applier {
+        function,
+        cx,
+        fixed_layouts,
+        demands,
+        coalescer,
+        versions: SecondaryMap::new(),
+    }
+    .block(entry);
 }
 
 /// Which of some old values each new one is, and in what layout; a scalar has none.
@@ -46,8 +54,14 @@ struct Applier<'a, 'source> {
 
 impl<'a> Applier<'a, '_> {
     fn version(&self, value: Value, layout: Option<&Layout>) -> Value {
-        let found = self.versions[value].iter().find(|&&version| self.function.ty(version).layout() == layout);
-        if layout.is_none() { value } else { *found.expect("every layout that is used was demanded") }
+        let found = self.versions[value]
+            .iter()
+            .find(|&&version| self.function.ty(version).layout() == layout);
+        if layout.is_none() {
+            value
+        } else {
+            *found.expect("every layout that is used was demanded")
+        }
     }
 
     /// `old` in `layout`, defined by `def`.
@@ -77,7 +91,9 @@ impl<'a> Applier<'a, '_> {
             {
                 self.copy(block, id, self.fixed_layouts.of_op(id));
             } else {
-                self.demands.computed[results[0]].iter().for_each(|layout| self.copy(block, id, Some(layout)));
+                self.demands.computed[results[0]]
+                    .iter()
+                    .for_each(|layout| self.copy(block, id, Some(layout)));
             }
             results.into_iter().for_each(|result| self.convert(block, result, span));
         }
@@ -85,8 +101,11 @@ impl<'a> Applier<'a, '_> {
 
     fn copy(&mut self, block: BlockId, id: OpId, layout: Option<&Layout>) {
         let mut op = self.function[id].clone();
-        for (at, operand) in
-            op.operands.iter_mut().enumerate().filter(|(_, operand)| self.function.ty(**operand).is_tensor())
+        for (at, operand) in op
+            .operands
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, operand)| self.function.ty(**operand).is_tensor())
         {
             let wanted = operand_layout(
                 self.function,
@@ -100,8 +119,11 @@ impl<'a> Applier<'a, '_> {
         }
         let new = self.function.ops.next_key();
         for (index, result) in op.results.iter_mut().enumerate() {
-            let layout =
-                self.fixed_layouts.of_value(*result).or(layout).filter(|_| self.function.ty(*result).is_tensor());
+            let layout = self
+                .fixed_layouts
+                .of_value(*result)
+                .or(layout)
+                .filter(|_| self.function.ty(*result).is_tensor());
             *result = self.define(*result, layout, Def::Result(new, index));
         }
         if op.kind == OpKind::ConvertLayout {
@@ -116,7 +138,10 @@ impl<'a> Applier<'a, '_> {
         let wanted = demands.converted[old].iter().map(|(layout, user)| (layout, *user));
         // A loop's result comes out in the layouts of the value that it carried, which may not be those asked for.
         for (layout, user) in wanted.chain(demands.computed[old].iter().map(|layout| (layout, span))) {
-            if self.versions[old].iter().all(|&version| self.function.ty(version).layout() != Some(layout)) {
+            if self.versions[old]
+                .iter()
+                .all(|&version| self.function.ty(version).layout() != Some(layout))
+            {
                 let source = self.versions[old][0];
                 let ty = self.function.ty(old).with_layout(layout.clone());
                 let converted = self.function.emit(block, OpKind::ConvertLayout, &[source], ty, span);
@@ -130,7 +155,11 @@ impl<'a> Applier<'a, '_> {
     fn slots(&self, values: &[Value]) -> Slots<'a> {
         let each = |(at, &value): (usize, &Value)| -> Slots<'a> {
             let layouts = self.demands.computed[value].iter().map(|layout| (at, Some(layout)));
-            if self.function.ty(value).is_tensor() { layouts.collect() } else { vec![(at, None)] }
+            if self.function.ty(value).is_tensor() {
+                layouts.collect()
+            } else {
+                vec![(at, None)]
+            }
         };
         values.iter().enumerate().flat_map(each).collect()
     }
@@ -199,13 +228,18 @@ impl<'a> Applier<'a, '_> {
     /// Remarks on a conversion that moves data. `user` wanted it, unless the source asked for it itself.
     fn explain(&mut self, from: Value, to: Value, span: Span, user: Option<Span>) {
         let ty = self.function.ty(from);
-        let (Some(from), Some(to)) = (ty.layout(), self.function.ty(to).layout()) else { return };
+        let (Some(from), Some(to)) = (ty.layout(), self.function.ty(to).layout()) else {
+            return;
+        };
         let bytes = ty.count() * ty.elem.storage().bytes();
         let (method, cost) = match Conversion::between(from, to) {
             Conversion::InThread => return,
             Conversion::Shuffles(shuffles) => (
                 "shuffles",
-                format!("within each warp, by shuffling {} a thread", prose::count(shuffles as u64, "element")),
+                format!(
+                    "within each warp, by shuffling {} a thread",
+                    prose::count(shuffles as u64, "element")
+                ),
             ),
             Conversion::Shared => (
                 "shared",
@@ -217,9 +251,10 @@ impl<'a> Applier<'a, '_> {
             .field("method", method)
             .field("bytes", bytes);
         self.cx.reports.diagnostics.push(match user {
-            Some(user) => {
-                remark.label(user, "this op needs its elements in other threads than those that produce them")
-            }
+            Some(user) => remark.label(
+                user,
+                "this op needs its elements in other threads than those that produce them",
+            ),
             None => remark,
         });
     }

@@ -26,24 +26,37 @@ impl Coalescer {
         let threads = cx.settings.threads();
         let dot_operands = dot_operands(function, ops);
         let sites = || {
-            ops.iter()
-                .filter_map(|&op| Some((op, function[op].access.as_deref()?, function.ty(function[op].operands[0]))))
+            ops.iter().filter_map(|&op| {
+                Some((
+                    op,
+                    function[op].access.as_deref()?,
+                    function.ty(function[op].operands[0]),
+                ))
+            })
         };
         let feeds_dot = |op: OpId| function[op].results.first().and_then(|result| dot_operands.get(result));
         // Accesses that run the same way over tensors of one size share a vector length, and so a layout.
         let mut groups: FxHashMap<(u32, Option<u32>), (usize, u32)> = FxHashMap::default();
         for (_, access, ty) in sites().filter(|&(op, ..)| feeds_dot(op).is_none()) {
-            let group = groups.entry((ty.count(), access.run.first().copied())).or_insert((0, 1));
+            let group = groups
+                .entry((ty.count(), access.run.first().copied()))
+                .or_insert((0, 1));
             *group = (group.0.max(access.vector_bits), group.1.max(access.element_bytes));
         }
         // A scan is cheapest when each thread holds a stretch of its axis.
         let scanned = |op: &Op| {
-            let OpKind::Scan { axis, .. } = op.kind else { return None };
+            let OpKind::Scan { axis, .. } = op.kind else {
+                return None;
+            };
             let ty = function.ty(op.operands[0]);
             Some((ty.count(), bits_of(axis_mask(&ty.shape, axis as usize)).collect()))
         };
         let scanned: FxHashMap<u32, Bases> = ops.iter().filter_map(|&op| scanned(&function[op])).collect();
-        let mut coalescer = Self { threads, layouts: SecondaryMap::new(), by_count: FxHashMap::default() };
+        let mut coalescer = Self {
+            threads,
+            layouts: SecondaryMap::new(),
+            by_count: FxHashMap::default(),
+        };
         for (op, access, ty) in sites().filter(|(.., ty)| ty.is_tensor()) {
             let layout = match feeds_dot(op) {
                 Some(depth) => coalesced(ty, access, access.vector_bits, depth, threads),
@@ -56,11 +69,23 @@ impl Coalescer {
                         along_rows.unwrap_or(&groups[&(ty.count(), access.run.first().copied())]);
                     // Lanes more than a sector apart would leave gaps in each request.
                     let vector_bits = vector_bits.min((SECTOR_BYTES / bytes).ilog2() as usize);
-                    coalesced(ty, access, vector_bits, scanned.get(&ty.count()).map_or(&[], |bits| bits), threads)
+                    coalesced(
+                        ty,
+                        access,
+                        vector_bits,
+                        scanned.get(&ty.count()).map_or(&[], |bits| bits),
+                        threads,
+                    )
                 }
             };
-            if coalescer.by_count.get(&ty.count()).is_none_or(|(run, _)| *run < access.run.len()) {
-                coalescer.by_count.insert(ty.count(), (access.run.len(), layout.clone()));
+            if coalescer
+                .by_count
+                .get(&ty.count())
+                .is_none_or(|(run, _)| *run < access.run.len())
+            {
+                coalescer
+                    .by_count
+                    .insert(ty.count(), (access.run.len(), layout.clone()));
             }
             coalescer.layouts[op] = Some(layout);
         }
@@ -82,17 +107,27 @@ impl Coalescer {
     pub(super) fn tolerates(&self, op: OpId, access: &Access, layout: &Layout) -> bool {
         let measure = |layout: &Layout| {
             let vector = access.vector(layout.register_mask()).len();
-            let across_lanes = access.run[vector..].iter().take_while(|bit| layout.lanes.contains(bit)).count();
+            let across_lanes = access.run[vector..]
+                .iter()
+                .take_while(|bit| layout.lanes.contains(bit))
+                .count();
             // Neighbouring vectors of one thread fill a sector between them.
             let in_thread = access.run[vector..]
                 .iter()
                 .take_while(|bit| !access.is_atomic && layout.registers.contains(bit))
                 .count();
-            (access.element_bytes << vector, access.element_bytes << (vector + across_lanes.max(in_thread)))
+            (
+                access.element_bytes << vector,
+                access.element_bytes << (vector + across_lanes.max(in_thread)),
+            )
         };
         let ((width, stretch), (best_width, best_stretch)) = (measure(layout), measure(self.for_access(op)));
         // Whole sectors will do for a few instructions, but many should fill at least half a cache line each.
-        let enough = if layout.register_count() > 32 { LINE_BYTES / 2 } else { SECTOR_BYTES };
+        let enough = if layout.register_count() > 32 {
+            LINE_BYTES / 2
+        } else {
+            SECTOR_BYTES
+        };
         layout.register_count() <= 2 || (width >= best_width.min(8) && stretch >= best_stretch.min(enough))
     }
 }
@@ -109,8 +144,13 @@ fn coalesced(ty: &Type, access: &Access, vector_bits: usize, also_held: &[u32], 
     bits.extend(bits_of((ty.count() - 1) & !run & !same_axis));
     let mut held = vector_bits.min(spare);
     // The lanes keep the bits of a cache line, and any that continue it along its axis.
-    let for_lanes =
-        same_axis | union(&access.run[..access.run.len().min((LINE_BYTES / access.element_bytes).ilog2() as usize)]);
+    let for_lanes = same_axis
+        | union(
+            &access.run[..access
+                .run
+                .len()
+                .min((LINE_BYTES / access.element_bytes).ilog2() as usize)],
+        );
     for bit in also_held.iter().filter(|&bit| bit & for_lanes == 0).take(spare - held) {
         bits.retain(|other| other != bit);
         bits.insert(held, *bit);
@@ -123,13 +163,18 @@ fn coalesced(ty: &Type, access: &Access, vector_bits: usize, also_held: &[u32], 
 /// read only along K: a thread that holds those too can transpose as it writes to shared memory.
 fn dot_operands(function: &Function, ops: &[OpId]) -> FxHashMap<Value, Bases> {
     let mut found = FxHashMap::default();
-    for (op, plan) in ops.iter().filter_map(|&op| Some((&function[op], function[op].plan.clone()?))) {
+    for (op, plan) in ops
+        .iter()
+        .filter_map(|&op| Some((&function[op], function[op].plan.clone()?)))
+    {
         for operand in OPERANDS {
             let bytes = plan.stored[operand as usize].bytes();
             let reads_along_k = plan.issue().loads_along_k || (plan.reads_shared() && bytes != 2);
             let wanted = if reads_along_k { (8 / bytes).ilog2() as usize } else { 0 };
-            let (mut value, mut depth): (_, Bases) =
-                (op.operands[operand as usize], bits_of(plan.k_mask(operand)).take(wanted).collect());
+            let (mut value, mut depth): (_, Bases) = (
+                op.operands[operand as usize],
+                bits_of(plan.k_mask(operand)).take(wanted).collect(),
+            );
             while let Some(transpose) = function.defining_op(value)
                 && let OpKind::Trans { order } = &transpose.kind
             {

@@ -29,7 +29,9 @@ pub(super) struct Demands {
 
 impl Demands {
     pub(super) fn all_layouts(&self, value: Value) -> impl Iterator<Item = &Layout> {
-        self.computed[value].iter().chain(self.converted[value].iter().map(|(layout, _)| layout))
+        self.computed[value]
+            .iter()
+            .chain(self.converted[value].iter().map(|(layout, _)| layout))
     }
 
     pub(super) fn gather(
@@ -40,8 +42,15 @@ impl Demands {
         fixed_layouts: &FixedLayouts,
         coalescer: &Coalescer,
     ) -> Self {
-        let mut gatherer =
-            Gatherer { function, cx, parents, fixed_layouts, coalescer, demands: Self::default(), pending: Vec::new() };
+        let mut gatherer = Gatherer {
+            function,
+            cx,
+            parents,
+            fixed_layouts,
+            coalescer,
+            demands: Self::default(),
+            pending: Vec::new(),
+        };
         for &id in ops {
             let op = &function[id];
             for value in op.results.iter().copied().chain(carried_by(function, op)) {
@@ -57,10 +66,16 @@ impl Demands {
             gatherer.drain();
         }
         // A value that only goes round a loop still needs some layout.
-        for op in ops.iter().map(|&op| &function[op]).filter(|op| op.kind == OpKind::While) {
+        for op in ops
+            .iter()
+            .map(|&op| &function[op])
+            .filter(|op| op.kind == OpKind::While)
+        {
             for value in op.regions.iter().flat_map(|&region| &function[region].args) {
                 if function.ty(*value).is_tensor() && gatherer.demands.computed[*value].is_empty() {
-                    gatherer.pending.push((*value, coalescer.default_for(function.ty(*value)), op.span));
+                    gatherer
+                        .pending
+                        .push((*value, coalescer.default_for(function.ty(*value)), op.span));
                     gatherer.drain();
                 }
             }
@@ -79,8 +94,15 @@ pub(super) fn operand_layout(
     at: usize,
 ) -> Layout {
     let ty = function.ty(op.operands[at]);
-    let as_it_comes = |value| fixed_layouts.of_value(value).cloned().unwrap_or_else(|| coalescer.default_for(ty));
-    let Some(layout) = layout else { return as_it_comes(op.operands[at]) };
+    let as_it_comes = |value| {
+        fixed_layouts
+            .of_value(value)
+            .cloned()
+            .unwrap_or_else(|| coalescer.default_for(ty))
+    };
+    let Some(layout) = layout else {
+        return as_it_comes(op.operands[at]);
+    };
     let wanted = match (&op.kind, &op.plan) {
         (OpKind::Broadcast, _) => layout.without(broadcast_mask(&ty.shape, &function.ty(op.results[0]).shape)),
         (OpKind::Trans { order }, _) => {
@@ -119,10 +141,20 @@ struct Gatherer<'a> {
 
 impl Gatherer<'_> {
     fn want_operands(&mut self, op: &Op, layout: Option<&Layout>) {
-        for (at, &operand) in
-            op.operands.iter().enumerate().filter(|(_, operand)| self.function.ty(**operand).is_tensor())
+        for (at, &operand) in op
+            .operands
+            .iter()
+            .enumerate()
+            .filter(|(_, operand)| self.function.ty(**operand).is_tensor())
         {
-            let wanted = operand_layout(self.function, self.cx, (self.fixed_layouts, self.coalescer), op, layout, at);
+            let wanted = operand_layout(
+                self.function,
+                self.cx,
+                (self.fixed_layouts, self.coalescer),
+                op,
+                layout,
+                at,
+            );
             self.pending.push((operand, wanted, op.span));
         }
     }
@@ -133,7 +165,9 @@ impl Gatherer<'_> {
                 continue;
             }
             let fixed = self.fixed_layouts.of_value(value);
-            if fixed.map_or(self.demands.computed[value].len() == MOST_COPIES, |fixed| *fixed != layout) {
+            if fixed.map_or(self.demands.computed[value].len() == MOST_COPIES, |fixed| {
+                *fixed != layout
+            }) {
                 self.demands.converted[value].push((layout, span));
                 continue;
             }
@@ -144,7 +178,8 @@ impl Gatherer<'_> {
             };
             if is_control_flow(&op.kind) {
                 let sources = incoming(self.function, self.parents, value).unwrap_or_default();
-                self.pending.extend(sources.into_iter().map(|source| (source, layout.clone(), op.span)));
+                self.pending
+                    .extend(sources.into_iter().map(|source| (source, layout.clone(), op.span)));
             } else if fixed.is_none() {
                 self.want_operands(op, Some(&layout));
             }

@@ -56,8 +56,9 @@ impl FixedLayouts {
         let carried = carried_tensors(function, ops);
         let settle = |finder: &mut Finder| {
             while {
-                let changed =
-                    ops.iter().fold(false, |changed, &op| finder.visit(op) | finder.carry_into(op, parents) | changed);
+                let changed = ops.iter().fold(false, |changed, &op| {
+                    finder.visit(op) | finder.carry_into(op, parents) | changed
+                });
                 changed && !carried.is_empty()
             } {}
         };
@@ -80,7 +81,9 @@ impl FixedLayouts {
 /// The tensors that an op with control flow takes into its regions or gives out.
 pub(super) fn carried_by<'a>(function: &'a Function, op: &'a Op) -> impl Iterator<Item = Value> + 'a {
     let args = op.regions.iter().flat_map(|&region| &function[region].args);
-    args.chain(&op.results).copied().filter(|&value| is_control_flow(&op.kind) && function.ty(value).is_tensor())
+    args.chain(&op.results)
+        .copied()
+        .filter(|&value| is_control_flow(&op.kind) && function.ty(value).is_tensor())
 }
 
 fn carried_tensors(function: &Function, ops: &[OpId]) -> Vec<Value> {
@@ -129,7 +132,10 @@ impl Finder<'_> {
     }
 
     fn given(&self, value: Value) -> Option<FixedLayout> {
-        self.function.ty(value).layout().map(|layout| (layout.clone().sorted(), Strength::Given))
+        self.function
+            .ty(value)
+            .layout()
+            .map(|layout| (layout.clone().sorted(), Strength::Given))
     }
 
     /// Lets fixed layouts flow into what `id` carries. Returns whether any grew stronger.
@@ -151,19 +157,29 @@ impl Finder<'_> {
     /// Finds the fixed layouts of an op and of its results. Returns whether a result's grew stronger.
     fn visit(&mut self, id: OpId) -> bool {
         let op = &self.function[id];
-        let has_tensor = op.operands.iter().chain(&op.results).any(|&value| self.function.ty(value).is_tensor());
-        let Some((layout, strength)) = has_tensor.then(|| self.home_of(id, op)).flatten() else { return false };
+        let has_tensor = op
+            .operands
+            .iter()
+            .chain(&op.results)
+            .any(|&value| self.function.ty(value).is_tensor());
+        let Some((layout, strength)) = has_tensor.then(|| self.home_of(id, op)).flatten() else {
+            return false;
+        };
         if let OpKind::Shared(SharedOp::DotWait { .. }) = op.kind {
             return self.visit_dot_wait(id, layout);
         }
         let result_layout = match op.kind {
-            OpKind::Reduce { axis } => {
-                layout.without(axis_mask(&self.function.ty(op.operands[0]).shape, axis as usize)).sorted()
-            }
+            OpKind::Reduce { axis } => layout
+                .without(axis_mask(&self.function.ty(op.operands[0]).shape, axis as usize))
+                .sorted(),
             _ => layout.clone(),
         };
         let mut changed = false;
-        for &result in op.results.iter().filter(|&&result| self.function.ty(result).is_tensor()) {
+        for &result in op
+            .results
+            .iter()
+            .filter(|&&result| self.function.ty(result).is_tensor())
+        {
             let old = self.fixed_layouts.values[result].replace((result_layout.clone(), strength));
             changed |= old.is_none_or(|(_, old)| old < strength);
         }
@@ -173,7 +189,11 @@ impl Finder<'_> {
 
     /// Each result of a wait keeps the layout that it is written with.
     fn visit_dot_wait(&mut self, id: OpId, layout: Layout) -> bool {
-        for &result in self.function[id].results.iter().filter(|&&result| self.function.ty(result).is_tensor()) {
+        for &result in self.function[id]
+            .results
+            .iter()
+            .filter(|&&result| self.function.ty(result).is_tensor())
+        {
             self.fixed_layouts.values[result] = Some(self.given_or_default(result));
         }
         self.fixed_layouts.ops[id].replace(layout).is_none()
@@ -196,7 +216,9 @@ impl Finder<'_> {
             OpKind::ConvertLayout => self.given(op.results[0]).or_else(|| self.strongest(&op.operands)),
             OpKind::Trans { order } => {
                 let image = transposition(&self.function.ty(op.operands[0]).shape, order);
-                Some(moved(self.strongest(&op.operands)?, &|layout| layout.mapped(|index| apply(&image, index))))
+                Some(moved(self.strongest(&op.operands)?, &|layout| {
+                    layout.mapped(|index| apply(&image, index))
+                }))
             }
             OpKind::Join => Some(moved(self.strongest(&op.operands)?, &|layout| layout.with_registers(1))),
             OpKind::Split => match self.strongest(&op.operands) {
@@ -204,13 +226,19 @@ impl Finder<'_> {
                 None => Some(self.default_for(op.results[0])),
             },
             OpKind::Reduce { .. } | OpKind::Scan { .. } | OpKind::Unsplat => or_default(&op.operands),
-            OpKind::InlineAsm(_) => self.strongest(&op.operands).or_else(|| Some(self.default_for(op.results[0]))),
+            OpKind::InlineAsm(_) => self
+                .strongest(&op.operands)
+                .or_else(|| Some(self.default_for(op.results[0]))),
             OpKind::Gather { .. } => or_default(&op.operands[1..]),
             OpKind::Histogram => Some(self.default_for(op.results[0])),
             OpKind::Dot(_) | OpKind::DotScaled(_) => Some((op.plan.as_ref()?.accumulator.clone(), Strength::Dot)),
             _ if op.as_memory().is_some() => self.home_of_access(id, op),
             OpKind::Shared(_) => {
-                let tensor = op.operands.iter().chain(&op.results).find(|&&value| self.function.ty(value).is_tensor());
+                let tensor = op
+                    .operands
+                    .iter()
+                    .chain(&op.results)
+                    .find(|&&value| self.function.ty(value).is_tensor());
                 Some(self.given_or_default(*tensor?))
             }
             _ => None,
@@ -228,8 +256,13 @@ impl Finder<'_> {
                 return None;
             }
         }
-        let inherited = self.strongest(&op.operands).filter(|(layout, _)| self.coalescer.tolerates(id, access, layout));
+        let inherited = self
+            .strongest(&op.operands)
+            .filter(|(layout, _)| self.coalescer.tolerates(id, access, layout));
         // The strength must not depend on the operands, or it could fall as they change.
-        Some((inherited.map_or_else(|| self.coalescer.for_access(id).clone(), |(layout, _)| layout), Strength::Access))
+        Some((
+            inherited.map_or_else(|| self.coalescer.for_access(id).clone(), |(layout, _)| layout),
+            Strength::Access,
+        ))
     }
 }

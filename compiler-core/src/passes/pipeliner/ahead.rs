@@ -54,13 +54,17 @@ impl Original {
     /// The position among the carried values of the one that `dot` yields, and its argument in the body.
     pub(super) fn carried_from(&self, function: &Function, dot: OpId) -> (usize, Value) {
         let position = self.yields.iter().position(|&value| value == function[dot].results[0]);
-        position.map(|at| (at, self.args[at + 1])).expect("the dot's result is yielded")
+        position
+            .map(|at| (at, self.args[at + 1]))
+            .expect("the dot's result is yielded")
     }
 
     /// The counter's first value, and its distance from the end. The distance is unsigned and stops at zero, so it
     /// still tells that the loop is over when a counter that runs ahead has wrapped round.
     pub(super) fn first_trip(&self, before: &mut Builder) -> [Value; 2] {
-        let ForOp { lower, upper, unsigned, .. } = before.function[self.id].for_loop();
+        let ForOp {
+            lower, upper, unsigned, ..
+        } = before.function[self.id].for_loop();
         let end = before.int(if unsigned { IntOp::MaxU } else { IntOp::MaxS }, lower, upper);
         [lower, before.int(IntOp::Sub, end, lower)]
     }
@@ -77,17 +81,27 @@ impl Original {
             needed.ops.extend(&load.slice.ops);
             needed.carried.extend(&load.slice.carried);
         }
-        let positions: Vec<usize> = (0..self.yields.len()).filter(|at| needed.carried.contains(at)).collect();
+        let positions: Vec<usize> = (0..self.yields.len())
+            .filter(|at| needed.carried.contains(at))
+            .collect();
         let state = first_trip
             .into_iter()
             .chain(positions.iter().map(|at| function[self.id].for_loop().initial[*at]))
             .collect();
-        Ahead { needed, positions, state }
+        Ahead {
+            needed,
+            positions,
+            state,
+        }
     }
 
     /// Emits the ops in `slice` as they would run at `ahead`. Returns what each of their values is there.
     fn replay(&self, builder: &mut Builder, ahead: &Ahead, slice: &Slice) -> Replacements {
-        let carried = ahead.positions.iter().map(|at| self.args[at + 1]).zip(ahead.state[2..].iter().copied());
+        let carried = ahead
+            .positions
+            .iter()
+            .map(|at| self.args[at + 1])
+            .zip(ahead.state[2..].iter().copied());
         let mut values: Replacements = carried.chain([(self.args[0], ahead.state[0])]).collect();
         for id in self.ops.iter().filter(|id| slice.ops.contains(id)) {
             let op = builder.function[*id].clone();
@@ -108,8 +122,11 @@ impl Original {
     /// A load's operands at `ahead`.
     pub(super) fn operands(&self, builder: &mut Builder, ahead: &Ahead, load: &Load) -> Vec<Value> {
         let values = self.replay(builder, ahead, &load.slice);
-        let mut operands: Vec<Value> =
-            builder.function[load.op].operands.iter().map(|&operand| replaced(&values, operand)).collect();
+        let mut operands: Vec<Value> = builder.function[load.op]
+            .operands
+            .iter()
+            .map(|&operand| replaced(&values, operand))
+            .collect();
         ahead.mask(builder, &mut operands);
         operands
     }
@@ -128,6 +145,9 @@ impl Original {
 
     /// Makes the loop carry `ahead`, which becomes its state inside the body.
     pub(super) fn carry(&self, function: &mut Function, ahead: &mut Ahead) {
-        ahead.state.iter_mut().for_each(|value| *value = carry(function, self.id, *value).0);
+        ahead
+            .state
+            .iter_mut()
+            .for_each(|value| *value = carry(function, self.id, *value).0);
     }
 }

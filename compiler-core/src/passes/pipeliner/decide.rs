@@ -91,7 +91,12 @@ impl Pipeline {
 
     /// How many trips ahead copies are made.
     pub(super) fn distance(&self) -> u32 {
-        self.stages - if self.overlap == Overlap::None || self.refills_running_slot() { 1 } else { 2 }
+        self.stages
+            - if self.overlap == Overlap::None || self.refills_running_slot() {
+                1
+            } else {
+                2
+            }
     }
 
     pub(super) fn copies(&self) -> impl Iterator<Item = &Load> {
@@ -99,16 +104,24 @@ impl Pipeline {
     }
 
     pub(super) fn prefetches(&self) -> impl Iterator<Item = &Load> {
-        self.loads.iter().filter(|load| matches!(load.method, Method::Registers(_)))
+        self.loads
+            .iter()
+            .filter(|load| matches!(load.method, Method::Registers(_)))
     }
 }
 
 pub(super) fn decide(function: &Function, cx: &Context, users: &Users, id: OpId) -> Result<Pipeline, Obstacle> {
-    let OpKind::For(settings) = function[id].kind else { return Err(Obstacle::NotCounted) };
+    let OpKind::For(settings) = function[id].kind else {
+        return Err(Obstacle::NotCounted);
+    };
     let block = function[id].regions[0];
     let all = function.walk(block);
-    let find =
-        |wanted: fn(&OpKind) -> bool| all.iter().map(|&op| &function[op]).find(|op| wanted(&op.kind)).map(|op| op.span);
+    let find = |wanted: fn(&OpKind) -> bool| {
+        all.iter()
+            .map(|&op| &function[op])
+            .find(|op| wanted(&op.kind))
+            .map(|op| op.span)
+    };
     if let Some(inner) = find(|kind| matches!(kind, OpKind::For(_) | OpKind::While)) {
         return Err(Obstacle::InnerLoop(inner));
     }
@@ -118,38 +131,61 @@ pub(super) fn decide(function: &Function, cx: &Context, users: &Users, id: OpId)
     if let Some(sync) = find(|kind| matches!(kind, OpKind::Barrier | OpKind::AtomicCas(_))) {
         return Err(Obstacle::Synchronises(sync));
     }
-    let stages = settings.num_stages.unwrap_or(cx.settings.num_stages).min(cx.budget.most_stages);
+    let stages = settings
+        .num_stages
+        .unwrap_or(cx.settings.num_stages)
+        .min(cx.budget.most_stages);
     if stages < 2 {
         return Err(Obstacle::OneStage);
     }
-    let body = Body { function, cx, users, block, top: function[block].ops.iter().copied().collect(), all };
+    let body = Body {
+        function,
+        cx,
+        users,
+        block,
+        top: function[block].ops.iter().copied().collect(),
+        all,
+    };
     let loads = body.loads(settings.num_stages.is_some(), stages);
     match loads.first().map(|load| load.method) {
         None => Err(Obstacle::NoLoads),
         Some(Method::Late(obstacle)) if loads.iter().all(|load| matches!(load.method, Method::Late(_))) => {
             Err(obstacle)
         }
-        _ => Ok(Pipeline { stages, overlap: body.overlap(&loads, stages), loads }),
+        _ => Ok(Pipeline {
+            stages,
+            overlap: body.overlap(&loads, stages),
+            loads,
+        }),
     }
 }
 
 /// The buffer that a tile is a view of.
 pub(super) fn buffer_of(function: &Function, mut tile: Value) -> Value {
-    while let Some(view) = function.defining_op(tile).filter(|op| op.kind != OpKind::Shared(SharedOp::Alloc)) {
+    while let Some(view) = function
+        .defining_op(tile)
+        .filter(|op| op.kind != OpKind::Shared(SharedOp::Alloc))
+    {
         tile = view.operands[0];
     }
     tile
 }
 
 fn is_ring(function: &Function, loads: &[Load], buffer: Value) -> bool {
-    loads.iter().any(|load| matches!(load.method, Method::Copy(Some(alloc)) if function[alloc].results[0] == buffer))
+    loads
+        .iter()
+        .any(|load| matches!(load.method, Method::Copy(Some(alloc)) if function[alloc].results[0] == buffer))
 }
 
 /// The position of the first of `ops` that uses `value`, itself or within a region.
 fn first_use(function: &Function, ops: &[OpId], value: Value) -> Option<usize> {
     let uses = |op: OpId| function[op].operands.contains(&value);
     ops.iter().position(|&op| {
-        uses(op) || function[op].regions.iter().any(|&region| function.walk(region).into_iter().any(uses))
+        uses(op)
+            || function[op]
+                .regions
+                .iter()
+                .any(|&region| function.walk(region).into_iter().any(uses))
     })
 }
 
@@ -184,11 +220,17 @@ impl Body<'_> {
         let awaited = self.awaited(&self.all);
         let before_first_dot = self.awaited(&self.all[..first_dot.map_or(0, |at| at + 1)]);
         let limit = self.cx.settings.target.register_limit(self.cx.settings.num_warps);
-        let mut spare = if self.cx.settings.target.vendor() == Vendor::Amd { limit / 2 } else { limit / 4 };
+        let mut spare = if self.cx.settings.target.vendor() == Vendor::Amd {
+            limit / 2
+        } else {
+            limit / 4
+        };
         let mut loads = Vec::new();
         let lookups = self.lookups(&awaited);
         for &id in function[self.block].ops.iter().filter(|id| !lookups.contains(id)) {
-            let (op, OpKind::Load(_)) = (&function[id], &function[id].kind) else { continue };
+            let (op, OpKind::Load(_)) = (&function[id], &function[id].kind) else {
+                continue;
+            };
             let ty = function.ty(op.results[0]);
             let Some(layout) = ty.layout() else { continue };
             let words = function[id].access().vector(layout.register_mask()).len();
@@ -209,7 +251,12 @@ impl Body<'_> {
                 }
             };
             let is_read_back = matches!(method, Method::Copy(None)) || self.users[op.results[0]].len() > 1;
-            loads.push(Load { op: id, method, slice, is_read_back });
+            loads.push(Load {
+                op: id,
+                method,
+                slice,
+                is_read_back,
+            });
         }
         loads
     }
@@ -221,7 +268,10 @@ impl Body<'_> {
             matches!(self.function[**id].kind, OpKind::Load(_)) && awaited.contains(&self.function[**id].results[0])
         };
         let loads = self.function[self.block].ops.iter().filter(is_awaited_load);
-        loads.filter_map(|&id| self.slice_of_load(id).ok()).flat_map(|slice| slice.ops).collect()
+        loads
+            .filter_map(|&id| self.slice_of_load(id).ok())
+            .flat_map(|slice| slice.ops)
+            .collect()
     }
 
     /// Whether a load gives the same values when it runs some trips early.
@@ -233,9 +283,15 @@ impl Body<'_> {
         let overwrites = |op: &&OpId| {
             let writes = !matches!(function[**op].kind, OpKind::Load(_));
             writes
-                && function[**op].access.as_ref().is_some_and(|access| access.roots & function[id].access().roots != 0)
+                && function[**op]
+                    .access
+                    .as_ref()
+                    .is_some_and(|access| access.roots & function[id].access().roots != 0)
         };
-        self.all.iter().find(overwrites).map_or(Ok(()), |&writer| Err(Obstacle::Overwritten(function[writer].span)))
+        self.all
+            .iter()
+            .find(overwrites)
+            .map_or(Ok(()), |&writer| Err(Obstacle::Overwritten(function[writer].span)))
     }
 
     fn slice_of_load(&self, id: OpId) -> Result<Slice, Obstacle> {
@@ -272,13 +328,20 @@ impl Body<'_> {
         let is_alloc = |op: &OpId| function[*op].kind == OpKind::Shared(SharedOp::Alloc) && self.top.contains(op);
         let alloc = self.users[load.results[0]].iter().copied().find(is_alloc);
         let is_number = matches!(function.ty(load.results[0]).elem, Elem::Scalar(scalar) if scalar.bits() >= 8);
-        let layout = function.ty(load.results[0]).layout().filter(|_| alloc.is_some() || (may_read_back && is_number));
+        let layout = function
+            .ty(load.results[0])
+            .layout()
+            .filter(|_| alloc.is_some() || (may_read_back && is_number));
         let layout = layout.ok_or(NoCopy::NotStaged)?;
         let shared = alloc.and_then(|alloc| function.ty(function[alloc].results[0]).shared_layout());
         let access = function[id].access();
         let vector = access.vector(layout.register_mask());
         let bytes = access.element_bytes << vector.len();
-        if load.memory().other.is_some_and(|other| function.constant(other) != Some(0)) {
+        if load
+            .memory()
+            .other
+            .is_some_and(|other| function.constant(other) != Some(0))
+        {
             Err(NoCopy::Fill)
         } else if bytes < 4 {
             Err(NoCopy::Narrow(bytes))
@@ -294,21 +357,33 @@ impl Body<'_> {
             return Overlap::All;
         }
         // Such a dot keeps its slot for one more trip.
-        self.last_dot_overlap(loads, stages).filter(|_| stages > 2).unwrap_or(Overlap::None)
+        self.last_dot_overlap(loads, stages)
+            .filter(|_| stages > 2)
+            .unwrap_or(Overlap::None)
     }
 
     /// Lets the last dot run on, if only the next trip needs its result, and not before its own first dot.
     fn last_dot_overlap(&self, loads: &[Load], stages: u32) -> Option<Overlap> {
         let function = self.function;
         let body = &self.function[self.block];
-        let dots: Vec<OpId> = self.all.iter().copied().filter(|&id| function[id].plan.is_some()).collect();
+        let dots: Vec<OpId> = self
+            .all
+            .iter()
+            .copied()
+            .filter(|&id| function[id].plan.is_some())
+            .collect();
         let [first, .., last] = dots[..] else { return None };
         let (op, first_at) = (&function[last], body.ops.iter().position(|&op| op == first)?);
-        let position =
-            function[function.terminator(self.block)].operands.iter().position(|&value| value == op.results[0])?;
+        let position = function[function.terminator(self.block)]
+            .operands
+            .iter()
+            .position(|&value| value == op.results[0])?;
         let carried = body.args[position + 1];
         // Its A is in registers that it goes on reading, so the next A too must come after the first dot.
-        let a_at = body.ops.iter().position(|&id| function[id].results.contains(&op.operands[0]))?;
+        let a_at = body
+            .ops
+            .iter()
+            .position(|&id| function[id].results.contains(&op.operands[0]))?;
         let can_run_on = dots
             .iter()
             .all(|id| self.top.contains(id) && function[*id].plan.as_ref().is_some_and(|plan| plan.issue().is_async))
@@ -335,7 +410,11 @@ impl Body<'_> {
     /// Whether `value` comes from `carried` by steps that can each overwrite the registers of the last.
     fn updates_in_place(&self, value: Value, carried: Value) -> bool {
         let is_step = |op: &&Op| matches!(op.kind, OpKind::Elementwise(Elementwise::Float(FloatOp::Mul)));
-        let step = self.function.defining_op(value).filter(is_step).filter(|op| op.operands.contains(&carried));
+        let step = self
+            .function
+            .defining_op(value)
+            .filter(is_step)
+            .filter(|op| op.operands.contains(&carried));
         let is_whole = self.function.ty(value).elem.scalar().bits() == 32;
         is_whole
             && (value == carried || step.is_some())
@@ -354,14 +433,20 @@ impl Body<'_> {
         };
         let overlaps = |id: OpId| {
             let op = &function[id];
-            let Def::Argument(block, at) = function.values[op.operands[2]].def else { return false };
+            let Def::Argument(block, at) = function.values[op.operands[2]].def else {
+                return false;
+            };
             let only_accumulates = block == self.block
                 && self.users[op.operands[2]].len() == 1
                 && self.users[op.results[0]][..] == [end]
                 && function[end].operands[at - 1] == op.results[0];
             only_accumulates && op.operands[..2].iter().all(is_steady)
         };
-        let mut dots = self.all.iter().filter_map(|&id| Some((id, function[id].plan.clone()?))).peekable();
+        let mut dots = self
+            .all
+            .iter()
+            .filter_map(|&id| Some((id, function[id].plan.clone()?)))
+            .peekable();
         let has_ring = loads.iter().any(|load| matches!(load.method, Method::Copy(_)));
         has_ring && dots.peek().is_some() && dots.all(|(id, plan)| plan.issue().is_async && overlaps(id))
     }

@@ -21,9 +21,13 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
     rebuild(function, |function, block, id, replacements| {
         if matches!(function[id].kind, OpKind::For(_) | OpKind::While) {
             let decision = decide::decide(function, cx, &users, id);
-            cx.reports.diagnostics.push(remarks::explain(function, cx, id, &decision));
+            cx.reports
+                .diagnostics
+                .push(remarks::explain(function, cx, id, &decision));
             if let Ok(pipeline) = decision {
-                cx.reports.assumed_apart.extend(apart::assumptions(function, id, &pipeline));
+                cx.reports
+                    .assumed_apart
+                    .extend(apart::assumptions(function, id, &pipeline));
                 return schedule::apply(function, cx.settings.target, block, id, &pipeline, replacements);
             }
         }

@@ -16,14 +16,23 @@ fn set_in_flight(function: &mut Function, id: OpId) {
 }
 
 fn tiles_of(function: &Function, dot: OpId) -> impl Iterator<Item = Value> {
-    function[dot].dot().factors().into_iter().filter(|&operand| function.ty(operand).is_memdesc())
+    function[dot]
+        .dot()
+        .factors()
+        .into_iter()
+        .filter(|&operand| function.ty(operand).is_memdesc())
 }
 
 impl Scheduler<'_> {
     /// Waits for dots. The op's first results are their accumulators; `tiles` are what they read.
     fn wait_for_dots(&mut self, pending: usize, accumulators: &[Value], tiles: &[Value]) -> OpId {
         let operands = [accumulators, tiles].concat();
-        let wait = self.builder.append(OpKind::Shared(SharedOp::DotWait { pending: pending as u32 }), &operands);
+        let wait = self.builder.append(
+            OpKind::Shared(SharedOp::DotWait {
+                pending: pending as u32,
+            }),
+            &operands,
+        );
         for operand in operands {
             self.builder.function.add_result(wait, self.builder.ty(operand));
         }
@@ -61,7 +70,8 @@ impl Scheduler<'_> {
             self.builder.append(OpKind::Barrier, &[]);
             self.copy_ahead(rings);
         }
-        self.inside.extend(awaited.into_iter().zip(self.builder.function[wait].results.clone()));
+        self.inside
+            .extend(awaited.into_iter().zip(self.builder.function[wait].results.clone()));
         self.wait = Some((wait, running));
     }
 
@@ -81,7 +91,11 @@ impl Scheduler<'_> {
                 Def::Argument(..) => false,
             };
             for dot in running {
-                tiles.extend(tiles_of(function, dot).map(|tile| buffer_of(function, tile)).filter(is_outside));
+                tiles.extend(
+                    tiles_of(function, dot)
+                        .map(|tile| buffer_of(function, tile))
+                        .filter(is_outside),
+                );
                 results.push(function[self.original.id].results[self.original.carried_from(function, dot).0]);
             }
             let wait = self.wait_for_dots(0, &results, &tiles);

@@ -20,9 +20,17 @@ pub(super) fn explain(
         Err(obstacle) => {
             let (reason, place) = describe(*obstacle, cx);
             let is_expected = matches!(obstacle, Obstacle::NoDot | Obstacle::NoLoads | Obstacle::InnerLoop(_));
-            let kind = if is_expected { RemarkKind::Analysis } else { RemarkKind::Missed };
-            let remark =
-                Diagnostic::remark("loop-not-pipelined", kind, span, format!("this loop is not pipelined: {reason}"));
+            let kind = if is_expected {
+                RemarkKind::Analysis
+            } else {
+                RemarkKind::Missed
+            };
+            let remark = Diagnostic::remark(
+                "loop-not-pipelined",
+                kind,
+                span,
+                format!("this loop is not pipelined: {reason}"),
+            );
             let follows_option = matches!(function[id].kind, OpKind::For(settings) if settings.num_stages.is_none());
             return match (place, obstacle) {
                 (Some(place), _) => remark.label(place, "because of this op"),
@@ -41,16 +49,27 @@ pub(super) fn explain(
         prose::count(copies, "load"),
         prose::count(pipeline.distance(), "trip")
     );
-    let fetched = format!("{} fetched 1 trip ahead into registers", prose::count(prefetches, "load"));
-    let methods =
-        [(copies, copied), (prefetches, fetched)].into_iter().filter(|(count, _)| *count > 0).map(|(_, text)| text);
-    let message = format!("this loop is pipelined in {stages} stages, with {}", prose::list(methods));
+    let fetched = format!(
+        "{} fetched 1 trip ahead into registers",
+        prose::count(prefetches, "load")
+    );
+    let methods = [(copies, copied), (prefetches, fetched)]
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(_, text)| text);
+    let message = format!(
+        "this loop is pipelined in {stages} stages, with {}",
+        prose::list(methods)
+    );
     let mut remark = Diagnostic::remark("loop-pipelined", RemarkKind::Passed, span, message).field("stages", stages);
     for load in &pipeline.loads {
         let text = match load.method {
             Method::Copy(_) => {
                 let ty = function.ty(function[load.op].results[0]);
-                format!("copied into {stages} buffers of {} B", ty.count() * ty.elem.storage().bytes())
+                format!(
+                    "copied into {stages} buffers of {} B",
+                    ty.count() * ty.elem.storage().bytes()
+                )
             }
             Method::Registers(reason) => format!("through registers: {}", describe_no_copy(reason, cx)),
             Method::Late(obstacle) => format!("not started early: {}", describe(obstacle, cx).0),
@@ -84,17 +103,28 @@ fn describe(obstacle: Obstacle, cx: &Context) -> (String, Option<Span>) {
             let reason = "it has no dot, so other warps are left to hide its loads";
             return (format!("{reason}; {setting} asks for it anyway"), None);
         }
-        Obstacle::Synchronises(op) => {
-            ("it synchronises with other threads, and a load must not start before that", Some(op))
-        }
-        Obstacle::NoLoads => ("it has no tensor load that runs on every trip and is worth starting early", None),
-        Obstacle::Indirect(op) => {
-            ("a load's address or mask needs a result that cannot be had before the trip itself", Some(op))
-        }
-        Obstacle::Overwritten(op) => ("the loop writes through the same pointer argument that a load reads", Some(op)),
+        Obstacle::Synchronises(op) => (
+            "it synchronises with other threads, and a load must not start before that",
+            Some(op),
+        ),
+        Obstacle::NoLoads => (
+            "it has no tensor load that runs on every trip and is worth starting early",
+            None,
+        ),
+        Obstacle::Indirect(op) => (
+            "a load's address or mask needs a result that cannot be had before the trip itself",
+            Some(op),
+        ),
+        Obstacle::Overwritten(op) => (
+            "the loop writes through the same pointer argument that a load reads",
+            Some(op),
+        ),
         Obstacle::Volatile => ("a volatile load cannot move", None),
         Obstacle::Registers(count) => {
-            return (format!("holding a load for the next trip would take {count} more registers"), None);
+            return (
+                format!("holding a load for the next trip would take {count} more registers"),
+                None,
+            );
         }
     };
     (reason.into(), place)

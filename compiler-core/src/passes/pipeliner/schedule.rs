@@ -58,8 +58,15 @@ pub(super) fn apply(
     let mut builder = Builder::new(function, block, span);
     let original = Original::new(builder.function, id);
     let first_trip = original.first_trip(&mut builder);
-    let mut scheduler =
-        Scheduler { builder, target, pipeline, original, inside: Replacements::default(), wait: None, committed: None };
+    let mut scheduler = Scheduler {
+        builder,
+        target,
+        pipeline,
+        original,
+        inside: Replacements::default(),
+        wait: None,
+        committed: None,
+    };
     let mut rings = pipeline.copies().next().map(|_| scheduler.fill_rings(first_trip));
     let mut prefetches = scheduler.first_prefetches(first_trip);
 
@@ -72,7 +79,9 @@ pub(super) fn apply(
     scheduler.builder.block = body;
     let fetched = scheduler.body(rings.as_ref(), &prefetches);
     let mut yields = rings.as_mut().map_or(Vec::new(), |rings| scheduler.turn_rings(rings));
-    scheduler.original.advance(&mut scheduler.builder, &mut prefetches.ahead);
+    scheduler
+        .original
+        .advance(&mut scheduler.builder, &mut prefetches.ahead);
     yields.extend(prefetches.ahead.state.into_iter().chain(fetched));
     let Scheduler { inside, wait, .. } = scheduler;
     function.ops[end].operands.extend(yields);
@@ -88,7 +97,8 @@ impl Scheduler<'_> {
     fn slot(&mut self, buffer: Value, index: Value) -> Value {
         let ty = self.builder.function.ty(buffer);
         let tile = ty.with_elem(Elem::Shared(ty.elem.scalar()));
-        self.builder.emit(OpKind::Shared(SharedOp::Index), &[buffer, index], tile)
+        self.builder
+            .emit(OpKind::Shared(SharedOp::Index), &[buffer, index], tile)
     }
 
     /// Emits an op whose result is a token.
@@ -98,7 +108,9 @@ impl Scheduler<'_> {
 
     /// Emits a memory op that stands for `load`.
     fn emit_for(&mut self, load: &Load, kind: OpKind, operands: &[Value]) -> OpId {
-        self.builder.function.append_for(load.op, self.builder.block, kind, operands)
+        self.builder
+            .function
+            .append_for(load.op, self.builder.block, kind, operands)
     }
 
     /// Starts a group of copies into slot `index` of each ring, and gives its token.
@@ -108,8 +120,11 @@ impl Scheduler<'_> {
             let operands = self.original.operands(&mut self.builder, ahead, load);
             let [pointers, mask] = [operands[0], operands[1]];
             let slot = self.slot(buffer, index);
-            let copy =
-                self.emit_for(load, OpKind::Shared(SharedOp::AsyncCopy { slot_is_free }), &[pointers, slot, mask]);
+            let copy = self.emit_for(
+                load,
+                OpKind::Shared(SharedOp::AsyncCopy { slot_is_free }),
+                &[pointers, slot, mask],
+            );
             tokens.push(self.builder.function.add_result(copy, Type::scalar(Elem::Token)));
         }
         self.token(SharedOp::CommitGroup, &tokens)
@@ -146,18 +161,32 @@ impl Scheduler<'_> {
         let stages = self.pipeline.stages;
         let distance = self.pipeline.distance();
         let buffers: Vec<Value> = self.pipeline.copies().map(|load| self.ring(load)).collect();
-        let mut ahead = self.original.start(self.builder.function, first_trip, self.pipeline.copies());
-        let indices: Vec<Value> = (0..stages).map(|slot| self.builder.scalar(Scalar::I32, slot.into())).collect();
+        let mut ahead = self
+            .original
+            .start(self.builder.function, first_trip, self.pipeline.copies());
+        let indices: Vec<Value> = (0..stages)
+            .map(|slot| self.builder.scalar(Scalar::I32, slot.into()))
+            .collect();
         let mut tokens = Vec::new();
         for &index in &indices[..distance as usize] {
             tokens.push(self.copy_all(&buffers, &ahead, index, false));
             self.original.advance(&mut self.builder, &mut ahead);
         }
         let first_slots = indices[..1].iter().chain(indices[distance as usize..].iter().rev());
-        let slots = first_slots.map(|&slot| carry(self.builder.function, self.original.id, slot).0).collect();
+        let slots = first_slots
+            .map(|&slot| carry(self.builder.function, self.original.id, slot).0)
+            .collect();
         self.original.carry(self.builder.function, &mut ahead);
-        let tokens = tokens.into_iter().map(|token| carry(self.builder.function, self.original.id, token).0).collect();
-        Rings { buffers, ahead, slots, tokens }
+        let tokens = tokens
+            .into_iter()
+            .map(|token| carry(self.builder.function, self.original.id, token).0)
+            .collect();
+        Rings {
+            buffers,
+            ahead,
+            slots,
+            tokens,
+        }
     }
 
     /// What the rings' state is at the next trip, in the order in which it is carried.
@@ -170,7 +199,12 @@ impl Scheduler<'_> {
         self.original.advance(&mut self.builder, &mut rings.ahead);
         let older = rings.slots[..rings.slots.len() - 1].iter().copied();
         let tokens = rings.tokens[1..].iter().copied().chain(self.committed);
-        [next].into_iter().chain(older).chain(rings.ahead.state.iter().copied()).chain(tokens).collect()
+        [next]
+            .into_iter()
+            .chain(older)
+            .chain(rings.ahead.state.iter().copied())
+            .chain(tokens)
+            .collect()
     }
 
     fn fetch(&mut self, ahead: &Ahead, load: &Load) -> Value {
@@ -184,18 +218,32 @@ impl Scheduler<'_> {
     }
 
     fn first_prefetches(&mut self, first_trip: [Value; 2]) -> Prefetches {
-        let mut ahead = self.original.start(self.builder.function, first_trip, self.pipeline.prefetches());
-        let first: Vec<Value> = self.pipeline.prefetches().map(|load| self.fetch(&ahead, load)).collect();
+        let mut ahead = self
+            .original
+            .start(self.builder.function, first_trip, self.pipeline.prefetches());
+        let first: Vec<Value> = self
+            .pipeline
+            .prefetches()
+            .map(|load| self.fetch(&ahead, load))
+            .collect();
         self.original.advance(&mut self.builder, &mut ahead);
         self.original.carry(self.builder.function, &mut ahead);
         Prefetches {
             ahead,
-            current: first.into_iter().map(|value| carry(self.builder.function, self.original.id, value).0).collect(),
+            current: first
+                .into_iter()
+                .map(|value| carry(self.builder.function, self.original.id, value).0)
+                .collect(),
         }
     }
 
     pub(super) fn dots(&self) -> Vec<OpId> {
-        self.original.ops.iter().copied().filter(|&op| self.builder.function[op].plan.is_some()).collect()
+        self.original
+            .ops
+            .iter()
+            .copied()
+            .filter(|&op| self.builder.function[op].plan.is_some())
+            .collect()
     }
 
     /// Refills the body. Returns what the prefetches fetch for the next trip.
@@ -208,25 +256,41 @@ impl Scheduler<'_> {
             dropped.push(load.op);
         }
         // Copies are issued behind a wgmma, which keeps the matrix unit busy meanwhile.
-        let is_async =
-            |dot: &&OpId| self.builder.function[**dot].plan.as_ref().is_some_and(|plan| plan.issue().is_async);
-        let copy_after =
-            if pipeline.overlap == Overlap::All { dots.last() } else { dots.first().filter(is_async) }.copied();
+        let is_async = |dot: &&OpId| {
+            self.builder.function[**dot]
+                .plan
+                .as_ref()
+                .is_some_and(|plan| plan.issue().is_async)
+        };
+        let copy_after = if pipeline.overlap == Overlap::All {
+            dots.last()
+        } else {
+            dots.first().filter(is_async)
+        }
+        .copied();
         if let Some(rings) = rings {
             self.open_slots(rings, &mut dropped);
             if copy_after.is_none() {
                 self.copy_ahead(rings);
             }
         }
-        let places: Vec<usize> =
-            pipeline.prefetches().map(|load| self.prefetch_place(load, dots.last().copied())).collect();
+        let places: Vec<usize> = pipeline
+            .prefetches()
+            .map(|load| self.prefetch_place(load, dots.last().copied()))
+            .collect();
         let mut fetched = prefetches.current.clone();
         for at in 0..=self.original.ops.len() {
-            for (index, load) in pipeline.prefetches().enumerate().filter(|(index, _)| places[*index] == at) {
+            for (index, load) in pipeline
+                .prefetches()
+                .enumerate()
+                .filter(|(index, _)| places[*index] == at)
+            {
                 fetched[index] = self.fetch(&prefetches.ahead, load);
             }
 
-            let Some(&op) = self.original.ops.get(at).filter(|op| !dropped.contains(op)) else { continue };
+            let Some(&op) = self.original.ops.get(at).filter(|op| !dropped.contains(op)) else {
+                continue;
+            };
             self.builder.function.blocks[self.builder.block].ops.push(op);
             if let Some(rings) = rings.filter(|_| copy_after == Some(op)) {
                 self.copy_behind(&dots, rings);
@@ -237,7 +301,12 @@ impl Scheduler<'_> {
 
     /// Waits for this trip's copies, and makes its slots stand for the tiles and the loads that they replace.
     fn open_slots(&mut self, rings: &Rings, dropped: &mut Vec<OpId>) {
-        let arrived = self.token(SharedOp::AsyncWait { pending: self.pipeline.distance() - 1 }, &rings.tokens[..1]);
+        let arrived = self.token(
+            SharedOp::AsyncWait {
+                pending: self.pipeline.distance() - 1,
+            },
+            &rings.tokens[..1],
+        );
         if !self.pipeline.refills_running_slot() {
             // After this, every thread has done with the slot that this trip refills.
             self.builder.append(OpKind::Barrier, &[]);
@@ -268,7 +337,11 @@ impl Scheduler<'_> {
     fn prefetch_place(&self, load: &Load, last_dot: Option<OpId>) -> usize {
         let function = &*self.builder.function;
         let loaded = function[load.op].results[0];
-        let last_use = self.original.ops.iter().rposition(|&op| function[op].operands.contains(&loaded));
+        let last_use = self
+            .original
+            .ops
+            .iter()
+            .rposition(|&op| function[op].operands.contains(&loaded));
         let last_dot = self.original.ops.iter().position(|&op| Some(op) == last_dot);
         last_use.map_or(0, |at| at + 1).min(last_dot.unwrap_or(usize::MAX))
     }

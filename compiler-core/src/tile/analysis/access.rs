@@ -28,7 +28,11 @@ fn widest_bytes(kind: &OpKind, scalar: Scalar, target: Target) -> u32 {
 impl Access {
     /// The facts of a load, a store or an atomic; `None` for other ops.
     pub(crate) fn of(function: &Function, analysis: &Analysis, op: &Op, target: Target) -> Option<Self> {
-        let MemoryOp { pointers: pointer, mask, .. } = op.as_memory()?;
+        let MemoryOp {
+            pointers: pointer,
+            mask,
+            ..
+        } = op.as_memory()?;
         let is_atomic = matches!(op.kind, OpKind::AtomicRmw(..) | OpKind::AtomicCas(_));
         let facts = analysis.facts(pointer);
         let element_bytes = function.ty(pointer).elem.scalar().bytes();
@@ -41,9 +45,9 @@ impl Access {
             Some(vector) if facts.twos_outside(vector) < (element_bytes << bits).ilog2() => {
                 Some((Limit::Alignment, pointer))
             }
-            Some(vector) => {
-                mask.filter(|&mask| analysis.facts(mask).varying() & vector != 0).map(|mask| (Limit::Mask, mask))
-            }
+            Some(vector) => mask
+                .filter(|&mask| analysis.facts(mask).varying() & vector != 0)
+                .map(|mask| (Limit::Mask, mask)),
         };
         let (vector_bits, (limit, culprit)) = (0..).find_map(|bits| Some((bits, obstacle(bits + 1)?)))?;
         let adjacent = union(&run);

@@ -73,7 +73,9 @@ impl Buffers {
 
     fn flow(&mut self, op: &Op, sources: &[Value], destinations: &[Value]) -> Result<(), Diagnostic> {
         for (&source, &destination) in sources.iter().zip(destinations) {
-            let Some(allocation) = self.allocations[source] else { continue };
+            let Some(allocation) = self.allocations[source] else {
+                continue;
+            };
             if *self.allocations[destination].get_or_insert(allocation) != allocation {
                 let message = "this chooses between two buffers of shared memory as it runs";
                 let error = Diagnostic::error("unsupported", op.span, message);

@@ -28,7 +28,11 @@ pub(crate) fn parameter_bit(index: usize) -> u64 {
 
 /// What a contiguous run of `ty` steps by.
 pub(super) fn unit(ty: &Type) -> i64 {
-    if let Elem::Pointer(scalar) = ty.elem { scalar.bytes().into() } else { 1 }
+    if let Elem::Pointer(scalar) = ty.elem {
+        scalar.bytes().into()
+    } else {
+        1
+    }
 }
 
 impl Analysis {
@@ -44,16 +48,36 @@ impl Analysis {
             assumed_non_negative: SecondaryMap::new(),
         };
         let entry = function.entry();
-        for &op in function[entry].ops.iter().filter(|&&op| function[op].kind == OpKind::Assume) {
+        for &op in function[entry]
+            .ops
+            .iter()
+            .filter(|&&op| function[op].kind == OpKind::Assume)
+        {
             analysis.read_assumption(function, function[op].operands[0]);
         }
         for (index, &parameter) in function[entry].args.iter().enumerate() {
             let ty = function.ty(parameter);
             let bit = parameter_bit(index);
-            let (roots, supposed) =
-                if matches!(ty.elem, Elem::Pointer(_)) { (bit, ENOUGH_TWOS) } else { (0, divisor.ilog2()) };
-            let twos = if aligned & bit != 0 { supposed } else { twos_in(unit(ty)) };
-            analysis.set(function, parameter, Facts { twos, roots, suspects: bit, ..Facts::unknown(ty.count()) });
+            let (roots, supposed) = if matches!(ty.elem, Elem::Pointer(_)) {
+                (bit, ENOUGH_TWOS)
+            } else {
+                (0, divisor.ilog2())
+            };
+            let twos = if aligned & bit != 0 {
+                supposed
+            } else {
+                twos_in(unit(ty))
+            };
+            analysis.set(
+                function,
+                parameter,
+                Facts {
+                    twos,
+                    roots,
+                    suspects: bit,
+                    ..Facts::unknown(ty.count())
+                },
+            );
         }
         analysis.block(function, entry);
         analysis
@@ -68,7 +92,11 @@ impl Analysis {
         let ty = function.ty(value);
         let facts = self.facts[value].as_ref()?;
         let shape = if ty.shape.is_empty() { &[1][..] } else { &ty.shape };
-        Some((0..shape.len()).map(|axis| facts.along(shape, axis, unit(ty))).collect())
+        Some(
+            (0..shape.len())
+                .map(|axis| facts.along(shape, axis, unit(ty)))
+                .collect(),
+        )
     }
 
     fn read_assumption(&mut self, function: &Function, condition: Value) {
@@ -114,9 +142,15 @@ impl Analysis {
             let args = |region: usize| &function[op.regions[region]].args[..];
             match op.kind {
                 OpKind::For(_) => {
-                    let ForOp { lower, step, initial, .. } = op.for_loop();
+                    let ForOp {
+                        lower, step, initial, ..
+                    } = op.for_loop();
                     let [lower, step] = [lower, step].map(|value| self.facts(value));
-                    let counter = Facts { origin: None, non_negative: lower.non_negative, ..lower.either(step, 0) };
+                    let counter = Facts {
+                        origin: None,
+                        non_negative: lower.non_negative,
+                        ..lower.either(step, 0)
+                    };
                     self.set(function, args(0)[0], counter);
                     self.merge(initial, &args(0)[1..]);
                     while {
@@ -159,11 +193,18 @@ impl Analysis {
         let any_function = || Facts::any_function(count, op.operands.iter().map(|&value| self.facts(value)));
         // A pointer that was read from memory or made from an integer may point anywhere.
         let twos = twos_in(unit(ty));
-        let roots = if matches!(ty.elem, Elem::Pointer(_)) { u64::MAX } else { 0 };
+        let roots = if matches!(ty.elem, Elem::Pointer(_)) {
+            u64::MAX
+        } else {
+            0
+        };
         match &op.kind {
             OpKind::Constant(bits) => Facts::constant(count, scalar.signed(*bits)),
             OpKind::MakeRange { start } => Facts::range(count, (*start).into()),
-            OpKind::ProgramId(_) | OpKind::NumPrograms(_) => Facts { non_negative: true, ..Facts::unknown(1) },
+            OpKind::ProgramId(_) | OpKind::NumPrograms(_) => Facts {
+                non_negative: true,
+                ..Facts::unknown(1)
+            },
             OpKind::Splat => operand(0).reindexed(count, |_| 0),
             OpKind::Unsplat | OpKind::ExpandDims { .. } | OpKind::Reshape { .. } | OpKind::ConvertLayout => {
                 operand(0).clone()
@@ -181,17 +222,30 @@ impl Analysis {
                     narrow if narrow.bits() < 32 => operand(1).extended_with_wrap(narrow),
                     _ => operand(1).clone(),
                 };
-                Facts { roots: operand(0).roots, ..operand(0).add(&offset.scale(unit(ty))) }
+                Facts {
+                    roots: operand(0).roots,
+                    ..operand(0).add(&offset.scale(unit(ty)))
+                }
             }
-            OpKind::Elementwise(Elementwise::Cast(Cast::Bits)) if roots != 0 && operand(0).roots == 0 => {
-                Facts { roots, ..any_function() }
-            }
+            OpKind::Elementwise(Elementwise::Cast(Cast::Bits)) if roots != 0 && operand(0).roots == 0 => Facts {
+                roots,
+                ..any_function()
+            },
             OpKind::Elementwise(elementwise) => {
                 let known = self.elementwise(*elementwise, &op.operands, operand_ty(0).elem.storage());
                 known.unwrap_or_else(any_function).wrapped_to(scalar)
             }
-            OpKind::Load(hints) if !hints.volatile => Facts { twos, roots, suspects: 0, ..any_function() },
-            _ => Facts { twos, roots, ..Facts::unknown(count) },
+            OpKind::Load(hints) if !hints.volatile => Facts {
+                twos,
+                roots,
+                suspects: 0,
+                ..any_function()
+            },
+            _ => Facts {
+                twos,
+                roots,
+                ..Facts::unknown(count)
+            },
         }
     }
 
@@ -202,7 +256,10 @@ impl Analysis {
         Some(match op {
             Elementwise::Select => {
                 let chosen = self.facts(operands[1]).either(b, a.varying());
-                Facts { suspects: chosen.suspects | a.suspects, ..chosen }
+                Facts {
+                    suspects: chosen.suspects | a.suspects,
+                    ..chosen
+                }
             }
             _ if scalar.is_float() || scalar == Scalar::I1 => return None,
             Elementwise::Int(op) => integer(op, a, b, scalar)?,
@@ -211,8 +268,14 @@ impl Analysis {
             Elementwise::Cast(Cast::ExtS) if scalar.bits() >= 32 => a.clone(),
             Elementwise::Cast(Cast::ExtS | Cast::ExtU) if a.non_negative => a.clone(),
             Elementwise::Cast(Cast::ExtS) => a.extended_with_wrap(scalar),
-            Elementwise::Cast(Cast::ExtU) => Facts { non_negative: true, ..a.extended_with_wrap(scalar) },
-            Elementwise::Cast(Cast::Trunc) => Facts { non_negative: false, ..a.clone() },
+            Elementwise::Cast(Cast::ExtU) => Facts {
+                non_negative: true,
+                ..a.extended_with_wrap(scalar)
+            },
+            Elementwise::Cast(Cast::Trunc) => Facts {
+                non_negative: false,
+                ..a.clone()
+            },
             Elementwise::Cast(Cast::Bits) => a.clone(),
             _ => return None,
         })
@@ -221,7 +284,9 @@ impl Analysis {
 
 fn integer(op: IntOp, a: &Facts, b: &Facts, scalar: Scalar) -> Option<Facts> {
     let count = 1 << a.steps.len();
-    let shift = b.value().filter(|amount| (0..i64::from(scalar.bits()) - 1).contains(amount));
+    let shift = b
+        .value()
+        .filter(|amount| (0..i64::from(scalar.bits()) - 1).contains(amount));
     let divisor_is_positive = b.value().is_none_or(|divisor| divisor > 0);
     let mixed = a.varying() | b.varying();
     Some(match op {
@@ -235,8 +300,15 @@ fn integer(op: IntOp, a: &Facts, b: &Facts, scalar: Scalar) -> Option<Facts> {
         IntOp::RemS | IntOp::RemU if a.non_negative => a.floor_remainder(b),
         IntOp::RemU => a.extended_with_wrap(scalar).floor_remainder(b),
         IntOp::RemS => a.wrapped_remainder(b),
-        IntOp::And if let Some(mask) = b.value().filter(|&mask| mask > 0 && (mask as u64 + 1).is_power_of_two()) => {
-            Facts { non_negative: true, ..a.floor_remainder(&Facts::constant(count, mask.checked_add(1)?)) }
+        IntOp::And
+            if let Some(mask) = b
+                .value()
+                .filter(|&mask| mask > 0 && (mask as u64 + 1).is_power_of_two()) =>
+        {
+            Facts {
+                non_negative: true,
+                ..a.floor_remainder(&Facts::constant(count, mask.checked_add(1)?))
+            }
         }
         IntOp::And => Facts {
             twos: a.twos_outside(0).max(b.twos_outside(0)),
@@ -244,7 +316,10 @@ fn integer(op: IntOp, a: &Facts, b: &Facts, scalar: Scalar) -> Option<Facts> {
             ..Facts::any_function(count, [a, b].into_iter())
         },
         IntOp::MinS | IntOp::MinU | IntOp::MaxU => a.either(b, mixed),
-        IntOp::MaxS => Facts { non_negative: a.non_negative || b.non_negative, ..a.either(b, mixed) },
+        IntOp::MaxS => Facts {
+            non_negative: a.non_negative || b.non_negative,
+            ..a.either(b, mixed)
+        },
         _ => return None,
     })
 }
@@ -268,11 +343,17 @@ fn apply_hints(mut facts: Facts, hints: &Hints, ty: &Type) -> Facts {
     // Divisibility is promised only of the first element of each run, so it is of no use while a run is in doubt.
     let runs = (0..shape.len()).map(|axis| (facts.run_along(shape, axis, unit(ty)), axis));
     let (run, axis) = runs.max_by_key(|(run, _)| run.count_ones()).unwrap_or_default();
-    if let Some(&divisor) =
-        hints.divisibility.get(axis).filter(|&&divisor| divisor > 0 && (run != 0 || facts.wrapping == 0))
+    if let Some(&divisor) = hints
+        .divisibility
+        .get(axis)
+        .filter(|&&divisor| divisor > 0 && (run != 0 || facts.wrapping == 0))
         && facts.twos_outside(run) < twos_in(divisor.into())
     {
-        facts = Facts { twos: twos_in(divisor.into()), origin: None, ..facts.clone().blur(facts.varying() & !run) };
+        facts = Facts {
+            twos: twos_in(divisor.into()),
+            origin: None,
+            ..facts.clone().blur(facts.varying() & !run)
+        };
     }
     facts
 }

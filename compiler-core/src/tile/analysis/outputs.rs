@@ -22,7 +22,10 @@ pub(crate) fn write_only(function: &Function, analysis: &Analysis, ops: &[OpId])
     }
     let parameters = &function[function.entry()].args;
     let is_pointer = |&at: &usize| matches!(function.ty(parameters[at]).elem, Elem::Pointer(_));
-    (0..parameters.len()).filter(is_pointer).filter(|&at| written & !read & parameter_bit(at) != 0).collect()
+    (0..parameters.len())
+        .filter(is_pointer)
+        .filter(|&at| written & !read & parameter_bit(at) != 0)
+        .collect()
 }
 
 #[cfg(test)]
@@ -39,13 +42,19 @@ mod tests {
             }}"
         );
         let compilation = compile(&source, &Options::default());
-        compilation.kernel.unwrap_or_else(|| panic!("{:?}", compilation.diagnostics)).write_only
+        compilation
+            .kernel
+            .unwrap_or_else(|| panic!("{:?}", compilation.diagnostics))
+            .write_only
     }
 
     #[test]
     fn outputs_are_told_from_inputs_and_unused_pointers() {
         assert_eq!(write_only("%value = tt.load %a : !tt.ptr<i64>"), [2]);
-        assert_eq!(write_only("%value = tt.load %a : !tt.ptr<i64>\n tt.store %b, %n : !tt.ptr<i64>"), [1, 2]);
+        assert_eq!(
+            write_only("%value = tt.load %a : !tt.ptr<i64>\n tt.store %b, %n : !tt.ptr<i64>"),
+            [1, 2]
+        );
     }
 
     #[test]

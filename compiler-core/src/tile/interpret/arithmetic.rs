@@ -155,5 +155,9 @@ fn cast(kind: Cast, from: Scalar, to: Scalar, bits: u64) -> u64 {
 fn integer_to_float(value: i128, to: Scalar) -> u64 {
     let high = (value >> 32 << 32) as f64;
     let low = f64::from(value as u32);
-    to.encode(if to == Scalar::F64 { high + low } else { sum_rounded_to_odd(high, low) })
+    to.encode(if to == Scalar::F64 {
+        high + low
+    } else {
+        sum_rounded_to_odd(high, low)
+    })
 }

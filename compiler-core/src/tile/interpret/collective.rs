@@ -19,7 +19,11 @@ fn runs(shape: &[u32], axis: usize) -> (impl Iterator<Item = usize> + Clone + us
     let step = stride(shape, axis) as usize;
     let length = shape[axis] as usize;
     let count = shape.iter().product::<u32>() as usize / length;
-    ((0..count).map(move |run| run / step * step * length + run % step), step, length)
+    (
+        (0..count).map(move |run| run / step * step * length + run % step),
+        step,
+        length,
+    )
 }
 
 impl<'m> Machine<'m> {
@@ -30,7 +34,11 @@ impl<'m> Machine<'m> {
             .flat_map(|at| columns.0.iter().map(move |column| Data::One(column[at])))
             .collect();
         let combined = self.region(frame, op.regions[0], pair)?;
-        columns.0.iter_mut().zip(combined).for_each(|(column, value)| column[right] = value[0]);
+        columns
+            .0
+            .iter_mut()
+            .zip(combined)
+            .for_each(|(column, value)| column[right] = value[0]);
         Ok(())
     }
 
@@ -54,11 +62,19 @@ impl<'m> Machine<'m> {
     pub(super) fn reduce(&mut self, frame: &mut Frame<'m>, op: &Op, axis: usize, operands: &[Data]) -> Ran<Values> {
         let (starts, step, length) = runs(&frame.function.ty(op.operands[0]).shape, axis);
         let mut columns = Columns::new(operands);
-        starts.clone().try_for_each(|start| self.sweep_up(frame, op, &mut columns, length, &|at| start + at * step))?;
+        starts
+            .clone()
+            .try_for_each(|start| self.sweep_up(frame, op, &mut columns, length, &|at| start + at * step))?;
         Ok(columns
             .0
             .iter()
-            .map(|column| starts.clone().map(|start| column[start + (length - 1) * step]).collect::<Vec<_>>().into())
+            .map(|column| {
+                starts
+                    .clone()
+                    .map(|start| column[start + (length - 1) * step])
+                    .collect::<Vec<_>>()
+                    .into()
+            })
             .collect())
     }
 
@@ -90,7 +106,10 @@ impl<'m> Machine<'m> {
         for start in (0..count).step_by(pack) {
             // A tensor smaller than one group fills it with copies.
             let group = || (start..start + pack).map(|at| at % count);
-            let arguments = operands.iter().flat_map(|operand| group().map(|at| Data::One(operand[at]))).collect();
+            let arguments = operands
+                .iter()
+                .flat_map(|operand| group().map(|at| Data::One(operand[at])))
+                .collect();
             let mapped = self.region(frame, op.regions[0], arguments)?;
             for (result, values) in results.iter_mut().zip(mapped.chunks(pack)) {
                 group().zip(values).for_each(|(at, value)| result[at] = value[0]);

@@ -12,13 +12,27 @@ impl Machine<'_> {
         let [a, b] = [0, 1].map(|side| match op.kind {
             OpKind::DotScaled(dot) => {
                 let scale = dot.has_scale[side].then_some(if side == 0 { 3 } else { operands.len() - 1 });
-                scaled(&dot, side, (ty(side), &operands[side]), scale.map(|at| (ty(at), &*operands[at])))
+                scaled(
+                    &dot,
+                    side,
+                    (ty(side), &operands[side]),
+                    scale.map(|at| (ty(at), &*operands[at])),
+                )
             }
             _ => {
                 let scalar = ty(side).elem.scalar();
-                let in_tf32 =
-                    scalar == Scalar::F32 && matches!(op.kind, OpKind::Dot(Dot { precision: Precision::Tf32, .. }));
-                operands[side].iter().map(|&bits| scalar.decode(if in_tf32 { bits & !0x1fff } else { bits })).collect()
+                let in_tf32 = scalar == Scalar::F32
+                    && matches!(
+                        op.kind,
+                        OpKind::Dot(Dot {
+                            precision: Precision::Tf32,
+                            ..
+                        })
+                    );
+                operands[side]
+                    .iter()
+                    .map(|&bits| scalar.decode(if in_tf32 { bits & !0x1fff } else { bits }))
+                    .collect()
             }
         });
         let scalar = ty(2).elem.scalar();
@@ -34,7 +48,10 @@ impl Machine<'_> {
             for (&x, right) in left.iter().zip(b[row / m * k * n..].chunks(n)) {
                 // Narrower products are exact in f64 already.
                 match scalar {
-                    Scalar::F64 => sums.iter_mut().zip(right).for_each(|(sum, &y)| *sum = libm::fma(x, y, *sum)),
+                    Scalar::F64 => sums
+                        .iter_mut()
+                        .zip(right)
+                        .for_each(|(sum, &y)| *sum = libm::fma(x, y, *sum)),
                     _ => sums.iter_mut().zip(right).for_each(|(sum, y)| *sum += x * y),
                 }
             }
@@ -66,5 +83,7 @@ fn scaled(dot: &DotScaled, side: usize, (ty, stored): (&Type, &[u64]), scale: Op
             (format, bits) => format.decode(bits),
         }
     };
-    (0..shape.iter().product::<u32>() as usize).map(|at| dot.formats[side].decode(element(at)) * factor(at)).collect()
+    (0..shape.iter().product::<u32>() as usize)
+        .map(|at| dot.formats[side].decode(element(at)) * factor(at))
+        .collect()
 }

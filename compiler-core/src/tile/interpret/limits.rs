@@ -18,7 +18,11 @@ pub(super) const STEPS_BETWEEN_NEWS: u64 = 1 << 18;
 
 /// What `op` costs, apart from its regions and a dot's products.
 fn steps_of(function: &Function, op: &Op) -> u64 {
-    let elements = op.results.first().or(op.operands.first()).map_or(1, |&value| function.ty(value).count());
+    let elements = op
+        .results
+        .first()
+        .or(op.operands.first())
+        .map_or(1, |&value| function.ty(value).count());
     u64::from(elements).max(LEAST_STEPS)
 }
 
@@ -31,19 +35,31 @@ impl Machine<'_> {
             let message = format!("calls and regions nest more than {} deep here", 2 * MAX_NESTING);
             return fault("limit-exceeded", op, message);
         }
-        if self.held > self.room { self.find_room(op) } else { Ok(()) }
+        if self.held > self.room {
+            self.find_room(op)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]
     pub(super) fn spend(&mut self, steps: u64, op: &Op) -> Ran<()> {
         self.report.steps = self.report.steps.saturating_add(steps.max(LEAST_STEPS));
-        if self.report.steps > self.next_pause { self.pause(op) } else { Ok(()) }
+        if self.report.steps > self.next_pause {
+            self.pause(op)
+        } else {
+            Ok(())
+        }
     }
 
     #[cold]
     fn pause(&mut self, op: &Op) -> Ran<()> {
         if self.report.steps > self.max_steps {
-            return fault("step-limit", op, format!("the launch did not end within {} steps", self.max_steps));
+            return fault(
+                "step-limit",
+                op,
+                format!("the launch did not end within {} steps", self.max_steps),
+            );
         }
         if (self.watch)(self.programs_ended).is_break() {
             return fault("step-limit", op, "the run was stopped here");
@@ -59,8 +75,14 @@ impl Machine<'_> {
             let message = format!("the program's values hold more than {MAX_HELD_ELEMENTS} elements");
             return fault("limit-exceeded", op, message);
         }
-        if black_box(&mut Vec::<u8>::new()).try_reserve_exact(HEADROOM_BYTES).is_err() {
-            let message = format!("there is not enough memory for the program's values, of {} elements", self.held);
+        if black_box(&mut Vec::<u8>::new())
+            .try_reserve_exact(HEADROOM_BYTES)
+            .is_err()
+        {
+            let message = format!(
+                "there is not enough memory for the program's values, of {} elements",
+                self.held
+            );
             return fault("limit-exceeded", op, message);
         }
         self.room = (self.held + HELD_ELEMENTS_AT_A_TIME).min(MAX_HELD_ELEMENTS);
@@ -69,7 +91,11 @@ impl Machine<'_> {
 
     /// Refuses now a loop whose remaining trips are sure to use up the steps.
     pub(super) fn afford(&self, function: &Function, op: &Op, trips: i128) -> Ran<()> {
-        let each: u64 = function[op.regions[0]].ops.iter().map(|&op| steps_of(function, &function[op])).sum();
+        let each: u64 = function[op.regions[0]]
+            .ops
+            .iter()
+            .map(|&op| steps_of(function, &function[op]))
+            .sum();
         let limit = self.max_steps;
         if trips * i128::from(each) <= i128::from(limit - self.report.steps) {
             return Ok(());

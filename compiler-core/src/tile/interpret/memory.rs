@@ -23,7 +23,10 @@ impl Memory<'_> {
     /// The nearest buffer's number, and the offset from its start.
     fn locate(address: u64) -> (usize, i64) {
         let slot = address.wrapping_add(1 << (SPACING_BITS - 1)) >> SPACING_BITS;
-        ((slot as usize).wrapping_sub(1), address.wrapping_sub(slot << SPACING_BITS) as i64)
+        (
+            (slot as usize).wrapping_sub(1),
+            address.wrapping_sub(slot << SPACING_BITS) as i64,
+        )
     }
 
     #[inline]
@@ -37,7 +40,10 @@ impl Memory<'_> {
     /// one step ahead of its use, and no GPU faults on that.
     fn is_slack(&self, address: u64, size: usize) -> bool {
         let (buffer, offset) = Self::locate(address);
-        let end = self.buffers.get(buffer).map_or(0, |buffer| buffer.len().next_multiple_of(16) as i64);
+        let end = self
+            .buffers
+            .get(buffer)
+            .map_or(0, |buffer| buffer.len().next_multiple_of(16) as i64);
         address.is_multiple_of(size as u64) && (0..end).contains(&offset)
     }
 
@@ -90,7 +96,11 @@ pub(super) struct Access<'d> {
 impl Access<'_> {
     /// The index and address of each element that the mask lets through.
     fn active(&self) -> impl Iterator<Item = (usize, u64)> {
-        self.pointers.iter().copied().enumerate().filter(|&(at, _)| self.mask.is_none_or(|mask| mask[at] == 1))
+        self.pointers
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|&(at, _)| self.mask.is_none_or(|mask| mask[at] == 1))
     }
 }
 
@@ -121,7 +131,9 @@ impl Machine<'_> {
         update: impl Fn(usize, u64) -> Option<u64>,
     ) -> Ran<Values> {
         let size = access.scalar.bytes() as usize;
-        let mut old = access.other.map_or_else(|| vec![0; access.pointers.len()], <[u64]>::to_vec);
+        let mut old = access
+            .other
+            .map_or_else(|| vec![0; access.pointers.len()], <[u64]>::to_vec);
         for (at, address) in access.active() {
             let Some(bytes) = self.memory.element(address, size) else {
                 let fault = self.memory.fault(op, address, size, at);
@@ -147,10 +159,16 @@ impl Machine<'_> {
         let old = self.visit(op, access, |at, _| Some(values[at]))?;
         let size = access.scalar.bytes() as usize;
         let is_lost = |&(at, address): &(usize, u64)| {
-            self.memory.element(address, size).is_some_and(|kept| *kept != values[at].to_le_bytes()[..size])
+            self.memory
+                .element(address, size)
+                .is_some_and(|kept| *kept != values[at].to_le_bytes()[..size])
         };
         if let Some((lost, address)) = access.active().find(is_lost) {
-            let kept = access.active().filter(|&(_, other)| other == address).last().map_or(lost, |(at, _)| at);
+            let kept = access
+                .active()
+                .filter(|&(_, other)| other == address)
+                .last()
+                .map_or(lost, |(at, _)| at);
             let (buffer, offset) = Memory::locate(address);
             let message = format!(
                 "elements {lost} and {kept} of this store write different values to index {}, and a GPU may keep either",
@@ -170,14 +188,23 @@ impl Machine<'_> {
         if self.report.warnings.iter().all(|warning| warning.span != fault.span) {
             let severity = Severity::Warning;
             let kind = Some(RemarkKind::Analysis);
-            self.report.warnings.push(Diagnostic { severity, kind, ..fault });
+            self.report.warnings.push(Diagnostic {
+                severity,
+                kind,
+                ..fault
+            });
         }
     }
 
     pub(super) fn access(&mut self, function: &Function, op: &Op, operands: &[Data]) -> Ran<Values> {
         let scalar = function.ty(op.operands[0]).elem.scalar();
         let optional = |at: usize| operands.get(at).map(|data| &**data);
-        let masked = Access { scalar, pointers: &operands[0], mask: optional(2), other: None };
+        let masked = Access {
+            scalar,
+            pointers: &operands[0],
+            mask: optional(2),
+            other: None,
+        };
         match op.kind {
             OpKind::Store(_) => self.store(op, &masked, &operands[1]),
             OpKind::AtomicRmw(kind, _) => {
@@ -186,7 +213,15 @@ impl Machine<'_> {
             OpKind::AtomicCas(_) => self.visit(op, &Access { mask: None, ..masked }, |at, old| {
                 (old == operands[1][at]).then(|| operands[2][at])
             }),
-            _ => self.visit(op, &Access { mask: optional(1), other: optional(2), ..masked }, |_, _| None),
+            _ => self.visit(
+                op,
+                &Access {
+                    mask: optional(1),
+                    other: optional(2),
+                    ..masked
+                },
+                |_, _| None,
+            ),
         }
     }
 }

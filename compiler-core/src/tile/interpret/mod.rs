@@ -59,7 +59,11 @@ impl Deref for Data {
 impl Data {
     #[inline]
     fn from_fn(count: usize, mut element: impl FnMut(usize) -> u64) -> Self {
-        if count == 1 { Self::One(element(0)) } else { (0..count).map(element).collect::<Vec<_>>().into() }
+        if count == 1 {
+            Self::One(element(0))
+        } else {
+            (0..count).map(element).collect::<Vec<_>>().into()
+        }
     }
 }
 
@@ -102,7 +106,11 @@ pub(crate) fn run(
     options: &InterpretOptions,
     watch: &mut dyn FnMut(u64) -> ControlFlow<()>,
 ) -> Ran<Interpretation> {
-    let functions = module.functions.iter().map(|function| (function.name.as_str(), function)).collect();
+    let functions = module
+        .functions
+        .iter()
+        .map(|function| (function.name.as_str(), function))
+        .collect();
     let mut machine = Machine {
         functions,
         memory: memory::Memory { buffers, changes: 0 },
@@ -118,7 +126,10 @@ pub(crate) fn run(
         depth: 0,
         report: Interpretation::default(),
     };
-    let arguments: Values = arguments.iter().map(|&argument| Data::One(memory::bits_of(argument))).collect();
+    let arguments: Values = arguments
+        .iter()
+        .map(|&argument| Data::One(memory::bits_of(argument)))
+        .collect();
     let mut run_program = |program: [u32; 3]| {
         machine.program = program;
         machine.shared = shared::SharedMemory::default();
@@ -143,7 +154,10 @@ fn fault<T>(code: &'static str, op: &Op, message: impl Into<String>) -> Ran<T> {
 
 impl<'m> Machine<'m> {
     fn call(&mut self, function: &'m Function, arguments: Values) -> Ran<Values> {
-        let mut frame = Frame { function, values: SecondaryMap::new() };
+        let mut frame = Frame {
+            function,
+            values: SecondaryMap::new(),
+        };
         let held = self.held;
         let results = self.region(&mut frame, function.entry(), arguments);
         self.held = held;
@@ -166,7 +180,11 @@ impl<'m> Machine<'m> {
             self.bind(frame, &function[block].args, arguments);
             for op in function[block].ops.iter().map(|&op| &function[op]) {
                 self.admit(function, op)?;
-                let operands: Values = op.operands.iter().map(|&operand| frame.values[operand].clone()).collect();
+                let operands: Values = op
+                    .operands
+                    .iter()
+                    .map(|&operand| frame.values[operand].clone())
+                    .collect();
                 if let OpKind::Branch(_) | OpKind::CondBranch(..) = op.kind {
                     branches += 1;
                     if branches > spin::MAX_TRIPS {
@@ -202,12 +220,19 @@ impl<'m> Machine<'m> {
 
     fn for_loop(&mut self, frame: &mut Frame<'m>, op: &Op, unsigned: bool, operands: Values) -> Ran<Values> {
         let ty = frame.function.ty(op.operands[0]).elem.scalar();
-        let [mut counter, upper, step] =
-            [0, 1, 2].map(|at| if unsigned { i128::from(operands[at][0]) } else { ty.signed(operands[at][0]).into() });
+        let [mut counter, upper, step] = [0, 1, 2].map(|at| {
+            if unsigned {
+                i128::from(operands[at][0])
+            } else {
+                ty.signed(operands[at][0]).into()
+            }
+        });
         let mut carried = Values::from(&operands[3..]);
         if step <= 0 && counter < upper {
             let message = format!("this loop never ends, because its step is {step}");
-            return Err(Box::new(Diagnostic::error("step-limit", op.span, message).field("endless", true)));
+            return Err(Box::new(
+                Diagnostic::error("step-limit", op.span, message).field("endless", true),
+            ));
         }
         let mut trips = 0;
         while counter < upper {

@@ -10,8 +10,13 @@ use crate::{
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
 fn coordinates(shape: &[u32], index: usize) -> String {
-    let coordinate =
-        |axis| format!("{:1$}", compress(index as u32, axis_mask(shape, axis)), (shape[axis] - 1).to_string().len());
+    let coordinate = |axis| {
+        format!(
+            "{:1$}",
+            compress(index as u32, axis_mask(shape, axis)),
+            (shape[axis] - 1).to_string().len()
+        )
+    };
     format!("({})", (0..shape.len()).map(coordinate).collect::<Vec<_>>().join(", "))
 }
 
@@ -26,9 +31,15 @@ fn number(elem: Elem, bits: u64, hex: bool, signed: bool) -> String {
 }
 
 pub(super) fn assert(function: &Function, op: &Op, message: &str, condition: &[u64]) -> Ran<()> {
-    let Some(index) = condition.iter().position(|&holds| holds == 0) else { return Ok(()) };
+    let Some(index) = condition.iter().position(|&holds| holds == 0) else {
+        return Ok(());
+    };
     let shape = &function.ty(op.operands[0]).shape;
-    let place = if shape.is_empty() { String::new() } else { format!(" at {}", coordinates(shape, index)) };
+    let place = if shape.is_empty() {
+        String::new()
+    } else {
+        format!(" at {}", coordinates(shape, index))
+    };
     fault("assertion-failed", op, format!("assertion failed{place}: {message}"))
 }
 
@@ -41,7 +52,11 @@ impl Machine<'_> {
             .flat_map(|(at, data)| data.iter().enumerate().map(move |(index, &bits)| (at, index, bits)));
         let lines = elements.map(|(at, index, bits)| {
             let ty = function.ty(op.operands[at]);
-            let which = if operands.len() > 1 { format!("(operand {at}) ") } else { String::new() };
+            let which = if operands.len() > 1 {
+                format!("(operand {at}) ")
+            } else {
+                String::new()
+            };
             format!(
                 " idx {}{prefix}{which}{}",
                 coordinates(&ty.shape, index),

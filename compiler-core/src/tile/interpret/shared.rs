@@ -33,11 +33,18 @@ struct View {
 impl View {
     fn of(data: &Data) -> Self {
         let (&slot, index_bits) = data.split_first_chunk().expect("a memdesc starts with its slot");
-        Self { slot, index_bits: index_bits.iter().map(|&bit| bit as u32).collect() }
+        Self {
+            slot,
+            index_bits: index_bits.iter().map(|&bit| bit as u32).collect(),
+        }
     }
 
     fn data(&self) -> Data {
-        self.slot.into_iter().chain(self.index_bits.iter().map(|&bit| bit.into())).collect::<Vec<_>>().into()
+        self.slot
+            .into_iter()
+            .chain(self.index_bits.iter().map(|&bit| bit.into()))
+            .collect::<Vec<_>>()
+            .into()
     }
 }
 
@@ -53,7 +60,10 @@ impl Machine<'_> {
         Ok(match kind {
             SharedOp::Alloc => {
                 let slot = [std::ptr::from_ref(op).addr() as u64, 0];
-                let view = View { slot, index_bits: bits_of(function.ty(op.results[0]).count() - 1).collect() };
+                let view = View {
+                    slot,
+                    index_bits: bits_of(function.ty(op.results[0]).count() - 1).collect(),
+                };
                 self.release(&view);
                 if let [contents] = operands {
                     self.write_tile(&view, contents);
@@ -71,7 +81,11 @@ impl Machine<'_> {
                 let mut view = View::of(&operands[0]);
                 view.slot[1] = operands[1][0];
                 if view.slot[1] >= slots.into() {
-                    return fault("out-of-bounds", op, format!("this takes slot {} of {slots}", view.slot[1] as i32));
+                    return fault(
+                        "out-of-bounds",
+                        op,
+                        format!("this takes slot {} of {slots}", view.slot[1] as i32),
+                    );
                 }
                 smallvec![view.data()]
             }
@@ -79,7 +93,11 @@ impl Machine<'_> {
                 let View { slot, index_bits } = View::of(&operands[0]);
                 let sources = invert_permutation(&transposition(&function.ty(op.operands[0]).shape, order));
                 smallvec![
-                    View { slot, index_bits: sources.iter().map(|&bit| apply(&index_bits, bit)).collect() }.data()
+                    View {
+                        slot,
+                        index_bits: sources.iter().map(|&bit| apply(&index_bits, bit)).collect()
+                    }
+                    .data()
                 ]
             }
             SharedOp::Store => {
@@ -90,7 +108,12 @@ impl Machine<'_> {
             SharedOp::AsyncCopy { .. } => {
                 let scalar = function.ty(op.operands[0]).elem.scalar();
                 let optional = |at: usize| operands.get(at).map(|data| &**data);
-                let access = Access { scalar, pointers: &operands[0], mask: optional(2), other: optional(3) };
+                let access = Access {
+                    scalar,
+                    pointers: &operands[0],
+                    mask: optional(2),
+                    other: optional(3),
+                };
                 let loaded = self.visit(op, &access, |_, _| None)?;
                 let view = View::of(&operands[1]);
                 self.write_tile(&view, &loaded[0]);
@@ -98,11 +121,15 @@ impl Machine<'_> {
                 smallvec![token()]
             }
             SharedOp::CommitGroup => {
-                self.shared.groups.push_back(std::mem::take(&mut self.shared.open_group));
+                self.shared
+                    .groups
+                    .push_back(std::mem::take(&mut self.shared.open_group));
                 smallvec![token()]
             }
             SharedOp::AsyncWait { pending } => {
-                self.shared.groups.drain(..self.shared.groups.len().saturating_sub(*pending as usize));
+                self.shared
+                    .groups
+                    .drain(..self.shared.groups.len().saturating_sub(*pending as usize));
                 smallvec![token()]
             }
             SharedOp::DotWait { .. } => operands.into(),
@@ -135,7 +162,11 @@ impl Machine<'_> {
         let view = View::of(memdesc);
         let mut in_flight = self.shared.groups.iter().flatten().chain(&self.shared.open_group);
         if in_flight.any(|slot| *slot == view.slot) {
-            return fault("missing-wait", op, "this reads a tile before a `ttg.async_wait` for the copy into it");
+            return fault(
+                "missing-wait",
+                op,
+                "this reads a tile before a `ttg.async_wait` for the copy into it",
+            );
         }
         match self.shared.tiles.get(&view.slot) {
             Some(tile) => Ok(pick(tile, view.index_bits.into_iter())),

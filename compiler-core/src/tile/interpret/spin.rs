@@ -19,7 +19,11 @@ const FIRST_WATCHED_TRIP: u32 = 64;
 const ONE_AFTER_ANOTHER: &str = "programs run one after another here, so one that waits for a later one never ends";
 
 pub(super) fn too_many_trips<T>(op: &Op) -> Ran<T> {
-    let error = Diagnostic::error("step-limit", op.span, format!("this loop did not end within {MAX_TRIPS} trips"));
+    let error = Diagnostic::error(
+        "step-limit",
+        op.span,
+        format!("this loop did not end within {MAX_TRIPS} trips"),
+    );
     Err(Box::new(error.note(ONE_AFTER_ANOTHER)))
 }
 
@@ -59,7 +63,10 @@ impl SpinDetector {
             self.steering = steering_values(function, op);
         }
         if trip >= FIRST_WATCHED_TRIP && trip.is_power_of_two() {
-            self.earlier = Some(Trip { carried: carried.into(), memory_changes });
+            self.earlier = Some(Trip {
+                carried: carried.into(),
+                memory_changes,
+            });
         }
         Ok(())
     }
@@ -69,10 +76,15 @@ impl SpinDetector {
 fn steering_values(function: &Function, op: &Op) -> Vec<usize> {
     let [before, after] = [op.regions[0], op.regions[1]];
     let [condition, end] = [before, after].map(|block| function.terminator(block));
-    let inside: FxHashSet<_> = [before, after].into_iter().flat_map(|block| function.walk(block)).collect();
+    let inside: FxHashSet<_> = [before, after]
+        .into_iter()
+        .flat_map(|block| function.walk(block))
+        .collect();
 
     // The terminators of inner regions are not pure, so whatever such a region yields counts too.
-    let effects = inside.iter().filter(|&&id| id != condition && id != end && !function[id].kind.is_pure());
+    let effects = inside
+        .iter()
+        .filter(|&&id| id != condition && id != end && !function[id].kind.is_pure());
     let mut pending: Vec<Value> = effects.flat_map(|&id| function[id].operands.iter().copied()).collect();
     pending.push(function[condition].operands[0]);
 

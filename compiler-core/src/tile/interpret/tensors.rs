@@ -12,7 +12,11 @@ pub(super) fn elementwise(function: &Function, op: &Op, kind: Elementwise, opera
     if let (Elementwise::Select, &[condition]) = (kind, &*operands[0]) {
         return operands[2 - condition as usize].clone();
     }
-    let from: SmallVec<[Scalar; 3]> = op.operands.iter().map(|&operand| function.ty(operand).elem.storage()).collect();
+    let from: SmallVec<[Scalar; 3]> = op
+        .operands
+        .iter()
+        .map(|&operand| function.ty(operand).elem.storage())
+        .collect();
     let to = function.ty(op.results[0]).elem.storage();
     let [a, b, c] = [0, 1, 2].map(|at| &*operands[at.min(operands.len() - 1)]);
     Data::from_fn(a.len(), |at| evaluate(kind, &from, to, [a[at], b[at], c[at]]))
@@ -31,14 +35,23 @@ pub(super) fn pick(from: &[u64], sources: impl Iterator<Item = u32>) -> Data {
 }
 
 pub(super) fn rearrange(function: &Function, op: &Op, operands: &[Data]) -> Ran<Values> {
-    let Some(result) = op.results.first().map(|&result| function.ty(result)) else { return unknown(op) };
+    let Some(result) = op.results.first().map(|&result| function.ty(result)) else {
+        return unknown(op);
+    };
     let count = result.count() as usize;
     let ty = |at: usize| function.ty(op.operands[at]);
     let signed = |at: usize, index: usize| ty(at).elem.scalar().signed(operands[at][index]);
     let data = match &op.kind {
         OpKind::Constant(bits) => Data::from_fn(count, |_| *bits),
         OpKind::DenseConstant(elements) => elements.to_vec().into(),
-        OpKind::Poison => Data::from_fn(if result.is_tiled() { 2 + 3 * result.shape.len() } else { count }, |_| 0),
+        OpKind::Poison => Data::from_fn(
+            if result.is_tiled() {
+                2 + 3 * result.shape.len()
+            } else {
+                count
+            },
+            |_| 0,
+        ),
         OpKind::MakeRange { start } => Data::from_fn(count, |at| (start.wrapping_add(at as i32) as u32).into()),
         OpKind::AddPtr => {
             let size = i64::from(result.elem.scalar().bytes());
@@ -61,19 +74,34 @@ pub(super) fn rearrange(function: &Function, op: &Op, operands: &[Data]) -> Ran<
             };
             pick(&operands[0], (0..result.shape.len()).rev().flat_map(bits))
         }
-        OpKind::Trans { order } => {
-            pick(&operands[0], order.iter().rev().flat_map(|&axis| bits_of(axis_mask(&ty(0).shape, axis as usize))))
-        }
+        OpKind::Trans { order } => pick(
+            &operands[0],
+            order
+                .iter()
+                .rev()
+                .flat_map(|&axis| bits_of(axis_mask(&ty(0).shape, axis as usize))),
+        ),
         OpKind::Join => Data::from_fn(count, |at| operands[at % 2][at / 2]),
-        OpKind::Split => return Ok((0..2).map(|side| Data::from_fn(count, |at| operands[0][2 * at + side])).collect()),
+        OpKind::Split => {
+            return Ok((0..2)
+                .map(|side| Data::from_fn(count, |at| operands[0][2 * at + side]))
+                .collect());
+        }
         OpKind::Cat => [&*operands[0], &*operands[1]].concat().into(),
         OpKind::Gather { axis } => {
             let step = stride(&result.shape, *axis as usize) as usize;
             let axis = *axis as usize;
             let picks = result.shape[axis] as usize;
             let size = ty(0).shape[axis] as usize;
-            if let Some(index) = (0..count).map(|at| signed(1, at)).find(|index| !(0..size as i64).contains(index)) {
-                return fault("out-of-bounds", op, format!("this gathers index {index} from an axis of {size}"));
+            if let Some(index) = (0..count)
+                .map(|at| signed(1, at))
+                .find(|index| !(0..size as i64).contains(index))
+            {
+                return fault(
+                    "out-of-bounds",
+                    op,
+                    format!("this gathers index {index} from an axis of {size}"),
+                );
             }
             Data::from_fn(count, |at| {
                 operands[0][(at / step / picks * size + operands[1][at] as usize) * step + at % step]

@@ -8,11 +8,13 @@ use crate::{ir::*, layout::stride};
 
 impl Machine<'_> {
     pub(super) fn tiled(&mut self, function: &Function, op: &Op, kind: &Tiled, operands: &[Data]) -> Ran<Values> {
-        let handle = function.ty(if matches!(kind, Tiled::MakeBlockPointer { .. } | Tiled::MakeDescriptor { .. }) {
-            op.results[0]
-        } else {
-            op.operands[0]
-        });
+        let handle = function.ty(
+            if matches!(kind, Tiled::MakeBlockPointer { .. } | Tiled::MakeDescriptor { .. }) {
+                op.results[0]
+            } else {
+                op.operands[0]
+            },
+        );
         let rank = handle.shape.len();
         let scalar = handle.elem.scalar();
         let signed = |at: usize, index: usize| function.ty(op.operands[at]).elem.storage().signed(operands[at][index]);
@@ -42,7 +44,9 @@ impl Machine<'_> {
 
         let parts = &operands[0];
         let by_rows = matches!(kind, Tiled::DescriptorGather | Tiled::DescriptorScatter);
-        let count = function.ty(stored.map_or_else(|| op.results[0], |at| op.operands[at])).count() as usize;
+        let count = function
+            .ty(stored.map_or_else(|| op.results[0], |at| op.operands[at]))
+            .count() as usize;
         let mut pointers = vec![parts[0]; count];
         let mut mask = vec![1; count];
         for axis in 0..rank {
@@ -62,7 +66,12 @@ impl Machine<'_> {
         }
         let with_nan = parts[pads] == 1 || matches!(kind, Tiled::BlockLoad { pad_with_nan: true, .. });
         let padding = with_nan.then(|| vec![scalar.encode(f64::NAN); count]);
-        let access = Access { scalar, pointers: &pointers, mask: Some(&mask), other: padding.as_deref() };
+        let access = Access {
+            scalar,
+            pointers: &pointers,
+            mask: Some(&mask),
+            other: padding.as_deref(),
+        };
         match (stored.map(|value| &operands[value]), kind) {
             (Some(values), Tiled::DescriptorReduce(combine)) => {
                 self.visit(op, &access, |at, old| Some(atomic(*combine, scalar, old, values[at])))

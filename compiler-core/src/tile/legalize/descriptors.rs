@@ -25,7 +25,10 @@ fn part_types(handle: &Type) -> Vec<Type> {
     let rank = handle.shape.len();
     let is_descriptor = matches!(handle.elem, Elem::Descriptor(_));
     let mut types = vec![Type::scalar(Elem::Pointer(handle.elem.scalar()))];
-    types.extend(vec![Type::scalar(Scalar::I64); if is_descriptor { 2 * rank } else { 3 * rank }]);
+    types.extend(vec![
+        Type::scalar(Scalar::I64);
+        if is_descriptor { 2 * rank } else { 3 * rank }
+    ]);
     types.extend(is_descriptor.then(|| Type::scalar(Scalar::I1)));
     types
 }
@@ -46,7 +49,14 @@ impl Expansion {
             if ty.is_tiled() {
                 self.parts[value] = part_types(&ty)
                     .into_iter()
-                    .map(|ty| function.values.push(ValueData { ty, def, name: None, hints: None }))
+                    .map(|ty| {
+                        function.values.push(ValueData {
+                            ty,
+                            def,
+                            name: None,
+                            hints: None,
+                        })
+                    })
                     .collect();
             }
         }
@@ -59,7 +69,11 @@ impl Expansion {
         for id in std::mem::take(&mut function.blocks[block].ops) {
             let op = function[id].clone();
             let first_new = function.values.len();
-            let handle = op.results.first().copied().filter(|&result| function.ty(result).is_tiled());
+            let handle = op
+                .results
+                .first()
+                .copied()
+                .filter(|&result| function.ty(result).is_tiled());
             let operands = self.flattened(&op.operands);
             let mut builder = Builder::new(function, block, op.span);
             match (&op.kind, handle) {
@@ -102,7 +116,9 @@ impl Expansion {
             let value = operand.map_or_else(|| function[ends[0]].operands[at], |operand| op.operands[operand]);
             for (region, &(argument, handed)) in places.iter().enumerate() {
                 let mut arguments = function[op.regions[region]].args.clone();
-                argument.iter().for_each(|&argument| self.replacements.0[arguments.remove(argument)] = Some(value));
+                argument
+                    .iter()
+                    .for_each(|&argument| self.replacements.0[arguments.remove(argument)] = Some(value));
                 set_arguments(function, op.regions[region], arguments);
                 function.ops[ends[region]].operands.remove(handed);
             }
@@ -117,17 +133,26 @@ impl Expansion {
 }
 
 fn set_arguments(function: &mut Function, block: BlockId, arguments: Vec<Value>) {
-    arguments.iter().enumerate().for_each(|(at, &value)| function.values[value].def = Def::Argument(block, at));
+    arguments
+        .iter()
+        .enumerate()
+        .for_each(|(at, &value)| function.values[value].def = Def::Argument(block, at));
     function.blocks[block].args = arguments;
 }
 
 fn set_results(function: &mut Function, op: OpId, results: Vec<Value>) {
-    results.iter().enumerate().for_each(|(at, &value)| function.values[value].def = Def::Result(op, at));
+    results
+        .iter()
+        .enumerate()
+        .for_each(|(at, &value)| function.values[value].def = Def::Result(op, at));
     function.ops[op].results = results.into();
 }
 
 fn widen(builder: &mut Builder, values: &[Value]) -> Vec<Value> {
-    values.iter().map(|&value| builder.cast(Cast::ExtS, value, Scalar::I64)).collect()
+    values
+        .iter()
+        .map(|&value| builder.cast(Cast::ExtS, value, Scalar::I64))
+        .collect()
 }
 
 /// The parts of a handle that an op gives.
@@ -141,7 +166,12 @@ fn derive(builder: &mut Builder, kind: &OpKind, handle: Value, operands: Vec<Val
             fixed
                 .iter()
                 .copied()
-                .chain(moving.iter().zip(steps).map(|(&offset, step)| builder.int(IntOp::Add, offset, step)))
+                .chain(
+                    moving
+                        .iter()
+                        .zip(steps)
+                        .map(|(&offset, step)| builder.int(IntOp::Add, offset, step)),
+                )
                 .collect()
         }
         OpKind::Tiled(made) => {
@@ -205,7 +235,10 @@ fn access(builder: &mut Builder, kind: &Tiled, op: &Op, operands: &[Value]) -> O
     let value = builder.reshape(value, &shape);
     match (kind, mask) {
         (&Tiled::DescriptorReduce(op), Some(mask)) => reduce(builder, op, pointers, value, mask),
-        _ => drop(builder.append(OpKind::Store(hints), &Vec::from_iter([pointers, value].into_iter().chain(mask)))),
+        _ => drop(builder.append(
+            OpKind::Store(hints),
+            &Vec::from_iter([pointers, value].into_iter().chain(mask)),
+        )),
     }
     None
 }
@@ -237,8 +270,10 @@ fn addresses(
         let lying = builder.shape(indices);
         let offsets = if is_descriptor && axis == rank - 1 {
             // A descriptor's rows are dense, and each starts at a multiple of 16 bytes.
-            builder.function.values[pointers].hints =
-                Some(Rc::new(Hints { divisibility: Shape::from_elem(16, rank), ..Hints::default() }));
+            builder.function.values[pointers].hints = Some(Rc::new(Hints {
+                divisibility: Shape::from_elem(16, rank),
+                ..Hints::default()
+            }));
             indices
         } else {
             let stride = builder.broadcast(parts[1 + rank + axis], &lying);
@@ -262,7 +297,11 @@ fn addresses(
 
 fn reduce(builder: &mut Builder, op: AtomicOp, pointers: Value, value: Value, mask: Value) {
     let ty = builder.ty(value);
-    let order = AtomicOrder { acquire: false, release: true, scope: Scope::Gpu };
+    let order = AtomicOrder {
+        acquire: false,
+        release: true,
+        scope: Scope::Gpu,
+    };
     let scalar = ty.elem.scalar();
     if !scalar.is_float() || op == AtomicOp::FAdd {
         builder.emit(OpKind::AtomicRmw(op, order), &[pointers, value, mask], ty);
@@ -272,10 +311,18 @@ fn reduce(builder: &mut Builder, op: AtomicOp, pointers: Value, value: Value, ma
     let integer = [Scalar::I16, Scalar::I32, Scalar::I64][scalar.bits().ilog2() as usize - 4];
     let pointers = builder.cast(Cast::Bits, pointers, Elem::Pointer(integer));
     let bits = builder.cast(Cast::Bits, value, integer);
-    let reversed = if op == AtomicOp::Max { AtomicOp::UMin } else { AtomicOp::UMax };
+    let reversed = if op == AtomicOp::Max {
+        AtomicOp::UMin
+    } else {
+        AtomicOp::UMax
+    };
     for (op, sign) in [(op, IntPredicate::Sge), (reversed, IntPredicate::Slt)] {
         let has_sign = builder.compare_with(sign, bits, 0);
         let mask = builder.int(IntOp::And, mask, has_sign);
-        builder.emit(OpKind::AtomicRmw(op, order), &[pointers, bits, mask], ty.with_elem(integer));
+        builder.emit(
+            OpKind::AtomicRmw(op, order),
+            &[pointers, bits, mask],
+            ty.with_elem(integer),
+        );
     }
 }

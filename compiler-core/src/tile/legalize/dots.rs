@@ -5,9 +5,15 @@ use crate::{ir::*, verify::scaled_operand_shape};
 /// Unpacks and scales the operands of a `tt.dot_scaled` as Triton does: in f16 if either is f16, or else in bf16.
 pub(crate) fn decompose_scaled_dot(function: &mut Function, block: BlockId, op: OpId) -> Value {
     let op = function[op].clone();
-    let OpKind::DotScaled(dot) = op.kind else { unreachable!("only a scaled dot is decomposed") };
+    let OpKind::DotScaled(dot) = op.kind else {
+        unreachable!("only a scaled dot is decomposed")
+    };
     let mut builder = Builder::new(function, block, op.span);
-    let common = if dot.formats.contains(&Scalar::F16) { Scalar::F16 } else { Scalar::BF16 };
+    let common = if dot.formats.contains(&Scalar::F16) {
+        Scalar::F16
+    } else {
+        Scalar::BF16
+    };
     let mut scales = op.operands[3..].iter();
     let [a, b] = [0, 1].map(|side| {
         let value = unpack(&mut builder, &dot, side, op.operands[side], common);
@@ -16,7 +22,11 @@ pub(crate) fn decompose_scaled_dot(function: &mut Function, block: BlockId, op: 
             None => value,
         }
     });
-    builder.emit(OpKind::Dot(Dot::default()), &[a, b, op.operands[2]], builder.ty(op.results[0]))
+    builder.emit(
+        OpKind::Dot(Dot::default()),
+        &[a, b, op.operands[2]],
+        builder.ty(op.results[0]),
+    )
 }
 
 fn unpack(builder: &mut Builder, dot: &DotScaled, side: usize, stored: Value, to: Scalar) -> Value {
@@ -24,7 +34,9 @@ fn unpack(builder: &mut Builder, dot: &DotScaled, side: usize, stored: Value, to
         let number = builder.cast(Cast::Bits, bits, dot.formats[side]);
         builder.convert_float(number, to)
     };
-    let Some(axis) = scaled_operand_shape(dot, side, &builder.shape(stored)).1 else { return convert(builder, stored) };
+    let Some(axis) = scaled_operand_shape(dot, side, &builder.shape(stored)).1 else {
+        return convert(builder, stored);
+    };
     let low = builder.int_with(IntOp::And, stored, 15);
     let high = builder.int_with(IntOp::ShrU, stored, 4);
     let low = convert(builder, low);
@@ -34,8 +46,11 @@ fn unpack(builder: &mut Builder, dot: &DotScaled, side: usize, stored: Value, to
 
 fn apply_scale(builder: &mut Builder, dot: &DotScaled, side: usize, value: Value, scale: Value) -> Value {
     let Type { elem, shape, .. } = builder.ty(value);
-    let mut factors =
-        if builder.ty(scale).elem == Scalar::I8.into() { power_of_two(builder, scale, dot.fast_math) } else { scale };
+    let mut factors = if builder.ty(scale).elem == Scalar::I8.into() {
+        power_of_two(builder, scale, dot.fast_math)
+    } else {
+        scale
+    };
     factors = builder.convert_float(factors, elem.scalar());
     let rank = shape.len();
     // Both sides' scales have K last, and B itself has it next to last.
@@ -69,19 +84,26 @@ fn power_of_two(builder: &mut Builder, scale: Value, fast_math: bool) -> Value {
 /// Rewrites a tf32x3, bf16x3 or bf16x6 dot: each operand is a sum of narrower terms, whose larger products are kept.
 pub(crate) fn split_precision(function: &mut Function, block: BlockId, op: OpId) -> Value {
     let op = function[op].clone();
-    let OpKind::Dot(dot) = op.kind else { unreachable!("only a dot is split") };
+    let OpKind::Dot(dot) = op.kind else {
+        unreachable!("only a dot is split")
+    };
     let mut builder = Builder::new(function, block, op.span);
     let in_tf32 = dot.precision == Precision::Tf32x3;
     let count = if dot.precision == Precision::Bf16x6 { 3 } else { 2 };
     let [a, b] = [0, 1].map(|side| terms(&mut builder, op.operands[side], count, in_tf32));
-    let kind =
-        OpKind::Dot(Dot { precision: if in_tf32 { Precision::Tf32 } else { Precision::Ieee }, ..Dot::default() });
+    let kind = OpKind::Dot(Dot {
+        precision: if in_tf32 { Precision::Tf32 } else { Precision::Ieee },
+        ..Dot::default()
+    });
     let ty = builder.ty(op.results[0]);
     let zero = builder.constant(0, ty.clone());
     // The least products come first, so that they are not rounded away.
-    let pairs = (1..count).rev().flat_map(|weight| (0..=weight).map(move |left| (left, weight - left)));
-    let small =
-        pairs.fold(zero, |sum, (left, right)| builder.emit(kind.clone(), &[a[left], b[right], sum], ty.clone()));
+    let pairs = (1..count)
+        .rev()
+        .flat_map(|weight| (0..=weight).map(move |left| (left, weight - left)));
+    let small = pairs.fold(zero, |sum, (left, right)| {
+        builder.emit(kind.clone(), &[a[left], b[right], sum], ty.clone())
+    });
     // An infinite element leaves a NaN remainder, and the leading product alone has the right answer for it.
     let is_nan = builder.elementwise(Elementwise::CmpFloat(FloatPredicate::Uno), &[small, small]);
     let small = builder.select(is_nan, zero, small);
@@ -92,11 +114,19 @@ pub(crate) fn split_precision(function: &mut Function, block: BlockId, op: OpId)
 fn terms(builder: &mut Builder, mut rest: Value, count: usize, in_tf32: bool) -> Vec<Value> {
     let mut terms = Vec::new();
     for _ in 1..count {
-        terms.push(if in_tf32 { leading_tf32(builder, rest) } else { builder.convert_float(rest, Scalar::BF16) });
+        terms.push(if in_tf32 {
+            leading_tf32(builder, rest)
+        } else {
+            builder.convert_float(rest, Scalar::BF16)
+        });
         let taken = builder.convert_float(terms[terms.len() - 1], Scalar::F32);
         rest = builder.float(FloatOp::Sub, rest, taken);
     }
-    terms.push(if in_tf32 { rest } else { builder.convert_float(rest, Scalar::BF16) });
+    terms.push(if in_tf32 {
+        rest
+    } else {
+        builder.convert_float(rest, Scalar::BF16)
+    });
     terms
 }
 

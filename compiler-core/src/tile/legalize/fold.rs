@@ -10,7 +10,11 @@ use crate::{interpret::evaluate, ir::*};
 /// For a function of one block. Also removes the ops that nothing uses.
 pub(crate) fn fold(function: &mut Function) {
     let entry = function.entry();
-    Folder { function, replacements: Replacements::default() }.region(entry);
+    Folder {
+        function,
+        replacements: Replacements::default(),
+    }
+    .region(entry);
     sweep(function, entry, &mut EntitySet::new());
 }
 
@@ -42,12 +46,18 @@ impl Folder<'_> {
     }
 
     fn replace(&mut self, old: &[Value], new: &[Value]) {
-        old.iter().zip(new).for_each(|(&old, &new)| self.replacements.0[old] = Some(new));
+        old.iter()
+            .zip(new)
+            .for_each(|(&old, &new)| self.replacements.0[old] = Some(new));
     }
 
     fn op(&mut self, id: OpId, into: BlockId) {
         let op = self.function[id].clone();
-        let known: Vec<_> = op.operands.iter().map(|&operand| self.function.constant(operand)).collect();
+        let known: Vec<_> = op
+            .operands
+            .iter()
+            .map(|&operand| self.function.constant(operand))
+            .collect();
         let once = match (&op.kind, &known[..]) {
             (OpKind::If, &[Some(holds)]) => Some((op.regions[usize::from(holds == 0)], Vec::new())),
             (OpKind::For(For { unsigned: false, .. }), &[Some(lower), Some(upper), Some(step), ..]) => {
@@ -65,7 +75,11 @@ impl Folder<'_> {
             return self.replace(&op.results, &self.function[end].operands.clone());
         }
         if let Some(bits) = constant_result(self.function, &op, &known) {
-            self.function.ops[id] = Op { kind: OpKind::Constant(bits), operands: Default::default(), ..op };
+            self.function.ops[id] = Op {
+                kind: OpKind::Constant(bits),
+                operands: Default::default(),
+                ..op
+            };
         } else if let Some(at) =
             passed_operand(self.function, &op, &known).filter(|_| self.function.values[op.results[0]].hints.is_none())
         {
@@ -79,8 +93,14 @@ impl Folder<'_> {
 
 /// Arithmetic in f64 is left as it was written, for the search for accidental FP64 to point at.
 fn constant_result(function: &Function, op: &Op, known: &[Option<u64>]) -> Option<u64> {
-    let Elem::Scalar(to) = function.ty(*op.results.first()?).elem else { return None };
-    let from: Vec<Scalar> = op.operands.iter().map(|&operand| function.ty(operand).elem.storage()).collect();
+    let Elem::Scalar(to) = function.ty(*op.results.first()?).elem else {
+        return None;
+    };
+    let from: Vec<Scalar> = op
+        .operands
+        .iter()
+        .map(|&operand| function.ty(operand).elem.storage())
+        .collect();
     match (&op.kind, known) {
         (
             OpKind::Splat | OpKind::Broadcast | OpKind::ExpandDims { .. } | OpKind::Reshape { .. } | OpKind::Unsplat,
@@ -109,7 +129,11 @@ fn passed_operand(function: &Function, op: &Op, known: &[Option<u64>]) -> Option
         OpKind::Elementwise(Elementwise::Int(And)) => (function.ty(op.operands[0]).elem.scalar().mask(), true),
         _ => return None,
     };
-    if known[1] == Some(identity) { Some(0) } else { (commutes && known[0] == Some(identity)).then_some(1) }
+    if known[1] == Some(identity) {
+        Some(0)
+    } else {
+        (commutes && known[0] == Some(identity)).then_some(1)
+    }
 }
 
 fn sweep(function: &mut Function, block: BlockId, used: &mut EntitySet<Value>) {

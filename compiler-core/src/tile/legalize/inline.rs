@@ -17,7 +17,11 @@ pub(crate) fn inline(module: Module) -> Result<Function, Diagnostic> {
         inlined: kernel.inlined.clone(),
         ..Function::default()
     };
-    let functions = module.functions.iter().map(|function| (function.name.as_str(), function)).collect();
+    let functions = module
+        .functions
+        .iter()
+        .map(|function| (function.name.as_str(), function))
+        .collect();
     let mut inliner = Inliner {
         functions,
         out,
@@ -27,8 +31,13 @@ pub(crate) fn inline(module: Module) -> Result<Function, Diagnostic> {
         depth: 0,
         visited: 0,
     };
-    let entry = inliner.closed_region(&kernel.body, kernel.span).map_err(|error| *error)?;
-    Ok(Function { body: vec![entry], ..inliner.out })
+    let entry = inliner
+        .closed_region(&kernel.body, kernel.span)
+        .map_err(|error| *error)?;
+    Ok(Function {
+        body: vec![entry],
+        ..inliner.out
+    })
 }
 
 pub(super) struct Inliner<'m> {
@@ -45,15 +54,24 @@ pub(super) struct Inliner<'m> {
 
 impl Inliner<'_> {
     pub(super) fn copies_of(&self, values: &[Value]) -> Vec<Value> {
-        values.iter().map(|&value| self.copies[value].expect("a verified value is defined before its uses")).collect()
+        values
+            .iter()
+            .map(|&value| self.copies[value].expect("a verified value is defined before its uses"))
+            .collect()
     }
 
     pub(super) fn map(&mut self, values: &[Value], copies: &[Value]) {
-        values.iter().zip(copies).for_each(|(&value, &copy)| self.copies[value] = Some(copy));
+        values
+            .iter()
+            .zip(copies)
+            .for_each(|(&value, &copy)| self.copies[value] = Some(copy));
     }
 
     fn adopt(&mut self, value: Value, copy: Value) {
-        self.out.values[copy] = ValueData { def: self.out.values[copy].def, ..self.source.values[value].clone() };
+        self.out.values[copy] = ValueData {
+            def: self.out.values[copy].def,
+            ..self.source.values[value].clone()
+        };
         self.copies[value] = Some(copy);
     }
 
@@ -66,7 +84,8 @@ impl Inliner<'_> {
             self.adopt(argument, copy);
         }
         let (exit, values) = self.region(blocks, block, span)?;
-        self.out.append(block, source[exit].kind.clone(), &values, source[exit].span);
+        self.out
+            .append(block, source[exit].kind.clone(), &values, source[exit].span);
         Ok(block)
     }
 
@@ -83,7 +102,9 @@ impl Inliner<'_> {
         let end = self.source.terminator(blocks[0]);
         let result = match self.source[end].kind {
             OpKind::Branch(_) | OpKind::CondBranch(..) => self.structure(blocks[0], into)?,
-            _ => self.ops(blocks[0], into).map(|()| (end, self.copies_of(&self.source[end].operands)))?,
+            _ => self
+                .ops(blocks[0], into)
+                .map(|()| (end, self.copies_of(&self.source[end].operands)))?,
         };
         self.depth -= 1;
         Ok(result)
@@ -111,8 +132,14 @@ impl Inliner<'_> {
     }
 
     fn op(&mut self, op: &Op, into: BlockId) -> Rewritten<()> {
-        let copy = self.out.append(into, op.kind.clone(), &self.copies_of(&op.operands), op.span);
-        let blocks_per_region = if matches!(op.kind, OpKind::If | OpKind::While) { 1 } else { usize::MAX };
+        let copy = self
+            .out
+            .append(into, op.kind.clone(), &self.copies_of(&op.operands), op.span);
+        let blocks_per_region = if matches!(op.kind, OpKind::If | OpKind::While) {
+            1
+        } else {
+            usize::MAX
+        };
         for blocks in op.regions.chunks(blocks_per_region) {
             let region = self.closed_region(blocks, op.span)?;
             self.out.ops[copy].regions.push(region);
@@ -150,7 +177,9 @@ impl Inliner<'_> {
             }
         }
         // The ops of a function from another file have the span of its call.
-        self.out.inlined.extend(extent(callee).filter(|&ops| ops != op.span).map(|ops| (op.span, ops)));
+        self.out
+            .inlined
+            .extend(extent(callee).filter(|&ops| ops != op.span).map(|ops| (op.span, ops)));
         Ok(())
     }
 }
@@ -158,5 +187,8 @@ impl Inliner<'_> {
 /// From a function's first op to its last.
 fn extent(function: &Function) -> Option<Span> {
     let spans = function.ops.values().map(|op| op.span);
-    spans.reduce(|all, span| Span { start: all.start.min(span.start), end: all.end.max(span.end) })
+    spans.reduce(|all, span| Span {
+        start: all.start.min(span.start),
+        end: all.end.max(span.end),
+    })
 }

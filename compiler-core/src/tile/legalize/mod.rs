@@ -82,10 +82,16 @@ impl Replacements {
     }
 
     fn resolve(&self, value: Value) -> Value {
-        std::iter::successors(Some(value), |&value| self.0[value]).last().unwrap_or(value)
+        std::iter::successors(Some(value), |&value| self.0[value])
+            .last()
+            .unwrap_or(value)
     }
 
     fn apply(&self, function: &mut Function) {
-        function.ops.values_mut().flat_map(|op| &mut op.operands).for_each(|operand| *operand = self.resolve(*operand));
+        function
+            .ops
+            .values_mut()
+            .flat_map(|op| &mut op.operands)
+            .for_each(|operand| *operand = self.resolve(*operand));
     }
 }

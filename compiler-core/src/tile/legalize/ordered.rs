@@ -7,16 +7,23 @@ use crate::{Diagnostic, ir::*};
 const NANOSECONDS_PER_TRY: u64 = 256;
 
 pub(super) fn expand(builder: &mut Builder, op: &Op) -> Rewritten<Option<Vec<Value>>> {
-    let OpKind::Ordered(kind, order) = op.kind else { return Ok(None) };
+    let OpKind::Ordered(kind, order) = op.kind else {
+        return Ok(None);
+    };
     let pointer = op.operands[0];
     let rest = &op.operands[1..];
     let loaded = builder.ty(pointer).with_elem(builder.ty(pointer).elem.scalar());
     let bits = loaded.elem.scalar().bits();
-    let volatile = MemoryHints { volatile: true, ..MemoryHints::default() };
+    let volatile = MemoryHints {
+        volatile: true,
+        ..MemoryHints::default()
+    };
     if bits < 32 && (order.acquire || order.release || kind == Ordered::Poll) {
         let message =
             format!("atomic loads and stores of {bits} bits are supported only when relaxed, and polls not at all");
-        return Err(Box::new(Diagnostic::error("unsupported", op.span, message).note("use elements of 32 or 64 bits")));
+        return Err(Box::new(
+            Diagnostic::error("unsupported", op.span, message).note("use elements of 32 or 64 bits"),
+        ));
     }
     Ok(Some(match kind {
         Ordered::Load if bits < 32 => vec![builder.emit(OpKind::Load(volatile), &op.operands, loaded)],
@@ -38,7 +45,11 @@ pub(super) fn expand(builder: &mut Builder, op: &Op) -> Rewritten<Option<Vec<Val
 }
 
 fn word(builder: &Builder, pointer: Value) -> Scalar {
-    if builder.ty(pointer).elem.scalar().bits() == 64 { Scalar::I64 } else { Scalar::I32 }
+    if builder.ty(pointer).elem.scalar().bits() == 64 {
+        Scalar::I64
+    } else {
+        Scalar::I32
+    }
 }
 
 fn load(builder: &mut Builder, pointer: Value, mask: Option<Value>, order: AtomicOrder) -> Value {
@@ -53,7 +64,10 @@ fn load(builder: &mut Builder, pointer: Value, mask: Option<Value>, order: Atomi
 
 fn poll(builder: &mut Builder, pointer: Value, expected: Value, timeout: Option<Value>, order: AtomicOrder) -> Value {
     let types = [builder.ty(pointer).with_elem(Scalar::I1), Type::scalar(Scalar::I64)];
-    let initial = [builder.constant(1, types[0].clone()), builder.constant(0, types[1].clone())];
+    let initial = [
+        builder.constant(1, types[0].clone()),
+        builder.constant(0, types[1].clone()),
+    ];
     let (before, state) = builder.region(&types);
     let mut attempt = builder.at(before);
     let seen = load(&mut attempt, pointer, Some(state[0]), order);

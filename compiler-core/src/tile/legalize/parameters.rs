@@ -9,7 +9,11 @@ use crate::{Diagnostic, ir::*};
 /// the kernel returns, as lit tests do, is stored through one more pointer at the end of the list.
 pub(crate) fn bind_parameters(function: &mut Function) -> Rewritten<()> {
     let entry = function.entry();
-    let mut passed = function[entry].args.iter().map(|&argument| function.ty(argument)).chain(&function.result_types);
+    let mut passed = function[entry]
+        .args
+        .iter()
+        .map(|&argument| function.ty(argument))
+        .chain(&function.result_types);
     if let Some(ty) = passed.clone().find(|ty| ty.is_staged()) {
         return Err(Box::new(Diagnostic::error(
             "unsupported",
@@ -30,8 +34,10 @@ pub(crate) fn bind_parameters(function: &mut Function) -> Rewritten<()> {
             continue;
         }
         let span = name.as_ref().map_or(function.span, |(_, span)| *span);
-        let pointer =
-            function.values.push(ValueData { name: name.clone(), ..aligned_pointer(&ty, Def::Argument(entry, at)) });
+        let pointer = function.values.push(ValueData {
+            name: name.clone(),
+            ..aligned_pointer(&ty, Def::Argument(entry, at))
+        });
         function.blocks[entry].args[at] = pointer;
         let mut builder = Builder::new(function, entry, span);
         let new = if ty.is_tensor() {
@@ -49,8 +55,16 @@ pub(crate) fn bind_parameters(function: &mut Function) -> Rewritten<()> {
 }
 
 fn aligned_pointer(to: &Type, def: Def) -> ValueData {
-    let hints = Hints { divisibility: Shape::from_elem(16, 1), ..Hints::default() };
-    ValueData { ty: Type::scalar(Elem::Pointer(to.elem.storage())), def, name: None, hints: Some(Rc::new(hints)) }
+    let hints = Hints {
+        divisibility: Shape::from_elem(16, 1),
+        ..Hints::default()
+    };
+    ValueData {
+        ty: Type::scalar(Elem::Pointer(to.elem.storage())),
+        def,
+        name: None,
+        hints: Some(Rc::new(hints)),
+    }
 }
 
 fn row_major(builder: &mut Builder, base: Value, shape: &[u32]) -> Value {
@@ -58,7 +72,11 @@ fn row_major(builder: &mut Builder, base: Value, shape: &[u32]) -> Value {
     let mut stride = 1;
     for (axis, &size) in shape.iter().enumerate().rev() {
         let range = builder.range(size);
-        let offsets = if stride == 1 { range } else { builder.int_with(IntOp::Mul, range, stride) };
+        let offsets = if stride == 1 {
+            range
+        } else {
+            builder.int_with(IntOp::Mul, range, stride)
+        };
         let offsets = builder.along(offsets, axis, shape.len());
         let offsets = builder.broadcast(offsets, shape);
         pointers = builder.add_ptr(pointers, offsets);
@@ -69,8 +87,11 @@ fn row_major(builder: &mut Builder, base: Value, shape: &[u32]) -> Value {
 
 fn load(builder: &mut Builder, base: Value, ty: &Type) -> Value {
     let pointers = row_major(builder, base, &ty.shape);
-    let stored =
-        builder.emit(OpKind::Load(MemoryHints::default()), &[pointers], Type::tensor(ty.elem.storage(), &ty.shape));
+    let stored = builder.emit(
+        OpKind::Load(MemoryHints::default()),
+        &[pointers],
+        Type::tensor(ty.elem.storage(), &ty.shape),
+    );
     let value = builder.cast(Cast::Bits, stored, ty.elem);
     builder.lay_out_as(value, ty)
 }
@@ -78,15 +99,17 @@ fn load(builder: &mut Builder, base: Value, ty: &Type) -> Value {
 /// Triton follows a descriptor parameter with its tensor's shape and strides.
 fn describe(builder: &mut Builder, base: Value, ty: &Type, following: &[Value]) -> Rewritten<Value> {
     let rank = ty.shape.len();
-    let wanted = [Scalar::I32, Scalar::I64].into_iter().flat_map(|scalar| vec![Type::scalar(scalar); rank]);
-    let layout = following.get(..2 * rank).filter(|layout| builder.types(layout).into_iter().eq(wanted));
+    let wanted = [Scalar::I32, Scalar::I64]
+        .into_iter()
+        .flat_map(|scalar| vec![Type::scalar(scalar); rank]);
+    let layout = following
+        .get(..2 * rank)
+        .filter(|layout| builder.types(layout).into_iter().eq(wanted));
     let (Elem::Descriptor(_), Some(layout)) = (ty.elem, layout) else {
         let error = Diagnostic::error("unsupported", builder.span, format!("a launch cannot pass this `{ty}`"));
-        return Err(Box::new(
-            error.note(
-                "only a descriptor that is followed by its shape, in i32, and its strides, in i64, can be passed",
-            ),
-        ));
+        return Err(Box::new(error.note(
+            "only a descriptor that is followed by its shape, in i32, and its strides, in i64, can be passed",
+        )));
     };
     Ok(builder.emit(
         OpKind::Tiled(Tiled::MakeDescriptor { pad_with_nan: false }),
@@ -107,9 +130,10 @@ fn store_results(function: &mut Function) -> Rewritten<()> {
             )));
         }
         let data = aligned_pointer(ty, Def::Argument(entry, function[entry].args.len()));
-        outputs.push(
-            function.values.push(ValueData { name: Some((format!("result{at}").into(), function.span)), ..data }),
-        );
+        outputs.push(function.values.push(ValueData {
+            name: Some((format!("result{at}").into(), function.span)),
+            ..data
+        }));
         function.blocks[entry].args.push(outputs[at]);
     }
     for block in function.body.clone() {

@@ -9,11 +9,22 @@ pub(super) fn flatten(builder: &mut Builder, op: &Op) -> Rewritten<Option<Vec<Va
     match op.kind {
         // A map may not depend on which elements are grouped, so each is put in every place of a group.
         OpKind::MapElementwise { pack } => {
-            let mut lanes =
-                Lanes { copies: SecondaryMap::new(), model: builder.ty(op.operands[0]), in_combiner: false };
-            let arguments: Vec<_> = op.operands.iter().flat_map(|&operand| vec![operand; pack as usize]).collect();
+            let mut lanes = Lanes {
+                copies: SecondaryMap::new(),
+                model: builder.ty(op.operands[0]),
+                in_combiner: false,
+            };
+            let arguments: Vec<_> = op
+                .operands
+                .iter()
+                .flat_map(|&operand| vec![operand; pack as usize])
+                .collect();
             Ok(Some(
-                lanes.block(builder, op.regions[0], &arguments, None)?.into_iter().step_by(pack as usize).collect(),
+                lanes
+                    .block(builder, op.regions[0], &arguments, None)?
+                    .into_iter()
+                    .step_by(pack as usize)
+                    .collect(),
             ))
         }
         OpKind::Reduce { .. } | OpKind::Scan { .. } => {
@@ -29,7 +40,11 @@ pub(super) fn flatten(builder: &mut Builder, op: &Op) -> Rewritten<Option<Vec<Va
             }
             let flat = builder.function.add_block();
             let arguments = builder.function[old].args.clone();
-            let mut lanes = Lanes { copies: SecondaryMap::new(), model: Type::scalar(Scalar::I1), in_combiner: true };
+            let mut lanes = Lanes {
+                copies: SecondaryMap::new(),
+                model: Type::scalar(Scalar::I1),
+                in_combiner: true,
+            };
             let results = lanes.block(&mut builder.at(flat), old, &arguments, None)?;
             builder.at(flat).append(OpKind::Yield, &results);
             builder.function.blocks[old].ops = std::mem::take(&mut builder.function.blocks[flat].ops);
@@ -53,7 +68,10 @@ impl Lanes {
             true => builder.emit(OpKind::Splat, &[value], self.model.with_elem(builder.ty(value).elem)),
             false => value,
         };
-        values.iter().map(|&value| self.copies[value].unwrap_or_else(|| captured(value))).collect()
+        values
+            .iter()
+            .map(|&value| self.copies[value].unwrap_or_else(|| captured(value)))
+            .collect()
     }
 
     /// Gives what the block's terminator hands on.
@@ -65,12 +83,17 @@ impl Lanes {
         mask: Option<Value>,
     ) -> Rewritten<Vec<Value>> {
         let Block { args, ops } = builder.function[block].clone();
-        args.iter().zip(arguments).for_each(|(&argument, &copy)| self.copies[argument] = Some(copy));
+        args.iter()
+            .zip(arguments)
+            .for_each(|(&argument, &copy)| self.copies[argument] = Some(copy));
         for op in ops {
             let op = builder.function[op].clone();
             builder.span = op.span;
-            let on_scalars =
-                op.operands.iter().chain(&op.results).all(|&value| builder.function.ty(value).shape.is_empty());
+            let on_scalars = op
+                .operands
+                .iter()
+                .chain(&op.results)
+                .all(|&value| builder.function.ty(value).shape.is_empty());
             if !on_scalars {
                 return Err(self.refuse(builder, &op));
             }
@@ -79,7 +102,10 @@ impl Lanes {
                 return Ok(operands);
             }
             let results = self.op(builder, &op, operands, mask)?;
-            op.results.iter().zip(results).for_each(|(&result, copy)| self.copies[result] = Some(copy));
+            op.results
+                .iter()
+                .zip(results)
+                .for_each(|(&result, copy)| self.copies[result] = Some(copy));
         }
         unreachable!("a verified block ends in a terminator")
     }
@@ -117,7 +143,11 @@ impl Lanes {
             OpKind::Print(_) | OpKind::InlineAsm(_) if mask.is_none() => {}
             _ => return Err(self.refuse(builder, op)),
         }
-        let types: Vec<_> = op.results.iter().map(|&result| self.model.with_elem(builder.ty(result).elem)).collect();
+        let types: Vec<_> = op
+            .results
+            .iter()
+            .map(|&result| self.model.with_elem(builder.ty(result).elem))
+            .collect();
         Ok(builder.emit_all(op.kind.clone(), &operands, &[], &types))
     }
 
@@ -162,8 +192,11 @@ impl Lanes {
     }
 
     fn refuse(&self, builder: &Builder, op: &Op) -> Box<Diagnostic> {
-        let place =
-            if self.in_combiner { "the region of a reduction or a scan" } else { "the region of `tt.map_elementwise`" };
+        let place = if self.in_combiner {
+            "the region of a reduction or a scan"
+        } else {
+            "the region of `tt.map_elementwise`"
+        };
         Box::new(Diagnostic::error(
             "unsupported",
             op.span,
@@ -173,7 +206,11 @@ impl Lanes {
 }
 
 fn choose(builder: &mut Builder, condition: Value, first: &[Value], second: &[Value]) -> Vec<Value> {
-    first.iter().zip(second).map(|(&a, &b)| builder.select(condition, a, b)).collect()
+    first
+        .iter()
+        .zip(second)
+        .map(|(&a, &b)| builder.select(condition, a, b))
+        .collect()
 }
 
 /// Loops while any element is active. `body` gives whether each goes on, and then its next state.
@@ -187,7 +224,9 @@ fn repeat(
     let types = builder.types(&initial);
     let ((before, tested), (after, current)) = (builder.region(&types), builder.region(&types));
     let any = builder.at(before).any(tested[0]);
-    builder.at(before).append(OpKind::Condition, &[&[any], &tested[..]].concat());
+    builder
+        .at(before)
+        .append(OpKind::Condition, &[&[any], &tested[..]].concat());
     let mut inner = builder.at(after);
     let next = body(&mut inner, current[0], &current[1..])?;
     let next = choose(&mut inner, current[0], &next, &current);

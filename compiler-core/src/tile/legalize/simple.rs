@@ -28,15 +28,38 @@ pub(super) fn expand(builder: &mut Builder, op: &Op) -> Option<Vec<Value>> {
 
 /// Truncates, then steps once where that went the wrong way. Adding to the dividend first could overflow.
 fn rounded_division(builder: &mut Builder, kind: IntOp, a: Value, b: Value) -> Value {
-    let quotient = builder.int(if kind == IntOp::CeilDivU { IntOp::DivU } else { IntOp::DivS }, a, b);
+    let quotient = builder.int(
+        if kind == IntOp::CeilDivU {
+            IntOp::DivU
+        } else {
+            IntOp::DivS
+        },
+        a,
+        b,
+    );
     let product = builder.int(IntOp::Mul, quotient, b);
     let mut steps = builder.compare(IntPredicate::Ne, product, a);
     if kind != IntOp::CeilDivU {
         let signs = builder.int(IntOp::Xor, a, b);
-        let wrong_way =
-            builder.compare_with(if kind == IntOp::CeilDivS { IntPredicate::Sge } else { IntPredicate::Slt }, signs, 0);
+        let wrong_way = builder.compare_with(
+            if kind == IntOp::CeilDivS {
+                IntPredicate::Sge
+            } else {
+                IntPredicate::Slt
+            },
+            signs,
+            0,
+        );
         steps = builder.int(IntOp::And, steps, wrong_way);
     }
     let step = builder.cast(Cast::ExtU, steps, builder.ty(a).elem);
-    builder.int(if kind == IntOp::FloorDivS { IntOp::Sub } else { IntOp::Add }, quotient, step)
+    builder.int(
+        if kind == IntOp::FloorDivS {
+            IntOp::Sub
+        } else {
+            IntOp::Add
+        },
+        quotient,
+        step,
+    )
 }

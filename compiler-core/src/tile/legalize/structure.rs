@@ -26,9 +26,16 @@ impl Inliner<'_> {
         let cfg = Cfg::new(self.source, entry);
         let Some(last) = cfg.successors.iter().position(|successors| successors.is_empty()) else {
             let span = self.source[self.source.terminator(entry)].span;
-            return Err(Box::new(Diagnostic::error("invalid-structure", span, "no path from here ever returns")));
+            return Err(Box::new(Diagnostic::error(
+                "invalid-structure",
+                span,
+                "no path from here ever returns",
+            )));
         };
-        let graph = Graph { exit: self.source.terminator(cfg.blocks[last]), cfg };
+        let graph = Graph {
+            exit: self.source.terminator(cfg.blocks[last]),
+            cfg,
+        };
         let meetings = (!graph.cfg.is_cyclic()).then(|| graph.cfg.post_dominators());
         let exit = graph.cfg.blocks.len();
         let mut budget = 2 * graph.cfg.blocks.len();
@@ -65,8 +72,13 @@ impl Inliner<'_> {
                 self.depth += 1;
                 for (to, passed) in edges(source, terminator) {
                     let arm = self.out.add_block();
-                    let values =
-                        self.nested(cfg, meetings, (cfg.numbers[&to], self.copies_of(passed)), meetings[at], arm)?;
+                    let values = self.nested(
+                        cfg,
+                        meetings,
+                        (cfg.numbers[&to], self.copies_of(passed)),
+                        meetings[at],
+                        arm,
+                    )?;
                     types = values.iter().map(|&value| self.out.ty(value).clone()).collect();
                     self.out.append(arm, OpKind::Yield, &values, terminator.span);
                     arms.push(arm);
@@ -89,14 +101,22 @@ impl Inliner<'_> {
         let cfg = &graph.cfg;
         let span = self.source[graph.exit].span;
         let escaping = escaping_values(source, cfg);
-        let carried: Vec<Value> =
-            (1..cfg.blocks.len()).flat_map(|at| [&source[cfg.blocks[at]].args[..], &escaping[at]].concat()).collect();
+        let carried: Vec<Value> = (1..cfg.blocks.len())
+            .flat_map(|at| [&source[cfg.blocks[at]].args[..], &escaping[at]].concat())
+            .collect();
         let mut builder = Builder::new(&mut self.out, into, span);
         let next = builder.constant(0, Type::scalar(Scalar::I32));
         let mut unset = |values: &[Value]| {
-            Vec::from_iter(values.iter().map(|&value| builder.emit(OpKind::Poison, &[], source.ty(value).clone())))
+            Vec::from_iter(
+                values
+                    .iter()
+                    .map(|&value| builder.emit(OpKind::Poison, &[], source.ty(value).clone())),
+            )
         };
-        let mut control = Control { next, results: unset(&source[graph.exit].operands) };
+        let mut control = Control {
+            next,
+            results: unset(&source[graph.exit].operands),
+        };
         let initial = unset(&carried);
         self.map(&carried, &initial);
         self.step(cfg, 0, &mut control, into)?;
@@ -109,8 +129,12 @@ impl Inliner<'_> {
         let mut builder = Builder::new(&mut self.out, into, span);
         let types = builder.types(&initial);
         let ((before, tested), (after, state)) = (builder.region(&types), builder.region(&types));
-        let running = builder.at(before).compare_with(IntPredicate::Ne, tested[0], cfg.blocks.len() as u64);
-        builder.at(before).append(OpKind::Condition, &[&[running], &tested[..]].concat());
+        let running = builder
+            .at(before)
+            .compare_with(IntPredicate::Ne, tested[0], cfg.blocks.len() as u64);
+        builder
+            .at(before)
+            .append(OpKind::Condition, &[&[running], &tested[..]].concat());
         self.set_state(&mut control, &carried, &state);
         self.run_guarded(cfg, &escaping, &mut control, after)?;
         let state = self.state(&control, &carried);
@@ -126,7 +150,10 @@ impl Inliner<'_> {
 
     fn set_state(&mut self, control: &mut Control, values: &[Value], state: &[Value]) {
         let (results, copies) = state[1..].split_at(control.results.len());
-        *control = Control { next: state[0], results: results.into() };
+        *control = Control {
+            next: state[0],
+            results: results.into(),
+        };
         self.map(values, copies);
     }
 
@@ -163,8 +190,10 @@ impl Inliner<'_> {
         self.ops(cfg.blocks[at], into)?;
         let terminator = &source[source.terminator(cfg.blocks[at])];
         let operands = self.copies_of(&terminator.operands);
-        let targets: Vec<_> =
-            edges(source, terminator).iter().map(|&(to, passed)| (to, self.copies_of(passed))).collect();
+        let targets: Vec<_> = edges(source, terminator)
+            .iter()
+            .map(|&(to, passed)| (to, self.copies_of(passed)))
+            .collect();
         if targets.is_empty() {
             control.results.clone_from(&operands);
             control.next =
@@ -173,7 +202,11 @@ impl Inliner<'_> {
         for (edge, (to, passed)) in targets.iter().enumerate() {
             let old = [vec![control.next], self.copies_of(&source[*to].args)].concat();
             let mut builder = Builder::new(&mut self.out, into, terminator.span);
-            let mut new = [&[builder.constant_like(cfg.numbers[to] as u64, control.next)], &passed[..]].concat();
+            let mut new = [
+                &[builder.constant_like(cfg.numbers[to] as u64, control.next)],
+                &passed[..],
+            ]
+            .concat();
             // The arguments of the block that is not taken may still be in use.
             for (new, old) in new.iter_mut().zip(old).filter(|_| targets.len() == 2) {
                 *new = if edge == 0 {
@@ -196,7 +229,10 @@ fn nests_well(cfg: &Cfg, meetings: &[usize], mut at: usize, end: usize, depth: u
             return false;
         }
         *budget -= 1;
-        if !cfg.successors[at].iter().all(|&to| nests_well(cfg, meetings, to, meetings[at], depth + 1, budget)) {
+        if !cfg.successors[at]
+            .iter()
+            .all(|&to| nests_well(cfg, meetings, to, meetings[at], depth + 1, budget))
+        {
             return false;
         }
         at = meetings[at];
@@ -206,7 +242,13 @@ fn nests_well(cfg: &Cfg, meetings: &[usize], mut at: usize, end: usize, depth: u
 
 /// For each block, the results of its ops that other blocks use.
 fn escaping_values(function: &Function, cfg: &Cfg) -> Vec<Vec<Value>> {
-    let defined = |block: BlockId| function[block].ops.iter().flat_map(|&op| &function[op].results).copied();
+    let defined = |block: BlockId| {
+        function[block]
+            .ops
+            .iter()
+            .flat_map(|&op| &function[op].results)
+            .copied()
+    };
     let mut escaping = FxHashSet::default();
     for &block in &cfg.blocks {
         let own: FxHashSet<Value> = defined(block).collect();
@@ -219,5 +261,8 @@ fn escaping_values(function: &Function, cfg: &Cfg) -> Vec<Vec<Value>> {
                 .copied(),
         );
     }
-    cfg.blocks.iter().map(|&block| defined(block).filter(|value| escaping.contains(value)).collect()).collect()
+    cfg.blocks
+        .iter()
+        .map(|&block| defined(block).filter(|value| escaping.contains(value)).collect())
+        .collect()
 }

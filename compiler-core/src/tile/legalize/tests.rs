@@ -8,8 +8,21 @@ fn run(source: &str, n: i32) -> Result<Vec<i32>, Diagnostic> {
     let program = Program::parse(source, &Options::default()).unwrap_or_else(|errors| panic!("{source}\n{errors:?}"));
     let mut buffers = [(1..=1024i32).flat_map(i32::to_le_bytes).collect::<Vec<u8>>()];
     let arguments = [Argument::Pointer { buffer: 0, offset: 0 }, Argument::Bits(n as u64)];
-    program.interpret([1, 1, 1], &arguments, &mut buffers, &InterpretOptions { max_steps: 1 << 22, programs: None })?;
-    Ok(buffers[0].as_chunks().0.iter().map(|&bytes| i32::from_le_bytes(bytes)).collect())
+    program.interpret(
+        [1, 1, 1],
+        &arguments,
+        &mut buffers,
+        &InterpretOptions {
+            max_steps: 1 << 22,
+            programs: None,
+        },
+    )?;
+    Ok(buffers[0]
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&bytes| i32::from_le_bytes(bytes))
+        .collect())
 }
 
 fn kernel(body: &str) -> String {
@@ -20,7 +33,11 @@ fn kernel(body: &str) -> String {
 }
 
 fn legalized(source: &str) -> Result<Function, Diagnostic> {
-    let mut function = inline(read(source, &Options::default()).unwrap_or_else(|errors| panic!("{errors:?}")).0)?;
+    let mut function = inline(
+        read(source, &Options::default())
+            .unwrap_or_else(|errors| panic!("{errors:?}"))
+            .0,
+    )?;
     expand(&mut function)?;
     assert_eq!(verify::function(&function), []);
     Ok(function)
@@ -33,9 +50,17 @@ fn check(body: &str) -> Vec<i32> {
     let plain = syntax::print(&function, None).text;
     fold(&mut function);
     let folded = syntax::print(&function, None).text;
-    for gone in
-        [" cf.", "tensor_ptr", "tensordesc", "poison", "tt.cat", "map_elementwise", "ceildiv", "floordiv", "tt.call"]
-    {
+    for gone in [
+        " cf.",
+        "tensor_ptr",
+        "tensordesc",
+        "poison",
+        "tt.cat",
+        "map_elementwise",
+        "ceildiv",
+        "floordiv",
+        "tt.call",
+    ] {
         assert!(!plain.contains(gone), "{plain}");
     }
     for n in [-7, 0, 1, 2, 5, 6] {
@@ -78,8 +103,9 @@ fn many_nested_early_returns_stay_small() {
     };
     let steps: String = (0..40).map(step).collect();
     assert_eq!(
-        check(&format!("cf.br ^s0(%c0 : i32)\n{steps}^s40(%last: i32):\ntt.store %p, %last : !tt.ptr<i32>\ntt.return"))
-            [0],
+        check(&format!(
+            "cf.br ^s0(%c0 : i32)\n{steps}^s40(%last: i32):\ntt.store %p, %last : !tt.ptr<i32>\ntt.return"
+        ))[0],
         5
     );
 }
@@ -121,7 +147,10 @@ fn divisions_round_up_and_down() {
     let divide = "%d = arith.constant dense<-3> : tensor<8xi32>
         %a = arith.ceildivsi %r, %d : tensor<8xi32>
         %b = arith.floordivsi %r, %d : tensor<8xi32>";
-    assert_eq!(check(&[LANES, divide, STORE].concat())[..16], [2, 1, 1, 1, 0, 0, 0, -1, 1, 1, 0, 0, 0, -1, -1, -1]);
+    assert_eq!(
+        check(&[LANES, divide, STORE].concat())[..16],
+        [2, 1, 1, 1, 0, 0, 0, -1, 1, 1, 0, 0, 0, -1, -1, -1]
+    );
 }
 
 #[test]
@@ -141,7 +170,10 @@ fn a_map_loads_only_where_its_branch_is_taken() {
           }
           tt.map_elementwise.return %loaded, %sum : i32, i32
         }) : (tensor<8xi32>) -> (tensor<8xi32>, tensor<8xi32>)"#;
-    assert_eq!(check(&[LANES, map, STORE].concat())[..16], [-4, -3, -2, -1, 1, 2, 3, 4, 5, 5, 5, 5, 0, 1, 3, 6]);
+    assert_eq!(
+        check(&[LANES, map, STORE].concat())[..16],
+        [-4, -3, -2, -1, 1, 2, 3, 4, 5, 5, 5, 5, 0, 1, 3, 6]
+    );
 }
 
 #[test]
@@ -149,11 +181,18 @@ fn recursion_and_runaway_inlining_are_refused() {
     let calls = |name: String, callee: String| {
         format!("tt.func @{name}() {{\ntt.call @{callee}() : () -> ()\ntt.call @{callee}() : () -> ()\ntt.return\n}}\n")
     };
-    assert_eq!(legalized(&calls("k".into(), "k".into())).unwrap_err().code, "recursive-call");
+    assert_eq!(
+        legalized(&calls("k".into(), "k".into())).unwrap_err().code,
+        "recursive-call"
+    );
     for depth in [40, 100] {
-        let tree: String = (0..depth).map(|at| calls(format!("f{at}"), format!("f{}", at + 1))).collect();
+        let tree: String = (0..depth)
+            .map(|at| calls(format!("f{at}"), format!("f{}", at + 1)))
+            .collect();
         assert_eq!(
-            legalized(&format!("{tree}tt.func @f{depth}() {{ tt.return }}")).unwrap_err().code,
+            legalized(&format!("{tree}tt.func @f{depth}() {{ tt.return }}"))
+                .unwrap_err()
+                .code,
             "limit-exceeded"
         );
     }
@@ -173,10 +212,18 @@ fn the_interpreter_reports_faults_at_their_ops() {
     assert!(run(&load, 1023).is_ok());
     for n in [-1, 1024] {
         let fault = run(&load, n).unwrap_err();
-        assert_eq!((&*fault.code, &load[fault.span.start as usize..][..12]), ("out-of-bounds", "%x = tt.load"));
+        assert_eq!(
+            (&*fault.code, &load[fault.span.start as usize..][..12]),
+            ("out-of-bounds", "%x = tt.load")
+        );
     }
     assert_eq!(
-        run(&kernel("scf.for %i = %c0 to %n step %c1 : i32 {\n}\ntt.return"), i32::MAX).unwrap_err().code,
+        run(
+            &kernel("scf.for %i = %c0 to %n step %c1 : i32 {\n}\ntt.return"),
+            i32::MAX
+        )
+        .unwrap_err()
+        .code,
         "step-limit"
     );
     let checked = kernel("%ok = arith.cmpi sgt, %n, %c0 : i32\ntt.assert %ok, \"n is positive\" : i1\ntt.return");

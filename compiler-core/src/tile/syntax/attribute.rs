@@ -46,7 +46,8 @@ impl<'a> Attributes<'a> {
     }
 
     pub(crate) fn flag(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|value| matches!(value, Attribute::Unit) || value.integer() == Some(1))
+        self.get(name)
+            .is_some_and(|value| matches!(value, Attribute::Unit) || value.integer() == Some(1))
     }
 
     pub(crate) fn unsigned(&self, name: &str) -> Option<u32> {
@@ -62,8 +63,9 @@ impl<'a> Attribute<'a> {
             Self::Word("false") => Some(0),
             Self::Number(text) => {
                 let digits = text.trim_start_matches('-');
-                let size =
-                    digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| i128::from_str_radix(hex, 16));
+                let size = digits
+                    .strip_prefix("0x")
+                    .map_or_else(|| digits.parse(), |hex| i128::from_str_radix(hex, 16));
                 size.ok().map(|size| if text.starts_with('-') { -size } else { size })
             }
             _ => None,
@@ -79,7 +81,10 @@ impl<'a> Attribute<'a> {
     }
 
     pub(crate) fn numbers(&self) -> Option<Shape> {
-        self.items()?.iter().map(|item| item.integer()?.try_into().ok()).collect()
+        self.items()?
+            .iter()
+            .map(|item| item.integer()?.try_into().ok())
+            .collect()
     }
 
     pub(crate) fn text(&self) -> Option<&str> {
@@ -122,7 +127,11 @@ pub(crate) struct Aliases<'a> {
 }
 
 pub(super) fn too_deep<T>(at: u32) -> Parsed<T> {
-    fail("limit-exceeded", Span { start: at, end: at }, format!("this nests more than {MAX_NESTING} levels deep"))
+    fail(
+        "limit-exceeded",
+        Span { start: at, end: at },
+        format!("this nests more than {MAX_NESTING} levels deep"),
+    )
 }
 
 /// The answer to the ops and layouts with which Triton itself stages a kernel, most of which are not read.
@@ -156,7 +165,9 @@ impl<'a> Aliases<'a> {
             self.types.insert(name, ty);
             return Ok(());
         }
-        let Some(name) = cursor.name('#') else { return cursor.unexpected("an alias such as `#blocked`") };
+        let Some(name) = cursor.name('#') else {
+            return cursor.unexpected("an alias such as `#blocked`");
+        };
         cursor.expect("=")?;
         if cursor.sees("loc") {
             return cursor.skip_location();
@@ -166,7 +177,14 @@ impl<'a> Aliases<'a> {
         let aliased_before = self.aliased_bytes;
         let value = self.attribute(cursor)?;
         let bytes = (cursor.span_from(start).end - start) as usize + (self.aliased_bytes - aliased_before);
-        self.attributes.insert(name, Alias { value, depth: self.deepest, bytes });
+        self.attributes.insert(
+            name,
+            Alias {
+                value,
+                depth: self.deepest,
+                bytes,
+            },
+        );
         Ok(())
     }
 
@@ -217,7 +235,14 @@ impl<'a> Aliases<'a> {
             }
             None => return cursor.expected("an attribute's name"),
         };
-        Ok((key, if cursor.eat("=") { self.attribute(cursor)? } else { Attribute::Unit }))
+        Ok((
+            key,
+            if cursor.eat("=") {
+                self.attribute(cursor)?
+            } else {
+                Attribute::Unit
+            },
+        ))
     }
 
     pub(crate) fn attribute(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Attribute<'a>> {
@@ -235,7 +260,11 @@ impl<'a> Aliases<'a> {
         } else {
             return self.untyped_attribute(cursor);
         };
-        Ok(if cursor.eat(":") { Attribute::Typed(Rc::new(value), self.ty(cursor)?) } else { value })
+        Ok(if cursor.eat(":") {
+            Attribute::Typed(Rc::new(value), self.ty(cursor)?)
+        } else {
+            value
+        })
     }
 
     fn untyped_attribute(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Attribute<'a>> {
@@ -294,7 +323,10 @@ impl<'a> Aliases<'a> {
         cursor.expect("(")?;
         let inputs = cursor.list(")", |cursor| self.ty(cursor))?;
         cursor.expect("->")?;
-        Ok(Signature { inputs, results: self.results(cursor)? })
+        Ok(Signature {
+            inputs,
+            results: self.results(cursor)?,
+        })
     }
 
     /// One type, or any number in parentheses.
@@ -344,11 +376,18 @@ impl<'a> Aliases<'a> {
                 None => fail("unsupported", span, format!("the type `!{name}` is not supported")),
             },
             (_, Some(word)) => {
-                let signless = word.strip_prefix(['s', 'u']).filter(|rest| rest.starts_with('i')).unwrap_or(word);
+                let signless = word
+                    .strip_prefix(['s', 'u'])
+                    .filter(|rest| rest.starts_with('i'))
+                    .unwrap_or(word);
                 match Scalar::from_name(signless) {
                     Some(scalar) => Ok(Type::scalar(scalar)),
                     None if before.starts_line() => before.expected("a type"),
-                    None => fail("unsupported", span, format!("`{word}` is not a type that Tilescope knows")),
+                    None => fail(
+                        "unsupported",
+                        span,
+                        format!("`{word}` is not a type that Tilescope knows"),
+                    ),
                 }
             }
             _ => cursor.expected("a type"),
@@ -362,14 +401,24 @@ impl<'a> Aliases<'a> {
             self.unsigned_descriptor = cursor.rest().starts_with("ui");
         }
         let element = self.ty(cursor)?;
-        let layout = if cursor.eat(",") { Some((cursor.offset(), self.attribute(cursor)?)) } else { None };
-        let layout = layout.map(|(start, attribute)| (cursor.span_from(start), attribute)).filter(|_| in_registers);
+        let layout = if cursor.eat(",") {
+            Some((cursor.offset(), self.attribute(cursor)?))
+        } else {
+            None
+        };
+        let layout = layout
+            .map(|(start, attribute)| (cursor.span_from(start), attribute))
+            .filter(|_| in_registers);
         cursor.expect(">")?;
         if let Some(fault) = shape_fault(&shape) {
             return fail("invalid-shape", cursor.span_from(start), fault);
         }
         if !element.shape.is_empty() || element.is_staged() {
-            return fail("type-mismatch", cursor.span_from(start), "a tensor's elements are numbers or pointers");
+            return fail(
+                "type-mismatch",
+                cursor.span_from(start),
+                "a tensor's elements are numbers or pointers",
+            );
         }
         let ty = Type::tensor(element.elem, &shape);
         let Some((span, attribute)) = layout else { return Ok(ty) };
@@ -387,7 +436,11 @@ impl<'a> Aliases<'a> {
         cursor.expect(",")?;
         let attribute = self.attribute(cursor)?;
         let Some(rank) = layouts::shared_rank(&attribute) else {
-            let name = if let Attribute::Dialect(name, _) = attribute { name } else { "ttg.memdesc" };
+            let name = if let Attribute::Dialect(name, _) = attribute {
+                name
+            } else {
+                "ttg.memdesc"
+            };
             return pipelined(cursor.span_from(start), &format!("#{name}"));
         };
         cursor.expect(",")?;
@@ -399,7 +452,9 @@ impl<'a> Aliases<'a> {
         let span = cursor.span_from(start);
 
         // A tile of one element has no basis to tell its rank by, and then a first dimension over 1 counts slots.
-        let has_slots = rank.map_or(shape.len() > 1 && shape[0] > 1, |rank| rank > 0 && shape.len() == rank + 1);
+        let has_slots = rank.map_or(shape.len() > 1 && shape[0] > 1, |rank| {
+            rank > 0 && shape.len() == rank + 1
+        });
         let slots = has_slots.then(|| shape.remove(0));
         if let Some(fault) = shape_fault(&shape) {
             return fail("invalid-shape", span, fault);
@@ -413,7 +468,11 @@ impl<'a> Aliases<'a> {
         match slots {
             None => Ok(tile),
             Some(slots @ 1..=MAX_SLOTS) => Ok(tile.with_elem(Elem::Slots(scalar, slots))),
-            Some(_) => fail("invalid-shape", span, format!("a buffer has from 1 to {MAX_SLOTS} slots")),
+            Some(_) => fail(
+                "invalid-shape",
+                span,
+                format!("a buffer has from 1 to {MAX_SLOTS} slots"),
+            ),
         }
     }
 
@@ -450,7 +509,11 @@ impl<'a> Aliases<'a> {
         }
         match block.elem {
             Elem::Scalar(scalar) => Ok(block.with_elem(Elem::Descriptor(scalar))),
-            _ => fail("type-mismatch", cursor.span_from(start), "a descriptor's elements are numbers"),
+            _ => fail(
+                "type-mismatch",
+                cursor.span_from(start),
+                "a descriptor's elements are numbers",
+            ),
         }
     }
 }

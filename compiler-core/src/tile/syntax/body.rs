@@ -52,8 +52,14 @@ pub(super) struct Body<'a> {
 impl<'a> Parser<'a> {
     pub(super) fn name(&mut self) -> Parsed<Name<'a>> {
         let start = self.cursor.offset();
-        let Some(text) = self.cursor.name('%') else { return self.cursor.expected("a name such as `%x`") };
-        Ok(Name { text, span: self.cursor.span_from(start), count: 1 })
+        let Some(text) = self.cursor.name('%') else {
+            return self.cursor.expected("a name such as `%x`");
+        };
+        Ok(Name {
+            text,
+            span: self.cursor.span_from(start),
+            count: 1,
+        })
     }
 
     /// `(%name: type {attributes} loc(..), ..)`
@@ -74,15 +80,27 @@ impl<'a> Parser<'a> {
 
     fn bind(&mut self, name: Name<'a>, values: SmallVec<[Value; 2]>) {
         for (index, &value) in values.iter().enumerate() {
-            let text: Rc<str> =
-                if name.count == 1 { name.text.into() } else { format!("{}#{index}", name.text).into() };
+            let text: Rc<str> = if name.count == 1 {
+                name.text.into()
+            } else {
+                format!("{}#{index}", name.text).into()
+            };
             self.body.function.values[value].name = Some((text, name.span));
         }
-        match self.body.bindings.insert(name.text, Binding { span: name.span, values }) {
+        match self.body.bindings.insert(
+            name.text,
+            Binding {
+                span: name.span,
+                values,
+            },
+        ) {
             None => self.body.bound.push(name.text),
             Some(first) => {
-                let error =
-                    Diagnostic::error("duplicate-name", name.span, format!("`%{}` is defined twice", name.text));
+                let error = Diagnostic::error(
+                    "duplicate-name",
+                    name.span,
+                    format!("`%{}` is defined twice", name.text),
+                );
                 self.errors.push(error.label(first.span, "first defined here"));
             }
         }
@@ -100,10 +118,15 @@ impl<'a> Parser<'a> {
     /// `^name`, as the target of a branch.
     pub(super) fn successor(&mut self) -> Parsed<BlockId> {
         let start = self.cursor.offset();
-        let Some(label) = self.cursor.name('^') else { return self.cursor.expected("a block such as `^bb1`") };
+        let Some(label) = self.cursor.name('^') else {
+            return self.cursor.expected("a block such as `^bb1`");
+        };
         let Body { labels, function, .. } = &mut self.body;
         let labels = labels.last_mut().expect("ops are read within a region");
-        Ok(labels.entry(label).or_insert_with(|| (function.add_block(), Some(self.cursor.span_from(start)))).0)
+        Ok(labels
+            .entry(label)
+            .or_insert_with(|| (function.add_block(), Some(self.cursor.span_from(start))))
+            .0)
     }
 
     /// `{ blocks }`, whose first block takes `arguments` unless it has a label of its own.
@@ -141,13 +164,27 @@ impl<'a> Parser<'a> {
     fn label(&mut self, blocks: &mut Vec<BlockId>) -> Parsed<()> {
         let start = self.cursor.offset();
         let label = self.cursor.clone().name('^').unwrap_or_default();
-        let block = self.successor().inspect_err(|_| blocks.push(self.body.function.add_block()))?;
-        let undefined = self.body.labels.last_mut().and_then(|labels| labels.get_mut(label)?.1.take());
+        let block = self
+            .successor()
+            .inspect_err(|_| blocks.push(self.body.function.add_block()))?;
+        let undefined = self
+            .body
+            .labels
+            .last_mut()
+            .and_then(|labels| labels.get_mut(label)?.1.take());
         if undefined.is_none() {
-            return fail("duplicate-name", self.cursor.span_from(start), format!("`^{label}` is defined twice"));
+            return fail(
+                "duplicate-name",
+                self.cursor.span_from(start),
+                format!("`^{label}` is defined twice"),
+            );
         }
         blocks.push(block);
-        let arguments = if self.cursor.sees("(") { self.arguments()? } else { Vec::new() };
+        let arguments = if self.cursor.sees("(") {
+            self.arguments()?
+        } else {
+            Vec::new()
+        };
         self.add_arguments(block, arguments);
         self.cursor.expect(":")
     }
@@ -156,7 +193,11 @@ impl<'a> Parser<'a> {
     fn close_region(&mut self, (bound, forward): (usize, usize), has_branches: bool) {
         let labels = self.body.labels.pop().unwrap_or_default();
         for (label, span) in labels.into_iter().filter_map(|(label, (_, used))| Some((label, used?))) {
-            self.errors.push(Diagnostic::error("undefined-name", span, format!("no block is labelled `^{label}`")));
+            self.errors.push(Diagnostic::error(
+                "undefined-name",
+                span,
+                format!("no block is labelled `^{label}`"),
+            ));
             self.unreliable.push(span);
         }
         for (op, at, operand) in self.body.forward.split_off(forward) {
@@ -168,9 +209,17 @@ impl<'a> Parser<'a> {
             } else if later.is_none() && !self.body.labels.is_empty() {
                 self.body.forward.push((op, at, operand));
             } else {
-                let how = if later.is_some() { "used before it is defined" } else { "not defined here" };
+                let how = if later.is_some() {
+                    "used before it is defined"
+                } else {
+                    "not defined here"
+                };
                 let error = Diagnostic::error("undefined-name", operand.span, format!("`%{}` is {how}", operand.name));
-                self.errors.push(later.into_iter().fold(error, |error, span| error.label(span, "defined here")));
+                self.errors.push(
+                    later
+                        .into_iter()
+                        .fold(error, |error, span| error.label(span, "defined here")),
+                );
                 self.unreliable.push(operand.span);
             }
         }
@@ -184,12 +233,16 @@ impl<'a> Parser<'a> {
         let Binding { span, values } = &self.body.bindings[operand.name];
         let value = values.get(operand.index as usize).copied();
         let fault = match (value.map(|value| self.body.function.ty(value)), &operand.written_type) {
-            (Some(ty), Some(written)) if ty != written => {
-                Some(("type-mismatch", format!("`%{}` is used as `{written}`, but it is `{ty}`", operand.name)))
-            }
+            (Some(ty), Some(written)) if ty != written => Some((
+                "type-mismatch",
+                format!("`%{}` is used as `{written}`, but it is `{ty}`", operand.name),
+            )),
             (Some(_), _) => return value,
             (None, _) if values.is_empty() => None,
-            (None, _) => Some(("undefined-name", format!("`%{}` has only {} results", operand.name, values.len()))),
+            (None, _) => Some((
+                "undefined-name",
+                format!("`%{}` has only {} results", operand.name, values.len()),
+            )),
         };
         self.errors.extend(
             fault.map(|(code, message)| Diagnostic::error(code, operand.span, message).label(*span, "defined here")),
@@ -212,19 +265,41 @@ impl<'a> Parser<'a> {
     }
 
     fn result_names(&mut self, names: &mut Vec<Name<'a>>) -> Parsed<()> {
-        while if names.is_empty() { self.cursor.sees("%") } else { self.cursor.eat(",") } {
+        while if names.is_empty() {
+            self.cursor.sees("%")
+        } else {
+            self.cursor.eat(",")
+        } {
             let name = self.name()?;
-            names.push(Name { count: if self.cursor.eat(":") { self.cursor.unsigned()? } else { 1 }, ..name });
+            names.push(Name {
+                count: if self.cursor.eat(":") {
+                    self.cursor.unsigned()?
+                } else {
+                    1
+                },
+                ..name
+            });
         }
-        if names.is_empty() { Ok(()) } else { self.cursor.expect("=") }
+        if names.is_empty() {
+            Ok(())
+        } else {
+            self.cursor.expect("=")
+        }
     }
 
     fn statement(&mut self, start: u32) -> Parsed<(Box<Statement<'a>>, &'static OpSyntax)> {
         let before = self.cursor;
         let Some((written, generic)) = self.op_name() else {
-            return if start == before.offset() { before.unexpected("an op") } else { before.expected("an op") };
+            return if start == before.offset() {
+                before.unexpected("an op")
+            } else {
+                before.expected("an op")
+            };
         };
-        let mut statement = Box::new(Statement { name: ops::modern_name(written), ..Statement::default() });
+        let mut statement = Box::new(Statement {
+            name: ops::modern_name(written),
+            ..Statement::default()
+        });
         let Some(syntax) = ops::find(statement.name) else {
             return unknown_op(written, self.cursor.span_from(before.offset()));
         };
@@ -257,8 +332,13 @@ impl<'a> Parser<'a> {
 
     /// With whether it is quoted, as in the generic form.
     pub(super) fn op_name(&mut self) -> Option<(&'a str, bool)> {
-        let Some(quoted) = self.cursor.rest().strip_prefix('"') else { return Some((self.cursor.word()?, false)) };
-        let name = quoted.split(['"', '\n']).next().filter(|name| quoted[name.len()..].starts_with('"'))?;
+        let Some(quoted) = self.cursor.rest().strip_prefix('"') else {
+            return Some((self.cursor.word()?, false));
+        };
+        let name = quoted
+            .split(['"', '\n'])
+            .next()
+            .filter(|name| quoted[name.len()..].starts_with('"'))?;
         self.cursor.advance(name.len() + 2);
         Some((name, true))
     }
@@ -271,17 +351,29 @@ impl<'a> Parser<'a> {
         names: &[Name<'a>],
     ) -> Parsed<()> {
         let span = statement.span;
-        let Some(kind) = statement.kind(syntax)? else { return Ok(()) };
-        let types = statement.results.clone().map_or_else(|| statement.implied_results(&kind), Ok)?;
+        let Some(kind) = statement.kind(syntax)? else {
+            return Ok(());
+        };
+        let types = statement
+            .results
+            .clone()
+            .map_or_else(|| statement.implied_results(&kind), Ok)?;
         let named: u64 = names.iter().map(|name| u64::from(name.count)).sum();
         if !names.is_empty() && named != types.len() as u64 {
             return fail(
                 "syntax",
                 span,
-                format!("`{}` gives {} results here, but {named} are named", statement.name, types.len()),
+                format!(
+                    "`{}` gives {} results here, but {named} are named",
+                    statement.name,
+                    types.len()
+                ),
             );
         }
-        let may_branch = matches!(kind, OpKind::Reduce { .. } | OpKind::Scan { .. } | OpKind::MapElementwise { .. });
+        let may_branch = matches!(
+            kind,
+            OpKind::Reduce { .. } | OpKind::Scan { .. } | OpKind::MapElementwise { .. }
+        );
         if if may_branch {
             statement.regions.len() > 1
         } else {
@@ -291,7 +383,11 @@ impl<'a> Parser<'a> {
         }
         self.ops += 1;
         if self.ops > MAX_OPS {
-            return fail("limit-exceeded", span, format!("a module may have at most {MAX_OPS} ops"));
+            return fail(
+                "limit-exceeded",
+                span,
+                format!("a module may have at most {MAX_OPS} ops"),
+            );
         }
 
         let op = self.body.function.append(block, kind, &[], span);
@@ -323,8 +419,9 @@ impl<'a> Parser<'a> {
 
 pub(super) fn unknown_op<T>(name: &str, span: Span) -> Parsed<T> {
     let (dialect, short) = name.split_once('.').unwrap_or(("", name));
-    let staged =
-        ["local_", "async_", "memdesc_", "warp_specialize", "buffer_"].iter().any(|prefix| short.starts_with(prefix));
+    let staged = ["local_", "async_", "memdesc_", "warp_specialize", "buffer_"]
+        .iter()
+        .any(|prefix| short.starts_with(prefix));
     if matches!(dialect, "ttng" | "triton_nvidia_gpu" | "nvws")
         || (staged && matches!(dialect, "ttg" | "triton_gpu" | "amdg" | "amdgpu"))
     {
@@ -334,7 +431,9 @@ pub(super) fn unknown_op<T>(name: &str, span: Span) -> Parsed<T> {
     let near = ops::OPS
         .iter()
         .find(|op| one_edit_apart(op.name.as_bytes(), name.as_bytes()) || op.name.ends_with(&format!(".{short}")));
-    Err(Box::new(near.into_iter().fold(error, |error, op| error.note(format!("did you mean `{}`?", op.name)))))
+    Err(Box::new(near.into_iter().fold(error, |error, op| {
+        error.note(format!("did you mean `{}`?", op.name))
+    })))
 }
 
 /// Whether the two differ by one changed, added or dropped byte, or by one swap.

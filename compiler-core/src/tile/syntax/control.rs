@@ -38,7 +38,11 @@ impl<'a> Parser<'a> {
             self.aliases.dictionary(&mut self.cursor, &mut statement.attributes)?;
         }
         if matches!(statement.name, "scf.for" | "scf.if") && statement.results.as_ref().is_none_or(Vec::is_empty) {
-            statement.regions.iter().flatten().for_each(|&block| self.imply_yield(block, start));
+            statement
+                .regions
+                .iter()
+                .flatten()
+                .for_each(|&block| self.imply_yield(block, start));
         }
         Ok(())
     }
@@ -46,7 +50,11 @@ impl<'a> Parser<'a> {
     /// A `scf.yield` of nothing may be left out.
     fn imply_yield(&mut self, block: BlockId, at: u32) {
         let function = &mut self.body.function;
-        if function[block].ops.last().is_none_or(|&op| !function[op].kind.is_terminator()) {
+        if function[block]
+            .ops
+            .last()
+            .is_none_or(|&op| !function[op].kind.is_terminator())
+        {
             function.append(block, OpKind::Yield, &[], crate::Span { start: at, end: at });
         }
     }
@@ -110,10 +118,16 @@ impl<'a> Parser<'a> {
             self.cursor.expect("->")?;
             types = self.aliases.results(&mut self.cursor)?;
         }
-        assign_types(&mut statement.operands[3..], types.clone(), self.cursor.span_from(start))?;
+        assign_types(
+            &mut statement.operands[3..],
+            types.clone(),
+            self.cursor.span_from(start),
+        )?;
         statement.results = Some(types.clone());
         if !self.cursor.eat(":") {
-            return self.cursor.expected("`:` and the induction variable's type, such as `: i32`");
+            return self
+                .cursor
+                .expected("`:` and the induction variable's type, such as `: i32`");
         }
         types.insert(0, self.aliases.ty(&mut self.cursor)?);
         statement.operands[0].written_type = Some(types[0].clone());
@@ -122,9 +136,15 @@ impl<'a> Parser<'a> {
     }
 
     fn conditional(&mut self, statement: &mut Statement<'a>) -> Parsed<()> {
-        statement.operands.push(Operand { written_type: Some(Type::scalar(Scalar::I1)), ..operand(&mut self.cursor)? });
-        statement.results =
-            Some(if self.cursor.eat("->") { self.aliases.results(&mut self.cursor)? } else { Vec::new() });
+        statement.operands.push(Operand {
+            written_type: Some(Type::scalar(Scalar::I1)),
+            ..operand(&mut self.cursor)?
+        });
+        statement.results = Some(if self.cursor.eat("->") {
+            self.aliases.results(&mut self.cursor)?
+        } else {
+            Vec::new()
+        });
         statement.regions.push(self.region(Vec::new())?);
         statement.regions.push(if self.cursor.eat("else") {
             self.region(Vec::new())?
@@ -135,11 +155,19 @@ impl<'a> Parser<'a> {
     }
 
     fn while_loop(&mut self, statement: &mut Statement<'a>) -> Parsed<()> {
-        let (names, initial) = if self.cursor.sees("(") { self.carried()? } else { Default::default() };
+        let (names, initial) = if self.cursor.sees("(") {
+            self.carried()?
+        } else {
+            Default::default()
+        };
         statement.operands = initial;
         self.cursor.expect(":")?;
         statement.read_signature(&mut self.cursor, &mut self.aliases)?;
-        let types = statement.operands.iter().filter_map(|operand| operand.written_type.clone()).collect();
+        let types = statement
+            .operands
+            .iter()
+            .filter_map(|operand| operand.written_type.clone())
+            .collect();
         statement.regions.push(self.region(arguments(names, types))?);
         self.cursor.expect("do")?;
         statement.regions.push(self.region(Vec::new())?);
@@ -161,5 +189,13 @@ impl<'a> Parser<'a> {
 }
 
 fn arguments(names: Vec<Name<'_>>, types: Vec<Type>) -> Vec<Argument<'_>> {
-    names.into_iter().zip(types).map(|(name, ty)| Argument { name, ty, attributes: Attributes::default() }).collect()
+    names
+        .into_iter()
+        .zip(types)
+        .map(|(name, ty)| Argument {
+            name,
+            ty,
+            attributes: Attributes::default(),
+        })
+        .collect()
 }

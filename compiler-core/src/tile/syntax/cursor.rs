@@ -24,7 +24,11 @@ fn is_word_byte(byte: u8) -> bool {
 
 impl<'a> Cursor<'a> {
     pub(crate) fn new(text: &'a str) -> Self {
-        let mut cursor = Self { text, at: 0, previous_end: 0 };
+        let mut cursor = Self {
+            text,
+            at: 0,
+            previous_end: 0,
+        };
         cursor.advance(0);
         cursor
     }
@@ -43,7 +47,10 @@ impl<'a> Cursor<'a> {
 
     /// From `start` to the end of the last token taken.
     pub(crate) fn span_from(&self, start: u32) -> Span {
-        Span { start, end: start.max(self.previous_end as u32) }
+        Span {
+            start,
+            end: start.max(self.previous_end as u32),
+        }
     }
 
     /// Takes `length` bytes, and the space and comments after them.
@@ -77,7 +84,11 @@ impl<'a> Cursor<'a> {
     }
 
     pub(crate) fn expect(&mut self, token: &str) -> Parsed<()> {
-        if self.eat(token) { Ok(()) } else { self.expected(&format!("`{token}`")) }
+        if self.eat(token) {
+            Ok(())
+        } else {
+            self.expected(&format!("`{token}`"))
+        }
     }
 
     pub(crate) fn starts_line(&self) -> bool {
@@ -89,7 +100,11 @@ impl<'a> Cursor<'a> {
         if self.is_done() || self.starts_line() {
             let start = self.text.floor_char_boundary(self.previous_end.saturating_sub(1)) as u32;
             let ending = if self.is_done() { "text" } else { "line" };
-            return fail("syntax", self.span_from(start), format!("expected {what} before the end of the {ending}"));
+            return fail(
+                "syntax",
+                self.span_from(start),
+                format!("expected {what} before the end of the {ending}"),
+            );
         }
         self.unexpected(what)
     }
@@ -97,14 +112,31 @@ impl<'a> Cursor<'a> {
     /// An error at the next token.
     pub(crate) fn unexpected<T>(&self, wanted: &str) -> Parsed<T> {
         let first = self.rest().chars().next().map_or(0, char::len_utf8);
-        let named = self.rest().starts_with(|c: char| c.is_ascii_alphanumeric() || "%#!@^_".contains(c));
-        let length = first + if named { self.run(first, is_word_byte).min(60) } else { 0 };
-        let span = Span { start: self.offset(), end: self.offset() + length as u32 };
-        fail("syntax", span, format!("expected {wanted}, found `{}`", &self.rest()[..length]))
+        let named = self
+            .rest()
+            .starts_with(|c: char| c.is_ascii_alphanumeric() || "%#!@^_".contains(c));
+        let length = first
+            + if named {
+                self.run(first, is_word_byte).min(60)
+            } else {
+                0
+            };
+        let span = Span {
+            start: self.offset(),
+            end: self.offset() + length as u32,
+        };
+        fail(
+            "syntax",
+            span,
+            format!("expected {wanted}, found `{}`", &self.rest()[..length]),
+        )
     }
 
     fn run(&self, from: usize, accept: impl Fn(u8) -> bool) -> usize {
-        self.rest().as_bytes()[from..].iter().take_while(|&&byte| accept(byte)).count()
+        self.rest().as_bytes()[from..]
+            .iter()
+            .take_while(|&&byte| accept(byte))
+            .count()
     }
 
     pub(crate) fn word(&mut self) -> Option<&'a str> {
@@ -114,7 +146,10 @@ impl<'a> Cursor<'a> {
 
     /// The name after a sigil such as `%` or `^`.
     pub(crate) fn name(&mut self, sigil: char) -> Option<&'a str> {
-        let length = self.rest().starts_with(sigil).then(|| self.run(1, |byte| is_word_byte(byte) || byte == b'-'))?;
+        let length = self
+            .rest()
+            .starts_with(sigil)
+            .then(|| self.run(1, |byte| is_word_byte(byte) || byte == b'-'))?;
         (length > 0).then(|| &self.advance(1 + length)[1..])
     }
 
@@ -124,7 +159,8 @@ impl<'a> Cursor<'a> {
             self.advance(1);
             return self.string();
         }
-        self.name('@').map_or_else(|| self.expected("a name such as `@kernel`"), |name| Ok(name.into()))
+        self.name('@')
+            .map_or_else(|| self.expected("a name such as `@kernel`"), |name| Ok(name.into()))
     }
 
     /// The text of a number, which may be negative, hexadecimal or a float.
@@ -141,7 +177,9 @@ impl<'a> Cursor<'a> {
 
     pub(crate) fn unsigned(&mut self) -> Parsed<u32> {
         let length = self.run(0, |byte| byte.is_ascii_digit());
-        let Ok(value) = self.rest()[..length].parse() else { return self.expected("a number below 2^32") };
+        let Ok(value) = self.rest()[..length].parse() else {
+            return self.expected("a number below 2^32");
+        };
         self.advance(length);
         Ok(value)
     }
@@ -157,7 +195,14 @@ impl<'a> Cursor<'a> {
                 _ => {}
             }
         }
-        fail("syntax", Span { start: self.offset(), end: self.offset() + 1 }, "this string has no closing quote")
+        fail(
+            "syntax",
+            Span {
+                start: self.offset(),
+                end: self.offset() + 1,
+            },
+            "this string has no closing quote",
+        )
     }
 
     pub(crate) fn string(&mut self) -> Parsed<String> {
@@ -198,7 +243,11 @@ impl<'a> Cursor<'a> {
     /// Takes either `close` or, unless the `first` item is next, a comma.
     pub(crate) fn list_ends(&mut self, close: &str, first: bool) -> Parsed<bool> {
         let ends = self.eat(close);
-        if ends || first || self.eat(",") { Ok(ends) } else { self.expected(&format!("`,` or `{close}`")) }
+        if ends || first || self.eat(",") {
+            Ok(ends)
+        } else {
+            self.expected(&format!("`,` or `{close}`"))
+        }
     }
 
     /// Skips from an opening bracket to its partner, which is on the same line.
@@ -223,7 +272,11 @@ impl<'a> Cursor<'a> {
 
     /// Skips a `loc(...)`, if one is next. Our spans are places in this text, and not in Triton's Python.
     pub(crate) fn skip_location(&mut self) -> Parsed<()> {
-        if self.eat("loc") { self.skip_brackets("(", ")") } else { Ok(()) }
+        if self.eat("loc") {
+            self.skip_brackets("(", ")")
+        } else {
+            Ok(())
+        }
     }
 
     /// Skips a statement that could not be read: this line, any regions that it opens, and lines that continue it.
@@ -231,7 +284,11 @@ impl<'a> Cursor<'a> {
         let mut depth = 0usize;
         loop {
             let line = self.rest().split(['\n', '\r']).next().unwrap_or_default();
-            depth += usize::from(line.split(" //").next().is_some_and(|code| code.trim_end().ends_with('{')));
+            depth += usize::from(
+                line.split(" //")
+                    .next()
+                    .is_some_and(|code| code.trim_end().ends_with('{')),
+            );
             self.advance(line.len());
             let continues = self.rest().starts_with([':', ',', '{', '-', ')', '*']);
             if self.is_done() || (depth == 0 && !continues) {

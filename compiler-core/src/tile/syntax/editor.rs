@@ -38,7 +38,10 @@ fn strip_line(line: &str) -> Option<String> {
             if cursor.string().is_err() {
                 break;
             }
-        } else if ['%', '@', '#', '^'].into_iter().all(|sigil| cursor.name(sigil).is_none()) && cursor.word().is_none()
+        } else if ['%', '@', '#', '^']
+            .into_iter()
+            .all(|sigil| cursor.name(sigil).is_none())
+            && cursor.word().is_none()
         {
             cursor.advance(cursor.rest().ceil_char_boundary(1));
         }

@@ -10,7 +10,10 @@ const DIVISIBLE: &str = "tt.divisibility = 16 : i32";
 /// The fix for a diagnostic at `span`, if the text there can be edited so.
 pub(crate) fn fix(source: &str, span: Span, remedy: &Remedy) -> Option<Fix> {
     let (title, edits) = match remedy {
-        Remedy::Precision(precision) => (precision.title().to_owned(), vec![set_precision(source, span, *precision)?]),
+        Remedy::Precision(precision) => (
+            precision.title().to_owned(),
+            vec![set_precision(source, span, *precision)?],
+        ),
         Remedy::Divisible(parameters) => {
             let title = promise_title(parameters.iter().map(|parameter| format!("%{}", parameter.name)));
             let edits = parameters.iter().map(|parameter| mark_divisible(source, parameter));
@@ -19,7 +22,10 @@ pub(crate) fn fix(source: &str, span: Span, remedy: &Remedy) -> Option<Fix> {
         // In IR that takes new ops and new types for the result's users, and the note says how.
         Remedy::Accumulator { .. } => return None,
     };
-    Some(Fix { title, change: Change::Edits(edits) })
+    Some(Fix {
+        title,
+        change: Change::Edits(edits),
+    })
 }
 
 /// In `%d = tt.dot %a, %b, %c, inputPrecision = tf32 {..} : ..`, replaces or adds the clause after the operands.
@@ -32,8 +38,14 @@ fn set_precision(source: &str, dot: Span, precision: InputPrecision) -> Option<E
         Some(keyword) => head[..keyword].rfind(',')?,
         None => head.len(),
     };
-    let span = Span { start: dot.start + start as u32, end: dot.start + head.len() as u32 };
-    Some(Edit { span, text: format!(", inputPrecision = {}", precision.keyword()) })
+    let span = Span {
+        start: dot.start + start as u32,
+        end: dot.start + head.len() as u32,
+    };
+    Some(Edit {
+        span,
+        text: format!(", inputPrecision = {}", precision.keyword()),
+    })
 }
 
 /// In `%n: i32 {..}`, replaces or adds the attribute, and the braces if there are none.
@@ -41,11 +53,25 @@ fn mark_divisible(source: &str, parameter: &NamedParameter) -> Option<Edit> {
     // Each `&str` below runs to the end of the source, so its length tells where it starts.
     let offset_of = |tail: &str| (source.len() - tail.len()) as u32;
     let replace = |from: &str, to: &str, text: String| {
-        Some(Edit { span: Span { start: offset_of(from), end: offset_of(to) }, text })
+        Some(Edit {
+            span: Span {
+                start: offset_of(from),
+                end: offset_of(to),
+            },
+            text,
+        })
     };
 
-    let ty = source.get(parameter.span.end as usize..)?.trim_start().strip_prefix(':')?.trim_start();
-    let type_length = if ty.starts_with('!') { ty.find('>')? + 1 } else { ty.find(|c: char| !c.is_alphanumeric())? };
+    let ty = source
+        .get(parameter.span.end as usize..)?
+        .trim_start()
+        .strip_prefix(':')?
+        .trim_start();
+    let type_length = if ty.starts_with('!') {
+        ty.find('>')? + 1
+    } else {
+        ty.find(|c: char| !c.is_alphanumeric())?
+    };
     let after_type = &ty[type_length..];
     let Some(attributes) = after_type.trim_start().strip_prefix('{') else {
         return replace(after_type, after_type, format!(" {{{DIVISIBLE}}}"));

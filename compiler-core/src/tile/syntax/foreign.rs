@@ -7,7 +7,9 @@ use crate::{Diagnostic, Span};
 pub(crate) fn foreign_text(source: &str) -> Option<Diagnostic> {
     let start = Cursor::new(source);
     let line_starts = |prefixes: &[&str]| {
-        source.lines().any(|line| prefixes.iter().any(|prefix| line.trim_start().starts_with(prefix)))
+        source
+            .lines()
+            .any(|line| prefixes.iter().any(|prefix| line.trim_start().starts_with(prefix)))
     };
     let what = if source.starts_with("\x7fELF") {
         "a compiled binary (a cubin or an AMD code object)"
@@ -27,13 +29,20 @@ pub(crate) fn foreign_text(source: &str) -> Option<Diagnostic> {
         "SASS"
     } else if line_starts(&["import ", "from ", "def ", "@triton."]) {
         "Python, but it is being read as IR"
-    } else if start.rest().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"')) {
+    } else if start
+        .rest()
+        .strip_prefix('{')
+        .is_some_and(|rest| rest.trim_start().starts_with('"'))
+    {
         "JSON"
     } else {
         return None;
     };
     let length = start.rest().lines().next().unwrap_or_default().len() as u32;
-    let span = Span { start: start.offset(), end: start.offset() + length };
+    let span = Span {
+        start: start.offset(),
+        end: start.offset() + length,
+    };
     let advice = match what {
         _ if what.starts_with("Python") => "choose Python as the language, or name the file `.py`",
         "PTX" | "AMDGCN assembly" | "SASS" => {

@@ -17,14 +17,27 @@ pub(super) fn resolve(attribute: &Attribute, shape: &[u32]) -> Resolved<Layout> 
         "blocked" => blocked(fields, shape, None)?,
         "linear" => linear(fields, shape)?,
         "slice" => {
-            let dim = fields.unsigned("dim").filter(|&dim| dim as usize <= shape.len() && shape.len() < MAX_RANK);
+            let dim = fields
+                .unsigned("dim")
+                .filter(|&dim| dim as usize <= shape.len() && shape.len() < MAX_RANK);
             let mut wider = Shape::from(shape);
-            wider.insert(dim.ok_or("a slice needs a `dim` within its parent's dimensions")? as usize, 1);
+            wider.insert(
+                dim.ok_or("a slice needs a `dim` within its parent's dimensions")? as usize,
+                1,
+            );
             resolve(parent(fields)?, &wider)?
         }
         "dot_op" => {
-            let side = fields.unsigned("opIdx").filter(|&side| side < 2).ok_or("`opIdx` must be 0 or 1")? as usize;
-            let k_axis = shape.len().checked_sub(2).ok_or("a dot's operand has two or three dimensions")? + 1 - side;
+            let side = fields
+                .unsigned("opIdx")
+                .filter(|&side| side < 2)
+                .ok_or("`opIdx` must be 0 or 1")? as usize;
+            let k_axis = shape
+                .len()
+                .checked_sub(2)
+                .ok_or("a dot's operand has two or three dimensions")?
+                + 1
+                - side;
             match named(parent(fields)?)? {
                 ("blocked", parent) => blocked(parent, shape, Some(k_axis))?,
                 (name, parent) => Matrix::new(name, parent, shape)?.operand(side, fields.unsigned("kWidth"))?,
@@ -42,26 +55,40 @@ fn named<'r, 'a>(attribute: &'r Attribute<'a>) -> Resolved<(&'a str, &'r Attribu
     let Attribute::Dialect(name, fields) = attribute else {
         return Err("expected a layout, such as `#ttg.blocked<..>`".into());
     };
-    let split =
-        fields.get("CTAsPerCGA").and_then(Attribute::numbers).is_some_and(|sizes| sizes.iter().any(|&size| size != 1));
+    let split = fields
+        .get("CTAsPerCGA")
+        .and_then(Attribute::numbers)
+        .is_some_and(|sizes| sizes.iter().any(|&size| size != 1));
     if split
-        || ["block", "CGALayout"]
-            .iter()
-            .any(|key| fields.get(key).and_then(Attribute::items).is_some_and(|bases| !bases.is_empty()))
+        || ["block", "CGALayout"].iter().any(|key| {
+            fields
+                .get(key)
+                .and_then(Attribute::items)
+                .is_some_and(|bases| !bases.is_empty())
+        })
     {
         return Err("layouts over several CTAs are not supported".into());
     }
-    Ok((name.strip_prefix("ttg.").or(name.strip_prefix("triton_gpu.")).unwrap_or(name), fields))
+    Ok((
+        name.strip_prefix("ttg.")
+            .or(name.strip_prefix("triton_gpu."))
+            .unwrap_or(name),
+        fields,
+    ))
 }
 
 fn parent<'r, 'a>(fields: &'r Attributes<'a>) -> Resolved<&'r Attribute<'a>> {
-    fields.get("parent").ok_or_else(|| "this layout needs a `parent`".into())
+    fields
+        .get("parent")
+        .ok_or_else(|| "this layout needs a `parent`".into())
 }
 
 fn sizes(fields: &Attributes, key: &str, rank: usize) -> Resolved<Shape> {
     let sizes = fields.get(key).and_then(Attribute::numbers);
     let fits = |sizes: &Shape| sizes.len() == rank && sizes.iter().all(|size| size.is_power_of_two());
-    sizes.filter(fits).ok_or_else(|| format!("`{key}` must list a power of two for each of {rank} dimensions"))
+    sizes
+        .filter(fits)
+        .ok_or_else(|| format!("`{key}` must list a power of two for each of {rank} dimensions"))
 }
 
 /// A dot's operand holds all of its K axis, `whole`, in each thread.
@@ -85,14 +112,24 @@ fn blocked(fields: &Attributes, shape: &[u32], whole: Option<usize>) -> Resolved
 
 fn coordinates(fields: &Attributes, key: &str, rank: usize) -> Resolved<Vec<Shape>> {
     let one = |basis: &Attribute| basis.numbers().filter(|basis| basis.len() == rank);
-    let bases = fields.get(key).map_or(Some(Vec::new()), |bases| bases.items()?.iter().map(one).collect());
+    let bases = fields
+        .get(key)
+        .map_or(Some(Vec::new()), |bases| bases.items()?.iter().map(one).collect());
     bases.ok_or_else(|| format!("`{key}` must list bases of {rank} coordinates each"))
 }
 
 fn linear(fields: &Attributes, shape: &[u32]) -> Resolved<Layout> {
-    let index = |basis: &Shape| (0..shape.len()).map(|axis| basis[axis] % shape[axis] * stride(shape, axis)).sum();
+    let index = |basis: &Shape| {
+        (0..shape.len())
+            .map(|axis| basis[axis] % shape[axis] * stride(shape, axis))
+            .sum()
+    };
     let bases = |key| Ok::<Bases, String>(coordinates(fields, key, shape.len())?.iter().map(index).collect());
-    let layout = Layout { registers: bases("register")?, lanes: bases("lane")?, warps: bases("warp")? };
+    let layout = Layout {
+        registers: bases("register")?,
+        lanes: bases("lane")?,
+        warps: bases("warp")?,
+    };
     let used: Bases = layout
         .registers
         .iter()
@@ -132,7 +169,10 @@ impl<'s> Matrix<'s> {
     fn new(name: &str, fields: &Attributes, shape: &'s [u32]) -> Resolved<Self> {
         let rank = shape.len();
         let version = fields.unsigned("version").or(fields.unsigned("versionMajor"));
-        let instruction = fields.get("instrShape").and_then(Attribute::numbers).unwrap_or_default();
+        let instruction = fields
+            .get("instrShape")
+            .and_then(Attribute::numbers)
+            .unwrap_or_default();
         let (target, unit, tile) = match (name, version, &instruction[..]) {
             ("nvidia_mma", Some(2), &[.., m, n]) => (Target::Sm80, Unit::MmaSync, [m, n]),
             ("nvidia_mma", Some(3), &[16, n, _]) if n.is_power_of_two() && n >= 8 => {
@@ -166,16 +206,34 @@ impl<'s> Matrix<'s> {
         };
         let tile_bits = [0, 1].map(|side| tile[side].ilog2() + repeats[rank - 2 + side].ilog2());
         let transposed = fields.flag("isTransposed") || fields.flag("isTranspose");
-        Ok(Self { shape, fragments: row.fragments, tile_bits, warps: Self::warps(fields, rank, unit)?, transposed })
+        Ok(Self {
+            shape,
+            fragments: row.fragments,
+            tile_bits,
+            warps: Self::warps(fields, rank, unit)?,
+            transposed,
+        })
     }
 
     fn warps(fields: &Attributes, rank: usize, unit: Unit) -> Resolved<Vec<Option<(usize, u32)>>> {
         if let Some(tiles) = fields.get("ctaLayout").and_then(Attribute::entries) {
             let bases = coordinates(tiles, "warp", rank)?;
-            let bit = |basis: &Shape| basis.iter().position(|&step| step != 0).map(|axis| (axis, basis[axis].ilog2()));
+            let bit = |basis: &Shape| {
+                basis
+                    .iter()
+                    .position(|&step| step != 0)
+                    .map(|axis| (axis, basis[axis].ilog2()))
+            };
             let bits: Vec<_> = bases.iter().map(bit).take(6).collect();
-            let repeated = bits.iter().enumerate().any(|(at, bit)| bit.is_some() && bits[..at].contains(bit));
-            return if repeated { Err("two warp bases select the same tile".into()) } else { Ok(bits) };
+            let repeated = bits
+                .iter()
+                .enumerate()
+                .any(|(at, bit)| bit.is_some() && bits[..at].contains(bit));
+            return if repeated {
+                Err("two warp bases select the same tile".into())
+            } else {
+                Ok(bits)
+            };
         }
         let counts = sizes(fields, "warpsPerCTA", rank)?;
         let mut axes: Vec<usize> = (0..rank).rev().collect();
@@ -183,21 +241,34 @@ impl<'s> Matrix<'s> {
             // The four warps of a group lie along M.
             axes.swap(0, 1);
         }
-        Ok(axes.into_iter().flat_map(|axis| (0..counts[axis].ilog2()).map(move |bit| Some((axis, bit)))).collect())
+        Ok(axes
+            .into_iter()
+            .flat_map(|axis| (0..counts[axis].ilog2()).map(move |bit| Some((axis, bit))))
+            .collect())
     }
 
     /// The index bit for a bit of one coordinate, or zero past the tensor's edge.
     fn bit(&self, axis: usize, bit: u32) -> u32 {
-        if bit < self.shape[axis].ilog2() { stride(self.shape, axis) << bit } else { 0 }
+        if bit < self.shape[axis].ilog2() {
+            stride(self.shape, axis) << bit
+        } else {
+            0
+        }
     }
 
     /// Warps that differ only along `shared` hold copies.
     fn warp_bases(&self, shared: Option<usize>) -> Bases {
         let rows = self.shape.len() - 2;
         let basis = |(axis, bit): (usize, u32)| {
-            self.bit(axis, bit + axis.checked_sub(rows).map_or(0, |side| self.tile_bits[side]))
+            self.bit(
+                axis,
+                bit + axis.checked_sub(rows).map_or(0, |side| self.tile_bits[side]),
+            )
         };
-        self.warps.iter().map(|warp| warp.filter(|&(axis, _)| Some(axis) != shared).map_or(0, basis)).collect()
+        self.warps
+            .iter()
+            .map(|warp| warp.filter(|&(axis, _)| Some(axis) != shared).map_or(0, basis))
+            .collect()
     }
 
     fn accumulator(&self) -> Layout {
@@ -210,22 +281,54 @@ impl<'s> Matrix<'s> {
         let Fragment { elements, lanes } = self.fragments[2];
         let registers = elements.iter().map(basis).collect();
         let lanes = lanes.iter().map(basis).collect();
-        completed(Layout { registers, lanes, warps: self.warp_bases(None) }, self.shape, 0..0)
+        completed(
+            Layout {
+                registers,
+                lanes,
+                warps: self.warp_bases(None),
+            },
+            self.shape,
+            0..0,
+        )
     }
 
     /// The instruction's own fragment, but with `k_width` neighbours along K in each lane.
     fn operand(&self, side: usize, k_width: Option<u32>) -> Resolved<Layout> {
-        let k_width = k_width.filter(|width| width.is_power_of_two()).ok_or("`kWidth` must be a power of two")?;
+        let k_width = k_width
+            .filter(|width| width.is_power_of_two())
+            .ok_or("`kWidth` must be a power of two")?;
         let outer_axis = self.shape.len() - 2 + side;
         let k_axis = self.shape.len() - 1 - side;
         let mut next_k = (0..).map(|bit| self.bit(k_axis, bit));
         let mut registers: Bases = next_k.by_ref().take(k_width.ilog2() as usize).collect();
-        let outer = |bit: &Bit| if let Bit::M(bit) | Bit::N(bit) = *bit { self.bit(outer_axis, bit) } else { 0 };
+        let outer = |bit: &Bit| {
+            if let Bit::M(bit) | Bit::N(bit) = *bit {
+                self.bit(outer_axis, bit)
+            } else {
+                0
+            }
+        };
         let Fragment { elements, lanes } = self.fragments[side];
-        let lanes =
-            lanes.iter().map(|bit| if let Bit::K(_) = bit { next_k.next().unwrap_or(0) } else { outer(bit) }).collect();
+        let lanes = lanes
+            .iter()
+            .map(|bit| {
+                if let Bit::K(_) = bit {
+                    next_k.next().unwrap_or(0)
+                } else {
+                    outer(bit)
+                }
+            })
+            .collect();
         registers.extend(elements.iter().map(outer));
-        Ok(completed(Layout { registers, lanes, warps: self.warp_bases(Some(k_axis)) }, self.shape, k_axis..k_axis + 1))
+        Ok(completed(
+            Layout {
+                registers,
+                lanes,
+                warps: self.warp_bases(Some(k_axis)),
+            },
+            self.shape,
+            k_axis..k_axis + 1,
+        ))
     }
 }
 
@@ -240,7 +343,9 @@ pub(super) fn spell(layout: &Layout, shape: &[u32]) -> String {
 
 /// `None` unless `attribute` is `#ttg.shared_linear`. Then the number of dimensions that it lays out, if it has a basis.
 pub(super) fn shared_rank(attribute: &Attribute) -> Option<Option<usize>> {
-    let Attribute::Dialect("ttg.shared_linear", fields) = attribute else { return None };
+    let Attribute::Dialect("ttg.shared_linear", fields) = attribute else {
+        return None;
+    };
     let first_basis = fields.get("offset").and_then(Attribute::items).and_then(<[_]>::first);
     Some(first_basis.and_then(Attribute::items).map(<[_]>::len))
 }
@@ -265,11 +370,18 @@ pub(super) fn resolve_shared(attribute: &Attribute, shape: &[u32]) -> Resolved<S
 
 pub(super) fn spell_shared(layout: &SharedLayout, shape: &[u32]) -> String {
     let elements = invert(&layout.offsets).expect("a shared layout is one to one");
-    format!("#ttg.shared_linear<{{offset = {}}}, alignment = 16>", spell_bases(&elements, shape))
+    format!(
+        "#ttg.shared_linear<{{offset = {}}}, alignment = 16>",
+        spell_bases(&elements, shape)
+    )
 }
 
 pub(super) fn spell_bases(bases: &[u32], shape: &[u32]) -> String {
-    let coordinates = |&index: &u32| (0..shape.len()).map(|axis| compress(index, axis_mask(shape, axis))).collect();
+    let coordinates = |&index: &u32| {
+        (0..shape.len())
+            .map(|axis| compress(index, axis_mask(shape, axis)))
+            .collect()
+    };
     format!("{:?}", bases.iter().map(coordinates).collect::<Vec<Shape>>())
 }
 
@@ -278,7 +390,11 @@ fn as_blocked(layout: &Layout, shape: &[u32]) -> Option<String> {
     let threads = union(&layout.thread_bases());
     let axis_of = |basis: u32| (0..rank).find(|&axis| axis_mask(shape, axis) & basis != 0);
     // The registers below an axis's first thread bit are that axis's size per thread.
-    let below_threads = |axis| bits_of(axis_mask(shape, axis)).take_while(|bit| threads & bit == 0).count();
+    let below_threads = |axis| {
+        bits_of(axis_mask(shape, axis))
+            .take_while(|bit| threads & bit == 0)
+            .count()
+    };
     let per_thread: Shape = (0..rank).map(|axis| 1 << below_threads(axis)).collect();
     // Threads that hold copies may belong to any dimension; try each.
     let orders = [(0..rank as u32).rev().collect::<Shape>(), (0..rank as u32).collect()];

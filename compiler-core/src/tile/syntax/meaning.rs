@@ -19,12 +19,26 @@ pub(crate) fn op_kind(
     results: &[Type],
     span: Span,
 ) -> Parsed<Option<OpKind>> {
-    let typed = |ty: &Type| Operand { name: "", index: 0, span, group: 0, written_type: Some(ty.clone()) };
+    let typed = |ty: &Type| Operand {
+        name: "",
+        index: 0,
+        span,
+        group: 0,
+        written_type: Some(ty.clone()),
+    };
     let operands = operands.iter().map(typed).collect();
-    let mut statement = Statement { name, span, operands, results: Some(results.into()), ..Statement::default() };
+    let mut statement = Statement {
+        name,
+        span,
+        operands,
+        results: Some(results.into()),
+        ..Statement::default()
+    };
     Aliases::default().dictionary(&mut Cursor::new(attributes), &mut statement.attributes)?;
     statement.unsigned_descriptor = statement.attributes.flag("unsigned");
-    let Some(syntax) = ops::find(name) else { return unknown_op(name, span) };
+    let Some(syntax) = ops::find(name) else {
+        return unknown_op(name, span);
+    };
     statement.kind(syntax)
 }
 
@@ -51,29 +65,54 @@ impl Statement<'_> {
                 pure: self.attributes.flag("pure"),
                 pack: self.number("packed_element")?,
             })),
-            (_, "tt.map_elementwise") => OpKind::MapElementwise { pack: self.number("pack")? },
+            (_, "tt.map_elementwise") => OpKind::MapElementwise {
+                pack: self.number("pack")?,
+            },
             (_, "tt.get_program_id") => OpKind::ProgramId(self.keyword("axis", AXIS)?),
             (_, "tt.get_num_programs") => OpKind::NumPrograms(self.keyword("axis", AXIS)?),
             (_, "tt.make_range") => self.range()?,
-            (_, "tt.expand_dims") => OpKind::ExpandDims { axis: self.number("axis")? },
-            (_, "tt.reshape") => OpKind::Reshape { allow_reorder: self.attributes.flag("allow_reorder") },
-            (_, "tt.trans") => OpKind::Trans { order: self.numbers("order")? },
-            (_, "tt.reduce") => OpKind::Reduce { axis: self.number("axis")? },
-            (_, "tt.scan") => OpKind::Scan { axis: self.number("axis")?, reverse: self.attributes.flag("reverse") },
-            (_, "tt.gather") => OpKind::Gather { axis: self.number("axis")? },
+            (_, "tt.expand_dims") => OpKind::ExpandDims {
+                axis: self.number("axis")?,
+            },
+            (_, "tt.reshape") => OpKind::Reshape {
+                allow_reorder: self.attributes.flag("allow_reorder"),
+            },
+            (_, "tt.trans") => OpKind::Trans {
+                order: self.numbers("order")?,
+            },
+            (_, "tt.reduce") => OpKind::Reduce {
+                axis: self.number("axis")?,
+            },
+            (_, "tt.scan") => OpKind::Scan {
+                axis: self.number("axis")?,
+                reverse: self.attributes.flag("reverse"),
+            },
+            (_, "tt.gather") => OpKind::Gather {
+                axis: self.number("axis")?,
+            },
             (_, "tt.dot") => self.dot(DotForm::Plain)?,
             (_, "ttng.warp_group_dot") if self.attributes.flag("isAsync") => self.dot(DotForm::WarpGroupAsync)?,
             (_, "ttng.warp_group_dot") => self.dot(DotForm::WarpGroup)?,
-            (_, "ttng.warp_group_dot_wait") => OpKind::Shared(SharedOp::DotWait { pending: self.number("pendings")? }),
-            (_, "ttg.memdesc_trans") => OpKind::Shared(SharedOp::Trans { order: self.numbers("order")? }),
-            (_, "ttg.async_copy_global_to_local") => {
-                OpKind::Shared(SharedOp::AsyncCopy { slot_is_free: self.attributes.flag(ops::SLOT_IS_FREE) })
-            }
-            (_, "ttg.async_wait") => OpKind::Shared(SharedOp::AsyncWait { pending: self.number("num")? }),
+            (_, "ttng.warp_group_dot_wait") => OpKind::Shared(SharedOp::DotWait {
+                pending: self.number("pendings")?,
+            }),
+            (_, "ttg.memdesc_trans") => OpKind::Shared(SharedOp::Trans {
+                order: self.numbers("order")?,
+            }),
+            (_, "ttg.async_copy_global_to_local") => OpKind::Shared(SharedOp::AsyncCopy {
+                slot_is_free: self.attributes.flag(ops::SLOT_IS_FREE),
+            }),
+            (_, "ttg.async_wait") => OpKind::Shared(SharedOp::AsyncWait {
+                pending: self.number("num")?,
+            }),
             (_, "tt.dot_scaled") => self.scaled_dot()?,
             (_, "tt.assert") => OpKind::Assert(self.text("message")?.into()),
             (_, "tt.print") => {
-                let signs = self.attributes.get("isSigned").and_then(Attribute::numbers).unwrap_or_default();
+                let signs = self
+                    .attributes
+                    .get("isSigned")
+                    .and_then(Attribute::numbers)
+                    .unwrap_or_default();
                 let signed = (0..self.operands.len()).map(|at| signs.get(at) != Some(&0)).collect();
                 OpKind::Print(Rc::new(Print {
                     prefix: self.text("prefix")?.into(),
@@ -89,7 +128,13 @@ impl Statement<'_> {
             (_, "cf.br" | "cf.cond_br") => match (self.name, &self.successors[..]) {
                 ("cf.br", &[to]) => OpKind::Branch(to),
                 ("cf.cond_br", &[first, second]) => OpKind::CondBranch(first, second),
-                _ => return fail("syntax", self.span, format!("`{}` has the wrong number of successors", self.name)),
+                _ => {
+                    return fail(
+                        "syntax",
+                        self.span,
+                        format!("`{}` has the wrong number of successors", self.name),
+                    );
+                }
             },
             (_, name) => match MathFn::from_op(name) {
                 Some(function) => elementwise(Elementwise::Math(function)),
@@ -99,12 +144,21 @@ impl Statement<'_> {
     }
 
     fn memory_kind(&self) -> Parsed<OpKind> {
-        let pad_with_nan = self.optional_keyword(&self.attributes, "padding", PAD_WITH_NAN)?.unwrap_or(false);
+        let pad_with_nan = self
+            .optional_keyword(&self.attributes, "padding", PAD_WITH_NAN)?
+            .unwrap_or(false);
         let hints = self.memory_hints()?;
         let by_block = self.operand_type(0).is_some_and(Type::is_tiled);
         Ok(match self.name {
-            "tt.load" if by_block => OpKind::Tiled(Tiled::BlockLoad { checked: self.checked()?, pad_with_nan, hints }),
-            "tt.store" if by_block => OpKind::Tiled(Tiled::BlockStore { checked: self.checked()?, hints }),
+            "tt.load" if by_block => OpKind::Tiled(Tiled::BlockLoad {
+                checked: self.checked()?,
+                pad_with_nan,
+                hints,
+            }),
+            "tt.store" if by_block => OpKind::Tiled(Tiled::BlockStore {
+                checked: self.checked()?,
+                hints,
+            }),
             "tt.load" => OpKind::Load(hints),
             "tt.store" => OpKind::Store(hints),
             "tt.atomic_rmw" => OpKind::AtomicRmw(self.keyword("atomic_rmw_op", ATOMIC)?, self.order()?),
@@ -112,10 +166,15 @@ impl Statement<'_> {
             "tt.atomic_load" => OpKind::Ordered(Ordered::Load, self.order()?),
             "tt.atomic_store" => OpKind::Ordered(Ordered::Store, self.order()?),
             "tt.atomic_poll" => OpKind::Ordered(Ordered::Poll, self.order()?),
-            "tt.make_tensor_ptr" => OpKind::Tiled(Tiled::MakeBlockPointer { order: self.numbers("order")? }),
+            "tt.make_tensor_ptr" => OpKind::Tiled(Tiled::MakeBlockPointer {
+                order: self.numbers("order")?,
+            }),
             "tt.advance" => OpKind::Tiled(Tiled::Advance),
             "tt.make_tensor_descriptor" => OpKind::Tiled(Tiled::MakeDescriptor { pad_with_nan }),
-            _ if self.operand_type(0).is_some_and(|ty| matches!(ty.elem, Elem::Pointer(_))) => {
+            _ if self
+                .operand_type(0)
+                .is_some_and(|ty| matches!(ty.elem, Elem::Pointer(_))) =>
+            {
                 let message = "a TMA descriptor that the host encoded cannot be read; use `tt.make_tensor_descriptor`";
                 return fail("unsupported", self.span, message);
             }
@@ -123,19 +182,27 @@ impl Statement<'_> {
             "tt.descriptor_store" => OpKind::Tiled(Tiled::DescriptorStore),
             "tt.descriptor_gather" => OpKind::Tiled(Tiled::DescriptorGather),
             "tt.descriptor_scatter" => OpKind::Tiled(Tiled::DescriptorScatter),
-            _ => OpKind::Tiled(Tiled::DescriptorReduce(match self.keyword("kind", DESCRIPTOR_REDUCE)? {
-                AtomicOp::Add if self.operand_type(0).is_some_and(|ty| ty.elem.scalar().is_float()) => AtomicOp::FAdd,
-                AtomicOp::Max if self.unsigned_descriptor => AtomicOp::UMax,
-                AtomicOp::Min if self.unsigned_descriptor => AtomicOp::UMin,
-                op => op,
-            })),
+            _ => OpKind::Tiled(Tiled::DescriptorReduce(
+                match self.keyword("kind", DESCRIPTOR_REDUCE)? {
+                    AtomicOp::Add if self.operand_type(0).is_some_and(|ty| ty.elem.scalar().is_float()) => {
+                        AtomicOp::FAdd
+                    }
+                    AtomicOp::Max if self.unsigned_descriptor => AtomicOp::UMax,
+                    AtomicOp::Min if self.unsigned_descriptor => AtomicOp::UMin,
+                    op => op,
+                },
+            )),
         })
     }
 
     /// The result types of a form that does not spell them.
     pub(super) fn implied_results(&self, kind: &OpKind) -> Parsed<Vec<Type>> {
         if let OpKind::Shared(SharedOp::DotWait { .. }) = kind {
-            return Ok(self.operands.iter().filter_map(|operand| operand.written_type.clone()).collect());
+            return Ok(self
+                .operands
+                .iter()
+                .filter_map(|operand| operand.written_type.clone())
+                .collect());
         }
         let written = self.operand_type(usize::from(*kind == OpKind::Elementwise(Elementwise::Select)));
         Ok(Vec::from_iter(match kind {
@@ -163,11 +230,17 @@ impl Statement<'_> {
     }
 
     fn lacks<T>(&self, name: &str, what: &str) -> Parsed<T> {
-        fail("invalid-attribute", self.span, format!("`{}` needs `{name}` to be {what}", self.name))
+        fail(
+            "invalid-attribute",
+            self.span,
+            format!("`{}` needs `{name}` to be {what}", self.name),
+        )
     }
 
     fn number(&self, name: &str) -> Parsed<u32> {
-        self.attributes.unsigned(name).map_or_else(|| self.lacks(name, "an integer that is not negative"), Ok)
+        self.attributes
+            .unsigned(name)
+            .map_or_else(|| self.lacks(name, "an integer that is not negative"), Ok)
     }
 
     fn numbers(&self, name: &str) -> Parsed<Shape> {
@@ -178,33 +251,51 @@ impl Statement<'_> {
     }
 
     fn text(&self, name: &str) -> Parsed<&str> {
-        self.attributes.get(name).and_then(Attribute::text).map_or_else(|| self.lacks(name, "a string"), Ok)
+        self.attributes
+            .get(name)
+            .and_then(Attribute::text)
+            .map_or_else(|| self.lacks(name, "a string"), Ok)
     }
 
     fn keyword<T: Copy>(&self, name: &str, table: Keywords<T>) -> Parsed<T> {
-        self.optional_keyword(&self.attributes, name, table)?.map_or_else(|| self.lacks_keyword(name, table), Ok)
+        self.optional_keyword(&self.attributes, name, table)?
+            .map_or_else(|| self.lacks_keyword(name, table), Ok)
     }
 
     fn optional_keyword<T: Copy>(&self, from: &Attributes, name: &str, table: Keywords<T>) -> Parsed<Option<T>> {
         let Some(value) = from.get(name) else { return Ok(None) };
-        let row = table
-            .iter()
-            .find(|(word, code, _)| value.text().map_or(value.integer() == Some(*code), |text| text == *word));
+        let row = table.iter().find(|(word, code, _)| {
+            value
+                .text()
+                .map_or(value.integer() == Some(*code), |text| text == *word)
+        });
         row.map_or_else(|| self.lacks_keyword(name, table), |row| Ok(Some(row.2)))
     }
 
     fn lacks_keyword<T, U>(&self, name: &str, table: Keywords<T>) -> Parsed<U> {
-        self.lacks(name, &format!("one of {}", table.iter().map(|row| row.0).collect::<Vec<_>>().join(", ")))
+        self.lacks(
+            name,
+            &format!(
+                "one of {}",
+                table.iter().map(|row| row.0).collect::<Vec<_>>().join(", ")
+            ),
+        )
     }
 
     fn float_cast(&self, name: &str, table: Keywords<Rounding>) -> Parsed<OpKind> {
-        let rounding = self.optional_keyword(&self.attributes, name, table)?.unwrap_or(Rounding::NearestEven);
+        let rounding = self
+            .optional_keyword(&self.attributes, name, table)?
+            .unwrap_or(Rounding::NearestEven);
         Ok(OpKind::Elementwise(Elementwise::Cast(Cast::Float(rounding))))
     }
 
     fn order(&self) -> Parsed<AtomicOrder> {
         let (acquire, release) = self.keyword("sem", SEMANTICS)?;
-        Ok(AtomicOrder { acquire, release, scope: self.keyword("scope", SCOPE)? })
+        Ok(AtomicOrder {
+            acquire,
+            release,
+            scope: self.keyword("scope", SCOPE)?,
+        })
     }
 
     fn memory_hints(&self) -> Parsed<MemoryHints> {
@@ -220,15 +311,21 @@ impl Statement<'_> {
     }
 
     fn checked(&self) -> Parsed<u32> {
-        let axes =
-            if self.attributes.get("boundaryCheck").is_some() { self.numbers("boundaryCheck")? } else { Shape::new() };
+        let axes = if self.attributes.get("boundaryCheck").is_some() {
+            self.numbers("boundaryCheck")?
+        } else {
+            Shape::new()
+        };
         Ok(axes.iter().fold(0, |mask, &axis| mask | 1 << axis.min(31)))
     }
 
     fn range(&self) -> Parsed<OpKind> {
         let bound = |name| {
-            let value =
-                self.attributes.get(name).and_then(Attribute::integer).and_then(|value| i32::try_from(value).ok());
+            let value = self
+                .attributes
+                .get(name)
+                .and_then(Attribute::integer)
+                .and_then(|value| i32::try_from(value).ok());
             value.map_or_else(|| self.lacks(name, "an i32"), Ok)
         };
         let start = bound("start")?;
@@ -238,7 +335,10 @@ impl Statement<'_> {
             Some([ty]) if i64::from(ty.count()) != length => fail(
                 "type-mismatch",
                 self.span,
-                format!("the range from {start} to {end} has {length} elements, but `{ty}` has {}", ty.count()),
+                format!(
+                    "the range from {start} to {end} has {length} elements, but `{ty}` has {}",
+                    ty.count()
+                ),
             ),
             _ => Ok(OpKind::MakeRange { start }),
         }
@@ -246,7 +346,9 @@ impl Statement<'_> {
 
     fn dot(&self, form: DotForm) -> Parsed<OpKind> {
         Ok(OpKind::Dot(Dot {
-            precision: self.optional_keyword(&self.attributes, "inputPrecision", PRECISION)?.unwrap_or_default(),
+            precision: self
+                .optional_keyword(&self.attributes, "inputPrecision", PRECISION)?
+                .unwrap_or_default(),
             max_imprecise_acc: self.attributes.unsigned("maxNumImpreciseAcc").unwrap_or(0),
             form,
         }))
@@ -259,7 +361,14 @@ impl Statement<'_> {
             None => self.operands.iter().any(|operand| operand.group == group),
         };
         let format = |name, old_name| {
-            self.keyword(if self.attributes.get(old_name).is_some() { old_name } else { name }, SCALED_FORMAT)
+            self.keyword(
+                if self.attributes.get(old_name).is_some() {
+                    old_name
+                } else {
+                    name
+                },
+                SCALED_FORMAT,
+            )
         };
         Ok(OpKind::DotScaled(DotScaled {
             formats: [format("a_elem_type", "lhs_type")?, format("b_elem_type", "rhs_type")?],
@@ -271,10 +380,16 @@ impl Statement<'_> {
 
     fn external(&self) -> Parsed<Elementwise> {
         let symbol = self.text("symbol")?;
-        let given: Vec<Scalar> =
-            (0..self.operands.len()).filter_map(|at| self.operand_type(at)).map(|ty| ty.elem.storage()).collect();
+        let given: Vec<Scalar> = (0..self.operands.len())
+            .filter_map(|at| self.operand_type(at))
+            .map(|ty| ty.elem.storage())
+            .collect();
         let Some(found) = given.first().and_then(|&first| MathFn::from_symbol(symbol, first)) else {
-            return fail("unsupported", self.span, format!("the external function `{symbol}` is not supported"));
+            return fail(
+                "unsupported",
+                self.span,
+                format!("the external function `{symbol}` is not supported"),
+            );
         };
         let result = self.results.iter().flatten().next().map(|ty| ty.elem.storage());
         if found.operands[..] != given[..] || result != Some(found.result) {
@@ -294,11 +409,15 @@ impl Statement<'_> {
             Some(Attribute::Typed(value, ty)) => (&**value, ty),
             Some(value @ Attribute::Word("true" | "false")) => (value, &boolean),
             _ => {
-                return self
-                    .lacks("value", "a number with its type, such as `1.0 : f32` or `dense<0> : tensor<64xi32>`");
+                return self.lacks(
+                    "value",
+                    "a number with its type, such as `1.0 : f32` or `dense<0> : tensor<64xi32>`",
+                );
             }
         };
-        let Elem::Scalar(scalar) = ty.elem else { return self.lacks("value", "made of numbers") };
+        let Elem::Scalar(scalar) = ty.elem else {
+            return self.lacks("value", "made of numbers");
+        };
         let mut elements = Vec::new();
         let filled = match value {
             Attribute::Text(hex) => blob(hex, ty).map(|found| elements = found).is_some(),
@@ -306,10 +425,21 @@ impl Statement<'_> {
             _ => self.flatten(value, scalar, &[], &mut elements)?,
         };
         if !filled || self.results.as_ref().is_some_and(|results| results[..] != [ty.clone()]) {
-            return fail("type-mismatch", self.span, format!("the constant's elements do not make a `{ty}`"));
+            return fail(
+                "type-mismatch",
+                self.span,
+                format!("the constant's elements do not make a `{ty}`"),
+            );
         }
         let same = elements.iter().all(|&bits| bits == elements[0]);
-        Ok((if same { OpKind::Constant(elements[0]) } else { OpKind::DenseConstant(elements.into()) }, ty.clone()))
+        Ok((
+            if same {
+                OpKind::Constant(elements[0])
+            } else {
+                OpKind::DenseConstant(elements.into())
+            },
+            ty.clone(),
+        ))
     }
 
     /// Whether `value` is nested as `shape` says.
@@ -339,9 +469,19 @@ impl Statement<'_> {
                 .filter(|value| (-(mask + 1) / 2..=mask).contains(value))
                 .map(|value| (value & mask) as u64),
         };
-        let spelled = if let Attribute::Number(text) | Attribute::Word(text) = value { text } else { "this" };
+        let spelled = if let Attribute::Number(text) | Attribute::Word(text) = value {
+            text
+        } else {
+            "this"
+        };
         bits.map_or_else(
-            || fail("type-mismatch", self.span, format!("`{spelled}` is not a value of type {scalar}")),
+            || {
+                fail(
+                    "type-mismatch",
+                    self.span,
+                    format!("`{spelled}` is not a value of type {scalar}"),
+                )
+            },
             Ok,
         )
     }
@@ -355,10 +495,20 @@ impl Statement<'_> {
                 Some(items) => items.iter().map(Attribute::integer).collect::<Option<_>>()?,
                 None => vec![value.integer()?; rank],
             };
-            let limit = |axis| if within_shape { ty.shape.get(axis).copied().unwrap_or(1) } else { 1 << 30 };
+            let limit = |axis| {
+                if within_shape {
+                    ty.shape.get(axis).copied().unwrap_or(1)
+                } else {
+                    1 << 30
+                }
+            };
             // Only the powers of two in a hint are of use.
             let power = |(axis, &number): (usize, &i128)| {
-                if number > 0 { (1 << number.trailing_zeros().min(30)).min(limit(axis)) } else { 1 }
+                if number > 0 {
+                    (1 << number.trailing_zeros().min(30)).min(limit(axis))
+                } else {
+                    1
+                }
             };
             (numbers.len() == rank).then(|| numbers.iter().enumerate().map(power).collect())
         };
@@ -384,7 +534,9 @@ fn blob(hex: &str, ty: &Type) -> Option<Vec<u64>> {
     let count = [count, 1].into_iter().find(|count| digits.len() == 2 * size * count)?;
     (0..count)
         .map(|at| {
-            (0..size).try_fold(0, |bits, part| Some((bits | byte(at * size + part)? << (8 * part)) & scalar.mask()))
+            (0..size).try_fold(0, |bits, part| {
+                Some((bits | byte(at * size + part)? << (8 * part)) & scalar.mask())
+            })
         })
         .collect()
 }

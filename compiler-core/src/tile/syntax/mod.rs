@@ -58,11 +58,30 @@ struct Parser<'a> {
 
 pub(crate) fn parse(source: &str) -> Reading {
     let (aliases, body, module, errors, unreliable) = Default::default();
-    let mut parser =
-        Parser { cursor: Cursor::new(source), aliases, body, module, errors, unreliable, incomplete: false, ops: 0 };
+    let mut parser = Parser {
+        cursor: Cursor::new(source),
+        aliases,
+        body,
+        module,
+        errors,
+        unreliable,
+        incomplete: false,
+        ops: 0,
+    };
     parser.items(0);
-    let Parser { module, errors, unreliable, incomplete, .. } = parser;
-    Reading { module, errors, unreliable, incomplete }
+    let Parser {
+        module,
+        errors,
+        unreliable,
+        incomplete,
+        ..
+    } = parser;
+    Reading {
+        module,
+        errors,
+        unreliable,
+        incomplete,
+    }
 }
 
 /// Whether mending anything else in a file with this error would be wasted work.
@@ -141,7 +160,14 @@ impl<'a> Parser<'a> {
         self.cursor.expect("{")?;
         self.items(depth + 1);
         if !self.cursor.eat("}") {
-            let unclosed = fail("syntax", Span { start: open, end: open + 1 }, "this `{` is never closed");
+            let unclosed = fail(
+                "syntax",
+                Span {
+                    start: open,
+                    end: open + 1,
+                },
+                "this `{` is never closed",
+            );
             return if self.errors.is_empty() { unclosed } else { Ok(()) };
         }
         if generic {
@@ -156,10 +182,17 @@ impl<'a> Parser<'a> {
     }
 
     fn module_attributes(&mut self, attributes: &Attributes, span: Span) -> Parsed<()> {
-        let get =
-            |name: &str| ["ttg", "triton_gpu"].iter().find_map(|dialect| attributes.get(&format!("{dialect}.{name}")));
+        let get = |name: &str| {
+            ["ttg", "triton_gpu"]
+                .iter()
+                .find_map(|dialect| attributes.get(&format!("{dialect}.{name}")))
+        };
         if get("num-ctas").is_some_and(|count| count.integer() != Some(1)) {
-            return fail("unsupported", span, "clusters of several CTAs are not supported; `ttg.num-ctas` must be 1");
+            return fail(
+                "unsupported",
+                span,
+                "clusters of several CTAs are not supported; `ttg.num-ctas` must be 1",
+            );
         }
         if let Some(count) = get("num-warps") {
             let count = count
@@ -167,7 +200,11 @@ impl<'a> Parser<'a> {
                 .and_then(|count| u32::try_from(count).ok())
                 .filter(|count| count.is_power_of_two() && *count <= 32);
             let Some(count) = count else {
-                return fail("invalid-attribute", span, "`ttg.num-warps` must be 1, 2, 4, 8, 16 or 32");
+                return fail(
+                    "invalid-attribute",
+                    span,
+                    "`ttg.num-warps` must be 1, 2, 4, 8, 16 or 32",
+                );
             };
             self.module.num_warps = Some(count);
         }
@@ -194,7 +231,11 @@ impl<'a> Parser<'a> {
 
     fn function(&mut self, generic: bool) -> Parsed<()> {
         self.body = Body::default();
-        let function = if generic { self.generic_function()? } else { self.custom_function()? };
+        let function = if generic {
+            self.generic_function()?
+        } else {
+            self.custom_function()?
+        };
         self.module.functions.push(function);
         Ok(())
     }
@@ -205,12 +246,23 @@ impl<'a> Parser<'a> {
         let name = self.cursor.symbol()?;
         let span = self.cursor.span_from(start);
         let arguments = self.arguments()?;
-        let result_types = if self.cursor.eat("->") { self.aliases.results(&mut self.cursor)? } else { Vec::new() };
+        let result_types = if self.cursor.eat("->") {
+            self.aliases.results(&mut self.cursor)?
+        } else {
+            Vec::new()
+        };
         if self.cursor.eat("attributes") {
             self.aliases.dictionary(&mut self.cursor, &mut Attributes::default())?;
         }
         let body = self.region(arguments)?;
-        Ok(Function { name, public, span, result_types, body, ..std::mem::take(&mut self.body.function) })
+        Ok(Function {
+            name,
+            public,
+            span,
+            result_types,
+            body,
+            ..std::mem::take(&mut self.body.function)
+        })
     }
 
     fn generic_function(&mut self) -> Parsed<Function> {
@@ -223,20 +275,46 @@ impl<'a> Parser<'a> {
         let text = |name| attributes.get(name).and_then(Attribute::text);
         let (Some(name), Some(Attribute::Signature(signature))) = (text("sym_name"), attributes.get("function_type"))
         else {
-            return fail("invalid-attribute", span, "a function needs `sym_name` and `function_type`");
+            return fail(
+                "invalid-attribute",
+                span,
+                "a function needs `sym_name` and `function_type`",
+            );
         };
         let mut function = std::mem::take(&mut self.body.function);
-        let arguments = body.first().map(|&entry| function[entry].args.clone()).unwrap_or_default();
-        if !arguments.iter().map(|&argument| function.ty(argument)).eq(&signature.inputs) {
-            return fail("type-mismatch", span, "the first block's arguments differ from `function_type`");
-        }
-        for (argument, given) in
-            arguments.into_iter().zip(attributes.get("arg_attrs").and_then(Attribute::items).unwrap_or_default())
+        let arguments = body
+            .first()
+            .map(|&entry| function[entry].args.clone())
+            .unwrap_or_default();
+        if !arguments
+            .iter()
+            .map(|&argument| function.ty(argument))
+            .eq(&signature.inputs)
         {
-            function.values[argument].hints =
-                given.entries().and_then(|given| Statement::hints(given, function.ty(argument)));
+            return fail(
+                "type-mismatch",
+                span,
+                "the first block's arguments differ from `function_type`",
+            );
+        }
+        for (argument, given) in arguments.into_iter().zip(
+            attributes
+                .get("arg_attrs")
+                .and_then(Attribute::items)
+                .unwrap_or_default(),
+        ) {
+            function.values[argument].hints = given
+                .entries()
+                .and_then(|given| Statement::hints(given, function.ty(argument)));
         }
         let public = text("sym_visibility").is_none_or(|visibility| visibility == "public");
-        Ok(Function { name: name.into(), public, span, result_types: signature.results.clone(), body, ..function })
+        Ok(Function {
+            name: name.into(),
+            public,
+            span,
+            result_types: signature.results.clone(),
+            body,
+            ..function
+        })
     }
 }

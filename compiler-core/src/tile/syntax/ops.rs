@@ -46,7 +46,12 @@ const RETURN: &str = "?( *0 )? {} ?( : t0 )?";
 const SPECIAL: &str = "";
 
 const fn op(name: &'static str, meaning: Meaning, form: &'static str, summary: &'static str) -> OpSyntax {
-    OpSyntax { name, meaning, form, summary }
+    OpSyntax {
+        name,
+        meaning,
+        form,
+        summary,
+    }
 }
 
 const fn int(name: &'static str, kind: IntOp, summary: &'static str) -> OpSyntax {
@@ -208,7 +213,11 @@ pub(super) static OPS: &[OpSyntax] = &[
     attributed("cf.cond_br", SPECIAL, "Jumps to one of two blocks."),
 ];
 
-static MATH: [OpSyntax; 3] = [attributed("", UNARY, ""), attributed("", BINARY, ""), attributed("", TERNARY, "")];
+static MATH: [OpSyntax; 3] = [
+    attributed("", UNARY, ""),
+    attributed("", BINARY, ""),
+    attributed("", TERNARY, ""),
+];
 
 /// Other releases' names for ops in the table.
 pub(super) fn modern_name(name: &str) -> &str {
@@ -226,7 +235,9 @@ pub(super) fn modern_name(name: &str) -> &str {
 }
 
 pub(super) fn find(name: &str) -> Option<&'static OpSyntax> {
-    OPS.iter().find(|op| op.name == name).or_else(|| MATH.get(MathFn::from_op(name)?.arity() - 1))
+    OPS.iter()
+        .find(|op| op.name == name)
+        .or_else(|| MATH.get(MathFn::from_op(name)?.arity() - 1))
 }
 
 /// The spellings of an attribute's values: the keyword, the number in the generic form, and the meaning.

@@ -12,7 +12,14 @@ use crate::{Listing, Span, Target, Vendor, ir::*};
 /// With `settings`, the target and the number of warps, the module carries TritonGPU's attributes.
 pub(crate) fn print(function: &Function, settings: Option<(Target, u32)>) -> Listing {
     let (lines, aliases, types) = Default::default();
-    let mut printer = Printer { function, names: name_values(function), lines, aliases, types, depth: 1 };
+    let mut printer = Printer {
+        function,
+        names: name_values(function),
+        lines,
+        aliases,
+        types,
+        depth: 1,
+    };
     printer.function();
     let mut listing = Listing::default();
     for (alias, attribute) in &printer.aliases {
@@ -49,11 +56,17 @@ fn name_values(function: &Function) -> SecondaryMap<Value, String> {
         }
     }
     values.sort_by_key(|&value: &Value| function.values[value].name.is_none());
-    let (mut names, mut taken, mut next) =
-        (SecondaryMap::<Value, String>::new(), FxHashSet::default(), FxHashMap::default());
+    let (mut names, mut taken, mut next) = (
+        SecondaryMap::<Value, String>::new(),
+        FxHashSet::default(),
+        FxHashMap::default(),
+    );
     for value in values {
         let given = function.values[value].name.as_ref().map_or("", |(name, _)| name);
-        let mut stem: String = given.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+        let mut stem: String = given
+            .chars()
+            .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+            .collect();
         let mut name = stem.clone();
         // A name that starts with a digit may have nothing but digits.
         if stem.starts_with(|c: char| c.is_ascii_digit()) {
@@ -64,7 +77,11 @@ fn name_values(function: &Function) -> SecondaryMap<Value, String> {
         }
         while name.is_empty() || !taken.insert(name.clone()) {
             let number: &mut u32 = next.entry(stem.clone()).or_default();
-            name = if stem.is_empty() { number.to_string() } else { format!("{stem}_{number}") };
+            name = if stem.is_empty() {
+                number.to_string()
+            } else {
+                format!("{stem}_{number}")
+            };
             *number += 1;
         }
         names[value] = format!("%{name}");
@@ -103,14 +120,22 @@ impl<'f> Printer<'f> {
         }
         // `#ttg.blocked<..>` is `#blocked`, and `#ttg.shared_linear<..>` is `#shared`.
         let stem = format!("#{}", attribute.split(['.', '_', '<']).nth(1).unwrap_or_default());
-        let earlier = self.aliases.iter().filter(|(alias, _)| alias.starts_with(&stem)).count();
+        let earlier = self
+            .aliases
+            .iter()
+            .filter(|(alias, _)| alias.starts_with(&stem))
+            .count();
         let alias = if earlier == 0 { stem } else { format!("{stem}{earlier}") };
         self.aliases.push((alias.clone(), attribute));
         alias
     }
 
     fn each(&mut self, values: &[Value], show: impl Fn(&mut Self, Value) -> String) -> String {
-        values.iter().map(|&value| show(self, value)).collect::<Vec<_>>().join(", ")
+        values
+            .iter()
+            .map(|&value| show(self, value))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     fn values(&mut self, values: &[Value]) -> String {
@@ -122,17 +147,25 @@ impl<'f> Printer<'f> {
     }
 
     fn arguments(&mut self, values: &[Value]) -> String {
-        self.each(values, |printer, value| format!("{}: {}", printer.values(&[value]), printer.types(&[value])))
+        self.each(values, |printer, value| {
+            format!("{}: {}", printer.values(&[value]), printer.types(&[value]))
+        })
     }
 
     fn signature(&mut self, op: &Op) -> String {
         let inputs = self.types(&op.operands);
         let results = self.types(&op.results);
-        if op.results.len() == 1 { format!("({inputs}) -> {results}") } else { format!("({inputs}) -> ({results})") }
+        if op.results.len() == 1 {
+            format!("({inputs}) -> {results}")
+        } else {
+            format!("({inputs}) -> ({results})")
+        }
     }
 
     fn hints(&self, value: Value) -> Vec<(&'static str, String)> {
-        let Some(hints) = &self.function.values[value].hints else { return Vec::new() };
+        let Some(hints) = &self.function.values[value].hints else {
+            return Vec::new();
+        };
         let spell = |numbers: &Shape| match (self.function.values[value].def, &numbers[..]) {
             (Def::Argument(..), [number]) => format!("{number} : i32"),
             (_, [number]) => format!("dense<{number}> : tensor<1xi32>"),
@@ -155,11 +188,18 @@ impl<'f> Printer<'f> {
             format!("{}{}", printer.arguments(&[value]), dictionary(&printer.hints(value)))
         });
         let results: Vec<_> = function.result_types.iter().map(|ty| self.ty(ty)).collect();
-        let results = if results.is_empty() { String::new() } else { format!(" -> ({})", results.join(", ")) };
+        let results = if results.is_empty() {
+            String::new()
+        } else {
+            format!(" -> ({})", results.join(", "))
+        };
         let visibility = if function.public { "public" } else { "private" };
         self.line(
             function.span,
-            format!("tt.func {visibility} {}({arguments}){results} {{", spelling::symbol(&function.name)),
+            format!(
+                "tt.func {visibility} {}({arguments}){results} {{",
+                spelling::symbol(&function.name)
+            ),
         );
         for (at, &block) in function.body.iter().enumerate() {
             self.block(block, at > 0, "scf.yield", function.span);
@@ -171,7 +211,14 @@ impl<'f> Printer<'f> {
         let function = self.function;
         if labelled {
             let arguments = self.arguments(&function[block].args);
-            self.line(span, if arguments.is_empty() { format!("{block}:") } else { format!("{block}({arguments}):") });
+            self.line(
+                span,
+                if arguments.is_empty() {
+                    format!("{block}:")
+                } else {
+                    format!("{block}({arguments}):")
+                },
+            );
         }
         self.depth += 1;
         for &op in &function[block].ops {
@@ -185,11 +232,21 @@ impl<'f> Printer<'f> {
         if let [result] = op.results[..] {
             spelling.attributes.extend(self.hints(result));
         }
-        let results = if op.results.is_empty() { String::new() } else { format!("{} = ", self.values(&op.results)) };
+        let results = if op.results.is_empty() {
+            String::new()
+        } else {
+            format!("{} = ", self.values(&op.results))
+        };
         let text = match &op.kind {
             _ if !op.regions.is_empty() => return self.with_regions(op, &results, &spelling),
             OpKind::Yield if op.operands.is_empty() => return,
-            OpKind::Yield => self.custom(op, Spelling { name: yield_name, ..spelling }),
+            OpKind::Yield => self.custom(
+                op,
+                Spelling {
+                    name: yield_name,
+                    ..spelling
+                },
+            ),
             OpKind::Constant(bits) => self.constant(op, &[*bits], &spelling),
             OpKind::DenseConstant(elements) => self.constant(op, elements, &spelling),
             OpKind::Branch(_) | OpKind::CondBranch(..) => self.branch(op, spelling.name),
@@ -200,9 +257,15 @@ impl<'f> Printer<'f> {
 
     fn constant(&mut self, op: &Op, elements: &[u64], spelling: &Spelling) -> String {
         let ty = self.function.ty(op.results[0]);
-        let mut items: Vec<String> = elements.iter().map(|&bits| spelling::element(ty.elem.storage(), bits)).collect();
+        let mut items: Vec<String> = elements
+            .iter()
+            .map(|&bits| spelling::element(ty.elem.storage(), bits))
+            .collect();
         for &size in ty.shape.iter().rev().filter(|_| elements.len() > 1) {
-            items = items.chunks(size as usize).map(|row| format!("[{}]", row.join(", "))).collect();
+            items = items
+                .chunks(size as usize)
+                .map(|row| format!("[{}]", row.join(", ")))
+                .collect();
         }
         let head = format!("arith.constant{}", dictionary(&spelling.attributes));
         match (ty.is_tensor(), ty.elem) {
@@ -226,20 +289,41 @@ impl<'f> Printer<'f> {
     }
 
     /// Follows the op's form in the table.
-    fn custom(&mut self, op: &Op, Spelling { name, mut attributes, groups }: Spelling) -> String {
+    fn custom(
+        &mut self,
+        op: &Op,
+        Spelling {
+            name,
+            mut attributes,
+            groups,
+        }: Spelling,
+    ) -> String {
         let forms = ops::find(name).map_or("*0 {} : fn", |syntax| syntax.form);
         let scalar_select = name == "arith.select" && !self.function.ty(op.operands[0]).is_tensor();
         let form = forms.split('|').nth(scalar_select.into()).unwrap_or(forms);
         let group = |digit: u8| -> &[Value] {
             let index = usize::from(digit - b'0');
-            let start = if groups.is_empty() { index } else { groups[..index].iter().sum() };
+            let start = if groups.is_empty() {
+                index
+            } else {
+                groups[..index].iter().sum()
+            };
             let is_list = form.as_bytes().windows(2).any(|item| item == [b'*', digit]);
-            let end = if is_list && groups.is_empty() { usize::MAX } else { start + groups.get(index).unwrap_or(&1) };
+            let end = if is_list && groups.is_empty() {
+                usize::MAX
+            } else {
+                start + groups.get(index).unwrap_or(&1)
+            };
             &op.operands[start.min(op.operands.len())..end.min(op.operands.len())]
         };
         let placed = |key: &str| form.split(' ').any(|item| item.strip_prefix(['$', '!']) == Some(key));
         let placed: Vec<_> = attributes.extract_if(.., |(key, _)| placed(key)).collect();
-        let value = |item: &str| placed.iter().find(|(key, _)| *key == &item[1..]).map(|(_, value)| value.clone());
+        let value = |item: &str| {
+            placed
+                .iter()
+                .find(|(key, _)| *key == &item[1..])
+                .map(|(_, value)| value.clone())
+        };
         let mut text = name.to_string();
         let mut items = form.split_ascii_whitespace();
         while let Some(item) = items.next() {
@@ -290,7 +374,11 @@ impl<'f> Printer<'f> {
                 .map(|(&argument, &value)| format!("{} = {}", printer.names[argument], printer.names[value]));
             pairs.collect::<Vec<_>>().join(", ")
         };
-        let gives = if op.results.is_empty() { String::new() } else { format!(" -> ({})", self.types(&op.results)) };
+        let gives = if op.results.is_empty() {
+            String::new()
+        } else {
+            format!(" -> ({})", self.types(&op.results))
+        };
         match &op.kind {
             OpKind::For(options) => {
                 let [lower, upper, step] = [0, 1, 2].map(|at| self.values(&op.operands[at..=at]));
@@ -312,7 +400,10 @@ impl<'f> Printer<'f> {
                 self.line(span, format!("}}{attributes}"));
             }
             OpKind::If => {
-                self.line(span, format!("{results}scf.if {}{gives} {{", self.names[op.operands[0]]));
+                self.line(
+                    span,
+                    format!("{results}scf.if {}{gives} {{", self.names[op.operands[0]]),
+                );
                 self.block(op.regions[0], false, "scf.yield", span);
                 if !op.results.is_empty() || self.function[op.regions[1]].ops.len() > 1 {
                     self.line(span, "} else {".into());
@@ -324,7 +415,10 @@ impl<'f> Printer<'f> {
                 let signature = self.signature(op);
                 self.line(
                     span,
-                    format!("{results}scf.while ({}) : {signature} {{", bind(self, arguments, &op.operands)),
+                    format!(
+                        "{results}scf.while ({}) : {signature} {{",
+                        bind(self, arguments, &op.operands)
+                    ),
                 );
                 self.block(op.regions[0], false, "scf.yield", span);
                 self.line(span, "} do {".into());
@@ -333,7 +427,14 @@ impl<'f> Printer<'f> {
                 if op.operands.is_empty() {
                     self.line(span, "  scf.yield".into());
                 }
-                self.line(span, if attributes.is_empty() { "}".into() } else { format!("}} attributes{attributes}") });
+                self.line(
+                    span,
+                    if attributes.is_empty() {
+                        "}".into()
+                    } else {
+                        format!("}} attributes{attributes}")
+                    },
+                );
             }
             kind => {
                 let yield_name = match kind {
@@ -341,14 +442,23 @@ impl<'f> Printer<'f> {
                     OpKind::Scan { .. } => "tt.scan.return",
                     _ => "tt.map_elementwise.return",
                 };
-                let (hints, own): (Vec<_>, Vec<_>) =
-                    spelling.attributes.iter().cloned().partition(|(key, _)| key.starts_with("tt."));
+                let (hints, own): (Vec<_>, Vec<_>) = spelling
+                    .attributes
+                    .iter()
+                    .cloned()
+                    .partition(|(key, _)| key.starts_with("tt."));
                 let operands = self.values(&op.operands);
                 self.line(
                     span,
-                    format!("{results}\"{}\"({operands}) <{}> ({{", spelling.name, dictionary(&own).trim_start()),
+                    format!(
+                        "{results}\"{}\"({operands}) <{}> ({{",
+                        spelling.name,
+                        dictionary(&own).trim_start()
+                    ),
                 );
-                op.regions.iter().for_each(|&block| self.block(block, true, yield_name, span));
+                op.regions
+                    .iter()
+                    .for_each(|&block| self.block(block, true, yield_name, span));
                 let signature = self.signature(op);
                 self.line(span, format!("}}){} : {signature}", dictionary(&hints)));
             }
@@ -358,8 +468,13 @@ impl<'f> Printer<'f> {
 
 /// With a space before it, unless it is empty.
 fn dictionary(attributes: &[(&str, String)]) -> String {
-    let entry =
-        |(key, value): &(&str, String)| if value.is_empty() { key.to_string() } else { format!("{key} = {value}") };
+    let entry = |(key, value): &(&str, String)| {
+        if value.is_empty() {
+            key.to_string()
+        } else {
+            format!("{key} = {value}")
+        }
+    };
     if attributes.is_empty() {
         String::new()
     } else {

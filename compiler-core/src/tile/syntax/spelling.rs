@@ -34,7 +34,11 @@ fn integer(value: impl fmt::Display) -> String {
 
 fn array(values: impl IntoIterator<Item = u32>) -> String {
     let items: Vec<_> = values.into_iter().map(|value| value.to_string()).collect();
-    if items.is_empty() { "array<i32>".into() } else { format!("array<i32: {}>", items.join(", ")) }
+    if items.is_empty() {
+        "array<i32>".into()
+    } else {
+        format!("array<i32: {}>", items.join(", "))
+    }
 }
 
 pub(crate) fn quoted(text: &str) -> String {
@@ -63,16 +67,26 @@ pub(super) fn element(scalar: Scalar, bits: u64) -> String {
         _ if !value.is_finite() => format!("0x{bits:X}"),
         _ => {
             let short = format!("{:?}", value as f32);
-            let exact =
-                if short.parse().is_ok_and(|read| scalar.encode(read) == bits) { short } else { format!("{value:?}") };
+            let exact = if short.parse().is_ok_and(|read| scalar.encode(read) == bits) {
+                short
+            } else {
+                format!("{value:?}")
+            };
             // MLIR reads a float only if it has a point.
-            if exact.contains('.') { exact } else { exact.replace('e', ".0e") }
+            if exact.contains('.') {
+                exact
+            } else {
+                exact.replace('e', ".0e")
+            }
         }
     }
 }
 
 fn order(order: AtomicOrder) -> Vec<(&'static str, String)> {
-    vec![("sem", word(SEMANTICS, (order.acquire, order.release))), ("scope", word(SCOPE, order.scope))]
+    vec![
+        ("sem", word(SEMANTICS, (order.acquire, order.release))),
+        ("scope", word(SCOPE, order.scope)),
+    ]
 }
 
 fn memory(hints: MemoryHints) -> Vec<(&'static str, String)> {
@@ -80,7 +94,10 @@ fn memory(hints: MemoryHints) -> Vec<(&'static str, String)> {
     let eviction = word(EVICTION, hints.eviction);
     let policy = format!("#tt.cache_policy<cache_modifier = {cache}, eviction_policy = {eviction}>");
     let policy = (hints.cache.is_some() || hints.eviction.is_some()).then_some(("cachePolicy", policy));
-    policy.into_iter().chain(hints.volatile.then(|| ("isVolatile", "true".into()))).collect()
+    policy
+        .into_iter()
+        .chain(hints.volatile.then(|| ("isVolatile", "true".into())))
+        .collect()
 }
 
 /// Tolerates ops that the verifier would reject, so that it can name them.
@@ -93,39 +110,65 @@ pub(super) fn spell(function: &Function, op: &Op) -> Spelling {
         OpKind::NumPrograms(axis) => ("tt.get_num_programs", vec![("axis", word(AXIS, *axis))]),
         OpKind::MakeRange { start } => {
             let length = op.results.first().map_or(0, |&result| function.ty(result).count());
-            ("tt.make_range", vec![("end", integer(i64::from(*start) + i64::from(length))), ("start", integer(start))])
+            (
+                "tt.make_range",
+                vec![
+                    ("end", integer(i64::from(*start) + i64::from(length))),
+                    ("start", integer(start)),
+                ],
+            )
         }
         OpKind::Elementwise(kind) => elementwise(function, op, *kind),
         OpKind::InlineAsm(asm) => {
-            let text = [("asm_string", quoted(&asm.text)), ("constraints", quoted(&asm.constraints))];
+            let text = [
+                ("asm_string", quoted(&asm.text)),
+                ("constraints", quoted(&asm.constraints)),
+            ];
             (
                 "tt.elementwise_inline_asm",
-                [text, [("packed_element", integer(asm.pack)), ("pure", asm.pure.to_string())]].concat(),
+                [
+                    text,
+                    [("packed_element", integer(asm.pack)), ("pure", asm.pure.to_string())],
+                ]
+                .concat(),
             )
         }
         OpKind::MapElementwise { pack } => ("tt.map_elementwise", vec![("pack", integer(pack))]),
         OpKind::ExpandDims { axis } => ("tt.expand_dims", vec![("axis", integer(axis))]),
-        OpKind::Reshape { allow_reorder } => {
-            ("tt.reshape", Vec::from_iter(allow_reorder.then(|| ("allow_reorder", String::new()))))
-        }
+        OpKind::Reshape { allow_reorder } => (
+            "tt.reshape",
+            Vec::from_iter(allow_reorder.then(|| ("allow_reorder", String::new()))),
+        ),
         OpKind::Trans { order } => ("tt.trans", vec![("order", array(order.iter().copied()))]),
         OpKind::Reduce { axis } => ("tt.reduce", vec![("axis", integer(axis))]),
-        OpKind::Scan { axis, reverse } => ("tt.scan", vec![("axis", integer(axis)), ("reverse", reverse.to_string())]),
+        OpKind::Scan { axis, reverse } => (
+            "tt.scan",
+            vec![("axis", integer(axis)), ("reverse", reverse.to_string())],
+        ),
         OpKind::Gather { axis } => ("tt.gather", vec![("axis", integer(axis))]),
         OpKind::Dot(dot) => plain_dot(dot),
         OpKind::DotScaled(dot) => {
             groups = smallvec![1, 1, 1, dot.has_scale[0].into(), dot.has_scale[1].into()];
             let [a, b] = dot.formats.map(|format| word(SCALED_FORMAT, format));
-            let mut attributes = vec![("a_elem_type", a), ("b_elem_type", b), ("fastMath", dot.fast_math.to_string())];
+            let mut attributes = vec![
+                ("a_elem_type", a),
+                ("b_elem_type", b),
+                ("fastMath", dot.fast_math.to_string()),
+            ];
             let sides = ["lhs_k_pack", "rhs_k_pack"].into_iter().zip(dot.k_packed);
-            attributes.extend(sides.filter(|(_, packed)| !packed).map(|(name, _)| (name, "false".into())));
+            attributes.extend(
+                sides
+                    .filter(|(_, packed)| !packed)
+                    .map(|(name, _)| (name, "false".into())),
+            );
             ("tt.dot_scaled", attributes)
         }
         OpKind::Load(hints) => ("tt.load", memory(*hints)),
         OpKind::Store(hints) => ("tt.store", memory(*hints)),
-        OpKind::AtomicRmw(kind, how) => {
-            ("tt.atomic_rmw", [vec![("atomic_rmw_op", word(ATOMIC, *kind))], order(*how)].concat())
-        }
+        OpKind::AtomicRmw(kind, how) => (
+            "tt.atomic_rmw",
+            [vec![("atomic_rmw_op", word(ATOMIC, *kind))], order(*how)].concat(),
+        ),
         OpKind::AtomicCas(how) => ("tt.atomic_cas", order(*how)),
         OpKind::Ordered(Ordered::Load, how) => ("tt.atomic_load", order(*how)),
         OpKind::Ordered(Ordered::Store, how) => ("tt.atomic_store", order(*how)),
@@ -133,11 +176,19 @@ pub(super) fn spell(function: &Function, op: &Op) -> Spelling {
         OpKind::Assert(message) => ("tt.assert", vec![("message", quoted(message))]),
         OpKind::Print(print) => {
             let signs = array(print.signed.iter().map(|&signed| signed.into()));
-            ("tt.print", vec![("prefix", quoted(&print.prefix)), ("hex", print.hex.to_string()), ("isSigned", signs)])
+            (
+                "tt.print",
+                vec![
+                    ("prefix", quoted(&print.prefix)),
+                    ("hex", print.hex.to_string()),
+                    ("isSigned", signs),
+                ],
+            )
         }
-        OpKind::For(options) => {
-            ("scf.for", Vec::from_iter(options.num_stages.map(|stages| ("tt.num_stages", integer(stages)))))
-        }
+        OpKind::For(options) => (
+            "scf.for",
+            Vec::from_iter(options.num_stages.map(|stages| ("tt.num_stages", integer(stages)))),
+        ),
         OpKind::Call(callee) => ("tt.call", vec![("callee", symbol(callee))]),
         OpKind::Branch(_) => ("cf.br", vec![]),
         OpKind::CondBranch(..) => ("cf.cond_br", vec![]),
@@ -160,7 +211,11 @@ pub(super) fn spell(function: &Function, op: &Op) -> Spelling {
             vec![],
         ),
     };
-    Spelling { name, attributes, groups }
+    Spelling {
+        name,
+        attributes,
+        groups,
+    }
 }
 
 fn plain_dot(dot: &Dot) -> (&'static str, Vec<(&'static str, String)>) {
@@ -169,12 +224,22 @@ fn plain_dot(dot: &Dot) -> (&'static str, Vec<(&'static str, String)>) {
         attributes
             .extend((dot.precision != Precision::Ieee).then(|| ("inputPrecision", word(PRECISION, dot.precision))));
     } else {
-        let code = PRECISION.iter().find(|row| row.2 == dot.precision).map_or(0, |row| row.1);
+        let code = PRECISION
+            .iter()
+            .find(|row| row.2 == dot.precision)
+            .map_or(0, |row| row.1);
         attributes.push(("inputPrecision", integer(code)));
     }
     attributes.extend((dot.form == DotForm::WarpGroupAsync).then(|| ("isAsync", "true".into())));
     attributes.extend((dot.max_imprecise_acc > 0).then(|| ("maxNumImpreciseAcc", integer(dot.max_imprecise_acc))));
-    (if dot.form == DotForm::Plain { "tt.dot" } else { "ttng.warp_group_dot" }, attributes)
+    (
+        if dot.form == DotForm::Plain {
+            "tt.dot"
+        } else {
+            "ttng.warp_group_dot"
+        },
+        attributes,
+    )
 }
 
 fn tiled(kind: &Tiled, count: usize, groups: &mut SmallVec<[usize; 5]>) -> (&'static str, Vec<(&'static str, String)>) {
@@ -186,9 +251,14 @@ fn tiled(kind: &Tiled, count: usize, groups: &mut SmallVec<[usize; 5]>) -> (&'st
             ("tt.make_tensor_ptr", vec![("order", array(order.iter().copied()))])
         }
         Tiled::Advance => ("tt.advance", vec![]),
-        Tiled::BlockLoad { checked, pad_with_nan, hints } => {
-            ("tt.load", [checks(*checked), padding(*pad_with_nan), memory(*hints)].concat())
-        }
+        Tiled::BlockLoad {
+            checked,
+            pad_with_nan,
+            hints,
+        } => (
+            "tt.load",
+            [checks(*checked), padding(*pad_with_nan), memory(*hints)].concat(),
+        ),
         Tiled::BlockStore { checked, hints } => ("tt.store", [checks(*checked), memory(*hints)].concat()),
         Tiled::MakeDescriptor { pad_with_nan } => {
             *groups = smallvec![1, count / 2, count / 2];
@@ -206,7 +276,11 @@ fn tiled(kind: &Tiled, count: usize, groups: &mut SmallVec<[usize; 5]>) -> (&'st
 }
 
 fn elementwise(function: &Function, op: &Op, kind: Elementwise) -> (&'static str, Vec<(&'static str, String)>) {
-    let elem = |values: &[Value]| values.first().map_or(Scalar::F32.into(), |&value| function.ty(value).elem);
+    let elem = |values: &[Value]| {
+        values
+            .first()
+            .map_or(Scalar::F32.into(), |&value| function.ty(value).elem)
+    };
     let from = elem(&op.operands);
     let to = elem(&op.results);
     let [from_bits, to_bits] = [from, to].map(|elem| elem.storage().bits());
@@ -220,16 +294,19 @@ fn elementwise(function: &Function, op: &Op, kind: Elementwise) -> (&'static str
         Elementwise::Cast(Cast::Float(Rounding::NearestEven)) if to_bits > 8 && to_bits < from_bits => {
             ("arith.truncf", vec![])
         }
-        Elementwise::Cast(Cast::Float(rounding)) => {
-            ("tt.fp_to_fp", Vec::from_iter((to_bits <= from_bits).then(|| ("rounding", word(ROUNDING, rounding)))))
-        }
+        Elementwise::Cast(Cast::Float(rounding)) => (
+            "tt.fp_to_fp",
+            Vec::from_iter((to_bits <= from_bits).then(|| ("rounding", word(ROUNDING, rounding)))),
+        ),
         Elementwise::Cast(Cast::Bits) => match (from, to) {
             (Elem::Scalar(_), Elem::Pointer(_)) => ("tt.int_to_ptr", vec![]),
             (Elem::Pointer(_), Elem::Scalar(_)) => ("tt.ptr_to_int", vec![]),
             _ => ("tt.bitcast", vec![]),
         },
         Elementwise::Math(math) => {
-            let as_op = math.op_name().filter(|_| to == if math.is_predicate() { Scalar::I1.into() } else { from });
+            let as_op = math
+                .op_name()
+                .filter(|_| to == if math.is_predicate() { Scalar::I1.into() } else { from });
             match (as_op, external_symbol(math, from.scalar(), to.scalar())) {
                 // Triton lowers few of the math dialect's ops, and every libdevice function.
                 (Some(name), None) => (name, vec![]),
@@ -238,7 +315,12 @@ fn elementwise(function: &Function, op: &Op, kind: Elementwise) -> (&'static str
                     let symbol = ("symbol", quoted(&symbol.unwrap_or_else(|| math.name().into())));
                     (
                         "tt.extern_elementwise",
-                        vec![("libname", quoted("")), ("libpath", quoted("")), ("pure", "true".into()), symbol],
+                        vec![
+                            ("libname", quoted("")),
+                            ("libpath", quoted("")),
+                            ("pure", "true".into()),
+                            symbol,
+                        ],
                     )
                 }
             }
@@ -260,9 +342,12 @@ fn external_symbol(function: MathFn, from: Scalar, to: Scalar) -> Option<String>
         MathFn::from_symbol(symbol, from)
             .is_some_and(|found| (found.op, found.operands[0], found.result) == (Elementwise::Math(function), from, to))
     };
-    function
-        .symbol(from, to)
-        .or_else(|| rounding.into_iter().chain([format!("__ocml_{}_f16", function.name())]).find(means_it))
+    function.symbol(from, to).or_else(|| {
+        rounding
+            .into_iter()
+            .chain([format!("__ocml_{}_f16", function.name())])
+            .find(means_it)
+    })
 }
 
 const TRITON_MATH: [&str; 12] = [
@@ -307,7 +392,10 @@ pub(super) fn write_type(out: &mut impl Write, ty: &Type, encoding: Option<&str>
         Elem::Pointer(scalar) => write!(out, "!tt.ptr<{scalar}>")?,
         elem => out.write_str(elem.scalar().name())?,
     }
-    encoding.filter(|_| !open.is_empty()).iter().try_for_each(|encoding| write!(out, ", {encoding}"))?;
+    encoding
+        .filter(|_| !open.is_empty())
+        .iter()
+        .try_for_each(|encoding| write!(out, ", {encoding}"))?;
     out.write_str(close)
 }
 

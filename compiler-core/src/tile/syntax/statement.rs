@@ -39,12 +39,28 @@ pub(super) struct Statement<'a> {
 /// Reads `%name` or `%name#index`.
 pub(super) fn operand<'a>(cursor: &mut Cursor<'a>) -> Parsed<Operand<'a>> {
     // A line that stops short must not take the next line's result for its operand.
-    let name = if starts_definition(*cursor) { None } else { cursor.clone().name('%') };
-    let Some(name) = name else { return cursor.expected("a value such as `%x`") };
+    let name = if starts_definition(*cursor) {
+        None
+    } else {
+        cursor.clone().name('%')
+    };
+    let Some(name) = name else {
+        return cursor.expected("a value such as `%x`");
+    };
     let start = cursor.offset();
     cursor.name('%');
-    let index = if !cursor.starts_line() && cursor.eat("#") { cursor.unsigned()? } else { 0 };
-    Ok(Operand { name, index, span: cursor.span_from(start), group: 0, written_type: None })
+    let index = if !cursor.starts_line() && cursor.eat("#") {
+        cursor.unsigned()?
+    } else {
+        0
+    };
+    Ok(Operand {
+        name,
+        index,
+        span: cursor.span_from(start),
+        group: 0,
+        written_type: None,
+    })
 }
 
 fn starts_definition(mut cursor: Cursor) -> bool {
@@ -63,9 +79,16 @@ fn starts_definition(mut cursor: Cursor) -> bool {
 /// Gives each of `operands` the type at its place in `types`.
 pub(super) fn assign_types(operands: &mut [Operand], types: Vec<Type>, span: Span) -> Parsed<()> {
     if operands.len() != types.len() {
-        return fail("syntax", span, format!("{} types are given for {} operands", types.len(), operands.len()));
+        return fail(
+            "syntax",
+            span,
+            format!("{} types are given for {} operands", types.len(), operands.len()),
+        );
     }
-    operands.iter_mut().zip(types).for_each(|(operand, ty)| operand.written_type = Some(ty));
+    operands
+        .iter_mut()
+        .zip(types)
+        .for_each(|(operand, ty)| operand.written_type = Some(ty));
     Ok(())
 }
 
@@ -89,7 +112,10 @@ impl<'a> Statement<'a> {
                 Err(error) if furthest.as_ref().is_err_and(|best| best.span.start >= error.span.start) => {}
                 error => furthest = error,
             }
-            *self = Self { name: self.name, ..Self::default() };
+            *self = Self {
+                name: self.name,
+                ..Self::default()
+            };
         }
         furthest
     }
@@ -108,13 +134,19 @@ impl<'a> Statement<'a> {
                 &[sigil @ (b'%' | b'*'), digit] => {
                     let mut more = sigil == b'%' || cursor.sees("%");
                     while more {
-                        self.operands.push(Operand { group: digit - b'0', ..operand(cursor)? });
+                        self.operands.push(Operand {
+                            group: digit - b'0',
+                            ..operand(cursor)?
+                        });
                         more = sigil == b'*' && cursor.eat(",");
                     }
                 }
                 &[b't', digit @ b'0'..=b'9'] => {
-                    for (at, operand) in
-                        self.operands.iter_mut().filter(|operand| operand.group == digit - b'0').enumerate()
+                    for (at, operand) in self
+                        .operands
+                        .iter_mut()
+                        .filter(|operand| operand.group == digit - b'0')
+                        .enumerate()
                     {
                         if at > 0 {
                             cursor.expect(",")?;
@@ -148,7 +180,10 @@ impl<'a> Statement<'a> {
                     return cursor.expected(&format!("the op's `{}`", &item[1..]));
                 }
                 [b'$', ..] => self.attributes.0.push((&item[1..], aliases.attribute(cursor)?)),
-                [b'!', ..] => self.attributes.0.extend(cursor.eat(&item[1..]).then_some((&item[1..], Attribute::Unit))),
+                [b'!', ..] => self
+                    .attributes
+                    .0
+                    .extend(cursor.eat(&item[1..]).then_some((&item[1..], Attribute::Unit))),
                 _ => cursor.expect(item)?,
             }
         }

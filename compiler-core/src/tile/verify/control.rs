@@ -22,14 +22,23 @@ impl Check<'_> {
         self.require(self.op.operands.len() == first + wanted.len(), || {
             format!("must pass {} values here, and not {given}", wanted.len())
         })?;
-        wanted.iter().enumerate().try_for_each(|(at, ty)| self.operand_is(first + at, ty))
+        wanted
+            .iter()
+            .enumerate()
+            .try_for_each(|(at, ty)| self.operand_is(first + at, ty))
     }
 
     fn block_takes(&self, region: usize, wanted: &[Type]) -> Checked {
         let given = self.types(&self.function[self.op.regions[region]].args);
-        self.require(given.len() == wanted.len() && given.iter().zip(wanted).all(|(a, b)| agree(a, b)), || {
-            format!("needs its region to take ({})", wanted.iter().map(Type::to_string).collect::<Vec<_>>().join(", "))
-        })
+        self.require(
+            given.len() == wanted.len() && given.iter().zip(wanted).all(|(a, b)| agree(a, b)),
+            || {
+                format!(
+                    "needs its region to take ({})",
+                    wanted.iter().map(Type::to_string).collect::<Vec<_>>().join(", ")
+                )
+            },
+        )
     }
 
     fn condition(&self) -> Checked {
@@ -53,9 +62,9 @@ impl Check<'_> {
                 self.passes(1, &[])?;
                 (0..2).try_for_each(|region| self.block_takes(region, &[]))
             }
-            OpKind::While => {
-                self.block_takes(0, &self.types(&self.op.operands)).and_then(|()| self.block_takes(1, &results))
-            }
+            OpKind::While => self
+                .block_takes(0, &self.types(&self.op.operands))
+                .and_then(|()| self.block_takes(1, &results)),
             _ => {
                 self.counts(3..=usize::MAX, results.len())?;
                 let counter = self.operand(0);
@@ -74,8 +83,12 @@ impl Check<'_> {
     pub(super) fn combiner(&self) -> Checked {
         self.counts(1..=usize::MAX, self.op.results.len().max(1))?;
         let (OpKind::Reduce { axis } | OpKind::Scan { axis, .. }) = self.op.kind else {
-            let OpKind::MapElementwise { pack } = self.op.kind else { return Ok(()) };
-            self.require(pack.is_power_of_two() && pack <= 64, || "needs `pack` to be a power of two up to 64".into())?;
+            let OpKind::MapElementwise { pack } = self.op.kind else {
+                return Ok(());
+            };
+            self.require(pack.is_power_of_two() && pack <= 64, || {
+                "needs `pack` to be a power of two up to 64".into()
+            })?;
             self.alike()?;
             return self.block_takes(0, &self.scalars_of(&self.op.operands, pack));
         };
@@ -90,7 +103,12 @@ impl Check<'_> {
         if let OpKind::Reduce { .. } = self.op.kind {
             shape.remove(axis as usize);
         }
-        self.results_are(&scalars.iter().map(|ty| Type::tensor(ty.elem, &shape)).collect::<Vec<_>>())?;
+        self.results_are(
+            &scalars
+                .iter()
+                .map(|ty| Type::tensor(ty.elem, &shape))
+                .collect::<Vec<_>>(),
+        )?;
         self.block_takes(0, &[scalars.clone(), scalars].concat())
     }
 
@@ -101,9 +119,9 @@ impl Check<'_> {
         match (&self.op.kind, owner) {
             (OpKind::Branch(_) | OpKind::CondBranch(..), _) => self.branch(region),
             (OpKind::Return, None) => self.passes(0, &self.function.result_types),
-            (OpKind::Condition, Some(owner)) if wanted == "scf.condition" => {
-                self.condition().and_then(|()| self.passes(1, &self.types(&owner.results)))
-            }
+            (OpKind::Condition, Some(owner)) if wanted == "scf.condition" => self
+                .condition()
+                .and_then(|()| self.passes(1, &self.types(&owner.results))),
             (OpKind::Yield, Some(owner)) if wanted != "scf.condition" => self.passes(
                 0,
                 &match owner.kind {
@@ -137,7 +155,12 @@ impl Check<'_> {
             return self.fail(STRUCTURE, format!("calls `@{name}`, which is not defined"));
         };
         let arguments = callee.body.iter().take(1).flat_map(|&entry| &callee[entry].args);
-        self.passes(0, &arguments.map(|&argument| callee.ty(argument).clone()).collect::<Vec<_>>())?;
+        self.passes(
+            0,
+            &arguments
+                .map(|&argument| callee.ty(argument).clone())
+                .collect::<Vec<_>>(),
+        )?;
         self.results_are(&callee.result_types)
     }
 }

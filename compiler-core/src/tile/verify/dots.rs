@@ -17,9 +17,17 @@ impl Check<'_> {
         for at in 0..3 {
             let ty = self.operand(at);
             let numbers = matches!(ty.elem, Elem::Scalar(_)) || (at < 2 && matches!(ty.elem, Elem::Shared(_)));
-            self.operand_fits(at, numbers && ty.shape.len() >= 2, "a tensor of numbers, with at least two dimensions")?;
+            self.operand_fits(
+                at,
+                numbers && ty.shape.len() >= 2,
+                "a tensor of numbers, with at least two dimensions",
+            )?;
         }
-        self.operand_fits(0, self.operand(0).shape.len() <= 3, "a tensor of two or three dimensions")
+        self.operand_fits(
+            0,
+            self.operand(0).shape.len() <= 3,
+            "a tensor of two or three dimensions",
+        )
     }
 
     fn product(&self, a: &[u32], b: &[u32]) -> Checked {
@@ -28,7 +36,11 @@ impl Check<'_> {
             "needs both operands to have the same batch dimension".into()
         })?;
         self.require(a[rows + 1] == b[rows], || {
-            format!("needs one K on both sides, but the left has {} and the right {}", a[rows + 1], b[rows])
+            format!(
+                "needs one K on both sides, but the left has {} and the right {}",
+                a[rows + 1],
+                b[rows]
+            )
         })?;
         let accumulator = Type::tensor(self.operand(2).elem, &[&a[..=rows], &b[rows + 1..]].concat());
         self.operand_is(2, &accumulator)?;
@@ -65,7 +77,10 @@ impl Check<'_> {
             .field("operands", input)
             .field("accumulator", given)
             .field("required", wanted)
-            .remedy(Remedy::Accumulator { required: wanted, given });
+            .remedy(Remedy::Accumulator {
+                required: wanted,
+                given,
+            });
         if let Some((_, span)) = &self.function.values[self.op.operands[2]].name {
             error = error.label(*span, format!("the {given} accumulator"));
         }
@@ -94,8 +109,14 @@ impl Check<'_> {
             } else {
                 stored == format || (!stored.is_float() && stored.bits() == format.bits())
             };
-            self.operand_fits(side, fits, format_args!("made of {format}, or of integers that hold it"))?;
-            shape_fault(shape).map_or(Ok(()), |why| self.fail("invalid-shape", format!("unpacks too much: {why}")))?;
+            self.operand_fits(
+                side,
+                fits,
+                format_args!("made of {format}, or of integers that hold it"),
+            )?;
+            shape_fault(shape).map_or(Ok(()), |why| {
+                self.fail("invalid-shape", format!("unpacks too much: {why}"))
+            })?;
             if dot.has_scale[side] {
                 let at = if side == 0 { 3 } else { count - 1 };
                 let rows = shape.len() - 2;

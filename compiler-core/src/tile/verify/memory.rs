@@ -17,7 +17,11 @@ impl Check<'_> {
         self.counts(1 + required..=1 + roles.len(), results)?;
         let pointer = self.operand(0);
         let scalar = pointer.elem.scalar();
-        self.operand_fits(0, is_pointer(pointer) && scalar != Scalar::F4E2M1, "made of pointers to whole bytes")?;
+        self.operand_fits(
+            0,
+            is_pointer(pointer) && scalar != Scalar::F4E2M1,
+            "made of pointers to whole bytes",
+        )?;
         let value = pointer.with_elem(scalar);
         let mask = pointer.with_elem(Scalar::I1);
         for (at, role) in (1..self.op.operands.len()).zip(roles.chars()) {
@@ -39,10 +43,13 @@ impl Check<'_> {
     }
 
     fn atomic(&self, op: AtomicOp, scalar: Scalar) -> Checked {
-        self.require(scalar.bits() >= 16, || format!("needs elements of at least 16 bits, and not {scalar}"))?;
-        self.require(op == AtomicOp::Exchange || scalar.is_float() == (op == AtomicOp::FAdd), || {
-            format!("cannot do this operation on {scalar}")
-        })
+        self.require(scalar.bits() >= 16, || {
+            format!("needs elements of at least 16 bits, and not {scalar}")
+        })?;
+        self.require(
+            op == AtomicOp::Exchange || scalar.is_float() == (op == AtomicOp::FAdd),
+            || format!("cannot do this operation on {scalar}"),
+        )
     }
 
     fn scalars(&self, from: usize, count: usize, scalar: Scalar) -> Checked {
@@ -93,14 +100,24 @@ impl Check<'_> {
         }
         let mut block = Type::tensor(scalar, &handle.shape);
         let moved = match *kind {
-            Tiled::Advance => return self.scalars(1, rank, Scalar::I32).and_then(|()| self.result_is(handle.clone())),
+            Tiled::Advance => {
+                return self
+                    .scalars(1, rank, Scalar::I32)
+                    .and_then(|()| self.result_is(handle.clone()));
+            }
             Tiled::BlockLoad { checked, .. } | Tiled::BlockStore { checked, .. } => {
-                self.require(checked >> rank == 0, || format!("checks a dimension beyond the block's {rank}"))?;
+                self.require(checked >> rank == 0, || {
+                    format!("checks a dimension beyond the block's {rank}")
+                })?;
                 1
             }
             Tiled::DescriptorGather | Tiled::DescriptorScatter => {
                 let rows = self.operand(1);
-                self.operand_fits(0, matches!(handle.shape[..], [1, _]), "a descriptor of blocks of one row")?;
+                self.operand_fits(
+                    0,
+                    matches!(handle.shape[..], [1, _]),
+                    "a descriptor of blocks of one row",
+                )?;
                 self.operand_fits(1, is_int(rows) && rows.shape.len() == 1, "a vector of integers")?;
                 self.scalars(2, 1, Scalar::I32)?;
                 block.shape[0] = rows.count();
@@ -117,8 +134,19 @@ impl Check<'_> {
             }
         };
         if let Tiled::DescriptorReduce(op) = *kind {
-            self.atomic(if matches!(op, AtomicOp::Min | AtomicOp::Max) { AtomicOp::Exchange } else { op }, scalar)?;
+            self.atomic(
+                if matches!(op, AtomicOp::Min | AtomicOp::Max) {
+                    AtomicOp::Exchange
+                } else {
+                    op
+                },
+                scalar,
+            )?;
         }
-        if stores { self.operand_is(moved, &block) } else { self.result_is(block) }
+        if stores {
+            self.operand_is(moved, &block)
+        } else {
+            self.result_is(block)
+        }
     }
 }

@@ -25,8 +25,11 @@ pub(crate) fn module(module: &Module) -> Vec<Diagnostic> {
     let mut by_name: FxHashMap<&str, &Function> = FxHashMap::default();
     for function in &module.functions {
         if let Some(first) = by_name.insert(&function.name, function) {
-            let error =
-                Diagnostic::error("duplicate-name", function.span, format!("`@{}` is defined twice", function.name));
+            let error = Diagnostic::error(
+                "duplicate-name",
+                function.span,
+                format!("`@{}` is defined twice", function.name),
+            );
             errors.push(
                 error
                     .label(first.span, "first defined here")
@@ -38,10 +41,13 @@ pub(crate) fn module(module: &Module) -> Vec<Diagnostic> {
         for op in function.body.iter().flat_map(|&block| function.walk(block)) {
             if let OpKind::Call(name) = &function[op].kind {
                 errors.extend(
-                    Check { function, op: &function[op] }
-                        .call(name, by_name.get(&**name).copied())
-                        .err()
-                        .map(|error| *error),
+                    Check {
+                        function,
+                        op: &function[op],
+                    }
+                    .call(name, by_name.get(&**name).copied())
+                    .err()
+                    .map(|error| *error),
                 );
             }
         }
@@ -50,7 +56,12 @@ pub(crate) fn module(module: &Module) -> Vec<Diagnostic> {
 }
 
 pub(crate) fn function(function: &Function) -> Vec<Diagnostic> {
-    let mut walk = Walk { function, visible: EntitySet::new(), defined: Vec::new(), errors: Vec::new() };
+    let mut walk = Walk {
+        function,
+        visible: EntitySet::new(),
+        defined: Vec::new(),
+        errors: Vec::new(),
+    };
     if function.body.is_empty() {
         return vec![Diagnostic::error(STRUCTURE, function.span, "this function has no body")];
     }
@@ -60,7 +71,11 @@ pub(crate) fn function(function: &Function) -> Vec<Diagnostic> {
 
 /// Checks one op that has no regions, apart from where its operands are defined.
 pub(crate) fn op(function: &Function, op: OpId) -> Result<(), Box<Diagnostic>> {
-    Check { function, op: &function[op] }.op()
+    Check {
+        function,
+        op: &function[op],
+    }
+    .op()
 }
 
 /// Visits blocks in an order in which each follows those that dominate it.
@@ -97,7 +112,11 @@ impl Walk<'_> {
         }
         let cfg = Cfg::new(self.function, blocks[0]);
         let mut children = vec![Vec::new(); cfg.blocks.len()];
-        cfg.dominators().into_iter().enumerate().skip(1).for_each(|(child, parent)| children[parent].push(child));
+        cfg.dominators()
+            .into_iter()
+            .enumerate()
+            .skip(1)
+            .for_each(|(child, parent)| children[parent].push(child));
         let mut pending = vec![(0, outer)];
         while let Some((number, kept)) = pending.pop() {
             self.forget_after(kept);
@@ -120,7 +139,10 @@ impl Walk<'_> {
         for (at, &id) in ops.iter().enumerate() {
             let op = &function[id];
             let check = Check { function, op };
-            let unseen = op.operands.iter().position(|&operand| reachable && !self.visible.contains(operand));
+            let unseen = op
+                .operands
+                .iter()
+                .position(|&operand| reachable && !self.visible.contains(operand));
             let verdict = match unseen {
                 Some(at) => check.fail(
                     "undefined-name",
@@ -137,7 +159,10 @@ impl Walk<'_> {
                 {
                     self.region(&op.regions, Some(op), reachable);
                 }
-                _ => op.regions.chunks(1).for_each(|region| self.region(region, Some(op), reachable)),
+                _ => op
+                    .regions
+                    .chunks(1)
+                    .for_each(|region| self.region(region, Some(op), reachable)),
             }
             self.define(&op.results, op.span);
         }
@@ -166,7 +191,9 @@ impl<'f> Check<'f> {
             OpKind::If | OpKind::While => 2,
             _ => 0,
         };
-        self.require(self.op.regions.len() == regions, || format!("must have {regions} regions"))?;
+        self.require(self.op.regions.len() == regions, || {
+            format!("must have {regions} regions")
+        })?;
         self.staged_values()?;
         match &self.op.kind {
             OpKind::Elementwise(kind) => self.elementwise(*kind),
@@ -186,11 +213,19 @@ impl<'f> Check<'f> {
 
     /// `message` continues a sentence that begins with the op's name.
     fn fail<T>(&self, code: &'static str, message: impl std::fmt::Display) -> Checked<T> {
-        Err(Box::new(Diagnostic::error(code, self.op.span, format!("`{}` {message}", op_name(self.function, self.op)))))
+        Err(Box::new(Diagnostic::error(
+            code,
+            self.op.span,
+            format!("`{}` {message}", op_name(self.function, self.op)),
+        )))
     }
 
     fn require(&self, holds: bool, message: impl FnOnce() -> String) -> Checked {
-        if holds { Ok(()) } else { self.fail("type-mismatch", message()) }
+        if holds {
+            Ok(())
+        } else {
+            self.fail("type-mismatch", message())
+        }
     }
 
     fn counts(&self, operands: std::ops::RangeInclusive<usize>, results: usize) -> Checked {
@@ -221,13 +256,19 @@ impl<'f> Check<'f> {
 
     fn describe(&self, at: usize) -> String {
         let name = &self.function.values[self.op.operands[at]].name;
-        name.as_ref().map_or_else(|| format!("operand {}", at + 1), |(name, _)| format!("`%{name}`"))
+        name.as_ref()
+            .map_or_else(|| format!("operand {}", at + 1), |(name, _)| format!("`%{name}`"))
     }
 
     /// Requires something of an operand's type. `wanted` names what would do.
     fn operand_fits(&self, at: usize, fits: bool, wanted: impl std::fmt::Display) -> Checked {
-        let checked = self
-            .require(fits, || format!("needs {} to be {wanted}, but it is `{}`", self.describe(at), self.operand(at)));
+        let checked = self.require(fits, || {
+            format!(
+                "needs {} to be {wanted}, but it is `{}`",
+                self.describe(at),
+                self.operand(at)
+            )
+        });
         checked.map_err(|error| match &self.function.values[self.op.operands[at]].name {
             Some((_, span)) => Box::new(error.label(*span, "defined here")),
             None => error,
@@ -240,9 +281,16 @@ impl<'f> Check<'f> {
 
     fn results_are(&self, wanted: &[Type]) -> Checked {
         self.counts(0..=usize::MAX, wanted.len())?;
-        self.op.results.iter().map(|&result| self.function.ty(result)).zip(wanted).try_for_each(|(given, wanted)| {
-            self.require(agree(given, wanted), || format!("gives `{wanted}` here, and not `{given}`"))
-        })
+        self.op
+            .results
+            .iter()
+            .map(|&result| self.function.ty(result))
+            .zip(wanted)
+            .try_for_each(|(given, wanted)| {
+                self.require(agree(given, wanted), || {
+                    format!("gives `{wanted}` here, and not `{given}`")
+                })
+            })
     }
 
     fn result_is(&self, wanted: Type) -> Checked {

@@ -48,7 +48,10 @@ impl Check<'_> {
                 self.counts(1..=1, 1)?;
                 let tile = self.tile(0)?;
                 let shape = self.permuted(&tile.shape, order)?;
-                let layout = tile.shared_layout().expect("a tile has a shared layout").transposed(&tile.shape, order);
+                let layout = tile
+                    .shared_layout()
+                    .expect("a tile has a shared layout")
+                    .transposed(&tile.shape, order);
                 self.result_is(Type::tensor(tile.elem, &shape).in_shared_memory(layout))
             }
             SharedOp::Store => {
@@ -78,11 +81,15 @@ impl Check<'_> {
     fn alloc(&self) -> Checked {
         self.counts(0..=1, 1)?;
         let buffer = self.result();
-        self.require(buffer.is_memdesc(), || format!("gives a `!ttg.memdesc`, and not `{buffer}`"))?;
+        self.require(buffer.is_memdesc(), || {
+            format!("gives a `!ttg.memdesc`, and not `{buffer}`")
+        })?;
         if self.op.operands.is_empty() {
             return Ok(());
         }
-        self.require(matches!(buffer.elem, Elem::Shared(_)), || "can fill only a buffer of one tile".into())?;
+        self.require(matches!(buffer.elem, Elem::Shared(_)), || {
+            "can fill only a buffer of one tile".into()
+        })?;
         self.operand_is(0, &contents(buffer))
     }
 
@@ -91,7 +98,11 @@ impl Check<'_> {
         let tile = self.tile(1)?;
         let pointers = self.operand(0);
         let fits = is_pointer(pointers) && pointers.shape == tile.shape && pointers.elem.scalar() == tile.elem.scalar();
-        self.operand_fits(0, fits, format_args!("pointers to the elements of a `{}`", contents(tile)))?;
+        self.operand_fits(
+            0,
+            fits,
+            format_args!("pointers to the elements of a `{}`", contents(tile)),
+        )?;
         let optional = [pointers.with_elem(Scalar::I1), pointers.with_elem(tile.elem.scalar())];
         for (at, wanted) in (2..self.op.operands.len()).zip(&optional) {
             self.operand_is(at, wanted)?;
@@ -100,7 +111,11 @@ impl Check<'_> {
     }
 
     fn tile(&self, at: usize) -> Checked<&Type> {
-        self.operand_fits(at, matches!(self.operand(at).elem, Elem::Shared(_)), "one tile in shared memory")?;
+        self.operand_fits(
+            at,
+            matches!(self.operand(at).elem, Elem::Shared(_)),
+            "one tile in shared memory",
+        )?;
         Ok(self.operand(at))
     }
 

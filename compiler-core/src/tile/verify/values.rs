@@ -36,7 +36,11 @@ impl Check<'_> {
         }
         (1..arity).try_for_each(|at| self.operand_is(at, first))?;
         let compares = matches!(kind, Elementwise::CmpInt(_) | Elementwise::CmpFloat(_));
-        self.result_is(if compares { first.with_elem(Scalar::I1) } else { first.clone() })
+        self.result_is(if compares {
+            first.with_elem(Scalar::I1)
+        } else {
+            first.clone()
+        })
     }
 
     fn math(&self, function: MathFn) -> Checked {
@@ -55,7 +59,9 @@ impl Check<'_> {
         if !function.gives_integer() && !rounds_to_integer {
             return self.result_is(first.clone());
         }
-        self.require(is_int(self.result()), || format!("gives integers, and not `{}`", self.result()))?;
+        self.require(is_int(self.result()), || {
+            format!("gives integers, and not `{}`", self.result())
+        })?;
         self.result_is(first.with_elem(self.result().elem))
     }
 
@@ -64,21 +70,31 @@ impl Check<'_> {
         let to = self.result();
         let [from_bits, to_bits] = [from, to].map(|ty| ty.elem.storage().bits());
         let (fits, what) = match cast {
-            Cast::ExtS | Cast::ExtU => (is_int(from) && is_int(to) && from_bits < to_bits, "an integer to a wider one"),
-            Cast::Trunc => (is_int(from) && is_int(to) && from_bits > to_bits, "an integer to a narrower one"),
+            Cast::ExtS | Cast::ExtU => (
+                is_int(from) && is_int(to) && from_bits < to_bits,
+                "an integer to a wider one",
+            ),
+            Cast::Trunc => (
+                is_int(from) && is_int(to) && from_bits > to_bits,
+                "an integer to a narrower one",
+            ),
             Cast::Float(_) => (is_float(from) && is_float(to), "a float to another"),
             Cast::SignedToFloat | Cast::UnsignedToFloat => (is_int(from) && is_float(to), "an integer to a float"),
             Cast::FloatToSigned | Cast::FloatToUnsigned => (is_float(from) && is_int(to), "a float to an integer"),
             // Four bits have no integer type, so they come out of a byte's low half.
             Cast::Bits if to.elem == Scalar::F4E2M1.into() => (from.elem == Scalar::I8.into(), "a byte to fp4"),
-            Cast::Bits => (is_data(from) && is_data(to) && from_bits == to_bits, "between types of one width"),
+            Cast::Bits => (
+                is_data(from) && is_data(to) && from_bits == to_bits,
+                "between types of one width",
+            ),
         };
         self.require(fits, || format!("converts {what}, and not `{from}` to `{to}`"))?;
         self.result_is(from.with_elem(to.elem))
     }
 
     fn tensor_operand(&self, at: usize) -> Checked<&Type> {
-        self.operand_fits(at, self.operand(at).is_tensor(), "a tensor").map(|()| self.operand(at))
+        self.operand_fits(at, self.operand(at).is_tensor(), "a tensor")
+            .map(|()| self.operand(at))
     }
 
     pub(super) fn axis_within(&self, axis: u32, rank: usize) -> Checked {
@@ -92,23 +108,25 @@ impl Check<'_> {
         match &self.op.kind {
             OpKind::Constant(bits) => {
                 self.counts(0..=0, 1)?;
-                self.require(is_data(self.result()) && bits & !self.result().elem.storage().mask() == 0, || {
-                    format!("does not fit `{}`", self.result())
-                })
+                self.require(
+                    is_data(self.result()) && bits & !self.result().elem.storage().mask() == 0,
+                    || format!("does not fit `{}`", self.result()),
+                )
             }
             OpKind::DenseConstant(elements) => {
                 self.counts(0..=0, 1)?;
-                self.require(self.result().is_tensor() && elements.len() == self.result().count() as usize, || {
-                    format!("does not fill `{}`", self.result())
-                })
+                self.require(
+                    self.result().is_tensor() && elements.len() == self.result().count() as usize,
+                    || format!("does not fill `{}`", self.result()),
+                )
             }
             OpKind::Poison => self.counts(0..=0, 1),
-            OpKind::ProgramId(_) | OpKind::NumPrograms(_) => {
-                self.counts(0..=0, 1).and_then(|()| self.result_is(Type::scalar(Scalar::I32)))
-            }
-            OpKind::MakeRange { .. } => {
-                self.counts(0..=0, 1).and_then(|()| self.result_is(Type::tensor(Scalar::I32, &[self.result().count()])))
-            }
+            OpKind::ProgramId(_) | OpKind::NumPrograms(_) => self
+                .counts(0..=0, 1)
+                .and_then(|()| self.result_is(Type::scalar(Scalar::I32))),
+            OpKind::MakeRange { .. } => self
+                .counts(0..=0, 1)
+                .and_then(|()| self.result_is(Type::tensor(Scalar::I32, &[self.result().count()]))),
             OpKind::AddPtr => {
                 self.counts(2..=2, 1)?;
                 self.operand_fits(0, is_pointer(self.operand(0)), "made of pointers")?;
@@ -167,7 +185,9 @@ impl Check<'_> {
 
     pub(super) fn permuted(&self, shape: &[u32], order: &[u32]) -> Checked<Shape> {
         let permutes = order.len() == shape.len() && (0..shape.len() as u32).all(|axis| order.contains(&axis));
-        self.require(permutes, || format!("needs `order` to list each of {} dimensions once", shape.len()))?;
+        self.require(permutes, || {
+            format!("needs `order` to list each of {} dimensions once", shape.len())
+        })?;
         Ok(order.iter().map(|&axis| shape[axis as usize]).collect())
     }
 

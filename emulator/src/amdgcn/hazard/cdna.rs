@@ -22,7 +22,11 @@ const REACH: u32 = 5;
 
 pub(super) fn check(source: &Source, kernel: &Kernel, flow: &Flow) -> Result<(), Fault> {
     let facts: Vec<_> = flow.code.iter().map(Facts::of).collect();
-    let reach = if facts.iter().any(|facts| facts.mfma.is_some()) { MFMA_REACH } else { REACH };
+    let reach = if facts.iter().any(|facts| facts.mfma.is_some()) {
+        MFMA_REACH
+    } else {
+        REACH
+    };
     for (index, second) in facts.iter().enumerate() {
         if second.mfma.is_some() {
             check_no_overlap(second.instruction)?;
@@ -48,10 +52,18 @@ pub(super) fn check(source: &Source, kernel: &Kernel, flow: &Flow) -> Result<(),
                     return Break(Err(hazard(second.instruction, message).related_to(line)));
                 }
             }
-            if elapsed + first.states < reach { Continue(elapsed + first.states) } else { Break(Ok(())) }
+            if elapsed + first.states < reach {
+                Continue(elapsed + first.states)
+            } else {
+                Break(Ok(()))
+            }
         })?;
     }
-    if source.may_replay { check_clauses(&facts) } else { Ok(()) }
+    if source.may_replay {
+        check_clauses(&facts)
+    } else {
+        Ok(())
+    }
 }
 
 /// What the rules ask about an instruction.
@@ -72,14 +84,33 @@ impl<'a> Facts<'a> {
         let operation = &instruction.operation;
         Self {
             instruction,
-            states: if let Operation::Control(Control::Nop(states)) = operation { *states } else { 1 },
+            states: if let Operation::Control(Control::Nop(states)) = operation {
+                *states
+            } else {
+                1
+            },
             is_valu: instruction.is_valu(),
             is_transcendental: is_transcendental(instruction),
             is_dot: instruction.mnemonic.starts_with("v_dot"),
-            uses_mode: matches!(operation, Operation::Control(Control::SetMode { .. } | Control::GetMode { .. })),
-            vector: if let Operation::Vector(vector) = operation { Some(vector) } else { None },
-            mfma: if let Operation::Matrix(matrix) = operation { Some(matrix) } else { None },
-            counter: if let Operation::Memory(access) = operation { Some(access.counter) } else { None },
+            uses_mode: matches!(
+                operation,
+                Operation::Control(Control::SetMode { .. } | Control::GetMode { .. })
+            ),
+            vector: if let Operation::Vector(vector) = operation {
+                Some(vector)
+            } else {
+                None
+            },
+            mfma: if let Operation::Matrix(matrix) = operation {
+                Some(matrix)
+            } else {
+                None
+            },
+            counter: if let Operation::Memory(access) = operation {
+                Some(access.counter)
+            } else {
+                None
+            },
         }
     }
 
@@ -96,8 +127,12 @@ impl<'a> Facts<'a> {
     }
 
     fn transfer(&self) -> Option<(&Address, &Action)> {
-        let Operation::Memory(access) = &self.instruction.operation else { return None };
-        let Kind::Transfers(transfers) = &access.kind else { return None };
+        let Operation::Memory(access) = &self.instruction.operation else {
+            return None;
+        };
+        let Kind::Transfers(transfers) = &access.kind else {
+            return None;
+        };
         transfers.first().map(|transfer| (&transfer.address, &transfer.action))
     }
 }
@@ -134,12 +169,20 @@ fn need(arch: Arch, first: &Facts, second: &Facts) -> Need {
     if first.counter == Some(Counter::Load) && second.is_valu {
         after_wide_store(arch, first, second, &mut need);
     }
-    need.at_least(2, second.uses_mode && first.is_named("s_setreg"), "this uses the mode that is set");
+    need.at_least(
+        2,
+        second.uses_mode && first.is_named("s_setreg"),
+        "this uses the mode that is set",
+    );
     need
 }
 
 fn after_vector_write(arch: Arch, first: &Facts, written: Registers, second: &Facts, need: &mut Need) {
-    need.at_least(2, second.vector.is_some_and(Vector::is_dpp), "this DPP instruction uses a register written");
+    need.at_least(
+        2,
+        second.vector.is_some_and(Vector::is_dpp),
+        "this DPP instruction uses a register written",
+    );
     if !first.is_valu {
         return;
     }
@@ -148,7 +191,11 @@ fn after_vector_write(arch: Arch, first: &Facts, written: Registers, second: &Fa
         let is_plain = first.mfma.is_none() && !first.is_dot;
         need.at_least(2, reads && is_plain, "this MFMA reads a register written");
     } else if first.is_dot && first.instruction.mnemonic == second.instruction.mnemonic {
-        let mut factors = second.vector.into_iter().flat_map(|dot| [dot.source(0), dot.source(1)]).flatten();
+        let mut factors = second
+            .vector
+            .into_iter()
+            .flat_map(|dot| [dot.source(0), dot.source(1)])
+            .flatten();
         need.at_least(
             3,
             factors.any(|factor| factor.overlaps(written)),
@@ -159,7 +206,11 @@ fn after_vector_write(arch: Arch, first: &Facts, written: Registers, second: &Fa
     }
     if arch.is_cdna3_or_later() && second.is_valu {
         let forwarded = first.is_transcendental && !second.is_transcendental;
-        need.at_least(1, reads && forwarded, "this reads the result of the transcendental instruction");
+        need.at_least(
+            1,
+            reads && forwarded,
+            "this reads the result of the transcendental instruction",
+        );
         let displaced = first.vector.and_then(Vector::displaced_result).is_some();
         need.at_least(1, displaced, "this uses a register that is written in part");
         match second.vector {
@@ -176,24 +227,48 @@ fn after_scalar_write(arch: Arch, first: &Facts, written: Registers, second: &Fa
         let copies = written.first == M0 && matches!(second.transfer(), Some((_, Action::LoadToShared)));
         return need.at_least(1, copies, "this load into shared memory reads m0, which is written");
     }
-    let cross_lane = if let Some(Vector::CrossLane(instruction)) = second.vector { Some(instruction) } else { None };
+    let cross_lane = if let Some(Vector::CrossLane(instruction)) = second.vector {
+        Some(instruction)
+    } else {
+        None
+    };
     if written.overlaps(Registers::new(EXEC, 2)) {
-        need.at_least(5, second.vector.is_some_and(Vector::is_dpp), "this DPP instruction follows a write to exec");
+        need.at_least(
+            5,
+            second.vector.is_some_and(Vector::is_dpp),
+            "this DPP instruction follows a write to exec",
+        );
         need.at_least(4, second.mfma.is_some(), "this MFMA follows a write to exec");
         let moves_lanes = arch.is_cdna3_or_later() && !matches!(cross_lane, None | Some(CrossLane::Nop));
         need.at_least(4, moves_lanes, "this move between lanes follows a write to exec");
-        need.at_least(5, second.counter == Some(Counter::Load), "this memory access follows a write to exec");
+        need.at_least(
+            5,
+            second.counter == Some(Counter::Load),
+            "this memory access follows a write to exec",
+        );
     }
     if !reads {
         return;
     }
-    need.at_least(5, second.counter == Some(Counter::Load), "this access reads an SGPR that the vector ALU writes");
-    need.at_least(2, arch.is_cdna3_or_later() && second.is_valu, "this reads an SGPR that the vector ALU writes");
+    need.at_least(
+        5,
+        second.counter == Some(Counter::Load),
+        "this access reads an SGPR that the vector ALU writes",
+    );
+    need.at_least(
+        2,
+        arch.is_cdna3_or_later() && second.is_valu,
+        "this reads an SGPR that the vector ALU writes",
+    );
     let scales = second.is_named("v_div_fmas") && written.overlaps(Registers::new(VCC, 2));
     need.at_least(4, scales, "this reads vcc, which the vector ALU writes");
     if let Some(CrossLane::Read { lane: Some(lane), .. } | CrossLane::Write { lane, .. }) = cross_lane {
         let selects = lane.registers().is_some_and(|lane| lane.overlaps(written));
-        need.at_least(4, selects, "this selects its lane with an SGPR that the vector ALU writes");
+        need.at_least(
+            4,
+            selects,
+            "this selects its lane with an SGPR that the vector ALU writes",
+        );
     }
 }
 
@@ -209,8 +284,14 @@ fn latency(arch: Arch, mfma: &Matrix) -> u32 {
 fn between_mfmas(arch: Arch, first: &Matrix, second: &Matrix, need: &mut Need) {
     let result = first.destination;
     let multiplies = second.factors().iter().any(|factor| factor.overlaps(result));
-    need.at_least(latency(arch, first), multiplies, "this MFMA multiplies the result of the one");
-    let Some(addend) = second.addend.registers().filter(|addend| addend.overlaps(result)) else { return };
+    need.at_least(
+        latency(arch, first),
+        multiplies,
+        "this MFMA multiplies the result of the one",
+    );
+    let Some(addend) = second.addend.registers().filter(|addend| addend.overlaps(result)) else {
+        return;
+    };
     if addend == result && forwards_accumulator(arch, first, second) {
         return;
     }
@@ -221,8 +302,16 @@ fn between_mfmas(arch: Arch, first: &Matrix, second: &Matrix, need: &mut Need) {
         (_, Pipe::Single, _) => first.passes,
         (_, Pipe::Narrow, _) => first.passes + if arch == Arch::Gfx950 { 2 } else { 1 },
     };
-    need.at_least(states, addend != result, "this MFMA accumulates onto part of the result of the one");
-    need.at_least(states, addend == result, "this MFMA accumulates onto the result of a different kind of MFMA");
+    need.at_least(
+        states,
+        addend != result,
+        "this MFMA accumulates onto part of the result of the one",
+    );
+    need.at_least(
+        states,
+        addend == result,
+        "this MFMA accumulates onto the result of a different kind of MFMA",
+    );
 }
 
 /// Whether an accumulator that is passed on whole needs no wait. This follows CDNA 3's table of the no-ops that matrix
@@ -236,13 +325,33 @@ fn after_mfma(arch: Arch, mfma: &Matrix, second: &Facts, need: &mut Need) {
     let instruction = second.instruction;
     let latency = latency(arch, mfma);
     let is_double = mfma.pipe == Pipe::Double;
-    let read = if is_double && second.is_lane_memory() { 18 } else { latency };
-    need.at_least(read, instruction.reads_any(mfma.destination), "this reads the result of the MFMA");
+    let read = if is_double && second.is_lane_memory() {
+        18
+    } else {
+        latency
+    };
+    need.at_least(
+        read,
+        instruction.reads_any(mfma.destination),
+        "this reads the result of the MFMA",
+    );
     let write = if is_double { 11 } else { latency };
-    need.at_least(write, instruction.writes_any(mfma.destination), "this overwrites the result of the MFMA");
+    need.at_least(
+        write,
+        instruction.writes_any(mfma.destination),
+        "this overwrites the result of the MFMA",
+    );
     let reads_late = mfma.pipe == Pipe::Narrow || mfma.pipe == Pipe::Single && arch == Arch::Gfx90a;
-    let clobbers = reads_late && mfma.addend.registers().is_some_and(|addend| instruction.writes_any(addend));
-    need.at_least(mfma.passes - 1, clobbers, "this overwrites the accumulator still being read by the MFMA");
+    let clobbers = reads_late
+        && mfma
+            .addend
+            .registers()
+            .is_some_and(|addend| instruction.writes_any(addend));
+    need.at_least(
+        mfma.passes - 1,
+        clobbers,
+        "this overwrites the accumulator still being read by the MFMA",
+    );
     let shares_unit = is_double && (second.is_named("v_fma_f64") || second.is_named("v_fmac_f64"));
     need.at_least(2, shares_unit, "this f64 multiply-add follows the f64 MFMA");
 }
@@ -251,9 +360,12 @@ fn after_mfma(arch: Arch, mfma: &Matrix, second: &Facts, need: &mut Need) {
 fn after_wide_store(arch: Arch, first: &Facts, second: &Facts, need: &mut Need) {
     let (address, data) = match first.transfer() {
         Some((address, &Action::Store { data })) => (address, data),
-        Some((address, &Action::Atomic { data, compare: Some(_), .. })) => {
-            (address, Registers::new(data.first, 2 * data.count))
-        }
+        Some((
+            address,
+            &Action::Atomic {
+                data, compare: Some(_), ..
+            },
+        )) => (address, Registers::new(data.first, 2 * data.count)),
         _ => return,
     };
     let is_slowed = matches!(address, Address::Buffer { offset, .. } if offset.registers().is_some());
@@ -267,8 +379,13 @@ fn after_wide_store(arch: Arch, first: &Facts, second: &Facts, need: &mut Need) 
 
 /// gfx90a's 64-bit shifts read the register after their amount as well, which fails at the end of an allocation.
 fn check_shift_amount(kernel: &Kernel, shift: &Facts) -> Result<(), Fault> {
-    let is_wide_shift = ["v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64"].iter().any(|name| shift.is_named(name));
-    let amount = shift.vector.and_then(|vector| vector.source(0)).filter(|amount| is_wide_shift && amount.is_vector());
+    let is_wide_shift = ["v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64"]
+        .iter()
+        .any(|name| shift.is_named(name));
+    let amount = shift
+        .vector
+        .and_then(|vector| vector.source(0))
+        .filter(|amount| is_wide_shift && amount.is_vector());
     match amount {
         Some(amount) if amount.first % 8 == 7 && amount.first - V0 + 1 == kernel.vector_registers => Err(hazard(
             shift.instruction,
@@ -308,14 +425,24 @@ fn check_clauses(facts: &[Facts]) -> Result<(), Fault> {
         // LLVM looks no further back than its other rules reach, and its code must pass.
         for (index, last) in clause.iter().enumerate().skip(1) {
             let earlier = &clause[index.saturating_sub(REACH as usize)..index];
-            let Some(load) = earlier.iter().rfind(|facts| !facts.instruction.writes.is_empty()) else { continue };
+            let Some(load) = earlier.iter().rfind(|facts| !facts.instruction.writes.is_empty()) else {
+                continue;
+            };
             let all = || earlier.iter().chain([last]).map(|facts| facts.instruction);
             let stores = matches!(
                 last.transfer(),
                 Some((_, Action::Store { .. } | Action::Atomic { .. } | Action::LoadToShared))
             );
-            if stores || all().flat_map(|one| &one.writes).any(|&write| all().any(|other| other.reads_any(write))) {
-                let what = if stores { "stores after a load" } else { "overwrites one of its own inputs" };
+            if stores
+                || all()
+                    .flat_map(|one| &one.writes)
+                    .any(|&write| all().any(|other| other.reads_any(write)))
+            {
+                let what = if stores {
+                    "stores after a load"
+                } else {
+                    "overwrites one of its own inputs"
+                };
                 let message = format!(
                     "this run of memory instructions {what}, so it cannot be replayed after a page fault; \
                      break it with `s_nop 0`, or target `:xnack-`"

@@ -20,7 +20,11 @@ use crate::{Fault, FaultKind};
 
 pub(super) fn check(source: &Source, kernel: &Kernel, code: &[Instruction]) -> Result<(), Fault> {
     let flow = Flow::new(code);
-    if source.arch.is_cdna() { cdna::check(source, kernel, &flow) } else { rdna::check(source.arch, &flow) }
+    if source.arch.is_cdna() {
+        cdna::check(source, kernel, &flow)
+    } else {
+        rdna::check(source.arch, &flow)
+    }
 }
 
 /// The code, and the ways into each instruction.
@@ -48,7 +52,12 @@ impl<'a> Flow<'a> {
         !matches!(
             self.code[index].operation,
             Operation::Control(
-                Control::End | Control::Jump { .. } | Control::Branch { condition: Condition::Always, .. }
+                Control::End
+                    | Control::Jump { .. }
+                    | Control::Branch {
+                        condition: Condition::Always,
+                        ..
+                    }
             )
         )
     }
@@ -83,7 +92,10 @@ impl<'a> Flow<'a> {
 }
 
 fn is_transcendental(instruction: &Instruction) -> bool {
-    let name = instruction.mnemonic.strip_prefix("v_").and_then(|name| name.trim_start_matches("s_").split_once('_'));
+    let name = instruction
+        .mnemonic
+        .strip_prefix("v_")
+        .and_then(|name| name.trim_start_matches("s_").split_once('_'));
     matches!(name, Some(("exp" | "log" | "rcp" | "rsq" | "sqrt" | "sin" | "cos", _)))
 }
 
@@ -99,9 +111,10 @@ fn check_no_overlap(instruction: &Instruction) -> Result<(), Fault> {
         _ => (instruction.writes[0], &instruction.reads[..]),
     };
     match sources.iter().find(|source| source.overlaps(destination)) {
-        Some(source) => {
-            Err(hazard(instruction, format!("the result {destination} may not overlap the source {source}")))
-        }
+        Some(source) => Err(hazard(
+            instruction,
+            format!("the result {destination} may not overlap the source {source}"),
+        )),
         None => Ok(()),
     }
 }

@@ -13,16 +13,34 @@ use crate::amdgcn::waits::Counter;
 pub(super) fn check(arch: Arch, flow: &Flow) -> Result<(), Fault> {
     let frees_registers =
         |instruction: &Instruction| matches!(instruction.operation, Operation::Control(Control::FreeRegisters));
-    if let Some(pair) = flow.code.windows(2).find(|pair| frees_registers(&pair[1]) && pair[0].mnemonic != "s_nop") {
-        return Err(hazard(&pair[1], "giving back the vector registers needs an `s_nop 0` before it".to_owned()));
+    if let Some(pair) = flow
+        .code
+        .windows(2)
+        .find(|pair| frees_registers(&pair[1]) && pair[0].mnemonic != "s_nop")
+    {
+        return Err(hazard(
+            &pair[1],
+            "giving back the vector registers needs an `s_nop 0` before it".to_owned(),
+        ));
     }
-    for (index, instruction) in flow.code.iter().enumerate().filter(|(_, instruction)| instruction.is_valu()) {
+    for (index, instruction) in flow
+        .code
+        .iter()
+        .enumerate()
+        .filter(|(_, instruction)| instruction.is_valu())
+    {
         if let Operation::Matrix(wmma) = &instruction.operation {
             check_no_overlap(instruction)?;
             let feeds = |first: &Instruction| {
                 first.mnemonic.starts_with("v_wmma") && wmma.factors().iter().any(|&factor| first.writes_any(factor))
             };
-            check_adjacent(flow, index, |_| true, feeds, "this WMMA multiplies the result of the one")?;
+            check_adjacent(
+                flow,
+                index,
+                |_| true,
+                feeds,
+                "this WMMA multiplies the result of the one",
+            )?;
         }
         if instruction.mnemonic.starts_with("v_permlane") {
             let separates = |between: &Instruction| !between.mnemonic.starts_with("v_nop");
@@ -49,7 +67,10 @@ fn check_adjacent(
 ) -> Result<(), Fault> {
     flow.search_back(index, (), |earlier, ()| match &flow.code[earlier] {
         first if offending(first) => {
-            let message = format!("{reason} at assembly line {}, with no vector instruction between", first.line);
+            let message = format!(
+                "{reason} at assembly line {}, with no vector instruction between",
+                first.line
+            );
             Break(Err(hazard(&flow.code[index], message).related_to(first.line)))
         }
         between if between.is_valu() && counts(between) => Break(Ok(())),
@@ -76,7 +97,10 @@ fn check_transcendental_use(flow: &Flow, index: usize) -> Result<(), Fault> {
                 );
                 Break(Err(hazard(second, message).related_to(first.line)))
             }
-            _ => Continue((vector + u8::from(first.is_valu()), transcendental + u8::from(is_transcendental))),
+            _ => Continue((
+                vector + u8::from(first.is_valu()),
+                transcendental + u8::from(is_transcendental),
+            )),
         }
     })
 }
@@ -156,5 +180,7 @@ impl ScalarReads {
 
 fn bits(operands: &[Registers]) -> u128 {
     let scalars = operands.iter().filter(|registers| registers.first < M0);
-    scalars.fold(0, |bits, registers| bits | ((1 << registers.count) - 1) << registers.first)
+    scalars.fold(0, |bits, registers| {
+        bits | ((1 << registers.count) - 1) << registers.first
+    })
 }

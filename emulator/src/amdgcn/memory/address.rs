@@ -17,10 +17,26 @@ pub(super) enum Space {
 
 #[derive(Clone, Copy)]
 pub(in crate::amdgcn) enum Address {
-    Global { lane: Registers, base: Option<Registers>, constant: i64 },
-    Buffer { lane: Option<Registers>, resource: Registers, offset: Operand, constant: i64 },
-    Scratch { lane: Option<Registers>, base: Option<Registers>, constant: i64 },
-    Shared { lane: Registers, constant: i64 },
+    Global {
+        lane: Registers,
+        base: Option<Registers>,
+        constant: i64,
+    },
+    Buffer {
+        lane: Option<Registers>,
+        resource: Registers,
+        offset: Operand,
+        constant: i64,
+    },
+    Scratch {
+        lane: Option<Registers>,
+        base: Option<Registers>,
+        constant: i64,
+    },
+    Shared {
+        lane: Registers,
+        constant: i64,
+    },
 }
 
 pub(super) struct Targets {
@@ -58,13 +74,22 @@ impl Address {
             }
             Self::Buffer { lane, .. } => (Space::Global, lane, 0),
         };
-        let mut targets = Targets { space, addresses: [0; MAX_LANES], sizes: [size as u8; MAX_LANES] };
+        let mut targets = Targets {
+            space,
+            addresses: [0; MAX_LANES],
+            sizes: [size as u8; MAX_LANES],
+        };
         let start = base.wrapping_add_signed(self.constant());
         for (index, address) in targets.addresses[..wave.arch.lanes()].iter_mut().enumerate() {
             *address = start.wrapping_add(lane.map_or(0, |lane| file.lane(lane, index)));
         }
         if let Self::Buffer { resource, offset, .. } = self {
-            apply_resource(wave, Resource::read(file, resource), offset.value(file, 0), &mut targets)?;
+            apply_resource(
+                wave,
+                Resource::read(file, resource),
+                offset.value(file, 0),
+                &mut targets,
+            )?;
         }
         Ok(targets)
     }
@@ -90,10 +115,15 @@ impl Resource {
             false => (self.field(108, 6), self.field(124, 2) == 3),
         };
         if format == 0 {
-            return Err(Fault::new(FaultKind::OutOfBounds, "the buffer resource has no format, so it is unbound"));
+            return Err(Fault::new(
+                FaultKind::OutOfBounds,
+                "the buffer resource has no format, so it is unbound",
+            ));
         }
         if !is_raw || self.field(48, 16) != 0 {
-            return Err(unsupported("buffer resources with a stride, a swizzle or a structured range check"));
+            return Err(unsupported(
+                "buffer resources with a stride, a swizzle or a structured range check",
+            ));
         }
         Ok(())
     }

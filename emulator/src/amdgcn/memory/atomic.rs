@@ -48,7 +48,11 @@ impl Atomic {
             ("umax" | "max", _) => |a, b, _| a.max(b),
             _ => return None,
         };
-        Some(Self { compute, words: if ty.ends_with("64") { 2 } else { 1 }, compares })
+        Some(Self {
+            compute,
+            words: if ty.ends_with("64") { 2 } else { 1 },
+            compares,
+        })
     }
 
     /// Like [`Self::named`], for global memory, where gfx90a adds f32s without subnormals whatever the mode.
@@ -70,7 +74,11 @@ fn single(bits: u64) -> f32 {
 }
 
 fn flushed(value: f32) -> f32 {
-    if value.is_subnormal() { 0f32.copysign(value) } else { value }
+    if value.is_subnormal() {
+        0f32.copysign(value)
+    } else {
+        value
+    }
 }
 
 fn add_pairs(format: Format, a: u64, b: u64) -> u64 {

@@ -72,12 +72,18 @@ impl Shape {
 
     fn destination(&self, decoder: &mut Decoder, copies: u16) -> Result<Registers, Fault> {
         let registers = decoder.vector(self.words() * copies)?;
-        Ok(decoder.write(Registers { halves: self.halves(self.d16), ..registers }))
+        Ok(decoder.write(Registers {
+            halves: self.halves(self.d16),
+            ..registers
+        }))
     }
 
     fn data(&self, decoder: &mut Decoder) -> Result<Registers, Fault> {
         let registers = decoder.vector(self.words())?;
-        Ok(decoder.read(Registers { halves: self.halves(self.size < WORD), ..registers }))
+        Ok(decoder.read(Registers {
+            halves: self.halves(self.size < WORD),
+            ..registers
+        }))
     }
 
     fn halves(&self, partial: bool) -> Halves {
@@ -105,7 +111,10 @@ fn cache_policy(decoder: &mut Decoder) -> CachePolicy {
         Arch::Gfx1201 => (decoder.modifier("th").is_some_and(|hint| hint.ends_with("RETURN")), &[]),
     };
     others.iter().for_each(|name| _ = decoder.flag(name));
-    CachePolicy { returning, has_system_scope }
+    CachePolicy {
+        returning,
+        has_system_scope,
+    }
 }
 
 fn scalar_load(decoder: &mut Decoder, name: &str) -> Result<Option<Access>, Fault> {
@@ -114,13 +123,25 @@ fn scalar_load(decoder: &mut Decoder, name: &str) -> Result<Option<Access>, Faul
     };
     let destination = decoder.write_scalar(shape.words())?;
     let base = decoder.read_scalar(2)?;
-    let last = (decoder.operands_left() > 0).then(|| Operand::next_uniform(decoder, Type::B32)).transpose()?;
+    let last = (decoder.operands_left() > 0)
+        .then(|| Operand::next_uniform(decoder, Type::B32))
+        .transpose()?;
     let (offset, constant) = match last {
         Some(Operand::Constant(bits)) => (None, (bits as i32).into()),
-        _ => (last.and_then(Operand::registers), decoder.number_modifier("offset")?.unwrap_or(0)),
+        _ => (
+            last.and_then(Operand::registers),
+            decoder.number_modifier("offset")?.unwrap_or(0),
+        ),
     };
     cache_policy(decoder);
-    let kind = Kind::ScalarLoad { destination, base, offset, constant, size, signed };
+    let kind = Kind::ScalarLoad {
+        destination,
+        base,
+        offset,
+        constant,
+        size,
+        signed,
+    };
     Ok(Some(Access::new(Counter::Scalar, kind)))
 }
 
@@ -131,7 +152,12 @@ fn shared(decoder: &mut Decoder, name: &str) -> Result<Option<Kind>, Fault> {
     if let Some(atomic) = Atomic::named(name) {
         return shared_atomic(decoder, name, atomic).map(|transfer| Some(Kind::Transfers(vec![transfer])));
     }
-    let after = |verbs: [&str; 2]| verbs.iter().find_map(|verb| name.strip_prefix(verb)).and_then(Shape::for_lanes);
+    let after = |verbs: [&str; 2]| {
+        verbs
+            .iter()
+            .find_map(|verb| name.strip_prefix(verb))
+            .and_then(Shape::for_lanes)
+    };
     let (is_load, shape) = match (after(["read", "load"]), after(["write", "store"])) {
         (Some(shape), _) => (true, shape),
         (_, Some(shape)) => (false, shape),
@@ -143,29 +169,50 @@ fn shared(decoder: &mut Decoder, name: &str) -> Result<Option<Kind>, Fault> {
     }
     let (offsets, unit): (&[&str], _) = match (shape.two_addresses, shape.stride64) {
         (false, _) => (&["offset"], 1),
-        (true, stride64) => (&["offset0", "offset1"], shape.size as i64 * if stride64 { 64 } else { 1 }),
+        (true, stride64) => (
+            &["offset0", "offset1"],
+            shape.size as i64 * if stride64 { 64 } else { 1 },
+        ),
     };
-    let destinations = is_load.then(|| shape.destination(decoder, offsets.len() as u16)).transpose()?;
+    let destinations = is_load
+        .then(|| shape.destination(decoder, offsets.len() as u16))
+        .transpose()?;
     let lane = decoder.read_vector(1)?;
     let transfers = offsets.iter().zip(0..).map(|(offset, index)| {
         let action = match destinations {
             Some(all) => {
-                let destination = Registers { first: all.first + index * shape.words(), count: shape.words(), ..all };
+                let destination = Registers {
+                    first: all.first + index * shape.words(),
+                    count: shape.words(),
+                    ..all
+                };
                 match shape.transposed_bits {
                     Some(bits) => Action::LoadTransposed { destination, bits },
-                    None => Action::Load { destination, signed: shape.signed },
+                    None => Action::Load {
+                        destination,
+                        signed: shape.signed,
+                    },
                 }
             }
-            None => Action::Store { data: shape.data(decoder)? },
+            None => Action::Store {
+                data: shape.data(decoder)?,
+            },
         };
         let constant = decoder.number_modifier(offset)?.unwrap_or(0).wrapping_mul(unit);
-        Ok(Transfer { address: Address::Shared { lane, constant }, size: shape.size, action })
+        Ok(Transfer {
+            address: Address::Shared { lane, constant },
+            size: shape.size,
+            action,
+        })
     });
     Ok(Some(Kind::Transfers(transfers.collect::<Result<_, Fault>>()?)))
 }
 
 fn shared_atomic(decoder: &mut Decoder, name: &str, atomic: Atomic) -> Result<Transfer, Fault> {
-    let old = name.contains("_rtn").then(|| decoder.write_vector(atomic.words)).transpose()?;
+    let old = name
+        .contains("_rtn")
+        .then(|| decoder.write_vector(atomic.words))
+        .transpose()?;
     let lane = decoder.read_vector(1)?;
     let first = decoder.read_vector(atomic.words)?;
     // RDNA renamed the compare-and-swap when it turned its operands round.
@@ -173,49 +220,94 @@ fn shared_atomic(decoder: &mut Decoder, name: &str, atomic: Atomic) -> Result<Tr
         Some(second) if name.starts_with("cmpst_") => (second, Some(first)),
         second => (first, second),
     };
-    let address = Address::Shared { lane, constant: decoder.number_modifier("offset")?.unwrap_or(0) };
+    let address = Address::Shared {
+        lane,
+        constant: decoder.number_modifier("offset")?.unwrap_or(0),
+    };
     Ok(Transfer {
         address,
         size: WORD * usize::from(atomic.words),
-        action: Action::Atomic { atomic, data, compare, old },
+        action: Action::Atomic {
+            atomic,
+            data,
+            compare,
+            old,
+        },
     })
 }
 
 fn vector_memory(decoder: &mut Decoder, space: &str, name: &str) -> Result<Option<Access>, Fault> {
-    let CachePolicy { returning, has_system_scope } = cache_policy(decoder);
+    let CachePolicy {
+        returning,
+        has_system_scope,
+    } = cache_policy(decoder);
     let is_plain = |shape: &Shape| !shape.two_addresses && shape.transposed_bits.is_none();
     let (verb, rest) = name.split_once('_').unwrap_or_default();
-    let transfer = match (verb, Shape::for_lanes(rest).filter(is_plain), Atomic::in_global(decoder.arch, rest)) {
+    let transfer = match (
+        verb,
+        Shape::for_lanes(rest).filter(is_plain),
+        Atomic::in_global(decoder.arch, rest),
+    ) {
         ("load", Some(shape), _) => {
             let action = if decoder.arch.is_cdna() && (shape.to_shared || decoder.flag("lds")) {
                 decoder.read(Registers::new(M0, 1));
                 Action::LoadToShared
             } else {
-                Action::Load { destination: shape.destination(decoder, 1)?, signed: shape.signed }
+                Action::Load {
+                    destination: shape.destination(decoder, 1)?,
+                    signed: shape.signed,
+                }
             };
-            Transfer { address: address_and_data(decoder, space, |_| Ok(()))?.0, size: shape.size, action }
+            Transfer {
+                address: address_and_data(decoder, space, |_| Ok(()))?.0,
+                size: shape.size,
+                action,
+            }
         }
         ("store", Some(shape), _) => {
             let (address, data) = address_and_data(decoder, space, |decoder| shape.data(decoder))?;
-            Transfer { address, size: shape.size, action: Action::Store { data } }
+            Transfer {
+                address,
+                size: shape.size,
+                action: Action::Store { data },
+            }
         }
         ("atomic", _, Some(atomic)) if space != "scratch" => vector_atomic(decoder, space, atomic, returning)?,
         _ => return Ok(None),
     };
-    let counter = if decoder.writes.is_empty() && !decoder.arch.is_cdna() { Counter::Store } else { Counter::Load };
+    let counter = if decoder.writes.is_empty() && !decoder.arch.is_cdna() {
+        Counter::Store
+    } else {
+        Counter::Load
+    };
     let is_system_scope_store = has_system_scope && verb == "store";
-    Ok(Some(Access { counter, kind: Kind::Transfers(vec![transfer]), is_system_scope_store }))
+    Ok(Some(Access {
+        counter,
+        kind: Kind::Transfers(vec![transfer]),
+        is_system_scope_store,
+    }))
 }
 
 fn vector_atomic(decoder: &mut Decoder, space: &str, atomic: Atomic, returning: bool) -> Result<Transfer, Fault> {
     let words = atomic.words;
-    let own_destination = (returning && space == "global").then(|| decoder.write_vector(words)).transpose()?;
+    let own_destination = (returning && space == "global")
+        .then(|| decoder.write_vector(words))
+        .transpose()?;
     let count = if atomic.compares { 2 * words } else { words };
     let (address, values) = address_and_data(decoder, space, |decoder| decoder.read_vector(count))?;
     let data = Registers::new(values.first, words);
     let compare = atomic.compares.then(|| Registers::new(values.first + words, words));
     let old = own_destination.or_else(|| returning.then(|| decoder.write(data)));
-    Ok(Transfer { address, size: WORD * usize::from(words), action: Action::Atomic { atomic, data, compare, old } })
+    Ok(Transfer {
+        address,
+        size: WORD * usize::from(words),
+        action: Action::Atomic {
+            atomic,
+            data,
+            compare,
+            old,
+        },
+    })
 }
 
 /// The data operand, which `data` reads, stands before a buffer's address and in the middle of the others'.
@@ -232,7 +324,15 @@ fn address_and_data<T>(
             let lane = optional_lane(decoder)?.filter(|_| decoder.flag("offen"));
             let resource = decoder.read_scalar(4)?;
             let offset = Operand::next_uniform(decoder, Type::B32)?;
-            Ok((Address::Buffer { lane, resource, offset, constant }, data))
+            Ok((
+                Address::Buffer {
+                    lane,
+                    resource,
+                    offset,
+                    constant,
+                },
+                data,
+            ))
         }
         "scratch" => {
             let lane = optional_lane(decoder)?;

@@ -75,24 +75,40 @@ pub(super) enum Action {
 
 impl Access {
     fn new(counter: Counter, kind: Kind) -> Self {
-        Self { counter, kind, is_system_scope_store: false }
+        Self {
+            counter,
+            kind,
+            is_system_scope_store: false,
+        }
     }
 
     pub(super) fn execute(&self, wave: &mut Wave, machine: &mut Machine, ticket: Ticket) -> Result<(), Fault> {
         match &self.kind {
-            &Kind::ScalarLoad { destination, base, offset, constant, size, signed } => {
+            &Kind::ScalarLoad {
+                destination,
+                base,
+                offset,
+                constant,
+                size,
+                signed,
+            } => {
                 let offset = offset.map_or(0, |offset| wave.file.scalar(offset));
-                let address = wave.file.scalar(base).wrapping_add(offset).wrapping_add_signed(constant);
+                let address = wave
+                    .file
+                    .scalar(base)
+                    .wrapping_add(offset)
+                    .wrapping_add_signed(constant);
                 let bytes = match machine.global.read(address, size, size.min(WORD)) {
                     Ok(bytes) => bytes,
-                    Err(fault) => {
-                        machine.excuse_scalar_load(fault, ticket.line, address, size).map(|()| &[0; 64][..size])?
-                    }
+                    Err(fault) => machine
+                        .excuse_scalar_load(fault, ticket.line, address, size)
+                        .map(|()| &[0; 64][..size])?,
                 };
                 for (bytes, number) in bytes.chunks(WORD).zip(destination.first..) {
                     let mut word = [0; WORD];
                     word[..bytes.len()].copy_from_slice(bytes);
-                    wave.file.set_scalar(Registers::new(number, 1), extend(word, size, signed).into());
+                    wave.file
+                        .set_scalar(Registers::new(number, 1), extend(word, size, signed).into());
                 }
                 Ok(())
             }
@@ -103,7 +119,10 @@ impl Access {
             Kind::Transfers(transfers) => {
                 // The first transfer may overwrite the address of the second.
                 let locate = |transfer: &Transfer| transfer.address.locate(wave, transfer.size).map(Some);
-                let targets = [transfers.first().map_or(Ok(None), locate)?, transfers.get(1).map_or(Ok(None), locate)?];
+                let targets = [
+                    transfers.first().map_or(Ok(None), locate)?,
+                    transfers.get(1).map_or(Ok(None), locate)?,
+                ];
                 let mut pairs = transfers.iter().zip(targets.iter().flatten());
                 pairs.try_for_each(|(transfer, targets)| transfer.execute(targets, wave, machine, ticket))
             }
@@ -119,7 +138,10 @@ impl Transfer {
             wave.last_shared_access = ticket;
         }
         if matches!(self.action, Action::LoadTransposed { .. }) && exec != wave.arch.all_lanes() {
-            return Err(Fault::new(FaultKind::Barrier, "a transposing load needs every lane of its wave to be active"));
+            return Err(Fault::new(
+                FaultKind::Barrier,
+                "a transposing load needs every lane of its wave to be active",
+            ));
         }
         for lane in lanes_in(exec) {
             self.execute_lane(targets, lane, wave, machine, ticket)
@@ -141,8 +163,16 @@ impl Transfer {
         machine: &mut Machine,
         ticket: Ticket,
     ) -> Result<(), Fault> {
-        let who = Accessor { warp: wave.index as u8, lane: lane as u8, line: ticket.line };
-        let place = Place { space: targets.space, address: targets.addresses[lane], who };
+        let who = Accessor {
+            warp: wave.index as u8,
+            lane: lane as u8,
+            line: ticket.line,
+        };
+        let place = Place {
+            space: targets.space,
+            address: targets.addresses[lane],
+            who,
+        };
         // The part of an access that lies beyond the end of a buffer resource reads zero and writes nothing.
         let size = usize::from(targets.sizes[lane]);
         let mut bytes = [0; MAX_BYTES];
@@ -168,12 +198,24 @@ impl Transfer {
                 let size = self.size.max(WORD);
                 let stride = self.size.next_power_of_two().max(WORD);
                 let start = wave.file.scalar(Registers::new(M0, 1)) as u32;
-                let address = start.wrapping_add(self.address.constant() as u32).wrapping_add((lane * stride) as u32);
+                let address = start
+                    .wrapping_add(self.address.constant() as u32)
+                    .wrapping_add((lane * stride) as u32);
                 machine.shared.start_copy(who, address, &bytes[..size], WORD)?;
-                wave.copies.push_back(DirectCopy { ticket, who, address, size });
+                wave.copies.push_back(DirectCopy {
+                    ticket,
+                    who,
+                    address,
+                    size,
+                });
             }
             Action::Store { data } => place.write(wave, machine, &collect(&wave.file, data, lane)[..size])?,
-            Action::Atomic { atomic, data, compare, old } => {
+            Action::Atomic {
+                atomic,
+                data,
+                compare,
+                old,
+            } => {
                 if size == self.size {
                     let [data, compare] = [data, compare.unwrap_or(data)].map(|value| wave.file.lane(value, lane));
                     let mut change = |memory: &mut [u8]| {
@@ -186,7 +228,8 @@ impl Transfer {
                         _ => machine.global.update(place.address, size, change)?,
                     }
                 }
-                old.into_iter().for_each(|old| deposit(wave, old, lane, &bytes, self.size, false));
+                old.into_iter()
+                    .for_each(|old| deposit(wave, old, lane, &bytes, self.size, false));
             }
         }
         Ok(())
@@ -194,7 +237,9 @@ impl Transfer {
 
     fn count(&self, targets: &Targets, arch: Arch, exec: u64, machine: &mut Machine, line: u32) {
         let addresses = |lanes: u64| {
-            lanes_in(lanes & exec).filter(|&lane| targets.sizes[lane] > 0).map(|lane| targets.addresses[lane])
+            lanes_in(lanes & exec)
+                .filter(|&lane| targets.sizes[lane] > 0)
+                .map(|lane| targets.addresses[lane])
         };
         match targets.space {
             Space::Global => machine.counters.global(line, addresses(exec), self.size),
@@ -202,7 +247,9 @@ impl Transfer {
                 let is_load = matches!(self.action, Action::Load { .. });
                 for lanes in bank_passes(arch, self.size, is_load) {
                     let addresses = addresses(lanes).map(|address| address as u32);
-                    machine.counters.shared(line, addresses, self.size, arch.shared_banks(is_load));
+                    machine
+                        .counters
+                        .shared(line, addresses, self.size, arch.shared_banks(is_load));
                 }
             }
             Space::Scratch => {}
@@ -240,7 +287,11 @@ impl Place {
     }
 
     fn partial_word(&self, machine: &Machine, size: usize) -> Option<[u8; WORD]> {
-        machine.global.partial_word(self.address, size).filter(|_| self.space == Space::Global).map(|(word, _)| word)
+        machine
+            .global
+            .partial_word(self.address, size)
+            .filter(|_| self.space == Space::Global)
+            .map(|(word, _)| word)
     }
 
     #[inline]
@@ -250,7 +301,9 @@ impl Place {
         bytes.copy_from_slice(match self.space {
             _ if size == 0 => &[],
             Space::Global => machine.global.read(self.address, size, align)?,
-            Space::Shared => machine.shared.read(self.who, self.address as u32, size, size.next_power_of_two())?,
+            Space::Shared => machine
+                .shared
+                .read(self.who, self.address as u32, size, size.next_power_of_two())?,
             Space::Scratch => scratch::bytes(wave, self.who.lane.into(), self.address, size, align)?,
         });
         Ok(())
@@ -263,7 +316,9 @@ impl Place {
         match self.space {
             _ if size == 0 => {}
             Space::Global => machine.global.write(self.address, bytes, align)?,
-            Space::Shared => machine.shared.write(self.who, self.address as u32, bytes, size.next_power_of_two())?,
+            Space::Shared => machine
+                .shared
+                .write(self.who, self.address as u32, bytes, size.next_power_of_two())?,
             Space::Scratch => {
                 scratch::bytes(wave, self.who.lane.into(), self.address, size, align)?.copy_from_slice(bytes);
             }

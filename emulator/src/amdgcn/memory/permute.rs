@@ -40,9 +40,17 @@ impl Permute {
             swizzle(decoder.modifier("offset").unwrap_or("0"))?
         } else {
             let offset = decoder.number_modifier("offset")?.unwrap_or(0) as u32;
-            Pattern::Addressed { address: decoder.read_vector(1)?, offset, push: name == "permute_b32" }
+            Pattern::Addressed {
+                address: decoder.read_vector(1)?,
+                offset,
+                push: name == "permute_b32",
+            }
         };
-        Ok(Some(Self { destination, data: decoder.read_vector(1)?, pattern }))
+        Ok(Some(Self {
+            destination,
+            data: decoder.read_vector(1)?,
+            pattern,
+        }))
     }
 
     /// A lane that no active lane supplies gets zero.
@@ -72,7 +80,11 @@ impl Permute {
 fn swizzle(text: &str) -> Result<Pattern, Fault> {
     let Some(arguments) = call(text, "swizzle") else {
         return match number(text)? as usize {
-            bits @ ..0x8000 => Ok(Pattern::Bits { and: bits & 31, or: bits >> 5 & 31, xor: bits >> 10 }),
+            bits @ ..0x8000 => Ok(Pattern::Bits {
+                and: bits & 31,
+                or: bits >> 5 & 31,
+                xor: bits >> 10,
+            }),
             bits @ ..0xc000 => Ok(Pattern::Quads(bits)),
             _ => Err(unsupported("rotating and FFT swizzles")),
         };
@@ -83,15 +95,33 @@ fn swizzle(text: &str) -> Result<Pattern, Fault> {
             let letters = arguments.trim().trim_matches('"').chars();
             letters.fold(0, |mask, letter| mask << 1 | usize::from(chosen.contains(letter)))
         };
-        return Ok(Pattern::Bits { and: mask("pi"), or: mask("1"), xor: mask("i") });
+        return Ok(Pattern::Bits {
+            and: mask("pi"),
+            or: mask("1"),
+            xor: mask("i"),
+        });
     }
-    let numbers: Vec<_> =
-        arguments.split(',').map(|text| Ok(number(text.trim())? as usize)).collect::<Result<_, _>>()?;
+    let numbers: Vec<_> = arguments
+        .split(',')
+        .map(|text| Ok(number(text.trim())? as usize))
+        .collect::<Result<_, _>>()?;
     match (mode, &numbers[..]) {
         ("QUAD_PERM", &[a, b, c, d]) => Ok(Pattern::Quads(a | b << 2 | c << 4 | d << 6)),
-        ("SWAP", &[group]) => Ok(Pattern::Bits { and: 31, or: 0, xor: group }),
-        ("REVERSE", &[group @ 1..=32]) => Ok(Pattern::Bits { and: 31, or: 0, xor: group - 1 }),
-        ("BROADCAST", &[group @ 1..=32, lane]) => Ok(Pattern::Bits { and: !(group - 1), or: lane, xor: 0 }),
+        ("SWAP", &[group]) => Ok(Pattern::Bits {
+            and: 31,
+            or: 0,
+            xor: group,
+        }),
+        ("REVERSE", &[group @ 1..=32]) => Ok(Pattern::Bits {
+            and: 31,
+            or: 0,
+            xor: group - 1,
+        }),
+        ("BROADCAST", &[group @ 1..=32, lane]) => Ok(Pattern::Bits {
+            and: !(group - 1),
+            or: lane,
+            xor: 0,
+        }),
         _ => Err(unsupported(format!("`{text}`"))),
     }
 }

@@ -30,7 +30,9 @@ pub(super) fn check_flat_base(wave: &Wave) -> Result<(), Fault> {
 
 /// How far into each lane's memory the swizzled address `base` points.
 pub(super) fn lane_offset(wave: &Wave, base: u64) -> Result<u64, Fault> {
-    let offset = base.checked_sub(wave_base(wave)).map(|offset| offset / wave.arch.lanes() as u64);
+    let offset = base
+        .checked_sub(wave_base(wave))
+        .map(|offset| offset / wave.arch.lanes() as u64);
     offset.ok_or_else(|| Fault::new(FaultKind::OutOfBounds, "the scratch address lacks this wave's offset"))
 }
 
@@ -44,10 +46,16 @@ pub(super) fn bytes<'a>(
     let length = wave.scratch.len() / wave.arch.lanes();
     let start = address as u32 as usize;
     if start.saturating_add(size) > length {
-        let message = format!("{size}-byte access at byte {} of {length} bytes of scratch memory", address as i32);
+        let message = format!(
+            "{size}-byte access at byte {} of {length} bytes of scratch memory",
+            address as i32
+        );
         Err(Fault::new(FaultKind::OutOfBounds, message))
     } else if !start.is_multiple_of(align) {
-        Err(Fault::new(FaultKind::Misaligned, format!("scratch address {start} is not aligned to {align} bytes")))
+        Err(Fault::new(
+            FaultKind::Misaligned,
+            format!("scratch address {start} is not aligned to {align} bytes"),
+        ))
     } else {
         Ok(&mut wave.scratch[lane * length + start..][..size])
     }

@@ -52,8 +52,15 @@ pub(super) fn lookup(arch: Arch, name: &str) -> Option<Semantics> {
 }
 
 /// The formats that an immediate can name, by their place here.
-const FORMATS: [Format; 7] =
-    [Format::E4M3, Format::E5M2, Format::E4M3_FNUZ, Format::E5M2_FNUZ, Format::E2M1, Format::F16, Format::BF16];
+const FORMATS: [Format; 7] = [
+    Format::E4M3,
+    Format::E5M2,
+    Format::E4M3_FNUZ,
+    Format::E5M2_FNUZ,
+    Format::E2M1,
+    Format::F16,
+    Format::BF16,
+];
 /// In an immediate, above the two formats: infinity does not saturate.
 const KEEPS_INFINITY: u32 = 1 << 8;
 
@@ -88,13 +95,20 @@ fn small_float(arch: Arch, name: &str) -> Option<Semantics> {
             })
         }
         ("scalef32_pk", "fp8" | "bf8", "f32") => {
-            op!(|a: F32, b: F32, scale: Raw<F32>, formats: Immediate, mode: Mode| -> u16 {
-                bytes([a, b], scale, formats, mode)
-            })
+            op!(
+                |a: F32, b: F32, scale: Raw<F32>, formats: Immediate, mode: Mode| -> u16 {
+                    bytes([a, b], scale, formats, mode)
+                }
+            )
         }
         ("scalef32_pk", "fp8" | "bf8", "f16" | "bf16") => {
             op!(|a: Pair, scale: Raw<F32>, formats: Immediate, mode: Mode| -> u16 {
-                bytes([a, a >> 16].map(|half| source(formats).decode(half)), scale, formats, mode)
+                bytes(
+                    [a, a >> 16].map(|half| source(formats).decode(half)),
+                    scale,
+                    formats,
+                    mode,
+                )
             })
         }
         _ => return None,
@@ -133,7 +147,11 @@ fn target(formats: u32) -> Format {
 
 /// The value of an E8M0 scale.
 pub(in crate::amdgcn) fn block_scale(exponent: u8) -> f64 {
-    if exponent == u8::MAX { f64::NAN } else { crate::float::power_of_two(i32::from(exponent) - 127) }
+    if exponent == u8::MAX {
+        f64::NAN
+    } else {
+        crate::float::power_of_two(i32::from(exponent) - 127)
+    }
 }
 
 fn unpack(bits: impl Into<u32>, formats: u32, scale: u64) -> [f64; 2] {

@@ -26,18 +26,30 @@ pub(in crate::amdgcn) struct Edge {
 
 impl Shuffle {
     fn new(edge: Edge, from: impl Fn(usize) -> Option<usize>) -> Self {
-        Self { from: std::array::from_fn(|lane| from(lane).map(|from| from as u8)), enabled: u64::MAX, edge }
+        Self {
+            from: std::array::from_fn(|lane| from(lane).map(|from| from as u8)),
+            enabled: u64::MAX,
+            edge,
+        }
     }
 
     /// Reads the DPP modifiers, if there are any.
     pub(super) fn decode(decoder: &mut Decoder) -> Result<Option<Self>, Fault> {
-        let Some(from) = dpp_pattern(decoder)? else { return Ok(None) };
+        let Some(from) = dpp_pattern(decoder)? else {
+            return Ok(None);
+        };
         // Both spellings of `bound_ctrl`, with 0 and with 1, set the bit.
-        let edge = Edge { reads_inactive: decoder.modifier("fi") == Some("1"), gives_zero: decoder.flag("bound_ctrl") };
+        let edge = Edge {
+            reads_inactive: decoder.modifier("fi") == Some("1"),
+            gives_zero: decoder.flag("bound_ctrl"),
+        };
         let rows = decoder.number_modifier("row_mask")?.unwrap_or(15);
         let banks = decoder.number_modifier("bank_mask")?.unwrap_or(15);
         let enabled = (0..MAX_LANES).filter(|lane| rows >> (lane / ROW) & banks >> (lane / 4 % 4) & 1 == 1);
-        Ok(Some(Self { enabled: enabled.fold(0, |mask, lane| mask | 1 << lane), ..Self::new(edge, from) }))
+        Ok(Some(Self {
+            enabled: enabled.fold(0, |mask, lane| mask | 1 << lane),
+            ..Self::new(edge, from)
+        }))
     }
 
     /// Rearranges `values`, and returns the lanes of `active` that go on to write.
@@ -64,7 +76,9 @@ fn dpp_pattern(decoder: &mut Decoder) -> Result<Option<Pattern>, Fault> {
             if list.len() != group || list.iter().any(|&lane| lane as usize >= group) {
                 return Err(malformed(format!("`{name}` takes {group} lanes, each below {group}")));
             }
-            return Ok(Some(Box::new(move |lane| Some(lane - lane % group + list[lane % group] as usize))));
+            return Ok(Some(Box::new(move |lane| {
+                Some(lane - lane % group + list[lane % group] as usize)
+            })));
         }
     }
     for (name, flipped) in [("row_mirror", 15), ("row_half_mirror", 7)] {
@@ -76,7 +90,9 @@ fn dpp_pattern(decoder: &mut Decoder) -> Result<Option<Pattern>, Fault> {
     const EVERYWHERE: [Counted; 3] = [
         ("row_shl", |lane, by| (lane % ROW + by < ROW).then_some(lane + by)),
         ("row_shr", |lane, by| (lane % ROW >= by).then(|| lane - by)),
-        ("row_ror", |lane, by| Some(lane - lane % ROW + lane.wrapping_sub(by) % ROW)),
+        ("row_ror", |lane, by| {
+            Some(lane - lane % ROW + lane.wrapping_sub(by) % ROW)
+        }),
     ];
     const CDNA: &[Counted] = &[
         ("wave_shl", |lane, _| (lane < 63).then_some(lane + 1)),
@@ -90,7 +106,10 @@ fn dpp_pattern(decoder: &mut Decoder) -> Result<Option<Pattern>, Fault> {
         ("row_share", |lane, from| Some(lane - lane % ROW + from % ROW)),
         ("row_xmask", |lane, mask| Some(lane ^ (mask % ROW))),
     ];
-    for &(name, from) in EVERYWHERE.iter().chain(if decoder.arch.is_cdna() { CDNA } else { RDNA }) {
+    for &(name, from) in EVERYWHERE
+        .iter()
+        .chain(if decoder.arch.is_cdna() { CDNA } else { RDNA })
+    {
         if let Some(count) = decoder.number_modifier(name)? {
             return Ok(Some(Box::new(move |lane| from(lane, count as usize % 32))));
         }
@@ -137,9 +156,11 @@ impl CrossLane {
                 source: decoder.read_vector(1)?,
                 lane: (name == "readlane_b32").then(|| uniform(decoder)).transpose()?,
             },
-            "writelane_b32" => {
-                Self::Write { destination: decoder.update_vector()?, value: uniform(decoder)?, lane: uniform(decoder)? }
-            }
+            "writelane_b32" => Self::Write {
+                destination: decoder.update_vector()?,
+                value: uniform(decoder)?,
+                lane: uniform(decoder)?,
+            },
             "permlane16_b32" | "permlanex16_b32" if !decoder.arch.is_cdna() => {
                 let options = decoder.bits_modifier("op_sel")?.unwrap_or(0);
                 Self::Permute {
@@ -147,7 +168,10 @@ impl CrossLane {
                     source: decoder.read_vector(1)?,
                     selectors: [uniform(decoder)?, uniform(decoder)?],
                     other_row: if name == "permlanex16_b32" { ROW } else { 0 },
-                    edge: Edge { reads_inactive: options & 1 != 0, gives_zero: options & 2 != 0 },
+                    edge: Edge {
+                        reads_inactive: options & 1 != 0,
+                        gives_zero: options & 2 != 0,
+                    },
                 }
             }
             "permlane16_swap_b32" | "permlane32_swap_b32" if decoder.arch == Arch::Gfx950 => Self::Swap {
@@ -172,24 +196,49 @@ impl CrossLane {
         };
         match *self {
             Self::Nop | Self::Read { destination: None, .. } => {}
-            Self::Read { destination: Some(destination), source, lane } => {
+            Self::Read {
+                destination: Some(destination),
+                source,
+                lane,
+            } => {
                 let lane = lane.map_or(exec.trailing_zeros() as usize % MAX_LANES, |lane| selected(lane, file));
                 file.set_scalar(destination, file.lane(source, lane));
             }
-            Self::Write { destination, value, lane } => {
+            Self::Write {
+                destination,
+                value,
+                lane,
+            } => {
                 file.set_lane(destination, selected(lane, file), value.value(file, 0));
             }
-            Self::Permute { destination, source, selectors: [low, high], other_row, edge } => {
+            Self::Permute {
+                destination,
+                source,
+                selectors: [low, high],
+                other_row,
+                edge,
+            } => {
                 let selectors = low.value(file, 0) | high.value(file, 0) << 32;
                 let within = |lane: usize| (selectors >> (4 * (lane % ROW))) as usize % ROW;
                 let shuffle = Shuffle::new(edge, |lane| Some((lane - lane % ROW) ^ other_row | within(lane)));
                 write(file, destination, &shuffle, values(file, source));
             }
-            Self::Swap { registers: [first, second], distance, edge } => {
+            Self::Swap {
+                registers: [first, second],
+                distance,
+                edge,
+            } => {
                 let old_first = values(file, first);
                 let old_second = values(file, second);
-                let even: u64 = if distance == ROW { 0x0000_ffff_0000_ffff } else { 0xffff_ffff };
-                let across = |enabled| Shuffle { enabled, ..Shuffle::new(edge, |lane| Some(lane ^ distance)) };
+                let even: u64 = if distance == ROW {
+                    0x0000_ffff_0000_ffff
+                } else {
+                    0xffff_ffff
+                };
+                let across = |enabled| Shuffle {
+                    enabled,
+                    ..Shuffle::new(edge, |lane| Some(lane ^ distance))
+                };
                 write(file, first, &across(!even), old_second);
                 write(file, second, &across(even), old_first);
             }

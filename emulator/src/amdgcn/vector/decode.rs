@@ -23,7 +23,9 @@ pub(in crate::amdgcn) fn decode(decoder: &mut Decoder, name: &str) -> Result<Opt
     if let Some(width) = name.strip_prefix("swap_") {
         return Ok(swap(decoder, width)?.map(|pair| Vector::Pair(Box::new(pair))));
     }
-    let (name, is_scalar) = name.strip_prefix("s_").map_or((name.as_str(), false), |name| (name, true));
+    let (name, is_scalar) = name
+        .strip_prefix("s_")
+        .map_or((name.as_str(), false), |name| (name, true));
     Ok(single(decoder, name, is_scalar)?.map(|alu| Vector::Single(Box::new(alu))))
 }
 
@@ -33,8 +35,9 @@ pub(in crate::amdgcn) fn decode_dual<'a>(
     name: &str,
     rest: &'a str,
 ) -> Result<Vector, Fault> {
-    let (operands, other) =
-        rest.split_once("::").ok_or_else(|| malformed("a dual instruction needs its second half"))?;
+    let (operands, other) = rest
+        .split_once("::")
+        .ok_or_else(|| malformed("a dual instruction needs its second half"))?;
     let (other_name, other_operands) = first_word(other.trim());
     let mut half = |name: &str, operands| {
         decoder.load(operands);
@@ -42,7 +45,10 @@ pub(in crate::amdgcn) fn decode_dual<'a>(
         decoder.finish()?;
         alu.ok_or_else(|| unsupported(format!("`v_dual_{name}`")))
     };
-    Ok(Vector::Pair(Box::new([half(name, operands)?, half(other_name.trim_start_matches("v_dual_"), other_operands)?])))
+    Ok(Vector::Pair(Box::new([
+        half(name, operands)?,
+        half(other_name.trim_start_matches("v_dual_"), other_operands)?,
+    ])))
 }
 
 /// gfx12's scalar float instructions compute what their vector namesakes do. `name` is what follows `s_`.
@@ -55,7 +61,12 @@ pub(in crate::amdgcn) fn decode_scalar_float(decoder: &mut Decoder, name: &str) 
         Some(Some(semantics)) => {
             let sources = sources(decoder, &semantics, None, 0)?;
             return Ok(Some(Vector::Condition(
-                Box::new(Alu { sources, shuffle: None, value: None, flag: None }),
+                Box::new(Alu {
+                    sources,
+                    shuffle: None,
+                    value: None,
+                    flag: None,
+                }),
                 semantics.compute,
             )));
         }
@@ -100,7 +111,9 @@ fn lookup(arch: Arch, name: &str) -> Option<Semantics> {
 }
 
 fn single(decoder: &mut Decoder, name: &str, is_scalar: bool) -> Result<Option<Alu>, Fault> {
-    let Some(mut semantics) = lookup(decoder.arch, name) else { return Ok(None) };
+    let Some(mut semantics) = lookup(decoder.arch, name) else {
+        return Ok(None);
+    };
     let is_mixed = name.starts_with("fma_mix");
     let immediate = match name {
         _ if is_mixed => decoder.bits_modifier("op_sel_hi")?.map(u64::from),
@@ -112,8 +125,15 @@ fn single(decoder: &mut Decoder, name: &str, is_scalar: bool) -> Result<Option<A
 
     // `op_sel` has an entry for each source, then one for the destination.
     let op_sel = decoder.list_modifier("op_sel")?.unwrap_or_default();
-    let high_halves = op_sel.iter().rev().fold(0, |bits, &entry| bits << 1 | u32::from(entry != 0));
-    let operands = semantics.inputs.iter().filter(|input| matches!(input, Input::Operand(_))).count();
+    let high_halves = op_sel
+        .iter()
+        .rev()
+        .fold(0, |bits, &entry| bits << 1 | u32::from(entry != 0));
+    let operands = semantics
+        .inputs
+        .iter()
+        .filter(|input| matches!(input, Input::Operand(_)))
+        .count();
     let high_result = op_sel.len() > operands && op_sel.last() != Some(&0);
 
     let words = decoder.arch.mask_words();
@@ -128,18 +148,34 @@ fn single(decoder: &mut Decoder, name: &str, is_scalar: bool) -> Result<Option<A
                 select_destination(decoder, &mut destination, select)?;
             }
             destination.clamp = float::exponent_mask(ty) != 0 && decoder.flag("clamp");
-            let carry = semantics.carry.map(|carry| Ok((carry, [decoder.write_scalar_or_null(words)?, None])));
+            let carry = semantics
+                .carry
+                .map(|carry| Ok((carry, [decoder.write_scalar_or_null(words)?, None])));
             (Some((semantics.compute, destination)), carry.transpose()?)
         }
         _ => {
             let writes_exec = name.starts_with("cmpx_");
-            let mask =
-                if writes_exec && !decoder.arch.is_cdna() { None } else { decoder.write_scalar_or_null(words)? };
-            (None, Some((semantics.compute, [mask, writes_exec.then(|| decoder.write(Registers::new(EXEC, words)))])))
+            let mask = if writes_exec && !decoder.arch.is_cdna() {
+                None
+            } else {
+                decoder.write_scalar_or_null(words)?
+            };
+            (
+                None,
+                Some((
+                    semantics.compute,
+                    [mask, writes_exec.then(|| decoder.write(Registers::new(EXEC, words)))],
+                )),
+            )
         }
     };
     let destination = value.map(|(_, destination)| destination);
-    let mut sources = sources(decoder, &semantics, destination, if is_mixed { semantics.immediate } else { 0 })?;
+    let mut sources = sources(
+        decoder,
+        &semantics,
+        destination,
+        if is_mixed { semantics.immediate } else { 0 },
+    )?;
     select_sources(decoder, &mut sources, high_halves)?;
     let shuffle = Shuffle::decode(decoder)?;
     // These read their destination, to merge the result into it.
@@ -148,13 +184,30 @@ fn single(decoder: &mut Decoder, name: &str, is_scalar: bool) -> Result<Option<A
         shuffle.is_some()
             || keeps && (name.starts_with("cvt_") && name.contains("pk_") || is_mixed || sdwa_select.is_some())
     };
-    decoder.reads.extend(destination.filter(merges).map(|destination| destination.registers));
-    Ok(Some(Alu { sources, shuffle, value, flag }))
+    decoder
+        .reads
+        .extend(destination.filter(merges).map(|destination| destination.registers));
+    Ok(Some(Alu {
+        sources,
+        shuffle,
+        value,
+        flag,
+    }))
 }
 
 fn destination(decoder: &mut Decoder, ty: Type, is_scalar: bool) -> Result<Destination, Fault> {
-    let registers = if is_scalar { decoder.write_scalar(ty.words())? } else { decoder.write_vector(ty.words())? };
-    Ok(Destination { registers, ty, part: None, clamp: false, displaced: false })
+    let registers = if is_scalar {
+        decoder.write_scalar(ty.words())?
+    } else {
+        decoder.write_vector(ty.words())?
+    };
+    Ok(Destination {
+        registers,
+        ty,
+        part: None,
+        clamp: false,
+        displaced: false,
+    })
 }
 
 /// A 16-bit result keeps the rest of its register, except in CDNA's older instructions, which clear it.
@@ -182,12 +235,16 @@ fn sources(
     let mask_type = if decoder.arch.is_cdna() { Type::B64 } else { Type::B32 };
     let sources = semantics.inputs.iter().enumerate().map(|(position, &input)| {
         Ok(match (input, destination) {
-            (Input::Operand(ty), _) => {
-                Source::Value(value(decoder, if halves >> position & 1 == 1 { Type::F16 } else { ty })?)
-            }
+            (Input::Operand(ty), _) => Source::Value(value(
+                decoder,
+                if halves >> position & 1 == 1 { Type::F16 } else { ty },
+            )?),
             (Input::Destination(ty), Some(Destination { registers, part, .. })) => {
                 let old = Value::plain(Operand::Registers(decoder.read(registers)), ty);
-                Source::Value(Value { field: part.map(|(field, _)| field), ..old })
+                Source::Value(Value {
+                    field: part.map(|(field, _)| field),
+                    ..old
+                })
             }
             (Input::Mask, _) if decoder.operands_left() > 0 => Source::Mask(Operand::next_uniform(decoder, mask_type)?),
             (Input::Mask, _) => Source::Mask(Operand::Registers(decoder.read(Registers::new(VCC, mask_type.words())))),
@@ -205,13 +262,25 @@ fn value(decoder: &mut Decoder, ty: Type) -> Result<Value, Fault> {
     let mut text = decoder.operand()?;
     let mut unwrap = |inner: fn(&str) -> Option<&str>| inner(text).map(|inner| text = inner).is_some();
     let negate = unwrap(|text| {
-        call(text, "neg").or(text.strip_prefix('-').filter(|rest| !rest.starts_with(|c: char| c.is_ascii_digit())))
+        call(text, "neg").or(text
+            .strip_prefix('-')
+            .filter(|rest| !rest.starts_with(|c: char| c.is_ascii_digit())))
     });
     let absolute = unwrap(|text| call(text, "abs").or_else(|| text.strip_prefix('|')?.strip_suffix('|')));
     let sign_extend = unwrap(|text| call(text, "sext"));
     let operand = Operand::parse(decoder, text, ty)?;
-    let field = operand.registers().filter(|registers| registers.halves == Halves::High).map(|_| Field::HIGH);
-    Ok(Value { operand, ty, field, sign_extend, absolute, negate })
+    let field = operand
+        .registers()
+        .filter(|registers| registers.halves == Halves::High)
+        .map(|_| Field::HIGH);
+    Ok(Value {
+        operand,
+        ty,
+        field,
+        sign_extend,
+        absolute,
+        negate,
+    })
 }
 
 /// Applies `op_sel`, `byte_sel` and SDWA's source selects.
@@ -219,7 +288,9 @@ fn select_sources(decoder: &mut Decoder, sources: &mut [Source], high_halves: u3
     for (position, source) in sources.iter_mut().enumerate().take(3) {
         let Source::Value(value) = source else { continue };
         if value.ty == Type::B8 {
-            let byte = decoder.number_modifier("byte_sel")?.map_or(high_halves, |byte| byte as u32);
+            let byte = decoder
+                .number_modifier("byte_sel")?
+                .map_or(high_halves, |byte| byte as u32);
             value.field = Some(Field::byte(byte));
         } else if value.ty.bits() == 16 && high_halves >> position & 1 == 1 {
             value.field = Some(Field::HIGH);
@@ -259,9 +330,22 @@ fn sdwa_field(select: &str) -> Result<Option<Field>, Fault> {
 /// Two 16-bit operations in one register, or two 32-bit ones in a pair. `name` is what follows `v_pk_`.
 fn packed(decoder: &mut Decoder, name: &str) -> Result<Option<[Alu; 2]>, Fault> {
     let semantics = lookup(decoder.arch, name).filter(|semantics| semantics.carry.is_none());
-    let Some(semantics @ Semantics { result: Input::Operand(ty), .. }) = semantics else { return Ok(None) };
+    let Some(
+        semantics @ Semantics {
+            result: Input::Operand(ty),
+            ..
+        },
+    ) = semantics
+    else {
+        return Ok(None);
+    };
     let is_wide = ty.bits() == 32;
-    if semantics.inputs.iter().any(|input| matches!(input, Input::Mask | Input::Destination(_))) || ty.bits() > 32 {
+    if semantics
+        .inputs
+        .iter()
+        .any(|input| matches!(input, Input::Mask | Input::Destination(_)))
+        || ty.bits() > 32
+    {
         return Ok(None);
     }
     let words = if is_wide { 2 } else { 1 };
@@ -275,19 +359,32 @@ fn packed(decoder: &mut Decoder, name: &str) -> Result<Option<[Alu; 2]>, Fault> 
             None => Operand::parse(decoder, text, ty)?,
         });
     }
-    let selects = [decoder.bits_modifier("op_sel")?.unwrap_or(0), decoder.bits_modifier("op_sel_hi")?.unwrap_or(7)];
-    let negates = [decoder.bits_modifier("neg_lo")?.unwrap_or(0), decoder.bits_modifier("neg_hi")?.unwrap_or(0)];
+    let selects = [
+        decoder.bits_modifier("op_sel")?.unwrap_or(0),
+        decoder.bits_modifier("op_sel_hi")?.unwrap_or(7),
+    ];
+    let negates = [
+        decoder.bits_modifier("neg_lo")?.unwrap_or(0),
+        decoder.bits_modifier("neg_hi")?.unwrap_or(0),
+    ];
     let clamp = decoder.flag("clamp");
     let half = |side: usize| {
         let source = |(position, input): (usize, &Input)| {
             // A packed move takes its first source for the low result and its second for the high.
-            let (position, select) = if name == "mov_b32" { (side, selects[0]) } else { (position, selects[side]) };
+            let (position, select) = if name == "mov_b32" {
+                (side, selects[0])
+            } else {
+                (position, selects[side])
+            };
             let constant = |bits| Source::Value(Value::plain(Operand::Constant(bits), Type::B32));
             Ok(match *input {
                 Input::Operand(ty) => {
                     let operand = *operands.get(position).ok_or_else(|| malformed("too few operands"))?;
                     let value = packed_half(operand, ty, select >> position & 1 == 1);
-                    Source::Value(Value { negate: negates[side] >> position & 1 == 1, ..value })
+                    Source::Value(Value {
+                        negate: negates[side] >> position & 1 == 1,
+                        ..value
+                    })
                 }
                 Input::Mode => Source::Mode,
                 Input::Clamp => constant(clamp.into()),
@@ -301,15 +398,28 @@ fn packed(decoder: &mut Decoder, name: &str) -> Result<Option<[Alu; 2]>, Fault> 
             clamp: clamp && float::exponent_mask(ty) != 0,
             displaced: false,
         };
-        let sources = semantics.inputs.iter().enumerate().map(source).collect::<Result<_, Fault>>()?;
-        Ok::<_, Fault>(Alu { sources, shuffle: None, value: Some((semantics.compute, destination)), flag: None })
+        let sources = semantics
+            .inputs
+            .iter()
+            .enumerate()
+            .map(source)
+            .collect::<Result<_, Fault>>()?;
+        Ok::<_, Fault>(Alu {
+            sources,
+            shuffle: None,
+            value: Some((semantics.compute, destination)),
+            flag: None,
+        })
     };
     Ok(Some([half(0)?, half(1)?]))
 }
 
 fn packed_half(operand: Operand, ty: Type, high: bool) -> Value {
     match operand {
-        _ if ty.bits() == 16 => Value { field: high.then_some(Field::HIGH), ..Value::plain(operand, ty) },
+        _ if ty.bits() == 16 => Value {
+            field: high.then_some(Field::HIGH),
+            ..Value::plain(operand, ty)
+        },
         Operand::Registers(pair) => {
             Value::plain(Operand::Registers(Registers::new(pair.first + u16::from(high), 1)), ty)
         }
@@ -325,12 +435,30 @@ fn swap(decoder: &mut Decoder, width: &str) -> Result<Option<[Alu; 2]>, Fault> {
     };
     let [a, b] = [decoder.update_vector()?, decoder.update_vector()?];
     let field = |registers: Registers| {
-        (ty == Type::B16).then_some(if registers.halves == Halves::High { Field::HIGH } else { Field::LOW })
+        (ty == Type::B16).then_some(if registers.halves == Halves::High {
+            Field::HIGH
+        } else {
+            Field::LOW
+        })
     };
     Ok(Some([(a, b), (b, a)].map(|(to, from)| {
-        let source = Source::Value(Value { field: field(from), ..Value::plain(Operand::Registers(from), ty) });
+        let source = Source::Value(Value {
+            field: field(from),
+            ..Value::plain(Operand::Registers(from), ty)
+        });
         let part = field(to).map(|field| (field, Rest::Keep));
-        let destination = Destination { registers: to, ty, part, clamp: false, displaced: false };
-        Alu { sources: vec![source], shuffle: None, value: Some((semantics.compute, destination)), flag: None }
+        let destination = Destination {
+            registers: to,
+            ty,
+            part,
+            clamp: false,
+            displaced: false,
+        };
+        Alu {
+            sources: vec![source],
+            shuffle: None,
+            value: Some((semantics.compute, destination)),
+            flag: None,
+        }
     })))
 }

@@ -10,7 +10,11 @@ pub(super) fn lookup<T: Float>(stem: &str) -> Option<Semantics> {
         "div_scale" => op!(|a: T, den: T, num: T| -> T { prescale::<T>(a, den, num).0 })
             .with_carry(op!(|a: T, den: T, num: T| -> Mask { prescale::<T>(a, den, num).1 })),
         "div_fmas" => op!(|a: T, b: T, c: T, scaled: Mask| -> T {
-            if scaled { fused_and_scaled_back::<T>(a, b, c) } else { T::fused(a, b, c) }
+            if scaled {
+                fused_and_scaled_back::<T>(a, b, c)
+            } else {
+                T::fused(a, b, c)
+            }
         }),
         "div_fixup" => op!(|quotient: T, den: T, num: T| -> T { fix_up::<T>(quotient, den, num) }),
         _ => return None,
@@ -61,7 +65,11 @@ fn fused_and_scaled_back<T: Float>(a: f64, b: f64, c: f64) -> f64 {
     let dropped = sum - scale(result, -by);
     let error = a.mul_add(b, c - sum);
     let tie = dropped.abs() == scale(0.5, -1074 - by);
-    if tie && error != 0.0 && (error > 0.0) == (dropped > 0.0) { scale(sum + dropped, by) } else { result }
+    if tie && error != 0.0 && (error > 0.0) == (dropped > 0.0) {
+        scale(sum + dropped, by)
+    } else {
+        result
+    }
 }
 
 fn fix_up<T: Float>(quotient: f64, denominator: f64, numerator: f64) -> f64 {

@@ -34,7 +34,11 @@ pub(super) trait Float: Bits<Native = f64> {
 
     #[inline(always)]
     fn flushed(value: f64) -> f64 {
-        if value.abs() < Self::smallest_normal() { 0f64.copysign(value) } else { value }
+        if value.abs() < Self::smallest_normal() {
+            0f64.copysign(value)
+        } else {
+            value
+        }
     }
 
     #[inline(always)]
@@ -110,7 +114,11 @@ fn generic<T: Float>(stem: &str) -> Option<Semantics> {
         "rndne" => op!(|a: T| -> T { a.round_ties_even() }),
         "fract" => op!(|a: T| -> T {
             let fraction = T::rounded(a - a.floor());
-            if fraction == 1.0 { T::decode(T::encode(1.0) - 1) } else { fraction }
+            if fraction == 1.0 {
+                T::decode(T::encode(1.0) - 1)
+            } else {
+                fraction
+            }
         }),
         "ldexp" => op!(|a: T, exponent: T::Exponent| -> T { scale(a, exponent.into()) }),
         "frexp_mant" => op!(|a: T| -> T { scale(a, -frexp_exponent(a)) }),
@@ -137,7 +145,11 @@ fn selection<T: Float>(stem: &str) -> Option<Semantics> {
         let y = T::decode(b);
         let signalling = || mode & mode::IEEE != 0 && (class::<T>(a) == 0 || class::<T>(b) == 0);
         if !x.is_nan() && !y.is_nan() {
-            T::encode(if x.total_cmp(&y).is_gt() == (step & MAX != 0) { x } else { y })
+            T::encode(if x.total_cmp(&y).is_gt() == (step & MAX != 0) {
+                x
+            } else {
+                y
+            })
         } else if step & PROPAGATES_NAN != 0 || signalling() {
             T::encode(f64::NAN)
         } else {
@@ -145,9 +157,11 @@ fn selection<T: Float>(stem: &str) -> Option<Semantics> {
         }
     }
     let one = op!(|a: Raw<T>, b: Raw<T>, step: Immediate, mode: Mode| -> Raw<T> { select::<T>(a, b, step, mode) });
-    let two = op!(|a: Raw<T>, b: Raw<T>, c: Raw<T>, steps: Immediate, mode: Mode| -> Raw<T> {
-        select::<T>(select::<T>(a, b, steps, mode), c, steps >> 2, mode)
-    });
+    let two = op!(
+        |a: Raw<T>, b: Raw<T>, c: Raw<T>, steps: Immediate, mode: Mode| -> Raw<T> {
+            select::<T>(select::<T>(a, b, steps, mode), c, steps >> 2, mode)
+        }
+    );
     let minimum = MIN | PROPAGATES_NAN;
     let maximum = MAX | PROPAGATES_NAN;
     let (semantics, first, second) = match stem {
@@ -212,8 +226,13 @@ fn unfused<T: Float>(a: f64, b: f64, c: f64) -> f64 {
 
 /// An f32 multiply-add, whose sources are f16 where `halves` has their bit.
 fn mixed(sources: [u64; 3], halves: u32) -> f64 {
-    let [a, b, c] =
-        [0, 1, 2].map(|i| if halves >> i & 1 == 1 { F16::decode(sources[i]) } else { F32::decode(sources[i]) });
+    let [a, b, c] = [0, 1, 2].map(|i| {
+        if halves >> i & 1 == 1 {
+            F16::decode(sources[i])
+        } else {
+            F32::decode(sources[i])
+        }
+    });
     F32::rounded(F32::fused(a, b, c))
 }
 
@@ -224,7 +243,12 @@ fn dot2(format: Format, a: u32, b: u32, sum: f64) -> f64 {
 /// Exact at the multiples of a quarter turn.
 fn sine(turns: f64) -> f64 {
     let reduced = if turns == 0.0 { turns } else { turns - turns.round() };
-    (TAU * if reduced.abs() > 0.25 { 0.5f64.copysign(reduced) - reduced } else { reduced }).sin()
+    (TAU * if reduced.abs() > 0.25 {
+        0.5f64.copysign(reduced) - reduced
+    } else {
+        reduced
+    })
+    .sin()
 }
 
 /// `value` times two to the `exponent`, rounded once.
@@ -232,7 +256,11 @@ pub(super) fn scale(value: f64, exponent: i32) -> f64 {
     if value == 0.0 || !value.is_finite() {
         return value;
     }
-    let normal = if value.is_normal() { value } else { value * power_of_two(64) };
+    let normal = if value.is_normal() {
+        value
+    } else {
+        value * power_of_two(64)
+    };
     let mantissa = f64::from_bits(normal.to_bits() & !exponent_mask(Type::F64) | 0.5f64.to_bits());
     let total = frexp_exponent(value).saturating_add(exponent).clamp(-1100, 1100);
     mantissa * power_of_two(total / 2) * power_of_two(total - total / 2)
@@ -275,7 +303,10 @@ fn segment_of_two_over_pi(bits: u64, segment: u32) -> f64 {
     let skipped = (segment as usize & 31) * 53 + exponent.saturating_sub(1077);
     let word = |index: usize| u128::from(DIGITS.get(index).copied().unwrap_or(0));
     let digits = (word(skipped / 64) << 64 | word(skipped / 64 + 1)) << (skipped % 64) >> (128 - 53);
-    scale(digits as f64, if exponent >= 1968 { 128 } else { 0 } - 53 - skipped as i32)
+    scale(
+        digits as f64,
+        if exponent >= 1968 { 128 } else { 0 } - 53 - skipped as i32,
+    )
 }
 
 /// Zero for an integer type.

@@ -5,7 +5,10 @@ use std::cmp::Ordering;
 use super::semantics::{Bits, Clamp, F16, F32, F64, Immediate, Lane, Mask, Old, Semantics, op};
 
 pub(super) fn lookup(name: &str) -> Option<Semantics> {
-    bitwise(name).or_else(|| sum(name)).or_else(|| product(name)).or_else(|| ordering(name))
+    bitwise(name)
+        .or_else(|| sum(name))
+        .or_else(|| product(name))
+        .or_else(|| ordering(name))
 }
 
 fn bitwise(name: &str) -> Option<Semantics> {
@@ -46,13 +49,19 @@ fn bitwise(name: &str) -> Option<Semantics> {
         "bfe_u32" => op!(|a: u32, from: u32, bits: u32| -> u32 { a.wrapping_shr(from) & low_mask(bits) }),
         "bfe_i32" => op!(|a: i32, from: u32, bits: u32| -> i32 {
             let spare = 32 - (bits & 31);
-            a.wrapping_shr(from).checked_shl(spare).map_or(0, |field| field >> spare)
+            a.wrapping_shr(from)
+                .checked_shl(spare)
+                .map_or(0, |field| field >> spare)
         }),
         "bfi_b32" => op!(|mask: u32, a: u32, b: u32| -> u32 { mask & a | !mask & b }),
         "bfm_b32" => op!(|bits: u32, from: u32| -> u32 { low_mask(bits).wrapping_shl(from) }),
         "bfrev_b32" => op!(|a: u32| -> u32 { a.reverse_bits() }),
         "perm_b32" => op!(|high: u32, low: u32, selectors: u32| -> u32 {
-            u32::from_le_bytes(selectors.to_le_bytes().map(|selector| select_byte(join(high, low), selector)))
+            u32::from_le_bytes(
+                selectors
+                    .to_le_bytes()
+                    .map(|selector| select_byte(join(high, low), selector)),
+            )
         }),
         "bcnt_u32_b32" => op!(|a: u32, b: u32| -> u32 { b.wrapping_add(a.count_ones()) }),
         "mbcnt_lo_u32_b32" => op!(|a: u32, b: u32, lane: Lane| -> u32 { b.wrapping_add(ones_below(a.into(), lane)) }),
@@ -125,10 +134,17 @@ fn product(name: &str) -> Option<Semantics> {
         }
         "mad_u32_u16" => op!(|a: u16, b: u16, c: u32| -> u32 { c.wrapping_add(u32::from(a) * u32::from(b)) }),
         "mad_i32_i16" => op!(|a: i16, b: i16, c: i32| -> i32 { c.wrapping_add(i32::from(a) * i32::from(b)) }),
-        "mad_u64_u32" => op!(|a: u32, b: u32, c: u64| -> u64 { wide(a, b).wrapping_add(c) })
-            .with_carry(op!(|a: u32, b: u32, c: u64| -> Mask { wide(a, b).overflowing_add(c).1 })),
-        "mad_i64_i32" => op!(|a: i32, b: i32, c: i64| -> i64 { signed_wide(a, b).wrapping_add(c) })
-            .with_carry(op!(|a: i32, b: i32, c: i64| -> Mask { signed_wide(a, b).saturating_add(c) < 0 })),
+        "mad_u64_u32" => {
+            op!(|a: u32, b: u32, c: u64| -> u64 { wide(a, b).wrapping_add(c) }).with_carry(op!(|a: u32,
+                                                                                                b: u32,
+                                                                                                c: u64|
+             -> Mask {
+                wide(a, b).overflowing_add(c).1
+            }))
+        }
+        "mad_i64_i32" => op!(|a: i32, b: i32, c: i64| -> i64 { signed_wide(a, b).wrapping_add(c) }).with_carry(op!(
+            |a: i32, b: i32, c: i64| -> Mask { signed_wide(a, b).saturating_add(c) < 0 }
+        )),
         "dot4c_i32_i8" => op!(|a: u32, b: u32, c: Old<i32>| -> i32 { dot4(a, b, c, 3) }),
         "dot4_i32_i8" => op!(|a: u32, b: u32, c: i32| -> i32 { dot4(a, b, c, 3) }),
         "dot4_u32_u8" | "dot4_i32_iu8" => {
@@ -163,8 +179,9 @@ fn ordering(name: &str) -> Option<Semantics> {
 /// `name` is what follows `v_cmp_`, as in `lt_f32`.
 pub(super) fn comparison(name: &str) -> Option<Semantics> {
     /// A condition's place here has one bit for each outcome that it accepts: less, equal, greater, unordered.
-    const CONDITIONS: [&str; 16] =
-        ["f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle", "neq", "nlt", "t"];
+    const CONDITIONS: [&str; 16] = [
+        "f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle", "neq", "nlt", "t",
+    ];
     fn of<T: Bits<Native: PartialOrd>>() -> Semantics {
         op!(|a: T, b: T, accepted: Immediate| -> Mask {
             let outcome = match a.partial_cmp(&b) {
@@ -220,7 +237,9 @@ fn ones_below(mask: u64, lane: u32) -> u32 {
 fn truth_table(a: u32, b: u32, c: u32, table: u32) -> u32 {
     let literal = |value: u32, positive: u32| if positive != 0 { value } else { !value };
     let rows = (0..8).filter(|row| table >> row & 1 == 1);
-    rows.fold(0, |result, row| result | literal(a, row & 4) & literal(b, row & 2) & literal(c, row & 1))
+    rows.fold(0, |result, row| {
+        result | literal(a, row & 4) & literal(b, row & 2) & literal(c, row & 1)
+    })
 }
 
 fn select_byte(bytes: u64, selector: u8) -> u8 {
@@ -250,7 +269,15 @@ fn signed_wide24(a: i32, b: i32) -> i64 {
 
 /// `signs` has a bit for each of `a` and `b` whose bytes are signed.
 fn dot4(a: u32, b: u32, sum: i32, signs: u32) -> i32 {
-    let widen = |byte: u8, signed: u32| if signed != 0 { i32::from(byte as i8) } else { i32::from(byte) };
+    let widen = |byte: u8, signed: u32| {
+        if signed != 0 {
+            i32::from(byte as i8)
+        } else {
+            i32::from(byte)
+        }
+    };
     let pairs = a.to_le_bytes().into_iter().zip(b.to_le_bytes());
-    pairs.fold(sum, |sum, (a, b)| sum.wrapping_add(widen(a, signs & 1) * widen(b, signs & 2)))
+    pairs.fold(sum, |sum, (a, b)| {
+        sum.wrapping_add(widen(a, signs & 1) * widen(b, signs & 2))
+    })
 }

@@ -71,7 +71,10 @@ impl Field {
     const HIGH: Self = Self { shift: 16, bits: 16 };
 
     fn byte(index: u32) -> Self {
-        Self { shift: 8 * (index & 3), bits: 8 }
+        Self {
+            shift: 8 * (index & 3),
+            bits: 8,
+        }
     }
 
     fn mask(self) -> u32 {
@@ -105,13 +108,19 @@ pub(super) struct Buffers {
 
 impl Default for Buffers {
     fn default() -> Self {
-        Self { inputs: [[0; MAX_LANES]; MAX_INPUTS], results: [[0; MAX_LANES]; 2] }
+        Self {
+            inputs: [[0; MAX_LANES]; MAX_INPUTS],
+            results: [[0; MAX_LANES]; 2],
+        }
     }
 }
 
 impl Vector {
     pub(super) fn execute(&self, arch: Arch, file: &mut File, buffers: &mut Buffers) {
-        let Buffers { inputs, results: [first, second] } = buffers;
+        let Buffers {
+            inputs,
+            results: [first, second],
+        } = buffers;
         let first = &mut first[..arch.lanes()];
         let second = &mut second[..arch.lanes()];
         match self {
@@ -125,7 +134,10 @@ impl Vector {
                 }
             }
             Self::Pair(pair) => {
-                let active = [pair[0].evaluate(file, inputs, first), pair[1].evaluate(file, inputs, second)];
+                let active = [
+                    pair[0].evaluate(file, inputs, first),
+                    pair[1].evaluate(file, inputs, second),
+                ];
                 pair[0].commit(file, first, active[0]);
                 pair[1].commit(file, second, active[1]);
             }
@@ -145,13 +157,17 @@ impl Vector {
     /// The destination, if the result is moved within it.
     pub(super) fn displaced_result(&self) -> Option<Registers> {
         let Self::Single(alu) = self else { return None };
-        alu.value.filter(|(_, destination)| destination.displaced).map(|(_, destination)| destination.registers)
+        alu.value
+            .filter(|(_, destination)| destination.displaced)
+            .map(|(_, destination)| destination.registers)
     }
 
     /// The registers of the source at `position`.
     pub(super) fn source(&self, position: usize) -> Option<Registers> {
         let Self::Single(alu) = self else { return None };
-        let Source::Value(value) = alu.sources.get(position)? else { return None };
+        let Source::Value(value) = alu.sources.get(position)? else {
+            return None;
+        };
         value.operand.registers()
     }
 }
@@ -173,7 +189,10 @@ impl Alu {
                 }
                 Source::Mask(mask) => {
                     let mask = mask.value(file, 0);
-                    input.iter_mut().enumerate().for_each(|(lane, bit)| *bit = mask >> lane & 1);
+                    input
+                        .iter_mut()
+                        .enumerate()
+                        .for_each(|(lane, bit)| *bit = mask >> lane & 1);
                 }
                 Source::Mode => input.fill(file.mode.into()),
                 Source::Lane => input.iter_mut().zip(0..).for_each(|(input, lane)| *input = lane),
@@ -185,9 +204,15 @@ impl Alu {
                 self.saturate_halves(inputs, result);
             }
             if destination.clamp {
-                result.iter_mut().for_each(|bits| *bits = float::clamp_to_unit(destination.ty, *bits));
+                result
+                    .iter_mut()
+                    .for_each(|bits| *bits = float::clamp_to_unit(destination.ty, *bits));
             }
-            flush_unless(denormals_kept(destination.ty, file.mode) & 2 != 0, destination.ty, result);
+            flush_unless(
+                denormals_kept(destination.ty, file.mode) & 2 != 0,
+                destination.ty,
+                result,
+            );
         }
         active
     }
@@ -206,7 +231,9 @@ impl Alu {
     }
 
     fn commit(&self, file: &mut File, result: &[u64], active: u64) {
-        let Some((_, Destination { registers, part, .. })) = self.value else { return };
+        let Some((_, Destination { registers, part, .. })) = self.value else {
+            return;
+        };
         if !registers.is_vector() {
             return file.set_scalar(registers, result[0]);
         }
@@ -215,7 +242,10 @@ impl Alu {
                 let register = file.vector_mut(registers.first + word);
                 let shift = 32 * word;
                 if active.count_ones() as usize == result.len() {
-                    register.iter_mut().zip(result).for_each(|(lane, bits)| *lane = (bits >> shift) as u32);
+                    register
+                        .iter_mut()
+                        .zip(result)
+                        .for_each(|(lane, bits)| *lane = (bits >> shift) as u32);
                 } else {
                     lanes_in(active).for_each(|lane| register[lane] = (result[lane] >> shift) as u32);
                 }
@@ -238,10 +268,16 @@ impl Alu {
 fn fetch(operand: Operand, file: &File, input: &mut [u64]) {
     match operand {
         Operand::Registers(registers) if registers.is_vector() => {
-            input.iter_mut().zip(file.vector(registers.first)).for_each(|(input, &low)| *input = low.into());
+            input
+                .iter_mut()
+                .zip(file.vector(registers.first))
+                .for_each(|(input, &low)| *input = low.into());
             if registers.count > 1 {
                 let high = file.vector(registers.first + 1);
-                input.iter_mut().zip(high).for_each(|(input, &high)| *input |= u64::from(high) << 32);
+                input
+                    .iter_mut()
+                    .zip(high)
+                    .for_each(|(input, &high)| *input |= u64::from(high) << 32);
             }
         }
         uniform => input.fill(uniform.value(file, 0)),
@@ -250,7 +286,14 @@ fn fetch(operand: Operand, file: &File, input: &mut [u64]) {
 
 impl Value {
     fn plain(operand: Operand, ty: Type) -> Self {
-        Self { operand, ty, field: None, sign_extend: false, absolute: false, negate: false }
+        Self {
+            operand,
+            ty,
+            field: None,
+            sign_extend: false,
+            absolute: false,
+            negate: false,
+        }
     }
 
     fn modify(&self, input: &mut [u64], mode: u32) {
@@ -258,7 +301,9 @@ impl Value {
             let up = 64 - shift - bits;
             let down = 64 - bits;
             if self.sign_extend {
-                input.iter_mut().for_each(|input| *input = ((*input << up) as i64 >> down) as u64);
+                input
+                    .iter_mut()
+                    .for_each(|input| *input = ((*input << up) as i64 >> down) as u64);
             } else {
                 input.iter_mut().for_each(|input| *input = *input << up >> down);
             }
@@ -285,6 +330,9 @@ fn flush_unless(kept: bool, ty: Type, values: &mut [u64]) {
     if !kept {
         let exponent = float::exponent_mask(ty);
         let sign = 1 << (ty.bits() - 1);
-        values.iter_mut().filter(|bits| **bits & exponent == 0).for_each(|bits| *bits &= sign);
+        values
+            .iter_mut()
+            .filter(|bits| **bits & exponent == 0)
+            .for_each(|bits| *bits &= sign);
     }
 }

@@ -40,7 +40,10 @@ pub(super) struct Semantics {
 
 impl Semantics {
     pub(super) fn with_carry(self, carry: Self) -> Self {
-        Self { carry: Some(carry.compute), ..self }
+        Self {
+            carry: Some(carry.compute),
+            ..self
+        }
     }
 
     pub(super) fn with_immediate(self, immediate: u64) -> Self {
@@ -138,12 +141,20 @@ bits! {
 
 #[inline(always)]
 fn encode_half(value: f64) -> u64 {
-    if value.is_nan() { 0x7e00 } else { Format::F16.encode(value, Rounding::NearestEven).into() }
+    if value.is_nan() {
+        0x7e00
+    } else {
+        Format::F16.encode(value, Rounding::NearestEven).into()
+    }
 }
 
 #[inline(always)]
 fn encode_single(value: f64) -> u64 {
-    if value.is_nan() { 0x7fc0_0000 } else { (value as f32).to_bits().into() }
+    if value.is_nan() {
+        0x7fc0_0000
+    } else {
+        (value as f32).to_bits().into()
+    }
 }
 
 #[inline(always)]

@@ -40,9 +40,16 @@ impl<'m, 'a> Decoder<'m, 'a> {
     pub(super) fn compare(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
         let outcomes = parts.take(outcomes).ok_or_else(|| parts.unsupported())?;
         let logic = parts.one_of(&["and", "or", "xor"]);
-        let result = if parts.name == "set" { parts.ty()? } else { Type::PREDICATE };
+        let result = if parts.name == "set" {
+            parts.ty()?
+        } else {
+            Type::PREDICATE
+        };
         let ty = parts.ty()?;
-        let arithmetic = Arithmetic { flush: parts.flag("ftz"), ..Arithmetic::plain(ty) };
+        let arithmetic = Arithmetic {
+            flush: parts.flag("ftz"),
+            ..Arithmetic::plain(ty)
+        };
         let (to, second) = self.destination_pair(parts.operand()?, result)?;
         let from = self.sources(parts, [ty; 2])?;
         if logic.is_none() && second.is_none() && result == Type::PREDICATE {
@@ -54,7 +61,11 @@ impl<'m, 'a> Decoder<'m, 'a> {
         let other = self.temporary(Type::PREDICATE);
         self.test(tested, from, ty, arithmetic, outcomes);
         // The third source may be one of the destinations.
-        let from = if logic.is_some() { self.source(parts.operand()?, Type::PREDICATE)? } else { self.constant(0) };
+        let from = if logic.is_some() {
+            self.source(parts.operand()?, Type::PREDICATE)?
+        } else {
+            self.constant(0)
+        };
         self.emit(Operation::Move { to: other, from });
         let combine: fn(u64, u64) -> u64 = match logic {
             Some("and") => |a, b| a & b,
@@ -63,12 +74,23 @@ impl<'m, 'a> Decoder<'m, 'a> {
         };
         let half = arithmetic.ty.bits;
         if let Some(second) = second {
-            self.compute(second, [tested, other], move |[a, b]| combine(if ty.packed { a >> half } else { a ^ 1 }, b));
+            self.compute(second, [tested, other], move |[a, b]| {
+                combine(if ty.packed { a >> half } else { a ^ 1 }, b)
+            });
         }
-        let element = if ty.packed && result != Type::PREDICATE { Type { packed: true, ..result } } else { result };
-        let truth =
-            if result.is_float() { Arithmetic::plain(element).write(exact(1.0)) } else { element.element().mask() };
-        self.compute(to, [tested, other], move |[a, b]| each_element(element, [a], |[a]| combine(a, b) * truth));
+        let element = if ty.packed && result != Type::PREDICATE {
+            Type { packed: true, ..result }
+        } else {
+            result
+        };
+        let truth = if result.is_float() {
+            Arithmetic::plain(element).write(exact(1.0))
+        } else {
+            element.element().mask()
+        };
+        self.compute(to, [tested, other], move |[a, b]| {
+            each_element(element, [a], |[a]| combine(a, b) * truth)
+        });
         Ok(())
     }
 
@@ -76,10 +98,14 @@ impl<'m, 'a> Decoder<'m, 'a> {
     fn test(&mut self, to: Register, from: [Register; 2], ty: Type, arithmetic: Arithmetic, outcomes: u8) {
         if ty.is_float() {
             let order = move |[a, b]: [u64; 2]| arithmetic.read(a).partial_cmp(&arithmetic.read(b));
-            self.compute(to, from, move |operands| each_element(ty, operands, |pair| holds(outcomes, order(pair))));
+            self.compute(to, from, move |operands| {
+                each_element(ty, operands, |pair| holds(outcomes, order(pair)))
+            });
         } else {
             let bias = u64::from(ty.is_signed()) << (ty.bits - 1);
-            self.compute(to, from, move |[a, b]| holds(outcomes, Some((a ^ bias).cmp(&(b ^ bias)))));
+            self.compute(to, from, move |[a, b]| {
+                holds(outcomes, Some((a ^ bias).cmp(&(b ^ bias))))
+            });
         }
     }
 
@@ -87,16 +113,27 @@ impl<'m, 'a> Decoder<'m, 'a> {
     pub(super) fn select(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
         let ty = parts.ty()?;
         if parts.name == "selp" {
-            return self.lanewise(parts, ty, [ty, ty, Type::PREDICATE], |[a, b, first]| if first != 0 { a } else { b });
+            return self.lanewise(
+                parts,
+                ty,
+                [ty, ty, Type::PREDICATE],
+                |[a, b, first]| if first != 0 { a } else { b },
+            );
         }
         let selector = parts.ty()?;
-        self.lanewise(parts, ty, [ty, ty, selector], move |[a, b, c]| if selector.number(c) >= 0.0 { a } else { b })
+        self.lanewise(parts, ty, [ty, ty, selector], move |[a, b, c]| {
+            if selector.number(c) >= 0.0 { a } else { b }
+        })
     }
 
     /// `testp`
     pub(super) fn classify(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
         let ty = parts.ty()?;
-        let smallest_normal = if ty == Type::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+        let smallest_normal = if ty == Type::F64 {
+            f64::MIN_POSITIVE
+        } else {
+            f32::MIN_POSITIVE.into()
+        };
         let test: fn(f64, bool) -> bool = match parts.take(Some) {
             Some("finite") => |value, _| value.is_finite(),
             Some("infinite") => |value, _| value.is_infinite(),

@@ -16,7 +16,10 @@ impl<'m, 'a> Decoder<'m, 'a> {
     pub(super) fn jump(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
         let uniform = parts.flag("uni");
         let operation = match (parts.name, self.returns.last()) {
-            ("bra", _) => Operation::Branch { label: self.label(parts.operand()?)?, uniform },
+            ("bra", _) => Operation::Branch {
+                label: self.label(parts.operand()?)?,
+                uniform,
+            },
             ("ret", Some(&label)) => Operation::Branch { label, uniform },
             ("trap", _) => Operation::Trap,
             _ => Operation::Exit,
@@ -47,7 +50,11 @@ impl<'m, 'a> Decoder<'m, 'a> {
                 self.require(90, parts)?;
                 parts.expect(&["async"])?;
                 let space = parts.one_of(&["global", "shared::cta", "shared::cluster"]);
-                if space == Some("global") { Operation::Nothing } else { Operation::ProxyFence }
+                if space == Some("global") {
+                    Operation::Nothing
+                } else {
+                    Operation::ProxyFence
+                }
             }
             "fence" | "membar" => {
                 parts.ignore(is_hint);
@@ -72,11 +79,24 @@ impl<'m, 'a> Decoder<'m, 'a> {
             Operand::List(results) => (&results[..], parts.operand()?),
             callee => (&[][..], callee),
         };
-        let &Operand::Name(name) = callee else { return Err(malformed("expected the name of a function")) };
-        let arguments = if parts.operands_left() > 0 { elements(parts.operand()?) } else { &[] };
-        let addresses: Vec<_> =
-            results.iter().chain(arguments).map(|operand| self.parameter(operand)).collect::<Result<_, _>>()?;
-        let defined = self.module.functions.iter().find(|function| function.name == name && !function.is_entry);
+        let &Operand::Name(name) = callee else {
+            return Err(malformed("expected the name of a function"));
+        };
+        let arguments = if parts.operands_left() > 0 {
+            elements(parts.operand()?)
+        } else {
+            &[]
+        };
+        let addresses: Vec<_> = results
+            .iter()
+            .chain(arguments)
+            .map(|operand| self.parameter(operand))
+            .collect::<Result<_, _>>()?;
+        let defined = self
+            .module
+            .functions
+            .iter()
+            .find(|function| function.name == name && !function.is_entry);
         match (defined, name, &addresses[results.len()..]) {
             (Some(function), ..) => return self.inline(function, &addresses),
             (None, "vprintf", &[format, values]) => self.emit(Operation::Print { format, values }),
@@ -98,15 +118,23 @@ impl<'m, 'a> Decoder<'m, 'a> {
     /// Decodes the callee in place, with its results and parameters as other names for the caller's.
     fn inline(&mut self, function: &'m Function<'a>, addresses: &[u64]) -> Result<(), Fault> {
         if self.returns.len() == MAX_CALL_DEPTH {
-            return Err(unsupported(format_args!("recursion, or calls more than {MAX_CALL_DEPTH} deep")));
+            return Err(unsupported(format_args!(
+                "recursion, or calls more than {MAX_CALL_DEPTH} deep"
+            )));
         }
         if addresses.len() != function.results.len() + function.parameters.len() {
-            return Err(malformed(format!("this call does not match the parameters of `{}`", function.name)));
+            return Err(malformed(format!(
+                "this call does not match the parameters of `{}`",
+                function.name
+            )));
         }
         let end = self.new_label();
         self.guard = self.guard.map(|(predicate, wanted)| (predicate, !wanted));
         self.emit(if self.guard.is_some() {
-            Operation::Branch { label: end, uniform: false }
+            Operation::Branch {
+                label: end,
+                uniform: false,
+            }
         } else {
             Operation::Nothing
         });

@@ -18,7 +18,10 @@ impl<'m, 'a> Decoder<'m, 'a> {
         let to_integer = parts.take(|word| rounding(word.strip_suffix('i')?));
         let mut output = Arithmetic::from_modifiers(parts, result);
         // `.ftz` speaks only of single precision.
-        let input = Arithmetic { flush: output.flush && source == Type::F32, ..Arithmetic::plain(source) };
+        let input = Arithmetic {
+            flush: output.flush && source == Type::F32,
+            ..Arithmetic::plain(source)
+        };
         output.flush &= result == Type::F32;
         let read = move |bits| to_integer.map_or(input.read(bits), |mode| round_to_integer(input.read(bits), mode));
 
@@ -38,11 +41,16 @@ impl<'m, 'a> Decoder<'m, 'a> {
             (false, false) => self.compute(to, from, move |[a]| result.extend(source.extend(a))),
             (true, false) => self.compute(to, from, move |[a]| output.write(Inexact::integer(source.integer(a)))),
             (false, true) if to_integer.is_none() => {
-                return Err(malformed("a conversion to an integer needs `.rni`, `.rzi`, `.rmi` or `.rpi`"));
+                return Err(malformed(
+                    "a conversion to an integer needs `.rni`, `.rzi`, `.rmi` or `.rpi`",
+                ));
             }
             (false, true) => {
-                let nan =
-                    if result.bits == 64 || source == Type::F64 { result.extend(1 << (result.bits - 1)) } else { 0 };
+                let nan = if result.bits == 64 || source == Type::F64 {
+                    result.extend(1 << (result.bits - 1))
+                } else {
+                    0
+                };
                 self.compute(to, from, move |[a]| match read(a) {
                     value if value.is_nan() => nan,
                     value => result.saturate(value as i128),
@@ -53,7 +61,9 @@ impl<'m, 'a> Decoder<'m, 'a> {
             }
             (true, true) if result.packed => {
                 let low = self.source(parts.operand()?, source)?;
-                self.compute(to, [from[0], low], move |[high, low]| float(high) << result_half | float(low));
+                self.compute(to, [from[0], low], move |[high, low]| {
+                    float(high) << result_half | float(low)
+                });
             }
             (true, true) => self.compute(to, from, move |[a]| float(a)),
         }
@@ -67,7 +77,11 @@ impl<'m, 'a> Decoder<'m, 'a> {
             Space::Global | Space::Generic => 0,
         };
         let ty = parts.ty()?;
-        let shift = if parts.flag("to") { window.wrapping_neg() } else { window };
+        let shift = if parts.flag("to") {
+            window.wrapping_neg()
+        } else {
+            window
+        };
         self.lanewise(parts, ty, [ty], move |[address]| address.wrapping_add(shift))
     }
 }

@@ -40,7 +40,14 @@ impl Arithmetic {
     pub(super) fn plain(ty: Type) -> Self {
         let ty = ty.element();
         let rounding = Rounding::NearestEven;
-        Self { ty, rounding, flush: false, unit_range: false, non_negative: false, finite: false }
+        Self {
+            ty,
+            rounding,
+            flush: false,
+            unit_range: false,
+            non_negative: false,
+            finite: false,
+        }
     }
 
     pub(super) fn from_modifiers(parts: &mut Parts, ty: Type) -> Self {
@@ -65,7 +72,11 @@ impl Arithmetic {
             Kind::Float(format) => format.smallest_normal(),
             _ => f64::MIN_POSITIVE,
         };
-        if self.ty.number(bits).abs() < smallest_normal { bits & 1 << (self.ty.bits - 1) } else { bits }
+        if self.ty.number(bits).abs() < smallest_normal {
+            bits & 1 << (self.ty.bits - 1)
+        } else {
+            bits
+        }
     }
 
     #[inline]
@@ -84,7 +95,11 @@ impl Arithmetic {
         self.flushed(match self.ty.kind {
             Kind::Float(Format::F32) if self.rounding == Rounding::NearestEven => single(result.sticky() as f32),
             Kind::Float(format) => {
-                let encode = if self.finite { Format::encode_saturating } else { Format::encode };
+                let encode = if self.finite {
+                    Format::encode_saturating
+                } else {
+                    Format::encode
+                };
                 let padding = if format == Format::TF32 { 13 } else { 0 };
                 u64::from(encode(format, result.sticky(), self.rounding)) << padding
             }
@@ -96,7 +111,11 @@ impl Arithmetic {
 /// The hardware gives one NaN, whatever the operands' payloads were.
 #[inline]
 fn single(value: f32) -> u64 {
-    if value.is_nan() { 0x7fff_ffff } else { value.to_bits().into() }
+    if value.is_nan() {
+        0x7fff_ffff
+    } else {
+        value.to_bits().into()
+    }
 }
 
 /// Applies `function` to each element of operands that may be packed.
@@ -113,17 +132,27 @@ fn fused_multiply_add([a, b, c]: [f64; 3]) -> Inexact {
     let product = a * b;
     let nearest = a.mul_add(b, c);
     let sum = Inexact::sum(product, c);
-    Inexact { nearest, error: (sum.nearest - nearest) + sum.error + a.mul_add(b, -product) }
+    Inexact {
+        nearest,
+        error: (sum.nearest - nearest) + sum.error + a.mul_add(b, -product),
+    }
 }
 
 fn divide(a: f64, b: f64) -> Inexact {
     let nearest = a / b;
-    Inexact { nearest, error: nearest.mul_add(-b, a) * b.signum() }
+    Inexact {
+        nearest,
+        error: nearest.mul_add(-b, a) * b.signum(),
+    }
 }
 
 /// The smaller or larger operand, with -0 below +0. A NaN loses to a number.
 pub(super) fn extreme(a: f64, b: f64, larger: bool) -> f64 {
-    if a.is_nan() || !b.is_nan() && b.total_cmp(&a).is_gt() == larger { b } else { a }
+    if a.is_nan() || !b.is_nan() && b.total_cmp(&a).is_gt() == larger {
+        b
+    } else {
+        a
+    }
 }
 
 /// The f64 approximations read and write only the upper 32 bits.
@@ -140,24 +169,36 @@ fn function(parts: &mut Parts, arithmetic: Arithmetic) -> Option<(usize, Functio
 
     Some(match parts.name {
         // Mirrored, so that an exact zero comes out negative.
-        "add" if arithmetic.rounding == Rounding::Down => {
-            (2, |[a, b, _]| Inexact { nearest: -(-a - b), ..Inexact::sum(a, b) })
-        }
-        "sub" if arithmetic.rounding == Rounding::Down => {
-            (2, |[a, b, _]| Inexact { nearest: -(b - a), ..Inexact::sum(a, -b) })
-        }
+        "add" if arithmetic.rounding == Rounding::Down => (2, |[a, b, _]| Inexact {
+            nearest: -(-a - b),
+            ..Inexact::sum(a, b)
+        }),
+        "sub" if arithmetic.rounding == Rounding::Down => (2, |[a, b, _]| Inexact {
+            nearest: -(b - a),
+            ..Inexact::sum(a, -b)
+        }),
         "add" => (2, |[a, b, _]| Inexact::sum(a, b)),
         "sub" => (2, |[a, b, _]| Inexact::sum(a, -b)),
-        "mul" => (2, |[a, b, _]| Inexact { nearest: a * b, error: a.mul_add(b, -(a * b)) }),
+        "mul" => (2, |[a, b, _]| Inexact {
+            nearest: a * b,
+            error: a.mul_add(b, -(a * b)),
+        }),
         "fma" | "mad" => (3, fused_multiply_add),
         // It multiplies by the reciprocal, which flushes to zero for the largest divisors.
-        "div" if approximate => {
-            (2, |[a, b, _]| if b.abs() > power_of_two(126) { exact(a * (0.0 * b.signum())) } else { divide(a, b) })
-        }
+        "div" if approximate => (2, |[a, b, _]| {
+            if b.abs() > power_of_two(126) {
+                exact(a * (0.0 * b.signum()))
+            } else {
+                divide(a, b)
+            }
+        }),
         "div" => (2, |[a, b, _]| divide(a, b)),
         "rcp" if coarse => (1, |[a, ..]| exact(upper_half(upper_half(a).recip()))),
         "rcp" => (1, |[a, ..]| divide(1.0, a)),
-        "sqrt" => (1, |[a, ..]| Inexact { nearest: a.sqrt(), error: a.sqrt().mul_add(-a.sqrt(), a) }),
+        "sqrt" => (1, |[a, ..]| Inexact {
+            nearest: a.sqrt(),
+            error: a.sqrt().mul_add(-a.sqrt(), a),
+        }),
         "rsqrt" if coarse => (1, |[a, ..]| exact(upper_half(upper_half(a).sqrt().recip()))),
         "rsqrt" => (1, |[a, ..]| exact(a.sqrt().recip())),
         "ex2" => (1, |[a, ..]| exact(a.exp2())),
@@ -174,7 +215,14 @@ impl<'m, 'a> Decoder<'m, 'a> {
         let ty = parts.ty()?;
         let arithmetic = Arithmetic::from_modifiers(parts, ty);
         if ty.kind == Kind::Float(Format::BF16) {
-            self.require(if matches!(parts.name, "fma" | "min" | "max" | "abs" | "neg") { 80 } else { 90 }, parts)?;
+            self.require(
+                if matches!(parts.name, "fma" | "min" | "max" | "abs" | "neg") {
+                    80
+                } else {
+                    90
+                },
+                parts,
+            )?;
         }
         let sign = 1 << (arithmetic.ty.bits - 1);
         let native = ty == Type::F32 && arithmetic.is_plain();
@@ -185,8 +233,12 @@ impl<'m, 'a> Decoder<'m, 'a> {
             "sub" if native => self.lanewise(parts, ty, [ty; 2], move |[a, b]| single(f(a) - f(b))),
             "mul" if native => self.lanewise(parts, ty, [ty; 2], move |[a, b]| single(f(a) * f(b))),
             "fma" if native => self.lanewise(parts, ty, [ty; 3], move |[a, b, c]| single(f(a).mul_add(f(b), f(c)))),
-            "neg" => self.lanewise(parts, ty, [ty], move |a| each_element(ty, a, |[a]| arithmetic.flushed(a) ^ sign)),
-            "abs" => self.lanewise(parts, ty, [ty], move |a| each_element(ty, a, |[a]| arithmetic.flushed(a) & !sign)),
+            "neg" => self.lanewise(parts, ty, [ty], move |a| {
+                each_element(ty, a, |[a]| arithmetic.flushed(a) ^ sign)
+            }),
+            "abs" => self.lanewise(parts, ty, [ty], move |a| {
+                each_element(ty, a, |[a]| arithmetic.flushed(a) & !sign)
+            }),
             "copysign" => self.lanewise(parts, ty, [ty; 2], move |[a, b]| a & sign | b & !sign),
             "min" | "max" => self.extremum(parts, ty, arithmetic),
             _ => self.rounded(parts, ty, arithmetic),

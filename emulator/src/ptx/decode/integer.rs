@@ -18,7 +18,15 @@ fn extract_field(ty: Type, value: u64, position: u64, length: u64) -> u64 {
     let length = length as u32 & 0xff;
     // Bits past the top of the value repeat its sign.
     let shifted = (ty.integer(value) >> position.min(64)) as u64;
-    if length == 0 { 0 } else { Type { bits: length.min(64), ..ty }.extend(shifted) }
+    if length == 0 {
+        0
+    } else {
+        Type {
+            bits: length.min(64),
+            ..ty
+        }
+        .extend(shifted)
+    }
 }
 
 fn insert_field(field: u64, base: u64, position: u64, length: u64) -> u64 {
@@ -31,7 +39,11 @@ fn permute_bytes(low: u64, high: u64, selectors: u64) -> u64 {
     (0..4).fold(0, |result, place| {
         let selector = selectors >> (4 * place);
         let byte = ((high << 32 | low) >> (8 * (selector & 7))) as u8;
-        let byte = if selector & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 };
+        let byte = if selector & 8 == 0 {
+            byte
+        } else {
+            (byte as i8 >> 7) as u8
+        };
         result | u64::from(byte) << (8 * place)
     })
 }
@@ -66,19 +78,19 @@ impl<'m, 'a> Decoder<'m, 'a> {
             "sub" => self.lanewise(parts, ty, [ty; 2], |[a, b]| a.wrapping_sub(b)),
             "mul" | "mad" => self.multiply(parts, ty),
             // Division by zero has no specified result, and does not trap.
-            "div" => {
-                self.lanewise(parts, ty, [ty; 2], move |[a, b]| number(a).checked_div(number(b)).unwrap_or(-1) as u64)
-            }
-            "rem" => {
-                self.lanewise(parts, ty, [ty; 2], move |[a, b]| number(a).checked_rem(number(b)).unwrap_or(-1) as u64)
-            }
+            "div" => self.lanewise(parts, ty, [ty; 2], move |[a, b]| {
+                number(a).checked_div(number(b)).unwrap_or(-1) as u64
+            }),
+            "rem" => self.lanewise(parts, ty, [ty; 2], move |[a, b]| {
+                number(a).checked_rem(number(b)).unwrap_or(-1) as u64
+            }),
             "min" => self.lanewise(parts, ty, [ty; 2], move |[a, b]| number(a).min(number(b)) as u64),
             "max" => self.lanewise(parts, ty, [ty; 2], move |[a, b]| number(a).max(number(b)) as u64),
             "abs" => self.lanewise(parts, ty, [ty], move |[a]| number(a).unsigned_abs() as u64),
             "neg" => self.lanewise(parts, ty, [ty], |[a]| a.wrapping_neg()),
-            "sad" => {
-                self.lanewise(parts, ty, [ty; 3], move |[a, b, c]| c.wrapping_add(number(a).abs_diff(number(b)) as u64))
-            }
+            "sad" => self.lanewise(parts, ty, [ty; 3], move |[a, b, c]| {
+                c.wrapping_add(number(a).abs_diff(number(b)) as u64)
+            }),
             "dp4a" => {
                 let left = Type { bits: 8, ..ty };
                 let right = Type { bits: 8, ..parts.ty()? };
@@ -106,14 +118,27 @@ impl<'m, 'a> Decoder<'m, 'a> {
 
     fn multiply(&mut self, parts: &mut Parts<'m, 'a>, ty: Type) -> Result<(), Fault> {
         let half = parts.one_of(&["lo", "hi", "wide"]).ok_or_else(|| parts.unsupported())?;
-        let result = if half == "wide" { Type { bits: (ty.bits * 2).min(64), ..ty } } else { ty };
+        let result = if half == "wide" {
+            Type {
+                bits: (ty.bits * 2).min(64),
+                ..ty
+            }
+        } else {
+            ty
+        };
         let to = self.destination(parts.operand()?, result)?;
         let [a, b] = self.sources(parts, [ty; 2])?;
-        let c = if parts.name == "mad" { self.source(parts.operand()?, result)? } else { self.constant(0) };
+        let c = if parts.name == "mad" {
+            self.source(parts.operand()?, result)?
+        } else {
+            self.constant(0)
+        };
         if half == "hi" {
             self.compute(to, [a, b, c], move |[a, b, c]| high_product(ty, a, b).wrapping_add(c));
         } else {
-            self.compute(to, [a, b, c], move |[a, b, c]| ty.extend(a).wrapping_mul(ty.extend(b)).wrapping_add(c));
+            self.compute(to, [a, b, c], move |[a, b, c]| {
+                ty.extend(a).wrapping_mul(ty.extend(b)).wrapping_add(c)
+            });
         }
         Ok(())
     }
@@ -127,12 +152,26 @@ impl<'m, 'a> Decoder<'m, 'a> {
         if name == "mad" {
             let product = self.temporary(ty);
             let addend = self.source(parts.operand()?, ty)?;
-            self.compute(product, [a, b], move |[a, b]| if high { high_product(ty, a, b) } else { a.wrapping_mul(b) });
+            self.compute(product, [a, b], move |[a, b]| {
+                if high {
+                    high_product(ty, a, b)
+                } else {
+                    a.wrapping_mul(b)
+                }
+            });
             (a, b) = (product, addend);
         } else if !matches!(name, "add" | "sub") {
             return Err(parts.unsupported());
         }
-        let from = [a, b, if name == parts.name { self.constant(0) } else { self.carry }];
+        let from = [
+            a,
+            b,
+            if name == parts.name {
+                self.constant(0)
+            } else {
+                self.carry
+            },
+        ];
         let sign = if name == "sub" { -1 } else { 1 };
         let total = move |[a, b, carry]: [u64; 3]| i128::from(a) + sign * (i128::from(b) + i128::from(carry));
         let result = self.temporary(ty);
@@ -152,9 +191,9 @@ impl<'m, 'a> Decoder<'m, 'a> {
             "not" => self.lanewise(parts, ty, [ty], |[a]| !a),
             "cnot" => self.lanewise(parts, ty, [ty], |[a]| u64::from(a == 0)),
             "shl" => self.lanewise(parts, ty, [ty, B32], |[a, by]| a.unbounded_shl(by as u32)),
-            "shr" if ty.is_signed() => {
-                self.lanewise(parts, ty, [ty, B32], move |[a, by]| (ty.extend(a) as i64 >> by.min(63)) as u64)
-            }
+            "shr" if ty.is_signed() => self.lanewise(parts, ty, [ty, B32], move |[a, by]| {
+                (ty.extend(a) as i64 >> by.min(63)) as u64
+            }),
             "shr" => self.lanewise(parts, ty, [ty, B32], |[a, by]| a.unbounded_shr(by as u32)),
             "shf" => {
                 let left = parts.one_of(&["l", "r"]) == Some("l");
@@ -172,11 +211,16 @@ impl<'m, 'a> Decoder<'m, 'a> {
                 self.lanewise(parts, B32, [ty], move |[a]| {
                     let value = ty.integer(a);
                     let top = value.max(!value).checked_ilog2();
-                    top.map_or(u32::MAX, |top| if as_shift { ty.bits - 1 - top } else { top }).into()
+                    top.map_or(u32::MAX, |top| if as_shift { ty.bits - 1 - top } else { top })
+                        .into()
                 })
             }
-            "bfe" => self.lanewise(parts, ty, [ty, B32, B32], move |[a, at, length]| extract_field(ty, a, at, length)),
-            "bfi" => self.lanewise(parts, ty, [ty, ty, B32, B32], |[a, b, at, length]| insert_field(a, b, at, length)),
+            "bfe" => self.lanewise(parts, ty, [ty, B32, B32], move |[a, at, length]| {
+                extract_field(ty, a, at, length)
+            }),
+            "bfi" => self.lanewise(parts, ty, [ty, ty, B32, B32], |[a, b, at, length]| {
+                insert_field(a, b, at, length)
+            }),
             "prmt" => self.lanewise(parts, ty, [B32; 3], |[a, b, selectors]| permute_bytes(a, b, selectors)),
             "lop3" => self.lanewise(parts, ty, [B32; 4], |[a, b, c, table]| look_up_bits(table, [a, b, c])),
             _ => Err(parts.unsupported()),
@@ -189,10 +233,15 @@ impl<'m, 'a> Decoder<'m, 'a> {
         let destination = parts.operand()?;
         let source = parts.operand()?;
         let part = |count: usize| Type::scalar(Kind::Bits, ty.bits / count as u32);
-        match (super::operands::elements(destination).len(), super::operands::elements(source).len()) {
+        match (
+            super::operands::elements(destination).len(),
+            super::operands::elements(source).len(),
+        ) {
             (1, 1) => {
-                let operation =
-                    Operation::Move { to: self.destination(destination, ty)?, from: self.source(source, ty)? };
+                let operation = Operation::Move {
+                    to: self.destination(destination, ty)?,
+                    from: self.source(source, ty)?,
+                };
                 self.emit(operation);
             }
             (1, count @ (2 | 4)) if ty.bits >= 16 => {
@@ -206,7 +255,11 @@ impl<'m, 'a> Decoder<'m, 'a> {
             }
             (count @ (2 | 4), 1) if ty.bits >= 16 => {
                 let from = self.source(source, ty)?;
-                for (index, to) in self.destination_vector(destination, count, part(count))?.into_iter().enumerate() {
+                for (index, to) in self
+                    .destination_vector(destination, count, part(count))?
+                    .into_iter()
+                    .enumerate()
+                {
                     let shift = index as u32 * part(count).bits;
                     self.compute(to, [from], move |[whole]| whole >> shift);
                 }

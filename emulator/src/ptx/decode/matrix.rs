@@ -15,7 +15,11 @@ fn shape(word: &str) -> Option<Shape> {
     let (m, rest) = word.strip_prefix('m')?.split_once('n')?;
     let (n, k) = rest.split_once('k')?;
     let size = |digits: &str| digits.parse::<u16>().ok().map(usize::from);
-    Some(Shape { m: size(m)?, n: size(n)?, k: size(k)? })
+    Some(Shape {
+        m: size(m)?,
+        n: size(n)?,
+        k: size(k)?,
+    })
 }
 
 /// Whether operands of types `a` and `b` can be accumulated in `d`.
@@ -69,7 +73,11 @@ impl<'m, 'a> Decoder<'m, 'a> {
         let transposed = parts.flag("trans");
         let operation = if parts.name == "ldmatrix" {
             let to = self.destination_vector(parts.operand()?, count, Type::B32)?;
-            Collective::LoadMatrices { to, address: self.address(parts.operand()?, space)?, transposed }
+            Collective::LoadMatrices {
+                to,
+                address: self.address(parts.operand()?, space)?,
+                transposed,
+            }
         } else {
             self.require(90, parts)?;
             let address = self.address(parts.operand()?, space)?;
@@ -91,8 +99,16 @@ impl<'m, 'a> Decoder<'m, 'a> {
 
     fn fragment(&mut self, operand: &Operand<'a>, layout: Layout, ty: Type, written: bool) -> Result<Fragment, Fault> {
         let held = if ty.bits < 32 { Type::B32 } else { ty };
-        let resolve = if written { Self::destination_vector } else { Self::source_vector };
-        Ok(Fragment { ty, layout, registers: resolve(self, operand, layout.registers(), held)? })
+        let resolve = if written {
+            Self::destination_vector
+        } else {
+            Self::source_vector
+        };
+        Ok(Fragment {
+            ty,
+            layout,
+            registers: resolve(self, operand, layout.registers(), held)?,
+        })
     }
 
     pub(super) fn mma(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
@@ -120,7 +136,9 @@ impl<'m, 'a> Decoder<'m, 'a> {
         let operation = match parts.take(Some) {
             Some("fence") => Collective::WgmmaFence,
             Some("commit_group") => Collective::WgmmaCommit,
-            Some("wait_group") => Collective::WgmmaWait { groups_left: parts.immediate()? },
+            Some("wait_group") => Collective::WgmmaWait {
+                groups_left: parts.immediate()?,
+            },
             Some("mma_async") => Collective::Wgmma(Box::new(self.wgmma_operands(parts)?)),
             _ => return Err(parts.unsupported()),
         };
@@ -129,8 +147,13 @@ impl<'m, 'a> Decoder<'m, 'a> {
 
     fn wgmma_operands(&mut self, parts: &mut Parts<'m, 'a>) -> Result<Wgmma, Fault> {
         let [d, a, b] = [parts.ty()?, parts.ty()?, parts.ty()?];
-        let shape = parts.take(shape).filter(|&shape| wgmma_exists(shape, a) && types_agree(d, a, b));
-        let shape = Shape { m: 16, ..shape.ok_or_else(|| parts.unsupported())? };
+        let shape = parts
+            .take(shape)
+            .filter(|&shape| wgmma_exists(shape, a) && types_agree(d, a, b));
+        let shape = Shape {
+            m: 16,
+            ..shape.ok_or_else(|| parts.unsupported())?
+        };
         let d = self.fragment(parts.operand()?, Layout::accumulator(shape, d), d, true)?;
         let a_operand = parts.operand()?;
         let b_operand = parts.operand()?;
@@ -138,7 +161,11 @@ impl<'m, 'a> Decoder<'m, 'a> {
         let negate = a.is_float() && parts.immediate()? != parts.immediate()?;
         let mut shared = |decoder: &mut Self, operand, ty: Type| -> Result<SharedMatrix, Fault> {
             let transposed = ty.bits == 16 && parts.immediate()? != 0;
-            Ok(SharedMatrix { ty, descriptor: decoder.source(operand, Type::B64)?, transposed })
+            Ok(SharedMatrix {
+                ty,
+                descriptor: decoder.source(operand, Type::B64)?,
+                transposed,
+            })
         };
         let a = match a_operand {
             Operand::List(_) => {
@@ -147,6 +174,14 @@ impl<'m, 'a> Decoder<'m, 'a> {
             _ => WgmmaA::Shared(shared(self, a_operand, a)?),
         };
         let b = shared(self, b_operand, b)?;
-        Ok(Wgmma { shape, a, b, d, accumulate, negate, saturate: parts.flag("satfinite") })
+        Ok(Wgmma {
+            shape,
+            a,
+            b,
+            d,
+            accumulate,
+            negate,
+            saturate: parts.flag("satfinite"),
+        })
     }
 }

@@ -21,8 +21,10 @@ pub(super) fn space(parts: &mut Parts) -> Space {
 
 /// Whether a modifier speaks only of ordering or caching. One access at a time, with no cache, satisfies them all.
 pub(super) fn is_hint(word: &str) -> bool {
-    matches!(word, "weak" | "volatile" | "relaxed" | "acquire" | "release" | "acq_rel" | "sc")
-        || matches!(word, "cta" | "cluster" | "gpu" | "gl" | "sys")
+    matches!(
+        word,
+        "weak" | "volatile" | "relaxed" | "acquire" | "release" | "acq_rel" | "sc"
+    ) || matches!(word, "cta" | "cluster" | "gpu" | "gl" | "sys")
         || matches!(word, "ca" | "cg" | "cs" | "lu" | "cv" | "wb" | "wt" | "nc")
         || word.starts_with("L1::")
         || word.starts_with("L2::")
@@ -31,10 +33,15 @@ pub(super) fn is_hint(word: &str) -> bool {
 /// The operation of an atomic or of `redux`, as a function of the old value and the operand.
 pub(super) fn combiner(parts: &mut Parts, ty: Type, flush: bool) -> Result<Combine, Fault> {
     let name = parts.one_of(&["add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"]);
-    let arithmetic = Arithmetic { flush, ..Arithmetic::plain(ty) };
+    let arithmetic = Arithmetic {
+        flush,
+        ..Arithmetic::plain(ty)
+    };
     let float = |function: fn(f64, f64) -> Inexact| -> Combine {
         Box::new(move |a, b| {
-            each_element(ty, [a, b], |[a, b]| arithmetic.write(function(arithmetic.read(a), arithmetic.read(b))))
+            each_element(ty, [a, b], |[a, b]| {
+                arithmetic.write(function(arithmetic.read(a), arithmetic.read(b)))
+            })
         })
     };
     Ok(match name.ok_or_else(|| parts.unsupported())? {
@@ -56,8 +63,9 @@ pub(super) fn combiner(parts: &mut Parts, ty: Type, flush: bool) -> Result<Combi
 impl<'m, 'a> Decoder<'m, 'a> {
     /// The element type and the number of elements.
     fn access(&self, parts: &mut Parts) -> Result<(Type, usize), Fault> {
-        let length =
-            parts.take(|word| ["v2", "v4", "v8"].iter().position(|&name| name == word)).map_or(1, |log| 2 << log);
+        let length = parts
+            .take(|word| ["v2", "v4", "v8"].iter().position(|&name| name == word))
+            .map_or(1, |log| 2 << log);
         let ty = parts.ty()?;
         match ty.bytes() * length {
             ..=16 => Ok((ty, length)),
@@ -84,12 +92,25 @@ impl<'m, 'a> Decoder<'m, 'a> {
         let mut registers = Vec::with_capacity(length);
         for value in vector(values, length)? {
             let held = self.widened(value, ty);
-            registers.push(if is_store { self.source(value, held)? } else { self.destination(value, held)? });
+            registers.push(if is_store {
+                self.source(value, held)?
+            } else {
+                self.destination(value, held)?
+            });
         }
         self.drop_hints(parts)?;
         self.emit(Operation::Memory(match is_store {
-            true => Memory::Store { from: registers, address, ty },
-            false => Memory::Load { to: registers, address, ty, volatile: parts.opcode.contains(".volatile") },
+            true => Memory::Store {
+                from: registers,
+                address,
+                ty,
+            },
+            false => Memory::Load {
+                to: registers,
+                address,
+                ty,
+                volatile: parts.opcode.contains(".volatile"),
+            },
         }));
         Ok(())
     }
@@ -101,12 +122,27 @@ impl<'m, 'a> Decoder<'m, 'a> {
         }
         parts.flag("noftz");
         let combine = combiner(parts, ty, ty == Type::F32 && space != Space::Shared)?;
-        let to = if parts.name == "atom" { self.destination_vector(parts.operand()?, length, ty)? } else { Vec::new() };
+        let to = if parts.name == "atom" {
+            self.destination_vector(parts.operand()?, length, ty)?
+        } else {
+            Vec::new()
+        };
         let address = self.address(parts.operand()?, space)?;
-        let expected = if parts.opcode.contains(".cas") { Some(self.source(parts.operand()?, ty)?) } else { None };
+        let expected = if parts.opcode.contains(".cas") {
+            Some(self.source(parts.operand()?, ty)?)
+        } else {
+            None
+        };
         let from = self.source_vector(parts.operand()?, length, ty)?;
         self.drop_hints(parts)?;
-        self.emit(Operation::Memory(Memory::Atomic { to, from, expected, address, ty, combine }));
+        self.emit(Operation::Memory(Memory::Atomic {
+            to,
+            from,
+            expected,
+            address,
+            ty,
+            combine,
+        }));
         Ok(())
     }
 
@@ -116,7 +152,9 @@ impl<'m, 'a> Decoder<'m, 'a> {
         parts.expect(&["async"])?;
         let operation = match parts.one_of(&["commit_group", "wait_group", "wait_all", "ca", "cg"]) {
             Some("commit_group") => Memory::CommitCopies,
-            Some("wait_group") => Memory::WaitForCopies { groups_left: parts.immediate()? },
+            Some("wait_group") => Memory::WaitForCopies {
+                groups_left: parts.immediate()?,
+            },
             Some("wait_all") => {
                 self.emit(Operation::Memory(Memory::CommitCopies));
                 Memory::WaitForCopies { groups_left: 0 }
@@ -145,10 +183,19 @@ impl<'m, 'a> Decoder<'m, 'a> {
             } else {
                 let ignore_source = self.source(operand, Type::PREDICATE)?;
                 source_size = self.temporary(Type::B32);
-                self.compute(source_size, [ignore_source], move |[ignore]| if ignore == 0 { size } else { 0 });
+                self.compute(
+                    source_size,
+                    [ignore_source],
+                    move |[ignore]| if ignore == 0 { size } else { 0 },
+                );
             }
         }
         self.drop_hints(parts)?;
-        Ok(Memory::Copy { to, from, size: size as usize, source_size })
+        Ok(Memory::Copy {
+            to,
+            from,
+            size: size as usize,
+            source_size,
+        })
     }
 }

@@ -48,7 +48,9 @@ struct Decoder<'m, 'a> {
 
 pub(super) fn decode(module: &Module, launch: &Launch, global: &mut GlobalMemory) -> Result<Kernel, Fault> {
     let mut entries = module.functions.iter().filter(|function| function.is_entry);
-    let entry = entries.next().ok_or_else(|| malformed("the module has no `.entry`").at_line(1))?;
+    let entry = entries
+        .next()
+        .ok_or_else(|| malformed("the module has no `.entry`").at_line(1))?;
     if let Some(second) = entries.next() {
         return Err(unsupported("more than one `.entry`").at_line(second.line));
     }
@@ -62,7 +64,11 @@ pub(super) fn decode(module: &Module, launch: &Launch, global: &mut GlobalMemory
         module,
         launch,
         global,
-        kernel: Kernel { shared_base, has_wgmma, ..Kernel::default() },
+        kernel: Kernel {
+            shared_base,
+            has_wgmma,
+            ..Kernel::default()
+        },
         scopes: vec![Scope::default()],
         fixed_rows: HashMap::new(),
         carry: 0,
@@ -117,7 +123,10 @@ impl<'m, 'a> Decoder<'m, 'a> {
         let capability = self.module.capability;
         let shared = self.kernel.shared_bytes;
         let problem = if arguments != entry.parameters.len() {
-            format!("the kernel takes {} arguments, and the launch gives {arguments}", entry.parameters.len())
+            format!(
+                "the kernel takes {} arguments, and the launch gives {arguments}",
+                entry.parameters.len()
+            )
         } else if let Some(required) = entry.required_threads.filter(|&required| required != threads) {
             format!("the kernel needs {required} threads, and the launch gives {threads}")
         } else if let Some(most) = entry.max_threads.filter(|&most| most < threads) {
@@ -125,7 +134,10 @@ impl<'m, 'a> Decoder<'m, 'a> {
         } else if self.kernel.has_wgmma && threads % 128 != 0 {
             format!("wgmma needs whole warpgroups of 128 threads, and the launch gives {threads}")
         } else if shared > shared_limit(capability) {
-            format!("sm_{capability} has {} bytes of shared memory, not {shared}", shared_limit(capability))
+            format!(
+                "sm_{capability} has {} bytes of shared memory, not {shared}",
+                shared_limit(capability)
+            )
         } else {
             return Ok(());
         };

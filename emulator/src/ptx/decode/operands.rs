@@ -21,12 +21,21 @@ impl<'m, 'a> Parts<'m, 'a> {
     pub(super) fn new(instruction: &'m Instruction<'a>) -> Self {
         let mut words = instruction.opcode.split('.');
         let name = words.next().unwrap_or_default();
-        Self { opcode: instruction.opcode, name, modifiers: words.collect(), operands: &instruction.operands }
+        Self {
+            opcode: instruction.opcode,
+            name,
+            modifiers: words.collect(),
+            operands: &instruction.operands,
+        }
     }
 
     /// Takes the first modifier that `parse` accepts.
     pub(super) fn take<T>(&mut self, parse: impl Fn(&'a str) -> Option<T>) -> Option<T> {
-        let (index, value) = self.modifiers.iter().enumerate().find_map(|(index, word)| Some((index, parse(word)?)))?;
+        let (index, value) = self
+            .modifiers
+            .iter()
+            .enumerate()
+            .find_map(|(index, word)| Some((index, parse(word)?)))?;
         self.modifiers.remove(index);
         Some(value)
     }
@@ -40,7 +49,13 @@ impl<'m, 'a> Parts<'m, 'a> {
     }
 
     pub(super) fn expect(&mut self, names: &[&str]) -> Result<(), Fault> {
-        names.iter().try_for_each(|name| if self.flag(name) { Ok(()) } else { Err(self.unsupported()) })
+        names.iter().try_for_each(|name| {
+            if self.flag(name) {
+                Ok(())
+            } else {
+                Err(self.unsupported())
+            }
+        })
     }
 
     pub(super) fn ignore(&mut self, harmless: impl Fn(&str) -> bool) {
@@ -60,7 +75,9 @@ impl<'m, 'a> Parts<'m, 'a> {
     }
 
     pub(super) fn operand(&mut self) -> Result<&'m Operand<'a>, Fault> {
-        self.operands.split_off_first().ok_or_else(|| malformed(format!("`{}` needs more operands", self.opcode)))
+        self.operands
+            .split_off_first()
+            .ok_or_else(|| malformed(format!("`{}` needs more operands", self.opcode)))
     }
 
     pub(super) fn immediate(&mut self) -> Result<u64, Fault> {
@@ -110,7 +127,10 @@ pub(super) fn elements<'m, 'a>(operand: &'m Operand<'a>) -> &'m [Operand<'a>] {
 pub(super) fn vector<'m, 'a>(operand: &'m Operand<'a>, length: usize) -> Result<&'m [Operand<'a>], Fault> {
     match elements(operand) {
         elements if elements.len() == length => Ok(elements),
-        elements => Err(malformed(format!("expected {length} registers in this operand, found {}", elements.len()))),
+        elements => Err(malformed(format!(
+            "expected {length} registers in this operand, found {}",
+            elements.len()
+        ))),
     }
 }
 
@@ -120,16 +140,21 @@ impl<'m, 'a> Decoder<'m, 'a> {
         if info.mask == ty.mask() || info.initial != Initial::Poison {
             return Ok(());
         }
-        Err(malformed(format!("`{name}` has {} bits, where {} are needed", info.mask.count_ones(), ty.bits)))
+        Err(malformed(format!(
+            "`{name}` has {} bits, where {} are needed",
+            info.mask.count_ones(),
+            ty.bits
+        )))
     }
 
     /// `ty`, or the wider type of the register that `operand` names. Loads, stores and conversions allow that.
     pub(super) fn widened(&mut self, operand: &Operand<'a>, ty: Type) -> Type {
         match operand {
             Operand::Name(name) => match self.resolve(name) {
-                Ok(Symbol::Register(register)) => {
-                    Type { bits: ty.bits.max(self.kernel.registers[register].mask.count_ones()), ..ty }
-                }
+                Ok(Symbol::Register(register)) => Type {
+                    bits: ty.bits.max(self.kernel.registers[register].mask.count_ones()),
+                    ..ty
+                },
                 _ => ty,
             },
             _ => ty,
@@ -176,7 +201,9 @@ impl<'m, 'a> Decoder<'m, 'a> {
     }
 
     pub(super) fn destination(&mut self, operand: &Operand<'a>, ty: Type) -> Result<Register, Fault> {
-        let [Operand::Name(name)] = *elements(operand) else { return Err(malformed("expected a register to write")) };
+        let [Operand::Name(name)] = *elements(operand) else {
+            return Err(malformed("expected a register to write"));
+        };
         let register = match name {
             "_" => self.temporary(ty),
             _ => match self.resolve(name)? {
@@ -197,7 +224,9 @@ impl<'m, 'a> Decoder<'m, 'a> {
         operand: &Operand<'a>,
         ty: Type,
     ) -> Result<(Register, Option<Register>), Fault> {
-        let &Operand::Pair(first, second) = operand else { return Ok((self.destination(operand, ty)?, None)) };
+        let &Operand::Pair(first, second) = operand else {
+            return Ok((self.destination(operand, ty)?, None));
+        };
         let first = self.destination(&Operand::Name(first), ty)?;
         Ok((first, Some(self.destination(&Operand::Name(second), Type::PREDICATE)?)))
     }
@@ -208,7 +237,10 @@ impl<'m, 'a> Decoder<'m, 'a> {
         length: usize,
         ty: Type,
     ) -> Result<Vec<Register>, Fault> {
-        vector(operand, length)?.iter().map(|element| self.source(element, ty)).collect()
+        vector(operand, length)?
+            .iter()
+            .map(|element| self.source(element, ty))
+            .collect()
     }
 
     pub(super) fn destination_vector(
@@ -217,11 +249,16 @@ impl<'m, 'a> Decoder<'m, 'a> {
         length: usize,
         ty: Type,
     ) -> Result<Vec<Register>, Fault> {
-        vector(operand, length)?.iter().map(|element| self.destination(element, ty)).collect()
+        vector(operand, length)?
+            .iter()
+            .map(|element| self.destination(element, ty))
+            .collect()
     }
 
     pub(super) fn address(&mut self, operand: &Operand<'a>, space: Space) -> Result<Address, Fault> {
-        let &Operand::Address(base, offset) = operand else { return Err(malformed("expected an address in brackets")) };
+        let &Operand::Address(base, offset) = operand else {
+            return Err(malformed("expected an address in brackets"));
+        };
         let base = match base.map(|name| self.resolve(name)).transpose()? {
             Some(Symbol::Register(register)) => register,
             Some(Symbol::Variable(Storage::Shared, address)) if space == Space::Generic => {

@@ -61,7 +61,11 @@ impl<'a> Decoder<'_, 'a> {
     }
 
     pub(super) fn define(&mut self, name: &'a str, symbol: Symbol) -> Result<(), Fault> {
-        match self.scopes.last_mut().and_then(|scope| scope.symbols.insert(name, symbol)) {
+        match self
+            .scopes
+            .last_mut()
+            .and_then(|scope| scope.symbols.insert(name, symbol))
+        {
             Some(_) => Err(malformed(format!("`{name}` is defined twice"))),
             None => Ok(()),
         }
@@ -74,14 +78,19 @@ impl<'a> Decoder<'_, 'a> {
                 return Ok(symbol);
             }
             let number = |prefix| name.strip_prefix(prefix).and_then(|digits| digits.parse::<u64>().ok());
-            let declared = scope.numbered.iter().find(|(prefix, count, _)| number(*prefix).is_some_and(|n| n < *count));
+            let declared = scope
+                .numbered
+                .iter()
+                .find(|(prefix, count, _)| number(*prefix).is_some_and(|n| n < *count));
             if let Some(&(.., ty)) = declared {
                 let symbol = Symbol::Register(self.temporary(ty));
                 self.scopes[depth].symbols.insert(name, symbol);
                 return Ok(symbol);
             }
         }
-        let special = self.special_register(name).ok_or_else(|| malformed(format!("`{name}` is not declared")))?;
+        let special = self
+            .special_register(name)
+            .ok_or_else(|| malformed(format!("`{name}` is not declared")))?;
         Ok(Symbol::Register(self.fixed_row(special)))
     }
 

@@ -18,7 +18,10 @@ impl<'m, 'a> Decoder<'m, 'a> {
 
     pub(super) fn shuffle(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
         parts.expect(&["b32"])?;
-        let mode = match parts.one_of(&["up", "down", "bfly", "idx"]).ok_or_else(|| parts.unsupported())? {
+        let mode = match parts
+            .one_of(&["up", "down", "bfly", "idx"])
+            .ok_or_else(|| parts.unsupported())?
+        {
             "up" => Shuffle::Up,
             "down" => Shuffle::Down,
             "bfly" => Shuffle::Butterfly,
@@ -26,7 +29,17 @@ impl<'m, 'a> Decoder<'m, 'a> {
         };
         let (to, in_range) = self.destination_pair(parts.operand()?, Type::B32)?;
         let [from, lane, clamp] = self.sources(parts, [Type::B32; 3])?;
-        self.among_members(parts, Collective::Shuffle { mode, to, in_range, from, lane, clamp })
+        self.among_members(
+            parts,
+            Collective::Shuffle {
+                mode,
+                to,
+                in_range,
+                from,
+                lane,
+                clamp,
+            },
+        )
     }
 
     pub(super) fn vote(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
@@ -62,9 +75,14 @@ impl<'m, 'a> Decoder<'m, 'a> {
             }
             ("match", None) if parts.flag("any") => {
                 let ty = parts.ty()?;
-                Collective::MatchAny { to, from: self.source(parts.operand()?, ty)? }
+                Collective::MatchAny {
+                    to,
+                    from: self.source(parts.operand()?, ty)?,
+                }
             }
-            ("elect", Some(elected)) => self.require(90, parts).map(|()| Collective::Elect { lane: to, elected })?,
+            ("elect", Some(elected)) => self
+                .require(90, parts)
+                .map(|()| Collective::Elect { lane: to, elected })?,
             _ => return Err(parts.unsupported()),
         };
         self.among_members(parts, operation)

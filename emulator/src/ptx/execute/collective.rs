@@ -38,7 +38,14 @@ impl Warp<'_> {
         let team = |lane: usize| masks[lane] as u32 & active;
         match *operation {
             Collective::WarpBarrier => machine.shared.warp_barrier(self.index as u8),
-            Collective::Shuffle { mode, to, in_range, from, lane: operand, clamp } => {
+            Collective::Shuffle {
+                mode,
+                to,
+                in_range,
+                from,
+                lane: operand,
+                clamp,
+            } => {
                 let sources: [_; LANES] =
                     from_fn(|lane| shuffle_source(mode, lane, self.rows[operand][lane], self.rows[clamp][lane]));
                 let values = from_fn(|lane| match sources[lane].unwrap_or(lane) {
@@ -59,28 +66,43 @@ impl Warp<'_> {
             }
             Collective::Vote { to, from, from_ballot } => {
                 let ballot = self.ballot(from);
-                self.set(to, active, &from_fn(|lane| from_ballot((ballot & team(lane)).into(), team(lane).into())));
+                self.set(
+                    to,
+                    active,
+                    &from_fn(|lane| from_ballot((ballot & team(lane)).into(), team(lane).into())),
+                );
             }
             Collective::MatchAny { to, from } => {
                 let values = self.rows[from];
                 let matching = |lane| {
-                    lanes(team(lane)).filter(|&other| values[other] == values[lane]).map(|other| 1 << other).sum()
+                    lanes(team(lane))
+                        .filter(|&other| values[other] == values[lane])
+                        .map(|other| 1 << other)
+                        .sum()
                 };
                 self.set(to, active, &from_fn(matching));
             }
             Collective::Elect { lane: leader, elected } => {
                 self.set(leader, active, &from_fn(|lane| team(lane).trailing_zeros().into()));
-                self.set(elected, active, &from_fn(|lane| (team(lane).trailing_zeros() == lane as u32).into()));
+                self.set(
+                    elected,
+                    active,
+                    &from_fn(|lane| (team(lane).trailing_zeros() == lane as u32).into()),
+                );
             }
             _ if active != u32::MAX => {
                 return Err(Fault::new(FaultKind::Barrier, "this instruction needs all 32 lanes"));
             }
-            Collective::LoadMatrices { ref to, address, transposed } => {
-                self.load_matrices(machine, to, address, transposed)?
-            }
-            Collective::StoreMatrices { ref from, address, transposed } => {
-                self.store_matrices(machine, from, address, transposed)?
-            }
+            Collective::LoadMatrices {
+                ref to,
+                address,
+                transposed,
+            } => self.load_matrices(machine, to, address, transposed)?,
+            Collective::StoreMatrices {
+                ref from,
+                address,
+                transposed,
+            } => self.store_matrices(machine, from, address, transposed)?,
             Collective::TransposeMatrix { to, from } => self.rows[to] = super::matrix::transposed(&self.rows[from]),
             Collective::Mma(ref mma) => self.mma(mma),
             Collective::Wgmma(ref wgmma) => self.wgmma(machine, wgmma)?,

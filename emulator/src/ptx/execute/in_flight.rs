@@ -30,14 +30,26 @@ pub(super) struct Copies {
 const MAX_IN_FLIGHT: usize = 1 << 16;
 
 fn never_waited_for() -> Fault {
-    Fault::new(FaultKind::MissingWait, "this is started over and over, and never waited for")
+    Fault::new(
+        FaultKind::MissingWait,
+        "this is started over and over, and never waited for",
+    )
 }
 
 impl Copies {
     pub(super) fn start(&mut self, who: Accessor, address: u32, size: usize) -> Result<(), Fault> {
         let lane = usize::from(who.lane);
-        self.pending[lane].push_back(Copy { who, group: self.committed[lane], address, size });
-        if self.pending[lane].len() > MAX_IN_FLIGHT { Err(never_waited_for()) } else { Ok(()) }
+        self.pending[lane].push_back(Copy {
+            who,
+            group: self.committed[lane],
+            address,
+            size,
+        });
+        if self.pending[lane].len() > MAX_IN_FLIGHT {
+            Err(never_waited_for())
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn commit(&mut self, active: u32) {
@@ -82,28 +94,44 @@ pub(super) struct Wgmmas {
 
 impl Wgmmas {
     pub(super) fn new(registers: usize) -> Self {
-        Self { registers: vec![RegisterState::default(); registers], ..Self::default() }
+        Self {
+            registers: vec![RegisterState::default(); registers],
+            ..Self::default()
+        }
     }
 
     fn check(&self, used: Use, action: &str) -> Result<(), Fault> {
         if used.groups <= self.finished {
             return Ok(());
         }
-        let message = format!("this {action} of the wgmma at assembly line {}, which was not waited for", used.line);
+        let message = format!(
+            "this {action} of the wgmma at assembly line {}, which was not waited for",
+            used.line
+        );
         Err(Fault::new(FaultKind::MissingWait, message).related_to(used.line))
     }
 
     /// Checks an instruction's registers against the wgmmas in flight.
     pub(super) fn check_registers(&mut self, instruction: &Instruction) -> Result<(), Fault> {
-        if let Operation::Collective { operation: Collective::Wgmma(_), .. } = instruction.operation {
+        if let Operation::Collective {
+            operation: Collective::Wgmma(_),
+            ..
+        } = instruction.operation
+        {
             return Ok(());
         }
         // A `mov` only names a value anew, and the assembler removes it. Compilers emit them round every loop.
         if instruction.renames {
             let sources = instruction.reads.iter().map(|&register| self.registers[register]);
             let latest = sources.max_by_key(|state| (state.accumulator.groups, state.computed_after));
-            let state = RegisterState { operand: Use::default(), ..latest.unwrap_or_default() };
-            instruction.writes.iter().for_each(|&register| self.registers[register] = state);
+            let state = RegisterState {
+                operand: Use::default(),
+                ..latest.unwrap_or_default()
+            };
+            instruction
+                .writes
+                .iter()
+                .for_each(|&register| self.registers[register] = state);
             return Ok(());
         }
         for &register in &instruction.reads {
@@ -124,15 +152,29 @@ impl Wgmmas {
         };
         let unfenced = |&register: &Register| self.registers[register].computed_after == self.fences;
         if wgmma.d.registers.iter().chain(operands).any(unfenced) {
-            return Err(Fault::new(FaultKind::Hazard, "this wgmma's registers were written with no wgmma.fence since"));
+            return Err(Fault::new(
+                FaultKind::Hazard,
+                "this wgmma's registers were written with no wgmma.fence since",
+            ));
         }
-        let used = Use { groups: self.committed + 1, line };
+        let used = Use {
+            groups: self.committed + 1,
+            line,
+        };
         for &register in operands {
             self.check(self.registers[register].accumulator, "reads the accumulator")?;
             self.registers[register].operand = used;
         }
-        wgmma.d.registers.iter().for_each(|&register| self.registers[register].accumulator = used);
-        if self.reads.len() > MAX_IN_FLIGHT * 16 { Err(never_waited_for()) } else { Ok(()) }
+        wgmma
+            .d
+            .registers
+            .iter()
+            .for_each(|&register| self.registers[register].accumulator = used);
+        if self.reads.len() > MAX_IN_FLIGHT * 16 {
+            Err(never_waited_for())
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn read<'s>(

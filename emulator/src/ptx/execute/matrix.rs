@@ -55,9 +55,18 @@ impl Warp<'_> {
         // A destination may be the address register, so none is written until all are read.
         let mut matrices: [Row; 4] = Default::default();
         for (index, matrix) in matrices[..to.len()].iter_mut().enumerate() {
-            for (start, lanes) in self.matrix_rows(machine, address, index)?.into_iter().zip(matrix.chunks_mut(4)) {
-                let bytes = machine.shared.read(self.accessor(Accessor::MANY_LANES), start, CHUNK, CHUNK)?;
-                lanes.iter_mut().zip(bytes.chunks(4)).for_each(|(lane, pair)| *lane = from_bytes(pair));
+            for (start, lanes) in self
+                .matrix_rows(machine, address, index)?
+                .into_iter()
+                .zip(matrix.chunks_mut(4))
+            {
+                let bytes = machine
+                    .shared
+                    .read(self.accessor(Accessor::MANY_LANES), start, CHUNK, CHUNK)?;
+                lanes
+                    .iter_mut()
+                    .zip(bytes.chunks(4))
+                    .for_each(|(lane, pair)| *lane = from_bytes(pair));
             }
         }
         for (&register, matrix) in to.iter().zip(&matrices) {
@@ -74,10 +83,17 @@ impl Warp<'_> {
         transpose: bool,
     ) -> Result<(), Fault> {
         for (index, &register) in from.iter().enumerate() {
-            let matrix = if transpose { transposed(&self.rows[register]) } else { self.rows[register] };
+            let matrix = if transpose {
+                transposed(&self.rows[register])
+            } else {
+                self.rows[register]
+            };
             for (row, start) in self.matrix_rows(machine, address, index)?.into_iter().enumerate() {
                 let bytes: [u8; CHUNK] = from_fn(|byte| (matrix[4 * row + byte / 4] >> (byte % 4 * 8)) as u8);
-                match machine.shared.write(self.accessor(Accessor::MANY_LANES), start, &bytes, CHUNK) {
+                match machine
+                    .shared
+                    .write(self.accessor(Accessor::MANY_LANES), start, &bytes, CHUNK)
+                {
                     Err(fault) if self.lost_store(&fault, address, u32::MAX, 8 * index + row) => {}
                     outcome => outcome?,
                 }
@@ -87,7 +103,14 @@ impl Warp<'_> {
     }
 
     /// The matrix that `fragment` holds, a column at a time.
-    fn gather(&self, &Fragment { ty, layout, ref registers }: &Fragment) -> Vec<f64> {
+    fn gather(
+        &self,
+        &Fragment {
+            ty,
+            layout,
+            ref registers,
+        }: &Fragment,
+    ) -> Vec<f64> {
         let mut matrix = vec![0.0; layout.rows * layout.columns];
         for (index, &register) in registers.iter().enumerate() {
             for part in 0..layout.per_register {
@@ -101,7 +124,16 @@ impl Warp<'_> {
         matrix
     }
 
-    fn scatter(&mut self, &Fragment { ty, layout, ref registers }: &Fragment, matrix: &[f64], saturate: bool) {
+    fn scatter(
+        &mut self,
+        &Fragment {
+            ty,
+            layout,
+            ref registers,
+        }: &Fragment,
+        matrix: &[f64],
+        saturate: bool,
+    ) {
         let encode = |value: f64| match ty.kind {
             _ if ty == Type::F32 => (value as f32).to_bits().into(),
             Kind::Float(format) => format.encode(value, Rounding::NearestEven).into(),
@@ -123,7 +155,13 @@ impl Warp<'_> {
 
     pub(super) fn mma(&mut self, mma: &Mma) {
         let mut sum = self.gather(&mma.c);
-        multiply_add(mma.shape, &self.gather(&mma.a), &self.gather(&mma.b), &mut sum, mma.d.ty == Type::F64);
+        multiply_add(
+            mma.shape,
+            &self.gather(&mma.a),
+            &self.gather(&mma.b),
+            &mut sum,
+            mma.d.ty == Type::F64,
+        );
         self.scatter(&mma.d, &sum, mma.saturate);
     }
 
@@ -138,7 +176,11 @@ impl Warp<'_> {
             a.iter_mut().for_each(|element| *element = -*element);
         }
         let b = self.read_shared_matrix(machine, &wgmma.b, 0, n, k)?;
-        let mut sum = if self.uniform(wgmma.accumulate)? == 0 { vec![0.0; m * n] } else { self.gather(&wgmma.d) };
+        let mut sum = if self.uniform(wgmma.accumulate)? == 0 {
+            vec![0.0; m * n]
+        } else {
+            self.gather(&wgmma.d)
+        };
         multiply_add(wgmma.shape, &a, &b, &mut sum, false);
         self.scatter(&wgmma.d, &sum, wgmma.saturate);
         Ok(())
@@ -149,7 +191,10 @@ impl Warp<'_> {
         if others.iter().all(|&other| other == first) {
             return Ok(first);
         }
-        Err(Fault::new(FaultKind::Barrier, "the lanes of a warp give this wgmma different descriptors or predicates"))
+        Err(Fault::new(
+            FaultKind::Barrier,
+            "the lanes of a warp give this wgmma different descriptors or predicates",
+        ))
     }
 
     /// Starts to read `rows` rows from `first_row` on, and returns them a column at a time.
@@ -166,7 +211,11 @@ impl Warp<'_> {
         let per_chunk = CHUNK / ty.bytes();
         let who = self.accessor(Accessor::MANY_LANES);
         let mut elements = vec![0.0; rows * k];
-        let (row_step, column_step, stride) = if matrix.transposed { (per_chunk, 1, 1) } else { (1, per_chunk, rows) };
+        let (row_step, column_step, stride) = if matrix.transposed {
+            (per_chunk, 1, 1)
+        } else {
+            (1, per_chunk, rows)
+        };
         for column in (0..k).step_by(column_step) {
             for row in (0..rows).step_by(row_step) {
                 let address = match matrix.transposed {

@@ -42,7 +42,10 @@ impl Warp<'_> {
 
     #[inline]
     pub(super) fn locate(&self, address: Address, lane: usize) -> Place {
-        self.place(address.space, self.rows[address.base][lane].wrapping_add(address.offset))
+        self.place(
+            address.space,
+            self.rows[address.base][lane].wrapping_add(address.offset),
+        )
     }
 
     fn local_bytes(&mut self, lane: usize, address: u64, size: usize) -> Result<&mut [u8], Fault> {
@@ -51,7 +54,10 @@ impl Warp<'_> {
             let message = format!("{size}-byte access at byte {address} of {length} bytes of local memory");
             Err(Fault::new(FaultKind::OutOfBounds, message))
         } else if !address.is_multiple_of(size as u64) {
-            Err(Fault::new(FaultKind::Misaligned, format!("local address {address} is not aligned to {size} bytes")))
+            Err(Fault::new(
+                FaultKind::Misaligned,
+                format!("local address {address} is not aligned to {size} bytes"),
+            ))
         } else {
             Ok(&mut self.local[lane * length + address as usize..][..size])
         }
@@ -96,7 +102,10 @@ impl Warp<'_> {
     ) -> Result<(), Fault> {
         match place {
             Place::Global(address) => machine.global.update(address, size, change),
-            Place::Shared(address) => machine.shared.atomic(self.accessor(lane as u8), address, size).map(change),
+            Place::Shared(address) => machine
+                .shared
+                .atomic(self.accessor(lane as u8), address, size)
+                .map(change),
             Place::Local(address) => self.local_bytes(lane, address, size).map(change),
         }
     }
@@ -125,12 +134,31 @@ impl Warp<'_> {
         active: u32,
     ) -> Result<(), Fault> {
         match *operation {
-            Memory::Load { to: ref registers, address, ty, .. }
-            | Memory::Store { from: ref registers, address, ty }
-            | Memory::Atomic { from: ref registers, address, ty, .. } => {
+            Memory::Load {
+                to: ref registers,
+                address,
+                ty,
+                ..
+            }
+            | Memory::Store {
+                from: ref registers,
+                address,
+                ty,
+            }
+            | Memory::Atomic {
+                from: ref registers,
+                address,
+                ty,
+                ..
+            } => {
                 self.count(machine, address, active, registers.len() * ty.bytes());
             }
-            Memory::Copy { to, from, size, source_size } => {
+            Memory::Copy {
+                to,
+                from,
+                size,
+                source_size,
+            } => {
                 let reading = lanes(active).filter(|&lane| self.rows[source_size][lane] != 0);
                 self.count(machine, from, reading.fold(0, |mask, lane| mask | 1 << lane), size);
                 self.count(machine, to, active, size);
@@ -165,7 +193,12 @@ impl Warp<'_> {
         // With room to write any element as eight bytes.
         let mut buffer = [0; MAX_ACCESS + 8];
         match *operation {
-            Memory::Load { ref to, address, ty, volatile } => {
+            Memory::Load {
+                ref to,
+                address,
+                ty,
+                volatile,
+            } => {
                 let place = self.locate(address, lane);
                 let bytes = &mut buffer[..to.len() * ty.bytes()];
                 if let (true, Place::Global(at)) = (volatile, place)
@@ -183,9 +216,21 @@ impl Warp<'_> {
                 for (index, &register) in from.iter().enumerate() {
                     buffer[index * ty.bytes()..][..8].copy_from_slice(&self.rows[register][lane].to_le_bytes());
                 }
-                self.write(machine, lane, self.locate(address, lane), &buffer[..from.len() * ty.bytes()])?;
+                self.write(
+                    machine,
+                    lane,
+                    self.locate(address, lane),
+                    &buffer[..from.len() * ty.bytes()],
+                )?;
             }
-            Memory::Atomic { ref to, ref from, expected, address, ty, ref combine } => {
+            Memory::Atomic {
+                ref to,
+                ref from,
+                expected,
+                address,
+                ty,
+                ref combine,
+            } => {
                 let place = self.locate(address, lane);
                 let size = from.len() * ty.bytes();
                 for (index, &register) in from.iter().enumerate() {
@@ -204,7 +249,12 @@ impl Warp<'_> {
                     self.set_lane(register, lane, from_bytes(old));
                 }
             }
-            Memory::Copy { to, from, size, source_size } => {
+            Memory::Copy {
+                to,
+                from,
+                size,
+                source_size,
+            } => {
                 let wanted = self.rows[source_size][lane] as usize;
                 if wanted > size {
                     return Err(Fault::new(
@@ -212,7 +262,10 @@ impl Warp<'_> {
                         format!("a copy of {size} bytes has a source of {wanted}"),
                     ));
                 } else if wanted > 0 {
-                    match machine.global.read(self.rows[from.base][lane].wrapping_add(from.offset), wanted, size) {
+                    match machine
+                        .global
+                        .read(self.rows[from.base][lane].wrapping_add(from.offset), wanted, size)
+                    {
                         Ok(bytes) => buffer[..wanted].copy_from_slice(bytes),
                         Err(fault) => self.excuse_load(machine, fault, from, active, size)?,
                     }
@@ -235,7 +288,10 @@ impl Warp<'_> {
     pub(super) fn shared_address(&self, address: Address, lane: usize) -> Result<u32, Fault> {
         match self.locate(address, lane) {
             Place::Shared(address) => Ok(address),
-            _ => Err(Fault::new(FaultKind::OutOfBounds, "this address is not in shared memory")),
+            _ => Err(Fault::new(
+                FaultKind::OutOfBounds,
+                "this address is not in shared memory",
+            )),
         }
     }
 

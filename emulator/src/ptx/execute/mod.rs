@@ -61,12 +61,19 @@ impl<'k> Warp<'k> {
     }
 
     fn accessor(&self, lane: u8) -> Accessor {
-        Accessor { warp: self.index as u8, lane, line: self.line }
+        Accessor {
+            warp: self.index as u8,
+            lane,
+            line: self.line,
+        }
     }
 
     /// The lanes in which `predicate` holds.
     fn ballot(&self, predicate: Register) -> u32 {
-        self.rows[predicate].iter().rev().fold(0, |mask, &value| mask << 1 | value as u32 & 1)
+        self.rows[predicate]
+            .iter()
+            .rev()
+            .fold(0, |mask, &value| mask << 1 | value as u32 & 1)
     }
 
     fn set(&mut self, to: Register, active: u32, values: &Row) {
@@ -82,7 +89,10 @@ impl<'k> Warp<'k> {
     fn members(&self, masks: Register, active: u32) -> Result<u32, Fault> {
         let named = lanes(active).fold(0, |all, lane| all | self.rows[masks][lane] as u32);
         if active & !named != 0 {
-            return Err(Fault::new(FaultKind::Barrier, "a lane executes this without being in its member mask"));
+            return Err(Fault::new(
+                FaultKind::Barrier,
+                "a lane executes this without being in its member mask",
+            ));
         }
         Ok(named)
     }
@@ -148,12 +158,15 @@ impl<'k> Warp<'k> {
             }
             &Operation::Print { format, values } => {
                 for lane in lanes(active) {
-                    self.print(machine, lane, format, values).map_err(|fault| fault.in_thread(self.thread(lane)))?;
+                    self.print(machine, lane, format, values)
+                        .map_err(|fault| fault.in_thread(self.thread(lane)))?;
                 }
             }
             &Operation::AssertFail { message } => {
                 let lane = active.trailing_zeros() as usize;
-                return Err(self.failed_assertion(machine, lane, message).in_thread(self.thread(lane)));
+                return Err(self
+                    .failed_assertion(machine, lane, message)
+                    .in_thread(self.thread(lane)));
             }
             Operation::Nothing => {}
         }
@@ -167,18 +180,19 @@ impl machine::Warp for Warp<'_> {
         let warp = u64::from(self.index);
         let first_thread = u64::from(self.thread(0));
         self.rows.clear();
-        self.rows.extend(self.kernel.registers.iter().map(|register| match register.initial {
-            Initial::Poison => [u64::from_le_bytes([POISON; 8]) & register.mask; LANES],
-            Initial::Constant(value) => [value; LANES],
-            Initial::Thread => std::array::from_fn(|lane| first_thread + lane as u64),
-            Initial::Lane => std::array::from_fn(|lane| lane as u64),
-            Initial::Warp => [warp; LANES],
-            Initial::Program(axis) => [program[axis].into(); LANES],
-            Initial::LaneMask { below, at, above } => std::array::from_fn(|lane| {
-                let bit = 1u32 << lane;
-                ((u32::from(below) * (bit - 1)) | (u32::from(at) * bit) | (u32::from(above) * (!1 << lane))).into()
-            }),
-        }));
+        self.rows
+            .extend(self.kernel.registers.iter().map(|register| match register.initial {
+                Initial::Poison => [u64::from_le_bytes([POISON; 8]) & register.mask; LANES],
+                Initial::Constant(value) => [value; LANES],
+                Initial::Thread => std::array::from_fn(|lane| first_thread + lane as u64),
+                Initial::Lane => std::array::from_fn(|lane| lane as u64),
+                Initial::Warp => [warp; LANES],
+                Initial::Program(axis) => [program[axis].into(); LANES],
+                Initial::LaneMask { below, at, above } => std::array::from_fn(|lane| {
+                    let bit = 1u32 << lane;
+                    ((u32::from(below) * (bit - 1)) | (u32::from(at) * bit) | (u32::from(above) * (!1 << lane))).into()
+                }),
+            }));
         self.local.clear();
         (0..LANES).for_each(|_| self.local.extend_from_slice(&self.kernel.local_image));
         self.paths = Paths::new(self.launched);
@@ -199,7 +213,10 @@ impl machine::Warp for Warp<'_> {
                 return Ok(Stop::Paused { line: self.line });
             }
             *steps -= 1;
-            if let Some(stop) = self.step(machine, instruction).map_err(|fault| fault.at_line(self.line))? {
+            if let Some(stop) = self
+                .step(machine, instruction)
+                .map_err(|fault| fault.at_line(self.line))?
+            {
                 return Ok(stop);
             }
         }

@@ -25,7 +25,15 @@ pub(super) struct Paths {
 
 impl Paths {
     pub(super) fn new(lanes: u32) -> Self {
-        Self { current: Path { position: 0, lanes, waiting: false }, others: Vec::new(), insist: false }
+        Self {
+            current: Path {
+                position: 0,
+                lanes,
+                waiting: false,
+            },
+            others: Vec::new(),
+            insist: false,
+        }
     }
 
     pub(super) fn position(&self) -> usize {
@@ -50,7 +58,11 @@ impl Paths {
             self.current.position += 1;
             self.current.lanes &= !taken;
             if taken != 0 {
-                self.others.push(Path { position: target, lanes: taken, waiting: false });
+                self.others.push(Path {
+                    position: target,
+                    lanes: taken,
+                    waiting: false,
+                });
             }
         }
         if !self.others.is_empty() {
@@ -114,7 +126,11 @@ impl Paths {
     fn merge(&mut self) {
         let position = self.current.position;
         for path in self.others.extract_if(.., |path| path.position == position) {
-            self.current = Path { position, lanes: self.current.lanes | path.lanes, waiting: false };
+            self.current = Path {
+                position,
+                lanes: self.current.lanes | path.lanes,
+                waiting: false,
+            };
             self.insist = false;
         }
     }

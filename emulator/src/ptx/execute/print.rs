@@ -34,16 +34,30 @@ impl<'a> Conversion<'a> {
         let long = span("hlzjt").contains(['l', 'z', 'j', 't']);
         let letter = text.chars().next()?;
         *text = &text[letter.len_utf8()..];
-        Some(Self { flags, width, precision, long, letter })
+        Some(Self {
+            flags,
+            width,
+            precision,
+            long,
+            letter,
+        })
     }
 
     fn argument_bytes(&self) -> usize {
-        if self.long || !"diuoxXc".contains(self.letter) { 8 } else { 4 }
+        if self.long || !"diuoxXc".contains(self.letter) {
+            8
+        } else {
+            4
+        }
     }
 
     fn number(&self, bits: u64) -> String {
         let digits = self.precision.unwrap_or(1);
-        let alternate = if self.flags.contains('#') && bits != 0 { "0x" } else { "" };
+        let alternate = if self.flags.contains('#') && bits != 0 {
+            "0x"
+        } else {
+            ""
+        };
         let text = match self.letter.to_ascii_lowercase() {
             'd' | 'i' => {
                 let value = Type::scalar(Kind::Signed, 8 * self.argument_bytes() as u32).integer(bits);
@@ -54,13 +68,28 @@ impl<'a> Conversion<'a> {
             'x' => format!("{alternate}{bits:0digits$x}"),
             'p' => format!("{bits:#x}"),
             'c' => char::from(bits as u8).to_string(),
-            _ => format!("{}{}", self.sign(bits >> 63 == 1), self.float(f64::from_bits(bits).abs())),
+            _ => format!(
+                "{}{}",
+                self.sign(bits >> 63 == 1),
+                self.float(f64::from_bits(bits).abs())
+            ),
         };
-        if self.letter.is_ascii_uppercase() { text.to_uppercase() } else { text }
+        if self.letter.is_ascii_uppercase() {
+            text.to_uppercase()
+        } else {
+            text
+        }
     }
 
     fn sign(&self, negative: bool) -> &'static str {
-        if negative { "-" } else { ["+", " "].into_iter().find(|flag| self.flags.contains(flag)).unwrap_or("") }
+        if negative {
+            "-"
+        } else {
+            ["+", " "]
+                .into_iter()
+                .find(|flag| self.flags.contains(flag))
+                .unwrap_or("")
+        }
     }
 
     fn float(&self, value: f64) -> String {
@@ -73,7 +102,11 @@ impl<'a> Conversion<'a> {
             (digits.to_owned(), exponent.parse::<i32>().unwrap_or(0))
         };
         let trimmed = |text: String| {
-            if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
+            if text.contains('.') {
+                text.trim_end_matches('0').trim_end_matches('.').to_owned()
+            } else {
+                text
+            }
         };
         let precision = self.precision.unwrap_or(6);
         match self.letter.to_ascii_lowercase() {
@@ -96,8 +129,17 @@ impl<'a> Conversion<'a> {
         if self.flags.contains('-') {
             format!("{text:<width$}")
         } else if self.flags.contains('0') {
-            let prefix = if text.starts_with("0x") { 2 } else { usize::from(text.starts_with(['-', '+', ' '])) };
-            format!("{}{:0>2$}", &text[..prefix], &text[prefix..], width.saturating_sub(prefix))
+            let prefix = if text.starts_with("0x") {
+                2
+            } else {
+                usize::from(text.starts_with(['-', '+', ' ']))
+            };
+            format!(
+                "{}{:0>2$}",
+                &text[..prefix],
+                &text[prefix..],
+                width.saturating_sub(prefix)
+            )
         } else {
             format!("{text:>width$}")
         }
@@ -141,10 +183,18 @@ impl Warp<'_> {
             };
             let size = conversion.argument_bytes();
             offset = offset.next_multiple_of(size as u64);
-            let bits = self.scalar(machine, lane, self.place(Space::Generic, values.wrapping_add(offset)), size)?;
+            let bits = self.scalar(
+                machine,
+                lane,
+                self.place(Space::Generic, values.wrapping_add(offset)),
+                size,
+            )?;
             offset += size as u64;
-            let text =
-                if conversion.letter == 's' { self.string(machine, lane, bits)? } else { conversion.number(bits) };
+            let text = if conversion.letter == 's' {
+                self.string(machine, lane, bits)?
+            } else {
+                conversion.number(bits)
+            };
             machine.print(&conversion.pad(&text));
         }
         machine.print(rest);

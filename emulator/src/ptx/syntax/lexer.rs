@@ -36,7 +36,10 @@ pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, Fault> {
         }
         rest = after;
     }
-    tokens.push(Token { text: "", line: tokens.last().map_or(1, |token| token.line) });
+    tokens.push(Token {
+        text: "",
+        line: tokens.last().map_or(1, |token| token.line),
+    });
     Ok(tokens)
 }
 

@@ -9,7 +9,11 @@ use crate::ptx::{malformed, unsupported};
 const MAX_NESTING: u32 = 32;
 
 pub(in crate::ptx) fn parse(text: &str) -> Result<Module<'_>, Fault> {
-    let mut parser = Parser { tokens: tokens(text)?, position: 0, depth: 0 };
+    let mut parser = Parser {
+        tokens: tokens(text)?,
+        position: 0,
+        depth: 0,
+    };
     parser.module().map_err(|fault| fault.at_line(parser.line()))
 }
 
@@ -76,7 +80,11 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&mut self, text: &str) -> Result<(), Fault> {
-        if self.eat(text) { Ok(()) } else { Err(self.expected(&format!("`{text}`"))) }
+        if self.eat(text) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("`{text}`")))
+        }
     }
 
     fn name(&mut self) -> Result<&'a str, Fault> {
@@ -88,7 +96,9 @@ impl<'a> Parser<'a> {
 
     fn integer(&mut self) -> Result<u64, Fault> {
         let negative = self.eat("-");
-        let Some(Operand::Integer(value)) = number(self.peek()) else { return Err(self.expected("an integer")) };
+        let Some(Operand::Integer(value)) = number(self.peek()) else {
+            return Err(self.expected("an integer"));
+        };
         self.next();
         Ok(if negative { value.wrapping_neg() } else { value })
     }
@@ -139,7 +149,10 @@ impl<'a> Parser<'a> {
                 }
                 ".target" => {
                     self.next();
-                    let digits = self.peek().strip_prefix("sm_").map(|name| name.trim_end_matches(['a', 'f']));
+                    let digits = self
+                        .peek()
+                        .strip_prefix("sm_")
+                        .map(|name| name.trim_end_matches(['a', 'f']));
                     module.capability = digits
                         .and_then(|digits| digits.parse().ok())
                         .ok_or_else(|| self.expected("`sm_` and a number"))?;
@@ -185,7 +198,16 @@ impl<'a> Parser<'a> {
             return Ok(None);
         }
         let body = self.block()?;
-        Ok(Some(Function { name, line, is_entry, results, parameters, required_threads, max_threads, body }))
+        Ok(Some(Function {
+            name,
+            line,
+            is_entry,
+            results,
+            parameters,
+            required_threads,
+            max_threads,
+            body,
+        }))
     }
 
     fn parameters(&mut self) -> Result<Vec<Variable<'a>>, Fault> {
@@ -225,7 +247,16 @@ impl<'a> Parser<'a> {
             return Err(malformed(format!("the alignment {align} is not a power of two")));
         }
         let align = align.max(ty.bytes() as u64);
-        Ok(Variable { name: "", line, storage, ty, align, length: Some(1), numbered: None, initial: Vec::new() })
+        Ok(Variable {
+            name: "",
+            line,
+            storage,
+            ty,
+            align,
+            length: Some(1),
+            numbered: None,
+            initial: Vec::new(),
+        })
     }
 
     fn declarator(&mut self, mut variable: Variable<'a>) -> Result<Variable<'a>, Fault> {
@@ -234,7 +265,11 @@ impl<'a> Parser<'a> {
             variable.numbered = Some(self.integer()?);
             self.expect(">")?;
         } else if self.eat("[") {
-            variable.length = if self.peek() == "]" { None } else { Some(self.integer()?) };
+            variable.length = if self.peek() == "]" {
+                None
+            } else {
+                Some(self.integer()?)
+            };
             self.expect("]")?;
         }
         if self.eat("=") {
@@ -268,7 +303,12 @@ impl<'a> Parser<'a> {
                     let guard = if self.eat("@") { Some(self.operand()?) } else { None };
                     let opcode = self.name()?;
                     let operands = self.list(";", Self::operand)?;
-                    statements.push(Statement::Instruction(Instruction { line, guard, opcode, operands }));
+                    statements.push(Statement::Instruction(Instruction {
+                        line,
+                        guard,
+                        opcode,
+                        operands,
+                    }));
                 }
             }
         }

@@ -20,7 +20,10 @@ impl Diff {
             "renderSideBySide": false,
             "renderGutterMenu": false,
         });
-        Self { editor: monaco::create_diff_editor(parent, &options(own)), shown: RefCell::new(None) }
+        Self {
+            editor: monaco::create_diff_editor(parent, &options(own)),
+            shown: RefCell::new(None),
+        }
     }
 
     /// The side that holds the newer text.
@@ -31,17 +34,27 @@ impl Diff {
     /// Each pair of texts gets models of its own. Monaco compares in a worker, and if a model is edited meanwhile it
     /// applies the old answer to the new text.
     pub(super) fn show(&self, texts: [&str; 2], language: &str) {
-        let holds = |models: &[Model; 2]| models.iter().zip(texts).all(|(m, text)| m.text(monaco::LINE_FEED) == text);
+        let holds = |models: &[Model; 2]| {
+            models
+                .iter()
+                .zip(texts)
+                .all(|(m, text)| m.text(monaco::LINE_FEED) == text)
+        };
         if self.shown.borrow().as_ref().is_some_and(|(_, models)| holds(models)) {
             return;
         }
         let models = texts.map(|text| monaco::create_model(text, language));
-        let sides = with_field(with_field(to_js(&json!({})), "original", &models[0]), "modified", &models[1]);
+        let sides = with_field(
+            with_field(to_js(&json!({})), "original", &models[0]),
+            "modified",
+            &models[1],
+        );
         let comparison = self.editor.compare(&sides);
         self.editor.show(&comparison);
         // Monaco forgets these whenever it sets any other option.
-        self.editor
-            .update_options(&to_js(&json!({ "originalAriaLabel": "Code before", "modifiedAriaLabel": "Code after" })));
+        self.editor.update_options(&to_js(
+            &json!({ "originalAriaLabel": "Code before", "modifiedAriaLabel": "Code after" }),
+        ));
         self.editor.reveal_first_difference();
         if let Some((old, old_models)) = self.shown.replace(Some((comparison, models))) {
             old.dispose();

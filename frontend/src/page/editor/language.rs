@@ -22,8 +22,14 @@ pub(super) fn register(app: App, source: &Model) {
 
     let uri = source.uri();
     let definition = at_position(source, "provideDefinition", move |word| {
-        let range = find_definition(&app.document.text.read_untracked(), &word.text, word.range.start_line_number);
-        range.map_or(JsValue::NULL, |range| with_field(to_js(&json!({ "range": range })), "uri", &uri))
+        let range = find_definition(
+            &app.document.text.read_untracked(),
+            &word.text,
+            word.range.start_line_number,
+        );
+        range.map_or(JsValue::NULL, |range| {
+            with_field(to_js(&json!({ "range": range })), "uri", &uri)
+        })
     });
     monaco::register_definition_provider(&to_js(&SOURCE_LANGUAGES), &definition);
 
@@ -31,17 +37,27 @@ pub(super) fn register(app: App, source: &Model) {
     let completion = Closure::<dyn Fn(Model, Position) -> JsValue>::new(move |model: Model, position: Position| {
         // No comment or string of the IR goes past its line.
         let is_code = *model == *own && !is_in_prose(&model, "ir", position.line(), &position);
-        to_js(&Word::at(&model, &position).filter(|_| is_code).map(|word| completions(app, &word)))
+        to_js(
+            &Word::at(&model, &position)
+                .filter(|_| is_code)
+                .map(|word| completions(app, &word)),
+        )
     });
     let completion = provider("provideCompletionItems", &callback(completion));
-    monaco::register_completion_provider(&"ir".into(), &with_field(completion, "triggerCharacters", &to_js(&["."])));
+    monaco::register_completion_provider(
+        &"ir".into(),
+        &with_field(completion, "triggerCharacters", &to_js(&["."])),
+    );
 
     let members = Closure::<dyn Fn(Model, Position) -> JsValue>::new(|model: Model, position: Position| {
         let names = python_completions(&model.line(position.line()), &position);
         to_js(&names.filter(|_| !is_in_prose(&model, "python", 1, &position)))
     });
     let members = provider("provideCompletionItems", &callback(members));
-    monaco::register_completion_provider(&"python".into(), &with_field(members, "triggerCharacters", &to_js(&["."])));
+    monaco::register_completion_provider(
+        &"python".into(),
+        &with_field(members, "triggerCharacters", &to_js(&["."])),
+    );
 
     let instruction = Closure::<dyn Fn(Model, Position) -> JsValue>::new(|model: Model, position: Position| {
         let word = Word::at(&model, &position);
@@ -50,7 +66,10 @@ pub(super) fn register(app: App, source: &Model) {
         let mnemonic = word.and_then(|word| glossary::mnemonics(&line).find(|name| name.starts_with(&word.text)));
         to_js(&mnemonic.and_then(|name| Some(explanation(name, glossary::meaning(name)?))))
     });
-    monaco::register_hover_provider(&to_js(&["ptx", "amdgcn"]), &provider("provideHover", &callback(instruction)));
+    monaco::register_hover_provider(
+        &to_js(&["ptx", "amdgcn"]),
+        &provider("provideHover", &callback(instruction)),
+    );
 
     register_fixes(app, source);
 }
@@ -69,7 +88,10 @@ impl Word {
             end_column: word.end_column(),
             ..Utf16Range::line_start(line)
         };
-        Some(Self { text: word.text(), range })
+        Some(Self {
+            text: word.text(),
+            range,
+        })
     }
 }
 
@@ -81,7 +103,9 @@ fn provider(method: &str, function: &JsValue) -> JsValue {
 fn at_position(source: &Model, method: &str, answer: impl Fn(&Word) -> JsValue + 'static) -> JsValue {
     let source = source.clone();
     let function = Closure::<dyn Fn(Model, Position) -> JsValue>::new(move |model: Model, position: Position| {
-        Word::at(&model, &position).filter(|_| *model == *source).map_or(JsValue::NULL, |word| answer(&word))
+        Word::at(&model, &position)
+            .filter(|_| *model == *source)
+            .map_or(JsValue::NULL, |word| answer(&word))
     });
     provider(method, &callback(function))
 }
@@ -96,7 +120,11 @@ fn source_hover(app: App, word: &Word) -> Option<Value> {
     }
     let compiled = app.compiler.good.get_untracked()?;
     let places = compiled.places();
-    let named = compiled.kernel()?.values.iter().filter(|value| bare(&value.name) == bare(&word.text));
+    let named = compiled
+        .kernel()?
+        .values
+        .iter()
+        .filter(|value| bare(&value.name) == bare(&word.text));
     // A name may be defined again in another region or statement: the nearest definition above is the one meant.
     let line = word.range.start_line_number;
     let value = named.min_by_key(|value| (places.line(value.span) > line, places.line(value.span).abs_diff(line)))?;
@@ -106,12 +134,18 @@ fn source_hover(app: App, word: &Word) -> Option<Value> {
 
 /// A name without its sigil or its result number.
 fn bare(name: &str) -> &str {
-    name.trim_start_matches('%').split(['#', ':']).next().unwrap_or_default()
+    name.trim_start_matches('%')
+        .split(['#', ':'])
+        .next()
+        .unwrap_or_default()
 }
 
 fn value_facts(value: &ValueReport) -> String {
-    let facts =
-        [("contiguity", &value.contiguity), ("divisibility", &value.divisibility), ("constancy", &value.constancy)];
+    let facts = [
+        ("contiguity", &value.contiguity),
+        ("divisibility", &value.divisibility),
+        ("constancy", &value.constancy),
+    ];
     let facts = facts.map(|(name, each)| format!("- {name}: {}", format::joined(each, " × ")));
     format::joined(facts.into_iter().chain(value.layouts.iter().map(layout_fact)), "\n")
 }
@@ -139,7 +173,11 @@ fn find_definition(source: &str, name: &str, line: u32) -> Option<Utf16Range> {
         })?;
         let start_column = text[..start].encode_utf16().count() as u32 + 1;
         let end_column = start_column + name.encode_utf16().count() as u32;
-        Some(Utf16Range { start_column, end_column, ..Utf16Range::line_start(number) })
+        Some(Utf16Range {
+            start_column,
+            end_column,
+            ..Utf16Range::line_start(number)
+        })
     });
     definitions.min_by_key(|range| (range.start_line_number > line, range.start_line_number.abs_diff(line)))
 }
@@ -164,7 +202,9 @@ fn is_in_prose(model: &Model, language: &str, first_line: u32, position: &Positi
         end_column: position.column(),
         ..Utf16Range::line_start(first_line)
     };
-    let last_line: js_sys::Array = monaco::tokenize(&model.text_in(&to_js(&before)), language).pop().unchecked_into();
+    let last_line: js_sys::Array = monaco::tokenize(&model.text_in(&to_js(&before)), language)
+        .pop()
+        .unchecked_into();
     last_line.length() > 0 && {
         let kind = last_line.pop().unchecked_into::<Token>().kind();
         kind.starts_with("comment") || kind.starts_with("string")
@@ -177,7 +217,9 @@ fn python_completions(line: &str, position: &Position) -> Option<Value> {
     let before = String::from_utf16_lossy(&before);
     let in_name = |c: char| c.is_alphanumeric() || c == '_';
     let owner = before.trim_end_matches(in_name);
-    owner.strip_suffix("tl.").filter(|earlier| !earlier.ends_with(in_name))?;
+    owner
+        .strip_suffix("tl.")
+        .filter(|earlier| !earlier.ends_with(in_name))?;
     let range = Utf16Range {
         start_column: owner.encode_utf16().count() as u32 + 1,
         end_column: position.column(),
@@ -195,19 +237,35 @@ fn completions(app: App, word: &Word) -> Value {
     let item = |label: &str, kind, detail: &str| json!({ "label": label, "insertText": label, "kind": kind, "detail": detail, "range": word.range });
     let good = app.compiler.good.get_untracked();
     let suggestions: Vec<_> = if word.text.starts_with('%') {
-        let values = good.iter().filter_map(|good| good.kernel()).flat_map(|kernel| &kernel.values);
-        values.map(|value| item(&format!("%{}", value.name.trim_start_matches('%')), VARIABLE, &value.ty)).collect()
+        let values = good
+            .iter()
+            .filter_map(|good| good.kernel())
+            .flat_map(|kernel| &kernel.values);
+        values
+            .map(|value| item(&format!("%{}", value.name.trim_start_matches('%')), VARIABLE, &value.ty))
+            .collect()
     } else {
-        tilescope_core::op_summaries().map(|(name, summary)| item(name, FUNCTION, summary)).collect()
+        tilescope_core::op_summaries()
+            .map(|(name, summary)| item(name, FUNCTION, summary))
+            .collect()
     };
     json!({ "suggestions": suggestions })
 }
 
 fn register_fixes(app: App, source: &Model) {
-    let current = move || app.compiler.latest.get_untracked().filter(|latest| app.compiler.is_current(latest));
+    let current = move || {
+        app.compiler
+            .latest
+            .get_untracked()
+            .filter(|latest| app.compiler.is_current(latest))
+    };
     let apply = Closure::<dyn Fn(JsValue, usize, usize)>::new(move |_, diagnostic: usize, fix: usize| {
         let Some(compiled) = current() else { return };
-        if let Some(fix) = compiled.diagnostics().get(diagnostic).and_then(|found| found.fixes.get(fix)) {
+        if let Some(fix) = compiled
+            .diagnostics()
+            .get(diagnostic)
+            .and_then(|found| found.fixes.get(fix))
+        {
             app.apply_fix(&compiled, fix);
         }
     });
@@ -216,7 +274,9 @@ fn register_fixes(app: App, source: &Model) {
     let source = source.clone();
     let nothing = callback(Closure::<dyn Fn()>::new(|| {}));
     let actions = Closure::<dyn Fn(Model, Range) -> JsValue>::new(move |model: Model, asked: Range| {
-        let Some(compiled) = current().filter(|_| *model == *source) else { return JsValue::NULL };
+        let Some(compiled) = current().filter(|_| *model == *source) else {
+            return JsValue::NULL;
+        };
         let places = compiled.places();
         let near = compiled.diagnostics().iter().enumerate().filter(|(_, found)| {
             let range = places.range(found.span);
@@ -228,7 +288,11 @@ fn register_fixes(app: App, source: &Model) {
                 json!({ "title": fix.title, "kind": "quickfix", "command": command })
             })
         });
-        with_field(to_js(&json!({ "actions": actions.collect::<Vec<_>>() })), "dispose", &nothing)
+        with_field(
+            to_js(&json!({ "actions": actions.collect::<Vec<_>>() })),
+            "dispose",
+            &nothing,
+        )
     });
     monaco::register_code_action_provider(
         &to_js(&SOURCE_LANGUAGES),

@@ -40,7 +40,12 @@ impl Shown {
             .spans
             .chunk_by(PartialEq::eq)
             .flat_map(|run| std::iter::repeat_n(run[0].map(|span| places.line(span)), run.len()));
-        Self { language, text: listing.text.clone(), source_lines: source_lines.collect(), baseline }
+        Self {
+            language,
+            text: listing.text.clone(),
+            source_lines: source_lines.collect(),
+            baseline,
+        }
     }
 }
 
@@ -48,7 +53,10 @@ pub(crate) fn listing_view(app: App, shown: Memo<Shown>) -> AnyView {
     let plain = NodeRef::<html::Div>::new();
     let diff = NodeRef::<html::Div>::new();
     plain.on_load(move |parent| {
-        let editor = monaco::create(&parent, &options(json!({ "readOnly": true, "ariaLabel": "Generated code" })));
+        let editor = monaco::create(
+            &parent,
+            &options(json!({ "readOnly": true, "ariaLabel": "Generated code" })),
+        );
         // Most visits never open a diff, and its editor needs a worker of its own.
         let diff_editor = OnceCell::<Diff>::new();
         link(app, shown, editor.clone(), false);
@@ -108,7 +116,9 @@ fn put_cursor(editor: &Editor, line: u32) {
 
 /// Makes the arrow keys start from a line that is in sight, whatever has scrolled the text since the cursor was set.
 fn bring_cursor_into_sight(editor: &Editor) {
-    let (Some(cursor), Some(visible)) = (editor.position(), editor.visible_ranges().pop()) else { return };
+    let (Some(cursor), Some(visible)) = (editor.position(), editor.visible_ranges().pop()) else {
+        return;
+    };
     if !(visible.first_line()..=visible.last_line()).contains(&cursor.line()) {
         put_cursor(editor, visible.first_line());
     }
@@ -116,28 +126,47 @@ fn bring_cursor_into_sight(editor: &Editor) {
 
 /// Lights up the lines that come from the selected source lines, and selects the source of the line under the cursor.
 fn link(app: App, shown: Memo<Shown>, editor: Editor, is_diff: bool) {
-    editor.on_selection_change(&callback(Closure::<dyn Fn(SelectionEvent)>::new(move |event: SelectionEvent| {
-        let line = shown.read_untracked().source_lines.get(event.selection().first_line() as usize - 1).copied();
-        if let ("mouse" | "keyboard", Some(Some(line))) = (event.source().as_str(), line) {
-            app.select_line(line, Place::Listing);
-        }
-    })));
+    editor.on_selection_change(&callback(Closure::<dyn Fn(SelectionEvent)>::new(
+        move |event: SelectionEvent| {
+            let line = shown
+                .read_untracked()
+                .source_lines
+                .get(event.selection().first_line() as usize - 1)
+                .copied();
+            if let ("mouse" | "keyboard", Some(Some(line))) = (event.source().as_str(), line) {
+                app.select_line(line, Place::Listing);
+            }
+        },
+    )));
     let focused = editor.clone();
-    editor.on_focus(&callback(Closure::<dyn Fn()>::new(move || bring_cursor_into_sight(&focused))));
+    editor.on_focus(&callback(Closure::<dyn Fn()>::new(move || {
+        bring_cursor_into_sight(&focused)
+    })));
     let decorations = editor.create_decorations();
     let visible = Memo::new(move |_| shown.read().baseline.is_some() == is_diff);
     // The effect's value is the text that the other editor is showing, while this one is hidden.
     Effect::new(move |elsewhere: Option<Option<String>>| {
         // Once the text is broken its lines may have moved, and the old listing no longer knows them.
         let followed = followed(app).filter(|_| visible.get() && !app.compiler.stale());
-        let from_selection =
-            |line: &Option<u32>| followed.as_ref().zip(*line).is_some_and(|(followed, line)| followed.contains(line));
+        let from_selection = |line: &Option<u32>| {
+            followed
+                .as_ref()
+                .zip(*line)
+                .is_some_and(|(followed, line)| followed.contains(line))
+        };
         let shown = shown.read();
-        let lit = (1..).zip(shown.text.lines()).zip(&shown.source_lines).filter(|(_, line)| from_selection(line));
+        let lit = (1..)
+            .zip(shown.text.lines())
+            .zip(&shown.source_lines)
+            .filter(|(_, line)| from_selection(line));
         let lit: Vec<(u32, &str)> = lit.map(|(line, _)| line).collect();
         // A dot's code begins with moving its operands, but its matrix instruction is what people look for.
         let is_matrix = |text| glossary::mnemonics(text).any(|name| glossary::kind(name) == glossary::Kind::Matrix);
-        let reveal = lit.iter().find(|(_, text)| is_matrix(text)).or(lit.first()).map(|&(line, _)| line);
+        let reveal = lit
+            .iter()
+            .find(|(_, text)| is_matrix(text))
+            .or(lit.first())
+            .map(|&(line, _)| line);
         // A reader who goes from one editor to the other keeps their place.
         let is_switch = elsewhere.flatten().is_some_and(|text| text == shown.text);
         let reveal =

@@ -46,6 +46,8 @@ fn highlight(decorations: &monaco::Decorations, lines: impl IntoIterator<Item = 
         "linesDecorationsClassName": "linked-margin",
         "overviewRuler": { "color": "#56b4e9", "position": 1 },
     });
-    let lines = lines.into_iter().map(|line| json!({ "range": Utf16Range::line_start(line), "options": options }));
+    let lines = lines
+        .into_iter()
+        .map(|line| json!({ "range": Utf16Range::line_start(line), "options": options }));
     decorations.set(&to_js(&lines.collect::<Vec<_>>()));
 }

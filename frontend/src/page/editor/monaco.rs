@@ -16,7 +16,12 @@ pub(crate) struct Utf16Range {
 
 impl Utf16Range {
     pub(crate) fn line_start(line: u32) -> Self {
-        Self { start_line_number: line, start_column: 1, end_line_number: line, end_column: 1 }
+        Self {
+            start_line_number: line,
+            start_column: 1,
+            end_line_number: line,
+            end_column: 1,
+        }
     }
 }
 

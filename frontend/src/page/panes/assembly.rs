@@ -30,20 +30,34 @@ fn language(kernel: &Kernel) -> &'static str {
 
 impl Assembly {
     pub(super) fn new(app: App) -> Self {
-        Self { app, pinned: RwSignal::new(None), against_pinned: RwSignal::new(true), renumber: RwSignal::new(true) }
+        Self {
+            app,
+            pinned: RwSignal::new(None),
+            against_pinned: RwSignal::new(true),
+            renumber: RwSignal::new(true),
+        }
     }
 
     pub(super) fn shown(self) -> Option<Shown> {
         let compiled = self.app.compiler.good.get()?;
         let kernel = compiled.kernel()?;
-        Some(Shown::new(&compiled, &kernel.asm, language(kernel), self.baseline(kernel)))
+        Some(Shown::new(
+            &compiled,
+            &kernel.asm,
+            language(kernel),
+            self.baseline(kernel),
+        ))
     }
 
     fn baseline(self, kernel: &Kernel) -> Option<String> {
         let pinned = self.pinned.get().filter(|_| self.against_pinned.get())?;
         let pinned = pinned.kernel()?;
         let renumber = self.renumber.get() && language(pinned) == language(kernel);
-        Some(if renumber { renumbered(&pinned.asm.text, &kernel.asm.text) } else { pinned.asm.text.clone() })
+        Some(if renumber {
+            renumbered(&pinned.asm.text, &kernel.asm.text)
+        } else {
+            pinned.asm.text.clone()
+        })
     }
 
     fn pin_controls(self) -> Option<AnyView> {
@@ -93,8 +107,13 @@ impl Assembly {
 
 fn instruction_mix(kernel: &Kernel) -> AnyView {
     let mut mnemonics = BTreeMap::<_, usize>::new();
-    let code = kernel.asm.text.lines().take_while(|line| !line.contains(".amdgpu_metadata"));
-    code.flat_map(glossary::mnemonics).for_each(|mnemonic| *mnemonics.entry(mnemonic).or_default() += 1);
+    let code = kernel
+        .asm
+        .text
+        .lines()
+        .take_while(|line| !line.contains(".amdgpu_metadata"));
+    code.flat_map(glossary::mnemonics)
+        .for_each(|mnemonic| *mnemonics.entry(mnemonic).or_default() += 1);
     let mut kinds = BTreeMap::<_, (usize, String)>::new();
     for (mnemonic, count) in mnemonics {
         let (total, details) = kinds.entry(glossary::kind(mnemonic)).or_default();

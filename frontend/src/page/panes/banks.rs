@@ -19,21 +19,29 @@ pub(super) struct Chosen {
 
 pub(super) fn pane(app: App, chosen: RwSignal<Option<Chosen>>) -> AnyView {
     let kernel_name = move || Some(app.compiler.good.read().as_ref()?.kernel()?.entry.clone());
-    let chosen_key =
-        move || chosen.get().filter(|chosen| Some(&chosen.kernel) == kernel_name().as_ref()).map(|chosen| chosen.key);
+    let chosen_key = move || {
+        chosen
+            .get()
+            .filter(|chosen| Some(&chosen.kernel) == kernel_name().as_ref())
+            .map(|chosen| chosen.key)
+    };
     let entries = Memo::new(move |_| {
         let good = app.compiler.good.get();
-        good.and_then(|good| Some(banks::entries(good.kernel()?, &good.lines()))).unwrap_or_default()
+        good.and_then(|good| Some(banks::entries(good.kernel()?, &good.lines())))
+            .unwrap_or_default()
     });
     let shown = Memo::new(move |_| {
         let good = app.compiler.good.get()?;
         let entries = entries.read();
         let picked = chosen_key().and_then(|key| entries.iter().find(|entry| entry.key == key));
-        picked.or_else(|| banks::most_telling(good.kernel()?, &entries)).cloned()
+        picked
+            .or_else(|| banks::most_telling(good.kernel()?, &entries))
+            .cloned()
     });
     let pictures = with_kernel(app, move |_, kernel| {
-        let Some((entry, access)) =
-            shown.get().and_then(|entry| kernel.shared_accesses.get(entry.subject).map(|access| (entry, access)))
+        let Some((entry, access)) = shown
+            .get()
+            .and_then(|entry| kernel.shared_accesses.get(entry.subject).map(|access| (entry, access)))
         else {
             return empty(
                 "This kernel moves no tile through shared memory. Try the transpose or a matmul under Examples.",
@@ -84,18 +92,32 @@ fn requests(access: &SharedAccess, offsets: &[u32], lanes: &[u32]) -> Vec<Vec<(u
 
 /// Draws the group of lanes that has the worst conflict.
 fn picture(title: &'static str, access: &SharedAccess, offsets: &[u32], ways: u32) -> AnyView {
-    let groups = access.phases.iter().map(|lanes| (&lanes[..], requests(access, offsets, lanes)));
-    let (lanes, banks) = groups.rev().max_by_key(|(_, banks)| banks.iter().map(Vec::len).max()).unwrap_or_default();
-    let runs =
-        lanes.chunk_by(|lane, next| lane + 1 == *next).map(|run| format!("{} to {}", run[0], run[run.len() - 1]));
-    let caption = format!("lanes {}, under the banks that they touch", runs.collect::<Vec<_>>().join(", "));
+    let groups = access
+        .phases
+        .iter()
+        .map(|lanes| (&lanes[..], requests(access, offsets, lanes)));
+    let (lanes, banks) = groups
+        .rev()
+        .max_by_key(|(_, banks)| banks.iter().map(Vec::len).max())
+        .unwrap_or_default();
+    let runs = lanes
+        .chunk_by(|lane, next| lane + 1 == *next)
+        .map(|run| format!("{} to {}", run[0], run[run.len() - 1]));
+    let caption = format!(
+        "lanes {}, under the banks that they touch",
+        runs.collect::<Vec<_>>().join(", ")
+    );
     let column = |(bank, words): (usize, &Vec<(u32, usize)>)| {
         let word = |&(word, lane): &(u32, usize)| {
             view! { <span style=hue_style(lane) title=format!("lane {lane}, byte {}", word * BANK_BYTES)>{lane}</span> }
         };
         view! { <div><small>{bank}</small>{words.iter().map(word).collect_view()}</div> }
     };
-    let verdict = if ways <= 1 { "no conflicts".to_owned() } else { format!("{ways}-way conflict") };
+    let verdict = if ways <= 1 {
+        "no conflicts".to_owned()
+    } else {
+        format!("{ways}-way conflict")
+    };
     view! {
         <figure>
             <figcaption class="row">

@@ -15,8 +15,15 @@ pub(crate) fn lower(app: App) -> AnyView {
     let assembly = Assembly::new(app);
     let pipeline = Pipeline::new(app, is_pipeline);
     let shown = Memo::new(move |_| {
-        let shown = if is_pipeline.get() { pipeline.shown() } else { assembly.shown() };
-        shown.unwrap_or(Shown { language: "plaintext", ..Shown::default() })
+        let shown = if is_pipeline.get() {
+            pipeline.shown()
+        } else {
+            assembly.shown()
+        };
+        shown.unwrap_or(Shown {
+            language: "plaintext",
+            ..Shown::default()
+        })
     });
     let is_blank = Memo::new(move |_| shown.read().text.is_empty());
     let why_blank = move || match app.compiler.good.read().as_ref().and_then(|good| good.kernel()) {

@@ -14,12 +14,21 @@ use crate::{App, format};
 pub(super) fn pane(app: App) -> AnyView {
     let errors = move || {
         let latest = app.compiler.latest.get().filter(|latest| latest.kernel().is_none())?;
-        Some(remarks::list(app, &latest, true, |found| found.severity == Severity::Error))
+        Some(remarks::list(app, &latest, true, |found| {
+            found.severity == Severity::Error
+        }))
     };
     let decisions = with_kernel(app, move |compiled, kernel| {
         // Without a dot, the decisions worth reading are those about memory and loops.
-        let least = if kernel.dots.is_empty() { Severity::Remark } else { Severity::Warning };
-        let threads = ("Threads", format!("{} × {}", kernel.num_warps, kernel.target.warp_size()));
+        let least = if kernel.dots.is_empty() {
+            Severity::Remark
+        } else {
+            Severity::Warning
+        };
+        let threads = (
+            "Threads",
+            format!("{} × {}", kernel.num_warps, kernel.target.warp_size()),
+        );
         let stages = stages_in_use(&compiled.answer.compilation).map(|stages| ("Stages", stages.to_string()));
         view! {
             {facts([threads].into_iter().chain(stages).chain(resource_facts(kernel)))}
@@ -42,7 +51,10 @@ fn card(app: App, compiled: &Arc<Compiled>, dot: &DotReport) -> AnyView {
     let best = dot.candidates.iter().map(|candidate| candidate.rate).max().unwrap_or(1);
     let mut candidates: Vec<_> = dot.candidates.iter().collect();
     candidates.sort_by_key(|candidate| candidate.rejection.is_some());
-    let rows = candidates.into_iter().map(|candidate| row(candidate, best)).collect_view();
+    let rows = candidates
+        .into_iter()
+        .map(|candidate| row(candidate, best))
+        .collect_view();
     view! {
         <article class="card">
             <div class="row">
@@ -63,7 +75,10 @@ fn card(app: App, compiled: &Arc<Compiled>, dot: &DotReport) -> AnyView {
 }
 
 fn row(candidate: &Candidate, best_rate: u32) -> AnyView {
-    let bar = format!("--share: {}%", u64::from(candidate.rate) * 100 / u64::from(best_rate.max(1)));
+    let bar = format!(
+        "--share: {}%",
+        u64::from(candidate.rate) * 100 / u64::from(best_rate.max(1))
+    );
     view! {
         <tr class:chosen=candidate.rejection.is_none()>
             <td class="mono unbroken" title=candidate.instruction.clone()>{format::short_mnemonic(&candidate.instruction)}</td>

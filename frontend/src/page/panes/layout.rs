@@ -7,7 +7,11 @@ use super::{followed, line_link, nothing_yet, options_of, tile};
 use crate::App;
 use crate::widgets::{Choice, Scroll, empty};
 
-const COLOURS: [(Level, &str); 3] = [(Level::Warp, "warp"), (Level::Lane, "lane"), (Level::Register, "register")];
+const COLOURS: [(Level, &str); 3] = [
+    (Level::Warp, "warp"),
+    (Level::Lane, "lane"),
+    (Level::Register, "register"),
+];
 
 /// What the user has picked. It outlives the pane.
 #[derive(Clone, Copy)]
@@ -20,25 +24,44 @@ pub(super) struct Chosen {
 
 impl Chosen {
     pub(super) fn new() -> Self {
-        Self { key: RwSignal::default(), element: RwSignal::default(), colour: RwSignal::new(Level::Warp) }
+        Self {
+            key: RwSignal::default(),
+            element: RwSignal::default(),
+            colour: RwSignal::new(Level::Warp),
+        }
     }
 }
 
 pub(super) fn pane(app: App, chosen: Chosen) -> AnyView {
     let entries = Memo::new(move |_| {
         let good = app.compiler.good.get();
-        good.and_then(|good| Some(layout::entries(good.kernel()?, &good.lines()))).unwrap_or_default()
+        good.and_then(|good| Some(layout::entries(good.kernel()?, &good.lines())))
+            .unwrap_or_default()
     });
     follow_cursor(app, entries, chosen.key);
     let entry = Memo::new(move |_| {
         let entries = entries.read();
-        entries.iter().find(|entry| entry.key == *chosen.key.read()).or_else(|| layout::first_shown(&entries)).cloned()
+        entries
+            .iter()
+            .find(|entry| entry.key == *chosen.key.read())
+            .or_else(|| layout::first_shown(&entries))
+            .cloned()
     });
     let picture = Memo::new(move |_| Picture::new(&entry.read().as_ref()?.subject));
-    let colour_name =
-        move || COLOURS.iter().find(|colour| colour.0 == chosen.colour.get()).map_or("", |colour| colour.1).to_owned();
+    let colour_name = move || {
+        COLOURS
+            .iter()
+            .find(|colour| colour.0 == chosen.colour.get())
+            .map_or("", |colour| colour.1)
+            .to_owned()
+    };
     let set_colour = move |name: String| {
-        chosen.colour.set(COLOURS.iter().find(|colour| colour.1 == name).map_or(Level::Warp, |colour| colour.0));
+        chosen.colour.set(
+            COLOURS
+                .iter()
+                .find(|colour| colour.1 == name)
+                .map_or(Level::Warp, |colour| colour.0),
+        );
     };
     view! {
         <div class="bar" hidden=move || entries.read().is_empty()>
@@ -88,8 +111,14 @@ fn follow_cursor(app: App, entries: Memo<Vec<Entry>>, key: RwSignal<String>) {
 fn way(entries: Memo<Vec<Entry>>, shown: Memo<Option<Entry>>, key: RwSignal<String>) -> AnyView {
     let steps = Memo::new(move |_| {
         let entries = entries.read();
-        let way = shown.read().as_ref().map(|shown| layout::way_of(&entries, shown)).unwrap_or_default();
-        way.into_iter().map(|entry| (entry.key.clone(), layout::role_name(entry.subject.role))).collect::<Vec<_>>()
+        let way = shown
+            .read()
+            .as_ref()
+            .map(|shown| layout::way_of(&entries, shown))
+            .unwrap_or_default();
+        way.into_iter()
+            .map(|entry| (entry.key.clone(), layout::role_name(entry.subject.role)))
+            .collect::<Vec<_>>()
     });
     let button = move |(own, role): (String, &'static str)| {
         let picked = own.clone();

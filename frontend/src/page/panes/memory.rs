@@ -42,7 +42,11 @@ pub(super) fn pane(app: App) -> AnyView {
 
 fn chart(kernel: &Kernel) -> AnyView {
     // Only the order of the steps means anything, so each step at which a life begins or ends gets the same width.
-    let mut steps: Vec<u32> = kernel.shared_buffers.iter().flat_map(|buffer| buffer.lifetime).collect();
+    let mut steps: Vec<u32> = kernel
+        .shared_buffers
+        .iter()
+        .flat_map(|buffer| buffer.lifetime)
+        .collect();
     steps.sort_unstable();
     steps.dedup();
     let across = |step: u32| 100.0 * steps.partition_point(|&earlier| earlier < step) as f64 / steps.len() as f64;

@@ -39,8 +39,15 @@ pub(crate) enum Pane {
 }
 
 impl Pane {
-    pub(crate) const UPPER: &[Self] =
-        &[Self::Decisions, Self::Remarks, Self::Targets, Self::Layout, Self::Banks, Self::Memory, Self::Run];
+    pub(crate) const UPPER: &[Self] = &[
+        Self::Decisions,
+        Self::Remarks,
+        Self::Targets,
+        Self::Layout,
+        Self::Banks,
+        Self::Memory,
+        Self::Run,
+    ];
     pub(crate) const LOWER: &[Self] = &[Self::Assembly, Self::Pipeline];
 
     /// Its name in links, which never changes, and its tab's label.
@@ -63,7 +70,11 @@ impl Pane {
     }
 
     pub(crate) fn from_name(name: &str) -> Option<Self> {
-        Self::UPPER.iter().chain(Self::LOWER).copied().find(|pane| pane.name() == name)
+        Self::UPPER
+            .iter()
+            .chain(Self::LOWER)
+            .copied()
+            .find(|pane| pane.name() == name)
     }
 
     fn tab_id(self) -> String {
@@ -150,7 +161,11 @@ fn with_kernel(app: App, view: impl Fn(&Arc<Compiled>, &Kernel) -> AnyView + Sen
 
 fn nothing_yet(app: App) -> AnyView {
     let waiting = app.compiler.latest.read().is_none() && app.compiler.failure.read().is_none();
-    empty(if waiting { "Compiling…" } else { "This fills in once the kernel compiles." })
+    empty(if waiting {
+        "Compiling…"
+    } else {
+        "This fills in once the kernel compiles."
+    })
 }
 
 /// A line number that takes the editor to its line.
@@ -166,13 +181,20 @@ pub(crate) fn line_link(app: App, line: u32) -> AnyView {
 /// The selected source lines, with those of the functions that they call. Only the selection is tracked.
 pub(crate) fn followed(app: App) -> Option<Followed> {
     let selected = app.selection.get()?.lines;
-    let compiled = app.compiler.good.get_untracked().or_else(|| app.compiler.latest.get_untracked())?;
+    let compiled = app
+        .compiler
+        .good
+        .get_untracked()
+        .or_else(|| app.compiler.latest.get_untracked())?;
     Some(Followed::new(compiled.kernel(), &compiled.lines(), selected))
 }
 
 /// A list's entries, as a [`widgets::Choice`] takes them.
 fn options_of<T>(entries: &[Entry<T>]) -> Vec<(String, String)> {
-    entries.iter().map(|entry| (entry.key.clone(), entry.label.clone())).collect()
+    entries
+        .iter()
+        .map(|entry| (entry.key.clone(), entry.label.clone()))
+        .collect()
 }
 
 pub(crate) fn severity_name(severity: Severity) -> &'static str {
@@ -187,7 +209,11 @@ pub(crate) fn severity_name(severity: Severity) -> &'static str {
 pub(crate) fn resource_facts(kernel: &Kernel) -> [(&'static str, String); 3] {
     let shared = ("Shared memory", format::bytes(kernel.shared_bytes.into()));
     if facts::is_hand_written(kernel) {
-        return [("Registers", "not estimated".to_owned()), shared, ("Occupancy", "not estimated".to_owned())];
+        return [
+            ("Registers", "not estimated".to_owned()),
+            shared,
+            ("Occupancy", "not estimated".to_owned()),
+        ];
     }
     let resources = &kernel.resources;
     let about = if resources.estimated { "≈" } else { "" };
@@ -195,11 +221,22 @@ pub(crate) fn resource_facts(kernel: &Kernel) -> [(&'static str, String); 3] {
         0 => String::new(),
         bytes => format!(", {about}{} spilled", format::bytes(bytes.into())),
     };
-    let registers = if resources.estimated { "Registers, estimated" } else { "Registers" };
+    let registers = if resources.estimated {
+        "Registers, estimated"
+    } else {
+        "Registers"
+    };
     [
         (registers, format!("{about}{}{spills}", resources.registers)),
         shared,
-        ("Occupancy", format!("{about}{:.0}%, limited by {}", resources.occupancy * 100.0, resources.limiter)),
+        (
+            "Occupancy",
+            format!(
+                "{about}{:.0}%, limited by {}",
+                resources.occupancy * 100.0,
+                resources.limiter
+            ),
+        ),
     ]
 }
 

@@ -70,17 +70,29 @@ impl Pipeline {
 
     /// The compilation whose passes are shown. One that failed late still has the passes before the failure.
     fn compiled(self) -> Option<Arc<Compiled>> {
-        let candidates = [self.app.compiler.good.get(), self.recovered.get(), self.app.compiler.latest.get()];
-        candidates.into_iter().flatten().find(|compiled| !stages(compiled).is_empty())
+        let candidates = [
+            self.app.compiler.good.get(),
+            self.recovered.get(),
+            self.app.compiler.latest.get(),
+        ];
+        candidates
+            .into_iter()
+            .flatten()
+            .find(|compiled| !stages(compiled).is_empty())
     }
 
     /// The positions of the passes to list.
     fn listed(self, stages: &[Stage]) -> Vec<usize> {
-        (0..stages.len()).filter(|&at| !(self.hide_idle.get() && is_idle(stages, at))).collect()
+        (0..stages.len())
+            .filter(|&at| !(self.hide_idle.get() && is_idle(stages, at)))
+            .collect()
     }
 
     fn chosen(self, stages: &[Stage]) -> usize {
-        self.listed(stages).into_iter().rfind(|&at| at <= self.pass.get()).unwrap_or(0)
+        self.listed(stages)
+            .into_iter()
+            .rfind(|&at| at <= self.pass.get())
+            .unwrap_or(0)
     }
 
     pub(super) fn shown(self) -> Option<Shown> {
@@ -88,7 +100,12 @@ impl Pipeline {
         let stages = stages(&compiled);
         let at = self.chosen(stages);
         let previous = at.checked_sub(1).filter(|_| self.against_previous.get());
-        Some(Shown::new(&compiled, &stages[at].ir, "ir", previous.map(|previous| stages[previous].ir.text.clone())))
+        Some(Shown::new(
+            &compiled,
+            &stages[at].ir,
+            "ir",
+            previous.map(|previous| stages[previous].ir.text.clone()),
+        ))
     }
 
     fn passes(self) -> Option<Passes> {

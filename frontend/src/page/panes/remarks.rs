@@ -26,7 +26,9 @@ pub(super) fn pane(app: App) -> AnyView {
         ("analysis", "analyses"),
     ];
     let results = move || {
-        let Some(compiled) = app.compiler.latest.get() else { return nothing_yet(app) };
+        let Some(compiled) = app.compiler.latest.get() else {
+            return nothing_yet(app);
+        };
         let query = query.get();
         let class = class.get();
         let wanted = |found: &Diagnostic| {
@@ -71,7 +73,11 @@ pub(super) fn list(app: App, compiled: &Arc<Compiled>, in_full: bool, wanted: im
     if found.is_empty() {
         return ().into_any();
     }
-    let items = found.iter().take(MAX_SHOWN).map(|found| item(app, compiled, &places, found, in_full)).collect_view();
+    let items = found
+        .iter()
+        .take(MAX_SHOWN)
+        .map(|found| item(app, compiled, &places, found, in_full))
+        .collect_view();
     let more = (found.len() > MAX_SHOWN).then(|| {
         view! { <li class="muted">{format!("And {} more, which the Remarks filter can find.", found.len() - MAX_SHOWN)}</li> }
     });
@@ -84,7 +90,10 @@ fn item(app: App, compiled: &Arc<Compiled>, places: &Places, found: &Diagnostic,
         let labels = found.labels.iter().map(|label| {
             view! { <p class="muted">{line_link(app, places.line(label.span))}" "{prose(&label.message)}</p> }
         });
-        let notes = found.notes.iter().map(|note| view! { <p class="muted">{prose(note)}</p> });
+        let notes = found
+            .notes
+            .iter()
+            .map(|note| view! { <p class="muted">{prose(note)}</p> });
         (labels.collect_view(), notes.collect_view())
     });
     let fix = |fix: &Fix| {

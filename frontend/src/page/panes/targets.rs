@@ -16,8 +16,15 @@ use crate::{App, format};
 
 thread_local!(static HOST: Host = compile_host());
 
-const HEADINGS: [&str; 7] =
-    ["Target", "Dot instruction", "Stages", "Registers", "Shared", "Occupancy · limit", "Warnings"];
+const HEADINGS: [&str; 7] = [
+    "Target",
+    "Dot instruction",
+    "Stages",
+    "Registers",
+    "Shared",
+    "Occupancy · limit",
+    "Warnings",
+];
 
 /// What follows a target's name.
 type Cells = [String; HEADINGS.len() - 1];
@@ -32,11 +39,20 @@ struct Row {
 }
 
 pub(super) fn pane(app: App) -> AnyView {
-    let rows: Vec<_> =
-        Target::all().map(|target| Row { target, result: RwSignal::new(None), waiting: RwSignal::new(true) }).collect();
+    let rows: Vec<_> = Target::all()
+        .map(|target| Row {
+            target,
+            result: RwSignal::new(None),
+            waiting: RwSignal::new(true),
+        })
+        .collect();
     let request = Memo::new(move |_| {
         let mut request = app.compiler.request.get();
-        (request.options.target, request.options.inspect, request.options.keep_stages) = (None, false, false);
+        (
+            request.options.target,
+            request.options.inspect,
+            request.options.keep_stages,
+        ) = (None, false, false);
         request
     });
     let all = rows.clone();
@@ -63,7 +79,8 @@ fn fill(mut request: CompileRequest, mut rows: std::vec::IntoIter<Row>) {
     HOST.with(|host| {
         host.ask(&request.clone(), move |answer: Result<CompileAnswer, _>| {
             let answer = answer.map_err(|failure| format!("The compiler {failure}."));
-            row.result.set(Some(answer.and_then(|answer| cells(&answer.compilation))));
+            row.result
+                .set(Some(answer.and_then(|answer| cells(&answer.compilation))));
             row.waiting.set(false);
             fill(request, rows);
         });
@@ -71,13 +88,27 @@ fn fill(mut request: CompileRequest, mut rows: std::vec::IntoIter<Row>) {
 }
 
 fn cells(compilation: &Compilation) -> Result<Cells, String> {
-    let first_error = || compilation.diagnostics.first().map(|error| error.message.clone()).unwrap_or_default();
+    let first_error = || {
+        compilation
+            .diagnostics
+            .first()
+            .map(|error| error.message.clone())
+            .unwrap_or_default()
+    };
     let kernel = compilation.kernel.as_ref().ok_or_else(first_error)?;
-    let distinct =
-        |names: BTreeSet<String>| if names.is_empty() { "–".to_owned() } else { format::joined(names, "\n") };
+    let distinct = |names: BTreeSet<String>| {
+        if names.is_empty() {
+            "–".to_owned()
+        } else {
+            format::joined(names, "\n")
+        }
+    };
     let instructions = kernel.dots.iter().map(|dot| format::short_mnemonic(&dot.instruction));
     let stages = stages_in_use(compilation).map(|stages| stages.to_string());
-    let warnings = compilation.diagnostics.iter().filter(|found| found.severity == Severity::Warning);
+    let warnings = compilation
+        .diagnostics
+        .iter()
+        .filter(|found| found.severity == Severity::Warning);
     let warnings = warnings.map(|found| found.code.to_string());
     let [registers, shared, occupancy] = resource_facts(kernel).map(|(_, value)| value);
     let occupancy = occupancy.replace(", limited by", " ·");
@@ -91,7 +122,14 @@ fn cells(compilation: &Compilation) -> Result<Cells, String> {
     ])
 }
 
-fn row_view(app: App, Row { target, result, waiting }: Row) -> AnyView {
+fn row_view(
+    app: App,
+    Row {
+        target,
+        result,
+        waiting,
+    }: Row,
+) -> AnyView {
     let cells = move || match result.get() {
         Some(Ok([instructions, stages, registers, shared, occupancy, warnings])) => view! {
             <td class="mono unbroken">{instructions}</td>

@@ -54,7 +54,11 @@ impl Cursor {
         let picture = self.picture.read_value();
         let map = picture.map()?;
         let element = self.element.get();
-        Some(Some(self.typed.get()).filter(|&typed| map.element(typed) == element).unwrap_or_else(|| map.slot(element)))
+        Some(
+            Some(self.typed.get())
+                .filter(|&typed| map.element(typed) == element)
+                .unwrap_or_else(|| map.slot(element)),
+        )
     }
 }
 
@@ -63,7 +67,12 @@ pub(super) fn view(picture: Picture, coordinates: RwSignal<Vec<u32>>, colour: Rw
     let axes = 0..picture.grid.shape.len();
     let picture = StoredValue::new(picture);
     let element = Memo::new(move |_| picture.read_value().grid.nearest(&coordinates.read()));
-    let cursor = Cursor { picture, coordinates, element, typed: RwSignal::new(0) };
+    let cursor = Cursor {
+        picture,
+        coordinates,
+        element,
+        typed: RwSignal::new(0),
+    };
     let in_assembly = move || Some(prose(&picture.read_value().in_assembly(cursor.slot()?)?));
     view! {
         <div class="row">
@@ -103,7 +112,12 @@ fn axis_input(cursor: Cursor, axis: usize) -> AnyView {
         moved[axis] = number;
         cursor.coordinates.set(moved);
     };
-    number_input(grid.axis_name(axis), grid.shape[axis], Signal::derive(move || coordinates()[axis]), set)
+    number_input(
+        grid.axis_name(axis),
+        grid.shape[axis],
+        Signal::derive(move || coordinates()[axis]),
+        set,
+    )
 }
 
 fn level_input(cursor: Cursor, level: Level) -> Option<AnyView> {
@@ -116,7 +130,12 @@ fn level_input(cursor: Cursor, level: Level) -> Option<AnyView> {
         cursor.go_to(map.read_value().element(typed));
     };
     let value = Signal::derive(move || map.read_value().get(slot(), level));
-    Some(number_input(picture.level_name(level).to_owned(), map.read_value().count(level), value, set))
+    Some(number_input(
+        picture.level_name(level).to_owned(),
+        map.read_value().count(level),
+        value,
+        set,
+    ))
 }
 
 fn context(canvas: &HtmlCanvasElement) -> Option<CanvasRenderingContext2d> {
@@ -222,10 +241,16 @@ fn magnifier(cursor: Cursor, colour: Level) -> AnyView {
         }
     };
     let rows = window(cursor.row(), grid.rows).map(|row| {
-        let cells = columns.clone().map(|column| cell(row * grid.columns + column)).collect_view();
+        let cells = columns
+            .clone()
+            .map(|column| cell(row * grid.columns + column))
+            .collect_view();
         view! { <tr><th scope="row">{grid.row_name(row)}</th>{cells}</tr> }
     });
-    let headings = columns.clone().map(|column| view! { <th scope="col">{column}</th> }).collect_view();
+    let headings = columns
+        .clone()
+        .map(|column| view! { <th scope="col">{column}</th> })
+        .collect_view();
     view! {
         <table class="magnifier" aria-label="The elements round the chosen one">
             <tr><td />{headings}</tr>

@@ -34,7 +34,12 @@ pub(super) fn outcome(app: App) -> Option<AnyView> {
 pub(super) fn pinned(app: App) -> Option<AnyView> {
     let pinned = app.runs.pinned.get()?;
     let median = format::microseconds(pinned.timing()?.median_us);
-    let is_shown = app.runs.outcome.read().as_ref().is_some_and(|outcome| Arc::ptr_eq(outcome, &pinned));
+    let is_shown = app
+        .runs
+        .outcome
+        .read()
+        .as_ref()
+        .is_some_and(|outcome| Arc::ptr_eq(outcome, &pinned));
     let line = view! {
         <div class="row" id="pinned">
             <p>"Pinned: "{median}" for "{app.document.provenance(pinned.stamp.clone())}" on "{pinned.ran_on.clone()}</p>
@@ -45,11 +50,19 @@ pub(super) fn pinned(app: App) -> Option<AnyView> {
 }
 
 fn failure(app: App, outcome: &Outcome, error: &JobError) -> AnyView {
-    let form = outcome.compiled.as_ref().and_then(|compiled| compiled.answer.form.as_ref());
-    let promised = form.zip(error.not_divisible.as_ref()).and_then(|(form, name)| form.field_behind(name));
+    let form = outcome
+        .compiled
+        .as_ref()
+        .and_then(|compiled| compiled.answer.form.as_ref());
+    let promised = form
+        .zip(error.not_divisible.as_ref())
+        .and_then(|(form, name)| form.field_behind(name));
     let untick = promised.map(|field| {
         let label = format!("Untick ÷16 for {}, and run again", field.name);
-        let action = Action::SetDivisible { names: vec![field.name.clone()], divisible: false };
+        let action = Action::SetDivisible {
+            names: vec![field.name.clone()],
+            divisible: false,
+        };
         let run_again = move |_| {
             app.document.apply(action.clone());
             app.runs.start(app);
@@ -65,7 +78,13 @@ fn problem(app: App, outcome: &Outcome, error: &JobError, class: &'static str, v
     let ran = outcome.stamp.text.clone();
     // In another text, the line would be another too.
     let line = |line| {
-        move || if app.document.text.get() == ran { line_link(app, line) } else { format!("line {line}").into_any() }
+        move || {
+            if app.document.text.get() == ran {
+                line_link(app, line)
+            } else {
+                format!("line {line}").into_any()
+            }
+        }
     };
     view! {
         <p role="alert">
@@ -122,10 +141,15 @@ fn check_view(check: &Check) -> AnyView {
 }
 
 fn buffer_row(buffer: &BufferSummary) -> AnyView {
-    let range =
-        buffer.min.zip(buffer.max).map(|(min, max)| format!("{} to {}", format::figure(min), format::figure(max)));
+    let range = buffer
+        .min
+        .zip(buffer.max)
+        .map(|(min, max)| format!("{} to {}", format::figure(min), format::figure(max)));
     let oddities = [(buffer.nans, "NaN"), (buffer.infinities, "infinite")];
-    let oddities = oddities.into_iter().filter(|&(count, _)| count > 0).map(|(count, name)| format!("{count} {name}"));
+    let oddities = oddities
+        .into_iter()
+        .filter(|&(count, _)| count > 0)
+        .map(|(count, name)| format!("{count} {name}"));
     view! {
         <tr>
             <th scope="row" class="mono unbroken">{format!("{} : {}", buffer.name, buffer.dtype.name())}</th>
@@ -138,7 +162,12 @@ fn buffer_row(buffer: &BufferSummary) -> AnyView {
 }
 
 fn headline(app: App, outcome: Arc<Outcome>, report: &RunReport, timing: &Timing) -> AnyView {
-    let is_pinned = app.runs.pinned.read().as_ref().is_some_and(|pinned| Arc::ptr_eq(pinned, &outcome));
+    let is_pinned = app
+        .runs
+        .pinned
+        .read()
+        .as_ref()
+        .is_some_and(|pinned| Arc::ptr_eq(pinned, &outcome));
     let clock = timing.clock_mhz.map(|clock| format!(" · {clock} MHz"));
     view! {
         <div class="row">
@@ -154,7 +183,10 @@ fn headline(app: App, outcome: Arc<Outcome>, report: &RunReport, timing: &Timing
 
 fn comparison(outcome: &Outcome, timing: &Timing, pinned: &Outcome, before: &Timing) -> AnyView {
     let median = format::microseconds(before.median_us);
-    let against = format!(" against the pinned {median} of `{}` on {}", pinned.stamp.kernel, pinned.ran_on);
+    let against = format!(
+        " against the pinned {median} of `{}` on {}",
+        pinned.stamp.kernel, pinned.ran_on
+    );
     let caveat = if pinned.stamp.freshness(&outcome.stamp) == Freshness::OtherKernel {
         Some("another kernel")
     } else if pinned.sizes() != outcome.sizes() {
@@ -181,8 +213,16 @@ fn timing_view(app: App, outcome: &Arc<Outcome>, report: &RunReport, timing: &Ti
             ("FLOP rate", format!("{} TFLOP/s", rate(work.flops, 1e6))),
         ]
     });
-    let quartiles = format!("{} to {}", format::microseconds(timing.q1_us), format::microseconds(timing.q3_us));
-    let samples = format!("{}{}", timing.sample_count, if timing.settled { "" } else { ", still noisy" });
+    let quartiles = format!(
+        "{} to {}",
+        format::microseconds(timing.q1_us),
+        format::microseconds(timing.q3_us)
+    );
+    let samples = format!(
+        "{}{}",
+        timing.sample_count,
+        if timing.settled { "" } else { ", still noisy" }
+    );
     view! {
         {pinned.as_ref().zip(before).map(|(pinned, before)| comparison(outcome, timing, pinned, before))}
         {facts([("Quartiles", quartiles), ("Samples", samples)].into_iter().chain(rates))}

@@ -48,8 +48,12 @@ impl Outcome {
 
     /// The lengths of the buffers, shortest first.
     pub(super) fn sizes(&self) -> Vec<u64> {
-        let mut sizes: Vec<_> =
-            self.result.iter().flat_map(|report| &report.buffers).map(|buffer| buffer.len).collect();
+        let mut sizes: Vec<_> = self
+            .result
+            .iter()
+            .flat_map(|report| &report.buffers)
+            .map(|buffer| buffer.len)
+            .collect();
         sizes.sort_unstable();
         sizes
     }
@@ -105,7 +109,9 @@ impl Runs {
     }
 
     pub(super) fn sweep(self, app: App) {
-        self.begin(app, async move |attempt, job| sweep::run(app, attempt, job).await.map(|()| None));
+        self.begin(app, async move |attempt, job| {
+            sweep::run(app, attempt, job).await.map(|()| None)
+        });
     }
 
     /// Replaces whatever is running by `work`, which gets the job that the document describes.
@@ -124,7 +130,9 @@ impl Runs {
             let compiled = app.compiler.settled().await;
             let stamp = app.document.stamp.get_untracked();
             let result = async {
-                let compiled = compiled.as_ref().map_err(|failure| JobError::new(ErrorKind::Worker, failure))?;
+                let compiled = compiled
+                    .as_ref()
+                    .map_err(|failure| JobError::new(ErrorKind::Worker, failure))?;
                 let mut proposal: Option<Proposal> = None;
                 let launch = match &stamp.launch {
                     Some(own) => read_launch(own)?,
@@ -133,11 +141,21 @@ impl Runs {
                         proposal.insert(ask(&WORKER, request).await?).launch.clone()
                     }
                 };
-                let attempt = Attempt { runs: self, destination: &destination, stamp: &stamp, proposal };
+                let attempt = Attempt {
+                    runs: self,
+                    destination: &destination,
+                    stamp: &stamp,
+                    proposal,
+                };
                 work(&attempt, self.for_device(job(compiled, launch), &destination)).await
             };
             if let Some(result) = result.await.transpose() {
-                let outcome = Outcome { stamp, compiled: compiled.ok(), ran_on: destination.label(), result };
+                let outcome = Outcome {
+                    stamp,
+                    compiled: compiled.ok(),
+                    ran_on: destination.label(),
+                    result,
+                };
                 self.outcome.set(Some(Arc::new(outcome)));
             }
             self.progress.set(None);
@@ -172,9 +190,15 @@ impl Runs {
 
     /// The line and message of the last run's fault, while the document is still the one that ran.
     pub(crate) fn fault(self, app: App) -> Option<(u32, String)> {
-        let outcome =
-            self.outcome.get().filter(|outcome| app.document.freshness(&outcome.stamp) == Freshness::Current)?;
-        let error = outcome.result.as_ref().err().filter(|error| error.kind != ErrorKind::Compile)?;
+        let outcome = self
+            .outcome
+            .get()
+            .filter(|outcome| app.document.freshness(&outcome.stamp) == Freshness::Current)?;
+        let error = outcome
+            .result
+            .as_ref()
+            .err()
+            .filter(|error| error.kind != ErrorKind::Compile)?;
         Some((error.line?, error.message.clone()))
     }
 }

@@ -31,7 +31,11 @@ pub(in crate::gpu) fn list() -> Result<Vec<Device>, String> {
     };
     let mut devices = all().map_err(|error| format!("CUDA did not list its devices: {}", explain(error)))?;
     devices.retain(|device| device.target.is_some());
-    if devices.is_empty() { Err("CUDA has no device of sm_75 or later".into()) } else { Ok(devices) }
+    if devices.is_empty() {
+        Err("CUDA has no device of sm_75 or later".into())
+    } else {
+        Ok(devices)
+    }
 }
 
 pub(super) fn describe(ordinal: u32, handle: sys::CUdevice, nvml: Option<&Nvml>) -> Result<Device, DriverError> {
@@ -40,7 +44,11 @@ pub(super) fn describe(ordinal: u32, handle: sys::CUdevice, nvml: Option<&Nvml>)
         + get(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let cuda = format!("CUDA {}.{}", driver_version() / 1000, driver_version() % 1000 / 10);
 
-    let mut device = Device::new(format!("cuda:{ordinal}"), DeviceKind::Cuda, result::device::get_name(handle)?);
+    let mut device = Device::new(
+        format!("cuda:{ordinal}"),
+        DeviceKind::Cuda,
+        result::device::get_name(handle)?,
+    );
     device.target = best_target(capability).map(|number| format!("sm_{number}"));
     device.driver = Some(match nvml.and_then(Nvml::driver_version) {
         Some(version) => format!("{version}, {cuda}"),
@@ -49,12 +57,15 @@ pub(super) fn describe(ordinal: u32, handle: sys::CUdevice, nvml: Option<&Nvml>)
     // SAFETY: the handle comes from the driver.
     device.memory_bytes = Some(unsafe { result::device::total_mem(handle) }? as u64);
     device.multiprocessors = Some(get(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?);
-    device.max_clock_mhz = get(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE).ok().map(|khz| khz / 1000);
+    device.max_clock_mhz = get(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)
+        .ok()
+        .map(|khz| khz / 1000);
     let memory_khz = get(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE).ok();
     let bus_bits = get(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH).ok();
     // The bus moves data on both edges of its clock.
-    device.peak_bandwidth_gbps =
-        memory_khz.zip(bus_bits).map(|(khz, bits)| 2.0 * f64::from(khz) * f64::from(bits / 8) / 1e6);
+    device.peak_bandwidth_gbps = memory_khz
+        .zip(bus_bits)
+        .map(|(khz, bits)| 2.0 * f64::from(khz) * f64::from(bits / 8) / 1e6);
     Ok(device)
 }
 
@@ -72,7 +83,11 @@ pub(super) fn driver_version() -> i32 {
 }
 
 fn best_target(capability: u32) -> Option<u32> {
-    if capability == HOPPER { Some(HOPPER) } else { PORTABLE.into_iter().rfind(|&target| target <= capability) }
+    if capability == HOPPER {
+        Some(HOPPER)
+    } else {
+        PORTABLE.into_iter().rfind(|&target| target <= capability)
+    }
 }
 
 #[cfg(test)]
@@ -88,7 +103,10 @@ mod tests {
 
     #[test]
     fn a_gpu_with_no_target_of_its_own_takes_that_of_its_family() {
-        assert_eq!([70, 75, 90, 100, 120].map(best_target), [None, Some(75), Some(90), Some(100), Some(120)]);
+        assert_eq!(
+            [70, 75, 90, 100, 120].map(best_target),
+            [None, Some(75), Some(90), Some(100), Some(120)]
+        );
         for (capability, target) in RELATIVES {
             assert_eq!(best_target(capability), Some(target));
         }
@@ -107,8 +125,16 @@ mod tests {
             let compiled = Compiled::new(&job, Some(&format!("sm_{target}"))).unwrap();
             std::fs::write(folder.path().join("kernel.ptx"), &compiled.assembly().asm).unwrap();
             let arguments = ["-O0", "--gpu-name", &format!("sm_{capability}"), "kernel.ptx"];
-            let output = Command::new(&ptxas).args(arguments).current_dir(&folder).output().unwrap();
-            assert!(output.status.success(), "sm_{capability}: {}", String::from_utf8_lossy(&output.stderr));
+            let output = Command::new(&ptxas)
+                .args(arguments)
+                .current_dir(&folder)
+                .output()
+                .unwrap();
+            assert!(
+                output.status.success(),
+                "sm_{capability}: {}",
+                String::from_utf8_lossy(&output.stderr)
+            );
         }
     }
 }

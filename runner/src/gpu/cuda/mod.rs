@@ -73,13 +73,17 @@ impl Gpu for Cuda {
     }
 
     fn load(&mut self, assembly: &Assembly, sizes: &[usize]) -> Result<Resources, JobError> {
-        let Assembly { threads, shared_bytes, .. } = *assembly;
+        let Assembly {
+            threads, shared_bytes, ..
+        } = *assembly;
         let function = jit(assembly)?;
         check_parameters(function, sizes)?;
         let attribute = |name| {
             // SAFETY: the function's module is never unloaded.
             let value = unsafe { result::function::get_function_attribute(function, name) };
-            value.map(|value| value as u32).map_err(failed("reading the kernel's attributes"))
+            value
+                .map(|value| value as u32)
+                .map_err(failed("reading the kernel's attributes"))
         };
 
         let max_threads = attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
@@ -104,7 +108,11 @@ impl Gpu for Cuda {
                 .map_err(failed("computing occupancy"))? as u32
         };
 
-        self.kernel = Some(Kernel { function, threads, shared_bytes });
+        self.kernel = Some(Kernel {
+            function,
+            threads,
+            shared_bytes,
+        });
         Ok(Resources {
             threads,
             registers: attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
@@ -145,11 +153,24 @@ impl Gpu for Cuda {
     }
 
     fn launch(&mut self, grid: [u32; 3], args: &[u64]) -> Result<(), JobError> {
-        let Kernel { function, threads, shared_bytes } = self.kernel.expect("a kernel is loaded before it is launched");
+        let Kernel {
+            function,
+            threads,
+            shared_bytes,
+        } = self.kernel.expect("a kernel is loaded before it is launched");
         let mut pointers: Vec<*mut c_void> = args.iter().map(|arg| ptr::from_ref(arg).cast_mut().cast()).collect();
         // SAFETY: the driver copies each argument before it returns, and `load` has checked their number and sizes.
-        unsafe { result::launch_kernel(function, grid.into(), (threads, 1, 1), shared_bytes, STREAM, &mut pointers) }
-            .map_err(failed("launching the kernel"))
+        unsafe {
+            result::launch_kernel(
+                function,
+                grid.into(),
+                (threads, 1, 1),
+                shared_bytes,
+                STREAM,
+                &mut pointers,
+            )
+        }
+        .map_err(failed("launching the kernel"))
     }
 
     fn record(&mut self, event: usize) -> Result<(), JobError> {
@@ -185,19 +206,37 @@ fn jit(assembly: &Assembly) -> Result<sys::CUfunction, JobError> {
     let entry = c_string(&assembly.entry)?;
 
     let mut log = vec![0u8; 16 << 10];
-    let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut options = [
+        CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+        CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+    ];
     // An option that is a number is passed in the place of a pointer.
-    let mut values = [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len())];
+    let mut values = [
+        log.as_mut_ptr().cast::<c_void>(),
+        ptr::without_provenance_mut(log.len()),
+    ];
     let mut module = ptr::null_mut();
     // SAFETY: the text ends in NUL, both arrays have two entries, and the log is as long as it is said to be.
     let status = unsafe {
-        sys::cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
+        sys::cuModuleLoadDataEx(
+            &mut module,
+            ptx.as_ptr().cast(),
+            2,
+            options.as_mut_ptr(),
+            values.as_mut_ptr(),
+        )
     };
     if let Err(error) = status.result() {
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-        let mut refusal = refused(format!("the driver refused the PTX: {}\n{log}", explain(error)).trim_end().into());
+        let mut refusal = refused(
+            format!("the driver refused the PTX: {}\n{log}", explain(error))
+                .trim_end()
+                .into(),
+        );
         // The log reads "ptxas application ptx input, line 12; error : ...".
-        refusal.asm_line = log.split_once(", line ").and_then(|(_, rest)| rest.split_once(';')?.0.parse().ok());
+        refusal.asm_line = log
+            .split_once(", line ")
+            .and_then(|(_, rest)| rest.split_once(';')?.0.parse().ok());
         return Err(refusal);
     }
     // SAFETY: the module was just loaded.
@@ -217,7 +256,10 @@ fn check_parameters(function: sys::CUfunction, sizes: &[usize]) -> Result<(), Jo
             let mut offset = 0;
             let mut size = 0;
             // SAFETY: the function is loaded. An index past its last parameter is answered with an error.
-            unsafe { sys::cuFuncGetParamInfo(function, index, &mut offset, &mut size) }.result().ok().map(|()| size)
+            unsafe { sys::cuFuncGetParamInfo(function, index, &mut offset, &mut size) }
+                .result()
+                .ok()
+                .map(|()| size)
         })
         .collect();
     if declared.len() != sizes.len() || declared.iter().any(|&size| size > size_of::<u64>()) {

@@ -28,7 +28,9 @@ impl Nvml {
         let mut device = ptr::null_mut();
         // SAFETY: the signatures are those of nvml.h, and the buffer is as long as it is said to be.
         unsafe {
-            sys::cuDeviceGetPCIBusId(bus_id.as_mut_ptr(), bus_id.len() as c_int, handle).result().ok()?;
+            sys::cuDeviceGetPCIBusId(bus_id.as_mut_ptr(), bus_id.len() as c_int, handle)
+                .result()
+                .ok()?;
             let library = Box::leak(Box::new(Library::new("libnvidia-ml.so.1").ok()?));
             let init = library.get::<Init>(b"nvmlInit_v2").ok()?;
             let find = library.get::<HandleByBusId>(b"nvmlDeviceGetHandleByPciBusId_v2").ok()?;

@@ -21,7 +21,10 @@ pub(super) fn disassemble(ptx: &str) -> Result<String, String> {
     };
     match run() {
         Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        Ok(output) => Err(format!("nvdisasm failed: {}", String::from_utf8_lossy(&output.stderr).trim())),
+        Ok(output) => Err(format!(
+            "nvdisasm failed: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        )),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             Err("nvdisasm is not on the runner's PATH, nor named by TILESCOPE_NVDISASM".into())
         }
@@ -41,7 +44,17 @@ fn link(ptx: &CString) -> Result<Vec<u8>, DriverError> {
         sys::cuLinkCreate_v2(0, no_options, no_values, &mut state).result()?;
         let kind = CUjitInputType::CU_JIT_INPUT_PTX;
         let data = text.as_ptr().cast_mut().cast();
-        sys::cuLinkAddData_v2(state, kind, data, text.len(), c"kernel".as_ptr(), 0, no_options, no_values).result()?;
+        sys::cuLinkAddData_v2(
+            state,
+            kind,
+            data,
+            text.len(),
+            c"kernel".as_ptr(),
+            0,
+            no_options,
+            no_values,
+        )
+        .result()?;
         sys::cuLinkComplete(state, &mut cubin, &mut size).result()?;
         Ok(slice::from_raw_parts(cubin.cast(), size).to_vec())
     }

@@ -61,14 +61,24 @@ impl Api {
     pub(super) fn load(rocm: &Rocm) -> Result<Self, String> {
         let library = rocm.library("libamdhip64", &[7, 6, 5])?;
         // SAFETY: both names stand for the function that fills the older structure.
-        let get_properties =
-            unsafe { library.get("hipGetDevicePropertiesR0000").or_else(|_| library.get("hipGetDeviceProperties")) };
-        Ok(Self { calls: Calls::load(library)?, get_properties: *get_properties.map_err(|error| cause(&error))? })
+        let get_properties = unsafe {
+            library
+                .get("hipGetDevicePropertiesR0000")
+                .or_else(|_| library.get("hipGetDeviceProperties"))
+        };
+        Ok(Self {
+            calls: Calls::load(library)?,
+            get_properties: *get_properties.map_err(|error| cause(&error))?,
+        })
     }
 
     pub(super) fn properties(&self, ordinal: c_int) -> Result<hipDeviceProp_t, Status> {
         // SAFETY: the structure is all numbers and raw pointers, for which zero is valid, and it is the one filled.
-        unsafe { output(std::mem::zeroed(), |properties| (self.get_properties)(properties, ordinal)) }
+        unsafe {
+            output(std::mem::zeroed(), |properties| {
+                (self.get_properties)(properties, ordinal)
+            })
+        }
     }
 
     /// The runtime's own words for an error, and its name.

@@ -39,7 +39,11 @@ functions! {
 }
 
 fn check(status: c_int) -> Result<(), String> {
-    if status == 0 { Ok(()) } else { Err(format!("comgr failed with status {status}")) }
+    if status == 0 {
+        Ok(())
+    } else {
+        Err(format!("comgr failed with status {status}"))
+    }
 }
 
 fn create(call: impl FnOnce(*mut Handle) -> c_int) -> Result<Handle, String> {

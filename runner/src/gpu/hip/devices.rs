@@ -20,17 +20,45 @@ pub(super) struct Chip {
 }
 
 const CHIPS: [Chip; 5] = [
-    Chip { target: "gfx90a", last_cache_bytes: 0, transfers: 2.0, shared_granule: 512 },
-    Chip { target: "gfx942", last_cache_bytes: 256 << 20, transfers: 4.0, shared_granule: 512 },
-    Chip { target: "gfx950", last_cache_bytes: 256 << 20, transfers: 4.0, shared_granule: 1280 },
-    Chip { target: "gfx1100", last_cache_bytes: 96 << 20, transfers: 16.0, shared_granule: 1024 },
-    Chip { target: "gfx1201", last_cache_bytes: 64 << 20, transfers: 16.0, shared_granule: 1024 },
+    Chip {
+        target: "gfx90a",
+        last_cache_bytes: 0,
+        transfers: 2.0,
+        shared_granule: 512,
+    },
+    Chip {
+        target: "gfx942",
+        last_cache_bytes: 256 << 20,
+        transfers: 4.0,
+        shared_granule: 512,
+    },
+    Chip {
+        target: "gfx950",
+        last_cache_bytes: 256 << 20,
+        transfers: 4.0,
+        shared_granule: 1280,
+    },
+    Chip {
+        target: "gfx1100",
+        last_cache_bytes: 96 << 20,
+        transfers: 16.0,
+        shared_granule: 1024,
+    },
+    Chip {
+        target: "gfx1201",
+        last_cache_bytes: 64 << 20,
+        transfers: 16.0,
+        shared_granule: 1024,
+    },
 ];
 
 /// Processors that have a target's instructions and registers: the processor, that target, and the value of
 /// `HSA_OVERRIDE_GFX_VERSION` that has ROCm present the one as the other.
-const RELATIVES: [(&str, &str, &str); 3] =
-    [("gfx1101", "gfx1100", "11.0.0"), ("gfx1151", "gfx1100", "11.0.0"), ("gfx1200", "gfx1201", "12.0.1")];
+const RELATIVES: [(&str, &str, &str); 3] = [
+    ("gfx1101", "gfx1100", "11.0.0"),
+    ("gfx1151", "gfx1100", "11.0.0"),
+    ("gfx1200", "gfx1201", "12.0.1"),
+];
 
 /// On every one of the chips.
 const WAVES_PER_CU: u32 = 32;
@@ -46,7 +74,10 @@ pub(super) fn chip(properties: &hipDeviceProp_t) -> Result<&'static Chip, String
     // Features follow, as in `gfx942:sramecc+:xnack-`.
     let name = text(&properties.gcnArchName);
     let processor = name.split(':').next().unwrap_or_default();
-    CHIPS.iter().find(|chip| chip.target == processor).ok_or_else(|| no_target_for(processor))
+    CHIPS
+        .iter()
+        .find(|chip| chip.target == processor)
+        .ok_or_else(|| no_target_for(processor))
 }
 
 fn no_target_for(processor: &str) -> String {
@@ -70,7 +101,10 @@ pub(super) fn list_in(rocm: &Rocm) -> Result<Vec<Device>, String> {
     let api = Api::load(rocm)?;
     let failed = |status| match status {
         Status::NO_DEVICE => {
-            format!("HIP says: {}; it needs access to /dev/kfd and /dev/dri", api.explain(status))
+            format!(
+                "HIP says: {}; it needs access to /dev/kfd and /dev/dri",
+                api.explain(status)
+            )
         }
         _ => format!("HIP did not list its devices: {}", api.explain(status)),
     };
@@ -87,7 +121,11 @@ pub(super) fn list_in(rocm: &Rocm) -> Result<Vec<Device>, String> {
     }
     if devices.is_empty() {
         reasons.dedup();
-        return Err(if reasons.is_empty() { "HIP has no device".to_owned() } else { reasons.join("; ") });
+        return Err(if reasons.is_empty() {
+            "HIP has no device".to_owned()
+        } else {
+            reasons.join("; ")
+        });
     }
     Ok(devices)
 }

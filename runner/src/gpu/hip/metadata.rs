@@ -33,12 +33,17 @@ struct Argument {
 
 /// The size of each argument of `entry` that its caller supplies.
 pub(super) fn argument_sizes(code_object: &[u8], entry: &str) -> Result<Vec<usize>, String> {
-    let note = note(code_object).map_err(|error| error.to_string())?.ok_or("there is no `.amdgpu_metadata` block")?;
+    let note = note(code_object)
+        .map_err(|error| error.to_string())?
+        .ok_or("there is no `.amdgpu_metadata` block")?;
     let metadata: Metadata = rmp_serde::from_slice(note).map_err(|error| format!("the metadata is wrong: {error}"))?;
     let mut named = metadata.kernels.into_iter().filter(|kernel| kernel.name == entry);
     match (named.next(), named.next()) {
         (Some(kernel), None) => {
-            let explicit = kernel.arguments.into_iter().filter(|argument| !argument.kind.starts_with("hidden_"));
+            let explicit = kernel
+                .arguments
+                .into_iter()
+                .filter(|argument| !argument.kind.starts_with("hidden_"));
             Ok(explicit.map(|argument| argument.size).collect())
         }
         _ => Err(format!("the metadata does not have exactly one kernel named `{entry}`")),

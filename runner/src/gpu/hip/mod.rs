@@ -55,12 +55,22 @@ pub(super) fn open(ordinal: u32) -> Result<Box<dyn Gpu>, JobError> {
     let unusable = |reason| JobError::new(ErrorKind::Device, reason);
     let api = Api::load(&rocm).map_err(unusable)?;
     // SAFETY: the runtime checks the ordinal.
-    let properties =
-        unsafe { (api.calls.hipSetDevice)(ordinal as i32) }.result().and_then(|()| api.properties(ordinal as i32));
+    let properties = unsafe { (api.calls.hipSetDevice)(ordinal as i32) }
+        .result()
+        .and_then(|()| api.properties(ordinal as i32));
     let properties = properties.map_err(failed(&api, "opening the GPU"))?;
     let chip = devices::chip(&properties).map_err(unusable)?;
     let device = devices::describe(&api, ordinal, &properties, chip);
-    Ok(Box::new(Hip { rocm, api, device, chip, properties, kernel: None, code_object: &[], events: Vec::new() }))
+    Ok(Box::new(Hip {
+        rocm,
+        api,
+        device,
+        chip,
+        properties,
+        kernel: None,
+        code_object: &[],
+        events: Vec::new(),
+    }))
 }
 
 impl Hip {
@@ -82,12 +92,14 @@ impl Hip {
         let calls = &self.api.calls;
         let image = self.code_object.as_ptr().cast();
         // SAFETY: the image is a whole ELF file that is never freed, and the name ends in NUL.
-        let function =
-            output(ptr::null_mut(), |module| unsafe { (calls.hipModuleLoadData)(module, image) }).and_then(|module| {
-                output(ptr::null_mut(), |function| unsafe {
-                    (calls.hipModuleGetFunction)(function, module, entry.as_ptr())
-                })
-            });
+        let function = output(ptr::null_mut(), |module| unsafe {
+            (calls.hipModuleLoadData)(module, image)
+        })
+        .and_then(|module| {
+            output(ptr::null_mut(), |function| unsafe {
+                (calls.hipModuleGetFunction)(function, module, entry.as_ptr())
+            })
+        });
         function.map_err(|status| refused(format!("HIP refused the code object: {}", self.api.explain(status))))
     }
 }
@@ -102,13 +114,17 @@ impl Gpu for Hip {
     }
 
     fn load(&mut self, assembly: &Assembly, sizes: &[usize]) -> Result<Resources, JobError> {
-        let Assembly { threads, shared_bytes, .. } = *assembly;
+        let Assembly {
+            threads, shared_bytes, ..
+        } = *assembly;
         let function = self.function(assembly, sizes)?;
         let calls = &self.api.calls;
         let attribute = |name| {
             // SAFETY: the function's module is never unloaded.
             let value = output(0, |value| unsafe { (calls.hipFuncGetAttribute)(value, name, function) });
-            value.map(|value| value as u32).map_err(failed(&self.api, "reading the kernel's attributes"))
+            value
+                .map(|value| value as u32)
+                .map_err(failed(&self.api, "reading the kernel's attributes"))
         };
 
         let max_threads = attribute(HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
@@ -124,8 +140,10 @@ impl Gpu for Hip {
         }
         let occupancy = calls.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor;
         // SAFETY: as above.
-        let blocks = output(0, |blocks| unsafe { occupancy(blocks, function, threads as i32, shared_bytes as usize) })
-            .map_err(failed(&self.api, "computing occupancy"))? as u32;
+        let blocks = output(0, |blocks| unsafe {
+            occupancy(blocks, function, threads as i32, shared_bytes as usize)
+        })
+        .map_err(failed(&self.api, "computing occupancy"))? as u32;
         let allocated_shared = all_shared.next_multiple_of(self.chip.shared_granule);
         let blocks = blocks.min(most as u32 / allocated_shared.max(1));
         let resident = blocks * threads.next_multiple_of(self.properties.warpSize as u32);
@@ -138,7 +156,11 @@ impl Gpu for Hip {
             blocks_per_multiprocessor: blocks,
             occupancy: (f64::from(resident) / f64::from(devices::threads_per_cu(&self.properties))).min(1.0),
         };
-        self.kernel = Some(Kernel { function, threads, shared_bytes });
+        self.kernel = Some(Kernel {
+            function,
+            threads,
+            shared_bytes,
+        });
         Ok(resources)
     }
 
@@ -148,7 +170,9 @@ impl Gpu for Hip {
 
     fn allocate(&mut self, bytes: usize) -> Result<Address, JobError> {
         // SAFETY: the memory is only ever handled by its address.
-        let memory = output(ptr::null_mut(), |memory| unsafe { (self.api.calls.hipMalloc)(memory, bytes) });
+        let memory = output(ptr::null_mut(), |memory| unsafe {
+            (self.api.calls.hipMalloc)(memory, bytes)
+        });
         Ok(memory.map_err(failed(&self.api, "allocating memory"))?.addr() as Address)
     }
 
@@ -156,14 +180,18 @@ impl Gpu for Hip {
         let from = bytes.as_ptr().cast();
         let kind = hipMemcpyKind::hipMemcpyHostToDevice;
         // SAFETY: the runtime has read `bytes` when the call returns, and `to` is in an allocation of its own.
-        self.check("copying to the GPU", unsafe { (self.api.calls.hipMemcpy)(pointer(to), from, bytes.len(), kind) })
+        self.check("copying to the GPU", unsafe {
+            (self.api.calls.hipMemcpy)(pointer(to), from, bytes.len(), kind)
+        })
     }
 
     fn download(&mut self, from: Address, bytes: &mut [u8]) -> Result<(), JobError> {
         let to = bytes.as_mut_ptr().cast();
         let kind = hipMemcpyKind::hipMemcpyDeviceToHost;
         // SAFETY: the runtime has filled `bytes` when the call returns, and any bits are valid bytes.
-        self.check("copying from the GPU", unsafe { (self.api.calls.hipMemcpy)(to, pointer(from), bytes.len(), kind) })
+        self.check("copying from the GPU", unsafe {
+            (self.api.calls.hipMemcpy)(to, pointer(from), bytes.len(), kind)
+        })
     }
 
     fn copy(&mut self, to: Address, from: Address, bytes: usize) -> Result<(), JobError> {
@@ -181,31 +209,60 @@ impl Gpu for Hip {
     }
 
     fn launch(&mut self, grid: [u32; 3], args: &[u64]) -> Result<(), JobError> {
-        let Kernel { function, threads, shared_bytes } = self.kernel.expect("a kernel is loaded before it is launched");
+        let Kernel {
+            function,
+            threads,
+            shared_bytes,
+        } = self.kernel.expect("a kernel is loaded before it is launched");
         let mut pointers: Vec<*mut c_void> = args.iter().map(|arg| ptr::from_ref(arg).cast_mut().cast()).collect();
         let ([x, y, z], launch) = (grid, self.api.calls.hipModuleLaunchKernel);
-        let arguments = if args.is_empty() { ptr::null_mut() } else { pointers.as_mut_ptr() };
+        let arguments = if args.is_empty() {
+            ptr::null_mut()
+        } else {
+            pointers.as_mut_ptr()
+        };
         // SAFETY: the runtime copies each argument before it returns, and `load` has checked their number and sizes.
-        let status =
-            unsafe { launch(function, x, y, z, threads, 1, 1, shared_bytes, STREAM, arguments, ptr::null_mut()) };
+        let status = unsafe {
+            launch(
+                function,
+                x,
+                y,
+                z,
+                threads,
+                1,
+                1,
+                shared_bytes,
+                STREAM,
+                arguments,
+                ptr::null_mut(),
+            )
+        };
         self.check("launching the kernel", status)
     }
 
     fn record(&mut self, event: usize) -> Result<(), JobError> {
         while self.events.len() <= event {
             // SAFETY: the pointer is valid.
-            let created = output(ptr::null_mut(), |event| unsafe { (self.api.calls.hipEventCreate)(event) });
-            self.events.push(created.map_err(failed(&self.api, "creating an event"))?);
+            let created = output(ptr::null_mut(), |event| unsafe {
+                (self.api.calls.hipEventCreate)(event)
+            });
+            self.events
+                .push(created.map_err(failed(&self.api, "creating an event"))?);
         }
         // SAFETY: events are never destroyed.
-        self.check("recording an event", unsafe { (self.api.calls.hipEventRecord)(self.events[event], STREAM) })
+        self.check("recording an event", unsafe {
+            (self.api.calls.hipEventRecord)(self.events[event], STREAM)
+        })
     }
 
     fn synchronize(&mut self) -> Result<(), JobError> {
         // SAFETY: the call takes nothing.
         let outcome = unsafe { (self.api.calls.hipDeviceSynchronize)() }.result();
         outcome.map_err(|status| {
-            JobError::new(ErrorKind::Fault, format!("the kernel faulted: {}", self.api.explain(status)))
+            JobError::new(
+                ErrorKind::Fault,
+                format!("the kernel faulted: {}", self.api.explain(status)),
+            )
         })
     }
 
@@ -213,7 +270,9 @@ impl Gpu for Hip {
         let start = self.events[start];
         let end = self.events[end];
         // SAFETY: events are never destroyed.
-        let milliseconds = output(0.0, |time| unsafe { (self.api.calls.hipEventElapsedTime)(time, start, end) });
+        let milliseconds = output(0.0, |time| unsafe {
+            (self.api.calls.hipEventElapsedTime)(time, start, end)
+        });
         Ok(f64::from(milliseconds.map_err(failed(&self.api, "reading an event"))?) * 1000.0)
     }
 

@@ -28,11 +28,21 @@ impl Rocm {
         let names: Vec<_> = [format!("{name}.so")].into_iter().chain(versioned).collect();
         // SAFETY: this runs the library's initialisers, as any use of it does.
         let open = |path: &Path| unsafe { Library::new(path.as_os_str()) };
-        let library = match names.iter().map(|name| self.root.join("lib").join(name)).find(|path| path.exists()) {
+        let library = match names
+            .iter()
+            .map(|name| self.root.join("lib").join(name))
+            .find(|path| path.exists())
+        {
             Some(path) => open(&path).map_err(|error| format!("{} did not load: {}", path.display(), cause(&error)))?,
-            None => names.iter().find_map(|name| open(Path::new(name)).ok()).ok_or_else(|| {
-                format!("AMD's {name} is not installed, in {} (ROCM_PATH) or on the library path", self.root.display())
-            })?,
+            None => names
+                .iter()
+                .find_map(|name| open(Path::new(name)).ok())
+                .ok_or_else(|| {
+                    format!(
+                        "AMD's {name} is not installed, in {} (ROCM_PATH) or on the library path",
+                        self.root.display()
+                    )
+                })?,
         };
         Ok(Box::leak(Box::new(library)))
     }

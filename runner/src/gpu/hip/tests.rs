@@ -19,7 +19,10 @@ fn real_rocm() -> Option<Rocm> {
 fn matmul(target: &str) -> Assembly {
     let kernel = Kernel::Ir(include_str!("../../../../bench/kernels/matmul-f16/kernel.ttir").into());
     let launch = Launch::parse(include_str!("../../../../bench/kernels/matmul-f16/launch.json")).unwrap();
-    Compiled::new(&Job::new(kernel, launch), Some(target)).unwrap().assembly().clone()
+    Compiled::new(&Job::new(kernel, launch), Some(target))
+        .unwrap()
+        .assembly()
+        .clone()
 }
 
 #[test]
@@ -28,7 +31,10 @@ fn the_real_runtime_has_every_function_and_answers() {
     match list_in(&rocm) {
         Ok(devices) => assert!(devices.iter().all(|device| device.target.is_some())),
         Err(reason) => {
-            assert!(reason.contains("(hipErrorNoDevice)") || reason.contains("this AMD GPU is a gfx"), "{reason}")
+            assert!(
+                reason.contains("(hipErrorNoDevice)") || reason.contains("this AMD GPU is a gfx"),
+                "{reason}"
+            )
         }
     }
 }
@@ -46,9 +52,17 @@ fn the_real_comgr_builds_a_matmul() {
 #[test]
 fn the_real_comgr_gives_an_error_its_line() {
     let Some(rocm) = real_rocm() else { return };
-    let error = assemble(&rocm, "gfx942", ".amdgcn_target \"amdgcn-amd-amdhsa--gfx942\"\n\nv_nonsense\n").unwrap_err();
+    let error = assemble(
+        &rocm,
+        "gfx942",
+        ".amdgcn_target \"amdgcn-amd-amdhsa--gfx942\"\n\nv_nonsense\n",
+    )
+    .unwrap_err();
     assert_eq!((error.kind, error.asm_line), (ErrorKind::Compile, Some(3)));
-    assert_eq!(error.message, "the assembler refused the AMDGCN: line 3: invalid instruction");
+    assert_eq!(
+        error.message,
+        "the assembler refused the AMDGCN: line 3: invalid instruction"
+    );
 }
 
 #[test]
@@ -56,8 +70,16 @@ fn text_for_another_gpu_or_that_reads_a_file_never_reaches_an_assembler() {
     let nowhere = Rocm::at("");
     for (text, words, line) in [
         (".version 8.0", "no `.amdgcn_target` line", None),
-        ("\n.amdgcn_target \"amdgcn-amd-amdhsa--gfx90a\"", "the text is for `gfx90a`", Some(2)),
-        (".amdgcn_target \"amdgcn-amd-amdhsa--gfx942:-o\"", "the text is for `gfx942:-o`", Some(1)),
+        (
+            "\n.amdgcn_target \"amdgcn-amd-amdhsa--gfx90a\"",
+            "the text is for `gfx90a`",
+            Some(2),
+        ),
+        (
+            ".amdgcn_target \"amdgcn-amd-amdhsa--gfx942:-o\"",
+            "the text is for `gfx942:-o`",
+            Some(1),
+        ),
         ("s_nop 0\nlabel:.include\"x\"", "`.include`", Some(2)),
         (".irp part, lude\n.inc\\part \"x\"\n.endr", "`.irp`", Some(1)),
     ] {

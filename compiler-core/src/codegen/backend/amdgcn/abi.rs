@@ -39,7 +39,9 @@ impl Abi {
         let arguments = arguments.collect();
 
         let mut reads_grid = false;
-        for_each_inst(&program.body, &mut |inst| reads_grid |= matches!(inst.op, Op::Pure(Pure::NumPrograms(_))));
+        for_each_inst(&program.body, &mut |inst| {
+            reads_grid |= matches!(inst.op, Op::Pure(Pure::NumPrograms(_)))
+        });
         let argument_pointer = if reads_grid { 2 } else { 0 };
         let user_registers = match chip.family {
             // In wave32, gfx1100 starts a wave wrongly unless it is given 16 registers, the three ids included.
@@ -71,19 +73,35 @@ impl Abi {
         let offset = register(self.user_registers + 3);
         let span = Span::default();
         vec![
-            Inst::new(S_ADD_U32, &[register(physical::FLAT_SCRATCH)], &[register(base), offset], span),
-            Inst::new(S_ADDC_U32, &[register(physical::FLAT_SCRATCH + 1)], &[register(base + 1), Operand::ZERO], span),
+            Inst::new(
+                S_ADD_U32,
+                &[register(physical::FLAT_SCRATCH)],
+                &[register(base), offset],
+                span,
+            ),
+            Inst::new(
+                S_ADDC_U32,
+                &[register(physical::FLAT_SCRATCH + 1)],
+                &[register(base + 1), Operand::ZERO],
+                span,
+            ),
         ]
     }
 
     /// Vector and accumulation registers, which share one file.
     pub(super) fn vector_registers(&self, usage: &Usage) -> u32 {
-        if usage.accumulator == 0 { usage.vector } else { usage.vector.next_multiple_of(4) + usage.accumulator }
+        if usage.accumulator == 0 {
+            usage.vector
+        } else {
+            usage.vector.next_multiple_of(4) + usage.accumulator
+        }
     }
 
     pub(super) fn scalar_registers(&self, usage: &Usage) -> u32 {
         let ids = if self.program_ids.is_some() { 3 } else { 0 };
-        usage.scalar.max(u32::from(self.user_registers) + ids + u32::from(self.sets_up_scratch(usage)))
+        usage
+            .scalar
+            .max(u32::from(self.user_registers) + ids + u32::from(self.sets_up_scratch(usage)))
     }
 
     pub(super) fn print_header(&self, listing: &mut Listing, program: &Program) {
@@ -109,7 +127,10 @@ impl Abi {
         // The instruction cache reads ahead, so what follows the code must be mapped and harmless.
         let padding = if chip.is_cdna() { "0xbf800000" } else { "0xbf9f0000" };
         line(format_args!("\t.p2alignl 7, {padding}"));
-        line(format_args!("\t.fill {}, 4, {padding}", if chip.is_cdna() { 256 } else { 96 }));
+        line(format_args!(
+            "\t.fill {}, 4, {padding}",
+            if chip.is_cdna() { 256 } else { 96 }
+        ));
         line(format_args!("\t.section .rodata,\"a\",@progbits"));
         line(format_args!("\t.p2align 6"));
         line(format_args!("\t.amdhsa_kernel {name}"));
@@ -121,7 +142,11 @@ impl Abi {
             ("user_sgpr_dispatch_ptr", self.dispatch_pointer.is_some().into(), true),
             ("user_sgpr_kernarg_segment_ptr", 1, true),
             ("user_sgpr_flat_scratch_init", 1, !chip.sets_up_scratch),
-            ("system_sgpr_private_segment_wavefront_offset", spills, !chip.sets_up_scratch),
+            (
+                "system_sgpr_private_segment_wavefront_offset",
+                spills,
+                !chip.sets_up_scratch,
+            ),
             ("enable_private_segment", spills, chip.sets_up_scratch),
             ("system_sgpr_workgroup_id_x", 1, true),
             ("system_sgpr_workgroup_id_y", 1, true),
@@ -149,11 +174,17 @@ impl Abi {
         line(format_args!("\t.amdgpu_metadata"));
         line(format_args!("---"));
         line(format_args!("amdhsa.kernels:"));
-        line(format_args!("  - .args:{}", if self.arguments.is_empty() { " []" } else { "" }));
+        line(format_args!(
+            "  - .args:{}",
+            if self.arguments.is_empty() { " []" } else { "" }
+        ));
         for (parameter, (offset, bytes)) in program.parameters.iter().zip(&self.arguments) {
             line(format_args!("      - .offset: {offset}"));
             line(format_args!("        .size: {bytes}"));
-            line(format_args!("        .value_kind: {}", if parameter.pointer { "global_buffer" } else { "by_value" }));
+            line(format_args!(
+                "        .value_kind: {}",
+                if parameter.pointer { "global_buffer" } else { "by_value" }
+            ));
             if parameter.pointer {
                 line(format_args!("        .address_space: global"));
             }
@@ -170,7 +201,9 @@ impl Abi {
             ("vgpr_count", self.vector_registers(usage)),
             ("wavefront_size", program.target.warp_size()),
         ];
-        for (field, value) in fields.into_iter().chain(self.chip.is_cdna().then_some(("agpr_count", usage.accumulator)))
+        for (field, value) in fields
+            .into_iter()
+            .chain(self.chip.is_cdna().then_some(("agpr_count", usage.accumulator)))
         {
             line(format_args!("    .{field}: {value}"));
         }

@@ -32,8 +32,10 @@ pub(super) fn shorten(function: &mut Function, mut code: Vec<Inst>) -> Vec<Inst>
         }
         for stop in passed {
             let label = function.fresh_label();
-            stops[stop]
-                .extend([Inst::labelled(LABEL, label, inst.span), Inst::labelled(S_BRANCH, inst.immediate, inst.span)]);
+            stops[stop].extend([
+                Inst::labelled(LABEL, label, inst.span),
+                Inst::labelled(S_BRANCH, inst.immediate, inst.span),
+            ]);
             inst.immediate = label;
         }
     }

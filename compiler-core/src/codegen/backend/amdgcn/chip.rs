@@ -90,7 +90,11 @@ const GFX1100: Chip = Chip {
         streaming: ["slc dlc", "glc slc dlc"],
         atomic: [["", "glc"]; 3],
         release: [&[]; 3],
-        acquire: [&[], &["buffer_gl1_inv", "buffer_gl0_inv"], &["buffer_gl1_inv", "buffer_gl0_inv"]],
+        acquire: [
+            &[],
+            &["buffer_gl1_inv", "buffer_gl0_inv"],
+            &["buffer_gl1_inv", "buffer_gl0_inv"],
+        ],
     },
     ..GFX942
 };
@@ -111,7 +115,11 @@ static CHIPS: [Chip; 5] = [
         ..GFX942
     },
     GFX942,
-    Chip { target: Target::Gfx950, cdna4: true, ..GFX942 },
+    Chip {
+        target: Target::Gfx950,
+        cdna4: true,
+        ..GFX942
+    },
     GFX1100,
     Chip {
         target: Target::Gfx1201,
@@ -137,7 +145,10 @@ static CHIPS: [Chip; 5] = [
 
 impl Chip {
     pub(super) fn of(target: Target) -> &'static Self {
-        CHIPS.iter().find(|chip| chip.target == target).expect("every AMD target has a row")
+        CHIPS
+            .iter()
+            .find(|chip| chip.target == target)
+            .expect("every AMD target has a row")
     }
 
     pub(super) fn is_cdna(&self) -> bool {

@@ -27,14 +27,23 @@ struct Expander<'a> {
 }
 
 pub(super) fn expand(function: &mut Function, chip: &Chip, prologue: Vec<Inst>, code: Vec<Inst>) -> Vec<Inst> {
-    let mut expander = Expander { function, chip, code: prologue, narrowed: None };
+    let mut expander = Expander {
+        function,
+        chip,
+        code: prologue,
+        narrowed: None,
+    };
     expander.code.reserve(code.len() + code.len() / 4);
     code.into_iter().for_each(|inst| expander.inst(inst));
     expander.code
 }
 
 fn file(operand: Operand) -> Option<File> {
-    if let Operand::Physical { first, .. } = operand { Some(physical::file(first)) } else { None }
+    if let Operand::Physical { first, .. } = operand {
+        Some(physical::file(first))
+    } else {
+        None
+    }
 }
 
 impl Expander<'_> {
@@ -44,7 +53,12 @@ impl Expander<'_> {
 
     fn set_special(&mut self, first: u16, mask: Operand, span: Span) {
         let len = self.chip.mask_words();
-        self.push(&S_MOV[usize::from(len - 1)], &[Operand::Physical { first, len }], &[mask], span);
+        self.push(
+            &S_MOV[usize::from(len - 1)],
+            &[Operand::Physical { first, len }],
+            &[mask],
+            span,
+        );
     }
 
     fn inst(&mut self, mut inst: Inst) {
@@ -83,7 +97,10 @@ impl Expander<'_> {
             }
             Form::ReadsVcc => {
                 self.set_special(physical::VCC, d, span);
-                inst.operands[4] = Operand::Physical { first: physical::VCC, len: d.len() };
+                inst.operands[4] = Operand::Physical {
+                    first: physical::VCC,
+                    len: d.len(),
+                };
                 self.code.push(inst);
             }
         }
@@ -119,7 +136,9 @@ impl Expander<'_> {
             // A constant is sign-extended, so only these have the same two words.
             _ => matches!(operand, Operand::ZERO | Operand::ONES),
         };
-        let (op, step) = wide.filter(|_| pairs_up(to) && pairs_up(from)).map_or((narrow, 1), |wide| (wide, 2));
+        let (op, step) = wide
+            .filter(|_| pairs_up(to) && pairs_up(from))
+            .map_or((narrow, 1), |wide| (wide, 2));
         let start = self.code.len();
         for at in (0..to.len()).step_by(step.into()) {
             self.push(op, &[to.slice(at, step)], &[from.slice(at, step)], span);

@@ -19,8 +19,14 @@ fn join(known: &mut Vec<u8>, state: Vec<u8>) -> bool {
         *known = state;
         return true;
     }
-    let grows = known.iter().zip(&state).fold(false, |grows, (known, new)| grows | (new > known));
-    known.iter_mut().zip(state).for_each(|(known, new)| *known = new.max(*known));
+    let grows = known
+        .iter()
+        .zip(&state)
+        .fold(false, |grows, (known, new)| grows | (new > known));
+    known
+        .iter_mut()
+        .zip(state)
+        .for_each(|(known, new)| *known = new.max(*known));
     grows
 }
 

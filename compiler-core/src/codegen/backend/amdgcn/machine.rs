@@ -109,8 +109,14 @@ impl Operand {
     /// Some of its registers. A constant stands for itself in each.
     pub(super) fn slice(self, offset: u8, len: u8) -> Self {
         match self {
-            Self::Words { first, .. } => Self::Words { first: first + u32::from(offset), len },
-            Self::Physical { first, .. } => Self::Physical { first: first + u16::from(offset), len },
+            Self::Words { first, .. } => Self::Words {
+                first: first + u32::from(offset),
+                len,
+            },
+            Self::Physical { first, .. } => Self::Physical {
+                first: first + u16::from(offset),
+                len,
+            },
             _ => self,
         }
     }
@@ -202,15 +208,25 @@ impl Inst {
 
     /// A label, or a jump to one.
     pub(super) fn labelled(op: Op, label: i32, span: Span) -> Self {
-        Self { immediate: label, ..Self::new(op, &[], &[], span) }
+        Self {
+            immediate: label,
+            ..Self::new(op, &[], &[], span)
+        }
     }
 
     pub(super) fn verbatim(text: &'static str, span: Span) -> Self {
-        Self { suffix: text, ..Self::new(opcodes::VERBATIM, &[], &[], span) }
+        Self {
+            suffix: text,
+            ..Self::new(opcodes::VERBATIM, &[], &[], span)
+        }
     }
 
     pub(super) fn kind(&self) -> Kind {
-        if self.form == Form::Branch { Kind::Branch } else { self.op.kind }
+        if self.form == Form::Branch {
+            Kind::Branch
+        } else {
+            self.op.kind
+        }
     }
 
     pub(super) fn results(&self) -> &[Operand] {
@@ -231,12 +247,19 @@ impl Inst {
 
     /// Whether the vector ALU runs it.
     pub(super) fn is_vector_alu(&self) -> bool {
-        matches!(self.op.kind, Kind::Vector | Kind::Transcendental | Kind::ReadLane | Kind::Matrix)
+        matches!(
+            self.op.kind,
+            Kind::Vector | Kind::Transcendental | Kind::ReadLane | Kind::Matrix
+        )
     }
 
     /// Whether its results depend on its sources alone, and it does nothing else.
     pub(super) fn is_pure(&self) -> bool {
-        self.is_vector_alu() || matches!(self.kind(), Kind::Scalar | Kind::Copy | Kind::Crossbar | Kind::ScalarLoad)
+        self.is_vector_alu()
+            || matches!(
+                self.kind(),
+                Kind::Scalar | Kind::Copy | Kind::Crossbar | Kind::ScalarLoad
+            )
     }
 }
 

@@ -59,20 +59,34 @@ impl Opcode {
     }
 
     const fn rdna(self, name: &'static str) -> Self {
-        Self { names: [self.names[0], name, name], ..self }
+        Self {
+            names: [self.names[0], name, name],
+            ..self
+        }
     }
 
     const fn rdna4(self, name: &'static str) -> Self {
-        Self { names: [self.names[0], self.names[1], name], ..self }
+        Self {
+            names: [self.names[0], self.names[1], name],
+            ..self
+        }
     }
 
     const fn commutative(self) -> Self {
-        Self { commutative: true, ..self }
+        Self {
+            commutative: true,
+            ..self
+        }
     }
 }
 
 const fn op(kind: Kind, name: &'static str) -> Opcode {
-    Opcode { kind, short: false, commutative: false, names: [name; 3] }
+    Opcode {
+        kind,
+        short: false,
+        commutative: false,
+        names: [name; 3],
+    }
 }
 
 const fn scalar(name: &'static str) -> Opcode {
@@ -84,11 +98,17 @@ const fn long(name: &'static str) -> Opcode {
 }
 
 const fn short(name: &'static str) -> Opcode {
-    Opcode { short: true, ..long(name) }
+    Opcode {
+        short: true,
+        ..long(name)
+    }
 }
 
 const fn transcendental(name: &'static str) -> Opcode {
-    Opcode { kind: Kind::Transcendental, ..short(name) }
+    Opcode {
+        kind: Kind::Transcendental,
+        ..short(name)
+    }
 }
 
 /// Declares single instructions, and arrays of related ones.
@@ -310,7 +330,12 @@ opcodes! {
 pub(super) fn global_atomic(operation: Option<AtomicOp>) -> &'static [Opcode] {
     macro_rules! forms {
         ($cdna:literal, $wide:literal, $rdna:literal) => {
-            forms!($cdna, concat!($cdna, $wide), concat!($rdna, "32"), concat!($rdna, "64"))
+            forms!(
+                $cdna,
+                concat!($cdna, $wide),
+                concat!($rdna, "32"),
+                concat!($rdna, "64")
+            )
         };
         ($cdna:expr, $cdna_wide:expr, $rdna:expr, $rdna_wide:expr) => {
             const {
@@ -368,7 +393,12 @@ pub(super) fn compare_int(predicate: IntPredicate) -> &'static [Opcode] {
 pub(super) fn compare_float(predicate: FloatPredicate) -> &'static [Opcode] {
     macro_rules! forms {
         ($name:literal) => {
-            const { &[long(concat!("v_cmp_", $name, "_f32")), long(concat!("v_cmp_", $name, "_f64"))] }
+            const {
+                &[
+                    long(concat!("v_cmp_", $name, "_f32")),
+                    long(concat!("v_cmp_", $name, "_f64")),
+                ]
+            }
         };
     }
     match predicate {

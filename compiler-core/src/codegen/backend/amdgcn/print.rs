@@ -70,7 +70,11 @@ fn print_inst(text: &mut String, function: &Function, chip: &Chip, inst: &Inst) 
     }
 
     let mut separator = " ";
-    for (at, operand) in operands.into_iter().enumerate().filter(|&(_, operand)| operand != Operand::None) {
+    for (at, operand) in operands
+        .into_iter()
+        .enumerate()
+        .filter(|&(_, operand)| operand != Operand::None)
+    {
         text.push_str(std::mem::replace(&mut separator, ", "));
         if (inst.negated | inst.absolute) >> at & 1 == 0 {
             print_operand(text, operand);
@@ -102,8 +106,12 @@ fn print_inst(text: &mut String, function: &Function, chip: &Chip, inst: &Inst) 
 }
 
 fn print_operand(text: &mut String, operand: Operand) {
-    let float =
-        |matches: &dyn Fn(f32) -> bool| INLINE_FLOATS.iter().find(|(value, _)| matches(*value)).map(|named| named.1);
+    let float = |matches: &dyn Fn(f32) -> bool| {
+        INLINE_FLOATS
+            .iter()
+            .find(|(value, _)| matches(*value))
+            .map(|named| named.1)
+    };
     match operand {
         Operand::Physical { first, len } => print_registers(text, first, len),
         Operand::Constant(bits) if is_inline_integer((bits as i32).into()) => number(text, bits as i32),
@@ -119,8 +127,16 @@ fn print_operand(text: &mut String, operand: Operand) {
 }
 
 fn print_registers(text: &mut String, first: u16, len: u8) {
-    let special =
-        |name: &'static str, start: u16| [name, if len == 2 { "" } else { ["_lo", "_hi"][usize::from(first - start)] }];
+    let special = |name: &'static str, start: u16| {
+        [
+            name,
+            if len == 2 {
+                ""
+            } else {
+                ["_lo", "_hi"][usize::from(first - start)]
+            },
+        ]
+    };
     let (prefix, start) = match (physical::file(first), first) {
         (File::Vector, _) => ("v", physical::VECTOR),
         (File::Accumulator, _) => ("a", physical::ACCUMULATOR),

@@ -41,7 +41,14 @@ struct Waits<'a> {
 }
 
 pub(super) fn insert_waits(function: &Function, chip: &Chip, code: Vec<Inst>) -> Vec<Inst> {
-    let queues = vec![Queue { issued: 0, finished: 0, writers: [0; TRACKED] }; COUNTERS.len()];
+    let queues = vec![
+        Queue {
+            issued: 0,
+            finished: 0,
+            writers: [0; TRACKED]
+        };
+        COUNTERS.len()
+    ];
     let mut code = flow::insert(Waits { chip, queues }, code, function.labels);
     code.retain(|inst| inst.kind() != Kind::Fence);
     code
@@ -120,8 +127,13 @@ impl Tracker for Waits<'_> {
     fn save(&self) -> Vec<u8> {
         let mut state = Vec::with_capacity(COUNTERS.len() * TRACKED);
         for queue in &self.queues {
-            let urgency =
-                |&writer: &u32| if writer > queue.finished { 255 - (queue.issued - writer).min(254) as u8 } else { 0 };
+            let urgency = |&writer: &u32| {
+                if writer > queue.finished {
+                    255 - (queue.issued - writer).min(254) as u8
+                } else {
+                    0
+                }
+            };
             state.extend(queue.writers.iter().map(urgency));
         }
         state
@@ -129,7 +141,11 @@ impl Tracker for Waits<'_> {
 
     fn restore(&mut self, state: &[u8]) {
         for (queue, state) in self.queues.iter_mut().zip(state.chunks(TRACKED)) {
-            queue.writers.iter_mut().zip(state).for_each(|(writer, &urgency)| *writer = urgency.into());
+            queue
+                .writers
+                .iter_mut()
+                .zip(state)
+                .for_each(|(writer, &urgency)| *writer = urgency.into());
             queue.issued = 255;
             queue.finished = if state[LAST] == 0 { 255 } else { 0 };
         }
@@ -154,7 +170,11 @@ impl Tracker for Waits<'_> {
         }
         if inst.kind() == Kind::Fence {
             // Cache write-backs are not tracked, but count as stores.
-            counts[if self.chip.is_cdna() { Counter::Vector } else { Counter::Stores } as usize] = Some(0);
+            counts[if self.chip.is_cdna() {
+                Counter::Vector
+            } else {
+                Counter::Stores
+            } as usize] = Some(0);
         }
         if self.must_follow_all_accesses(inst) {
             // Whatever the queues hold, since cache invalidations are not tracked either, but count as loads.

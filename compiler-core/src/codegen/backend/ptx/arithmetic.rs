@@ -126,7 +126,10 @@ impl std::fmt::Display for Rest<'_> {
 impl Emitter<'_> {
     pub(super) fn pure(&mut self, op: Pure, args: &[Val], result: Val) {
         let mut operands = [Operand::Constant(Width::B32, 0); 3];
-        operands.iter_mut().zip(args).for_each(|(operand, &arg)| *operand = self.registers.read(arg));
+        operands
+            .iter_mut()
+            .zip(args)
+            .for_each(|(operand, &arg)| *operand = self.registers.read(arg));
         let ([a, b, c], floats) = (operands, operands.map(Operand::as_float));
         let d = self.registers.define(result);
         let floats = Rest(&floats[..args.len()]);
@@ -169,7 +172,11 @@ impl Emitter<'_> {
             Pure::Extract { offset, bits, signed } if offset + bits == 32 => {
                 put!(self, "shr.{}32 {d}, {a}, {offset}", sign(signed))
             }
-            Pure::Extract { offset: 0, bits, signed: false } => put!(self, "and.b32 {d}, {a}, {}", (1u32 << bits) - 1),
+            Pure::Extract {
+                offset: 0,
+                bits,
+                signed: false,
+            } => put!(self, "and.b32 {d}, {a}, {}", (1u32 << bits) - 1),
             Pure::Extract { offset, bits, signed } => put!(self, "bfe.{}32 {d}, {a}, {offset}, {bits}", sign(signed)),
             Pure::Permute([w, x, y, z]) => put!(self, "prmt.b32 {d}, {a}, {b}, 0x{z}{y}{x}{w}"),
             Pure::Join => put!(self, "mov.b64 {d}, {{{a}, {b}}}"),
@@ -208,7 +215,11 @@ impl Emitter<'_> {
     fn parameter(&mut self, index: usize, d: Operand) {
         let bits = parameter_bits(&self.program.parameters[index]);
         let name = &self.program.name;
-        let loaded = if d.width() == Width::Bool { self.registers.fresh(Width::B32) } else { d };
+        let loaded = if d.width() == Width::Bool {
+            self.registers.fresh(Width::B32)
+        } else {
+            d
+        };
         put!(self, "ld.param.u{bits} {loaded}, [{name}_param_{index}]");
         if loaded != d {
             put!(self, "setp.ne.u32 {d}, {loaded}, 0");
@@ -218,7 +229,11 @@ impl Emitter<'_> {
     fn narrow_pair(&mut self, format: Scalar, d: Operand, [first, second]: [Operand; 2]) {
         if format.bits() == 8 {
             let pair = self.registers.half();
-            put!(self, "cvt.rn.satfinite.{}.f32 {pair}, {second}, {first}", pair_type(format));
+            put!(
+                self,
+                "cvt.rn.satfinite.{}.f32 {pair}, {second}, {first}",
+                pair_type(format)
+            );
             put!(self, "cvt.u32.u16 {d}, {pair}");
         } else if self.program.target == crate::Target::Sm75 {
             let low = self.registers.half();

@@ -28,7 +28,11 @@ impl Calls {
             .filter(|(used, _)| *used)
             .map(|(_, text)| text.into());
         let string = |(index, text): (usize, &Rc<str>)| {
-            format!(".global .align 1 .b8 $text{index}[{}] = {};", text.len() + 1, Vector(text.bytes().chain([0])))
+            format!(
+                ".global .align 1 .b8 $text{index}[{}] = {};",
+                text.len() + 1,
+                Vector(text.bytes().chain([0]))
+            )
         };
         functions.chain(self.strings.iter().enumerate().map(string)).collect()
     }
@@ -63,7 +67,14 @@ impl Emitter<'_> {
             put!(self, ".param .b{} $arg{at}", arg.width().bits());
             put!(self, "st.param.b{} [$arg{at}], {arg}", arg.width().bits());
         }
-        put!(self, "call {callee}, ({})", (0..args.len()).map(|at| format!("$arg{at}")).collect::<Vec<_>>().join(", "));
+        put!(
+            self,
+            "call {callee}, ({})",
+            (0..args.len())
+                .map(|at| format!("$arg{at}"))
+                .collect::<Vec<_>>()
+                .join(", ")
+        );
     }
 
     pub(super) fn fail(&mut self, message: &Rc<str>, condition: Val) {
@@ -73,7 +84,13 @@ impl Emitter<'_> {
             let kernel = emitter.string(&emitter.program.name[..].into());
             emitter.call(
                 "__assertfail",
-                &[message, kernel, Operand::Constant(Width::B32, 0), kernel, Operand::Constant(Width::B64, 1)],
+                &[
+                    message,
+                    kernel,
+                    Operand::Constant(Width::B32, 0),
+                    kernel,
+                    Operand::Constant(Width::B64, 1),
+                ],
             );
         });
     }
@@ -109,9 +126,21 @@ impl Emitter<'_> {
         for (&arg, letter) in inst.args.iter().zip(&letters[results.len()..]) {
             let shared = letter.parse().ok().map(|output: usize| operands[output]);
             let wants_half = is_half(letter) || matches!(shared, Some(Operand::Half(_)));
-            let input = if wants_half { self.halves(arg)[0] } else { self.in_register(arg) };
+            let input = if wants_half {
+                self.halves(arg)[0]
+            } else {
+                self.in_register(arg)
+            };
             if let Some(output) = shared {
-                put!(self, "mov.{} {output}, {input}", if wants_half { "b16" } else { super::type_of(input.width()) });
+                put!(
+                    self,
+                    "mov.{} {output}, {input}",
+                    if wants_half {
+                        "b16"
+                    } else {
+                        super::type_of(input.width())
+                    }
+                );
             }
             operands.push(shared.unwrap_or(input));
         }
@@ -121,7 +150,11 @@ impl Emitter<'_> {
             .map(str::trim)
             .filter(|line| !line.is_empty())
             .for_each(|line| self.body.push(self.span, format_args!("\t{line}")));
-        for (result, output) in results.iter().zip(&operands).filter(|(result, output)| result != output) {
+        for (result, output) in results
+            .iter()
+            .zip(&operands)
+            .filter(|(result, output)| result != output)
+        {
             put!(self, "cvt.u32.u16 {result}, {output}");
         }
     }

@@ -46,7 +46,9 @@ impl Emitter<'_> {
 
     /// `val` in a register, which ptxas cannot take for a constant if that would matter.
     pub(super) fn disguised(&mut self, val: Val) -> Operand {
-        let Some(zero) = self.zero.filter(|_| self.fragile.contains(val)) else { return self.in_register(val) };
+        let Some(zero) = self.zero.filter(|_| self.fragile.contains(val)) else {
+            return self.in_register(val);
+        };
         let disguised = self.registers.fresh(Width::B32);
         put!(self, "xor.b32 {disguised}, {zero}, {}", self.registers.read(val));
         disguised

@@ -7,20 +7,33 @@ use crate::{
 };
 
 fn matrix_qualifiers(count: usize, transposed: bool) -> String {
-    format!("sync.aligned.m8n8.x{count}{}.shared.b16", if transposed { ".trans" } else { "" })
+    format!(
+        "sync.aligned.m8n8.x{count}{}.shared.b16",
+        if transposed { ".trans" } else { "" }
+    )
 }
 
 impl Emitter<'_> {
     pub(super) fn load_matrix(&mut self, access: &Access, transposed: bool, inst: &Inst) {
         let address = self.address(inst.args[0], access.offset);
         let words = self.registers.define_all(&inst.results);
-        put!(self, "ldmatrix.{} {}, {address}", matrix_qualifiers(words.len(), transposed), Vector(words.iter()));
+        put!(
+            self,
+            "ldmatrix.{} {}, {address}",
+            matrix_qualifiers(words.len(), transposed),
+            Vector(words.iter())
+        );
     }
 
     pub(super) fn store_matrix(&mut self, access: &Access, transposed: bool, args: &[Val]) {
         let address = self.address(args[0], access.offset);
         let words = self.all_in_registers(&args[1..]);
-        put!(self, "stmatrix.{} {address}, {}", matrix_qualifiers(words.len(), transposed), Vector(words.iter()));
+        put!(
+            self,
+            "stmatrix.{} {address}, {}",
+            matrix_qualifiers(words.len(), transposed),
+            Vector(words.iter())
+        );
     }
 
     pub(super) fn mma(&mut self, mma: &Mma, inst: &Inst) {
@@ -54,9 +67,12 @@ impl Emitter<'_> {
         let b = args[mma.counts[0]];
         let old = &args[mma.counts[0] + 1..];
         let accumulator = match wgmma.accumulate {
-            true => {
-                inst.results.iter().zip(old).map(|(&result, &register)| self.registers.bind(result, register)).collect()
-            }
+            true => inst
+                .results
+                .iter()
+                .zip(old)
+                .map(|(&result, &register)| self.registers.bind(result, register))
+                .collect(),
             false => self.registers.define_all(&inst.results),
         };
         let [a_transposed, b_transposed] = wgmma.transposed.map(u8::from);
@@ -67,10 +83,18 @@ impl Emitter<'_> {
             (Scalar::F16 | Scalar::BF16, _) => format!(", 1, 1, {b_transposed}"),
             _ => ", 1, 1".into(),
         };
-        let a = if let [descriptor] = a { descriptor.to_string() } else { Vector(a.iter()).to_string() };
+        let a = if let [descriptor] = a {
+            descriptor.to_string()
+        } else {
+            Vector(a.iter()).to_string()
+        };
         let mnemonic = mma.instruction.mnemonic(mma.inputs, wgmma.n);
         let accumulate = u8::from(wgmma.accumulate);
-        put!(self, "{mnemonic} {}, {a}, {b}, {accumulate}{options}", Vector(accumulator.iter()));
+        put!(
+            self,
+            "{mnemonic} {}, {a}, {b}, {accumulate}{options}",
+            Vector(accumulator.iter())
+        );
     }
 
     pub(super) fn wgmma_wait(&mut self, pending: u32, inst: &Inst) {

@@ -39,7 +39,11 @@ fn access_type(bytes: u32) -> &'static str {
 }
 
 fn data(words: &[Operand]) -> String {
-    if let [word] = words { word.to_string() } else { Vector(words.iter()).to_string() }
+    if let [word] = words {
+        word.to_string()
+    } else {
+        Vector(words.iter()).to_string()
+    }
 }
 
 pub(super) fn scope_name(scope: Scope) -> &'static str {
@@ -83,7 +87,11 @@ fn atomic_operation(atomic: &Atomic) -> String {
 impl Emitter<'_> {
     pub(super) fn address(&mut self, base: Val, offset: i32) -> String {
         let base = self.in_register(base);
-        if offset == 0 { format!("[{base}]") } else { format!("[{base}+{offset}]") }
+        if offset == 0 {
+            format!("[{base}]")
+        } else {
+            format!("[{base}+{offset}]")
+        }
     }
 
     pub(super) fn all_in_registers(&mut self, vals: &[Val]) -> Vec<Operand> {
@@ -95,14 +103,28 @@ impl Emitter<'_> {
         let guard = self.guard(inst.args[1]);
         let words = self.registers.define_all(&inst.results);
         // ptxas shuffles registers about if a 64-bit value is loaded as two words.
-        let joined: Option<Vec<Val>> = inst.results.chunks(2).map(|pair| self.joins.get(pair).copied()).collect();
+        let joined: Option<Vec<Val>> = inst
+            .results
+            .chunks(2)
+            .map(|pair| self.joins.get(pair).copied())
+            .collect();
         if let Some(joined) = joined {
             let wide = self.registers.define_all(&joined);
             for (wide, other) in wide.iter().zip(inst.args[2..].chunks(2)).filter(|_| !guard.is_empty()) {
-                put!(self, "mov.b64 {wide}, {{{}, {}}}", self.registers.read(other[0]), self.registers.read(other[1]));
+                put!(
+                    self,
+                    "mov.b64 {wide}, {{{}, {}}}",
+                    self.registers.read(other[0]),
+                    self.registers.read(other[1])
+                );
             }
             let ty = if wide.len() == 1 { "b64" } else { "v2.b64" };
-            put!(self, "{guard}ld{}.{ty} {}, {address}", qualifiers(access.space, false), data(&wide));
+            put!(
+                self,
+                "{guard}ld{}.{ty} {}, {address}",
+                qualifiers(access.space, false),
+                data(&wide)
+            );
             for (wide, halves) in wide.iter().zip(words.chunks(2)) {
                 put!(self, "mov.b64 {}, {wide}", data(halves));
             }
@@ -145,27 +167,46 @@ impl Emitter<'_> {
             (false, false) => "relaxed",
         };
         let scope = scope_name(atomic.order.scope);
-        let space = if let Space::Shared(_) = atomic.access.space { "shared" } else { "global" };
+        let space = if let Space::Shared(_) = atomic.access.space {
+            "shared"
+        } else {
+            "global"
+        };
         let is_half = atomic.access.bytes == 2;
         let values: Vec<Operand> = inst.args[2..]
             .iter()
-            .map(|&val| if is_half { self.halves(val)[0] } else { self.in_register(val) })
+            .map(|&val| {
+                if is_half {
+                    self.halves(val)[0]
+                } else {
+                    self.in_register(val)
+                }
+            })
             .collect();
         let values = match values[..] {
             [expected, value] if !is_vector => format!("{expected}, {value}"),
             _ => data(&values),
         };
         if inst.results.is_empty() && !atomic.order.acquire && !matches!(atomic.op, None | Some(AtomicOp::Exchange)) {
-            return put!(self, "{guard}red.{semantics}.{scope}.{space}.{operation} {address}, {values}");
+            return put!(
+                self,
+                "{guard}red.{semantics}.{scope}.{space}.{operation} {address}, {values}"
+            );
         }
         let old: Vec<Operand> = if is_half {
             vec![self.registers.half()]
         } else if inst.results.is_empty() {
-            (0..vector_length(atomic)).map(|_| self.registers.fresh(Width::of(atomic.scalar))).collect()
+            (0..vector_length(atomic))
+                .map(|_| self.registers.fresh(Width::of(atomic.scalar)))
+                .collect()
         } else {
             self.registers.define_all(&inst.results).to_vec()
         };
-        put!(self, "{guard}atom.{semantics}.{scope}.{space}.{operation} {}, {address}, {values}", data(&old));
+        put!(
+            self,
+            "{guard}atom.{semantics}.{scope}.{space}.{operation} {}, {address}, {values}",
+            data(&old)
+        );
         if let (true, Some(&result)) = (is_half, inst.results.first()) {
             let result = self.registers.define(result);
             put!(self, "cvt.u32.u16 {result}, {}", old[0]);
@@ -186,6 +227,9 @@ impl Emitter<'_> {
         let mask = self.in_register(args[3]);
         let size = self.registers.fresh(Width::B32);
         put!(self, "selp.b32 {size}, {bytes}, 0, {mask}");
-        put!(self, "{guard}cp.async.{cache}.shared.global {to}, {from}, {bytes}, {size}");
+        put!(
+            self,
+            "{guard}cp.async.{cache}.shared.global {to}, {from}, {bytes}, {size}"
+        );
     }
 }

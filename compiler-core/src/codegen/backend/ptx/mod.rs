@@ -82,7 +82,12 @@ pub(super) fn emit(program: &Program) -> (Listing, Resources) {
 }
 
 fn parameter_bits(parameter: &Parameter) -> u32 {
-    8 * if parameter.pointer { Scalar::I64 } else { parameter.scalar }.bytes()
+    8 * if parameter.pointer {
+        Scalar::I64
+    } else {
+        parameter.scalar
+    }
+    .bytes()
 }
 
 /// Things side by side in braces, as PTX writes a vector.
@@ -103,15 +108,24 @@ impl Emitter<'_> {
     fn finish(self) -> Listing {
         let program = self.program;
         let mut uses_wgmma = false;
-        for_each_inst(&program.body, &mut |inst| uses_wgmma |= matches!(inst.op, Op::Nvidia(Nvidia::Wgmma(_))));
+        for_each_inst(&program.body, &mut |inst| {
+            uses_wgmma |= matches!(inst.op, Op::Nvidia(Nvidia::Wgmma(_)))
+        });
         let version = Version::needed_by(program);
         let mut out = Listing::default();
         let mut plain = |text: fmt::Arguments| out.push(None, text);
         plain(format_args!(".version {version}"));
-        plain(format_args!(".target {}{}", program.target, if uses_wgmma { "a" } else { "" }));
+        plain(format_args!(
+            ".target {}{}",
+            program.target,
+            if uses_wgmma { "a" } else { "" }
+        ));
         plain(format_args!(".address_size 64"));
         plain(format_args!(""));
-        self.calls.declarations().iter().for_each(|line| plain(format_args!("{line}")));
+        self.calls
+            .declarations()
+            .iter()
+            .for_each(|line| plain(format_args!("{line}")));
         if program.shared_bytes > 0 {
             plain(format_args!(".extern .shared .align 1024 .b8 $shared[];"));
         }
@@ -120,7 +134,11 @@ impl Emitter<'_> {
             let comma = if index + 1 < program.parameters.len() { "," } else { "" };
             out.push(
                 Some(parameter.span),
-                format_args!("\t.param .b{} {}_param_{index}{comma}", parameter_bits(parameter), program.name),
+                format_args!(
+                    "\t.param .b{} {}_param_{index}{comma}",
+                    parameter_bits(parameter),
+                    program.name
+                ),
             );
         }
         let opening = [")".into(), format!(".reqntid {}", program.threads()), "{".into()];
@@ -193,7 +211,10 @@ impl Emitter<'_> {
             .filter(|(to, from)| to != from)
             .collect();
         let written: FxHashSet<Operand> = moves.iter().map(|&(to, _)| to).collect();
-        moves.iter_mut().filter(|(_, from)| written.contains(from)).for_each(|(_, from)| *from = self.copy(*from));
+        moves
+            .iter_mut()
+            .filter(|(_, from)| written.contains(from))
+            .for_each(|(_, from)| *from = self.copy(*from));
         for (to, from) in moves {
             self.mov(to, from);
         }
@@ -228,7 +249,10 @@ impl Emitter<'_> {
         self.assign(&params, &repeat.inits);
         // With the test at the bottom a trip has one branch, but the head is emitted twice.
         let is_short = repeat.head.len() <= 8
-            && repeat.head.iter().all(|node| matches!(node, Node::Inst(Inst { op: Op::Pure(_), .. })));
+            && repeat
+                .head
+                .iter()
+                .all(|node| matches!(node, Node::Inst(Inst { op: Op::Pure(_), .. })));
         let test = |emitter: &mut Self, negation: &str, label: u32| {
             emitter.block(&repeat.head);
             emitter.span = Some(repeat.span);

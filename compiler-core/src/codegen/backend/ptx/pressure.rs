@@ -43,13 +43,21 @@ fn most_live(program: &Program, fma_in_place: bool) -> u32 {
     };
     timeline.block(&program.body);
     let mut changes = vec![0i64; timeline.now as usize + 2];
-    let lives = timeline.lives.iter().filter_map(|(val, life)| Some((val, (*life)?))).chain(timeline.finished);
+    let lives = timeline
+        .lives
+        .iter()
+        .filter_map(|(val, life)| Some((val, (*life)?)))
+        .chain(timeline.finished);
     for (val, [born, last]) in lives.filter(|(val, _)| !timeline.uniform[*val]) {
         let words = i64::from(program.width(val).bits() / 32);
         changes[born as usize] += words;
         changes[last as usize] -= words;
     }
-    changes.iter().scan(0, |live, change| Some(std::mem::replace(live, *live + change))).max().unwrap_or(0) as u32
+    changes
+        .iter()
+        .scan(0, |live, change| Some(std::mem::replace(live, *live + change)))
+        .max()
+        .unwrap_or(0) as u32
 }
 
 struct Timeline<'a> {
@@ -76,7 +84,12 @@ impl<'a> Timeline<'a> {
 
     /// Runs whatever was put off that `vals` need.
     fn compute(&mut self, vals: &[Val]) {
-        let mut pending: Vec<Val> = vals.iter().rev().copied().filter(|&val| self.deferred[val].is_some()).collect();
+        let mut pending: Vec<Val> = vals
+            .iter()
+            .rev()
+            .copied()
+            .filter(|&val| self.deferred[val].is_some())
+            .collect();
         while let Some(&val) = pending.last() {
             let waiting =
                 self.deferred[val].and_then(|inst| inst.args.iter().find(|&&arg| self.deferred[arg].is_some()));
@@ -93,7 +106,9 @@ impl<'a> Timeline<'a> {
     fn read(&mut self, vals: &[Val]) {
         self.now += 1;
         for &val in vals {
-            let Some([born, last]) = &mut self.lives[val] else { continue };
+            let Some([born, last]) = &mut self.lives[val] else {
+                continue;
+            };
             *last = self.now;
             if let Some((_, invariants)) = self.loops.iter_mut().find(|(start, _)| *born < *start) {
                 invariants.push(val);
@@ -119,11 +134,18 @@ impl<'a> Timeline<'a> {
                 }
                 Node::Inst(
                     inst @ Inst {
-                        op: Op::Load(Access { space: Space::Shared(_), .. }) | Op::Tile(TileMove::LoadMatrix { .. }),
+                        op:
+                            Op::Load(Access {
+                                space: Space::Shared(_),
+                                ..
+                            })
+                            | Op::Tile(TileMove::LoadMatrix { .. }),
                         ..
                     },
                 ) => {
-                    inst.results.iter().for_each(|&result| self.deferred[result] = Some(inst));
+                    inst.results
+                        .iter()
+                        .for_each(|&result| self.deferred[result] = Some(inst));
                     self.unread.extend(&inst.results);
                 }
                 Node::Inst(inst) => {
@@ -157,8 +179,11 @@ impl<'a> Timeline<'a> {
                     let (_, invariants) = self.loops.pop().expect("this loop is open");
                     self.read(&invariants);
                     // After the loop, a parameter is what the last trip left, and not what it had all through that trip.
-                    let spent: Vec<_> =
-                        repeat.params.iter().filter_map(|&param| Some((param, self.lives[param]?))).collect();
+                    let spent: Vec<_> = repeat
+                        .params
+                        .iter()
+                        .filter_map(|&param| Some((param, self.lives[param]?)))
+                        .collect();
                     self.finished.extend(spent);
                     self.define(&repeat.params);
                 }

@@ -43,7 +43,11 @@ impl Operand {
     }
 
     pub(super) fn as_float(self) -> Self {
-        if let Self::Constant(width, bits) = self { Self::Float(width, bits) } else { self }
+        if let Self::Constant(width, bits) = self {
+            Self::Float(width, bits)
+        } else {
+            self
+        }
     }
 }
 
@@ -105,7 +109,11 @@ impl<'a> Registers<'a> {
         for &val in vals {
             let reads = &mut self.reads[val];
             let times = if depth > reads.depth { 2 } else { 1 };
-            let count = if reads.has_left_loop { &mut reads.after_loop } else { &mut reads.count };
+            let count = if reads.has_left_loop {
+                &mut reads.after_loop
+            } else {
+                &mut reads.count
+            };
             *count = (*count + times).min(2);
         }
     }
@@ -133,7 +141,12 @@ impl<'a> Registers<'a> {
                     self.count_reads(&repeat.body, depth + 1);
                     self.note_reads(&repeat.nexts, depth + 1);
                     for (&val, after_loop) in repeat.params.iter().zip(read_in_head) {
-                        self.reads[val] = Reads { depth, after_loop, has_left_loop: true, ..self.reads[val] };
+                        self.reads[val] = Reads {
+                            depth,
+                            after_loop,
+                            has_left_loop: true,
+                            ..self.reads[val]
+                        };
                     }
                     // What else the head defines may be read after the loop, in another one.
                     for node in &repeat.head {
@@ -169,7 +182,11 @@ impl<'a> Registers<'a> {
         let mut roots: FxHashMap<Val, (Val, bool)> =
             repeat.params.iter().map(|&param| (param, (param, false))).collect();
         let mut steps = Vec::new();
-        for inst in repeat.body.iter().filter_map(|node| if let Node::Inst(inst) = node { Some(inst) } else { None }) {
+        for inst in repeat
+            .body
+            .iter()
+            .filter_map(|node| if let Node::Inst(inst) = node { Some(inst) } else { None })
+        {
             let is_tied = matches!(
                 inst.op,
                 Op::Nvidia(Nvidia::WgmmaFence | Nvidia::WgmmaWait(_) | Nvidia::Wgmma(Wgmma { accumulate: true, .. }))
@@ -183,7 +200,11 @@ impl<'a> Registers<'a> {
                 _ if is_tied => &inst.args[inst.args.len() - inst.results.len()..],
                 _ => continue,
             };
-            for (old, &new) in updated.iter().zip(&inst.results).filter(|(old, _)| self.is_last_read(**old)) {
+            for (old, &new) in updated
+                .iter()
+                .zip(&inst.results)
+                .filter(|(old, _)| self.is_last_read(**old))
+            {
                 if let Some(&(param, has_wgmma)) = roots.get(old) {
                     roots.insert(new, (param, has_wgmma || is_tied));
                     steps.push((new, param));
@@ -245,7 +266,9 @@ impl<'a> Registers<'a> {
         let width = self.program.width(val);
         self.program
             .constant(val)
-            .map_or(Operand::Register(width, self.names[val].unwrap_or(0)), |bits| Operand::Constant(width, bits))
+            .map_or(Operand::Register(width, self.names[val].unwrap_or(0)), |bits| {
+                Operand::Constant(width, bits)
+            })
     }
 
     pub(super) fn declarations(&self) -> impl Iterator<Item = String> {

@@ -24,7 +24,10 @@ const SMALL_PARAMETER_BYTES: u32 = 4096;
 impl Version {
     pub(super) fn needed_by(program: &Program) -> Self {
         let mut needed = Self::of_target(program.target);
-        let parameter_sizes = program.parameters.iter().map(|parameter| super::parameter_bits(parameter) / 8);
+        let parameter_sizes = program
+            .parameters
+            .iter()
+            .map(|parameter| super::parameter_bits(parameter) / 8);
         let parameter_bytes = parameter_sizes.fold(0u32, |offset, size| offset.next_multiple_of(size) + size);
         if parameter_bytes > SMALL_PARAMETER_BYTES {
             needed = needed.max(Self(8, 1));

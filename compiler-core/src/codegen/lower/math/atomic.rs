@@ -23,7 +23,11 @@ pub(in crate::codegen::lower) fn atomic(
     if !is_native {
         return by_swapping(b, atomic, address, predicate, operands);
     }
-    let scalar = if atomic.op == Some(AtomicOp::FAdd) { atomic.scalar } else { word_holding(atomic.scalar) };
+    let scalar = if atomic.op == Some(AtomicOp::FAdd) {
+        atomic.scalar
+    } else {
+        word_holding(atomic.scalar)
+    };
     let args = [&[address, predicate], operands].concat();
     b.effect(Op::Atomic(Atomic { scalar, ..atomic }), &args, &[Width::of(scalar)])[0]
 }
@@ -50,13 +54,24 @@ fn by_swapping(b: &mut Builder, atomic: Atomic, address: Val, predicate: Val, op
     let address = b.int_by(Int::Add, address, i64::from(atomic.access.offset) as u64);
     let aligned = b.int_by(Int::And, address, !u64::from(word.bytes() - 1));
     let shift = with_context(b, |cx| ((Word::new(cx, address).low() & 3) << 3).val());
-    let access = Access { bytes: word.bytes(), offset: 0, ..atomic.access };
+    let access = Access {
+        bytes: word.bytes(),
+        offset: 0,
+        ..atomic.access
+    };
 
-    let space = Space::Global(MemoryHints { volatile: true, ..MemoryHints::default() });
+    let space = Space::Global(MemoryHints {
+        volatile: true,
+        ..MemoryHints::default()
+    });
     let zero = b.word(0);
     let count = word.bytes() as usize / 4;
     let args = [aligned, predicate, zero, zero];
-    let guess = b.effect(Op::Load(Access { space, ..access }), &args[..2 + count], &[Width::B32; 2][..count]);
+    let guess = b.effect(
+        Op::Load(Access { space, ..access }),
+        &args[..2 + count],
+        &[Width::B32; 2][..count],
+    );
     let guess = b.unpack(&guess, word, 1)[0];
 
     let mut retry = b.begin_loop(vec![guess, predicate]);
@@ -67,7 +82,12 @@ fn by_swapping(b: &mut Builder, atomic: Atomic, address: Val, predicate: Val, op
     let old = field(b, scalar, expected, shift);
     let new = updated(b, atomic, old, operands);
     let replacement = with_field(b, scalar, expected, shift, new);
-    let swap = Op::Atomic(Atomic { op: None, scalar: word, access, ..atomic });
+    let swap = Op::Atomic(Atomic {
+        op: None,
+        scalar: word,
+        access,
+        ..atomic
+    });
     let seen = b.effect(swap, &[aligned, pending, expected, replacement], &[Width::of(word)])[0];
     let changed = b.cmp(IntPredicate::Ne, seen, expected);
     let nexts = vec![b.select(pending, seen, expected), b.int(Int::And, pending, changed)];
@@ -79,7 +99,9 @@ fn by_swapping(b: &mut Builder, atomic: Atomic, address: Val, predicate: Val, op
 fn updated(b: &mut Builder, atomic: Atomic, old: Val, operands: &[Val]) -> Val {
     let op = match atomic.op {
         None => {
-            let matches = with_context(b, |cx| integer::compare(cx, IntPredicate::Eq, atomic.scalar, old, operands[0]));
+            let matches = with_context(b, |cx| {
+                integer::compare(cx, IntPredicate::Eq, atomic.scalar, old, operands[0])
+            });
             return b.select(matches, operands[1], old);
         }
         Some(AtomicOp::Exchange) => return operands[0],
@@ -93,7 +115,12 @@ fn updated(b: &mut Builder, atomic: Atomic, old: Val, operands: &[Val]) -> Val {
         Some(AtomicOp::UMax) => Elementwise::Int(IntOp::MaxU),
         Some(AtomicOp::UMin) => Elementwise::Int(IntOp::MinU),
     };
-    elementwise(b, op, &[(atomic.scalar, &[old]), (atomic.scalar, operands)], atomic.scalar)[0]
+    elementwise(
+        b,
+        op,
+        &[(atomic.scalar, &[old]), (atomic.scalar, operands)],
+        atomic.scalar,
+    )[0]
 }
 
 fn field(b: &mut Builder, scalar: Scalar, word: Val, shift: Val) -> Val {

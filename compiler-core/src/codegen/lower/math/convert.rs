@@ -24,7 +24,10 @@ pub(super) fn between_floats(cx: Context, (from, values): Column, to: Scalar, ro
         return values.into();
     }
     if to == Scalar::F16
-        && let Some(halves) = values.iter().map(|&x| fp8_as_half(cx, from, x).map(Word::val)).collect()
+        && let Some(halves) = values
+            .iter()
+            .map(|&x| fp8_as_half(cx, from, x).map(Word::val))
+            .collect()
     {
         return halves;
     }
@@ -35,10 +38,17 @@ pub(super) fn between_floats(cx: Context, (from, values): Column, to: Scalar, ro
 fn fp8_as_half(cx: Context<'_>, format: Scalar, element: Val) -> Option<Word<'_>> {
     let (word, index) = packed(cx, format, element);
     let pair = if cx.is_nvidia() && cx.target().converts_fp8(format) {
-        word.unary(Pure::Fp8PairToHalves { format, index: index / 2 })
+        word.unary(Pure::Fp8PairToHalves {
+            format,
+            index: index / 2,
+        })
     } else if format == Scalar::F8E5M2 {
         // It is the upper byte of an f16.
-        cx.pure(Pure::Permute([4, index & 2, 4, index | 1]), &[word.val(), cx.word(0).val()], Width::B32)
+        cx.pure(
+            Pure::Permute([4, index & 2, 4, index | 1]),
+            &[word.val(), cx.word(0).val()],
+            Width::B32,
+        )
     } else {
         return None;
     };
@@ -101,7 +111,9 @@ pub(super) fn narrow_all(values: &[Real], to: Scalar, rounding: Rounding) -> Vec
                 Rounding::TowardZero => truncate(single_toward_zero(x), to),
             };
             let singles: Vec<Real> = values.iter().map(prepared).collect();
-            let pairs = singles.chunks(2).flat_map(|pair| narrow_pair([pair[0], pair[pair.len() - 1]], to));
+            let pairs = singles
+                .chunks(2)
+                .flat_map(|pair| narrow_pair([pair[0], pair[pair.len() - 1]], to));
             pairs.take(values.len()).map(Word::val).collect()
         }
     }
@@ -112,7 +124,10 @@ fn single_toward_zero(x: Real) -> Real {
         return x;
     }
     let nearest = x.resize(Width::B32);
-    nearest.except(nearest.resize(Width::B64).abs().gt(x.abs()), (nearest.bits() - 1).as_real())
+    nearest.except(
+        nearest.resize(Width::B64).abs().gt(x.abs()),
+        (nearest.bits() - 1).as_real(),
+    )
 }
 
 /// An f32 whose last bit records whether anything was dropped, so that rounding it again is as good as rounding once.
@@ -133,7 +148,9 @@ fn truncate(x: Real, to: Scalar) -> Real {
     }
     let spacing = to.decode(1);
     let subnormal = (x * spacing.recip()).unary(Float::Trunc) * spacing;
-    let finite = masked.within(largest(to)).except(x.abs().lt(to.decode(1 << format.mantissa_bits)), subnormal);
+    let finite = masked
+        .within(largest(to))
+        .except(x.abs().lt(to.decode(1 << format.mantissa_bits)), subnormal);
     x.is_finite().pick(finite, x)
 }
 
@@ -195,7 +212,9 @@ pub(super) fn wide_to_real(x: Word, signed: bool, width: Width) -> Real {
     if x.cx().is_nvidia() {
         x.to_real(signed, width)
     } else if width == Width::B64 {
-        x.high().to_real(signed, width).fma(TWO_TO_32, x.low().to_real(false, width))
+        x.high()
+            .to_real(signed, width)
+            .fma(TWO_TO_32, x.low().to_real(false, width))
     } else {
         wide_to_single(x, signed, false)
     }
@@ -221,9 +240,10 @@ pub(super) fn to_integer(x: Real, signed: bool, to: Scalar) -> Val {
     let word = match (to.bits(), signed) {
         (64, _) => real_to_wide(x, signed),
         (32, _) => x.to_int(signed, Width::B32),
-        (bits @ (8 | 16), _) if x.cx().is_nvidia() && !x.is_wide() => {
-            x.bits().unary(Pure::FloatToNarrowInt { signed, bits: bits as u8 })
-        }
+        (bits @ (8 | 16), _) if x.cx().is_nvidia() && !x.is_wide() => x.bits().unary(Pure::FloatToNarrowInt {
+            signed,
+            bits: bits as u8,
+        }),
         (_, true) => x.to_int(signed, Width::B32).clamp(!most, most),
         (_, false) => x.to_int(signed, Width::B32).int(Int::MinU, most),
     };
@@ -242,5 +262,7 @@ pub(super) fn real_to_wide(x: Real, signed: bool) -> Word {
         return magnitude.except(high.ge(TWO_TO_32), -1);
     }
     let limit = i64::MAX.like(magnitude).except(x.lt(0.0), i64::MIN);
-    magnitude.except(x.lt(0.0), -magnitude).except(high.ge(TWO_TO_32 / 2.0), limit)
+    magnitude
+        .except(x.lt(0.0), -magnitude)
+        .except(high.ge(TWO_TO_32 / 2.0), limit)
 }

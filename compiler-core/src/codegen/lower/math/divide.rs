@@ -19,14 +19,20 @@ pub(super) struct Division<'a> {
 
 impl<'a> Division<'a> {
     fn from_quotient(x: Word<'a>, y: Word<'a>, quotient: Word<'a>) -> Self {
-        Self { quotient, remainder: x - quotient * y }
+        Self {
+            quotient,
+            remainder: x - quotient * y,
+        }
     }
 
     /// Mends a quotient that may be one too small.
     fn corrected(self, y: Word<'a>) -> Self {
         let Self { quotient, remainder } = self;
         let short = remainder.is(IntPredicate::Uge, y);
-        Self { quotient: quotient.except(short, quotient + 1), remainder: remainder.except(short, remainder - y) }
+        Self {
+            quotient: quotient.except(short, quotient + 1),
+            remainder: remainder.except(short, remainder - y),
+        }
     }
 }
 
@@ -34,19 +40,35 @@ pub(super) fn divide<'a>(x: Word<'a>, y: Word<'a>, signed: bool) -> Division<'a>
     let signed = needs_signs(x, y, signed);
     if let Some((x, y)) = narrowed(x, y, signed) {
         let Division { quotient, remainder } = divide(x, y, signed);
-        return Division { quotient: quotient.extend(signed), remainder: remainder.extend(signed) };
+        return Division {
+            quotient: quotient.extend(signed),
+            remainder: remainder.extend(signed),
+        };
     }
     match y.as_constant() {
-        Some(0) => Division { quotient: y, remainder: x },
+        Some(0) => Division {
+            quotient: y,
+            remainder: x,
+        },
         Some(divisor) if signed => Division::from_quotient(x, y, signed_by_constant(x, divisor)),
         Some(divisor) => unsigned_by_constant(x, divisor),
         None if x.cx().is_nvidia() => {
-            let [quotient, remainder] = if signed { [Int::DivS, Int::RemS] } else { [Int::DivU, Int::RemU] };
-            Division { quotient: x.int(quotient, y), remainder: x.int(remainder, y) }
+            let [quotient, remainder] = if signed {
+                [Int::DivS, Int::RemS]
+            } else {
+                [Int::DivU, Int::RemU]
+            };
+            Division {
+                quotient: x.int(quotient, y),
+                remainder: x.int(remainder, y),
+            }
         }
         None if signed => {
             let Division { quotient, remainder } = by_reciprocal(x.abs(), y.abs());
-            Division { quotient: with_sign_of(quotient, x ^ y), remainder: with_sign_of(remainder, x) }
+            Division {
+                quotient: with_sign_of(quotient, x ^ y),
+                remainder: with_sign_of(remainder, x),
+            }
         }
         None => by_reciprocal(x, y),
     }
@@ -100,7 +122,10 @@ fn unsigned_by_constant(x: Word, divisor: u64) -> Division {
     let bits = x.width().bits();
     let log = divisor.ilog2();
     if divisor.is_power_of_two() {
-        return Division { quotient: x >> i64::from(log), remainder: x & (divisor - 1) as i64 };
+        return Division {
+            quotient: x >> i64::from(log),
+            remainder: x & (divisor - 1) as i64,
+        };
     }
     let quotient = match magic(divisor, x.maybe_ones(), bits) {
         Some((shift, factor)) => high_product(x, factor.like(x)) >> shift,
@@ -112,7 +137,8 @@ fn unsigned_by_constant(x: Word, divisor: u64) -> Division {
         }
     };
     let division = Division::from_quotient(x, (divisor as i64).like(x), quotient);
-    x.cx().build(|b| b.assume_bits(division.remainder.val(), u64::MAX >> divisor.leading_zeros()));
+    x.cx()
+        .build(|b| b.assume_bits(division.remainder.val(), u64::MAX >> divisor.leading_zeros()));
     division
 }
 
@@ -141,11 +167,19 @@ fn by_reciprocal<'a>(x: Word<'a>, y: Word<'a>) -> Division<'a> {
         let real = |word| convert::wide_to_real(word, false, Width::B64);
         let reciprocal = (1.0 - 4.0 * f64::EPSILON) / real(y);
         let first = Division::from_quotient(x, y, convert::real_to_wide(real(x) * reciprocal, false));
-        let rest = (real(first.remainder) * reciprocal).to_int(false, Width::B32).extend(false);
-        return Division { quotient: first.quotient + rest, remainder: first.remainder - rest * y }.corrected(y);
+        let rest = (real(first.remainder) * reciprocal)
+            .to_int(false, Width::B32)
+            .extend(false);
+        return Division {
+            quotient: first.quotient + rest,
+            remainder: first.remainder - rest * y,
+        }
+        .corrected(y);
     }
     let estimate = y.to_real(false, Width::B32).approx(Approx::Reciprocal) * f64::from(u32::MAX - 511);
     let estimate = estimate.to_int(false, Width::B32);
     let reciprocal = estimate + high_product(estimate, -y * estimate);
-    Division::from_quotient(x, y, high_product(x, reciprocal)).corrected(y).corrected(y)
+    Division::from_quotient(x, y, high_product(x, reciprocal))
+        .corrected(y)
+        .corrected(y)
 }

@@ -118,7 +118,10 @@ impl<'a> Operand<Real<'a>> for f64 {
 
 impl<'a> Operand<Word<'a>> for i64 {
     fn like(self, neighbour: Word<'a>) -> Word<'a> {
-        Word::new(neighbour.cx, neighbour.cx.build(|b| b.constant(b.width(neighbour.val), self as u64)))
+        Word::new(
+            neighbour.cx,
+            neighbour.cx.build(|b| b.constant(b.width(neighbour.val), self as u64)),
+        )
     }
 }
 
@@ -200,7 +203,11 @@ impl ops::Not for Cond<'_> {
 
 impl<'a> Cond<'a> {
     pub(super) fn pick<T: Expr<'a>>(self, if_true: T, if_false: T) -> T {
-        self.cx.pure(Pure::Select, &[self.val, if_true.val(), if_false.val()], if_true.width())
+        self.cx.pure(
+            Pure::Select,
+            &[self.val, if_true.val(), if_false.val()],
+            if_true.width(),
+        )
     }
 
     /// One or zero.
@@ -216,15 +223,21 @@ impl<'a> Cond<'a> {
 
 impl<'a> Word<'a> {
     pub(super) fn int(self, op: Int, other: impl Operand<Self>) -> Self {
-        self.cx.pure(Pure::Int(op), &[self.val, other.like(self).val], self.width())
+        self.cx
+            .pure(Pure::Int(op), &[self.val, other.like(self).val], self.width())
     }
 
     pub(super) fn shift(self, op: Int, amount: impl Operand<Self>) -> Self {
-        self.cx.pure(Pure::Int(op), &[self.val, amount.like(self.cx.word(0)).low().val], self.width())
+        self.cx.pure(
+            Pure::Int(op),
+            &[self.val, amount.like(self.cx.word(0)).low().val],
+            self.width(),
+        )
     }
 
     pub(super) fn is(self, predicate: IntPredicate, other: impl Operand<Self>) -> Cond<'a> {
-        self.cx.pure(Pure::CmpInt(predicate), &[self.val, other.like(self).val], Width::Bool)
+        self.cx
+            .pure(Pure::CmpInt(predicate), &[self.val, other.like(self).val], Width::Bool)
     }
 
     /// Whether any bit of `mask` is set.
@@ -237,7 +250,11 @@ impl<'a> Word<'a> {
     }
 
     pub(super) fn abs(self) -> Self {
-        if self.is_wide() { self.except(self.is_negative(), -self) } else { self.int(Int::MaxS, -self) }
+        if self.is_wide() {
+            self.except(self.is_negative(), -self)
+        } else {
+            self.int(Int::MaxS, -self)
+        }
     }
 
     pub(super) fn clamp(self, low: i64, high: i64) -> Self {
@@ -254,12 +271,20 @@ impl<'a> Word<'a> {
 
     /// The low 32 bits.
     pub(super) fn low(self) -> Self {
-        if self.is_wide() { self.cx.pure(Pure::Low, &[self.val], Width::B32) } else { self }
+        if self.is_wide() {
+            self.cx.pure(Pure::Low, &[self.val], Width::B32)
+        } else {
+            self
+        }
     }
 
     /// The 32 bits that hold the sign.
     pub(super) fn high(self) -> Self {
-        if self.is_wide() { self.cx.pure(Pure::High, &[self.val], Width::B32) } else { self }
+        if self.is_wide() {
+            self.cx.pure(Pure::High, &[self.val], Width::B32)
+        } else {
+            self
+        }
     }
 
     pub(super) fn join(low: Self, high: Self) -> Self {
@@ -268,7 +293,11 @@ impl<'a> Word<'a> {
 
     /// As 64 bits.
     pub(super) fn extend(self, signed: bool) -> Self {
-        if self.is_wide() { self } else { Self::new(self.cx, self.cx.build(|b| b.extend(self.val, signed))) }
+        if self.is_wide() {
+            self
+        } else {
+            Self::new(self.cx, self.cx.build(|b| b.extend(self.val, signed)))
+        }
     }
 
     /// The 64-bit product of two unsigned 32-bit words, plus `addend`.
@@ -278,7 +307,11 @@ impl<'a> Word<'a> {
     }
 
     pub(super) fn extract(self, offset: u32, bits: u32, signed: bool) -> Self {
-        self.unary(Pure::Extract { offset: offset as u8, bits: bits as u8, signed })
+        self.unary(Pure::Extract {
+            offset: offset as u8,
+            bits: bits as u8,
+            signed,
+        })
     }
 
     /// An instruction with a 32-bit result.
@@ -315,7 +348,11 @@ impl<'a> Real<'a> {
     comparisons!(equals => Oeq, lt => Olt, le => Ole, gt => Ogt, ge => Oge);
 
     pub(super) fn is(self, predicate: FloatPredicate, other: impl Operand<Self>) -> Cond<'a> {
-        self.cx.pure(Pure::CmpFloat(predicate), &[self.val, other.like(self).val], Width::Bool)
+        self.cx.pure(
+            Pure::CmpFloat(predicate),
+            &[self.val, other.like(self).val],
+            Width::Bool,
+        )
     }
 
     pub(super) fn is_nan(self) -> Cond<'a> {
@@ -360,7 +397,11 @@ impl<'a> Real<'a> {
 
     /// With other bits in the word that holds the sign and the exponent.
     pub(super) fn with_high(self, high: Word<'a>) -> Self {
-        if self.is_wide() { Word::join(self.bits().low(), high).as_real() } else { high.as_real() }
+        if self.is_wide() {
+            Word::join(self.bits().low(), high).as_real()
+        } else {
+            high.as_real()
+        }
     }
 
     /// Where the exponent starts in that word.
@@ -370,7 +411,8 @@ impl<'a> Real<'a> {
 
     /// Two to the power `exponent`, which must be a normal number of this type.
     pub(super) fn power_of_two(self, exponent: Word<'a>) -> Self {
-        0.0.like(self).with_high((exponent + i64::from(self.bias())) << self.exponent_shift())
+        0.0.like(self)
+            .with_high((exponent + i64::from(self.bias())) << self.exponent_shift())
     }
 
     pub(super) fn unary(self, op: Float) -> Self {
@@ -391,11 +433,13 @@ impl<'a> Real<'a> {
 
     /// Ignores a NaN, as does `max`.
     pub(super) fn min(self, other: impl Operand<Self>) -> Self {
-        self.cx.pure(Pure::Float(Float::Min), &[self.val, other.like(self).val], self.width())
+        self.cx
+            .pure(Pure::Float(Float::Min), &[self.val, other.like(self).val], self.width())
     }
 
     pub(super) fn max(self, other: impl Operand<Self>) -> Self {
-        self.cx.pure(Pure::Float(Float::Max), &[self.val, other.like(self).val], self.width())
+        self.cx
+            .pure(Pure::Float(Float::Max), &[self.val, other.like(self).val], self.width())
     }
 
     /// Like `min`, but a NaN stays.
@@ -409,7 +453,11 @@ impl<'a> Real<'a> {
     }
 
     pub(super) fn fma(self, factor: impl Operand<Self>, addend: impl Operand<Self>) -> Self {
-        self.cx.pure(Pure::Float(Float::Fma), &[self.val, factor.like(self).val, addend.like(self).val], self.width())
+        self.cx.pure(
+            Pure::Float(Float::Fma),
+            &[self.val, factor.like(self).val, addend.like(self).val],
+            self.width(),
+        )
     }
 
     pub(super) fn copysign(self, sign: Self) -> Self {
@@ -424,7 +472,11 @@ impl<'a> Real<'a> {
     /// As a float of that width, rounded to nearest.
     pub(super) fn resize(self, width: Width) -> Self {
         let op = self.per_type(Pure::F32ToF64, Pure::F64ToF32);
-        if width == self.width() { self } else { self.cx.pure(op, &[self.val], width) }
+        if width == self.width() {
+            self
+        } else {
+            self.cx.pure(op, &[self.val], width)
+        }
     }
 
     /// Toward zero and saturating.
@@ -434,12 +486,18 @@ impl<'a> Real<'a> {
 
     /// Entry `index` of the table's row for this type.
     pub(super) fn entry(self, table: &Table, index: usize) -> f64 {
-        if self.is_wide() { table.double[index] } else { table.single[index].into() }
+        if self.is_wide() {
+            table.double[index]
+        } else {
+            table.single[index].into()
+        }
     }
 
     pub(super) fn polynomial(self, table: &Table) -> Self {
         let degree = self.per_type(table.single.len(), table.double.len()) - 1;
         let leading = self.entry(table, degree).like(self);
-        (0..degree).rev().fold(leading, |sum, power| self.fma(sum, self.entry(table, power)))
+        (0..degree)
+            .rev()
+            .fold(leading, |sum, power| self.fma(sum, self.entry(table, power)))
     }
 }

@@ -11,7 +11,11 @@ use crate::{
 /// The results of `op`, if the target can compute it on pairs.
 pub(super) fn arithmetic(cx: Context, op: FloatOp, operands: &[Column]) -> Option<Vec<Val>> {
     let scalar = operands[0].0;
-    let arithmetic = if scalar == Scalar::BF16 { Feature::Bf16PairArithmetic } else { Feature::F16PairArithmetic };
+    let arithmetic = if scalar == Scalar::BF16 {
+        Feature::Bf16PairArithmetic
+    } else {
+        Feature::F16PairArithmetic
+    };
     let (instruction, needed) = match (op, scalar) {
         (_, scalar) if scalar.bits() != 16 => return None,
         (FloatOp::Neg, _) => (Float::Neg, Feature::F16PairArithmetic),
@@ -34,7 +38,11 @@ fn in_pairs(b: &mut Builder, op: Float, format: Scalar, operands: &[Column]) -> 
     let word = |at: usize| match op {
         Float::Neg => b.int_by(Int::Xor, columns[0][at], 0x8000_8000),
         Float::Abs => b.int_by(Int::And, columns[0][at], 0x7fff_7fff),
-        _ => b.pure(Pure::FloatPair(op, format), &[columns[0][at], columns[1][at]], Width::B32),
+        _ => b.pure(
+            Pure::FloatPair(op, format),
+            &[columns[0][at], columns[1][at]],
+            Width::B32,
+        ),
     };
     let words: Vec<Val> = (0..columns[0].len()).map(word).collect();
     b.unpack(&words, format, operands[0].1.len()).to_vec()
@@ -47,13 +55,22 @@ pub(super) fn from_bytes(cx: Context, (from, values): Column, signed: bool, to: 
         return None;
     }
     let (flip, bias) = if signed { (0x8080_8080, 128.0) } else { (0, 0.0) };
-    let words = cx.build(|b| b.pack(values, from)).into_iter().map(|word| Word::new(cx, word) ^ flip);
+    let words = cx
+        .build(|b| b.pack(values, from))
+        .into_iter()
+        .map(|word| Word::new(cx, word) ^ flip);
     let placed = |word: Word, selector, upper_bytes| -> Word {
-        cx.pure(Pure::Permute(selector), &[word.val(), cx.word(upper_bytes).val()], Width::B32)
+        cx.pure(
+            Pure::Permute(selector),
+            &[word.val(), cx.word(upper_bytes).val()],
+            Width::B32,
+        )
     };
     if to == Scalar::BF16 {
         let single = |word, byte| placed(word, [byte, 4, 4, 7], 0x4b00_0000).as_real() - (8_388_608.0 + bias);
-        let singles: Vec<Real> = words.flat_map(|word| [0, 1, 2, 3].map(|byte| single(word, byte))).collect();
+        let singles: Vec<Real> = words
+            .flat_map(|word| [0, 1, 2, 3].map(|byte| single(word, byte)))
+            .collect();
         return Some(narrow_all(&singles, to, Rounding::NearestEven));
     }
     let rest = cx.word(to.encode(1024.0 + bias) as u32 * 0x1_0001).val();

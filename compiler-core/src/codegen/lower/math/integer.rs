@@ -32,13 +32,18 @@ pub(super) fn write(word: Word, scalar: Scalar, signed: bool) -> Val {
 pub(super) fn compare(cx: Context, predicate: IntPredicate, scalar: Scalar, x: Val, y: Val) -> Val {
     use IntPredicate::*;
     let signed = matches!(predicate, Slt | Sle | Sgt | Sge);
-    read(cx, scalar, x, signed).is(predicate, read(cx, scalar, y, signed)).val()
+    read(cx, scalar, x, signed)
+        .is(predicate, read(cx, scalar, y, signed))
+        .val()
 }
 
 pub(super) fn arithmetic(cx: Context, op: IntOp, scalar: Scalar, pairs: &[(Val, Val)]) -> Vec<Val> {
     use IntOp::*;
     let each = |operand: &dyn Fn(Val) -> Val| -> Vec<Val> {
-        pairs.iter().map(|&(x, y)| on_elements(cx, op, scalar, operand(x), operand(y))).collect()
+        pairs
+            .iter()
+            .map(|&(x, y)| on_elements(cx, op, scalar, operand(x), operand(y)))
+            .collect()
     };
     let words = || pairs.iter().map(|&(x, y)| (Word::new(cx, x), Word::new(cx, y)));
     let divides = matches!(op, DivS | DivU | RemS | RemU | CeilDivS | CeilDivU | FloorDivS);
@@ -48,7 +53,9 @@ pub(super) fn arithmetic(cx: Context, op: IntOp, scalar: Scalar, pairs: &[(Val, 
     // Sizes and indices that are typed i64 nearly always fit in 32 bits, where a division takes a fifth of the work.
     let upper_bits = words().fold(cx.word(0), |bits, (x, y)| bits | x.high() | y.high());
     let lower_half = |val| Word::new(cx, val).low().extend(false).val();
-    if_any_lane(upper_bits.is(IntPredicate::Ne, 0), &|| each(&|val| val), &|| each(&lower_half))
+    if_any_lane(upper_bits.is(IntPredicate::Ne, 0), &|| each(&|val| val), &|| {
+        each(&lower_half)
+    })
 }
 
 fn is_signed(op: IntOp) -> bool {
@@ -129,9 +136,11 @@ fn multiply<'a>(x: Word<'a>, y: Word<'a>) -> Word<'a> {
     }
     let (x, y) = if x.as_constant().is_some() { (y, x) } else { (x, y) };
     match (sign_extended_from(x), sign_extended_from(y)) {
-        (Some(a), Some(b)) => {
-            x.cx().pure(Pure::MadWide { signed: true }, &[a.val(), b.val(), 0.like(x).val()], Width::B64)
-        }
+        (Some(a), Some(b)) => x.cx().pure(
+            Pure::MadWide { signed: true },
+            &[a.val(), b.val(), 0.like(x).val()],
+            Width::B64,
+        ),
         _ => x * y,
     }
 }
@@ -161,9 +170,17 @@ pub(super) fn bit_function(function: MathFn, x: Word, bits: u32) -> Word {
 
 fn leading_zeros(x: Word) -> Word {
     let count = x.high().unary(Pure::LeadingZeros);
-    if x.is_wide() { count.except(x.high().is(IntPredicate::Eq, 0), leading_zeros(x.low()) + 32) } else { count }
+    if x.is_wide() {
+        count.except(x.high().is(IntPredicate::Eq, 0), leading_zeros(x.low()) + 32)
+    } else {
+        count
+    }
 }
 
 fn reverse(x: Word) -> Word {
-    if x.is_wide() { Word::join(reverse(x.high()), reverse(x.low())) } else { x.unary(Pure::ReverseBits) }
+    if x.is_wide() {
+        Word::join(reverse(x.high()), reverse(x.low()))
+    } else {
+        x.unary(Pure::ReverseBits)
+    }
 }

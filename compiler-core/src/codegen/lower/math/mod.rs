@@ -28,14 +28,23 @@ pub(super) fn elementwise(b: &mut Builder, op: Elementwise, operands: &[Column],
     let second = operands.get(1).map_or(first, |column| column.1);
     let pairs = first.iter().copied().zip(second.iter().copied());
     with_context(b, |cx| match op {
-        Elementwise::Select => {
-            pairs.zip(operands[2].1).map(|((condition, yes), &no)| cx.build(|b| b.select(condition, yes, no))).collect()
-        }
+        Elementwise::Select => pairs
+            .zip(operands[2].1)
+            .map(|((condition, yes), &no)| cx.build(|b| b.select(condition, yes, no)))
+            .collect(),
         Elementwise::Int(op) => integer::arithmetic(cx, op, scalar, &pairs.collect::<Vec<_>>()),
-        Elementwise::CmpInt(predicate) => pairs.map(|(x, y)| integer::compare(cx, predicate, scalar, x, y)).collect(),
+        Elementwise::CmpInt(predicate) => pairs
+            .map(|(x, y)| integer::compare(cx, predicate, scalar, x, y))
+            .collect(),
         Elementwise::Float(op) if let Some(results) = halves::arithmetic(cx, op, operands) => results,
         Elementwise::Float(op @ (FloatOp::Neg | FloatOp::Abs)) if scalar.bits() == 16 => {
-            let sign = |x: Word<'_>| if op == FloatOp::Neg { (x ^ 0x8000).val() } else { (x & 0x7fff).val() };
+            let sign = |x: Word<'_>| {
+                if op == FloatOp::Neg {
+                    (x ^ 0x8000).val()
+                } else {
+                    (x & 0x7fff).val()
+                }
+            };
             first.iter().map(|&x| sign(Word::new(cx, x))).collect()
         }
         Elementwise::Float(op) => {
@@ -66,8 +75,9 @@ fn cast(cx: Context, op: Cast, (from, values): Column, to: Scalar) -> Vec<Val> {
             let reals: Vec<Real> = integers.map(|x| convert::from_integer(x, from, signed, to)).collect();
             convert::narrow_all(&reals, to, Rounding::NearestEven)
         }
-        Cast::FloatToSigned | Cast::FloatToUnsigned => {
-            values.iter().map(|&x| convert::to_integer(convert::widen(cx, from, x), signed, to)).collect()
-        }
+        Cast::FloatToSigned | Cast::FloatToUnsigned => values
+            .iter()
+            .map(|&x| convert::to_integer(convert::widen(cx, from, x), signed, to))
+            .collect(),
     }
 }

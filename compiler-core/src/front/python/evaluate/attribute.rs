@@ -29,8 +29,10 @@ const INDUCTOR_HELPERS: &str = "torch._inductor.runtime.triton_helpers";
 
 /// Whether a module's text must come from the caller. PyTorch's is vast and dynamic, so only its kernels are read.
 pub(crate) fn is_foreign(module: &str) -> bool {
-    !matches!(module.split('.').next(), Some("triton" | "math" | "os" | "itertools" | "collections"))
-        && module != "torch"
+    !matches!(
+        module.split('.').next(),
+        Some("triton" | "math" | "os" | "itertools" | "collections")
+    ) && module != "torch"
 }
 
 impl<'a> Evaluator<'a> {
@@ -39,9 +41,10 @@ impl<'a> Evaluator<'a> {
             return Ok(found);
         }
         match owner {
-            Object::Module(module) if module.starts_with("triton") => {
-                self.fail("unsupported", format!("`{module}.{name}` does not exist, or is not supported"))
-            }
+            Object::Module(module) if module.starts_with("triton") => self.fail(
+                "unsupported",
+                format!("`{module}.{name}` does not exist, or is not supported"),
+            ),
             Object::Module(module) if !is_foreign(module) || self.module_file(module).is_none() => {
                 let advice = "paste its definition into this file or, on the command line, give the module's folder with `--python-path`";
                 let error = self.fail(
@@ -50,7 +53,10 @@ impl<'a> Evaluator<'a> {
                 );
                 error.map_err(|error| Box::new(error.note(advice)))
             }
-            _ => self.fail("undefined-name", format!("{} has no attribute `{name}`", self.describe(owner))),
+            _ => self.fail(
+                "undefined-name",
+                format!("{} has no attribute `{name}`", self.describe(owner)),
+            ),
         }
     }
 
@@ -58,30 +64,38 @@ impl<'a> Evaluator<'a> {
         Ok(match owner {
             Object::Module(module) => match self.own_member(module, name)? {
                 None if is_foreign(module) || (&**module == "torch" && name == "_inductor") => {
-                    let inner = if module.is_empty() { name.into() } else { format!("{module}.{name}") };
+                    let inner = if module.is_empty() {
+                        name.into()
+                    } else {
+                        format!("{module}.{name}")
+                    };
                     (INDUCTOR_HELPERS.starts_with(&inner) || self.module_file(&inner).is_some())
                         .then(|| Object::Module(inner.into()))
                 }
                 found => found,
             },
             Object::Tensor(tensor) => self.tensor_attribute(*tensor, name)?,
-            Object::Dtype(_) | Object::BlockType(..) if name == "with_element_ty" => {
-                self.library_member("_with_element_ty")?.map(|method| method.bound_to(owner))
-            }
+            Object::Dtype(_) | Object::BlockType(..) if name == "with_element_ty" => self
+                .library_member("_with_element_ty")?
+                .map(|method| method.bound_to(owner)),
             Object::Dtype(_) | Object::BlockType(..) if name == "value" => Some(owner.clone()),
             Object::Dtype(dtype) => type_attribute(*dtype, None, name),
             Object::BlockType(dtype, shape) => type_attribute(*dtype, Some(shape), name),
             Object::Record(record) if let Some(field) = record.get(name) => Some(field.clone()),
             Object::Record(record) => match self.instance_attribute(owner, name)? {
                 None if name == "value" => Some(owner.clone()),
-                None => self.library_member(&format!("_{}_{name}", record.kind))?.map(|method| method.bound_to(owner)),
+                None => self
+                    .library_member(&format!("_{}_{name}", record.kind))?
+                    .map(|method| method.bound_to(owner)),
                 found => found,
             },
             Object::Class(class) => self.class_attribute(class, name)?,
             // A constexpr is its own value here.
             _ if name == "value" => Some(owner.clone()),
             Object::Text(_) => {
-                let method = TEXT_METHODS.into_iter().find(|method| method.strip_prefix("str.") == Some(name));
+                let method = TEXT_METHODS
+                    .into_iter()
+                    .find(|method| method.strip_prefix("str.") == Some(name));
                 method.map(|method| Object::Primitive(method).bound_to(owner))
             }
             Object::Function(_) if name == "fn" => Some(owner.clone()),
@@ -109,7 +123,9 @@ impl<'a> Evaluator<'a> {
                 Some(Object::Dtype(dtype))
             }
             // Before Triton 3.0, `tl.math` was libdevice.
-            ("triton", _) => self.library_member(name)?.or_else(|| external().filter(|_| module.ends_with(".math"))),
+            ("triton", _) => self
+                .library_member(name)?
+                .or_else(|| external().filter(|_| module.ends_with(".math"))),
             ("torch", _)
                 if module == root
                     && self.host_calls.is_some()
@@ -133,7 +149,9 @@ impl<'a> Evaluator<'a> {
             "to" => self.library_member("cast")?,
             _ => self.library_member(name)?,
         };
-        Ok(function.filter(|function| matches!(function, Object::Function(_))).map(|function| function.bound_to(owner)))
+        Ok(function
+            .filter(|function| matches!(function, Object::Function(_)))
+            .map(|function| function.bound_to(owner)))
     }
 
     fn tensor_attribute(&mut self, tensor: Tensor, name: &str) -> Evaluated<Option<Object<'a>>> {
@@ -169,7 +187,11 @@ fn type_attribute<'a>(dtype: Dtype, shape: Option<&[u32]>, name: &str) -> Option
         "itemsize" => return Some(Object::Int((dtype.bits() / 8).into())),
         "int_signedness" => return dtype.is_int().then(|| Object::Int(dtype.unsigned.into())),
         "kind" => return answer(Object::Int(dtype.kind().into())),
-        "nbytes" => return Some(Object::Int((shape?.iter().product::<u32>() * (dtype.bits() / 8)).into())),
+        "nbytes" => {
+            return Some(Object::Int(
+                (shape?.iter().product::<u32>() * (dtype.bits() / 8)).into(),
+            ));
+        }
         "int_bitwidth" => return dtype.is_int().then(|| Object::Int(dtype.bits().into())),
         "fp_mantissa_width" => return format.map(|format| Object::Int(format.mantissa_bits.into())),
         "exponent_bias" => return format.map(|format| Object::Int(format.bias.into())),

@@ -6,8 +6,16 @@ use super::{call::Arguments, dtype::Dtype, object::Object};
 use crate::python::{Evaluated, Evaluator};
 
 /// Each is the primitive of the same name.
-pub(crate) const TEXT_METHODS: [&str; 8] =
-    ["str.format", "str.lower", "str.upper", "str.strip", "str.startswith", "str.endswith", "str.split", "str.replace"];
+pub(crate) const TEXT_METHODS: [&str; 8] = [
+    "str.format",
+    "str.lower",
+    "str.upper",
+    "str.strip",
+    "str.startswith",
+    "str.endswith",
+    "str.split",
+    "str.replace",
+];
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn builtin(
@@ -26,7 +34,9 @@ impl<'a> Evaluator<'a> {
                     Object::Record(_) => Some(self.fields(pairs)?),
                     _ => self.items(pairs)?.iter().map(field).collect(),
                 };
-                fields.map(|fields| self.record("dict", [fields, named].concat())).transpose()?
+                fields
+                    .map(|fields| self.record("dict", [fields, named].concat()))
+                    .transpose()?
             }
             ("str.format", [Object::Text(text), values @ ..]) => format_text(text, values, &named),
             _ if !named.is_empty() => None,
@@ -35,8 +45,15 @@ impl<'a> Evaluator<'a> {
         };
         let Some(found) = found else {
             let given: Vec<_> = positional.iter().map(|argument| self.describe(argument)).collect();
-            let given = if given.is_empty() { "no arguments".into() } else { given.join(" and ") };
-            return self.fail("invalid-call", format!("`{}` cannot take {given}", name.trim_start_matches('_')));
+            let given = if given.is_empty() {
+                "no arguments".into()
+            } else {
+                given.join(" and ")
+            };
+            return self.fail(
+                "invalid-call",
+                format!("`{}` cannot take {given}", name.trim_start_matches('_')),
+            );
         };
         self.bounded(found)
     }
@@ -45,15 +62,19 @@ impl<'a> Evaluator<'a> {
     fn function_of_values(&mut self, name: &str, arguments: &[Object<'a>]) -> Evaluated<Option<Object<'a>>> {
         Ok(match (name, arguments) {
             ("constexpr", [value]) => Some(value.clone()),
-            ("jit", [Object::Function(function)]) => {
-                Some(Object::Function(Rc::new(super::object::Definition { jitted: true, ..(**function).clone() })))
-            }
+            ("jit", [Object::Function(function)]) => Some(Object::Function(Rc::new(super::object::Definition {
+                jitted: true,
+                ..(**function).clone()
+            }))),
             ("len", [Object::Text(text)]) => Some(Object::Int(text.chars().count() as i128)),
             ("len", [value]) => value.sequence().map(|items| Object::Int(items.len() as i128)),
             ("int", [Object::Text(text)]) => text.trim().parse().ok().map(Object::Int),
             ("int", [value]) => value
                 .integer()
-                .or(value.number().filter(|value| value.is_finite()).map(|value| value as i128))
+                .or(value
+                    .number()
+                    .filter(|value| value.is_finite())
+                    .map(|value| value as i128))
                 .map(Object::Int),
             ("float", [Object::Text(text)]) => text.trim().parse().ok().map(Object::Float),
             ("float", [value]) => value.number().map(Object::Float),
@@ -135,9 +156,11 @@ fn format_text<'a>(text: &str, values: &[Object], named: &[(Rc<str>, Object)]) -
 
 fn is_instance<'a>(value: &Object<'a>, class: &Object<'a>) -> Option<bool> {
     Some(match class {
-        Object::Tuple(classes) => {
-            classes.iter().map(|class| is_instance(value, class)).collect::<Option<Vec<_>>>()?.contains(&true)
-        }
+        Object::Tuple(classes) => classes
+            .iter()
+            .map(|class| is_instance(value, class))
+            .collect::<Option<Vec<_>>>()?
+            .contains(&true),
         Object::Primitive("tensor") => value.is_tensor(),
         // Triton unwraps a constexpr before it asks.
         Object::Primitive("constexpr") => false,
@@ -151,7 +174,9 @@ fn is_instance<'a>(value: &Object<'a>, class: &Object<'a>) -> Option<bool> {
             matches!(value, Object::Dtype(dtype) if dtype.pointer)
         }
         Object::Function(maker) if &maker.syntax.name == "block_type" => matches!(value, Object::BlockType(..)),
-        Object::Class(class) => value.class().is_some_and(|own| own.lineage().any(|own| *own == **class)),
+        Object::Class(class) => value
+            .class()
+            .is_some_and(|own| own.lineage().any(|own| *own == **class)),
         Object::Text(kind) => matches!(value, Object::Record(record) if record.kind == *kind),
         _ => return None,
     })

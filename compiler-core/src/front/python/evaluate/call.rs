@@ -19,7 +19,10 @@ pub(crate) struct Arguments<'a> {
 
 impl<'a> From<Vec<Object<'a>>> for Arguments<'a> {
     fn from(positional: Vec<Object<'a>>) -> Self {
-        Self { positional, named: Vec::new() }
+        Self {
+            positional,
+            named: Vec::new(),
+        }
     }
 }
 
@@ -58,33 +61,42 @@ impl<'a> Evaluator<'a> {
         let mut positional = positional.into_iter();
         for (at, parameter) in parameters.iter_non_variadic_params().enumerate() {
             let name = parameter.parameter.name.as_str();
-            let by_name = named.iter().position(|(key, _)| **key == *name).map(|at| named.remove(at).1);
-            let value = match (if at < takes { positional.next() } else { None }, by_name, &parameter.default) {
+            let by_name = named
+                .iter()
+                .position(|(key, _)| **key == *name)
+                .map(|at| named.remove(at).1);
+            let value = match (
+                if at < takes { positional.next() } else { None },
+                by_name,
+                &parameter.default,
+            ) {
                 (Some(_), Some(_), _) => {
                     return self.fail("invalid-call", format!("`{callee}` is given `{name}` twice"));
                 }
                 (Some(value), ..) | (_, Some(value), _) => value,
-                (_, _, Some(default)) => {
-                    self.in_frame(Frame::new(self.frame.place.clone(), true), |this| this.expression(default))?
-                }
+                (_, _, Some(default)) => self.in_frame(Frame::new(self.frame.place.clone(), true), |this| {
+                    this.expression(default)
+                })?,
                 _ => return self.fail("invalid-call", format!("`{callee}` needs an argument for `{name}`")),
             };
             self.frame.locals.insert(name, value);
         }
         match &parameters.vararg {
-            Some(rest) => {
-                self.tuple(positional.collect()).map(|items| drop(self.frame.locals.insert(&rest.name, items)))?
-            }
+            Some(rest) => self
+                .tuple(positional.collect())
+                .map(|items| drop(self.frame.locals.insert(&rest.name, items)))?,
             None if given > takes => {
-                return self
-                    .fail("invalid-call", format!("`{callee}` takes at most {takes} arguments, and is given {given}"));
+                return self.fail(
+                    "invalid-call",
+                    format!("`{callee}` takes at most {takes} arguments, and is given {given}"),
+                );
             }
             None => {}
         }
         match (&parameters.kwarg, named.first()) {
-            (Some(rest), _) => {
-                self.record("dict", named).map(|fields| drop(self.frame.locals.insert(&rest.name, fields)))
-            }
+            (Some(rest), _) => self
+                .record("dict", named)
+                .map(|fields| drop(self.frame.locals.insert(&rest.name, fields))),
             (None, Some((name, _))) => self.fail("invalid-call", format!("`{callee}` has no parameter `{name}`")),
             (None, None) => Ok(()),
         }
@@ -94,23 +106,33 @@ impl<'a> Evaluator<'a> {
         let syntax = definition.syntax;
         // Triton runs an aggregate's plain methods, and the functions that ask for its builder, as it does its own.
         let takes_values = self.is_library(definition.place.file)
-            || arguments.positional.first().is_some_and(|first| first.class().is_some())
+            || arguments
+                .positional
+                .first()
+                .is_some_and(|first| first.class().is_some())
             || definition.has_decorator("staticmethod")
             || syntax.parameters.includes("_semantic");
-        let mut given = arguments.positional.iter().chain(arguments.named.iter().map(|(_, value)| value));
+        let mut given = arguments
+            .positional
+            .iter()
+            .chain(arguments.named.iter().map(|(_, value)| value));
         if !takes_values && given.any(|value| !value.values().is_empty()) {
             return self.fail(
                 "invalid-call",
-                format!("`{}` is given run-time values, but it is not a `@triton.jit` function", syntax.name),
+                format!(
+                    "`{}` is given run-time values, but it is not a `@triton.jit` function",
+                    syntax.name
+                ),
             );
         }
         self.in_frame(Frame::new(definition.place.clone(), true), |this| {
             this.bind_arguments(&syntax.name, &syntax.parameters, arguments)?;
             this.statements(&syntax.body)?;
             match this.frame.returns.pop() {
-                Some((block, ..)) if block != this.block => {
-                    this.fail("invalid-call", format!("`{}` branches on a run-time value", syntax.name))
-                }
+                Some((block, ..)) if block != this.block => this.fail(
+                    "invalid-call",
+                    format!("`{}` branches on a run-time value", syntax.name),
+                ),
                 returned => Ok(returned.map_or(Object::None, |(_, value, _)| value)),
             }
         })
@@ -118,28 +140,46 @@ impl<'a> Evaluator<'a> {
 
     /// Runs an `__init__`, and gives what it has made of its first argument.
     pub(crate) fn initialize(&mut self, method: &Definition<'a>, arguments: Arguments<'a>) -> Evaluated<Object<'a>> {
-        let instance = method.syntax.parameters.iter().next().map(|first| first.name().as_str());
-        self.in_frame(Frame { instance, ..Frame::new(method.place.clone(), true) }, |this| {
-            this.bind_arguments(&method.syntax.name, &method.syntax.parameters, arguments)?;
-            this.statements(&method.syntax.body)?;
-            this.name(instance.unwrap_or_default())
-        })
+        let instance = method
+            .syntax
+            .parameters
+            .iter()
+            .next()
+            .map(|first| first.name().as_str());
+        self.in_frame(
+            Frame {
+                instance,
+                ..Frame::new(method.place.clone(), true)
+            },
+            |this| {
+                this.bind_arguments(&method.syntax.name, &method.syntax.parameters, arguments)?;
+                this.statements(&method.syntax.body)?;
+                this.name(instance.unwrap_or_default())
+            },
+        )
     }
 
     fn call_jitted(&mut self, definition: &Definition<'a>, arguments: Arguments<'a>) -> Evaluated<Object<'a>> {
         let syntax = definition.syntax;
         let call = self.span;
-        let mut callee = Function { span: call, ..Function::default() };
+        let mut callee = Function {
+            span: call,
+            ..Function::default()
+        };
         let mut passed = Vec::new();
         let entry = callee.add_block();
         callee.body.push(entry);
         let result = self.in_frame(Frame::new(definition.place.clone(), false), |this| {
             this.bind_arguments(&syntax.name, &syntax.parameters, arguments)?;
             for parameter in syntax.parameters.iter() {
-                let Some(object) = this.frame.locals.get_mut(parameter.name().as_str()) else { continue };
+                let Some(object) = this.frame.locals.get_mut(parameter.name().as_str()) else {
+                    continue;
+                };
                 let values = object.values();
                 *object = object.with_values(
-                    &mut values.iter().map(|&value| callee.add_argument(entry, this.function.ty(value).clone())),
+                    &mut values
+                        .iter()
+                        .map(|&value| callee.add_argument(entry, this.function.ty(value).clone())),
                 );
                 passed.extend(values);
             }
@@ -154,8 +194,12 @@ impl<'a> Evaluator<'a> {
             result
         })?;
         callee.name = format!("{}.{}", syntax.name, self.callees.len());
-        let results =
-            self.builder().emit_all(OpKind::Call(callee.name.as_str().into()), &passed, &[], &callee.result_types);
+        let results = self.builder().emit_all(
+            OpKind::Call(callee.name.as_str().into()),
+            &passed,
+            &[],
+            &callee.result_types,
+        );
         self.callee_ops += callee.ops.len();
         self.callees.push(callee);
         Ok(result.with_values(&mut results.into_iter()))
@@ -174,7 +218,11 @@ impl<'a> Evaluator<'a> {
     /// Fills the current function from its definition. Gives what it returns, which has that function's values.
     pub(crate) fn function_body(&mut self, definition: &Definition<'a>) -> Evaluated<Object<'a>> {
         let falls_off = self.statements(&definition.syntax.body)? == Flow::Next;
-        let span = if self.in_main_file() { span_of(&definition.syntax.name) } else { self.span };
+        let span = if self.in_main_file() {
+            span_of(&definition.syntax.name)
+        } else {
+            self.span
+        };
         let mut returns = std::mem::take(&mut self.frame.returns);
         returns.extend(falls_off.then_some((self.block, Object::None, span)));
         if returns.iter().any(|(_, value, _)| matches!(value, Object::Unusable(_))) {
@@ -197,7 +245,11 @@ impl<'a> Evaluator<'a> {
         if let Some(earlier) = earlier.filter(|earlier| !self.same_type(earlier, value)) {
             return self.fail(
                 "type-mismatch",
-                format!("this returns {}, but another path returns {}", self.describe(value), self.describe(earlier)),
+                format!(
+                    "this returns {}, but another path returns {}",
+                    self.describe(value),
+                    self.describe(earlier)
+                ),
             );
         }
         self.function.result_types = self.builder().types(&value.values());
@@ -211,7 +263,12 @@ impl<'a> Evaluator<'a> {
             return self.tensor(value).map(Object::Tensor);
         }
         let part = |(at, part)| {
-            self.returnable(part, &all.iter().filter_map(|other| other.parts().get(at).cloned()).collect::<Vec<_>>())
+            self.returnable(
+                part,
+                &all.iter()
+                    .filter_map(|other| other.parts().get(at).cloned())
+                    .collect::<Vec<_>>(),
+            )
         };
         Ok(value.with_parts(value.parts().iter().enumerate().map(part).collect::<Evaluated<_>>()?))
     }

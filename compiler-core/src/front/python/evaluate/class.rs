@@ -55,8 +55,18 @@ impl<'a> Class<'a> {
 
     fn instance(self: &Rc<Self>, fields: Vec<(Rc<str>, Object<'a>)>) -> Object<'a> {
         let (names, values): (_, Vec<_>) = fields.into_iter().unzip();
-        let kind = if self.kind == Kind::NamedTuple { NAMED_TUPLE } else { "aggregate" }.into();
-        Object::Record(Rc::new(Record { kind, class: Some(self.clone()), names, values: values.into() }))
+        let kind = if self.kind == Kind::NamedTuple {
+            NAMED_TUPLE
+        } else {
+            "aggregate"
+        }
+        .into();
+        Object::Record(Rc::new(Record {
+            kind,
+            class: Some(self.clone()),
+            names,
+            values: values.into(),
+        }))
     }
 }
 
@@ -78,7 +88,12 @@ impl<'a> Evaluator<'a> {
                 },
             }
         };
-        Ok(Object::Class(Rc::new(Class { place: self.frame.place.clone(), syntax, kind, base })))
+        Ok(Object::Class(Rc::new(Class {
+            place: self.frame.place.clone(),
+            syntax,
+            kind,
+            base,
+        })))
     }
 
     /// What the body of the class, or of one that it inherits from, binds to `name`.
@@ -96,8 +111,15 @@ impl<'a> Evaluator<'a> {
         if matches!(class.kind, Kind::Enumeration | Kind::Constants)
             && let Some(value) = self.enumerated(class, name)?
         {
-            let fields = vec![("name".into(), Object::Text(name.into())), ("value".into(), value.clone())];
-            return Ok(Some(if class.kind == Kind::Constants { value } else { class.instance(fields) }));
+            let fields = vec![
+                ("name".into(), Object::Text(name.into())),
+                ("value".into(), value.clone()),
+            ];
+            return Ok(Some(if class.kind == Kind::Constants {
+                value
+            } else {
+                class.instance(fields)
+            }));
         }
         Ok(self.declared(class, name)?.map(|found| match &found {
             Object::Function(function) if function.has_decorator("classmethod") => {
@@ -132,7 +154,9 @@ impl<'a> Evaluator<'a> {
     /// A method, a property or a class's constant, as an instance has it.
     pub(crate) fn instance_attribute(&mut self, owner: &Object<'a>, name: &str) -> Evaluated<Option<Object<'a>>> {
         let Some(class) = owner.class() else { return Ok(None) };
-        let Some(found) = self.class_attribute(class, name)? else { return Ok(None) };
+        let Some(found) = self.class_attribute(class, name)? else {
+            return Ok(None);
+        };
         Ok(Some(match &found {
             Object::Function(function) if function.has_decorator("property") => {
                 self.call(&found, vec![owner.clone()].into())?
@@ -150,12 +174,17 @@ impl<'a> Evaluator<'a> {
         other: &Object<'a>,
     ) -> Evaluated<Option<Object<'a>>> {
         let method = self.instance_attribute(owner, name)?;
-        method.map(|method| self.call(&method, vec![other.clone()].into())).transpose()
+        method
+            .map(|method| self.call(&method, vec![other.clone()].into()))
+            .transpose()
     }
 
     pub(crate) fn instantiate(&mut self, class: &Rc<Class<'a>>, mut arguments: Arguments<'a>) -> Evaluated<Object<'a>> {
         if matches!(class.kind, Kind::Enumeration | Kind::Constants) {
-            return self.fail("unsupported", format!("name a member of `{}`, in place of calling it", class.name()));
+            return self.fail(
+                "unsupported",
+                format!("name a member of `{}`, in place of calling it", class.name()),
+            );
         }
         if let Some(Object::Function(initializer)) = self.declared(class, "__init__")? {
             arguments.positional.insert(0, class.instance(Vec::new()));
@@ -168,13 +197,18 @@ impl<'a> Evaluator<'a> {
             let named = arguments.named.iter().position(|(key, _)| **key == *name);
             let given = positional.next().or_else(|| Some(arguments.named.remove(named?).1));
             let Some(value) = given.map_or_else(|| self.declared(class, name), |given| Ok(Some(given)))? else {
-                return self.fail("invalid-call", format!("`{}` needs an argument for `{name}`", class.name()));
+                return self.fail(
+                    "invalid-call",
+                    format!("`{}` needs an argument for `{name}`", class.name()),
+                );
             };
             fields.push((name.into(), value));
         }
         if positional.next().is_some() || !arguments.named.is_empty() {
-            return self
-                .fail("invalid-call", format!("`{}` has the fields {}", class.name(), class.fields().join(", ")));
+            return self.fail(
+                "invalid-call",
+                format!("`{}` has the fields {}", class.name(), class.fields().join(", ")),
+            );
         }
         self.bounded(class.instance(fields))
     }

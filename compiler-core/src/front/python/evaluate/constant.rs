@@ -27,7 +27,11 @@ fn integer(op: Operator, a: i128, b: i128) -> Option<i128> {
 
 fn float(op: Operator, a: f64, b: f64) -> Option<f64> {
     let rest = libm::fmod(a, b);
-    let remainder = if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest };
+    let remainder = if rest != 0.0 && (rest < 0.0) != (b < 0.0) {
+        rest + b
+    } else {
+        rest
+    };
     Some(match op {
         Operator::Add => a + b,
         Operator::Sub => a - b,
@@ -44,11 +48,18 @@ fn order(a: &Object, b: &Object) -> Option<Ordering> {
     match (a, b) {
         (Object::Text(a), Object::Text(b)) => Some(a.cmp(b)),
         _ if let Some((a, b)) = a.sequence().zip(b.sequence()) => {
-            let difference =
-                a.iter().zip(b.iter()).map(|(a, b)| order(a, b)).find(|order| *order != Some(Ordering::Equal));
+            let difference = a
+                .iter()
+                .zip(b.iter())
+                .map(|(a, b)| order(a, b))
+                .find(|order| *order != Some(Ordering::Equal));
             difference.unwrap_or(Some(a.len().cmp(&b.len())))
         }
-        _ => a.integer().zip(b.integer()).map(|(a, b)| a.cmp(&b)).or_else(|| a.number()?.partial_cmp(&b.number()?)),
+        _ => a
+            .integer()
+            .zip(b.integer())
+            .map(|(a, b)| a.cmp(&b))
+            .or_else(|| a.number()?.partial_cmp(&b.number()?)),
     }
 }
 
@@ -67,7 +78,10 @@ impl<'a> Evaluator<'a> {
             }
             (_, _, _, Some((x, y))) if op != Operator::Div && !(op == Operator::Pow && y < 0) => {
                 let Some(value) = integer(op, x, y) else {
-                    return self.fail("invalid-call", format!("`{x} {op} {y}` is not an integer of at most 128 bits"));
+                    return self.fail(
+                        "invalid-call",
+                        format!("`{x} {op} {y}` is not an integer of at most 128 bits"),
+                    );
                 };
                 Some(Object::Int(value))
             }
@@ -78,11 +92,19 @@ impl<'a> Evaluator<'a> {
             (Operator::Mult, Object::Tuple(items), Object::Int(times), _)
             | (Operator::Mult, Object::Int(times), Object::Tuple(items), _) => {
                 let count = (*times).clamp(0, MAX_ITEMS as i128) as usize * items.len();
-                Some(Object::Tuple(items.iter().cycle().take(count.min(MAX_ITEMS)).cloned().collect()))
+                Some(Object::Tuple(
+                    items.iter().cycle().take(count.min(MAX_ITEMS)).cloned().collect(),
+                ))
             }
-            _ => a.number().zip(b.number()).and_then(|(a, b)| float(op, a, b)).map(Object::Float),
+            _ => a
+                .number()
+                .zip(b.number())
+                .and_then(|(a, b)| float(op, a, b))
+                .map(Object::Float),
         };
-        result.map_or_else(|| self.no_operator(op.as_str(), a, b), Ok).and_then(|result| self.bounded(result))
+        result
+            .map_or_else(|| self.no_operator(op.as_str(), a, b), Ok)
+            .and_then(|result| self.bounded(result))
     }
 
     pub(crate) fn constant_compare(&mut self, op: CmpOp, a: &Object<'a>, b: &Object<'a>) -> Evaluated<bool> {
@@ -117,7 +139,11 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn no_operator<T>(&self, symbol: &str, a: &Object, b: &Object) -> Evaluated<T> {
         self.fail(
             "type-mismatch",
-            format!("`{symbol}` is not defined between {} and {}", self.describe(a), self.describe(b)),
+            format!(
+                "`{symbol}` is not defined between {} and {}",
+                self.describe(a),
+                self.describe(b)
+            ),
         )
     }
 
@@ -126,17 +152,23 @@ impl<'a> Evaluator<'a> {
         let length = items.len() as i64;
         let Object::Slice([start, stop, step]) = *index else {
             let at = self.constant_int(index)?;
-            let item =
-                usize::try_from(if at < 0 { at + i128::from(length) } else { at }).ok().and_then(|at| items.get(at));
-            return item
-                .cloned()
-                .map_or_else(|| self.fail("invalid-call", format!("index {at} is outside a tuple of {length}")), Ok);
+            let item = usize::try_from(if at < 0 { at + i128::from(length) } else { at })
+                .ok()
+                .and_then(|at| items.get(at));
+            return item.cloned().map_or_else(
+                || self.fail("invalid-call", format!("index {at} is outside a tuple of {length}")),
+                Ok,
+            );
         };
         let step = step.unwrap_or(1);
         let (first, last) = if step < 0 { (-1, length - 1) } else { (0, length) };
         let within = |at: i64| (if at < 0 { at + length } else { at }).clamp(first, last);
         let (from, to) = if step < 0 { (last, first) } else { (first, last) };
-        let picked = self.count(start.map_or(from, within).into(), stop.map_or(to, within).into(), step.into())?;
+        let picked = self.count(
+            start.map_or(from, within).into(),
+            stop.map_or(to, within).into(),
+            step.into(),
+        )?;
         Ok(Object::Tuple(picked.map(|at| items[at as usize].clone()).collect()))
     }
 
@@ -154,8 +186,12 @@ impl<'a> Evaluator<'a> {
         match (object, object.parts()) {
             (_, items) if object.sequence().is_some() => Ok(Box::new(Vec::from(items).into_iter())),
             (Object::Record(record), [start, stop, step, ..]) if record.kind.ends_with("range") => Ok(Box::new(
-                self.count(self.constant_int(start)?, self.constant_int(stop)?, self.constant_int(step)?)?
-                    .map(Object::Int),
+                self.count(
+                    self.constant_int(start)?,
+                    self.constant_int(stop)?,
+                    self.constant_int(step)?,
+                )?
+                .map(Object::Int),
             )),
             _ => self.mismatch("a range or a tuple", object),
         }

@@ -26,7 +26,10 @@ impl<'a> Evaluator<'a> {
         if self.ty(tensor).count() != 1 {
             return self.mismatch(what, object);
         }
-        Ok(Tensor { value: self.builder().reshape(tensor.value, &[]), ..tensor })
+        Ok(Tensor {
+            value: self.builder().reshape(tensor.value, &[]),
+            ..tensor
+        })
     }
 
     fn condition(&mut self, object: &Object) -> Evaluated<Value> {
@@ -56,20 +59,32 @@ impl<'a> Evaluator<'a> {
         if !self.same_type(&first, &second) {
             return self.fail(
                 "type-mismatch",
-                format!("one side of this is {}, and the other {}", self.describe(&first), self.describe(&second)),
+                format!(
+                    "one side of this is {}, and the other {}",
+                    self.describe(&first),
+                    self.describe(&second)
+                ),
             );
         }
         let types = self.builder().types(&first.values());
-        Ok(first.with_values(&mut self.builder().emit_all(OpKind::If, &[condition], &blocks, &types).into_iter()))
+        Ok(first.with_values(
+            &mut self
+                .builder()
+                .emit_all(OpKind::If, &[condition], &blocks, &types)
+                .into_iter(),
+        ))
     }
 
     fn else_clauses(&mut self, clauses: &'a [ElifElseClause]) -> Evaluated<Flow> {
         match clauses {
             [] => Ok(Flow::Next),
             [ElifElseClause { test: None, body, .. }, ..] => self.statements(body),
-            [ElifElseClause { test: Some(test), body, .. }, rest @ ..] => {
-                self.at(test, |this| this.if_statement(test, body, rest))
-            }
+            [
+                ElifElseClause {
+                    test: Some(test), body, ..
+                },
+                rest @ ..,
+            ] => self.at(test, |this| this.if_statement(test, body, rest)),
         }
     }
 
@@ -81,9 +96,16 @@ impl<'a> Evaluator<'a> {
     ) -> Evaluated<Flow> {
         let holds = self.expression(test)?;
         if !holds.is_tensor() {
-            return if self.truth(&holds)? { self.statements(body) } else { self.else_clauses(rest) };
+            return if self.truth(&holds)? {
+                self.statements(body)
+            } else {
+                self.else_clauses(rest)
+            };
         }
-        self.at(test, |this| this.condition(&holds).and_then(|condition| this.run_time_if(condition, body, rest)))
+        self.at(test, |this| {
+            this.condition(&holds)
+                .and_then(|condition| this.run_time_if(condition, body, rest))
+        })
     }
 
     /// A region cannot be left early, so an `if` that may return branches instead.
@@ -94,13 +116,19 @@ impl<'a> Evaluator<'a> {
         let before = self.frame.locals.clone();
         self.spend(before.len())?;
         if branches {
-            self.builder().append(OpKind::CondBranch(blocks[0], blocks[1]), &[condition]);
+            self.builder()
+                .append(OpKind::CondBranch(blocks[0], blocks[1]), &[condition]);
             self.function.body.extend(blocks);
         }
         let mut ends = Vec::new();
         for block in blocks {
-            let run =
-                |this: &mut Self| if block == blocks[0] { this.statements(body) } else { this.else_clauses(rest) };
+            let run = |this: &mut Self| {
+                if block == blocks[0] {
+                    this.statements(body)
+                } else {
+                    this.else_clauses(rest)
+                }
+            };
             let (flow, end) = if branches {
                 self.block = block;
                 (run(self), self.block)
@@ -113,14 +141,19 @@ impl<'a> Evaluator<'a> {
         let [(first_end, first), (second_end, second)] = match <[_; 2]>::try_from(ends) {
             Ok(both) => both,
             Err(mut fewer) => {
-                let Some(only) = fewer.pop() else { return Ok(Flow::Returned) };
+                let Some(only) = fewer.pop() else {
+                    return Ok(Flow::Returned);
+                };
                 (self.block, self.frame.locals) = only;
                 return Ok(Flow::Next);
             }
         };
         let changed = self.merge(&before, &first, &second)?;
         let ours = values_of(&changed);
-        let theirs = changed.iter().flat_map(|(name, _)| second[name].values()).collect::<Vec<_>>();
+        let theirs = changed
+            .iter()
+            .flat_map(|(name, _)| second[name].values())
+            .collect::<Vec<_>>();
         let mut builder = self.builder();
         let types = builder.types(&ours);
         let (end, merged, next) = if branches {
@@ -128,7 +161,11 @@ impl<'a> Evaluator<'a> {
             builder.function.body.push(join);
             (OpKind::Branch(join), arguments, join)
         } else {
-            (OpKind::Yield, builder.emit_all(OpKind::If, &[condition], &blocks, &types), builder.block)
+            (
+                OpKind::Yield,
+                builder.emit_all(OpKind::If, &[condition], &blocks, &types),
+                builder.block,
+            )
         };
         builder.at(first_end).append(end.clone(), &ours);
         builder.at(second_end).append(end, &theirs);
@@ -176,8 +213,10 @@ impl<'a> Evaluator<'a> {
         for (name, object) in carried {
             let renewed = object.with_values(&mut fresh);
             for (old, new) in object.values().into_iter().zip(renewed.values()) {
-                self.function.values[new].name =
-                    self.function.values[old].name.as_ref().map(|(_, span)| ((*name).into(), *span));
+                self.function.values[new].name = self.function.values[old]
+                    .name
+                    .as_ref()
+                    .map(|(_, span)| ((*name).into(), *span));
             }
             self.frame.locals.insert(name, renewed);
         }
@@ -191,7 +230,9 @@ impl<'a> Evaluator<'a> {
             .iter()
             .filter(|&&name| name != except)
             .filter_map(|&name| Some((name, self.frame.locals.get(name)?.clone())));
-        Ok(live.filter(|(_, object)| !matches!(object, Object::Unusable(_))).collect())
+        Ok(live
+            .filter(|(_, object)| !matches!(object, Object::Unusable(_)))
+            .collect())
     }
 
     /// Runs a loop's body, whose `arguments` stand for the carried variables, and ends it. Gives the names that it spoiled.
@@ -209,7 +250,10 @@ impl<'a> Evaluator<'a> {
                 last if self.same_type(initial, last) => next.extend(last.values()),
                 // Such as the variable of a static loop, which each trip sets afresh.
                 last if initial.values().is_empty() && last.values().is_empty() => {
-                    spoiled.push((*name, Object::Unusable("is a constant that a run-time loop has changed".into())));
+                    spoiled.push((
+                        *name,
+                        Object::Unusable("is a constant that a run-time loop has changed".into()),
+                    ));
                 }
                 last => {
                     let message = format!(
@@ -251,7 +295,9 @@ impl<'a> Evaluator<'a> {
             && !self.frame.host
         {
             let header = ruff_text_size::TextRange::new(node.range.start(), ruff_text_size::Ranged::end(&*node.iter));
-            return self.at(&header, |this| this.counted_loop(node, range)).map(|()| Flow::Next);
+            return self
+                .at(&header, |this| this.counted_loop(node, range))
+                .map(|()| Flow::Next);
         }
         for item in self.at(&*node.iter, |this| this.iterate(&source))? {
             self.bind(&node.target, item)?;
@@ -284,7 +330,10 @@ impl<'a> Evaluator<'a> {
                 .map_or_else(|| self.mismatch("an integer bound", bound), Ok)?;
             bounds.push(scalar);
         }
-        let mut widen = |at: usize| self.cast(bounds[at], dtype, Rounding::NearestEven).map(|bound| bound.value);
+        let mut widen = |at: usize| {
+            self.cast(bounds[at], dtype, Rounding::NearestEven)
+                .map(|bound| bound.value)
+        };
         Ok(([widen(0)?, widen(1)?, widen(2)?], dtype, downward.is_some()))
     }
 
@@ -297,7 +346,9 @@ impl<'a> Evaluator<'a> {
         let before = self.frame.locals.clone();
         let initial = values_of(&carried);
         let types = self.builder().types(&initial);
-        let (body, arguments) = self.builder().region(&[&[Type::scalar(dtype.elem())], &types[..]].concat());
+        let (body, arguments) = self
+            .builder()
+            .region(&[&[Type::scalar(dtype.elem())], &types[..]].concat());
         let spoiled = self.in_block(body, |this| {
             let mut value = arguments[0];
             if downward {
@@ -310,9 +361,15 @@ impl<'a> Evaluator<'a> {
         // Triton loses a hint on the counter.
         self.function.values[arguments[0]].hints = None;
         self.move_hints(&arguments[1..], &initial);
-        let num_stages = range.get("num_stages").and_then(Object::integer).and_then(|stages| stages.try_into().ok());
+        let num_stages = range
+            .get("num_stages")
+            .and_then(Object::integer)
+            .and_then(|stages| stages.try_into().ok());
         let results = self.builder().emit_all(
-            OpKind::For(For { num_stages, unsigned: false }),
+            OpKind::For(For {
+                num_stages,
+                unsigned: false,
+            }),
             &[&bounds[..], &initial].concat(),
             &[body],
             &types,
@@ -327,7 +384,9 @@ impl<'a> Evaluator<'a> {
 
     pub(crate) fn while_statement(&mut self, node: &'a ast::StmtWhile) -> Evaluated<Flow> {
         if !self.frame.host {
-            return self.at(&*node.test, |this| this.run_time_while(node)).map(|()| Flow::Next);
+            return self
+                .at(&*node.test, |this| this.run_time_while(node))
+                .map(|()| Flow::Next);
         }
         while self.expression(&node.test).and_then(|holds| self.truth(&holds))? {
             if self.statements(&node.body)? == Flow::Returned {
@@ -353,7 +412,8 @@ impl<'a> Evaluator<'a> {
                 );
             }
             let condition = this.condition(&holds)?;
-            this.builder().append(OpKind::Condition, &[&[condition], &tested[..]].concat());
+            this.builder()
+                .append(OpKind::Condition, &[&[condition], &tested[..]].concat());
             Ok(())
         })?;
         self.frame.locals.clone_from(&before);

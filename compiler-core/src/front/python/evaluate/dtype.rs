@@ -33,11 +33,19 @@ impl Dtype {
     pub(crate) const F32: Self = Self::of(Scalar::F32);
 
     pub(crate) const fn of(scalar: Scalar) -> Self {
-        Self { scalar, unsigned: false, pointer: false }
+        Self {
+            scalar,
+            unsigned: false,
+            pointer: false,
+        }
     }
 
     const fn natural(scalar: Scalar) -> Self {
-        Self { scalar, unsigned: true, pointer: false }
+        Self {
+            scalar,
+            unsigned: true,
+            pointer: false,
+        }
     }
 
     pub(crate) fn all_names() -> impl Iterator<Item = &'static str> {
@@ -48,18 +56,35 @@ impl Dtype {
     pub(crate) fn from_name(name: &str) -> Option<Self> {
         let pointee = name.strip_prefix("*k").or(name.strip_prefix('*'));
         let bare = pointee.map_or(name, str::trim);
-        let found = NAMES.iter().find(|(long, short, _)| *long == bare || *short == bare).map(|row| row.2);
+        let found = NAMES
+            .iter()
+            .find(|(long, short, _)| *long == bare || *short == bare)
+            .map(|row| row.2);
         let found = found
             .or((bare == "u1").then_some(Self::BOOL))
-            .or(Scalar::from_name(bare).filter(|scalar| scalar.bits() >= 8).map(Self::of));
-        found.map(|dtype| Self { pointer: pointee.is_some(), ..dtype })
+            .or(Scalar::from_name(bare)
+                .filter(|scalar| scalar.bits() >= 8)
+                .map(Self::of));
+        found.map(|dtype| Self {
+            pointer: pointee.is_some(),
+            ..dtype
+        })
     }
 
     /// As in `triton.language`, and as in a signature.
     pub(crate) fn names(self) -> (&'static str, String) {
-        let (long, short, _) =
-            NAMES.iter().find(|row| row.2 == self.pointee()).expect("every dtype comes from the table");
-        (long, if self.pointer { format!("*{short}") } else { short.to_string() })
+        let (long, short, _) = NAMES
+            .iter()
+            .find(|row| row.2 == self.pointee())
+            .expect("every dtype comes from the table");
+        (
+            long,
+            if self.pointer {
+                format!("*{short}")
+            } else {
+                short.to_string()
+            },
+        )
     }
 
     pub(crate) fn pointee(self) -> Self {
@@ -67,7 +92,11 @@ impl Dtype {
     }
 
     pub(crate) fn elem(self) -> Elem {
-        if self.pointer { Elem::Pointer(self.scalar) } else { Elem::Scalar(self.scalar) }
+        if self.pointer {
+            Elem::Pointer(self.scalar)
+        } else {
+            Elem::Scalar(self.scalar)
+        }
     }
 
     pub(crate) fn bits(self) -> u32 {
@@ -89,14 +118,23 @@ impl Dtype {
     /// The values of an integer type.
     pub(crate) fn range(self) -> std::ops::RangeInclusive<i128> {
         let count = 1i128 << self.bits();
-        if self.unsigned { 0..=count - 1 } else { -count / 2..=count / 2 - 1 }
+        if self.unsigned {
+            0..=count - 1
+        } else {
+            -count / 2..=count / 2 - 1
+        }
     }
 
     /// The type that a Python integer takes when nothing else decides.
     pub(crate) fn of_int(value: i128) -> Option<Self> {
-        [Self::I32, Self::natural(Scalar::I32), Self::I64, Self::natural(Scalar::I64)]
-            .into_iter()
-            .find(|dtype| dtype.range().contains(&value))
+        [
+            Self::I32,
+            Self::natural(Scalar::I32),
+            Self::I64,
+            Self::natural(Scalar::I64),
+        ]
+        .into_iter()
+        .find(|dtype| dtype.range().contains(&value))
     }
 
     /// A Python float is an f32, unless its size is beyond the normal ones.
@@ -133,6 +171,10 @@ impl fmt::Display for Dtype {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (long, short) = self.pointee().names();
         let name = if self.scalar.is_float() { &short } else { long };
-        if self.pointer { write!(f, "pointer<{name}>") } else { f.write_str(name) }
+        if self.pointer {
+            write!(f, "pointer<{name}>")
+        } else {
+            f.write_str(name)
+        }
     }
 }

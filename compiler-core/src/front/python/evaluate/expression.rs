@@ -15,10 +15,14 @@ impl<'a> Evaluator<'a> {
         self.at(node, |this| match node {
             _ if let Some(value) = this.as_passed(node) => Ok(value),
             Expr::Name(name) => this.name(&name.id),
-            Expr::Attribute(node) => this.expression(&node.value).and_then(|owner| this.attribute(&owner, &node.attr)),
+            Expr::Attribute(node) => this
+                .expression(&node.value)
+                .and_then(|owner| this.attribute(&owner, &node.attr)),
             Expr::Call(node) => this.call_expression(node),
             Expr::BinOp(node) => this.binary_expression(node),
-            Expr::UnaryOp(node) => this.expression(&node.operand).and_then(|operand| this.unary(node.op, &operand)),
+            Expr::UnaryOp(node) => this
+                .expression(&node.operand)
+                .and_then(|operand| this.unary(node.op, &operand)),
             Expr::BoolOp(node) => {
                 this.short_circuit(node.op, node.values.len(), |this, at| this.expression(&node.values[at]))
             }
@@ -27,9 +31,9 @@ impl<'a> Evaluator<'a> {
             Expr::Subscript(node) => this.subscript(node),
             Expr::Tuple(ast::ExprTuple { elts, .. })
             | Expr::List(ast::ExprList { elts, .. })
-            | Expr::Set(ast::ExprSet { elts, .. }) => {
-                this.expressions(elts, Self::expression).and_then(|items| this.tuple(items))
-            }
+            | Expr::Set(ast::ExprSet { elts, .. }) => this
+                .expressions(elts, Self::expression)
+                .and_then(|items| this.tuple(items)),
             _ => this.rare_expression(node),
         })
     }
@@ -44,7 +48,12 @@ impl<'a> Evaluator<'a> {
             Expr::NumberLiteral(literal) => match &literal.value {
                 Number::Float(value) => Object::Float(*value),
                 Number::Int(value) if let Some(value) = value.as_u64() => Object::Int(value.into()),
-                _ => return self.fail("unsupported", "a number must be real, and an integer at most 64 bits wide"),
+                _ => {
+                    return self.fail(
+                        "unsupported",
+                        "a number must be real, and an integer at most 64 bits wide",
+                    );
+                }
             },
             Expr::FString(literal) => self.formatted(literal)?,
             Expr::Slice(slice) => {
@@ -68,14 +77,22 @@ impl<'a> Evaluator<'a> {
                 value
             }
             Expr::ListComp(ast::ExprListComp { elt, generators, .. })
-            | Expr::Generator(ast::ExprGenerator { elt, generators, .. }) => {
-                self.comprehension(&[elt], generators).and_then(|items| self.tuple(items))?
-            }
-            Expr::DictComp(ast::ExprDictComp { key: Some(key), value, generators, .. }) => {
+            | Expr::Generator(ast::ExprGenerator { elt, generators, .. }) => self
+                .comprehension(&[elt], generators)
+                .and_then(|items| self.tuple(items))?,
+            Expr::DictComp(ast::ExprDictComp {
+                key: Some(key),
+                value,
+                generators,
+                ..
+            }) => {
                 let items = self.comprehension(&[key, value], generators)?;
                 self.record(
                     "dict",
-                    items.chunks(2).map(|pair| (pair[0].to_string().into(), pair[1].clone())).collect(),
+                    items
+                        .chunks(2)
+                        .map(|pair| (pair[0].to_string().into(), pair[1].clone()))
+                        .collect(),
                 )?
             }
             Expr::Dict(dictionary) => {
@@ -95,7 +112,10 @@ impl<'a> Evaluator<'a> {
                 Object::Lambda(Lambda(Rc::new(self.frame.place.clone()), lambda))
             }
             Expr::Lambda(_) => {
-                return self.fail("unsupported", "a kernel cannot hold a `lambda`; write a `@triton.jit` function");
+                return self.fail(
+                    "unsupported",
+                    "a kernel cannot hold a `lambda`; write a `@triton.jit` function",
+                );
             }
             _ => return self.fail("unsupported", "this kind of expression is not supported in a kernel"),
         })
@@ -129,14 +149,24 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(crate) fn fields(&self, object: &Object<'a>) -> Evaluated<Vec<(Rc<str>, Object<'a>)>> {
-        let Object::Record(record) = object else { return self.mismatch("a dictionary", object) };
-        Ok(record.names.iter().cloned().zip(record.values.iter().cloned()).collect())
+        let Object::Record(record) = object else {
+            return self.mismatch("a dictionary", object);
+        };
+        Ok(record
+            .names
+            .iter()
+            .cloned()
+            .zip(record.values.iter().cloned())
+            .collect())
     }
 
     fn call_expression(&mut self, node: &'a ast::ExprCall) -> Evaluated<Object<'a>> {
         let callee = self.expression(&node.func)?;
         let positional = self.expressions(&node.arguments.args, Self::call_argument)?;
-        let mut arguments = Arguments { positional, named: Vec::new() };
+        let mut arguments = Arguments {
+            positional,
+            named: Vec::new(),
+        };
         for keyword in &node.arguments.keywords {
             match (&keyword.arg, self.call_argument(&keyword.value)?) {
                 // Triton's builder, which its builtins hand on to one another.
@@ -175,8 +205,15 @@ impl<'a> Evaluator<'a> {
             } else if let Some(earlier) = combined.replace(last.clone()) {
                 let a = Object::Tensor(self.boolean(&earlier)?);
                 let b = Object::Tensor(self.boolean(&last)?);
-                combined =
-                    Some(self.binary(if op == BoolOp::Or { Operator::BitOr } else { Operator::BitAnd }, &a, &b)?);
+                combined = Some(self.binary(
+                    if op == BoolOp::Or {
+                        Operator::BitOr
+                    } else {
+                        Operator::BitAnd
+                    },
+                    &a,
+                    &b,
+                )?);
             }
         }
         Ok(combined.unwrap_or(last))
@@ -202,7 +239,10 @@ impl<'a> Evaluator<'a> {
         let owner = self.expression(&node.value)?;
         let index = self.expression(&node.slice)?;
         match &owner {
-            Object::Tensor(_) => self.tensor(&owner).and_then(|tensor| self.index(tensor, &index)).map(Object::Tensor),
+            Object::Tensor(_) => self
+                .tensor(&owner)
+                .and_then(|tensor| self.index(tensor, &index))
+                .map(Object::Tensor),
             _ if let Some(item) = self.special_method(&owner, "__getitem__", &index)? => Ok(item),
             _ if let Some(items) = owner.sequence() => self.constant_item(items, &index),
             Object::Record(record) => record
@@ -233,7 +273,9 @@ impl<'a> Evaluator<'a> {
         into: &mut Vec<Object<'a>>,
     ) -> Evaluated<()> {
         let Some((generator, inner)) = generators.split_first() else {
-            return elements.iter().try_for_each(|element| self.expression(element).map(|item| into.push(item)));
+            return elements
+                .iter()
+                .try_for_each(|element| self.expression(element).map(|item| into.push(item)));
         };
         let source = self.expression(&generator.iter)?;
         'items: for item in self.iterate(&source)? {

@@ -30,14 +30,22 @@ impl<'a> Evaluator<'a> {
         }
         let Some((op, dtype)) = found else {
             // Floats that are too narrow would only fail deeper in the library, with a worse message.
-            let is_wide = operands.iter().all(|operand| operand.dtype.bits() >= 32 && !operand.dtype.pointer);
+            let is_wide = operands
+                .iter()
+                .all(|operand| operand.dtype.bits() >= 32 && !operand.dtype.pointer);
             if is_wide && let Some(composed) = self.composed(name)? {
-                return self.call(&composed, Vec::from_iter(operands.into_iter().map(Object::Tensor)).into());
+                return self.call(
+                    &composed,
+                    Vec::from_iter(operands.into_iter().map(Object::Tensor)).into(),
+                );
             }
             let types: Vec<_> = operands.iter().map(|operand| operand.dtype.to_string()).collect();
             let error = self.fail(
                 "unsupported",
-                format!("`libdevice.{name}` of ({}) does not exist, or is not supported", types.join(", ")),
+                format!(
+                    "`libdevice.{name}` of ({}) does not exist, or is not supported",
+                    types.join(", ")
+                ),
             );
             return error.map_err(|error| {
                 Box::new(error.note("libdevice's functions take fp32 or fp64; convert narrower floats first"))
@@ -45,16 +53,26 @@ impl<'a> Evaluator<'a> {
         };
         let values = operands.iter().map(|operand| operand.value).collect::<Vec<_>>();
         let ty = self.ty(operands[0]).with_elem(dtype.elem());
-        let result = Object::Tensor(Tensor { value: self.builder().emit(OpKind::Elementwise(op), &values, ty), dtype });
+        let result = Object::Tensor(Tensor {
+            value: self.builder().emit(OpKind::Elementwise(op), &values, ty),
+            dtype,
+        });
         let is_test =
             matches!(op, Elementwise::Math(function) if function.is_predicate() && function != MathFn::SignBit);
-        if is_test { self.boolean(&result).map(Object::Tensor) } else { Ok(result) }
+        if is_test {
+            self.boolean(&result).map(Object::Tensor)
+        } else {
+            Ok(result)
+        }
     }
 }
 
 /// Python's names lack the letters with which libdevice tells types apart.
 fn find_external(name: &str, operands: &[Tensor]) -> Option<(Elementwise, Dtype)> {
-    let first = operands.first().filter(|_| operands.iter().all(|operand| !operand.dtype.pointer))?.dtype;
+    let first = operands
+        .first()
+        .filter(|_| operands.iter().all(|operand| !operand.dtype.pointer))?
+        .dtype;
     let symbols = match name {
         "fast_dividef" => vec!["fast_fdividef".into()],
         "fma_rn" => vec!["fmaf_rn".into(), name.into()],
@@ -63,10 +81,23 @@ fn find_external(name: &str, operands: &[Tensor]) -> Option<(Elementwise, Dtype)
             .map(|form| form.replace("{}", name))
             .to_vec(),
     };
-    let mut known = symbols.iter().filter_map(|symbol| MathFn::from_symbol(&format!("__nv_{symbol}"), first.scalar));
-    let found =
-        known.find(|found| found.operands.iter().copied().eq(operands.iter().map(|operand| operand.dtype.scalar)))?;
+    let mut known = symbols
+        .iter()
+        .filter_map(|symbol| MathFn::from_symbol(&format!("__nv_{symbol}"), first.scalar));
+    let found = known.find(|found| {
+        found
+            .operands
+            .iter()
+            .copied()
+            .eq(operands.iter().map(|operand| operand.dtype.scalar))
+    })?;
     // Triton gives even `float2uint_rz` and `float_as_uint` a signed result.
     let unsigned = name == "mulhi" && first.unsigned;
-    Some((found.op, Dtype { unsigned, ..Dtype::of(found.result) }))
+    Some((
+        found.op,
+        Dtype {
+            unsigned,
+            ..Dtype::of(found.result)
+        },
+    ))
 }

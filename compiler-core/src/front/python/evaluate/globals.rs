@@ -22,8 +22,14 @@ pub(crate) fn nested_blocks(node: &Stmt) -> Vec<&[Stmt]> {
             .chain(node.elif_else_clauses.iter().map(|clause| &clause.body[..]))
             .collect(),
         Stmt::Try(node) => {
-            let handlers = node.handlers.iter().map(|ExceptHandler::ExceptHandler(handler)| &handler.body[..]);
-            [&node.finalbody[..], &node.orelse[..], &node.body[..]].into_iter().chain(handlers).collect()
+            let handlers = node
+                .handlers
+                .iter()
+                .map(|ExceptHandler::ExceptHandler(handler)| &handler.body[..]);
+            [&node.finalbody[..], &node.orelse[..], &node.body[..]]
+                .into_iter()
+                .chain(handlers)
+                .collect()
         }
         Stmt::With(ast::StmtWith { body, .. })
         | Stmt::For(ast::StmtFor { body, .. })
@@ -33,14 +39,26 @@ pub(crate) fn nested_blocks(node: &Stmt) -> Vec<&[Stmt]> {
 }
 
 pub(crate) fn bound_name(alias: &ast::Alias) -> &str {
-    alias.asname.as_ref().unwrap_or(&alias.name).split('.').next().unwrap_or_default()
+    alias
+        .asname
+        .as_ref()
+        .unwrap_or(&alias.name)
+        .split('.')
+        .next()
+        .unwrap_or_default()
 }
 
 /// The list or the dictionary that a call such as `items.append(..)` changes.
 fn changed_by(call: &Expr) -> Option<&str> {
     let method = call.as_call_expr()?.func.as_attribute_expr()?;
-    let changes = ["append", "extend", "insert", "update", "pop", "remove", "sort", "reverse", "clear"];
-    method.value.as_name_expr().filter(|_| changes.contains(&method.attr.as_str())).map(|name| name.id.as_str())
+    let changes = [
+        "append", "extend", "insert", "update", "pop", "remove", "sort", "reverse", "clear",
+    ];
+    method
+        .value
+        .as_name_expr()
+        .filter(|_| changes.contains(&method.attr.as_str()))
+        .map(|name| name.id.as_str())
 }
 
 /// The modules that are known by their customary names, as a kernel is often pasted without its imports.
@@ -63,13 +81,15 @@ fn binds(node: &Stmt, name: &str) -> bool {
     match node {
         Stmt::FunctionDef(ast::StmtFunctionDef { name: own, .. })
         | Stmt::ClassDef(ast::StmtClassDef { name: own, .. }) => own == name,
-        Stmt::Import(ast::StmtImport { names, .. }) | Stmt::ImportFrom(ast::StmtImportFrom { names, .. }) => {
-            names.iter().any(|alias| bound_name(alias) == name || &alias.name == "*")
-        }
+        Stmt::Import(ast::StmtImport { names, .. }) | Stmt::ImportFrom(ast::StmtImportFrom { names, .. }) => names
+            .iter()
+            .any(|alias| bound_name(alias) == name || &alias.name == "*"),
         Stmt::Expr(node) => changed_by(&node.value) == Some(name),
         Stmt::Assign(node) => node.targets.iter().any(targets),
         Stmt::AugAssign(ast::StmtAugAssign { target, .. })
-        | Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(_), .. }) => targets(target),
+        | Stmt::AnnAssign(ast::StmtAnnAssign {
+            target, value: Some(_), ..
+        }) => targets(target),
         _ => nested_blocks(node).into_iter().flatten().any(|node| binds(node, name)),
     }
 }
@@ -83,21 +103,36 @@ impl<'a> Evaluator<'a> {
         let place = self.frame.place.clone();
         let before = self.frame.before;
         for depth in (0..=place.within.len()).rev() {
-            let scope = Place { within: place.within[..depth].into(), ..place.clone() };
+            let scope = Place {
+                within: place.within[..depth].into(),
+                ..place.clone()
+            };
             // By the time that a function runs, the scopes around it have run to their ends.
-            if let Some(found) =
-                self.lookup(&scope, name, if depth == place.within.len() { before } else { u32::MAX })?
-            {
+            if let Some(found) = self.lookup(
+                &scope,
+                name,
+                if depth == place.within.len() { before } else { u32::MAX },
+            )? {
                 return Ok(found);
             }
-            if let Some(function) = scope.within.last().filter(|function| function.parameters.includes(name)) {
-                let outer = Place { within: place.within[..depth - 1].into(), ..place.clone() };
+            if let Some(function) = scope
+                .within
+                .last()
+                .filter(|function| function.parameters.includes(name))
+            {
+                let outer = Place {
+                    within: place.within[..depth - 1].into(),
+                    ..place.clone()
+                };
                 if let Some(passed) = self.host_parameter(&outer, function, name) {
                     return passed;
                 }
                 return self.fail(
                     "undefined-name",
-                    format!("`{name}` is a parameter of the host function `{}`, which is not run", function.name),
+                    format!(
+                        "`{name}` is a parameter of the host function `{}`, which is not run",
+                        function.name
+                    ),
                 );
             }
         }
@@ -120,7 +155,10 @@ impl<'a> Evaluator<'a> {
 
     /// What `name` is in one scope, just before an offset.
     fn lookup(&mut self, scope: &Place<'a>, name: &str, before: u32) -> Found<'a> {
-        let statements = scope.within.last().map_or_else(|| scope.statements(), |function| &function.body);
+        let statements = scope
+            .within
+            .last()
+            .map_or_else(|| scope.statements(), |function| &function.body);
         let key = (statements.as_ptr().cast(), name.into(), before);
         if let Some(known) = self.globals.get(&key) {
             return Ok(known.clone());
@@ -129,15 +167,22 @@ impl<'a> Evaluator<'a> {
         self.globals.insert(key.clone(), None);
         let reported = self.span;
         let use_span = self.in_main_file().then_some(self.span);
-        let found = self
-            .in_frame(Frame { before, ..Frame::new(scope.clone(), true) }, |this| this.last_binding(statements, name));
+        let found = self.in_frame(
+            Frame {
+                before,
+                ..Frame::new(scope.clone(), true)
+            },
+            |this| this.last_binding(statements, name),
+        );
         let found = match found {
             Ok(Some(object)) if !object.values().is_empty() => {
                 self.fail("type-mismatch", format!("`{name}` is a tensor made outside a kernel"))
             }
-            Err(error) if error.span != reported && error.labels.is_empty() => Err(Box::new(
-                use_span.into_iter().fold(*error, |error, span| error.label(span, format!("`{name}` is needed here"))),
-            )),
+            Err(error) if error.span != reported && error.labels.is_empty() => {
+                Err(Box::new(use_span.into_iter().fold(*error, |error, span| {
+                    error.label(span, format!("`{name}` is needed here"))
+                })))
+            }
             found => found,
         };
         match &found {
@@ -150,7 +195,11 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn last_binding(&mut self, statements: &'a [Stmt], name: &str) -> Found<'a> {
         let before = self.frame.before;
         self.spend(statements.len() / 4)?;
-        for node in statements.iter().rev().filter(|node| span_of(node).start < before && binds(node, name)) {
+        for node in statements
+            .iter()
+            .rev()
+            .filter(|node| span_of(node).start < before && binds(node, name))
+        {
             if let Some(found) = self.at(node, |this| this.binding(node, name))? {
                 return Ok(Some(found));
             }
@@ -161,7 +210,10 @@ impl<'a> Evaluator<'a> {
     /// Evaluates an expression at module level, where only the statements before it have run.
     pub(crate) fn as_of(&mut self, statement: &Stmt, node: &'a Expr) -> Evaluated<Object<'a>> {
         self.in_frame(
-            Frame { before: span_of(statement).start, ..Frame::new(self.frame.place.clone(), true) },
+            Frame {
+                before: span_of(statement).start,
+                ..Frame::new(self.frame.place.clone(), true)
+            },
             |this| this.expression(node),
         )
     }
@@ -170,12 +222,26 @@ impl<'a> Evaluator<'a> {
         match statement {
             Stmt::FunctionDef(syntax) => {
                 let jitted = self.is_jitted(syntax);
-                Ok(Some(Object::Function(Definition { place: self.frame.place.clone(), syntax, jitted }.into())))
+                Ok(Some(Object::Function(
+                    Definition {
+                        place: self.frame.place.clone(),
+                        syntax,
+                        jitted,
+                    }
+                    .into(),
+                )))
             }
             Stmt::Import(node) => {
                 let alias = node.names.iter().rfind(|alias| bound_name(alias) == name);
                 Ok(alias.map(|alias| {
-                    Object::Module(if alias.asname.is_some() { alias.name.as_str() } else { name }.into())
+                    Object::Module(
+                        if alias.asname.is_some() {
+                            alias.name.as_str()
+                        } else {
+                            name
+                        }
+                        .into(),
+                    )
                 }))
             }
             Stmt::ImportFrom(node) => {
@@ -190,7 +256,10 @@ impl<'a> Evaluator<'a> {
                 }
             }
             Stmt::Assign(_) | Stmt::AnnAssign(_) | Stmt::AugAssign(_) => self.in_frame(
-                Frame { before: span_of(statement).start, ..Frame::new(self.frame.place.clone(), true) },
+                Frame {
+                    before: span_of(statement).start,
+                    ..Frame::new(self.frame.place.clone(), true)
+                },
                 |this| {
                     this.statements(std::slice::from_ref(statement))?;
                     Ok(this.frame.locals.remove(name))
@@ -198,8 +267,10 @@ impl<'a> Evaluator<'a> {
             ),
             Stmt::If(node) => self.conditional_binding(statement, node, name),
             Stmt::Try(_) | Stmt::With(_) => {
-                let attempts: Vec<_> =
-                    nested_blocks(statement).into_iter().map(|block| self.last_binding(block, name)).collect();
+                let attempts: Vec<_> = nested_blocks(statement)
+                    .into_iter()
+                    .map(|block| self.last_binding(block, name))
+                    .collect();
                 let best = attempts
                     .iter()
                     .find(|attempt| matches!(attempt, Ok(Some(_))))
@@ -207,15 +278,23 @@ impl<'a> Evaluator<'a> {
                 best.cloned().unwrap_or(Ok(None))
             }
             Stmt::ClassDef(syntax) => self.class(statement, syntax).map(Some),
-            _ => self
-                .fail("unsupported", format!("`{name}` is changed by a loop or a call in host code, which is not run")),
+            _ => self.fail(
+                "unsupported",
+                format!("`{name}` is changed by a loop or a call in host code, which is not run"),
+            ),
         }
     }
 
     pub(crate) fn is_jitted(&mut self, function: &'a ast::StmtFunctionDef) -> bool {
         function.decorator_list.iter().any(|decorator| {
-            let node = decorator.expression.as_call_expr().map_or(&decorator.expression, |call| &call.func);
-            let renamed = |this: &mut Self| this.expression(node).is_ok_and(|found| found == Object::Primitive("jit"));
+            let node = decorator
+                .expression
+                .as_call_expr()
+                .map_or(&decorator.expression, |call| &call.func);
+            let renamed = |this: &mut Self| {
+                this.expression(node)
+                    .is_ok_and(|found| found == Object::Primitive("jit"))
+            };
             let is_another = |node: &ast::ExprAttribute| OTHER_COMPILERS.contains(&last_name(&node.value));
             (last_name(node) == "jit" && !node.as_attribute_expr().is_some_and(is_another))
                 || (node.is_name_expr() && self.at(node, |this| Ok(renamed(this))).unwrap_or(false))
@@ -229,8 +308,11 @@ impl<'a> Evaluator<'a> {
         let mut possible = Vec::new();
         let mut unknown = None;
         for (test, block) in tests.zip(nested_blocks(statement)) {
-            let holds =
-                test.map_or(Ok(true), |test| self.as_of(statement, test).and_then(|holds| self.truth(&holds))).ok();
+            let holds = test
+                .map_or(Ok(true), |test| {
+                    self.as_of(statement, test).and_then(|holds| self.truth(&holds))
+                })
+                .ok();
             unknown = unknown.or(test.filter(|_| holds.is_none()));
             if holds != Some(false) {
                 possible.push(self.last_binding(block, name));
@@ -246,7 +328,9 @@ impl<'a> Evaluator<'a> {
             return Err(error.clone());
         }
         let values: Vec<_> = possible.iter().flatten().flatten().cloned().collect();
-        let Some(first) = values.first() else { return possible.into_iter().find(Result::is_err).unwrap_or(Ok(None)) };
+        let Some(first) = values.first() else {
+            return possible.into_iter().find(Result::is_err).unwrap_or(Ok(None));
+        };
         let matters = values.iter().any(|other| other != first) || (values.len() == 1 && first.number().is_some());
         if let Some(test) = unknown.filter(|_| matters) {
             let file = self.frame.place.file;
@@ -259,14 +343,30 @@ impl<'a> Evaluator<'a> {
             let message = format!(
                 "`{name}` depends on a condition that only the host can decide, at {place}; it is taken to be `{first}`"
             );
-            self.report(Diagnostic::warning("condition-assumed", RemarkKind::Analysis, span, message));
+            self.report(Diagnostic::warning(
+                "condition-assumed",
+                RemarkKind::Analysis,
+                span,
+                message,
+            ));
         }
         Ok(Some(first.clone()))
     }
 
     fn absolute(&self, node: &ast::StmtImportFrom) -> String {
-        let package: Vec<&str> = self.frame.place.file.package.split('.').filter(|part| !part.is_empty()).collect();
-        let kept = if node.level == 0 { 0 } else { package.len().saturating_sub(node.level as usize - 1) };
+        let package: Vec<&str> = self
+            .frame
+            .place
+            .file
+            .package
+            .split('.')
+            .filter(|part| !part.is_empty())
+            .collect();
+        let kept = if node.level == 0 {
+            0
+        } else {
+            package.len().saturating_sub(node.level as usize - 1)
+        };
         package[..kept]
             .iter()
             .copied()
@@ -291,12 +391,18 @@ impl<'a> Evaluator<'a> {
         if let Some(known) = self.known_member(module, name)? {
             return Ok(Some(known));
         }
-        let Some(file) = super::attribute::is_foreign(module).then(|| self.module_file(module)).flatten() else {
+        let Some(file) = super::attribute::is_foreign(module)
+            .then(|| self.module_file(module))
+            .flatten()
+        else {
             return Ok(None);
         };
         if let Err([error, ..]) = file.parsed() {
             let line = LineIndex::new(file.text).position(error.span.start).line;
-            return self.fail("syntax", format!("{} cannot be read: line {line}: {}", file.path, error.message));
+            return self.fail(
+                "syntax",
+                format!("{} cannot be read: line {line}: {}", file.path, error.message),
+            );
         }
         self.lookup(&Place::top(file), name, u32::MAX)
     }

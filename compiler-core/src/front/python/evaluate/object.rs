@@ -24,7 +24,10 @@ pub(crate) struct Place<'a> {
 
 impl<'a> Place<'a> {
     pub(crate) fn top(file: &'a File<'a>) -> Self {
-        Self { file, within: Rc::new([]) }
+        Self {
+            file,
+            within: Rc::new([]),
+        }
     }
 
     pub(crate) fn statements(&self) -> &'a [Stmt] {
@@ -41,7 +44,10 @@ pub(crate) struct Definition<'a> {
 
 impl Definition<'_> {
     pub(crate) fn has_decorator(&self, name: &str) -> bool {
-        self.syntax.decorator_list.iter().any(|decorator| last_name(&decorator.expression) == name)
+        self.syntax
+            .decorator_list
+            .iter()
+            .any(|decorator| last_name(&decorator.expression) == name)
     }
 }
 
@@ -64,7 +70,10 @@ pub(crate) struct Record<'a> {
 
 impl<'a> Record<'a> {
     pub(crate) fn get(&self, name: &str) -> Option<&Object<'a>> {
-        self.names.iter().rposition(|own| **own == *name).map(|at| &self.values[at])
+        self.names
+            .iter()
+            .rposition(|own| **own == *name)
+            .map(|at| &self.values[at])
     }
 }
 
@@ -120,7 +129,11 @@ impl<'a> Object<'a> {
     }
 
     pub(crate) fn number(&self) -> Option<f64> {
-        if let Self::Float(value) = *self { Some(value) } else { self.integer().map(|value| value as f64) }
+        if let Self::Float(value) = *self {
+            Some(value)
+        } else {
+            self.integer().map(|value| value as f64)
+        }
     }
 
     /// The type of a tensor, or the one that a number would take.
@@ -139,7 +152,11 @@ impl<'a> Object<'a> {
     }
 
     pub(crate) fn class(&self) -> Option<&Rc<Class<'a>>> {
-        if let Self::Record(record) = self { record.class.as_ref() } else { None }
+        if let Self::Record(record) = self {
+            record.class.as_ref()
+        } else {
+            None
+        }
     }
 
     /// The items of a tuple or a named tuple.
@@ -158,7 +175,9 @@ impl<'a> Object<'a> {
 
     /// A record with one field set or added.
     pub(crate) fn with_field(&self, name: &str, value: Self) -> Self {
-        let Self::Record(record) = self else { return self.clone() };
+        let Self::Record(record) = self else {
+            return self.clone();
+        };
         let mut names = record.names.clone();
         let mut values = record.values.to_vec();
         match names.iter().rposition(|own| **own == *name) {
@@ -168,7 +187,11 @@ impl<'a> Object<'a> {
                 values.push(value);
             }
         }
-        Self::Record(Rc::new(Record { names, values: values.into(), ..(**record).clone() }))
+        Self::Record(Rc::new(Record {
+            names,
+            values: values.into(),
+            ..(**record).clone()
+        }))
     }
 
     pub(crate) fn parts(&self) -> &[Self] {
@@ -184,7 +207,10 @@ impl<'a> Object<'a> {
     pub(crate) fn with_parts(&self, parts: Vec<Self>) -> Self {
         match self {
             Self::Tuple(_) => Self::Tuple(parts.into()),
-            Self::Record(record) => Self::Record(Rc::new(Record { values: parts.into(), ..(**record).clone() })),
+            Self::Record(record) => Self::Record(Rc::new(Record {
+                values: parts.into(),
+                ..(**record).clone()
+            })),
             Self::Method(_) => Self::Method(Rc::new([parts[0].clone(), parts[1].clone()])),
             _ => self.clone(),
         }
@@ -202,16 +228,21 @@ impl<'a> Object<'a> {
     /// The same, but with the next of `values` for each of its own.
     pub(crate) fn with_values(&self, values: &mut impl Iterator<Item = Value>) -> Self {
         match *self {
-            Self::Tensor(tensor) => {
-                Self::Tensor(Tensor { value: values.next().expect("one value for each"), ..tensor })
-            }
+            Self::Tensor(tensor) => Self::Tensor(Tensor {
+                value: values.next().expect("one value for each"),
+                ..tensor
+            }),
             _ => self.with_parts(self.parts().iter().map(|part| part.with_values(values)).collect()),
         }
     }
 
     /// How many objects it is made of, and how deep they nest.
     pub(crate) fn extent(&self) -> (usize, usize) {
-        let own = if let Self::Text(text) = self { 1 + text.len() / 16 } else { 1 };
+        let own = if let Self::Text(text) = self {
+            1 + text.len() / 16
+        } else {
+            1
+        };
         self.parts()
             .iter()
             .map(Self::extent)
@@ -232,7 +263,11 @@ impl fmt::Display for Object<'_> {
             Self::Int(value) => write!(f, "{value}"),
             Self::Float(value) => write!(f, "{value:?}"),
             Self::Text(text) | Self::Module(text) | Self::External(text) => f.write_str(text),
-            Self::Tuple(items) => write!(f, "[{}]", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", ")),
+            Self::Tuple(items) => write!(
+                f,
+                "[{}]",
+                items.iter().map(Self::to_string).collect::<Vec<_>>().join(", ")
+            ),
             Self::Record(record) => f.write_str(record.class.as_ref().map_or(&*record.kind, |class| class.name())),
             Self::Class(class) => f.write_str(class.name()),
             Self::Dtype(dtype) | Self::Tensor(Tensor { dtype, .. }) => write!(f, "{dtype}"),
@@ -262,12 +297,21 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(crate) fn mismatch<T>(&self, wanted: &str, found: &Object) -> Evaluated<T> {
-        self.fail("type-mismatch", format!("expected {wanted}, found {}", self.describe(found)))
+        self.fail(
+            "type-mismatch",
+            format!("expected {wanted}, found {}", self.describe(found)),
+        )
     }
 
     pub(crate) fn not_constant<T>(&self, wanted: &str, found: &Object) -> Evaluated<T> {
         let hint = "a parameter or a variable is a constant only if it is annotated `: tl.constexpr`";
-        self.mismatch(wanted, found).map_err(|error| if found.is_tensor() { Box::new(error.note(hint)) } else { error })
+        self.mismatch(wanted, found).map_err(|error| {
+            if found.is_tensor() {
+                Box::new(error.note(hint))
+            } else {
+                error
+            }
+        })
     }
 
     /// Whether one may take the other's place at run time: they differ in nothing but their values.
@@ -275,7 +319,10 @@ impl<'a> Evaluator<'a> {
         match (a, b) {
             (Object::Tensor(a), Object::Tensor(b)) => a.dtype == b.dtype && self.ty(*a) == self.ty(*b),
             _ if a.parts().is_empty() => {
-                a == b || a.number().zip(b.number()).is_some_and(|(a, b)| a.is_nan() && b.is_nan())
+                a == b
+                    || a.number()
+                        .zip(b.number())
+                        .is_some_and(|(a, b)| a.is_nan() && b.is_nan())
             }
             _ => {
                 a.class() == b.class()
@@ -304,15 +351,24 @@ impl<'a> Evaluator<'a> {
 
     pub(crate) fn record(&mut self, kind: &str, fields: Vec<(Rc<str>, Object<'a>)>) -> Evaluated<Object<'a>> {
         let (names, values): (_, Vec<_>) = fields.into_iter().unzip();
-        self.bounded(Object::Record(Rc::new(Record { kind: kind.into(), class: None, names, values: values.into() })))
+        self.bounded(Object::Record(Rc::new(Record {
+            kind: kind.into(),
+            class: None,
+            names,
+            values: values.into(),
+        })))
     }
 
     pub(crate) fn constant_int(&self, object: &Object) -> Evaluated<i128> {
-        object.integer().map_or_else(|| self.not_constant("a constant integer", object), Ok)
+        object
+            .integer()
+            .map_or_else(|| self.not_constant("a constant integer", object), Ok)
     }
 
     pub(crate) fn shape(&self, object: &Object) -> Evaluated<Shape> {
-        let Some(sizes) = object.sequence() else { return self.not_constant("a shape, such as `[16, 64]`", object) };
+        let Some(sizes) = object.sequence() else {
+            return self.not_constant("a shape, such as `[16, 64]`", object);
+        };
         let size = |size| Ok(self.constant_int(size)?.clamp(0, 1 << 31) as u32);
         let shape: Shape = sizes.iter().map(size).collect::<Evaluated<_>>()?;
         shape_fault(&shape).map_or(Ok(shape), |why| self.fail("invalid-shape", why))

@@ -20,7 +20,10 @@ impl<'a> Evaluator<'a> {
             (_, Some(value)) => dtype.elem().storage().encode(value),
             _ => return self.mismatch("a number", number),
         };
-        Ok(Tensor { value: self.builder().constant(bits, Type::tensor(dtype.elem(), shape)), dtype })
+        Ok(Tensor {
+            value: self.builder().constant(bits, Type::tensor(dtype.elem(), shape)),
+            dtype,
+        })
     }
 
     /// A scalar or a block, which a number becomes.
@@ -33,9 +36,10 @@ impl<'a> Evaluator<'a> {
 
     fn operand_type(&self, object: &Object) -> Evaluated<Dtype> {
         match (object, object.dtype()) {
-            (Object::Tensor(tensor), _) if self.ty(*tensor).is_tiled() => {
-                self.fail("type-mismatch", "a block pointer can only be loaded, stored through or advanced")
-            }
+            (Object::Tensor(tensor), _) if self.ty(*tensor).is_tiled() => self.fail(
+                "type-mismatch",
+                "a block pointer can only be loaded, stored through or advanced",
+            ),
             (_, Some(dtype)) => Ok(dtype),
             _ => self.mismatch("a tensor, or a number of at most 64 bits", object),
         }
@@ -44,13 +48,26 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn cast(&mut self, from: Tensor, to: Dtype, rounding: Rounding) -> Evaluated<Tensor> {
         let source = from.dtype;
         if to == Dtype::BOOL && source != to {
-            let from = if source.pointer { self.cast(from, Dtype::I64, rounding)? } else { from };
+            let from = if source.pointer {
+                self.cast(from, Dtype::I64, rounding)?
+            } else {
+                from
+            };
             return self.compare(CmpOp::NotEq, &Object::Tensor(from), &Object::Int(0));
         }
         let mut value = from.value;
         let kind = match (source.is_float(), to.is_float()) {
             (false, false) if source.is_int() && to.pointer => {
-                value = self.cast(from, Dtype { unsigned: source.unsigned, ..Dtype::I64 }, rounding)?.value;
+                value = self
+                    .cast(
+                        from,
+                        Dtype {
+                            unsigned: source.unsigned,
+                            ..Dtype::I64
+                        },
+                        rounding,
+                    )?
+                    .value;
                 Cast::Bits
             }
             (false, false) if source.bits() == to.bits() => Cast::Bits,
@@ -89,7 +106,10 @@ impl<'a> Evaluator<'a> {
         if source.is_float() && source.bits() == 16 && (to.is_int() || to.bits() == 64) {
             value = self.builder().convert_float(value, Scalar::F32);
         }
-        Ok(Tensor { value: self.builder().cast(kind, value, to.elem()), dtype: to })
+        Ok(Tensor {
+            value: self.builder().cast(kind, value, to.elem()),
+            dtype: to,
+        })
     }
 
     fn common_shape(&self, operands: &[Object]) -> Evaluated<Shape> {
@@ -114,7 +134,10 @@ impl<'a> Evaluator<'a> {
 
     fn fitted(&mut self, operand: &Object, dtype: Dtype, shape: &[u32]) -> Evaluated<Tensor> {
         let Object::Tensor(tensor) = *operand else {
-            if let Some(value) = operand.integer().filter(|value| dtype.is_int() && !dtype.range().contains(value)) {
+            if let Some(value) = operand
+                .integer()
+                .filter(|value| dtype.is_int() && !dtype.range().contains(value))
+            {
                 return self.fail(
                     "type-mismatch",
                     format!("{value} does not fit the other operand's type, {dtype}; convert one of them"),
@@ -127,23 +150,36 @@ impl<'a> Evaluator<'a> {
         while (1..shape.len()).contains(&builder.shape(value).len()) {
             value = builder.expand_dims(value, 0);
         }
-        Ok(Tensor { value: builder.broadcast(value, shape), dtype })
+        Ok(Tensor {
+            value: builder.broadcast(value, shape),
+            dtype,
+        })
     }
 
     /// The operands in one shape, each in its own type.
     pub(crate) fn broadcast(&mut self, operands: &[Object]) -> Evaluated<Vec<Tensor>> {
         let shape = self.common_shape(operands)?;
-        operands.iter().map(|operand| self.fitted(operand, self.operand_type(operand)?, &shape)).collect()
+        operands
+            .iter()
+            .map(|operand| self.fitted(operand, self.operand_type(operand)?, &shape))
+            .collect()
     }
 
     /// The operands in one shape and one type. Pointers are left as they are.
     pub(crate) fn promote(&mut self, symbol: &str, operands: &[Object], divides: bool) -> Evaluated<Vec<Tensor>> {
-        let types: Vec<Dtype> = operands.iter().map(|operand| self.operand_type(operand)).collect::<Evaluated<_>>()?;
+        let types: Vec<Dtype> = operands
+            .iter()
+            .map(|operand| self.operand_type(operand))
+            .collect::<Evaluated<_>>()?;
         if types.iter().any(|dtype| dtype.pointer) {
             return self.broadcast(operands);
         }
-        let strongest =
-            operands.iter().zip(&types).filter(|(operand, _)| operand.is_tensor()).map(|(_, dtype)| dtype.kind()).max();
+        let strongest = operands
+            .iter()
+            .zip(&types)
+            .filter(|(operand, _)| operand.is_tensor())
+            .map(|(_, dtype)| dtype.kind())
+            .max();
         let mut deciding = operands
             .iter()
             .zip(types)
@@ -159,7 +195,10 @@ impl<'a> Evaluator<'a> {
                 .map_err(|error| Box::new(error.note(advice)));
         };
         let shape = self.common_shape(operands)?;
-        operands.iter().map(|operand| self.fitted(operand, dtype, &shape)).collect()
+        operands
+            .iter()
+            .map(|operand| self.fitted(operand, dtype, &shape))
+            .collect()
     }
 
     pub(crate) fn binary(&mut self, op: Operator, a: &Object<'a>, b: &Object<'a>) -> Evaluated<Object<'a>> {
@@ -168,7 +207,9 @@ impl<'a> Evaluator<'a> {
                 return Ok(result);
             }
         }
-        let &Object::Tensor(first) = (if a.is_tensor() { a } else { b }) else { return self.constant_binary(op, a, b) };
+        let &Object::Tensor(first) = (if a.is_tensor() { a } else { b }) else {
+            return self.constant_binary(op, a, b);
+        };
         if a.dtype().is_none() || b.dtype().is_none() {
             return self.no_operator(op.as_str(), a, b);
         }
@@ -180,8 +221,10 @@ impl<'a> Evaluator<'a> {
         let mut x = operands[0];
         let mut y = operands[1];
         if op == Operator::Div && x.dtype.is_int() && y.dtype.is_int() {
-            (x, y) =
-                (self.cast(x, Dtype::F32, Rounding::NearestEven)?, self.cast(y, Dtype::F32, Rounding::NearestEven)?);
+            (x, y) = (
+                self.cast(x, Dtype::F32, Rounding::NearestEven)?,
+                self.cast(y, Dtype::F32, Rounding::NearestEven)?,
+            );
         }
         let int = Elementwise::Int;
         let float = Elementwise::Float;
@@ -190,7 +233,11 @@ impl<'a> Evaluator<'a> {
             (Operator::Add, _) if x.dtype.is_int() && y.dtype.pointer => return self.offset(y, x),
             (Operator::Add, _) if x.dtype.pointer && y.dtype.is_int() => return self.offset(x, y),
             (Operator::Sub, _) if x.dtype.pointer && y.dtype.is_int() => {
-                let y = if y.dtype.unsigned { self.cast(y, Dtype::I64, Rounding::NearestEven)? } else { y };
+                let y = if y.dtype.unsigned {
+                    self.cast(y, Dtype::I64, Rounding::NearestEven)?
+                } else {
+                    y
+                };
                 let back = self.negate(y);
                 return self.offset(x, back);
             }
@@ -213,22 +260,38 @@ impl<'a> Evaluator<'a> {
             (Operator::RShift, false) => int(if first.dtype.unsigned { IntOp::ShrU } else { IntOp::ShrS }),
             _ => return self.no_operator(op.as_str(), a, b),
         };
-        Ok(Object::Tensor(Tensor { value: self.builder().elementwise(kind, &[x.value, y.value]), ..x }))
+        Ok(Object::Tensor(Tensor {
+            value: self.builder().elementwise(kind, &[x.value, y.value]),
+            ..x
+        }))
     }
 
     fn offset(&mut self, pointer: Tensor, offset: Tensor) -> Evaluated<Object<'a>> {
         // The IR's offsets are signed.
-        let offset = if offset.dtype.unsigned { self.cast(offset, Dtype::I64, Rounding::NearestEven)? } else { offset };
-        Ok(Object::Tensor(Tensor { value: self.builder().add_ptr(pointer.value, offset.value), ..pointer }))
+        let offset = if offset.dtype.unsigned {
+            self.cast(offset, Dtype::I64, Rounding::NearestEven)?
+        } else {
+            offset
+        };
+        Ok(Object::Tensor(Tensor {
+            value: self.builder().add_ptr(pointer.value, offset.value),
+            ..pointer
+        }))
     }
 
     fn negate(&mut self, tensor: Tensor) -> Tensor {
         let mut builder = self.builder();
         if tensor.dtype.is_float() {
-            return Tensor { value: builder.elementwise(Elementwise::Float(FloatOp::Neg), &[tensor.value]), ..tensor };
+            return Tensor {
+                value: builder.elementwise(Elementwise::Float(FloatOp::Neg), &[tensor.value]),
+                ..tensor
+            };
         }
         let zero = builder.constant_like(0, tensor.value);
-        Tensor { value: builder.int(IntOp::Sub, zero, tensor.value), ..tensor }
+        Tensor {
+            value: builder.int(IntOp::Sub, zero, tensor.value),
+            ..tensor
+        }
     }
 
     pub(crate) fn compare(&mut self, op: CmpOp, a: &Object<'a>, b: &Object<'a>) -> Evaluated<Tensor> {
@@ -250,7 +313,9 @@ impl<'a> Evaluator<'a> {
             Elementwise::CmpInt(if dtype.unsigned { unsigned } else { signed })
         };
         Ok(Tensor {
-            value: self.builder().elementwise(kind, &[operands[0].value, operands[1].value]),
+            value: self
+                .builder()
+                .elementwise(kind, &[operands[0].value, operands[1].value]),
             dtype: Dtype::BOOL,
         })
     }
@@ -264,25 +329,38 @@ impl<'a> Evaluator<'a> {
         Ok(match (op, operand, operand.integer()) {
             (UnaryOp::Not, Object::Tensor(_), _) => {
                 let truth = self.boolean(operand)?;
-                Object::Tensor(Tensor { value: self.builder().not(truth.value), ..truth })
+                Object::Tensor(Tensor {
+                    value: self.builder().not(truth.value),
+                    ..truth
+                })
             }
             (UnaryOp::Not, ..) => Object::Bool(!self.truth(operand)?),
             (UnaryOp::UAdd, ..) if operand.dtype().is_some() => operand.clone(),
             (UnaryOp::USub, Object::Tensor(tensor), _) if !tensor.dtype.pointer => Object::Tensor(self.negate(*tensor)),
-            (UnaryOp::Invert, Object::Tensor(tensor), _) if tensor.dtype.is_int() => {
-                Object::Tensor(Tensor { value: self.builder().int_with(IntOp::Xor, tensor.value, u64::MAX), ..*tensor })
-            }
+            (UnaryOp::Invert, Object::Tensor(tensor), _) if tensor.dtype.is_int() => Object::Tensor(Tensor {
+                value: self.builder().int_with(IntOp::Xor, tensor.value, u64::MAX),
+                ..*tensor
+            }),
             (UnaryOp::USub, Object::Float(value), _) => Object::Float(-value),
             (UnaryOp::USub, _, Some(value)) => Object::Int(value.saturating_neg()),
             (UnaryOp::Invert, _, Some(value)) => Object::Int(!value),
-            _ => return self.fail("type-mismatch", format!("`{op}` is not defined on {}", self.describe(operand))),
+            _ => {
+                return self.fail(
+                    "type-mismatch",
+                    format!("`{op}` is not defined on {}", self.describe(operand)),
+                );
+            }
         })
     }
 
     /// `tensor[:, None]`
     pub(crate) fn index(&mut self, tensor: Tensor, index: &Object) -> Evaluated<Tensor> {
         let mut value = tensor.value;
-        let indices = if let Object::Tuple(items) = index { &items[..] } else { std::slice::from_ref(index) };
+        let indices = if let Object::Tuple(items) = index {
+            &items[..]
+        } else {
+            std::slice::from_ref(index)
+        };
         let is_scalar = self.ty(tensor).shape.is_empty();
         for (axis, index) in indices.iter().enumerate() {
             let rank = self.function.ty(value).shape.len();

@@ -48,27 +48,43 @@ impl<'a> Evaluator<'a> {
             }
             ("_convert", [value, dtype, Object::Bool(toward_zero)]) => {
                 let value = self.tensor(value)?;
-                let rounding = if *toward_zero { Rounding::TowardZero } else { Rounding::NearestEven };
+                let rounding = if *toward_zero {
+                    Rounding::TowardZero
+                } else {
+                    Rounding::NearestEven
+                };
                 Object::Tensor(self.cast(value, self.dtype(dtype)?, rounding)?)
             }
             ("_reinterpret", [value, dtype]) => {
                 let value = self.tensor(value)?.value;
                 let dtype = self.dtype(dtype)?;
-                Object::Tensor(Tensor { value: self.builder().cast(Cast::Bits, value, dtype.elem()), dtype })
+                Object::Tensor(Tensor {
+                    value: self.builder().cast(Cast::Bits, value, dtype.elem()),
+                    dtype,
+                })
             }
             ("_broadcast", values) => tensors(self.broadcast(values)?),
             ("_promote", [Object::Text(symbol), values @ ..]) => {
                 tensors(self.promote(symbol, values, &**symbol == "/")?)
             }
             ("_block_type", [dtype, shape]) => Object::BlockType(self.dtype(dtype)?, self.shape(shape)?[..].into()),
-            ("_pointer_type", [Object::Dtype(dtype)]) if !dtype.pointer => {
-                Object::Dtype(Dtype { pointer: true, ..*dtype })
-            }
+            ("_pointer_type", [Object::Dtype(dtype)]) if !dtype.pointer => Object::Dtype(Dtype {
+                pointer: true,
+                ..*dtype
+            }),
             ("_pointer_type", [other]) => return self.mismatch("a type of numbers to point to", other),
             ("_record", [Object::Text(kind)]) => self.record(kind, named)?,
             ("_target", []) => {
-                let arch = self.target.name().strip_prefix("sm_").and_then(|number| number.parse().ok());
-                let backend = if self.target.vendor() == Vendor::Nvidia { "cuda" } else { "hip" };
+                let arch = self
+                    .target
+                    .name()
+                    .strip_prefix("sm_")
+                    .and_then(|number| number.parse().ok());
+                let backend = if self.target.vendor() == Vendor::Nvidia {
+                    "cuda"
+                } else {
+                    "hip"
+                };
                 let arch = arch.map_or(Object::Text(self.target.name().into()), Object::Int);
                 self.record(
                     "target",
@@ -88,9 +104,20 @@ impl<'a> Evaluator<'a> {
                 );
             }
             ("_static_print", values) => {
-                let show = |value: &Object| if value.is_tensor() { self.describe(value) } else { value.to_string() };
+                let show = |value: &Object| {
+                    if value.is_tensor() {
+                        self.describe(value)
+                    } else {
+                        value.to_string()
+                    }
+                };
                 let text = values.iter().map(show).collect::<Vec<_>>().join(" ");
-                self.report(Diagnostic::remark("static-print", RemarkKind::Analysis, self.span, text));
+                self.report(Diagnostic::remark(
+                    "static-print",
+                    RemarkKind::Analysis,
+                    self.span,
+                    text,
+                ));
                 Object::None
             }
             ("_print_prefix", [Object::Text(text), Object::Bool(has_values)]) => {
@@ -99,7 +126,14 @@ impl<'a> Evaluator<'a> {
                 } else {
                     text.to_string()
                 };
-                Object::Text(if text.len() > 2 && !text.starts_with(' ') { format!(" {text}") } else { text }.into())
+                Object::Text(
+                    if text.len() > 2 && !text.starts_with(' ') {
+                        format!(" {text}")
+                    } else {
+                        text
+                    }
+                    .into(),
+                )
             }
             _ => self.builtin(name, Arguments { positional, named })?,
         })
@@ -132,7 +166,13 @@ impl<'a> Evaluator<'a> {
                 Object::None => continue,
                 Object::Text(text) => syntax::quoted(text),
                 Object::Tuple(items) => {
-                    format!("{:?}", items.iter().map(|item| self.constant_int(item)).collect::<Evaluated<Vec<_>>>()?)
+                    format!(
+                        "{:?}",
+                        items
+                            .iter()
+                            .map(|item| self.constant_int(item))
+                            .collect::<Evaluated<Vec<_>>>()?
+                    )
                 }
                 _ => self.constant_int(value)?.to_string(),
             };
@@ -157,25 +197,44 @@ impl<'a> Evaluator<'a> {
         } else {
             std::slice::from_ref(results)
         };
-        let dtypes: Vec<Dtype> = listed.iter().map(|result| self.dtype(result)).collect::<Evaluated<_>>()?;
+        let dtypes: Vec<Dtype> = listed
+            .iter()
+            .map(|result| self.dtype(result))
+            .collect::<Evaluated<_>>()?;
         let ty = |(result, dtype): (&Object, &Dtype)| {
             let elem = match op {
                 "tt.make_tensor_ptr" | "tt.advance" => Elem::BlockPointer(dtype.scalar),
                 "tt.make_tensor_descriptor" => Elem::Descriptor(dtype.scalar),
                 _ => dtype.elem(),
             };
-            Type::tensor(elem, if let Object::BlockType(_, shape) = result { shape } else { &[] })
+            Type::tensor(
+                elem,
+                if let Object::BlockType(_, shape) = result {
+                    shape
+                } else {
+                    &[]
+                },
+            )
         };
         let types: Vec<Type> = listed.iter().zip(&dtypes).map(ty).collect();
         if types.iter().any(|ty| ty.is_tiled() && ty.shape.is_empty()) {
             return self.fail("invalid-shape", "a block has at least one dimension");
         }
-        let Some(kind) = self.op_kind(op, &operands, &types, attributes)? else { return Ok(Object::None) };
+        let Some(kind) = self.op_kind(op, &operands, &types, attributes)? else {
+            return Ok(Object::None);
+        };
         let values = self.builder().emit_all(kind, &operands, &[], &types);
         verify::op(&self.function, self.function.terminator(self.block))?;
-        let mut made: Vec<_> =
-            values.into_iter().zip(dtypes).map(|(value, dtype)| Object::Tensor(Tensor { value, dtype })).collect();
-        Ok(if let Object::Tuple(_) = results { Object::Tuple(made.into()) } else { made.pop().unwrap_or(Object::None) })
+        let mut made: Vec<_> = values
+            .into_iter()
+            .zip(dtypes)
+            .map(|(value, dtype)| Object::Tensor(Tensor { value, dtype }))
+            .collect();
+        Ok(if let Object::Tuple(_) = results {
+            Object::Tuple(made.into())
+        } else {
+            made.pop().unwrap_or(Object::None)
+        })
     }
 
     /// Appends a reduction, a scan or a map, whose region calls `function`. The operands have one shape.
@@ -201,10 +260,14 @@ impl<'a> Evaluator<'a> {
             _ => return self.fail("invalid-call", "the axis or the pack is out of range"),
         }
         let maps = matches!(kind, OpKind::MapElementwise { .. });
-        let taken: Vec<Dtype> =
-            if maps { dtypes.iter().flat_map(|&dtype| vec![dtype; pack]).collect() } else { dtypes.repeat(2) };
-        let (region, arguments) =
-            self.builder().region(&taken.iter().map(|dtype| Type::scalar(dtype.elem())).collect::<Vec<_>>());
+        let taken: Vec<Dtype> = if maps {
+            dtypes.iter().flat_map(|&dtype| vec![dtype; pack]).collect()
+        } else {
+            dtypes.repeat(2)
+        };
+        let (region, arguments) = self
+            .builder()
+            .region(&taken.iter().map(|dtype| Type::scalar(dtype.elem())).collect::<Vec<_>>());
         self.in_block(region, |this| {
             let arguments: Vec<_> = arguments
                 .into_iter()
@@ -212,19 +275,39 @@ impl<'a> Evaluator<'a> {
                 .map(|(value, dtype)| Object::Tensor(Tensor { value, dtype }))
                 .collect();
             let returned = this.call(function, arguments.into())?;
-            let parts = if let Object::Tuple(parts) = &returned { &parts[..] } else { std::slice::from_ref(&returned) };
+            let parts = if let Object::Tuple(parts) = &returned {
+                &parts[..]
+            } else {
+                std::slice::from_ref(&returned)
+            };
             let given: Vec<Tensor> = parts.iter().map(|part| this.tensor(part)).collect::<Evaluated<_>>()?;
             if maps {
                 dtypes = given.iter().step_by(pack).map(|tensor| tensor.dtype).collect();
-            } else if !given.iter().map(|tensor| tensor.dtype.elem()).eq(dtypes.iter().map(|dtype| dtype.elem())) {
-                return this.mismatch(&format!("`{function}` to return a scalar of each input's type"), &returned);
+            } else if !given
+                .iter()
+                .map(|tensor| tensor.dtype.elem())
+                .eq(dtypes.iter().map(|dtype| dtype.elem()))
+            {
+                return this.mismatch(
+                    &format!("`{function}` to return a scalar of each input's type"),
+                    &returned,
+                );
             }
-            this.builder().append(OpKind::Yield, &given.iter().map(|tensor| tensor.value).collect::<Vec<_>>());
+            this.builder().append(
+                OpKind::Yield,
+                &given.iter().map(|tensor| tensor.value).collect::<Vec<_>>(),
+            );
             Ok(())
         })?;
         let types: Vec<Type> = dtypes.iter().map(|dtype| Type::tensor(dtype.elem(), &shape)).collect();
         let results = self.builder().emit_all(kind, &values, &[region], &types);
-        Ok(tensors(results.into_iter().zip(dtypes).map(|(value, dtype)| Tensor { value, dtype }).collect()))
+        Ok(tensors(
+            results
+                .into_iter()
+                .zip(dtypes)
+                .map(|(value, dtype)| Tensor { value, dtype })
+                .collect(),
+        ))
     }
 
     fn hint(&mut self, tensor: Tensor, kind: &str, sizes: &[Object]) -> Evaluated<Object<'a>> {
@@ -232,10 +315,19 @@ impl<'a> Evaluator<'a> {
         if sizes.len() != shape.len().max(1) {
             return self.fail(
                 "invalid-call",
-                format!("this hint needs one number for each dimension of {}", self.describe(&Object::Tensor(tensor))),
+                format!(
+                    "this hint needs one number for each dimension of {}",
+                    self.describe(&Object::Tensor(tensor))
+                ),
             );
         }
-        let limit = |axis: usize| if kind == "divisibility" { 1 << 30 } else { shape.get(axis).copied().unwrap_or(1) };
+        let limit = |axis: usize| {
+            if kind == "divisibility" {
+                1 << 30
+            } else {
+                shape.get(axis).copied().unwrap_or(1)
+            }
+        };
         let power = |(axis, size)| Ok((1 << self.constant_int(size)?.max(1).trailing_zeros().min(30)).min(limit(axis)));
         let powers: Shape = sizes.iter().enumerate().map(power).collect::<Evaluated<_>>()?;
         let mut hints = Hints::default();

@@ -45,7 +45,11 @@ impl<'a> Visitor<'a> for Effects<'a> {
     }
 
     fn visit_expr(&mut self, node: &'a Expr) {
-        self.called.extend(node.as_call_expr().and_then(|call| call.func.as_name_expr()).map(|name| name.id.as_str()));
+        self.called.extend(
+            node.as_call_expr()
+                .and_then(|call| call.func.as_name_expr())
+                .map(|name| name.id.as_str()),
+        );
         match node {
             Expr::Name(name) if name.ctx == ExprContext::Store => self.assigned.push(&name.id),
             _ => visitor::walk_expr(self, node),
@@ -65,7 +69,10 @@ pub(crate) fn last_name(node: &Expr) -> &str {
 }
 
 pub(crate) fn is_constexpr(parameter: &ast::Parameter) -> bool {
-    parameter.annotation.as_deref().is_some_and(|annotation| last_name(annotation) == "constexpr")
+    parameter
+        .annotation
+        .as_deref()
+        .is_some_and(|annotation| last_name(annotation) == "constexpr")
 }
 
 impl<'a> Evaluator<'a> {
@@ -94,15 +101,26 @@ impl<'a> Evaluator<'a> {
                 LineIndex::new(file.text).position(span_of(node).start).line
             ));
         }
-        let errors = self.diagnostics.iter().filter(|known| known.severity == Severity::Error).count();
+        let errors = self
+            .diagnostics
+            .iter()
+            .filter(|known| known.severity == Severity::Error)
+            .count();
         if self.frame.host || !self.in_main_file() || error.code == "limit-exceeded" || errors >= MAX_ERRORS {
             return Err(error);
         }
         self.report(*error);
         let effects = Effects::of(std::slice::from_ref(node));
-        self.frame.locals.extend(effects.assigned.into_iter().map(|name| (name, Object::Unusable("".into()))));
+        self.frame.locals.extend(
+            effects
+                .assigned
+                .into_iter()
+                .map(|name| (name, Object::Unusable("".into()))),
+        );
         if effects.returns && self.frame.regions == 0 {
-            self.frame.returns.push((self.block, Object::Unusable("".into()), self.span));
+            self.frame
+                .returns
+                .push((self.block, Object::Unusable("".into()), self.span));
             return Ok(Flow::Returned);
         }
         Ok(Flow::Next)
@@ -128,7 +146,10 @@ impl<'a> Evaluator<'a> {
                         "a kernel cannot return from inside a loop, unless that is a `tl.static_range`",
                     );
                 }
-                let value = node.value.as_ref().map_or(Ok(Object::None), |value| self.expression(value))?;
+                let value = node
+                    .value
+                    .as_ref()
+                    .map_or(Ok(Object::None), |value| self.expression(value))?;
                 self.frame.returns.push((self.block, value, self.span));
                 Ok(Flow::Returned)
             }
@@ -155,7 +176,12 @@ impl<'a> Evaluator<'a> {
             (Ok(Flow::Next), _) => self.statements(&node.orelse),
             (Err(error), Some(ast::ExceptHandler::ExceptHandler(handler))) if error.code != "limit-exceeded" => {
                 let message = format!("a `try` in host code is taken to fail, since {}", error.message);
-                self.report(Diagnostic::warning("condition-assumed", RemarkKind::Analysis, self.span, message));
+                self.report(Diagnostic::warning(
+                    "condition-assumed",
+                    RemarkKind::Analysis,
+                    self.span,
+                    message,
+                ));
                 self.statements(&handler.body)
             }
             (outcome, _) => outcome,
@@ -164,17 +190,23 @@ impl<'a> Evaluator<'a> {
 
     /// `items.append(item)` in plain Python, for a list that the function has made itself. Lists are values here.
     fn append(&mut self, call: &'a ast::ExprCall) -> Evaluated<bool> {
-        let list = call.func.as_attribute_expr().filter(|method| self.frame.host && &method.attr == "append");
+        let list = call
+            .func
+            .as_attribute_expr()
+            .filter(|method| self.frame.host && &method.attr == "append");
         let (Some(Expr::Name(list)), [item]) = (list.map(|method| &*method.value), &call.arguments.args[..]) else {
             return Ok(false);
         };
-        let Some(Object::Tuple(items)) = self.frame.locals.get(list.id.as_str()).cloned() else { return Ok(false) };
+        let Some(Object::Tuple(items)) = self.frame.locals.get(list.id.as_str()).cloned() else {
+            return Ok(false);
+        };
         // Anything else that holds the list would miss the change.
         if Rc::strong_count(&items) > 2 {
             return Ok(false);
         }
         let longer = [&items[..], &[self.expression(item)?]].concat();
-        self.tuple(longer).map(|longer| self.frame.locals.insert(&list.id, longer).is_some())
+        self.tuple(longer)
+            .map(|longer| self.frame.locals.insert(&list.id, longer).is_some())
     }
 
     #[inline(never)]
@@ -192,17 +224,31 @@ impl<'a> Evaluator<'a> {
             Stmt::Expr(node) => return self.expression(&node.value).map(drop),
             Stmt::Assign(node) => {
                 let value = self.expression(&node.value)?;
-                return node.targets.iter().try_for_each(|target| self.assign(target, value.clone()));
+                return node
+                    .targets
+                    .iter()
+                    .try_for_each(|target| self.assign(target, value.clone()));
             }
-            Stmt::AnnAssign(ast::StmtAnnAssign { target, annotation, value: Some(value), .. }) => {
+            Stmt::AnnAssign(ast::StmtAnnAssign {
+                target,
+                annotation,
+                value: Some(value),
+                ..
+            }) => {
                 let value = self.expression(value)?;
-                let value = if last_name(annotation) == "constexpr" { value } else { self.assignable(value)? };
+                let value = if last_name(annotation) == "constexpr" {
+                    value
+                } else {
+                    self.assignable(value)?
+                };
                 return self.bind(target, value);
             }
             Stmt::AugAssign(node) => {
                 let old = self.expression(&node.target)?;
                 let change = self.expression(&node.value)?;
-                let value = self.binary(node.op, &old, &change).and_then(|value| self.assignable(value))?;
+                let value = self
+                    .binary(node.op, &old, &change)
+                    .and_then(|value| self.assignable(value))?;
                 return self.bind(&node.target, value);
             }
             Stmt::Assert(node) => return self.assertion(node),
@@ -245,7 +291,10 @@ impl<'a> Evaluator<'a> {
             return Ok(());
         }
         let message = node.msg.as_ref().map(|message| self.expression(message)).transpose()?;
-        self.fail("invalid-call", message.map_or("an assertion fails".into(), |message| message.to_string()))
+        self.fail(
+            "invalid-call",
+            message.map_or("an assertion fails".into(), |message| message.to_string()),
+        )
     }
 
     /// What a variable that is not a constexpr holds: in jitted code, numbers become run-time values.
@@ -253,9 +302,12 @@ impl<'a> Evaluator<'a> {
         match &value {
             _ if self.frame.host => Ok(value),
             Object::Bool(_) | Object::Int(_) | Object::Float(_) => self.tensor(&value).map(Object::Tensor),
-            _ if let Some(items) = value.sequence() => {
-                Ok(value.with_parts(items.iter().map(|item| self.assignable(item.clone())).collect::<Evaluated<_>>()?))
-            }
+            _ if let Some(items) = value.sequence() => Ok(value.with_parts(
+                items
+                    .iter()
+                    .map(|item| self.assignable(item.clone()))
+                    .collect::<Evaluated<_>>()?,
+            )),
             _ => Ok(value),
         }
     }
@@ -265,7 +317,11 @@ impl<'a> Evaluator<'a> {
         self.unpack(target, value, &mut |this, name, value| {
             let count = this.frame.announced.len();
             this.frame.announced.retain(|&announced| announced != name);
-            if this.frame.announced.len() < count { Ok(value) } else { this.assignable(value) }
+            if this.frame.announced.len() < count {
+                Ok(value)
+            } else {
+                this.assignable(value)
+            }
         })
     }
 
@@ -287,16 +343,18 @@ impl<'a> Evaluator<'a> {
                     && self.in_main_file()
                 {
                     let data = &mut self.function.values[tensor.value];
-                    data.name.get_or_insert_with(|| (name.id.as_str().into(), span_of(name)));
+                    data.name
+                        .get_or_insert_with(|| (name.id.as_str().into(), span_of(name)));
                 }
                 self.frame.locals.insert(&name.id, value);
                 Ok(())
             }
             Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => match value.sequence()
             {
-                Some(items) if items.len() == elts.len() => {
-                    elts.iter().zip(items).try_for_each(|(target, item)| self.unpack(target, item.clone(), convert))
-                }
+                Some(items) if items.len() == elts.len() => elts
+                    .iter()
+                    .zip(items)
+                    .try_for_each(|(target, item)| self.unpack(target, item.clone(), convert)),
                 _ => self.mismatch(&format!("{} values to unpack", elts.len()), &value),
             },
             // An `__init__` sets its instance's fields.
@@ -304,7 +362,8 @@ impl<'a> Evaluator<'a> {
                 if self.frame.instance == Some(last_name(owner))
                     && let Some(instance) = self.frame.locals.get(last_name(owner)) =>
             {
-                self.bounded(instance.with_field(attr, value)).and_then(|instance| self.bind(owner, instance))
+                self.bounded(instance.with_field(attr, value))
+                    .and_then(|instance| self.bind(owner, instance))
             }
             _ => self.at(target, |this| {
                 let message = "only a name can be assigned to; to change elements, use `tl.where` or `tl.store`";

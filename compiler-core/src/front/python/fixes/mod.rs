@@ -16,11 +16,17 @@ pub(crate) fn fix(text: &Text, parameters: &[Parameter], span: Span, remedy: &Re
     match remedy {
         Remedy::Precision(precision) => {
             let change = set_precision(text, span, precision.keyword())?;
-            Some(Fix { title: precision.title().into(), change })
+            Some(Fix {
+                title: precision.title().into(),
+                change,
+            })
         }
         Remedy::Accumulator { required, given } => {
             let change = convert_accumulator(text, span, *required, *given)?;
-            Some(Fix { title: format!("Accumulate in {required}"), change })
+            Some(Fix {
+                title: format!("Accumulate in {required}"),
+                change,
+            })
         }
         Remedy::Divisible(wanted) => promise_divisibility(text.source(), wanted, parameters),
     }
@@ -29,17 +35,33 @@ pub(crate) fn fix(text: &Text, parameters: &[Parameter], span: Span, remedy: &Re
 fn set_precision(text: &Text, span: Span, precision: &str) -> Option<Change> {
     let ExprCall { arguments, .. } = text.call(span, &["dot"])?;
     let setting = format!("input_precision=\"{precision}\"");
-    let old = ["allow_tf32", "input_precision"].iter().find_map(|name| arguments.find_keyword(name));
+    let old = ["allow_tf32", "input_precision"]
+        .iter()
+        .find_map(|name| arguments.find_keyword(name));
     let edit = match (old, &arguments.args[..]) {
-        (Some(old), _) => Edit { span: span_of(old), text: setting },
+        (Some(old), _) => Edit {
+            span: span_of(old),
+            text: setting,
+        },
         (_, [_, _, _, old]) => text.replace(old, format!("\"{precision}\"")),
         (_, given) if given.len() > 4 => return None,
         (_, given) => {
-            let end = given.iter().map(span_of).chain(arguments.keywords.iter().map(span_of)).max()?.end;
+            let end = given
+                .iter()
+                .map(span_of)
+                .chain(arguments.keywords.iter().map(span_of))
+                .max()?
+                .end;
             // After the brackets that may close the last argument, and before a trailing comma or a comment.
             let rest = &text.of(text.expression(span)?)[(end - span.start) as usize..];
             let closing = rest[..rest.len() - 1].split([',', '#']).next()?.trim_end().len() as u32;
-            Edit { span: Span { start: end + closing, end: end + closing }, text: format!(", {setting}") }
+            Edit {
+                span: Span {
+                    start: end + closing,
+                    end: end + closing,
+                },
+                text: format!(", {setting}"),
+            }
         }
     };
     Some(Change::Edits(vec![edit]))
@@ -60,18 +82,31 @@ fn convert_accumulator(text: &Text, dot: Span, required: Scalar, given: Scalar) 
     };
     let wanted = dtype(required)?;
     let given = dtype(given)?;
-    let accumulator = arguments.find_argument_value("acc", 2).filter(|node| !node.is_none_literal_expr());
+    let accumulator = arguments
+        .find_argument_value("acc", 2)
+        .filter(|node| !node.is_none_literal_expr());
     let accumulator = accumulator.map(|node| text.replace(node, format!("{}.to({wanted})", text.operand(node))));
-    let stated = arguments.find_keyword("out_dtype").map(|keyword| text.replace(&keyword.value, wanted.clone()));
-    let back = Edit { span: Span { start: dot.end, ..dot }, text: format!(".to({given})") };
+    let stated = arguments
+        .find_keyword("out_dtype")
+        .map(|keyword| text.replace(&keyword.value, wanted.clone()));
+    let back = Edit {
+        span: Span { start: dot.end, ..dot },
+        text: format!(".to({given})"),
+    };
     let edits = accumulator.into_iter().chain(stated).chain([back]).collect();
     Some(Change::Edits(edits))
 }
 
 /// Triton learns an argument's divisibility at the launch, and drops a hint on it. So this is no edit of the source.
 fn promise_divisibility(source: &str, wanted: &[NamedParameter], parameters: &[Parameter]) -> Option<Fix> {
-    let named = |name: &str| parameters.iter().find(|parameter| parameter.name.trim_start_matches('%') == name);
-    let wanted = wanted.iter().map(|parameter| promised_as(source, named(&parameter.name)?));
+    let named = |name: &str| {
+        parameters
+            .iter()
+            .find(|parameter| parameter.name.trim_start_matches('%') == name)
+    };
+    let wanted = wanted
+        .iter()
+        .map(|parameter| promised_as(source, named(&parameter.name)?));
     let mut wanted: Vec<&str> = wanted.collect::<Option<_>>()?;
     wanted.dedup();
     let mut divisible: Vec<String> = parameters
@@ -82,7 +117,10 @@ fn promise_divisibility(source: &str, wanted: &[NamedParameter], parameters: &[P
         .map(str::to_owned)
         .collect();
     divisible.dedup();
-    Some(Fix { title: promise_title(wanted.iter()), change: Change::DivisibleBy16(divisible) })
+    Some(Fix {
+        title: promise_title(wanted.iter()),
+        change: Change::DivisibleBy16(divisible),
+    })
 }
 
 /// The name under which a specialisation promises a parameter of the IR: `n` for `n`, and `strides` for the tuple's
@@ -90,5 +128,8 @@ fn promise_divisibility(source: &str, wanted: &[NamedParameter], parameters: &[P
 fn promised_as<'s>(source: &'s str, parameter: &Parameter) -> Option<&'s str> {
     let written = source.get(parameter.span.start as usize..parameter.span.end as usize)?;
     let suffix = parameter.name.trim_start_matches('%').strip_prefix(written)?;
-    suffix.chars().all(|c| c == '_' || c.is_ascii_digit()).then_some(written)
+    suffix
+        .chars()
+        .all(|c| c == '_' || c.is_ascii_digit())
+        .then_some(written)
 }

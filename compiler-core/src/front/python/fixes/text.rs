@@ -42,7 +42,13 @@ impl<'a> Text<'a> {
     /// The first expression that is `wanted`, in the top-level statement that holds `near`.
     fn search(&self, near: Span, wanted: impl Fn(&Expr) -> bool) -> Option<&Expr> {
         let mut search = Search { wanted, found: None };
-        search.visit_stmt(self.0.parsed().ok()?.iter().find(|node| span_of(node).end >= near.end)?);
+        search.visit_stmt(
+            self.0
+                .parsed()
+                .ok()?
+                .iter()
+                .find(|node| span_of(node).end >= near.end)?,
+        );
         search.found
     }
 
@@ -52,12 +58,17 @@ impl<'a> Text<'a> {
 
     /// The call at `span`, if it is of a function or a method with one of these names.
     pub(crate) fn call(&self, span: Span, names: &[&str]) -> Option<&ast::ExprCall> {
-        self.expression(span)?.as_call_expr().filter(|call| names.contains(&last_name(&call.func)))
+        self.expression(span)?
+            .as_call_expr()
+            .filter(|call| names.contains(&last_name(&call.func)))
     }
 
     /// The two sides of the operator at `span`.
     pub(crate) fn sides(&self, span: Span, op: ast::Operator) -> Option<[&Expr; 2]> {
-        self.expression(span)?.as_bin_op_expr().filter(|node| node.op == op).map(|node| [&*node.left, &*node.right])
+        self.expression(span)?
+            .as_bin_op_expr()
+            .filter(|node| node.op == op)
+            .map(|node| [&*node.left, &*node.right])
     }
 
     /// Whether `node` would mean the same at `later`: it loads nothing, and its names are not assigned on the way.
@@ -67,8 +78,9 @@ impl<'a> Text<'a> {
             Expr::Call(call) => last_name(&call.func) == "load" || last_name(&call.func).starts_with("atomic_"),
             Expr::Name(read) => {
                 let assigns = |other: &Expr| {
-                    let is_store =
-                        other.as_name_expr().is_some_and(|it| it.ctx == ExprContext::Store && it.id == read.id);
+                    let is_store = other
+                        .as_name_expr()
+                        .is_some_and(|it| it.ctx == ExprContext::Store && it.id == read.id);
                     // An assignment's target stands before its value, so the search starts with the line.
                     is_store && (self.line_start(from)..self.line_start(later)).contains(&span_of(other).start)
                 };
@@ -76,7 +88,10 @@ impl<'a> Text<'a> {
             }
             _ => false,
         };
-        let mut search = Search { wanted: spoils, found: None };
+        let mut search = Search {
+            wanted: spoils,
+            found: None,
+        };
         search.visit_expr(node);
         search.found.is_none() || (later.start <= from.start && from.end <= later.end)
     }
@@ -91,12 +106,22 @@ impl<'a> Text<'a> {
 
     /// The expression's text, in brackets unless it can be an operand without them.
     pub(crate) fn operand(&self, node: &Expr) -> String {
-        let is_whole = matches!(node, Expr::Name(_) | Expr::Call(_) | Expr::Attribute(_) | Expr::Subscript(_));
-        if is_whole || node.is_literal_expr() { self.of(node).into() } else { format!("({})", self.of(node)) }
+        let is_whole = matches!(
+            node,
+            Expr::Name(_) | Expr::Call(_) | Expr::Attribute(_) | Expr::Subscript(_)
+        );
+        if is_whole || node.is_literal_expr() {
+            self.of(node).into()
+        } else {
+            format!("({})", self.of(node))
+        }
     }
 
     pub(crate) fn replace(&self, node: &Expr, text: String) -> Edit {
-        Edit { span: span_of(node), text }
+        Edit {
+            span: span_of(node),
+            text,
+        }
     }
 
     /// What the file calls `triton.language`.
@@ -108,6 +133,8 @@ impl<'a> Text<'a> {
             _ => &[],
         });
         let mut aliases = imports.filter(|alias| ["triton.language", "language"].contains(&alias.name.as_str()));
-        aliases.next().map_or("tl", |alias| alias.asname.as_ref().unwrap_or(&alias.name))
+        aliases
+            .next()
+            .map_or("tl", |alias| alias.asname.as_ref().unwrap_or(&alias.name))
     }
 }

@@ -28,7 +28,12 @@ const ELSEWHERE: [&str; 22] = [
 pub fn python_names() -> impl Iterator<Item = (&'static str, Option<String>)> {
     let functions = LIBRARY.split("\ndef ").skip(1).filter_map(|text| {
         let (name, parameters) = text.split_once("):\n")?.0.split_once('(')?;
-        let parameters = parameters.split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches(',').to_owned();
+        let parameters = parameters
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .trim_end_matches(',')
+            .to_owned();
         (name.starts_with(char::is_lowercase) && !ELSEWHERE.contains(&name)).then_some((name, Some(parameters)))
     });
     functions.chain(Dtype::all_names().chain(["constexpr"]).map(|name| (name, None)))

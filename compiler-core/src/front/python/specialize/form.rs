@@ -26,27 +26,42 @@ pub(crate) struct Evidence<'a, 's> {
 
 impl<'a> Evidence<'a, '_> {
     fn decorators(&self) -> impl Iterator<Item = &'a ast::ExprCall> {
-        self.kernel.syntax.decorator_list.iter().filter_map(|decorator| decorator.expression.as_call_expr())
+        self.kernel
+            .syntax
+            .decorator_list
+            .iter()
+            .filter_map(|decorator| decorator.expression.as_call_expr())
     }
 
     fn decorator(&self, name: &str) -> Option<&'a ast::Arguments> {
-        self.decorators().find(|call| last_name(&call.func).ends_with(name)).map(|call| &call.arguments)
+        self.decorators()
+            .find(|call| last_name(&call.func).ends_with(name))
+            .map(|call| &call.arguments)
     }
 
     /// The parameter's entry in the signature that Inductor writes above its kernels, by name or by position.
     fn generated_type(&self, name: &str) -> Option<&'a Expr> {
-        let meta = self.decorators().find_map(|call| call.arguments.find_keyword("triton_meta"))?;
+        let meta = self
+            .decorators()
+            .find_map(|call| call.arguments.find_keyword("triton_meta"))?;
         let signature = entry(&meta.value, "signature")?;
         let position = self.kernel.syntax.parameters.index(name);
         let is_position = |key: &Expr| key.as_number_literal_expr()?.value.as_int()?.as_usize();
         let mut items = signature.as_dict_expr()?.items.iter();
-        entry(signature, name)
-            .or_else(|| Some(&items.find(|item| item.key.as_ref().and_then(is_position) == position)?.value))
+        entry(signature, name).or_else(|| {
+            Some(
+                &items
+                    .find(|item| item.key.as_ref().and_then(is_position) == position)?
+                    .value,
+            )
+        })
     }
 
     /// Whether Triton would look at the value of this integer, to make a constant of 1 or to note a multiple of 16.
     fn specializes(&self, name: &str) -> bool {
-        let exempt = self.decorator("jit").and_then(|arguments| arguments.find_keyword("do_not_specialize"));
+        let exempt = self
+            .decorator("jit")
+            .and_then(|arguments| arguments.find_keyword("do_not_specialize"));
         let exempt = exempt.and_then(|keyword| keyword.value.as_list_expr());
         exempt.is_none_or(|list| list.elts.iter().all(|item| last_name(item) != name))
     }
@@ -54,13 +69,19 @@ impl<'a> Evidence<'a, '_> {
     /// Whether a launch passes the stride of a tensor's last axis for `name`. It does not if the kernel steps through
     /// that tensor by single elements, for then the last stride was left out.
     fn is_unit_stride(&self, name: &str, usage: &Usage<'a>) -> bool {
-        let Some(launch) = self.survey.launches_of(self.kernel).next() else { return false };
-        let Some(tensor) = launch.argument(self.kernel, name).and_then(|stride| launch.tensor_of_last_stride(stride))
+        let Some(launch) = self.survey.launches_of(self.kernel).next() else {
+            return false;
+        };
+        let Some(tensor) = launch
+            .argument(self.kernel, name)
+            .and_then(|stride| launch.tensor_of_last_stride(stride))
         else {
             return false;
         };
         self.kernel.syntax.parameters.iter_non_variadic_params().any(|pointer| {
-            launch.argument(self.kernel, pointer.name()).is_some_and(|passed| last_name(passed) == tensor)
+            launch
+                .argument(self.kernel, pointer.name())
+                .is_some_and(|passed| last_name(passed) == tensor)
                 && !usage.of_parameter(pointer.name()).contains(&Use::Contiguous)
         })
     }
@@ -82,13 +103,22 @@ struct Stated<'a> {
 type Origins<'a> = FxHashMap<&'a str, ArgumentOrigin>;
 
 fn field<'a>(object: &Object<'a>, name: &str) -> Option<Object<'a>> {
-    if let Object::Record(record) = object { record.get(name).cloned() } else { None }
+    if let Object::Record(record) = object {
+        record.get(name).cloned()
+    } else {
+        None
+    }
 }
 
 /// The entry of a dictionary that is written out, without evaluating the others.
 fn entry<'a>(dictionary: &'a Expr, name: &str) -> Option<&'a Expr> {
     let is_key = |key: &Expr| key.as_string_literal_expr().is_some_and(|key| key.value == *name);
-    dictionary.as_dict_expr()?.items.iter().find(|item| item.key.as_ref().is_some_and(is_key)).map(|item| &item.value)
+    dictionary
+        .as_dict_expr()?
+        .items
+        .iter()
+        .find(|item| item.key.as_ref().is_some_and(is_key))
+        .map(|item| &item.value)
 }
 
 fn constant(object: &Object) -> Option<Constant> {
@@ -96,9 +126,10 @@ fn constant(object: &Object) -> Option<Constant> {
     Some(match object {
         Object::None => Constant::None,
         Object::Bool(value) => Constant::Bool(*value),
-        Object::Int(value) => {
-            i64::try_from(*value).map(Constant::Int).or(u64::try_from(*value).map(Constant::Unsigned)).ok()?
-        }
+        Object::Int(value) => i64::try_from(*value)
+            .map(Constant::Int)
+            .or(u64::try_from(*value).map(Constant::Unsigned))
+            .ok()?,
         Object::Float(value) if value.is_finite() => Constant::Float(*value),
         Object::Float(value) => python(format!("float('{value}')")),
         Object::Text(text) => Constant::Text(text.to_string()),
@@ -112,8 +143,14 @@ fn constant(object: &Object) -> Option<Constant> {
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn evidence<'s>(&mut self, survey: &'s Survey<'a>, kernel: &'s Definition<'a>) -> Evidence<'a, 's> {
-        let mut evidence = Evidence { survey, kernel, config: None };
-        if let Some(configs) = evidence.decorator("autotune").and_then(|given| given.find_argument_value("configs", 0))
+        let mut evidence = Evidence {
+            survey,
+            kernel,
+            config: None,
+        };
+        if let Some(configs) = evidence
+            .decorator("autotune")
+            .and_then(|given| given.find_argument_value("configs", 0))
         {
             let first = configs.as_list_expr().and_then(|list| list.elts.first());
             evidence.config = first
@@ -141,7 +178,10 @@ impl<'a> Evaluator<'a> {
 
     /// The value of an expression in host code, if it does not depend on the host.
     fn try_host(&mut self, place: &Place<'a>, node: &'a Expr) -> Option<Object<'a>> {
-        let frame = Frame { before: span_of(node).start, ..Frame::new(place.clone(), true) };
+        let frame = Frame {
+            before: span_of(node).start,
+            ..Frame::new(place.clone(), true)
+        };
         self.quietly(frame, |this| this.expression(node))
     }
 
@@ -156,22 +196,33 @@ impl<'a> Evaluator<'a> {
             field(&field(config, "kwargs")?, name).or(field(config, name).filter(|setting| *setting != Object::None))
         });
         if let Some(value) = tuned {
-            return Some(Stated { value, origin: ArgumentOrigin::Autotune });
+            return Some(Stated {
+                value,
+                origin: ArgumentOrigin::Autotune,
+            });
         }
         let passed = survey
             .launches_of(kernel)
             .filter_map(|launch| Some((ArgumentOrigin::Launch, &launch.place, launch.argument(kernel, name)?)));
-        let default = kernel.syntax.parameters.find(name).and_then(|parameter| parameter.default.as_deref());
+        let default = kernel
+            .syntax
+            .parameters
+            .find(name)
+            .and_then(|parameter| parameter.default.as_deref());
         let offers = passed.chain(default.map(|default| (ArgumentOrigin::Default, &kernel.place, default)));
         // Where the first launch passes a tensor, a later `None` would leave the kernel without what it was given.
         offers.enumerate().find_map(|(at, (origin, place, node))| {
-            let value = self.try_host(place, node).filter(|value| at == 0 || *value != Object::None)?;
+            let value = self
+                .try_host(place, node)
+                .filter(|value| at == 0 || *value != Object::None)?;
             Some(Stated { value, origin })
         })
     }
 
     fn annotated_type(&mut self, evidence: &Evidence<'a, '_>, parameter: &'a ast::Parameter) -> Option<Dtype> {
-        let node = evidence.generated_type(&parameter.name).or(parameter.annotation.as_deref())?;
+        let node = evidence
+            .generated_type(&parameter.name)
+            .or(parameter.annotation.as_deref())?;
         match self.try_host(&evidence.kernel.place, node)? {
             Object::Dtype(dtype) => Some(dtype),
             Object::Text(name) => Dtype::from_name(name.trim_start_matches("tl.")),
@@ -219,7 +270,11 @@ impl<'a> Evaluator<'a> {
         let mut unknown = Vec::new();
         let mut round = Vec::new();
         let mut origins = Origins::default();
-        for parameter in syntax.parameters.iter_non_variadic_params().map(|parameter| &parameter.parameter) {
+        for parameter in syntax
+            .parameters
+            .iter_non_variadic_params()
+            .map(|parameter| &parameter.parameter)
+        {
             let name = parameter.name.as_str();
             if let Some(ty) = filled.signature.get_mut(name) {
                 // As at a launch in Triton, an annotated type holds whatever is passed.
@@ -255,11 +310,18 @@ impl<'a> Evaluator<'a> {
                 Some(ArgumentOrigin::Guess | ArgumentOrigin::Heuristic)
             ),
             declared_constexpr: is_constexpr(&parameter.parameter),
-            origin: origins.get(parameter.name().as_str()).copied().unwrap_or(ArgumentOrigin::Given),
+            origin: origins
+                .get(parameter.name().as_str())
+                .copied()
+                .unwrap_or(ArgumentOrigin::Given),
         };
         let parameters: Vec<_> = syntax.parameters.iter_non_variadic_params().map(describe).collect();
         let aligned = parameters.iter().filter(|PythonParameter { name, constexpr, .. }| {
-            let ty = filled.signature.get(name).filter(|_| !constexpr).map_or("", |ty| ty.trim_start_matches('('));
+            let ty = filled
+                .signature
+                .get(name)
+                .filter(|_| !constexpr)
+                .map_or("", |ty| ty.trim_start_matches('('));
             let is_round = round.contains(&name.as_str()) && evidence.specializes(name);
             ty.starts_with('*') || (is_round && ty.starts_with('i'))
         });
@@ -290,8 +352,14 @@ impl<'a> Evaluator<'a> {
         }
         let Evidence { survey, kernel, .. } = evidence;
         let usage = Usage::of(kernel.syntax, self.helpers(kernel));
-        let all = kernel.syntax.parameters.iter_non_variadic_params().map(|parameter| &parameter.parameter);
-        let sizes = all.filter(|parameter| is_constexpr(parameter) && guess::is_size(&parameter.name, &usage)).count();
+        let all = kernel
+            .syntax
+            .parameters
+            .iter_non_variadic_params()
+            .map(|parameter| &parameter.parameter);
+        let sizes = all
+            .filter(|parameter| is_constexpr(parameter) && guess::is_size(&parameter.name, &usage))
+            .count();
         let (constexprs, others): (Vec<&ast::Parameter>, _) =
             unknown.iter().partition(|parameter| is_constexpr(parameter));
         let mut passed = self.passed_by_host(survey, kernel);
@@ -328,10 +396,16 @@ impl<'a> Evaluator<'a> {
         }
         let innermost = guess::innermost_strides(&kernel.syntax.parameters, &usage, &filled.constants);
         let is_round = |name: &&'a str| match passed.get(name) {
-            Some(Object::Tuple(items)) => items.iter().all(|item| item.integer().is_none_or(|value| value % 16 == 0)),
+            Some(Object::Tuple(items)) => items
+                .iter()
+                .all(|item| item.integer().is_none_or(|value| value % 16 == 0)),
             _ => integer(name).map_or(!innermost.contains(name), |value| value % 16 == 0),
         };
-        others.iter().map(|parameter| parameter.name.as_str()).filter(is_round).collect()
+        others
+            .iter()
+            .map(|parameter| parameter.name.as_str())
+            .filter(is_round)
+            .collect()
     }
 
     /// The jitted functions that a kernel's text calls, directly or not, in its own file or in others.
@@ -355,12 +429,22 @@ impl<'a> Evaluator<'a> {
 
     /// Applies a `triton.heuristics` rule to the arguments so far. A run-time argument is only known not to be `None`.
     fn heuristic(&mut self, evidence: &Evidence<'a, '_>, name: &str, so_far: &Specialization) -> Option<Constant> {
-        let rule = entry(evidence.decorator("heuristics")?.find_argument_value("values", 0)?, name)?;
+        let rule = entry(
+            evidence.decorator("heuristics")?.find_argument_value("values", 0)?,
+            name,
+        )?;
         let rule = self.try_host(&evidence.kernel.place, rule)?;
-        let mut known: Vec<_> =
-            so_far.signature.keys().map(|name| (name.as_str().into(), Object::Module("argument".into()))).collect();
+        let mut known: Vec<_> = so_far
+            .signature
+            .keys()
+            .map(|name| (name.as_str().into(), Object::Module("argument".into())))
+            .collect();
         for (name, value) in &so_far.constants {
-            known.extend(self.constant_object(value).ok().map(|value| (name.as_str().into(), value)));
+            known.extend(
+                self.constant_object(value)
+                    .ok()
+                    .map(|value| (name.as_str().into(), value)),
+            );
         }
         let arguments = self.record("dict", known).ok()?;
         constant(&self.call(&rule, vec![arguments].into()).ok()?)

@@ -26,7 +26,9 @@ pub fn python_grid(
     let formula = formula.map(|text| File::new("", text.trim()));
     let sources = Sources::new(source, &options.python).map_err(|errors| errors[0].message.clone())?;
     let mut evaluator = Evaluator::new(&sources, options);
-    evaluator.grid(&options.python.specialization, formula.as_ref(), arguments).map_err(|error| error.message)
+    evaluator
+        .grid(&options.python.specialization, formula.as_ref(), arguments)
+        .map_err(|error| error.message)
 }
 
 impl<'a> Evaluator<'a> {
@@ -41,15 +43,29 @@ impl<'a> Evaluator<'a> {
         let evidence = self.evidence(&survey, kernel);
         let constants = self.form(&evidence, given).specialization.constants;
         let mut values = Vec::new();
-        for name in kernel.syntax.parameters.iter_non_variadic_params().map(|parameter| parameter.name().as_str()) {
+        for name in kernel
+            .syntax
+            .parameters
+            .iter_non_variadic_params()
+            .map(|parameter| parameter.name().as_str())
+        {
             let constant = constants.get(name).and_then(|value| self.constant_object(value).ok());
-            values.extend(constant.or(arguments.get(name).copied().map(Object::Int)).map(|value| (name, value)));
+            values.extend(
+                constant
+                    .or(arguments.get(name).copied().map(Object::Int))
+                    .map(|value| (name, value)),
+            );
         }
         let sizes = match formula.map(File::parsed) {
             None => self.following_host(&survey, |this| this.launched_grid(&survey, kernel, &values))?,
             Some(Ok([Stmt::Expr(formula)])) => {
                 let mut frame = Frame::new(kernel.place.clone(), true);
-                frame.locals.extend(self.library_member("cdiv")?.map(|cdiv| ("cdiv", cdiv)).into_iter().chain(values));
+                frame.locals.extend(
+                    self.library_member("cdiv")?
+                        .map(|cdiv| ("cdiv", cdiv))
+                        .into_iter()
+                        .chain(values),
+                );
                 self.in_frame(frame, |this| this.expression(&formula.value))?
             }
             Some(_) => return self.fail("syntax", "it is not a Python expression"),
@@ -72,28 +88,45 @@ impl<'a> Evaluator<'a> {
         values: &[(&'a str, Object<'a>)],
     ) -> Evaluated<Object<'a>> {
         let Some(launch) = survey.launches_of(kernel).next() else {
-            return self.fail("invalid-call", format!("the file does not launch `{}`", kernel.syntax.name));
+            return self.fail(
+                "invalid-call",
+                format!("the file does not launch `{}`", kernel.syntax.name),
+            );
         };
         for (name, value) in values {
             let passed = launch.argument(kernel, name).filter(|node| !node.is_literal_expr());
-            self.passed.extend(passed.map(|node| (self.text_of(node), value.clone())));
+            self.passed
+                .extend(passed.map(|node| (self.text_of(node), value.clone())));
         }
         let grid = self.host_expression(&launch.place, launch.grid)?;
         if !matches!(grid, Object::Lambda(_) | Object::Function(_)) {
             return Ok(grid);
         }
-        let meta = self.record("dict", values.iter().map(|(name, value)| ((*name).into(), value.clone())).collect())?;
+        let meta = self.record(
+            "dict",
+            values
+                .iter()
+                .map(|(name, value)| ((*name).into(), value.clone()))
+                .collect(),
+        )?;
         self.call(&grid, vec![meta].into())
     }
 
     fn text_of(&self, node: &Expr) -> &'a str {
         let span = span_of(node);
-        self.sources.main.text.get(span.start as usize..span.end as usize).unwrap_or_default()
+        self.sources
+            .main
+            .text
+            .get(span.start as usize..span.end as usize)
+            .unwrap_or_default()
     }
 
     /// While a launch's grid is computed: the value of an expression that is also one of its arguments.
     pub(crate) fn as_passed(&self, node: &Expr) -> Option<Object<'a>> {
         let text = (!self.passed.is_empty() && self.in_main_file()).then(|| self.text_of(node))?;
-        self.passed.get(text).filter(|_| !self.frame.locals.contains_key(text)).cloned()
+        self.passed
+            .get(text)
+            .filter(|_| !self.frame.locals.contains_key(text))
+            .cloned()
     }
 }

@@ -15,7 +15,9 @@ const LENGTH: i64 = 1024;
 const RAGGED: i64 = 48;
 
 pub(crate) fn has_word(name: &str, words: &[&str]) -> bool {
-    let mut own = name.split('_').map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit()));
+    let mut own = name
+        .split('_')
+        .map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit()));
     own.any(|own| words.iter().any(|word| word.eq_ignore_ascii_case(own)))
 }
 
@@ -41,9 +43,20 @@ pub(crate) fn argument_type<'a>(
 ) -> String {
     let uses = usage.of_parameter(name);
     let element = usage.dot_operand_type().unwrap_or(element);
-    let pointee = uses.iter().filter_map(|used| if let Use::Pointer(kind) = used { Some(*kind) } else { None }).max();
+    let pointee = uses
+        .iter()
+        .filter_map(|used| {
+            if let Use::Pointer(kind) = used {
+                Some(*kind)
+            } else {
+                None
+            }
+        })
+        .max();
     let named_pointer = has_word(name, &["ptr", "ptrs", "pointer"]) && !is_count(name);
-    let indexes = ["idx", "index", "indices", "ids", "offsets", "seqlens", "labels", "keys", "lock", "count", "counts"];
+    let indexes = [
+        "idx", "index", "indices", "ids", "offsets", "seqlens", "labels", "keys", "lock", "count", "counts",
+    ];
     let one = match pointee.or(named_pointer.then_some(Kind::Any)) {
         Some(Kind::Mask) => "*i1".into(),
         Some(Kind::Address) => "*i64".into(),
@@ -62,8 +75,9 @@ pub(crate) fn argument_type<'a>(
         if let Use::Descriptor(scope, offsets) = *used {
             // Before the last two axes come those of a batch, of which a block has one item.
             let usual = |axis: usize| if axis + 2 < offsets.len() { 1 } else { SIDE };
-            let sides =
-                (0..).zip(offsets).map(|(axis, offset)| usage.step_of(scope, offset, side).unwrap_or(usual(axis)));
+            let sides = (0..)
+                .zip(offsets)
+                .map(|(axis, offset)| usage.step_of(scope, offset, side).unwrap_or(usual(axis)));
             return format!("tensordesc<{element}{:?}>", sides.collect::<Vec<_>>());
         }
     }
@@ -82,11 +96,22 @@ pub(crate) fn innermost_strides<'a>(
         let strides = strides.filter(|&stride| constants.get(stride).is_none_or(|value| *value == Constant::Int(1)));
         strides.max_by_key(|&stride| (constants.contains_key(stride), parameters.index(stride)))
     };
-    parameters.iter_non_variadic_params().filter_map(|parameter| innermost(parameter.name().as_str())).collect()
+    parameters
+        .iter_non_variadic_params()
+        .filter_map(|parameter| innermost(parameter.name().as_str()))
+        .collect()
 }
 
 fn tuple_length(uses: &[Use]) -> Option<usize> {
-    uses.iter().filter_map(|used| if let Use::Item(index) = used { Some(index + 1) } else { None }).max()
+    uses.iter()
+        .filter_map(|used| {
+            if let Use::Item(index) = used {
+                Some(index + 1)
+            } else {
+                None
+            }
+        })
+        .max()
 }
 
 /// Whether [`constant`] takes this constexpr for a size of a tile.
@@ -98,14 +123,18 @@ pub(crate) fn is_size<'a>(name: &'a str, usage: &Usage<'a>) -> bool {
 pub(crate) fn constant<'a>(name: &'a str, usage: &Usage<'a>, sizes: usize) -> Constant {
     let uses = usage.of_parameter(name);
     let size = Constant::Int(if sizes == 1 { LENGTH } else { SIDE });
-    let is_number = uses.iter().any(|used| matches!(used, Use::Value(Kind::Integer) | Use::Trips));
+    let is_number = uses
+        .iter()
+        .any(|used| matches!(used, Use::Value(Kind::Integer) | Use::Trips));
     let compared = uses.iter().find_map(|used| match used {
         Use::Equals(Expr::StringLiteral(text)) => Some(Constant::Text(text.value.to_string())),
         Use::Equals(Expr::BooleanLiteral(_)) => Some(Constant::Bool(false)),
         Use::Equals(Expr::NumberLiteral(number)) if !is_number => number.value.as_int()?.as_i64().map(Constant::Int),
         _ => None,
     });
-    let flags = ["use", "is", "has", "even", "do", "store", "return", "enable", "causal", "reverse", "with"];
+    let flags = [
+        "use", "is", "has", "even", "do", "store", "return", "enable", "causal", "reverse", "with",
+    ];
     if let Some(length) = tuple_length(uses) {
         Constant::List(vec![Constant::Int(SIDE); length])
     } else if uses.contains(&Use::Function) {
@@ -118,11 +147,15 @@ pub(crate) fn constant<'a>(name: &'a str, usage: &Usage<'a>, sizes: usize) -> Co
     } else if let Some(compared) = compared {
         compared
     } else if uses.contains(&Use::Type) {
-        Constant::Python { python: "tl.float32".into() }
+        Constant::Python {
+            python: "tl.float32".into(),
+        }
     } else if has_word(name, &flags) || (uses.contains(&Use::Condition) && !is_number) {
         Constant::Bool(false)
     } else if has_word(name, &["dtype", "type"]) && !has_word(name, &["min", "max"]) {
-        Constant::Python { python: "tl.float32".into() }
+        Constant::Python {
+            python: "tl.float32".into(),
+        }
     } else if has_word(name, &["precision"]) {
         Constant::Text("ieee".into())
     } else if has_word(name, &["group"]) {

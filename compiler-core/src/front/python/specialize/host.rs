@@ -51,18 +51,27 @@ pub(crate) fn host_launch(source: &str, options: &Options) -> Option<HostLaunch>
     for (name, value) in evaluator.passed_by_host(&survey, kernel) {
         flatten(name.to_owned(), &value, &mut arguments);
     }
-    Some(HostLaunch { line: LineIndex::new(source).position(place.start).line, arguments })
+    Some(HostLaunch {
+        line: LineIndex::new(source).position(place.start).line,
+        arguments,
+    })
 }
 
 /// A tuple's items are passed one by one.
 fn flatten(name: String, value: &Object, into: &mut BTreeMap<String, HostArgument>) {
     let argument = match value {
         Object::Tuple(items) => {
-            return items.iter().enumerate().for_each(|(at, item)| flatten(format!("{name}_{at}"), item, into));
+            return items
+                .iter()
+                .enumerate()
+                .for_each(|(at, item)| flatten(format!("{name}_{at}"), item, into));
         }
         Object::Float(value) => Some(HostArgument::Float(*value)),
         Object::Record(_) => tensor(value),
-        _ => value.integer().and_then(|value| value.try_into().ok()).map(HostArgument::Integer),
+        _ => value
+            .integer()
+            .and_then(|value| value.try_into().ok())
+            .map(HostArgument::Integer),
     };
     into.extend(argument.map(|argument| (name, argument)));
 }
@@ -77,24 +86,36 @@ fn tensor(object: &Object) -> Option<HostArgument> {
     let integer = |object: &Object| i64::try_from(object.integer()?).ok();
     let contents = || match tensor_field(object, "contents")?.sequence()? {
         [Object::Text(kind)] if &**kind == "normal" => Some(Contents::Normal),
-        [Object::Text(kind), value] if &**kind == "fill" => {
-            value.number().map(|value| if value == 0.0 { Contents::Zeros } else { Contents::Fill(value) })
-        }
-        [Object::Text(kind), low, high] if &**kind == "uniform" => {
-            Some(Contents::Uniform { low: integer(low)?, high: integer(high)? })
-        }
-        [Object::Text(kind), first, step] if &**kind == "ramp" => {
-            Some(Contents::Ramp { first: integer(first)?, step: integer(step)? })
-        }
+        [Object::Text(kind), value] if &**kind == "fill" => value.number().map(|value| {
+            if value == 0.0 {
+                Contents::Zeros
+            } else {
+                Contents::Fill(value)
+            }
+        }),
+        [Object::Text(kind), low, high] if &**kind == "uniform" => Some(Contents::Uniform {
+            low: integer(low)?,
+            high: integer(high)?,
+        }),
+        [Object::Text(kind), first, step] if &**kind == "ramp" => Some(Contents::Ramp {
+            first: integer(first)?,
+            step: integer(step)?,
+        }),
         _ => None,
     };
-    Some(HostArgument::Tensor { len, contents: contents() })
+    Some(HostArgument::Tensor {
+        len,
+        contents: contents(),
+    })
 }
 
 /// The type that a signature gives to a tensor or a number that the host passes.
 pub(crate) fn type_of(value: &Object) -> Option<Dtype> {
     match (value, tensor_field(value, "dtype")) {
-        (_, Some(&Object::Dtype(element))) => Some(Dtype { pointer: true, ..element }),
+        (_, Some(&Object::Dtype(element))) => Some(Dtype {
+            pointer: true,
+            ..element
+        }),
         (Object::Float(_), _) => Some(Dtype::F32),
         _ => value.dtype(),
     }
@@ -102,7 +123,11 @@ pub(crate) fn type_of(value: &Object) -> Option<Dtype> {
 
 /// The result of arithmetic on a host's tensor and a number, or on two of one shape.
 pub(crate) fn arithmetic<'a>(op: Operator, left: &Object<'a>, right: &Object<'a>) -> Option<Object<'a>> {
-    let (tensor, other) = if tensor_field(left, "shape").is_some() { (left, right) } else { (right, left) };
+    let (tensor, other) = if tensor_field(left, "shape").is_some() {
+        (left, right)
+    } else {
+        (right, left)
+    };
     let shape = tensor_field(tensor, "shape").filter(|_| op != Operator::MatMult)?;
     let keeps_shape = other.number().is_some() || tensor_field(other, "shape") == Some(shape);
     keeps_shape.then(|| tensor.with_field("contents", Object::None))
@@ -127,7 +152,9 @@ impl<'a> Evaluator<'a> {
 
     /// The arguments of the kernel's first launch, as far as they can be worked out.
     pub(crate) fn passed_by_host(&mut self, survey: &Survey<'a>, kernel: &Definition<'a>) -> Passed<'a> {
-        let Some(launch) = survey.launches_of(kernel).next() else { return Passed::new() };
+        let Some(launch) = survey.launches_of(kernel).next() else {
+            return Passed::new();
+        };
         self.following_host(survey, |this| {
             // Past a `*items` that is not known, neither is any position.
             let mut positional = Vec::new();
@@ -136,14 +163,23 @@ impl<'a> Evaluator<'a> {
                     positional.push(this.host_expression(&launch.place, node).ok());
                     continue;
                 };
-                let Ok(items) = this.host_expression(&launch.place, &starred.value).and_then(|all| this.items(&all))
+                let Ok(items) = this
+                    .host_expression(&launch.place, &starred.value)
+                    .and_then(|all| this.items(&all))
                 else {
                     break;
                 };
                 positional.extend(items.into_iter().map(Some));
             }
-            let names = kernel.syntax.parameters.iter_non_variadic_params().map(|parameter| parameter.name().as_str());
-            let mut passed: Passed = names.zip(positional).filter_map(|(name, value)| Some((name, value?))).collect();
+            let names = kernel
+                .syntax
+                .parameters
+                .iter_non_variadic_params()
+                .map(|parameter| parameter.name().as_str());
+            let mut passed: Passed = names
+                .zip(positional)
+                .filter_map(|(name, value)| Some((name, value?)))
+                .collect();
             for keyword in &launch.arguments.keywords {
                 let value = this.host_expression(&launch.place, &keyword.value).ok();
                 passed.extend(keyword.arg.as_ref().map(|name| name.as_str()).zip(value));
@@ -155,7 +191,10 @@ impl<'a> Evaluator<'a> {
 
     /// The value of an expression where it stands in host code.
     pub(crate) fn host_expression(&mut self, place: &Place<'a>, node: &'a Expr) -> Evaluated<Object<'a>> {
-        let frame = Frame { before: span_of(node).start, ..Frame::new(place.clone(), true) };
+        let frame = Frame {
+            before: span_of(node).start,
+            ..Frame::new(place.clone(), true)
+        };
         self.in_frame(frame, |this| this.expression(node))
     }
 
@@ -168,13 +207,21 @@ impl<'a> Evaluator<'a> {
     ) -> Option<Evaluated<Object<'a>>> {
         let calls = self.host_calls.clone()?;
         let call = calls.iter().find(|call| std::ptr::eq(call.callee, function))?;
-        let position = function.parameters.index(name).and_then(|at| at.checked_sub(call.implicit));
+        let position = function
+            .parameters
+            .index(name)
+            .and_then(|at| at.checked_sub(call.implicit));
         if let Some(node) = call.arguments.find_argument_value(name, position.unwrap_or(usize::MAX)) {
             return Some(self.host_expression(&call.place, node));
         }
         let is_spelled_out = call.arguments.keywords.iter().all(|keyword| keyword.arg.is_some())
             && !call.arguments.args.iter().any(Expr::is_starred_expr);
-        let default = function.parameters.find(name)?.default.as_deref().filter(|_| is_spelled_out)?;
+        let default = function
+            .parameters
+            .find(name)?
+            .default
+            .as_deref()
+            .filter(|_| is_spelled_out)?;
         Some(self.host_expression(place, default))
     }
 

@@ -61,9 +61,15 @@ pub(crate) struct Survey<'a> {
 impl<'a> Visitor<'a> for Survey<'a> {
     fn visit_stmt(&mut self, node: &'a Stmt) {
         self.note_callee(node);
-        let Stmt::FunctionDef(syntax) = node else { return visitor::walk_stmt(self, node) };
+        let Stmt::FunctionDef(syntax) = node else {
+            return visitor::walk_stmt(self, node);
+        };
         let outer = self.place.clone();
-        self.kernels.push(Definition { place: outer.clone(), syntax, jitted: true });
+        self.kernels.push(Definition {
+            place: outer.clone(),
+            syntax,
+            jitted: true,
+        });
         self.place.within = outer.within.iter().copied().chain([syntax]).collect();
         self.visit_body(&syntax.body);
         self.place = outer;
@@ -76,11 +82,17 @@ impl<'a> Visitor<'a> for Survey<'a> {
                     // As in `wrap_triton(kernel)[grid](..)`.
                     let wrapped = value.as_call_expr().and_then(|call| call.arguments.args.first());
                     let kernel = last_name(wrapped.unwrap_or(value));
-                    self.launches.push(Launch { kernel, grid, arguments, place: self.place.clone() });
+                    self.launches.push(Launch {
+                        kernel,
+                        grid,
+                        arguments,
+                        place: self.place.clone(),
+                    });
                 }
                 callee => {
                     let name = applied_class(callee).or(callee.as_name_expr().map(|name| name.id.as_str()));
-                    self.named_calls.extend(name.map(|name| (name, arguments, self.place.clone())));
+                    self.named_calls
+                        .extend(name.map(|name| (name, arguments, self.place.clone())));
                     let passed = arguments.args.iter().filter(|node| node.is_name_expr());
                     self.called.extend([callee].into_iter().chain(passed).map(last_name));
                 }
@@ -111,7 +123,12 @@ impl<'a> Survey<'a> {
         survey.visit_body(survey.place.statements());
         let calls = survey.named_calls.drain(..).filter_map(|(name, arguments, place)| {
             let &(callee, implicit) = survey.callees.get(name)?;
-            Some(Call { callee, implicit, arguments, place })
+            Some(Call {
+                callee,
+                implicit,
+                arguments,
+                place,
+            })
         });
         survey.calls = calls.collect();
         survey.kernels.retain(|kernel| evaluator.is_jitted(kernel.syntax));
@@ -129,7 +146,9 @@ impl<'a> Survey<'a> {
             Stmt::FunctionDef(function) => Some((function.name.as_str(), (function, 0))),
             Stmt::ClassDef(class) => {
                 let mut methods = class.body.iter().filter_map(Stmt::as_function_def_stmt);
-                methods.find(|method| &method.name == "forward").map(|forward| (class.name.as_str(), (forward, 1)))
+                methods
+                    .find(|method| &method.name == "forward")
+                    .map(|forward| (class.name.as_str(), (forward, 1)))
             }
             // As in `layer_norm = LayerNorm.apply`.
             Stmt::Assign(assignment) => applied_class(&assignment.value)
@@ -140,26 +159,41 @@ impl<'a> Survey<'a> {
     }
 
     pub(crate) fn launches_of(&self, kernel: &Definition<'a>) -> impl Iterator<Item = &Launch<'a>> {
-        self.launches.iter().filter(|launch| kernel.syntax.name.as_str() == launch.kernel)
+        self.launches
+            .iter()
+            .filter(|launch| kernel.syntax.name.as_str() == launch.kernel)
     }
 
     /// The float type that the host code names most often, as a signature spells it.
     pub(crate) fn commonest_float(&self) -> &'static str {
-        self.mentions.iter().zip(TORCH_TYPES).max_by_key(|(count, _)| **count).map_or("fp32", |(_, row)| row.2)
+        self.mentions
+            .iter()
+            .zip(TORCH_TYPES)
+            .max_by_key(|(count, _)| **count)
+            .map_or("fp32", |(_, row)| row.2)
     }
 }
 
 impl<'a> Launch<'a> {
     /// What it passes for a parameter of `kernel`, or for a setting such as `num_warps`.
     pub(crate) fn argument(&self, kernel: &Definition<'a>, name: &str) -> Option<&'a Expr> {
-        self.arguments.find_argument_value(name, kernel.syntax.parameters.index(name).unwrap_or(usize::MAX))
+        self.arguments
+            .find_argument_value(name, kernel.syntax.parameters.index(name).unwrap_or(usize::MAX))
     }
 
     /// The tensor whose stride `argument` is, if the launch passes the strides of its axes up to that one and no later.
     pub(crate) fn tensor_of_last_stride(&self, argument: &'a Expr) -> Option<&'a str> {
         let (tensor, axis) = stride(argument)?;
-        let passed = self.arguments.args.iter().chain(self.arguments.keywords.iter().map(|keyword| &keyword.value));
-        let axes: Vec<_> = passed.filter_map(stride).filter(|other| other.0 == tensor).map(|other| other.1).collect();
+        let passed = self
+            .arguments
+            .args
+            .iter()
+            .chain(self.arguments.keywords.iter().map(|keyword| &keyword.value));
+        let axes: Vec<_> = passed
+            .filter_map(stride)
+            .filter(|other| other.0 == tensor)
+            .map(|other| other.1)
+            .collect();
         let is_last = axis > 0 && axes.iter().all(|&other| other <= axis) && axes.len() as i64 > axis;
         (is_last || axis == -1).then_some(tensor)
     }
@@ -167,15 +201,28 @@ impl<'a> Launch<'a> {
     /// The element type of the tensor that `argument` is, if the statement that makes it says.
     pub(crate) fn element_type(&self, argument: &'a Expr) -> Option<&'static str> {
         let made = argument.as_name_expr().map_or(Some(argument), |name| {
-            let scope = self.place.within.last().map_or_else(|| self.place.statements(), |function| &function.body);
-            let earlier = scope.iter().take_while(|node| span_of(node).end <= span_of(argument).start);
+            let scope = self
+                .place
+                .within
+                .last()
+                .map_or_else(|| self.place.statements(), |function| &function.body);
+            let earlier = scope
+                .iter()
+                .take_while(|node| span_of(node).end <= span_of(argument).start);
             let assignments = earlier.filter_map(Stmt::as_assign_stmt);
-            assignments.filter(|node| last_name(&node.targets[0]) == name.id).last().map(|node| &*node.value)
+            assignments
+                .filter(|node| last_name(&node.targets[0]) == name.id)
+                .last()
+                .map(|node| &*node.value)
         });
         let call = made?.as_call_expr()?;
         let method = last_name(&call.func);
-        let named = call.arguments.find_argument_value("dtype", if method == "to" { 0 } else { usize::MAX });
-        let named = named.and_then(Expr::as_attribute_expr).filter(|node| last_name(&node.value) == "torch");
+        let named = call
+            .arguments
+            .find_argument_value("dtype", if method == "to" { 0 } else { usize::MAX });
+        let named = named
+            .and_then(Expr::as_attribute_expr)
+            .filter(|node| last_name(&node.value) == "torch");
         let converted = call.func.is_attribute_expr() && call.arguments.is_empty();
         torch_type(named.map(|node| node.attr.as_str()).or(converted.then_some(method))?)
     }
@@ -183,21 +230,32 @@ impl<'a> Launch<'a> {
 
 /// How a signature spells `torch.NAME`.
 pub(crate) fn torch_type(name: &str) -> Option<&'static str> {
-    TORCH_TYPES.iter().find(|(own, alias, _)| name == *own || name == *alias).map(|row| row.2)
+    TORCH_TYPES
+        .iter()
+        .find(|(own, alias, _)| name == *own || name == *alias)
+        .map(|row| row.2)
 }
 
 /// Reads `Class.apply`.
 fn applied_class(node: &Expr) -> Option<&str> {
-    node.as_attribute_expr().filter(|method| &method.attr == "apply").map(|method| last_name(&method.value))
+    node.as_attribute_expr()
+        .filter(|method| &method.attr == "apply")
+        .map(|method| last_name(&method.value))
 }
 
 /// Reads `x.stride(1)`.
 fn stride(node: &Expr) -> Option<(&str, i64)> {
     let call = node.as_call_expr()?;
-    let method = call.func.as_attribute_expr().filter(|method| &method.attr == "stride")?;
+    let method = call
+        .func
+        .as_attribute_expr()
+        .filter(|method| &method.attr == "stride")?;
     let (sign, axis) = match call.arguments.args.first()? {
         Expr::UnaryOp(negated) => (-1, &*negated.operand),
         axis => (1, axis),
     };
-    Some((last_name(&method.value), sign * axis.as_number_literal_expr()?.value.as_int()?.as_i64()?))
+    Some((
+        last_name(&method.value),
+        sign * axis.as_number_literal_expr()?.value.as_int()?.as_i64()?,
+    ))
 }

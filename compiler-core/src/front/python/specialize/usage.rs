@@ -101,20 +101,38 @@ fn items(node: &Expr) -> &[Expr] {
 /// What a method is called on, unless that looks like a module.
 fn receiver(call: &ast::ExprCall) -> Option<&Expr> {
     let owner = &*call.func.as_attribute_expr()?.value;
-    let modules = ["tl", "triton", "language", "lang", "core", "math", "tl_math", "libdevice", "tldevice"];
+    let modules = [
+        "tl",
+        "triton",
+        "language",
+        "lang",
+        "core",
+        "math",
+        "tl_math",
+        "libdevice",
+        "tldevice",
+    ];
     (owner.is_call_expr() || !modules.contains(&last_name(owner))).then_some(owner)
 }
 
 /// A call's positional arguments, after its receiver.
 fn operands(call: &ast::ExprCall) -> impl Iterator<Item = &Expr> {
-    let named = || ["pointer", "base", "input"].iter().find_map(|name| Some(&call.arguments.find_keyword(name)?.value));
+    let named = || {
+        ["pointer", "base", "input"]
+            .iter()
+            .find_map(|name| Some(&call.arguments.find_keyword(name)?.value))
+    };
     receiver(call).or_else(named).into_iter().chain(&call.arguments.args)
 }
 
 impl<'a> Usage<'a> {
     /// Reads `kernel`, and the `jitted` functions that it calls, by the names that it knows them by.
     pub(crate) fn of(kernel: &'a ast::StmtFunctionDef, jitted: FxHashMap<&'a str, &'a ast::StmtFunctionDef>) -> Self {
-        let mut usage = Self { jitted, scopes: vec![kernel], ..Self::default() };
+        let mut usage = Self {
+            jitted,
+            scopes: vec![kernel],
+            ..Self::default()
+        };
         while let Some(&function) = usage.scopes.get(usage.scope) {
             usage.visit_body(&function.body);
             usage.scope += 1;
@@ -134,8 +152,18 @@ impl<'a> Usage<'a> {
     /// The parameters by which `pointer` is stepped through, unless it is also stepped through by single elements.
     pub(crate) fn strides_of(&self, pointer: &'a str) -> Vec<&'a str> {
         let uses = self.of_parameter(pointer);
-        let strides = uses.iter().filter_map(|used| if let Use::Strided(stride) = used { Some(*stride) } else { None });
-        if uses.contains(&Use::Contiguous) { Vec::new() } else { strides.collect() }
+        let strides = uses.iter().filter_map(|used| {
+            if let Use::Strided(stride) = used {
+                Some(*stride)
+            } else {
+                None
+            }
+        });
+        if uses.contains(&Use::Contiguous) {
+            Vec::new()
+        } else {
+            strides.collect()
+        }
     }
 
     /// The type that dots' operands seem to have, going by the types that the kernel names.
@@ -167,11 +195,16 @@ impl<'a> Usage<'a> {
     }
 
     fn assign(&mut self, name: Name<'a>, node: &'a Expr, added: bool) {
-        self.sources.entry(name).or_default().push(Source { scope: self.scope, node, added });
+        self.sources.entry(name).or_default().push(Source {
+            scope: self.scope,
+            node,
+            added,
+        });
     }
 
     fn demand(&mut self, nodes: impl IntoIterator<Item = &'a Expr>, used: Use<'a>) {
-        self.demands.extend(nodes.into_iter().map(|node| (self.scope, node, used)));
+        self.demands
+            .extend(nodes.into_iter().map(|node| (self.scope, node, used)));
     }
 
     fn scope_of(&self, function: &str) -> Option<Scope> {
@@ -191,7 +224,11 @@ impl<'a> Usage<'a> {
             (Expr::BoolOp(node), _) => self.demand(&node.values, used),
             (Expr::BinOp(sum), Use::Pointer(_) | Use::Contiguous | Use::Strided(_)) if matches!(sum.op, Add | Sub) => {
                 let [left, right] = [&*sum.left, &*sum.right].map(|side| self.likeness_to_pointer(scope, side));
-                let (base, offset) = if right > left { (&sum.right, &sum.left) } else { (&sum.left, &sum.right) };
+                let (base, offset) = if right > left {
+                    (&sum.right, &sum.left)
+                } else {
+                    (&sum.left, &sum.right)
+                };
                 self.demand([&**base], used);
                 self.demand([&**offset], Use::Value(Kind::Integer));
                 if matches!(used, Use::Pointer(_)) {
@@ -242,7 +279,10 @@ impl<'a> Usage<'a> {
     /// Notes that `pointer` is stepped through by `stride`, if that is 1 or one of the kernel's parameters.
     fn demand_stride(&mut self, pointer: &'a Expr, scope: Scope, stride: &'a Expr) {
         let parameters = &self.scopes[0].parameters;
-        let aliases: Vec<_> = self.terms(scope, stride).take_while(|(_, node)| !node.is_bin_op_expr()).collect();
+        let aliases: Vec<_> = self
+            .terms(scope, stride)
+            .take_while(|(_, node)| !node.is_bin_op_expr())
+            .collect();
         let used = aliases.into_iter().find_map(|(scope, node)| match node {
             Expr::NumberLiteral(number) if number.value.as_int().is_some_and(|value| *value == 1) => {
                 Some(Use::Contiguous)
@@ -265,7 +305,8 @@ impl<'a> Usage<'a> {
         uses.push(used);
         for Source { scope, node, added } in self.sources.get(&name).into_iter().flatten().copied() {
             let is_offset = added && matches!(used, Use::Pointer(_) | Use::Contiguous | Use::Strided(_));
-            self.demands.push((scope, node, if is_offset { Use::Value(Kind::Integer) } else { used }));
+            self.demands
+                .push((scope, node, if is_offset { Use::Value(Kind::Integer) } else { used }));
         }
     }
 
@@ -295,9 +336,11 @@ impl<'a> Usage<'a> {
         let likeness = |(scope, term): (Scope, &Expr)| match term {
             Expr::Name(name) if is_count(&name.id) => 0,
             Expr::Name(name) if has_word(&name.id, &["ptr", "ptrs", "pointer"]) => 2,
-            Expr::Name(name) if scope == 0 => {
-                self.scopes[0].parameters.find(&name.id).is_some_and(|found| !is_constexpr(&found.parameter)).into()
-            }
+            Expr::Name(name) if scope == 0 => self.scopes[0]
+                .parameters
+                .find(&name.id)
+                .is_some_and(|found| !is_constexpr(&found.parameter))
+                .into(),
             Expr::Call(call) if operands(call).any(|to| last_name(to) == "pointer_type") => 2,
             _ => 0,
         };
@@ -317,7 +360,10 @@ impl<'a> Usage<'a> {
             }
             ("load" | "store", ..) => {
                 self.demand(operands(call).take(1), Use::Pointer(Kind::Any));
-                self.demand(arguments.find_argument_value("mask", if name == "load" { 1 } else { 2 }), Use::Guard);
+                self.demand(
+                    arguments.find_argument_value("mask", if name == "load" { 1 } else { 2 }),
+                    Use::Guard,
+                );
             }
             ("make_block_ptr" | "make_tensor_descriptor", ..) if let Some(base) = operands(call).next() => {
                 self.demand([base], Use::Pointer(Kind::Any));
@@ -383,7 +429,11 @@ impl<'a> Visitor<'a> for Usage<'a> {
                     self.assign((self.scope, last_name(target)), value, false);
                 }
             }
-            Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(value), .. }) => {
+            Stmt::AnnAssign(ast::StmtAnnAssign {
+                target,
+                value: Some(value),
+                ..
+            }) => {
                 self.assign((self.scope, last_name(target)), value, false);
             }
             Stmt::AugAssign(node) => {
@@ -391,7 +441,9 @@ impl<'a> Visitor<'a> for Usage<'a> {
                 self.assign((self.scope, last_name(&node.target)), &node.value, true);
             }
             Stmt::For(node) if let Some(range) = node.iter.as_call_expr() => {
-                operands(range).skip(2).for_each(|step| self.assign((self.scope, last_name(&node.target)), step, true));
+                operands(range)
+                    .skip(2)
+                    .for_each(|step| self.assign((self.scope, last_name(&node.target)), step, true));
             }
             Stmt::Return(ast::StmtReturn { value: Some(value), .. }) => self.assign((self.scope, RESULT), value, false),
             Stmt::If(node) => {
@@ -406,7 +458,10 @@ impl<'a> Visitor<'a> for Usage<'a> {
     fn visit_expr(&mut self, node: &'a Expr) {
         match node {
             Expr::Attribute(node) if &node.attr == "element_ty" => {
-                self.demand(node.value.as_attribute_expr().map(|inner| &*inner.value), Use::Pointer(Kind::Any));
+                self.demand(
+                    node.value.as_attribute_expr().map(|inner| &*inner.value),
+                    Use::Pointer(Kind::Any),
+                );
             }
             Expr::Attribute(node) if &node.attr == "float16" => self.narrow_float = self.narrow_float.or(Some("fp16")),
             Expr::Attribute(node) if &node.attr == "bfloat16" => self.narrow_float = self.narrow_float.or(Some("bf16")),
@@ -415,12 +470,21 @@ impl<'a> Visitor<'a> for Usage<'a> {
             Expr::If(node) => self.demand([&*node.test], Use::Condition),
             Expr::UnaryOp(node) if node.op == UnaryOp::Not => self.demand([&*node.operand], Use::Condition),
             Expr::Compare(node) if matches!(node.ops[..], [CmpOp::Eq | CmpOp::NotEq | CmpOp::In]) => {
-                let literal = items(&node.comparators[0]).first().filter(|other| other.is_literal_expr());
-                literal.into_iter().for_each(|literal| self.demand([&*node.left], Use::Equals(literal)));
+                let literal = items(&node.comparators[0])
+                    .first()
+                    .filter(|other| other.is_literal_expr());
+                literal
+                    .into_iter()
+                    .for_each(|literal| self.demand([&*node.left], Use::Equals(literal)));
             }
             Expr::Subscript(node) => {
-                let index = node.slice.as_number_literal_expr().and_then(|index| index.value.as_int()?.as_u8());
-                index.into_iter().for_each(|index| self.demand([&*node.value], Use::Item(index.into())));
+                let index = node
+                    .slice
+                    .as_number_literal_expr()
+                    .and_then(|index| index.value.as_int()?.as_u8());
+                index
+                    .into_iter()
+                    .for_each(|index| self.demand([&*node.value], Use::Item(index.into())));
             }
             _ => {}
         }

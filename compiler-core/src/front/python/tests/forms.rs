@@ -5,7 +5,11 @@ use super::*;
 /// The first kernel's entries, in the order of its parameters.
 fn entries(source: &str) -> Vec<String> {
     ir(source);
-    let PythonKernel { parameters, specialization, .. } = python_kernels(source, &options()).swap_remove(0);
+    let PythonKernel {
+        parameters,
+        specialization,
+        ..
+    } = python_kernels(source, &options()).swap_remove(0);
     let entry = |name: &String| match specialization.constants.get(name) {
         Some(value) => format!("{value:?}"),
         None => specialization.signature[name].clone(),
@@ -29,7 +33,10 @@ def k(table, SEQ_LEN, packed, keep, addresses, logits, out):
 
 torch.bfloat16
 ";
-    assert_eq!(entries(source), ["*i32", "*i32", "*i32", "*i1", "*i64", "*fp32", "*bf16"]);
+    assert_eq!(
+        entries(source),
+        ["*i32", "*i32", "*i32", "*i1", "*i64", "*fp32", "*bf16"]
+    );
 }
 
 #[test]
@@ -44,7 +51,14 @@ def k(desc, strides, out, ROWS: tl.constexpr, FAST: tl.constexpr, KIND: tl.const
     x = desc.load([first, 0]).to(T)
     tl.store(out + tl.arange(0, N) * strides[0] + strides[1] + tl.sum(tl.arange(0, ROWS)), tl.sum(x, 1))
 ";
-    let expected = ["tensordesc<fp32[32, 64]>", "(i32, i32)", "*fp32", "Int(64)", "Bool(false)", "Text(\"max\")"];
+    let expected = [
+        "tensordesc<fp32[32, 64]>",
+        "(i32, i32)",
+        "*fp32",
+        "Int(64)",
+        "Bool(false)",
+        "Text(\"max\")",
+    ];
     assert_eq!(entries(source)[..6], expected);
 }
 
@@ -62,7 +76,10 @@ def host(x):
     x = x.half()
     k[(1,)](x, y, x.stride(0), x.stride(1), y.stride(0), y.stride(1), 1, 1)
 ";
-    assert_eq!(entries(source), ["*fp16", "*i64", "i32", "Int(1)", "i32", "i32", "Int(1)", "i32"]);
+    assert_eq!(
+        entries(source),
+        ["*fp16", "*i64", "i32", "Int(1)", "i32", "i32", "Int(1)", "i32"]
+    );
 }
 
 #[test]
@@ -116,7 +133,10 @@ def first(out, n, XBLOCK: tl.constexpr):
 '''é'''
 ";
     assert_eq!(entries(source), ["*fp16", "i64", "Int(1024)"]);
-    assert_eq!(errors(&source.replace("(n, 3)", "(m, 3)")), [("undefined-name".into(), 7, "m")]);
+    assert_eq!(
+        errors(&source.replace("(n, 3)", "(m, 3)")),
+        [("undefined-name".into(), 7, "m")]
+    );
 }
 
 #[test]
@@ -124,16 +144,32 @@ fn a_tuple_is_passed_item_by_item() {
     let source = "class Row(NamedTuple):\n    base: tl.tensor\n    steps: tuple\n\
                   @triton.jit\ndef k(row):\n    tl.static_assert(row.steps[1] == 1)\n    tl.store(row.base, row.steps[0])\n";
     let mut options = options();
-    options.python.specialization.signature.insert("row".into(), "Row(*i64, (i64, 1))".into());
-    assert!(python_to_ir(source, &options).unwrap().text.contains("(%row_0: !tt.ptr<i64>, %row_1_0: i64)"));
-    options.python.specialization.signature.insert("row".into(), format!("{}{}", "(".repeat(999), ")".repeat(999)));
+    options
+        .python
+        .specialization
+        .signature
+        .insert("row".into(), "Row(*i64, (i64, 1))".into());
+    assert!(
+        python_to_ir(source, &options)
+            .unwrap()
+            .text
+            .contains("(%row_0: !tt.ptr<i64>, %row_1_0: i64)")
+    );
+    options
+        .python
+        .specialization
+        .signature
+        .insert("row".into(), format!("{}{}", "(".repeat(999), ")".repeat(999)));
     assert_eq!(python_to_ir(source, &options).unwrap_err()[0].code, "limit-exceeded");
 }
 
 #[test]
 fn an_unrolled_loop_is_guessed_to_be_short() {
     let source = kernel("for i in tl.static_range(ROUNDS - 1):\n    tl.store(p_ptr + i, n)");
-    assert_eq!(entries(&source.replace("n):", "n, ROUNDS: tl.constexpr):"))[2], "Int(4)");
+    assert_eq!(
+        entries(&source.replace("n):", "n, ROUNDS: tl.constexpr):"))[2],
+        "Int(4)"
+    );
 }
 
 #[test]
@@ -142,10 +178,25 @@ fn each_entry_says_where_it_came_from() {
     let mut options = options();
     let origins = |options: &Options| {
         let source = FILE.replace("MODE: lang.constexpr", "MODE: lang.constexpr, LAST: lang.constexpr = 2");
-        options.python_kernel(&source).unwrap().parameters.iter().map(|each| each.origin).collect::<Vec<_>>()
+        options
+            .python_kernel(&source)
+            .unwrap()
+            .parameters
+            .iter()
+            .map(|each| each.origin)
+            .collect::<Vec<_>>()
     };
-    assert_eq!(origins(&options), [Launch, Launch, Guess, Launch, Annotation, Autotune, Heuristic, Launch, Default]);
+    assert_eq!(
+        origins(&options),
+        [
+            Launch, Launch, Guess, Launch, Annotation, Autotune, Heuristic, Launch, Default
+        ]
+    );
     let types = [("n", "i64"), ("step", "i32")];
-    options.python.specialization.signature.extend(types.map(|(name, ty)| (name.into(), ty.into())));
+    options
+        .python
+        .specialization
+        .signature
+        .extend(types.map(|(name, ty)| (name.into(), ty.into())));
     assert_eq!(origins(&options)[2..5], [Given, Launch, Annotation]);
 }

@@ -5,11 +5,16 @@ use super::*;
 use crate::{Language, LineIndex, Severity, python_to_ir};
 
 fn options() -> Options {
-    Options { language: Language::Python, ..Options::default() }
+    Options {
+        language: Language::Python,
+        ..Options::default()
+    }
 }
 
 fn ir(source: &str) -> String {
-    python_to_ir(source, &options()).unwrap_or_else(|errors| panic!("{errors:?}")).text
+    python_to_ir(source, &options())
+        .unwrap_or_else(|errors| panic!("{errors:?}"))
+        .text
 }
 
 /// The code, the line and the text of each error.
@@ -23,13 +28,20 @@ fn errors(source: &str) -> Vec<(String, u32, &str)> {
             &source[error.span.start as usize..error.span.end as usize],
         )
     };
-    found.iter().filter(|error| error.severity == Severity::Error).map(place).collect()
+    found
+        .iter()
+        .filter(|error| error.severity == Severity::Error)
+        .map(place)
+        .collect()
 }
 
 fn kernel(body: &str) -> String {
     format!(
         "@triton.jit\ndef k(p_ptr, n):\n{}\n",
-        body.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
+        body.lines()
+            .map(|line| format!("    {line}"))
+            .collect::<Vec<_>>()
+            .join("\n")
     )
 }
 
@@ -58,16 +70,31 @@ def host(x):
 #[test]
 fn the_form_is_filled_from_the_file() {
     let kernels = python_kernels(FILE, &options());
-    assert_eq!(kernels.iter().map(|kernel| &*kernel.name).collect::<Vec<_>>(), ["scale", "double"]);
-    let PythonKernel { specialization: Specialization { signature, constants, .. }, parameters, num_warps, .. } =
-        &kernels[0];
-    assert_eq!(format!("{signature:?}"), r#"{"eps": "fp32", "n": "i32", "step": "i64", "x": "*bf16"}"#);
+    assert_eq!(
+        kernels.iter().map(|kernel| &*kernel.name).collect::<Vec<_>>(),
+        ["scale", "double"]
+    );
+    let PythonKernel {
+        specialization: Specialization {
+            signature, constants, ..
+        },
+        parameters,
+        num_warps,
+        ..
+    } = &kernels[0];
+    assert_eq!(
+        format!("{signature:?}"),
+        r#"{"eps": "fp32", "n": "i32", "step": "i64", "x": "*bf16"}"#
+    );
     assert_eq!(
         format!("{constants:?}"),
         r#"{"BLOCK": Int(256), "HAS_BIAS": Bool(false), "MODE": Text("fast"), "bias": None}"#
     );
-    let guessed: Vec<_> =
-        parameters.iter().filter(|parameter| parameter.guessed).map(|parameter| &*parameter.name).collect();
+    let guessed: Vec<_> = parameters
+        .iter()
+        .filter(|parameter| parameter.guessed)
+        .map(|parameter| &*parameter.name)
+        .collect();
     assert_eq!((guessed, *num_warps), (vec!["n", "HAS_BIAS"], Some(8)));
     assert!(ir(FILE).contains("dense<8.0> : tensor<256xf32>"));
 }
@@ -94,7 +121,10 @@ fn each_op_keeps_its_place_in_the_python() {
         let span = listing.spans[listing.text.lines().position(|line| line.contains(op)).unwrap()].unwrap();
         &FILE[span.start as usize..span.end as usize]
     };
-    assert_eq!([source_of("tt.load"), source_of("arith.mulf")], ["lang.load(at)", "x * 2"]);
+    assert_eq!(
+        [source_of("tt.load"), source_of("arith.mulf")],
+        ["lang.load(at)", "x * 2"]
+    );
 }
 
 #[test]
@@ -112,24 +142,45 @@ fn errors_are_named_at_their_places_and_do_not_cascade() {
         ("type-mismatch", 12, "tl.arange(0, 4) + tl.arange(0, 8)"),
         ("invalid-call", 13, "tl.load(p_ptr, msk=1)"),
     ];
-    assert_eq!(errors(&source), expected.map(|(code, line, text)| (code.to_owned(), line, text)));
+    assert_eq!(
+        errors(&source),
+        expected.map(|(code, line, text)| (code.to_owned(), line, text))
+    );
     assert_eq!(errors("def k(:\n    pass\n")[0].0, "syntax");
     assert_eq!(errors("x = 1\n")[0].0, "no-kernel");
 }
 
 #[test]
 fn only_the_files_that_the_kernel_needs_are_loaded() {
-    let source =
-        format!("from pack.ops import twice\nfrom pack import unused\n{}", kernel("tl.store(p_ptr, twice(n))"));
+    let source = format!(
+        "from pack.ops import twice\nfrom pack import unused\n{}",
+        kernel("tl.store(p_ptr, twice(n))")
+    );
     let files = [
-        ("pack/ops.py", "from .settings import FACTOR\n@triton.jit\ndef twice(x):\n    return x * FACTOR\n"),
-        ("pack/settings.py", "import os\nFACTOR = 2 if os.environ.get('WIDE', '0') == '0' else 4\n"),
+        (
+            "pack/ops.py",
+            "from .settings import FACTOR\n@triton.jit\ndef twice(x):\n    return x * FACTOR\n",
+        ),
+        (
+            "pack/settings.py",
+            "import os\nFACTOR = 2 if os.environ.get('WIDE', '0') == '0' else 4\n",
+        ),
         ("pack/unused.py", ""),
     ];
     let mut options = options();
-    options.load_imports(&source, |path| files.iter().find(|file| file.0 == path).map(|file| file.1.into()));
-    assert_eq!(options.python.files.keys().collect::<Vec<_>>(), ["pack/ops.py", "pack/settings.py"]);
-    assert!(python_to_ir(&source, &options).unwrap().text.contains("arith.constant 2 : i32"));
+    options.load_imports(&source, |path| {
+        files.iter().find(|file| file.0 == path).map(|file| file.1.into())
+    });
+    assert_eq!(
+        options.python.files.keys().collect::<Vec<_>>(),
+        ["pack/ops.py", "pack/settings.py"]
+    );
+    assert!(
+        python_to_ir(&source, &options)
+            .unwrap()
+            .text
+            .contains("arith.constant 2 : i32")
+    );
 }
 
 #[test]
@@ -139,7 +190,10 @@ fn a_constant_that_depends_on_the_host_gets_a_warning() {
         kernel("tl.store(p_ptr, W)")
     );
     let (_, remarks) = read(&source, &options()).unwrap();
-    assert!(remarks[0].code == "condition-assumed" && remarks[0].message.contains("`64`"), "{remarks:?}");
+    assert!(
+        remarks[0].code == "condition-assumed" && remarks[0].message.contains("`64`"),
+        "{remarks:?}"
+    );
 }
 
 #[test]
@@ -147,15 +201,25 @@ fn the_host_is_taken_to_have_the_target() {
     let host = "import torch\nfrom vllm.triton_utils import tl, triton\nimport triton.profiler.language as pl\n\
                 def is_hip():\n    return triton.runtime.driver.active.get_current_target().backend == 'hip'\n\
                 W = 1 if is_hip() or torch.version.hip else torch.cuda.get_device_capability()[0]\n";
-    let source = format!("{host}{}", kernel("with pl.scope('all'):\n    tl.store(p_ptr, W + 0.5)"));
+    let source = format!(
+        "{host}{}",
+        kernel("with pl.scope('all'):\n    tl.store(p_ptr, W + 0.5)")
+    );
     assert!(ir(&source).contains("9.5 : f32"));
-    let on_amd = Options { target: Some(Target::Gfx942), ..options() };
+    let on_amd = Options {
+        target: Some(Target::Gfx942),
+        ..options()
+    };
     assert!(python_to_ir(&source, &on_amd).unwrap().text.contains("1.5 : f32"));
 }
 
 #[test]
 fn a_constant_that_host_code_changes_is_not_read_as_it_began() {
-    for change in ["SIZES.append(2)", "SIZES[0] = 2", "for i in range(3):\n    SIZES.append(i)"] {
+    for change in [
+        "SIZES.append(2)",
+        "SIZES[0] = 2",
+        "for i in range(3):\n    SIZES.append(i)",
+    ] {
         let source = format!("SIZES = [1]\n{change}\n{}", kernel("tl.store(p_ptr, SIZES[-1])"));
         assert_eq!(errors(&source)[0].0, "unsupported", "{change}");
     }
@@ -184,22 +248,37 @@ fn past_a_limit_the_answer_is_a_refusal() {
 #[test]
 fn damaged_kernels_never_panic() {
     let source = include_str!("../../../../../conformance/data/python/language.py");
-    let words: Vec<_> = source.split_inclusive([' ', '(', ')', ',', '.', '[', ']', '\n']).collect();
+    let words: Vec<_> = source
+        .split_inclusive([' ', '(', ')', ',', '.', '[', ']', '\n'])
+        .collect();
     let mut state = 1u64;
     let mut below = |limit: usize| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        state = state
+            .wrapping_mul(6364136223846793005)
+            .wrapping_add(1442695040888963407);
         (state >> 33) as usize % limit
     };
     for _ in 0..std::env::var("TILESCOPE_MUTATIONS").map_or(10, |count| count.parse().unwrap()) * 30 {
         let mut damaged = words.clone();
         let at = below(words.len());
-        let alike: Vec<_> = words.iter().filter(|word| word.bytes().last() == words[at].bytes().last()).collect();
+        let alike: Vec<_> = words
+            .iter()
+            .filter(|word| word.bytes().last() == words[at].bytes().last())
+            .collect();
         damaged[at] = alike[below(alike.len())];
         let mut options = options();
         let nearest = words[..at].iter().rev().find(|word| word.starts_with("check_"));
-        options.python.specialization.kernel =
-            Some(nearest.map_or("check_control", |word| word.trim_end_matches(['(', '\n'])).into());
-        let types = [("reals", "*fp32"), ("whole", "*i32"), ("out", "*fp32"), ("counts", "*i32")];
+        options.python.specialization.kernel = Some(
+            nearest
+                .map_or("check_control", |word| word.trim_end_matches(['(', '\n']))
+                .into(),
+        );
+        let types = [
+            ("reals", "*fp32"),
+            ("whole", "*i32"),
+            ("out", "*fp32"),
+            ("counts", "*i32"),
+        ];
         options.python.specialization.signature = types.map(|(name, ty)| (name.into(), ty.into())).into();
         match read(&damaged.concat(), &options) {
             Ok((module, _)) => assert_eq!(crate::verify::module(&module), [], "{}", damaged.concat()),
@@ -211,6 +290,10 @@ fn damaged_kernels_never_panic() {
 #[test]
 fn an_annotated_type_overrides_the_signature() {
     let mut options = options();
-    options.python.specialization.signature.insert("step".into(), "i32".into());
+    options
+        .python
+        .specialization
+        .signature
+        .insert("step".into(), "i32".into());
     assert!(python_to_ir(FILE, &options).unwrap().text.contains("%step: i64"));
 }

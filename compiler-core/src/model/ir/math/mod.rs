@@ -139,7 +139,10 @@ impl MathFn {
     /// Whether it takes one integer and gives another.
     pub(crate) fn works_on_bits(self) -> bool {
         use MathFn::*;
-        matches!(self, LeadingZeros | TrailingZeros | FindFirstSet | CountOnes | ReverseBits)
+        matches!(
+            self,
+            LeadingZeros | TrailingZeros | FindFirstSet | CountOnes | ReverseBits
+        )
     }
 
     /// The operand whose type the others and the result have, where they are floats.

@@ -135,13 +135,19 @@ fn sin_pi(x: f64) -> f64 {
 fn cos_pi(x: f64) -> f64 {
     let turn = (x % 2.0).abs();
     let folded = turn.min(2.0 - turn);
-    if folded < 0.25 { libm::cos(PI * folded) } else { libm::sin(PI * (0.5 - folded)) }
+    if folded < 0.25 {
+        libm::cos(PI * folded)
+    } else {
+        libm::sin(PI * (0.5 - folded))
+    }
 }
 
 fn erfcx(x: f64) -> f64 {
     if x > 20.0 {
         // The asymptotic series, whose twelfth term is under 2^-70 here.
-        let series = (1..12).rev().fold(1.0, |sum, n| 1.0 - f64::from(2 * n - 1) / (2.0 * x * x) * sum);
+        let series = (1..12)
+            .rev()
+            .fold(1.0, |sum, n| 1.0 - f64::from(2 * n - 1) / (2.0 * x * x) * sum);
         return series * (FRAC_2_SQRT_PI / 2.0) / x;
     }
     exp_of_product(x, x) * libm::erfc(x)
@@ -157,7 +163,9 @@ fn modified_bessel(order: f64, x: f64) -> f64 {
     if !x.is_finite() {
         return x;
     }
-    let series = terms(30).fold(1.0, |sum, k| 1.0 + sum * ((2.0 * k - 1.0).powi(2) - 4.0 * order) / (8.0 * k * x));
+    let series = terms(30).fold(1.0, |sum, k| {
+        1.0 + sum * ((2.0 * k - 1.0).powi(2) - 4.0 * order) / (8.0 * k * x)
+    });
     // The exponential is taken in halves, as it overflows before the result does.
     let half = libm::exp(x / 2.0);
     half * (series / libm::sqrt(2.0 * PI * x.min(1e6))) * half
@@ -166,7 +174,11 @@ fn modified_bessel(order: f64, x: f64) -> f64 {
 fn normal_cdf(x: f64) -> f64 {
     // In the left tail erfc would magnify the rounding of its argument, and erfcx does not.
     let scaled = -x * FRAC_1_SQRT_2;
-    0.5 * if x < -1.0 { exp_of_product(x, -0.5 * x) * erfcx(scaled) } else { libm::erfc(scaled) }
+    0.5 * if x < -1.0 {
+        exp_of_product(x, -0.5 * x) * erfcx(scaled)
+    } else {
+        libm::erfc(scaled)
+    }
 }
 
 /// `exp(a * b)`, as if the product were exact.
@@ -177,7 +189,11 @@ fn exp_of_product(a: f64, b: f64) -> f64 {
 /// `exp(high + low)`, where `low` is what rounding took from `high`.
 fn exp_of_sum(high: f64, low: f64) -> f64 {
     let value = libm::exp(high);
-    if value.is_finite() && value != 0.0 { libm::fma(value, low, value) } else { value }
+    if value.is_finite() && value != 0.0 {
+        libm::fma(value, low, value)
+    } else {
+        value
+    }
 }
 
 /// By Newton's method: on erf in the middle, and on the logarithm of erfc in the tails, where erf is too flat.
@@ -194,7 +210,9 @@ fn erfinv(p: f64) -> f64 {
         let tail = libm::erfc(x);
         x + libm::log(tail / (1.0 - magnitude)) * tail / slope
     };
-    (0..8).fold(libm::sqrt(-libm::log1p(-magnitude * magnitude)), step).copysign(p)
+    (0..8)
+        .fold(libm::sqrt(-libm::log1p(-magnitude * magnitude)), step)
+        .copysign(p)
 }
 
 #[cfg(test)]
@@ -210,8 +228,15 @@ mod tests {
             (-1.0000000009313226, 549755813889.0, -2.284413044020706e222),
             (1.0000000000000002, -3e18, 5.032224803488667e-290),
         ] {
-            assert!(pow(x, y).to_bits().abs_diff(f64::to_bits(exact)) <= 1, "{x}^{y} is {}", pow(x, y));
+            assert!(
+                pow(x, y).to_bits().abs_diff(f64::to_bits(exact)) <= 1,
+                "{x}^{y} is {}",
+                pow(x, y)
+            );
         }
-        assert_eq!([pow(-1.0, 1e300), pow(1.0, f64::INFINITY), pow(0.5, 1e10)], [1.0, 1.0, 0.0]);
+        assert_eq!(
+            [pow(-1.0, 1e300), pow(1.0, f64::INFINITY), pow(0.5, 1e10)],
+            [1.0, 1.0, 0.0]
+        );
     }
 }

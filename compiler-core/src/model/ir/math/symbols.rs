@@ -50,7 +50,11 @@ const BIT_STEMS: &[(&str, MathFn)] = &[
 ];
 
 pub(super) fn stem(function: MathFn) -> &'static str {
-    STEMS.iter().chain(BIT_STEMS).find(|(_, listed)| *listed == function).map_or("", |(stem, _)| stem)
+    STEMS
+        .iter()
+        .chain(BIT_STEMS)
+        .find(|(_, listed)| *listed == function)
+        .map_or("", |(stem, _)| stem)
 }
 
 impl MathFn {
@@ -90,7 +94,11 @@ impl MathFn {
 }
 
 fn uniform(op: Elementwise, scalar: Scalar, arity: usize) -> Extern {
-    Extern { op, operands: SmallVec::from_elem(scalar, arity), result: scalar }
+    Extern {
+        op,
+        operands: SmallVec::from_elem(scalar, arity),
+        result: scalar,
+    }
 }
 
 fn libdevice(name: &str) -> Option<Extern> {
@@ -127,19 +135,28 @@ fn of_floats(stem: &str, scalar: Scalar) -> Option<Extern> {
         "fmax" => return plain(FloatOp::MaxNum, 2),
         _ => STEMS.iter().find(|(listed, _)| *listed == stem)?.1,
     };
-    let operands =
-        (0..function.arity()).map(|index| if function.takes_integer(index) { I32 } else { scalar }).collect();
+    let operands = (0..function.arity())
+        .map(|index| if function.takes_integer(index) { I32 } else { scalar })
+        .collect();
     let result = match function {
         Round | RoundEven if stem.starts_with("ll") => I64,
         _ if function == Ilogb || function.is_predicate() => I32,
         _ => scalar,
     };
-    Some(Extern { op: Elementwise::Math(function), operands, result })
+    Some(Extern {
+        op: Elementwise::Math(function),
+        operands,
+        result,
+    })
 }
 
 fn of_bits(stem: &str, operand: Scalar, result: Scalar) -> Option<Extern> {
     let &(_, function) = BIT_STEMS.iter().find(|(listed, _)| *listed == stem)?;
-    Some(Extern { op: Elementwise::Math(function), operands: [operand][..].into(), result })
+    Some(Extern {
+        op: Elementwise::Math(function),
+        operands: [operand][..].into(),
+        result,
+    })
 }
 
 /// `float_as_int`, `float2int_rn` and their like.
@@ -151,21 +168,37 @@ fn conversion(name: &str) -> Option<Extern> {
         "ll" | "longlong" | "ull" => Some((I64, name != "ull")),
         _ => None,
     };
-    let (types, rounding) = if name.contains("_as_") { (name, "bits") } else { name.rsplit_once('_')? };
+    let (types, rounding) = if name.contains("_as_") {
+        (name, "bits")
+    } else {
+        name.rsplit_once('_')?
+    };
     let (from, to) = types.split_once("_as_").or_else(|| types.split_once('2'))?;
     let ((from, from_signed), (result, to_signed)) = (read(from)?, read(to)?);
     let op = match (from.is_float(), result.is_float(), rounding) {
         (_, _, "bits") if from.bits() == result.bits() => Elementwise::Cast(Cast::Bits),
         (true, true, "rn") => Elementwise::Cast(Cast::Float(Rounding::NearestEven)),
         (true, true, "rz") => Elementwise::Cast(Cast::Float(Rounding::TowardZero)),
-        (false, true, "rn") => Elementwise::Cast(if from_signed { Cast::SignedToFloat } else { Cast::UnsignedToFloat }),
-        (true, false, "rz") => Elementwise::Cast(if to_signed { Cast::FloatToSigned } else { Cast::FloatToUnsigned }),
+        (false, true, "rn") => Elementwise::Cast(if from_signed {
+            Cast::SignedToFloat
+        } else {
+            Cast::UnsignedToFloat
+        }),
+        (true, false, "rz") => Elementwise::Cast(if to_signed {
+            Cast::FloatToSigned
+        } else {
+            Cast::FloatToUnsigned
+        }),
         (true, false, "rn") if to_signed => Elementwise::Math(RoundEven),
         (true, false, "rd") if to_signed => Elementwise::Math(Floor),
         (true, false, "ru") if to_signed => Elementwise::Math(Ceil),
         _ => return None,
     };
-    Some(Extern { op, operands: [from][..].into(), result })
+    Some(Extern {
+        op,
+        operands: [from][..].into(),
+        result,
+    })
 }
 
 #[cfg(test)]
@@ -194,7 +227,14 @@ mod tests {
         ] {
             assert_eq!(signature(symbol).as_deref(), Some(expected), "{symbol}");
         }
-        for unknown in ["__nv_j2f", "__nv_fast_exp", "__ocml_exp", "expf", "__nv_", "__nv_fadd_rd"] {
+        for unknown in [
+            "__nv_j2f",
+            "__nv_fast_exp",
+            "__ocml_exp",
+            "expf",
+            "__nv_",
+            "__nv_fadd_rd",
+        ] {
             assert_eq!(signature(unknown), None, "{unknown}");
         }
     }

@@ -20,8 +20,17 @@ impl Runners {
     ) -> Result<RunReport, JobError> {
         let failure = |problem: &Problem| JobError::new(ErrorKind::Device, problem.explain(runner.host()));
         // In a sweep, an earlier job may have found the runner down.
-        let latest = self.known.read_untracked().iter().find(|known| known.is_same(runner)).cloned();
-        if let Some(problem) = latest.as_ref().unwrap_or(runner).obstacle(job.device.as_deref().unwrap_or_default()) {
+        let latest = self
+            .known
+            .read_untracked()
+            .iter()
+            .find(|known| known.is_same(runner))
+            .cloned();
+        if let Some(problem) = latest
+            .as_ref()
+            .unwrap_or(runner)
+            .obstacle(job.device.as_deref().unwrap_or_default())
+        {
             return Err(failure(&problem));
         }
         let error = match follow(runner, Rc::new(job), show).await {
@@ -54,7 +63,10 @@ async fn follow(
             JobState::Failed { error } => break Err(error),
             JobState::Queued { reason } => format!("Queued: {reason}"),
             JobState::Running { device, progress: None } => format!("Running on {device}…"),
-            JobState::Running { device, progress: Some(progress) } => format!("Running on {device}: {progress}…"),
+            JobState::Running {
+                device,
+                progress: Some(progress),
+            } => format!("Running on {device}: {progress}…"),
         });
         status = retry(async || client.wait(&status.id, job.returned_bytes()).await, &pause).await?;
     };
@@ -90,7 +102,10 @@ impl Claim {
             let cancel = cancel.clone();
             move |_| cancel()
         });
-        Self { cancel: Some(cancel), on_leaving: Some(on_leaving) }
+        Self {
+            cancel: Some(cancel),
+            on_leaving: Some(on_leaving),
+        }
     }
 
     fn release(mut self) {
@@ -100,7 +115,10 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.on_leaving.take().into_iter().for_each(WindowListenerHandle::remove);
+        self.on_leaving
+            .take()
+            .into_iter()
+            .for_each(WindowListenerHandle::remove);
         self.cancel.iter().for_each(|cancel| cancel());
     }
 }

@@ -34,7 +34,11 @@ pub(super) struct Runner {
 impl Runner {
     fn new(url: &str, token: &str) -> Self {
         let url = url.trim_end_matches("index.html").trim_end_matches('/').to_owned();
-        Self { url, token: token.to_owned(), info: None }
+        Self {
+            url,
+            token: token.to_owned(),
+            info: None,
+        }
     }
 
     fn client(&self) -> Client {
@@ -72,7 +76,11 @@ pub(super) struct Destination {
 
 impl Destination {
     pub(super) fn key(&self) -> String {
-        format!("{} {}", self.runner.as_ref().map_or(PAGE, |runner| &runner.url), self.device.id)
+        format!(
+            "{} {}",
+            self.runner.as_ref().map_or(PAGE, |runner| &runner.url),
+            self.device.id
+        )
     }
 
     pub(super) fn label(&self) -> String {
@@ -154,10 +162,16 @@ impl Runners {
     fn adopt(self, mut list: Vec<Runner>) {
         let mut known = self.known.write();
         for runner in &mut list {
-            runner.info = known.iter().find(|old| old.is_same(runner)).and_then(|old| old.info.clone());
+            runner.info = known
+                .iter()
+                .find(|old| old.is_same(runner))
+                .and_then(|old| old.info.clone());
         }
         // A runner that was given its token prints none in its address, so its page must ask.
-        let own = Runner { info: Some(Err(Problem::NoToken)), ..Runner::new(&browser::page_url(), "") };
+        let own = Runner {
+            info: Some(Err(Problem::NoToken)),
+            ..Runner::new(&browser::page_url(), "")
+        };
         if self.served_by_runner.get_untracked() && list.iter().all(|runner| runner.url != own.url) {
             list.push(own);
         }
@@ -188,7 +202,13 @@ impl Runners {
     }
 
     async fn connect_all(self) {
-        join_all(self.known.get_untracked().into_iter().map(|runner| self.connect(runner))).await;
+        join_all(
+            self.known
+                .get_untracked()
+                .into_iter()
+                .map(|runner| self.connect(runner)),
+        )
+        .await;
     }
 
     async fn connect(self, asked: Runner) {
@@ -217,7 +237,14 @@ impl Runners {
             Some((url, id)) => runner.url == *url && (runner.info.is_none() || runner.obstacle(id).is_some()),
             None => runner.info.is_none(),
         };
-        join_all(self.known.get_untracked().into_iter().filter(needs_asking).map(|runner| self.connect(runner))).await;
+        join_all(
+            self.known
+                .get_untracked()
+                .into_iter()
+                .filter(needs_asking)
+                .map(|runner| self.connect(runner)),
+        )
+        .await;
         let destination = untrack(|| self.chosen());
         // Timings from two GPUs cannot be compared, so the next run must not drift to another.
         if destination.device.is_gpu() {
@@ -230,9 +257,10 @@ impl Runners {
     pub(super) fn devices(self) -> Vec<Destination> {
         let mut all = Vec::new();
         for runner in self.known.read().iter() {
-            all.extend(
-                runner.devices().map(|device| Destination { runner: Some(runner.clone()), device: device.clone() }),
-            );
+            all.extend(runner.devices().map(|device| Destination {
+                runner: Some(runner.clone()),
+                device: device.clone(),
+            }));
         }
         all.extend(simulators().map(|device| Destination { runner: None, device }));
         all.sort_by_key(|destination| !destination.device.is_gpu());
@@ -244,13 +272,23 @@ impl Runners {
     fn missing_choice(self) -> Option<Destination> {
         let (url, id) = self.chosen_place().filter(|(url, _)| url != PAGE)?;
         let runner = self.known.read().iter().find(|runner| runner.url == url).cloned();
-        let runner = runner.unwrap_or_else(|| Runner { info: Some(Err(Problem::Forgotten)), ..Runner::new(&url, "") });
+        let runner = runner.unwrap_or_else(|| Runner {
+            info: Some(Err(Problem::Forgotten)),
+            ..Runner::new(&url, "")
+        });
         if runner.devices().any(|device| device.id == id) {
             return None;
         }
-        let kind = if id.starts_with("hip:") { DeviceKind::Hip } else { DeviceKind::Cuda };
+        let kind = if id.starts_with("hip:") {
+            DeviceKind::Hip
+        } else {
+            DeviceKind::Cuda
+        };
         let simulator = simulators().into_iter().find(|simulator| simulator.id == id);
-        Some(Destination { runner: Some(runner), device: simulator.unwrap_or_else(|| Device::new(id, kind, "GPU")) })
+        Some(Destination {
+            runner: Some(runner),
+            device: simulator.unwrap_or_else(|| Device::new(id, kind, "GPU")),
+        })
     }
 
     pub(super) fn choose(self, key: String) {
@@ -265,12 +303,17 @@ impl Runners {
     /// The runner's address and the device's id.
     fn chosen_place(self) -> Option<(String, String)> {
         let choice = self.choice.read();
-        choice.as_ref()?.split_once(' ').map(|(url, id)| (url.to_owned(), id.to_owned()))
+        choice
+            .as_ref()?
+            .split_once(' ')
+            .map(|(url, id)| (url.to_owned(), id.to_owned()))
     }
 
     pub(super) fn chosen(self) -> Destination {
         let mut devices = self.devices();
-        let picked = devices.iter().position(|device| Some(device.key()) == *self.choice.read());
+        let picked = devices
+            .iter()
+            .position(|device| Some(device.key()) == *self.choice.read());
         devices.swap_remove(picked.unwrap_or(0))
     }
 }

@@ -45,13 +45,19 @@ fn fetch(url: &str, options: &Value) -> impl Future<Output = Option<Response>> +
 
 /// Whether any server answers at `url`, even one that does not let this page read the answer.
 pub(super) async fn answers(url: &str) -> bool {
-    fetch(url, &json!({"mode": "no-cors", "cache": "no-store"})).await.is_some()
+    fetch(url, &json!({"mode": "no-cors", "cache": "no-store"}))
+        .await
+        .is_some()
 }
 
 /// The site has this file, which says `false`. A runner answers in its place.
 pub(super) async fn is_page_from_a_runner() -> bool {
-    let Some(response) = fetch("served-by-runner.json", &json!({"cache": "no-store"})).await else { return false };
-    JsFuture::from(response.json()).await.is_ok_and(|answer| answer == JsValue::TRUE)
+    let Some(response) = fetch("served-by-runner.json", &json!({"cache": "no-store"})).await else {
+        return false;
+    };
+    JsFuture::from(response.json())
+        .await
+        .is_ok_and(|answer| answer == JsValue::TRUE)
 }
 
 /// Cancels the job at `url`, with a request that outlives the page.

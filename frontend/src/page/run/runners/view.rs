@@ -14,12 +14,17 @@ pub(in crate::run) fn status(runners: Runners) -> AnyView {
     let has_gpu = Memo::new(move |_| runners.devices().iter().any(|destination| destination.device.is_gpu()));
     let troubles = move || -> Vec<(Runner, Problem)> {
         let chosen = runners.chosen();
-        match chosen.runner.and_then(|runner| Some((runner.obstacle(&chosen.device.id)?, runner))) {
+        match chosen
+            .runner
+            .and_then(|runner| Some((runner.obstacle(&chosen.device.id)?, runner)))
+        {
             Some((problem, runner)) => vec![(runner, problem)],
             None if has_gpu.get() => Vec::new(),
             None => {
                 let known = runners.known.get().into_iter();
-                known.filter_map(|runner| Some((runner.clone(), runner.info?.err()?))).collect()
+                known
+                    .filter_map(|runner| Some((runner.clone(), runner.info?.err()?)))
+                    .collect()
             }
         }
     };
@@ -45,7 +50,13 @@ fn why_untimed(known: &[Runner]) -> String {
         }
         Some(Err(_)) => None,
     };
-    format::joined(known.iter().filter_map(reason).chain(["With no GPU, kernels run untimed.".to_owned()]), " ")
+    format::joined(
+        known
+            .iter()
+            .filter_map(reason)
+            .chain(["With no GPU, kernels run untimed.".to_owned()]),
+        " ",
+    )
 }
 
 /// A problem, with a field for the token or a button that asks again.
@@ -80,12 +91,18 @@ pub(in crate::run) fn manager(runners: Runners) -> AnyView {
     let mistake = RwSignal::new("");
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
-        let Some(url) = Url::new(address.get().trim()).ok().filter(|url| url.protocol().starts_with("http")) else {
+        let Some(url) = Url::new(address.get().trim())
+            .ok()
+            .filter(|url| url.protocol().starts_with("http"))
+        else {
             return mistake.set("The address must begin with http:// or https://.");
         };
         // The line that `tilescope serve` prints has the token in it.
         let typed = token.get();
-        runners.remember(&(url.origin() + &url.pathname()), url.hash().strip_prefix("#token=").unwrap_or(&typed));
+        runners.remember(
+            &(url.origin() + &url.pathname()),
+            url.hash().strip_prefix("#token=").unwrap_or(&typed),
+        );
         [address, token].iter().for_each(|field| field.set(String::new()));
         mistake.set("");
     };
@@ -93,9 +110,11 @@ pub(in crate::run) fn manager(runners: Runners) -> AnyView {
         let state = match &runner.info {
             None => view! { <p class="muted">"Asking…"</p> }.into_any(),
             Some(Err(problem)) => remedy(runners, runner.clone(), problem),
-            Some(Ok(_)) => {
-                runner.devices().map(|d| view! { <p class="muted">{describe(d)}</p> }).collect_view().into_any()
-            }
+            Some(Ok(_)) => runner
+                .devices()
+                .map(|d| view! { <p class="muted">{describe(d)}</p> })
+                .collect_view()
+                .into_any(),
         };
         let url = runner.url.clone();
         view! {

@@ -11,12 +11,24 @@ use crate::App;
 fn constants(app: App) -> Vec<String> {
     let fields = app.compiler.form.get().map(|form| form.fields).unwrap_or_default();
     let is_constant = |entry: &Entry| matches!(entry, Entry::Constant(value) if *value != Constant::None);
-    fields.into_iter().filter(|field| is_constant(&field.entry)).map(|field| field.name).collect()
+    fields
+        .into_iter()
+        .filter(|field| is_constant(&field.entry))
+        .map(|field| field.name)
+        .collect()
 }
 
 fn numbers(text: &str) -> Result<Vec<u32>, JobError> {
-    let refuse = |word| JobError::new(ErrorKind::Launch, format!("“{word}” among the values to sweep is not a number"));
-    text.split([',', ' ']).filter(|word| !word.is_empty()).map(|word| word.parse().map_err(|_| refuse(word))).collect()
+    let refuse = |word| {
+        JobError::new(
+            ErrorKind::Launch,
+            format!("“{word}” among the values to sweep is not a number"),
+        )
+    };
+    text.split([',', ' '])
+        .filter(|word| !word.is_empty())
+        .map(|word| word.parse().map_err(|_| refuse(word)))
+        .collect()
 }
 
 /// What the fields under *Values to sweep* say.
@@ -30,14 +42,24 @@ pub(super) fn read_fields(app: App) -> Result<Sweep, JobError> {
     Ok(Sweep {
         num_warps: numbers(settings.sweep_field(SweepField::Warps))?,
         num_stages: numbers(settings.sweep_field(SweepField::Stages))?,
-        matrix_instr_size: if is_amd { numbers(settings.sweep_field(SweepField::MfmaSizes))? } else { Vec::new() },
+        matrix_instr_size: if is_amd {
+            numbers(settings.sweep_field(SweepField::MfmaSizes))?
+        } else {
+            Vec::new()
+        },
         constants: constants(app).into_iter().filter_map(typed).collect(),
         grid: grid_formula(app),
     })
 }
 
 pub(super) fn grid_formula(app: App) -> Option<String> {
-    let typed = app.document.settings.read_untracked().sweep_field(SweepField::Grid).trim().to_owned();
+    let typed = app
+        .document
+        .settings
+        .read_untracked()
+        .sweep_field(SweepField::Grid)
+        .trim()
+        .to_owned();
     Some(typed).filter(|formula| !formula.is_empty())
 }
 
@@ -52,7 +74,10 @@ pub(crate) fn fields(app: App) -> AnyView {
         let name = StoredValue::new(name);
         let text = move || document.settings.read().swept_values(&name.read_value()).to_owned();
         let set = move |event| {
-            document.apply(Action::TypeSweptValues { constant: name.get_value(), text: event_target_value(&event) });
+            document.apply(Action::TypeSweptValues {
+                constant: name.get_value(),
+                text: event_target_value(&event),
+            });
         };
         view! {
             <label>

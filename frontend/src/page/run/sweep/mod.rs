@@ -31,14 +31,24 @@ pub(super) async fn run(app: App, attempt: &Attempt<'_>, mut job: Job) -> Result
     job.digest = true;
     let configurations = plan(job.clone(), sweep.clone()).await?;
     let mut judge = Judge::new(&sweep, attempt.run(Judge::reference_job(&job)).await)?;
-    swept.set(Some(Swept { stamp: attempt.stamp.clone(), configurations: configurations.clone(), trials: Vec::new() }));
+    swept.set(Some(Swept {
+        stamp: attempt.stamp.clone(),
+        configurations: configurations.clone(),
+        trials: Vec::new(),
+    }));
     for configuration in configurations {
         configuration.apply(&mut job);
         let trial = judge.trial(attempt.run(job.clone()).await);
         if trial.ends_sweep() {
             return trial.result.map(drop);
         }
-        swept.update(|swept| swept.as_mut().expect("only a later sweep replaces it").trials.push(trial));
+        swept.update(|swept| {
+            swept
+                .as_mut()
+                .expect("only a later sweep replaces it")
+                .trials
+                .push(trial)
+        });
     }
     Ok(())
 }
@@ -58,18 +68,35 @@ async fn adopt(app: App, row: Configuration, freshness: Freshness) {
     if *app.document.stamp.read_untracked() != stamp {
         return;
     }
-    app.document.apply(Action::Adopt { row, grid: grid.as_ref().ok().copied() });
+    app.document.apply(Action::Adopt {
+        row,
+        grid: grid.as_ref().ok().copied(),
+    });
     if let Err(error) = grid {
-        app.notices
-            .problem(format!("The launch's grid is as it was, and may not suit these constants: {}.", error.message));
+        app.notices.problem(format!(
+            "The launch's grid is as it was, and may not suit these constants: {}.",
+            error.message
+        ));
     }
 }
 
 /// The grid that the row's constants need for the present launch.
 async fn regrid(app: App, row: &Configuration, launch: &str) -> Result<[u32; 3], JobError> {
-    let compiled = app.compiler.settled().await.map_err(|failure| JobError::new(ErrorKind::Worker, failure))?;
+    let compiled = app
+        .compiler
+        .settled()
+        .await
+        .map_err(|failure| JobError::new(ErrorKind::Worker, failure))?;
     let job = session::job(&compiled, session::read_launch(launch)?);
-    let constants = row.constants.iter().map(|(name, value)| (name.clone(), vec![value.clone()])).collect();
-    let only_this_row = Sweep { constants, grid: grid_formula(app), ..Sweep::default() };
+    let constants = row
+        .constants
+        .iter()
+        .map(|(name, value)| (name.clone(), vec![value.clone()]))
+        .collect();
+    let only_this_row = Sweep {
+        constants,
+        grid: grid_formula(app),
+        ..Sweep::default()
+    };
     Ok(plan(job, only_this_row).await?[0].grid)
 }

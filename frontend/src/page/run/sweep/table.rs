@@ -22,19 +22,31 @@ impl Swept {
 
     /// None until all have run, as any of the rest could be faster.
     fn fastest(&self) -> Option<(&Configuration, &Timing)> {
-        let timed =
-            self.configurations.iter().zip(&self.trials).filter_map(|(row, trial)| Some((row, trial.timing()?)));
-        timed.min_by(|(_, a), (_, b)| a.median_us.total_cmp(&b.median_us)).filter(|_| self.is_complete())
+        let timed = self
+            .configurations
+            .iter()
+            .zip(&self.trials)
+            .filter_map(|(row, trial)| Some((row, trial.timing()?)));
+        timed
+            .min_by(|(_, a), (_, b)| a.median_us.total_cmp(&b.median_us))
+            .filter(|_| self.is_complete())
     }
 
     fn verdict(&self) -> String {
         let total = self.configurations.len();
         if !self.is_complete() {
-            return format!("{} of {total} configurations have run. None is ranked until all have.", self.trials.len());
+            return format!(
+                "{} of {total} configurations have run. None is ranked until all have.",
+                self.trials.len()
+            );
         }
-        let Some((row, timing)) = self.fastest() else { return "No configuration can be ranked.".to_owned() };
+        let Some((row, timing)) = self.fastest() else {
+            return "No configuration can be ranked.".to_owned();
+        };
         let ranked: Vec<&Trial> = self.trials.iter().filter(|trial| trial.timing().is_some()).collect();
-        let checks = ranked.iter().filter_map(|trial| trial.result.as_ref().ok()?.check.as_ref());
+        let checks = ranked
+            .iter()
+            .filter_map(|trial| trial.result.as_ref().ok()?.check.as_ref());
         let checked = match checks.filter(|check| check.agrees == Some(true)).count() {
             0 => String::new(),
             count => format!(", and the interpreter confirms {count}"),
@@ -49,15 +61,31 @@ impl Swept {
 
     /// The runs' warnings and notes, each once.
     fn remarks(&self) -> BTreeSet<String> {
-        let warnings = self.reports().flat_map(|report| &report.warnings).map(ToString::to_string);
-        warnings.chain(self.reports().flat_map(|report| report.notes.clone())).collect()
+        let warnings = self
+            .reports()
+            .flat_map(|report| &report.warnings)
+            .map(ToString::to_string);
+        warnings
+            .chain(self.reports().flat_map(|report| report.notes.clone()))
+            .collect()
     }
 }
 
 fn label(configuration: &Configuration) -> String {
-    let JobOptions { num_warps, num_stages, matrix_instr_size, .. } = configuration.options;
-    let options = [(num_warps, "warps"), (num_stages, "stages"), (matrix_instr_size.filter(|&size| size != 0), "MFMA")];
-    let options = options.into_iter().filter_map(|(value, name)| Some(format!("{name} {}", value?)));
+    let JobOptions {
+        num_warps,
+        num_stages,
+        matrix_instr_size,
+        ..
+    } = configuration.options;
+    let options = [
+        (num_warps, "warps"),
+        (num_stages, "stages"),
+        (matrix_instr_size.filter(|&size| size != 0), "MFMA"),
+    ];
+    let options = options
+        .into_iter()
+        .filter_map(|(value, name)| Some(format!("{name} {}", value?)));
     format::joined(configuration.describe_constants().into_iter().chain(options), ", ")
 }
 
@@ -85,11 +113,18 @@ pub(crate) fn results(app: App) -> Option<AnyView> {
     let stamp = swept.stamp.clone();
     let freshness = Memo::new(move |_| app.document.freshness(&stamp));
     let best = swept.fastest().map(|(_, timing)| timing);
-    let slowest_us = swept.trials.iter().filter_map(Trial::timing).map(|timing| timing.median_us).fold(0.0, f64::max);
+    let slowest_us = swept
+        .trials
+        .iter()
+        .filter_map(Trial::timing)
+        .map(|timing| timing.median_us)
+        .fold(0.0, f64::max);
     let row = |(at, configuration): (usize, &Configuration)| {
         let trial = swept.trials.get(at);
-        let is_best =
-            trial.and_then(Trial::timing).zip(best).is_some_and(|(own, best)| own.median_us == best.median_us);
+        let is_best = trial
+            .and_then(Trial::timing)
+            .zip(best)
+            .is_some_and(|(own, best)| own.median_us == best.median_us);
         let adopted = configuration.clone();
         let choose = move |_| spawn_local(adopt(app, adopted.clone(), freshness.get()));
         let is_of_other_kernel = move || freshness.get() == Freshness::OtherKernel;

@@ -21,11 +21,20 @@ pub(super) fn assign(
     // Wide groups are the hardest to place, and single words fill the holes between them.
     let mut queue = Vec::new();
     for (number, group) in groups.all.iter().enumerate().filter(|(_, group)| group.file == file) {
-        let start =
-            liveness.segments[group.words()].iter().filter_map(|word| word.first()).map(|first| first.start).min();
-        queue.extend(
-            start.map(|start| (group.pinned.is_none(), !group.is_temporary, Reverse(group.len), start, number)),
-        );
+        let start = liveness.segments[group.words()]
+            .iter()
+            .filter_map(|word| word.first())
+            .map(|first| first.start)
+            .min();
+        queue.extend(start.map(|start| {
+            (
+                group.pinned.is_none(),
+                !group.is_temporary,
+                Reverse(group.len),
+                start,
+                number,
+            )
+        }));
     }
     if queue.is_empty() {
         return Ok(0);
@@ -49,7 +58,11 @@ pub(super) fn assign(
         }
         let lowest = if group.is_temporary { 0 } else { available.start };
         let starts = lowest..available.end + 1 - u32::from(group.len);
-        let Some(first) = group.pinned.map(u32::from).or_else(|| blocked.first_absent(starts, group.alignment)) else {
+        let Some(first) = group
+            .pinned
+            .map(u32::from)
+            .or_else(|| blocked.first_absent(starts, group.alignment))
+        else {
             homeless.push(number);
             continue;
         };

@@ -41,7 +41,10 @@ fn basic_blocks(code: &[Inst], labels: i32) -> Vec<BasicBlock> {
         }
         let is_last = code.get(index + 1).is_none_or(|next| next.kind() == Kind::Label);
         if is_last || matches!(inst.kind(), Kind::Jump | Kind::Branch) {
-            blocks.push(BasicBlock { insts: start..index + 1, successors: SmallVec::new() });
+            blocks.push(BasicBlock {
+                insts: start..index + 1,
+                successors: SmallVec::new(),
+            });
             start = index + 1;
         }
     }
@@ -79,7 +82,10 @@ fn live_out(code: &[Inst], blocks: &[BasicBlock], words: usize) -> Result<Vec<Ve
     let mut writers = vec![SmallVec::<[u32; 2]>::new(); words];
     let mut early_reads = Vec::new();
     for (block, number) in blocks.iter().zip(0..) {
-        block.successors.iter().for_each(|&successor| predecessors[successor].push(number));
+        block
+            .successors
+            .iter()
+            .for_each(|&successor| predecessors[successor].push(number));
         for inst in &code[block.insts.clone()] {
             for word in inst.sources().iter().flat_map(|source| source.words()) {
                 if std::mem::replace(&mut last_mention[word], number) != number {
@@ -141,7 +147,9 @@ impl Liveness {
         // Going backwards: where the segment ends that each live word is in.
         let mut ends: Vec<Option<u32>> = vec![None; words];
         for (block, mut opened) in blocks.iter().zip(live_out(code, &blocks, words)?).rev() {
-            opened.iter().for_each(|&word| ends[word as usize] = Some(block.insts.end as u32));
+            opened
+                .iter()
+                .for_each(|&word| ends[word as usize] = Some(block.insts.end as u32));
             for index in block.insts.clone().rev() {
                 let inst = &code[index];
                 let position = index as u32;
@@ -165,7 +173,10 @@ impl Liveness {
             }
         }
         segments.iter_mut().for_each(|segments| segments.reverse());
-        Ok(Self { segments, depths: loop_depths(&blocks, code.len()) })
+        Ok(Self {
+            segments,
+            depths: loop_depths(&blocks, code.len()),
+        })
     }
 }
 

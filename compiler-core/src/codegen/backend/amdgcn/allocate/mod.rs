@@ -61,7 +61,10 @@ impl Group {
     }
 
     fn operand(&self) -> Operand {
-        Operand::Words { first: self.first, len: self.len }
+        Operand::Words {
+            first: self.first,
+            len: self.len,
+        }
     }
 }
 
@@ -78,13 +81,22 @@ impl Groups {
         let first = self.index.len() as Word;
         let number = self.all.len();
         self.index.extend(std::iter::repeat_n(number as u32, len.into()));
-        self.all.push(Group { first, len, alignment, file, pinned: None, is_temporary: false });
+        self.all.push(Group {
+            first,
+            len,
+            alignment,
+            file,
+            pinned: None,
+            is_temporary: false,
+        });
         &mut self.all[number]
     }
 
     /// The number of the group that `operand` is in, and where in it the operand starts.
     fn locate(&self, operand: Operand) -> Option<(usize, u8)> {
-        let Operand::Words { first, .. } = operand else { return None };
+        let Operand::Words { first, .. } = operand else {
+            return None;
+        };
         let number = self.index[first as usize] as usize;
         Some((number, (first - self.all[number].first) as u8))
     }
@@ -114,10 +126,18 @@ pub(super) fn allocate(
     let mut spiller = spill::Spiller::new(chip, accumulators > 0);
     let mut registers = Vec::new();
     let mut counts = [0; 3];
-    let limits = [(File::Scalar, SCALAR_REGISTERS), (File::Vector, vectors), (File::Accumulator, accumulators)];
+    let limits = [
+        (File::Scalar, SCALAR_REGISTERS),
+        (File::Vector, vectors),
+        (File::Accumulator, accumulators),
+    ];
     for (count, (file, limit)) in counts.iter_mut().zip(limits) {
         let to_accumulators = file == File::Vector && accumulators > 0;
-        for (round, reserved) in RESERVED.into_iter().chain(std::iter::repeat(MOST_TEMPORARIES)).enumerate() {
+        for (round, reserved) in RESERVED
+            .into_iter()
+            .chain(std::iter::repeat(MOST_TEMPORARIES))
+            .enumerate()
+        {
             let pressure = Pressure::of(&groups, &liveness, file);
             let peak = pressure.peak();
             registers.resize(groups.all.len(), 0);
@@ -141,7 +161,12 @@ pub(super) fn allocate(
         }
     }
     let [scalar, vector, accumulator] = counts;
-    let usage = Usage { scalar, vector: vector.max(1), accumulator, scratch_bytes: spiller.scratch_bytes() };
+    let usage = Usage {
+        scalar,
+        vector: vector.max(1),
+        accumulator,
+        scratch_bytes: spiller.scratch_bytes(),
+    };
     if usage.scratch_bytes > chip.scratch_limit {
         return Err(too_much_scratch(&code, chip, usage.scratch_bytes));
     }
@@ -149,7 +174,10 @@ pub(super) fn allocate(
     for operand in code.iter_mut().flat_map(|inst| &mut inst.operands) {
         if let Some((group, offset)) = groups.locate(*operand) {
             let first = physical::first(groups.all[group].file) + registers[group] + u16::from(offset);
-            *operand = Operand::Physical { first, len: operand.len() };
+            *operand = Operand::Physical {
+                first,
+                len: operand.len(),
+            };
         }
     }
     Ok((code, usage))
@@ -160,6 +188,10 @@ fn too_much_scratch(code: &[Inst], chip: &Chip, bytes: u32) -> Diagnostic {
     let target = chip.target;
     let limit = chip.scratch_limit;
     let message = format!("each thread would spill {bytes} bytes, and {target} gives a thread at most {limit}");
-    Diagnostic::error("register-spill", spill.map_or(Span::default(), |inst| inst.span), message)
-        .note("use smaller blocks or more warps")
+    Diagnostic::error(
+        "register-spill",
+        spill.map_or(Span::default(), |inst| inst.span),
+        message,
+    )
+    .note("use smaller blocks or more warps")
 }

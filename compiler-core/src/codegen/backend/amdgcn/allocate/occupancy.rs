@@ -21,7 +21,10 @@ impl Registers {
     /// Each member less `distance`, which is under 128.
     pub(super) fn lowered(self, distance: u32) -> Self {
         let [low, high] = self.0;
-        Self([low >> distance | high.checked_shl(128 - distance).unwrap_or(0), high >> distance])
+        Self([
+            low >> distance | high.checked_shl(128 - distance).unwrap_or(0),
+            high >> distance,
+        ])
     }
 
     /// The lowest register in `range` that is not a member and that `alignment`, which is 1, 2 or 4, divides.
@@ -50,7 +53,9 @@ pub(super) struct Occupancy {
 
 impl Occupancy {
     pub(super) fn new(positions: usize) -> Self {
-        Self { nodes: vec![Node::default(); 2 * positions.next_power_of_two()] }
+        Self {
+            nodes: vec![Node::default(); 2 * positions.next_power_of_two()],
+        }
     }
 
     /// Visits the nodes that make up `range` with `true`, and all that are above them with `false`.
@@ -89,7 +94,11 @@ impl Occupancy {
     pub(super) fn taken(&self, range: &Range<u32>) -> Registers {
         let mut taken = Registers::default();
         Self::walk(self.nodes.len() / 2, range, |node, is_inside| {
-            taken |= if is_inside { self.nodes[node].somewhere } else { self.nodes[node].throughout };
+            taken |= if is_inside {
+                self.nodes[node].somewhere
+            } else {
+                self.nodes[node].throughout
+            };
         });
         taken
     }
@@ -107,7 +116,10 @@ mod tests {
             occupancy.take(&held, Registers::range(0..130));
             for asked in ranges() {
                 let meets = asked.start < held.end && held.start < asked.end;
-                assert_eq!(occupancy.taken(&asked).first_absent(0..256, 4), Some(if meets { 132 } else { 0 }));
+                assert_eq!(
+                    occupancy.taken(&asked).first_absent(0..256, 4),
+                    Some(if meets { 132 } else { 0 })
+                );
             }
         }
     }

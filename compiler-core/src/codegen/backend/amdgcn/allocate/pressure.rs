@@ -25,7 +25,12 @@ pub(super) struct Pressure<'a> {
 
 impl<'a> Pressure<'a> {
     pub(super) fn of(groups: &'a Groups, liveness: &'a Liveness, file: File) -> Self {
-        let mut pressure = Self { groups, liveness, file, changes: vec![0; liveness.depths.len() + 1] };
+        let mut pressure = Self {
+            groups,
+            liveness,
+            file,
+            changes: vec![0; liveness.depths.len() + 1],
+        };
         for group in pressure.members() {
             for segment in pressure.segments(group) {
                 pressure.changes[segment.start as usize] += 1;
@@ -58,9 +63,15 @@ impl<'a> Pressure<'a> {
     fn costs(&self, code: &[Inst], to_accumulators: bool) -> Vec<u32> {
         let constants = constants(code, self.groups);
         let mut costs = vec![0f32; self.groups.all.len()];
-        for (inst, &depth) in code.iter().zip(&self.liveness.depths).filter(|(inst, _)| !is_idle(inst)) {
+        for (inst, &depth) in code
+            .iter()
+            .zip(&self.liveness.depths)
+            .filter(|(inst, _)| !is_idle(inst))
+        {
             for (at, &operand) in inst.operands.iter().enumerate() {
-                let Some((group, _)) = self.groups.locate(operand) else { continue };
+                let Some((group, _)) = self.groups.locate(operand) else {
+                    continue;
+                };
                 let each = match constants[group] {
                     Some(_) => MADE_AGAIN,
                     None if to_accumulators && takes_accumulator(inst, at, self.groups) => IN_ACCUMULATOR,
@@ -69,16 +80,26 @@ impl<'a> Pressure<'a> {
                 costs[group] += each * f32::from(operand.len()) * TRIPS.powi(depth.min(8).into());
             }
         }
-        let length = |group: usize| self.segments(group).map(|segment| segment.len() as f32).sum::<f32>().max(1.0);
-        costs.iter().enumerate().map(|(group, cost)| (cost / length(group)).to_bits()).collect()
+        let length = |group: usize| {
+            self.segments(group)
+                .map(|segment| segment.len() as f32)
+                .sum::<f32>()
+                .max(1.0)
+        };
+        costs
+            .iter()
+            .enumerate()
+            .map(|(group, cost)| (cost / length(group)).to_bits())
+            .collect()
     }
 
     /// The cheapest groups without which at most `most` words are live anywhere.
     pub(super) fn victims(mut self, code: &[Inst], most: u32, to_accumulators: bool) -> Vec<usize> {
         let costs = self.costs(code, to_accumulators);
         let spillable = self.members().filter(|&group| !self.groups.all[group].is_temporary);
-        let mut starts: Vec<_> =
-            spillable.flat_map(|group| self.segments(group).map(move |segment| (segment.start, group))).collect();
+        let mut starts: Vec<_> = spillable
+            .flat_map(|group| self.segments(group).map(move |segment| (segment.start, group)))
+            .collect();
         starts.sort_unstable();
         starts.dedup();
         let mut starts = starts.into_iter().peekable();

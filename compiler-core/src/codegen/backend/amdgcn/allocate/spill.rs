@@ -49,7 +49,9 @@ pub(super) fn takes_accumulator(inst: &Inst, at: usize, groups: &Groups) -> bool
         Kind::Load(_) => matches!(at, 0 | Inst::TIED),
         Kind::Store(_) => at == 1,
         Kind::Copy if at == 0 => !inst.operands[1].is_literal(),
-        Kind::Copy => groups.locate(inst.operands[0]).is_some_and(|(to, _)| groups.all[to].file != File::Scalar),
+        Kind::Copy => groups
+            .locate(inst.operands[0])
+            .is_some_and(|(to, _)| groups.all[to].file != File::Scalar),
         _ => false,
     }
 }
@@ -68,7 +70,13 @@ pub(super) fn constants(code: &[Inst], groups: &Groups) -> Vec<Option<Operand>> 
 
 impl<'a> Spiller<'a> {
     pub(super) fn new(chip: &'a Chip, has_accumulators: bool) -> Self {
-        Self { chip, has_accumulators, lane_holders: Vec::new(), lanes: 0, scratch_words: 0 }
+        Self {
+            chip,
+            has_accumulators,
+            lane_holders: Vec::new(),
+            lanes: 0,
+            scratch_words: 0,
+        }
     }
 
     pub(super) fn scratch_bytes(&self) -> u32 {
@@ -86,7 +94,11 @@ impl<'a> Spiller<'a> {
         let constants = constants(code, groups);
         let extent = |&group: &usize| {
             let segments = || liveness.segments[groups.all[group].words()].iter().flatten();
-            (segments().map(|segment| segment.start).min(), segments().map(|segment| segment.end).max(), group)
+            (
+                segments().map(|segment| segment.start).min(),
+                segments().map(|segment| segment.end).max(),
+                group,
+            )
         };
         let mut extents: Vec<_> = victims.iter().map(extent).collect();
         extents.sort_unstable();
@@ -117,7 +129,8 @@ impl<'a> Spiller<'a> {
             });
         }
         let holders = self.lanes.div_ceil(self.chip.target.warp_size()) as usize;
-        self.lane_holders.resize_with(holders, || groups.add(File::Vector, 1, 1).operand());
+        self.lane_holders
+            .resize_with(holders, || groups.add(File::Vector, 1, 1).operand());
         refuges
     }
 
@@ -136,7 +149,9 @@ impl<'a> Spiller<'a> {
             let mut saves = SmallVec::<[(Operand, Refuge, u8); 2]>::new();
             let mut filled = SmallVec::<[Operand; 4]>::new();
             for (at, &operand) in original.operands.iter().enumerate() {
-                let Some((number, offset)) = groups.locate(operand) else { continue };
+                let Some((number, offset)) = groups.locate(operand) else {
+                    continue;
+                };
                 let Some(refuge) = refuges[number] else { continue };
                 if let Refuge::Accumulators(all) = refuge
                     && takes_accumulator(&original, at, groups)
@@ -145,14 +160,24 @@ impl<'a> Spiller<'a> {
                     continue;
                 }
                 // A result that is updated in place must stay in the registers of its old value.
-                let earlier = original.operands[..at].iter().zip(inst.operands).find(|&(&before, now)| {
-                    before == operand && groups.locate(now).is_some_and(|(group, _)| groups.all[group].is_temporary)
-                });
+                let earlier = original.operands[..at]
+                    .iter()
+                    .zip(inst.operands)
+                    .find(|&(&before, now)| {
+                        before == operand
+                            && groups
+                                .locate(now)
+                                .is_some_and(|(group, _)| groups.all[group].is_temporary)
+                    });
                 let temporary = earlier.map(|(_, now)| now).unwrap_or_else(|| {
                     let victim = groups.all[number];
                     let len = operand.len();
                     // A single word may have been placed at an even register on purpose.
-                    let least = if self.chip.shift_erratum { victim.alignment.min(2) } else { 1 };
+                    let least = if self.chip.shift_erratum {
+                        victim.alignment.min(2)
+                    } else {
+                        1
+                    };
                     let group = groups.add(victim.file, len, alignment(self.chip, victim.file, len).max(least));
                     (group.is_temporary, group.pinned) = (true, victim.pinned.filter(|_| inst.kind() == Kind::Entry));
                     group.operand()
@@ -189,7 +214,11 @@ impl<'a> Spiller<'a> {
             Refuge::Constant(constant) => code.push(Inst::copy(temporary, constant, span)),
             Refuge::Accumulators(all) => {
                 let kept = all.slice(offset, temporary.len());
-                code.push(if saves { Inst::copy(kept, temporary, span) } else { Inst::copy(temporary, kept, span) });
+                code.push(if saves {
+                    Inst::copy(kept, temporary, span)
+                } else {
+                    Inst::copy(temporary, kept, span)
+                });
             }
             Refuge::Lanes(first) => code.extend((0..temporary.len()).map(|at| {
                 let lane = first + u32::from(offset + at);
@@ -211,7 +240,10 @@ impl<'a> Spiller<'a> {
                     let mut base = Operand::Off;
                     if immediate != address || !self.chip.sets_up_scratch {
                         // VCC holds nothing between instructions.
-                        base = Operand::Physical { first: physical::VCC, len: 1 };
+                        base = Operand::Physical {
+                            first: physical::VCC,
+                            len: 1,
+                        };
                         code.push(Inst::copy(base, Operand::Constant((address - immediate) as u32), span));
                     }
                     let part = temporary.slice(at, len);

@@ -34,8 +34,14 @@ struct Gatherer<'a> {
 pub(super) fn gather(function: &mut Function, chip: &Chip, code: Vec<Inst>) -> (Vec<Inst>, Groups) {
     let places = vec![None; function.files.len()];
     let gathered = Vec::with_capacity(code.len() + code.len() / 8);
-    let mut gatherer =
-        Gatherer { function, chip, homes: Vec::new(), places, copied: FxHashMap::default(), code: gathered };
+    let mut gatherer = Gatherer {
+        function,
+        chip,
+        homes: Vec::new(),
+        places,
+        copied: FxHashMap::default(),
+        code: gathered,
+    };
     // Results come first, because a copy can bring a source into line but not a result.
     for &result in code.iter().flat_map(Inst::results).filter(|result| result.len() > 1) {
         gatherer.settle_result(result);
@@ -48,7 +54,11 @@ impl Gatherer<'_> {
     fn alignment_of(&self, operand: Operand) -> u8 {
         match operand {
             Operand::List { len: 1, .. } => 2,
-            _ => alignment(self.chip, self.function.file(operand).expect("it names registers"), operand.len()),
+            _ => alignment(
+                self.chip,
+                self.function.file(operand).expect("it names registers"),
+                operand.len(),
+            ),
         }
     }
 
@@ -62,7 +72,10 @@ impl Gatherer<'_> {
             && self.places[first as usize].is_none()
         {
             let home = self.add_home(len, self.alignment_of(result));
-            result.words().zip(0..).for_each(|(word, at)| self.places[word] = Some((home, at)));
+            result
+                .words()
+                .zip(0..)
+                .for_each(|(word, at)| self.places[word] = Some((home, at)));
         }
     }
 
@@ -77,7 +90,8 @@ impl Gatherer<'_> {
             }
         }
         if inst.kind() != Kind::Entry && inst.operands[Inst::TIED].len() > 0 {
-            self.code.push(Inst::copy(inst.operands[0], inst.operands[Inst::TIED], inst.span));
+            self.code
+                .push(Inst::copy(inst.operands[0], inst.operands[Inst::TIED], inst.span));
             inst.operands[Inst::TIED] = inst.operands[0];
         }
         self.code.push(inst);
@@ -86,7 +100,10 @@ impl Gatherer<'_> {
     /// Whether `words` start with the `len` words of `home` from `offset` on.
     fn is_run(&self, words: &[usize], (home, offset): (u32, u8), len: u8) -> bool {
         words.len() >= len.into()
-            && words.iter().zip(offset..offset + len).all(|(&word, at)| self.places[word] == Some((home, at)))
+            && words
+                .iter()
+                .zip(offset..offset + len)
+                .all(|(&word, at)| self.places[word] == Some((home, at)))
     }
 
     /// The result names the first word; the others follow it once words are renumbered.
@@ -100,7 +117,10 @@ impl Gatherer<'_> {
         {
             let home = &mut self.homes[home as usize];
             home.alignment = home.alignment.max(alignment);
-            return Operand::Words { first: words[0] as u32, len };
+            return Operand::Words {
+                first: words[0] as u32,
+                len,
+            };
         }
         // A matrix operand is used several times in a row. Other tuples are not worth keeping for a second user.
         let wanted = (user.kind() == Kind::Matrix).then(|| words.clone());
@@ -113,13 +133,23 @@ impl Gatherer<'_> {
             let word = words[usize::from(at)];
             let mut count = 1;
             if let Some((old, _)) = self.places[word] {
-                let Home { len: old_len, alignment: old_alignment } = self.homes[old as usize];
+                let Home {
+                    len: old_len,
+                    alignment: old_alignment,
+                } = self.homes[old as usize];
                 let fits = old != home && old_alignment <= alignment && at.is_multiple_of(old_alignment);
                 if fits && self.is_run(&words[at.into()..], (old, 0), old_len) {
                     (count, self.homes[old as usize].len) = (old_len, 0);
                 } else {
                     let copy = self.function.fresh(self.function.files[word], 1);
-                    self.code.push(Inst::copy(copy, Operand::Words { first: word as u32, len: 1 }, user.span));
+                    self.code.push(Inst::copy(
+                        copy,
+                        Operand::Words {
+                            first: word as u32,
+                            len: 1,
+                        },
+                        user.span,
+                    ));
                     self.places.push(None);
                     words[usize::from(at)] = copy.words().start;
                 }
@@ -127,7 +157,10 @@ impl Gatherer<'_> {
             (at..at + count).for_each(|at| self.places[words[usize::from(at)]] = Some((home, at)));
             at += count;
         }
-        let settled = Operand::Words { first: words[0] as u32, len };
+        let settled = Operand::Words {
+            first: words[0] as u32,
+            len,
+        };
         self.copied.extend(wanted.map(|wanted| (wanted, settled)));
         settled
     }
@@ -137,7 +170,9 @@ impl Gatherer<'_> {
         let mut firsts: Vec<Option<u32>> = vec![None; self.homes.len() + self.places.len()];
         for inst in &mut self.code {
             for operand in &mut inst.operands {
-                let Operand::Words { first, .. } = operand else { continue };
+                let Operand::Words { first, .. } = operand else {
+                    continue;
+                };
                 let file = self.function.files[*first as usize];
                 let (key, offset, home) = match self.places[*first as usize] {
                     Some((home, offset)) => (home as usize, offset, &self.homes[home as usize]),

@@ -33,7 +33,12 @@ impl Clause {
         !self.writes.is_empty()
             && (self.writes.len() == Self::LONGEST
                 || matches!(inst.kind(), Kind::Store(_) | Kind::Atomic(_))
-                || self.writes.iter().cloned().chain(named(inst.results())).any(|written| meets(&written)))
+                || self
+                    .writes
+                    .iter()
+                    .cloned()
+                    .chain(named(inst.results()))
+                    .any(|written| meets(&written)))
     }
 
     fn end(&mut self) {
@@ -69,7 +74,12 @@ impl<'a> Cdna<'a> {
 
     pub(super) fn new(chip: &'a Chip, function: &'a Function) -> Self {
         let timers = Timers::new(Self::MATRIX_START + function.matrix_forms.len());
-        Self { chip, function, timers, clause: Clause::default() }
+        Self {
+            chip,
+            function,
+            timers,
+            clause: Clause::default(),
+        }
     }
 
     /// The states that must pass before a matrix instruction of `own_form` accumulates in `registers`.
@@ -108,8 +118,17 @@ impl<'a> Cdna<'a> {
 
     fn states_needed(&self, inst: &Inst) -> u32 {
         let timers = &self.timers;
-        let mut states = if inst.op == &V_FMA_F[1] { timers.left(Self::MATRIX_F64, 0..1) } else { 0 };
-        for (at, operand) in inst.operands.iter().enumerate().filter(|(_, operand)| operand.len() > 0) {
+        let mut states = if inst.op == &V_FMA_F[1] {
+            timers.left(Self::MATRIX_F64, 0..1)
+        } else {
+            0
+        };
+        for (at, operand) in inst
+            .operands
+            .iter()
+            .enumerate()
+            .filter(|(_, operand)| operand.len() > 0)
+        {
             let registers = operand.registers();
             let is_result = at < inst.result_count.into();
             let left = |timer: usize| timers.left(timer, registers.clone());
@@ -148,7 +167,11 @@ impl<'a> Cdna<'a> {
                 let result = inst.operands[0].registers();
                 let passes = u32::from(form.passes);
                 let latency = if form.is_f64 { 18 } else { passes + 3 } + u32::from(chip.cdna4);
-                timers.start(Self::MATRIX_START + inst.immediate as usize, result.start..result.start + 1, latency);
+                timers.start(
+                    Self::MATRIX_START + inst.immediate as usize,
+                    result.start..result.start + 1,
+                    latency,
+                );
                 timers.start(Self::MATRIX_RESULT, result, latency);
                 if form.is_f64 {
                     timers.start(Self::MATRIX_F64, 0..1, 2);
@@ -185,7 +208,10 @@ impl Tracker for Cdna<'_> {
 
     fn step(&mut self, inst: &Inst, before: &mut Vec<Inst>) {
         let is_scalar = inst.kind() == Kind::ScalarLoad;
-        let in_shared = matches!(inst.kind(), Kind::Load(Shared) | Kind::Store(Shared) | Kind::Atomic(Shared));
+        let in_shared = matches!(
+            inst.kind(),
+            Kind::Load(Shared) | Kind::Store(Shared) | Kind::Atomic(Shared)
+        );
         let joins_clause = is_scalar || (inst.is_access() && !in_shared);
         if !joins_clause || is_scalar != self.clause.is_scalar {
             self.clause.end();
@@ -196,7 +222,12 @@ impl Tracker for Cdna<'_> {
         }
         self.timers.clock += states + 1;
         while states > 0 {
-            before.push(Inst::new(S_NOP, &[], &[Operand::Constant(states.min(16) - 1)], inst.span));
+            before.push(Inst::new(
+                S_NOP,
+                &[],
+                &[Operand::Constant(states.min(16) - 1)],
+                inst.span,
+            ));
             states = states.saturating_sub(16);
         }
         if joins_clause {

@@ -29,5 +29,8 @@ pub(super) fn insert_no_ops(function: &Function, chip: &Chip, code: Vec<Inst>) -
 
 /// The registers of each operand that has any.
 fn named(operands: &[Operand]) -> impl Iterator<Item = Range<usize>> {
-    operands.iter().map(|operand| operand.registers()).filter(|registers| !registers.is_empty())
+    operands
+        .iter()
+        .map(|operand| operand.registers())
+        .filter(|registers| !registers.is_empty())
 }

@@ -13,5 +13,9 @@ pub(in crate::codegen::backend::amdgcn) fn mfma_passes(instruction: &MatrixInstr
         _ => 4,
     };
     // The 32x32 forms have four times the results, over half the depth.
-    if instruction.shape[0] == 32 { 2 * passes_of_16x16 } else { passes_of_16x16 }
+    if instruction.shape[0] == 32 {
+        2 * passes_of_16x16
+    } else {
+        passes_of_16x16
+    }
 }

@@ -31,11 +31,17 @@ impl<'a> Rdna<'a> {
     const SCALARS: Range<usize> = 0..physical::TTMP as usize;
 
     pub(super) fn new(chip: &'a Chip) -> Self {
-        Self { chip, timers: Timers::new(Self::TIMERS) }
+        Self {
+            chip,
+            timers: Timers::new(Self::TIMERS),
+        }
     }
 
     fn wait(what: &'static str, inst: &Inst, before: &mut Vec<Inst>) {
-        before.push(Inst { suffix: what, ..Inst::new(S_WAIT_ALU, &[], &[], inst.span) });
+        before.push(Inst {
+            suffix: what,
+            ..Inst::new(S_WAIT_ALU, &[], &[], inst.span)
+        });
     }
 
     fn separate_scalars(&mut self, inst: &Inst, before: &mut Vec<Inst>) {
@@ -51,7 +57,15 @@ impl<'a> Rdna<'a> {
             }
             if is_vector && timers.left(Self::VECTOR_WRITE, source.clone()) > 0 {
                 let is_vcc = source.start == vcc;
-                Self::wait(if is_vcc { "depctr_va_vcc(0)" } else { "depctr_va_sdst(0)" }, inst, before);
+                Self::wait(
+                    if is_vcc {
+                        "depctr_va_vcc(0)"
+                    } else {
+                        "depctr_va_sdst(0)"
+                    },
+                    inst,
+                    before,
+                );
                 timers.clear(Self::VECTOR_WRITE, if is_vcc { vcc..vcc + 2 } else { 0..vcc });
             }
             if is_vector {
@@ -60,7 +74,15 @@ impl<'a> Rdna<'a> {
         }
         for result in scalars(inst.results()) {
             if timers.left(Self::SEEN_BY_VECTOR, result.clone()) > 0 {
-                timers.start(if is_vector { Self::VECTOR_WRITE } else { Self::SCALAR_WRITE }, result, Self::FOR_EVER);
+                timers.start(
+                    if is_vector {
+                        Self::VECTOR_WRITE
+                    } else {
+                        Self::SCALAR_WRITE
+                    },
+                    result,
+                    Self::FOR_EVER,
+                );
             }
         }
     }
@@ -74,7 +96,9 @@ impl Tracker for Rdna<'_> {
     fn restore(&mut self, state: &[u8]) {
         self.timers.restore(state);
         let flags = self.timers.deadlines[Self::SEEN_BY_VECTOR..].as_flattened_mut();
-        flags.iter_mut().for_each(|flag| *flag = if *flag > 0 { Self::FOR_EVER } else { 0 });
+        flags
+            .iter_mut()
+            .for_each(|flag| *flag = if *flag > 0 { Self::FOR_EVER } else { 0 });
     }
 
     fn step(&mut self, inst: &Inst, before: &mut Vec<Inst>) {

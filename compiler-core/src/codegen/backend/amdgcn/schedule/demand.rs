@@ -59,7 +59,13 @@ impl<'a> Ordering<'a> {
         let mut this = Self {
             graph,
             anchors_multiply_adds,
-            progress: vec![Progress { before: count, ..Progress::default() }; count as usize],
+            progress: vec![
+                Progress {
+                    before: count,
+                    ..Progress::default()
+                };
+                count as usize
+            ],
             readers: vec![(0, 0); graph.words.len()],
             order: Vec::with_capacity(count as usize),
             loads: Vec::new(),
@@ -74,12 +80,22 @@ impl<'a> Ordering<'a> {
                 let (left, sum) = &mut this.readers[word as usize];
                 (*left, *sum) = (*left + 1, *sum ^ item);
             }
-            let after = |&source: &u32| if this.is_anchor(source) { source } else { this.at(source).after };
+            let after = |&source: &u32| {
+                if this.is_anchor(source) {
+                    source
+                } else {
+                    this.at(source).after
+                }
+            };
             this.progress[item as usize].after = graph.sources(item).iter().map(after).max().unwrap_or(0);
             this.progress[item as usize].unfinished_sources = graph.sources(item).len() as u32;
         }
         for item in (0..count).rev() {
-            let before = if this.is_anchor(item) { item } else { this.at(item).before };
+            let before = if this.is_anchor(item) {
+                item
+            } else {
+                this.at(item).before
+            };
             for &source in graph.sources(item) {
                 this.progress[source as usize].before = this.at(source).before.min(before);
             }
@@ -125,7 +141,9 @@ impl<'a> Ordering<'a> {
             }
             if is_wall {
                 let stretch = (anchor + 1..count).take_while(|&item| graph.item(item).role != Role::Wall);
-                let mut loads: Vec<u32> = stretch.filter(|&item| graph.item(item).role == Role::SharedLoad).collect();
+                let mut loads: Vec<u32> = stretch
+                    .filter(|&item| graph.item(item).role == Role::SharedLoad)
+                    .collect();
                 loads.sort_by_key(|&load| std::cmp::Reverse((self.at(load).before, load)));
                 self.loads = loads;
             }
@@ -180,7 +198,11 @@ impl<'a> Ordering<'a> {
         for &source in graph.sources(item) {
             let progress = &mut self.progress[source as usize];
             if std::mem::take(&mut progress.is_pending) {
-                self.prefetched_words -= if progress.is_prefetched { graph.item(source).defines.len() } else { 0 };
+                self.prefetched_words -= if progress.is_prefetched {
+                    graph.item(source).defines.len()
+                } else {
+                    0
+                };
                 self.candidates.extend(graph.users(source).iter().rev());
             }
         }
@@ -194,7 +216,9 @@ impl<'a> Ordering<'a> {
             }
         }
         let defined = graph.item(item).defines.clone().map(|word| word as usize);
-        self.live += defined.filter(|&word| graph.words[word].1 && self.readers[word].0 > 0).count() as u32;
+        self.live += defined
+            .filter(|&word| graph.words[word].1 && self.readers[word].0 > 0)
+            .count() as u32;
         self.peak = self.peak.max(self.live);
         for &user in graph.users(item).iter().rev() {
             self.progress[user as usize].unfinished_sources -= 1;

@@ -72,7 +72,10 @@ pub(super) struct Locals {
 
 impl Locals {
     pub(super) fn new(words: usize) -> Self {
-        Self { entries: vec![(0, None, 0); words], block: 0 }
+        Self {
+            entries: vec![(0, None, 0); words],
+            block: 0,
+        }
     }
 }
 
@@ -98,7 +101,11 @@ fn describe(inst: &Inst, function: &Function, chip: &Chip) -> Item {
         _ if inst.is_pure() => Role::Free,
         _ => Role::Wall,
     };
-    let writes_scalar = || inst.results().iter().any(|&result| function.file(result) == Some(File::Scalar));
+    let writes_scalar = || {
+        inst.results()
+            .iter()
+            .any(|&result| function.file(result) == Some(File::Scalar))
+    };
     let latency = match kind {
         Kind::Crossbar => 8,
         Kind::Transcendental if chip.family == Family::Rdna3 => 6,
@@ -106,9 +113,18 @@ fn describe(inst: &Inst, function: &Function, chip: &Chip) -> Item {
         Kind::Vector | Kind::ReadLane if chip.cdna3 && writes_scalar() => 2,
         _ => 0,
     };
-    let lead = inst.is_vector_alu().then(|| if chip.is_cdna() && inst.form == Form::Dpp { 2 } else { 0 });
+    let lead = inst
+        .is_vector_alu()
+        .then(|| if chip.is_cdna() && inst.form == Form::Dpp { 2 } else { 0 });
     let is_slow = matches!(kind, Kind::Load(_) | Kind::Atomic(_) | Kind::Matrix | Kind::ScalarLoad);
-    Item { role, is_slow, is_masked: inst.is_masked(), latency, lead, ..WALL }
+    Item {
+        role,
+        is_slow,
+        is_masked: inst.is_masked(),
+        latency,
+        lead,
+        ..WALL
+    }
 }
 
 struct GraphBuilder<'a> {
@@ -175,12 +191,21 @@ impl Graph {
         edges: &Edges,
     ) -> (Self, Vec<Word>) {
         locals.block += 1;
-        let mut builder = GraphBuilder { graph: Self::default(), function, locals, inputs: Vec::new() };
+        let mut builder = GraphBuilder {
+            graph: Self::default(),
+            function,
+            locals,
+            inputs: Vec::new(),
+        };
         builder.add(WALL, indices(&[]), indices(edges.parameters));
         for step in steps {
             match step {
                 Step::Inst(inst) => {
-                    let exports = if inst.kind() == Kind::Branch { edges.exports } else { &[] };
+                    let exports = if inst.kind() == Kind::Branch {
+                        edges.exports
+                    } else {
+                        &[]
+                    };
                     let reads = inst.sources().iter().flat_map(|&source| function.words(source));
                     let defines = inst.results().iter().flat_map(|result| result.words());
                     builder.add(describe(inst, function, chip), reads.chain(indices(exports)), defines);
@@ -188,7 +213,11 @@ impl Graph {
                 Step::Region(region) => builder.add(WALL, indices(&region.inputs), indices(&region.outputs)),
             }
         }
-        builder.add(WALL, edges.copies.iter().flat_map(|copy| copy.operands[1].words()), indices(&[]));
+        builder.add(
+            WALL,
+            edges.copies.iter().flat_map(|copy| copy.operands[1].words()),
+            indices(&[]),
+        );
         builder.graph.put_deep_sources_first();
         builder.graph.link_users();
         (builder.graph, builder.inputs)
@@ -207,7 +236,9 @@ impl Graph {
     }
 
     fn link_users(&mut self) {
-        self.sources.iter().for_each(|&source| self.items[source as usize].users.end += 1);
+        self.sources
+            .iter()
+            .for_each(|&source| self.items[source as usize].users.end += 1);
         let mut start = 0;
         for item in &mut self.items {
             let count = item.users.end;

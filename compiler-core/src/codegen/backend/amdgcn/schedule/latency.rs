@@ -23,8 +23,10 @@ pub(super) fn hide(graph: &Graph, order: &[u32]) -> Vec<u32> {
     for position in 0..result.len() {
         let ready = ready_at(&issued, result[position]).expect("the order respects dependences");
         if ready > clock {
-            let window =
-                result[position..].iter().take(WINDOW).take_while(|&&item| graph.item(item).role != Role::Wall);
+            let window = result[position..]
+                .iter()
+                .take(WINDOW)
+                .take_while(|&&item| graph.item(item).role != Role::Wall);
             let filler = window.enumerate().find(|&(_, &item)| {
                 matches!(graph.item(item).role, Role::Free | Role::MultiplyAdd)
                     && ready_at(&issued, item).is_some_and(|ready| ready <= clock)

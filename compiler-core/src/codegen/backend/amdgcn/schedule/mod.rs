@@ -35,14 +35,23 @@ struct Scheduler<'a> {
 
 pub(super) fn schedule(function: &mut Function, chip: &Chip, block: Block) -> Vec<Inst> {
     let words = function.files.len();
-    let mut scheduler = Scheduler { function, chip, needed: vec![false; words], locals: Locals::new(words) };
+    let mut scheduler = Scheduler {
+        function,
+        chip,
+        needed: vec![false; words],
+        locals: Locals::new(words),
+    };
     let mut code = scheduler.block(block, &[], &[]).code;
     code.push(Inst::verbatim("s_endpgm", Span::default()));
     code
 }
 
 fn assigned(copies: &[Inst]) -> Vec<Word> {
-    copies.iter().flat_map(|copy| copy.operands[0].words()).map(|word| word as Word).collect()
+    copies
+        .iter()
+        .flat_map(|copy| copy.operands[0].words())
+        .map(|word| word as Word)
+        .collect()
 }
 
 impl Scheduler<'_> {
@@ -53,7 +62,12 @@ impl Scheduler<'_> {
     }
 
     fn is_needed(&self, inst: &Inst) -> bool {
-        !inst.is_pure() || inst.results().iter().flat_map(|result| result.words()).any(|word| self.needed[word])
+        !inst.is_pure()
+            || inst
+                .results()
+                .iter()
+                .flat_map(|result| result.words())
+                .any(|word| self.needed[word])
     }
 
     /// A loop's block starts with its `parameters` defined, and must have its `exports` ready when it leaves.
@@ -73,7 +87,11 @@ impl Scheduler<'_> {
         }
         steps.reverse();
 
-        let edges = graph::Edges { parameters, exports, copies: &block.copies };
+        let edges = graph::Edges {
+            parameters,
+            exports,
+            copies: &block.copies,
+        };
         let (graph, inputs) = Graph::new(self.function, self.chip, &mut self.locals, &steps, &edges);
         let mut code = Vec::with_capacity(steps.len() + block.copies.len());
         for item in latency::hide(&graph, &demand::order(&graph)) {
@@ -84,28 +102,44 @@ impl Scheduler<'_> {
             }
         }
         code.extend(block.copies);
-        Region { code, inputs, outputs: Vec::new() }
+        Region {
+            code,
+            inputs,
+            outputs: Vec::new(),
+        }
     }
 
     /// Starts a region with instructions that are not scheduled.
     fn open(&mut self, code: Vec<Inst>) -> Region {
         code.iter().for_each(|inst| self.need(inst));
         let sources = code.iter().flat_map(Inst::sources);
-        let inputs = sources.flat_map(|&source| self.function.words(source)).map(|word| word as Word).collect();
-        Region { code, inputs, outputs: Vec::new() }
+        let inputs = sources
+            .flat_map(|&source| self.function.words(source))
+            .map(|word| word as Word)
+            .collect();
+        Region {
+            code,
+            inputs,
+            outputs: Vec::new(),
+        }
     }
 
     fn branch(&mut self, If { test, arms }: If) -> Region {
         let outputs = assigned(&arms[0].copies);
         let [first, second] = arms.map(|arm| self.block(arm, &[], &[]));
-        let mut region = Region { outputs, ..self.open(vec![test]) };
+        let mut region = Region {
+            outputs,
+            ..self.open(vec![test])
+        };
         let otherwise = Inst::labelled(LABEL, test.immediate, test.span);
         region.code.extend(first.code);
         if second.code.is_empty() {
             region.code.push(otherwise);
         } else {
             let end = self.function.fresh_label();
-            region.code.extend([Inst::labelled(S_BRANCH, end, test.span), otherwise]);
+            region
+                .code
+                .extend([Inst::labelled(S_BRANCH, end, test.span), otherwise]);
             region.code.extend(second.code);
             region.code.push(Inst::labelled(LABEL, end, test.span));
         }
@@ -113,14 +147,31 @@ impl Scheduler<'_> {
         region
     }
 
-    fn repeat(&mut self, Loop { inits, block, exit, words, span }: Loop) -> Region {
-        let exports: Vec<Word> = words.filter(|&word| self.needed[word]).map(|word| word as Word).collect();
+    fn repeat(
+        &mut self,
+        Loop {
+            inits,
+            block,
+            exit,
+            words,
+            span,
+        }: Loop,
+    ) -> Region {
+        let exports: Vec<Word> = words
+            .filter(|&word| self.needed[word])
+            .map(|word| word as Word)
+            .collect();
         let inner = self.block(block, &assigned(&inits), &exports);
-        let mut region = Region { outputs: exports, ..self.open(inits) };
+        let mut region = Region {
+            outputs: exports,
+            ..self.open(inits)
+        };
         let top = self.function.fresh_label();
         region.code.push(Inst::labelled(LABEL, top, span));
         region.code.extend(inner.code);
-        region.code.extend([Inst::labelled(S_BRANCH, top, span), Inst::labelled(LABEL, exit, span)]);
+        region
+            .code
+            .extend([Inst::labelled(S_BRANCH, top, span), Inst::labelled(LABEL, exit, span)]);
         region.inputs.extend(inner.inputs);
         region
     }

@@ -43,14 +43,19 @@ impl Selector<'_> {
             && loaded < words
         {
             let chunk = self.scalar_load(segment, loaded * 4, 1 << (words - loaded).min(4).ilog2());
-            self.arrived.arguments.extend((0..chunk.len()).map(|word| chunk.slice(word, 1)));
+            self.arrived
+                .arguments
+                .extend((0..chunk.len()).map(|word| chunk.slice(word, 1)));
         }
     }
 
     fn scalar_load(&mut self, base: Operand, offset: u32, len: u8) -> Operand {
         let result = self.function.fresh(File::Scalar, len);
         let op = &S_LOAD[len.ilog2() as usize];
-        self.push(Inst { late: 0b10, ..Inst::new(op, &[result], &[base, Operand::Constant(offset)], self.span) });
+        self.push(Inst {
+            late: 0b10,
+            ..Inst::new(op, &[result], &[base, Operand::Constant(offset)], self.span)
+        });
         result
     }
 
@@ -69,11 +74,18 @@ impl Selector<'_> {
 
     pub(super) fn warp_id(&mut self) -> Operand {
         let first_thread = self.copy(File::Scalar, 1, self.arrived.thread_id);
-        self.word_op(Int::ShrU, first_thread, Operand::Constant(self.chip.target.warp_size().ilog2()))
+        self.word_op(
+            Int::ShrU,
+            first_thread,
+            Operand::Constant(self.chip.target.warp_size().ilog2()),
+        )
     }
 
     pub(super) fn program_id(&mut self, axis: u8) -> Operand {
-        let temporary = |number: u16| Operand::Physical { first: physical::TTMP + number, len: 1 };
+        let temporary = |number: u16| Operand::Physical {
+            first: physical::TTMP + number,
+            len: 1,
+        };
         match (self.abi.program_ids, axis) {
             (Some(_), _) => self.arrived.program_ids[usize::from(axis)],
             (None, 0) => self.copy(File::Scalar, 1, temporary(9)),

@@ -19,7 +19,11 @@ const SIGN: u32 = 1 << 31;
 const OWN_ROOT: Operand = Operand::Constant(0x260);
 
 fn value_of(result: Operand) -> Value {
-    if result.len() == 2 { halves(result) } else { single(result) }
+    if result.len() == 2 {
+        halves(result)
+    } else {
+        single(result)
+    }
 }
 
 fn float(value: f32) -> Operand {
@@ -42,7 +46,11 @@ impl Selector<'_> {
             absolute |= op == Float::Abs;
             val = inner;
         }
-        Source { operand: self.whole_float(self.value(val)), negated, absolute }
+        Source {
+            operand: self.whole_float(self.value(val)),
+            negated,
+            absolute,
+        }
     }
 
     fn sources(&mut self, vals: &[Val]) -> SmallVec<[Source; 3]> {
@@ -51,11 +59,15 @@ impl Selector<'_> {
 
     /// The f32 or the f64 instruction of `forms`.
     fn float_op(&mut self, forms: &'static [Opcode], wide: bool, sources: &[Source]) -> Source {
-        self.vector(&forms[usize::from(wide)], 1 + u8::from(wide), sources).into()
+        self.vector(&forms[usize::from(wide)], 1 + u8::from(wide), sources)
+            .into()
     }
 
     pub(super) fn floating(&mut self, op: Pure, args: &[Val], result: Val) -> Result<Value, Diagnostic> {
-        let (from, to) = (args.first().map_or(0, |&arg| self.is_wide(arg).into()), usize::from(self.is_wide(result)));
+        let (from, to) = (
+            args.first().map_or(0, |&arg| self.is_wide(arg).into()),
+            usize::from(self.is_wide(result)),
+        );
         let opcode = match op {
             Pure::Float(op) => return Ok(self.arithmetic(op, args)),
             Pure::CmpFloat(predicate) => {
@@ -88,7 +100,11 @@ impl Selector<'_> {
             Float::Neg | Float::Abs => {
                 let mut value = self.value(args[0]);
                 let top = usize::from(wide);
-                let (op, bits) = if op == Float::Neg { (Int::Xor, SIGN) } else { (Int::And, !SIGN) };
+                let (op, bits) = if op == Float::Neg {
+                    (Int::Xor, SIGN)
+                } else {
+                    (Int::And, !SIGN)
+                };
                 value[top] = self.word_op(op, value[top], Operand::Constant(bits));
                 return value;
             }
@@ -107,7 +123,9 @@ impl Selector<'_> {
             Float::RoundEven => V_RNDNE_F,
         };
         if let (false, &[a, b]) = (wide, args)
-            && let Some(result) = self.across_lanes(&forms[0], a, b).or_else(|| self.extreme_of_three(op, a, b))
+            && let Some(result) = self
+                .across_lanes(&forms[0], a, b)
+                .or_else(|| self.extreme_of_three(op, a, b))
         {
             return single(result);
         }
@@ -141,7 +159,9 @@ impl Selector<'_> {
             _ => return None,
         };
         [(a, b), (b, a)].into_iter().find_map(|(inner, other)| {
-            let (first, &[x, y]) = self.definition(inner)? else { return None };
+            let (first, &[x, y]) = self.definition(inner)? else {
+                return None;
+            };
             (first == Pure::Float(op) && self.is_absorbable(inner)).then(|| {
                 let sources = self.sources(&[x, y, other]);
                 let result = self.vector(opcode, 1, &sources);
@@ -165,10 +185,19 @@ impl Selector<'_> {
         let was_scaled = self.fresh_mask();
         let [d, n] = [(denominator, discarded), (numerator, was_scaled)].map(|(chosen, mask)| {
             let scaled = self.function.fresh(File::Vector, len);
-            self.vector_into(&V_DIV_SCALE_F[form], &[scaled, mask], &[chosen, denominator, numerator], Operand::None);
+            self.vector_into(
+                &V_DIV_SCALE_F[form],
+                &[scaled, mask],
+                &[chosen, denominator, numerator],
+                Operand::None,
+            );
             Source::from(scaled)
         });
-        let one = if wide { self.whole_float(double(1.0)) } else { float(1.0) };
+        let one = if wide {
+            self.whole_float(double(1.0))
+        } else {
+            float(1.0)
+        };
         let mut reciprocal = self.float_op(V_RCP_F, wide, &[d]);
         for _ in 0..len {
             let error = self.float_op(V_FMA_F, wide, &[-d, reciprocal, one.into()]);
@@ -181,8 +210,13 @@ impl Selector<'_> {
             residue = self.float_op(V_FMA_F, wide, &[-d, quotient, n]);
         }
         let unscaled = self.function.fresh(File::Vector, len);
-        self.vector_into(&V_DIV_FMAS_F[form], &[unscaled], &[residue, reciprocal, quotient], was_scaled).form =
-            Form::ReadsVcc;
+        self.vector_into(
+            &V_DIV_FMAS_F[form],
+            &[unscaled],
+            &[residue, reciprocal, quotient],
+            was_scaled,
+        )
+        .form = Form::ReadsVcc;
         self.vector(&V_DIV_FIXUP_F[form], len, &[unscaled, denominator, numerator])
     }
 
@@ -194,7 +228,10 @@ impl Selector<'_> {
         let [x, _] = self.blend(tiny, single(enlarged), single(x));
         let estimate = self.vector(V_SQRT_F32, 1, &[x]);
         let mut root = single(estimate);
-        for (step, predicate) in [(Operand::ONES, FloatPredicate::Ole), (Operand::Constant(1), FloatPredicate::Ogt)] {
+        for (step, predicate) in [
+            (Operand::ONES, FloatPredicate::Ole),
+            (Operand::Constant(1), FloatPredicate::Ogt),
+        ] {
             let neighbour = self.word_op(Int::Add, estimate, step);
             let residue = self.float_op(V_FMA_F, false, &[-Source::from(neighbour), estimate.into(), x.into()]);
             let nearer = self.vector_test(&compare_float(predicate)[0], &[residue.operand, Operand::ZERO]);
@@ -239,11 +276,21 @@ impl Selector<'_> {
             x.operand = self.in_file(x.operand, File::Scalar);
         }
         let result = self.function.fresh(File::Vector, 1);
-        self.vector_into(op, &[result], &[x, float(1.0).into(), -Source::from(Operand::ZERO)], Operand::None)
+        self.vector_into(
+            op,
+            &[result],
+            &[x, float(1.0).into(), -Source::from(Operand::ZERO)],
+            Operand::None,
+        )
     }
 
     fn widen(&mut self, format: Scalar, index: u8, word: Operand) -> Result<Operand, Diagnostic> {
-        const SDWA_BYTES: [&str; 4] = ["src0_sel:BYTE_0", "src0_sel:BYTE_1", "src0_sel:BYTE_2", "src0_sel:BYTE_3"];
+        const SDWA_BYTES: [&str; 4] = [
+            "src0_sel:BYTE_0",
+            "src0_sel:BYTE_1",
+            "src0_sel:BYTE_2",
+            "src0_sel:BYTE_3",
+        ];
         const BYTES: [&str; 4] = ["", "byte_sel:1", "byte_sel:2", "byte_sel:3"];
         const HALVES: [&str; 2] = ["op_sel_hi:[1,0,0]", "op_sel:[1,0,0] op_sel_hi:[1,0,0]"];
         if format == Scalar::F16 && !self.chip.is_cdna() {
@@ -281,7 +328,9 @@ impl Selector<'_> {
             }
             Scalar::F16 => {
                 let mut round = |val: Val| match self.source(val) {
-                    Source { operand: Operand::ZERO, .. } => Operand::ZERO,
+                    Source {
+                        operand: Operand::ZERO, ..
+                    } => Operand::ZERO,
                     source => self.vector(V_CVT_F16_F32, 1, &[source]),
                 };
                 let low = round(args[0]);

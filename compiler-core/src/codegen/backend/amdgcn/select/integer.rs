@@ -36,7 +36,9 @@ fn word_opcodes(op: Int) -> [Op; 2] {
         Int::MinU => [S_MIN_U32, V_MIN_U32],
         Int::MaxS => [S_MAX_I32, V_MAX_I32],
         Int::MaxU => [S_MAX_U32, V_MAX_U32],
-        _ => shifts(op).expect("divisions are refused earlier").map(|forms| &forms[0]),
+        _ => shifts(op)
+            .expect("divisions are refused earlier")
+            .map(|forms| &forms[0]),
     }
 }
 
@@ -50,9 +52,10 @@ impl Selector<'_> {
             (Int::Or, Width::Bool) => single(self.mask_op(S_OR, a, b)),
             (Int::Xor, Width::Bool) => single(self.mask_op(S_XOR, a, b)),
             (_, Width::Bool) => return Err(self.unsupported(op)),
-            (_, Width::B32) => {
-                single(self.combined(op, a, b).unwrap_or_else(|| self.word_op(op, self.word(a), self.word(b))))
-            }
+            (_, Width::B32) => single(
+                self.combined(op, a, b)
+                    .unwrap_or_else(|| self.word_op(op, self.word(a), self.word(b))),
+            ),
             (_, Width::B64) => self.wide_op(op, a, b),
         })
     }
@@ -107,7 +110,9 @@ impl Selector<'_> {
             return Some(result);
         }
         [(a, b), (b, a)].into_iter().find_map(|(inner, other)| {
-            let (Pure::Int(first), &[x, y]) = self.definition(inner)? else { return None };
+            let (Pure::Int(first), &[x, y]) = self.definition(inner)? else {
+                return None;
+            };
             let fused = match (first, op) {
                 (Int::Shl, Int::Add) => V_LSHL_ADD_U32,
                 (Int::Add, Int::Add) => V_ADD3_U32,
@@ -116,7 +121,9 @@ impl Selector<'_> {
                 _ => return None,
             };
             let sources = [x, y, other].map(|val| self.word(val));
-            let on_bus = sources.iter().filter(|&&s| s.is_literal() || self.function.file(s) == Some(File::Scalar));
+            let on_bus = sources
+                .iter()
+                .filter(|&&s| s.is_literal() || self.function.file(s) == Some(File::Scalar));
             (self.is_absorbable(inner) && self.is_vector(self.word(inner)) && on_bus.count() <= 1).then(|| {
                 let result = self.vector(fused, 1, &sources);
                 self.absorbing.insert(result);
@@ -135,11 +142,23 @@ impl Selector<'_> {
             Int::Add | Int::Sub => self.wide_sum(op, x, y),
             Int::Mul => {
                 let [x, y] = [(a, x), (b, y)].map(|(val, [low, high])| {
-                    [low, if self.maybe_ones(val) >> 32 == 0 { Operand::ZERO } else { high }]
+                    [
+                        low,
+                        if self.maybe_ones(val) >> 32 == 0 {
+                            Operand::ZERO
+                        } else {
+                            high
+                        },
+                    ]
                 });
                 let [low, high] = self.multiply_add_wide(false, x[0], y[0], [Operand::ZERO; 2]);
                 let crossed = [self.word_op(Int::Mul, x[0], y[1]), self.word_op(Int::Mul, x[1], y[0])];
-                [low, crossed.into_iter().fold(high, |sum, term| self.word_op(Int::Add, sum, term))]
+                [
+                    low,
+                    crossed
+                        .into_iter()
+                        .fold(high, |sum, term| self.word_op(Int::Add, sum, term)),
+                ]
             }
             Int::Shl | Int::ShrS | Int::ShrU => self.wide_shift(op, x, y[0]),
             Int::MinS | Int::MinU | Int::MaxS | Int::MaxU => {
@@ -153,7 +172,10 @@ impl Selector<'_> {
                 if self.any_vector(&x) || self.any_vector(&y) {
                     return self.blend(mask, x, y);
                 }
-                let test = (&S_CMP_LG[usize::from(self.chip.mask_words() - 1)], [mask, Operand::ZERO]);
+                let test = (
+                    &S_CMP_LG[usize::from(self.chip.mask_words() - 1)],
+                    [mask, Operand::ZERO],
+                );
                 let choices = [self.whole(x), self.whole(y)];
                 halves(self.scalar_select(test, 2, choices))
             }
@@ -170,15 +192,28 @@ impl Selector<'_> {
         if !self.any_vector(&a) && !self.any_vector(&b) {
             let a = self.pair_in(a, File::Scalar);
             let result = self.function.fresh(File::Scalar, 2);
-            let inst = Inst::new(if adds { S_ADD_U32 } else { S_SUB_U32 }, &[result], &[a, b[0], b[1]], self.span);
-            self.push(Inst { form: Form::Carry, late: 1 << 3, ..inst });
+            let inst = Inst::new(
+                if adds { S_ADD_U32 } else { S_SUB_U32 },
+                &[result],
+                &[a, b[0], b[1]],
+                self.span,
+            );
+            self.push(Inst {
+                form: Form::Carry,
+                late: 1 << 3,
+                ..inst
+            });
             return halves(result);
         }
         if adds && self.chip.cdna3 {
             let sources = [self.whole(a), Operand::ZERO, self.whole(b)];
             return halves(self.vector(V_LSHL_ADD_U64, 2, &sources));
         }
-        let [first, second] = if adds { [V_ADD_CO_U32, V_ADDC_CO_U32] } else { [V_SUB_CO_U32, V_SUBB_CO_U32] };
+        let [first, second] = if adds {
+            [V_ADD_CO_U32, V_ADDC_CO_U32]
+        } else {
+            [V_SUB_CO_U32, V_SUBB_CO_U32]
+        };
         let result = halves(self.function.fresh(File::Vector, 2));
         let carry = self.fresh_mask();
         self.vector_into(first, &[result[0], carry], &[a[0], b[0]], Operand::None);
@@ -188,7 +223,14 @@ impl Selector<'_> {
 
     /// Where an instruction may put a mask that nothing reads.
     pub(super) fn discarded_mask(&self) -> Operand {
-        if self.chip.is_cdna() { Operand::Physical { first: physical::VCC, len: 2 } } else { Operand::Null }
+        if self.chip.is_cdna() {
+            Operand::Physical {
+                first: physical::VCC,
+                len: 2,
+            }
+        } else {
+            Operand::Null
+        }
     }
 
     fn wide_shift(&mut self, op: Int, [low, high]: Value, mut amount: Operand) -> Value {
@@ -197,7 +239,10 @@ impl Selector<'_> {
             return match op {
                 Int::Shl => [Operand::ZERO, self.word_op(op, low, rest)],
                 Int::ShrU => [self.word_op(op, high, rest), Operand::ZERO],
-                _ => [self.word_op(op, high, rest), self.word_op(op, high, Operand::Constant(31))],
+                _ => [
+                    self.word_op(op, high, rest),
+                    self.word_op(op, high, Operand::Constant(31)),
+                ],
             };
         }
         let [scalar, vector] = shifts(op).expect("the operation is a shift");
@@ -207,7 +252,10 @@ impl Selector<'_> {
         }
         if self.chip.shift_erratum && self.is_vector(amount) {
             self.function.lists.push(amount.words().start as u32);
-            amount = Operand::List { at: self.function.lists.len() as u32 - 1, len: 1 };
+            amount = Operand::List {
+                at: self.function.lists.len() as u32 - 1,
+                len: 1,
+            };
         }
         halves(self.vector(&vector[1], 2, &[amount, value]))
     }
@@ -221,13 +269,18 @@ impl Selector<'_> {
                 _ => self.word_op(if signed { Int::MulHiS } else { Int::MulHiU }, a, b),
             };
             let product = [self.word_op(Int::Mul, a, b), high];
-            return if nothing_added { product } else { self.wide_sum(Int::Add, addend, product) };
+            return if nothing_added {
+                product
+            } else {
+                self.wide_sum(Int::Add, addend, product)
+            };
         }
         let addend = self.whole(addend);
         let result = self.function.fresh(File::Vector, 2);
         let op = if signed { V_MAD_I64_I32 } else { V_MAD_U64_U32 };
         let late = if self.chip.mad_erratum { 0b11100 } else { 0 };
-        self.vector_into(op, &[result, self.discarded_mask()], &[a, b, addend], Operand::None).late = late;
+        self.vector_into(op, &[result, self.discarded_mask()], &[a, b, addend], Operand::None)
+            .late = late;
         halves(result)
     }
 
@@ -243,19 +296,32 @@ impl Selector<'_> {
             self.scalar(scalar, 1, word, Operand::None)
         };
         // The hardware answers -1 for zero.
-        if op == Pure::LeadingZeros { self.word_op(Int::MinU, result, Operand::Constant(32)) } else { result }
+        if op == Pure::LeadingZeros {
+            self.word_op(Int::MinU, result, Operand::Constant(32))
+        } else {
+            result
+        }
     }
 
     pub(super) fn extract(&mut self, word: Operand, offset: u32, bits: u32, signed: bool) -> Operand {
         if offset + bits == 32 {
-            self.word_op(if signed { Int::ShrS } else { Int::ShrU }, word, Operand::Constant(offset))
+            self.word_op(
+                if signed { Int::ShrS } else { Int::ShrU },
+                word,
+                Operand::Constant(offset),
+            )
         } else if offset == 0 && !signed {
             self.word_op(Int::And, word, Operand::Constant((1 << bits) - 1))
         } else if self.is_vector(word) {
             let sources = [word, Operand::Constant(offset), Operand::Constant(bits)];
             self.vector(if signed { V_BFE_I32 } else { V_BFE_U32 }, 1, &sources)
         } else {
-            self.scalar(if signed { S_BFE_I32 } else { S_BFE_U32 }, 1, word, Operand::Constant(bits << 16 | offset))
+            self.scalar(
+                if signed { S_BFE_I32 } else { S_BFE_U32 },
+                1,
+                word,
+                Operand::Constant(bits << 16 | offset),
+            )
         }
     }
 

@@ -51,10 +51,15 @@ impl Selector<'_> {
             // One step reaches the right group of four lanes, and another the right lane in it.
             let first = [0, 7, 8, 15][mask as usize / 4];
             sources[0] = self.dpp(&V_MOV[0], first, &mut [sources[0]]);
-            self.dpp_control(mask ^ first).expect("what is left is within four lanes")
+            self.dpp_control(mask ^ first)
+                .expect("what is left is within four lanes")
         });
         let result = self.function.fresh(File::Vector, 1);
-        self.push(Inst { form: Form::Dpp, suffix: control, ..Inst::new(op, &[result], sources, self.span) });
+        self.push(Inst {
+            form: Form::Dpp,
+            suffix: control,
+            ..Inst::new(op, &[result], sources, self.span)
+        });
         result
     }
 
@@ -62,7 +67,9 @@ impl Selector<'_> {
     pub(super) fn across_lanes(&mut self, op: Op, a: Val, b: Val) -> Option<Operand> {
         [(a, b), (b, a)].into_iter().find_map(|(shuffled, other)| {
             let shuffle = self.facts[shuffled.index()].definition?;
-            let thread::Op::ShuffleXor(mask @ 1..16) = shuffle.op else { return None };
+            let thread::Op::ShuffleXor(mask @ 1..16) = shuffle.op else {
+                return None;
+            };
             let mut sources = [self.word(shuffle.args[0]), self.word(other)];
             let fits = op.short && op.commutative && sources.iter().all(|&source| self.is_vector(source));
             (fits && self.is_absorbable(shuffled)).then(|| {
@@ -75,7 +82,10 @@ impl Selector<'_> {
 
     fn crossbar(&mut self, op: Op, sources: &[Operand], immediate: i32) -> Operand {
         let result = self.function.fresh(File::Vector, 1);
-        self.push(Inst { immediate, ..Inst::new(op, &[result], sources, self.span) });
+        self.push(Inst {
+            immediate,
+            ..Inst::new(op, &[result], sources, self.span)
+        });
         result
     }
 
@@ -105,7 +115,12 @@ impl Selector<'_> {
         if let Operand::Constant(lane) = lane {
             let result = self.function.fresh(File::Scalar, 1);
             let lane = lane % self.chip.target.warp_size();
-            self.push(Inst::new(V_READLANE, &[result], &[word, Operand::Constant(lane)], self.span));
+            self.push(Inst::new(
+                V_READLANE,
+                &[result],
+                &[word, Operand::Constant(lane)],
+                self.span,
+            ));
             return result;
         }
         let address = self.derive(Derived::Lane(lane), |this| {
@@ -122,7 +137,10 @@ impl Selector<'_> {
 
     /// The words of `vals`, in order.
     pub(super) fn parts(&self, vals: &[Val]) -> SmallVec<[Operand; 16]> {
-        vals.iter().flat_map(|&val| self.value(val)).filter(|&word| word != Operand::None).collect()
+        vals.iter()
+            .flat_map(|&val| self.value(val))
+            .filter(|&word| word != Operand::None)
+            .collect()
     }
 
     pub(super) fn matrix(&mut self, mma: &Mma, args: &[Val], results: &[Val]) {
@@ -138,14 +156,29 @@ impl Selector<'_> {
         }
         let accumulator = self.parts(accumulator);
         let is_zero = accumulator.iter().all(|&word| word == Operand::ZERO);
-        sources[4] = if is_zero { Operand::ZERO } else { self.tuple(&accumulator, File::Vector) };
+        sources[4] = if is_zero {
+            Operand::ZERO
+        } else {
+            self.tuple(&accumulator, File::Vector)
+        };
 
         let result = self.function.fresh(File::Vector, accumulator.len() as u8);
         let immediate = self.matrix_form(mma, result.len());
-        self.push(Inst { immediate, late: 0b11110, ..Inst::new(MATRIX, &[result], &sources, self.span) });
+        self.push(Inst {
+            immediate,
+            late: 0b11110,
+            ..Inst::new(MATRIX, &[result], &sources, self.span)
+        });
         for (&val, at) in results.iter().zip(0..) {
             let wide = self.is_wide(val);
-            self.define(val, if wide { halves(result.slice(2 * at, 2)) } else { single(result.slice(at, 1)) });
+            self.define(
+                val,
+                if wide {
+                    halves(result.slice(2 * at, 2))
+                } else {
+                    single(result.slice(at, 1))
+                },
+            );
         }
     }
 
@@ -161,7 +194,11 @@ impl Selector<'_> {
                 modifiers += " op_sel_hi:[0,0,0]";
             }
             if instruction.unit == Unit::MfmaF8f6f4 {
-                modifiers += &format!(" cbsz:{} blgp:{}", format_code(mma.inputs[0]), format_code(mma.inputs[1]));
+                modifiers += &format!(
+                    " cbsz:{} blgp:{}",
+                    format_code(mma.inputs[0]),
+                    format_code(mma.inputs[1])
+                );
             }
             if instruction.unit == Unit::Wmma && instruction.accumulator == Scalar::I32 {
                 // Here the modifier says that both operands are signed.
@@ -170,13 +207,21 @@ impl Selector<'_> {
             let target = self.chip.target;
             let passes = if instruction.unit == Unit::Wmma {
                 // No hazard depends on this, only the schedule. A core's rate is that of four SIMDs, over four clocks.
-                let rate = instruction.rate(target).expect("the instruction was selected for this target");
+                let rate = instruction
+                    .rate(target)
+                    .expect("the instruction was selected for this target");
                 (instruction.shape.iter().product::<u32>() / rate) as u8
             } else {
                 crate::backend::amdgcn::hazards::mfma_passes(instruction, target)
             };
             let is_f64 = instruction.accumulator == Scalar::F64;
-            forms.push(MatrixForm { mnemonic, modifiers, passes, result_words, is_f64 });
+            forms.push(MatrixForm {
+                mnemonic,
+                modifiers,
+                passes,
+                result_words,
+                is_f64,
+            });
             forms.len() as i32 - 1
         })
     }

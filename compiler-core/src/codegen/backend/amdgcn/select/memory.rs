@@ -42,10 +42,16 @@ impl Selector<'_> {
                     return None;
                 }
                 if self.maybe_ones(varying) <= u32::MAX.into() {
-                    return Some(Based { base: uniform, offset: self.word(varying) });
+                    return Some(Based {
+                        base: uniform,
+                        offset: self.word(varying),
+                    });
                 }
                 let Based { base, offset } = *self.based.get(&varying)?;
-                Some(Based { base: self.wide_sum(Int::Add, base, uniform), offset })
+                Some(Based {
+                    base: self.wide_sum(Int::Add, base, uniform),
+                    offset,
+                })
             }),
             _ => None,
         };
@@ -77,22 +83,40 @@ impl Selector<'_> {
         let offset = access.offset;
         let (vector, scalar, immediate) = if let Space::Shared(_) = access.space {
             let immediate = if offset < 0 { 0 } else { offset % SHARED_OFFSETS };
-            (self.displaced(address, offset - immediate, File::Vector), Operand::None, immediate)
+            (
+                self.displaced(address, offset - immediate, File::Vector),
+                Operand::None,
+                immediate,
+            )
         } else {
             let reach = &self.chip.offsets;
-            let immediate = if reach.contains(&offset) { offset } else { offset.rem_euclid(reach.end) };
-            let uniform = (!self.any_vector(&address)).then_some(Based { base: address, offset: Operand::ZERO });
+            let immediate = if reach.contains(&offset) {
+                offset
+            } else {
+                offset.rem_euclid(reach.end)
+            };
+            let uniform = (!self.any_vector(&address)).then_some(Based {
+                base: address,
+                offset: Operand::ZERO,
+            });
             match uniform.or_else(|| self.based.get(&args[0]).copied()) {
                 Some(Based { base, offset: lanes }) => (
                     self.in_file(lanes, File::Vector),
                     self.displaced(base, offset - immediate, File::Scalar),
                     immediate,
                 ),
-                None => (self.displaced(address, offset - immediate, File::Vector), Operand::Off, immediate),
+                None => (
+                    self.displaced(address, offset - immediate, File::Vector),
+                    Operand::Off,
+                    immediate,
+                ),
             }
         };
         let results = if result == Operand::None { &[][..] } else { &[result] };
-        let mut inst = Inst { immediate, ..Inst::new(op, results, &[vector, data, scalar], self.span) };
+        let mut inst = Inst {
+            immediate,
+            ..Inst::new(op, results, &[vector, data, scalar], self.span)
+        };
         if self.word(args[1]) != Operand::ONES {
             inst.operands[Inst::MASK] = self.word(args[1]);
         }
@@ -111,29 +135,52 @@ impl Selector<'_> {
     }
 
     pub(super) fn load(&mut self, access: &Access, args: &[Val], results: &[Val]) {
-        let forms = if let Space::Shared(_) = access.space { DS_READ } else { GLOBAL_LOAD };
+        let forms = if let Space::Shared(_) = access.space {
+            DS_READ
+        } else {
+            GLOBAL_LOAD
+        };
         let loaded = self.function.fresh(File::Vector, results.len() as u8);
-        let mut inst = self.access(&forms[access.bytes.ilog2() as usize], access, args, loaded, Operand::None);
+        let mut inst = self.access(
+            &forms[access.bytes.ilog2() as usize],
+            access,
+            args,
+            loaded,
+            Operand::None,
+        );
         if inst.is_masked() {
             inst.operands[Inst::TIED] = self.tuple(&self.parts(&args[2..]), File::Vector);
         }
         self.push(inst);
         for (&result, at) in results.iter().zip(0..) {
             let word = loaded.slice(at, 1);
-            let word = if self.uniformity.is_uniform(result) { self.copy(File::Scalar, 1, word) } else { word };
+            let word = if self.uniformity.is_uniform(result) {
+                self.copy(File::Scalar, 1, word)
+            } else {
+                word
+            };
             self.define(result, single(word));
         }
     }
 
     pub(super) fn store(&mut self, access: &Access, args: &[Val]) {
-        let forms = if let Space::Shared(_) = access.space { DS_WRITE } else { GLOBAL_STORE };
+        let forms = if let Space::Shared(_) = access.space {
+            DS_WRITE
+        } else {
+            GLOBAL_STORE
+        };
         let data = self.tuple(&self.parts(&args[2..]), File::Vector);
         let inst = self.access(&forms[access.bytes.ilog2() as usize], access, args, Operand::None, data);
         self.push(inst);
     }
 
     pub(super) fn atomic(&mut self, atomic: &Atomic, args: &[Val], result: Option<Val>) -> Result<(), Diagnostic> {
-        let Atomic { op, scalar, order, access } = *atomic;
+        let Atomic {
+            op,
+            scalar,
+            order,
+            access,
+        } = *atomic;
         let shared = matches!(access.space, Space::Shared(_));
         let wide = scalar.bits() == 64;
         let opcode = match (op, scalar.bits()) {
@@ -171,7 +218,9 @@ impl Selector<'_> {
         self.push(inst);
         if order.acquire {
             self.push(fence);
-            caches.acquire[scope].iter().for_each(|text| self.push(Inst::verbatim(text, span)));
+            caches.acquire[scope]
+                .iter()
+                .for_each(|text| self.push(Inst::verbatim(text, span)));
         }
         Ok(())
     }

@@ -80,7 +80,10 @@ pub(super) fn select(program: &Program, chip: &'static Chip, abi: &Abi) -> Resul
         function: Function::default(),
         uniformity: Uniformity::of(program),
         facts: vec![Facts::default(); program.vals.len()],
-        scopes: vec![Scope { serial: 0, nodes: Vec::new() }],
+        scopes: vec![Scope {
+            serial: 0,
+            nodes: Vec::new(),
+        }],
         serials: 0,
         derived: FxHashMap::default(),
         based: FxHashMap::default(),
@@ -151,7 +154,11 @@ impl<'a> Selector<'a> {
     /// The pure instruction that defines `val`, and its arguments.
     fn definition(&self, val: Val) -> Option<(Pure, &'a [Val])> {
         let inst = self.facts[val.index()].definition?;
-        if let thread::Op::Pure(op) = inst.op { Some((op, &inst.args)) } else { None }
+        if let thread::Op::Pure(op) = inst.op {
+            Some((op, &inst.args))
+        } else {
+            None
+        }
     }
 
     /// Whether the instruction that defines `val` goes away, and is run no more often, if its user absorbs it.
@@ -166,7 +173,11 @@ impl<'a> Selector<'a> {
     }
 
     fn push_node(&mut self, node: Node) {
-        self.scopes.last_mut().expect("the outermost scope stays open").nodes.push(node);
+        self.scopes
+            .last_mut()
+            .expect("the outermost scope stays open")
+            .nodes
+            .push(node);
     }
 
     fn push(&mut self, inst: Inst) {
@@ -175,15 +186,25 @@ impl<'a> Selector<'a> {
 
     fn open(&mut self) {
         self.serials += 1;
-        self.scopes.push(Scope { serial: self.serials, nodes: Vec::new() });
+        self.scopes.push(Scope {
+            serial: self.serials,
+            nodes: Vec::new(),
+        });
     }
 
     fn close(&mut self, copies: Vec<Inst>) -> Block {
-        Block { nodes: self.scopes.pop().expect("a scope is open").nodes, copies }
+        Block {
+            nodes: self.scopes.pop().expect("a scope is open").nodes,
+            copies,
+        }
     }
 
     fn unsupported(&self, what: impl std::fmt::Debug) -> Diagnostic {
-        Diagnostic::error("unsupported", self.span, format!("{} has no instruction for {what:?}", self.chip.target))
+        Diagnostic::error(
+            "unsupported",
+            self.span,
+            format!("{} has no instruction for {what:?}", self.chip.target),
+        )
     }
 
     fn block(&mut self, block: &'a thread::Block) -> Result<(), Diagnostic> {
@@ -207,7 +228,12 @@ impl<'a> Selector<'a> {
         };
         let scope = self.scope().serial;
         let facts = &mut self.facts[inst.results[0].index()];
-        *facts = Facts { value, definition: Some(inst), scope, uses: facts.uses };
+        *facts = Facts {
+            value,
+            definition: Some(inst),
+            scope,
+            uses: facts.uses,
+        };
         Ok(())
     }
 
@@ -263,27 +289,47 @@ impl<'a> Selector<'a> {
             && !self.is_wide(a)
             && !self.any_vector(&[self.word(a), self.word(b)])
         {
-            return (&compare_int(predicate)[2], self.one_literal([self.word(a), self.word(b)]));
+            return (
+                &compare_int(predicate)[2],
+                self.one_literal([self.word(a), self.word(b)]),
+            );
         }
-        (&S_CMP_LG[usize::from(self.chip.mask_words() - 1)], [self.word(condition), Operand::ZERO])
+        (
+            &S_CMP_LG[usize::from(self.chip.mask_words() - 1)],
+            [self.word(condition), Operand::ZERO],
+        )
     }
 
     fn branch_unless(&mut self, condition: Val) -> Inst {
         let (op, sources) = self.test(condition);
-        Inst { form: Form::Branch, immediate: self.function.fresh_label(), ..Inst::new(op, &[], &sources, self.span) }
+        Inst {
+            form: Form::Branch,
+            immediate: self.function.fresh_label(),
+            ..Inst::new(op, &[], &sources, self.span)
+        }
     }
 
     fn trap_if(&mut self, condition: Val) {
         let test = self.branch_unless(condition);
         let nodes = vec![Node::Inst(Inst::new(S_TRAP, &[], &[], self.span))];
-        let trap = Block { nodes, copies: Vec::new() };
-        self.push_node(Node::If(Box::new(If { test, arms: [trap, Block::default()] })));
+        let trap = Block {
+            nodes,
+            copies: Vec::new(),
+        };
+        self.push_node(Node::If(Box::new(If {
+            test,
+            arms: [trap, Block::default()],
+        })));
     }
 
     /// Gives registers to values that copies will assign.
     fn define_joined(&mut self, vals: &[Val]) {
         for &val in vals {
-            let file = if self.uniformity.is_uniform(val) { File::Scalar } else { File::Vector };
+            let file = if self.uniformity.is_uniform(val) {
+                File::Scalar
+            } else {
+                File::Vector
+            };
             let value = match self.program.width(val) {
                 Width::Bool => single(self.fresh_mask()),
                 Width::B32 => single(self.function.fresh(file, 1)),
@@ -294,8 +340,14 @@ impl<'a> Selector<'a> {
     }
 
     fn copies(&self, to: &[Val], from: &[Val]) -> Vec<Inst> {
-        let pairs = to.iter().zip(from).flat_map(|(&to, &from)| self.value(to).into_iter().zip(self.value(from)));
-        pairs.filter(|(to, from)| to != from).map(|(to, from)| Inst::copy(to, from, self.span)).collect()
+        let pairs = to
+            .iter()
+            .zip(from)
+            .flat_map(|(&to, &from)| self.value(to).into_iter().zip(self.value(from)));
+        pairs
+            .filter(|(to, from)| to != from)
+            .map(|(to, from)| Inst::copy(to, from, self.span))
+            .collect()
     }
 
     fn branch(&mut self, branch: &'a thread::If) -> Result<(), Diagnostic> {
@@ -338,7 +390,13 @@ impl<'a> Selector<'a> {
         }
         let block = self.close(copies);
         let words = first..self.function.files.len();
-        self.push_node(Node::Loop(Box::new(Loop { inits, block, exit: test.immediate, words, span: repeat.span })));
+        self.push_node(Node::Loop(Box::new(Loop {
+            inits,
+            block,
+            exit: test.immediate,
+            words,
+            span: repeat.span,
+        })));
         Ok(())
     }
 }

@@ -33,7 +33,11 @@ pub(super) struct Source {
 
 impl From<Operand> for Source {
     fn from(operand: Operand) -> Self {
-        Self { operand, negated: false, absolute: false }
+        Self {
+            operand,
+            negated: false,
+            absolute: false,
+        }
     }
 }
 
@@ -41,7 +45,10 @@ impl std::ops::Neg for Source {
     type Output = Self;
 
     fn neg(self) -> Self {
-        Self { negated: !self.negated, ..self }
+        Self {
+            negated: !self.negated,
+            ..self
+        }
     }
 }
 
@@ -78,7 +85,8 @@ impl Selector<'_> {
             return operand;
         }
         let operand = make(self);
-        self.derived.insert(key, (operand, self.scopes.len() - 1, self.scope().serial));
+        self.derived
+            .insert(key, (operand, self.scopes.len() - 1, self.scope().serial));
         operand
     }
 
@@ -144,7 +152,14 @@ impl Selector<'_> {
             {
                 Operand::Constant(low)
             }
-            _ => self.pair_in(value, if self.any_vector(&value) { File::Vector } else { File::Scalar }),
+            _ => self.pair_in(
+                value,
+                if self.any_vector(&value) {
+                    File::Vector
+                } else {
+                    File::Scalar
+                },
+            ),
         }
     }
 
@@ -152,7 +167,9 @@ impl Selector<'_> {
     pub(super) fn whole_float(&mut self, value: Value) -> Operand {
         match value {
             [Operand::ZERO, Operand::Constant(high)]
-                if INLINE_FLOATS.iter().any(|&(float, _)| f64::from(float).to_bits() == u64::from(high) << 32) =>
+                if INLINE_FLOATS
+                    .iter()
+                    .any(|&(float, _)| f64::from(float).to_bits() == u64::from(high) << 32) =>
             {
                 Operand::Double(high)
             }
@@ -162,7 +179,11 @@ impl Selector<'_> {
 
     /// A scalar instruction has room for one literal.
     pub(super) fn one_literal(&mut self, [a, b]: [Operand; 2]) -> [Operand; 2] {
-        if a.is_literal() && b.is_literal() && a != b { [self.in_file(a, File::Scalar), b] } else { [a, b] }
+        if a.is_literal() && b.is_literal() && a != b {
+            [self.in_file(a, File::Scalar), b]
+        } else {
+            [a, b]
+        }
     }
 
     pub(super) fn scalar(&mut self, op: Op, len: u8, a: Operand, b: Operand) -> Operand {
@@ -181,7 +202,10 @@ impl Selector<'_> {
     ) -> Operand {
         let [yes, no] = self.one_literal(choices);
         let result = self.function.fresh(File::Scalar, len);
-        self.push(Inst { form: Form::Select, ..Inst::new(op, &[result], &[a, b, yes, no], self.span) });
+        self.push(Inst {
+            form: Form::Select,
+            ..Inst::new(op, &[result], &[a, b, yes, no], self.span)
+        });
         result
     }
 
@@ -224,7 +248,11 @@ impl Selector<'_> {
             let mut operand = source.operand;
             let on_bus = operand.is_literal() || self.function.file(operand) == Some(File::Scalar);
             if on_bus && !bus.contains(&operand) {
-                let takes_literal = if self.chip.is_cdna() { short } else { !bus.iter().any(|held| held.is_literal()) };
+                let takes_literal = if self.chip.is_cdna() {
+                    short
+                } else {
+                    !bus.iter().any(|held| held.is_literal())
+                };
                 if bus.len() == room {
                     operand = self.in_file(operand, File::Vector);
                 } else {

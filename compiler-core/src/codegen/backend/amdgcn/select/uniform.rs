@@ -11,7 +11,9 @@ pub(super) struct Uniformity {
 impl Uniformity {
     /// Starts from the hope that everything is uniform, so that loop counters turn out to be.
     pub(super) fn of(program: &Program) -> Self {
-        let mut analysis = Self { varying: vec![false; program.vals.len()] };
+        let mut analysis = Self {
+            varying: vec![false; program.vals.len()],
+        };
         analysis.block(program, &program.body);
         analysis
     }
@@ -37,7 +39,9 @@ impl Uniformity {
             match node {
                 Node::Inst(inst) => {
                     if !self.has_uniform_results(program, inst) {
-                        inst.results.iter().for_each(|result| self.varying[result.index()] = true);
+                        inst.results
+                            .iter()
+                            .for_each(|result| self.varying[result.index()] = true);
                     }
                 }
                 Node::If(branch) => {

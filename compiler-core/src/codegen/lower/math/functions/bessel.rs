@@ -49,15 +49,22 @@ pub(super) fn y(order: Order, x: Real) -> Real {
             regular - FRAC_2_PI / x
         }
     };
-    near.except(x.gt(FAR_FROM), Hankel::of(order, x).y).except(x.equals(0.0), f64::NEG_INFINITY)
+    near.except(x.gt(FAR_FROM), Hankel::of(order, x).y)
+        .except(x.equals(0.0), f64::NEG_INFINITY)
 }
 
 pub(super) fn i(order: Order, x: Real) -> Real {
     let size = x.abs();
     let square = x * x;
     let (near, far_table) = match order {
-        Order::Zero => (square.fma(square.polynomial(&tables::BESSEL_I0), 1.0), &tables::BESSEL_I0_FAR),
-        Order::One => (size * square.fma(square.polynomial(&tables::BESSEL_I1), 0.5), &tables::BESSEL_I1_FAR),
+        Order::Zero => (
+            square.fma(square.polynomial(&tables::BESSEL_I0), 1.0),
+            &tables::BESSEL_I0_FAR,
+        ),
+        Order::One => (
+            size * square.fma(square.polynomial(&tables::BESSEL_I1), 0.5),
+            &tables::BESSEL_I1_FAR,
+        ),
     };
     // The exponential overflows before the result does, so it is scaled down by 2^8 on the way.
     let capped = size.min(1000.0);
@@ -76,7 +83,11 @@ pub(super) fn jn<'a>(n: Word<'a>, x: Real<'a>) -> Real<'a> {
     let size = x.abs();
     let order = n.int(Int::MaxS, 0);
     let turning_point = size.unary(Float::Trunc).to_int(true, Width::B32).int(Int::MinS, order);
-    let at_turning_point = upwards(turning_point, size, [Order::Zero, Order::One].map(|order| j(order, size)));
+    let at_turning_point = upwards(
+        turning_point,
+        size,
+        [Order::Zero, Order::One].map(|order| j(order, size)),
+    );
     let value = at_turning_point * ratio(turning_point, order, size);
     // J is odd in `x` where `n` is odd.
     let sign = x.bits().high() & (n << 31);
@@ -111,7 +122,10 @@ fn ratio<'a>(low: Word<'a>, high: Word<'a>, x: Real<'a>) -> Real<'a> {
         let order = top - trip;
         let k = order.to_real(false, x.width());
         let ratio = x / (-x).fma(above, k + k);
-        [ratio, product.except(order.is(IntPredicate::Ule, high), product * ratio)]
+        [
+            ratio,
+            product.except(order.is(IntPredicate::Ule, high), product * ratio),
+        ]
     });
     product
 }
@@ -150,6 +164,9 @@ impl<'a> Hankel<'a> {
         let q = variable.polynomial(q_table) * inverse;
         let amplitude = (FRAC_2_SQRT_PI / 2.0) / x.sqrt();
         let scaled = |wave: Real<'a>| (wave * amplitude).except(x.is_infinite(), 0.0);
-        Self { j: scaled(p.fma(cos_phase, -q * sin_phase)), y: scaled(p.fma(sin_phase, q * cos_phase)) }
+        Self {
+            j: scaled(p.fma(cos_phase, -q * sin_phase)),
+            y: scaled(p.fma(sin_phase, q * cos_phase)),
+        }
     }
 }

@@ -18,10 +18,16 @@ pub(super) fn with_slow_path<'a>(
     let mut distinct = xs.to_vec();
     distinct.sort_by_key(|x| x.val());
     distinct.dedup_by_key(|x| x.val());
-    let Some(any_unusual) = distinct.iter().map(|&x| unusual(x)).reduce(|a, b| a | b) else { return Vec::new() };
+    let Some(any_unusual) = distinct.iter().map(|&x| unusual(x)).reduce(|a, b| a | b) else {
+        return Vec::new();
+    };
     let general = || one_by_one(&distinct, &general).into_iter().map(Real::val).collect();
-    let results = if_any_lane(any_unusual, &general, &|| distinct.iter().map(|&x| fast(x).val()).collect());
-    xs.iter().map(|x| Real::new(x.cx(), results[distinct.partition_point(|other| other.val() < x.val())])).collect()
+    let results = if_any_lane(any_unusual, &general, &|| {
+        distinct.iter().map(|&x| fast(x).val()).collect()
+    });
+    xs.iter()
+        .map(|x| Real::new(x.cx(), results[distinct.partition_point(|other| other.val() < x.val())]))
+        .collect()
 }
 
 /// The values of `then` if `condition` holds in any lane of the warp, and those of `otherwise` if in none.
@@ -46,13 +52,20 @@ pub(super) fn one_by_one<'a>(xs: &[Real<'a>], function: impl Fn(Real<'a>) -> Rea
         return vec![function(x)];
     }
     let cx = xs[0].cx();
-    let inits = std::iter::once(cx.word(0).val()).chain(xs.iter().map(|x| x.val())).collect();
+    let inits = std::iter::once(cx.word(0).val())
+        .chain(xs.iter().map(|x| x.val()))
+        .collect();
     let mut open = cx.build(|b| b.begin_loop(inits));
     let done = Word::new(cx, open.params[0]);
     let queue = open.params[1..].to_vec();
     let proceed = done.is(IntPredicate::Ult, xs.len() as i64);
     cx.build(|b| b.proceed_if(&mut open, proceed.val()));
-    let nexts = [&[(done + 1).val()], &queue[1..], &[function(Real::new(cx, queue[0])).val()]].concat();
+    let nexts = [
+        &[(done + 1).val()],
+        &queue[1..],
+        &[function(Real::new(cx, queue[0])).val()],
+    ]
+    .concat();
     cx.build(|b| b.end_loop(open, nexts, &[]));
     queue.into_iter().map(|val| Real::new(cx, val)).collect()
 }
@@ -71,7 +84,10 @@ pub(super) fn counted<'a, const N: usize>(
     let active = trip.is(IntPredicate::Ult, trips);
     let proceed = active.in_any_lane();
     cx.build(|b| b.proceed_if(&mut open, proceed));
-    let stepped = state.into_iter().zip(step(trip, state)).map(|(old, new)| old.except(active, new).val());
+    let stepped = state
+        .into_iter()
+        .zip(step(trip, state))
+        .map(|(old, new)| old.except(active, new).val());
     let nexts = std::iter::once((trip + 1).val()).chain(stepped).collect();
     cx.build(|b| b.end_loop(open, nexts, &[]));
     state

@@ -15,7 +15,10 @@ pub(super) fn rounder(like: Real) -> f64 {
 pub(super) fn normalize(x: Real) -> (Real, Word) {
     let subnormal = x.lt(libm::exp2((1 - x.bias()).into()));
     let scaled = x * libm::exp2(x.mantissa_bits().into());
-    (x.except(subnormal, scaled), x.cx().word(0).except(subnormal, -i64::from(x.mantissa_bits())))
+    (
+        x.except(subnormal, scaled),
+        x.cx().word(0).except(subnormal, -i64::from(x.mantissa_bits())),
+    )
 }
 
 /// The finite, positive `x` as a number from 1 up to 2, and a power of two.
@@ -24,14 +27,20 @@ pub(in crate::codegen::lower::math) fn decompose(x: Real) -> (Real, Word) {
     let high = normal.bits().high();
     let shift = x.exponent_shift();
     let bias = i64::from(x.bias());
-    (normal.with_high((high & ((1 << shift) - 1)) | bias << shift), (high >> shift) + scale - bias)
+    (
+        normal.with_high((high & ((1 << shift) - 1)) | bias << shift),
+        (high >> shift) + scale - bias,
+    )
 }
 
 pub(super) fn ldexp<'a>(x: Real<'a>, exponent: Word<'a>) -> Real<'a> {
     let limit = 2 * i64::from(x.bias() - 1);
     let (fraction, own) = decompose(x.abs());
     let total = (own + exponent.clamp(-4096, 4096).low()).clamp(-limit, limit);
-    x.except(x.is_finite() & x.is(FloatPredicate::One, 0.0), scale(fraction, total).copysign(x))
+    x.except(
+        x.is_finite() & x.is(FloatPredicate::One, 0.0),
+        scale(fraction, total).copysign(x),
+    )
 }
 
 /// `x`, which is near one, times a power of two that may lie twice as far out as the format's. Rounds once.

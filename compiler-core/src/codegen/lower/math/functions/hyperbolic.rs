@@ -24,7 +24,9 @@ fn half_exp(x: Real) -> Real {
 
 pub(super) fn sinh(x: Real) -> Real {
     let grown = expm1(x.abs());
-    ((grown + grown / (grown + 1.0)) * 0.5).except(x.abs().gt(20.0), half_exp(x)).copysign(x)
+    ((grown + grown / (grown + 1.0)) * 0.5)
+        .except(x.abs().gt(20.0), half_exp(x))
+        .copysign(x)
 }
 
 pub(super) fn cosh(x: Real) -> Real {
@@ -43,7 +45,11 @@ pub(super) fn tanh(x: Real) -> Real {
 
 pub(super) fn asinh(x: Real) -> Real {
     let magnitude = x.abs();
-    log_of_sum(magnitude, magnitude.fma(magnitude / (x.fma(x, 1.0).sqrt() + 1.0), magnitude)).copysign(x)
+    log_of_sum(
+        magnitude,
+        magnitude.fma(magnitude / (x.fma(x, 1.0).sqrt() + 1.0), magnitude),
+    )
+    .copysign(x)
 }
 
 pub(super) fn acosh(x: Real) -> Real {

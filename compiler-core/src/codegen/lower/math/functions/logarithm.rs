@@ -19,7 +19,12 @@ pub(super) fn all<'a>(function: MathFn, xs: &[Real<'a>]) -> Vec<Real<'a>> {
     if xs.len() < WORTH_A_BRANCH {
         return xs.iter().map(|&x| general(x)).collect();
     }
-    with_slow_path(xs, is_special, |x| combine(Parts::of_normal(x, x.cx().word(0))), general)
+    with_slow_path(
+        xs,
+        is_special,
+        |x| combine(Parts::of_normal(x, x.cx().word(0))),
+        general,
+    )
 }
 
 pub(super) fn log(x: Real) -> Real {
@@ -38,7 +43,11 @@ pub(super) fn log10(x: Real) -> Real {
 pub(super) fn log1p(x: Real) -> Real {
     let sum = x + 1.0;
     let lost = x - (sum - 1.0);
-    let correction = if x.is_wide() { lost / sum } else { lost * sum.approx(Approx::Reciprocal) };
+    let correction = if x.is_wide() {
+        lost / sum
+    } else {
+        lost * sum.approx(Approx::Reciprocal)
+    };
     with_specials(sum, natural(Parts::of_normal(sum, x.cx().word(0))) + correction).except(sum.equals(1.0), x)
 }
 
@@ -74,7 +83,10 @@ impl<'a> Parts<'a> {
         let shift = x.exponent_shift();
         let exponent = (high - FRAC_1_SQRT_2.like(x).bits().high()).shift(Int::ShrS, shift);
         let mantissa = x.with_high(high - (exponent << shift));
-        Self { mantissa, exponent: (exponent + scale).to_real(true, x.width()) }
+        Self {
+            mantissa,
+            exponent: (exponent + scale).to_real(true, x.width()),
+        }
     }
 
     fn log_of_mantissa(self) -> Real<'a> {
@@ -93,7 +105,11 @@ fn natural(parts: Parts) -> Real {
     let exponent = parts.exponent;
     let rest = parts.log_of_mantissa();
     // The f32 nearest to log(2) happens to be good to 28 bits.
-    let rest = if rest.is_wide() { exponent.fma(rest.entry(&tables::LN_2, 1), rest) } else { rest };
+    let rest = if rest.is_wide() {
+        exponent.fma(rest.entry(&tables::LN_2, 1), rest)
+    } else {
+        rest
+    };
     exponent.fma(LN_2, rest)
 }
 
@@ -120,7 +136,10 @@ pub(super) fn extended_log(x: Real) -> Pair {
     let f = mantissa - 1.0;
     let inverse = reciprocal(mantissa + 1.0);
     let high = f * inverse;
-    let s = Pair { high, low: (-high).fma(f, high.fma(-2.0, f)) * inverse };
+    let s = Pair {
+        high,
+        low: (-high).fma(f, high.fma(-2.0, f)) * inverse,
+    };
     let square = s * s;
     let series = Pair::constant(&tables::TWO_THIRDS, x) + square.high * square.high.polynomial(&tables::LOG_EXTENDED);
     (Pair::constant(&tables::LN_2, x) * exponent).plus_smaller(s.scaled(2.0).plus_smaller(square * s * series))

@@ -37,8 +37,16 @@ pub(super) fn expand(cx: Context, function: MathFn, operands: &[Column], result:
         return first.iter().map(|x| integer::write(apply(x), result, false)).collect();
     }
     if matches!(function, NextAfter | CopySign) {
-        let apply = if function == NextAfter { encoding::next_after } else { encoding::copy_sign };
-        return first.iter().zip(second).map(|(&x, &y)| apply(cx, scalar, x, y)).collect();
+        let apply = if function == NextAfter {
+            encoding::next_after
+        } else {
+            encoding::copy_sign
+        };
+        return first
+            .iter()
+            .zip(second)
+            .map(|(&x, &y)| apply(cx, scalar, x, y))
+            .collect();
     }
     if function.is_predicate() || function == Ilogb {
         return first
@@ -53,15 +61,26 @@ pub(super) fn expand(cx: Context, function: MathFn, operands: &[Column], result:
         Floor | Ceil if scalar == Scalar::F32 => xs.iter().map(|&x| one(function, encoding::flushed(x), x)).collect(),
         Powi | Ldexp => {
             let apply = if function == Powi { power::powi } else { encoding::ldexp };
-            xs.iter().zip(second).map(|(&x, &n)| apply(x, integer::read(cx, second_scalar, n, true))).collect()
+            xs.iter()
+                .zip(second)
+                .map(|(&x, &n)| apply(x, integer::read(cx, second_scalar, n, true)))
+                .collect()
         }
         // These are long, so each is emitted once, in a loop.
         BesselJ0 | BesselJ1 | BesselY0 | BesselY1 => one_by_one(&xs, |x| one(function, x, x)),
         BesselJn | BesselYn => {
             let apply = if function == BesselJn { bessel::jn } else { bessel::yn };
-            first.iter().zip(xs).map(|(&n, x)| apply(integer::read(cx, scalar, n, true).low(), x)).collect()
+            first
+                .iter()
+                .zip(xs)
+                .map(|(&n, x)| apply(integer::read(cx, scalar, n, true).low(), x))
+                .collect()
         }
-        _ => xs.iter().zip(second).map(|(&x, &y)| one(function, x, convert::widen(cx, second_scalar, y))).collect(),
+        _ => xs
+            .iter()
+            .zip(second)
+            .map(|(&x, &y)| one(function, x, convert::widen(cx, second_scalar, y)))
+            .collect(),
     };
     if result.is_float() {
         convert::narrow_all(&values, result, Rounding::NearestEven)

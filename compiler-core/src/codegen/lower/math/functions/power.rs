@@ -18,7 +18,9 @@ pub(super) fn pow<'a>(x: Real<'a>, y: Real<'a>) -> Real<'a> {
     let value = signed_power(x, y, extended_log(x.abs()) * y, is_whole(y) & !is_whole(y * 0.5));
     let undefined = x.lt(0.0) & x.is_finite() & !is_whole(y);
     let is_one = x.equals(1.0) | y.equals(0.0) | (x.equals(-1.0) & y.is_infinite());
-    value.except(undefined | x.is(FloatPredicate::Uno, y), f64::NAN).except(is_one, 1.0)
+    value
+        .except(undefined | x.is(FloatPredicate::Uno, y), f64::NAN)
+        .except(is_one, 1.0)
 }
 
 pub(super) fn powi<'a>(x: Real<'a>, n: Word<'a>) -> Real<'a> {
@@ -51,14 +53,24 @@ pub(super) fn cbrt(x: Real) -> Real {
         let estimate = Pair::product(root, root) * root;
         root = ((cube - estimate.high) - estimate.low).fma(inverse_slope, root);
     }
-    x.except(x.is_finite() & x.is(FloatPredicate::One, 0.0), (root * x.power_of_two(third)).copysign(x))
+    x.except(
+        x.is_finite() & x.is(FloatPredicate::One, 0.0),
+        (root * x.power_of_two(third)).copysign(x),
+    )
 }
 
 pub(super) fn hypot<'a>(x: Real<'a>, y: Real<'a>) -> Real<'a> {
     // Scaled so that the larger square neither overflows nor vanishes.
-    let (edge, step) = x.per_type((libm::exp2(40.0), libm::exp2(90.0)), (libm::exp2(400.0), libm::exp2(600.0)));
+    let (edge, step) = x.per_type(
+        (libm::exp2(40.0), libm::exp2(90.0)),
+        (libm::exp2(400.0), libm::exp2(600.0)),
+    );
     let larger = x.abs().max(y.abs());
-    let factor = |up: f64| 1.0.like(x).except(larger.gt(edge), up.recip()).except(larger.lt(edge.recip()), up);
+    let factor = |up: f64| {
+        1.0.like(x)
+            .except(larger.gt(edge), up.recip())
+            .except(larger.lt(edge.recip()), up)
+    };
     let a = x * factor(step);
     let b = y * factor(step);
     (a.fma(a, b * b).sqrt() * factor(step.recip())).except(larger.is_infinite(), larger)

@@ -23,14 +23,20 @@ impl<'a> Angle<'a> {
         let rounded = x.fma(FRAC_2_PI, rounder(x));
         let turns = rounded - rounder(x);
         let rest = (0..3).fold(x, |rest, part| turns.fma(-x.entry(&tables::HALF_PI, part), rest));
-        Self { quadrant: rounded.bits().low(), rest }
+        Self {
+            quadrant: rounded.bits().low(),
+            rest,
+        }
     }
 
     pub(super) fn of_any(x: Real<'a>) -> Self {
         let modest = Self::of_modest(x);
         let huge = Self::of_huge(x);
         let pick = is_huge(x) & x.is_finite();
-        Self { quadrant: pick.pick(huge.quadrant, modest.quadrant), rest: pick.pick(huge.rest, modest.rest) }
+        Self {
+            quadrant: pick.pick(huge.quadrant, modest.quadrant),
+            rest: pick.pick(huge.rest, modest.rest),
+        }
     }
 
     /// Payne and Hanek's method: multiplies the mantissa by just those digits of 2/pi that matter at its exponent.
@@ -38,7 +44,11 @@ impl<'a> Angle<'a> {
         let shift = x.exponent_shift();
         let high = x.abs().bits().high();
         let leading = (high & ((1 << shift) - 1)) | 1 << shift;
-        let mantissa = if x.is_wide() { vec![x.bits().low(), leading] } else { vec![leading] };
+        let mantissa = if x.is_wide() {
+            vec![x.bits().low(), leading]
+        } else {
+            vec![leading]
+        };
         // The first digit that adds less than four quarter turns for each unit of the mantissa.
         let first_bit = (high >> shift) + i64::from(30 - x.bias() - x.mantissa_bits());
         let product = low_product(&digits(first_bit, x.per_type(3, 6), x.per_type(3, 5)), &mantissa);
@@ -57,7 +67,10 @@ impl<'a> Angle<'a> {
             fraction = fraction + digit.to_real(piece == 0, x.width()) * weight;
         }
         let rest = (fraction * Pair::constant(&tables::HALF_PI, x)).rounded();
-        Self { quadrant: quadrant.except(x.lt(0.0), -quadrant), rest: rest.flip_sign(x.bits().high()) }
+        Self {
+            quadrant: quadrant.except(x.lt(0.0), -quadrant),
+            rest: rest.flip_sign(x.bits().high()),
+        }
     }
 }
 
@@ -68,9 +81,15 @@ fn digits(first_bit: Word, count: usize, index_bits: u32) -> Vec<Word> {
     let mut words: Vec<Word> = table.iter().map(|&word| first_bit.cx().word(word)).collect();
     for stride in (0..index_bits).rev().map(|bit| 1 << bit) {
         let skip = first_bit.has(32 * stride as i64);
-        words = (0..stride + count).map(|index| skip.pick(words[index + stride], words[index])).collect();
+        words = (0..stride + count)
+            .map(|index| skip.pick(words[index + stride], words[index]))
+            .collect();
     }
-    words.windows(2).rev().map(|pair| (Word::join(pair[1], pair[0]) << (first_bit & 31)).high()).collect()
+    words
+        .windows(2)
+        .rev()
+        .map(|pair| (Word::join(pair[1], pair[0]) << (first_bit & 31)).high())
+        .collect()
 }
 
 /// As many words of the product as `long` has. All are least significant first.

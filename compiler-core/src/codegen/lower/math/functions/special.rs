@@ -19,9 +19,12 @@ pub(super) fn erf(x: Real) -> Real {
     let tail = if x.is_wide() {
         erfc_of_positive(magnitude)
     } else {
-        (magnitude.min(4.0) - 1.0).polynomial(&tables::ERF_TAIL).approx(Approx::Exp2)
+        (magnitude.min(4.0) - 1.0)
+            .polynomial(&tables::ERF_TAIL)
+            .approx(Approx::Exp2)
     };
-    x.fma((x * x).polynomial(&tables::ERF), x).except(magnitude.ge(1.0), (1.0 - tail).copysign(x))
+    x.fma((x * x).polynomial(&tables::ERF), x)
+        .except(magnitude.ge(1.0), (1.0 - tail).copysign(x))
 }
 
 pub(super) fn erfc(x: Real) -> Real {
@@ -77,10 +80,14 @@ impl<'a> Recurrence<'a> {
         let offset = x - whole;
         let divides = whole.lt(2.0);
         let below = x.except(whole.lt(1.0), x.fma(x, x).copysign(x));
-        let above = (2..7)
-            .map(f64::from)
-            .fold(1.0.like(x), |product, step| product.except(whole.gt(step), product * (offset + step)));
-        Self { logarithm: offset * offset.polynomial(&tables::LGAMMA), product: divides.pick(below, above), divides }
+        let above = (2..7).map(f64::from).fold(1.0.like(x), |product, step| {
+            product.except(whole.gt(step), product * (offset + step))
+        });
+        Self {
+            logarithm: offset * offset.polynomial(&tables::LGAMMA),
+            product: divides.pick(below, above),
+            divides,
+        }
     }
 }
 
@@ -101,7 +108,10 @@ pub(super) fn lgamma(x: Real) -> Real {
     let large = y.ge(STIRLING_FROM);
     let near = Recurrence::of(y);
     let logarithm = log(large.pick(y, near.product.abs()));
-    let stirling = (y - 0.5).fma(logarithm - 1.0, stirling_tail(y) + (x.entry(&tables::HALF_LN_TAU, 0) - 0.5));
+    let stirling = (y - 0.5).fma(
+        logarithm - 1.0,
+        stirling_tail(y) + (x.entry(&tables::HALF_LN_TAU, 0) - 0.5),
+    );
     let value = large.pick(stirling, near.logarithm + logarithm.except(near.divides, -logarithm));
     let sine = (sin_pi(y) * y).abs();
     let mirrored = (log(PI / sine) - value).except(sine.equals(0.0) | x.is_infinite(), f64::INFINITY);
@@ -115,8 +125,10 @@ pub(super) fn tgamma(x: Real) -> Real {
     let capped = y.min(200.0);
     let stirling = extended_log(capped) * (capped - 0.5) + -capped;
     let stirling = stirling.plus_smaller(Pair::constant(&tables::HALF_LN_TAU, x) + stirling_tail(capped));
-    let logarithm =
-        Pair { high: large.pick(stirling.high, near.logarithm), low: 0.0.like(x).except(large, stirling.low) };
+    let logarithm = Pair {
+        high: large.pick(stirling.high, near.logarithm),
+        low: 0.0.like(x).except(large, stirling.low),
+    };
     let product = near.product.except(large, 1.0);
     let divides = near.divides;
 

@@ -22,7 +22,16 @@ pub(super) const EXP: Table = Table {
 
 /// log(1 + f) = f + f^2 P(f), for 1 + f within a factor sqrt(2) of 1.
 pub(super) const LOG_DIRECT: Table = Table {
-    single: &[-0.5, 0.33333975, -0.25000975, 0.19960505, -0.1658772, 0.14951679, -0.14199711, 0.08508049],
+    single: &[
+        -0.5,
+        0.33333975,
+        -0.25000975,
+        0.19960505,
+        -0.1658772,
+        0.14951679,
+        -0.14199711,
+        0.08508049,
+    ],
     double: &[],
 };
 
@@ -102,7 +111,16 @@ pub(super) const ASIN: Table = Table {
 
 /// atan(x) = x + x^3 P(x^2), for |x| up to 1.
 pub(super) const ATAN: Table = Table {
-    single: &[-0.33333126, 0.19993135, -0.14205821, 0.10645326, -0.07508143, 0.04269273, -0.016049758, 0.002841484],
+    single: &[
+        -0.33333126,
+        0.19993135,
+        -0.14205821,
+        0.10645326,
+        -0.07508143,
+        0.04269273,
+        -0.016049758,
+        0.002841484,
+    ],
     double: &[
         -0.33333333333331583,
         0.1999999999971772,
@@ -127,12 +145,22 @@ pub(super) const ATAN: Table = Table {
 };
 
 /// tanh(x) = x + x^3 P(x^2), for |x| up to 0.6.
-pub(super) const TANH: Table =
-    Table { single: &[-0.33333296, 0.13331868, -0.053779505, 0.02078251, -0.0058804704], double: &[] };
+pub(super) const TANH: Table = Table {
+    single: &[-0.33333296, 0.13331868, -0.053779505, 0.02078251, -0.0058804704],
+    double: &[],
+};
 
 /// erf(x) = x + x P(x^2), for |x| up to 1.
 pub(super) const ERF: Table = Table {
-    single: &[0.12837917, -0.37612626, 0.112835824, -0.026853643, 0.0051879627, -0.0008006793, 7.842288e-05],
+    single: &[
+        0.12837917,
+        -0.37612626,
+        0.112835824,
+        -0.026853643,
+        0.0051879627,
+        -0.0008006793,
+        7.842288e-05,
+    ],
     double: &[
         0.12837916709551256,
         -0.37612638903183454,
@@ -151,7 +179,15 @@ pub(super) const ERF: Table = Table {
 
 /// erf(x) = 1 - 2^P(x - 1), for x from 1 to 4.
 pub(super) const ERF_TAIL: Table = Table {
-    single: &[-2.6684167, -3.8072226, -1.2163833, -0.059783798, 0.014105479, -0.0025033017, 0.00023053371],
+    single: &[
+        -2.6684167,
+        -3.8072226,
+        -1.2163833,
+        -0.059783798,
+        0.014105479,
+        -0.0025033017,
+        0.00023053371,
+    ],
     double: &[],
 };
 
@@ -356,7 +392,15 @@ pub(super) const STIRLING: Table = Table {
 
 /// J0(x) = 1 + x^2 P(x^2 - 8), for |x| up to 4.
 pub(super) const BESSEL_J0: Table = Table {
-    single: &[-0.14956851, 0.009852939, -0.00029503895, 4.88964e-06, -5.113345e-08, 3.6792644e-10, -1.8350328e-12],
+    single: &[
+        -0.14956851,
+        0.009852939,
+        -0.00029503895,
+        4.88964e-06,
+        -5.113345e-08,
+        3.6792644e-10,
+        -1.8350328e-12,
+    ],
     double: &[
         -0.14956851190880852,
         0.009852939398584112,
@@ -403,7 +447,14 @@ pub(super) const BESSEL_Y0: Table = Table {
 
 /// Hankel's P of order 0 is P(32/x^2 - 1), for x from 4 up.
 pub(super) const BESSEL_P0: Table = Table {
-    single: &[0.9978987, -0.0020161853, 7.6232405e-05, -7.3001106e-06, 1.29022e-06, -2.922352e-07],
+    single: &[
+        0.9978987,
+        -0.0020161853,
+        7.6232405e-05,
+        -7.3001106e-06,
+        1.29022e-06,
+        -2.922352e-07,
+    ],
     double: &[
         0.9978986884929594,
         -0.0020161821921233815,
@@ -432,7 +483,14 @@ pub(super) const BESSEL_P0: Table = Table {
 
 /// Hankel's Q of order 0 is P(32/x^2 - 1)/x, for x from 4 up.
 pub(super) const BESSEL_Q0: Table = Table {
-    single: &[-0.12289476, 0.0019503838, -0.00013256024, 1.7406044e-05, -3.840154e-06, 1.039484e-06],
+    single: &[
+        -0.12289476,
+        0.0019503838,
+        -0.00013256024,
+        1.7406044e-05,
+        -3.840154e-06,
+        1.039484e-06,
+    ],
     double: &[
         -0.12289474867730814,
         0.0019503703650825023,
@@ -494,7 +552,14 @@ pub(super) const BESSEL_I0: Table = Table {
 
 /// I0(x) = exp(x) P(16/x - 1)/sqrt(x), for x from 8 up.
 pub(super) const BESSEL_I0_FAR: Table = Table {
-    single: &[0.4021765, 0.0033605553, 0.00013620983, 1.1113805e-05, 1.5960991e-06, 3.613573e-07],
+    single: &[
+        0.4021765,
+        0.0033605553,
+        0.00013620983,
+        1.1113805e-05,
+        1.5960991e-06,
+        3.613573e-07,
+    ],
     double: &[
         0.4021765094450081,
         0.0033605519836677504,
@@ -524,7 +589,15 @@ pub(super) const BESSEL_I0_FAR: Table = Table {
 
 /// J1(x) = x/2 + x^3 P(x^2 - 8), for |x| up to 4.
 pub(super) const BESSEL_J1: Table = Table {
-    single: &[-0.044813752, 0.001855406, -3.998407e-05, 5.1735475e-07, -4.4428257e-09, 2.7755492e-11, -1.5089919e-13],
+    single: &[
+        -0.044813752,
+        0.001855406,
+        -3.998407e-05,
+        5.1735475e-07,
+        -4.4428257e-09,
+        2.7755492e-11,
+        -1.5089919e-13,
+    ],
     double: &[
         -0.044813750819966094,
         0.0018554057106909907,
@@ -570,7 +643,14 @@ pub(super) const BESSEL_Y1: Table = Table {
 
 /// Hankel's P of order 1 is P(32/x^2 - 1), for x from 4 up.
 pub(super) const BESSEL_P1: Table = Table {
-    single: &[1.0035375, 0.0034258838, -0.00010107261, 8.925337e-06, -1.3046871e-06, 3.3420014e-07],
+    single: &[
+        1.0035375,
+        0.0034258838,
+        -0.00010107261,
+        8.925337e-06,
+        -1.3046871e-06,
+        3.3420014e-07,
+    ],
     double: &[
         1.0035374816893905,
         0.0034258804912311877,
@@ -599,7 +679,14 @@ pub(super) const BESSEL_P1: Table = Table {
 
 /// Hankel's Q of order 1 is P(32/x^2 - 1)/x, for x from 4 up.
 pub(super) const BESSEL_Q1: Table = Table {
-    single: &[0.37202224, -0.0027848815, 0.00016650198, -2.074889e-05, 4.4343665e-06, -1.1767817e-06],
+    single: &[
+        0.37202224,
+        -0.0027848815,
+        0.00016650198,
+        -2.074889e-05,
+        4.4343665e-06,
+        -1.1767817e-06,
+    ],
     double: &[
         0.3720222311849249,
         -0.002784866653332657,
@@ -660,7 +747,14 @@ pub(super) const BESSEL_I1: Table = Table {
 
 /// I1(x) = exp(x) P(16/x - 1)/sqrt(x), for x from 8 up.
 pub(super) const BESSEL_I1_FAR: Table = Table {
-    single: &[0.38939846, -0.009749582, -0.00021916967, -1.5001428e-05, -2.008525e-06, -4.230198e-07],
+    single: &[
+        0.38939846,
+        -0.009749582,
+        -0.00021916967,
+        -1.5001428e-05,
+        -2.008525e-06,
+        -4.230198e-07,
+    ],
     double: &[
         0.38939845902587233,
         -0.009749577193235635,
@@ -695,32 +789,46 @@ pub(super) const HALF_PI: Table = Table {
 };
 
 /// pi, as a sum.
-pub(super) const PI: Table =
-    Table { single: &[3.1415927, -8.742278e-08], double: &[3.141592653589793, 1.2246467991473532e-16] };
+pub(super) const PI: Table = Table {
+    single: &[3.1415927, -8.742278e-08],
+    double: &[3.141592653589793, 1.2246467991473532e-16],
+};
 
 /// 2/3, as a sum.
-pub(super) const TWO_THIRDS: Table =
-    Table { single: &[0.6666667, -1.9868216e-08], double: &[0.6666666666666666, 3.700743415417188e-17] };
+pub(super) const TWO_THIRDS: Table = Table {
+    single: &[0.6666667, -1.9868216e-08],
+    double: &[0.6666666666666666, 3.700743415417188e-17],
+};
 
 /// log(2), as a sum.
-pub(super) const LN_2: Table =
-    Table { single: &[0.6931472, -1.9046542e-09], double: &[0.6931471805599453, 2.3190468138462996e-17] };
+pub(super) const LN_2: Table = Table {
+    single: &[0.6931472, -1.9046542e-09],
+    double: &[0.6931471805599453, 2.3190468138462996e-17],
+};
 
 /// log(10), as a sum.
-pub(super) const LN_10: Table =
-    Table { single: &[2.3025851, -3.1975436e-08], double: &[2.302585092994046, -2.1707562233822494e-16] };
+pub(super) const LN_10: Table = Table {
+    single: &[2.3025851, -3.1975436e-08],
+    double: &[2.302585092994046, -2.1707562233822494e-16],
+};
 
 /// log2(e), as a sum.
-pub(super) const LOG2_E: Table =
-    Table { single: &[1.442695, 1.925963e-08], double: &[1.4426950408889634, 2.0355273740931033e-17] };
+pub(super) const LOG2_E: Table = Table {
+    single: &[1.442695, 1.925963e-08],
+    double: &[1.4426950408889634, 2.0355273740931033e-17],
+};
 
 /// log10(e), as a sum.
-pub(super) const LOG10_E: Table =
-    Table { single: &[0.4342945, -1.010305e-08], double: &[0.4342944819032518, 1.098319650216765e-17] };
+pub(super) const LOG10_E: Table = Table {
+    single: &[0.4342945, -1.010305e-08],
+    double: &[0.4342944819032518, 1.098319650216765e-17],
+};
 
 /// log(2 pi)/2, as a sum.
-pub(super) const HALF_LN_TAU: Table =
-    Table { single: &[0.9189385, 1.5634177e-08], double: &[0.9189385332046728, -3.8782941580672414e-17] };
+pub(super) const HALF_LN_TAU: Table = Table {
+    single: &[0.9189385, 1.5634177e-08],
+    double: &[0.9189385332046728, -3.8782941580672414e-17],
+};
 
 /// The digits of 2/pi in base 2^32, from its integer part on.
 pub(super) const TWO_OVER_PI: [u32; 38] = [

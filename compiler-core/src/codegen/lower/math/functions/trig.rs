@@ -20,7 +20,12 @@ pub(super) fn all<'a>(function: MathFn, xs: &[Real<'a>]) -> Vec<Real<'a>> {
         MathFn::Sin => sine(angle).except(x.equals(0.0), x),
         _ => tangent(angle).except(x.equals(0.0), x),
     };
-    with_slow_path(xs, is_huge, |x| finish(x, Angle::of_modest(x)), |x| finish(x, Angle::of_any(x)))
+    with_slow_path(
+        xs,
+        is_huge,
+        |x| finish(x, Angle::of_modest(x)),
+        |x| finish(x, Angle::of_any(x)),
+    )
 }
 
 pub(super) fn sin_pi(x: Real) -> Real {
@@ -39,13 +44,19 @@ fn half_turns(x: Real) -> Angle {
     let rounded = turn.fma(2.0, rounder(x));
     let rest = (rounded - rounder(x)).fma(-0.5, turn);
     let rest = rest.fma(x.entry(&tables::PI, 0), rest * x.entry(&tables::PI, 1));
-    Angle { quadrant: rounded.bits().low(), rest }
+    Angle {
+        quadrant: rounded.bits().low(),
+        rest,
+    }
 }
 
 /// The sine and the cosine of an angle within pi/4.
 fn near_zero(x: Real) -> (Real, Real) {
     let square = x * x;
-    ((square * x).fma(square.polynomial(&tables::SIN), x), square.fma(square.polynomial(&tables::COS), 1.0))
+    (
+        (square * x).fma(square.polynomial(&tables::SIN), x),
+        square.fma(square.polynomial(&tables::COS), 1.0),
+    )
 }
 
 pub(super) fn sine(Angle { quadrant, rest }: Angle) -> Real {

@@ -35,9 +35,13 @@ fn inputs(from: Scalar, to: Scalar, random: &mut Random) -> Vec<u64> {
 #[test]
 fn every_float_format_converts_to_every_other_with_one_rounding() {
     let mut random = Random(0);
-    for (from, to) in floats().flat_map(|from| floats().map(move |to| (from, to))).filter(|(from, to)| from != to) {
-        for (target, rounding) in
-            TARGETS.into_iter().flat_map(|t| [(t, Rounding::NearestEven), (t, Rounding::TowardZero)])
+    for (from, to) in floats()
+        .flat_map(|from| floats().map(move |to| (from, to)))
+        .filter(|(from, to)| from != to)
+    {
+        for (target, rounding) in TARGETS
+            .into_iter()
+            .flat_map(|t| [(t, Rounding::NearestEven), (t, Rounding::TowardZero)])
         {
             let mut kernel = Kernel::of(target, Elementwise::Cast(Cast::Float(rounding)), &[from], to, 5);
             for group in inputs(from, to, &mut random).chunks(5) {
@@ -62,22 +66,39 @@ fn sticky(value: i128) -> f64 {
 #[test]
 fn integers_and_floats_convert_both_ways() {
     let mut random = Random(1);
-    for (int, float) in [I1, I8, I16, I32, I64].into_iter().flat_map(|int| [F16, BF16, F32, F64].map(|f| (int, f))) {
-        for (target, signed) in [Target::Sm90, Target::Gfx942].into_iter().flat_map(|t| [(t, true), (t, false)]) {
-            let casts = [[Cast::UnsignedToFloat, Cast::FloatToUnsigned], [Cast::SignedToFloat, Cast::FloatToSigned]];
+    for (int, float) in [I1, I8, I16, I32, I64]
+        .into_iter()
+        .flat_map(|int| [F16, BF16, F32, F64].map(|f| (int, f)))
+    {
+        for (target, signed) in [Target::Sm90, Target::Gfx942]
+            .into_iter()
+            .flat_map(|t| [(t, true), (t, false)])
+        {
+            let casts = [
+                [Cast::UnsignedToFloat, Cast::FloatToUnsigned],
+                [Cast::SignedToFloat, Cast::FloatToSigned],
+            ];
             let [there, back] = casts[usize::from(signed)].map(Elementwise::Cast);
             let mut there = Kernel::of(target, there, &[int], float, 1);
             let mut back = Kernel::of(target, back, &[float], int, 1);
             let most = i128::from(int.mask() >> u32::from(signed));
             for round in 0..samples() {
                 let bits = random.integer(int);
-                let value = if signed { int.signed(bits).into() } else { i128::from(bits) };
+                let value = if signed {
+                    int.signed(bits).into()
+                } else {
+                    i128::from(bits)
+                };
                 let want = float.encode(if float == F64 { value as f64 } else { sticky(value) });
                 assert_eq!(there.run(&[bits]), [want], "{int} {value} to {float} on {target}");
 
                 let bits = if round % 2 == 0 { want } else { random.float(float) };
                 let want = (float.decode(bits) as i128).clamp(if signed { !most } else { 0 }, most) as u64 & int.mask();
-                assert_eq!(back.run(&[bits]), [want], "{float} {bits:#x} to {int}, signed {signed}, on {target}");
+                assert_eq!(
+                    back.run(&[bits]),
+                    [want],
+                    "{float} {bits:#x} to {int}, signed {signed}, on {target}"
+                );
             }
         }
     }
@@ -86,7 +107,11 @@ fn integers_and_floats_convert_both_ways() {
 #[test]
 fn every_byte_converts_in_each_place_of_its_word() {
     for (float, signed) in [(F16, true), (F16, false), (BF16, true), (BF16, false)] {
-        let cast = Elementwise::Cast(if signed { Cast::SignedToFloat } else { Cast::UnsignedToFloat });
+        let cast = Elementwise::Cast(if signed {
+            Cast::SignedToFloat
+        } else {
+            Cast::UnsignedToFloat
+        });
         let mut kernel = Kernel::of(Target::Sm90, cast, &[I8], float, 4);
         for first in 0..256 {
             let bytes = [0, 1, 77, 128].map(|step| (first + step) % 256);
@@ -101,10 +126,13 @@ fn float_arithmetic_rounds_once() {
     use FloatOp::*;
     let keep_nan = |value: f64, a: f64, b: f64| if a.is_nan() || b.is_nan() { f64::NAN } else { value };
     let mut random = Random(2);
-    for (target, scalar) in
-        [Target::Sm90, Target::Gfx942].into_iter().flat_map(|t| [F16, BF16, F32, F64].map(|s| (t, s)))
+    for (target, scalar) in [Target::Sm90, Target::Gfx942]
+        .into_iter()
+        .flat_map(|t| [F16, BF16, F32, F64].map(|s| (t, s)))
     {
-        for op in [Add, Sub, Mul, PreciseDiv, Rem, Neg, Abs, MinNum, MaxNum, Minimum, Maximum] {
+        for op in [
+            Add, Sub, Mul, PreciseDiv, Rem, Neg, Abs, MinNum, MaxNum, Minimum, Maximum,
+        ] {
             let mut kernel = Kernel::of(target, Elementwise::Float(op), &[scalar; 2], scalar, 1);
             for _ in 0..samples() / 2 {
                 let bits = [(); 2].map(|()| random.float(scalar));
@@ -123,7 +151,10 @@ fn float_arithmetic_rounds_once() {
                     Minimum => keep_nan(a.min(b), a, b),
                     _ => keep_nan(a.max(b), a, b),
                 });
-                assert!(same(scalar, kernel.run(&bits)[0], want), "{op:?} {scalar} {a:e} {b:e} on {target}");
+                assert!(
+                    same(scalar, kernel.run(&bits)[0], want),
+                    "{op:?} {scalar} {a:e} {b:e} on {target}"
+                );
             }
         }
     }

@@ -41,8 +41,20 @@ impl Kernel {
         let outputs = build(&mut b, &inputs);
         let (vals, body) = b.finish();
         let (widths, values) = vals.values().map(|val| (val.width, val.constant.unwrap_or(0))).unzip();
-        let machine = Machine { target, widths, values, random: Random(1), memory: 0, interference: Vec::new() };
-        Self { body, inputs, outputs, machine }
+        let machine = Machine {
+            target,
+            widths,
+            values,
+            random: Random(1),
+            memory: 0,
+            interference: Vec::new(),
+        };
+        Self {
+            body,
+            inputs,
+            outputs,
+            machine,
+        }
     }
 
     /// Takes `count` elements of each operand in turn.
@@ -67,8 +79,11 @@ impl Kernel {
                 (0..count).map(extract).collect()
             };
             let columns: Vec<Vec<Val>> = operands.iter().zip(inputs.chunks(count)).map(repack).collect();
-            let columns: Vec<_> =
-                operands.iter().zip(&columns).map(|(&scalar, column)| (scalar, &column[..])).collect();
+            let columns: Vec<_> = operands
+                .iter()
+                .zip(&columns)
+                .map(|(&scalar, column)| (scalar, &column[..]))
+                .collect();
             elementwise(b, op, &columns, result)
         })
     }
@@ -85,7 +100,11 @@ fn float_of(width: Width) -> Scalar {
 }
 
 fn signed(bits: u64, width: Width) -> i64 {
-    if width == Width::B64 { bits as i64 } else { (bits as i32).into() }
+    if width == Width::B64 {
+        bits as i64
+    } else {
+        (bits as i32).into()
+    }
 }
 
 pub(super) fn compare<T: PartialOrd>(predicate: IntPredicate, a: T, b: T) -> bool {
@@ -199,7 +218,13 @@ impl Machine {
     fn pure(&mut self, op: Pure, args: [u64; 3], [from, to]: [Width; 2]) -> u64 {
         let [a, b, c] = args;
         let real = |bits| float_of(from).decode(bits);
-        let integer = |bits, is_signed| if is_signed { signed(bits, from).into() } else { i128::from(bits) };
+        let integer = |bits, is_signed| {
+            if is_signed {
+                signed(bits, from).into()
+            } else {
+                i128::from(bits)
+            }
+        };
         let nvidia = self.target.vendor() == Vendor::Nvidia;
         match op {
             Pure::Int(op) => self.int(op, a, b, from),
@@ -208,13 +233,23 @@ impl Machine {
             Pure::CountOnes => a.count_ones().into(),
             Pure::ReverseBits => (a as u32).reverse_bits().into(),
             Pure::CmpInt(predicate) => {
-                let signed =
-                    matches!(predicate, IntPredicate::Slt | IntPredicate::Sle | IntPredicate::Sgt | IntPredicate::Sge);
+                let signed = matches!(
+                    predicate,
+                    IntPredicate::Slt | IntPredicate::Sle | IntPredicate::Sgt | IntPredicate::Sge
+                );
                 compare(predicate, integer(a, signed), integer(b, signed)).into()
             }
             Pure::Select => [c, b][a as usize],
-            Pure::Extract { offset, bits, signed: true } => ((a << (64 - offset - bits)) as i64 >> (64 - bits)) as u64,
-            Pure::Extract { offset, bits, signed: false } => a << (64 - offset - bits) >> (64 - bits),
+            Pure::Extract {
+                offset,
+                bits,
+                signed: true,
+            } => ((a << (64 - offset - bits)) as i64 >> (64 - bits)) as u64,
+            Pure::Extract {
+                offset,
+                bits,
+                signed: false,
+            } => a << (64 - offset - bits) >> (64 - bits),
             Pure::Permute(selector) => {
                 u32::from_le_bytes(selector.map(|byte| ((a | b << 32) >> (8 * byte)) as u8)).into()
             }
@@ -238,7 +273,9 @@ impl Machine {
             }
             Pure::NarrowPair(format) if self.converts(format) => {
                 let overflows = |x: f64| !nvidia && format.bits() == 8 && x.abs() > format.decode(format.encode(1e9));
-                let [low, high] = [a, b].map(real).map(|x| format.encode(if overflows(x) { f64::NAN } else { x }));
+                let [low, high] = [a, b]
+                    .map(real)
+                    .map(|x| format.encode(if overflows(x) { f64::NAN } else { x }));
                 low | high << format.bits() | self.random.bits() << (2 * format.bits())
             }
             Pure::FloatPair(op, format) if nvidia => {
@@ -311,7 +348,13 @@ impl Machine {
 
     /// Up to one unit in the last place off for a reciprocal and two for the rest, with subnormals flushed.
     fn approximate(&mut self, op: Approx, a: f64, b: f64) -> f32 {
-        let flush = |x: f64| if x.abs() < f32::MIN_POSITIVE.into() { 0f64.copysign(x) } else { x };
+        let flush = |x: f64| {
+            if x.abs() < f32::MIN_POSITIVE.into() {
+                0f64.copysign(x)
+            } else {
+                x
+            }
+        };
         let exact = match op {
             Approx::Exp2 => flush(libm::exp2(flush(a))),
             Approx::Log2 => libm::log2(flush(a)),

@@ -22,7 +22,10 @@ const DIVISIONS: [IntOp; 7] = {
 /// Nothing where the result is unspecified.
 fn expected(op: IntOp, scalar: Scalar, a: u64, b: u64) -> Option<u64> {
     use IntOp::*;
-    let ([ua, ub], [sa, sb]) = ([a, b].map(i128::from), [a, b].map(|bits| i128::from(scalar.signed(bits))));
+    let ([ua, ub], [sa, sb]) = (
+        [a, b].map(i128::from),
+        [a, b].map(|bits| i128::from(scalar.signed(bits))),
+    );
     let floor = |a: i128, b: i128| (a * b.signum()).div_euclid(b.abs());
     let value = match op {
         _ if DIVISIONS.contains(&op) && b == 0 => return None,
@@ -56,9 +59,14 @@ fn expected(op: IntOp, scalar: Scalar, a: u64, b: u64) -> Option<u64> {
 #[test]
 fn arithmetic_is_exact_at_every_width() {
     use IntOp::*;
-    let others = [Add, Sub, Mul, MulHiU, And, Or, Xor, Shl, ShrS, ShrU, MinS, MinU, MaxS, MaxU, Abs];
+    let others = [
+        Add, Sub, Mul, MulHiU, And, Or, Xor, Shl, ShrS, ShrU, MinS, MinU, MaxS, MaxU, Abs,
+    ];
     let mut random = Random(0);
-    for (target, scalar) in [Target::Sm90, Target::Gfx942].into_iter().flat_map(|target| WIDTHS.map(|s| (target, s))) {
+    for (target, scalar) in [Target::Sm90, Target::Gfx942]
+        .into_iter()
+        .flat_map(|target| WIDTHS.map(|s| (target, s)))
+    {
         for op in DIVISIONS.into_iter().chain(others) {
             let mut kernel = Kernel::of(target, Elementwise::Int(op), &[scalar; 2], scalar, 1);
             for _ in 0..samples() {
@@ -79,13 +87,29 @@ fn constant_divisors_need_no_division() {
         let op = DIVISIONS[round % 7];
         let divisor = random.integer(scalar).max(1);
         // What is known of the dividend decides which multiplier will do.
-        let possible = if round % 3 == 0 { scalar.mask() >> random.below(scalar.bits().into()) } else { scalar.mask() };
+        let possible = if round % 3 == 0 {
+            scalar.mask() >> random.below(scalar.bits().into())
+        } else {
+            scalar.mask()
+        };
         let mut kernel = Kernel::new(Target::Gfx942, &[scalar], |b, inputs| {
             b.assume_bits(inputs[0], possible);
             let constant = b.constant(Width::of(scalar), divisor);
-            elementwise(b, Elementwise::Int(op), &[(scalar, inputs), (scalar, &[constant])], scalar)
+            elementwise(
+                b,
+                Elementwise::Int(op),
+                &[(scalar, inputs), (scalar, &[constant])],
+                scalar,
+            )
         });
-        let edges = [0, possible, possible / 2, possible / 2 + 1, random.integer(scalar), random.bits() & possible];
+        let edges = [
+            0,
+            possible,
+            possible / 2,
+            possible / 2 + 1,
+            random.integer(scalar),
+            random.bits() & possible,
+        ];
         for near in edges.into_iter().flat_map(|edge| [edge, edge - edge % divisor]) {
             for a in [near.wrapping_sub(1), near, near.wrapping_add(1), near.wrapping_neg()].map(|a| a & possible) {
                 assert_eq!(
@@ -134,11 +158,17 @@ fn comparisons_casts_and_bit_counts_are_exact() {
             let mut kernel = Kernel::of(Target::Sm90, op, &[scalar; 2][..arity], result, 1);
             for _ in 0..samples() / 8 {
                 let [a, b] = [(); 2].map(|()| random.integer(scalar));
-                assert_eq!(kernel.run(&[a, b]), [want(a, b) & result.mask()], "{op:?} {scalar} {a:#x} {b:#x}");
+                assert_eq!(
+                    kernel.run(&[a, b]),
+                    [want(a, b) & result.mask()],
+                    "{op:?} {scalar} {a:#x} {b:#x}"
+                );
             }
         };
         for predicate in [Eq, Ne, Ult, Ule, Ugt, Uge] {
-            check(Elementwise::CmpInt(predicate), I1, &|a, b| compare(predicate, a, b).into());
+            check(Elementwise::CmpInt(predicate), I1, &|a, b| {
+                compare(predicate, a, b).into()
+            });
         }
         for predicate in [Slt, Sle, Sgt, Sge] {
             check(Elementwise::CmpInt(predicate), I1, &|a, b| {
@@ -147,13 +177,21 @@ fn comparisons_casts_and_bit_counts_are_exact() {
         }
         for result in WIDTHS {
             let grows = result.bits() > scalar.bits();
-            check(Elementwise::Cast(if grows { Cast::ExtU } else { Cast::Trunc }), result, &|a, _| a);
-            check(Elementwise::Cast(if grows { Cast::ExtS } else { Cast::Trunc }), result, &|a, _| {
-                scalar.signed(a) as u64
-            });
+            check(
+                Elementwise::Cast(if grows { Cast::ExtU } else { Cast::Trunc }),
+                result,
+                &|a, _| a,
+            );
+            check(
+                Elementwise::Cast(if grows { Cast::ExtS } else { Cast::Trunc }),
+                result,
+                &|a, _| scalar.signed(a) as u64,
+            );
         }
         for function in [LeadingZeros, TrailingZeros, FindFirstSet, CountOnes, ReverseBits] {
-            check(Elementwise::Math(function), scalar, &|a, _| function.reference(&[(scalar, a)], scalar));
+            check(Elementwise::Math(function), scalar, &|a, _| {
+                function.reference(&[(scalar, a)], scalar)
+            });
         }
     }
 }

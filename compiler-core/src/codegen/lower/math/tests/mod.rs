@@ -41,7 +41,11 @@ impl Random {
             0 => (first | second).wrapping_add(self.below(3)).wrapping_sub(1),
             _ => (self.bits() & scalar.mask()) >> self.below(width),
         };
-        (if self.below(3) == 0 { magnitude.wrapping_neg() } else { magnitude }) & scalar.mask()
+        (if self.below(3) == 0 {
+            magnitude.wrapping_neg()
+        } else {
+            magnitude
+        }) & scalar.mask()
     }
 
     /// From the whole range, but mostly from where functions change: near zero, one, whole numbers and quarter turns.
