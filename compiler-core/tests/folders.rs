@@ -95,6 +95,8 @@ fn each_folder_uses_only_those_before_it() {
             .lines()
             .filter(|line| !line.trim_start().starts_with("//"))
             .collect();
+        // Nor is a visibility.
+        let code = code.replace("pub(in crate::", "");
         for name in code.split("crate::").skip(1).flat_map(first_segments) {
             if !allowed.contains(&folder_of(name)) {
                 faults.push(format!("{} uses `{name}`", relative.display()));
