@@ -83,7 +83,7 @@ fn summed_product(function: &Function, op: &Op) -> Option<(Value, [Value; 2])> {
     let widened = function
         .defining_op(summed)
         .filter(|op| matches!(op.kind, OpKind::Elementwise(Elementwise::Cast(_))));
-    let product = widened.map_or(summed, |cast| cast.operands[0]);
+    let product = widened.map_or(summed, |cast| cast.input());
     let multiply = function
         .defining_op(product)
         .filter(|op| op.kind == float(FloatOp::Mul))?;
@@ -91,15 +91,15 @@ fn summed_product(function: &Function, op: &Op) -> Option<(Value, [Value; 2])> {
         function
             .defining_op(value)
             .filter(|op| op.kind == OpKind::Broadcast)
-            .map(|op| op.operands[0])
+            .map(|op| op.input())
     };
-    let factors = [source(multiply.operands[0])?, source(multiply.operands[1])?];
+    let factors = [source(multiply.binary().lhs)?, source(multiply.binary().rhs)?];
     (adds_arguments && function.ty(product).shape.len() == 3).then_some((product, factors))
 }
 
 /// The two matrices, and M, N and K; or why the reduction is not their product.
 fn as_matrices(function: &Function, reduce: &Op, factors: [Value; 2]) -> Result<(Value, Value, [u32; 3]), String> {
-    let summed = function.ty(reduce.operands[0]);
+    let summed = function.ty(reduce.input());
     let m = summed.shape[0];
     let k = summed.shape[1];
     let n = summed.shape[2];
@@ -154,7 +154,7 @@ pub(crate) fn fuse(function: &mut Function) {
                     OpKind::Dot(dot) => {
                         !subtracts
                             && dot.max_imprecise_acc == 0
-                            && function.constant(function[producer].operands[2]) == Some(0)
+                            && function.constant(function[producer].dot().accumulator) == Some(0)
                     }
                     ref kind => *kind == float(FloatOp::Mul) && function.ty(term).elem.scalar().bits() >= 32,
                 };

@@ -22,8 +22,8 @@ fn uniform(function: &Function, mut value: Value) -> Option<Uniform> {
         let op = function.defining_op(value)?;
         match op.kind {
             OpKind::Constant(bits) => return Some(Uniform::Bits(function.ty(value).elem.scalar(), bits)),
-            OpKind::Splat => return Some(Uniform::Value(op.operands[0])),
-            OpKind::Broadcast | OpKind::ExpandDims { .. } => value = op.operands[0],
+            OpKind::Splat => return Some(Uniform::Value(op.input())),
+            OpKind::Broadcast | OpKind::ExpandDims { .. } => value = op.input(),
             _ => return None,
         }
     }
@@ -40,14 +40,14 @@ pub(crate) fn run(function: &mut Function) {
         let mut after = Vec::new();
         for index in 0..function[op].results.len() {
             let arg = function[body].args[index + 1];
-            let initial = function[op].operands[index + 3];
+            let initial = function[op].for_loop().initial[index];
             let Some(update) = function.defining_op(function[end].operands[index]) else {
                 continue;
             };
             let kind = update.kind.clone();
             let update_span = update.span;
-            let advances = matches!(kind, OpKind::AddPtr | OpKind::Elementwise(ADD)) && update.operands[0] == arg;
-            let Some(step) = advances.then(|| uniform(function, update.operands[1])).flatten() else {
+            let advances = matches!(kind, OpKind::AddPtr | OpKind::Elementwise(ADD)) && update.binary().lhs == arg;
+            let Some(step) = advances.then(|| uniform(function, update.binary().rhs)).flatten() else {
                 continue;
             };
             let scalar = function.ty(arg).elem.storage();

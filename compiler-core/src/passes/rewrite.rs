@@ -72,7 +72,7 @@ pub(super) fn incoming(function: &Function, parents: &Parents, value: Value) -> 
     let yielded = |region: usize, index: usize| function[function.terminator(op.regions[region])].operands[index];
     Some(match (&op.kind, argument_of) {
         (OpKind::For(_), None) => vec![function[op.regions[0]].args[index + 1]],
-        (OpKind::For(_), Some(_)) if index > 0 => vec![op.operands[index + 2], yielded(0, index - 1)],
+        (OpKind::For(_), Some(_)) if index > 0 => vec![op.for_loop().initial[index - 1], yielded(0, index - 1)],
         (OpKind::If, _) => vec![yielded(0, index), yielded(1, index)],
         (OpKind::While, None) => vec![function[op.regions[1]].args[index]],
         (OpKind::While, Some(block)) if block == op.regions[0] => vec![op.operands[index], yielded(1, index)],

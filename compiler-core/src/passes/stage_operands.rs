@@ -167,7 +167,7 @@ impl Stager<'_, '_> {
             if let OpKind::Trans { order } = &op.kind {
                 axes.iter_mut().for_each(|axis| *axis = order[*axis as usize]);
             }
-            source = op.operands[0];
+            source = op.input();
         }
         let to_operand = transposition(&function.ty(source).shape, &axes);
         let layout = self.choose_layout(function, source, &to_operand, plan, operand, order);

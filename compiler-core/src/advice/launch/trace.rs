@@ -181,7 +181,7 @@ impl Tracer<'_> {
     }
 
     fn branches(&mut self, op: &Op) -> Vec<Symbol> {
-        let condition = self.symbols[op.operands[0]].clone();
+        let condition = self.symbols[op.condition()].clone();
         let taken = self.guarded_region(condition.if_true(), op.regions[0], Vec::new());
         let other = self.guarded_region(&condition.if_false(), op.regions[1], Vec::new());
         taken
@@ -209,7 +209,7 @@ impl Tracer<'_> {
         }
         let body = op.regions[0];
         self.any_loop(
-            &op.operands[3..],
+            op.for_loop().initial,
             &self.function[body].args[1..],
             &trip,
             &count,
@@ -220,7 +220,7 @@ impl Tracer<'_> {
     fn while_loop(&mut self, op: &Op) -> Vec<Symbol> {
         let test = op.regions[0];
         let body = op.regions[1];
-        let condition = self.function[self.function.terminator(test)].operands[0];
+        let condition = self.function[self.function.terminator(test)].condition();
         let count = Expr::from(Atom::Unknown(condition));
         let trip = Expr::from(Atom::Trip {
             depth: self.depth,
@@ -382,12 +382,12 @@ impl Tracer<'_> {
     }
 
     fn add_pointer(&self, op: &Op) -> Symbol {
-        let Symbol::Pointer(addresses) = &self.symbols[op.operands[0]] else {
+        let Symbol::Pointer(addresses) = &self.symbols[op.add_ptr().pointers] else {
             return Symbol::Other;
         };
-        let added = self.integer(op.operands[1]);
+        let added = self.integer(op.add_ptr().offsets);
         let advance = |address: &Address| {
-            let elements = match self.element_bytes(address.parameter, op.operands[0]) {
+            let elements = match self.element_bytes(address.parameter, op.add_ptr().pointers) {
                 [own, cast] if cast >= own => added.clone() * (cast / own).into(),
                 [own, cast] => Expr::binary(Operation::Div, added.clone(), (own / cast).into()),
             };

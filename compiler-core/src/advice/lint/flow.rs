@@ -24,7 +24,7 @@ impl<'a> Flow<'a> {
             let args = |region: usize| &function[op.regions[region]].args[..];
             match op.kind {
                 OpKind::For(_) => {
-                    pass(&op.operands[3..], &args(0)[1..]);
+                    pass(op.for_loop().initial, &args(0)[1..]);
                     pass(yields(0), &args(0)[1..]);
                     pass(&args(0)[1..], &op.results);
                 }

@@ -86,7 +86,7 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
 
 fn report(kernel: &Kernel, op: &Op, dividend: Progression) -> Option<Diagnostic> {
     let least = dividend.least().filter(|&least| least < 0 && dividend.step != 0)?;
-    let divisor = kernel.number(op.operands[1]).map(|number| number as i64);
+    let divisor = kernel.number(op.binary().rhs).map(|number| number as i64);
     if divisor.is_some_and(|divisor| divisor <= 1 || (least % divisor == 0 && dividend.step % divisor == 0)) {
         return None;
     }

@@ -52,7 +52,7 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
     let mut products = Vec::new();
     for &op in kernel.ops.iter().rev() {
         if op.kind == OpKind::AddPtr {
-            routes[op.operands[1]] = Some(Route {
+            routes[op.add_ptr().offsets] = Some(Route {
                 pointer: op,
                 scaled: false,
             });
@@ -105,7 +105,8 @@ fn product<'a>(kernel: &Kernel, op: &'a Op, route: Route<'a>) -> Option<Product<
         Some(number) => number.abs() >= LARGE_STRIDE,
         None => kernel.ranges.get(value).follows_input,
     };
-    let mut orders = [[op.operands[0], op.operands[1]], [op.operands[1], op.operands[0]]].into_iter();
+    let product = op.binary();
+    let mut orders = [[product.lhs, product.rhs], [product.rhs, product.lhs]].into_iter();
     let [index, stride] =
         orders.find(|&[index, stride]| kernel.ranges.get(index).follows_program && is_stride(stride))?;
     Some(Product {

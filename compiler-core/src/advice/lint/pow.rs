@@ -15,10 +15,10 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
 }
 
 fn report(kernel: &Kernel, op: &Op) -> Option<Diagnostic> {
-    let written = unarranged(kernel.function, op.operands[1]);
+    let written = unarranged(kernel.function, op.binary().rhs);
     let cast = kernel.function.defining_op(written);
     let cast = cast.filter(|op| matches!(op.kind, OpKind::Elementwise(Elementwise::Cast(Cast::Float(_)))));
-    let exponent = kernel.number(cast.map_or(written, |op| op.operands[0]))?;
+    let exponent = kernel.number(cast.map_or(written, |op| op.input()))?;
     let ty = kernel.function.ty(op.results[0]);
     let (root, replacement, difference) = match exponent {
         0.5 => {

@@ -54,10 +54,10 @@ impl Ranges {
         for op in ops {
             use IntPredicate::*;
             if let OpKind::Elementwise(Elementwise::CmpInt(Slt | Sle | Ult | Ule)) = op.kind
-                && let Some(bits) = function.constant(op.operands[1])
-                && let limit @ 2.0.. = function.ty(op.operands[1]).elem.storage().decode(bits)
+                && let Some(bits) = function.constant(op.binary().rhs)
+                && let limit @ 2.0.. = function.ty(op.binary().rhs).elem.storage().decode(bits)
             {
-                let known = &mut limits[unarranged(function, op.operands[0])];
+                let known = &mut limits[unarranged(function, op.binary().lhs)];
                 *known = Some(known.unwrap_or(0.0).max(limit));
             }
         }

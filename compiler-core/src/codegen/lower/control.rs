@@ -131,7 +131,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn branch(&mut self, op: &Op) -> Result<(), Diagnostic> {
-        let condition = self.get(op.operands[0])[0];
+        let condition = self.get(op.condition())[0];
         if let Some(taken) = self.b.as_constant(condition) {
             let yields = self.block(op.regions[usize::from(taken == 0)])?;
             op.results

@@ -14,7 +14,7 @@ impl Lowerer<'_> {
     pub(super) fn assert(&mut self, op: &Op, message: &Rc<str>) {
         let always = self.b.boolean(true);
         let holds = self
-            .get(op.operands[0])
+            .get(op.condition())
             .iter()
             .fold(always, |all, &element| self.b.int(Int::And, all, element));
         let violated = self.b.not(holds);

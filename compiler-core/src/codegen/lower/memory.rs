@@ -27,10 +27,10 @@ pub(super) fn groups(layout: &Layout, vector: &[u32]) -> Vec<SmallVec<[usize; 8]
 
 impl Lowerer<'_> {
     pub(super) fn add_pointers(&mut self, op: &Op) -> Vec<Val> {
-        let pointers = self.get(op.operands[0]);
-        let mut offsets = self.get(op.operands[1]);
-        let size = self.function.ty(op.operands[0]).elem.scalar().bytes();
-        let scalar = self.scalar(op.operands[1]);
+        let pointers = self.get(op.add_ptr().pointers);
+        let mut offsets = self.get(op.add_ptr().offsets);
+        let size = self.function.ty(op.add_ptr().pointers).elem.scalar().bytes();
+        let scalar = self.scalar(op.add_ptr().offsets);
         if scalar.bits() < 32 {
             offsets = math::elementwise(
                 &mut self.b,

@@ -283,7 +283,7 @@ impl<'a> Lowerer<'a> {
             OpKind::InlineAsm(asm) => self.inline_asm(op, asm)?,
             OpKind::Split => {
                 for (half, &result) in (0..).zip(&op.results) {
-                    let registers = self.pick(op.operands[0], result, |index| index << 1 | half);
+                    let registers = self.pick(op.input(), result, |index| index << 1 | half);
                     self.set(result, registers);
                 }
             }
@@ -334,15 +334,15 @@ impl<'a> Lowerer<'a> {
                 math::elementwise(&mut self.b, *elementwise, &operands, scalar)
             }
             OpKind::AddPtr => self.add_pointers(op),
-            OpKind::Splat | OpKind::Unsplat => vec![self.get(op.operands[0])[0]; count],
-            OpKind::ExpandDims { .. } | OpKind::Reshape { .. } => self.get(op.operands[0]).to_vec(),
+            OpKind::Splat | OpKind::Unsplat => vec![self.get(op.input())[0]; count],
+            OpKind::ExpandDims { .. } | OpKind::Reshape { .. } => self.get(op.input()).to_vec(),
             OpKind::Broadcast => {
-                let kept = !broadcast_mask(shape(op.operands[0]), shape(result));
-                self.pick(op.operands[0], result, |index| compress(index, kept))
+                let kept = !broadcast_mask(shape(op.input()), shape(result));
+                self.pick(op.input(), result, |index| compress(index, kept))
             }
             OpKind::Trans { order } => {
-                let source = invert_permutation(&transposition(shape(op.operands[0]), order));
-                self.pick(op.operands[0], result, |index| apply(&source, index))
+                let source = invert_permutation(&transposition(shape(op.input()), order));
+                self.pick(op.input(), result, |index| apply(&source, index))
             }
             OpKind::Join => {
                 let layout = self.layout(result);
@@ -354,9 +354,9 @@ impl<'a> Lowerer<'a> {
                 (0..count).map(choose).collect()
             }
             OpKind::ConvertLayout => {
-                let from = self.layout(op.operands[0]);
+                let from = self.layout(op.input());
                 let to = self.layout(result);
-                let source = self.get(op.operands[0]);
+                let source = self.get(op.input());
                 self.convert(&[(scalar, source.to_vec())], &from, &to, "a layout conversion")
                     .remove(0)
             }

@@ -64,7 +64,9 @@ impl Lowerer<'_> {
             OpKind::Shared(SharedOp::Load) if self.deferred.contains_key(&op.results[0]) => {}
             OpKind::Shared(SharedOp::Load) => self.record_in_threads(op.results[0], op.span, Role::ReadBack),
             OpKind::Shared(SharedOp::AsyncCopy { .. }) => self.record_copy(op),
-            OpKind::Shared(SharedOp::Store) => self.record_tile(op.operands[1], self.name_of(op.operands[0]), op.span),
+            OpKind::Shared(SharedOp::Store) => {
+                self.record_tile(op.local_store().tile, self.name_of(op.local_store().value), op.span)
+            }
             OpKind::Shared(SharedOp::Alloc) if let [contents] = op.operands[..] => {
                 self.record_tile(op.results[0], self.name_of(contents), op.span);
             }
@@ -177,7 +179,7 @@ impl Lowerer<'_> {
 
     fn record_dot(&mut self, op: &Op) {
         let plan = op.plan();
-        let orders = plan.k_orders(self.function.ty(op.operands[0]).layout());
+        let orders = plan.k_orders(self.function.ty(op.dot().a).layout());
         let issued = self.placements.fragments.issue(op.span, plan, &orders[0]);
         for (operand, order) in OPERANDS.into_iter().zip(&orders) {
             let value = op.operands[operand as usize];
@@ -257,8 +259,8 @@ impl Lowerer<'_> {
             Def::Argument(body, index) => {
                 let mut ops = self.function.ops.values();
                 let owner = ops.find(|op| matches!(op.kind, OpKind::For(_)) && op.regions[0] == body)?;
-                // A loop's operands begin with its three bounds, and its arguments with its counter.
-                (index > 0).then(|| owner.operands[index + 2])
+                // A loop's arguments begin with its counter.
+                (index > 0).then(|| owner.for_loop().initial[index - 1])
             }
         }
     }

@@ -42,7 +42,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn gather(&mut self, op: &Op, axis: usize) {
-        let source = op.operands[0];
+        let source = op.gather().source;
         let result = op.results[0];
         let from = &self.function.ty(source).shape;
         let to = &self.function.ty(result).shape;
@@ -62,7 +62,7 @@ impl Lowerer<'_> {
         );
         let always = self.b.boolean(true);
         let zero = self.b.word(0);
-        let indices = self.words_of(op.operands[1]);
+        let indices = self.words_of(op.gather().indices);
         let fetch = |(register, index): (usize, Val)| {
             // An index out of range is undefined, but must not reach outside the buffer.
             let index = self.b.int_by(Int::And, index, (from[axis] - 1).into());

@@ -48,7 +48,7 @@ impl Lowerer<'_> {
                 }
             }
             SharedOp::Dealloc => {
-                let buffer = self.tile(op.operands[0]).0.buffer;
+                let buffer = self.tile(op.input()).0.buffer;
                 self.copy_targets.retain(|&target| target != buffer);
             }
             SharedOp::Index => {
@@ -61,8 +61,11 @@ impl Lowerer<'_> {
                     ..self.tile(buffer).0
                 });
             }
-            SharedOp::Trans { .. } => self.forward(op.operands[0], op.results[0]),
-            SharedOp::Store => self.store_tile(op.operands[1], op.operands[0], &self.get(op.operands[0])),
+            SharedOp::Trans { .. } => self.forward(op.input(), op.results[0]),
+            SharedOp::Store => {
+                let store = op.local_store();
+                self.store_tile(store.tile, store.value, &self.get(store.value));
+            }
             SharedOp::Load if self.deferred.contains_key(&op.results[0]) => {}
             SharedOp::Load => self.load_tile(op.operands[0], op.results[0]),
             SharedOp::AsyncCopy { slot_is_free } => self.copy(op, slot_is_free),

@@ -46,6 +46,34 @@ pub(crate) struct ForOp<'a> {
     pub unsigned: bool,
 }
 
+/// An elementwise op of two operands.
+#[derive(Clone, Copy)]
+pub(crate) struct BinaryOp {
+    pub lhs: Value,
+    pub rhs: Value,
+}
+
+/// A `tt.addptr`.
+#[derive(Clone, Copy)]
+pub(crate) struct AddPtrOp {
+    pub pointers: Value,
+    pub offsets: Value,
+}
+
+/// A `tt.gather`.
+#[derive(Clone, Copy)]
+pub(crate) struct GatherOp {
+    pub source: Value,
+    pub indices: Value,
+}
+
+/// A `ttg.local_store`.
+#[derive(Clone, Copy)]
+pub(crate) struct LocalStoreOp {
+    pub value: Value,
+    pub tile: Value,
+}
+
 impl Op {
     pub(crate) fn as_memory(&self) -> Option<MemoryOp> {
         let operand = |at: usize| self.operands.get(at).copied();
@@ -114,13 +142,50 @@ impl Op {
         })
     }
 
-    /// For an op that is known to be of that kind, as are the next two.
+    /// For an op that is known to be of that kind, as are all those below.
     pub(crate) fn memory(&self) -> MemoryOp {
         self.as_memory().expect("the op accesses global memory")
     }
 
     pub(crate) fn dot(&self) -> DotOp {
         self.as_dot().expect("the op is a dot")
+    }
+
+    /// The only operand: of a cast, a broadcast or a transpose, say.
+    pub(crate) fn input(&self) -> Value {
+        let [input] = self.exactly();
+        input
+    }
+
+    /// What an `scf.if`, an `scf.condition`, an assertion or an assumption tests.
+    pub(crate) fn condition(&self) -> Value {
+        self.operands[0]
+    }
+
+    pub(crate) fn binary(&self) -> BinaryOp {
+        let [lhs, rhs] = self.exactly();
+        BinaryOp { lhs, rhs }
+    }
+
+    pub(crate) fn add_ptr(&self) -> AddPtrOp {
+        let [pointers, offsets] = self.exactly();
+        AddPtrOp { pointers, offsets }
+    }
+
+    pub(crate) fn gather(&self) -> GatherOp {
+        let [source, indices] = self.exactly();
+        GatherOp { source, indices }
+    }
+
+    pub(crate) fn local_store(&self) -> LocalStoreOp {
+        let [value, tile] = self.exactly();
+        LocalStoreOp { value, tile }
+    }
+
+    fn exactly<const COUNT: usize>(&self) -> [Value; COUNT] {
+        self.operands[..]
+            .try_into()
+            .expect("the op has as many operands as its view names")
     }
 
     pub(crate) fn for_loop(&self) -> ForOp<'_> {

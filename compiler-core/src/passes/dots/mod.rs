@@ -85,8 +85,8 @@ struct Planner<'a, 'source> {
 
 impl Planner<'_, '_> {
     fn request(&self, op: &Op) -> Request {
-        let a = self.function.ty(op.operands[0]);
-        let b = self.function.ty(op.operands[1]);
+        let a = self.function.ty(op.dot().a);
+        let b = self.function.ty(op.dot().b);
         let result = self.function.ty(op.results[0]);
         let rank = result.shape.len();
         let (operands, dot, k) = match op.kind {

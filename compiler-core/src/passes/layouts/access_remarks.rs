@@ -96,7 +96,7 @@ impl Explainer<'_> {
                 format!("this {what} moves {bits} bits in each thread, which is all that a thread has of it"),
             );
         }
-        if self.is_given_whole(op.operands[0]) {
+        if self.is_given_whole(op.memory().pointers) {
             let message = format!(
                 "this {what} moves one {bits}-bit element at a time: its pointers are passed in or loaded, so nothing is known of them"
             );

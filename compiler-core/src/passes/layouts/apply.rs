@@ -127,7 +127,7 @@ impl<'a> Applier<'a, '_> {
             *result = self.define(*result, layout, Def::Result(new, index));
         }
         if op.kind == OpKind::ConvertLayout {
-            self.explain(op.operands[0], op.results[0], op.span, None);
+            self.explain(op.input(), op.results[0], op.span, None);
         }
         self.function.ops.push(op);
         self.function.blocks[block].ops.push(new);

@@ -178,7 +178,7 @@ fn dot_operands(function: &Function, ops: &[OpId]) -> FxHashMap<Value, Bases> {
             while let Some(transpose) = function.defining_op(value)
                 && let OpKind::Trans { order } = &transpose.kind
             {
-                value = transpose.operands[0];
+                value = transpose.input();
                 let source = invert_permutation(&transposition(&function.ty(value).shape, order));
                 depth.iter_mut().for_each(|bit| *bit = apply(&source, *bit));
             }

@@ -215,7 +215,7 @@ impl Finder<'_> {
             OpKind::ExpandDims { .. } | OpKind::Reshape { .. } => self.strongest(&op.operands),
             OpKind::ConvertLayout => self.given(op.results[0]).or_else(|| self.strongest(&op.operands)),
             OpKind::Trans { order } => {
-                let image = transposition(&self.function.ty(op.operands[0]).shape, order);
+                let image = transposition(&self.function.ty(op.input()).shape, order);
                 Some(moved(self.strongest(&op.operands)?, &|layout| {
                     layout.mapped(|index| apply(&image, index))
                 }))

@@ -383,15 +383,15 @@ impl Body<'_> {
         let a_at = body
             .ops
             .iter()
-            .position(|&id| function[id].results.contains(&op.operands[0]))?;
+            .position(|&id| function[id].results.contains(&op.dot().a))?;
         let can_run_on = dots
             .iter()
             .all(|id| self.top.contains(id) && function[*id].plan.as_ref().is_some_and(|plan| plan.issue().is_async))
-            && function.ty(op.operands[0]).layout().is_some()
-            && is_ring(function, loads, buffer_of(function, op.operands[1]))
+            && function.ty(op.dot().a).layout().is_some()
+            && is_ring(function, loads, buffer_of(function, op.dot().b))
             && first_use(function, &body.ops, carried)?.min(a_at) > first_at
             && self.users[op.results[0]].len() == 1
-            && self.updates_in_place(op.operands[2], carried);
+            && self.updates_in_place(op.dot().accumulator, carried);
         // With two programs on a core each already works while the other waits, and copying further ahead pays more.
         let operands = dots.iter().flat_map(|&id| &function[id].operands[..2]);
         let buffers: FxHashSet<Value> = operands
@@ -433,14 +433,14 @@ impl Body<'_> {
         };
         let overlaps = |id: OpId| {
             let op = &function[id];
-            let Def::Argument(block, at) = function.values[op.operands[2]].def else {
+            let Def::Argument(block, at) = function.values[op.dot().accumulator].def else {
                 return false;
             };
             let only_accumulates = block == self.block
-                && self.users[op.operands[2]].len() == 1
+                && self.users[op.dot().accumulator].len() == 1
                 && self.users[op.results[0]][..] == [end]
                 && function[end].operands[at - 1] == op.results[0];
-            only_accumulates && op.operands[..2].iter().all(is_steady)
+            only_accumulates && op.dot().factors().iter().all(is_steady)
         };
         let mut dots = self
             .all

@@ -53,7 +53,7 @@ impl Analysis {
             .iter()
             .filter(|&&op| function[op].kind == OpKind::Assume)
         {
-            analysis.read_assumption(function, function[op].operands[0]);
+            analysis.read_assumption(function, function[op].condition());
         }
         for (index, &parameter) in function[entry].args.iter().enumerate() {
             let ty = function.ty(parameter);
@@ -102,10 +102,10 @@ impl Analysis {
     fn read_assumption(&mut self, function: &Function, condition: Value) {
         if let Some(op) = function.defining_op(condition)
             && let OpKind::Elementwise(Elementwise::CmpInt(IntPredicate::Sge | IntPredicate::Sgt)) = op.kind
-            && let Some(bound) = function.constant(op.operands[1])
-            && function.ty(op.operands[1]).elem.storage().signed(bound) >= 0
+            && let Some(bound) = function.constant(op.binary().rhs)
+            && function.ty(op.binary().rhs).elem.storage().signed(bound) >= 0
         {
-            self.assumed_non_negative[op.operands[0]] = true;
+            self.assumed_non_negative[op.binary().lhs] = true;
         }
     }
 

@@ -197,7 +197,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn access(&mut self, function: &Function, op: &Op, operands: &[Data]) -> Ran<Values> {
-        let scalar = function.ty(op.operands[0]).elem.scalar();
+        let scalar = function.ty(op.memory().pointers).elem.scalar();
         let optional = |at: usize| operands.get(at).map(|data| &**data);
         let masked = Access {
             scalar,

@@ -219,7 +219,7 @@ impl<'m> Machine<'m> {
     }
 
     fn for_loop(&mut self, frame: &mut Frame<'m>, op: &Op, unsigned: bool, operands: Values) -> Ran<Values> {
-        let ty = frame.function.ty(op.operands[0]).elem.scalar();
+        let ty = frame.function.ty(op.for_loop().lower).elem.scalar();
         let [mut counter, upper, step] = [0, 1, 2].map(|at| {
             if unsigned {
                 i128::from(operands[at][0])

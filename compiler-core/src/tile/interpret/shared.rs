@@ -91,7 +91,7 @@ impl Machine<'_> {
             }
             SharedOp::Trans { order } => {
                 let View { slot, index_bits } = View::of(&operands[0]);
-                let sources = invert_permutation(&transposition(&function.ty(op.operands[0]).shape, order));
+                let sources = invert_permutation(&transposition(&function.ty(op.input()).shape, order));
                 smallvec![
                     View {
                         slot,
@@ -106,7 +106,7 @@ impl Machine<'_> {
             }
             SharedOp::Load => smallvec![self.read_tile(op, &operands[0])?],
             SharedOp::AsyncCopy { .. } => {
-                let scalar = function.ty(op.operands[0]).elem.scalar();
+                let scalar = function.ty(op.memory().pointers).elem.scalar();
                 let optional = |at: usize| operands.get(at).map(|data| &**data);
                 let access = Access {
                     scalar,

@@ -86,7 +86,7 @@ fn steering_values(function: &Function, op: &Op) -> Vec<usize> {
         .iter()
         .filter(|&&id| id != condition && id != end && !function[id].kind.is_pure());
     let mut pending: Vec<Value> = effects.flat_map(|&id| function[id].operands.iter().copied()).collect();
-    pending.push(function[condition].operands[0]);
+    pending.push(function[condition].condition());
 
     let mut needed = FxHashSet::default();
     while let Some(value) = pending.pop() {

@@ -24,7 +24,7 @@ pub(crate) fn decompose_scaled_dot(function: &mut Function, block: BlockId, op: 
     });
     builder.emit(
         OpKind::Dot(Dot::default()),
-        &[a, b, op.operands[2]],
+        &[a, b, op.dot().accumulator],
         builder.ty(op.results[0]),
     )
 }
@@ -108,7 +108,7 @@ pub(crate) fn split_precision(function: &mut Function, block: BlockId, op: OpId)
     let is_nan = builder.elementwise(Elementwise::CmpFloat(FloatPredicate::Uno), &[small, small]);
     let small = builder.select(is_nan, zero, small);
     let product = builder.emit(kind, &[a[0], b[0], small], ty);
-    builder.float(FloatOp::Add, product, op.operands[2])
+    builder.float(FloatOp::Add, product, op.dot().accumulator)
 }
 
 fn terms(builder: &mut Builder, mut rest: Value, count: usize, in_tf32: bool) -> Vec<Value> {

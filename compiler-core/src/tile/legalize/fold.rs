@@ -62,9 +62,9 @@ impl Folder<'_> {
             (OpKind::If, &[Some(holds)]) => Some((op.regions[usize::from(holds == 0)], Vec::new())),
             (OpKind::For(For { unsigned: false, .. }), &[Some(lower), Some(upper), Some(step), ..]) => {
                 let [lower, upper, step] = [lower, upper, step]
-                    .map(|bits| i128::from(self.function.ty(op.operands[0]).elem.scalar().signed(bits)));
+                    .map(|bits| i128::from(self.function.ty(op.for_loop().lower).elem.scalar().signed(bits)));
                 if lower >= upper {
-                    return self.replace(&op.results, &op.operands[3..]);
+                    return self.replace(&op.results, op.for_loop().initial);
                 }
                 (lower + step >= upper).then(|| (op.regions[0], [&op.operands[..1], &op.operands[3..]].concat()))
             }
