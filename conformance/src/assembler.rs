@@ -38,18 +38,21 @@ pub(crate) fn run_tool(command: &mut Command) -> Result<(), Failure> {
 
 /// What `ptxas` makes of the kernel.
 pub fn cubin(ptxas: &Path, kernel: &Kernel) -> Result<Vec<u8>, Failure> {
+    cubin_for(ptxas, kernel, named_architecture(kernel))
+}
+
+/// What the text calls its target, which may be the architecture-specific variant: `sm_90a`.
+pub(crate) fn named_architecture(kernel: &Kernel) -> &str {
+    let mut lines = kernel.asm.text.lines();
+    lines.find_map(|line| line.strip_prefix(".target ")).unwrap_or_default()
+}
+
+pub(crate) fn cubin_for(ptxas: &Path, kernel: &Kernel, architecture: &str) -> Result<Vec<u8>, Failure> {
     let folder = saved(kernel)?;
-    // The text may name the target's architecture-specific variant.
-    let named = kernel
-        .asm
-        .text
-        .lines()
-        .find_map(|line| line.strip_prefix(".target "))
-        .unwrap_or_default();
     let output = folder.path().join("kernel.cubin");
     run_tool(
         Command::new(ptxas)
-            .args(["--gpu-name", named, "-o"])
+            .args(["--gpu-name", architecture, "-o"])
             .arg(&output)
             .arg(folder.path().join("kernel")),
     )?;

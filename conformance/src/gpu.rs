@@ -11,7 +11,7 @@ use tilescope_core::Kernel;
 use tilescope_protocol::{self as protocol, Job};
 use tilescope_simulate::{Argument, Compiled, Memory};
 
-use crate::assembler::cubin;
+use crate::assembler::{cubin_for, named_architecture};
 use crate::{Case, Failure};
 
 /// What turns PTX into machine code.
@@ -43,9 +43,12 @@ impl fmt::Display for PtxAssembler {
 impl Case {
     /// The buffers after a run on the GPU. After a fault, every later run in the process fails too.
     pub(crate) fn run_on_gpu(&self, kernel: &Kernel, assembler: &PtxAssembler) -> Result<Memory, Failure> {
+        let context = CudaContext::new(0).map_err(|error| format!("GPU: {error}"))?;
+        // Making the context takes a second, so it is never released.
+        std::mem::forget(context.clone());
         let image = match assembler {
             PtxAssembler::Driver => [kernel.asm.text.as_bytes(), b"\0"].concat(),
-            PtxAssembler::Ptxas(ptxas) => cubin(ptxas, kernel)?,
+            PtxAssembler::Ptxas(ptxas) => cubin_for(ptxas, kernel, &architecture(&context, kernel)?)?,
         };
         let job = Job::new(
             protocol::Kernel::Assembly(tilescope_simulate::assembly(kernel)),
@@ -59,6 +62,16 @@ impl Case {
     }
 }
 
+/// PTX for an older target is assembled for the card, as the driver would. Only `sm_90a` and its like must stay.
+fn architecture(context: &CudaContext, kernel: &Kernel) -> Result<String, Failure> {
+    let named = named_architecture(kernel);
+    if named.ends_with('a') {
+        return Ok(named.to_owned());
+    }
+    let (major, minor) = context.compute_capability().map_err(|error| format!("GPU: {error}"))?;
+    Ok(format!("sm_{major}{minor}"))
+}
+
 fn launch(
     image: &[u8],
     kernel: &Kernel,
@@ -66,8 +79,6 @@ fn launch(
     arguments: &[Argument],
     memory: &mut Memory,
 ) -> Result<(), Box<dyn Error>> {
-    // Making the context takes a second, so it is never released.
-    std::mem::forget(CudaContext::new(0)?);
     let entry = CString::new(kernel.entry.as_str())?;
     // SAFETY: the context is current on this thread. The image is a cubin or text that ends in NUL. The driver has done
     // with each host buffer when its copy returns, and `arguments` were bound to the kernel's parameters.
