@@ -10,6 +10,8 @@ import { open } from "./support/suite.js";
 const examples = JSON.parse(read("examples/gallery.json"));
 const files = readdirSync(path.join(root, "examples")).filter((name) => /\.(ttir|py)$/.test(name));
 const compiles = (file) => !examples.find(({ slug }) => slug === path.parse(file).name).fails;
+// A file of `nvvm` ops is only checked, so it goes through no pass.
+const hasStages = (file) => compiles(file) && !read(`examples/${file}`).includes("nvvm.mma.sync");
 
 /** The stages before lowering. One that changed nothing has the text of the one before it. */
 async function tileStages(ui) {
@@ -22,8 +24,9 @@ async function tileStages(ui) {
 test("Edit as IR", async (t) => {
   const ui = await open(t);
   await ui.show("Pipeline");
+  await ui.page.getByLabel("Diff", { exact: true }).uncheck();
 
-  for (const file of files.filter(compiles)) {
+  for (const file of files.filter(hasStages)) {
     await t.test(file, async () => {
       await ui.goTo(`#example=${file}`);
       for (const label of await tileStages(ui)) {
