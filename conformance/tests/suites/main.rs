@@ -56,6 +56,14 @@ fn the_benchmarks_assemble_and_match_the_interpreter() {
     assert_eq!(tally.passed, 21 * checks.len());
 }
 
+/// The version of PTX that a kernel states follows from its instructions, and most are newer than sm_75.
+#[test]
+fn random_kernels_assemble_for_the_oldest_target() {
+    let assemblers = Assemblers::from_environment();
+    let checks = vec![Check::Compiler(Target::Sm75, &assemblers)];
+    run((0..RANDOM_KERNELS).map(|seed| (random_case(seed), checks.clone()))).assert_clean();
+}
+
 #[test]
 fn random_kernels_match_the_interpreter_on_every_target() {
     let none = Assemblers::default();

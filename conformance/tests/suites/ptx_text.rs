@@ -153,6 +153,8 @@ fn a_kernel_states_the_oldest_version_that_ptxas_accepts_for_it() {
         case("fp8e4nv", dot),
         case("fp16", dot),
         case("i8", dot),
+        // Operands that are computed in place need no `ldmatrix`.
+        case("i8", "tl.store(y + i, tl.dot(i.to(tl.int8), (i * 3).to(tl.int8)))"),
     ];
     for (number, case) in cases.iter().enumerate() {
         for target in Target::all().filter(|target| target.vendor() == Vendor::Nvidia) {

@@ -10,7 +10,7 @@ use crate::Target;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Language {
-    /// Triton IR, or TritonGPU IR before pipelining.
+    /// Triton IR, or TritonGPU IR that Triton has not staged through shared memory.
     #[default]
     Ir,
     /// A Python file with `@triton.jit` functions.

@@ -55,8 +55,7 @@ impl Version {
     fn of_instruction(op: &Op, target: Target) -> Option<Self> {
         match op {
             Op::Mma(mma) if is_fp8(mma.inputs[0].scalar()) => Some(Self(8, 4)),
-            Op::Mma(mma) if mma.instruction.shape == [16, 8, 8] => Some(Self(6, 5)),
-            Op::Tile(TileMove::LoadMatrix { .. }) => Some(Self(6, 5)),
+            Op::Mma(_) | Op::Tile(TileMove::LoadMatrix { .. }) => Some(Self(6, 5)),
             Op::Load(access) if names_eviction(access, false) => Some(Self(7, 4)),
             Op::Store(access) if names_eviction(access, true) => Some(Self(7, 4)),
             Op::Nvidia(Nvidia::Wgmma(_) | Nvidia::ProxyFence) => Some(Self(8, 0)),
