@@ -83,18 +83,20 @@ pub(crate) fn lower(
     budget: Budget,
     remarks: &mut Vec<Diagnostic>,
 ) -> Result<Lowered, Diagnostic> {
+    let users = function.users();
+    let deferred = tiles::deferred_loads(function, &users);
     let mut lowerer = Lowerer {
         function,
         settings,
         budget,
         analysis: Analysis::of(function),
-        users: function.users(),
+        users,
         b: Builder::new(settings.target, settings.threads().count()),
         registers: SecondaryMap::with_capacity(function.values.len()),
         tiles: SecondaryMap::new(),
         allocations: Buffers::of(function)?,
         copy_targets: Vec::new(),
-        deferred: tiles::deferred_loads(function),
+        deferred,
         buffers: PrimaryMap::new(),
         shared_accesses: Vec::new(),
         placements: placements::Placements::default(),

@@ -1,10 +1,12 @@
 //! TritonGPU's ops on shared memory: buffers, their views, and the copies that fill them.
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{Lowerer, Tile, memory::groups};
 use crate::{
-    ir::{Effects, Elem, Function, MemoryHints, Op, OpKind, SharedOp, Value},
+    ir::{Effects, Elem, Function, MemoryHints, Op, OpId, OpKind, SharedOp, Value},
     layout::{Bases, Transfer},
     prose,
     target::Feature,
@@ -16,8 +18,10 @@ const LEAST_COPY_BYTES: u32 = 4;
 
 /// The loads from shared memory that can wait until a dot needs their elements, which keeps few registers live. Each is
 /// used by that dot alone, and nothing between the two can change its tile.
-pub(super) fn deferred_loads(function: &Function) -> FxHashMap<Value, Value> {
-    let users = function.users();
+pub(super) fn deferred_loads(
+    function: &Function,
+    users: &SecondaryMap<Value, SmallVec<[OpId; 2]>>,
+) -> FxHashMap<Value, Value> {
     let may_change_tiles = Effects::WRITES_SHARED | Effects::ALLOCATES | Effects::SYNCHRONISES | Effects::CONTROL;
     let mut deferred = FxHashMap::default();
     let mut candidates = FxHashMap::default();

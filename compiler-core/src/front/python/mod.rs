@@ -6,7 +6,7 @@
 //!
 //! A compilation goes: `sources` parses, `survey` finds the kernels, `form` fills in the arguments (by `host`
 //! where host code computes them, and by `guess` and `usage` where the file is silent), and `kernel` evaluates the body.
-//! `text` and `advice` write fixes afterwards.
+//! `fixes` writes fixes afterwards.
 
 mod evaluate;
 mod fixes;

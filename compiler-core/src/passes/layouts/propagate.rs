@@ -64,10 +64,10 @@ impl FixedLayouts {
         };
         settle(&mut finder);
         // A recurrence over floats is too much work to repeat in several layouts.
-        let homeless = |value: &Value| {
+        let is_unfixed = |value: &Value| {
             finder.fixed_layouts.values[*value].is_none() && function.ty(*value).elem.storage().is_float()
         };
-        let recurrences: Vec<Value> = carried.iter().copied().filter(homeless).collect();
+        let recurrences: Vec<Value> = carried.iter().copied().filter(is_unfixed).collect();
         for &value in &recurrences {
             finder.fixed_layouts.values[value] = Some(finder.default_for(value));
         }
@@ -162,7 +162,7 @@ impl Finder<'_> {
             .iter()
             .chain(&op.results)
             .any(|&value| self.function.ty(value).is_tensor());
-        let Some((layout, strength)) = has_tensor.then(|| self.home_of(id, op)).flatten() else {
+        let Some((layout, strength)) = has_tensor.then(|| self.layout_of(id, op)).flatten() else {
             return false;
         };
         if let OpKind::Shared(SharedOp::DotWait { .. }) = op.kind {
@@ -203,7 +203,7 @@ impl Finder<'_> {
         self.given(value).unwrap_or_else(|| self.default_for(value))
     }
 
-    fn home_of(&self, id: OpId, op: &Op) -> Option<FixedLayout> {
+    fn layout_of(&self, id: OpId, op: &Op) -> Option<FixedLayout> {
         let or_default = |values: &[Value]| Some(self.strongest(values).unwrap_or_else(|| self.default_for(values[0])));
         let moved =
             |(layout, strength): FixedLayout, map: &dyn Fn(&Layout) -> Layout| (map(&layout).sorted(), strength);
@@ -232,7 +232,7 @@ impl Finder<'_> {
             OpKind::Gather { .. } => or_default(&op.operands[1..]),
             OpKind::Histogram => Some(self.default_for(op.results[0])),
             OpKind::Dot(_) | OpKind::DotScaled(_) => Some((op.plan.as_ref()?.accumulator.clone(), Strength::Dot)),
-            _ if op.as_memory().is_some() => self.home_of_access(id, op),
+            _ if op.as_memory().is_some() => self.layout_of_access(id, op),
             OpKind::Shared(_) => {
                 let tensor = op
                     .operands
@@ -245,7 +245,7 @@ impl Finder<'_> {
         }
     }
 
-    fn home_of_access(&self, id: OpId, op: &Op) -> Option<FixedLayout> {
+    fn layout_of_access(&self, id: OpId, op: &Op) -> Option<FixedLayout> {
         let access = op.access();
         if let Some(given) = self.given(op.operands[0]) {
             return Some(given);

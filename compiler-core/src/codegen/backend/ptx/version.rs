@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::memory::{names_eviction, vector_length};
 use crate::{
-    Scalar, Target,
+    Target,
     thread::{Nvidia, Op, Program, Pure, TileMove, for_each_inst},
 };
 
@@ -54,14 +54,14 @@ impl Version {
     /// `None` for an instruction that is as old as every target that has it.
     fn of_instruction(op: &Op, target: Target) -> Option<Self> {
         match op {
-            Op::Mma(mma) if is_fp8(mma.inputs[0].scalar()) => Some(Self(8, 4)),
+            Op::Mma(mma) if mma.inputs[0].scalar().is_fp8() => Some(Self(8, 4)),
             Op::Mma(_) | Op::Tile(TileMove::LoadMatrix { .. }) => Some(Self(6, 5)),
             Op::Load(access) if names_eviction(access, false) => Some(Self(7, 4)),
             Op::Store(access) if names_eviction(access, true) => Some(Self(7, 4)),
             Op::Nvidia(Nvidia::Wgmma(_) | Nvidia::ProxyFence) => Some(Self(8, 0)),
             Op::Atomic(atomic) if vector_length(atomic) > 1 => Some(Self(8, 1)),
             Op::Pure(Pure::NarrowPair(format) | Pure::Fp8PairToHalves { format, .. })
-                if is_fp8(*format) && target == Target::Sm89 =>
+                if format.is_fp8() && target == Target::Sm89 =>
             {
                 Some(Self(8, 1))
             }
@@ -71,8 +71,4 @@ impl Version {
             _ => None,
         }
     }
-}
-
-fn is_fp8(scalar: Scalar) -> bool {
-    scalar.is_float() && scalar.bits() == 8
 }
