@@ -84,7 +84,8 @@ fn prose(diagnostic: &Diagnostic) -> String {
         .join("\n")
 }
 
-fn verify_file(name: &str) {
+/// Each way in which the file differs from its comments.
+fn verify_file(name: &str) -> Vec<String> {
     let source = read(name);
     let diagnostics = check_each_part(&source, |part| {
         let mut diagnostics = compile_and_fix(part, &options::of(part)).diagnostics;
@@ -101,20 +102,48 @@ fn verify_file(name: &str) {
     });
     let index = LineIndex::new(&source);
     let place = |found: &Diagnostic| format!("{name}:{}: {}", index.position(found.span.start).line, prose(found));
-    let failures: Vec<String> = verify_diagnostics(&source, &diagnostics).iter().map(place).collect();
+    verify_diagnostics(&source, &diagnostics).iter().map(place).collect()
+}
+
+/// The names of the files in `folder` that have this ending, without it.
+fn stems(folder: &str, ending: &str) -> Vec<String> {
+    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+    let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let mut stems: Vec<String> = names
+        .filter_map(|name| Some(name.strip_suffix(ending)?.to_owned()))
+        .collect();
+    stems.sort();
+    stems
+}
+
+#[test]
+fn each_file_gets_the_diagnostics_that_it_expects() {
+    let names = stems("tests/filetests", ".mlir").into_iter();
+    let failures: Vec<String> = names
+        .flat_map(|name| verify_file(&format!("tests/filetests/{name}.mlir")))
+        .collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-macro_rules! files {
-    ($($name:ident),*) => {$(
-        #[test]
-        fn $name() {
-            verify_file(concat!("tests/filetests/", stringify!($name), ".mlir"));
-        }
-    )*};
+#[test]
+fn each_lint_has_a_file_that_shows_it_both_speaking_and_quiet() {
+    for rule in stems("src/advice/lint/rules", ".rs")
+        .iter()
+        .filter(|name| *name != "mod")
+    {
+        let code = rule.replace('_', "-");
+        let source = read(&format!("tests/filetests/{rule}.mlir"));
+        let found = check_each_part(&source, |part| compile(part, &options::of(part)).diagnostics);
+        assert!(
+            found.iter().any(|found| found.code == code),
+            "nothing in {rule}.mlir gets {code}"
+        );
+        assert!(
+            directives(&source, "quiet:").any(|quiet| quiet == code),
+            "{rule}.mlir has no `quiet: {code}`"
+        );
+    }
 }
-
-files!(fp64, precision, offsets, division_pow_fp8, mma_sync);
 
 /// `cases.txt` restates each case's header as things that must be said, or must be in the assembly.
 #[test]
@@ -214,7 +243,7 @@ def scale(x: tl.pointer_type(tl.float32), stride: tl.int32, factor: tl.float64):
 #[test]
 fn half_typed_input_never_panics() {
     let mut tried = 0;
-    for name in ["fp64", "precision", "offsets", "division_pow_fp8", "mma_sync"] {
+    for name in stems("tests/filetests", ".mlir") {
         for part in read(&format!("tests/filetests/{name}.mlir")).split("// -----") {
             let code: Vec<&str> = part
                 .lines()

@@ -12,10 +12,8 @@ pub(super) struct Flow<'a> {
 
 impl<'a> Flow<'a> {
     pub(super) fn of(function: &'a Function, ops: &[&'a Op]) -> Self {
-        let (mut users, mut destinations) = (
-            SecondaryMap::<_, SmallVec<_>>::new(),
-            SecondaryMap::<_, SmallVec<_>>::new(),
-        );
+        let mut users = SecondaryMap::<_, SmallVec<_>>::new();
+        let mut destinations = SecondaryMap::<_, SmallVec<_>>::new();
         for &op in ops {
             op.operands.iter().for_each(|&operand| users[operand].push(op));
             let mut pass =

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{rearranges, unarranged};
+use super::kernel::{rearranges, unarranged};
 use crate::ir::{Cast, Elementwise, Function, IntOp, IntPredicate, Op, OpKind, Value};
 
 #[derive(Clone, Copy)]
@@ -64,8 +64,8 @@ impl Ranges {
         let mut ranges = Self(SecondaryMap::with_capacity(function.values.len()));
         for op in ops {
             if let OpKind::For(_) = op.kind {
-                let lower = ranges.0[op.operands[0]];
-                let upper = ranges.0[op.operands[1]];
+                let lower = ranges.0[op.for_loop().lower];
+                let upper = ranges.0[op.for_loop().upper];
                 ranges.0[function[op.regions[0]].args[0]] = lower.with(upper, lower.most.max(upper.most));
             } else if let [result] = op.results[..] {
                 let range = ranges.result(function, op).unwrap_or_default();
@@ -100,7 +100,7 @@ impl Ranges {
                 operand(1).with(operand(2), operand(1).most.max(operand(2).most))
             }
             OpKind::Elementwise(Elementwise::Cast(cast @ (Cast::ExtS | Cast::ExtU | Cast::Trunc))) => {
-                let bits = function.ty(op.operands[0]).elem.storage().bits() - u32::from(cast == Cast::ExtS);
+                let bits = function.ty(op.input()).elem.storage().bits() - u32::from(cast == Cast::ExtS);
                 Range {
                     most: operand(0).most.min(libm::exp2(bits.into())),
                     ..operand(0)

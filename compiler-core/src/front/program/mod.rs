@@ -1,8 +1,10 @@
 //! A kernel that has been read and verified, but not compiled.
 
+mod fixes;
 mod precision;
 mod read;
 
+pub(crate) use fixes::write_fixes;
 pub(crate) use read::read;
 
 use std::ops::ControlFlow;
@@ -24,7 +26,10 @@ pub struct Program {
 impl Program {
     /// Reads and verifies `source`.
     pub fn parse(source: &str, options: &Options) -> Result<Self, Vec<Diagnostic>> {
-        let (mut module, _) = read(source, options)?;
+        let (mut module, _) = read(source, options).map_err(|mut errors| {
+            write_fixes(source, options.language, &[], &mut errors);
+            errors
+        })?;
         // Inlining refuses recursion, and calls that multiply beyond the limits.
         let inlined = legalize::inline(module.clone()).map_err(|error| vec![error])?;
         legalize::bind_parameters(&mut module.functions[0])

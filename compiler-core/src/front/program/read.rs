@@ -1,7 +1,7 @@
 //! From source text to a verified module.
 
 use crate::{
-    Change, Diagnostic, Edit, Language, Options, RemarkKind, Scalar, Span,
+    Diagnostic, Language, Options, RemarkKind, Span,
     ir::{Function, MAX_SOURCE_BYTES, Module, OpKind},
     python,
     syntax::{self, MAX_ERRORS},
@@ -33,7 +33,10 @@ fn read_ir(source: &str) -> Result<Module, Vec<Diagnostic>> {
         mut unreliable,
         incomplete,
     } = syntax::parse(source);
-    if let Some(error) = (!errors.is_empty()).then(|| syntax::foreign_text(source)).flatten() {
+    if let Some(error) = (!errors.is_empty())
+        .then(|| syntax::foreign_text(source, Language::Ir))
+        .flatten()
+    {
         return Err(vec![error]);
     }
     if let Some(error) = errors.iter().find(|error| syntax::ends_reading(error)) {
@@ -51,68 +54,7 @@ fn read_ir(source: &str) -> Result<Module, Vec<Diagnostic>> {
     );
     errors.sort_by_key(|error| error.span);
     errors.truncate(MAX_ERRORS);
-    for error in errors.iter_mut().filter(|error| error.code == "dot-accumulator-type") {
-        *error = module
-            .functions
-            .iter()
-            .filter_map(|function| widen_accumulator(source, function, error))
-            .next()
-            .unwrap_or_else(|| error.clone());
-    }
     if errors.is_empty() { Ok(module) } else { Err(errors) }
-}
-
-/// Adds the fix for a dot whose accumulator is the wrong float type: convert it on the way in and out.
-fn widen_accumulator(source: &str, function: &Function, error: &Diagnostic) -> Option<Diagnostic> {
-    let op = function
-        .ops
-        .values()
-        .find(|op| op.span == error.span && matches!(op.kind, OpKind::Dot(_)))?;
-    let name = |value| function.values[value].name.as_ref().map(|(name, _)| name.clone());
-    let wanted = Scalar::from_name(&error.fields.iter().find(|(key, _)| key == "required")?.1)?;
-    let narrow = function.ty(op.operands[2]);
-    let wide = narrow.with_elem(wanted);
-    let given = narrow.elem.scalar();
-    if !(given.is_float() && wanted.is_float()) || given.bits() <= 8 {
-        return None;
-    }
-    let [a, b, accumulator, result] = [
-        name(op.operands[0])?,
-        name(op.operands[1])?,
-        name(op.operands[2])?,
-        name(op.results[0])?,
-    ];
-    let before = &source[..op.span.start as usize];
-    let text = &source[op.span.start as usize..op.span.end as usize];
-    let indent = &before[before.trim_end_matches([' ', '\t']).len()..];
-    let stem = (0..)
-        .map(|number| format!("%{wanted}_{number}"))
-        .find(|stem| !source.contains(stem))?;
-    let (into, back) = if given.bits() < wanted.bits() {
-        ("extf", "truncf")
-    } else {
-        ("truncf", "extf")
-    };
-    // Whatever follows the operands, such as the input precision, stays as it was written.
-    let (options, _) = text
-        .rsplit_once(&format!("%{accumulator}"))?
-        .1
-        .rsplit_once("->")
-        .filter(|_| !text.contains('"'))?;
-    let lines = [
-        format!("{stem}_in = arith.{into} %{accumulator} : {narrow} to {wide}"),
-        format!("{stem}_out = tt.dot %{a}, %{b}, {stem}_in{options}-> {wide}"),
-        format!("%{result} = arith.{back} {stem}_out : {wide} to {narrow}"),
-    ];
-    let edit = Edit {
-        span: op.span,
-        text: lines.join(&format!("\n{indent}")),
-    };
-    Some(
-        error
-            .clone()
-            .fix(format!("Accumulate in {wanted}"), Change::Edits(vec![edit])),
-    )
 }
 
 /// Moves the kernel to the front: the first public function that no other calls.

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Constant, PythonOptions, library::LIBRARY, span_of};
 use crate::{
-    Diagnostic, Span,
+    Diagnostic, Language, Span,
     ir::{MAX_NESTING, MAX_SOURCE_BYTES},
     syntax,
 };
@@ -68,11 +68,9 @@ impl<'a> Sources<'a> {
                         .note("this looks like Triton IR, but it is being read as Python"),
                 )
             } else {
-                syntax::foreign_text(source)
+                syntax::foreign_text(source, Language::Python)
             };
-            return Err(foreign
-                .filter(|error| is_ir || !error.message.contains("Python"))
-                .map_or_else(|| errors.to_vec(), |error| vec![error]));
+            return Err(foreign.map_or_else(|| errors.to_vec(), |error| vec![error]));
         }
         let files = options
             .files

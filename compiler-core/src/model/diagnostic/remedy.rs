@@ -1,4 +1,6 @@
-//! Fixes as the passes state them, in no language. `syntax` writes each as an edit of IR, and `python` of Python.
+//! Fixes as the passes and the lints state them, in no language: places in the source, and what is known of the values
+//! there. `syntax` writes each as an edit of IR, and `python` of Python. Either declines where the text is not as it
+//! expects.
 
 use super::{Span, prose};
 use crate::Scalar;
@@ -8,9 +10,49 @@ pub(crate) enum Remedy {
     /// Gives the diagnostic's dot another input precision.
     Precision(InputPrecision),
     /// Makes the diagnostic's dot accumulate in `required`, and converts its result back to `given`.
-    Accumulator { required: Scalar, given: Scalar },
+    Accumulator {
+        required: Scalar,
+        given: Scalar,
+    },
     /// Promises that 16 divides each of these parameters.
     Divisible(Vec<NamedParameter>),
+    /// Makes the diagnostic's signed division round down.
+    RoundDown,
+    /// Replaces the diagnostic's power, whose result is a `ty`, by a root.
+    TakeRoot {
+        root: Root,
+        ty: ValueType,
+    },
+    AddAsInteger(IntegerSum),
+    WidenOffsets(Widening),
+    ComputeInF32(Demotion),
+}
+
+impl Remedy {
+    /// What the fix is called. A parameter is given the name that it has in IR.
+    pub(crate) fn title(&self) -> String {
+        match self {
+            Self::Precision(precision) => precision.title().into(),
+            Self::Accumulator { required, .. } => format!("Accumulate in {required}"),
+            Self::Divisible(parameters) => {
+                promise_title(parameters.iter().map(|parameter| format!("%{}", parameter.name)))
+            }
+            Self::RoundDown => "Round down, as Python does".into(),
+            Self::TakeRoot { root, .. } => format!("Use {}", root.name()),
+            Self::AddAsInteger(sum) => format!("Add {} as an integer", sum.name),
+            Self::WidenOffsets(_) => "Widen to i64 before multiplying".into(),
+            Self::ComputeInF32(demotion) if demotion.parameters.is_empty() => "Compute in f32".into(),
+            Self::ComputeInF32(_) => "Take f32 arguments, and compute in f32".into(),
+        }
+    }
+}
+
+/// The title of [`Remedy::Divisible`], for the parameters as a language names them.
+pub(crate) fn promise_title(names: impl Iterator<Item = impl std::fmt::Display>) -> String {
+    format!(
+        "Promise that 16 divides {}",
+        prose::list(names.map(|name| format!("`{name}`")))
+    )
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,13 +60,6 @@ pub(crate) enum InputPrecision {
     Ieee,
     Tf32,
     Tf32x3,
-}
-
-/// A parameter's name in the IR, without its `%`, and where the source declares it.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct NamedParameter {
-    pub name: String,
-    pub span: Span,
 }
 
 impl InputPrecision {
@@ -37,7 +72,7 @@ impl InputPrecision {
         }
     }
 
-    pub(crate) fn title(self) -> &'static str {
+    fn title(self) -> &'static str {
         match self {
             Self::Ieee => "Use ieee precision",
             Self::Tf32 => "Allow tf32, which keeps 10 mantissa bits of each input",
@@ -46,10 +81,104 @@ impl InputPrecision {
     }
 }
 
-/// The title of [`Remedy::Divisible`], for the parameters as a language names them.
-pub(crate) fn promise_title(names: impl Iterator<Item = impl std::fmt::Display>) -> String {
-    format!(
-        "Promise that 16 divides {}",
-        prose::list(names.map(|name| format!("`{name}`")))
-    )
+/// A parameter's name in the IR, without its `%`, and where the source declares it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct NamedParameter {
+    pub name: String,
+    pub span: Span,
+}
+
+/// The type of a number, or of a tensor of numbers that has no layout.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ValueType {
+    /// Empty for a number.
+    pub shape: Vec<u32>,
+    pub element: Scalar,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Root {
+    Sqrt,
+    Rsqrt,
+}
+
+impl Root {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Sqrt => "sqrt",
+            Self::Rsqrt => "rsqrt",
+        }
+    }
+}
+
+/// `to_integer(to_float(integer) + rest)`, which is to become `integer + to_integer(rest)`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct IntegerSum {
+    /// What the diagnostic calls the integer.
+    pub name: String,
+    pub to_float: Span,
+    pub sum: Span,
+    pub to_integer: Span,
+    /// Which of the sum's two operands is the rest.
+    pub rest: usize,
+    /// Whether the integer is splatted, broadcast or reshaped between its conversion and the sum.
+    pub is_rearranged: bool,
+    pub integer_type: ValueType,
+    pub sum_type: ValueType,
+    pub result_type: ValueType,
+}
+
+/// Products of i32 that are to be computed in i64, as is all that lies between them and their pointers.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Widening {
+    pub products: Vec<OffsetProduct>,
+    /// For a language that states every type: the ops to change, in order. Absent if one of them must stay as it is.
+    pub retyped: Option<Vec<WidenedOp>>,
+    /// For a language that promotes operands: whether every op that a wider value would reach can take it.
+    pub can_promote: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct OffsetProduct {
+    pub span: Span,
+    /// Where the program id is read, if that is one of the factors.
+    pub program_id: Option<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum WidenedOp {
+    /// Adds the offsets to pointers.
+    AddPtr(Span),
+    /// Extended the offsets to `ty`, which they will already have.
+    Extension { span: Span, ty: ValueType },
+    /// Computes offsets. Each operand that is still narrow has its type here.
+    Arithmetic { span: Span, narrow: Vec<Option<ValueType>> },
+}
+
+/// Every f64 of a kernel, which is to become an f32.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Demotion {
+    /// Where the f64 parameters are named.
+    pub parameters: Vec<Span>,
+    /// Where the other f64 values are defined.
+    pub definitions: Vec<Span>,
+    /// The ops that need more than another type, in order.
+    pub ops: Vec<DemotedOp>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum DemotedOp {
+    /// Converts between f32 and f64, and so goes.
+    Conversion {
+        span: Span,
+        /// The op that defines its operand, if one does.
+        input: Option<Span>,
+        users: Vec<Span>,
+    },
+    /// Has one value, which is given here as an f32.
+    Constant { span: Span, value: f32 },
+    /// Lists a value for each element.
+    DenseConstant(Span),
+    /// May name a library's f64 function.
+    Function(Span),
 }

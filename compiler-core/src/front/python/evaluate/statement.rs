@@ -94,12 +94,13 @@ impl<'a> Evaluator<'a> {
 
     fn recover(&mut self, node: &'a Stmt, mut error: Box<Diagnostic>) -> Evaluated<Flow> {
         let file = self.frame.place.file;
-        if !file.path.is_empty() && !error.notes.iter().any(|note| note.starts_with("in ")) {
-            *error = error.note(format!(
-                "in {}, line {}",
-                file.path,
-                LineIndex::new(file.text).position(span_of(node).start).line
-            ));
+        // An error that passes up through several files is placed in the innermost.
+        let is_placed = error.fields.iter().any(|(name, _)| name == "imported_file");
+        if !file.path.is_empty() && !is_placed {
+            let line = LineIndex::new(file.text).position(span_of(node).start).line;
+            *error = error
+                .note(format!("in {}, line {line}", file.path))
+                .field("imported_file", file.path);
         }
         let errors = self
             .diagnostics

@@ -1,5 +1,6 @@
 //! Writes each remedy as an edit of Python, or as a change to the kernel's specialisation.
 
+mod arithmetic;
 pub(super) mod text;
 
 use ruff_python_ast::ExprCall;
@@ -13,26 +14,23 @@ use crate::{
 
 /// The fix for a diagnostic at `span`, if the text there can be edited so.
 pub(crate) fn fix(text: &Text, parameters: &[Parameter], span: Span, remedy: &Remedy) -> Option<Fix> {
-    match remedy {
-        Remedy::Precision(precision) => {
-            let change = set_precision(text, span, precision.keyword())?;
-            Some(Fix {
-                title: precision.title().into(),
-                change,
-            })
-        }
-        Remedy::Accumulator { required, given } => {
-            let change = convert_accumulator(text, span, *required, *given)?;
-            Some(Fix {
-                title: format!("Accumulate in {required}"),
-                change,
-            })
-        }
-        Remedy::Divisible(wanted) => promise_divisibility(text.source(), wanted, parameters),
-    }
+    let edits = match remedy {
+        Remedy::Divisible(wanted) => return promise_divisibility(text.source(), wanted, parameters),
+        Remedy::Precision(precision) => vec![set_precision(text, span, precision.keyword())?],
+        Remedy::Accumulator { required, given } => convert_accumulator(text, span, *required, *given)?,
+        Remedy::RoundDown => vec![arithmetic::round_down(text, span)?],
+        Remedy::TakeRoot { root, ty } => vec![arithmetic::take_root(text, span, *root, ty)?],
+        Remedy::AddAsInteger(sum) => vec![arithmetic::add_as_integer(text, sum)?],
+        Remedy::WidenOffsets(widening) => arithmetic::widen(text, widening)?,
+        Remedy::ComputeInF32(demotion) => arithmetic::demote(text, demotion)?,
+    };
+    Some(Fix {
+        title: remedy.title(),
+        change: Change::Edits(edits),
+    })
 }
 
-fn set_precision(text: &Text, span: Span, precision: &str) -> Option<Change> {
+fn set_precision(text: &Text, span: Span, precision: &str) -> Option<Edit> {
     let ExprCall { arguments, .. } = text.call(span, &["dot"])?;
     let setting = format!("input_precision=\"{precision}\"");
     let old = ["allow_tf32", "input_precision"]
@@ -64,11 +62,11 @@ fn set_precision(text: &Text, span: Span, precision: &str) -> Option<Change> {
             }
         }
     };
-    Some(Change::Edits(vec![edit]))
+    Some(edit)
 }
 
 /// Converts the accumulator on its way into the dot, and the result on its way out.
-fn convert_accumulator(text: &Text, dot: Span, required: Scalar, given: Scalar) -> Option<Change> {
+fn convert_accumulator(text: &Text, dot: Span, required: Scalar, given: Scalar) -> Option<Vec<Edit>> {
     let ExprCall { arguments, .. } = text.call(dot, &["dot"])?;
     let dtype = |scalar| {
         let name = match scalar {
@@ -93,8 +91,7 @@ fn convert_accumulator(text: &Text, dot: Span, required: Scalar, given: Scalar) 
         span: Span { start: dot.end, ..dot },
         text: format!(".to({given})"),
     };
-    let edits = accumulator.into_iter().chain(stated).chain([back]).collect();
-    Some(Change::Edits(edits))
+    Some(accumulator.into_iter().chain(stated).chain([back]).collect())
 }
 
 /// Triton learns an argument's divisibility at the launch, and drops a hint on it. So this is no edit of the source.

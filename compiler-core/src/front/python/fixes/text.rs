@@ -35,10 +35,6 @@ impl<'a> Text<'a> {
         self.0.text
     }
 
-    pub(crate) fn is_python(&self) -> bool {
-        self.0.parsed().is_ok()
-    }
-
     /// The first expression that is `wanted`, in the top-level statement that holds `near`.
     fn search(&self, near: Span, wanted: impl Fn(&Expr) -> bool) -> Option<&Expr> {
         let mut search = Search { wanted, found: None };

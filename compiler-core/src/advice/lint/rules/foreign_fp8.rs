@@ -1,9 +1,9 @@
 //! Conversions of fp8 formats that the target has no instruction for.
 
-use super::Kernel;
 use crate::{
     Diagnostic, RemarkKind, Target, Vendor,
     ir::{Cast, Elementwise, Op, OpKind, Scalar},
+    lint::kernel::Kernel,
 };
 
 pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
@@ -14,7 +14,7 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
     for (format, twin) in formats.filter(|&(format, _)| !kernel.target.converts_fp8(format)) {
         let converts = |op: &&&Op| {
             matches!(op.kind, OpKind::Elementwise(Elementwise::Cast(Cast::Float(_))))
-                && [op.operands[0], op.results[0]]
+                && [op.input(), op.results[0]]
                     .iter()
                     .any(|&value| kernel.scalar(value) == format)
         };

@@ -1,50 +1,38 @@
 //! Writes each remedy as an edit of IR in its custom form.
 
+mod arithmetic;
+mod demotion;
+mod dots;
+mod text;
+mod widening;
+
+use self::text::Text;
 use crate::{
     Change, Edit, Fix, Span,
-    diagnostic::remedy::{InputPrecision, NamedParameter, Remedy, promise_title},
+    diagnostic::remedy::{NamedParameter, Remedy},
 };
 
 const DIVISIBLE: &str = "tt.divisibility = 16 : i32";
 
 /// The fix for a diagnostic at `span`, if the text there can be edited so.
 pub(crate) fn fix(source: &str, span: Span, remedy: &Remedy) -> Option<Fix> {
-    let (title, edits) = match remedy {
-        Remedy::Precision(precision) => (
-            precision.title().to_owned(),
-            vec![set_precision(source, span, *precision)?],
-        ),
+    let text = Text::new(source);
+    let edits = match remedy {
+        Remedy::Precision(precision) => vec![dots::set_precision(source, span, precision.keyword())?],
+        Remedy::Accumulator { required, given } => vec![dots::convert_accumulator(text, span, *required, *given)?],
         Remedy::Divisible(parameters) => {
-            let title = promise_title(parameters.iter().map(|parameter| format!("%{}", parameter.name)));
             let edits = parameters.iter().map(|parameter| mark_divisible(source, parameter));
-            (title, edits.collect::<Option<_>>()?)
+            edits.collect::<Option<_>>()?
         }
-        // In IR that takes new ops and new types for the result's users, and the note says how.
-        Remedy::Accumulator { .. } => return None,
+        Remedy::RoundDown => vec![arithmetic::round_down(text.if_flat()?, span)?],
+        Remedy::TakeRoot { root, ty } => vec![arithmetic::take_root(text.if_flat()?, span, *root, ty)?],
+        Remedy::AddAsInteger(sum) => vec![arithmetic::add_as_integer(text.if_flat()?, sum)?],
+        Remedy::WidenOffsets(widening) => widening::widen(text.if_flat()?, widening.retyped.as_ref()?)?,
+        Remedy::ComputeInF32(demotion) => demotion::demote(text.if_flat()?, &demotion.ops)?,
     };
     Some(Fix {
-        title,
+        title: remedy.title(),
         change: Change::Edits(edits),
-    })
-}
-
-/// In `%d = tt.dot %a, %b, %c, inputPrecision = tf32 {..} : ..`, replaces or adds the clause after the operands.
-fn set_precision(source: &str, dot: Span, precision: InputPrecision) -> Option<Edit> {
-    let text = source.get(dot.start as usize..dot.end as usize)?;
-    let operands = text.find("= tt.dot ")?;
-    let end = operands + text[operands..].find(['{', ':'])?;
-    let head = text[..end].trim_end();
-    let start = match head.find("inputPrecision") {
-        Some(keyword) => head[..keyword].rfind(',')?,
-        None => head.len(),
-    };
-    let span = Span {
-        start: dot.start + start as u32,
-        end: dot.start + head.len() as u32,
-    };
-    Some(Edit {
-        span,
-        text: format!(", inputPrecision = {}", precision.keyword()),
     })
 }
 

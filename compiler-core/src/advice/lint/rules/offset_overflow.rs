@@ -2,10 +2,11 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{Kernel, Text, python_edits, rearranges, unarranged};
 use crate::{
-    Change, Diagnostic, Edit, RemarkKind, Span,
+    Diagnostic, RemarkKind,
+    diagnostic::remedy::{OffsetProduct, Remedy, WidenedOp, Widening},
     ir::{Cast, Elementwise, IntOp, Op, OpKind, Scalar, Value},
+    lint::kernel::{Kernel, rearranges, unarranged},
 };
 
 /// With a constant stride of this many elements, an ordinary grid of 2^16 programs reaches 2^31.
@@ -84,14 +85,7 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
         diagnostic = diagnostic.label(other.op.span, "this product can wrap too");
     }
     diagnostic = diagnostic.field("products", products.len());
-    let edits = match kernel.text {
-        Some(text) => widen(kernel, text, &products),
-        None => python_edits::widen(kernel, products.iter().map(|product| (product.op, product.index))),
-    };
-    if let Some(edits) = edits {
-        diagnostic = diagnostic.fix("Widen to i64 before multiplying", Change::Edits(edits));
-    }
-    vec![diagnostic]
+    vec![diagnostic.remedy(Remedy::WidenOffsets(widening(kernel, &products)))]
 }
 
 fn product<'a>(kernel: &Kernel, op: &'a Op, route: Route<'a>) -> Option<Product<'a>> {
@@ -120,8 +114,7 @@ fn product<'a>(kernel: &Kernel, op: &'a Op, route: Route<'a>) -> Option<Product<
 /// The first program id itself times an argument that counts elements: one program for each row of a tensor, on the
 /// only axis of the grid that has no small limit. Most kernels have some i32 product, so the rest are only remarks.
 fn is_row_offset(kernel: &Kernel, product: &Product) -> bool {
-    let index = kernel.function.defining_op(unarranged(kernel.function, product.index));
-    index.is_some_and(|op| op.kind == OpKind::ProgramId(0))
+    program_id(kernel, product).is_some_and(|op| op.kind == OpKind::ProgramId(0))
         && !product.route.scaled
         && kernel.is_parameter(product.stride)
 }
@@ -156,73 +149,70 @@ fn describe(kernel: &Kernel, product: &Product) -> Diagnostic {
         .field("stride", stride.trim_matches('`'))
 }
 
-/// Makes the products i64, and everything between them and their pointers. Gives up if anything else uses one of those.
-fn widen(kernel: &Kernel, text: Text, products: &[Product]) -> Option<Vec<Edit>> {
+fn widening(kernel: &Kernel, products: &[Product]) -> Widening {
+    let place = |product: &Product| OffsetProduct {
+        span: product.op.span,
+        program_id: program_id(kernel, product).map(|op| op.span),
+    };
+    Widening {
+        products: products.iter().map(place).collect(),
+        retyped: retyped_ops(kernel, products),
+        can_promote: can_promote(kernel, products),
+    }
+}
+
+/// The op that reads the program id, if the product's index is no more than that.
+fn program_id<'a>(kernel: &Kernel<'a>, product: &Product) -> Option<&'a Op> {
+    let index = kernel.function.defining_op(unarranged(kernel.function, product.index));
+    index.filter(|op| matches!(op.kind, OpKind::ProgramId(_)))
+}
+
+/// The products, and every op between them and their pointers. Nothing, if any other op uses one of their results.
+fn retyped_ops(kernel: &Kernel, products: &[Product]) -> Option<Vec<WidenedOp>> {
     let mut wide = SecondaryMap::<Value, bool>::new();
     products.iter().for_each(|product| wide[product.op.results[0]] = true);
-    let mut edits = Vec::new();
-    let stem = text.fresh_name("wide");
-    let retyped = |span| Edit {
-        span,
-        text: "i64".into(),
-    };
+    let mut retyped = Vec::new();
     for &op in &kernel.ops {
         if !op.operands.iter().chain(&op.results).any(|&value| wide[value]) {
             continue;
         }
+        let span = op.span;
         if op.kind == OpKind::AddPtr {
-            let signature = text.signature(op);
-            let inputs = Span {
-                end: text
-                    .get(signature)
-                    .find("->")
-                    .map_or(signature.end, |at| signature.start + at as u32),
-                ..signature
-            };
-            edits.push(retyped(text.element_types(inputs, "i32").last()?));
-            continue;
-        }
-        let names = text.names(op);
-        if is_widening(op) {
-            // Its users are not known here by name, so it stays, as a move.
-            let ty = kernel.function.ty(op.results[0]);
-            edits.push(Edit {
-                span: op.span,
-                text: format!(
-                    "{} = arith.bitcast {} : {ty} to {ty}",
-                    names.first()?.1,
-                    names.get(1)?.1
-                ),
-            });
-            continue;
-        }
-        if !carries_offset(op) || names.len() != 1 + op.operands.len() {
+            retyped.push(WidenedOp::AddPtr(span));
+        } else if is_widening(op) {
+            let ty = kernel.value_type(op.results[0]);
+            retyped.push(WidenedOp::Extension { span, ty });
+        } else if carries_offset(op) {
+            wide[op.results[0]] = true;
+            let narrow_type = |&operand: &Value| (!wide[operand]).then(|| kernel.value_type(operand));
+            let narrow = op.operands.iter().map(narrow_type).collect();
+            retyped.push(WidenedOp::Arithmetic { span, narrow });
+        } else {
             return None;
         }
-        wide[op.results[0]] = true;
-        let mut lines = String::new();
-        for (&operand, &(span, name)) in op
-            .operands
-            .iter()
-            .zip(&names[1..])
-            .filter(|(operand, _)| !wide[**operand])
-        {
-            let ty = kernel.function.ty(operand);
-            let widened = format!("{stem}{}", edits.len());
-            lines += &format!(
-                "{widened} = arith.extsi {name} : {ty} to {}{}",
-                ty.with_elem(Scalar::I64),
-                text.line_break(op)
-            );
-            edits.push(Edit { span, text: widened });
-        }
-        edits.push(Edit {
-            span: names[0].0,
-            text: lines + names[0].1,
-        });
-        let types: Vec<Edit> = text.element_types(text.signature(op), "i32").map(retyped).collect();
-        edits.extend((!types.is_empty()).then_some(types)?);
     }
-    edits.sort_by_key(|edit| edit.span);
-    Some(edits)
+    Some(retyped)
+}
+
+/// Whether the products, and the program ids among their factors, reach only ops that take a wider operand as it comes.
+fn can_promote(kernel: &Kernel, products: &[Product]) -> bool {
+    let mut wide = SecondaryMap::<Value, bool>::new();
+    for product in products {
+        for op in program_id(kernel, product).into_iter().chain([product.op]) {
+            wide[op.results[0]] = true;
+        }
+    }
+    for &op in &kernel.ops {
+        if !op.operands.iter().any(|&operand| wide[operand]) {
+            continue;
+        }
+        match op.kind {
+            OpKind::Elementwise(Elementwise::Cast(Cast::Bits)) => return false,
+            OpKind::Elementwise(Elementwise::CmpInt(_) | Elementwise::Cast(_)) | OpKind::AddPtr | OpKind::Store(_) => {}
+            OpKind::Elementwise(Elementwise::Int(_) | Elementwise::Select) => wide[op.results[0]] = true,
+            _ if rearranges(op) => wide[op.results[0]] = true,
+            _ => return false,
+        }
+    }
+    true
 }

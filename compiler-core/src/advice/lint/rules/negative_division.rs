@@ -2,10 +2,11 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{Kernel, python_edits, rearranges};
 use crate::{
-    Change, Diagnostic, Edit, RemarkKind,
+    Diagnostic, Language, RemarkKind,
+    diagnostic::remedy::Remedy,
     ir::{Cast, Elementwise, IntOp, Op, OpKind, Value},
+    lint::kernel::{Kernel, rearranges},
 };
 
 /// A value in the first program and on a loop's first trip: `first + step * i`, for each `i` up to `last`.
@@ -54,7 +55,8 @@ impl Progression {
 }
 
 pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
-    let (mut known, mut found) = (SecondaryMap::<Value, Option<Progression>>::new(), Vec::new());
+    let mut known = SecondaryMap::<Value, Option<Progression>>::new();
+    let mut found = Vec::new();
     for &op in &kernel.ops {
         let operand = |index: usize| known[op.operands[index]];
         let progression = match op.kind {
@@ -92,7 +94,7 @@ fn report(kernel: &Kernel, op: &Op, dividend: Progression) -> Option<Diagnostic>
     }
     // Triton's runs are as long as the power of two that divides both the start and the divisor.
     let misleads_triton = dividend.step == 1 && least % 2 == 0 && divisor.is_some_and(|divisor| divisor % 2 == 0);
-    let operator = if kernel.python.is_python() {
+    let operator = if kernel.language() == Language::Python {
         "a tensor's //"
     } else {
         "divsi"
@@ -123,15 +125,5 @@ fn report(kernel: &Kernel, op: &Op, dividend: Progression) -> Option<Diagnostic>
              in aligned runs of equal values, and can compute a wrong result",
         );
     }
-    let name = kernel
-        .text
-        .and_then(|text| text.tokens(op.span).find(|(_, token)| *token == "arith.divsi"));
-    let edit = name.map(|(span, _)| Edit {
-        span,
-        text: "arith.floordivsi".into(),
-    });
-    Some(match edit.or_else(|| python_edits::round_down(kernel, op)) {
-        Some(edit) => diagnostic.fix("Round down, as Python does", Change::Edits(vec![edit])),
-        None => diagnostic,
-    })
+    Some(diagnostic.remedy(Remedy::RoundDown))
 }

@@ -2,10 +2,11 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{Kernel, Text, python_edits, rearranges, unarranged};
 use crate::{
-    Change, Diagnostic, Edit, RemarkKind,
+    Diagnostic, RemarkKind,
+    diagnostic::remedy::{IntegerSum, Remedy},
     ir::{Cast, Elementwise, FloatOp, MathFn, Op, OpKind, Scalar, Value},
+    lint::kernel::{Kernel, rearranges, unarranged},
 };
 
 /// How a float carries an integer.
@@ -25,7 +26,8 @@ fn precision(format: Scalar) -> u32 {
 }
 
 pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
-    let (mut carried, mut found) = (SecondaryMap::<Value, Option<Carried>>::new(), Vec::new());
+    let mut carried = SecondaryMap::<Value, Option<Carried>>::new();
+    let mut found = Vec::new();
     for &op in &kernel.ops {
         let Some(&first) = op.operands.first() else { continue };
         // Some values reach a loop's or a branch's results only after the op itself has gone by.
@@ -100,7 +102,7 @@ fn report(
     exit: &Op,
 ) -> Option<Diagnostic> {
     let bits = precision(format);
-    let source = entry.operands[0];
+    let source = entry.input();
     let result = kernel.scalar(exit.results[0]);
     let exact = libm::exp2(bits.into());
     // Scaled far enough down, or bound for a narrow integer, the lost digits would have been dropped anyway.
@@ -122,53 +124,31 @@ fn report(
         spacing / 2.0
     ));
     warning = warning.field("format", format).field("exact_up_to", exact);
-    let Some(rest) = addend(kernel, entry, exit) else {
+    let Some(sum) = integer_sum(kernel, entry, exit, &name) else {
         return Some(warning.note("keep the large part in integers, or compute in f64"));
     };
-    warning = warning.note(format!(
-        "add {name} after the conversion back; the rest is then rounded toward zero by itself"
-    ));
-    let edit = match kernel.text {
-        Some(text) => add_afterwards(kernel, text, entry, rest, exit),
-        None => python_edits::add_afterwards(kernel, entry, rest, exit),
-    };
-    Some(match edit {
-        Some(edit) => warning.fix(format!("Add {name} as an integer"), Change::Edits(vec![edit])),
-        None => warning,
-    })
+    let advice = format!("add {name} after the conversion back; the rest is then rounded toward zero by itself");
+    Some(warning.note(advice).remedy(Remedy::AddAsInteger(sum)))
 }
 
-/// If `exit` converts the sum of what `entry` converted and something else: the sum, and which operand that is.
-fn addend<'a>(kernel: &Kernel<'a>, entry: &Op, exit: &Op) -> Option<(&'a Op, usize)> {
-    let sum = kernel.function.defining_op(exit.operands[0])?;
-    let index = sum
-        .operands
-        .iter()
-        .position(|&operand| unarranged(kernel.function, operand) == entry.results[0])?;
-    (sum.kind == OpKind::Elementwise(Elementwise::Float(FloatOp::Add))).then(|| (sum, 1 - index))
-}
-
-fn add_afterwards(kernel: &Kernel, text: Text, entry: &Op, (sum, rest): (&Op, usize), exit: &Op) -> Option<Edit> {
-    let [integer, float, result] =
-        [entry.operands[0], exit.operands[0], exit.results[0]].map(|v| kernel.function.ty(v));
-    let mut addend = text.names(entry).get(1)?.1.to_owned();
-    let stem = text.fresh_name("exact");
-    let mut lines = vec![format!(
-        "{stem}_rest = arith.fptosi {} : {float} to {result}",
-        text.names(sum).get(1 + rest)?.1
-    )];
-    if integer.shape.is_empty() && integer.elem == result.elem && !result.shape.is_empty() {
-        lines.push(format!("{stem}_base = tt.splat {addend} : {integer} -> {result}"));
-        addend = format!("{stem}_base");
-    } else if integer != result || sum.operands[1 - rest] != entry.results[0] {
+/// The sum that `exit` converts, if it is of what `entry` converted and something else.
+fn integer_sum(kernel: &Kernel, entry: &Op, exit: &Op, name: &str) -> Option<IntegerSum> {
+    let sum = kernel.function.defining_op(exit.input())?;
+    if sum.kind != OpKind::Elementwise(Elementwise::Float(FloatOp::Add)) {
         return None;
     }
-    lines.push(format!(
-        "{} = arith.addi {addend}, {stem}_rest : {result}",
-        text.names(exit).first()?.1
-    ));
-    Some(Edit {
-        span: exit.span,
-        text: lines.join(&text.line_break(exit)),
+    let converted = entry.results[0];
+    let mut addends = sum.operands.iter();
+    let position = addends.position(|&addend| unarranged(kernel.function, addend) == converted)?;
+    Some(IntegerSum {
+        name: name.into(),
+        to_float: entry.span,
+        sum: sum.span,
+        to_integer: exit.span,
+        rest: 1 - position,
+        is_rearranged: sum.operands[position] != converted,
+        integer_type: kernel.value_type(entry.input()),
+        sum_type: kernel.value_type(exit.input()),
+        result_type: kernel.value_type(exit.results[0]),
     })
 }

@@ -1,12 +1,12 @@
 //! f64 arithmetic in a kernel whose data does not call for it.
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
 
-use super::{Kernel, Text, python_edits, unarranged};
 use crate::{
-    Change, Diagnostic, Edit, RemarkKind, Span,
-    ir::{Cast, Def, Elem, Elementwise, FloatOp, MathFn, Op, OpKind, Scalar, Value},
+    Diagnostic, RemarkKind, Span,
+    diagnostic::remedy::{DemotedOp, Demotion, Remedy},
+    ir::{Cast, Def, Elem, Elementwise, FloatOp, Op, OpKind, Scalar, Value},
+    lint::kernel::{Kernel, unarranged},
     prose,
     syntax::op_name,
 };
@@ -27,22 +27,11 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
         .values
         .values()
         .any(|value| value.ty.elem.scalar() == Scalar::F64 && !matches!(value.ty.elem, Elem::Scalar(_)));
-    let mut values = webs.iter().flat_map(|web| web.values.iter().copied());
     if let Some(first) = found.first_mut()
         && !touches_memory
         && !webs.iter().flat_map(|web| &web.ops).any(|op| shows_intent(kernel, op))
-        && let Some(edits) = match kernel.text {
-            Some(text) => demote(kernel, text),
-            None => python_edits::demote(kernel, values.clone()),
-        }
     {
-        let has_argument = values.any(|value| kernel.is_parameter(value));
-        let title = if has_argument {
-            "Take f32 arguments, and compute in f32"
-        } else {
-            "Compute in f32"
-        };
-        *first = first.clone().fix(title, Change::Edits(edits));
+        first.remedies.extend(demotion(kernel, &webs).map(Remedy::ComputeInF32));
     }
     found
 }
@@ -67,7 +56,8 @@ fn webs<'a>(kernel: &Kernel<'a>) -> Vec<Web<'a>> {
         neighbours[a].push(b);
         neighbours[b].push(a);
     }
-    let (mut webs, mut web_of) = (Vec::<Web>::new(), SecondaryMap::<Value, Option<usize>>::new());
+    let mut webs = Vec::<Web>::new();
+    let mut web_of = SecondaryMap::<Value, Option<usize>>::new();
     for &seed in &values {
         let mut pending = vec![seed];
         let mut web = Web::default();
@@ -180,7 +170,7 @@ fn report(kernel: &Kernel, web: &Web) -> Option<Diagnostic> {
     let (entries, exits): (Vec<&Op>, Vec<&Op>) =
         conversions.partition(|op| kernel.scalar(op.results[0]) == Scalar::F64);
     let is_tensor = |&value: &Value| function.ty(value).count() > 1;
-    let widens = entries.iter().any(|op| kernel.scalar(op.operands[0]).is_float());
+    let widens = entries.iter().any(|op| kernel.scalar(op.input()).is_float());
     let takes_tensor = web
         .values
         .iter()
@@ -214,12 +204,7 @@ fn report(kernel: &Kernel, web: &Web) -> Option<Diagnostic> {
         Diagnostic::warning("fp64-promotion", RemarkKind::Missed, origin.span, message)
     };
     let labels = [
-        entry.map(|op| {
-            (
-                op.span,
-                format!("an {} becomes f64 here", kernel.scalar(op.operands[0])),
-            )
-        }),
+        entry.map(|op| (op.span, format!("an {} becomes f64 here", kernel.scalar(op.input())))),
         Some((
             meeting.span,
             format!("so this {} is in f64", op_name(function, meeting)),
@@ -266,74 +251,40 @@ fn report(kernel: &Kernel, web: &Web) -> Option<Diagnostic> {
     )
 }
 
-/// Turns every f64 into f32, and removes the conversions between the two.
-fn demote(kernel: &Kernel, text: Text) -> Option<Vec<Edit>> {
-    let mut edits = Vec::new();
-    let mut removals = Vec::new();
-    // What stands in for the result of each removed conversion.
-    let mut stand_ins = FxHashMap::<Value, &str>::default();
+/// What it takes to turn every f64 of `webs` into an f32. Nothing, if f32 cannot hold one of the constants.
+fn demotion(kernel: &Kernel, webs: &[Web]) -> Option<Demotion> {
+    let mut ops = Vec::new();
     for &op in &kernel.ops {
         let Some(&result) = op.results.first() else { continue };
-        let types = [op.operands.first().copied().unwrap_or(result), result].map(|value| kernel.scalar(value));
-        let mut tokens = text.tokens(op.span);
-        match (&op.kind, types) {
+        let input = op.operands.first().copied().unwrap_or(result);
+        let span = op.span;
+        match (&op.kind, [kernel.scalar(input), kernel.scalar(result)]) {
             (OpKind::Elementwise(Elementwise::Cast(_)), [Scalar::F32, Scalar::F64] | [Scalar::F64, Scalar::F32]) => {
-                let [(_, name), (_, written)] = text.names(op)[..] else {
-                    return None;
-                };
-                let stand_in = stand_ins.get(&op.operands[0]).copied().unwrap_or(written);
-                stand_ins.insert(result, stand_in);
-                removals.push(text.removal(op));
-                let uses = kernel.flow.users(result).iter().flat_map(|user| text.names(user));
-                edits.extend(uses.filter(|(_, used)| *used == name).map(|(span, _)| Edit {
+                ops.push(DemotedOp::Conversion {
                     span,
-                    text: stand_in.into(),
-                }));
+                    input: kernel.function.defining_op(input).map(|op| op.span),
+                    users: kernel.flow.users(result).iter().map(|user| user.span).collect(),
+                });
             }
             (&OpKind::Constant(bits), [_, Scalar::F64]) => {
-                let number = f64::from_bits(bits);
-                if number.is_normal() && !(number as f32).is_normal() {
+                let exact = f64::from_bits(bits);
+                let value = exact as f32;
+                if exact.is_normal() && !value.is_normal() {
                     return None;
                 }
-                let hexadecimal = tokens.find(|(_, token)| token.starts_with("0x"));
-                edits.extend(hexadecimal.map(|(span, _)| Edit {
-                    span,
-                    text: format!("0x{:08X}", (number as f32).to_bits()),
-                }));
+                ops.push(DemotedOp::Constant { span, value });
             }
-            (OpKind::DenseConstant(_), [_, Scalar::F64]) if text.get(op.span).contains("0x") => return None,
-            (OpKind::Elementwise(_), [Scalar::F64, _]) => {
-                if let Some((span, symbol)) = tokens.find(|(_, token)| token.starts_with("\"__")) {
-                    edits.push(Edit {
-                        span,
-                        text: format!("\"{}\"", single_symbol(symbol.trim_matches('"'))?),
-                    });
-                }
-            }
+            (OpKind::DenseConstant(_), [_, Scalar::F64]) => ops.push(DemotedOp::DenseConstant(span)),
+            (OpKind::Elementwise(_), [Scalar::F64, _]) => ops.push(DemotedOp::Function(span)),
             _ => {}
         }
     }
-    edits.extend(text.element_types(text.whole(), "f64").map(|span| Edit {
-        span,
-        text: "f32".into(),
-    }));
-    // A removal starts before the edits that it covers, and so takes their place.
-    edits.extend(removals);
-    edits.sort_by_key(|edit| edit.span);
-    edits.dedup_by(|later, earlier| later.span.start < earlier.span.end);
-    Some(edits)
-}
-
-/// The f32 twin of a library's f64 function.
-fn single_symbol(symbol: &str) -> Option<String> {
-    let meaning = |symbol: &str, first| MathFn::from_symbol(symbol, first).filter(|found| found.operands[0] == first);
-    let wanted = meaning(symbol, Scalar::F64)?.op;
-    let twins = [
-        symbol.replace("_f64", "_f32"),
-        format!("{symbol}f"),
-        format!("{}f", symbol.trim_end_matches('d')),
-    ];
-    twins
-        .into_iter()
-        .find(|twin| meaning(twin, Scalar::F32).is_some_and(|found| found.op == wanted))
+    let values = webs.iter().flat_map(|web| web.values.iter().copied());
+    let (parameters, others): (Vec<Value>, Vec<Value>) = values.partition(|&value| kernel.is_parameter(value));
+    let places = |values: Vec<Value>| values.into_iter().map(|value| kernel.place(value)).collect();
+    Some(Demotion {
+        parameters: places(parameters),
+        definitions: places(others),
+        ops,
+    })
 }

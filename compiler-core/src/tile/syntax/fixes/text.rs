@@ -1,24 +1,27 @@
 //! Finds the parts of an op's text that a fix has to change.
 
-use crate::{
-    Edit, Span,
-    ir::{Function, Op},
-    syntax::Cursor,
-};
+use crate::{Edit, Span, diagnostic::remedy::ValueType, ir::Type, syntax::Cursor};
 
-/// Source that is IR, and in which each op and each name stands for just one of the kernel's.
+/// A type as IR spells it.
+pub(super) fn spelled(ty: &ValueType) -> Type {
+    Type::tensor(ty.element, &ty.shape)
+}
+
+/// Source that is IR. An op is known by its span.
 #[derive(Clone, Copy)]
 pub(super) struct Text<'a>(&'a str);
 
 impl<'a> Text<'a> {
-    pub(super) fn of(source: &'a str, function: &Function, ops: &[&Op]) -> Option<Self> {
-        let first = ops.iter().find(|op| !op.results.is_empty())?;
-        let is_ir = source.get(first.span.start as usize..)?.starts_with('%');
-        let was_restructured = ["tt.call", "cf.br", "cf.cond_br"]
+    pub(super) fn new(source: &'a str) -> Self {
+        Self(source)
+    }
+
+    /// The text, if it has no calls or branches, so that each op and each name stands for just one of the kernel's.
+    pub(super) fn if_flat(self) -> Option<Self> {
+        let is_restructured = ["tt.call", "cf.br", "cf.cond_br"]
             .iter()
-            .any(|name| source.contains(name));
-        let has_layouts = function.values.values().any(|value| value.ty.encoding.is_some());
-        (is_ir && !was_restructured && !has_layouts).then_some(Self(source))
+            .any(|name| self.0.contains(name));
+        (!is_restructured).then_some(self)
     }
 
     pub(super) fn whole(self) -> Span {
@@ -61,10 +64,8 @@ impl<'a> Text<'a> {
     }
 
     /// The values that an op names: its result, then its operands.
-    pub(super) fn names(self, op: &Op) -> Vec<(Span, &'a str)> {
-        self.tokens(op.span)
-            .filter(|(_, token)| token.starts_with('%'))
-            .collect()
+    pub(super) fn names(self, op: Span) -> Vec<(Span, &'a str)> {
+        self.tokens(op).filter(|(_, token)| token.starts_with('%')).collect()
     }
 
     /// Each place in `span` where the element type `scalar` is written, alone or after a shape.
@@ -80,31 +81,31 @@ impl<'a> Text<'a> {
     }
 
     /// What follows the op's last colon: its types, without those of its attributes.
-    pub(super) fn signature(self, op: &Op) -> Span {
+    pub(super) fn signature(self, op: Span) -> Span {
         Span {
-            start: op.span.start + self.get(op.span).rfind(':').unwrap_or(0) as u32,
-            ..op.span
+            start: op.start + self.get(op).rfind(':').unwrap_or(0) as u32,
+            ..op
         }
     }
 
     /// The white space between the start of the op's line and the op.
-    fn indent(self, op: &Op) -> &'a str {
-        let before = &self.0[..op.span.start as usize];
+    fn indent(self, op: Span) -> &'a str {
+        let before = &self.0[..op.start as usize];
         &before[before.trim_end_matches([' ', '\t']).len()..]
     }
 
     /// What separates two ops at the depth of `op`.
-    pub(super) fn line_break(self, op: &Op) -> String {
-        let is_crlf = self.0[..op.span.start as usize - self.indent(op).len()].ends_with("\r\n");
+    pub(super) fn line_break(self, op: Span) -> String {
+        let is_crlf = self.0[..op.start as usize - self.indent(op).len()].ends_with("\r\n");
         format!("{}\n{}", if is_crlf { "\r" } else { "" }, self.indent(op))
     }
 
     /// Removes an op and its location, and its line if that has nothing else.
-    pub(super) fn removal(self, op: &Op) -> Edit {
-        let mut cursor = Cursor::new(&self.0[op.span.end as usize..]);
+    pub(super) fn removal(self, op: Span) -> Edit {
+        let mut cursor = Cursor::new(&self.0[op.end as usize..]);
         let located = cursor.sees("loc") && cursor.skip_location().is_ok();
-        let end = op.span.end + if located { cursor.span_from(0).end } else { 0 };
-        let before = &self.0[..op.span.start as usize];
+        let end = op.end + if located { cursor.span_from(0).end } else { 0 };
+        let before = &self.0[..op.start as usize];
         let line_break = self.line_break(op);
         let start = before.strip_suffix(&line_break).unwrap_or(before).len() as u32;
         Edit {

@@ -1,0 +1,22 @@
+//! One file for each rule, named after its code, as is its test in `tests/filetests`.
+//!
+//! A rule reads the IR and never the source. Where it knows a fix, it gives its diagnostic a `Remedy`.
+
+mod foreign_fp8;
+mod fp64_promotion;
+mod int_precision_loss;
+mod negative_division;
+mod offset_overflow;
+mod pow_as_sqrt;
+
+use super::kernel::Kernel;
+use crate::Diagnostic;
+
+pub(super) const RULES: &[fn(&Kernel) -> Vec<Diagnostic>] = &[
+    foreign_fp8::check,
+    fp64_promotion::check,
+    int_precision_loss::check,
+    negative_division::check,
+    offset_overflow::check,
+    pow_as_sqrt::check,
+];
