@@ -16,15 +16,12 @@ fn benchmarks() -> Vec<Benchmark> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../bench/kernels");
     let read = |folder: &Path| {
         let launch = std::fs::read_to_string(folder.join("launch.json")).ok()?;
-        let number = |key| {
-            launch
-                .split(key)
-                .nth(1)?
-                .split(|c: char| !c.is_ascii_digit())
-                .find_map(|digits| digits.parse().ok())
-        };
+        let launch: serde_json::Value = serde_json::from_str(&launch).unwrap();
+        let number = |key: &str| launch[key].as_u64().map(|number| number as u32);
         let mut options = Options::default();
-        (options.num_warps, options.num_stages, options.inspect) = (number("num_warps"), number("num_stages"), true);
+        options.num_warps = number("num_warps");
+        options.num_stages = number("num_stages");
+        options.inspect = true;
         let source = std::fs::read_to_string(folder.join("kernel.ttir")).ok()?;
         Some(Benchmark {
             name: folder.file_name()?.to_str()?.into(),

@@ -295,10 +295,8 @@ fn every_fix_that_a_lint_offers_on_the_corpus_works() {
     {
         let [source, launch] =
             ["kernel.ttir", "launch.json"].map(|name| fs::read_to_string(folder.join(name)).unwrap());
-        let setting = |name| {
-            let (_, rest) = launch.split_once(&format!("\"{name}\":")).unwrap();
-            format!("{name}={}", rest.split([',', '}']).next().unwrap().trim())
-        };
+        let launch: serde_json::Value = serde_json::from_str(&launch).unwrap();
+        let setting = |name| format!("{name}={}", launch[name]);
         let options = options::from_settings(["num_warps", "num_stages"].map(setting).iter().map(String::as_str));
         for found in compile_and_try(&source, &options, |code| LINTS.contains(&code)).diagnostics {
             if found.severity != Severity::Remark {
