@@ -36,6 +36,17 @@ pub(crate) struct Flags {
     python_path: Vec<PathBuf>,
 }
 
+impl Flags {
+    fn options(&self) -> JobOptions {
+        JobOptions {
+            target: self.target.map(|target| target.to_string()),
+            num_warps: self.num_warps,
+            num_stages: self.num_stages,
+            matrix_instr_size: self.matrix_instr_size,
+        }
+    }
+}
+
 pub(crate) struct Input {
     /// What diagnostics call it.
     pub(crate) name: String,
@@ -44,7 +55,6 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    /// A flag overrides the launch, which overrides Triton's cache. What none of them sets is left to the module.
     pub(crate) fn load(path: &Path, flags: &Flags, launch: Option<&Launch>) -> Outcome<Self> {
         let path = if path.is_dir() {
             &triton_cache::kernel_in(path)?
@@ -52,31 +62,25 @@ impl Input {
             path
         };
         let text = files::read_text(path)?;
-        let cached = Metadata::beside(path);
-        let cached = cached.as_ref();
+        let cached = Metadata::beside(path).map(|metadata| metadata.options());
+        let settled = flags.options().settled(launch, cached.as_ref());
 
         let mut options = Options::default();
-        options.target = match (flags.target, cached) {
-            (None, Some(cached)) => Some(cached.target().parse().map_err(|problem| {
+        // Only the cache can name a target that does not exist: the flag's has been parsed.
+        options.target = settled
+            .target
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .map_err(|problem| {
                 Failure::in_file(
                     &path.with_extension("json"),
                     format!("{problem}. Choose one with --target"),
                 )
-            })?),
-            (target, _) => target,
-        };
-        options.num_warps = flags
-            .num_warps
-            .or_else(|| launch?.num_warps)
-            .or_else(|| Some(cached?.num_warps));
-        options.num_stages = flags
-            .num_stages
-            .or_else(|| launch?.num_stages)
-            .or_else(|| cached?.num_stages);
-        options.matrix_instr_size = flags
-            .matrix_instr_size
-            .or_else(|| cached?.matrix_instr_nonkdim)
-            .unwrap_or(0);
+            })?;
+        options.num_warps = settled.num_warps;
+        options.num_stages = settled.num_stages;
+        options.matrix_instr_size = settled.matrix_instr_size.unwrap_or(0);
 
         if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("py"))
             || (path == "-" && flags.source.is_some())

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use tilescope_protocol::JobOptions;
 
 use crate::failure::{Failure, Outcome};
 use crate::files;
@@ -11,9 +12,9 @@ use crate::files;
 #[derive(Deserialize)]
 pub(crate) struct Metadata {
     target: CachedTarget,
-    pub(crate) num_warps: u32,
-    pub(crate) num_stages: Option<u32>,
-    pub(crate) matrix_instr_nonkdim: Option<u32>,
+    num_warps: u32,
+    num_stages: Option<u32>,
+    matrix_instr_nonkdim: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -34,10 +35,17 @@ impl Metadata {
         files::read_json(&kernel.with_extension("json")).ok()
     }
 
-    pub(crate) fn target(&self) -> String {
-        match &self.target.arch {
+    /// The options that Triton compiled the kernel with.
+    pub(crate) fn options(&self) -> JobOptions {
+        let target = match &self.target.arch {
             Arch::Capability(number) => format!("sm_{number}"),
             Arch::Name(name) => name.clone(),
+        };
+        JobOptions {
+            target: Some(target),
+            num_warps: Some(self.num_warps),
+            num_stages: self.num_stages,
+            matrix_instr_size: self.matrix_instr_nonkdim,
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tilescope_core::Specialization;
-use tilescope_protocol::Launch;
 use tilescope_protocol::link::{Language, Options};
+use tilescope_protocol::{JobOptions, Launch};
 
 use crate::kernels::Kernels;
 use crate::{Outline, Settings, Source, text};
@@ -81,20 +81,14 @@ impl Document {
         }
     }
 
-    /// As on the command line, an option overrides the launch, which overrides the text.
     pub(crate) fn compiler_options(&self, outline: Option<&Outline>) -> tilescope_core::Options {
         let launch = self.settings(outline).launch.and_then(|text| Launch::parse(&text).ok());
+        let settled = JobOptions::from(self.options.clone()).settled(launch.as_ref(), None);
         let mut options = tilescope_core::Options::default();
-        options.target = self.options.target.as_ref().and_then(|name| name.parse().ok());
-        options.num_warps = self
-            .options
-            .num_warps
-            .or(launch.as_ref().and_then(|launch| launch.num_warps));
-        options.num_stages = self
-            .options
-            .num_stages
-            .or(launch.as_ref().and_then(|launch| launch.num_stages));
-        options.matrix_instr_size = self.options.matrix_instr_size.unwrap_or(0);
+        options.target = settled.target.and_then(|name| name.parse().ok());
+        options.num_warps = settled.num_warps;
+        options.num_stages = settled.num_stages;
+        options.matrix_instr_size = settled.matrix_instr_size.unwrap_or(0);
         options
     }
 }

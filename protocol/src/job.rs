@@ -6,7 +6,7 @@ use std::fmt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::Launch;
+use crate::{Launch, link};
 
 /// One kernel and one launch. It names no path and no command: a job is all that a runner knows of its client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,6 +110,36 @@ pub struct JobOptions {
 #[derive(Clone, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(value_type = String, format = Byte))]
 pub struct Bytes(pub Vec<u8>);
+
+impl JobOptions {
+    /// The options in force. Each is as the user set it here, or else as the launch has it, or else as `recorded` by an
+    /// earlier compilation. One that is still unset is left to the source, and then to the compiler's default.
+    pub fn settled(&self, launch: Option<&Launch>, recorded: Option<&Self>) -> Self {
+        Self {
+            target: self.target.clone().or_else(|| recorded?.target.clone()),
+            num_warps: self
+                .num_warps
+                .or_else(|| launch?.num_warps)
+                .or_else(|| recorded?.num_warps),
+            num_stages: self
+                .num_stages
+                .or_else(|| launch?.num_stages)
+                .or_else(|| recorded?.num_stages),
+            matrix_instr_size: self.matrix_instr_size.or_else(|| recorded?.matrix_instr_size),
+        }
+    }
+}
+
+impl From<link::Options> for JobOptions {
+    fn from(options: link::Options) -> Self {
+        Self {
+            target: options.target,
+            num_warps: options.num_warps,
+            num_stages: options.num_stages,
+            matrix_instr_size: options.matrix_instr_size,
+        }
+    }
+}
 
 impl Job {
     /// A job that runs and times `kernel` on the default device.

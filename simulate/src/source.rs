@@ -38,17 +38,12 @@ impl<'a> Source<'a> {
             }
             _ => return Ok(None),
         };
-        let target = job
-            .options
-            .target
-            .as_deref()
-            .or(default_target)
-            .map(str::parse)
-            .transpose();
+        let settled = job.options.settled(Some(&job.launch), None);
+        let target = settled.target.as_deref().or(default_target).map(str::parse).transpose();
         options.target = target.map_err(|message: String| JobError::new(ErrorKind::Compile, message))?;
-        options.num_warps = job.options.num_warps.or(job.launch.num_warps);
-        options.num_stages = job.options.num_stages.or(job.launch.num_stages);
-        options.matrix_instr_size = job.options.matrix_instr_size.unwrap_or(0);
+        options.num_warps = settled.num_warps;
+        options.num_stages = settled.num_stages;
+        options.matrix_instr_size = settled.matrix_instr_size.unwrap_or(0);
         Ok(Some(Self {
             text,
             options,
