@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use tilescope_protocol::JobOptions;
+use tilescope_protocol::{JobOptions, TritonMetadata};
 
 use crate::failure::{Failure, Outcome};
 use crate::files;
@@ -12,7 +12,7 @@ use crate::files;
 #[derive(Deserialize)]
 pub(crate) struct Metadata {
     target: CachedTarget,
-    num_warps: u32,
+    num_warps: Option<u32>,
     num_stages: Option<u32>,
     matrix_instr_nonkdim: Option<u32>,
 }
@@ -32,7 +32,11 @@ enum Arch {
 impl Metadata {
     /// What stands beside `kernel`. A JSON file of that name with other contents is someone else's, and is ignored.
     pub(crate) fn beside(kernel: &Path) -> Option<Self> {
-        files::read_json(&kernel.with_extension("json")).ok()
+        let mut metadata: Self = files::read_json(&kernel.with_extension("json")).ok()?;
+        // The JSON counts the warps that specialisation added too. The module has the option as it was given.
+        metadata.num_warps = module_warps(&kernel.with_extension("ttgir"))
+            .or(metadata.num_warps.filter(|warps| warps.is_power_of_two()));
+        Some(metadata)
     }
 
     /// The options that Triton compiled the kernel with.
@@ -43,11 +47,26 @@ impl Metadata {
         };
         JobOptions {
             target: Some(target),
-            num_warps: Some(self.num_warps),
+            num_warps: self.num_warps,
             num_stages: self.num_stages,
             matrix_instr_size: self.matrix_instr_nonkdim,
         }
     }
+}
+
+/// The `ttg.num-warps` of the module in a `.ttgir` file.
+fn module_warps(path: &Path) -> Option<u32> {
+    let text = files::read_text(path).ok()?;
+    let (_, value) = text.split_once(r#""ttg.num-warps" = "#)?;
+    value.split_whitespace().next()?.parse().ok()
+}
+
+/// What Triton recorded beside `asm` for its launcher, if anything.
+pub(crate) fn launch_metadata(asm: &Path) -> Outcome<Option<TritonMetadata>> {
+    let is_tritons = Metadata::beside(asm).is_some();
+    is_tritons
+        .then(|| files::read_json(&asm.with_extension("json")))
+        .transpose()
 }
 
 /// The one `.ttir` file in `folder`.

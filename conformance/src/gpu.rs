@@ -98,6 +98,7 @@ fn launch(
         let bits = |argument: &Argument| match *argument {
             Argument::Pointer { buffer, byte_offset } => addresses[buffer] + byte_offset,
             Argument::Scalar { bits, .. } => bits,
+            Argument::TensorMap(_) | Argument::Scratch { .. } => unreachable!("only Triton's assembly takes these"),
         };
         let mut values: Vec<u64> = arguments.iter().map(bits).collect();
         let mut pointers: Vec<*mut c_void> = values.iter_mut().map(|value| ptr::from_mut(value).cast()).collect();

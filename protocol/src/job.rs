@@ -6,7 +6,7 @@ use std::fmt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{Launch, link};
+use crate::{Launch, TritonMetadata, link};
 
 /// One kernel and one launch. It names no path and no command: a job is all that a runner knows of its client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,9 +15,13 @@ use crate::{Launch, link};
 #[non_exhaustive]
 pub struct Job {
     pub kernel: Kernel,
-    /// An edit of the PTX or AMDGCN that `kernel` compiles to. It runs in its place, and `check` holds it to `kernel`.
+    /// An edit of the PTX or AMDGCN that `kernel` compiles to, or Triton's own for it. It runs in its place, and `check`
+    /// holds it to `kernel`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edited_asm: Option<String>,
+    /// For assembly that is Triton's own, which is known by its two extra parameters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub triton_metadata: Option<TritonMetadata>,
     pub launch: Launch,
     #[serde(default)]
     pub options: JobOptions,
@@ -83,7 +87,7 @@ pub struct Assembly {
     pub entry: String,
     pub threads: u32,
     pub shared_bytes: u32,
-    /// The type of each argument, spelled as in the IR: `!tt.ptr<f16>`, `i32`.
+    /// The type of each argument, spelled as in the IR: `!tt.ptr<f16>`, `i32`. Triton's two extra ones are left out.
     pub parameters: Vec<String>,
     /// The positions of the arguments that the kernel never reads through. Timing does not restore their buffers.
     #[serde(default)]
@@ -147,6 +151,7 @@ impl Job {
         Self {
             kernel,
             edited_asm: None,
+            triton_metadata: None,
             launch,
             options: JobOptions::default(),
             device: None,
@@ -158,6 +163,15 @@ impl Job {
             digest: false,
             time_limit_ms: None,
         }
+    }
+
+    /// The global scratch that Triton's assembly takes for the whole grid, or `u64::MAX` if more than that.
+    pub fn scratch_bytes(&self) -> u64 {
+        let each = self
+            .triton_metadata
+            .as_ref()
+            .and_then(|metadata| metadata.global_scratch_size);
+        self.launch.programs().saturating_mul(each.unwrap_or(0).into())
     }
 
     /// The size of the buffers that its result carries.

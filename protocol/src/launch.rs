@@ -8,7 +8,7 @@ use serde::de::{self, MapAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::number::NumberVisitor;
-use crate::{DType, JsonError, Number, parse_json};
+use crate::{DType, Descriptor, JsonError, Number, parse_json};
 
 /// The newest format that this release reads, and the one meant by a file with no `version`.
 const VERSION: u32 = 1;
@@ -33,7 +33,9 @@ pub struct Launch {
     pub num_warps: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub num_stages: Option<u32>,
-    /// One for each of the function's arguments: a number, or `{"buffer": NAME, "offset": ELEMENTS}`.
+    /// One for each of the function's arguments: a number, `{"buffer": NAME, "offset": ELEMENTS}`, or
+    /// `{"descriptor": {"buffer": NAME, "offset": ELEMENTS, "shape": [..], "strides": [..], "padding": "zero"}}`, which
+    /// stands for a descriptor parameter together with the sizes and strides that follow it.
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(value_type = Vec<serde_json::Value>))]
     pub args: Vec<Arg>,
@@ -52,6 +54,9 @@ pub enum Arg {
         offset: u64,
     },
     Number(Number),
+    Descriptor {
+        descriptor: Descriptor,
+    },
 }
 
 /// A buffer's type, its length in elements, and what it holds before the launch.
@@ -214,7 +219,7 @@ impl<'de> Visitor<'de> for ArgVisitor {
     type Value = Arg;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(r#"an argument: a number, or {"buffer": NAME}"#)
+        f.write_str(r#"an argument: a number, {"buffer": NAME} or {"descriptor": ..}"#)
     }
 
     fn visit_bool<E: de::Error>(self, value: bool) -> Result<Arg, E> {
@@ -243,14 +248,24 @@ impl<'de> Visitor<'de> for ArgVisitor {
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Arg, A::Error> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
-        struct Pointer {
-            buffer: String,
-            #[serde(default)]
-            offset: u64,
+        struct Fields {
+            buffer: Option<String>,
+            offset: Option<u64>,
+            descriptor: Option<Descriptor>,
         }
 
-        let Pointer { buffer, offset } = Pointer::deserialize(MapAccessDeserializer::new(map))?;
-        Ok(Arg::Buffer { buffer, offset })
+        let fields = Fields::deserialize(MapAccessDeserializer::new(map))?;
+        match (fields.buffer, fields.descriptor) {
+            (Some(buffer), None) => Ok(Arg::Buffer {
+                buffer,
+                offset: fields.offset.unwrap_or(0),
+            }),
+            (None, Some(descriptor)) if fields.offset.is_none() => Ok(Arg::Descriptor { descriptor }),
+            (None, None) => Err(de::Error::missing_field("buffer")),
+            (_, Some(_)) => Err(de::Error::custom(
+                r#"a descriptor's "buffer" and "offset" go inside it"#,
+            )),
+        }
     }
 }
 

@@ -6,6 +6,7 @@
 mod api;
 #[cfg(feature = "client")]
 mod client;
+mod descriptor;
 mod digest;
 mod dtype;
 mod job;
@@ -19,10 +20,12 @@ mod proposal;
 mod report;
 mod sweep;
 mod timing;
+mod triton;
 
 pub use api::{ApiError, Device, DeviceKind, Health, JobState, JobStatus, Limits, RunnerInfo};
 #[cfg(feature = "client")]
 pub use client::{Client, ClientError, retry};
+pub use descriptor::{Descriptor, Padding};
 pub use digest::{Digest, Rounding};
 pub use dtype::DType;
 pub use job::{Assembly, Bytes, Job, JobOptions, Kernel, Python};
@@ -35,3 +38,4 @@ pub use proposal::Proposal;
 pub use report::{BufferSummary, Check, ErrorKind, JobError, Resources, RunReport, Traffic, Work};
 pub use sweep::{Configuration, Sweep};
 pub use timing::{Timing, Verdict};
+pub use triton::{TensorMapMetadata, TritonMetadata};

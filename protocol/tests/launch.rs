@@ -121,3 +121,21 @@ fn a_mistaken_init_is_answered_with_the_forms_that_there_are() {
         assert!(message.starts_with(&expected), "{init}: {message}");
     }
 }
+
+#[test]
+fn a_descriptor_is_written_back_whole() {
+    let descriptor = r#"{"descriptor":{"buffer":"x","offset":8,"shape":[3,8],"strides":[16,1],"padding":"nan"}}"#;
+    let with = |arg: &str| Launch::parse(&format!(r#"{{"grid": [1], "args": [{arg}]}}"#));
+    let launch = with(descriptor).unwrap();
+    assert!(launch.to_json().contains(descriptor));
+    assert_eq!(Launch::parse(&launch.to_json()).unwrap(), launch);
+
+    let misplaced = descriptor.replacen('{', r#"{"offset": 8, "#, 1);
+    assert!(with(&misplaced).unwrap_err().message.contains("go inside it"));
+    assert!(
+        with(r#"{"offset": 8}"#)
+            .unwrap_err()
+            .message
+            .contains("missing field `buffer`")
+    );
+}

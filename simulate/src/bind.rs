@@ -1,15 +1,17 @@
 //! Checks a launch against the kernel's parameters, and gives each argument its bits.
 
 use tilescope_core::Scalar;
-use tilescope_protocol::{Arg, ErrorKind, JobError, Launch, Number};
+use tilescope_protocol::{ErrorKind, JobError, Launch, Number};
 
+use crate::flatten::{FlatArg, Value, check_padding, flatten};
 use crate::memory::stored_as;
+use crate::tensor_map::{TENSOR_MAP_BYTES, TensorMap};
 
 /// Buffers start on a boundary of at least this many bytes, on every device.
 const BUFFER_ALIGNMENT: u64 = 256;
 
 /// What the kernel gets for one parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Argument {
     /// `buffer` counts the launch's buffers in the order of their names.
     Pointer {
@@ -20,13 +22,20 @@ pub enum Argument {
         bits: u64,
         size: usize,
     },
+    /// Passed by value. Only Triton's own assembly takes one.
+    TensorMap(TensorMap),
+    /// A pointer to memory that the device is to allocate for the launch. Only Triton's own assembly takes one.
+    Scratch {
+        bytes: u64,
+    },
 }
 
 impl Argument {
     /// In bytes.
     pub fn size(&self) -> usize {
         match *self {
-            Self::Pointer { .. } => size_of::<u64>(),
+            Self::Pointer { .. } | Self::Scratch { .. } => size_of::<u64>(),
+            Self::TensorMap(_) => TENSOR_MAP_BYTES,
             Self::Scalar { size, .. } => size,
         }
     }
@@ -55,6 +64,10 @@ impl From<&tilescope_core::Parameter> for Parameter {
 }
 
 impl Parameter {
+    pub(crate) fn all(parameters: &[tilescope_core::Parameter]) -> Vec<Self> {
+        parameters.iter().map(Self::from).collect()
+    }
+
     /// Reads a type such as `i32` or `!tt.ptr<f16>`.
     pub(crate) fn from_type(text: &str) -> Result<Self, JobError> {
         let pointee = text.strip_prefix("!tt.ptr<").and_then(|rest| rest.strip_suffix('>'));
@@ -77,56 +90,84 @@ impl Parameter {
         }
     }
 
-    fn describe(&self) -> String {
+    /// Nothing for a pointer.
+    pub(crate) fn number_type(&self) -> Option<Scalar> {
+        (!self.pointer).then_some(self.scalar)
+    }
+
+    /// In bytes, as our own code takes it.
+    pub(crate) fn size(&self) -> usize {
+        self.number_type()
+            .map_or(size_of::<u64>(), |scalar| scalar.bytes() as usize)
+    }
+
+    pub(crate) fn describe(&self) -> String {
         self.name
             .as_ref()
             .map_or_else(|| self.type_name(), |name| format!("{name}: {}", self.type_name()))
     }
 }
 
+/// The arguments for our own code, or for the interpreter.
 pub(crate) fn bind(parameters: &[Parameter], launch: &Launch) -> Result<Vec<Argument>, JobError> {
+    let flat = flatten(parameters, launch)?;
+    check_padding(&flat)?;
+    bind_flat(parameters, &flat, launch)
+}
+
+/// One argument for each of `parameters`.
+pub(crate) fn bind_flat(
+    parameters: &[Parameter],
+    flat: &[FlatArg],
+    launch: &Launch,
+) -> Result<Vec<Argument>, JobError> {
     if launch.grid.contains(&0) {
         return Err(refusal(format!("the grid is {:?}, which has no programs", launch.grid)));
     }
     let wanted = parameters.len();
-    let given = launch.args.len();
+    let given = flat.len();
     if wanted != given {
-        let detail = miscount(parameters, launch);
+        let detail = if given == launch.args.len() {
+            miscount(parameters, flat, launch)
+        } else {
+            "each descriptor counts as its pointer, its sizes and its strides".into()
+        };
         return Err(refusal(format!(
             "the kernel takes {wanted} arguments and the launch gives {given}: {detail}"
         )));
     }
-    let bind_at = |(index, (parameter, arg)): (usize, (&Parameter, &Arg))| {
+    let bind_at = |(parameter, arg): (&Parameter, &FlatArg)| {
+        let index = arg.position;
         let refuse = |problem| refusal(format!("args[{index}] (`{}`): {problem}", parameter.describe()));
-        let argument = bind_one(parameter, arg, launch).map_err(refuse)?;
-        let Some(problem) = indivisible(parameter, arg) else {
+        let argument = bind_one(parameter, arg.value, launch).map_err(refuse)?;
+        let Some(problem) = indivisible(parameter, arg.value) else {
             return Ok(argument);
         };
         let mut error = refuse(problem);
         error.not_divisible.clone_from(&parameter.name);
         Err(error)
     };
-    parameters.iter().zip(&launch.args).enumerate().map(bind_at).collect()
+    parameters.iter().zip(flat).map(bind_at).collect()
 }
 
 /// Says where arguments are missing or too many: at the gap that lets the others fit their parameters best.
-fn miscount(parameters: &[Parameter], launch: &Launch) -> String {
-    let matched = parameters.len().min(launch.args.len());
-    let gap = parameters.len().abs_diff(launch.args.len());
-    let fit = |(parameter, arg): (&Parameter, &Arg)| {
-        let likeness = match arg {
-            Arg::Buffer { buffer, .. } => parameter.name.as_ref().is_some_and(|name| name.starts_with(buffer)),
-            Arg::Number(number) => matches!(number, Number::Float(_)) == parameter.scalar.is_float(),
+fn miscount(parameters: &[Parameter], flat: &[FlatArg], launch: &Launch) -> String {
+    let matched = parameters.len().min(flat.len());
+    let gap = parameters.len().abs_diff(flat.len());
+    let fit = |(parameter, arg): (&Parameter, &FlatArg)| {
+        let likeness = match arg.value {
+            Value::Pointer { buffer, .. } => parameter.name.as_ref().is_some_and(|name| name.starts_with(buffer)),
+            Value::Number(number) => matches!(number, Number::Float(_)) == parameter.scalar.is_float(),
         };
-        if bind_one(parameter, arg, launch).is_ok() {
+        if bind_one(parameter, arg.value, launch).is_ok() {
             2 + i64::from(likeness)
         } else {
             0
         }
     };
     // Pairs before the gap are counted from the start, and those after it from the end.
-    let from_start: Vec<i64> = parameters.iter().zip(&launch.args).map(fit).collect();
-    let from_end: Vec<i64> = parameters.iter().rev().zip(launch.args.iter().rev()).map(fit).collect();
+    let from_start: Vec<i64> = parameters.iter().zip(flat).map(fit).collect();
+    let from_end: Vec<i64> = parameters.iter().rev().zip(flat.iter().rev()).map(fit).collect();
     let mut scores = vec![from_end.iter().sum::<i64>()];
     for at in 0..matched {
         scores.push(scores[at] + from_start[at] - from_end[matched - 1 - at]);
@@ -135,7 +176,7 @@ fn miscount(parameters: &[Parameter], launch: &Launch) -> String {
     let first = scores.iter().position(|score| Some(score) == best).unwrap_or(0);
     let last = scores.iter().rposition(|score| Some(score) == best).unwrap_or(0) + gap - 1;
 
-    let is_short = launch.args.len() < parameters.len();
+    let is_short = flat.len() < parameters.len();
     let name = |at: usize| match is_short {
         true => format!("args[{at}] (`{}`)", parameters[at].describe()),
         false => format!("args[{at}]"),
@@ -150,16 +191,16 @@ fn miscount(parameters: &[Parameter], launch: &Launch) -> String {
 }
 
 /// What is wrong, if an argument is not the multiple that the kernel was compiled to assume.
-fn indivisible(parameter: &Parameter, arg: &Arg) -> Option<String> {
+fn indivisible(parameter: &Parameter, value: Value) -> Option<String> {
     let Parameter {
         scalar, divisibility, ..
     } = *parameter;
-    let problem = match *arg {
-        Arg::Number(number) => {
+    let problem = match value {
+        Value::Number(number) => {
             let value = number.to_integer().filter(|_| !scalar.is_float())?;
             (value % i128::from(divisibility) != 0).then(|| format!("a multiple of {divisibility}, not {number}"))
         }
-        Arg::Buffer { offset, .. } => {
+        Value::Pointer { offset, .. } => {
             let bytes = offset.saturating_mul(scalar.bytes().into());
             (bytes % divisibility.min(BUFFER_ALIGNMENT) != 0).then(|| {
                 format!("an address that is a multiple of {divisibility}, and offset {offset} is {bytes} bytes")
@@ -172,19 +213,19 @@ fn indivisible(parameter: &Parameter, arg: &Arg) -> Option<String> {
     ))
 }
 
-fn bind_one(parameter: &Parameter, arg: &Arg, launch: &Launch) -> Result<Argument, String> {
+fn bind_one(parameter: &Parameter, value: Value, launch: &Launch) -> Result<Argument, String> {
     let Parameter { scalar, pointer, .. } = *parameter;
-    match arg {
-        Arg::Number(number) if pointer => Err(format!(r#"a pointer takes {{"buffer": NAME}}, not {number}"#)),
-        Arg::Number(number) => {
-            let bits = argument_bits(*number, scalar)?;
+    match value {
+        Value::Number(number) if pointer => Err(format!(r#"a pointer takes {{"buffer": NAME}}, not {number}"#)),
+        Value::Number(number) => {
+            let bits = argument_bits(number, scalar)?;
             Ok(Argument::Scalar {
                 bits,
                 size: scalar.bytes() as usize,
             })
         }
-        Arg::Buffer { buffer: name, .. } if !pointer => Err(format!("it takes a number, not buffer `{name}`")),
-        Arg::Buffer { buffer: name, offset } => {
+        Value::Pointer { buffer: name, .. } if !pointer => Err(format!("it takes a number, not buffer `{name}`")),
+        Value::Pointer { buffer: name, offset } => {
             let found = launch.buffers.iter().enumerate().find(|(_, (other, _))| *other == name);
             let (buffer, (_, spec)) = found.ok_or_else(|| format!("the launch has no buffer `{name}`"))?;
             // Bytes may hold anything: booleans, packed fp4, or a format that the user's tools lack.
@@ -192,7 +233,7 @@ fn bind_one(parameter: &Parameter, arg: &Arg, launch: &Launch) -> Result<Argumen
             if stored != scalar && !(stored == Scalar::I8 && scalar.bytes() == 1) {
                 return Err(format!("buffer `{name}` holds {}, not {scalar}", spec.dtype));
             }
-            if *offset > spec.len {
+            if offset > spec.len {
                 return Err(format!(
                     "offset {offset} is past the end of buffer `{name}`, of {} elements",
                     spec.len

@@ -81,13 +81,14 @@ pub(crate) struct Bound<'a> {
 
 impl<'a> Bound<'a> {
     pub(crate) fn new(program: &'a Program, launch: &Launch) -> Result<Self, JobError> {
-        let parameters: Vec<_> = program.parameters().iter().map(Parameter::from).collect();
-        let arguments = bind(&parameters, launch)?.into_iter().map(|argument| match argument {
+        let arguments = bind(&Parameter::all(program.parameters()), launch)?;
+        let arguments = arguments.into_iter().map(|argument| match argument {
             Argument::Pointer { buffer, byte_offset } => tilescope_core::Argument::Pointer {
                 buffer,
                 offset: byte_offset,
             },
             Argument::Scalar { bits, .. } => tilescope_core::Argument::Bits(bits),
+            Argument::TensorMap(_) | Argument::Scratch { .. } => unreachable!("only Triton's assembly takes these"),
         });
         Ok(Self {
             program,

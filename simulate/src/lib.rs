@@ -8,6 +8,7 @@ mod check;
 mod compare;
 mod compiled;
 mod fill;
+mod flatten;
 mod grid;
 mod interpreted;
 mod memory;
@@ -17,7 +18,9 @@ mod signs;
 mod source;
 mod summary;
 mod sweep;
+mod tensor_map;
 mod tensors;
+mod triton;
 mod watch;
 
 use tilescope_protocol::{ErrorKind, Job, JobError, RunReport};
@@ -29,6 +32,7 @@ pub use memory::{Buffer, Memory};
 pub use propose::propose;
 pub use source::kernel;
 pub use sweep::plan_sweep;
+pub use tensor_map::TensorMap;
 pub use tensors::{read_tensor, write_tensors};
 pub use watch::Watcher;
 
@@ -56,6 +60,13 @@ pub fn run_watched(job: &Job, simulator: Simulator, watcher: Watcher) -> Result<
             "the buffers take {} bytes, and a simulator allows {most}. Shorten each buffer's `len`, and the grid and the \
              sizes among `args` to match",
             job.launch.bytes()
+        );
+        return Err(JobError::new(ErrorKind::Limit, message));
+    }
+    if job.scratch_bytes() > most - job.launch.bytes() {
+        let message = format!(
+            "Triton's global scratch takes {} bytes for this grid, and with the buffers a simulator allows {most}",
+            job.scratch_bytes()
         );
         return Err(JobError::new(ErrorKind::Limit, message));
     }

@@ -1,15 +1,16 @@
 //! Launches that break what the compiler assumed of their pointers.
 
 use tilescope_core::{AssumedApart, Kernel};
-use tilescope_protocol::{Arg, ErrorKind, JobError, Launch};
+use tilescope_protocol::{ErrorKind, JobError};
 
+use crate::flatten::{FlatArg, Value};
 use crate::source::Source;
 
 /// A warning for each pair of arguments that share a buffer, although a pipelined loop takes them to be apart.
-pub(crate) fn overlap_warnings(source: &Source, kernel: &Kernel, launch: &Launch) -> Vec<JobError> {
-    let buffer = |position: usize| match &launch.args[position] {
-        Arg::Buffer { buffer, .. } => Some(buffer),
-        Arg::Number(_) => None,
+pub(crate) fn overlap_warnings(source: &Source, kernel: &Kernel, args: &[FlatArg]) -> Vec<JobError> {
+    let buffer = |position: usize| match args[position].value {
+        Value::Pointer { buffer, .. } => Some(buffer),
+        Value::Number(_) => None,
     };
     let warning = |pair: &AssumedApart| {
         let shared = buffer(pair.read).filter(|&read| buffer(pair.written) == Some(read))?;

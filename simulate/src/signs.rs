@@ -3,8 +3,10 @@
 //! The IR's integers have no sign, so an `i32` takes both -1 and 4294967295. Python's have one.
 
 use tilescope_core::{Language, Parameter, python_kernels};
-use tilescope_protocol::{Arg, ErrorKind, JobError, Launch};
+use tilescope_protocol::{ErrorKind, JobError, Launch};
 
+use crate::bind;
+use crate::flatten::{Value, flatten};
 use crate::source::Source;
 
 /// Refuses a number that the kernel would read as another, and warns of each that it might.
@@ -15,8 +17,12 @@ pub(crate) fn check_signs(
     launch: &Launch,
 ) -> Result<Vec<JobError>, JobError> {
     let mut warnings = Vec::new();
-    for (index, (parameter, arg)) in parameters.iter().zip(&launch.args).enumerate() {
-        let Arg::Number(number) = arg else { continue };
+    for (parameter, arg) in parameters
+        .iter()
+        .zip(flatten(&bind::Parameter::all(parameters), launch)?)
+    {
+        let Value::Number(number) = arg.value else { continue };
+        let index = arg.position;
         let scalar = parameter.scalar;
         let name = parameter.name.trim_start_matches('%');
         let Some(value) = number.to_integer().filter(|_| !scalar.is_float() && scalar.bits() > 1) else {

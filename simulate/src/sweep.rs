@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use tilescope_core::{Language, Parameter, infer_grid, python_grid};
-use tilescope_protocol::{Arg, Configuration, ErrorKind, Job, JobError, Launch, Sweep};
+use tilescope_protocol::{Configuration, ErrorKind, Job, JobError, Launch, Sweep};
 
+use crate::bind;
+use crate::flatten::{FlatArg, Value, flatten};
 use crate::source::Source;
 
 /// Every configuration of `sweep`, with its grid. A rule for the grid is trusted only if it gives the job's own.
@@ -72,14 +74,8 @@ impl Rule<'_> {
 
     fn grid(self, job: &Job, parameters: &[Parameter]) -> Result<[u32; 3], JobError> {
         let source = python(job)?;
-        let computed = |formula| {
-            python_grid(
-                source.text,
-                &source.options,
-                formula,
-                &integers(parameters, &job.launch),
-            )
-        };
+        let args = flatten(&bind::Parameter::all(parameters), &job.launch)?;
+        let computed = |formula| python_grid(source.text, &source.options, formula, &integers(parameters, &args));
         match self {
             Self::Formula(formula) => computed(Some(formula))
                 .map_err(|why| refusal(format!("the grid `{formula}` cannot be computed: {why}"))),
@@ -90,7 +86,7 @@ impl Rule<'_> {
             }),
             // A configuration that does not compile says so in its own row.
             Self::Inferred => {
-                Ok(infer_grid(source.text, &source.options, &sizes(&job.launch)).unwrap_or(job.launch.grid))
+                Ok(infer_grid(source.text, &source.options, &sizes(&args, &job.launch)).unwrap_or(job.launch.grid))
             }
         }
     }
@@ -110,22 +106,22 @@ fn name_of(parameter: &Parameter) -> &str {
 }
 
 /// The launch's whole numbers, by their parameters' names.
-fn integers(parameters: &[Parameter], launch: &Launch) -> BTreeMap<String, i128> {
+fn integers(parameters: &[Parameter], args: &[FlatArg]) -> BTreeMap<String, i128> {
     let named = parameters
         .iter()
-        .zip(&launch.args)
-        .filter_map(|(parameter, arg)| match arg {
-            Arg::Number(number) => Some((name_of(parameter).to_owned(), number.to_integer()?)),
-            Arg::Buffer { .. } => None,
+        .zip(args)
+        .filter_map(|(parameter, arg)| match arg.value {
+            Value::Number(number) => Some((name_of(parameter).to_owned(), number.to_integer()?)),
+            Value::Pointer { .. } => None,
         });
     named.collect()
 }
 
 /// For each argument: an integer's value, or the elements of a buffer from its pointer on.
-fn sizes(launch: &Launch) -> Vec<Option<i64>> {
-    let size = |arg: &Arg| match arg {
-        Arg::Number(number) => number.to_integer()?.try_into().ok(),
-        Arg::Buffer { buffer, offset } => launch.buffers.get(buffer)?.len.checked_sub(*offset)?.try_into().ok(),
+fn sizes(args: &[FlatArg], launch: &Launch) -> Vec<Option<i64>> {
+    let size = |arg: &FlatArg| match arg.value {
+        Value::Number(number) => number.to_integer()?.try_into().ok(),
+        Value::Pointer { buffer, offset } => launch.buffers.get(buffer)?.len.checked_sub(offset)?.try_into().ok(),
     };
-    launch.args.iter().map(size).collect()
+    args.iter().map(size).collect()
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use serde_json::json;
 use tilescope_core::{Diagnostic, LineIndex, Severity};
-use tilescope_protocol::{ErrorKind, Job, JobError, Proposal, RunReport, Timing};
+use tilescope_protocol::{ErrorKind, Job, JobError, Proposal, RunReport, Timing, TritonMetadata};
 use tilescope_simulate::Memory;
 
 use crate::devices::{Device, DeviceName};
 use crate::failure::{Failure, Outcome};
 use crate::input::{Flags, Input};
-use crate::{files, launch, output, render};
+use crate::{files, launch, output, render, triton_cache};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -21,9 +21,15 @@ pub(crate) struct Args {
     /// Write every buffer to this safetensors file
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
-    /// Run this PTX or AMDGCN, an edit of what the kernel compiles to, in its place
+    /// Run this PTX or AMDGCN, an edit of what the kernel compiles to or Triton's own, in its place
     #[arg(long, value_name = "FILE")]
     asm: Option<PathBuf>,
+    /// For Triton's assembly: its dynamic shared memory [default: `shared` in the JSON beside it]
+    #[arg(long, value_name = "N", requires = "asm")]
+    shared_bytes: Option<u32>,
+    /// For Triton's assembly: each program's global scratch [default: `global_scratch_size` in the JSON beside it]
+    #[arg(long, value_name = "N", requires = "asm")]
+    scratch_bytes: Option<u32>,
     /// Launch once, without timing
     #[arg(long)]
     no_timing: bool,
@@ -180,6 +186,7 @@ fn run_and_print(args: &Args) -> Outcome {
     job.disassemble = args.disassemble;
     job.return_data = args.save.is_some();
     job.edited_asm = args.asm.as_deref().map(files::read_text).transpose()?;
+    job.triton_metadata = triton_metadata(args)?;
 
     let mut report = args
         .job
@@ -210,6 +217,15 @@ fn run_and_print(args: &Args) -> Outcome {
         output::print_line(render::report(&report, baseline.as_ref()))?;
     }
     Failure::unless(report.check.is_none_or(|check| check.agrees != Some(false)))
+}
+
+/// What the flags, or else the JSON beside `--asm`, say of how to launch it.
+fn triton_metadata(args: &Args) -> Outcome<Option<TritonMetadata>> {
+    let beside = args.asm.as_deref().map(triton_cache::launch_metadata).transpose()?;
+    let mut metadata = beside.flatten().unwrap_or_default();
+    metadata.shared = args.shared_bytes.or(metadata.shared);
+    metadata.global_scratch_size = args.scratch_bytes.or(metadata.global_scratch_size);
+    Ok((metadata != TritonMetadata::default()).then_some(metadata))
 }
 
 /// Moves the buffers from the report to a file.

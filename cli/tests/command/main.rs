@@ -4,12 +4,14 @@ mod audit;
 mod check;
 mod comparison;
 mod compile;
+mod descriptors;
 mod files;
 #[cfg(target_os = "linux")]
 mod limits;
 mod python;
 mod run;
 mod sweep;
+mod triton_asm;
 
 use std::fs;
 use std::process::Command;

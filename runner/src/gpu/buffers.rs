@@ -3,7 +3,7 @@
 use tilescope_protocol::{ErrorKind, JobError};
 use tilescope_simulate::{Argument, Memory};
 
-use super::{Address, Gpu};
+use super::{Address, Gpu, KernelArg};
 
 /// Wide enough for an overrun by a whole tile, and a multiple of any alignment that a kernel may count on.
 const GUARD_BYTES: usize = 64 << 10;
@@ -14,10 +14,12 @@ const GUARD_FILL: u8 = 0xa5;
 pub(super) struct DeviceBuffers {
     /// Where each buffer's first element is, in the order of the [`Memory`] that they came from.
     pub(super) addresses: Vec<Address>,
+    /// Where Triton's global scratch is, or 0 if the kernel takes none.
+    pub(super) scratch: Address,
 }
 
 impl DeviceBuffers {
-    pub(super) fn upload(gpu: &mut dyn Gpu, memory: &Memory) -> Result<Self, JobError> {
+    pub(super) fn upload(gpu: &mut dyn Gpu, memory: &Memory, arguments: &[Argument]) -> Result<Self, JobError> {
         let mut addresses = Vec::new();
         for buffer in memory.buffers() {
             let start = gpu.allocate(buffer.bytes.len() + 2 * GUARD_BYTES)?;
@@ -29,7 +31,12 @@ impl DeviceBuffers {
             }
             addresses.push(address);
         }
-        Ok(Self { addresses })
+        let scratch_bytes = arguments.iter().find_map(|argument| match *argument {
+            Argument::Scratch { bytes } => Some(bytes),
+            _ => None,
+        });
+        let scratch = scratch_bytes.map_or(Ok(0), |bytes| gpu.allocate(bytes as usize))?;
+        Ok(Self { addresses, scratch })
     }
 
     /// A copy of one buffer, of `bytes`, with its guard zones, which a kernel may read.
@@ -43,13 +50,20 @@ impl DeviceBuffers {
         Ok(start + GUARD_BYTES as u64)
     }
 
-    /// The bits that the kernel gets for each of `arguments`.
-    pub(super) fn bits(&self, arguments: &[Argument]) -> Vec<u64> {
-        let bits = |argument: &Argument| match *argument {
-            Argument::Pointer { buffer, byte_offset } => self.addresses[buffer] + byte_offset,
-            Argument::Scalar { bits, .. } => bits,
+    /// What the kernel gets for each of `arguments`.
+    pub(super) fn kernel_args(&self, gpu: &dyn Gpu, arguments: &[Argument]) -> Result<Vec<KernelArg>, JobError> {
+        let kernel_arg = |argument: &Argument| {
+            Ok(match *argument {
+                Argument::Pointer { buffer, byte_offset } => KernelArg::Bits(self.addresses[buffer] + byte_offset),
+                Argument::Scalar { bits, .. } => KernelArg::Bits(bits),
+                Argument::Scratch { .. } => KernelArg::Bits(self.scratch),
+                Argument::TensorMap(ref map) => {
+                    let base = self.addresses[map.buffer] + map.byte_offset;
+                    KernelArg::TensorMap(Box::new(gpu.encode(map, base)?))
+                }
+            })
         };
-        arguments.iter().map(bits).collect()
+        arguments.iter().map(kernel_arg).collect()
     }
 
     /// The buffers as they are now, provided that nothing was written round them.

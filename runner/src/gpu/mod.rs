@@ -1,5 +1,6 @@
 //! GPUs. Each vendor supplies the primitives of [`Gpu`]; guard zones and the timing method are written once, above them.
 
+mod arguments;
 mod buffers;
 mod cuda;
 #[cfg(feature = "hip")]
@@ -11,7 +12,9 @@ mod run;
 mod timing;
 
 use tilescope_protocol::{Assembly, Device, ErrorKind, JobError, Resources};
+use tilescope_simulate::TensorMap;
 
+use arguments::{EncodedMap, KernelArg};
 pub(crate) use run::run;
 
 /// A place in a GPU's memory.
@@ -45,8 +48,13 @@ pub(crate) trait Gpu {
     /// Queues a fill, without waiting for it.
     fn fill(&mut self, to: Address, value: u8, bytes: usize) -> Result<(), JobError>;
 
-    /// Queues the loaded kernel, without waiting for it. Each argument is in the low bytes of its `u64`.
-    fn launch(&mut self, grid: [u32; 3], args: &[u64]) -> Result<(), JobError>;
+    /// `base` is the address of the tensor's first element.
+    fn encode(&self, _map: &TensorMap, _base: Address) -> Result<EncodedMap, JobError> {
+        Err(JobError::new(ErrorKind::Launch, "only NVIDIA's GPUs take tensor maps"))
+    }
+
+    /// Queues the loaded kernel, without waiting for it.
+    fn launch(&mut self, grid: [u32; 3], args: &[KernelArg]) -> Result<(), JobError>;
 
     /// Queues the event numbered `event`, creating it at its first use. Numbers are small and count from 0.
     fn record(&mut self, event: usize) -> Result<(), JobError>;

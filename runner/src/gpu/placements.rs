@@ -51,6 +51,7 @@ mod tests {
         let mut gpu = Recorder::new(std::iter::empty());
         let buffers = DeviceBuffers {
             addresses: [1, 2, 3, 4, 5].map(|at| at << 40).into(),
+            scratch: 0,
         };
         let inputs = vec![(0, 40 << 20), (1, 1 << 30), (3, 40 << 20), (4, 40 << 20)];
         let placements = vary(&mut gpu, &buffers, inputs).unwrap();

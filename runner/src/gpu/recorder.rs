@@ -4,12 +4,12 @@ use std::{cell::RefCell, time::Duration};
 
 use tilescope_protocol::{Assembly, Device, JobError, Resources};
 
-use super::{Address, Gpu};
+use super::{Address, Gpu, KernelArg};
 
 pub(super) struct Recorder {
     pub(super) calls: String,
     /// The arguments of each launch.
-    pub(super) launches: Vec<Vec<u64>>,
+    pub(super) launches: Vec<Vec<KernelArg>>,
     pub(super) clocks: RefCell<Box<dyn Iterator<Item = u32>>>,
     times: RefCell<Box<dyn Iterator<Item = f64>>>,
     allocated: Address,
@@ -63,7 +63,7 @@ impl Gpu for Recorder {
         assert!(bytes > self.cache_bytes());
         self.note("flush ")
     }
-    fn launch(&mut self, _: [u32; 3], args: &[u64]) -> Result<(), JobError> {
+    fn launch(&mut self, _: [u32; 3], args: &[KernelArg]) -> Result<(), JobError> {
         self.launches.push(args.to_vec());
         self.note("launch ")
     }

@@ -15,8 +15,9 @@ pub(crate) fn run(gpu: &mut dyn Gpu, job: &Job, results_in: impl FnOnce()) -> Re
     let resources = gpu.load(compiled.assembly(), &sizes)?;
 
     let before = compiled.memory()?;
-    let buffers = DeviceBuffers::upload(gpu, &before)?;
-    gpu.launch(job.launch.grid, &buffers.bits(compiled.arguments()))?;
+    let buffers = DeviceBuffers::upload(gpu, &before, compiled.arguments())?;
+    let args = buffers.kernel_args(gpu, compiled.arguments())?;
+    gpu.launch(job.launch.grid, &args)?;
     gpu.synchronize()?;
     results_in();
     let after = buffers.download(gpu, &before)?;
@@ -42,8 +43,8 @@ pub(crate) fn run(gpu: &mut dyn Gpu, job: &Job, results_in: impl FnOnce()) -> Re
         let placements = placements::vary(gpu, &buffers, inputs)?;
         let args = placements
             .iter()
-            .map(|buffers| buffers.bits(compiled.arguments()))
-            .collect();
+            .map(|buffers| buffers.kernel_args(gpu, compiled.arguments()))
+            .collect::<Result<_, _>>()?;
         timing = Some(Bench::new(gpu, job.launch.grid, args, restores)?.measure()?);
     }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tilescope_protocol::{JobError, Timing};
 
-use super::{Address, Gpu};
+use super::{Address, Gpu, KernelArg};
 
 /// An idle GPU raises its clocks at once, but takes about this long to lower them again for a kernel that draws its
 /// full power. Until then an H100 runs a large matmul up to 10% faster.
@@ -56,7 +56,7 @@ pub(super) struct Bench<'a> {
     gpu: &'a mut dyn Gpu,
     grid: [u32; 3],
     /// The kernel's arguments for each placement of its buffers, of which the first is next.
-    args: VecDeque<Vec<u64>>,
+    args: VecDeque<Vec<KernelArg>>,
     restores: Vec<Restore>,
     flush: Address,
     flush_bytes: usize,
@@ -70,7 +70,7 @@ impl<'a> Bench<'a> {
     pub(super) fn new(
         gpu: &'a mut dyn Gpu,
         grid: [u32; 3],
-        args: Vec<Vec<u64>>,
+        args: Vec<Vec<KernelArg>>,
         restores: Vec<Restore>,
     ) -> Result<Self, JobError> {
         let flush_bytes = MIN_FLUSH_BYTES.max(FLUSH_FACTOR * gpu.cache_bytes());
@@ -153,7 +153,8 @@ mod tests {
 
     fn measure(gpu: &mut Recorder) -> Timing {
         let restores = vec![Restore::new(gpu, "sums", 0, &[0; 4]).unwrap()];
-        Bench::new(gpu, [1; 3], vec![vec![0], vec![1], vec![2]], restores)
+        let placements = (0..3).map(|address| vec![KernelArg::Bits(address)]);
+        Bench::new(gpu, [1; 3], placements.collect(), restores)
             .unwrap()
             .measure()
             .unwrap()
@@ -178,7 +179,14 @@ mod tests {
     fn launches_take_the_placements_in_turn() {
         let mut gpu = Recorder::new(std::iter::repeat(100.0));
         measure(&mut gpu);
-        assert!(gpu.launches.len() > 3 && gpu.launches.iter().zip(0..).all(|(args, turn)| *args == [turn % 3]));
+        assert!(
+            gpu.launches.len() > 3
+                && gpu
+                    .launches
+                    .iter()
+                    .zip(0..)
+                    .all(|(args, turn)| *args == [KernelArg::Bits(turn % 3)])
+        );
     }
 
     #[test]

@@ -13,6 +13,15 @@ pub(super) fn check_limits(job: &Job, limits: &Limits) -> Result<(), String> {
             ),
             "--max-memory",
         )
+    } else if job.scratch_bytes() > limits.memory_bytes - bytes {
+        (
+            format!(
+                "Triton's global scratch takes {} bytes for this grid, and with the buffers this runner allows {}",
+                job.scratch_bytes(),
+                limits.memory_bytes
+            ),
+            "--max-memory",
+        )
     } else if programs > limits.programs {
         (
             format!(

@@ -6,6 +6,7 @@
 mod devices;
 mod nvml;
 mod sass;
+mod tensor_map;
 
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
@@ -13,9 +14,11 @@ use std::ptr;
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUjit_option, CUresult};
 use tilescope_protocol::{Assembly, Device, ErrorKind, JobError, Resources};
+use tilescope_simulate::TensorMap;
 
 pub(super) use self::devices::list;
 use self::nvml::Nvml;
+use super::arguments::{self, EncodedMap, KernelArg};
 use super::{Address, Gpu};
 
 /// The context's default stream.
@@ -152,13 +155,17 @@ impl Gpu for Cuda {
         unsafe { result::memset_d8_async(to, value, bytes, STREAM) }.map_err(failed("filling memory"))
     }
 
-    fn launch(&mut self, grid: [u32; 3], args: &[u64]) -> Result<(), JobError> {
+    fn encode(&self, map: &TensorMap, base: Address) -> Result<EncodedMap, JobError> {
+        tensor_map::encode(map, base)
+    }
+
+    fn launch(&mut self, grid: [u32; 3], args: &[KernelArg]) -> Result<(), JobError> {
         let Kernel {
             function,
             threads,
             shared_bytes,
         } = self.kernel.expect("a kernel is loaded before it is launched");
-        let mut pointers: Vec<*mut c_void> = args.iter().map(|arg| ptr::from_ref(arg).cast_mut().cast()).collect();
+        let mut pointers = arguments::pointers(args);
         // SAFETY: the driver copies each argument before it returns, and `load` has checked their number and sizes.
         unsafe {
             result::launch_kernel(
@@ -246,7 +253,6 @@ fn jit(assembly: &Assembly) -> Result<sys::CUfunction, JobError> {
     })
 }
 
-/// The driver reads as many arguments as the kernel declares, which PTX edited by hand may have changed.
 fn check_parameters(function: sys::CUfunction, sizes: &[usize]) -> Result<(), JobError> {
     if devices::driver_version() < PARAM_INFO_VERSION {
         return Ok(());
@@ -262,11 +268,7 @@ fn check_parameters(function: sys::CUfunction, sizes: &[usize]) -> Result<(), Jo
                 .map(|()| size)
         })
         .collect();
-    if declared.len() != sizes.len() || declared.iter().any(|&size| size > size_of::<u64>()) {
-        let message = format!("the kernel's parameters take {declared:?} bytes, and the launch's arguments {sizes:?}");
-        return Err(JobError::new(ErrorKind::Launch, message));
-    }
-    Ok(())
+    arguments::check_sizes(&declared, sizes)
 }
 
 fn failed(doing: &'static str) -> impl Fn(DriverError) -> JobError {

@@ -26,6 +26,7 @@ use self::api::{Api, Status, output};
 use self::devices::Chip;
 pub(super) use self::devices::list;
 use self::rocm::Rocm;
+use super::arguments::{self, KernelArg};
 use super::{Address, Gpu};
 
 /// The device's default stream.
@@ -84,11 +85,7 @@ impl Hip {
         let entry = CString::new(&*assembly.entry).map_err(|_| refused("the entry's name holds a NUL".into()))?;
         self.code_object = assemble::assemble(&self.rocm, self.chip.target, &assembly.asm)?.leak();
         let declared = metadata::argument_sizes(self.code_object, &assembly.entry).map_err(refused)?;
-        if declared.len() != sizes.len() || declared.iter().any(|&size| size > size_of::<u64>()) {
-            let message =
-                format!("the kernel's parameters take {declared:?} bytes, and the launch's arguments {sizes:?}");
-            return Err(JobError::new(ErrorKind::Launch, message));
-        }
+        arguments::check_sizes(&declared, sizes)?;
         let calls = &self.api.calls;
         let image = self.code_object.as_ptr().cast();
         // SAFETY: the image is a whole ELF file that is never freed, and the name ends in NUL.
@@ -208,13 +205,13 @@ impl Gpu for Hip {
         })
     }
 
-    fn launch(&mut self, grid: [u32; 3], args: &[u64]) -> Result<(), JobError> {
+    fn launch(&mut self, grid: [u32; 3], args: &[KernelArg]) -> Result<(), JobError> {
         let Kernel {
             function,
             threads,
             shared_bytes,
         } = self.kernel.expect("a kernel is loaded before it is launched");
-        let mut pointers: Vec<*mut c_void> = args.iter().map(|arg| ptr::from_ref(arg).cast_mut().cast()).collect();
+        let mut pointers = arguments::pointers(args);
         let ([x, y, z], launch) = (grid, self.api.calls.hipModuleLaunchKernel);
         let arguments = if args.is_empty() {
             ptr::null_mut()
