@@ -24,6 +24,20 @@ pub enum FaultKind {
     StepBudget,
     /// The kernel trapped, or one of its assertions failed.
     Trap,
+    /// Every warp that is left waits for something that none of them will do.
+    Deadlock,
+    /// A wait on an mbarrier could take another phase for the one that it means.
+    Phase,
+    /// An mbarrier expects other bytes than its copies bring.
+    ByteCount,
+    /// A tensor map's base or stride, or a coordinate, is not aligned as TMA needs.
+    DescriptorAlignment,
+    /// A tensor map breaks another of TMA's rules.
+    TensorMap,
+    /// Two warps touched the same tensor memory, at least one writing, with no barrier between.
+    TensorMemoryRace,
+    /// An instruction was given values, or came at a time, for which the hardware does not define it.
+    IllegalInstruction,
 }
 
 impl FaultKind {
@@ -41,6 +55,13 @@ impl FaultKind {
             Self::Barrier => "divergent-barrier",
             Self::StepBudget => "step-budget",
             Self::Trap => "trap",
+            Self::Deadlock => "deadlock",
+            Self::Phase => "wrong-phase",
+            Self::ByteCount => "wrong-byte-count",
+            Self::DescriptorAlignment => "descriptor-alignment",
+            Self::TensorMap => "bad-tensor-map",
+            Self::TensorMemoryRace => "tensor-memory-race",
+            Self::IllegalInstruction => "illegal-instruction",
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What to run a kernel on.
 
 use crate::machine::MAX_BUFFERS;
-use crate::{Fault, FaultKind};
+use crate::{Fault, FaultKind, TensorMap};
 
 const MAX_THREADS: u32 = 1024;
 /// More shared memory than any target has. Each instruction set checks its target's own limit.
@@ -15,6 +15,8 @@ pub enum Argument {
     Bits(u64),
     /// The address `offset` bytes into the buffer at `index`.
     Buffer { index: usize, offset: u64 },
+    /// For a PTX parameter of 128 bytes.
+    TensorMap(TensorMap),
 }
 
 /// A launch. Build it with [`Launch::new`], then set the other fields as needed.
@@ -67,7 +69,7 @@ impl Launch {
             ));
         }
         for (position, argument) in self.arguments.iter().enumerate() {
-            if let Argument::Buffer { index, .. } = *argument
+            if let Argument::Buffer { index, .. } | Argument::TensorMap(TensorMap { buffer: index, .. }) = *argument
                 && index >= buffers.len()
             {
                 return refuse(format!(

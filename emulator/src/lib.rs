@@ -11,12 +11,14 @@ mod launch;
 mod machine;
 mod ptx;
 mod report;
+mod tensor_map;
 
 use std::ops::ControlFlow;
 
 pub use fault::{Fault, FaultKind};
 pub use launch::{Argument, Launch};
 pub use report::{LineStatistics, Progress, Report};
+pub use tensor_map::{TensorElement, TensorMap};
 
 /// Runs the kernel in `assembly`, whose vendor and target are read from the text.
 ///
@@ -37,6 +39,13 @@ pub fn run_with(
     let execute = if has_directive(".version") {
         ptx::run
     } else if has_directive(".amdgcn_target") {
+        if launch
+            .arguments
+            .iter()
+            .any(|argument| matches!(argument, Argument::TensorMap(_)))
+        {
+            return Err(Fault::new(FaultKind::Launch, "only a PTX kernel can take a tensor map"));
+        }
         amdgcn::run
     } else {
         let message = "this is neither PTX (no `.version` line) nor AMDGCN (no `.amdgcn_target` line)";

@@ -46,11 +46,12 @@ impl GlobalMemory {
         base(self.buffers.len() - 1)
     }
 
-    /// The bits that the kernel receives for `argument`.
+    /// The bits that the kernel receives for `argument`. For a tensor map, they are the address that it holds.
     pub(crate) fn argument_bits(argument: Argument) -> u64 {
         match argument {
             Argument::Bits(bits) => bits,
             Argument::Buffer { index, offset } => base(index).wrapping_add(offset),
+            Argument::TensorMap(map) => base(map.buffer).wrapping_add(map.offset),
         }
     }
 

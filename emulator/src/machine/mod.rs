@@ -1,14 +1,23 @@
-//! What both vendors' GPUs have in common: memories, a scheduler of warps, and counters.
+//! What both vendors' GPUs have in common: memories, barriers, a scheduler of warps, and counters.
 
+mod barriers;
 mod counters;
+mod deadlock;
 mod global;
+mod history;
+mod order;
+mod races;
 mod schedule;
 mod shared;
 mod spin;
 
+pub(crate) use barriers::Arrival;
+pub(crate) use deadlock::Obstacle;
 pub(crate) use global::{GlobalMemory, MAX_BUFFERS};
+pub(crate) use history::Histories;
+pub(crate) use order::{Accessor, Agent, Clock, Order, Queue, Stamp};
 pub(crate) use schedule::{Stop, Warp, Watch, run_grid};
-pub(crate) use shared::{Accessor, SharedMemory};
+pub(crate) use shared::SharedMemory;
 
 use crate::{Fault, FaultKind, Launch, Report};
 
@@ -36,6 +45,7 @@ pub(crate) struct Machine {
     pub(crate) global: GlobalMemory,
     /// The running program's shared memory.
     pub(crate) shared: SharedMemory,
+    pub(crate) barriers: barriers::Barriers,
     pub(crate) counters: counters::Counters,
     output: String,
     warnings: Vec<Fault>,
@@ -48,6 +58,7 @@ impl Machine {
         Self {
             global: GlobalMemory::new(buffers.iter_mut().map(std::mem::take).collect()),
             shared: SharedMemory::new(launch.shared_bytes, 32, true),
+            barriers: barriers::Barriers::default(),
             counters: counters::Counters::new(launch.count_accesses, lines),
             output: String::new(),
             warnings: Vec::new(),

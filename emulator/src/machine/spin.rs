@@ -39,9 +39,43 @@ impl SpinDetector {
             return false;
         }
         self.next_sample = machine.steps + STEPS_BETWEEN_SAMPLES;
-        let mut hasher = DefaultHasher::new();
-        (stops, machine.shared.contents()).hash(&mut hasher);
-        warps.iter().for_each(|warp| warp.fingerprint(&mut hasher));
-        !self.seen.insert(hasher.finish())
+        !self.seen.insert(fingerprint(machine, warps, stops))
     }
+}
+
+/// Warps that poll an mbarrier take only a few steps in a round, and are given this many rounds before a state is hashed.
+const QUIET_ROUNDS: u64 = 64;
+
+/// Tells sooner of a program whose warps all poll in vain, or stand at barriers.
+#[derive(Default)]
+pub(super) struct StallDetector {
+    /// The time, and the count of changes to global memory. While neither moves, nothing has been signalled.
+    progress: (u32, u64),
+    rounds: u64,
+    seen: HashSet<u64>,
+}
+
+impl StallDetector {
+    /// To be asked after each round that left every warp waiting.
+    pub(super) fn is_stalled(&mut self, machine: &Machine, warps: &[impl Warp], stops: &[Stop]) -> bool {
+        let progress = (machine.shared.order.now(), machine.global.changes);
+        if progress != self.progress {
+            *self = Self {
+                progress,
+                ..Self::default()
+            };
+        }
+        self.rounds += 1;
+        // Ever rarer samples cost little, should a warp be counting its tries.
+        let is_sampled = self.rounds >= QUIET_ROUNDS && self.rounds.is_power_of_two();
+        is_sampled && !self.seen.insert(fingerprint(machine, warps, stops))
+    }
+}
+
+fn fingerprint(machine: &Machine, warps: &[impl Warp], stops: &[Stop]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (stops, machine.shared.contents()).hash(&mut hasher);
+    machine.barriers.fingerprint(&mut hasher);
+    warps.iter().for_each(|warp| warp.fingerprint(&mut hasher));
+    hasher.finish()
 }

@@ -1,9 +1,11 @@
-//! Which lane holds which element of a matrix instruction's operands, and where wgmma finds them in shared memory.
+//! Which lane holds which element of a matrix instruction's operands, and where they lie in shared memory.
 //!
 //! Every fragment is made of tiles of eight rows, each row spread over four consecutive lanes. A tile takes one
 //! register in each lane, or two for a 32- or 64-bit accumulator. Tiles go down the rows first, then across.
 
 use super::types::Type;
+use super::{illegal, unsupported};
+use crate::Fault;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Shape {
@@ -58,7 +60,25 @@ impl Layout {
 /// Shared matrices are addressed, and swizzled, in chunks of this many bytes.
 pub(super) const CHUNK: usize = 16;
 
-/// A wgmma matrix descriptor.
+/// How elements lie in a chunk: from its start, with any padding after them.
+#[derive(Clone, Copy)]
+pub(super) struct Packing {
+    pub(super) ty: Type,
+    pub(super) bits: u32,
+    pub(super) per_chunk: usize,
+}
+
+impl Packing {
+    pub(super) fn dense(ty: Type) -> Self {
+        Self {
+            ty,
+            bits: ty.bits,
+            per_chunk: CHUNK / ty.bytes(),
+        }
+    }
+}
+
+/// The descriptor of a matrix in shared memory.
 #[derive(Clone, Copy)]
 pub(super) struct Descriptor {
     start: usize,
@@ -82,14 +102,62 @@ impl Descriptor {
         }
     }
 
+    /// `tcgen05` has wgmma's fields, and a few more.
+    pub(super) fn for_tcgen05(bits: u64) -> Result<Self, Fault> {
+        let version = bits >> 46 & 7;
+        let has_absolute_leading_address = bits >> 52 & 1 == 1;
+        let swizzles_32_bytes = bits >> 61 & 1 == 1;
+        if version != 1 {
+            return Err(illegal(format!(
+                "the matrix descriptor {bits:#x} lacks the 1 in bits 46 to 48"
+            )));
+        }
+        if has_absolute_leading_address || swizzles_32_bytes {
+            return Err(unsupported("bits 52 and 61 of a matrix descriptor"));
+        }
+        Ok(Self::new(bits))
+    }
+
+    /// The elements of `rows` by `k`, a column at a time. `read_chunk` is given shared addresses.
+    pub(super) fn read_matrix(
+        self,
+        Packing { ty, bits, per_chunk }: Packing,
+        transposed: bool,
+        rows: std::ops::Range<usize>,
+        k: usize,
+        mut read_chunk: impl FnMut(u32) -> Result<u128, Fault>,
+    ) -> Result<Vec<f64>, Fault> {
+        let height = rows.len();
+        let mut elements = vec![0.0; height * k];
+        let (row_step, column_step, stride) = if transposed {
+            (per_chunk, 1, 1)
+        } else {
+            (1, per_chunk, height)
+        };
+        for column in (0..k).step_by(column_step) {
+            for row in (0..height).step_by(row_step) {
+                let address = match transposed {
+                    true => self.mn_major(column, (rows.start + row) / per_chunk),
+                    false => self.k_major(rows.start + row, column / per_chunk),
+                };
+                let mut chunk = read_chunk(address)?;
+                for index in 0..per_chunk {
+                    elements[column * height + row + index * stride] = ty.number(chunk as u64);
+                    chunk >>= bits;
+                }
+            }
+        }
+        Ok(elements)
+    }
+
     /// The address of a chunk of row `row`, in a matrix whose rows run along K.
-    pub(super) fn k_major(self, row: usize, chunk: usize) -> u64 {
+    pub(super) fn k_major(self, row: usize, chunk: usize) -> u32 {
         let along = if self.width == CHUNK { self.leading } else { CHUNK };
         self.swizzle(row / 8 * self.stride + row % 8 * self.width + chunk * along)
     }
 
     /// The address of a chunk of row `k`, in a matrix whose rows run along M or N.
-    pub(super) fn mn_major(self, k: usize, chunk: usize) -> u64 {
+    fn mn_major(self, k: usize, chunk: usize) -> u32 {
         let (along, down) = if self.width == CHUNK {
             (self.stride, self.leading)
         } else {
@@ -100,9 +168,9 @@ impl Descriptor {
     }
 
     /// The swizzle acts on the address itself, so a buffer must be aligned to the whole pattern.
-    fn swizzle(self, offset: usize) -> u64 {
+    fn swizzle(self, offset: usize) -> u32 {
         let address = self.start + offset;
         let phase = (address / 128).wrapping_sub(self.base_offset) % (self.width / CHUNK);
-        (address ^ (phase * CHUNK)) as u64
+        (address ^ (phase * CHUNK)) as u32
     }
 }

@@ -1,6 +1,6 @@
 //! The types that instructions and declarations name.
 
-use crate::float::Format;
+use crate::float::{Format, power_of_two};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -118,9 +118,36 @@ impl Type {
             Kind::Float(Format::F32) => f32::from_bits(value as u32).into(),
             Kind::Float(Format::TF32) => f32::from_bits(value as u32 & !0x1fff).into(),
             Kind::Float(Format::BF16) => f32::from_bits((value as u32) << 16).into(),
+            // Alone in a byte, its four bits stand where those of a six-bit format start.
+            Kind::Float(Format::E2M1) if self.bits == 8 => Format::E2M1.decode(value as u32 >> 2),
             Kind::Float(format) => format.decode(value as u32),
             Kind::Double => f64::from_bits(value),
             _ => self.extend(value) as i64 as f64,
+        }
+    }
+}
+
+/// The format of the byte that scales a block of a matrix.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ScaleFormat {
+    Ue8m0,
+    Ue4m3,
+}
+
+impl ScaleFormat {
+    pub(super) fn parse(name: &str) -> Option<Self> {
+        match name {
+            "ue8m0" => Some(Self::Ue8m0),
+            "ue4m3" => Some(Self::Ue4m3),
+            _ => None,
+        }
+    }
+
+    pub(super) fn number(self, byte: u8) -> f64 {
+        match self {
+            Self::Ue8m0 if byte == u8::MAX => f64::NAN,
+            Self::Ue8m0 => power_of_two(i32::from(byte) - 127),
+            Self::Ue4m3 => Format::E4M3.decode(byte.into()).abs(),
         }
     }
 }

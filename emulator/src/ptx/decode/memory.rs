@@ -4,7 +4,7 @@ use super::Decoder;
 use super::float::{Arithmetic, each_element, exact, extreme};
 use super::operands::{Parts, vector};
 use crate::Fault;
-use crate::float::Inexact;
+use crate::float::{Format, Inexact};
 use crate::ptx::kernel::{Combine, Memory, Operation, Space};
 use crate::ptx::malformed;
 use crate::ptx::types::Type;
@@ -12,7 +12,7 @@ use crate::ptx::types::Type;
 pub(super) fn space(parts: &mut Parts) -> Space {
     let named = parts.take(|word| match word {
         "global" | "const" => Some(Space::Global),
-        "shared" | "shared::cta" => Some(Space::Shared),
+        "shared" | "shared::cta" | "shared::cluster" => Some(Space::Shared),
         "local" | "param" | "param::entry" | "param::func" => Some(Space::Local),
         _ => None,
     });
@@ -33,6 +33,27 @@ pub(super) fn is_hint(word: &str) -> bool {
 /// The operation of an atomic or of `redux`, as a function of the old value and the operand.
 pub(super) fn combiner(parts: &mut Parts, ty: Type, flush: bool) -> Result<Combine, Fault> {
     let name = parts.one_of(&["add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"]);
+    Ok(combine(name.ok_or_else(|| parts.unsupported())?, ty, flush))
+}
+
+/// As [`combiner`], for a minimum or maximum that may have `.abs` and `.NaN`.
+pub(super) fn reducer(parts: &mut Parts, ty: Type) -> Result<Combine, Fault> {
+    let combine = combiner(parts, ty, false)?;
+    if ty != Type::F32 {
+        return Ok(combine);
+    }
+    let kept_bits = if parts.flag("abs") { ty.mask() >> 1 } else { ty.mask() };
+    let keeps_nan = parts.flag("NaN");
+    Ok(Box::new(move |a, b| {
+        if keeps_nan && (ty.number(a).is_nan() || ty.number(b).is_nan()) {
+            Format::F32.nan().into()
+        } else {
+            combine(a & kept_bits, b & kept_bits)
+        }
+    }))
+}
+
+pub(super) fn combine(name: &str, ty: Type, flush: bool) -> Combine {
     let arithmetic = Arithmetic {
         flush,
         ..Arithmetic::plain(ty)
@@ -44,7 +65,7 @@ pub(super) fn combiner(parts: &mut Parts, ty: Type, flush: bool) -> Result<Combi
             })
         })
     };
-    Ok(match name.ok_or_else(|| parts.unsupported())? {
+    match name {
         "add" if ty.is_float() => float(Inexact::sum),
         "min" if ty.is_float() => float(|a, b| exact(extreme(a, b, false))),
         "max" if ty.is_float() => float(|a, b| exact(extreme(a, b, true))),
@@ -57,7 +78,7 @@ pub(super) fn combiner(parts: &mut Parts, ty: Type, flush: bool) -> Result<Combi
         "inc" => Box::new(|old, limit| if old >= limit { 0 } else { old + 1 }),
         "dec" => Box::new(|old, limit| if old == 0 || old > limit { limit } else { old - 1 }),
         _ => Box::new(|_, new| new),
-    })
+    }
 }
 
 impl<'m, 'a> Decoder<'m, 'a> {
@@ -75,7 +96,7 @@ impl<'m, 'a> Decoder<'m, 'a> {
     }
 
     /// Drops the hints, and the cache policy operand that one of them brings.
-    fn drop_hints(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
+    pub(super) fn drop_hints(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
         if parts.flag("L2::cache_hint") {
             self.source(parts.operand()?, Type::B64)?;
         }

@@ -1,15 +1,18 @@
 //! Turns statements into a [`Kernel`]: resolves names, lays out variables, inlines calls and picks each
 //! instruction's lane function, so that execution does none of that.
 
+mod bulk;
 mod compare;
 mod control;
 mod convert;
 mod float;
 mod integer;
 mod matrix;
+mod mbarrier;
 mod memory;
 mod operands;
 mod scope;
+mod tcgen05;
 mod warp;
 
 use std::collections::HashMap;
@@ -17,7 +20,7 @@ use std::collections::HashMap;
 use super::kernel::{Initial, Instruction, Kernel, Operation, Register, Row};
 use super::syntax::{self, Function, Module, Operand, Statement};
 use super::types::Type;
-use super::{malformed, unsupported};
+use super::{LANES, malformed, no_clusters, unsupported};
 use crate::machine::GlobalMemory;
 use crate::{Fault, FaultKind, Launch};
 use operands::Parts;
@@ -26,6 +29,10 @@ use scope::{Scope, Symbol};
 /// These bound the memory that a text can make the emulator take.
 const MAX_INSTRUCTIONS: usize = 1 << 21;
 const MAX_REGISTER_FILE_BYTES: usize = 1 << 30;
+
+/// What the hardware has for one thread, and for one program.
+const MAX_THREAD_REGISTERS: u64 = 256;
+const PROGRAM_REGISTERS: u32 = 65536;
 
 struct Decoder<'m, 'a> {
     module: &'m Module<'a>,
@@ -38,6 +45,10 @@ struct Decoder<'m, 'a> {
     carry: Register,
     /// Where `ret` goes in each call that is being inlined.
     returns: Vec<usize>,
+    /// The labels of each `.branchtargets` list.
+    branch_targets: Vec<Vec<usize>>,
+    /// The bytes of the module's `.global` variables so far.
+    global_bytes: u64,
     /// What the instructions emitted for the current statement have in common.
     line: u32,
     guard: Option<(Register, bool)>,
@@ -67,12 +78,16 @@ pub(super) fn decode(module: &Module, launch: &Launch, global: &mut GlobalMemory
         kernel: Kernel {
             shared_base,
             has_wgmma,
+            warps: launch.threads.div_ceil(LANES as u32),
+            max_registers: entry.max_registers.map(|count| count.min(MAX_THREAD_REGISTERS) as u32),
             ..Kernel::default()
         },
         scopes: vec![Scope::default()],
         fixed_rows: HashMap::new(),
         carry: 0,
         returns: Vec::new(),
+        branch_targets: Vec::new(),
+        global_bytes: 0,
         line: entry.line,
         guard: None,
         renames: false,
@@ -88,8 +103,24 @@ fn has_wgmma(statements: &[Statement]) -> bool {
     statements.iter().any(|statement| match statement {
         Statement::Block(statements) => has_wgmma(statements),
         Statement::Instruction(instruction) => instruction.opcode.starts_with("wgmma"),
-        Statement::Label(_) | Statement::Variable(_) => false,
+        Statement::Label(_) | Statement::BranchTargets(..) | Statement::Variable(_) => false,
     })
+}
+
+fn is_for_clusters(opcode: &str) -> bool {
+    let is_named = |name: &str| opcode.starts_with(name);
+    let has = |modifier: &str| opcode.contains(modifier);
+    [
+        "barrier.cluster",
+        "mapa",
+        "getctarank",
+        "clusterlaunchcontrol",
+        "st.async",
+        "red.async",
+    ]
+    .into_iter()
+    .any(is_named)
+        || [".cta_group::2", ".multicast::cluster"].into_iter().any(has)
 }
 
 /// The most shared memory that one program can have.
@@ -110,7 +141,7 @@ impl<'m, 'a> Decoder<'m, 'a> {
         self.check_launch(entry)?;
         self.scopes.push(Scope::default());
         for (parameter, &argument) in entry.parameters.iter().zip(&self.launch.arguments) {
-            self.declare_argument(parameter, GlobalMemory::argument_bits(argument))?;
+            self.declare_argument(parameter, argument)?;
         }
         self.block(&entry.body)?;
         self.emit(Operation::Exit);
@@ -153,7 +184,18 @@ impl<'m, 'a> Decoder<'m, 'a> {
             }
         }
         for statement in statements {
+            if let Statement::BranchTargets(name, targets) = statement {
+                let labels = targets
+                    .iter()
+                    .map(|target| self.label(target))
+                    .collect::<Result<_, _>>()?;
+                self.define(name, Symbol::BranchTargets(self.branch_targets.len()))?;
+                self.branch_targets.push(labels);
+            }
+        }
+        for statement in statements {
             match statement {
+                Statement::BranchTargets(..) => {}
                 Statement::Label(name) => {
                     let label = self.label(&Operand::Name(name))?;
                     self.place(label);
@@ -179,7 +221,7 @@ impl<'m, 'a> Decoder<'m, 'a> {
     fn instruction(&mut self, instruction: &'m syntax::Instruction<'a>) -> Result<(), Fault> {
         self.line = instruction.line;
         let register_file = self.kernel.registers.len() * size_of::<Row>();
-        let warps = self.launch.threads.div_ceil(super::LANES as u32) as usize;
+        let warps = self.kernel.warps as usize;
         if self.kernel.instructions.len() > MAX_INSTRUCTIONS || register_file > MAX_REGISTER_FILE_BYTES / warps {
             return Err(unsupported("a kernel this large"));
         }
@@ -196,7 +238,11 @@ impl<'m, 'a> Decoder<'m, 'a> {
     }
 
     fn dispatch(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
-        match parts.name {
+        if is_for_clusters(parts.opcode) {
+            return Err(no_clusters(parts.opcode));
+        }
+        let name = parts.name;
+        match name {
             "mov" => self.mov(parts),
             "cvt" => self.convert(parts),
             "cvta" => self.convert_address(parts),
@@ -205,7 +251,14 @@ impl<'m, 'a> Decoder<'m, 'a> {
             "testp" => self.classify(parts),
             "ld" | "ldu" | "st" => self.load_or_store(parts),
             "atom" | "red" => self.atomic(parts),
+            "cp" if parts.flag("bulk") => self.bulk(parts),
+            "cp" if parts.flag("mbarrier") => self.arrive_after_copies(parts),
             "cp" => self.copy(parts),
+            "mbarrier" => self.mbarrier(parts),
+            "tensormap" => self.tensor_map(parts),
+            "tcgen05" => self.tcgen05(parts),
+            "setmaxnreg" => self.set_registers(parts),
+            "brx" => self.indexed_branch(parts),
             "ldmatrix" | "stmatrix" => self.move_matrices(parts),
             "movmatrix" => self.transpose_matrix(parts),
             "mma" => self.mma(parts),
@@ -214,7 +267,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
             "vote" => self.vote(parts),
             "redux" | "match" | "elect" | "activemask" => self.across_lanes(parts),
             "bar" | "barrier" => self.barrier(parts),
-            "fence" | "membar" | "nanosleep" | "prefetch" | "createpolicy" | "griddepcontrol" => self.hint(parts),
+            "fence" | "membar" => self.fence(parts),
+            "nanosleep" | "prefetch" | "createpolicy" | "griddepcontrol" => self.hint(parts),
             "bra" | "ret" | "exit" | "trap" => self.jump(parts),
             "call" => self.call(parts),
             _ if parts.last_type().is_some_and(Type::is_float) => self.float(parts),

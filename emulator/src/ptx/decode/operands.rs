@@ -264,11 +264,11 @@ impl<'m, 'a> Decoder<'m, 'a> {
             Some(Symbol::Variable(Storage::Shared, address)) if space == Space::Generic => {
                 self.constant(SHARED_WINDOW + address)
             }
-            Some(Symbol::Variable(Storage::Local, address)) if space == Space::Generic => {
+            Some(Symbol::Variable(Storage::Local | Storage::Parameter, address)) if space == Space::Generic => {
                 self.constant(LOCAL_WINDOW + address)
             }
             Some(Symbol::Variable(_, address)) => self.constant(address),
-            Some(Symbol::Label(_)) => return Err(malformed("a label is not an address")),
+            Some(Symbol::Label(_) | Symbol::BranchTargets(_)) => return Err(malformed("a label is not an address")),
             None => self.constant(0),
         };
         if self.kernel.has_wgmma {

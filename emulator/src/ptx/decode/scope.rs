@@ -3,15 +3,18 @@
 use std::collections::HashMap;
 
 use super::Decoder;
-use crate::Fault;
-use crate::machine::POISON;
+use crate::machine::{GlobalMemory, POISON};
 use crate::ptx::kernel::{Initial, Register, RegisterInfo};
 use crate::ptx::syntax::{Storage, Variable};
+use crate::ptx::tensor_map::{self, MAP_ALIGN, MAP_BYTES};
 use crate::ptx::types::Type;
 use crate::ptx::{LANES, malformed, unsupported};
+use crate::{Argument, Fault, FaultKind};
 
-/// The hardware's limit on one thread's local memory. It serves for every other variable too.
+/// The hardware's limit on one thread's local memory. It serves for shared variables too.
 const MAX_VARIABLE_BYTES: u64 = 512 * 1024;
+/// For all of a module's `.global` variables together.
+const MAX_GLOBAL_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) enum Symbol {
@@ -19,6 +22,8 @@ pub(super) enum Symbol {
     /// A variable's address within its own space.
     Variable(Storage, u64),
     Label(usize),
+    /// A list of labels, by its index in the decoder.
+    BranchTargets(usize),
 }
 
 #[derive(Default)]
@@ -31,8 +36,13 @@ pub(super) struct Scope<'a> {
 fn size(variable: &Variable) -> Result<u64, Fault> {
     let length = variable.length.unwrap_or(variable.initial.len() as u64);
     let size = length.saturating_mul(variable.ty.bytes() as u64);
-    if size.max(variable.align) > MAX_VARIABLE_BYTES {
-        return Err(unsupported(format_args!("variables over {MAX_VARIABLE_BYTES} bytes")));
+    let limit = if variable.storage == Storage::Global {
+        MAX_GLOBAL_BYTES
+    } else {
+        MAX_VARIABLE_BYTES
+    };
+    if size.max(variable.align) > limit {
+        return Err(unsupported(format_args!("variables over {limit} bytes")));
     }
     Ok(size)
 }
@@ -113,10 +123,9 @@ impl<'a> Decoder<'_, 'a> {
             ("%dynamic_smem_size", None) => Initial::Constant(self.launch.shared_bytes.into()),
             ("WARP_SZ", None) => Initial::Constant(LANES as u64),
             // The emulator is one multiprocessor, on which no time passes.
-            ("%nsmid", None) => Initial::Constant(1),
-            ("%tid", Some(_)) | ("%smid" | "%cluster_ctarank" | "%clock" | "%clock64" | "%globaltimer", None) => {
-                Initial::Constant(0)
-            }
+            ("%nsmid" | "%cluster_nctarank", None) | ("%cluster_nctaid", Some(_)) => Initial::Constant(1),
+            ("%tid" | "%cluster_ctaid", Some(_))
+            | ("%smid" | "%cluster_ctarank" | "%clock" | "%clock64" | "%globaltimer", None) => Initial::Constant(0),
             _ => return None,
         })
     }
@@ -132,15 +141,29 @@ impl<'a> Decoder<'_, 'a> {
         Ok(())
     }
 
-    pub(super) fn declare_argument(&mut self, parameter: &Variable<'a>, bits: u64) -> Result<(), Fault> {
+    pub(super) fn declare_argument(&mut self, parameter: &Variable<'a>, argument: Argument) -> Result<(), Fault> {
         self.declare(parameter)?;
         let size = size(parameter)? as usize;
-        let image = &mut self.kernel.local_image;
-        let bytes = bits.to_le_bytes();
-        let bytes = bytes.get(..size).filter(|_| parameter.storage == Storage::Parameter);
-        let bytes = bytes.ok_or_else(|| unsupported("kernel parameters other than `.param` scalars"))?;
-        image.truncate(image.len() - size);
-        image.extend_from_slice(bytes);
+        let bits = GlobalMemory::argument_bits(argument);
+        let is_tensor_map = size == MAP_BYTES && parameter.align >= MAP_ALIGN as u64;
+        if parameter.storage != Storage::Parameter || size > 8 && !is_tensor_map {
+            return Err(unsupported(
+                "kernel parameters other than `.param` scalars and tensor maps",
+            ));
+        }
+        let start = self.kernel.local_image.len() - size;
+        let bytes = match (argument, is_tensor_map) {
+            (Argument::TensorMap(map), true) => {
+                self.kernel.tensor_map_parameters.push(start as u64);
+                &tensor_map::encode(&map, bits)?[..]
+            }
+            (Argument::TensorMap(_), false) | (_, true) => {
+                let message = format!("of `{}` and its argument, only one is a tensor map", parameter.name);
+                return Err(Fault::new(FaultKind::Launch, message));
+            }
+            (_, false) => &bits.to_le_bytes()[..size],
+        };
+        self.kernel.local_image[start..].copy_from_slice(bytes);
         Ok(())
     }
 
@@ -166,6 +189,12 @@ impl<'a> Decoder<'_, 'a> {
                 start + u64::from(self.kernel.shared_base)
             }
             Storage::Global => {
+                self.global_bytes += size;
+                if self.global_bytes > MAX_GLOBAL_BYTES {
+                    return Err(unsupported(format_args!(
+                        "over {MAX_GLOBAL_BYTES} bytes of global variables"
+                    )));
+                }
                 let mut contents = Vec::new();
                 for value in &variable.initial {
                     contents

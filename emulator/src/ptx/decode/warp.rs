@@ -1,7 +1,7 @@
 //! Instructions that exchange values between the lanes of a warp.
 
 use super::Decoder;
-use super::memory::combiner;
+use super::memory::reducer;
 use super::operands::Parts;
 use crate::Fault;
 use crate::ptx::kernel::{Collective, Operation, Shuffle};
@@ -70,7 +70,7 @@ impl<'m, 'a> Decoder<'m, 'a> {
                 Collective::Reduce {
                     to,
                     from: self.source(parts.operand()?, ty)?,
-                    combine: combiner(parts, ty, false)?,
+                    combine: reducer(parts, ty)?,
                 }
             }
             ("match", None) if parts.flag("any") => {

@@ -2,11 +2,11 @@
 
 use std::array::from_fn;
 
-use super::{Warp, lanes};
-use crate::machine::{Machine, POISON};
+use super::{Warp, lanes, needs_all_lanes};
+use crate::Fault;
+use crate::machine::{Machine, POISON, Queue};
 use crate::ptx::LANES;
 use crate::ptx::kernel::{Collective, Register, Row, Shuffle};
-use crate::{Fault, FaultKind};
 
 /// The lane that `lane` reads in a shuffle, if it is in range.
 fn shuffle_source(mode: Shuffle, lane: usize, operand: u64, control: u64) -> Option<usize> {
@@ -37,7 +37,7 @@ impl Warp<'_> {
         let masks: Row = self.rows[members];
         let team = |lane: usize| masks[lane] as u32 & active;
         match *operation {
-            Collective::WarpBarrier => machine.shared.warp_barrier(self.index as u8),
+            Collective::WarpBarrier => machine.shared.order.drain(self.index as u8, Queue::Warp),
             Collective::Shuffle {
                 mode,
                 to,
@@ -90,21 +90,15 @@ impl Warp<'_> {
                     &from_fn(|lane| (team(lane).trailing_zeros() == lane as u32).into()),
                 );
             }
-            _ if active != u32::MAX => {
-                return Err(Fault::new(FaultKind::Barrier, "this instruction needs all 32 lanes"));
-            }
-            Collective::LoadMatrices {
-                ref to,
-                address,
-                transposed,
-            } => self.load_matrices(machine, to, address, transposed)?,
+            _ if active != u32::MAX => return Err(needs_all_lanes()),
+            Collective::LoadMatrices { ref to, address, form } => self.load_matrices(machine, to, address, form)?,
             Collective::StoreMatrices {
                 ref from,
                 address,
-                transposed,
-            } => self.store_matrices(machine, from, address, transposed)?,
+                form,
+            } => self.store_matrices(machine, from, address, form)?,
             Collective::TransposeMatrix { to, from } => self.rows[to] = super::matrix::transposed(&self.rows[from]),
-            Collective::Mma(ref mma) => self.mma(mma),
+            Collective::Mma(ref mma) => self.mma(mma)?,
             Collective::Wgmma(ref wgmma) => self.wgmma(machine, wgmma)?,
             Collective::WgmmaFence => self.wgmmas.fence(),
             Collective::WgmmaCommit => self.wgmmas.commit(),

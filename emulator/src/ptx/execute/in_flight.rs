@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use super::lanes;
-use crate::machine::{Accessor, SharedMemory};
+use crate::machine::{Accessor, Queue, SharedMemory};
 use crate::ptx::LANES;
 use crate::ptx::fragment::CHUNK;
 use crate::ptx::kernel::{Collective, Instruction, Operation, Register, Wgmma, WgmmaA};
@@ -24,6 +24,8 @@ struct Copy {
 pub(super) struct Copies {
     pending: [VecDeque<Copy>; LANES],
     committed: [u64; LANES],
+    /// The groups whose copies an mbarrier tracks, each with a time after the last of those.
+    handed_over: [VecDeque<(u64, u32)>; LANES],
 }
 
 /// The hardware's queues are far shorter. The limit keeps a loop that never waits from taking all memory.
@@ -56,14 +58,85 @@ impl Copies {
         lanes(active).for_each(|lane| self.committed[lane] += 1);
     }
 
-    pub(super) fn wait(&mut self, shared: &mut SharedMemory, active: u32, groups_left: u64) -> Result<(), Fault> {
+    /// Leaves `lane`'s copies to end with its warp's [`Queue::Copies`], which an mbarrier can then wait for.
+    pub(super) fn hand_over(&mut self, shared: &mut SharedMemory, lane: usize) -> Result<(), Fault> {
+        let groups = &mut self.handed_over[lane];
+        while let Some(copy) = self.pending[lane].pop_front() {
+            shared.hand_over_copy(copy.who, Queue::Copies, copy.address, copy.size)?;
+            groups.pop_back_if(|(group, _)| *group == copy.group);
+            groups.push_back((copy.group, shared.order.tick()));
+        }
+        // A later group's time covers the earlier ones.
+        groups.drain(..groups.len().saturating_sub(MAX_IN_FLIGHT));
+        Ok(())
+    }
+
+    pub(super) fn wait(
+        &mut self,
+        shared: &mut SharedMemory,
+        warp: u8,
+        active: u32,
+        groups_left: u64,
+    ) -> Result<(), Fault> {
         for lane in lanes(active) {
             let finished = self.committed[lane].saturating_sub(groups_left);
+            while let Some((_, time)) = self.handed_over[lane].pop_front_if(|(group, _)| *group < finished) {
+                shared.order.drain_until(warp, Queue::Copies, time);
+            }
             while let Some(copy) = self.pending[lane].pop_front_if(|copy| copy.group < finished) {
                 shared.finish_copy(copy.who, copy.address, copy.size)?;
             }
         }
         Ok(())
+    }
+}
+
+/// The chunks of shared memory that bulk stores are reading. Each thread has its own sequence of groups.
+#[derive(Default)]
+pub(super) struct BulkStores {
+    pending: [VecDeque<Copy>; LANES],
+    committed: [u64; LANES],
+}
+
+impl BulkStores {
+    pub(super) fn read<'s>(
+        &mut self,
+        shared: &'s mut SharedMemory,
+        who: Accessor,
+        address: u32,
+    ) -> Result<&'s [u8], Fault> {
+        let lane = usize::from(who.lane);
+        if self.pending[lane].len() > MAX_IN_FLIGHT * 16 {
+            return Err(never_waited_for());
+        }
+        self.pending[lane].push_back(Copy {
+            who,
+            group: self.committed[lane],
+            address,
+            size: CHUNK,
+        });
+        shared.start_read(who, address, CHUNK)
+    }
+
+    pub(super) fn commit(&mut self, lane: usize) {
+        self.committed[lane] += 1;
+    }
+
+    pub(super) fn wait(&mut self, shared: &mut SharedMemory, lane: usize, groups_left: u64) -> Result<(), Fault> {
+        let finished = self.committed[lane].saturating_sub(groups_left);
+        while let Some(read) = self.pending[lane].pop_front_if(|read| read.group < finished) {
+            shared.finish_read(read.who, read.address, read.size)?;
+        }
+        Ok(())
+    }
+
+    /// A program's shared memory goes to another when it ends.
+    pub(super) fn check_none_left(&self) -> Result<(), Fault> {
+        let Some(read) = self.pending.iter().find_map(VecDeque::front) else {
+            return Ok(());
+        };
+        let message = "the thread exits while this store may still read shared memory, with no commit and wait since";
+        Err(Fault::new(FaultKind::MissingWait, message).at_line(read.who.line))
     }
 }
 

@@ -6,13 +6,16 @@
 use std::array::from_fn;
 
 use super::Warp;
-use super::memory::from_bytes;
-use crate::float::Rounding;
+use super::memory::{chunk_from_bytes, from_bytes};
+use crate::Fault;
+use crate::float::{Format, Rounding};
 use crate::machine::{Accessor, Machine};
-use crate::ptx::fragment::{CHUNK, Descriptor, Shape};
-use crate::ptx::kernel::{Address, Fragment, Mma, Register, Row, SharedMatrix, Wgmma, WgmmaA};
+use crate::ptx::fragment::{CHUNK, Descriptor, Packing, Shape};
+use crate::ptx::illegal;
+use crate::ptx::kernel::{
+    Address, Fragment, MatrixForm, Mma, MmaScales, Register, Row, ScaleSelector, SharedMatrix, Wgmma, WgmmaA,
+};
 use crate::ptx::types::{Kind, Type};
-use crate::{Fault, FaultKind};
 
 /// Transposes an 8 by 8 matrix of 16-bit elements, of which each lane holds two.
 pub(super) fn transposed(matrix: &Row) -> Row {
@@ -21,7 +24,7 @@ pub(super) fn transposed(matrix: &Row) -> Row {
 }
 
 /// Adds `a * b` to `c`. All three are stored a column at a time, and `b` is N by K.
-fn multiply_add(Shape { m, n, .. }: Shape, a: &[f64], b: &[f64], c: &mut [f64], fused: bool) {
+pub(super) fn multiply_add(Shape { m, n, .. }: Shape, a: &[f64], b: &[f64], c: &mut [f64], fused: bool) {
     for (a_column, b_column) in a.chunks_exact(m).zip(b.chunks_exact(n)) {
         for (c_column, &b) in c.chunks_exact_mut(m).zip(b_column) {
             let pairs = c_column.iter_mut().zip(a_column);
@@ -32,6 +35,50 @@ fn multiply_add(Shape { m, n, .. }: Shape, a: &[f64], b: &[f64], c: &mut [f64], 
             }
         }
     }
+}
+
+/// Multiplies each row of `matrix`, which is stored a column at a time, by its `per_row` factors: one for each block of K.
+pub(super) fn scale_blocks(matrix: &mut [f64], factors: &[f64], per_row: usize) {
+    let rows = factors.len() / per_row;
+    let block_size = matrix.len() / per_row;
+    for (block, elements) in matrix.chunks_mut(block_size).enumerate() {
+        for (index, element) in elements.iter_mut().enumerate() {
+            *element *= factors[index % rows * per_row + block];
+        }
+    }
+}
+
+/// The bits of a finished sum, in an accumulator of type `ty`.
+#[inline]
+pub(super) fn encode_sum(ty: Type, sum: f64, saturate: bool) -> u64 {
+    match ty.kind {
+        Kind::Float(Format::F32) => (sum as f32).to_bits().into(),
+        Kind::Float(format) => format.encode(sum, Rounding::NearestEven).into(),
+        Kind::Double => sum.to_bits(),
+        _ if saturate => u64::from(sum as i32 as u32),
+        _ => u64::from(sum as i64 as u32),
+    }
+}
+
+/// Transposes a 16 by 16 matrix of bytes. Each half of it is eight rows, each of which is spread over four lanes.
+fn transposed_bytes(halves: &[Row]) -> [Row; 2] {
+    let byte = |row: usize, column: usize| halves[row / 8][row % 8 * 4 + column / 4] >> (column % 4 * 8) & 0xff;
+    from_fn(|half| {
+        from_fn(|lane| {
+            let bytes = (0..4).map(|index| byte(lane % 4 * 4 + index, half * 8 + lane / 4) << (8 * index));
+            bytes.sum()
+        })
+    })
+}
+
+/// Transposes a 16 by 8 matrix of bytes, of which each lane holds two from each of two rows, as in an accumulator.
+fn transposed_accumulator_bytes(matrix: &Row) -> Row {
+    let byte = |row: usize, column: usize| matrix[row % 8 * 4 + column / 2] >> (row / 8 * 16 + column % 2 * 8) & 0xff;
+    from_fn(|lane| {
+        (0..4)
+            .map(|index| byte(lane % 4 * 4 + index, lane / 4) << (8 * index))
+            .sum()
+    })
 }
 
 impl Warp<'_> {
@@ -50,7 +97,7 @@ impl Warp<'_> {
         machine: &mut Machine,
         to: &[Register],
         address: Address,
-        transpose: bool,
+        form: MatrixForm,
     ) -> Result<(), Fault> {
         // A destination may be the address register, so none is written until all are read.
         let mut matrices: [Row; 4] = Default::default();
@@ -69,8 +116,12 @@ impl Warp<'_> {
                     .for_each(|(lane, pair)| *lane = from_bytes(pair));
             }
         }
-        for (&register, matrix) in to.iter().zip(&matrices) {
-            self.rows[register] = if transpose { transposed(matrix) } else { *matrix };
+        for (index, &register) in to.iter().enumerate() {
+            self.rows[register] = match form {
+                MatrixForm::Plain => matrices[index],
+                MatrixForm::Transposed => transposed(&matrices[index]),
+                MatrixForm::TransposedBytes => transposed_bytes(&matrices[index / 2 * 2..])[index % 2],
+            };
         }
         Ok(())
     }
@@ -80,13 +131,13 @@ impl Warp<'_> {
         machine: &mut Machine,
         from: &[Register],
         address: Address,
-        transpose: bool,
+        form: MatrixForm,
     ) -> Result<(), Fault> {
         for (index, &register) in from.iter().enumerate() {
-            let matrix = if transpose {
-                transposed(&self.rows[register])
-            } else {
-                self.rows[register]
+            let matrix = match form {
+                MatrixForm::Plain => self.rows[register],
+                MatrixForm::Transposed => transposed(&self.rows[register]),
+                MatrixForm::TransposedBytes => transposed_accumulator_bytes(&self.rows[register]),
             };
             for (row, start) in self.matrix_rows(machine, address, index)?.into_iter().enumerate() {
                 let bytes: [u8; CHUNK] = from_fn(|byte| (matrix[4 * row + byte / 4] >> (byte % 4 * 8)) as u8);
@@ -134,35 +185,52 @@ impl Warp<'_> {
         matrix: &[f64],
         saturate: bool,
     ) {
-        let encode = |value: f64| match ty.kind {
-            _ if ty == Type::F32 => (value as f32).to_bits().into(),
-            Kind::Float(format) => format.encode(value, Rounding::NearestEven).into(),
-            Kind::Double => value.to_bits(),
-            _ if saturate => u64::from(value as i32 as u32),
-            _ => u64::from(value as i64 as u32),
-        };
         for (index, &register) in registers.iter().enumerate() {
             self.rows[register].fill(0);
             for part in 0..layout.per_register {
                 let position = layout.position(index * layout.per_register + part);
                 for (lane, bits) in self.rows[register].iter_mut().enumerate() {
                     let (row, column) = position(lane);
-                    *bits |= encode(matrix[column * layout.rows + row]) << (part as u32 * ty.bits);
+                    *bits |= encode_sum(ty, matrix[column * layout.rows + row], saturate) << (part as u32 * ty.bits);
                 }
             }
         }
     }
 
-    pub(super) fn mma(&mut self, mma: &Mma) {
+    pub(super) fn mma(&mut self, mma: &Mma) -> Result<(), Fault> {
+        let mut a = self.gather(&mma.a);
+        let mut b = self.gather(&mma.b);
+        if let Some(scales) = &mma.scales {
+            scale_blocks(
+                &mut a,
+                &self.mma_factors(scales, &scales.a, mma.shape.m)?,
+                scales.per_row,
+            );
+            scale_blocks(
+                &mut b,
+                &self.mma_factors(scales, &scales.b, mma.shape.n)?,
+                scales.per_row,
+            );
+        }
         let mut sum = self.gather(&mma.c);
-        multiply_add(
-            mma.shape,
-            &self.gather(&mma.a),
-            &self.gather(&mma.b),
-            &mut sum,
-            mma.d.ty == Type::F64,
-        );
+        multiply_add(mma.shape, &a, &b, &mut sum, mma.d.ty == Type::F64);
         self.scatter(&mma.d, &sum, mma.saturate);
+        Ok(())
+    }
+
+    /// The factors of each of `rows` rows. The four lanes that hold a row, and the row eight below it, hold their factors
+    /// too. With a thread selector of 1, lanes 2 and 3 have those of rows 0 and 8 of A, and lane 1 those of column 0 of B.
+    fn mma_factors(&self, scales: &MmaScales, selector: &ScaleSelector, rows: usize) -> Result<Vec<f64>, Fault> {
+        let first_byte = self.uniform(selector.byte, u32::MAX, "selectors")? as usize;
+        let first_lane = self.uniform(selector.thread, u32::MAX, "selectors")? as usize * (rows / 8);
+        if first_byte >= 4 || !first_byte.is_multiple_of(scales.per_row) || first_lane >= 4 {
+            return Err(illegal("a selector of scale factors is out of range"));
+        }
+        let bytes = (0..rows).flat_map(|row| {
+            let bits = self.rows[selector.data][row % 8 * 4 + first_lane + row / 8];
+            bits.to_le_bytes().into_iter().skip(first_byte).take(scales.per_row)
+        });
+        Ok(bytes.map(|byte| scales.format.number(byte)).collect())
     }
 
     pub(super) fn wgmma(&mut self, machine: &mut Machine, wgmma: &Wgmma) -> Result<(), Fault> {
@@ -176,7 +244,7 @@ impl Warp<'_> {
             a.iter_mut().for_each(|element| *element = -*element);
         }
         let b = self.read_shared_matrix(machine, &wgmma.b, 0, n, k)?;
-        let mut sum = if self.uniform(wgmma.accumulate)? == 0 {
+        let mut sum = if self.uniform(wgmma.accumulate, u32::MAX, "predicates")? == 0 {
             vec![0.0; m * n]
         } else {
             self.gather(&wgmma.d)
@@ -184,17 +252,6 @@ impl Warp<'_> {
         multiply_add(wgmma.shape, &a, &b, &mut sum, false);
         self.scatter(&wgmma.d, &sum, wgmma.saturate);
         Ok(())
-    }
-
-    fn uniform(&self, register: Register) -> Result<u64, Fault> {
-        let [first, ref others @ ..] = self.rows[register];
-        if others.iter().all(|&other| other == first) {
-            return Ok(first);
-        }
-        Err(Fault::new(
-            FaultKind::Barrier,
-            "the lanes of a warp give this wgmma different descriptors or predicates",
-        ))
     }
 
     /// Starts to read `rows` rows from `first_row` on, and returns them a column at a time.
@@ -206,32 +263,15 @@ impl Warp<'_> {
         rows: usize,
         k: usize,
     ) -> Result<Vec<f64>, Fault> {
-        let descriptor = Descriptor::new(self.uniform(matrix.descriptor)?);
-        let ty = matrix.ty;
-        let per_chunk = CHUNK / ty.bytes();
+        let descriptor = Descriptor::new(self.uniform(matrix.descriptor, u32::MAX, "descriptors")?);
         let who = self.accessor(Accessor::MANY_LANES);
-        let mut elements = vec![0.0; rows * k];
-        let (row_step, column_step, stride) = if matrix.transposed {
-            (per_chunk, 1, 1)
-        } else {
-            (1, per_chunk, rows)
+        let read_chunk = |address: u32| {
+            let address = address.wrapping_sub(self.kernel.shared_base);
+            self.wgmmas
+                .read(&mut machine.shared, who, address)
+                .map(chunk_from_bytes)
         };
-        for column in (0..k).step_by(column_step) {
-            for row in (0..rows).step_by(row_step) {
-                let address = match matrix.transposed {
-                    true => descriptor.mn_major(column, (first_row + row) / per_chunk),
-                    false => descriptor.k_major(first_row + row, column / per_chunk),
-                };
-                let chunk = self.wgmmas.read(
-                    &mut machine.shared,
-                    who,
-                    (address as u32).wrapping_sub(self.kernel.shared_base),
-                )?;
-                for (index, bytes) in chunk.chunks(ty.bytes()).enumerate() {
-                    elements[column * rows + row + index * stride] = ty.number(from_bytes(bytes));
-                }
-            }
-        }
-        Ok(elements)
+        let rows = first_row..first_row + rows;
+        descriptor.read_matrix(Packing::dense(matrix.ty), matrix.transposed, rows, k, read_chunk)
     }
 }

@@ -27,6 +27,11 @@ pub(super) fn from_bytes(bytes: &[u8]) -> u64 {
     }
 }
 
+#[inline]
+pub(super) fn chunk_from_bytes(bytes: &[u8]) -> u128 {
+    bytes.first_chunk().copied().map_or(0, u128::from_le_bytes)
+}
+
 impl Warp<'_> {
     #[inline]
     pub(super) fn place(&self, space: Space, address: u64) -> Place {
@@ -41,11 +46,13 @@ impl Warp<'_> {
     }
 
     #[inline]
+    pub(super) fn address_bits(&self, address: Address, lane: usize) -> u64 {
+        self.rows[address.base][lane].wrapping_add(address.offset)
+    }
+
+    #[inline]
     pub(super) fn locate(&self, address: Address, lane: usize) -> Place {
-        self.place(
-            address.space,
-            self.rows[address.base][lane].wrapping_add(address.offset),
-        )
+        self.place(address.space, self.address_bits(address, lane))
     }
 
     fn local_bytes(&mut self, lane: usize, address: u64, size: usize) -> Result<&mut [u8], Fault> {
@@ -81,7 +88,13 @@ impl Warp<'_> {
         Ok(())
     }
 
-    fn write(&mut self, machine: &mut Machine, lane: usize, place: Place, bytes: &[u8]) -> Result<(), Fault> {
+    pub(super) fn write(
+        &mut self,
+        machine: &mut Machine,
+        lane: usize,
+        place: Place,
+        bytes: &[u8],
+    ) -> Result<(), Fault> {
         let size = bytes.len();
         match place {
             Place::Global(address) => machine.global.write(address, bytes, size)?,
@@ -164,7 +177,10 @@ impl Warp<'_> {
                 self.count(machine, to, active, size);
             }
             Memory::CommitCopies => self.copies.commit(active),
-            Memory::WaitForCopies { groups_left } => self.copies.wait(&mut machine.shared, active, groups_left)?,
+            Memory::WaitForCopies { groups_left } => {
+                self.copies
+                    .wait(&mut machine.shared, self.index as u8, active, groups_left)?
+            }
         }
         for lane in lanes(active) {
             match (self.access_in_lane(machine, operation, active, lane), operation) {
@@ -262,10 +278,7 @@ impl Warp<'_> {
                         format!("a copy of {size} bytes has a source of {wanted}"),
                     ));
                 } else if wanted > 0 {
-                    match machine
-                        .global
-                        .read(self.rows[from.base][lane].wrapping_add(from.offset), wanted, size)
-                    {
+                    match machine.global.read(self.address_bits(from, lane), wanted, size) {
                         Ok(bytes) => buffer[..wanted].copy_from_slice(bytes),
                         Err(fault) => self.excuse_load(machine, fault, from, active, size)?,
                     }

@@ -1,23 +1,31 @@
 //! Steps a warp through a kernel.
 
+mod bulk;
 mod collective;
 mod in_flight;
 mod matrix;
 mod memory;
 mod paths;
 mod print;
+mod synchronise;
+mod tensor_memory;
+mod tensor_mma;
 
+use std::cell::RefCell;
 use std::hash::{DefaultHasher, Hash};
 
-use super::LANES;
-use super::kernel::{Initial, Instruction, Kernel, Operation, Register, Row};
-use crate::machine::{self, Accessor, Machine, POISON, Stop};
+use super::kernel::{Initial, Instruction, Kernel, Operation, Register, Row, TensorMapOperation};
+use super::resources::Resources;
+use super::{LANES, illegal};
+use crate::machine::{self, Accessor, Machine, Obstacle, POISON, Stop};
 use crate::{Fault, FaultKind, Launch};
-use in_flight::{Copies, Wgmmas};
+use in_flight::{BulkStores, Copies, Wgmmas};
 use paths::Paths;
+use synchronise::Awaited;
 
 pub(super) struct Warp<'k> {
     kernel: &'k Kernel,
+    resources: &'k RefCell<Resources>,
     index: u32,
     /// The lanes that have a thread.
     launched: u32,
@@ -27,6 +35,9 @@ pub(super) struct Warp<'k> {
     paths: Paths,
     copies: Copies,
     wgmmas: Wgmmas,
+    bulk_stores: BulkStores,
+    /// What it last gave up its turn to wait for.
+    awaited: Option<Awaited>,
     /// The line being executed.
     line: u32,
 }
@@ -40,11 +51,21 @@ fn lanes(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
     })
 }
 
+fn needs_all_lanes() -> Fault {
+    Fault::new(FaultKind::Barrier, "this instruction needs all 32 lanes")
+}
+
 impl<'k> Warp<'k> {
-    pub(super) fn new(kernel: &'k Kernel, launch: &Launch, index: u32) -> Result<Self, Fault> {
+    pub(super) fn new(
+        kernel: &'k Kernel,
+        resources: &'k RefCell<Resources>,
+        launch: &Launch,
+        index: u32,
+    ) -> Result<Self, Fault> {
         let threads = (launch.threads - index * LANES as u32).min(LANES as u32);
         Ok(Self {
             kernel,
+            resources,
             index,
             launched: u32::MAX >> (LANES as u32 - threads),
             rows: machine::reserve(kernel.registers.len())?,
@@ -52,6 +73,8 @@ impl<'k> Warp<'k> {
             paths: Paths::new(0),
             copies: Copies::default(),
             wgmmas: Wgmmas::default(),
+            bulk_stores: BulkStores::default(),
+            awaited: None,
             line: 0,
         })
     }
@@ -97,18 +120,42 @@ impl<'k> Warp<'k> {
         Ok(named)
     }
 
-    /// Stops the warp once all its lanes have come.
-    fn barrier(&mut self, active: u32) -> Result<Option<Stop>, Fault> {
-        if !self.paths.gather(u32::MAX, active)? {
+    /// Whether all 32 lanes have come to an instruction that needs them. If not, the others run on.
+    fn gather_warp(&mut self, active: u32) -> Result<bool, Fault> {
+        let has_gathered = self.paths.gather(u32::MAX, active)?;
+        if has_gathered && active != u32::MAX {
+            return Err(needs_all_lanes());
+        }
+        Ok(has_gathered)
+    }
+
+    /// The value that all the `active` lanes have in `register`. `what` names it in the plural.
+    fn uniform(&self, register: Register, active: u32, what: &str) -> Result<u64, Fault> {
+        let row = &self.rows[register];
+        let first = row[active.trailing_zeros() as usize];
+        if lanes(active).all(|lane| row[lane] == first) {
+            return Ok(first);
+        }
+        let message = format!("the lanes of a warp give this instruction different {what}");
+        Err(Fault::new(FaultKind::Barrier, message))
+    }
+
+    /// Does `work` for each `active` lane in turn, and blames a fault on that lane's thread.
+    fn for_each_lane(
+        &mut self,
+        active: u32,
+        mut work: impl FnMut(&mut Self, usize) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        lanes(active).try_for_each(|lane| work(self, lane).map_err(|fault| fault.in_thread(self.thread(lane))))
+    }
+
+    fn exit(&mut self, active: u32) -> Result<Option<Stop>, Fault> {
+        if !self.paths.exit(active) {
             return Ok(None);
         }
-        if active != self.launched {
-            let thread = self.thread((self.launched & !active).trailing_zeros() as usize);
-            let message = format!("thread {thread} exited without reaching this barrier");
-            return Err(Fault::new(FaultKind::Barrier, message).in_thread(thread));
-        }
-        self.paths.advance();
-        Ok(Some(Stop::Barrier { line: self.line }))
+        self.bulk_stores.check_none_left()?;
+        self.resources.borrow_mut().end_warp()?;
+        Ok(Some(Stop::Exited))
     }
 
     fn step(&mut self, machine: &mut Machine, instruction: &Instruction) -> Result<Option<Stop>, Fault> {
@@ -138,7 +185,40 @@ impl<'k> Warp<'k> {
                 }
                 self.collective(machine, operation, *members, active)?;
             }
-            Operation::Barrier => return self.barrier(active),
+            &Operation::Barrier { number, threads, waits } => {
+                return self.barrier(machine, active, number, threads, waits);
+            }
+            Operation::Mbarrier(operation) => {
+                // A wait that fails goes on to the next instruction too, which is for the kernel to branch back from.
+                if let Some(awaited) = self.mbarrier(machine, operation, active)? {
+                    self.paths.advance();
+                    return Ok(Some(self.wait_for(awaited)));
+                }
+            }
+            &Operation::SetRegisters { count, increases } => {
+                if !self.gather_warp(active)? {
+                    return Ok(None);
+                }
+                if let Some(awaited) = self.set_registers(count, increases)? {
+                    return Ok(Some(self.wait_for(awaited)));
+                }
+            }
+            Operation::Bulk(operation) => self.bulk(machine, operation, active)?,
+            Operation::TensorMap(operation) => {
+                if matches!(operation, TensorMapOperation::Publish { .. }) && !self.gather_warp(active)? {
+                    return Ok(None);
+                }
+                self.change_tensor_map(machine, operation, active)?;
+            }
+            Operation::Tcgen05(operation) => {
+                if operation.is_collective() && !self.gather_warp(active)? {
+                    return Ok(None);
+                }
+                if let Some(awaited) = self.tcgen05(machine, operation, active)? {
+                    return Ok(Some(self.wait_for(awaited)));
+                }
+            }
+            Operation::NoBranchTarget => return Err(illegal("the index is past the end of the branch's targets")),
             &Operation::Branch { label, uniform } => {
                 if uniform && active != self.paths.lanes() {
                     return Err(Fault::new(
@@ -149,18 +229,15 @@ impl<'k> Warp<'k> {
                 self.paths.branch(active, self.kernel.labels[label]);
                 return Ok(None);
             }
-            Operation::Exit => return Ok(self.paths.exit(active).then_some(Stop::Exited)),
+            Operation::Exit => return self.exit(active),
             &Operation::ActiveMask { to } => self.set(to, active, &[self.paths.lanes().into(); LANES]),
-            Operation::ProxyFence => machine.shared.proxy_fence(self.index as u8),
+            Operation::ProxyFence => machine.shared.order.proxy_fence(self.index as u8),
             Operation::Trap => {
                 let thread = self.thread(active.trailing_zeros() as usize);
                 return Err(Fault::new(FaultKind::Trap, "the kernel trapped").in_thread(thread));
             }
             &Operation::Print { format, values } => {
-                for lane in lanes(active) {
-                    self.print(machine, lane, format, values)
-                        .map_err(|fault| fault.in_thread(self.thread(lane)))?;
-                }
+                self.for_each_lane(active, |warp, lane| warp.print(machine, lane, format, values))?;
             }
             &Operation::AssertFail { message } => {
                 let lane = active.trailing_zeros() as usize;
@@ -198,10 +275,21 @@ impl machine::Warp for Warp<'_> {
         self.paths = Paths::new(self.launched);
         self.copies = Copies::default();
         self.wgmmas = Wgmmas::new(if self.kernel.has_wgmma { self.rows.len() } else { 0 });
+        self.bulk_stores = BulkStores::default();
+        if self.index == 0 {
+            self.resources.borrow_mut().start_program(self.kernel);
+        }
     }
 
     fn fingerprint(&self, hasher: &mut DefaultHasher) {
         (&self.rows, &self.local, &self.paths).hash(hasher);
+        if self.index == 0 {
+            self.resources.borrow().fingerprint(hasher);
+        }
+    }
+
+    fn obstacle(&self) -> Option<Obstacle> {
+        self.describe(self.awaited?)
     }
 
     fn resume(&mut self, machine: &mut Machine, steps: &mut u32) -> Result<Stop, Fault> {

@@ -25,6 +25,8 @@ pub(super) struct Function<'a> {
     pub(super) parameters: Vec<Variable<'a>>,
     pub(super) required_threads: Option<u64>,
     pub(super) max_threads: Option<u64>,
+    /// `.maxnreg`
+    pub(super) max_registers: Option<u64>,
     pub(super) body: Vec<Statement<'a>>,
 }
 
@@ -53,6 +55,8 @@ pub(super) struct Variable<'a> {
 
 pub(super) enum Statement<'a> {
     Label(&'a str),
+    /// `name: .branchtargets a, b;`
+    BranchTargets(&'a str, Vec<Operand<'a>>),
     Variable(Variable<'a>),
     Block(Vec<Statement<'a>>),
     Instruction(Instruction<'a>),
@@ -78,6 +82,8 @@ pub(super) enum Operand<'a> {
     Double(f64),
     /// `[base+offset]`, or `base+offset`.
     Address(Option<&'a str>, u64),
+    /// `[map, {x, y}]`: a tensor map's address, and coordinates in its tensor.
+    Coordinates(Box<Operand<'a>>, Vec<Operand<'a>>),
     /// `{a, b}` or `(a, b)`
     List(Vec<Operand<'a>>),
 }

@@ -4,7 +4,7 @@ use super::lexer::{Token, is_word_byte, tokens};
 use super::{Function, Instruction, Module, Operand, Statement, Storage, Variable};
 use crate::Fault;
 use crate::ptx::types::Type;
-use crate::ptx::{malformed, unsupported};
+use crate::ptx::{malformed, no_clusters, unsupported};
 
 const MAX_NESTING: u32 = 32;
 
@@ -179,6 +179,7 @@ impl<'a> Parser<'a> {
         let parameters = self.parameters()?;
         let mut required_threads = None;
         let mut max_threads = None;
+        let mut max_registers = None;
         while self.peek().starts_with('.') {
             let directive = self.next();
             let mut product = 1u64;
@@ -190,7 +191,9 @@ impl<'a> Parser<'a> {
                 ".reqntid" => required_threads = Some(product),
                 ".maxntid" => max_threads = Some(product),
                 ".pragma" => self.skip_past(";")?,
-                ".minnctapersm" | ".maxnreg" | ".noreturn" => {}
+                ".maxnreg" => max_registers = Some(product),
+                ".reqnctapercluster" if product > 1 => return Err(no_clusters(directive).at_line(line)),
+                ".minnctapersm" | ".noreturn" | ".explicitcluster" | ".reqnctapercluster" | ".maxclusterrank" => {}
                 _ => return Err(unsupported(format_args!("`{directive}`"))),
             }
         }
@@ -206,6 +209,7 @@ impl<'a> Parser<'a> {
             parameters,
             required_threads,
             max_threads,
+            max_registers,
             body,
         }))
     }
@@ -295,8 +299,13 @@ impl<'a> Parser<'a> {
                     statements.extend(self.declaration()?.into_iter().map(Statement::Variable))
                 }
                 _ if self.tokens[self.position + 1].text == ":" => {
-                    statements.push(Statement::Label(self.name()?));
+                    let name = self.name()?;
                     self.next();
+                    statements.push(if self.eat(".branchtargets") {
+                        Statement::BranchTargets(name, self.list(";", Self::operand)?)
+                    } else {
+                        Statement::Label(name)
+                    });
                 }
                 _ => {
                     let line = self.line();
@@ -322,11 +331,16 @@ impl<'a> Parser<'a> {
         } else if self.eat("(") {
             self.nested(|parser| parser.list(")", Self::operand)).map(Operand::List)
         } else if self.eat("[") {
-            let address = if starts_with_digit(self.peek()) {
+            let mut address = if starts_with_digit(self.peek()) {
                 Operand::Address(None, self.integer()?)
             } else {
                 Operand::Address(Some(self.name()?), self.offset()?)
             };
+            if self.eat(",") {
+                self.expect("{")?;
+                let coordinates = self.nested(|parser| parser.list("}", Self::operand))?;
+                address = Operand::Coordinates(Box::new(address), coordinates);
+            }
             self.expect("]").map(|()| address)
         } else if self.eat("!") {
             self.name().map(Operand::Not)

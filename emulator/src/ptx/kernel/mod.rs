@@ -1,8 +1,14 @@
 //! A decoded kernel: one flat list of instructions, with calls inlined and every operand a register.
 
+mod hopper;
+mod tcgen05;
+
+pub(super) use hopper::{Bulk, BulkSource, Mbarrier, MbarrierAction, Phase, Reduction, TensorMapOperation};
+pub(super) use tcgen05::{Tcgen05, TensorA, TensorMma, TensorScales, TensorTransfer};
+
 use super::LANES;
 use super::fragment::{Layout, Shape};
-use super::types::Type;
+use super::types::{ScaleFormat, Type};
 
 /// One register in every lane. The bits above the register's width are zero.
 pub(super) type Row = [u64; LANES];
@@ -32,6 +38,11 @@ pub(super) struct Kernel {
     pub(super) shared_base: u32,
     pub(super) shared_bytes: u32,
     pub(super) has_wgmma: bool,
+    pub(super) warps: u32,
+    /// The registers that each thread starts with, if the kernel says.
+    pub(super) max_registers: Option<u32>,
+    /// The local addresses of the parameters that are tensor maps.
+    pub(super) tensor_map_parameters: Vec<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -92,8 +103,24 @@ pub(super) enum Operation {
         label: usize,
         uniform: bool,
     },
-    Barrier,
+    Barrier {
+        number: Register,
+        /// How many threads it is for, if not for all.
+        threads: Option<Register>,
+        waits: bool,
+    },
+    Mbarrier(Mbarrier),
+    Bulk(Box<Bulk>),
+    TensorMap(TensorMapOperation),
+    Tcgen05(Box<Tcgen05>),
+    /// `setmaxnreg`
+    SetRegisters {
+        count: u32,
+        increases: bool,
+    },
     ProxyFence,
+    /// Reached when the index of a `brx.idx` is past the end of its list.
+    NoBranchTarget,
     Exit,
     Trap,
     /// Both take the local addresses of their arguments.
@@ -190,12 +217,12 @@ pub(super) enum Collective {
     LoadMatrices {
         to: Vec<Register>,
         address: Address,
-        transposed: bool,
+        form: MatrixForm,
     },
     StoreMatrices {
         from: Vec<Register>,
         address: Address,
-        transposed: bool,
+        form: MatrixForm,
     },
     TransposeMatrix {
         to: Register,
@@ -218,6 +245,16 @@ pub(super) enum Shuffle {
     Index,
 }
 
+/// How `ldmatrix` or `stmatrix` arranges rows of 16 bytes in registers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum MatrixForm {
+    Plain,
+    /// Transposed as elements of 16 bits.
+    Transposed,
+    /// Transposed as bytes. A load takes 16 rows for each two registers, and a store 8 for each one.
+    TransposedBytes,
+}
+
 /// A warp's registers that hold one matrix between them.
 pub(super) struct Fragment {
     pub(super) ty: Type,
@@ -233,6 +270,22 @@ pub(super) struct Mma {
     pub(super) c: Fragment,
     pub(super) d: Fragment,
     pub(super) saturate: bool,
+    pub(super) scales: Option<MmaScales>,
+}
+
+/// The factors of a block-scaled `mma.sync`. Each row of A, and each column of B, has `per_row` of them along K.
+pub(super) struct MmaScales {
+    pub(super) format: ScaleFormat,
+    pub(super) per_row: usize,
+    pub(super) a: ScaleSelector,
+    pub(super) b: ScaleSelector,
+}
+
+/// A register of factors, the first of its bytes to use, and which of each four lanes supply them.
+pub(super) struct ScaleSelector {
+    pub(super) data: Register,
+    pub(super) byte: Register,
+    pub(super) thread: Register,
 }
 
 /// `d = a * b`, plus `d` if `accumulate` holds.
