@@ -183,3 +183,47 @@ fn tensors_read_back_only_into_a_buffer_that_they_fit() {
         "its tensor `x` holds F32, and the buffer i32"
     );
 }
+
+/// As Triton would write a kernel of one argument, in which each of 96 threads passes its number through scratch.
+const THROUGH_SCRATCH: &str = ".version 8.0
+.target sm_80
+.address_size 64
+.visible .entry relay(.param .u64 out, .param .u64 scratch, .param .u64 profile)
+.reqntid 96
+{
+    .reg .b32 %r<5>;
+    .reg .b64 %rd<4>;
+    ld.param.u64 %rd0, [out];
+    ld.param.u64 %rd1, [scratch];
+    mov.u32 %r0, %tid.x;
+    mov.u32 %r1, %ctaid.x;
+    mad.lo.u32 %r2, %r1, 96, %r0;
+    mul.wide.u32 %rd2, %r2, 4;
+    add.u64 %rd0, %rd0, %rd2;
+    add.u64 %rd1, %rd1, %rd2;
+    st.global.u32 [%rd1], %r2;
+    ld.global.u32 %r3, [%rd1];
+    st.global.u32 [%rd0], %r3;
+    ret;
+}";
+
+#[test]
+fn tritons_global_scratch_is_allocated_for_each_program() {
+    let with_scratch = |bytes: Option<u32>| {
+        let job = serde_json::json!({
+            "kernel": {"assembly": {
+                "asm": THROUGH_SCRATCH, "entry": "relay", "threads": 96, "shared_bytes": 0, "parameters": ["!tt.ptr<i32>"],
+            }},
+            "triton_metadata": {"global_scratch_size": bytes, "hash": "ignored"},
+            "launch": {"grid": [2], "args": [{"buffer": "out"}], "buffers": {"out": {"dtype": "i32", "len": 192, "init": {"fill": -1}}}},
+        });
+        run(&serde_json::from_value(job).unwrap(), Simulator::Emulator)
+    };
+    let buffers = with_scratch(Some(384)).unwrap().buffers;
+    assert_eq!((buffers.len(), buffers[0].mean), (1, Some(95.5)));
+
+    let refusal = |bytes| with_scratch(bytes).unwrap_err().message;
+    assert!(refusal(None).contains("uses global scratch, and does not say how much"));
+    assert!(refusal(Some(256)).contains("buffer 1 is Triton's global scratch"));
+    assert!(refusal(Some(u32::MAX)).contains("a simulator allows"));
+}

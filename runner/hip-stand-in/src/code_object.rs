@@ -62,7 +62,12 @@ impl CodeObject {
 
         let code = llvm("llvm-objdump", &["--disassemble", "--symbolize-operands"], file.path())?;
         let code = code.lines().filter_map(|line| match line.split_once(" <") {
-            Some((_, label)) if line.ends_with(">:") => Some(label.replace('>', "")),
+            Some((address, label)) if line.ends_with(">:") => {
+                // The emulator finds the end of the code that preloaded arguments skip by its alignment to 256 bytes.
+                let is_aligned = address.ends_with("00") && label.starts_with('L');
+                let alignment = if is_aligned { ".p2align 8\n" } else { "" };
+                Some(format!("{alignment}{}", label.replace('>', "")))
+            }
             _ => (line.starts_with('\t') && !line.contains("s_code_end")).then(|| line.to_owned()),
         });
         let descriptor = llvm("llvm-objdump", &["--disassemble-all", "--section=.rodata"], file.path())?;

@@ -1,5 +1,6 @@
 //! From AMDGCN text to a code object, and back to text.
 
+use std::borrow::Cow;
 use std::ffi::{CStr, CString};
 use std::path::Path;
 use std::process::Command;
@@ -15,6 +16,7 @@ const FORBIDDEN: [&str; 7] = [".include", ".incbin", ".macro", ".irp", ".irpc", 
 
 /// Uses comgr, or ROCm's LLVM where comgr is missing or older than `target`.
 pub(super) fn assemble(rocm: &Rocm, target: &str, text: &str) -> Result<Vec<u8>, JobError> {
+    let text = &*with_old_triple(text);
     check_directives(text)?;
     let id = target_id(target, text)?;
     let isa = CString::new(format!("amdgcn-amd-amdhsa--{id}")).expect("a target id is made of known words");
@@ -30,6 +32,21 @@ pub(super) fn assemble(rocm: &Rocm, target: &str, text: &str) -> Result<Vec<u8>,
         }
     };
     built.map_err(|log| refusal(&log))
+}
+
+/// The LLVM in Triton 3.9 names a target as in `amdgpu9.42-amd-amdhsa-unknown-gfx942`, which earlier assemblers refuse.
+/// To them it is `amdgcn-amd-amdhsa--gfx942`.
+pub(super) fn with_old_triple(text: &str) -> Cow<'_, str> {
+    let directive = text
+        .lines()
+        .find(|line| line.trim_start().starts_with(".amdgcn_target"));
+    let triple = directive.and_then(|line| Some(line.split('"').nth(1)?.split_once("-gfx")?.0));
+    match triple {
+        Some(triple) if triple.starts_with("amdgpu") => {
+            text.replace(&format!("{triple}-gfx"), "amdgcn-amd-amdhsa--gfx").into()
+        }
+        _ => text.into(),
+    }
 }
 
 fn refused_at(line: Option<usize>, message: String) -> JobError {

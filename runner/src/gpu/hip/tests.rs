@@ -87,3 +87,14 @@ fn text_for_another_gpu_or_that_reads_a_file_never_reaches_an_assembler() {
         assert!(error.message.contains(words) && error.asm_line == line, "{error:?}");
     }
 }
+
+#[test]
+fn a_newer_llvms_triple_is_spelled_as_rocm_knows_it() {
+    let text = |triple| format!("\t.amdgcn_target \"{triple}-gfx942:xnack-\"\namdhsa.target: {triple}-gfx942:xnack-\n");
+    let old = text("amdgcn-amd-amdhsa-");
+    assert_eq!(
+        super::assemble::with_old_triple(&text("amdgpu9.42-amd-amdhsa-unknown")),
+        old
+    );
+    assert_eq!(super::assemble::with_old_triple(&old), old);
+}
