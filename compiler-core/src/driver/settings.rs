@@ -43,6 +43,8 @@ pub(super) fn settle<'a>(source: &'a str, options: &Options, module: &Module) ->
         num_stages: num_stages.max(1),
         matrix_instr_size,
         inspect: options.inspect,
-        is_staged: module.functions.iter().any(Function::is_staged),
+        max_registers: module.max_registers,
+        is_staged: module.as_written || module.functions.iter().any(Function::is_staged),
+        as_written: module.as_written,
     })
 }

@@ -23,8 +23,17 @@ impl Ir for Function {
     const READS_BACK: bool = true;
 
     fn print(&self, settings: &Settings) -> Listing {
-        let has_layouts = self.values.values().any(|value| value.ty.encoding.is_some());
-        syntax::print(self, has_layouts.then_some((settings.target, settings.num_warps)))
+        let has_layouts = self
+            .values
+            .values()
+            .any(|value| value.ty.layout().is_some() || value.ty.is_staged());
+        let attributes = syntax::ModuleAttributes {
+            target: settings.target,
+            num_warps: settings.num_warps,
+            max_registers: settings.max_registers,
+            as_written: settings.as_written,
+        };
+        syntax::print(self, has_layouts.then_some(attributes))
     }
 
     fn first_fault(&self) -> Option<Diagnostic> {

@@ -28,9 +28,12 @@ pub(crate) struct Settings<'a> {
     pub num_warps: u32,
     pub num_stages: u32,
     pub matrix_instr_size: u32,
+    pub max_registers: Option<u32>,
     pub inspect: bool,
     /// Whether the source already stages its tiles through shared memory. Its loops are then left as they are written.
     pub is_staged: bool,
+    /// Whether the source is Triton's own TritonGPU IR, or Gluon, whose every decision is followed.
+    pub as_written: bool,
 }
 
 /// What passes tell the user. No pass reads it.

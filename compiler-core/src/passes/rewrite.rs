@@ -73,6 +73,7 @@ pub(super) fn incoming(function: &Function, parents: &Parents, value: Value) -> 
     Some(match (&op.kind, argument_of) {
         (OpKind::For(_), None) => vec![function[op.regions[0]].args[index + 1]],
         (OpKind::For(_), Some(_)) if index > 0 => vec![op.for_loop().initial[index - 1], yielded(0, index - 1)],
+        (OpKind::WarpSpecialize(_), _) => vec![yielded(0, index)],
         (OpKind::If, _) => vec![yielded(0, index), yielded(1, index)],
         (OpKind::While, None) => vec![function[op.regions[1]].args[index]],
         (OpKind::While, Some(block)) if block == op.regions[0] => vec![op.operands[index], yielded(1, index)],
@@ -88,8 +89,4 @@ pub(super) fn parents(function: &Function, ops: &[OpId]) -> Parents {
     ops.iter()
         .flat_map(|&op| function[op].regions.iter().map(move |&region| (region, op)))
         .collect()
-}
-
-pub(super) fn is_control_flow(kind: &OpKind) -> bool {
-    matches!(kind, OpKind::For(_) | OpKind::If | OpKind::While)
 }

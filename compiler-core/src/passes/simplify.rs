@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::rewrite::{Replacements, incoming, is_control_flow, parents, replace_in, replace_operands};
+use super::rewrite::{Replacements, incoming, parents, replace_in, replace_operands};
 use crate::ir::{BlockId, Def, Function, OpId, OpKind, Type, Value};
 
 pub(crate) fn run(function: &mut Function) {
@@ -29,12 +29,15 @@ fn cse(
     let mut added = Vec::new();
     for id in function[block].ops.clone() {
         replace_operands(function, id, replacements);
-        if is_control_flow(&function[id].kind) {
-            function[id]
-                .regions
-                .clone()
-                .into_iter()
-                .for_each(|region| cse(function, region, known, replacements));
+        if function[id].kind.is_control_flow() {
+            let op = function[id].clone();
+            for &region in op.own_regions() {
+                cse(function, region, known, replacements);
+            }
+            // Other warps cannot use these warps' tensors.
+            for (_, region) in op.partitions() {
+                cse(function, region, &mut FxHashMap::default(), replacements);
+            }
             continue;
         }
         let op = &function[id];
@@ -69,10 +72,10 @@ pub(crate) fn remove_dead(function: &mut Function) {
     let ops = function.walk(function.entry());
     let (live_ops, live) = liveness(function, &ops);
     for &id in &ops {
-        let regions = function[id].regions.clone();
+        let regions = function[id].own_regions().to_vec();
         let keep: Vec<bool> = match function[id].kind {
             OpKind::For(_) => function[regions[0]].args[1..].iter().map(|&arg| live[arg]).collect(),
-            OpKind::If => function[id].results.iter().map(|&result| live[result]).collect(),
+            OpKind::If | OpKind::WarpSpecialize(_) => function[id].results.iter().map(|&result| live[result]).collect(),
             _ => continue,
         };
         let kept = |values: &[Value], skip: usize| -> SmallVec<[Value; 4]> {

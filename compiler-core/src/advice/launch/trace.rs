@@ -165,6 +165,11 @@ impl Tracer<'_> {
                 OpKind::For(_) => self.for_loop(op),
                 OpKind::While => self.while_loop(op),
                 OpKind::If => self.branches(op),
+                OpKind::WarpSpecialize(_) => {
+                    op.partitions()
+                        .for_each(|(_, region)| drop(self.region(region, Vec::new())));
+                    self.region(op.regions[0], Vec::new())
+                }
                 _ => vec![self.simple_op(op)],
             };
             self.bind(&op.results, results);

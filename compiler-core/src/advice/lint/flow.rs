@@ -32,7 +32,9 @@ impl<'a> Flow<'a> {
                     pass(&yields(0)[1..], &op.results);
                     pass(yields(1), args(0));
                 }
-                OpKind::If => (0..op.regions.len()).for_each(|region| pass(yields(region), &op.results)),
+                OpKind::If | OpKind::WarpSpecialize(_) => {
+                    (0..op.own_regions().len()).for_each(|region| pass(yields(region), &op.results))
+                }
                 OpKind::Reduce { .. } | OpKind::Scan { .. } => {
                     args(0)
                         .chunks(op.operands.len())

@@ -26,7 +26,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     Diagnostic, Scalar, SharedAccess, SharedBuffer,
     analysis::{Analysis, Buffers},
-    ir::{BlockId, Function, Op, OpId, OpKind, Value},
+    ir::{BlockId, Function, Op, OpId, OpKind, SharedOp, Value},
     layout::{Layout, apply, broadcast_mask, compress, invert_permutation, transposition},
     passes::{Budget, Settings},
     thread::{self, Buffer, BufferData, Builder, Int, Program, Pure, Val, Width},
@@ -274,6 +274,7 @@ impl<'a> Lowerer<'a> {
             OpKind::Store(hints) => self.store(op, *hints),
             OpKind::AtomicRmw(kind, order) => self.atomic(op, Some(*kind), *order),
             OpKind::AtomicCas(order) => self.atomic(op, None, *order),
+            OpKind::Shared(SharedOp::Subslice { .. } | SharedOp::Reinterpret) => return Err(self.unsupported(op)),
             OpKind::Shared(kind) => self.shared_op(op, kind),
             OpKind::Dot(_) | OpKind::DotScaled(_) => self.dot(op)?,
             OpKind::Reduce { axis } => self.reduce(op, *axis as usize)?,

@@ -65,14 +65,16 @@ impl Lowerer<'_> {
                     ..self.tile(buffer).0
                 });
             }
-            SharedOp::Trans { .. } => self.forward(op.input(), op.results[0]),
+            SharedOp::ProxyFence => self.nvidia(Nvidia::ProxyFence),
+            SharedOp::Subslice { .. } | SharedOp::Reinterpret => unreachable!("refused by the caller"),
+            SharedOp::Trans { .. } | SharedOp::Reshape => self.forward(op.input(), op.results[0]),
             SharedOp::Store => {
                 let store = op.local_store();
                 self.store_tile(store.tile, store.value, &self.get(store.value));
             }
             SharedOp::Load if self.deferred.contains_key(&op.results[0]) => {}
             SharedOp::Load => self.load_tile(op.operands[0], op.results[0]),
-            SharedOp::AsyncCopy { slot_is_free } => self.copy(op, slot_is_free),
+            SharedOp::AsyncCopy { slot_is_free, .. } => self.copy(op, slot_is_free),
             SharedOp::CommitGroup if has_copies => self.group_copies(TileMove::CopyCommit),
             SharedOp::AsyncWait { pending } if has_copies => {
                 self.group_copies(TileMove::CopyWait(pending));

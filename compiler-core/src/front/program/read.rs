@@ -2,8 +2,8 @@
 
 use crate::{
     Diagnostic, Language, Options, RemarkKind, Span,
-    ir::{Function, MAX_SOURCE_BYTES, Module, OpKind},
-    python,
+    ir::{Function, MAX_SOURCE_BYTES, Module, OpId, OpKind},
+    legalize, python,
     syntax::{self, MAX_ERRORS},
     verify,
 };
@@ -23,7 +23,14 @@ pub(crate) fn read(source: &str, options: &Options) -> Result<(Module, Vec<Diagn
     let mut module = read_ir(source)?;
     let mut warnings = Vec::from_iter(pick_kernel(&mut module).map_err(|error| vec![*error])?);
     warnings.extend(fit_layouts(&mut module, options).map_err(|error| vec![*error])?);
+    module.as_written &= !module.functions.iter().any(lacks_layouts);
+    module.functions.iter_mut().for_each(legalize::expand_compound);
     Ok((module, warnings))
+}
+
+fn lacks_layouts(function: &Function) -> bool {
+    let mut types = function.values.values().map(|value| &value.ty);
+    types.any(|ty| ty.is_tensor() && ty.layout().is_none())
 }
 
 fn read_ir(source: &str) -> Result<Module, Vec<Diagnostic>> {
@@ -96,10 +103,18 @@ fn pick_kernel(module: &mut Module) -> Result<Option<Diagnostic>, Box<Diagnostic
 
 /// Layouts in the source fix the numbers of lanes and warps. They are dropped if the options ask for others.
 fn fit_layouts(module: &mut Module, options: &Options) -> Result<Option<Diagnostic>, Box<Diagnostic>> {
-    let values = module
-        .functions
+    // A partition has its own number of warps, which the verifier has checked, and so may any function that it calls.
+    let kernel = &module.functions[0];
+    let ops: Vec<OpId> = kernel.body.iter().flat_map(|&block| kernel.walk_group(block)).collect();
+    let is_specialised = ops.iter().any(|&op| kernel[op].partitions().next().is_some());
+    let results = ops.iter().flat_map(|&op| &kernel[op].results);
+    let own = kernel[kernel.entry()]
+        .args
         .iter()
-        .flat_map(|function| function.values.values().map(move |value| (function, value)));
+        .chain(results)
+        .map(|&value| (kernel, &kernel.values[value]));
+    let callees = module.functions[1..].iter().filter(|_| !is_specialised);
+    let values = own.chain(callees.flat_map(|function| function.values.values().map(move |value| (function, value))));
     let mut sizes = values.filter_map(|(function, value)| {
         let span = value.name.as_ref().map_or(function.span, |(_, span)| *span);
         value

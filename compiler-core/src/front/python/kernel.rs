@@ -123,6 +123,7 @@ impl<'a> Evaluator<'a> {
             target: None,
             num_warps: form.num_warps,
             num_stages: form.num_stages,
+            ..Module::default()
         })
     }
 

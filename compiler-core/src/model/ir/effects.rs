@@ -2,13 +2,14 @@
 
 use bitflags::bitflags;
 
-use super::{DotForm, OpKind, Ordered, SharedOp, Tiled};
+use super::{Compound, DotForm, OpKind, Ordered, SharedOp, TensorOp, Tiled, TmaOp};
 
 bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub(crate) struct Effects: u8 {
         const READS_GLOBAL = 1 << 0;
         const WRITES_GLOBAL = 1 << 1;
+        /// These two are of tensor memory as well.
         const READS_SHARED = 1 << 2;
         const WRITES_SHARED = 1 << 3;
         /// Gives a buffer of its own, which no equal op can stand in for.
@@ -38,6 +39,8 @@ impl OpKind {
             | Self::Poison
             | Self::ProgramId(_)
             | Self::NumPrograms(_)
+            | Self::ThreadId
+            | Self::WarpId
             | Self::MakeRange { .. }
             | Self::Elementwise(_)
             | Self::AddPtr
@@ -83,20 +86,18 @@ impl OpKind {
             Self::Ordered(Ordered::Load | Ordered::Poll, _) => Effects::READS_GLOBAL | Effects::SYNCHRONISES,
             Self::Ordered(Ordered::Store, _) => Effects::WRITES_GLOBAL | Effects::SYNCHRONISES,
 
-            Self::Shared(SharedOp::Index | SharedOp::Trans { .. }) => Effects::empty(),
-            Self::Shared(SharedOp::Alloc) => Effects::ALLOCATES,
-            Self::Shared(SharedOp::Load) => Effects::READS_SHARED,
-            Self::Shared(SharedOp::Store | SharedOp::Dealloc) => Effects::WRITES_SHARED,
-            Self::Shared(SharedOp::AsyncCopy { .. }) => Effects::READS_GLOBAL | Effects::WRITES_SHARED,
-            Self::Shared(SharedOp::CommitGroup | SharedOp::AsyncWait { .. } | SharedOp::DotWait { .. }) => {
-                Effects::SYNCHRONISES
-            }
+            Self::Shared(op) => op.effects(),
+            Self::Mbarrier(_) => Effects::SYNCHRONISES | Effects::WRITES_SHARED,
+            Self::Tma(op) => op.effects(),
+            Self::Tensor(op) => op.effects(),
+            Self::Compound(op) => op.effects(),
 
             Self::Barrier => Effects::SYNCHRONISES,
-            Self::Assert(_) | Self::Assume | Self::Print(_) => Effects::OBSERVABLE,
+            Self::Assert(_) | Self::Assume | Self::Print(_) | Self::Hint(_) => Effects::OBSERVABLE,
             Self::For(_)
             | Self::If
             | Self::While
+            | Self::WarpSpecialize(_)
             | Self::Condition
             | Self::Yield
             | Self::Return
@@ -109,5 +110,59 @@ impl OpKind {
     /// Whether the op can be repeated, moved or dropped freely.
     pub(crate) fn is_pure(&self) -> bool {
         self.effects().is_empty()
+    }
+}
+
+impl SharedOp {
+    fn effects(&self) -> Effects {
+        match self {
+            Self::Index | Self::Trans { .. } | Self::Subslice { .. } | Self::Reshape | Self::Reinterpret => {
+                Effects::empty()
+            }
+            Self::Alloc => Effects::ALLOCATES,
+            Self::Load => Effects::READS_SHARED,
+            Self::Store | Self::Dealloc => Effects::WRITES_SHARED,
+            Self::AsyncCopy { .. } => Effects::READS_GLOBAL | Effects::WRITES_SHARED,
+            Self::CommitGroup | Self::AsyncWait { .. } | Self::DotWait { .. } | Self::ProxyFence => {
+                Effects::SYNCHRONISES
+            }
+        }
+    }
+}
+
+impl TmaOp {
+    fn effects(self) -> Effects {
+        match self {
+            Self::AsDescriptor => Effects::empty(),
+            Self::Scratch { .. } => Effects::ALLOCATES,
+            Self::CreateMap(_) => Effects::WRITES_GLOBAL,
+            Self::Load { .. } => Effects::READS_GLOBAL | Effects::WRITES_SHARED,
+            Self::Store { reduce: None, .. } => Effects::READS_SHARED | Effects::WRITES_GLOBAL,
+            Self::Store { .. } => Effects::READS_SHARED | Effects::READS_GLOBAL | Effects::WRITES_GLOBAL,
+            Self::AcquireMap | Self::StoreWait { .. } => Effects::SYNCHRONISES,
+        }
+    }
+}
+
+impl TensorOp {
+    fn effects(self) -> Effects {
+        match self {
+            Self::Subslice { .. } => Effects::empty(),
+            Self::Alloc => Effects::ALLOCATES,
+            Self::Load(_) => Effects::READS_SHARED,
+            Self::Store => Effects::WRITES_SHARED,
+            Self::Copy | Self::Mma(_) => Effects::READS_SHARED | Effects::WRITES_SHARED,
+            Self::Commit => Effects::SYNCHRONISES | Effects::WRITES_SHARED,
+        }
+    }
+}
+
+impl Compound {
+    fn effects(&self) -> Effects {
+        match self {
+            Self::Buffer(op) => op.plain().effects(),
+            Self::UpcastFp4 { .. } | Self::UpcastFp8 => Effects::empty(),
+            Self::LocalGather { .. } => Effects::READS_SHARED,
+        }
     }
 }

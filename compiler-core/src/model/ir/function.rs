@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeSet, ops::Index, rc::Rc};
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use super::{Access, OpKind, Plan, Shape, Type};
+use super::{Access, OpKind, Partition, Plan, Shape, Type};
 use crate::{diagnostic::Span, target::Target};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -28,6 +28,10 @@ pub(crate) struct Module {
     pub target: Option<Target>,
     pub num_warps: Option<u32>,
     pub num_stages: Option<u32>,
+    /// `ttg.maxnreg`: the most registers that a thread may start with.
+    pub max_registers: Option<u32>,
+    /// Whether this is Triton's own TritonGPU IR, or Gluon. Its decisions are then followed, and never made again.
+    pub as_written: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -88,6 +92,23 @@ pub(crate) struct Op {
 }
 
 impl Op {
+    /// The regions that the warps which run the op run themselves.
+    pub(crate) fn own_regions(&self) -> &[BlockId] {
+        match self.kind {
+            OpKind::WarpSpecialize(_) => &self.regions[..1],
+            _ => &self.regions,
+        }
+    }
+
+    /// The other regions, each with the warps that run it.
+    pub(crate) fn partitions(&self) -> impl Iterator<Item = (Partition, BlockId)> {
+        let partitions = match &self.kind {
+            OpKind::WarpSpecialize(partitions) => &partitions[..],
+            _ => &[],
+        };
+        partitions.iter().copied().zip(self.regions.iter().copied().skip(1))
+    }
+
     pub(crate) fn plan(&self) -> &Plan {
         self.plan.as_ref().expect("every dot has been planned")
     }
@@ -209,19 +230,40 @@ impl Function {
 
     /// The ops of `block` and of the regions within it, each before those that it contains.
     pub(crate) fn walk(&self, block: BlockId) -> Vec<OpId> {
+        self.walk_regions(block, |op| &op.regions)
+    }
+
+    /// The same without the partitions' regions: the ops that the warps which run `block` run.
+    pub(crate) fn walk_group(&self, block: BlockId) -> Vec<OpId> {
+        self.walk_regions(block, Op::own_regions)
+    }
+
+    fn walk_regions(&self, block: BlockId, regions_of: impl Fn(&Op) -> &[BlockId]) -> Vec<OpId> {
         let mut found = Vec::new();
         let mut pending: Vec<OpId> = self.blocks[block].ops.iter().rev().copied().collect();
         while let Some(op) = pending.pop() {
             found.push(op);
             pending.extend(
-                self.ops[op]
-                    .regions
+                regions_of(&self.ops[op])
                     .iter()
                     .rev()
                     .flat_map(|&region| self.blocks[region].ops.iter().rev()),
             );
         }
         found
+    }
+
+    /// The values that the ops within `region` use, and that are defined outside it, in the order of their first uses.
+    pub(crate) fn free_values(&self, region: BlockId) -> Vec<Value> {
+        let mut known = EntitySet::new();
+        known.extend(self[region].args.iter().copied());
+        let mut free = Vec::new();
+        for op in self.walk(region).into_iter().map(|op| &self[op]) {
+            free.extend(op.operands.iter().filter(|&&operand| known.insert(operand)));
+            known.extend(op.results.iter().copied());
+            known.extend(op.regions.iter().flat_map(|&inner| &self[inner].args).copied());
+        }
+        free
     }
 
     /// Whether `op` must run even if nothing uses its results. A reduction must if its region has an assertion.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{BlockId, MathFn, Rounding, Scalar};
+use super::{BarrierOp, BlockId, Compound, Hint, MathFn, Partition, Rounding, Scalar, SharedOp, TensorOp, TmaOp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum OpKind {
@@ -15,6 +15,9 @@ pub(crate) enum OpKind {
     Poison,
     ProgramId(u8),
     NumPrograms(u8),
+    /// These two are the only scalars that differ among a program's threads. Scheduling hints use them.
+    ThreadId,
+    WarpId,
     MakeRange {
         start: i32,
     },
@@ -63,7 +66,8 @@ pub(crate) enum OpKind {
     /// `values, mask?`
     Histogram,
 
-    /// `a, b, accumulator`. In a warp group's dot, `b` is in shared memory, and `a` may be.
+    /// `a, b, accumulator`. In a warp group's dot, `b` is in shared memory and `a` may be, and a fourth operand may say
+    /// whether to use the accumulator.
     Dot(Dot),
     /// `a, b, accumulator, a_scale?, b_scale?`
     DotScaled(DotScaled),
@@ -91,6 +95,9 @@ pub(crate) enum OpKind {
     If,
     /// `initial values..`. Two regions: the first ends in `Condition`, the second in `Yield`.
     While,
+    /// `captures..`. The program's own warps run the first region, which gives the results, while more warps run one
+    /// region for each partition. Those use the captured values by their own names, and take no arguments.
+    WarpSpecialize(Rc<[Partition]>),
     /// `condition, values..`
     Condition,
     /// Ends a region: `scf.yield`, `tt.reduce.return` and their like.
@@ -104,6 +111,12 @@ pub(crate) enum OpKind {
     /// Ops on block pointers and tensor descriptors, which legalisation rewrites into plain loads and stores.
     Tiled(Tiled),
     Shared(SharedOp),
+    Mbarrier(BarrierOp),
+    Tma(TmaOp),
+    Tensor(TensorOp),
+    Hint(Hint),
+    /// Rewritten into other ops as soon as it has been verified.
+    Compound(Compound),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -239,6 +252,10 @@ pub(crate) struct For {
     /// `tt.num_stages`, which overrides the kernel's setting for this loop.
     pub num_stages: Option<u32>,
     pub unsigned: bool,
+    /// `tt.warp_specialize`: asks that warps of their own load for the loop.
+    pub warp_specialize: bool,
+    /// `tt.flatten`: asks that the loop and the one within it be pipelined as one.
+    pub flatten: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -286,6 +303,10 @@ pub(crate) struct MemoryHints {
     pub cache: Option<CacheModifier>,
     pub eviction: Option<Eviction>,
     pub volatile: bool,
+    /// Triton's promise that one instruction can cover `1 << vector_bits` of a thread's first registers.
+    pub vector_bits: u8,
+    /// Whether the source asks for AMD's buffer instructions, which take a uniform base and 32-bit offsets.
+    pub by_buffer: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -370,36 +391,31 @@ pub(crate) enum Ordered {
     Poll,
 }
 
-/// TritonGPU's ops on shared memory and on work in flight. A tile is a `!ttg.memdesc` value.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum SharedOp {
-    /// `contents?`: a new buffer of one tile, or of several slots that each hold one.
-    Alloc,
-    /// `buffer`: promises that nothing uses it any more.
-    Dealloc,
-    /// `buffer, slot`: one of its tiles.
-    Index,
-    /// `tile`: a view whose dimension `i` is the tile's dimension `order[i]`.
-    Trans { order: SmallVec<[u32; 4]> },
-    /// `value, tile`
-    Store,
-    /// `tile, token?`: its elements, in the result's layout.
-    Load,
-    /// `pointers, tile, mask?, other?`: starts a copy from global memory, and gives a token.
-    ///
-    /// Barriers are placed for whole buffers, so one would part a copy from every earlier read of any slot. With
-    /// `slot_is_free`, a barrier above is known to have ended the reads of this slot.
-    AsyncCopy { slot_is_free: bool },
-    /// `tokens..`: closes a group of copies, and gives a token.
-    CommitGroup,
-    /// `tokens..`: waits until at most `pending` groups are unfinished, and gives a token.
-    AsyncWait { pending: u32 },
-    /// `values..`: waits until at most `pending` dots are unfinished, and gives back its operands. They are the dots'
-    /// results, and the tiles that the dots read.
-    DotWait { pending: u32 },
-}
-
 impl OpKind {
+    /// Whether its regions are blocks that run like the function's own, and not combiners of scalars.
+    pub(crate) fn is_control_flow(&self) -> bool {
+        matches!(self, Self::For(_) | Self::If | Self::While | Self::WarpSpecialize(_))
+    }
+
+    /// Whether its first result is a view of the memdesc that is its first operand.
+    pub(crate) fn is_view(&self) -> bool {
+        matches!(
+            self,
+            Self::Shared(
+                SharedOp::Index
+                    | SharedOp::Trans { .. }
+                    | SharedOp::Subslice { .. }
+                    | SharedOp::Reshape
+                    | SharedOp::Reinterpret
+            ) | Self::Tensor(TensorOp::Subslice { .. })
+        )
+    }
+
+    /// Whether its first result is a new buffer, in shared or in tensor memory.
+    pub(crate) fn is_allocation(&self) -> bool {
+        matches!(self, Self::Shared(SharedOp::Alloc) | Self::Tensor(TensorOp::Alloc))
+    }
+
     pub(crate) fn is_terminator(&self) -> bool {
         matches!(
             self,

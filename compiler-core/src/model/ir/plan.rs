@@ -2,7 +2,7 @@
 
 use crate::{
     Scalar,
-    layout::{Bases, Layout, SharedLayout, bits_of, union},
+    layout::{Bases, Layout, MatrixDescriptor, SharedLayout, Swizzle, bits_of, union},
     target::{Bit, Fragment, Input, Issue, MatrixInstruction, Residence, Unit},
 };
 
@@ -279,12 +279,26 @@ impl Plan {
             (self.count(operand) - 1) & !k_mask
         };
         let width = self.wgmma_strip(operand, k_contiguous)?;
-        Some(SharedLayout::wgmma(
+        Some(SharedLayout::strips(
             inner,
             (self.count(operand) - 1) & !inner,
             self.stored[operand as usize].bytes(),
-            width,
+            Swizzle::of_width(width)?,
         ))
+    }
+
+    /// How wgmma would be told of an operand that lies as `layout` says, if it can read it so.
+    pub(crate) fn matrix_descriptor(&self, operand: Operand, layout: &SharedLayout) -> Option<MatrixDescriptor> {
+        let [rows, _, depth] = self.instruction?.shape;
+        let outer_extent = [rows, self.wgmma_n][operand as usize];
+        let k_mask = self.k_mask(operand);
+        let k_bits: Bases = bits_of(k_mask).take(depth.ilog2() as usize).collect();
+        let outer_bits: Bases = bits_of((self.count(operand) - 1) & !k_mask)
+            .take(outer_extent.ilog2() as usize)
+            .collect();
+        let bytes = self.stored[operand as usize].bytes();
+        // Only 16-bit operands can be transposed as they are read.
+        MatrixDescriptor::of(layout, bytes, &k_bits, &outer_bits).filter(|found| found.k_major || bytes == 2)
     }
 }
 

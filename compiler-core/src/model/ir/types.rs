@@ -5,7 +5,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::{MAX_ELEMENTS, MAX_RANK, Scalar};
-use crate::layout::{Layout, SharedLayout};
+use crate::layout::{Layout, SharedLayout, TensorMemoryLayout};
 
 /// What a value is made of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,9 +14,9 @@ pub(crate) enum Elem {
     Pointer(Scalar),
     /// `!tt.ptr<tensor<..>>`: one handle, whose type's shape is that of its block. Gone after legalisation.
     BlockPointer(Scalar),
-    /// `!tt.tensordesc<..>`: likewise.
+    /// `!tt.tensordesc<..>`: likewise, unless it has a shared layout. Then it is the address of a tensor map, for TMA.
     Descriptor(Scalar),
-    /// `!ttg.memdesc<..>`: a tile in shared memory.
+    /// `!ttg.memdesc<..>`: a tile in shared or in tensor memory, as its encoding says.
     Shared(Scalar),
     /// A `!ttg.memdesc` with one more dimension: a buffer of so many tiles. The type's shape is that of one.
     Slots(Scalar, u32),
@@ -38,9 +38,9 @@ impl Elem {
         }
     }
 
-    /// The type as which an element is held: a pointer is an `i64`.
+    /// The type as which an element is held: a pointer or a descriptor is an `i64`.
     pub(crate) fn storage(self) -> Scalar {
-        if let Self::Pointer(_) = self {
+        if let Self::Pointer(_) | Self::Descriptor(_) = self {
             Scalar::I64
         } else {
             self.scalar()
@@ -62,6 +62,7 @@ pub(crate) type Shape = SmallVec<[u32; 4]>;
 pub(crate) enum Encoding {
     Registers(Layout),
     Shared(SharedLayout),
+    TensorMemory(TensorMemoryLayout),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -110,6 +111,44 @@ impl Type {
         }
     }
 
+    /// The same in tensor memory.
+    pub(crate) fn in_tensor_memory(&self, layout: TensorMemoryLayout) -> Self {
+        Self {
+            elem: Elem::Shared(self.elem.scalar()),
+            shape: self.shape.clone(),
+            encoding: Some(Rc::new(Encoding::TensorMemory(layout))),
+        }
+    }
+
+    /// How many tiles a memdesc has.
+    pub(crate) fn slots(&self) -> u32 {
+        if let Elem::Slots(_, slots) = self.elem {
+            slots
+        } else {
+            1
+        }
+    }
+
+    /// One tile of a memdesc.
+    pub(crate) fn tile(&self) -> Self {
+        self.with_elem(Elem::Shared(self.elem.scalar()))
+    }
+
+    /// The bytes from one tile to the next, in a buffer of shared memory.
+    pub(crate) fn slot_bytes(&self) -> u32 {
+        let layout = self.shared_layout().expect("the tile is in shared memory");
+        layout.padded(layout.extent()) * self.elem.scalar().bytes()
+    }
+
+    /// The bytes of a buffer of shared memory, which ends before the padding of its last element.
+    pub(crate) fn buffer_bytes(&self) -> u32 {
+        let layout = self.shared_layout().expect("the tile is in shared memory");
+        let last_tile = (layout.padded(layout.extent() - 1) + 1) * self.elem.scalar().bytes();
+        (self.slots() - 1)
+            .saturating_mul(self.slot_bytes())
+            .saturating_add(last_tile)
+    }
+
     pub(crate) fn is_memdesc(&self) -> bool {
         matches!(self.elem, Elem::Shared(_) | Elem::Slots(..))
     }
@@ -129,6 +168,11 @@ impl Type {
         matches!(self.elem, Elem::BlockPointer(_) | Elem::Descriptor(_))
     }
 
+    /// Whether this is a descriptor that TMA reads.
+    pub(crate) fn is_tensor_map(&self) -> bool {
+        matches!(self.elem, Elem::Descriptor(_)) && self.encoding.is_some()
+    }
+
     /// The number of elements.
     pub(crate) fn count(&self) -> u32 {
         self.shape.iter().product()
@@ -137,14 +181,21 @@ impl Type {
     pub(crate) fn layout(&self) -> Option<&Layout> {
         match self.encoding.as_deref()? {
             Encoding::Registers(layout) => Some(layout),
-            Encoding::Shared(_) => None,
+            _ => None,
         }
     }
 
     pub(crate) fn shared_layout(&self) -> Option<&SharedLayout> {
         match self.encoding.as_deref()? {
             Encoding::Shared(layout) => Some(layout),
-            Encoding::Registers(_) => None,
+            _ => None,
+        }
+    }
+
+    pub(crate) fn tensor_memory_layout(&self) -> Option<&TensorMemoryLayout> {
+        match self.encoding.as_deref()? {
+            Encoding::TensorMemory(layout) => Some(layout),
+            _ => None,
         }
     }
 }

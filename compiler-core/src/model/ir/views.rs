@@ -25,6 +25,8 @@ pub(crate) struct DotOp {
     pub accumulator: Value,
     /// Of `a` and of `b`, in a scaled dot.
     pub scales: [Option<Value>; 2],
+    /// Where this is false, a warp group's dot starts from zero.
+    pub use_accumulator: Option<Value>,
     pub result: Value,
 }
 
@@ -111,20 +113,28 @@ impl Op {
         }
     }
 
+    /// The pointers, the block pointer or the descriptor through which the op reaches global memory, if it does.
+    pub(crate) fn global_address(&self) -> Option<Value> {
+        let is_by_handle = matches!(self.kind, OpKind::Tiled(_)) && !self.kind.is_pure();
+        let reaches = is_by_handle || self.as_memory().is_some() || self.as_tma_copy().is_some();
+        reaches.then(|| self.operands[0])
+    }
+
     pub(crate) fn as_dot(&self) -> Option<DotOp> {
         let has_scale = match self.kind {
             OpKind::Dot(_) => [false; 2],
             OpKind::DotScaled(dot) => dot.has_scale,
             _ => return None,
         };
-        let (&[a, b, accumulator], scales) = self.operands.split_first_chunk()?;
-        let mut scales = scales.iter().copied();
-        let scales = has_scale.map(|present| if present { scales.next() } else { None });
+        let (&[a, b, accumulator], rest) = self.operands.split_first_chunk()?;
+        let mut rest = rest.iter().copied();
+        let scales = has_scale.map(|present| if present { rest.next() } else { None });
         Some(DotOp {
             a,
             b,
             accumulator,
             scales,
+            use_accumulator: rest.next(),
             result: self.results[0],
         })
     }
@@ -182,7 +192,7 @@ impl Op {
         LocalStoreOp { value, tile }
     }
 
-    fn exactly<const COUNT: usize>(&self) -> [Value; COUNT] {
+    pub(super) fn exactly<const COUNT: usize>(&self) -> [Value; COUNT] {
         self.operands[..]
             .try_into()
             .expect("the op has as many operands as its view names")

@@ -6,13 +6,17 @@
 mod conversion;
 mod distributed;
 mod shared;
+mod swizzle;
+mod tensor_memory;
 mod transfer;
 
 use smallvec::SmallVec;
 
 pub(crate) use conversion::Conversion;
 pub(crate) use distributed::{Layout, Threads};
-pub(crate) use shared::SharedLayout;
+pub(crate) use shared::{Padding, SharedLayout};
+pub(crate) use swizzle::{BoxedTile, MatrixDescriptor, Swizzle};
+pub(crate) use tensor_memory::{TensorMemoryFormat, TensorMemoryLayout};
 pub(crate) use transfer::{Side, Transfer};
 
 /// A linear map, as the image of each input bit.

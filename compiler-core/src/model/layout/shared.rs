@@ -1,25 +1,81 @@
 //! Where in shared memory each element is, and how to choose that so that banks do not conflict.
 
-use super::{Bases, Side, Transfer, apply, bits_of, invert_permutation, rank, transposition, union};
+use std::rc::Rc;
 
-/// A one-to-one map from an element's index to its offset, in elements, from the start of its tile.
-///
-/// The highest bit of each entry is that index bit's own place; any lower bit is a swizzle.
+use smallvec::SmallVec;
+
+use super::{Bases, Side, Transfer, apply, axis_mask, bits_of, invert_permutation, rank, spread, transposition, union};
+
+/// The least alignment of any tile: that of the widest access.
+const LEAST_ALIGNMENT: u32 = 16;
+
+/// Where each element of a tile is, in elements from the tile's start: a one-to-one linear map, and then any padding.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SharedLayout {
+    /// The offset of each index bit. Its highest bit is usually the index bit's own place, and the lower ones a swizzle.
+    pub offsets: Bases,
+    pub padding: SmallVec<[Padding; 2]>,
+    /// What must divide the tile's address, in bytes.
+    pub alignment: u32,
+    /// If this is a slice of a larger tile, that tile.
+    pub whole: Option<Rc<WholeTile>>,
+}
+
+/// After every `interval` elements come `amount` that hold nothing. Both are powers of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Padding {
+    pub interval: u32,
+    pub amount: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct WholeTile {
+    pub shape: SmallVec<[u32; 4]>,
     pub offsets: Bases,
 }
 
 impl SharedLayout {
+    pub(crate) fn new(offsets: Bases) -> Self {
+        Self {
+            offsets,
+            padding: SmallVec::new(),
+            alignment: LEAST_ALIGNMENT,
+            whole: None,
+        }
+    }
+
+    /// Before padding.
     pub(crate) fn offset(&self, index: u32) -> u32 {
         apply(&self.offsets, index)
     }
 
-    /// Whether these index bits are the offset's lowest, in order, with nothing swizzled into them.
+    /// With 4 elements after every 32, offset 70 becomes 70 + 2 * 4.
+    pub(crate) fn padded(&self, offset: u32) -> u32 {
+        let gaps = self.padding.iter().map(|pad| offset / pad.interval * pad.amount);
+        offset + gaps.sum::<u32>()
+    }
+
+    fn whole_offsets(&self) -> &Bases {
+        self.whole.as_ref().map_or(&self.offsets, |whole| &whole.offsets)
+    }
+
+    /// How many elements the whole tile spans before padding, which is more than it holds if some offsets are unused.
+    pub(crate) fn extent(&self) -> u32 {
+        (union(self.whole_offsets()) + 1).next_power_of_two()
+    }
+
+    /// Whether both put every element in the same place.
+    pub(crate) fn same_places(&self, other: &Self) -> bool {
+        self.offsets == other.offsets && self.padding == other.padding && self.extent() == other.extent()
+    }
+
+    /// Whether these index bits are the offset's lowest, in order, with nothing swizzled or padded into them.
     pub(crate) fn is_contiguous(&self, bits: &[u32]) -> bool {
-        let others = bits_of(((1 << self.offsets.len()) - 1) & !union(bits)).fold(0, |all, bit| all | self.offset(bit));
-        bits.iter().zip(0..).all(|(&bit, at)| self.offset(bit) == 1 << at)
-            && others.trailing_zeros() as usize >= bits.len()
+        let length = 1 << bits.len();
+        let are_lowest = bits.iter().zip(0..).all(|(&bit, at)| self.offset(bit) == 1 << at);
+        let touching_them = self.whole_offsets().iter().filter(|&offset| offset % length != 0);
+        let padding_keeps_them = |pad: &Padding| pad.interval >= length && pad.amount >= length;
+        are_lowest && touching_them.count() == bits.len() && self.padding.iter().all(padding_keeps_them)
     }
 
     /// No swizzle: the index bits in `first` change fastest, then the others in order.
@@ -29,42 +85,56 @@ impl SharedLayout {
             .copied()
             .chain(bits_of((count - 1) & !union(first)))
             .collect();
-        Self {
-            offsets: invert_permutation(&order),
-        }
+        Self::new(invert_permutation(&order))
     }
 
-    /// The same arrangement without the swizzle.
+    /// The same arrangement without the swizzle and the padding.
     pub(crate) fn unswizzled(&self) -> Self {
-        Self {
-            offsets: self.offsets.iter().map(|offset| 1 << offset.ilog2()).collect(),
-        }
+        Self::new(self.offsets.iter().map(|offset| 1 << offset.ilog2()).collect())
     }
 
     /// The layout of a tile of this shape when it is viewed with its dimensions in another `order`.
     pub(crate) fn transposed(&self, shape: &[u32], order: &[u32]) -> Self {
-        self.reindexed(&invert_permutation(&transposition(shape, order)))
+        let transpose = |offsets: &Bases, shape: &[u32]| -> Bases {
+            let sources = invert_permutation(&transposition(shape, order));
+            sources.iter().map(|&index| apply(offsets, index)).collect()
+        };
+        let whole = self.whole.as_ref().map(|whole| WholeTile {
+            shape: order.iter().map(|&axis| whole.shape[axis as usize]).collect(),
+            offsets: transpose(&whole.offsets, &whole.shape),
+        });
+        Self {
+            offsets: transpose(&self.offsets, shape),
+            whole: whole.map(Rc::new),
+            ..self.clone()
+        }
     }
 
     /// The layout of a view whose element `i` is this one's element `source(i)`.
     pub(crate) fn reindexed(&self, source: &[u32]) -> Self {
         Self {
             offsets: source.iter().map(|&index| self.offset(index)).collect(),
+            ..self.clone()
         }
     }
 
-    /// The layout that wgmma reads: strips of `width` bytes along the index bits `inner`, each holding all rows,
-    /// with the 16-byte chunks of a row permuted by its number.
-    pub(crate) fn wgmma(inner: u32, rows: u32, element_bytes: u32, width: u32) -> Self {
-        let in_strip = (width / element_bytes).ilog2() as usize;
-        let order: Bases = bits_of(inner)
-            .take(in_strip)
-            .chain(bits_of(rows))
-            .chain(bits_of(inner).skip(in_strip))
-            .collect();
-        let swizzle = |offset: u32| offset ^ ((((offset * element_bytes) >> 3) & (width - 1) & !15) / element_bytes);
+    /// The layout of the corner of shape `part`, in a tile of this shape. Any other part of that shape has the same
+    /// offsets, XORed with that of its first element.
+    pub(crate) fn sliced(&self, shape: &[u32], part: &[u32]) -> Self {
+        if shape == part {
+            return self.clone();
+        }
+        let kept = |axis: usize| spread(part[axis] - 1, axis_mask(shape, axis));
+        let kept_bits: Bases = bits_of((0..shape.len()).map(kept).sum()).collect();
+        let whole = self.whole.clone().unwrap_or_else(|| {
+            Rc::new(WholeTile {
+                shape: shape.into(),
+                offsets: self.offsets.clone(),
+            })
+        });
         Self {
-            offsets: invert_permutation(&order).into_iter().map(swizzle).collect(),
+            whole: Some(whole),
+            ..self.reindexed(&kept_bits)
         }
     }
 
@@ -190,9 +260,18 @@ mod tests {
     }
 
     #[test]
-    fn wgmma_rows_permute_their_chunks() {
-        let layout = SharedLayout::wgmma(63, 63 << 6, 2, 128);
-        assert_eq!(layout.offset(3 * 64 + 8), 3 * 64 + (8 ^ 24));
-        assert_eq!(layout.offset(8 * 64), 8 * 64);
+    fn padding_and_swizzles_outside_a_slice_limit_its_vectors() {
+        let mut padded = SharedLayout::plain(256, &[]);
+        padded.padding.push(Padding {
+            interval: 32,
+            amount: 4,
+        });
+        assert_eq!(padded.padded(70), 78);
+        assert!(padded.is_contiguous(&[1, 2]) && !padded.is_contiguous(&[1, 2, 4]));
+
+        // The second row swaps neighbours, so a slice of one row cannot count on their order.
+        let row = SharedLayout::new([1, 2, 4 | 1][..].into()).sliced(&[2, 4], &[1, 4]);
+        assert_eq!(row.offsets[..], [1, 2]);
+        assert!(!row.is_contiguous(&[1]));
     }
 }

@@ -152,7 +152,26 @@ impl Transfer {
             .phase()
             .into_iter()
             .map(|index| shared.offset(index) * self.element_bytes / 4);
+        if !shared.padding.is_empty() {
+            return self.count_conflicts(shared);
+        }
         1 << (rank(words.clone()) - rank(words.map(|word| word % self.banks.count)))
+    }
+
+    /// Padding is not linear, so with it the lanes of each phase are gone through one by one.
+    fn count_conflicts(&self, shared: &SharedLayout) -> u32 {
+        let ways_in = |phase: Vec<u32>| {
+            let mut words: Vec<u32> = Vec::new();
+            for lane in phase {
+                let first = shared.padded(shared.offset(apply(&self.lanes, lane))) * self.element_bytes / 4;
+                words.extend(first..first + self.bytes.div_ceil(4));
+            }
+            words.sort_unstable();
+            words.dedup();
+            let in_bank = |bank: u32| words.iter().filter(|&word| word % self.banks.count == bank).count() as u32;
+            (0..self.banks.count).map(in_bank).max()
+        };
+        self.phases().into_iter().filter_map(ways_in).max().unwrap_or(1)
     }
 
     /// Passes through the banks, plus one for issuing each instruction.

@@ -13,10 +13,7 @@ use crate::{
     Diagnostic, RemarkKind, Span,
     ir::{BlockId, Def, Function, OpId, OpKind, Value},
     layout::{Conversion, Layout},
-    passes::{
-        Context,
-        rewrite::{inherit, is_control_flow},
-    },
+    passes::{Context, rewrite::inherit},
     prose,
 };
 
@@ -81,7 +78,7 @@ impl<'a> Applier<'a, '_> {
         for id in std::mem::take(&mut self.function.blocks[block].ops) {
             let results = self.function[id].results.clone();
             let span = self.function[id].span;
-            if is_control_flow(&self.function[id].kind) {
+            if self.function[id].kind.is_control_flow() {
                 self.control_flow(id);
                 self.function.blocks[block].ops.push(id);
             } else if self.function[id].kind.is_terminator() {

@@ -12,7 +12,7 @@ use crate::{
     layout::{Layout, apply, broadcast_mask, invert_permutation, transposition},
     passes::{
         Context,
-        rewrite::{Parents, incoming, is_control_flow},
+        rewrite::{Parents, incoming},
     },
 };
 
@@ -176,7 +176,7 @@ impl Gatherer<'_> {
                 Def::Result(op, _) => &self.function[op],
                 Def::Argument(block, _) => &self.function[self.parents[&block]],
             };
-            if is_control_flow(&op.kind) {
+            if op.kind.is_control_flow() {
                 let sources = incoming(self.function, self.parents, value).unwrap_or_default();
                 self.pending
                     .extend(sources.into_iter().map(|source| (source, layout.clone(), op.span)));

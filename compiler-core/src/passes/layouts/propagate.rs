@@ -8,7 +8,7 @@ use crate::{
     layout::{Layout, apply, axis_mask, transposition},
     passes::{
         Context,
-        rewrite::{Parents, incoming, is_control_flow},
+        rewrite::{Parents, incoming},
     },
 };
 
@@ -83,7 +83,7 @@ pub(super) fn carried_by<'a>(function: &'a Function, op: &'a Op) -> impl Iterato
     let args = op.regions.iter().flat_map(|&region| &function[region].args);
     args.chain(&op.results)
         .copied()
-        .filter(|&value| is_control_flow(&op.kind) && function.ty(value).is_tensor())
+        .filter(|&value| op.kind.is_control_flow() && function.ty(value).is_tensor())
 }
 
 fn carried_tensors(function: &Function, ops: &[OpId]) -> Vec<Value> {

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Scalar, Target,
-    ir::{BlockId, Builder, Elem, Function, IntOp, IntPredicate, OpId, OpKind, SharedOp, Type, Value},
+    ir::{BlockId, Builder, Elem, Function, IntOp, IntPredicate, MemoryHints, OpId, OpKind, SharedOp, Type, Value},
     layout::{SharedLayout, Side},
     passes::rewrite::{Replacements, carry, inherit, replace_in},
 };
@@ -96,7 +96,7 @@ pub(super) fn apply(
 impl Scheduler<'_> {
     fn slot(&mut self, buffer: Value, index: Value) -> Value {
         let ty = self.builder.function.ty(buffer);
-        let tile = ty.with_elem(Elem::Shared(ty.elem.scalar()));
+        let tile = ty.tile();
         self.builder
             .emit(OpKind::Shared(SharedOp::Index), &[buffer, index], tile)
     }
@@ -122,7 +122,10 @@ impl Scheduler<'_> {
             let slot = self.slot(buffer, index);
             let copy = self.emit_for(
                 load,
-                OpKind::Shared(SharedOp::AsyncCopy { slot_is_free }),
+                OpKind::Shared(SharedOp::AsyncCopy {
+                    slot_is_free,
+                    hints: MemoryHints::default(),
+                }),
                 &[pointers, slot, mask],
             );
             tokens.push(self.builder.function.add_result(copy, Type::scalar(Elem::Token)));

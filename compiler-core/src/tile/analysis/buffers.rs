@@ -1,15 +1,15 @@
-//! Which buffer each tile in shared memory is a view of.
+//! Which buffer each tile in shared or in tensor memory is a view of.
 
 use cranelift_entity::SecondaryMap;
 
 use crate::{
     Diagnostic,
-    ir::{BlockId, Function, Op, OpId, OpKind, SharedOp, Value},
+    ir::{BlockId, Elementwise, Function, Op, OpId, OpKind, SharedOp, Value},
 };
 
 #[derive(Default)]
 pub(crate) struct Buffers {
-    /// For each memdesc, the result of the `ttg.local_alloc` behind it.
+    /// For each memdesc, the result of the allocation behind it.
     allocations: SecondaryMap<Value, Option<Value>>,
     /// For each such result, the ops that take any view of it.
     users: SecondaryMap<Value, Vec<OpId>>,
@@ -40,9 +40,13 @@ impl Buffers {
             }
             let arguments = |region: usize| &function[op.regions[region]].args[..];
             match &op.kind {
-                OpKind::Shared(SharedOp::Alloc) => self.allocations[op.results[0]] = Some(op.results[0]),
-                OpKind::Shared(SharedOp::Index | SharedOp::Trans { .. } | SharedOp::DotWait { .. }) => {
-                    self.flow(op, &op.operands, &op.results)?;
+                kind if kind.is_allocation() => self.allocations[op.results[0]] = Some(op.results[0]),
+                kind if kind.is_view() => self.flow(op, &[op.source()], &op.results)?,
+                OpKind::Shared(SharedOp::DotWait { .. }) => self.flow(op, &op.operands, &op.results)?,
+                OpKind::Elementwise(Elementwise::Select) => {
+                    for &chosen in &op.operands[1..] {
+                        self.flow(op, &[chosen], &op.results)?;
+                    }
                 }
                 OpKind::For(_) => {
                     let carried = &arguments(0)[1..];
@@ -59,7 +63,7 @@ impl Buffers {
                     let yielded = self.block(function, op.regions[1])?;
                     self.flow(op, yielded, arguments(0))?;
                 }
-                OpKind::If => {
+                OpKind::If | OpKind::WarpSpecialize(_) => {
                     for &region in &op.regions {
                         let yielded = self.block(function, region)?;
                         self.flow(op, yielded, &op.results)?;

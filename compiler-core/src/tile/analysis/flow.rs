@@ -8,7 +8,8 @@ use cranelift_entity::SecondaryMap;
 use super::facts::{Facts, twos_in};
 use crate::{
     ir::{
-        BlockId, Cast, Elem, Elementwise, ForOp, Function, Hints, IntOp, IntPredicate, Op, OpKind, Scalar, Type, Value,
+        BlockId, Cast, Elem, Elementwise, ForOp, Function, Hints, IntOp, IntPredicate, Op, OpKind, Scalar, Tiled,
+        TmaOp, Type, Value,
     },
     layout::{apply, axis_mask, bits_of, broadcast_mask, compress, invert_permutation, transposition},
 };
@@ -175,6 +176,18 @@ impl Analysis {
                         self.merge(yields(region), &op.results);
                     }
                 }
+                OpKind::WarpSpecialize(_) => {
+                    op.regions.iter().for_each(|&region| self.block(function, region));
+                    self.merge(yields(0), &op.results);
+                }
+                OpKind::Tma(TmaOp::CreateMap(_)) => {
+                    // From here on, the map's address leads to the tensor.
+                    let created = op.create_map();
+                    let roots = self.facts(created.base).roots;
+                    self.facts[created.map]
+                        .iter_mut()
+                        .for_each(|facts| facts.roots |= roots);
+                }
                 _ => {
                     for &result in &op.results {
                         let facts = self.result(function, op, function.ty(result));
@@ -204,6 +217,19 @@ impl Analysis {
             OpKind::ProgramId(_) | OpKind::NumPrograms(_) => Facts {
                 non_negative: true,
                 ..Facts::unknown(1)
+            },
+            OpKind::Tma(TmaOp::Scratch { .. }) => Facts::unknown(count),
+            OpKind::Tiled(Tiled::MakeDescriptor { .. }) => Facts {
+                roots: operand(0).roots,
+                ..Facts::unknown(count)
+            },
+            // A map that the kernel was handed may describe any tensor.
+            OpKind::Tma(TmaOp::AsDescriptor) => Facts {
+                roots: match function.defining_op(op.input()).map(|source| &source.kind) {
+                    Some(OpKind::Tma(TmaOp::Scratch { .. })) => operand(0).roots,
+                    _ => u64::MAX,
+                },
+                ..Facts::unknown(count)
             },
             OpKind::Splat => operand(0).reindexed(count, |_| 0),
             OpKind::Unsplat | OpKind::ExpandDims { .. } | OpKind::Reshape { .. } | OpKind::ConvertLayout => {

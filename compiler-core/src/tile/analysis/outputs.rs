@@ -12,8 +12,8 @@ pub(crate) fn write_only(function: &Function, analysis: &Analysis, ops: &[OpId])
         if let OpKind::InlineAsm(_) = op.kind {
             return Vec::new();
         }
-        let Some(memory) = op.as_memory() else { continue };
-        let roots = analysis.facts(memory.pointers).roots;
+        let Some(address) = op.global_address() else { continue };
+        let roots = analysis.facts(address).roots;
         if op.kind.effects().contains(Effects::READS_GLOBAL) {
             read |= roots;
         } else {

@@ -284,7 +284,11 @@ impl<'m> Machine<'m> {
                 self.access(function, op, operands)?
             }
             OpKind::Tiled(kind) => self.tiled(function, op, kind, operands)?,
-            OpKind::Barrier | OpKind::Assume => Values::new(),
+            OpKind::Barrier | OpKind::Assume | OpKind::Hint(_) => Values::new(),
+            OpKind::ThreadId | OpKind::WarpId => smallvec![Data::One(0)],
+            OpKind::WarpSpecialize(_) | OpKind::Mbarrier(_) | OpKind::Tma(_) | OpKind::Tensor(_) => {
+                return fault("unsupported", op, "the interpreter cannot run this op");
+            }
             OpKind::Assert(message) => output::assert(function, op, message, &operands[0]).map(|()| Values::new())?,
             OpKind::Print(print) => {
                 self.print(function, op, print, operands);

@@ -133,6 +133,10 @@ impl Machine<'_> {
                 smallvec![token()]
             }
             SharedOp::DotWait { .. } => operands.into(),
+            SharedOp::ProxyFence => Values::new(),
+            SharedOp::Subslice { .. } | SharedOp::Reshape | SharedOp::Reinterpret => {
+                return fault("unsupported", op, "the interpreter cannot take this view");
+            }
         })
     }
 

@@ -21,6 +21,11 @@ struct Expansion {
     replacements: Replacements,
 }
 
+/// A tensor map stays, for TMA.
+fn is_expanded(ty: &Type) -> bool {
+    ty.is_tiled() && !ty.is_tensor_map()
+}
+
 fn part_types(handle: &Type) -> Vec<Type> {
     let rank = handle.shape.len();
     let is_descriptor = matches!(handle.elem, Elem::Descriptor(_));
@@ -46,7 +51,7 @@ impl Expansion {
     fn split(&mut self, function: &mut Function, values: &[Value]) -> Vec<Value> {
         for &value in values {
             let ValueData { ty, def, .. } = function.values[value].clone();
-            if ty.is_tiled() {
+            if is_expanded(&ty) {
                 self.parts[value] = part_types(&ty)
                     .into_iter()
                     .map(|ty| {
@@ -73,14 +78,14 @@ impl Expansion {
                 .results
                 .first()
                 .copied()
-                .filter(|&result| function.ty(result).is_tiled());
+                .filter(|&result| is_expanded(function.ty(result)));
             let operands = self.flattened(&op.operands);
             let mut builder = Builder::new(function, block, op.span);
             match (&op.kind, handle) {
                 (OpKind::Tiled(_) | OpKind::Poison | OpKind::Elementwise(_), Some(handle)) => {
                     self.parts[handle] = derive(&mut builder, &op.kind, handle, operands);
                 }
-                (OpKind::Tiled(kind), None) => {
+                (OpKind::Tiled(kind), None) if is_expanded(builder.function.ty(op.operands[0])) => {
                     if let Some(loaded) = access(&mut builder, kind, &op, &operands) {
                         self.replacements.add(function, op.results[0], loaded, first_new);
                     }

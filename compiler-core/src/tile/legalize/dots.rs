@@ -30,17 +30,23 @@ pub(crate) fn decompose_scaled_dot(function: &mut Function, block: BlockId, op: 
 }
 
 fn unpack(builder: &mut Builder, dot: &DotScaled, side: usize, stored: Value, to: Scalar) -> Value {
-    let convert = |builder: &mut Builder, bits| {
-        let number = builder.cast(Cast::Bits, bits, dot.formats[side]);
-        builder.convert_float(number, to)
-    };
-    let Some(axis) = scaled_operand_shape(dot, side, &builder.shape(stored)).1 else {
-        return convert(builder, stored);
-    };
-    let low = builder.int_with(IntOp::And, stored, 15);
-    let high = builder.int_with(IntOp::ShrU, stored, 4);
-    let low = convert(builder, low);
-    let high = convert(builder, high);
+    match scaled_operand_shape(dot, side, &builder.shape(stored)).1 {
+        Some(axis) => unpack_fp4(builder, stored, axis, to),
+        None => decode(builder, stored, dot.formats[side], to),
+    }
+}
+
+fn decode(builder: &mut Builder, bits: Value, format: Scalar, to: Scalar) -> Value {
+    let number = builder.cast(Cast::Bits, bits, format);
+    builder.convert_float(number, to)
+}
+
+/// Each byte holds two neighbours along `axis`, the first in its low half.
+pub(super) fn unpack_fp4(builder: &mut Builder, pairs: Value, axis: usize, to: Scalar) -> Value {
+    let low = builder.int_with(IntOp::And, pairs, 15);
+    let high = builder.int_with(IntOp::ShrU, pairs, 4);
+    let low = decode(builder, low, Scalar::F4E2M1, to);
+    let high = decode(builder, high, Scalar::F4E2M1, to);
     builder.merge(low, high, axis, true)
 }
 
@@ -69,7 +75,7 @@ fn apply_scale(builder: &mut Builder, dot: &DotScaled, side: usize, value: Value
 }
 
 /// An e8m0 byte is a bf16's exponent field, except that 0 is 2^-127 and 255 is NaN.
-fn power_of_two(builder: &mut Builder, scale: Value, fast_math: bool) -> Value {
+pub(super) fn power_of_two(builder: &mut Builder, scale: Value, fast_math: bool) -> Value {
     let wide = builder.cast(Cast::ExtU, scale, Scalar::I16);
     let shifted = builder.int_with(IntOp::Shl, wide, 7);
     let mut bits = builder.int_with(IntOp::MaxU, shifted, 0x40);

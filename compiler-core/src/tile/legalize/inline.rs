@@ -135,11 +135,7 @@ impl Inliner<'_> {
         let copy = self
             .out
             .append(into, op.kind.clone(), &self.copies_of(&op.operands), op.span);
-        let blocks_per_region = if matches!(op.kind, OpKind::If | OpKind::While) {
-            1
-        } else {
-            usize::MAX
-        };
+        let blocks_per_region = if op.kind.is_control_flow() { 1 } else { usize::MAX };
         for blocks in op.regions.chunks(blocks_per_region) {
             let region = self.closed_region(blocks, op.span)?;
             self.out.ops[copy].regions.push(region);

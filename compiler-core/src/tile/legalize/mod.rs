@@ -1,5 +1,6 @@
 //! Rewrites the whole language into the part of it that the rest of the compiler knows.
 
+mod compound;
 mod descriptors;
 mod dots;
 mod fold;
@@ -32,6 +33,11 @@ pub(crate) fn expand(function: &mut Function) -> Result<(), Diagnostic> {
         .and_then(|()| expand_ordered(function))
         .and_then(|()| rewrite(function, |builder, op| Ok(simple::expand(builder, op))))
         .map_err(|error| *error)
+}
+
+/// Rewrites every `OpKind::Compound`.
+pub(crate) fn expand_compound(function: &mut Function) {
+    rewrite(function, |builder, op| Ok(compound::expand(builder, op))).expect("the rule has no errors");
 }
 
 /// Turns atomic loads, stores and polls into read-modify-write ops.

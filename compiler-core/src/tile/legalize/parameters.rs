@@ -60,7 +60,11 @@ fn aligned_pointer(to: &Type, def: Def) -> ValueData {
         ..Hints::default()
     };
     ValueData {
-        ty: Type::scalar(Elem::Pointer(to.elem.storage())),
+        ty: Type::scalar(Elem::Pointer(if to.is_tiled() {
+            to.elem.scalar()
+        } else {
+            to.elem.storage()
+        })),
         def,
         name: None,
         hints: Some(Rc::new(hints)),

@@ -12,7 +12,7 @@ pub(super) fn expand(builder: &mut Builder, op: &Op) -> Option<Vec<Value>> {
             builder.lay_out_as(both, &result)
         }
         (OpKind::Elementwise(Elementwise::Select), &[condition, if_true, if_false])
-            if builder.shape(condition) != result.shape =>
+            if result.is_tensor() && builder.shape(condition) != result.shape =>
         {
             let condition = builder.emit(OpKind::Splat, &[condition], result.with_elem(Scalar::I1));
             builder.select(condition, if_true, if_false)

@@ -1,16 +1,13 @@
-//! Attributes and types, and the aliases that stand for them.
+//! Attributes, and the aliases that stand for them and for types.
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    cursor::{Cursor, Parsed, fail},
-    layouts,
-};
+use super::cursor::{Cursor, Parsed, fail};
 use crate::{
     Span,
-    ir::{Elem, MAX_NESTING, MAX_SLOTS, Scalar, Shape, Type, shape_fault},
+    ir::{MAX_NESTING, Shape, Type},
 };
 
 #[derive(Clone, Debug)]
@@ -118,7 +115,7 @@ struct Alias<'a> {
 #[derive(Default)]
 pub(crate) struct Aliases<'a> {
     attributes: FxHashMap<&'a str, Alias<'a>>,
-    types: FxHashMap<&'a str, Type>,
+    pub(super) types: FxHashMap<&'a str, Type>,
     depth: usize,
     deepest: usize,
     aliased_bytes: usize,
@@ -134,26 +131,28 @@ pub(super) fn too_deep<T>(at: u32) -> Parsed<T> {
     )
 }
 
-/// The answer to the ops and layouts with which Triton itself stages a kernel, most of which are not read.
+/// The answer to the ops and types with which Triton staged a kernel before its dialects had their present names.
 pub(super) fn pipelined<T>(span: Span, what: &str) -> Parsed<T> {
     let message = format!(
-        "`{what}` shows that this TritonGPU IR was staged through shared memory or pipelined by Triton; \
+        "`{what}` shows that this TritonGPU IR was staged through shared memory by a Triton older than 3.6; \
          give the kernel's .ttir file, which is beside the .ttgir in Triton's cache"
     );
     fail("already-pipelined", span, message)
 }
 
-/// `16x16x`
-fn dimensions(cursor: &mut Cursor) -> Parsed<Shape> {
-    let mut shape = Shape::new();
-    while shape.is_empty() || cursor.rest().starts_with(|c: char| c.is_ascii_digit()) {
-        shape.push(cursor.unsigned().or_else(|_| cursor.expected("a dimension"))?);
-        if !cursor.rest().starts_with('x') {
-            return cursor.expected("`x` and an element type");
-        }
-        cursor.advance(1);
-    }
-    Ok(shape)
+/// `[32:+4, 256:+8]`, as a list of pairs.
+fn padding<'a>(cursor: &mut Cursor<'a>) -> Parsed<Attribute<'a>> {
+    let number = |cursor: &mut Cursor<'a>| cursor.number().map_or_else(|| cursor.expected("a number"), Ok);
+    let pair = |cursor: &mut Cursor<'a>| {
+        let interval = number(cursor)?;
+        cursor.expect(":")?;
+        cursor.expect("+")?;
+        Ok(Attribute::List(
+            [interval, number(cursor)?].map(Attribute::Number).into(),
+        ))
+    };
+    cursor.expect("[")?;
+    Ok(Attribute::List(cursor.list("]", pair)?.into()))
 }
 
 impl<'a> Aliases<'a> {
@@ -205,7 +204,11 @@ impl<'a> Aliases<'a> {
         }
     }
 
-    fn nested<T>(&mut self, cursor: &mut Cursor<'a>, read: fn(&mut Self, &mut Cursor<'a>) -> Parsed<T>) -> Parsed<T> {
+    pub(super) fn nested<T>(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        read: fn(&mut Self, &mut Cursor<'a>) -> Parsed<T>,
+    ) -> Parsed<T> {
         if self.depth >= MAX_NESTING {
             return too_deep(cursor.offset());
         }
@@ -309,7 +312,15 @@ impl<'a> Aliases<'a> {
                 entries.0.push(self.entry(cursor)?);
             }
             cursor.expect(">")?;
-        } else if cursor.sees("<") && (name.starts_with("tt.") || name.starts_with("nvvm.")) {
+        } else if name == "ttg.padded_shared" && cursor.eat("<") {
+            entries.0.push(("padding", padding(cursor)?));
+            self.dictionary(cursor, &mut entries)?;
+            cursor.expect(">")?;
+        } else if cursor.sees("<")
+            && ["tt.", "ttng.", "nvvm."]
+                .iter()
+                .any(|dialect| name.starts_with(dialect))
+        {
             cursor.advance(1);
             entries.0 = cursor.list(">", |cursor| self.entry(cursor))?;
         } else if cursor.sees("<") {
@@ -339,181 +350,5 @@ impl<'a> Aliases<'a> {
             self.dictionary(cursor, &mut Attributes::default())?;
             Ok(ty)
         })
-    }
-
-    pub(super) fn ty(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Type> {
-        self.nested(cursor, Self::type_within)
-    }
-
-    fn type_within(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Type> {
-        let before = *cursor;
-        if cursor.eat("tensor") {
-            cursor.expect("<")?;
-            return self.shaped(cursor, before.offset(), true);
-        }
-        // Where an op can only take a pointer, MLIR leaves out the type's name.
-        if cursor.eat("!tt.ptr") || cursor.sees("<") {
-            return self.pointer(cursor, before.offset());
-        }
-        if cursor.eat("!tt.tensordesc") {
-            return self.descriptor(cursor);
-        }
-        if cursor.eat("!ttg.memdesc") {
-            return self.memdesc(cursor);
-        }
-        if cursor.eat("!ttg.async.token") {
-            return Ok(Type::scalar(Elem::Token));
-        }
-        let name = cursor.name('!');
-        let word = if name.is_none() { cursor.word() } else { None };
-        let span = cursor.span_from(before.offset());
-        match (name, word) {
-            (Some(name), _) => match self.types.get(name) {
-                Some(ty) => Ok(ty.clone()),
-                None if name.ends_with(".memdesc") || name.ends_with("async.token") => {
-                    pipelined(span, &format!("!{name}"))
-                }
-                None => fail("unsupported", span, format!("the type `!{name}` is not supported")),
-            },
-            (_, Some(word)) => {
-                let signless = word
-                    .strip_prefix(['s', 'u'])
-                    .filter(|rest| rest.starts_with('i'))
-                    .unwrap_or(word);
-                match Scalar::from_name(signless) {
-                    Some(scalar) => Ok(Type::scalar(scalar)),
-                    None if before.starts_line() => before.expected("a type"),
-                    None => fail(
-                        "unsupported",
-                        span,
-                        format!("`{word}` is not a type that Tilescope knows"),
-                    ),
-                }
-            }
-            _ => cursor.expected("a type"),
-        }
-    }
-
-    /// `16x16xf32, layout>`
-    fn shaped(&mut self, cursor: &mut Cursor<'a>, start: u32, in_registers: bool) -> Parsed<Type> {
-        let shape = dimensions(cursor)?;
-        if !in_registers {
-            self.unsigned_descriptor = cursor.rest().starts_with("ui");
-        }
-        let element = self.ty(cursor)?;
-        let layout = if cursor.eat(",") {
-            Some((cursor.offset(), self.attribute(cursor)?))
-        } else {
-            None
-        };
-        let layout = layout
-            .map(|(start, attribute)| (cursor.span_from(start), attribute))
-            .filter(|_| in_registers);
-        cursor.expect(">")?;
-        if let Some(fault) = shape_fault(&shape) {
-            return fail("invalid-shape", cursor.span_from(start), fault);
-        }
-        if !element.shape.is_empty() || element.is_staged() {
-            return fail(
-                "type-mismatch",
-                cursor.span_from(start),
-                "a tensor's elements are numbers or pointers",
-            );
-        }
-        let ty = Type::tensor(element.elem, &shape);
-        let Some((span, attribute)) = layout else { return Ok(ty) };
-        layouts::resolve(&attribute, &shape)
-            .map(|layout| ty.with_layout(layout))
-            .or_else(|why| fail("invalid-layout", span, why))
-    }
-
-    /// `<16x16xf32, layout, #smem, mutable>`. A dimension in front of those that the layout covers counts slots.
-    pub(super) fn memdesc(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Type> {
-        let start = cursor.offset();
-        cursor.expect("<")?;
-        let mut shape = dimensions(cursor)?;
-        let element = self.ty(cursor)?;
-        cursor.expect(",")?;
-        let attribute = self.attribute(cursor)?;
-        let Some(rank) = layouts::shared_rank(&attribute) else {
-            let name = if let Attribute::Dialect(name, _) = attribute {
-                name
-            } else {
-                "ttg.memdesc"
-            };
-            return pipelined(cursor.span_from(start), &format!("#{name}"));
-        };
-        cursor.expect(",")?;
-        self.attribute(cursor)?;
-        if cursor.eat(",") {
-            cursor.expect("mutable")?;
-        }
-        cursor.expect(">")?;
-        let span = cursor.span_from(start);
-
-        // A tile of one element has no basis to tell its rank by, and then a first dimension over 1 counts slots.
-        let has_slots = rank.map_or(shape.len() > 1 && shape[0] > 1, |rank| {
-            rank > 0 && shape.len() == rank + 1
-        });
-        let slots = has_slots.then(|| shape.remove(0));
-        if let Some(fault) = shape_fault(&shape) {
-            return fail("invalid-shape", span, fault);
-        }
-        let scalar = match element.elem {
-            Elem::Scalar(scalar) if element.shape.is_empty() && scalar.bits() >= 8 => scalar,
-            _ => return fail("type-mismatch", span, "shared memory holds numbers of whole bytes"),
-        };
-        let layout = layouts::resolve_shared(&attribute, &shape).or_else(|why| fail("invalid-layout", span, why))?;
-        let tile = Type::tensor(scalar, &shape).in_shared_memory(layout);
-        match slots {
-            None => Ok(tile),
-            Some(slots @ 1..=MAX_SLOTS) => Ok(tile.with_elem(Elem::Slots(scalar, slots))),
-            Some(_) => fail(
-                "invalid-shape",
-                span,
-                format!("a buffer has from 1 to {MAX_SLOTS} slots"),
-            ),
-        }
-    }
-
-    fn pointer(&mut self, cursor: &mut Cursor<'a>, start: u32) -> Parsed<Type> {
-        cursor.expect("<")?;
-        let pointee = self.ty(cursor)?;
-        // Global, generic and constant addresses are all reached by the same loads.
-        if cursor.eat(",") {
-            self.attribute(cursor)?;
-        }
-        cursor.expect(">")?;
-        match pointee.elem {
-            Elem::Scalar(scalar) if pointee.is_tensor() => Ok(Type::tensor(Elem::BlockPointer(scalar), &pointee.shape)),
-            Elem::Scalar(scalar) => Ok(Type::scalar(Elem::Pointer(scalar))),
-            _ => fail(
-                "unsupported",
-                cursor.span_from(start),
-                "a pointer to pointers is not supported; load an i64 and use `tt.int_to_ptr`",
-            ),
-        }
-    }
-
-    /// `<16x16xf32>` or, as older releases have it, `<tensor<16x16xf32>>`.
-    pub(super) fn descriptor(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Type> {
-        let start = cursor.offset();
-        cursor.expect("<")?;
-        let wrapped = cursor.eat("tensor");
-        if wrapped {
-            cursor.expect("<")?;
-        }
-        let block = self.shaped(cursor, start, false)?;
-        if wrapped {
-            cursor.expect(">")?;
-        }
-        match block.elem {
-            Elem::Scalar(scalar) => Ok(block.with_elem(Elem::Descriptor(scalar))),
-            _ => fail(
-                "type-mismatch",
-                cursor.span_from(start),
-                "a descriptor's elements are numbers",
-            ),
-        }
     }
 }

@@ -9,7 +9,9 @@ use super::{
     MAX_ERRORS, Parser,
     attribute::{Attributes, pipelined, too_deep},
     cursor::{Parsed, fail},
+    gpu_ops::is_for_clusters,
     ops::{self, OpSyntax},
+    partitions::bind_captures,
     statement::{Operand, Statement},
 };
 use crate::{Diagnostic, Span, ir::*};
@@ -159,6 +161,14 @@ impl<'a> Parser<'a> {
             return fail("syntax", Span { start, end: start + 1 }, "this `{` is never closed");
         }
         Ok(blocks)
+    }
+
+    /// A region that sees none of the names outside it.
+    pub(super) fn isolated_region(&mut self, arguments: Vec<Argument<'a>>) -> Parsed<Vec<BlockId>> {
+        let outer = std::mem::take(&mut self.body.bindings);
+        let region = self.region(arguments);
+        self.body.bindings = outer;
+        region
     }
 
     fn label(&mut self, blocks: &mut Vec<BlockId>) -> Parsed<()> {
@@ -354,10 +364,13 @@ impl<'a> Parser<'a> {
         let Some(kind) = statement.kind(syntax)? else {
             return Ok(());
         };
-        let types = statement
+        let mut types = statement
             .results
             .clone()
             .map_or_else(|| statement.implied_results(&kind), Ok)?;
+        if statement.gives_token {
+            types.insert(types.len().min(1), Type::scalar(Elem::Token));
+        }
         let named: u64 = names.iter().map(|name| u64::from(name.count)).sum();
         if !names.is_empty() && named != types.len() as u64 {
             return fail(
@@ -404,6 +417,7 @@ impl<'a> Parser<'a> {
         }
         let function = &mut self.body.function;
         function.ops[op].regions = statement.regions.into_iter().flatten().collect();
+        bind_captures(function, op)?;
         for ty in types {
             let hints = Statement::hints(&statement.attributes, &ty);
             let value = function.add_result(op, ty);
@@ -419,17 +433,14 @@ impl<'a> Parser<'a> {
 
 pub(super) fn unknown_op<T>(name: &str, span: Span) -> Parsed<T> {
     let (dialect, short) = name.split_once('.').unwrap_or(("", name));
-    let staged = ["local_", "async_", "memdesc_", "warp_specialize", "buffer_"]
-        .iter()
-        .any(|prefix| short.starts_with(prefix));
-    if matches!(dialect, "ttng" | "triton_nvidia_gpu" | "nvws")
-        || (staged && matches!(dialect, "ttg" | "triton_gpu" | "amdg" | "amdgpu"))
-    {
+    if matches!(dialect, "triton_gpu" | "triton_nvidia_gpu") {
         return pipelined(span, name);
     }
+    if is_for_clusters(name) {
+        return fail("unsupported", span, super::NO_CLUSTERS);
+    }
     let error = Diagnostic::error("unsupported", span, format!("the op `{name}` is not supported"));
-    let near = ops::OPS
-        .iter()
+    let near = ops::all()
         .find(|op| one_edit_apart(op.name.as_bytes(), name.as_bytes()) || op.name.ends_with(&format!(".{short}")));
     Err(Box::new(near.into_iter().fold(error, |error, op| {
         error.note(format!("did you mean `{}`?", op.name))

@@ -17,6 +17,7 @@ impl<'a> Parser<'a> {
             "scf.for" => self.for_loop(statement)?,
             "scf.if" => self.conditional(statement)?,
             "scf.while" => self.while_loop(statement)?,
+            "ttg.warp_specialize" => self.specialisation(statement)?,
             "cf.br" => self.edge(statement)?,
             "cf.cond_br" => {
                 statement.operands.push(operand(&mut self.cursor)?);

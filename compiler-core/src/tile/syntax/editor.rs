@@ -1,10 +1,10 @@
 //! Helpers for an editor of IR.
 
-use super::{Cursor, ops::OPS};
+use super::{Cursor, ops};
 
 /// The name of each op that can be read, apart from the math functions, with a sentence on what it does.
 pub fn op_summaries() -> impl Iterator<Item = (&'static str, &'static str)> {
-    OPS.iter().map(|op| (op.name, op.summary))
+    ops::all().map(|op| (op.name, op.summary))
 }
 
 /// `source` without its `loc(..)` annotations and `#loc` aliases, which Tilescope does not use.

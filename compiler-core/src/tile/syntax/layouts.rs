@@ -1,14 +1,14 @@
-//! TritonGPU's layout attributes, to and from linear layouts.
+//! TritonGPU's attributes for layouts in registers, to and from linear layouts.
 
 use super::attribute::{Attribute, Attributes};
 use crate::{
     Target,
     ir::{MAX_RANK, Scalar, Shape},
-    layout::{Bases, Layout, SharedLayout, axis_mask, bits_of, compress, invert, stride, union},
+    layout::{Bases, Layout, axis_mask, bits_of, compress, stride, union},
     target::{Bit, Fragment, Unit},
 };
 
-type Resolved<T> = Result<T, String>;
+pub(super) type Resolved<T> = Result<T, String>;
 
 /// The layout that `attribute` gives a tensor of this shape.
 pub(super) fn resolve(attribute: &Attribute, shape: &[u32]) -> Resolved<Layout> {
@@ -51,7 +51,7 @@ pub(super) fn resolve(attribute: &Attribute, shape: &[u32]) -> Resolved<Layout> 
     Ok(layout)
 }
 
-fn named<'r, 'a>(attribute: &'r Attribute<'a>) -> Resolved<(&'a str, &'r Attributes<'a>)> {
+pub(super) fn named<'r, 'a>(attribute: &'r Attribute<'a>) -> Resolved<(&'a str, &'r Attributes<'a>)> {
     let Attribute::Dialect(name, fields) = attribute else {
         return Err("expected a layout, such as `#ttg.blocked<..>`".into());
     };
@@ -67,7 +67,7 @@ fn named<'r, 'a>(attribute: &'r Attribute<'a>) -> Resolved<(&'a str, &'r Attribu
                 .is_some_and(|bases| !bases.is_empty())
         })
     {
-        return Err("layouts over several CTAs are not supported".into());
+        return Err(super::NO_CLUSTERS.into());
     }
     Ok((
         name.strip_prefix("ttg.")
@@ -91,6 +91,12 @@ fn sizes(fields: &Attributes, key: &str, rank: usize) -> Resolved<Shape> {
         .ok_or_else(|| format!("`{key}` must list a power of two for each of {rank} dimensions"))
 }
 
+pub(super) fn order(fields: &Attributes, rank: usize) -> Resolved<Shape> {
+    let permutes = |order: &Shape| order.len() == rank && (0..rank as u32).all(|axis| order.contains(&axis));
+    let order = fields.get("order").and_then(Attribute::numbers).filter(permutes);
+    order.ok_or_else(|| format!("`order` must list each of {rank} dimensions once"))
+}
+
 /// A dot's operand holds all of its K axis, `whole`, in each thread.
 fn blocked(fields: &Attributes, shape: &[u32], whole: Option<usize>) -> Resolved<Layout> {
     let rank = shape.len();
@@ -98,9 +104,7 @@ fn blocked(fields: &Attributes, shape: &[u32], whole: Option<usize>) -> Resolved
     if let Some(axis) = whole {
         per_thread[axis] = shape[axis];
     }
-    let permutes = |order: &Shape| order.len() == rank && (0..rank as u32).all(|axis| order.contains(&axis));
-    let order = fields.get("order").and_then(Attribute::numbers).filter(permutes);
-    let order = order.ok_or_else(|| format!("`order` must list each of {rank} dimensions once"))?;
+    let order = order(fields, rank)?;
     Ok(Layout::blocked(
         shape,
         &per_thread,
@@ -110,7 +114,7 @@ fn blocked(fields: &Attributes, shape: &[u32], whole: Option<usize>) -> Resolved
     ))
 }
 
-fn coordinates(fields: &Attributes, key: &str, rank: usize) -> Resolved<Vec<Shape>> {
+pub(super) fn coordinates(fields: &Attributes, key: &str, rank: usize) -> Resolved<Vec<Shape>> {
     let one = |basis: &Attribute| basis.numbers().filter(|basis| basis.len() == rank);
     let bases = fields
         .get(key)
@@ -339,41 +343,6 @@ pub(super) fn spell(layout: &Layout, shape: &[u32]) -> String {
             [&layout.registers, &layout.lanes, &layout.warps].map(|bases| spell_bases(bases, shape));
         format!("#ttg.linear<{{register = {registers}, lane = {lanes}, warp = {warps}, block = []}}>")
     })
-}
-
-/// `None` unless `attribute` is `#ttg.shared_linear`. Then the number of dimensions that it lays out, if it has a basis.
-pub(super) fn shared_rank(attribute: &Attribute) -> Option<Option<usize>> {
-    let Attribute::Dialect("ttg.shared_linear", fields) = attribute else {
-        return None;
-    };
-    let first_basis = fields.get("offset").and_then(Attribute::items).and_then(<[_]>::first);
-    Some(first_basis.and_then(Attribute::items).map(<[_]>::len))
-}
-
-/// The attribute gives the element at each bit of an offset. A `SharedLayout` is the inverse of that.
-pub(super) fn resolve_shared(attribute: &Attribute, shape: &[u32]) -> Resolved<SharedLayout> {
-    let (_, fields) = named(attribute)?;
-    let bases = coordinates(fields, "offset", shape.len())?;
-    let is_within = |basis: &Shape| basis.iter().zip(shape).all(|(coordinate, size)| coordinate < size);
-    let index_bits = shape.iter().product::<u32>().ilog2() as usize;
-    if bases.len() != index_bits || !bases.iter().all(is_within) {
-        return Err(format!("`offset` must list {index_bits} bases, each within the tile"));
-    }
-    let index = |basis: &Shape| (0..shape.len()).map(|axis| basis[axis] * stride(shape, axis)).sum();
-    let offsets = invert(&bases.iter().map(index).collect::<Bases>()).ok_or("two offsets hold the same element")?;
-    let layout = SharedLayout { offsets };
-    if union(&layout.unswizzled().offsets).count_ones() as usize != index_bits {
-        return Err("a swizzle may change only the bits of an offset that are below those that choose it".into());
-    }
-    Ok(layout)
-}
-
-pub(super) fn spell_shared(layout: &SharedLayout, shape: &[u32]) -> String {
-    let elements = invert(&layout.offsets).expect("a shared layout is one to one");
-    format!(
-        "#ttg.shared_linear<{{offset = {}}}, alignment = 16>",
-        spell_bases(&elements, shape)
-    )
 }
 
 pub(super) fn spell_bases(bases: &[u32], shape: &[u32]) -> String {

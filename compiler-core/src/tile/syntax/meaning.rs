@@ -49,6 +49,15 @@ impl Statement<'_> {
         Ok(Some(match (&syntax.meaning, self.name) {
             (Meaning::Elementwise(op), _) => elementwise(*op),
             (Meaning::Plain(kind), _) => kind(),
+            (Meaning::Hint, _) => OpKind::Hint(Hint {
+                name: syntax.name,
+                text: self.text("text").unwrap_or_default().into(),
+            }),
+            _ if !self.name.starts_with("tt.")
+                && let Some(kind) = self.gpu_kind()? =>
+            {
+                kind
+            }
             (_, "tt.grid_dependency_wait" | "tt.grid_dependency_launch_dependents") => return Ok(None),
             (_, "arith.constant") => self.constant()?.0,
             (_, "arith.cmpi") => elementwise(Elementwise::CmpInt(self.keyword("predicate", INT_PREDICATE)?)),
@@ -91,20 +100,6 @@ impl Statement<'_> {
                 axis: self.number("axis")?,
             },
             (_, "tt.dot") => self.dot(DotForm::Plain)?,
-            (_, "ttng.warp_group_dot") if self.attributes.flag("isAsync") => self.dot(DotForm::WarpGroupAsync)?,
-            (_, "ttng.warp_group_dot") => self.dot(DotForm::WarpGroup)?,
-            (_, "ttng.warp_group_dot_wait") => OpKind::Shared(SharedOp::DotWait {
-                pending: self.number("pendings")?,
-            }),
-            (_, "ttg.memdesc_trans") => OpKind::Shared(SharedOp::Trans {
-                order: self.numbers("order")?,
-            }),
-            (_, "ttg.async_copy_global_to_local") => OpKind::Shared(SharedOp::AsyncCopy {
-                slot_is_free: self.attributes.flag(ops::SLOT_IS_FREE),
-            }),
-            (_, "ttg.async_wait") => OpKind::Shared(SharedOp::AsyncWait {
-                pending: self.number("num")?,
-            }),
             (_, "tt.dot_scaled") => self.scaled_dot()?,
             (_, "tt.assert") => OpKind::Assert(self.text("message")?.into()),
             (_, "tt.print") => {
@@ -123,6 +118,8 @@ impl Statement<'_> {
             (_, "scf.for") => OpKind::For(For {
                 num_stages: self.attributes.unsigned("tt.num_stages"),
                 unsigned: self.attributes.flag("unsignedCmp"),
+                warp_specialize: self.attributes.flag("tt.warp_specialize"),
+                flatten: self.attributes.flag("tt.flatten"),
             }),
             (_, "tt.call") => OpKind::Call(self.text("callee")?.into()),
             (_, "cf.br" | "cf.cond_br") => match (self.name, &self.successors[..]) {
@@ -182,16 +179,17 @@ impl Statement<'_> {
             "tt.descriptor_store" => OpKind::Tiled(Tiled::DescriptorStore),
             "tt.descriptor_gather" => OpKind::Tiled(Tiled::DescriptorGather),
             "tt.descriptor_scatter" => OpKind::Tiled(Tiled::DescriptorScatter),
-            _ => OpKind::Tiled(Tiled::DescriptorReduce(
-                match self.keyword("kind", DESCRIPTOR_REDUCE)? {
-                    AtomicOp::Add if self.operand_type(0).is_some_and(|ty| ty.elem.scalar().is_float()) => {
-                        AtomicOp::FAdd
-                    }
-                    AtomicOp::Max if self.unsigned_descriptor => AtomicOp::UMax,
-                    AtomicOp::Min if self.unsigned_descriptor => AtomicOp::UMin,
-                    op => op,
-                },
-            )),
+            _ => OpKind::Tiled(Tiled::DescriptorReduce(self.reduction()?)),
+        })
+    }
+
+    /// How a store through the descriptor that is the first operand combines its elements with those in memory.
+    pub(super) fn reduction(&self) -> Parsed<AtomicOp> {
+        Ok(match self.keyword("kind", DESCRIPTOR_REDUCE)? {
+            AtomicOp::Add if self.operand_type(0).is_some_and(|ty| ty.elem.scalar().is_float()) => AtomicOp::FAdd,
+            AtomicOp::Max if self.unsigned_descriptor => AtomicOp::UMax,
+            AtomicOp::Min if self.unsigned_descriptor => AtomicOp::UMin,
+            op => op,
         })
     }
 
@@ -220,6 +218,8 @@ impl Statement<'_> {
             OpKind::Shared(SharedOp::AsyncCopy { .. } | SharedOp::CommitGroup | SharedOp::AsyncWait { .. }) => {
                 Some(Type::scalar(Elem::Token))
             }
+            OpKind::WarpId => Some(Type::scalar(Scalar::I32)),
+            OpKind::Compound(Compound::Buffer(BufferOp::LoadToShared(_))) => Some(Type::scalar(Elem::Token)),
             OpKind::Unsplat => written.map(|ty| Type::scalar(ty.elem)),
             _ => None,
         }))
@@ -229,7 +229,7 @@ impl Statement<'_> {
         self.operands.get(at)?.written_type.as_ref()
     }
 
-    fn lacks<T>(&self, name: &str, what: &str) -> Parsed<T> {
+    pub(super) fn lacks<T>(&self, name: &str, what: &str) -> Parsed<T> {
         fail(
             "invalid-attribute",
             self.span,
@@ -237,13 +237,13 @@ impl Statement<'_> {
         )
     }
 
-    fn number(&self, name: &str) -> Parsed<u32> {
+    pub(super) fn number(&self, name: &str) -> Parsed<u32> {
         self.attributes
             .unsigned(name)
             .map_or_else(|| self.lacks(name, "an integer that is not negative"), Ok)
     }
 
-    fn numbers(&self, name: &str) -> Parsed<Shape> {
+    pub(super) fn numbers(&self, name: &str) -> Parsed<Shape> {
         self.attributes
             .get(name)
             .and_then(Attribute::numbers)
@@ -257,12 +257,17 @@ impl Statement<'_> {
             .map_or_else(|| self.lacks(name, "a string"), Ok)
     }
 
-    fn keyword<T: Copy>(&self, name: &str, table: Keywords<T>) -> Parsed<T> {
+    pub(super) fn keyword<T: Copy>(&self, name: &str, table: Keywords<T>) -> Parsed<T> {
         self.optional_keyword(&self.attributes, name, table)?
             .map_or_else(|| self.lacks_keyword(name, table), Ok)
     }
 
-    fn optional_keyword<T: Copy>(&self, from: &Attributes, name: &str, table: Keywords<T>) -> Parsed<Option<T>> {
+    pub(super) fn optional_keyword<T: Copy>(
+        &self,
+        from: &Attributes,
+        name: &str,
+        table: Keywords<T>,
+    ) -> Parsed<Option<T>> {
         let Some(value) = from.get(name) else { return Ok(None) };
         let row = table.iter().find(|(word, code, _)| {
             value
@@ -289,7 +294,7 @@ impl Statement<'_> {
         Ok(OpKind::Elementwise(Elementwise::Cast(Cast::Float(rounding))))
     }
 
-    fn order(&self) -> Parsed<AtomicOrder> {
+    pub(super) fn order(&self) -> Parsed<AtomicOrder> {
         let (acquire, release) = self.keyword("sem", SEMANTICS)?;
         Ok(AtomicOrder {
             acquire,
@@ -298,7 +303,7 @@ impl Statement<'_> {
         })
     }
 
-    fn memory_hints(&self) -> Parsed<MemoryHints> {
+    pub(super) fn memory_hints(&self) -> Parsed<MemoryHints> {
         let (from, [cache, eviction]) = match self.attributes.get("cachePolicy").and_then(Attribute::entries) {
             Some(policy) => (policy, ["cache_modifier", "eviction_policy"]),
             None => (&self.attributes, ["cache", "evict"]),
@@ -307,6 +312,11 @@ impl Statement<'_> {
             cache: self.optional_keyword(from, cache, CACHE)?.flatten(),
             eviction: self.optional_keyword(from, eviction, EVICTION)?.flatten(),
             volatile: self.attributes.flag("isVolatile"),
+            vector_bits: self
+                .attributes
+                .unsigned("contiguity")
+                .map_or(0, |run| run.max(1).ilog2() as u8),
+            by_buffer: self.name.starts_with("amdg.buffer_") || self.attributes.flag(ops::BY_BUFFER),
         })
     }
 
@@ -344,7 +354,7 @@ impl Statement<'_> {
         }
     }
 
-    fn dot(&self, form: DotForm) -> Parsed<OpKind> {
+    pub(super) fn dot(&self, form: DotForm) -> Parsed<OpKind> {
         Ok(OpKind::Dot(Dot {
             precision: self
                 .optional_keyword(&self.attributes, "inputPrecision", PRECISION)?

@@ -7,14 +7,20 @@ mod cursor;
 mod editor;
 mod fixes;
 mod foreign;
+mod gpu_meaning;
+mod gpu_ops;
+mod gpu_spelling;
 mod layouts;
 mod meaning;
+mod memory_layouts;
 mod ops;
+mod partitions;
 mod print;
 mod spelling;
 mod statement;
 #[cfg(test)]
 mod tests;
+mod types;
 
 pub(crate) use attribute::{Aliases, Attribute, Attributes};
 pub(crate) use cursor::{Cursor, Parsed, fail};
@@ -22,7 +28,7 @@ pub use editor::{op_summaries, strip_locations};
 pub(crate) use fixes::fix;
 pub(crate) use foreign::foreign_text;
 pub(crate) use meaning::op_kind;
-pub(crate) use print::print;
+pub(crate) use print::{ModuleAttributes, print};
 pub(crate) use spelling::{op_name, quoted};
 
 use self::{body::Body, statement::Statement};
@@ -33,6 +39,8 @@ use crate::{
 
 /// Past this many, more errors only bury the first.
 pub(crate) const MAX_ERRORS: usize = 100;
+
+const NO_CLUSTERS: &str = "clusters of several CTAs are not supported; `num_ctas` must be 1";
 
 /// What could be read of a text.
 pub(crate) struct Reading {
@@ -188,11 +196,7 @@ impl<'a> Parser<'a> {
                 .find_map(|dialect| attributes.get(&format!("{dialect}.{name}")))
         };
         if get("num-ctas").is_some_and(|count| count.integer() != Some(1)) {
-            return fail(
-                "unsupported",
-                span,
-                "clusters of several CTAs are not supported; `ttg.num-ctas` must be 1",
-            );
+            return fail("unsupported", span, NO_CLUSTERS);
         }
         if let Some(count) = get("num-warps") {
             let count = count
@@ -211,7 +215,9 @@ impl<'a> Parser<'a> {
         if let Some(target) = get("target").and_then(Attribute::text) {
             let name = target.replace("cuda:", "sm_").replace("hip:", "");
             self.module.target = Some(name.parse::<Target>().or_else(|why| fail("unsupported", span, why))?);
+            self.module.as_written = !attributes.flag(ops::OWN_STAGE);
         }
+        self.module.max_registers = attributes.unsigned("ttg.maxnreg");
         Ok(())
     }
 

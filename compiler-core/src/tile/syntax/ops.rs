@@ -11,10 +11,14 @@
 //! | `fn` | `(operand types) -> result types` |
 //! | `$name`, `!name`, `{}` | an attribute's value; a keyword that sets one; the other attributes |
 //! | `?( .. )?` | an optional part |
-//! | `flags`, `addressSpaces` | lists of keywords that are read and ignored |
+//! | `#name`, `line` | an attribute that is a bare number; the rest of the line, as the attribute `text` |
+//! | `_`, `flags`, `addressSpaces` | an operand, and lists of keywords, that are read and ignored |
+//! | `dep` | `[]` or `[%token]`, if the op gives a token |
+//! | `barriers` | any number of `, %barrier[%predicate]`, which are groups 7 and 8 |
 //! | anything else | itself |
 
-use crate::ir::{Cast, Elementwise, FloatOp, IntOp, MathFn, OpKind, Rounding, SharedOp};
+use super::gpu_ops::GPU_OPS;
+use crate::ir::{Cast, Elementwise, FloatOp, IntOp, MathFn, OpKind, Rounding};
 
 pub(super) struct OpSyntax {
     pub name: &'static str,
@@ -28,22 +32,28 @@ pub(super) enum Meaning {
     Plain(fn() -> OpKind),
     /// It depends on the op's attributes.
     Attributed,
+    Hint,
 }
 
-/// The one attribute that TritonGPU lacks. `SharedOp::AsyncCopy` says what it promises.
+// The attributes that TritonGPU lacks.
+/// `SharedOp::AsyncCopy` says what this promises.
 pub(super) const SLOT_IS_FREE: &str = "tilescope.slot_is_free";
+/// Marks an access that was written as one of AMD's buffer ops.
+pub(super) const BY_BUFFER: &str = "tilescope.by_buffer";
+/// Marks a module whose layouts are Tilescope's own, so that its later passes still run on it.
+pub(super) const OWN_STAGE: &str = "tilescope.stage";
 
 const UNARY: &str = "%0 ?( fastmath < flags > )? {} : t0";
 const BINARY: &str = "%0 , %1 ?( overflow < flags > )? !exact ?( fastmath < flags > )? {} : t0";
 const TERNARY: &str = "%0 , %1 , %2 ?( fastmath < flags > )? {} : t0";
 const COMPARE: &str = "$predicate , %0 , %1 ?( fastmath < flags > )? {} : t0";
 const ARITH_CAST: &str = "%0 ?( overflow < flags > )? !nneg ?( fastmath < flags > )? {} : t0 to r";
-const CONVERT: &str = "%0 {} : t0 -> r";
+pub(super) const CONVERT: &str = "%0 {} : t0 -> r";
 const PAIR: &str = "%0 , %1 {} : t0 -> r";
-const YIELD: &str = "{} ?( *0 : t0 )?";
+pub(super) const YIELD: &str = "{} ?( *0 : t0 )?";
 const RETURN: &str = "?( *0 )? {} ?( : t0 )?";
 /// Ops with regions or successors have forms of their own, or only the generic one.
-const SPECIAL: &str = "";
+pub(super) const SPECIAL: &str = "";
 
 const fn op(name: &'static str, meaning: Meaning, form: &'static str, summary: &'static str) -> OpSyntax {
     OpSyntax {
@@ -71,16 +81,21 @@ const fn cast(name: &'static str, kind: Cast, form: &'static str, summary: &'sta
     op(name, Meaning::Elementwise(Elementwise::Cast(kind)), form, summary)
 }
 
-const fn plain(name: &'static str, kind: fn() -> OpKind, form: &'static str, summary: &'static str) -> OpSyntax {
+pub(super) const fn plain(
+    name: &'static str,
+    kind: fn() -> OpKind,
+    form: &'static str,
+    summary: &'static str,
+) -> OpSyntax {
     op(name, Meaning::Plain(kind), form, summary)
 }
 
-const fn attributed(name: &'static str, form: &'static str, summary: &'static str) -> OpSyntax {
+pub(super) const fn attributed(name: &'static str, form: &'static str, summary: &'static str) -> OpSyntax {
     op(name, Meaning::Attributed, form, summary)
 }
 
 #[rustfmt::skip]
-pub(super) static OPS: &[OpSyntax] = &[
+static OPS: &[OpSyntax] = &[
     attributed("arith.constant", "{} $value", "A constant scalar or tensor."),
     plain("tt.splat", || OpKind::Splat, CONVERT, "A tensor with one scalar in every element."),
     plain("tt.addptr", || OpKind::AddPtr, "%0 , %1 {} : t0 , t1", "Moves pointers by signed counts of elements."),
@@ -179,18 +194,6 @@ pub(super) static OPS: &[OpSyntax] = &[
     attributed("tt.descriptor_gather", "%0 [ %1 , %2 ] {} : fn", "Loads rows by index."),
     attributed("tt.descriptor_scatter", "%0 [ %1 , %2 ] , %3 {} : t0 , t1 , t2 , t3", "Stores rows by index."),
 
-    plain("ttg.local_alloc", || OpKind::Shared(SharedOp::Alloc), "?( %0 )? {} : fn", "A buffer in shared memory, perhaps filled with a tensor."),
-    plain("ttg.local_dealloc", || OpKind::Shared(SharedOp::Dealloc), "%0 {} : t0", "Ends the use of a buffer."),
-    plain("ttg.memdesc_index", || OpKind::Shared(SharedOp::Index), "%0 [ %1 ] {} : t0 -> r", "One tile of a buffer that has several."),
-    attributed("ttg.memdesc_trans", CONVERT, "Views a tile in shared memory with its dimensions permuted."),
-    plain("ttg.local_store", || OpKind::Shared(SharedOp::Store), "%0 , %1 {} : t0 -> t1", "Stores a tensor to shared memory."),
-    plain("ttg.local_load", || OpKind::Shared(SharedOp::Load), "%0 ?( token %1 )? {} : t0 -> r", "Loads a tensor from shared memory."),
-    attributed("ttg.async_copy_global_to_local", "%0 , %1 ?( mask %2 )? ?( other %3 )? {} : t0 -> m1", "Starts a copy from global to shared memory."),
-    plain("ttg.async_commit_group", || OpKind::Shared(SharedOp::CommitGroup), "?( tokens *0 )? {}", "Closes a group of copies."),
-    attributed("ttg.async_wait", "?( *0 )? {}", "Waits until at most `num` groups of copies are unfinished."),
-    attributed("ttng.warp_group_dot", "%0 , %1 , %2 {} : t0 * t1 -> r", "Matrix product by four warps, from shared memory."),
-    attributed("ttng.warp_group_dot_wait", "*0 {} : t0", "Waits until at most `pendings` dots are unfinished."),
-
     plain("ttg.barrier", || OpKind::Barrier, "addressSpaces {}", "Waits for every thread of the program."),
     plain("gpu.barrier", || OpKind::Barrier, "{}", "Waits for every thread of the program."),
     attributed("tt.grid_dependency_wait", "{}", "Waits for the kernel before. Launches do not overlap here, so it does nothing."),
@@ -230,12 +233,21 @@ pub(super) fn modern_name(name: &str) -> &str {
         "tt.experimental_descriptor_store" => "tt.descriptor_store",
         "tt.experimental_descriptor_gather" => "tt.descriptor_gather",
         "tt.experimental_descriptor_scatter" => "tt.descriptor_scatter",
+        // AMD's dialect was renamed in 3.6.
+        _ if let Some(short) = name.strip_prefix("amdgpu.") => {
+            let renamed = GPU_OPS.iter().find(|op| op.name.strip_prefix("amdg.") == Some(short));
+            renamed.map_or(name, |op| op.name)
+        }
         _ => name,
     }
 }
 
+pub(super) fn all() -> impl Iterator<Item = &'static OpSyntax> {
+    OPS.iter().chain(GPU_OPS)
+}
+
 pub(super) fn find(name: &str) -> Option<&'static OpSyntax> {
-    OPS.iter()
+    all()
         .find(|op| op.name == name)
         .or_else(|| MATH.get(MathFn::from_op(name)?.arity() - 1))
 }

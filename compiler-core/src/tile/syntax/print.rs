@@ -6,11 +6,38 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{
     ops,
     spelling::{self, Spelling, spell},
+    statement::BARRIERS_GROUP,
 };
 use crate::{Listing, Span, Target, Vendor, ir::*};
 
-/// With `settings`, the target and the number of warps, the module carries TritonGPU's attributes.
-pub(crate) fn print(function: &Function, settings: Option<(Target, u32)>) -> Listing {
+/// What a module of TritonGPU IR says of itself.
+#[derive(Clone, Copy)]
+pub(crate) struct ModuleAttributes {
+    pub target: Target,
+    pub num_warps: u32,
+    pub max_registers: Option<u32>,
+    pub as_written: bool,
+}
+
+impl ModuleAttributes {
+    fn entries(self) -> Vec<(&'static str, String)> {
+        let target = match self.target.vendor() {
+            Vendor::Nvidia => self.target.name().replace("sm_", "cuda:"),
+            Vendor::Amd => format!("hip:{}", self.target),
+        };
+        let mut entries = spelling::flags([(ops::OWN_STAGE, !self.as_written)]);
+        entries.extend(self.max_registers.map(|most| ("ttg.maxnreg", spelling::integer(most))));
+        entries.extend([
+            ("\"ttg.num-ctas\"", spelling::integer(1)),
+            ("\"ttg.num-warps\"", spelling::integer(self.num_warps)),
+            ("ttg.target", spelling::quoted(&target)),
+            ("\"ttg.threads-per-warp\"", spelling::integer(self.target.warp_size())),
+        ]);
+        entries
+    }
+}
+
+pub(crate) fn print(function: &Function, attributes: Option<ModuleAttributes>) -> Listing {
     let (lines, aliases, types) = Default::default();
     let mut printer = Printer {
         function,
@@ -28,10 +55,8 @@ pub(crate) fn print(function: &Function, settings: Option<(Target, u32)>) -> Lis
     if printer.types.keys().any(|ty| ty.is_memdesc()) {
         listing.push(None, format_args!("#smem = #ttg.shared_memory"));
     }
-    let attributes = settings.map_or(String::new(), |(target, warps)| {
-        let name = if target.vendor() == Vendor::Nvidia { target.name().replace("sm_", "cuda:") } else { format!("hip:{target}") };
-        let threads = format!("\"ttg.threads-per-warp\" = {} : i32", target.warp_size());
-        format!("attributes {{\"ttg.num-ctas\" = 1 : i32, \"ttg.num-warps\" = {warps} : i32, ttg.target = \"{name}\", {threads}}} ")
+    let attributes = attributes.map_or(String::new(), |given| {
+        format!("attributes{} ", dictionary(&given.entries()))
     });
     listing.push(None, format_args!("module {attributes}{{"));
     for (depth, span, line) in &printer.lines {
@@ -119,7 +144,12 @@ impl<'f> Printer<'f> {
             return alias.clone();
         }
         // `#ttg.blocked<..>` is `#blocked`, and `#ttg.shared_linear<..>` is `#shared`.
-        let stem = format!("#{}", attribute.split(['.', '_', '<']).nth(1).unwrap_or_default());
+        let name = attribute.split(['.', '<']).nth(1).unwrap_or_default();
+        let stem = match name {
+            _ if name.contains("shared") => "#shared".to_owned(),
+            _ if name.contains("tensor_memory") => "#tmem".to_owned(),
+            _ => format!("#{name}"),
+        };
         let earlier = self
             .aliases
             .iter()
@@ -239,7 +269,7 @@ impl<'f> Printer<'f> {
         };
         let text = match &op.kind {
             _ if !op.regions.is_empty() => return self.with_regions(op, &results, &spelling),
-            OpKind::Yield if op.operands.is_empty() => return,
+            OpKind::Yield if op.operands.is_empty() && yield_name == "scf.yield" => return,
             OpKind::Yield => self.custom(
                 op,
                 Spelling {
@@ -316,14 +346,18 @@ impl<'f> Printer<'f> {
             };
             &op.operands[start.min(op.operands.len())..end.min(op.operands.len())]
         };
-        let placed = |key: &str| form.split(' ').any(|item| item.strip_prefix(['$', '!']) == Some(key));
+        let places =
+            |item: &str, key: &str| item.strip_prefix(['$', '!', '#']) == Some(key) || (item, key) == ("line", "text");
+        let placed = |key: &str| form.split(' ').any(|item| places(item, key));
         let placed: Vec<_> = attributes.extract_if(.., |(key, _)| placed(key)).collect();
         let value = |item: &str| {
             placed
                 .iter()
-                .find(|(key, _)| *key == &item[1..])
+                .find(|(key, _)| places(item, key))
                 .map(|(_, value)| value.clone())
         };
+        let is_data = |result: &Value| self.function.ty(*result).elem != Elem::Token;
+        let data: Vec<Value> = op.results.iter().copied().filter(is_data).collect();
         let mut text = name.to_string();
         let mut items = form.split_ascii_whitespace();
         while let Some(item) = items.next() {
@@ -345,14 +379,21 @@ impl<'f> Printer<'f> {
                 &[b't', digit @ b'0'..=b'9'] => self.types(group(digit)),
                 &[b'm', digit @ b'0'..=b'9'] => self.types(group(digit)).replacen("!ttg.memdesc", "", 1),
                 b"r" | b"rd" => self.types(&op.results[..op.results.len().min(1)]),
-                b"r*" => self.types(&op.results),
+                b"r*" => self.types(&data),
+                b"dep" if data.len() < op.results.len() => "[]".into(),
+                b"dep" => continue,
+                b"barriers" => {
+                    let [barriers, predicates] = [0, 1].map(|next| group(b'0' + BARRIERS_GROUP + next));
+                    let pair = |(&barrier, &predicate)| format!(", {}[{}]", self.names[barrier], self.names[predicate]);
+                    barriers.iter().zip(predicates).map(pair).collect()
+                }
                 b"fn" => self.signature(op),
                 b"addressSpaces" => "all".into(),
-                [b'$', ..] => value(item).unwrap_or_default(),
+                [b'$' | b'#', ..] | b"line" => value(item).unwrap_or_default(),
                 [b'!', ..] => value(item).map_or("", |_| &item[1..]).into(),
                 _ => item.into(),
             };
-            let attached = matches!(item, "," | ")" | "]" | "(")
+            let attached = matches!(item, "," | ")" | "]" | "(" | "dep" | "barriers" | "$offsets")
                 || (item == "[" && !text.ends_with(','))
                 || text.ends_with(['(', '[']);
             if !attached && !piece.is_empty() {
@@ -361,6 +402,46 @@ impl<'f> Printer<'f> {
             text.push_str(&piece);
         }
         text
+    }
+
+    /// Each partition takes every value that any of them uses from outside, under a name of its own.
+    fn specialisation(&mut self, op: &'f Op, results: &str, attributes: &str) {
+        let mut captures = op.operands.to_vec();
+        for value in op
+            .partitions()
+            .flat_map(|(_, region)| self.function.free_values(region))
+        {
+            if !captures.contains(&value) {
+                captures.push(value);
+            }
+        }
+        let keyword = if attributes.is_empty() { "" } else { " attributes" };
+        let operands = self.values(&captures);
+        self.line(
+            op.span,
+            format!("{results}ttg.warp_specialize({operands}){keyword}{attributes}"),
+        );
+        self.line(op.span, "default {".into());
+        self.block(op.regions[0], false, "ttg.warp_yield", op.span);
+
+        let outer_names = self.names.clone();
+        for &value in &captures {
+            // No other name has a point in it.
+            self.names[value] = outer_names[value].replacen('%', "%in.", 1);
+        }
+        for (number, (partition, region)) in op.partitions().enumerate() {
+            let arguments = self.arguments(&captures);
+            self.line(op.span, "}".into());
+            self.line(
+                op.span,
+                format!("partition{number}({arguments}) num_warps({}) {{", partition.warps),
+            );
+            self.block(region, false, "ttg.warp_return", op.span);
+        }
+        self.names = outer_names;
+        let inputs = self.types(&captures);
+        let outputs = self.types(&op.results);
+        self.line(op.span, format!("}} : ({inputs}) -> ({outputs})"));
     }
 
     fn with_regions(&mut self, op: &'f Op, results: &str, spelling: &Spelling) {
@@ -436,6 +517,7 @@ impl<'f> Printer<'f> {
                     },
                 );
             }
+            OpKind::WarpSpecialize(_) => self.specialisation(op, results, &attributes),
             kind => {
                 let yield_name = match kind {
                     OpKind::Reduce { .. } => "tt.reduce.return",

@@ -5,8 +5,8 @@ use std::fmt::{self, Write};
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    layouts,
-    ops::{Keywords, Meaning, OPS, SLOT_IS_FREE, keywords::*},
+    gpu_spelling, layouts, memory_layouts,
+    ops::{self, BY_BUFFER, Keywords, Meaning, keywords::*},
 };
 use crate::ir::*;
 
@@ -24,15 +24,26 @@ pub(crate) fn op_name(function: &Function, op: &Op) -> &'static str {
     spell(function, op).name
 }
 
-fn word<T: PartialEq>(table: Keywords<T>, value: T) -> String {
+pub(super) fn word<T: PartialEq>(table: Keywords<T>, value: T) -> String {
     table.iter().find(|row| row.2 == value).map_or("", |row| row.0).into()
 }
 
-fn integer(value: impl fmt::Display) -> String {
+pub(super) fn integer(value: impl fmt::Display) -> String {
     format!("{value} : i32")
 }
 
-fn array(values: impl IntoIterator<Item = u32>) -> String {
+/// Those of `all` that are set.
+pub(super) fn flags<const COUNT: usize>(all: [(&'static str, bool); COUNT]) -> Vec<(&'static str, String)> {
+    let set = all.into_iter().filter(|&(_, is_set)| is_set);
+    set.map(|(name, _)| (name, String::new())).collect()
+}
+
+/// How a store through a descriptor names its way of combining. The descriptor's type tells floats from integers.
+pub(super) fn reduction(op: AtomicOp) -> (&'static str, String) {
+    ("kind", word(ATOMIC, op).trim_start_matches(['f', 'u']).into())
+}
+
+pub(super) fn array(values: impl IntoIterator<Item = u32>) -> String {
     let items: Vec<_> = values.into_iter().map(|value| value.to_string()).collect();
     if items.is_empty() {
         "array<i32>".into()
@@ -89,7 +100,7 @@ fn order(order: AtomicOrder) -> Vec<(&'static str, String)> {
     ]
 }
 
-fn memory(hints: MemoryHints) -> Vec<(&'static str, String)> {
+pub(super) fn memory(hints: MemoryHints) -> Vec<(&'static str, String)> {
     let cache = word(CACHE, hints.cache);
     let eviction = word(EVICTION, hints.eviction);
     let policy = format!("#tt.cache_policy<cache_modifier = {cache}, eviction_policy = {eviction}>");
@@ -97,6 +108,8 @@ fn memory(hints: MemoryHints) -> Vec<(&'static str, String)> {
     policy
         .into_iter()
         .chain(hints.volatile.then(|| ("isVolatile", "true".into())))
+        .chain((hints.vector_bits > 0).then(|| ("contiguity", integer(1u32 << hints.vector_bits))))
+        .chain(flags([(BY_BUFFER, hints.by_buffer)]))
         .collect()
 }
 
@@ -185,31 +198,23 @@ pub(super) fn spell(function: &Function, op: &Op) -> Spelling {
                 ],
             )
         }
-        OpKind::For(options) => (
-            "scf.for",
-            Vec::from_iter(options.num_stages.map(|stages| ("tt.num_stages", integer(stages)))),
-        ),
+        OpKind::For(options) => {
+            let mut attributes = flags([
+                ("tt.flatten", options.flatten),
+                ("tt.warp_specialize", options.warp_specialize),
+            ]);
+            attributes.extend(options.num_stages.map(|stages| ("tt.num_stages", integer(stages))));
+            ("scf.for", attributes)
+        }
         OpKind::Call(callee) => ("tt.call", vec![("callee", symbol(callee))]),
         OpKind::Branch(_) => ("cf.br", vec![]),
         OpKind::CondBranch(..) => ("cf.cond_br", vec![]),
         OpKind::Tiled(kind) => tiled(kind, count, &mut groups),
-        OpKind::Shared(SharedOp::Trans { order }) => {
-            ("ttg.memdesc_trans", vec![("order", array(order.iter().copied()))])
-        }
-        OpKind::Shared(SharedOp::AsyncCopy { slot_is_free }) => {
-            let promise = slot_is_free.then(|| (SLOT_IS_FREE, String::new()));
-            ("ttg.async_copy_global_to_local", Vec::from_iter(promise))
-        }
-        OpKind::Shared(SharedOp::AsyncWait { pending }) => ("ttg.async_wait", vec![("num", integer(pending))]),
-        OpKind::Shared(SharedOp::DotWait { pending }) => {
-            ("ttng.warp_group_dot_wait", vec![("pendings", integer(pending))])
-        }
-        kind => (
-            OPS.iter()
-                .find(|row| matches!(row.meaning, Meaning::Plain(plain) if plain() == *kind))
-                .map_or("", |row| row.name),
-            vec![],
+        OpKind::Hint(hint) => (
+            hint.name,
+            Vec::from_iter((!hint.text.is_empty()).then(|| ("text", hint.text.to_string()))),
         ),
+        _ => return gpu_spelling::spell(function, op),
     };
     Spelling {
         name,
@@ -266,10 +271,7 @@ fn tiled(kind: &Tiled, count: usize, groups: &mut SmallVec<[usize; 5]>) -> (&'st
         }
         Tiled::DescriptorLoad(hints) => ("tt.descriptor_load", memory(*hints)),
         Tiled::DescriptorStore => ("tt.descriptor_store", vec![]),
-        Tiled::DescriptorReduce(op) => {
-            let name = word(ATOMIC, *op).trim_start_matches(['f', 'u']).into();
-            ("tt.descriptor_reduce", vec![("kind", name)])
-        }
+        Tiled::DescriptorReduce(op) => ("tt.descriptor_reduce", vec![reduction(*op)]),
         Tiled::DescriptorGather => ("tt.descriptor_gather", vec![]),
         Tiled::DescriptorScatter => ("tt.descriptor_scatter", vec![]),
     }
@@ -326,7 +328,7 @@ fn elementwise(function: &Function, op: &Op, kind: Elementwise) -> (&'static str
             }
         }
         _ => (
-            OPS.iter()
+            ops::all()
                 .find(|row| matches!(row.meaning, Meaning::Elementwise(listed) if listed == kind))
                 .map_or("", |row| row.name),
             vec![],
@@ -369,7 +371,8 @@ const TRITON_MATH: [&str; 12] = [
 pub(super) fn encoding(ty: &Type) -> Option<String> {
     Some(match ty.encoding.as_deref()? {
         Encoding::Registers(layout) => layouts::spell(layout, &ty.shape),
-        Encoding::Shared(layout) => layouts::spell_shared(layout, &ty.shape),
+        Encoding::Shared(layout) => memory_layouts::spell_shared(layout, &ty.shape, ty.elem.scalar()),
+        Encoding::TensorMemory(layout) => memory_layouts::spell_tensor_memory(layout),
     })
 }
 
@@ -378,7 +381,7 @@ pub(super) fn write_type(out: &mut impl Write, ty: &Type, encoding: Option<&str>
     let (open, close) = match ty.elem {
         Elem::BlockPointer(_) => ("!tt.ptr<tensor<", ">>"),
         Elem::Descriptor(_) => ("!tt.tensordesc<", ">"),
-        Elem::Shared(_) | Elem::Slots(..) => ("!ttg.memdesc<", ", #smem, mutable>"),
+        Elem::Shared(_) | Elem::Slots(..) => ("!ttg.memdesc<", ">"),
         Elem::Token => return out.write_str("!ttg.async.token"),
         _ if ty.is_tensor() => ("tensor<", ">"),
         _ => ("", ""),
@@ -396,7 +399,26 @@ pub(super) fn write_type(out: &mut impl Write, ty: &Type, encoding: Option<&str>
         .filter(|_| !open.is_empty())
         .iter()
         .try_for_each(|encoding| write!(out, ", {encoding}"))?;
+    if ty.is_memdesc() {
+        write_memory_space(out, ty)?;
+    }
     out.write_str(close)
+}
+
+/// What follows a memdesc's layout. A slice ends with the shape that was allocated.
+fn write_memory_space(out: &mut impl Write, ty: &Type) -> fmt::Result {
+    let (space, whole) = match ty.tensor_memory_layout() {
+        Some(layout) => ("#ttng.tensor_memory", Some(&layout.whole)),
+        None => {
+            let whole = ty.shared_layout().and_then(|layout| layout.whole.as_ref());
+            ("#smem", whole.map(|whole| &whole.shape))
+        }
+    };
+    write!(out, ", {space}, mutable")?;
+    match whole.filter(|&whole| *whole != ty.shape) {
+        Some(whole) => write!(out, ", {}", crate::prose::shape(whole)),
+        None => Ok(()),
+    }
 }
 
 impl fmt::Display for Type {

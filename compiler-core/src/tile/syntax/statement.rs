@@ -34,6 +34,21 @@ pub(super) struct Statement<'a> {
     pub regions: Vec<Vec<BlockId>>,
     pub successors: SmallVec<[BlockId; 2]>,
     pub unsigned_descriptor: bool,
+    /// Whether it has a token among its results, which its form gives no type.
+    pub gives_token: bool,
+}
+
+/// The group of a form's `barriers`. Their predicates are the next.
+pub(super) const BARRIERS_GROUP: u8 = 7;
+
+/// Up to any attributes, location or comment. It is empty if the op's name ended the line.
+fn rest_of_line<'a>(cursor: &mut Cursor<'a>) -> &'a str {
+    if cursor.starts_line() {
+        return "";
+    }
+    let line = cursor.rest().lines().next().unwrap_or_default();
+    let line = cursor.advance(line.find("loc(").unwrap_or(line.len()));
+    line.split(['{', '/']).next().unwrap_or_default().trim()
 }
 
 /// Reads `%name` or `%name#index`.
@@ -172,6 +187,21 @@ impl<'a> Statement<'a> {
                     }
                     self.results = Some(types);
                 }
+                b"_" => drop(operand(cursor)?),
+                b"dep" if cursor.eat("[") => {
+                    if !cursor.sees("]") {
+                        operand(cursor)?;
+                    }
+                    cursor.expect("]")?;
+                    self.gives_token = true;
+                }
+                b"dep" => {}
+                b"barriers" => self.read_barriers(cursor)?,
+                b"line" => self.attributes.0.push(("text", Attribute::Word(rest_of_line(cursor)))),
+                [b'#', ..] => {
+                    let number = cursor.number().map_or_else(|| cursor.expected("a number"), Ok)?;
+                    self.attributes.0.push((&item[1..], Attribute::Number(number)));
+                }
                 b"fn" => self.read_signature(cursor, aliases)?,
                 // Neither list changes what we compile: no overflow or NaN is assumed away, and every barrier is a full one.
                 b"flags" => while cursor.word().is_some() && cursor.eat(",") {},
@@ -186,6 +216,22 @@ impl<'a> Statement<'a> {
                     .extend(cursor.eat(&item[1..]).then_some((&item[1..], Attribute::Unit))),
                 _ => cursor.expect(item)?,
             }
+        }
+        Ok(())
+    }
+
+    fn read_barriers(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
+        while cursor.eat(",") {
+            self.operands.push(Operand {
+                group: BARRIERS_GROUP,
+                ..operand(cursor)?
+            });
+            cursor.expect("[")?;
+            self.operands.push(Operand {
+                group: BARRIERS_GROUP + 1,
+                ..operand(cursor)?
+            });
+            cursor.expect("]")?;
         }
         Ok(())
     }

@@ -11,6 +11,8 @@ pub(super) fn terminator_name(owner: Option<&Op>, block: BlockId) -> &'static st
         Some((OpKind::Reduce { .. }, _)) => "tt.reduce.return",
         Some((OpKind::Scan { .. }, _)) => "tt.scan.return",
         Some((OpKind::MapElementwise { .. }, _)) => "tt.map_elementwise.return",
+        Some((OpKind::WarpSpecialize(_), true)) => "ttg.warp_yield",
+        Some((OpKind::WarpSpecialize(_), false)) => "ttg.warp_return",
         Some(_) => "scf.yield",
     }
 }
@@ -80,6 +82,31 @@ impl Check<'_> {
         }
     }
 
+    pub(super) fn specialisation(&self) -> Checked {
+        let function = self.function;
+        (0..self.op.regions.len()).try_for_each(|region| self.block_takes(region, &[]))?;
+        let mut inner = self.op.regions.iter().flat_map(|&region| function.walk(region));
+        if inner.any(|op| matches!(function[op].kind, OpKind::WarpSpecialize(_))) {
+            return self.fail(STRUCTURE, "cannot hold another specialisation");
+        }
+        for (partition, region) in self.op.partitions() {
+            let captured = self.types(&function.free_values(region));
+            if let Some(tensor) = captured.iter().find(|ty| ty.is_tensor()) {
+                return self.fail(
+                    "type-mismatch",
+                    format!("cannot hand a `{tensor}` to other warps; pass it through shared memory"),
+                );
+            }
+            let results = function.walk(region).into_iter().flat_map(|op| &function[op].results);
+            let mut warps = results.filter_map(|&value| Some(1 << function.ty(value).layout()?.warps.len()));
+            if let Some(other) = warps.find(|&warps: &u32| warps != partition.warps) {
+                let message = format!("has a layout for {other} warps in a partition of {}", partition.warps);
+                return self.fail("invalid-layout", message);
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn combiner(&self) -> Checked {
         self.counts(1..=usize::MAX, self.op.results.len().max(1))?;
         let (OpKind::Reduce { axis } | OpKind::Scan { axis, .. }) = self.op.kind else {
@@ -126,7 +153,8 @@ impl Check<'_> {
                 0,
                 &match owner.kind {
                     OpKind::While => self.types(&owner.operands),
-                    OpKind::For(_) | OpKind::If => self.types(&owner.results),
+                    _ if wanted == "ttg.warp_return" => Vec::new(),
+                    OpKind::For(_) | OpKind::If | OpKind::WarpSpecialize(_) => self.types(&owner.results),
                     OpKind::MapElementwise { pack } => self.scalars_of(&owner.results, pack),
                     _ => self.scalars_of(&owner.results, 1),
                 },

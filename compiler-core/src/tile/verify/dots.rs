@@ -49,10 +49,17 @@ impl Check<'_> {
 
     pub(super) fn dot(&self, form: DotForm) -> Checked {
         use Scalar::*;
-        self.counts(3..=3, 1)?;
+        self.counts(3..=if form == DotForm::Plain { 3 } else { 4 }, 1)?;
         self.matrices()?;
+        self.predicates(3)?;
         if form != DotForm::Plain {
-            self.operand_fits(1, self.operand(1).is_memdesc(), "in shared memory")?;
+            self.tile(1)?;
+            let a = self.operand(0);
+            self.operand_fits(
+                0,
+                a.tensor_memory_layout().is_none(),
+                "in registers or in shared memory",
+            )?;
         }
         let [a, b, accumulator] = [0, 1, 2].map(|at| self.operand(at).elem.scalar());
         self.require(a == b || (a.is_fp8() && b.is_fp8()), || {

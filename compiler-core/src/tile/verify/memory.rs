@@ -42,7 +42,7 @@ impl Check<'_> {
         self.results_are(&vec![value; results])
     }
 
-    fn atomic(&self, op: AtomicOp, scalar: Scalar) -> Checked {
+    pub(super) fn atomic(&self, op: AtomicOp, scalar: Scalar) -> Checked {
         self.require(scalar.bits() >= 16, || {
             format!("needs elements of at least 16 bits, and not {scalar}")
         })?;
@@ -52,8 +52,10 @@ impl Check<'_> {
         )
     }
 
-    fn scalars(&self, from: usize, count: usize, scalar: Scalar) -> Checked {
-        (from..from + count).try_for_each(|at| self.operand_is(at, &Type::scalar(scalar)))
+    /// A store through a descriptor has the extremes of floats too.
+    pub(super) fn reduction(&self, op: AtomicOp, scalar: Scalar) -> Checked {
+        let is_extreme = matches!(op, AtomicOp::Min | AtomicOp::Max);
+        self.atomic(if is_extreme { AtomicOp::Exchange } else { op }, scalar)
     }
 
     pub(super) fn tiled(&self, kind: &Tiled) -> Checked {
@@ -134,14 +136,7 @@ impl Check<'_> {
             }
         };
         if let Tiled::DescriptorReduce(op) = *kind {
-            self.atomic(
-                if matches!(op, AtomicOp::Min | AtomicOp::Max) {
-                    AtomicOp::Exchange
-                } else {
-                    op
-                },
-                scalar,
-            )?;
+            self.reduction(op, scalar)?;
         }
         if stores {
             self.operand_is(moved, &block)

@@ -1,10 +1,13 @@
 //! Checks everything that later code takes for granted, and collects every fault. It relies on nothing itself,
 //! so it also runs on what the parser could make of a broken text.
 
+mod compound;
 mod control;
 mod dots;
 mod memory;
 mod shared;
+mod tensor_memory;
+mod tma;
 mod values;
 
 use cranelift_entity::EntitySet;
@@ -189,6 +192,7 @@ impl<'f> Check<'f> {
             OpKind::Reduce { .. } | OpKind::Scan { .. } | OpKind::MapElementwise { .. } => self.op.regions.len().max(1),
             OpKind::For(_) => 1,
             OpKind::If | OpKind::While => 2,
+            OpKind::WarpSpecialize(ref partitions) => 1 + partitions.len(),
             _ => 0,
         };
         self.require(self.op.regions.len() == regions, || {
@@ -206,6 +210,15 @@ impl<'f> Check<'f> {
             OpKind::For(_) | OpKind::If | OpKind::While => self.control(),
             OpKind::Reduce { .. } | OpKind::Scan { .. } | OpKind::MapElementwise { .. } => self.combiner(),
             OpKind::Shared(kind) => self.shared(kind),
+            OpKind::WarpSpecialize(_) => self.specialisation(),
+            OpKind::Mbarrier(kind) => self.mbarrier(*kind),
+            OpKind::Tma(kind) => self.tma(*kind),
+            OpKind::Tensor(kind) => self.tensor_op(*kind),
+            OpKind::Compound(kind) => self.compound(kind),
+            OpKind::ThreadId | OpKind::WarpId => self
+                .counts(0..=0, 1)
+                .and_then(|()| self.result_is(Type::scalar(Scalar::I32))),
+            OpKind::Hint(_) => self.counts(0..=1, 0).and_then(|()| self.predicates(0)),
             OpKind::Call(_) => Ok(()),
             _ => self.value_op(),
         }
@@ -279,6 +292,15 @@ impl<'f> Check<'f> {
         self.operand_fits(at, agree(self.operand(at), wanted), format_args!("`{wanted}`"))
     }
 
+    /// The operands from `first` on are scalars of i1.
+    fn predicates(&self, first: usize) -> Checked {
+        self.scalars(first, self.op.operands.len().saturating_sub(first), Scalar::I1)
+    }
+
+    fn scalars(&self, from: usize, count: usize, scalar: Scalar) -> Checked {
+        (from..from + count).try_for_each(|at| self.operand_is(at, &Type::scalar(scalar)))
+    }
+
     fn results_are(&self, wanted: &[Type]) -> Checked {
         self.counts(0..=usize::MAX, wanted.len())?;
         self.op
@@ -301,7 +323,12 @@ impl<'f> Check<'f> {
 /// Whether a value of one type can stand for the other: where both have layouts, in the same threads.
 fn agree(a: &Type, b: &Type) -> bool {
     let same_threads = a.layout().zip(b.layout()).is_none_or(|(a, b)| a.same_threads(b));
-    a.elem == b.elem && a.shape == b.shape && same_threads && a.shared_layout() == b.shared_layout()
+    let same_places = match (a.shared_layout(), b.shared_layout()) {
+        (Some(a), Some(b)) => a.same_places(b),
+        (None, None) => a.tensor_memory_layout() == b.tensor_memory_layout(),
+        _ => false,
+    };
+    a.elem == b.elem && a.shape == b.shape && same_threads && same_places
 }
 
 fn is_int(ty: &Type) -> bool {

@@ -9,7 +9,12 @@ impl Check<'_> {
         let kind = &self.op.kind;
         let passes_on = kind.effects().contains(Effects::CONTROL);
         let is_warp_group_dot = matches!(kind, OpKind::Dot(dot) if dot.form != DotForm::Plain);
-        if !(passes_on || is_warp_group_dot || matches!(kind, OpKind::Shared(_))) {
+        let knows_tiles = matches!(
+            kind,
+            OpKind::Shared(_) | OpKind::Mbarrier(_) | OpKind::Tma(_) | OpKind::Tensor(_) | OpKind::Compound(_)
+        );
+        let only_chooses = *kind == OpKind::Elementwise(Elementwise::Select);
+        if !(passes_on || is_warp_group_dot || knows_tiles || only_chooses) {
             let values = self.op.operands.iter().chain(&self.op.results);
             if let Some(ty) = values.map(|&value| self.function.ty(value)).find(|ty| ty.is_staged()) {
                 return self.fail("type-mismatch", format!("cannot take or give a `{ty}`"));
@@ -42,7 +47,7 @@ impl Check<'_> {
                 let buffer = self.operand(0);
                 self.operand_fits(0, matches!(buffer.elem, Elem::Slots(..)), "a buffer of several tiles")?;
                 self.operand_is(1, &Type::scalar(Scalar::I32))?;
-                self.result_is(buffer.with_elem(Elem::Shared(buffer.elem.scalar())))
+                self.result_is(buffer.tile())
             }
             SharedOp::Trans { order } => {
                 self.counts(1..=1, 1)?;
@@ -54,6 +59,20 @@ impl Check<'_> {
                     .transposed(&tile.shape, order);
                 self.result_is(Type::tensor(tile.elem, &shape).in_shared_memory(layout))
             }
+            SharedOp::Subslice { offsets } => self.subslice(offsets),
+            SharedOp::Reshape => {
+                self.counts(1..=1, 1)?;
+                let tile = self.tile(0)?;
+                self.require(tile.count() == self.result().count(), || {
+                    "must keep the number of elements".into()
+                })?;
+                self.result_is(Type {
+                    shape: self.result().shape.clone(),
+                    ..tile.clone()
+                })
+            }
+            SharedOp::Reinterpret => self.reinterpret(),
+            SharedOp::ProxyFence => self.counts(0..=0, 0),
             SharedOp::Store => {
                 self.counts(2..=2, 0)?;
                 self.operand_is(0, &contents(self.tile(1)?))
@@ -81,8 +100,9 @@ impl Check<'_> {
     fn alloc(&self) -> Checked {
         self.counts(0..=1, 1)?;
         let buffer = self.result();
-        self.require(buffer.is_memdesc(), || {
-            format!("gives a `!ttg.memdesc`, and not `{buffer}`")
+        let is_whole = buffer.shared_layout().is_some_and(|layout| layout.whole.is_none());
+        self.require(buffer.is_memdesc() && is_whole, || {
+            format!("gives a whole `!ttg.memdesc` in shared memory, and not `{buffer}`")
         })?;
         if self.op.operands.is_empty() {
             return Ok(());
@@ -91,6 +111,52 @@ impl Check<'_> {
             "can fill only a buffer of one tile".into()
         })?;
         self.operand_is(0, &contents(buffer))
+    }
+
+    fn subslice(&self, offsets: &[u32]) -> Checked {
+        self.counts(1..=1, 1)?;
+        let source = self.operand(0);
+        let part = self.result();
+        let Some(layout) = source.shared_layout().filter(|_| source.is_memdesc()) else {
+            return self.operand_fits(0, false, "in shared memory");
+        };
+        let has_slots = matches!(source.elem, Elem::Slots(..));
+        let rank = source.shape.len();
+        self.require(
+            offsets.len() == rank + usize::from(has_slots) && part.shape.len() == rank,
+            || "needs an offset for each dimension, and keeps them all".into(),
+        )?;
+        let (first_slot, corner) = offsets.split_at(usize::from(has_slots));
+        let slots_fit = first_slot
+            .iter()
+            .all(|&first| first.saturating_add(part.slots()) <= source.slots());
+        let side_fits = |axis: usize| {
+            let side = part.shape[axis];
+            corner[axis] < source.shape[axis] && side <= source.shape[axis] && corner[axis].is_multiple_of(side)
+        };
+        self.require(slots_fit && (0..rank).all(side_fits), || {
+            "must stay within its operand, and start at a multiple of its own size".into()
+        })?;
+        let tile =
+            Type::tensor(source.elem.scalar(), &part.shape).in_shared_memory(layout.sliced(&source.shape, &part.shape));
+        self.result_is(match has_slots {
+            true => tile.with_elem(Elem::Slots(source.elem.scalar(), part.slots())),
+            false => tile,
+        })
+    }
+
+    fn reinterpret(&self) -> Checked {
+        self.counts(1..=1, 1)?;
+        let source = self.operand(0);
+        let view = self.result();
+        self.operand_fits(0, source.is_memdesc(), "a `!ttg.memdesc`")?;
+        let is_shared = source.shared_layout().is_some();
+        self.require(view.is_memdesc() && view.shared_layout().is_some() == is_shared, || {
+            "gives a `!ttg.memdesc` in the same memory as its operand".into()
+        })?;
+        self.require(!is_shared || view.buffer_bytes() <= source.buffer_bytes(), || {
+            format!("views {} bytes of {}", view.buffer_bytes(), source.buffer_bytes())
+        })
     }
 
     fn async_copy(&self) -> Checked {
@@ -110,22 +176,22 @@ impl Check<'_> {
         self.result_is(Type::scalar(Elem::Token))
     }
 
-    fn tile(&self, at: usize) -> Checked<&Type> {
+    pub(super) fn tile(&self, at: usize) -> Checked<&Type> {
         self.operand_fits(
             at,
-            matches!(self.operand(at).elem, Elem::Shared(_)),
+            matches!(self.operand(at).elem, Elem::Shared(_)) && self.operand(at).shared_layout().is_some(),
             "one tile in shared memory",
         )?;
         Ok(self.operand(at))
     }
 
     /// The operands from `first` on are tokens.
-    fn tokens(&self, first: usize) -> Checked {
+    pub(super) fn tokens(&self, first: usize) -> Checked {
         (first..self.op.operands.len()).try_for_each(|at| self.operand_is(at, &Type::scalar(Elem::Token)))
     }
 }
 
 /// The type of a tensor that fills `tile`, in any layout.
-fn contents(tile: &Type) -> Type {
+pub(super) fn contents(tile: &Type) -> Type {
     Type::tensor(tile.elem.scalar(), &tile.shape)
 }

@@ -365,10 +365,18 @@ impl<'a> Evaluator<'a> {
             .get("num_stages")
             .and_then(Object::integer)
             .and_then(|stages| stages.try_into().ok());
+        let is_set = |name| {
+            range
+                .get(name)
+                .is_some_and(|flag| matches!(flag, Object::Bool(true) | Object::Int(1)))
+        };
+        let [warp_specialize, flatten] = ["warp_specialize", "flatten"].map(is_set);
         let results = self.builder().emit_all(
             OpKind::For(For {
                 num_stages,
                 unsigned: false,
+                warp_specialize,
+                flatten,
             }),
             &[&bounds[..], &initial].concat(),
             &[body],

@@ -3,9 +3,9 @@
 __version__ = "3.9.0"
 
 
-def _counting(kind, first, second, step, num_stages):
+def _counting(kind, first, second, step, num_stages, **requests):
     start, stop = (0, first) if second is None else (first, second)
-    return _record(kind, start=start, end=stop, step=1 if step is None else step, num_stages=num_stages)
+    return _record(kind, start=start, end=stop, step=1 if step is None else step, num_stages=num_stages, **requests)
 
 
 def range(
@@ -19,7 +19,7 @@ def range(
     warp_specialize=False,
     disable_licm=False,
 ):
-    return _counting("range", arg1, arg2, step, num_stages)
+    return _counting("range", arg1, arg2, step, num_stages, flatten=flatten, warp_specialize=warp_specialize)
 
 
 def static_range(arg1, arg2=None, step=None):
