@@ -15,12 +15,27 @@ pub enum Check<'a> {
     Interpreter,
     /// Only compile it.
     Compiles(Target),
+    /// Compile it, and expect it to take so many bytes of shared memory.
+    SharedBytes(Target, u32),
     /// Compile, assemble and emulate it.
     Compiler(Target, &'a Assemblers),
     /// Compile it, and run it on the GPU.
     Gpu(Target, &'a PtxAssembler),
     /// Emulate Triton's code for it.
     Triton(Target, &'a TritonKernel),
+}
+
+impl Check<'_> {
+    pub fn target(&self) -> Option<Target> {
+        match *self {
+            Self::Interpreter => None,
+            Self::Compiles(target)
+            | Self::SharedBytes(target, _)
+            | Self::Compiler(target, _)
+            | Self::Gpu(target, _)
+            | Self::Triton(target, _) => Some(target),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -67,6 +82,11 @@ impl Case {
             let got = match *check {
                 Check::Interpreter => self.interpret()?,
                 Check::Compiles(target) => return self.compile(target).map(drop),
+                Check::SharedBytes(target, expected) => {
+                    let bytes = self.compile(target)?.shared_bytes;
+                    let differs = format!("takes {bytes} B of shared memory, and not {expected} B");
+                    return if bytes == expected { Ok(()) } else { Err(differs) };
+                }
                 Check::Triton(_, kernel) => kernel.emulate()?,
                 Check::Gpu(target, assembler) => self.run_on_gpu(&self.compile(target)?, assembler)?,
                 Check::Compiler(target, assemblers) => {
@@ -94,12 +114,10 @@ pub fn run_all<'a>(work: impl Iterator<Item = (Case, Vec<Check<'a>>)> + Send, th
                     tally.passed += 1;
                     continue;
                 };
-                let place = match check {
-                    Check::Interpreter => "interpreter".to_owned(),
-                    Check::Compiles(target) | Check::Compiler(target, _) | Check::Triton(target, _) => {
-                        target.to_string()
-                    }
-                    Check::Gpu(target, assembler) => format!("{target} by {assembler}"),
+                let place = match (check, check.target()) {
+                    (Check::Gpu(target, assembler), _) => format!("{target} by {assembler}"),
+                    (_, Some(target)) => target.to_string(),
+                    (_, None) => "interpreter".to_owned(),
                 };
                 let line = format!("{} {place}: {failure}", case.name);
                 println!("{line}");

@@ -11,6 +11,7 @@ mod gpu;
 mod random;
 mod suites;
 mod triton;
+mod ttgir;
 
 pub use assembler::{Assemblers, cubin};
 pub use case::{Case, Record, Tolerance};
@@ -18,8 +19,9 @@ pub use check::{Check, Tally, run_all};
 pub use compare::values;
 pub use gpu::PtxAssembler;
 pub use random::{random_case, shrink};
-pub use suites::{bench, corpus, other_spellings};
+pub use suites::{bench, corpus, hopper, other_spellings};
 pub use triton::{TritonKernel, compile_with_triton};
+pub use ttgir::as_ttgir;
 
 use std::path::PathBuf;
 

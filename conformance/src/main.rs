@@ -7,8 +7,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
 use tilescope_conformance::{
-    Assemblers, Case, Check, PtxAssembler, Tally, bench, compile_with_triton, corpus, other_spellings, random_case,
-    run_all, shrink,
+    Assemblers, Case, Check, PtxAssembler, Tally, as_ttgir, bench, compile_with_triton, corpus, hopper,
+    other_spellings, path_from_environment, random_case, run_all, shrink,
 };
 use tilescope_core::{Target, Vendor};
 
@@ -20,6 +20,10 @@ enum Suite {
     Spellings,
     /// The benchmark kernels on small problems, against the interpreter
     Bench,
+    /// The benchmark kernels that use descriptors, likewise
+    Hopper,
+    /// The corpus and both sets of benchmarks, as the Triton of TILESCOPE_PYTHON has them in its .ttgir
+    Ttgir,
     /// Generated kernels, against the interpreter
     Random,
 }
@@ -46,6 +50,12 @@ struct Arguments {
     /// Check the emulator on Triton's PTX, which is kept in this folder
     #[arg(long, value_name = "FOLDER")]
     triton: Option<PathBuf>,
+    /// With `ttgir`: check that the shared bytes are Triton's, and run nothing
+    #[arg(long)]
+    shared_bytes: bool,
+    /// With `ttgir`: where to keep what Triton makes
+    #[arg(long, value_name = "FOLDER", default_value = "target/ttgir")]
+    cache: PathBuf,
     /// Write each case's kernel, launch and assembly under this folder
     #[arg(long, value_name = "FOLDER")]
     save: Option<PathBuf>,
@@ -138,6 +148,8 @@ fn run(arguments: Arguments) -> Result<Tally, Box<dyn Error>> {
         Suite::Corpus => Box::new(corpus().into_iter()),
         Suite::Spellings => Box::new(corpus().into_iter().flat_map(|case| other_spellings(&case))),
         Suite::Bench => Box::new(bench().into_iter()),
+        Suite::Hopper => Box::new(hopper().into_iter()),
+        Suite::Ttgir => Box::new([corpus(), bench(), hopper()].into_iter().flatten()),
         Suite::Random => Box::new((seed..seed.saturating_add(count)).map(|seed| generated(seed, shrink_for))),
     };
     let cases = cases.filter(|case| filters.is_empty() || filters.iter().any(|filter| case.name.contains(filter)));
@@ -146,6 +158,30 @@ fn run(arguments: Arguments) -> Result<Tally, Box<dyn Error>> {
             eprintln!("error: cannot save {}: {error}", case.name);
         }
     });
+    if let Suite::Ttgir = suite {
+        let python = path_from_environment("TILESCOPE_PYTHON", "Triton's .ttgir").ok_or("there is no Triton")?;
+        let with_record = |case: Case| match case.recorded {
+            None if !arguments.shared_bytes => case.with_interpreted_record(),
+            _ => Ok(case),
+        };
+        let cases: Vec<Case> = cases.map(with_record).collect::<Result<_, _>>()?;
+        let mut work = Vec::new();
+        for &target in &targets {
+            for (case, bytes) in as_ttgir(&cases, target, &python, &arguments.cache)? {
+                let own = checks
+                    .iter()
+                    .copied()
+                    .filter(|check| check.target().is_none_or(|own| own == target));
+                let checks = if arguments.shared_bytes {
+                    vec![Check::SharedBytes(target, bytes)]
+                } else {
+                    own.collect()
+                };
+                work.push((case, checks));
+            }
+        }
+        return Ok(run_all(work.into_iter(), jobs.get()));
+    }
     match &arguments.triton {
         Some(cache) => check_triton(&cases.collect::<Vec<_>>(), &targets, cache, jobs.get()),
         None => Ok(run_all(cases.map(|case| (case, checks.clone())), jobs.get())),

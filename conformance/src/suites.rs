@@ -44,6 +44,15 @@ pub fn other_spellings(case: &Case) -> Vec<Case> {
 
 /// The benchmark kernels, on problems small enough to emulate.
 pub fn bench() -> Vec<Case> {
+    reduced_cases("bench/kernels")
+}
+
+/// The same for those that are written with descriptors and `warp_specialize`.
+pub fn hopper() -> Vec<Case> {
+    reduced_cases("bench/hopper")
+}
+
+fn reduced_cases(folder: &str) -> Vec<Case> {
     let reduced = |mut case: Case| {
         let ((grid, sizes, length), launch) = (reduced_problem(&case.name), &mut case.launch);
         launch.grid = [grid[0], grid[1], 1];
@@ -57,7 +66,7 @@ pub fn bench() -> Vec<Case> {
             .for_each(|buffer| buffer.len = buffer.len.min(length));
         case
     };
-    cases_in(&repository_path("bench/kernels")).map(reduced).collect()
+    cases_in(&repository_path(folder)).map(reduced).collect()
 }
 
 /// The grid, the leading integer arguments and the buffers' length. The sizes leave tiles partly masked, and make
@@ -65,6 +74,9 @@ pub fn bench() -> Vec<Case> {
 fn reduced_problem(name: &str) -> ([u32; 2], &'static [i128], u64) {
     let is = |family: &str| name.starts_with(family);
     match name {
+        // Each program takes two tiles, and those at the edges are clipped.
+        _ if is("matmul") && name.contains("-tma") => ([1, 1], &[144, 112, 336], 144 * 336),
+        _ if is("attention") && name.contains("-tma") => ([2, 1], &[384], 384 * 128),
         "matmul-f32" | "matmul-f64" => ([1, 1], &[48, 48, 144], 48 * 144),
         "matmul-tf32-nt" => ([2, 1], &[144, 112, 176], 144 * 176),
         "matmul-f8-nt" | "matmul-i8-nt" => ([1, 1], &[112, 112, 656], 112 * 656),

@@ -12,13 +12,13 @@ use passes::{PER_THREAD, PLANNING, STAGING};
 use stages::PassManager;
 
 use crate::{
-    Call, Compilation, Diagnostic, Kernel, Language, Options, SharedBuffer, backend,
+    Call, Compilation, Diagnostic, Kernel, Options, SharedBuffer, backend,
     ir::{Function, Module},
     legalize, lint,
     lower::{self, Lowered},
     nvvm,
     passes::{Budget, Context, Reports},
-    program, python, syntax,
+    program,
 };
 
 /// Compiles `source`, carrying on past errors where it can.
@@ -29,22 +29,9 @@ pub fn compile(source: &str, options: &Options) -> Compilation {
         compile_triton(source, options)
     };
     tidy::tidy(&mut compilation.diagnostics);
-    write_fixes(source, options.language, &mut compilation);
-    compilation
-}
-
-/// Turns each diagnostic's remedies into fixes in the source's language.
-fn write_fixes(source: &str, language: Language, compilation: &mut Compilation) {
-    let python = python::Text::new(source);
     let parameters = compilation.kernel.as_ref().map_or(&[][..], |kernel| &kernel.parameters);
-    for diagnostic in &mut compilation.diagnostics {
-        for remedy in std::mem::take(&mut diagnostic.remedies) {
-            diagnostic.fixes.extend(match language {
-                Language::Ir => syntax::fix(source, diagnostic.span, &remedy),
-                Language::Python => python::fix(&python, parameters, diagnostic.span, &remedy),
-            });
-        }
-    }
+    program::write_fixes(source, options.language, parameters, &mut compilation.diagnostics);
+    compilation
 }
 
 fn compile_triton(source: &str, options: &Options) -> Compilation {

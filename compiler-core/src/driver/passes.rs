@@ -52,15 +52,25 @@ pub(super) const PLANNING: &[Pass<Function>] = &[
     pass!(
         "mul-reduce",
         "Turns a broadcast-multiply-sum into a dot where that keeps its meaning.",
-        |function, cx| { combine::mul_reduce(function, cx) }
+        |function, cx| {
+            if !cx.settings.as_written {
+                combine::mul_reduce(function, cx)
+            }
+        }
     ),
-    pass!("fuse", "Folds additions into dots and multiply-adds.", |function, _| {
-        combine::fuse(function)
-    }),
+    pass!(
+        "fuse",
+        "Folds additions into dots and multiply-adds.",
+        |function, cx| { combine::fuse(function, cx) }
+    ),
     pass!(
         "induction",
         "Makes loops advance a scalar offset in place of a tensor of pointers.",
-        |function, _| { induction::run(function) }
+        |function, cx| {
+            if !cx.settings.as_written {
+                induction::run(function)
+            }
+        }
     ),
     pass!(
         "dots",

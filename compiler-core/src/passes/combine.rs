@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Diagnostic, RemarkKind, Scalar,
-    ir::{Builder, Def, Dot, Elementwise, FloatOp, Function, IntOp, Op, OpKind, Type, Value},
+    ir::{Builder, Def, Dot, DotForm, Elementwise, FloatOp, Function, IntOp, Op, OpKind, Type, Value},
 };
 
 /// Below this side, moving the operands through shared memory costs more than the reduction does.
@@ -134,7 +134,7 @@ fn as_matrices(function: &Function, reduce: &Op, factors: [Value; 2]) -> Result<
 }
 
 /// Folds an addition into the dot or the multiplication that feeds only it.
-pub(crate) fn fuse(function: &mut Function) {
+pub(crate) fn fuse(function: &mut Function, cx: &Context) {
     let users = function.users();
     rebuild(function, |function, block, id, _| {
         let op = function[id].clone();
@@ -152,7 +152,8 @@ pub(crate) fn fuse(function: &mut Function) {
                 };
                 let fusable = match function[producer].kind {
                     OpKind::Dot(dot) => {
-                        !subtracts
+                        !(subtracts || cx.settings.as_written)
+                            && dot.form == DotForm::Plain
                             && dot.max_imprecise_acc == 0
                             && function.constant(function[producer].dot().accumulator) == Some(0)
                     }

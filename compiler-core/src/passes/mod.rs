@@ -9,7 +9,11 @@ mod rewrite;
 pub(crate) mod simplify;
 pub(crate) mod stage_operands;
 
-use crate::{AssumedApart, Diagnostic, DotReport, Language, Target, ValueReport, layout::Threads};
+use crate::{
+    AssumedApart, Diagnostic, DotReport, Language, Target, ValueReport,
+    ir::{BlockId, Function},
+    layout::Threads,
+};
 
 /// What a pass is given besides the IR.
 #[derive(Clone)]
@@ -52,6 +56,24 @@ pub(crate) struct Budget {
     pub most_stages: u32,
     /// Whether to keep every buffer as small and as short-lived as can be, at a cost in time.
     pub frugal: bool,
+}
+
+/// Runs `pass` once for the program's own warps and once for each partition, with the block that those warps run and
+/// with their number in the settings.
+fn for_each_group(
+    function: &mut Function,
+    cx: &mut Context,
+    mut pass: impl FnMut(&mut Function, &mut Context, BlockId),
+) {
+    let ops = function.walk(function.entry());
+    let partitions: Vec<_> = ops.into_iter().flat_map(|op| function[op].partitions()).collect();
+    let own_warps = cx.settings.num_warps;
+    pass(function, cx, function.entry());
+    for (partition, region) in partitions {
+        cx.settings.num_warps = partition.warps;
+        pass(function, cx, region);
+    }
+    cx.settings.num_warps = own_warps;
 }
 
 impl Settings<'_> {

@@ -1,8 +1,9 @@
 //! Edits that several passes make.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use crate::ir::{BlockId, Def, Function, OpId, OpKind, Value};
+use crate::ir::{BlockId, Def, Function, Op, OpId, OpKind, Value};
 
 /// Values, each with the one that replaces it.
 pub(super) type Replacements = FxHashMap<Value, Value>;
@@ -14,21 +15,44 @@ pub(super) fn replaced(replacements: &Replacements, value: Value) -> Value {
 /// Refills every block, inner ones first. `visit` gets each op with its operands already replaced, and must put it,
 /// or what stands in for it, at the end of the block.
 pub(super) fn rebuild(function: &mut Function, mut visit: impl FnMut(&mut Function, BlockId, OpId, &mut Replacements)) {
-    fn refill(
-        function: &mut Function,
-        block: BlockId,
-        replacements: &mut Replacements,
-        visit: &mut impl FnMut(&mut Function, BlockId, OpId, &mut Replacements),
-    ) {
-        for op in std::mem::take(&mut function.blocks[block].ops) {
-            replace_operands(function, op, replacements);
-            for region in function[op].regions.clone() {
-                refill(function, region, replacements, visit);
-            }
-            visit(function, block, op, replacements);
+    refill(
+        function,
+        function.entry(),
+        |op| &op.regions,
+        &mut Replacements::default(),
+        &mut visit,
+    );
+}
+
+/// The same for the ops that the warps which run `block` run. Only tensors may be replaced, which no other warps use.
+pub(super) fn rebuild_group(
+    function: &mut Function,
+    block: BlockId,
+    mut visit: impl FnMut(&mut Function, BlockId, OpId, &mut Replacements),
+) {
+    refill(
+        function,
+        block,
+        Op::own_regions,
+        &mut Replacements::default(),
+        &mut visit,
+    );
+}
+
+fn refill(
+    function: &mut Function,
+    block: BlockId,
+    regions_of: fn(&Op) -> &[BlockId],
+    replacements: &mut Replacements,
+    visit: &mut impl FnMut(&mut Function, BlockId, OpId, &mut Replacements),
+) {
+    for op in std::mem::take(&mut function.blocks[block].ops) {
+        replace_operands(function, op, replacements);
+        for region in SmallVec::<[BlockId; 2]>::from(regions_of(&function[op])) {
+            refill(function, region, regions_of, replacements, visit);
         }
+        visit(function, block, op, replacements);
     }
-    refill(function, function.entry(), &mut Replacements::default(), &mut visit);
 }
 
 pub(super) fn replace_operands(function: &mut Function, op: OpId, replacements: &Replacements) {

@@ -89,9 +89,16 @@ impl Stager<'_, '_> {
             let Some(layout) = function.ty(*factor).layout() else {
                 continue;
             };
-            if plan.residence(operand) == Residence::Shared
-                || !layout.same_threads(&plan.operand_layout(operand, order))
-            {
+            let wanted = plan.operand_layout(operand, order);
+            let must_be_shared = plan.residence(operand) == Residence::Shared;
+            if !must_be_shared && layout.same_threads(&wanted) {
+                continue;
+            }
+            if self.cx.settings.as_written && !must_be_shared {
+                // The source has no buffer for it.
+                let converted = function.ty(*factor).with_layout(wanted);
+                *factor = function.emit(block, OpKind::ConvertLayout, &[*factor], converted, function[id].span);
+            } else {
                 remarks.extend(explain_round_trip(function, id, operand, *factor));
                 *factor = self.stage(function, block, id, plan, operand, order);
             }
@@ -138,7 +145,7 @@ impl Stager<'_, '_> {
         let is_loop = |block: &BlockId| {
             self.parents
                 .get(block)
-                .is_some_and(|&op| function[op].kind != OpKind::If)
+                .is_some_and(|&op| matches!(function[op].kind, OpKind::For(_) | OpKind::While))
         };
         self.enclosing(block)
             .find(|outer| self.cx.budget.frugal || *outer == defined_in || !is_loop(outer))

@@ -3,7 +3,7 @@
 use super::{Lowerer, Tile, memory::groups};
 use crate::{
     Diagnostic,
-    ir::{Def, ForOp, Op, Value},
+    ir::{BlockId, Def, ForOp, Op, Value},
     thread::Val,
 };
 
@@ -15,7 +15,8 @@ impl Lowerer<'_> {
         for (&value, &first) in values.iter().zip(firsts) {
             if self.function.ty(value).is_staged() {
                 // A tile's buffer is known, so only its place there crosses. A token holds nothing.
-                words.extend(self.tiles[value].map(|tile| tile.slot));
+                let place = self.tiles[value].into_iter().flat_map(|tile| [tile.slot, tile.origin]);
+                words.extend(place.take(self.place_words(value)));
                 continue;
             }
             let registers = self.get(value);
@@ -27,6 +28,16 @@ impl Lowerer<'_> {
             }
         }
         words
+    }
+
+    /// Only a slice has an origin.
+    fn place_words(&self, tile: Value) -> usize {
+        let is_slice = self
+            .function
+            .ty(tile)
+            .shared_layout()
+            .is_some_and(|layout| layout.whole.is_some());
+        1 + usize::from(is_slice)
     }
 
     /// The registers of `value`, with those that one instruction loaded side by side.
@@ -54,8 +65,14 @@ impl Lowerer<'_> {
         for (&value, &first) in values.iter().zip(firsts) {
             if self.function.ty(value).is_staged() {
                 if let Some(allocation) = self.allocations.allocation_of(value) {
-                    let slot = *words.split_off_first().expect("a tile crosses as one word");
-                    self.tiles[value] = self.tiles[allocation].map(|tile| Tile { slot, ..tile });
+                    let place = words
+                        .split_off(..self.place_words(value))
+                        .expect("a tile's place crosses");
+                    self.tiles[value] = self.tiles[allocation].map(|whole| Tile {
+                        slot: place[0],
+                        origin: place.get(1).copied().unwrap_or(whole.origin),
+                        ..whole
+                    });
                 }
                 continue;
             }
@@ -78,7 +95,7 @@ impl Lowerer<'_> {
                     value,
                     elements.into_iter().map(|(_, element)| element).collect::<Vec<_>>(),
                 );
-            } else if self.function.ty(value).shape.is_empty() {
+            } else if !self.function.ty(value).is_tensor() {
                 self.bind_known(value, own[0]);
             } else {
                 // The edge hides how narrow they are.
@@ -130,15 +147,19 @@ impl Lowerer<'_> {
         Ok(())
     }
 
+    /// Lowers a region that is sure to run, and whose yields are the results of `op`.
+    pub(super) fn inline_region(&mut self, op: &Op, region: BlockId) -> Result<(), Diagnostic> {
+        let yields = self.block(region)?;
+        for (&result, &value) in op.results.iter().zip(yields) {
+            self.forward(value, result);
+        }
+        Ok(())
+    }
+
     pub(super) fn branch(&mut self, op: &Op) -> Result<(), Diagnostic> {
         let condition = self.get(op.condition())[0];
         if let Some(taken) = self.b.as_constant(condition) {
-            let yields = self.block(op.regions[usize::from(taken == 0)])?;
-            op.results
-                .iter()
-                .zip(yields)
-                .for_each(|(&result, &value)| self.forward(value, result));
-            return Ok(());
+            return self.inline_region(op, op.regions[usize::from(taken == 0)]);
         }
         let mut arm = |region: usize| {
             self.b.begin_arm();

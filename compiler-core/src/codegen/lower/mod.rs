@@ -9,13 +9,18 @@ mod dot;
 mod fragments;
 mod inline_asm;
 mod math;
+mod mbarrier;
 mod memory;
+mod partitions;
 mod placements;
 mod reduce;
 mod scan;
 mod scatter;
+mod scratch;
 mod shared;
 mod tiles;
+mod tma;
+mod warps;
 mod wgmma;
 
 use std::rc::Rc;
@@ -26,9 +31,10 @@ use rustc_hash::FxHashMap;
 use crate::{
     Diagnostic, Scalar, SharedAccess, SharedBuffer,
     analysis::{Analysis, Buffers},
-    ir::{BlockId, Function, Op, OpId, OpKind, SharedOp, Value},
+    ir::{BlockId, Elementwise, Function, Op, OpId, OpKind, Value},
     layout::{Layout, apply, broadcast_mask, compress, invert_permutation, transposition},
     passes::{Budget, Settings},
+    target::Feature,
     thread::{self, Buffer, BufferData, Builder, Int, Program, Pure, Val, Width},
 };
 
@@ -44,6 +50,26 @@ struct Tile {
     buffer: Buffer,
     /// In bytes from the start of the buffer.
     slot: Val,
+    /// Of a slice, the offset in bytes of its first element, with which those of the others are XORed.
+    origin: Val,
+}
+
+/// The buffers that asynchronous work may be using, from their allocation to their release.
+#[derive(Clone, Default)]
+struct InFlight {
+    copy_targets: Vec<Buffer>,
+    store_sources: Vec<Buffer>,
+}
+
+impl InFlight {
+    fn retain(&mut self, keep: impl Fn(&Buffer) -> bool) {
+        self.copy_targets.retain(&keep);
+        self.store_sources.retain(&keep);
+    }
+
+    fn contains(&self, buffer: &Buffer) -> bool {
+        self.copy_targets.contains(buffer) || self.store_sources.contains(buffer)
+    }
 }
 
 pub(crate) struct Lowered {
@@ -65,8 +91,11 @@ struct Lowerer<'a> {
     registers: SecondaryMap<Value, Option<Registers>>,
     tiles: SecondaryMap<Value, Option<Tile>>,
     allocations: Buffers,
-    /// The buffers that copies go into, from their allocation to their release.
-    copy_targets: Vec<Buffer>,
+    in_flight: InFlight,
+    /// The warps that run what is being lowered.
+    warps: warps::Warps,
+    specialised: Option<partitions::Specialised<'a>>,
+    scratch: Option<scratch::Scratch>,
     /// The loads from shared memory that are put off until a dot needs their elements, each with its tile.
     deferred: FxHashMap<Value, Value>,
     buffers: PrimaryMap<Buffer, BufferData>,
@@ -84,18 +113,25 @@ pub(crate) fn lower(
     remarks: &mut Vec<Diagnostic>,
 ) -> Result<Lowered, Diagnostic> {
     let users = function.users();
-    let deferred = tiles::deferred_loads(function, &users);
+    let deferred = tiles::deferred_loads(function, &users, settings.as_written);
+    let crew = &partitions::Crew::of(function, settings)?;
     let mut lowerer = Lowerer {
         function,
         settings,
         budget,
         analysis: Analysis::of(function),
         users,
-        b: Builder::new(settings.target, settings.threads().count()),
+        b: Builder::new(settings.target, crew.warps * settings.target.warp_size()),
         registers: SecondaryMap::with_capacity(function.values.len()),
         tiles: SecondaryMap::new(),
         allocations: Buffers::of(function)?,
-        copy_targets: Vec::new(),
+        in_flight: InFlight::default(),
+        warps: warps::Warps {
+            first: 0,
+            count: settings.num_warps,
+        },
+        specialised: None,
+        scratch: None,
         deferred,
         buffers: PrimaryMap::new(),
         shared_accesses: Vec::new(),
@@ -110,7 +146,9 @@ pub(crate) fn lower(
         let val = lowerer.b.pure(Pure::Parameter(index as u32), &[], Width::of(scalar));
         lowerer.bind_known(value, val);
     }
-    lowerer.block(function.entry())?;
+    lowerer.b.span = function.span;
+    let scratch = lowerer.claim_scratch()?;
+    lowerer.program(crew)?;
     let Lowerer {
         b,
         buffers,
@@ -125,7 +163,9 @@ pub(crate) fn lower(
     let program = Program {
         name,
         target: settings.target,
-        num_warps: settings.num_warps,
+        num_warps: crew.warps,
+        max_registers: crew.max_registers,
+        scratch,
         parameters,
         shared_bytes: 0,
         vals,
@@ -180,7 +220,7 @@ impl<'a> Lowerer<'a> {
             .ty(value)
             .layout()
             .cloned()
-            .unwrap_or_else(|| Layout::replicated(1, self.settings.threads()))
+            .unwrap_or_else(|| Layout::replicated(1, self.threads()))
     }
 
     fn register_count(&self, value: Value) -> usize {
@@ -189,13 +229,13 @@ impl<'a> Lowerer<'a> {
 
     /// The image of the thread's number under `bases`.
     fn of_thread(&mut self, bases: &[u32]) -> Val {
-        let thread = self.b.pure(Pure::ThreadId, &[], Width::B32);
+        let thread = self.thread_id();
         self.b.linear_map(thread, bases)
     }
 
     /// Whether the bits of the thread's number under `mask` are `bits`.
     fn thread_has(&mut self, mask: u32, bits: u32) -> Val {
-        let thread = self.b.pure(Pure::ThreadId, &[], Width::B32);
+        let thread = self.thread_id();
         let masked = self.b.int_by(Int::And, thread, mask.into());
         self.b.cmp_to(crate::ir::IntPredicate::Eq, masked, bits.into())
     }
@@ -241,7 +281,7 @@ impl<'a> Lowerer<'a> {
     /// Lowers a block, and returns its terminator's operands.
     fn block(&mut self, block: BlockId) -> Result<&'a [Value], Diagnostic> {
         let function = self.function;
-        let outer_copy_targets = self.copy_targets.clone();
+        let outer = self.in_flight.clone();
         for &id in &function[block].ops {
             self.b.span = function[id].span;
             self.op(&function[id])?;
@@ -249,7 +289,7 @@ impl<'a> Lowerer<'a> {
                 self.record_placements(&function[id]);
             }
         }
-        self.copy_targets.retain(|buffer| outer_copy_targets.contains(buffer));
+        self.in_flight.retain(|buffer| outer.contains(buffer));
         Ok(&function[function.terminator(block)].operands)
     }
 
@@ -262,7 +302,7 @@ impl<'a> Lowerer<'a> {
         let largest = held.map(|&value| self.register_count(value)).max().unwrap_or(0);
         self.reserve(largest.saturating_mul(32))?;
         match &op.kind {
-            OpKind::Yield | OpKind::Condition | OpKind::Return | OpKind::Assume => {}
+            OpKind::Yield | OpKind::Condition | OpKind::Return | OpKind::Assume | OpKind::Hint(_) => {}
             OpKind::For(_) => self.for_loop(op)?,
             OpKind::While => self.while_loop(op)?,
             OpKind::If => self.branch(op)?,
@@ -274,8 +314,13 @@ impl<'a> Lowerer<'a> {
             OpKind::Store(hints) => self.store(op, *hints),
             OpKind::AtomicRmw(kind, order) => self.atomic(op, Some(*kind), *order),
             OpKind::AtomicCas(order) => self.atomic(op, None, *order),
-            OpKind::Shared(SharedOp::Subslice { .. } | SharedOp::Reinterpret) => return Err(self.unsupported(op)),
             OpKind::Shared(kind) => self.shared_op(op, kind),
+            OpKind::Mbarrier(kind) => self.mbarrier(op, *kind)?,
+            OpKind::Tma(kind) => self.tma(op, *kind)?,
+            OpKind::WarpSpecialize(_) => self.specialise(op)?,
+            OpKind::Elementwise(Elementwise::Select) if self.function.ty(op.results[0]).is_staged() => {
+                self.select_tile(op)
+            }
             OpKind::Dot(_) | OpKind::DotScaled(_) => self.dot(op)?,
             OpKind::Reduce { axis } => self.reduce(op, *axis as usize)?,
             OpKind::Scan { axis, reverse } => self.scan(op, *axis as usize, *reverse)?,
@@ -319,6 +364,8 @@ impl<'a> Lowerer<'a> {
             OpKind::DenseConstant(elements) => self.dense_constant(elements, result)?,
             OpKind::ProgramId(axis) => vec![self.b.pure(Pure::ProgramId(*axis), &[], Width::B32)],
             OpKind::NumPrograms(axis) => vec![self.b.pure(Pure::NumPrograms(*axis), &[], Width::B32)],
+            OpKind::ThreadId => vec![self.b.pure(Pure::ThreadId, &[], Width::B32)],
+            OpKind::WarpId => vec![self.b.pure(Pure::WarpId, &[], Width::B32)],
             OpKind::MakeRange { start } => {
                 let indices = self.indices(&self.layout(result));
                 indices
@@ -367,6 +414,17 @@ impl<'a> Lowerer<'a> {
         })
     }
 
+    /// Refuses `op` on a target that lacks `feature`, which is called `name`.
+    fn require(&self, op: &Op, feature: Feature, name: &str) -> Result<(), Diagnostic> {
+        let target = self.settings.target;
+        if target.has(feature) {
+            return Ok(());
+        }
+        let op_name = crate::syntax::op_name(self.function, op);
+        let message = format!("`{op_name}` needs {name}, which {target} does not have");
+        Err(Diagnostic::error("unsupported", op.span, message))
+    }
+
     fn unsupported(&self, op: &Op) -> Diagnostic {
         Diagnostic::error(
             "unsupported",
@@ -383,7 +441,7 @@ impl<'a> Lowerer<'a> {
         self.reserve(elements.len())?;
         let width = Width::of(self.scalar(result));
         let everything: Vec<Val> = elements.iter().map(|&bits| self.b.constant(width, bits)).collect();
-        let everywhere = Layout::replicated(elements.len() as u32, self.settings.threads());
+        let everywhere = Layout::replicated(elements.len() as u32, self.threads());
         Ok(self
             .convert(
                 &[(self.scalar(result), everything)],

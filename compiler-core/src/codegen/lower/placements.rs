@@ -155,8 +155,8 @@ impl Lowerer<'_> {
         let (tile, layout) = self.tile(memdesc);
         self.placements.contents.insert(tile.buffer, name);
         let storage = self.in_shared_memory(memdesc, |bit| layout.offset(bit));
-        let note = self.buffers[tile.buffer].for_wgmma.then(|| {
-            "wgmma reads it from here through a descriptor, so as that operand it has no fragments in registers.".into()
+        let note = self.buffers[tile.buffer].is_read_async.then(|| {
+            "The matrix unit reads it from here through a descriptor, so as that operand it has no fragments in registers.".into()
         });
         self.placements.add(Placement {
             note,

@@ -7,7 +7,7 @@ use crate::{
     Diagnostic, Scalar,
     ir::{Elementwise, FloatOp, IntOp, Op, OpKind},
     layout::{Layout, axis_mask, bits_of, compress, spread, union},
-    thread::{self, Int, Pure, Val, Width},
+    thread::{self, Int, Val},
 };
 
 /// One element of each operand.
@@ -107,7 +107,7 @@ impl Lowerer<'_> {
             partial = self.reduce_in_warp(op, tuples_of(&columns), &mut gathered, across_warps)?;
         }
         if partial.stale_lanes != 0 {
-            let thread = self.b.pure(Pure::ThreadId, &[], Width::B32);
+            let thread = self.thread_id();
             let first = self.b.int_by(Int::And, thread, (!partial.stale_lanes).into());
             for val in partial.tuples.iter_mut().flatten() {
                 *val = self.shuffle(&thread::Op::Shuffle, *val, &[first]);

@@ -9,7 +9,7 @@ use crate::{
     Diagnostic,
     ir::{IntPredicate, Op},
     layout::{Layout, axis_mask, bits_of, compress, spread},
-    thread::{self, Int, Pure, Val, Width},
+    thread::{self, Int, Val},
 };
 
 #[derive(Clone, Copy)]
@@ -131,7 +131,7 @@ impl Lowerer<'_> {
         bits: u32,
     ) -> Result<(Scanned, Vec<Tuple>), Diagnostic> {
         let field = u64::from(((1u32 << bits) - 1) << first);
-        let thread = self.b.pure(Pure::ThreadId, &[], Width::B32);
+        let thread = self.thread_id();
         let position = self.b.int_by(Int::And, thread, field);
         let position = self.b.int_by(Int::Xor, position, if scan.reverse { field } else { 0 });
         let fetch = |lowerer: &mut Self, tuples: &[Tuple], lane| -> Vec<Tuple> {

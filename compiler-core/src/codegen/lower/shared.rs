@@ -35,11 +35,13 @@ impl Lowerer<'_> {
             purpose,
             bytes: bytes * slots,
             slots,
-            for_wgmma: false,
+            alignment: 1,
+            is_read_async: false,
         });
         Tile {
             buffer,
             slot: self.b.word(0),
+            origin: self.b.word(0),
         }
     }
 
@@ -97,7 +99,7 @@ impl Lowerer<'_> {
             let plain = shared.unswizzled();
             let offsets = |shared: &SharedLayout| {
                 (0..1 << transfer.lanes.len())
-                    .map(|lane| shared.offset(apply(&transfer.lanes, lane)) * scalar.bytes())
+                    .map(|lane| shared.padded(shared.offset(apply(&transfer.lanes, lane))) * scalar.bytes())
                     .collect()
             };
             self.shared_accesses.push(SharedAccess {
@@ -113,14 +115,43 @@ impl Lowerer<'_> {
                 unswizzled_conflict_ways: transfer.conflict_ways(&plain),
             });
         }
+        let of_thread = self.of_thread(&bases);
+        let thread_part = self.b.int(Int::Xor, of_thread, tile.origin);
+        let its_bits = union(&bases) | self.b.maybe_ones(tile.origin) as u32;
         Port {
             tile,
             shared,
             layout: layout.clone(),
             scalar,
             transfer,
-            thread_part: (self.of_thread(&bases), union(&bases)),
+            thread_part: (thread_part, its_bits),
         }
+    }
+
+    /// The address at which a tile starts, or at which the whole of it does if it is a slice.
+    pub(super) fn start_of(&mut self, tile: Tile) -> Val {
+        let parts = [Pure::SharedBase, Pure::BufferOffset(tile.buffer)].map(|part| self.b.pure(part, &[], Width::B32));
+        let buffer = self.b.int(Int::Add, parts[0], parts[1]);
+        self.b.int(Int::Add, buffer, tile.slot)
+    }
+
+    /// The address of a tile's first element, which no swizzle moves.
+    pub(super) fn tile_address(&mut self, memdesc: Value) -> Val {
+        let (tile, _) = self.tile(memdesc);
+        let start = self.start_of(tile);
+        self.b.int(Int::Add, start, tile.origin)
+    }
+
+    /// A byte offset, moved on by the padding that comes before it.
+    fn pad(&mut self, offset: Val, port: &Port) -> Val {
+        let element_bytes = port.scalar.bytes();
+        port.shared.padding.iter().fold(offset, |sum, padding| {
+            let gaps = self
+                .b
+                .int_by(Int::ShrU, offset, (padding.interval * element_bytes).ilog2().into());
+            let skipped = self.b.int_by(Int::Mul, gaps, (padding.amount * element_bytes).into());
+            self.b.int(Int::Add, sum, skipped)
+        })
     }
 
     /// The address `within` bytes into `tile`, as a register and an access.
@@ -147,7 +178,10 @@ impl Lowerer<'_> {
         );
         // Only the bits that the swizzle shares with the thread's part need an XOR; the rest is a plain offset.
         let swizzled = self.b.int_by(Int::Xor, thread_part, (constant & overlap).into());
-        let within = self.b.int_by(Int::Add, swizzled, (constant & !overlap).into());
+        // Those two share no bit, so each can be padded by itself.
+        let padded = self.pad(swizzled, port);
+        let rest = port.shared.padded((constant & !overlap) / port.scalar.bytes()) * port.scalar.bytes();
+        let within = self.b.int_by(Int::Add, padded, rest.into());
         self.shared_address(port.tile, within, port.transfer.bytes)
     }
 

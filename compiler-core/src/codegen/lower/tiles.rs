@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 
 use super::{Lowerer, Tile, memory::groups};
 use crate::{
-    ir::{Effects, Elem, Function, MemoryHints, Op, OpId, OpKind, SharedOp, Value},
-    layout::{Bases, Transfer},
+    ir::{BarrierOp, Effects, Function, MemoryHints, Op, OpId, OpKind, SharedOp, TmaOp, Value},
+    layout::{Bases, Transfer, stride},
     prose,
     target::Feature,
     thread::{self, Buffer, GlobalKind, Int, Nvidia, TileMove, Touch, Val},
@@ -21,6 +21,7 @@ const LEAST_COPY_BYTES: u32 = 4;
 pub(super) fn deferred_loads(
     function: &Function,
     users: &SecondaryMap<Value, SmallVec<[OpId; 2]>>,
+    as_written: bool,
 ) -> FxHashMap<Value, Value> {
     let may_change_tiles = Effects::WRITES_SHARED | Effects::ALLOCATES | Effects::SYNCHRONISES | Effects::CONTROL;
     let mut deferred = FxHashMap::default();
@@ -34,11 +35,20 @@ pub(super) fn deferred_loads(
             );
         } else if op.kind == OpKind::Shared(SharedOp::Load) && users[op.results[0]].len() == 1 {
             candidates.insert(op.results[0], op.operands[0]);
-        } else if op.kind.effects().intersects(may_change_tiles) {
+        } else if op.kind.effects().intersects(may_change_tiles) || (as_written && may_take_scratch(op)) {
             candidates.clear();
         }
     }
     deferred
+}
+
+/// Triton gives a tile's place to others as soon as its last load is over.
+fn may_take_scratch(op: &Op) -> bool {
+    use OpKind::*;
+    matches!(
+        op.kind,
+        ConvertLayout | Reduce { .. } | Scan { .. } | Gather { .. } | Histogram | AtomicRmw(..) | AtomicCas(_)
+    )
 }
 
 impl Lowerer<'_> {
@@ -53,21 +63,24 @@ impl Lowerer<'_> {
             }
             SharedOp::Dealloc => {
                 let buffer = self.tile(op.input()).0.buffer;
-                self.copy_targets.retain(|&target| target != buffer);
+                self.in_flight.retain(|&other| other != buffer);
+                self.touch(Touch::Keep(buffer));
             }
             SharedOp::Index => {
-                let [buffer, index] = [op.operands[0], op.operands[1]];
-                let slot = self
-                    .b
-                    .int_by(Int::Mul, self.get(index)[0], self.tile_bytes(buffer).into());
+                self.view(op, self.get(op.index().slot)[0], 0);
+            }
+            SharedOp::Subslice { ref offsets } => self.subslice(op, offsets),
+            SharedOp::Reinterpret => {
+                let tile = self.tile(op.source()).0;
                 self.tiles[op.results[0]] = Some(Tile {
-                    slot,
-                    ..self.tile(buffer).0
+                    slot: self.b.int(Int::Add, tile.slot, tile.origin),
+                    origin: self.b.word(0),
+                    ..tile
                 });
             }
-            SharedOp::ProxyFence => self.nvidia(Nvidia::ProxyFence),
-            SharedOp::Subslice { .. } | SharedOp::Reinterpret => unreachable!("refused by the caller"),
-            SharedOp::Trans { .. } | SharedOp::Reshape => self.forward(op.input(), op.results[0]),
+            SharedOp::Trans { .. } | SharedOp::Reshape => self.forward(op.source(), op.results[0]),
+            SharedOp::ProxyFence if self.settings.target.has(Feature::Tma) => self.nvidia(Nvidia::ProxyFence, &[]),
+            SharedOp::ProxyFence => {}
             SharedOp::Store => {
                 let store = op.local_store();
                 self.store_tile(store.tile, store.value, &self.get(store.value));
@@ -79,7 +92,7 @@ impl Lowerer<'_> {
             SharedOp::AsyncWait { pending } if has_copies => {
                 self.group_copies(TileMove::CopyWait(pending));
                 // The hardware counts groups, whichever buffers they go into and whatever the tokens say.
-                for buffer in self.copy_targets.clone() {
+                for buffer in self.in_flight.copy_targets.clone() {
                     self.touch(Touch::Arrived(buffer));
                 }
             }
@@ -98,16 +111,44 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn nvidia(&mut self, op: Nvidia) {
-        self.b.effect(thread::Op::Nvidia(op), &[], &[]);
-    }
-
     fn group_copies(&mut self, op: TileMove) {
         self.b.effect(thread::Op::Tile(op), &[], &[]);
     }
 
-    fn tile_bytes(&self, memdesc: Value) -> u32 {
-        self.function.ty(memdesc).count() * self.scalar(memdesc).bytes()
+    /// Makes the op's result the view of its source that starts `slots` tiles on, at the element whose index is `corner`.
+    fn view(&mut self, op: &Op, slots: Val, corner: u32) {
+        let source = self.function.ty(op.source());
+        let (tile, layout) = self.tile(op.source());
+        let skipped = self.b.int_by(Int::Mul, slots, source.slot_bytes().into());
+        let corner_offset = layout.offset(corner) * source.elem.scalar().bytes();
+        self.tiles[op.results[0]] = Some(Tile {
+            slot: self.b.int(Int::Add, tile.slot, skipped),
+            origin: self.b.int_by(Int::Xor, tile.origin, corner_offset.into()),
+            ..tile
+        });
+    }
+
+    fn subslice(&mut self, op: &Op, offsets: &[u32]) {
+        let shape = &self.function.ty(op.source()).shape;
+        let (first_slot, coordinates) = offsets.split_at(offsets.len() - shape.len());
+        let corner = (0..shape.len())
+            .map(|axis| coordinates[axis] * stride(shape, axis))
+            .sum();
+        let slots = self.b.word(first_slot.first().copied().unwrap_or(0));
+        self.view(op, slots, corner);
+    }
+
+    /// A choice between two views of one buffer, or between tokens.
+    pub(super) fn select_tile(&mut self, op: &Op) {
+        let condition = self.get(op.condition())[0];
+        let [Some(first), Some(second)] = [1, 2].map(|at| self.tiles[op.operands[at]]) else {
+            return;
+        };
+        self.tiles[op.results[0]] = Some(Tile {
+            slot: self.b.select(condition, first.slot, second.slot),
+            origin: self.b.select(condition, first.origin, second.origin),
+            ..first
+        });
     }
 
     fn alloc(&mut self, buffer: Value) {
@@ -115,23 +156,40 @@ impl Lowerer<'_> {
         let ty = function.ty(buffer);
         let users = self.allocations.users_of(buffer).iter().map(|&op| &function[op]);
         let loads_for_dot = |op: &Op| op.results.iter().any(|result| self.deferred.contains_key(result));
-        let for_wgmma = users.clone().any(|op| op.as_dot().is_some());
-        let role = if for_wgmma || users.clone().any(loads_for_dot) {
+        let feeds_matrix_unit = users
+            .clone()
+            .any(|op| op.as_dot().is_some() || op.as_tensor_mma().is_some());
+        let is_stored = users
+            .clone()
+            .any(|op| matches!(op.kind, OpKind::Tma(TmaOp::Store { .. })));
+        let is_copied_into = users.clone().any(|op| op.as_memory().is_some());
+        let role = if users
+            .clone()
+            .any(|op| matches!(op.kind, OpKind::Mbarrier(BarrierOp::Init { .. })))
+        {
+            "mbarrier"
+        } else if feeds_matrix_unit || users.clone().any(loads_for_dot) {
             "dot operand"
+        } else if is_stored {
+            "TMA store"
         } else {
             "load"
         };
-        let is_copied_into = users.clone().any(|op| op.as_memory().is_some());
 
         let name = function.values[buffer]
             .name
             .as_ref()
             .map_or(String::new(), |(name, _)| format!(" `%{name}`"));
         let purpose = format!("the {}x{} {role}{name}", prose::shape(&ty.shape), ty.elem.scalar());
-        let slots = if let Elem::Slots(_, slots) = ty.elem { slots } else { 1 };
-        let tile = self.allocate(purpose, self.tile_bytes(buffer), slots);
-        self.buffers[tile.buffer].for_wgmma = for_wgmma;
-        self.copy_targets.extend(is_copied_into.then_some(tile.buffer));
+        let tile = self.allocate(purpose, 0, ty.slots());
+        let data = &mut self.buffers[tile.buffer];
+        data.bytes = ty.buffer_bytes();
+        data.alignment = ty.shared_layout().map_or(1, |layout| layout.alignment);
+        data.is_read_async = feeds_matrix_unit;
+        self.in_flight
+            .copy_targets
+            .extend(is_copied_into.then_some(tile.buffer));
+        self.in_flight.store_sources.extend(is_stored.then_some(tile.buffer));
         self.tiles[buffer] = Some(tile);
     }
 
@@ -143,8 +201,15 @@ impl Lowerer<'_> {
         let port = self.port(self.tile(tile), self.side(&layout, true), self.scalar(tile), true);
         self.touch(Touch::Write(buffer));
         self.write(&port, elements, is_owner);
-        if self.buffers[buffer].for_wgmma {
-            self.nvidia(Nvidia::ProxyFence);
+        if !self.settings.as_written {
+            self.fence_for_matrix_unit(buffer);
+        }
+    }
+
+    /// Triton's IR has these fences as ops. Ours leaves them to lowering.
+    fn fence_for_matrix_unit(&mut self, buffer: Buffer) {
+        if self.buffers[buffer].is_read_async {
+            self.nvidia(Nvidia::ProxyFence, &[]);
         }
     }
 
@@ -173,7 +238,8 @@ impl Lowerer<'_> {
         let is_wide_enough = scalar.bytes() << vector.len() >= LEAST_COPY_BYTES;
         if !(self.settings.target.has(Feature::AsyncCopy) && fills_with_zeros && is_wide_enough) {
             let elements = self.load(op, MemoryHints::default());
-            return self.store_tile(memdesc, memory.pointers, &elements);
+            self.store_tile(memdesc, memory.pointers, &elements);
+            return self.fence_for_matrix_unit(tile.buffer);
         }
 
         let transfer = Transfer::vector(self.side(&layout, true), vector, scalar.bytes());

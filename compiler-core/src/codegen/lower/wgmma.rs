@@ -1,10 +1,12 @@
 //! Dots on wgmma, which reads its operands from shared memory through descriptors and runs asynchronously.
 
+use std::ops::Range;
+
 use super::{Lowerer, dot::Words};
 use crate::{
     ir::{DotForm, KOrder, Op, OpKind, Operand, Plan, Value},
-    layout::{Bases, apply},
-    thread::{self, Int, Mma, Nvidia, Pure, Touch, Val, Wgmma, Width},
+    layout::{Bases, Swizzle, apply, bits_of},
+    thread::{self, Float, Int, Mma, Nvidia, Pure, Touch, Val, Wgmma, Width},
 };
 
 /// Describes the parts of one tile to wgmma.
@@ -17,19 +19,27 @@ struct Descriptor {
     transposed: bool,
 }
 
+/// What a dot's instructions multiply.
+struct Operands {
+    /// The index of the first element of each instruction's part of the accumulator.
+    starts: Vec<u32>,
+    /// Where along K each step starts.
+    depths: Vec<u32>,
+    /// For each part and then each step: a descriptor, or four registers.
+    a: Vec<Words>,
+    a_tile: Option<Descriptor>,
+    b: Descriptor,
+}
+
 impl Lowerer<'_> {
     fn descriptor(&mut self, plan: &Plan, operand: Operand, memdesc: Value) -> Descriptor {
         let (tile, shared) = self.tile(memdesc);
-        let k_contiguous = plan.wgmma_layout(operand, true).as_ref() == Some(&shared);
-        let strip = plan
-            .wgmma_strip(operand, k_contiguous)
-            .expect("the tile was laid out for this dot");
-        let offsets: Bases = shared
-            .unswizzled()
-            .offsets
-            .iter()
-            .map(|offset| offset * self.scalar(memdesc).bytes())
-            .collect();
+        let matrix = plan
+            .matrix_descriptor(operand, &shared)
+            .expect("the dot's plan can read the tile");
+        let element_bytes = self.scalar(memdesc).bytes();
+        let unswizzled = |offset: &u32| matrix.swizzle.apply(offset * element_bytes);
+        let offsets: Bases = shared.offsets.iter().map(unswizzled).collect();
         // The two lowest warp bits count within a warpgroup, which shares one descriptor.
         let group_offset = |(at, &index): (usize, &u32)| {
             if at < 2 {
@@ -39,33 +49,38 @@ impl Lowerer<'_> {
             }
         };
         let bases: Bases = plan.accumulator.warps.iter().enumerate().map(group_offset).collect();
-        let warp = self.b.pure(Pure::WarpId, &[], Width::B32);
+        let warp = self.warp_id();
         let parts = [
             self.b.pure(Pure::BufferOffset(tile.buffer), &[], Width::B32),
             self.b.linear_map(warp, &bases),
+            self.unswizzle(tile.origin, matrix.swizzle),
         ];
         let base = self.b.pure(Pure::SharedBase, &[], Width::B32);
         let address = parts
             .into_iter()
             .fold(base, |sum, part| self.b.int(Int::Add, sum, part));
-        // Every field counts 16-byte units. Strips are `leading` apart, and groups of eight rows `stride`.
-        let leading = if k_contiguous { 16 } else { strip * plan.shape[2] };
-        let stride = strip * 8;
-        let swizzle = 8 - strip.ilog2();
+        // Every field counts 16-byte units. The swizzles are numbered from 1 for 128 bytes to 3 for 32, and 0 is none.
+        let swizzle = (4 - matrix.swizzle.tensor_map_mode()) % 4;
         let start = self.b.extract(address, 4, 14);
         let slot = self.b.int_by(Int::ShrU, tile.slot, 4);
         let start = self.b.int(Int::Add, start, slot);
         let words = [
-            self.b.int_by(Int::Add, start, u64::from(leading / 16) << 16),
-            self.b.word((stride / 16) | (swizzle << 30)),
+            self.b
+                .int_by(Int::Add, start, u64::from(matrix.leading_bytes / 16) << 16),
+            self.b.word((matrix.stride_bytes / 16) | (swizzle << 30)),
         ];
         self.touch(Touch::Read(tile.buffer));
         Descriptor {
             operand,
             offsets,
             words,
-            transposed: !k_contiguous,
+            transposed: !matrix.k_major,
         }
+    }
+
+    pub(super) fn unswizzle(&mut self, offset: Val, swizzle: Swizzle) -> Val {
+        let bases: Bases = bits_of(u32::MAX >> 12).map(|bit| swizzle.apply(bit)).collect();
+        self.b.linear_map(offset, &bases)
     }
 
     /// The descriptor for the part that starts at `k` and goes into the accumulator's element `index`.
@@ -90,29 +105,44 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn wgmma(&mut self, op: &Op, plan: &Plan, order: KOrder) {
-        let instruction = plan.instruction.expect("the plan is for wgmma");
+        let OpKind::Dot(settings) = op.kind else {
+            unreachable!("wgmma has no scales")
+        };
+        let dot = op.dot();
+        let condition = dot.use_accumulator.map(|condition| self.get(condition)[0]);
+        let (groups, mut accumulators): (Vec<_>, Vec<_>) =
+            self.split_accumulator(plan, dot.accumulator).into_iter().unzip();
+        let starts: Vec<u32> = groups.iter().map(|group| plan.accumulator.index_of(group[0])).collect();
+        let mut operands = self.wgmma_operands(op, plan, order, &starts);
+        let steps = operands.depths.len();
+
+        let sums_imprecisely = plan.inputs[0].scalar().is_fp8() && settings.max_imprecise_acc <= plan.shape[2];
+        if sums_imprecisely {
+            let depth = plan.shape[2] / steps as u32;
+            let at_a_time = (settings.max_imprecise_acc / depth).max(1) as usize;
+            self.sum_in_parts(plan, &mut operands, &mut accumulators, condition, at_a_time);
+        } else {
+            self.issue(plan, &mut operands, 0..steps, &mut accumulators, condition);
+            if settings.form != DotForm::WarpGroupAsync {
+                self.tie(Nvidia::WgmmaWait(0), accumulators.iter_mut().collect());
+            }
+        }
+        self.join_accumulator(dot.result, &Vec::from_iter(groups.into_iter().zip(accumulators)));
+    }
+
+    fn wgmma_operands(&mut self, op: &Op, plan: &Plan, order: KOrder, starts: &[u32]) -> Operands {
         let dot = op.dot();
         let depths: Vec<u32> = (0..1 << order.steps.len())
             .map(|step| apply(&order.steps, step))
             .collect();
-        let mut tiles = self.split_accumulator(plan, dot.accumulator);
-        let starts: Vec<u32> = tiles
-            .iter()
-            .map(|(group, _)| plan.accumulator.index_of(group[0]))
-            .collect();
-        let starts_at_zero = tiles
-            .iter()
-            .flat_map(|(_, words)| words)
-            .all(|&word| self.b.as_constant(word) == Some(0));
         let parts = || {
             starts
                 .iter()
                 .flat_map(|&index| (0..).zip(&depths).map(move |(step, &k)| (index, step, k)))
         };
-
-        let a = self.tiles[dot.a].map(|_| self.descriptor(plan, Operand::A, dot.a));
+        let a_tile = self.tiles[dot.a].map(|_| self.descriptor(plan, Operand::A, dot.a));
         let b = self.descriptor(plan, Operand::B, dot.b);
-        let mut a_args: Vec<Words> = match &a {
+        let a = match &a_tile {
             Some(a) => parts()
                 .map(|(index, _, k)| [self.describe(plan, a, index, k)][..].into())
                 .collect(),
@@ -123,42 +153,89 @@ impl Lowerer<'_> {
                     .collect()
             }
         };
-        let accumulators = tiles.iter_mut().map(|(_, words)| words).filter(|_| !starts_at_zero);
-        self.tie(
-            Nvidia::WgmmaFence,
-            accumulators.chain(a_args.iter_mut().filter(|_| a.is_none())).collect(),
-        );
-        let transposed = [a.is_some_and(|a| a.transposed), b.transposed];
-        for (at, ((index, step, k), a)) in parts().zip(&a_args).enumerate() {
-            let accumulator = &mut tiles[at / depths.len()].1;
-            let accumulate = step > 0 || !starts_at_zero;
-            let mma = Mma {
-                instruction,
-                inputs: plan.inputs,
-                counts: [a.len(), 1],
-                scaled: false,
-            };
-            let args = [
-                &a[..],
-                &[self.describe(plan, &b, index, k)],
-                if accumulate { accumulator } else { &[] },
-            ]
-            .concat();
-            let wgmma = Nvidia::Wgmma(Wgmma {
-                mma,
-                n: plan.wgmma_n,
-                transposed,
-                accumulate,
-            });
-            *accumulator = self
-                .b
-                .effect(thread::Op::Nvidia(wgmma), &args, &vec![Width::B32; accumulator.len()]);
+        Operands {
+            starts: starts.into(),
+            depths,
+            a,
+            a_tile,
+            b,
         }
-        self.nvidia(Nvidia::WgmmaCommit);
-        if !matches!(op.kind, OpKind::Dot(dot) if dot.form == DotForm::WarpGroupAsync) {
-            self.tie(Nvidia::WgmmaWait(0), tiles.iter_mut().map(|(_, words)| words).collect());
+    }
+
+    /// Starts the instructions for some steps along K, as one group.
+    fn issue(
+        &mut self,
+        plan: &Plan,
+        operands: &mut Operands,
+        steps: Range<usize>,
+        accumulators: &mut [Words],
+        condition: Option<Val>,
+    ) {
+        let is_zero = |&word: &Val| self.b.as_constant(word) == Some(0);
+        let starts_at_zero = condition.as_ref().is_some_and(is_zero) || accumulators.iter().flatten().all(is_zero);
+        let condition = condition.filter(|&condition| !starts_at_zero && self.b.as_constant(condition).is_none());
+        let updated = accumulators.iter_mut().filter(|_| !starts_at_zero);
+        let a_registers = operands.a.iter_mut().filter(|_| operands.a_tile.is_none());
+        self.tie(Nvidia::WgmmaFence, updated.chain(a_registers).collect());
+
+        let transposed = [
+            operands.a_tile.as_ref().is_some_and(|a| a.transposed),
+            operands.b.transposed,
+        ];
+        for (part, accumulator) in accumulators.iter_mut().enumerate() {
+            for step in steps.clone() {
+                let is_first = step == steps.start;
+                let a = &operands.a[part * operands.depths.len() + step];
+                let b = self.describe(plan, &operands.b, operands.starts[part], operands.depths[step]);
+                let condition = condition.filter(|_| is_first);
+                let wgmma = Wgmma {
+                    mma: Mma {
+                        instruction: plan.instruction.expect("the plan is for wgmma"),
+                        inputs: plan.inputs,
+                        counts: [a.len(), 1],
+                        scaled: false,
+                    },
+                    n: plan.wgmma_n,
+                    transposed,
+                    accumulate: !(is_first && starts_at_zero),
+                    is_conditional: condition.is_some(),
+                };
+                let old = if wgmma.accumulate { &accumulator[..] } else { &[] };
+                let args = [a, &[b][..], old, condition.as_slice()].concat();
+                let widths = vec![Width::B32; accumulator.len()];
+                *accumulator = self.b.effect(thread::Op::Nvidia(Nvidia::Wgmma(wgmma)), &args, &widths);
+            }
         }
-        self.join_accumulator(dot.result, &tiles);
+        self.nvidia(Nvidia::WgmmaCommit, &[]);
+    }
+
+    /// wgmma sums fp8 products with fewer bits than f32 has. This sums so many steps at a time, and adds those in f32.
+    fn sum_in_parts(
+        &mut self,
+        plan: &Plan,
+        operands: &mut Operands,
+        accumulators: &mut [Words],
+        condition: Option<Val>,
+        at_a_time: usize,
+    ) {
+        let zero = self.b.word(0);
+        if let Some(condition) = condition {
+            for word in accumulators.iter_mut().flatten() {
+                *word = self.b.select(condition, *word, zero);
+            }
+        }
+        let steps = operands.depths.len();
+        for first in (0..steps).step_by(at_a_time) {
+            let mut parts: Vec<Words> = accumulators
+                .iter()
+                .map(|words| Words::from_elem(zero, words.len()))
+                .collect();
+            self.issue(plan, operands, first..steps.min(first + at_a_time), &mut parts, None);
+            self.tie(Nvidia::WgmmaWait(0), parts.iter_mut().collect());
+            for (total, &part) in accumulators.iter_mut().flatten().zip(parts.iter().flatten()) {
+                *total = self.b.float(Float::Add, &[*total, part]);
+            }
+        }
     }
 
     pub(super) fn wait_for_dots(&mut self, op: &Op, pending: u32) {

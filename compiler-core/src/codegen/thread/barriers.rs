@@ -2,35 +2,96 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Block, Buffer, Inst, Loop, Node, Op, Program, Touch, Val};
+use super::{Block, Buffer, Inst, Loop, Node, Nvidia, Op, Program, Touch, Val, for_each_inst};
 use crate::SharedBuffer;
 
 /// With more touches than this pending, a barrier is put in, which keeps the search linear in the kernel's size.
 const MOST_PENDING: usize = 512;
 
-/// A touch since the last barrier, and whether it was made in an earlier trip of a loop.
-type Pending = FxHashSet<(Touch, bool)>;
+/// What has happened that a later access may have to wait for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Earlier {
+    /// Since the last barrier.
+    Touch { touch: Touch, in_earlier_trip: bool },
+    /// The threads' own write, since the last proxy fence.
+    Unfenced(Buffer),
+}
+
+impl Earlier {
+    fn a_trip_later(self) -> Self {
+        match self {
+            Self::Touch { touch, .. } => Self::Touch {
+                touch,
+                in_earlier_trip: true,
+            },
+            unfenced => unfenced,
+        }
+    }
+}
+
+type Pending = FxHashSet<Earlier>;
+
+/// What stands in place of a touch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Needed {
+    Nothing,
+    Barrier,
+    FenceAndBarrier,
+}
 
 /// Replaces every touch by a barrier, or by nothing.
 pub(crate) fn insert_barriers(program: &mut Program, buffers: &[SharedBuffer]) {
+    let mut has_async_writes = false;
+    for_each_inst(&program.body, &mut |inst| {
+        has_async_writes |= matches!(inst.op, Op::Touch(Touch::AsyncWrite(_)));
+    });
     let mut finder = Finder {
         buffers,
+        has_async_writes,
         back_edges: FxHashMap::default(),
         needed: Vec::new(),
     };
     finder.block(&program.body, &mut Pending::default());
     replace_touches(&mut program.body, &mut finder.needed.into_iter());
+    drop_early_fences(&mut program.body);
 }
 
-fn replace_touches(block: &mut Block, needed: &mut impl Iterator<Item = bool>) {
-    block.retain_mut(|node| {
+fn replace_touches(block: &mut Block, needed: &mut impl Iterator<Item = Needed>) {
+    for mut node in std::mem::take(block) {
         node.blocks_mut().for_each(|inner| replace_touches(inner, needed));
         let Node::Inst(inst @ Inst { op: Op::Touch(_), .. }) = node else {
-            return true;
+            block.push(node);
+            continue;
         };
-        inst.op = Op::Barrier;
-        needed.next() == Some(true)
-    });
+        let ops: &[Op] = match needed.next().expect("every touch was judged") {
+            Needed::Nothing => &[],
+            Needed::Barrier => &[Op::Barrier],
+            Needed::FenceAndBarrier => &[Op::Nvidia(Nvidia::ProxyFence), Op::Barrier],
+        };
+        block.extend(ops.iter().cloned().map(|op| Node::Inst(Inst { op, ..inst.clone() })));
+    }
+}
+
+/// Of several proxy fences with nothing between them that synchronises, the last serves for all.
+fn drop_early_fences(block: &mut Block) {
+    let mut fence_follows = false;
+    let mut keep = vec![true; block.len()];
+    for (node, keep) in block.iter_mut().zip(&mut keep).rev() {
+        node.blocks_mut().for_each(drop_early_fences);
+        match node {
+            Node::Inst(inst) if matches!(inst.op, Op::Nvidia(Nvidia::ProxyFence)) => {
+                *keep = !std::mem::replace(&mut fence_follows, true);
+            }
+            Node::Inst(inst) if !matches!(inst.op, Op::Barrier | Op::Nvidia(_)) => {}
+            _ => fence_follows = false,
+        }
+    }
+    let mut keep = keep.into_iter();
+    block.retain(|_| keep.next() == Some(true));
+}
+
+fn pass_barrier(pending: &mut Pending) {
+    pending.retain(|earlier| matches!(earlier, Earlier::Unfenced(_)));
 }
 
 fn as_touch(node: &Node) -> Option<Touch> {
@@ -45,7 +106,7 @@ fn as_touch(node: &Node) -> Option<Touch> {
 }
 
 /// Returns whether `into` grew.
-fn merge(into: &mut Pending, from: impl IntoIterator<Item = (Touch, bool)>) -> bool {
+fn merge(into: &mut Pending, from: impl IntoIterator<Item = Earlier>) -> bool {
     let before = into.len();
     into.extend(from);
     into.len() > before
@@ -53,10 +114,12 @@ fn merge(into: &mut Pending, from: impl IntoIterator<Item = (Touch, bool)>) -> b
 
 struct Finder<'a> {
     buffers: &'a [SharedBuffer],
+    /// If not, no access needs a proxy fence on that account.
+    has_async_writes: bool,
     /// What has been seen to reach the top of each loop from its end, by the loop's condition.
     back_edges: FxHashMap<Val, Pending>,
-    /// For each touch so far, in program order, whether it needs a barrier.
-    needed: Vec<bool>,
+    /// For each touch so far, in program order, what it needs.
+    needed: Vec<Needed>,
 }
 
 impl Finder<'_> {
@@ -65,15 +128,61 @@ impl Finder<'_> {
         a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes
     }
 
-    fn races(&self, (earlier, is_stale): (Touch, bool), later: Touch) -> bool {
+    fn races(&self, earlier: Earlier, later: Touch) -> bool {
         use Touch::*;
-        match (earlier, later) {
-            (Global(earlier), Global(later)) => later.must_follow(earlier, is_stale),
+        let Earlier::Touch { touch, in_earlier_trip } = earlier else {
+            return false;
+        };
+        match (touch, later) {
+            (_, Release) => true,
+            (Global(earlier), Global(later)) => later.must_follow(earlier, in_earlier_trip),
             (Write(a) | Arrived(a), Read(b) | Write(b)) | (Read(a) | StillRead(a), Write(b) | Overwrite(b)) => {
                 self.overlap(a, b)
             }
             (Write(a) | Arrived(a), Overwrite(b)) => a != b && self.overlap(a, b),
             _ => false,
+        }
+    }
+
+    fn needs(&self, touch: Touch, pending: &Pending) -> Needed {
+        let lacks_fence = |&earlier: &Earlier| match (earlier, touch) {
+            (Earlier::Unfenced(accessed), Touch::AsyncWrite(written)) => self.overlap(accessed, written),
+            _ => false,
+        };
+        if pending.iter().any(lacks_fence) {
+            Needed::FenceAndBarrier
+        } else if pending.iter().any(|&earlier| self.races(earlier, touch)) {
+            Needed::Barrier
+        } else {
+            Needed::Nothing
+        }
+    }
+
+    /// Judges touches that stand together.
+    fn touches(&mut self, touches: &[Touch], pending: &mut Pending) {
+        let is_crowded = pending.len() > MOST_PENDING;
+        let needs = touches.iter().map(|&touch| self.needs(touch, pending));
+        let needed = needs
+            .chain(is_crowded.then_some(Needed::Barrier))
+            .max()
+            .unwrap_or(Needed::Nothing);
+        match needed {
+            Needed::Nothing => {}
+            Needed::Barrier => pass_barrier(pending),
+            Needed::FenceAndBarrier => pending.clear(),
+        }
+        self.needed.push(needed);
+        self.needed.extend(touches[1..].iter().map(|_| Needed::Nothing));
+        for &touch in touches {
+            match touch {
+                Touch::Write(buffer) if self.has_async_writes => drop(pending.insert(Earlier::Unfenced(buffer))),
+                Touch::Release | Touch::Keep(_) | Touch::AsyncWrite(_) | Touch::Fork(_) | Touch::Join(_) => continue,
+                _ => {}
+            }
+            pending.insert(Earlier::Touch {
+                touch,
+                in_earlier_trip: false,
+            });
         }
     }
 
@@ -86,20 +195,14 @@ impl Finder<'_> {
         };
         for group in block.chunk_by(|a, b| kind(a).is_some() && kind(a) == kind(b)) {
             match &group[0] {
-                Node::Inst(Inst { op: Op::Barrier, .. }) => pending.clear(),
-                Node::Inst(Inst { op: Op::Touch(_), .. }) => {
-                    let touches = group.iter().filter_map(as_touch);
-                    let races = pending.len() > MOST_PENDING
-                        || touches
-                            .clone()
-                            .any(|touch| pending.iter().any(|&earlier| self.races(earlier, touch)));
-                    self.needed.extend((0..group.len()).map(|at| races && at == 0));
-                    if races {
-                        pending.clear();
+                Node::Inst(inst) => match inst.op {
+                    Op::Barrier | Op::Nvidia(Nvidia::ProgramBarrier) => pass_barrier(pending),
+                    Op::Nvidia(Nvidia::ProxyFence) => {
+                        pending.retain(|earlier| !matches!(earlier, Earlier::Unfenced(_)))
                     }
-                    merge(pending, touches.map(|touch| (touch, false)));
-                }
-                Node::Inst(_) => {}
+                    Op::Touch(_) => self.touches(&Vec::from_iter(group.iter().filter_map(as_touch)), pending),
+                    _ => {}
+                },
                 Node::If(branch) => {
                     let mut other = pending.clone();
                     self.block(&branch.arms[0].block, pending);
@@ -125,7 +228,7 @@ impl Finder<'_> {
             self.block(&repeat.body, &mut state);
             if !merge(
                 self.back_edges.entry(repeat.proceed).or_default(),
-                state.into_iter().map(|(touch, _)| (touch, true)),
+                state.into_iter().map(Earlier::a_trip_later),
             ) {
                 return *pending = on_exit;
             }

@@ -2,17 +2,21 @@
 //! that it does not depend on, all as it is made.
 
 use cranelift_entity::{EntityRef, PrimaryMap};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Arm, Block, Float, If, Inst, Int, Loop, Node, Op, Pure, Val, ValData, Width};
 use crate::{diagnostic::Span, ir::IntPredicate, target::Target};
+
+/// The most instructions with which a value is computed again.
+const MOST_REPEATED: usize = 128;
 
 /// A pure instruction. Unused argument places hold the first value ever made.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Expr {
     pub op: Pure,
     pub args: [Val; 3],
+    pub arity: u8,
     pub width: Width,
 }
 
@@ -21,6 +25,7 @@ impl Expr {
         let mut expr = Self {
             op,
             args: [Val::new(0); 3],
+            arity: args.len() as u8,
             width,
         };
         expr.args[..args.len()].copy_from_slice(args);
@@ -308,7 +313,40 @@ impl Builder {
         Arm {
             block: self.close(),
             yields,
+            group: None,
         }
+    }
+
+    /// Whether `val` is defined outside every loop and branch, or follows from such values in a few pure steps.
+    pub(crate) fn can_repeat(&self, val: Val) -> bool {
+        let mut pending = vec![val];
+        let mut seen = FxHashSet::default();
+        while let Some(val) = pending.pop() {
+            if self.depth(val) > 0 && seen.insert(val) {
+                match self.facts[val.index()].expr {
+                    Some(expr) if seen.len() <= MOST_REPEATED => pending.extend(&expr.args[..expr.arity.into()]),
+                    _ => return false,
+                }
+            }
+        }
+        true
+    }
+
+    /// Computes again, where it can be used here, a value that [can be](Self::can_repeat).
+    pub(crate) fn repeat(&mut self, val: Val, repeated: &mut FxHashMap<Val, Val>) -> Val {
+        let Some(Expr { op, args, arity, .. }) = self.facts[val.index()].expr.filter(|_| self.depth(val) > 0) else {
+            return val;
+        };
+        if let Some(&again) = repeated.get(&val) {
+            return again;
+        }
+        let args: SmallVec<[Val; 3]> = args[..arity.into()]
+            .iter()
+            .map(|&arg| self.repeat(arg, repeated))
+            .collect();
+        let again = self.intern(op, &args, self.width(val));
+        repeated.insert(val, again);
+        again
     }
 
     /// Adds a branch on `condition`, which must be the same in all lanes of a warp.

@@ -29,8 +29,8 @@ impl Builder {
     pub(super) fn known_bits(&self, op: Pure, args: &[Val], width: Width) -> u64 {
         let of = |index: usize| self.maybe_ones(args[index]);
         match op {
-            Pure::ThreadId => u64::from(self.threads) - 1,
-            Pure::WarpId => u64::from(self.threads / self.target.warp_size()) - 1,
+            Pure::ThreadId => u64::from(self.threads.next_power_of_two()) - 1,
+            Pure::WarpId => u64::from(self.threads.next_power_of_two() / self.target.warp_size()) - 1,
             Pure::ProgramId(0) | Pure::NumPrograms(0) => i32::MAX as u64,
             Pure::Int(op) => self.known_int_bits(op, args[0], args[1], width),
             Pure::MadWide { signed } => {

@@ -8,6 +8,7 @@ mod builder;
 mod dead_code;
 pub(crate) mod inline_asm;
 mod known_bits;
+mod nvidia;
 mod op;
 mod ordering;
 mod packing;
@@ -22,6 +23,7 @@ use smallvec::SmallVec;
 pub(crate) use barriers::insert_barriers;
 pub(crate) use builder::Builder;
 pub(crate) use dead_code::remove_dead_code;
+pub(crate) use nvidia::*;
 pub(crate) use op::*;
 pub(crate) use ordering::{GlobalKind, GlobalTouch};
 pub(crate) use placement::{BufferData, place_buffers};
@@ -78,12 +80,46 @@ pub(crate) struct Program {
     /// Safe to use as a symbol.
     pub name: String,
     pub target: Target,
+    /// With those of any partitions.
     pub num_warps: u32,
+    /// What each thread starts with, if the kernel states it.
+    pub max_registers: Option<u32>,
+    pub scratch: Option<ScratchPool>,
     pub parameters: Vec<Parameter>,
     /// Given at launch, as dynamic shared memory.
     pub shared_bytes: u32,
     pub vals: PrimaryMap<Val, ValData>,
     pub body: Block,
+}
+
+/// Global memory of the module's own, so that a launch need pass none. It starts with a lock word for each slot.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ScratchPool {
+    pub slot_bytes: u32,
+}
+
+impl ScratchPool {
+    /// More programs than a GPU runs at once of any kernel that uses TMA for large tiles. Any others wait for a slot.
+    pub(crate) const SLOTS: u32 = 2048;
+    pub(crate) const LOCK_BYTES: u32 = 4 * Self::SLOTS;
+
+    pub(crate) fn bytes(self) -> u32 {
+        Self::LOCK_BYTES + Self::SLOTS * self.slot_bytes
+    }
+}
+
+/// Some of a program's warps, which have a barrier of their own.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Group {
+    pub barrier: u32,
+    pub warps: u32,
+    /// The number of the specialisation of which it is a partition.
+    pub specialisation: Option<u32>,
+}
+
+impl Group {
+    /// The barrier at which all the groups meet.
+    pub(crate) const PROGRAM_BARRIER: u32 = 1;
 }
 
 pub(crate) type Block = Vec<Node>;
@@ -116,6 +152,8 @@ pub(crate) struct If {
 pub(crate) struct Arm {
     pub block: Block,
     pub yields: Vec<Val>,
+    /// If only some warps take this arm, those.
+    pub group: Option<Group>,
 }
 
 /// `params = inits; loop { head; if !proceed { break } body; params = nexts }`

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use cranelift_entity::entity_impl;
 
-use super::GlobalTouch;
+use super::{GlobalTouch, Nvidia};
 use crate::{
-    ir::{AtomicOp, AtomicOrder, Effects, FloatPredicate, InlineAsm, IntPredicate, MemoryHints, Scalar, Scope},
+    ir::{AtomicOp, AtomicOrder, Effects, FloatPredicate, IntPredicate, MemoryHints, Scalar},
     target::{Input, MatrixInstruction},
 };
 
@@ -37,7 +37,7 @@ pub(crate) enum Op {
     /// unspecified where the predicate is false. An unused result is removed. If the access is wider than the type,
     /// the value and the result are the words of a vector.
     Atomic(Atomic),
-    /// All threads of the program meet, and see each other's earlier shared and global accesses.
+    /// All threads of the program, or of the enclosing `Group`, meet, and see each other's earlier shared and global accesses.
     Barrier,
     /// `condition`: stops the kernel if it holds in any thread. A back end prints the message if it can.
     Fail(Rc<str>),
@@ -66,6 +66,8 @@ pub(crate) enum Pure {
     SharedBase,
     /// A buffer's offset from there. Replaced by a constant before a back end runs.
     BufferOffset(Buffer),
+    /// The address of the module's [`ScratchPool`](super::ScratchPool). NVIDIA only.
+    ScratchPool,
 
     /// On two `B32`s or two `B64`s; `And`, `Or` and `Xor` also on `Bool`s. A shift's amount is always a `B32`, and
     /// the result is unspecified unless it is less than the width.
@@ -251,35 +253,6 @@ pub(crate) enum TileMove {
     CopyWait(u32),
 }
 
-#[derive(Clone, Debug)]
-pub(crate) enum Nvidia {
-    /// `results..`: orders the thread's accesses as an acquire and a release would. The arguments are the results
-    /// of the atomics that it acquires for, since an atomic with no result is not a read.
-    Fence(Scope),
-    /// Makes ordinary stores to shared memory visible to wgmma.
-    ProxyFence,
-    /// `registers..`: returns them, ready for wgmma to use.
-    WgmmaFence,
-    /// `a.., b, accumulator..`: A is a descriptor or four words, and B a descriptor.
-    Wgmma(Wgmma),
-    WgmmaCommit,
-    /// `registers..`: returns them, once at most so many groups are unfinished.
-    WgmmaWait(u32),
-    /// `predicate, values..`: `printf`, with each value already promoted as C would.
-    Print(Rc<str>),
-    InlineAsm(Rc<InlineAsm>),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Wgmma {
-    pub mma: Mma,
-    pub n: u32,
-    /// For A and for B, whether M or N, and not K, is contiguous in shared memory.
-    pub transposed: [bool; 2],
-    /// If not, the accumulator starts from zero and is not among the arguments.
-    pub accumulate: bool,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Touch {
     Read(Buffer),
@@ -292,6 +265,15 @@ pub(crate) enum Touch {
     StillRead(Buffer),
     /// An access to global memory that another thread's access may have to wait for.
     Global(GlobalTouch),
+    /// TMA is about to write, so the threads' own earlier writes need a proxy fence.
+    AsyncWrite(Buffer),
+    /// One thread is about to speak for all, whose accesses so far must be over.
+    Release,
+    /// The buffer must keep its place up to here.
+    Keep(Buffer),
+    /// The partitions of the specialisation with this number start to run, and have ended.
+    Fork(u32),
+    Join(u32),
 }
 
 impl Op {
@@ -329,19 +311,6 @@ impl TileMove {
             Self::StoreMatrix { .. } => Effects::WRITES_SHARED,
             Self::Copy { .. } => Effects::READS_GLOBAL | Effects::WRITES_SHARED,
             Self::CopyCommit | Self::CopyWait(_) => Effects::SYNCHRONISES,
-        }
-    }
-}
-
-impl Nvidia {
-    fn effects(&self) -> Effects {
-        match self {
-            Self::Wgmma(_) => Effects::READS_SHARED | Effects::SYNCHRONISES,
-            Self::Fence(_) | Self::ProxyFence | Self::WgmmaFence | Self::WgmmaCommit | Self::WgmmaWait(_) => {
-                Effects::SYNCHRONISES
-            }
-            Self::InlineAsm(asm) if asm.pure => Effects::empty(),
-            Self::InlineAsm(_) | Self::Print(_) => Effects::OBSERVABLE,
         }
     }
 }

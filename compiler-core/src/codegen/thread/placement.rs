@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use super::{Block, Buffer, Node, Op, Program, Pure, Space, TileMove, Touch};
+use super::{Arm, Block, Buffer, Node, Op, Program, Pure, Space, TileMove, Touch};
 use crate::{SharedBuffer, Span};
 
 /// A buffer up to this size keeps its place to itself, which saves the barrier that reusing it would need.
@@ -10,13 +10,19 @@ const SMALL_BYTES: u32 = 256;
 /// Until so much is kept that way.
 const MOST_KEPT_BYTES: u32 = 2048;
 
+/// A buffer of this size or more starts at the first bank.
+const BANK_ROW_BYTES: u32 = 128;
+
 pub(crate) struct BufferData {
     pub span: Span,
     pub purpose: String,
     /// Of all its slots together.
     pub bytes: u32,
     pub slots: u32,
-    pub for_wgmma: bool,
+    /// What must divide its offset.
+    pub alignment: u32,
+    /// Whether the matrix unit reads it.
+    pub is_read_async: bool,
 }
 
 impl Touch {
@@ -26,8 +32,10 @@ impl Touch {
             | Self::Write(buffer)
             | Self::Overwrite(buffer)
             | Self::Arrived(buffer)
-            | Self::StillRead(buffer) => Some(buffer),
-            Self::Global(_) => None,
+            | Self::StillRead(buffer)
+            | Self::AsyncWrite(buffer)
+            | Self::Keep(buffer) => Some(buffer),
+            Self::Global(_) | Self::Release | Self::Fork(_) | Self::Join(_) => None,
         }
     }
 }
@@ -64,15 +72,8 @@ pub(crate) fn place_buffers(
         } = placed[at];
         let is_kept = bytes <= SMALL_BYTES && kept + bytes <= MOST_KEPT_BYTES;
         kept += if is_kept { bytes } else { 0 };
-        // A swizzle for wgmma is a function of the address, and repeats every 1024 bytes.
-        let alignment = bytes.next_power_of_two().clamp(
-            16,
-            if buffers[Buffer::from_u32(at as u32)].for_wgmma {
-                1024
-            } else {
-                128
-            },
-        );
+        let natural = bytes.next_power_of_two().clamp(8, BANK_ROW_BYTES);
+        let alignment = natural.max(buffers[Buffer::from_u32(at as u32)].alignment);
         let clashes = |other: &&SharedBuffer| {
             (is_kept && other.bytes <= SMALL_BYTES) || (other.lifetime[0] <= last && first <= other.lifetime[1])
         };
@@ -102,21 +103,51 @@ pub(crate) fn place_buffers(
 struct Clock {
     now: u32,
     lifetimes: SecondaryMap<Buffer, Option<[u32; 2]>>,
+    /// From each specialisation's fork to its join.
+    specialisations: Vec<[u32; 2]>,
+    /// Within a partition, the time of its specialisation, at any moment of which each of its touches may come.
+    concurrent: Option<[u32; 2]>,
 }
 
 impl Clock {
+    fn touch(&mut self, touch: Touch) {
+        match (touch, touch.buffer()) {
+            (Touch::Fork(_), _) => {
+                self.now += 1;
+                self.specialisations.push([self.now; 2]);
+            }
+            (Touch::Join(number), _) => {
+                self.now += 1;
+                self.specialisations[number as usize][1] = self.now;
+            }
+            (_, Some(buffer)) => {
+                self.now += 1;
+                let [from, to] = self.concurrent.unwrap_or([self.now; 2]);
+                let [first, last] = self.lifetimes[buffer].unwrap_or([from, to]);
+                self.lifetimes[buffer] = Some([first.min(from), last.max(to)]);
+            }
+            (_, None) => {}
+        }
+    }
+
+    fn arm(&mut self, arm: &Arm) {
+        let outer = self.concurrent;
+        if let Some(number) = arm.group.and_then(|group| group.specialisation) {
+            self.concurrent = Some(self.specialisations[number as usize]);
+        }
+        self.block(&arm.block);
+        self.concurrent = outer;
+    }
+
     fn block(&mut self, block: &Block) {
         for node in block {
             match node {
                 Node::Inst(inst) => {
-                    if let Op::Touch(touch) = inst.op
-                        && let Some(buffer) = touch.buffer()
-                    {
-                        self.now += 1;
-                        self.lifetimes[buffer].get_or_insert([self.now; 2])[1] = self.now;
+                    if let Op::Touch(touch) = inst.op {
+                        self.touch(touch);
                     }
                 }
-                Node::If(branch) => branch.arms.iter().for_each(|arm| self.block(&arm.block)),
+                Node::If(branch) => branch.arms.iter().for_each(|arm| self.arm(arm)),
                 Node::Loop(repeat) => {
                     let start = self.now;
                     self.block(&repeat.head);
@@ -126,6 +157,9 @@ impl Clock {
                         if *first <= start && *last > start {
                             *last = self.now;
                         }
+                    }
+                    for time in self.specialisations.iter_mut().filter(|[fork, _]| *fork > start) {
+                        *time = [start, self.now];
                     }
                 }
             }

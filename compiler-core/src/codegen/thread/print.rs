@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use super::{Access, Block, Inst, Node, Nvidia, Op, Program, Pure, Space, TileMove, Touch, Val, Width};
-use crate::{Listing, Span};
+use super::{Access, Block, Inst, Node, Nvidia, Op, Program, Pure, Space, TileMove, Tma, Touch, Val, Width};
+use crate::{Listing, Span, ir::BarrierOp};
 
 pub(crate) fn print(program: &Program) -> Listing {
     let mut printer = Printer {
@@ -64,7 +64,10 @@ impl Printer<'_> {
                         self.uses(&[branch.condition])
                     );
                     for (arm, opening) in branch.arms.iter().zip([header.as_str(), "} else"]) {
-                        self.line(span, format_args!("{opening} {{"));
+                        let group = arm
+                            .group
+                            .map(|group| format!(" // {} warps, barrier {}", group.warps, group.barrier));
+                        self.line(span, format_args!("{opening} {{{}", group.unwrap_or_default()));
                         self.block(&arm.block);
                         self.closing_line(span, "yield", &arm.yields);
                     }
@@ -144,6 +147,11 @@ fn mnemonic(op: &Op) -> String {
         Op::Touch(Touch::Arrived(buffer)) => format!("touch.arrived {buffer}"),
         Op::Touch(Touch::StillRead(buffer)) => format!("touch.still_read {buffer}"),
         Op::Touch(Touch::Global(_)) => "touch.global".into(),
+        Op::Touch(Touch::AsyncWrite(buffer)) => format!("touch.async_write {buffer}"),
+        Op::Touch(Touch::Release) => "touch.release".into(),
+        Op::Touch(Touch::Keep(buffer)) => format!("touch.keep {buffer}"),
+        Op::Touch(Touch::Fork(number)) => format!("touch.fork.{number}"),
+        Op::Touch(Touch::Join(number)) => format!("touch.join.{number}"),
     }
 }
 
@@ -157,6 +165,7 @@ fn pure(op: Pure) -> String {
         Pure::NumPrograms(axis) => format!("num_programs.{axis}"),
         Pure::SharedBase => "shared_base".into(),
         Pure::BufferOffset(buffer) => format!("offset_of {buffer}"),
+        Pure::ScratchPool => "scratch_pool".into(),
         Pure::Int(op) => word(op),
         Pure::MadWide { signed } => format!("mad.wide.{}", sign(signed)),
         Pure::LeadingZeros => "leading_zeros".into(),
@@ -203,7 +212,36 @@ fn nvidia(op: &Nvidia) -> String {
         Nvidia::Wgmma(wgmma) => wgmma.mma.instruction.mnemonic(wgmma.mma.inputs, wgmma.n),
         Nvidia::WgmmaCommit => "wgmma.commit".into(),
         Nvidia::WgmmaWait(pending) => format!("wgmma.wait.{pending}"),
+        Nvidia::Elect => "elect".into(),
+        Nvidia::WarpBarrier => "barrier.warp".into(),
+        Nvidia::ProgramBarrier => "barrier.program".into(),
+        Nvidia::SetRegisters { count, .. } => format!("set_registers.{count}"),
+        Nvidia::Mbarrier(op) => mbarrier(*op),
+        Nvidia::Tma(op) => tma(*op),
         Nvidia::Print(format) => format!("print {format:?} if"),
         Nvidia::InlineAsm(asm) => format!("asm {:?}", asm.text),
+    }
+}
+
+fn mbarrier(op: BarrierOp) -> String {
+    match op {
+        BarrierOp::Init { count } => format!("mbarrier.init.{count}"),
+        BarrierOp::Invalidate => "mbarrier.invalidate".into(),
+        BarrierOp::Expect { bytes } => format!("mbarrier.expect.{bytes}B"),
+        BarrierOp::Wait => "mbarrier.wait".into(),
+        BarrierOp::Arrive { count } => format!("mbarrier.arrive.{count}"),
+        BarrierOp::ArriveAfterCopies { .. } => "mbarrier.arrive_after_copies".into(),
+    }
+}
+
+fn tma(op: Tma) -> String {
+    match op {
+        Tma::WriteMap { .. } => "tensor_map.write".into(),
+        Tma::PublishMap => "tensor_map.publish".into(),
+        Tma::AcquireMap => "tensor_map.acquire".into(),
+        Tma::Load => "tma.load".into(),
+        Tma::Store(reduce) => format!("tma.{}", reduce.map_or("store".into(), word)),
+        Tma::Commit => "tma.commit".into(),
+        Tma::Wait { pending, .. } => format!("tma.wait.{pending}"),
     }
 }

@@ -3,12 +3,12 @@
 //! expects.
 
 use super::{Span, prose};
-use crate::Scalar;
+use crate::{Scalar, scalar::Precision};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Remedy {
     /// Gives the diagnostic's dot another input precision.
-    Precision(InputPrecision),
+    Precision(Precision),
     /// Makes the diagnostic's dot accumulate in `required`, and converts its result back to `given`.
     Accumulator {
         required: Scalar,
@@ -32,7 +32,9 @@ impl Remedy {
     /// What the fix is called. A parameter is given the name that it has in IR.
     pub(crate) fn title(&self) -> String {
         match self {
-            Self::Precision(precision) => precision.title().into(),
+            Self::Precision(Precision::Ieee) => "Use ieee precision".into(),
+            Self::Precision(Precision::Tf32) => "Allow tf32, which keeps 10 mantissa bits of each input".into(),
+            Self::Precision(split) => format!("Use {}", split.keyword()),
             Self::Accumulator { required, .. } => format!("Accumulate in {required}"),
             Self::Divisible(parameters) => {
                 promise_title(parameters.iter().map(|parameter| format!("%{}", parameter.name)))
@@ -53,32 +55,6 @@ pub(crate) fn promise_title(names: impl Iterator<Item = impl std::fmt::Display>)
         "Promise that 16 divides {}",
         prose::list(names.map(|name| format!("`{name}`")))
     )
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum InputPrecision {
-    Ieee,
-    Tf32,
-    Tf32x3,
-}
-
-impl InputPrecision {
-    /// As both languages spell it.
-    pub(crate) fn keyword(self) -> &'static str {
-        match self {
-            Self::Ieee => "ieee",
-            Self::Tf32 => "tf32",
-            Self::Tf32x3 => "tf32x3",
-        }
-    }
-
-    fn title(self) -> &'static str {
-        match self {
-            Self::Ieee => "Use ieee precision",
-            Self::Tf32 => "Allow tf32, which keeps 10 mantissa bits of each input",
-            Self::Tf32x3 => "Use tf32x3",
-        }
-    }
 }
 
 /// A parameter's name in the IR, without its `%`, and where the source declares it.

@@ -25,7 +25,7 @@ pub(crate) use plan::{KOrder, OPERANDS, Operand, Plan};
 pub(crate) use types::{Elem, Encoding, Shape, Type, shape_fault};
 pub(crate) use views::{ForOp, MemoryOp};
 
-pub(crate) use crate::scalar::{Rounding, Scalar};
+pub(crate) use crate::scalar::{Precision, Rounding, Scalar};
 
 /// The most bytes of source. The largest real kernels have a tenth of this.
 pub(crate) const MAX_SOURCE_BYTES: usize = 8 << 20;

@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{BarrierOp, BlockId, Compound, Hint, MathFn, Partition, Rounding, Scalar, SharedOp, TensorOp, TmaOp};
+use super::{
+    BarrierOp, BlockId, Compound, Hint, MathFn, Partition, Precision, Rounding, Scalar, SharedOp, TensorOp, TmaOp,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum OpKind {
@@ -275,17 +277,6 @@ pub(crate) enum DotForm {
     WarpGroup,
     /// The same with `isAsync`: the result cannot be read until a `SharedOp::DotWait`.
     WarpGroupAsync,
-}
-
-/// How a dot may treat f32 operands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) enum Precision {
-    #[default]
-    Ieee,
-    Tf32,
-    Tf32x3,
-    Bf16x3,
-    Bf16x6,
 }
 
 /// Each array holds the fact for `a`, then for `b`.

@@ -1,12 +1,14 @@
 //! The types of elements, and how each holds a number.
 
 mod float;
+mod precision;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use float::Rounding;
+pub(crate) use precision::Precision;
 
 /// The type of one element. Integers have no sign; the ops on them do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

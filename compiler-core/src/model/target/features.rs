@@ -9,6 +9,12 @@ pub(crate) enum Feature {
     MatrixLoad,
     /// Stores them: `stmatrix`.
     MatrixStore,
+    /// Barriers in shared memory, which count arrivals in phases.
+    Mbarrier,
+    /// The tensor memory accelerator, with mbarriers that count its bytes, and `elect.sync`.
+    Tma,
+    /// Lets warpgroups trade registers: `setmaxnreg`.
+    RegisterReallocation,
     /// Adds, subtracts and multiplies two f16s in one register.
     F16PairArithmetic,
     /// The same for two bf16s.

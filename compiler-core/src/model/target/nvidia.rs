@@ -47,6 +47,7 @@ const AMPERE: Gpu = Gpu {
         F32Atomics,
         F64Atomics,
         AsyncCopy,
+        Mbarrier,
         PairExtremes,
         Bf16Conversion,
     ],
@@ -81,6 +82,9 @@ const HOPPER_FEATURES: &[super::Feature] = &[
     Bf16PairArithmetic,
     Bf16Atomics,
     VectorAtomics,
+    Mbarrier,
+    Tma,
+    RegisterReallocation,
 ];
 
 const HOPPER: Gpu = Gpu {

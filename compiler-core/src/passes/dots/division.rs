@@ -42,6 +42,19 @@ impl Plan {
         plan
     }
 
+    /// Whether the plan's instruction can make a result in `layout`, with the warps divided as that says.
+    pub(super) fn can_give(&self, layout: &Layout) -> bool {
+        let group_bits = self.issue().warps.ilog2() as usize;
+        let fragment = self
+            .instruction
+            .into_iter()
+            .flat_map(|instruction| instruction.fragments[2].elements);
+        let in_registers = |&bit| self.accumulator_bit(bit) & !layout.register_mask() == 0;
+        layout.lanes == self.accumulator.lanes
+            && layout.warps.get(..group_bits) == self.accumulator.warps.get(..group_bits)
+            && fragment.into_iter().all(in_registers)
+    }
+
     pub(super) fn set_accumulator(&mut self, layout: Layout, division: Division) {
         self.accumulator = layout;
         // One wgmma covers neighbouring columns, so it stops at the first bit that chooses a warp.

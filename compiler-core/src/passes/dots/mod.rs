@@ -10,27 +10,34 @@ use division::Division;
 use select::{Request, Selection};
 
 use super::{
-    Context,
-    rewrite::{Replacements, inherit, rebuild, replace_operands, replaced},
+    Context, for_each_group,
+    rewrite::{Replacements, inherit, rebuild_group, replace_operands, replaced},
 };
 use crate::{
     Diagnostic, Scalar,
     ir::{
         BlockId, Builder, Cast, Dot, DotForm, Function, OPERANDS, Op, OpId, OpKind, Plan, Precision, Rounding, Value,
     },
-    layout::union,
     legalize,
     target::Input,
 };
 
 pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Diagnostic> {
+    let mut outcome = Ok(());
+    for_each_group(function, cx, |function, cx, block| {
+        outcome = outcome.clone().and_then(|()| plan_group(function, cx, block));
+    });
+    outcome
+}
+
+fn plan_group(function: &mut Function, cx: &mut Context, root: BlockId) -> Result<(), Diagnostic> {
     let division = Division {
         threads: cx.settings.threads(),
         by_rows: rows_are_reused(function),
         register_limit: cx.settings.target.register_limit(cx.settings.num_warps),
     };
     let mut outcome = Ok(());
-    rebuild(function, |function, block, id, replacements| {
+    rebuild_group(function, root, |function, block, id, replacements| {
         let Some(dot) = function[id].as_dot() else {
             return function.blocks[block].ops.push(id);
         };
@@ -115,13 +122,38 @@ impl Planner<'_, '_> {
         }
     }
 
+    /// Where the source names wgmma, or is followed as written, only an instruction that it allows can win.
+    fn select(&self, id: OpId, request: Request) -> Selection {
+        let op = &self.function[id];
+        let is_warp_group = matches!(op.kind, OpKind::Dot(dot) if dot.form != DotForm::Plain);
+        let given = self.function.ty(op.dot().result).layout();
+        let Some(given) = given.filter(|_| is_warp_group || self.cx.settings.as_written) else {
+            return request.select();
+        };
+        request.select_among(|instruction, inputs| {
+            let batch = request.batch.unwrap_or(1);
+            let has_warps = self.cx.settings.num_warps >= instruction.unit.issue().warps;
+            let plan = || {
+                Plan::new(
+                    batch,
+                    request.shape,
+                    Some(instruction),
+                    inputs,
+                    request.operands,
+                    self.division,
+                )
+            };
+            instruction.unit.issue().is_async == is_warp_group && has_warps && plan().can_give(given)
+        })
+    }
+
     /// Plans a dot as the user wrote it, reports on it, and returns its result.
     fn source_dot(&mut self, id: OpId) -> Value {
         let op = self.function[id].clone();
         let request = self.request(&op);
         let (result, route, parts) = match op.kind {
             OpKind::DotScaled(scaled) => {
-                let selection = request.select();
+                let selection = self.select(id, request);
                 if selection.winner().is_some() && scaled.k_packed == [true; 2] {
                     let (result, part) = self.plan(id, request, selection);
                     (result, remarks::Route::Direct, vec![part])
@@ -147,7 +179,7 @@ impl Planner<'_, '_> {
             ))
         };
         let request = self.request(&op);
-        let selection = request.select();
+        let selection = self.select(id, request);
         let takes_it_as_it_is = |winner: &&select::Weighed| {
             winner.instruction.unit.issue().is_async
                 && winner.inputs.map(Input::scalar) == request.operands
@@ -181,10 +213,7 @@ impl Planner<'_, '_> {
             let Some(given) = self.function.ty(value).shared_layout() else {
                 continue;
             };
-            if ![true, false]
-                .into_iter()
-                .any(|along_k| plan.wgmma_layout(operand, along_k).as_ref() == Some(given))
-            {
+            if plan.matrix_descriptor(operand, given).is_none() {
                 return refuse(&format!(
                     "cannot read {operand:?}, which does not lie in shared memory as wgmma needs"
                 ));
@@ -225,7 +254,7 @@ impl Planner<'_, '_> {
             }
             request.dot.precision = Precision::Ieee;
         }
-        let (result, part) = self.plan(id, request, request.select());
+        let (result, part) = self.plan(id, request, self.select(id, request));
         (result, remarks::Route::Direct, vec![part])
     }
 
@@ -243,7 +272,7 @@ impl Planner<'_, '_> {
             replace_operands(self.function, id, &replacements);
             if let OpKind::Dot(_) = self.function[id].kind {
                 let request = self.request(&self.function[id]);
-                let (planned, part) = self.plan(id, request, request.select());
+                let (planned, part) = self.plan(id, request, self.select(id, request));
                 replacements.insert(self.function[id].results[0], planned);
                 parts.push(part);
             } else {
@@ -315,11 +344,7 @@ impl Planner<'_, '_> {
         let Some(given) = self.function.ty(result).layout() else {
             return;
         };
-        let group_bits = plan.issue().warps.ilog2() as usize;
-        let fits_instruction = given.lanes == plan.accumulator.lanes
-            && union(&plan.accumulator_elements()) & !given.register_mask() == 0
-            && given.warps[..group_bits] == plan.accumulator.warps[..group_bits];
-        if fits_instruction || plan.instruction.is_none() {
+        if plan.instruction.is_none() || plan.can_give(given) {
             plan.set_accumulator(given.clone().sorted(), self.division);
         }
     }

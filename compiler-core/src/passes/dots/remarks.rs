@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Candidate, Change, Diagnostic, DotReport, RemarkKind, Scalar, Span, Target, Vendor,
-    diagnostic::remedy::{InputPrecision, Remedy},
+    diagnostic::remedy::Remedy,
     ir::{Dot, Op, OpKind, Precision},
     passes::Context,
     prose,
@@ -241,9 +241,7 @@ fn fma_fallback(cx: &Context, span: Span, planned: &Planned) -> Diagnostic {
         ..*request
     };
     if allowing_tf32.select().winner().is_some() {
-        remark = remark
-            .field("tf32", "fits")
-            .remedy(Remedy::Precision(InputPrecision::Tf32));
+        remark = remark.field("tf32", "fits").remedy(Remedy::Precision(Precision::Tf32));
     } else if request.forced_size == 0
         && (Request {
             forced_size: 16,
@@ -336,8 +334,8 @@ fn tf32(span: Span) -> Diagnostic {
                and tf32x3 nearly all for three times the matrix work",
     );
     remark
-        .remedy(Remedy::Precision(InputPrecision::Ieee))
-        .remedy(Remedy::Precision(InputPrecision::Tf32x3))
+        .remedy(Remedy::Precision(Precision::Ieee))
+        .remedy(Remedy::Precision(Precision::Tf32x3))
 }
 
 fn duplicated(span: Span, plan: &Plan, num_warps: u32) -> Option<Diagnostic> {

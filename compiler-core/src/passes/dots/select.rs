@@ -36,6 +36,7 @@ pub(super) enum Rejection {
     NeedsWarpgroup(u32),
     Batched,
     ImpreciseAccumulation,
+    NotAsWritten,
     Slower,
     MorePadding,
     SplitsRows,
@@ -126,6 +127,35 @@ impl Request {
     }
 
     pub(super) fn select(&self) -> Selection {
+        self.select_by(|instruction, inputs, rate| self.obstacle(instruction, inputs, rate))
+    }
+
+    /// The source has made the choice, so nothing counts against an instruction that it allows but a wrong result.
+    pub(super) fn select_among(
+        &self,
+        is_allowed: impl Fn(&'static MatrixInstruction, [Input; 2]) -> bool,
+    ) -> Selection {
+        self.select_by(
+            |instruction, inputs, rate| match self.obstacle(instruction, inputs, rate) {
+                _ if !is_allowed(instruction, inputs) => Some(Rejection::NotAsWritten),
+                Some(
+                    Rejection::NoFasterThanFma | Rejection::NotTheForcedSize(_) | Rejection::ImpreciseAccumulation,
+                ) => None,
+                // Only wgmma and the scaled instructions cannot be padded.
+                Some(Rejection::TileTooLarge { .. } | Rejection::DepthNotAMultiple { .. })
+                    if instruction.unit == Unit::Mfma =>
+                {
+                    None
+                }
+                obstacle => obstacle,
+            },
+        )
+    }
+
+    fn select_by(
+        &self,
+        obstacle: impl Fn(&'static MatrixInstruction, [Input; 2], u32) -> Option<Rejection>,
+    ) -> Selection {
         let weigh = |instruction: &'static MatrixInstruction| {
             let inputs = [
                 self.input(instruction, self.operands[0])?,
@@ -138,7 +168,7 @@ impl Request {
                 instruction,
                 inputs,
                 rate,
-                rejection: self.obstacle(instruction, inputs, rate),
+                rejection: obstacle(instruction, inputs, rate),
             })
         };
         let mut candidates: Vec<Weighed> = self.target.matrix_instructions().filter_map(weigh).collect();
@@ -215,6 +245,7 @@ impl Weighed {
             Rejection::ImpreciseAccumulation => {
                 "it sums fp8 products with fewer bits than f32 has, and maxNumImpreciseAcc does not exceed K".into()
             }
+            Rejection::NotAsWritten => "the source lays the result out for another instruction".into(),
             Rejection::Slower => "it fits, but its peak rate is lower".into(),
             Rejection::MorePadding => "it would spend more work on padding".into(),
             Rejection::SplitsRows => format!(

@@ -20,11 +20,11 @@ use crate::{
 pub(super) fn run(
     function: &mut Function,
     cx: &mut Context,
+    block: BlockId,
     fixed_layouts: &FixedLayouts,
     demands: &Demands,
     coalescer: &Coalescer,
 ) {
-    let entry = function.entry();
     Applier {
         function,
         cx,
@@ -33,7 +33,7 @@ pub(super) fn run(
         coalescer,
         versions: SecondaryMap::new(),
     }
-    .block(entry);
+    .block(block);
 }
 
 /// Which of some old values each new one is, and in what layout; a scalar has none.
@@ -208,7 +208,7 @@ impl<'a> Applier<'a, '_> {
             }
             _ => {
                 let slots = self.slots(&op.results);
-                for &region in &op.regions {
+                for &region in op.own_regions() {
                     let end = self.region(region, 0, &Vec::new(), op.span);
                     self.pass(end, 0, &slots);
                 }

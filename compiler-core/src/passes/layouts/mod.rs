@@ -12,11 +12,13 @@ mod propagate;
 
 use std::rc::Rc;
 
-use super::Context;
+use rustc_hash::FxHashMap;
+
+use super::{Context, for_each_group};
 use crate::{
     LayoutReport, ValueReport,
     analysis::{Analysis, write_only},
-    ir::{Access, Function},
+    ir::{Access, BlockId, Function, Value},
 };
 
 pub(crate) fn run(function: &mut Function, cx: &mut Context) {
@@ -26,19 +28,52 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
         function.ops[op].access = Access::of(function, &analysis, &function[op], cx.settings.target).map(Rc::new);
     }
     cx.reports.write_only = write_only(function, &analysis, &ops);
+    for_each_group(function, cx, |function, cx, block| {
+        assign(function, cx, &analysis, block)
+    });
+    cx.reports.values.sort_by_key(|report| report.span);
+}
+
+/// Lays out the tensors of the warps that run `block`.
+fn assign(function: &mut Function, cx: &mut Context, analysis: &Analysis, block: BlockId) {
+    let ops = function.walk_group(block);
     let parents = super::rewrite::parents(function, &ops);
     let coalescer = coalesce::Coalescer::new(function, cx, &ops);
     let fixed_layouts = propagate::FixedLayouts::find(function, cx, &ops, &parents, &coalescer);
     let demands = demand::Demands::gather(function, cx, &ops, &parents, &fixed_layouts, &coalescer);
     access_remarks::report(function, cx, &ops, &fixed_layouts, &demands);
     if cx.settings.inspect {
-        cx.reports.values = describe_values(function, &analysis, &demands);
+        cx.reports
+            .values
+            .extend(describe_values(function, analysis, &demands, block));
     }
-    apply::run(function, cx, &fixed_layouts, &demands, &coalescer);
+    apply::run(function, cx, block, &fixed_layouts, &demands, &coalescer);
 }
 
-fn describe_values(function: &Function, analysis: &Analysis, demands: &demand::Demands) -> Vec<ValueReport> {
-    let mut reports: Vec<ValueReport> = (function.values.iter())
+fn describe_values(
+    function: &Function,
+    analysis: &Analysis,
+    demands: &demand::Demands,
+    block: BlockId,
+) -> Vec<ValueReport> {
+    let defined_in = |region: BlockId| {
+        let ops = function.walk(region).into_iter().map(|op| &function[op]);
+        ops.flat_map(|op| {
+            op.regions
+                .iter()
+                .flat_map(|&inner| &function[inner].args)
+                .chain(&op.results)
+        })
+    };
+    let partitions = function
+        .walk(function.entry())
+        .into_iter()
+        .flat_map(|op| function[op].partitions());
+    let owners: FxHashMap<Value, BlockId> = partitions
+        .flat_map(|(_, region)| defined_in(region).map(move |&value| (value, region)))
+        .collect();
+    (function.values.iter())
+        .filter(|(value, _)| owners.get(value).copied().unwrap_or(function.entry()) == block)
         .filter_map(|(value, data)| {
             let ((name, span), axes) = (data.name.as_ref()?, analysis.per_axis(function, value)?);
             let [contiguity, divisibility, constancy] =
@@ -58,7 +93,5 @@ fn describe_values(function: &Function, analysis: &Analysis, demands: &demand::D
                 layouts: layouts.collect(),
             })
         })
-        .collect();
-    reports.sort_by_key(|report| report.span);
-    reports
+        .collect()
 }

@@ -138,6 +138,11 @@ impl Finder<'_> {
             .map(|layout| (layout.clone().sorted(), Strength::Given))
     }
 
+    /// In IR that is followed as it is written, every tensor keeps its layout.
+    fn written(&self, value: Value) -> Option<FixedLayout> {
+        self.given(value).filter(|_| self.cx.settings.as_written)
+    }
+
     /// Lets fixed layouts flow into what `id` carries. Returns whether any grew stronger.
     fn carry_into(&mut self, id: OpId, parents: &Parents) -> bool {
         let mut changed = false;
@@ -146,7 +151,7 @@ impl Finder<'_> {
             // What the loop yields comes first, so that any conversion is made before it.
             sources.reverse();
             let strength = |fixed: &Option<FixedLayout>| fixed.as_ref().map(|(_, strength)| *strength);
-            let fixed = self.strongest(&sources);
+            let fixed = self.written(value).or_else(|| self.strongest(&sources));
             if strength(&fixed) > strength(&self.fixed_layouts.values[value]) {
                 (self.fixed_layouts.values[value], changed) = (fixed, true);
             }
@@ -180,7 +185,8 @@ impl Finder<'_> {
             .iter()
             .filter(|&&result| self.function.ty(result).is_tensor())
         {
-            let old = self.fixed_layouts.values[result].replace((result_layout.clone(), strength));
+            let own = self.written(result).filter(|_| matches!(op.kind, OpKind::Tensor(_)));
+            let old = self.fixed_layouts.values[result].replace(own.unwrap_or((result_layout.clone(), strength)));
             changed |= old.is_none_or(|(_, old)| old < strength);
         }
         self.fixed_layouts.ops[id] = Some(layout);
@@ -207,6 +213,11 @@ impl Finder<'_> {
         let or_default = |values: &[Value]| Some(self.strongest(values).unwrap_or_else(|| self.default_for(values[0])));
         let moved =
             |(layout, strength): FixedLayout, map: &dyn Fn(&Layout) -> Layout| (map(&layout).sorted(), strength);
+        let follows_result =
+            !(op.kind.is_control_flow() || op.plan.is_some() || matches!(op.kind, OpKind::Reduce { .. }));
+        if follows_result && let Some(written) = op.results.first().and_then(|&result| self.written(result)) {
+            return Some(written);
+        }
         match &op.kind {
             OpKind::Elementwise(_) | OpKind::AddPtr => {
                 let inherited = self.strongest(&op.operands)?;
@@ -233,7 +244,7 @@ impl Finder<'_> {
             OpKind::Histogram => Some(self.default_for(op.results[0])),
             OpKind::Dot(_) | OpKind::DotScaled(_) => Some((op.plan.as_ref()?.accumulator.clone(), Strength::Dot)),
             _ if op.as_memory().is_some() => self.layout_of_access(id, op),
-            OpKind::Shared(_) => {
+            OpKind::Shared(_) | OpKind::Tma(_) | OpKind::Tensor(_) => {
                 let tensor = op
                     .operands
                     .iter()

@@ -440,18 +440,14 @@ pub(super) fn unknown_op<T>(name: &str, span: Span) -> Parsed<T> {
         return fail("unsupported", span, super::NO_CLUSTERS);
     }
     let error = Diagnostic::error("unsupported", span, format!("the op `{name}` is not supported"));
-    let near = ops::all()
-        .find(|op| one_edit_apart(op.name.as_bytes(), name.as_bytes()) || op.name.ends_with(&format!(".{short}")));
+    let near = ops::all().find(|op| one_edit_apart(op.name, name) || op.name.ends_with(&format!(".{short}")));
     Err(Box::new(near.into_iter().fold(error, |error, op| {
         error.note(format!("did you mean `{}`?", op.name))
     })))
 }
 
-/// Whether the two differ by one changed, added or dropped byte, or by one swap.
-fn one_edit_apart(a: &[u8], b: &[u8]) -> bool {
-    let same = a.iter().zip(b).take_while(|(a, b)| a == b).count();
-    match (&a[same..], &b[same..]) {
-        ([x, y, a @ ..], [p, q, b @ ..]) if (x, y, a) == (q, p, b) => true,
-        (a, b) => a.get(1..) == b.get(1..) || a.get(1..) == Some(b) || Some(a) == b.get(1..),
-    }
+/// Whether the two differ by one changed, added or dropped character, or by one swap.
+fn one_edit_apart(a: &str, b: &str) -> bool {
+    // The lengths first, since a name may be as long as the source.
+    a.len().abs_diff(b.len()) <= 1 && strsim::osa_distance(a, b) <= 1
 }

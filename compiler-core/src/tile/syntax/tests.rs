@@ -15,10 +15,16 @@ fn ir_files(folder: &Path, found: &mut Vec<PathBuf>) {
 
 fn reprint(source: &str) -> Result<String, Vec<Diagnostic>> {
     let (module, _) = read(source, &Options::default())?;
-    let texts = module
-        .functions
-        .iter()
-        .map(|function| print(function, module.target.zip(module.num_warps)).text);
+    let attributes = module
+        .target
+        .zip(module.num_warps)
+        .map(|(target, num_warps)| super::ModuleAttributes {
+            target,
+            num_warps,
+            max_registers: module.max_registers,
+            as_written: module.as_written,
+        });
+    let texts = module.functions.iter().map(|function| print(function, attributes).text);
     Ok(texts.collect())
 }
 

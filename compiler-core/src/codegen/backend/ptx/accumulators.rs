@@ -28,7 +28,8 @@ pub(super) fn f32_accumulators(program: &Program) -> EntitySet<Val> {
         match &inst.op {
             Op::Nvidia(Nvidia::Wgmma(wgmma)) if wgmma.mma.instruction.accumulator == Scalar::F32 => {
                 // The accumulator follows A, and B's descriptor.
-                found.extend(inst.args[wgmma.mma.counts[0] + 1..].iter().copied());
+                let accumulator = inst.args[wgmma.mma.counts[0] + 1..].iter().take(inst.results.len());
+                found.extend(accumulator.copied());
                 found.extend(inst.results.iter().copied());
             }
             Op::Nvidia(Nvidia::WgmmaFence | Nvidia::WgmmaWait(_)) => {

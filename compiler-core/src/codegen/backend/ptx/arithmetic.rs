@@ -147,6 +147,7 @@ impl Emitter<'_> {
             Pure::ProgramId(axis) => put!(self, "mov.u32 {d}, %ctaid.{}", char::from(b'x' + axis)),
             Pure::NumPrograms(axis) => put!(self, "mov.u32 {d}, %nctaid.{}", char::from(b'x' + axis)),
             Pure::SharedBase => put!(self, "mov.u32 {d}, $shared"),
+            Pure::ScratchPool => put!(self, "cvta.global.u64 {d}, $scratch"),
             Pure::BufferOffset(_) => unreachable!("buffers have been placed"),
             Pure::Int(Int::Xor) if b == Operand::Constant(Width::Bool, 1) => put!(self, "not.pred {d}, {a}"),
             Pure::Int(op) if d.width() == Width::Bool => {

@@ -62,7 +62,8 @@ impl Emitter<'_> {
 
     pub(super) fn wgmma(&mut self, wgmma: &Wgmma, inst: &Inst) {
         let mma = &wgmma.mma;
-        let args = self.all_in_registers(&inst.args);
+        let mut args = self.all_in_registers(&inst.args);
+        let condition = args.pop_if(|_| wgmma.is_conditional);
         let a = &args[..mma.counts[0]];
         let b = args[mma.counts[0]];
         let old = &args[mma.counts[0] + 1..];
@@ -89,7 +90,7 @@ impl Emitter<'_> {
             Vector(a.iter()).to_string()
         };
         let mnemonic = mma.instruction.mnemonic(mma.inputs, wgmma.n);
-        let accumulate = u8::from(wgmma.accumulate);
+        let accumulate = condition.map_or(u8::from(wgmma.accumulate).to_string(), |given| given.to_string());
         put!(
             self,
             "{mnemonic} {}, {a}, {b}, {accumulate}{options}",

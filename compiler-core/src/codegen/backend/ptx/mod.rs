@@ -8,6 +8,7 @@ mod matrix;
 mod memory;
 mod pressure;
 mod registers;
+mod tma;
 mod version;
 
 use std::fmt;
@@ -20,7 +21,7 @@ use version::Version;
 
 use crate::{
     Listing, Parameter, Resources, Scalar, Span,
-    thread::{Block, If, Inst, Loop, Node, Nvidia, Op, Program, Pure, TileMove, Val, for_each_inst},
+    thread::{Block, Group, If, Inst, Loop, Node, Nvidia, Op, Program, Pure, TileMove, Val, for_each_inst},
 };
 
 /// Appends an instruction, with the span of the one being emitted.
@@ -39,6 +40,8 @@ struct Emitter<'a> {
     labels: u32,
     /// The mnemonic of a branch.
     jump: &'static str,
+    /// The warps that run what is being emitted, if not all do.
+    group: Option<Group>,
     calls: calls::Calls,
     /// The 64-bit value that each pair of words is joined into.
     joins: FxHashMap<&'a [Val], Val>,
@@ -66,6 +69,7 @@ pub(super) fn emit(program: &Program) -> (Listing, Resources) {
         span: None,
         labels: 0,
         jump,
+        group: None,
         calls,
         joins,
         loaded_whole,
@@ -107,10 +111,8 @@ impl<I: Iterator<Item: fmt::Display> + Clone> fmt::Display for Vector<I> {
 impl Emitter<'_> {
     fn finish(self) -> Listing {
         let program = self.program;
-        let mut uses_wgmma = false;
-        for_each_inst(&program.body, &mut |inst| {
-            uses_wgmma |= matches!(inst.op, Op::Nvidia(Nvidia::Wgmma(_)))
-        });
+        let mut is_specific = false;
+        for_each_inst(&program.body, &mut |inst| is_specific |= version::is_specific(&inst.op));
         let version = Version::needed_by(program);
         let mut out = Listing::default();
         let mut plain = |text: fmt::Arguments| out.push(None, text);
@@ -118,7 +120,7 @@ impl Emitter<'_> {
         plain(format_args!(
             ".target {}{}",
             program.target,
-            if uses_wgmma { "a" } else { "" }
+            if is_specific { "a" } else { "" }
         ));
         plain(format_args!(".address_size 64"));
         plain(format_args!(""));
@@ -128,6 +130,13 @@ impl Emitter<'_> {
             .for_each(|line| plain(format_args!("{line}")));
         if program.shared_bytes > 0 {
             plain(format_args!(".extern .shared .align 1024 .b8 $shared[];"));
+        }
+        if let Some(pool) = program.scratch {
+            plain(format_args!(
+                ".global .align {} .b8 $scratch[{}];",
+                tma::MAP_BYTES,
+                pool.bytes()
+            ));
         }
         plain(format_args!(".visible .entry {}(", program.name));
         for (index, parameter) in program.parameters.iter().enumerate() {
@@ -141,9 +150,10 @@ impl Emitter<'_> {
                 ),
             );
         }
-        let opening = [")".into(), format!(".reqntid {}", program.threads()), "{".into()];
-        opening
+        [")".into(), format!(".reqntid {}", program.threads())]
             .into_iter()
+            .chain(program.max_registers.map(|most| format!(".maxnreg {most}")))
+            .chain(["{".into()])
             .chain(self.registers.declarations())
             .for_each(|line| out.push(None, format_args!("{line}")));
         out.text += &self.body.text;
@@ -230,7 +240,10 @@ impl Emitter<'_> {
         let condition = self.in_register(branch.condition);
         put!(self, "@!{condition} {jump} $L{otherwise}");
         for (arm, label) in branch.arms.iter().zip([otherwise, end]).take(1 + usize::from(has_else)) {
+            let outer = self.group;
+            self.group = arm.group.or(outer);
             self.block(&arm.block);
+            self.group = outer;
             self.span = Some(branch.span);
             self.assign(&results, &arm.yields);
             if has_else && label == otherwise {
@@ -304,7 +317,11 @@ impl Emitter<'_> {
             Op::Load(access) => self.load(access, inst),
             Op::Store(access) => self.store(access, args),
             Op::Atomic(atomic) => self.atomic(atomic, inst),
-            Op::Barrier => put!(self, "bar.sync 0"),
+            Op::Barrier => match self.group {
+                None => put!(self, "bar.sync 0"),
+                Some(Group { warps: 1, .. }) => put!(self, "bar.warp.sync -1"),
+                Some(Group { barrier, warps, .. }) => put!(self, "bar.sync {barrier}, {}", 32 * warps),
+            },
             Op::Fail(message) => self.fail(message, args[0]),
             Op::Mma(mma) => self.mma(mma, inst),
             Op::Tile(op) => self.tile_move(op, inst),
@@ -331,6 +348,18 @@ impl Emitter<'_> {
             Nvidia::Wgmma(wgmma) => self.wgmma(wgmma, inst),
             Nvidia::WgmmaCommit => put!(self, "wgmma.commit_group.sync.aligned"),
             Nvidia::WgmmaWait(pending) => self.wgmma_wait(*pending, inst),
+            Nvidia::Elect => {
+                let is_elected = self.registers.define(inst.results[0]);
+                put!(self, "elect.sync _|{is_elected}, -1");
+            }
+            Nvidia::WarpBarrier => put!(self, "bar.warp.sync -1"),
+            Nvidia::ProgramBarrier => put!(self, "barrier.sync {}", Group::PROGRAM_BARRIER),
+            Nvidia::SetRegisters { count, is_more } => {
+                let way = if *is_more { "inc" } else { "dec" };
+                put!(self, "setmaxnreg.{way}.sync.aligned.u32 {count}");
+            }
+            Nvidia::Mbarrier(op) => self.mbarrier(*op, &inst.args),
+            Nvidia::Tma(op) => self.tma(*op, &inst.args),
             Nvidia::Print(format) => self.print(format, &inst.args),
             Nvidia::InlineAsm(asm) => self.inline_asm(asm, inst),
         }

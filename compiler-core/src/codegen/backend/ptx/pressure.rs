@@ -7,14 +7,23 @@ use cranelift_entity::SecondaryMap;
 
 use crate::{
     Resources,
-    thread::{Access, Block, Float, Inst, Node, Op, Program, Pure, Space, TileMove, Val},
+    thread::{Access, Block, Float, Inst, Node, Nvidia, Op, Program, Pure, Space, TileMove, Val},
 };
 
 /// What ptxas uses beyond the live values: its reserved registers, and room to overlap instructions.
 const OVERHEAD: u32 = 10;
 
 pub(super) fn estimate(program: &Program) -> Resources {
-    let limit = program.target.register_limit(program.num_warps);
+    let mut reallocated = None;
+    crate::thread::for_each_inst(&program.body, &mut |inst| {
+        if let Op::Nvidia(Nvidia::SetRegisters { count, .. }) = inst.op {
+            reallocated = reallocated.max(Some(count));
+        }
+    });
+    let at_launch = program
+        .max_registers
+        .unwrap_or(program.target.register_limit(program.num_warps));
+    let limit = reallocated.unwrap_or(at_launch);
     let mut live = most_live(program, false);
     if live > limit / 2 {
         live = live.min(most_live(program, true));
@@ -22,7 +31,12 @@ pub(super) fn estimate(program: &Program) -> Resources {
     // Just past the limit, ptxas recomputes values and reorders loads instead.
     let spilled = if live > limit + limit / 8 { live - limit } else { 0 };
     Resources {
-        registers: (live + OVERHEAD).min(limit),
+        // Warpgroups that trade registers start with all that they will share.
+        registers: if reallocated.is_some() {
+            at_launch
+        } else {
+            (live + OVERHEAD).min(limit)
+        },
         spill_bytes: 4 * spilled,
         estimated: true,
         ..Resources::default()

@@ -5,7 +5,7 @@ use std::fmt;
 use super::memory::{names_eviction, vector_length};
 use crate::{
     Target,
-    thread::{Nvidia, Op, Program, Pure, TileMove, for_each_inst},
+    thread::{Nvidia, Op, Program, Pure, TileMove, Tma, for_each_inst},
 };
 
 /// Major and minor.
@@ -20,6 +20,14 @@ impl fmt::Display for Version {
 
 /// The most bytes of parameters that a kernel could have before PTX 8.1.
 const SMALL_PARAMETER_BYTES: u32 = 4096;
+
+/// Whether only this very architecture has `op`, so that the target's name needs an `a`.
+pub(super) fn is_specific(op: &Op) -> bool {
+    matches!(
+        op,
+        Op::Nvidia(Nvidia::Wgmma(_) | Nvidia::SetRegisters { .. } | Nvidia::Tma(Tma::WriteMap { .. }))
+    )
+}
 
 impl Version {
     pub(super) fn needed_by(program: &Program) -> Self {
@@ -59,6 +67,10 @@ impl Version {
             Op::Load(access) if names_eviction(access, false) => Some(Self(7, 4)),
             Op::Store(access) if names_eviction(access, true) => Some(Self(7, 4)),
             Op::Nvidia(Nvidia::Wgmma(_) | Nvidia::ProxyFence) => Some(Self(8, 0)),
+            Op::Nvidia(Nvidia::Tma(Tma::WriteMap { .. } | Tma::PublishMap | Tma::AcquireMap)) => Some(Self(8, 3)),
+            Op::Nvidia(Nvidia::Tma(_) | Nvidia::Elect | Nvidia::SetRegisters { .. }) => Some(Self(8, 0)),
+            Op::Nvidia(Nvidia::Mbarrier(_)) if target >= Target::Sm90 => Some(Self(8, 0)),
+            Op::Nvidia(Nvidia::Mbarrier(_)) => Some(Self(7, 1)),
             Op::Atomic(atomic) if vector_length(atomic) > 1 => Some(Self(8, 1)),
             Op::Pure(Pure::NarrowPair(format) | Pure::Fp8PairToHalves { format, .. })
                 if format.is_fp8() && target == Target::Sm89 =>
