@@ -91,3 +91,28 @@ fn it_runs_with_descriptors_decomposed() {
             .says("specialised alike");
     }
 }
+
+#[test]
+fn it_runs_with_tensor_maps_from_the_host_and_from_scratch() {
+    for python in PYTHONS {
+        let Some(folder) = compiled(python, "sm_90", &["host_maps", "padded", "device_maps"]) else {
+            continue;
+        };
+        agrees(run(&folder, "host_maps", "host_maps"));
+        agrees(run(&folder, "device_maps", "device_maps"));
+        pads_with_nan(run(&folder, "padded", "padded"));
+
+        // A launch that gives a descriptor as a pointer and numbers serves too.
+        let spelled_out = r#"{"grid": [2], "args": [{"buffer": "x"}, 24, 40, 40, 1, {"buffer": "out"}, 32, 64, 64, 1, 7],
+            "buffers": {"x": {"dtype": "f32", "len": 960, "init": "normal"}, "out": {"dtype": "f32", "len": 2048}}}"#;
+        let folder = folder.with("padded/launch.json", spelled_out);
+        agrees(run(&folder, "padded", "padded"));
+        let folder = folder.with("padded/launch.json", spelled_out.replace("40, 1,", "42, 1,"));
+        run(&folder, "padded", "padded").exits(1).says("a multiple of 16 bytes");
+
+        for (case, words) in [("host_maps", "`tensordesc_meta`"), ("device_maps", "--scratch-bytes")] {
+            fs::remove_file(folder.0.path().join(case).join("kernel.json")).unwrap();
+            run(&folder, case, case).exits(1).says(words);
+        }
+    }
+}

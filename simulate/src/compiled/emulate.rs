@@ -3,14 +3,14 @@
 use std::ops::ControlFlow;
 
 use tilescope_core::Span;
-use tilescope_emulator::{Fault, FaultKind, Report};
-use tilescope_protocol::{Assembly, Device, ErrorKind, JobError, RunReport, Traffic};
+use tilescope_emulator::{Fault, FaultKind, Report, TensorElement};
+use tilescope_protocol::{Assembly, DType, Device, ErrorKind, JobError, Padding, RunReport, Traffic};
 
 use super::Compiled;
 use crate::memory::reserve;
 use crate::source::Source;
 use crate::watch::Watch;
-use crate::{Argument, Memory, interpreted};
+use crate::{Argument, Memory, TensorMap, interpreted};
 
 /// After this many steps, the interpreter is asked whether the launch can end. The emulator tells that a loop spins
 /// only if all its registers repeat, and the interpreter also sees through a count of the tries.
@@ -52,11 +52,8 @@ impl<'a> Compiled<'a> {
                     offset: byte_offset,
                 },
                 Argument::Scalar { bits, .. } => tilescope_emulator::Argument::Bits(bits),
-                Argument::TensorMap(_) => {
-                    return Err(JobError::new(
-                        ErrorKind::Device,
-                        "the emulator takes no tensor map from the host",
-                    ));
+                Argument::TensorMap(ref map) => {
+                    tilescope_emulator::Argument::TensorMap(tensor_map(map).map_err(|fault| self.locate(&fault))?)
                 }
                 Argument::Scratch { bytes } => {
                     let mut scratch = reserve(SCRATCH, bytes)?;
@@ -137,4 +134,29 @@ impl<'a> Compiled<'a> {
             None => error,
         }
     }
+}
+
+/// The emulator lists the innermost dimension first, and leaves out its stride.
+fn tensor_map(map: &TensorMap) -> Result<tilescope_emulator::TensorMap, Fault> {
+    let element = match map.element {
+        DType::U8 => TensorElement::U8,
+        DType::U16 => TensorElement::U16,
+        DType::U32 => TensorElement::U32,
+        DType::I32 => TensorElement::I32,
+        DType::U64 => TensorElement::U64,
+        DType::I64 => TensorElement::I64,
+        DType::F16 => TensorElement::F16,
+        DType::Bf16 => TensorElement::BF16,
+        DType::F32 => TensorElement::F32,
+        DType::F64 => TensorElement::F64,
+        other => unreachable!("no tensor map is made of {other}"),
+    };
+    let shape: Vec<u32> = map.shape.iter().rev().map(|&size| size as u32).collect();
+    let strides: Vec<u64> = map.stride_bytes.iter().rev().skip(1).copied().collect();
+    let box_shape: Vec<u32> = map.box_shape.iter().rev().copied().collect();
+    let mut encoded =
+        tilescope_emulator::TensorMap::new(map.buffer, map.byte_offset, element, &shape, &strides, &box_shape)?;
+    encoded.swizzle_bytes = map.swizzle_bytes;
+    encoded.fill_nan = map.padding == Padding::Nan;
+    Ok(encoded)
 }
