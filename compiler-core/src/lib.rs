@@ -39,7 +39,8 @@ pub use api::{
     Argument, ArgumentOrigin, AssumedApart, Call, Candidate, Compilation, Constant, Contents, DotReport,
     InterpretOptions, Interpretation, Kernel, Language, LayoutReport, Listing, MatrixRegister, Options, Parameter,
     Placement, ProposedArgument, ProposedLaunch, PythonKernel, PythonOptions, PythonParameter, Resources, Role,
-    SharedAccess, SharedBuffer, Specialization, Stage, Storage, ValueReport,
+    SharedAccess, SharedBuffer, Specialization, Stage, Storage, Timeline, TimelineAction, TimelineBuffer,
+    TimelineEvent, TimelineMemory, TimelineSlot, TimelineTrip, ValueReport,
 };
 use diagnostic::prose;
 pub use diagnostic::{

@@ -1,5 +1,7 @@
 //! TritonGPU IR that is written by hand: each rule on its ops, and what the interpreter and the compiler make of it.
 
+mod in_flight;
+
 use tilescope_core::{Argument, Diagnostic, InterpretOptions, Options, Program, Target, compile};
 
 /// A kernel in which `%ptrs` and `%x` are a 2x32 tile's pointers and values, `%tile` holds `%x`, and `%ring` has two slots.

@@ -180,6 +180,16 @@ impl Expr {
             (Operation::Div, Some(left), Some(right @ 1..)) => (left / right).into(),
             (Operation::Rem, Some(left), Some(right @ 1..)) => (left % right).into(),
             (Operation::Div, _, Some(1)) => left,
+            (Operation::Div, _, Some(divisor @ 2..))
+                if left
+                    .terms()
+                    .all(|term| term.is_fixed() && term.coefficient % divisor == 0) =>
+            {
+                Self::sum(
+                    left.terms()
+                        .map(|term| (term.atoms.to_vec(), term.coefficient / divisor)),
+                )
+            }
             (Operation::Rem, _, Some(1)) => 0.into(),
             _ => Atom::Binary(operation, left, right).into(),
         }

@@ -15,6 +15,7 @@ mod roles;
 mod sizes;
 mod symbol;
 mod tensors;
+mod tma;
 mod trace;
 
 use std::collections::BTreeMap;
@@ -236,6 +237,7 @@ fn expanded(source: &str, options: &Options) -> Result<Function, Vec<Diagnostic>
     }?;
     let mut function = legalize::inline(module).map_err(|error| vec![error])?;
     legalize::bind_parameters(&mut function).map_err(|error| vec![*error])?;
+    tma::restore_descriptors(&mut function);
     legalize::expand_descriptors(&mut function);
     legalize::expand_ordered(&mut function).map_err(|error| vec![*error])?;
     Ok(function)

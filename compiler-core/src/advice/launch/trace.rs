@@ -321,16 +321,23 @@ impl Tracer<'_> {
                 self.trace.has_assertions |= op.kind != OpKind::Assume;
                 Symbol::Other
             }
-            OpKind::DotScaled(_) => {
-                let scales: Vec<usize> = op.operands[3..]
-                    .iter()
-                    .filter_map(|&scale| self.loaded_from(scale))
-                    .collect();
-                self.trace.scales.extend(scales);
-                Symbol::Other
+            // What a tile was filled with is followed through it.
+            OpKind::Shared(SharedOp::Alloc | SharedOp::Load) | OpKind::Tensor(TensorOp::Alloc) => op
+                .operands
+                .first()
+                .map_or(Symbol::Other, |&source| self.symbols[source].clone()),
+            OpKind::DotScaled(_) => self.note_scales(op.dot().scales.into_iter().flatten()),
+            OpKind::Tensor(TensorOp::Mma(_)) => {
+                self.note_scales(op.as_tensor_mma().and_then(|mma| mma.scales).into_iter().flatten())
             }
             _ => Symbol::Other,
         }
+    }
+
+    fn note_scales(&mut self, scales: impl Iterator<Item = Value>) -> Symbol {
+        let buffers: Vec<usize> = scales.filter_map(|scale| self.loaded_from(scale)).collect();
+        self.trace.scales.extend(buffers);
+        Symbol::Other
     }
 
     fn elementwise(&mut self, op: &Op, kind: Elementwise) -> Symbol {

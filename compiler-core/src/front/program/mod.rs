@@ -10,8 +10,9 @@ pub(crate) use read::read;
 use std::ops::ControlFlow;
 
 use crate::{
-    Argument, Diagnostic, InterpretOptions, Interpretation, Language, Listing, Options, Parameter, Scalar, interpret,
-    ir::{Elem, Function, Module, OpKind, Value},
+    Argument, Diagnostic, InterpretOptions, Interpretation, Language, Listing, Options, Parameter, Scalar, Timeline,
+    interpret,
+    ir::{Elem, Function, Module, OpKind, Tiled, TmaOp, Value},
     legalize, syntax,
 };
 
@@ -53,7 +54,15 @@ impl Program {
     /// Whether the kernel has atomic ops, through which the order of its programs may show in the results.
     pub fn uses_atomics(&self) -> bool {
         let mut ops = self.module.functions.iter().flat_map(|function| function.ops.values());
-        ops.any(|op| matches!(op.kind, OpKind::AtomicRmw(..) | OpKind::AtomicCas(_)))
+        ops.any(|op| {
+            matches!(
+                op.kind,
+                OpKind::AtomicRmw(..)
+                    | OpKind::AtomicCas(_)
+                    | OpKind::Tiled(Tiled::DescriptorReduce(_))
+                    | OpKind::Tma(TmaOp::Store { reduce: Some(_), .. })
+            )
+        })
     }
 
     /// The fewest significant bits to which the kernel rounds on the way to its outputs: 53 if it computes only in f64
@@ -67,7 +76,8 @@ impl Program {
     /// An `out-of-bounds` fault has the fields `buffer` (an index) and `offset` (in bytes, maybe negative), unless
     /// the address is near no buffer. The other faults are `misaligned-access`, `step-limit`,
     /// `limit-exceeded`, `assertion-failed` and `launch-mismatch`. A `step-limit` that no limit would have spared has the
-    /// field `endless`.
+    /// field `endless`. Work in flight adds `missing-wait`, `shared-memory-race`, `tensor-memory-race`, `wrong-phase`,
+    /// `wrong-byte-count`, `bad-tensor-map` and `deadlock`.
     pub fn interpret(
         &self,
         grid: [u32; 3],
@@ -88,6 +98,41 @@ impl Program {
         options: &InterpretOptions,
         watch: &mut dyn FnMut(u64) -> ControlFlow<()>,
     ) -> Result<Interpretation, Diagnostic> {
+        let launch = interpret::Launch {
+            module: &self.module,
+            grid,
+            arguments: &self.fit(arguments)?,
+            buffers,
+            max_steps: options.max_steps,
+            watch,
+        };
+        interpret::run(launch, options).map_err(|error| *error)
+    }
+
+    /// Runs one program of the grid for at most `max_steps`, and tells what each of its partitions did with the buffers
+    /// and mbarriers that the IR has. For those that the compiler adds, parse the last [`Stage`](crate::Stage) that
+    /// reads back.
+    pub fn timeline(
+        &self,
+        grid: [u32; 3],
+        program: [u32; 3],
+        arguments: &[Argument],
+        buffers: &mut [Vec<u8>],
+        max_steps: u64,
+    ) -> Result<Timeline, Diagnostic> {
+        let launch = interpret::Launch {
+            module: &self.module,
+            grid,
+            arguments: &self.fit(arguments)?,
+            buffers,
+            max_steps,
+            watch: &mut |_| ControlFlow::Continue(()),
+        };
+        Ok(interpret::record(launch, program))
+    }
+
+    /// The arguments, with each number cut to its parameter's width.
+    fn fit(&self, arguments: &[Argument]) -> Result<Vec<Argument>, Diagnostic> {
         let mismatch = |span, message: String| Err(Diagnostic::error("launch-mismatch", span, message));
         if arguments.len() != self.parameters.len() {
             let message = format!(
@@ -121,7 +166,7 @@ impl Program {
                 _ => {}
             }
         }
-        interpret::run(&self.module, grid, &fitted, buffers, options, watch).map_err(|error| *error)
+        Ok(fitted)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::{
     Scalar,
-    ir::{AtomicOp, Cast, Elementwise, Function, Op, OpKind, Precision, Value},
+    ir::{AtomicOp, Cast, Elementwise, Function, Op, OpKind, Precision, TensorOp, Tiled, TmaOp, Value},
 };
 
 const TF32_BITS: u32 = 11;
@@ -18,14 +18,19 @@ pub(super) fn fewest_bits(function: &Function) -> u32 {
 /// The significant bits that `op` keeps, if correct builds may round it differently or it magnifies such a difference.
 fn rounds_to(function: &Function, op: &Op) -> Option<u32> {
     let scalar = |value: &Value| function.ty(*value).elem.scalar();
-    let result = significant_bits(scalar(op.results.first()?))?;
+    let given = match op.kind {
+        OpKind::Tensor(TensorOp::Mma(_)) => op.as_tensor_mma()?.accumulator,
+        OpKind::Tiled(Tiled::DescriptorReduce(_)) | OpKind::Tma(TmaOp::Store { .. }) => op.global_address()?,
+        _ => *op.results.first()?,
+    };
+    let result = significant_bits(scalar(&given))?;
     match op.kind {
         // Two values that are a hair apart may round to neighbours in the narrower type.
         OpKind::Elementwise(Elementwise::Cast(Cast::Float(_))) => {
             (result < significant_bits(scalar(&op.operands[0]))?).then_some(result)
         }
-        OpKind::Dot(_) | OpKind::DotScaled(_) => {
-            let allows_tf32 = matches!(op.kind, OpKind::Dot(dot) if dot.precision == Precision::Tf32);
+        OpKind::Dot(_) | OpKind::DotScaled(_) | OpKind::Tensor(TensorOp::Mma(_)) => {
+            let allows_tf32 = !matches!(op.kind, OpKind::Dot(dot) if dot.precision != Precision::Tf32);
             let operand_bits = |operand| match scalar(operand) {
                 Scalar::F32 if allows_tf32 => Some(TF32_BITS),
                 // Matrix units sum fp8 products at less than the accumulator's precision.
@@ -37,6 +42,11 @@ fn rounds_to(function: &Function, op: &Op) -> Option<u32> {
         // Arithmetic in 16 bits is done in f32 or exactly, and then rounded alike by every build.
         OpKind::Elementwise(Elementwise::Float(_) | Elementwise::Math(_))
         | OpKind::AtomicRmw(AtomicOp::FAdd, _)
+        | OpKind::Tiled(Tiled::DescriptorReduce(AtomicOp::FAdd))
+        | OpKind::Tma(TmaOp::Store {
+            reduce: Some(AtomicOp::FAdd),
+            ..
+        })
         | OpKind::InlineAsm(_) => Some(result.max(f32::MANTISSA_DIGITS)),
         _ => None,
     }

@@ -6,6 +6,7 @@ mod options;
 mod placement;
 mod python;
 mod report;
+mod timeline;
 
 pub use interpretation::*;
 pub use launch::*;
@@ -13,3 +14,4 @@ pub use options::*;
 pub use placement::*;
 pub use python::*;
 pub use report::*;
+pub use timeline::*;

@@ -2,7 +2,7 @@
 //!
 //! Reductions and scans combine neighbours in a tree, as a GPU does. Summing in a row would lose more precision.
 
-use super::{Data, Frame, Machine, Ran, Values};
+use super::{Data, Machine, Ran, Values, control::Task};
 use crate::{ir::Op, layout::stride};
 
 /// The operands' elements, changed in place.
@@ -28,12 +28,12 @@ fn runs(shape: &[u32], axis: usize) -> (impl Iterator<Item = usize> + Clone + us
 
 impl<'m> Machine<'m> {
     /// Combines the elements at `left` and `right`, into `right`.
-    fn combine(&mut self, frame: &mut Frame<'m>, op: &Op, columns: &mut Columns, left: usize, right: usize) -> Ran<()> {
+    fn combine(&mut self, task: &mut Task<'m>, op: &Op, columns: &mut Columns, left: usize, right: usize) -> Ran<()> {
         let pair = [left, right]
             .into_iter()
             .flat_map(|at| columns.0.iter().map(move |column| Data::One(column[at])))
             .collect();
-        let combined = self.region(frame, op.regions[0], pair)?;
+        let combined = self.combiner(task, op.regions[0], pair)?;
         columns
             .0
             .iter_mut()
@@ -45,7 +45,7 @@ impl<'m> Machine<'m> {
     /// Leaves in each element the combination of the largest aligned group that ends there.
     fn sweep_up(
         &mut self,
-        frame: &mut Frame<'m>,
+        task: &mut Task<'m>,
         op: &Op,
         columns: &mut Columns,
         length: usize,
@@ -54,17 +54,17 @@ impl<'m> Machine<'m> {
         for gap in (0..length.ilog2()).map(|level| 1 << level) {
             (2 * gap - 1..length)
                 .step_by(2 * gap)
-                .try_for_each(|at| self.combine(frame, op, columns, place(at - gap), place(at)))?;
+                .try_for_each(|at| self.combine(task, op, columns, place(at - gap), place(at)))?;
         }
         Ok(())
     }
 
-    pub(super) fn reduce(&mut self, frame: &mut Frame<'m>, op: &Op, axis: usize, operands: &[Data]) -> Ran<Values> {
-        let (starts, step, length) = runs(&frame.function.ty(op.operands[0]).shape, axis);
+    pub(super) fn reduce(&mut self, task: &mut Task<'m>, op: &Op, axis: usize, operands: &[Data]) -> Ran<Values> {
+        let (starts, step, length) = runs(&task.frame().ty(op.operands[0]).shape, axis);
         let mut columns = Columns::new(operands);
         starts
             .clone()
-            .try_for_each(|start| self.sweep_up(frame, op, &mut columns, length, &|at| start + at * step))?;
+            .try_for_each(|start| self.sweep_up(task, op, &mut columns, length, &|at| start + at * step))?;
         Ok(columns
             .0
             .iter()
@@ -80,27 +80,27 @@ impl<'m> Machine<'m> {
 
     pub(super) fn scan(
         &mut self,
-        frame: &mut Frame<'m>,
+        task: &mut Task<'m>,
         op: &Op,
         axis: usize,
         reverse: bool,
         operands: &[Data],
     ) -> Ran<Values> {
-        let (starts, step, length) = runs(&frame.function.ty(op.operands[0]).shape, axis);
+        let (starts, step, length) = runs(&task.frame().ty(op.operands[0]).shape, axis);
         let mut columns = Columns::new(operands);
         for start in starts {
             let place = |at| start + step * if reverse { length - 1 - at } else { at };
-            self.sweep_up(frame, op, &mut columns, length, &place)?;
+            self.sweep_up(task, op, &mut columns, length, &place)?;
             for gap in (0..length.ilog2()).rev().map(|level| 1 << level) {
                 (3 * gap - 1..length)
                     .step_by(2 * gap)
-                    .try_for_each(|at| self.combine(frame, op, &mut columns, place(at - gap), place(at)))?;
+                    .try_for_each(|at| self.combine(task, op, &mut columns, place(at - gap), place(at)))?;
             }
         }
         Ok(columns.0.into_iter().map(Data::from).collect())
     }
 
-    pub(super) fn map(&mut self, frame: &mut Frame<'m>, op: &Op, pack: usize, operands: &[Data]) -> Ran<Values> {
+    pub(super) fn map(&mut self, task: &mut Task<'m>, op: &Op, pack: usize, operands: &[Data]) -> Ran<Values> {
         let count = operands[0].len();
         let mut results = vec![vec![0; count]; op.results.len()];
         for start in (0..count).step_by(pack) {
@@ -110,7 +110,7 @@ impl<'m> Machine<'m> {
                 .iter()
                 .flat_map(|operand| group().map(|at| Data::One(operand[at])))
                 .collect();
-            let mapped = self.region(frame, op.regions[0], arguments)?;
+            let mapped = self.combiner(task, op.regions[0], arguments)?;
             for (result, values) in results.iter_mut().zip(mapped.chunks(pack)) {
                 group().zip(values).for_each(|(at, value)| result[at] = value[0]);
             }

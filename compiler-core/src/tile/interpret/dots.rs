@@ -1,49 +1,107 @@
 //! Matrix products. They are summed in f64 and rounded once, which any order of summation comes close to.
 
-use super::{Data, Machine, Ran};
+use std::rc::Rc;
+
+use super::{Data, Machine, Ran, control::Frame, fault, order::Queue};
 use crate::{ir::*, layout::stride, verify::scaled_operand_shape};
 
 /// A dot's inner loop is this many times cheaper than an elementwise op's.
 const PRODUCTS_PER_STEP: u64 = 8;
+/// Of the dots that a partition has not waited for, the results of so many are watched.
+const MOST_WATCHED_DOTS: usize = 16;
+
+/// A tensor, or what was read from a tile.
+#[derive(Clone, Copy)]
+pub(super) struct Elements<'a> {
+    pub ty: &'a Type,
+    pub bits: &'a [u64],
+}
 
 impl Machine<'_> {
-    pub(super) fn dot(&mut self, function: &Function, op: &Op, operands: &[Data]) -> Ran<Data> {
-        let ty = |at: usize| function.ty(op.operands[at]);
-        let [a, b] = [0, 1].map(|side| match op.kind {
-            OpKind::DotScaled(dot) => {
-                let scale = dot.has_scale[side].then_some(if side == 0 { 3 } else { operands.len() - 1 });
-                scaled(
-                    &dot,
-                    side,
-                    (ty(side), &operands[side]),
-                    scale.map(|at| (ty(at), &*operands[at])),
-                )
+    pub(super) fn dot(&mut self, frame: &Frame, op: &Op) -> Ran<Data> {
+        let dot = op.dot();
+        let settings = if let OpKind::Dot(settings) = op.kind {
+            settings
+        } else {
+            Dot::default()
+        };
+        let stamp = (settings.form != DotForm::Plain).then(|| self.start(Queue::WarpGroupDots));
+        let mut factors = [Vec::new(), Vec::new()];
+        for (side, operand) in dot.factors().into_iter().enumerate() {
+            let ty = frame.ty(operand);
+            let bits = match stamp {
+                Some(stamp) if ty.is_memdesc() => &self.read_tile(frame, op, operand, stamp)?,
+                _ => frame.data(operand),
+            };
+            let scale = dot.scales[side].map(|scale| Elements {
+                ty: frame.ty(scale),
+                bits: frame.data(scale),
+            });
+            factors[side] = match &op.kind {
+                OpKind::DotScaled(formats) => scaled(formats, side, Elements { ty, bits }, scale),
+                _ => numbers(Elements { ty, bits }, settings.precision),
+            };
+        }
+        let addend = frame.holds(dot.use_accumulator).then(|| &**frame.data(dot.accumulator));
+        let sums = self.multiply(op, &factors, frame.ty(dot.accumulator), addend)?;
+
+        let Some(stamp) = stamp else { return Ok(sums) };
+        let strand = self.strand();
+        strand.dot_groups.close(Some(stamp));
+        if settings.form == DotForm::WarpGroup {
+            let ended = strand.dot_groups.wait(0);
+            self.waited(ended);
+        } else {
+            if strand.running_dots.len() == MOST_WATCHED_DOTS {
+                strand.running_dots.remove(0);
             }
-            _ => {
-                let scalar = ty(side).elem.scalar();
-                let in_tf32 = scalar == Scalar::F32
-                    && matches!(
-                        op.kind,
-                        OpKind::Dot(Dot {
-                            precision: Precision::Tf32,
-                            ..
-                        })
-                    );
-                operands[side]
-                    .iter()
-                    .map(|&bits| scalar.decode(if in_tf32 { bits & !0x1fff } else { bits }))
-                    .collect()
-            }
-        });
-        let scalar = ty(2).elem.scalar();
-        let shape = &ty(2).shape;
-        let m = shape[shape.len() - 2] as usize;
-        let n = shape[shape.len() - 1] as usize;
-        let k = a.len() / (operands[2].len() / n);
-        let products = operands[2].len() as u64 * k as u64;
+            strand.running_dots.push((sums.clone(), stamp));
+        }
+        Ok(sums)
+    }
+
+    /// Until its wait, a warp-group dot's result may only be handed on, or be the accumulator of another such dot.
+    pub(super) fn check_dots_ended(&self, frame: &Frame, op: &Op) -> Ran<()> {
+        let read = match op.kind {
+            OpKind::Shared(SharedOp::DotWait { .. }) => &[],
+            OpKind::Dot(dot) if dot.form != DotForm::Plain => &op.dot().factors()[..],
+            _ => &op.operands[..],
+        };
+        let running = &self.strands[self.current].running_dots;
+        let is_running = |&value: &Value| {
+            running.iter().any(|(result, _)| match (result, frame.data(value)) {
+                (Data::Many(result), Data::Many(operand)) => Rc::ptr_eq(result, operand),
+                _ => false,
+            })
+        };
+        if read.iter().any(is_running) {
+            let message = "this reads the result of a dot that may still be running, before a \
+                           `ttng.warp_group_dot_wait` for it";
+            return fault("missing-wait", op, message);
+        }
+        Ok(())
+    }
+
+    /// The product of two row-major matrices, or batches of them, as a tensor of type `result`.
+    pub(super) fn multiply(
+        &mut self,
+        op: &Op,
+        [a, b]: &[Vec<f64>; 2],
+        result: &Type,
+        addend: Option<&[u64]>,
+    ) -> Ran<Data> {
+        let scalar = result.elem.scalar();
+        let count = result.count() as usize;
+        let m = result.shape[result.shape.len() - 2] as usize;
+        let n = result.shape[result.shape.len() - 1] as usize;
+        let k = a.len() / (count / n);
+        let products = count as u64 * k as u64;
         self.spend(products / PRODUCTS_PER_STEP, op)?;
         self.report.flops += 2 * products;
-        let mut sums: Vec<f64> = operands[2].iter().map(|&bits| scalar.decode(bits)).collect();
+        let mut sums: Vec<f64> = match addend {
+            Some(addend) => addend.iter().map(|&bits| scalar.decode(bits)).collect(),
+            None => vec![0.0; count],
+        };
         for (row, (sums, left)) in sums.chunks_mut(n).zip(a.chunks(k)).enumerate() {
             for (&x, right) in left.iter().zip(b[row / m * k * n..].chunks(n)) {
                 // Narrower products are exact in f64 already.
@@ -60,9 +118,18 @@ impl Machine<'_> {
     }
 }
 
+/// One operand of a dot, as it is multiplied.
+pub(super) fn numbers(operand: Elements, precision: Precision) -> Vec<f64> {
+    let scalar = operand.ty.elem.scalar();
+    let in_tf32 = scalar == Scalar::F32 && precision == Precision::Tf32;
+    let kept = if in_tf32 { !0x1fff } else { u64::MAX };
+    operand.bits.iter().map(|&bits| scalar.decode(bits & kept)).collect()
+}
+
 /// One operand of a scaled dot, unpacked and multiplied by its scales.
-fn scaled(dot: &DotScaled, side: usize, (ty, stored): (&Type, &[u64]), scale: Option<(&Type, &[u64])>) -> Vec<f64> {
-    let (shape, packed_axis) = scaled_operand_shape(dot, side, &ty.shape);
+pub(super) fn scaled(dot: &DotScaled, side: usize, operand: Elements, scale: Option<Elements>) -> Vec<f64> {
+    let stored = operand.bits;
+    let (shape, packed_axis) = scaled_operand_shape(dot, side, &operand.ty.shape);
     let rows = shape[shape.len() - 2] as usize;
     let columns = shape[shape.len() - 1] as usize;
     let element = |at: usize| match packed_axis.map(|axis| stride(&shape, axis) as usize) {
@@ -70,7 +137,9 @@ fn scaled(dot: &DotScaled, side: usize, (ty, stored): (&Type, &[u64]), scale: Op
         None => stored[at],
     };
     let factor = |at: usize| {
-        let Some((ty, scales)) = scale else { return 1.0 };
+        let Some(Elements { ty, bits: scales }) = scale else {
+            return 1.0;
+        };
         let (outer, k, depth) = if side == 0 {
             (at / columns, at % columns, columns)
         } else {

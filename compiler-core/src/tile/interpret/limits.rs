@@ -27,11 +27,11 @@ fn steps_of(function: &Function, op: &Op) -> u64 {
 }
 
 impl Machine<'_> {
-    /// Pays for `op`, and checks that the run may go on to it.
+    /// Pays for `op`, and checks that the run may go on to it, `depth` regions deep.
     #[inline]
-    pub(super) fn admit(&mut self, function: &Function, op: &Op) -> Ran<()> {
+    pub(super) fn admit(&mut self, function: &Function, op: &Op, depth: usize) -> Ran<()> {
         self.spend(steps_of(function, op), op)?;
-        if self.depth > 2 * MAX_NESTING {
+        if depth > 2 * MAX_NESTING {
             let message = format!("calls and regions nest more than {} deep here", 2 * MAX_NESTING);
             return fault("limit-exceeded", op, message);
         }
@@ -87,6 +87,20 @@ impl Machine<'_> {
         }
         self.room = (self.held + HELD_ELEMENTS_AT_A_TIME).min(MAX_HELD_ELEMENTS);
         Ok(())
+    }
+
+    /// A buffer's memory, which counts as held for the rest of the program.
+    pub(super) fn zeroed_bytes(&mut self, length: usize, op: &Op) -> Ran<Vec<u8>> {
+        let elements = length / size_of::<u64>();
+        self.spend(elements as u64, op)?;
+        self.held += elements;
+        let mut bytes = Vec::new();
+        if self.held > MAX_HELD_ELEMENTS || bytes.try_reserve_exact(length).is_err() {
+            let message = format!("there is not enough memory for this buffer, of {length} bytes");
+            return fault("limit-exceeded", op, message);
+        }
+        bytes.resize(length, 0);
+        Ok(bytes)
     }
 
     /// Refuses now a loop whose remaining trips are sure to use up the steps.

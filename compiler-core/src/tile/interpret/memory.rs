@@ -49,10 +49,10 @@ impl Memory<'_> {
 
     fn fault(&self, op: &Op, address: u64, size: usize, element: usize) -> Box<Diagnostic> {
         let (buffer, offset) = Self::locate(address);
-        let what = if op.results.is_empty() {
-            "store"
-        } else if matches!(op.kind, OpKind::AtomicRmw(..) | OpKind::AtomicCas(_)) {
+        let what = if matches!(op.kind, OpKind::AtomicRmw(..) | OpKind::AtomicCas(_)) {
             "atomic"
+        } else if op.kind.effects().contains(Effects::WRITES_GLOBAL) {
+            "store"
         } else {
             "load"
         };
@@ -205,6 +205,9 @@ impl Machine<'_> {
             mask: optional(2),
             other: None,
         };
+        if let OpKind::AtomicRmw(_, order) | OpKind::AtomicCas(order) = op.kind {
+            self.order_atomic(order);
+        }
         match op.kind {
             OpKind::Store(_) => self.store(op, &masked, &operands[1]),
             OpKind::AtomicRmw(kind, _) => {

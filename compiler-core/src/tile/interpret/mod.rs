@@ -1,33 +1,46 @@
 //! The reference semantics: runs a module as it was read, one program after another.
 //!
-//! It knows nothing of layouts or targets, so that compiled code can be checked against it.
+//! It knows nothing of threads or targets, so that compiled code can be checked against it.
 
+mod addresses;
 mod arithmetic;
 mod collective;
+mod control;
 mod dots;
+mod hazards;
 mod limits;
+mod mbarriers;
 mod memory;
+mod order;
 mod output;
+mod partitions;
+mod recorder;
 mod shared;
 mod spin;
+mod tensor_memory;
 mod tensors;
 mod tiled;
+mod tiles;
+mod tma;
 
 use std::{
     ops::{ControlFlow, Deref},
     rc::Rc,
 };
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 pub(crate) use arithmetic::evaluate;
 
-use crate::{Argument, Diagnostic, InterpretOptions, Interpretation, ir::*};
+use self::{
+    control::Task,
+    order::{Clock, Strand},
+};
+use crate::{Argument, Diagnostic, InterpretOptions, Interpretation, Timeline, ir::*};
 
-/// A counted loop runs this many trips before its length is judged, since a fault in them says more than a limit.
-const TRIAL_TRIPS: u64 = 1 << 10;
+/// Of a module that does not say.
+const DEFAULT_WARPS: u32 = 4;
 
 type Ran<T> = Result<T, Box<Diagnostic>>;
 type Values = SmallVec<[Data; 4]>;
@@ -73,18 +86,23 @@ impl From<Vec<u64>> for Data {
     }
 }
 
-/// One call of a function.
-struct Frame<'m> {
-    function: &'m Function,
-    values: SecondaryMap<Value, Data>,
+/// A launch whose arguments fit its kernel's parameters, which are numbers and pointers.
+pub(crate) struct Launch<'m> {
+    pub module: &'m Module,
+    pub grid: [u32; 3],
+    pub arguments: &'m [Argument],
+    pub buffers: &'m mut [Vec<u8>],
+    pub max_steps: u64,
+    pub watch: &'m mut dyn FnMut(u64) -> ControlFlow<()>,
 }
 
 struct Machine<'m> {
+    module: &'m Module,
     functions: FxHashMap<&'m str, &'m Function>,
+    arguments: Values,
     memory: memory::Memory<'m>,
-    shared: shared::SharedMemory,
+    maps: tma::TensorMaps,
     grid: [u32; 3],
-    program: [u32; 3],
     programs_ended: u64,
     watch: &'m mut dyn FnMut(u64) -> ControlFlow<()>,
     max_steps: u64,
@@ -93,52 +111,30 @@ struct Machine<'m> {
     /// The elements that the program's values hold, and how many there is known to be memory for.
     held: usize,
     room: usize,
-    depth: usize,
     report: Interpretation,
+    recorder: Option<recorder::Recorder>,
+
+    // The rest is of the program that is running.
+    program: [u32; 3],
+    buffers: tiles::Buffers,
+    mbarriers: FxHashMap<tiles::Address, mbarriers::Mbarrier>,
+    /// One for each partition, the default one first.
+    strands: Vec<Strand>,
+    /// The partition whose turn it is.
+    current: usize,
+    /// How many of those after the default one have yet to end.
+    running_partitions: usize,
+    /// That of the latest stamp.
+    time: u64,
+    /// What atomics have released.
+    released: Clock,
 }
 
-/// The kernel's parameters are numbers and pointers, and `arguments` fit them.
-pub(crate) fn run(
-    module: &Module,
-    grid: [u32; 3],
-    arguments: &[Argument],
-    buffers: &mut [Vec<u8>],
-    options: &InterpretOptions,
-    watch: &mut dyn FnMut(u64) -> ControlFlow<()>,
-) -> Ran<Interpretation> {
-    let functions = module
-        .functions
-        .iter()
-        .map(|function| (function.name.as_str(), function))
-        .collect();
-    let mut machine = Machine {
-        functions,
-        memory: memory::Memory { buffers, changes: 0 },
-        shared: shared::SharedMemory::default(),
-        grid,
-        program: [0; 3],
-        programs_ended: 0,
-        watch,
-        max_steps: options.max_steps,
-        next_pause: limits::STEPS_BETWEEN_NEWS.min(options.max_steps),
-        held: 0,
-        room: limits::HELD_ELEMENTS_AT_A_TIME,
-        depth: 0,
-        report: Interpretation::default(),
-    };
-    let arguments: Values = arguments
-        .iter()
-        .map(|&argument| Data::One(memory::bits_of(argument)))
-        .collect();
-    let mut run_program = |program: [u32; 3]| {
-        machine.program = program;
-        machine.shared = shared::SharedMemory::default();
-        let ran = machine.call(&module.functions[0], arguments.clone());
-        machine.programs_ended += 1;
-        ran.map(drop).map_err(|error| {
-            Box::new(error.note(format!("in program ({}, {}, {})", program[0], program[1], program[2])))
-        })
-    };
+/// Runs the programs that `options` lists, or else all.
+pub(crate) fn run(launch: Launch, options: &InterpretOptions) -> Ran<Interpretation> {
+    let grid = launch.grid;
+    let mut machine = Machine::new(launch);
+    let mut run_program = |program| machine.program(program);
     match &options.programs {
         Some(programs) => programs.iter().copied().try_for_each(&mut run_program)?,
         None if grid.contains(&0) => {}
@@ -148,121 +144,96 @@ pub(crate) fn run(
     Ok(machine.report)
 }
 
+/// Runs one program, and writes down what it does.
+pub(crate) fn record(launch: Launch, program: [u32; 3]) -> Timeline {
+    let mut machine = Machine::new(launch);
+    machine.recorder = Some(recorder::Recorder::default());
+    let fault = machine.program(program).err().map(|fault| *fault);
+    let recorder = machine.recorder.expect("the recorder stays");
+    Timeline {
+        fault,
+        ..recorder.finish(&machine.buffers)
+    }
+}
+
 fn fault<T>(code: &'static str, op: &Op, message: impl Into<String>) -> Ran<T> {
     Err(Box::new(Diagnostic::error(code, op.span, message)))
 }
 
 impl<'m> Machine<'m> {
-    fn call(&mut self, function: &'m Function, arguments: Values) -> Ran<Values> {
-        let mut frame = Frame {
-            function,
-            values: SecondaryMap::new(),
-        };
-        let held = self.held;
-        let results = self.region(&mut frame, function.entry(), arguments);
-        self.held = held;
-        results
-    }
-
-    fn bind(&mut self, frame: &mut Frame, names: &[Value], values: Values) {
-        for (&name, value) in names.iter().zip(values) {
-            self.held += value.len();
-            self.held -= std::mem::replace(&mut frame.values[name], value).len();
+    fn new(launch: Launch<'m>) -> Self {
+        let functions = launch.module.functions.iter();
+        let arguments = launch.arguments.iter();
+        Self {
+            module: launch.module,
+            functions: functions.map(|function| (function.name.as_str(), function)).collect(),
+            arguments: arguments
+                .map(|&argument| Data::One(memory::bits_of(argument)))
+                .collect(),
+            memory: memory::Memory {
+                buffers: launch.buffers,
+                changes: 0,
+            },
+            maps: tma::TensorMaps::default(),
+            grid: launch.grid,
+            programs_ended: 0,
+            watch: launch.watch,
+            max_steps: launch.max_steps,
+            next_pause: limits::STEPS_BETWEEN_NEWS.min(launch.max_steps),
+            held: 0,
+            room: limits::HELD_ELEMENTS_AT_A_TIME,
+            report: Interpretation::default(),
+            recorder: None,
+            program: [0; 3],
+            buffers: tiles::Buffers::default(),
+            mbarriers: FxHashMap::default(),
+            strands: Vec::new(),
+            current: 0,
+            running_partitions: 0,
+            time: 0,
+            released: Clock::default(),
         }
     }
 
-    /// Runs from `block` to a terminator that leaves the region, and gives its operands.
-    fn region(&mut self, frame: &mut Frame<'m>, mut block: BlockId, mut arguments: Values) -> Ran<Values> {
-        let function = frame.function;
-        self.depth += 1;
-        let mut branches = 0;
-        'blocks: loop {
-            self.bind(frame, &function[block].args, arguments);
-            for op in function[block].ops.iter().map(|&op| &function[op]) {
-                self.admit(function, op)?;
-                let operands: Values = op
-                    .operands
-                    .iter()
-                    .map(|&operand| frame.values[operand].clone())
-                    .collect();
-                if let OpKind::Branch(_) | OpKind::CondBranch(..) = op.kind {
-                    branches += 1;
-                    if branches > spin::MAX_TRIPS {
-                        return spin::too_many_trips(op);
-                    }
-                    let edges = edges(function, op);
-                    let (to, passed) = edges[usize::from(edges.len() == 2 && operands[0][0] == 0)];
-                    (block, arguments) = (to, passed.iter().map(|&value| frame.values[value].clone()).collect());
-                    continue 'blocks;
-                } else if op.kind.is_terminator() {
-                    self.depth -= 1;
-                    return Ok(operands);
-                }
-                let results = self.op(frame, op, operands)?;
-                self.bind(frame, &op.results, results);
-            }
-            unreachable!("a verified block ends in a terminator");
-        }
+    fn program(&mut self, program: [u32; 3]) -> Ran<()> {
+        let warps = self.module.num_warps.unwrap_or(DEFAULT_WARPS);
+        self.program = program;
+        self.held = 0;
+        self.buffers = tiles::Buffers::default();
+        self.mbarriers.clear();
+        self.maps.drop_scratch();
+        self.strands = vec![Strand::new(warps, Clock::default())];
+        self.released = Clock::default();
+        self.record_partitions();
+
+        let ran = self.run_program(&self.module.functions[0], self.arguments.clone());
+        self.programs_ended += 1;
+        let [x, y, z] = program;
+        ran.map_err(|error| Box::new(error.note(format!("in program ({x}, {y}, {z})"))))
     }
 
-    fn op(&mut self, frame: &mut Frame<'m>, op: &Op, operands: Values) -> Ran<Values> {
-        match &op.kind {
-            OpKind::Call(name) => self.call(self.functions[&**name], operands),
-            OpKind::If => self.region(frame, op.regions[usize::from(operands[0][0] == 0)], Values::new()),
-            OpKind::For(options) => self.for_loop(frame, op, options.unsigned, operands),
-            OpKind::While => self.while_loop(frame, op, operands),
-            OpKind::Reduce { axis } => self.reduce(frame, op, *axis as usize, &operands),
-            OpKind::Scan { axis, reverse } => self.scan(frame, op, *axis as usize, *reverse, &operands),
-            OpKind::MapElementwise { pack } => self.map(frame, op, *pack as usize, &operands),
-            _ => self.simple_op(frame.function, op, &operands),
+    /// Runs any op but those of control flow.
+    #[inline]
+    fn op(&mut self, task: &mut Task<'m>, op: &Op, operands: &[Data]) -> Ran<Values> {
+        if !self.strands[self.current].running_dots.is_empty() {
+            self.check_dots_ended(task.frame(), op)?;
         }
-    }
-
-    fn for_loop(&mut self, frame: &mut Frame<'m>, op: &Op, unsigned: bool, operands: Values) -> Ran<Values> {
-        let ty = frame.function.ty(op.for_loop().lower).elem.scalar();
-        let [mut counter, upper, step] = [0, 1, 2].map(|at| {
-            if unsigned {
-                i128::from(operands[at][0])
-            } else {
-                ty.signed(operands[at][0]).into()
-            }
-        });
-        let mut carried = Values::from(&operands[3..]);
-        if step <= 0 && counter < upper {
-            let message = format!("this loop never ends, because its step is {step}");
-            return Err(Box::new(
-                Diagnostic::error("step-limit", op.span, message).field("endless", true),
-            ));
+        match op.kind {
+            OpKind::Reduce { axis } => self.reduce(task, op, axis as usize, operands),
+            OpKind::Scan { axis, reverse } => self.scan(task, op, axis as usize, reverse, operands),
+            OpKind::MapElementwise { pack } => self.map(task, op, pack as usize, operands),
+            _ => self.simple_op(task, op, operands),
         }
-        let mut trips = 0;
-        while counter < upper {
-            if trips == TRIAL_TRIPS {
-                self.afford(frame.function, op, (upper - counter - 1) / step + 1)?;
-            }
-            trips += 1;
-            carried.insert(0, Data::One(counter as u64 & ty.mask()));
-            carried = self.region(frame, op.regions[0], carried)?;
-            counter += step;
-        }
-        Ok(carried)
-    }
-
-    fn while_loop(&mut self, frame: &mut Frame<'m>, op: &Op, mut carried: Values) -> Ran<Values> {
-        let mut detector = spin::SpinDetector::default();
-        for trip in 0..=spin::MAX_TRIPS {
-            detector.check(frame.function, op, trip, &carried, self.memory.changes)?;
-            carried = self.region(frame, op.regions[0], carried)?;
-            if carried.remove(0)[0] == 0 {
-                return Ok(carried);
-            }
-            carried = self.region(frame, op.regions[1], carried)?;
-        }
-        spin::too_many_trips(op)
     }
 
     /// Kept out of line, so that its frame is not on the stack once for each level of nesting.
     #[inline(never)]
-    fn simple_op(&mut self, function: &Function, op: &Op, operands: &[Data]) -> Ran<Values> {
+    fn simple_op(&mut self, task: &Task<'m>, op: &Op, operands: &[Data]) -> Ran<Values> {
+        let frame = task.frame();
+        let function = frame.function;
+        if let Some(recorder) = &mut self.recorder {
+            recorder.reach(task, op);
+        }
         Ok(match &op.kind {
             OpKind::ProgramId(axis) => smallvec![Data::One(self.program[usize::from(*axis)].into())],
             OpKind::NumPrograms(axis) => smallvec![Data::One(self.grid[usize::from(*axis)].into())],
@@ -275,20 +246,17 @@ impl<'m> Machine<'m> {
                 self.report.flops += flops * result.len() as u64;
                 smallvec![result]
             }
-            OpKind::Dot(_) | OpKind::DotScaled(_) => {
-                let operands = self.with_tiles_read(function, op, operands)?;
-                smallvec![self.dot(function, op, &operands)?]
-            }
-            OpKind::Shared(kind) => self.shared_op(function, op, kind, operands)?,
+            OpKind::Dot(_) | OpKind::DotScaled(_) => smallvec![self.dot(frame, op)?],
+            OpKind::Shared(kind) => self.shared_op(task, op, kind, operands)?,
+            OpKind::Mbarrier(kind) => self.mbarrier_op(frame, op, *kind).map(|()| Values::new())?,
+            OpKind::Tma(kind) => self.tma_op(task, op, *kind)?,
+            OpKind::Tensor(kind) => self.tensor_op(task, op, *kind)?,
             OpKind::Load(_) | OpKind::Store(_) | OpKind::AtomicRmw(..) | OpKind::AtomicCas(_) => {
                 self.access(function, op, operands)?
             }
-            OpKind::Tiled(kind) => self.tiled(function, op, kind, operands)?,
+            OpKind::Tiled(kind) => self.tiled(frame, op, kind)?,
             OpKind::Barrier | OpKind::Assume | OpKind::Hint(_) => Values::new(),
             OpKind::ThreadId | OpKind::WarpId => smallvec![Data::One(0)],
-            OpKind::WarpSpecialize(_) | OpKind::Mbarrier(_) | OpKind::Tma(_) | OpKind::Tensor(_) => {
-                return fault("unsupported", op, "the interpreter cannot run this op");
-            }
             OpKind::Assert(message) => output::assert(function, op, message, &operands[0]).map(|()| Values::new())?,
             OpKind::Print(print) => {
                 self.print(function, op, print, operands);

@@ -23,7 +23,7 @@ pub(super) fn elementwise(function: &Function, op: &Op, kind: Elementwise, opera
 }
 
 /// Picks elements by a linear map: `sources` gives, for each bit of the result's index, a bit of the operand's.
-pub(super) fn pick(from: &[u64], sources: impl Iterator<Item = u32>) -> Data {
+fn pick(from: &[u64], sources: impl Iterator<Item = u32>) -> Data {
     let mut indices = vec![0];
     for source in sources {
         let half = indices.len();
@@ -44,14 +44,9 @@ pub(super) fn rearrange(function: &Function, op: &Op, operands: &[Data]) -> Ran<
     let data = match &op.kind {
         OpKind::Constant(bits) => Data::from_fn(count, |_| *bits),
         OpKind::DenseConstant(elements) => elements.to_vec().into(),
-        OpKind::Poison => Data::from_fn(
-            if result.is_tiled() {
-                2 + 3 * result.shape.len()
-            } else {
-                count
-            },
-            |_| 0,
-        ),
+        OpKind::Poison if result.is_staged() => Data::default(),
+        OpKind::Poison if result.is_tiled() => vec![0; 2 + 3 * result.shape.len()].into(),
+        OpKind::Poison => Data::from_fn(count, |_| 0),
         OpKind::MakeRange { start } => Data::from_fn(count, |at| (start.wrapping_add(at as i32) as u32).into()),
         OpKind::AddPtr => {
             let size = i64::from(result.elem.scalar().bytes());

@@ -1,83 +1,188 @@
-//! Block pointers and descriptors. Both hold a base, a shape, strides, offsets, and whether to pad with NaN.
+//! Block pointers and descriptors: windows on a tensor in global memory.
+
+use smallvec::smallvec;
 
 use super::{
     Data, Machine, Ran, Values,
+    control::Frame,
     memory::{Access, atomic},
 };
 use crate::{ir::*, layout::stride};
 
-impl Machine<'_> {
-    pub(super) fn tiled(&mut self, function: &Function, op: &Op, kind: &Tiled, operands: &[Data]) -> Ran<Values> {
-        let handle = function.ty(
-            if matches!(kind, Tiled::MakeBlockPointer { .. } | Tiled::MakeDescriptor { .. }) {
-                op.results[0]
-            } else {
-                op.operands[0]
-            },
-        );
-        let rank = handle.shape.len();
-        let scalar = handle.elem.scalar();
-        let signed = |at: usize, index: usize| function.ty(op.operands[at]).elem.storage().signed(operands[at][index]);
-        let first_offset = 1 + 2 * rank;
-        let pads = 1 + 3 * rank;
-        let (stored, checked) = match *kind {
-            Tiled::MakeBlockPointer { .. } | Tiled::MakeDescriptor { .. } => {
-                let mut parts: Vec<u64> = (0..operands.len()).map(|at| signed(at, 0) as u64).collect();
-                parts.resize(pads, 0);
-                parts.push((*kind == Tiled::MakeDescriptor { pad_with_nan: true }).into());
-                return Ok(Values::from_iter([parts.into()]));
-            }
-            Tiled::Advance => {
-                let mut parts = operands[0].to_vec();
-                parts[first_offset..pads]
-                    .iter_mut()
-                    .zip(1..)
-                    .for_each(|(offset, at)| *offset = offset.wrapping_add_signed(signed(at, 0)));
-                return Ok(Values::from_iter([parts.into()]));
-            }
-            Tiled::BlockLoad { checked, .. } => (None, checked),
-            Tiled::BlockStore { checked, .. } => (Some(1), checked),
-            Tiled::DescriptorLoad(_) | Tiled::DescriptorGather => (None, u32::MAX),
-            Tiled::DescriptorStore | Tiled::DescriptorReduce(_) => (Some(1), u32::MAX),
-            Tiled::DescriptorScatter => (Some(3), u32::MAX),
-        };
+/// A tensor in global memory. The lists go from the outermost dimension inwards.
+#[derive(Clone)]
+pub(super) struct Window {
+    pub base: u64,
+    pub shape: Vec<i64>,
+    pub stride_bytes: Vec<i64>,
+    /// Of a block pointer's block.
+    pub offsets: Vec<i64>,
+    pub pad_with_nan: bool,
+}
 
-        let parts = &operands[0];
-        let by_rows = matches!(kind, Tiled::DescriptorGather | Tiled::DescriptorScatter);
-        let count = function
-            .ty(stored.map_or_else(|| op.results[0], |at| op.operands[at]))
-            .count() as usize;
-        let mut pointers = vec![parts[0]; count];
+impl Window {
+    fn of(data: &Data, rank: usize) -> Self {
+        let list = |at: usize| data[2 + at * rank..][..rank].iter().map(|&bits| bits as i64).collect();
+        Self {
+            base: data[0],
+            pad_with_nan: data[1] == 1,
+            shape: list(0),
+            stride_bytes: list(1),
+            offsets: list(2),
+        }
+    }
+
+    fn data(&self) -> Data {
+        let lists = self.shape.iter().chain(&self.stride_bytes).chain(&self.offsets);
+        let head = [self.base, self.pad_with_nan.into()];
+        Vec::from_iter(head.into_iter().chain(lists.map(|&number| number as u64))).into()
+    }
+
+    /// The block of these indices along each dimension. Bit `i` of `checked` asks for a bounds check on dimension `i`.
+    pub(super) fn block(&self, scalar: Scalar, indices: &[Vec<i64>], checked: u32) -> Block {
+        let shape: Shape = indices.iter().map(|along| along.len() as u32).collect();
+        let count = shape.iter().product::<u32>() as usize;
+        let mut pointers = vec![self.base; count];
         let mut mask = vec![1; count];
-        for axis in 0..rank {
-            let step = stride(&handle.shape, axis) as usize;
-            let size = handle.shape[axis] as usize;
-            let bytes = (parts[1 + rank + axis] as i64).wrapping_mul(scalar.bytes().into());
+        for (axis, along) in indices.iter().enumerate() {
+            let step = stride(&shape, axis) as usize;
+            let is_checked = checked >> axis & 1 == 1;
             for at in 0..count {
-                let within = (at / step % size) as i64;
-                let index = match handle.elem {
-                    Elem::BlockPointer(_) => within.wrapping_add(parts[first_offset + axis] as i64),
-                    _ if by_rows => within + signed(1 + axis, if axis == 0 { at / step } else { 0 }),
-                    _ => within + signed(operands.len() - rank + axis, 0),
-                };
-                pointers[at] = pointers[at].wrapping_add_signed(index.wrapping_mul(bytes));
-                mask[at] &= u64::from(checked >> axis & 1 == 0 || (0..parts[1 + axis] as i64).contains(&index));
+                let index = along[at / step % along.len()];
+                pointers[at] = pointers[at].wrapping_add_signed(index.wrapping_mul(self.stride_bytes[axis]));
+                mask[at] &= u64::from(!is_checked || (0..self.shape[axis]).contains(&index));
             }
         }
-        let with_nan = parts[pads] == 1 || matches!(kind, Tiled::BlockLoad { pad_with_nan: true, .. });
-        let padding = with_nan.then(|| vec![scalar.encode(f64::NAN); count]);
-        let access = Access {
+        Block {
             scalar,
-            pointers: &pointers,
-            mask: Some(&mask),
-            other: padding.as_deref(),
-        };
-        match (stored.map(|value| &operands[value]), kind) {
-            (Some(values), Tiled::DescriptorReduce(combine)) => {
-                self.visit(op, &access, |at, old| Some(atomic(*combine, scalar, old, values[at])))
-            }
-            (Some(values), _) => self.store(op, &access, values),
-            (None, _) => self.visit(op, &access, |_, _| None),
+            pointers,
+            mask,
+            padding: self.pad_with_nan.then(|| vec![scalar.encode(f64::NAN); count]),
         }
+    }
+}
+
+/// The elements of one access through a window.
+pub(super) struct Block {
+    scalar: Scalar,
+    pointers: Vec<u64>,
+    mask: Vec<u64>,
+    padding: Option<Vec<u64>>,
+}
+
+impl Block {
+    fn access(&self) -> Access<'_> {
+        Access {
+            scalar: self.scalar,
+            pointers: &self.pointers,
+            mask: Some(&self.mask),
+            other: self.padding.as_deref(),
+        }
+    }
+}
+
+fn indices_from(start: i64, count: u32) -> Vec<i64> {
+    (0..count).map(|at| start.wrapping_add(at.into())).collect()
+}
+
+/// The indices of a descriptor's block at `coordinates`. A gather or a scatter lists its rows in the first.
+pub(super) fn indices_at(frame: &Frame, descriptor: Value, coordinates: &[Value]) -> Vec<Vec<i64>> {
+    let along = |(&coordinate, &side): (&Value, &u32)| match frame.ty(coordinate).is_tensor() {
+        true => frame.integers(coordinate).collect(),
+        false => indices_from(frame.integer(coordinate), side),
+    };
+    coordinates.iter().zip(&frame.ty(descriptor).shape).map(along).collect()
+}
+
+fn make_window(frame: &Frame, op: &Op, pad_with_nan: bool) -> Window {
+    let handle = frame.ty(op.results[0]);
+    let rank = handle.shape.len();
+    let bytes = i64::from(handle.elem.scalar().bytes());
+    let (&base, lists) = op.operands.split_first().expect("the op is verified");
+    let mut numbers = lists.iter().map(|&value| frame.integer(value));
+    let shape = numbers.by_ref().take(rank).collect();
+    let strides = numbers.by_ref().take(rank);
+    let stride_bytes = strides.map(|stride| stride.wrapping_mul(bytes)).collect();
+    Window {
+        base: frame.data(base)[0],
+        shape,
+        stride_bytes,
+        offsets: numbers.chain(std::iter::repeat(0)).take(rank).collect(),
+        pad_with_nan,
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn tiled(&mut self, frame: &Frame, op: &Op, kind: &Tiled) -> Ran<Values> {
+        let (&handle, rest) = op.operands.split_first().expect("the op is verified");
+        let ty = frame.ty(handle);
+        let scalar = ty.elem.scalar();
+        let of_block_pointer = |window: Window, checked| {
+            let along = |(&offset, &side)| indices_from(offset, side);
+            let indices: Vec<_> = window.offsets.iter().zip(&ty.shape).map(along).collect();
+            window.block(scalar, &indices, checked)
+        };
+        let of_descriptor = |window: Window, at| window.block(scalar, &indices_at(frame, handle, at), u32::MAX);
+
+        let mut window = match *kind {
+            Tiled::MakeBlockPointer { .. } => return Ok(smallvec![make_window(frame, op, false).data()]),
+            Tiled::MakeDescriptor { pad_with_nan } => {
+                return Ok(smallvec![make_window(frame, op, pad_with_nan).data()]);
+            }
+            _ => self.window(frame, op, handle)?,
+        };
+        match (kind, rest) {
+            (Tiled::Advance, steps) => {
+                for (offset, &step) in window.offsets.iter_mut().zip(steps) {
+                    *offset = offset.wrapping_add(frame.integer(step));
+                }
+                Ok(smallvec![window.data()])
+            }
+            (
+                &Tiled::BlockLoad {
+                    checked, pad_with_nan, ..
+                },
+                _,
+            ) => self.load_block(op, &of_block_pointer(Window { pad_with_nan, ..window }, checked)),
+            (&Tiled::BlockStore { checked, .. }, &[value]) => {
+                self.store_block(op, &of_block_pointer(window, checked), frame.data(value), None)
+            }
+            (Tiled::DescriptorLoad(_) | Tiled::DescriptorGather, at) => self.load_block(op, &of_descriptor(window, at)),
+            (Tiled::DescriptorStore, [value, at @ ..]) | (Tiled::DescriptorScatter, [at @ .., value]) => {
+                self.store_block(op, &of_descriptor(window, at), frame.data(*value), None)
+            }
+            (&Tiled::DescriptorReduce(combine), [value, at @ ..]) => {
+                self.store_block(op, &of_descriptor(window, at), frame.data(*value), Some(combine))
+            }
+            _ => unreachable!("the op is verified"),
+        }
+    }
+
+    /// A descriptor is either a window itself, or the address of a tensor map.
+    pub(super) fn window(&self, frame: &Frame, op: &Op, handle: Value) -> Ran<Window> {
+        let ty = frame.ty(handle);
+        match frame.data(handle) {
+            &Data::One(address) => self.mapped_window(op, address, ty),
+            data => Ok(Window::of(data, ty.shape.len())),
+        }
+    }
+
+    pub(super) fn load_block(&mut self, op: &Op, block: &Block) -> Ran<Values> {
+        self.visit(op, &block.access(), |_, _| None)
+    }
+
+    pub(super) fn store_block(
+        &mut self,
+        op: &Op,
+        block: &Block,
+        bits: &[u64],
+        reduce: Option<AtomicOp>,
+    ) -> Ran<Values> {
+        let Some(combine) = reduce else {
+            return self.store(op, &block.access(), bits);
+        };
+        self.visit(op, &block.access(), |at, old| {
+            Some(atomic(combine, block.scalar, old, bits[at]))
+        })
     }
 }

@@ -118,7 +118,13 @@ impl<'a> Aliases<'a> {
             // A descriptor's layout may leave out leading dimensions of size 1, as the tiles that it loads then do.
             let spare = memory_layouts::rank(&attribute).map_or(0, |rank| shape.len().saturating_sub(rank));
             let laid_out = &shape[shape.iter().take(spare).take_while(|&&size| size == 1).count()..];
-            let encoding = memory_layouts::resolve(&attribute, element.elem.scalar(), laid_out, laid_out);
+            let resolve_within =
+                |whole: &[u32]| memory_layouts::resolve(&attribute, element.elem.scalar(), laid_out, whole);
+            let encoding = resolve_within(laid_out).or_else(|why| match *laid_out {
+                // A gather's block is one row of a tile that has enough of them for its swizzle.
+                [1, columns] => resolve_within(&[8, columns]),
+                _ => Err(why),
+            });
             encoding.map(|encoding| Type {
                 encoding: Some(Rc::new(encoding)),
                 ..ty
