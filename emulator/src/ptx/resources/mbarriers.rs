@@ -146,8 +146,8 @@ impl Mbarrier {
     pub(in crate::ptx) fn try_wait(&self, phase: Phase<u64>, warp: u8, order: &mut Order) -> Result<bool, Fault> {
         let (Phase::Parity(number) | Phase::Token(number)) = phase;
         match phase {
-            Phase::Parity(0 | 1) => self.check_parity_is_unambiguous(number, warp, order)?,
-            Phase::Parity(_) => return Err(illegal(format!("a parity is 0 or 1, not {number}"))),
+            // Only the low bit counts. Triton gives -1 for odd.
+            Phase::Parity(_) => self.check_parity_is_unambiguous(number % 2, warp, order)?,
             Phase::Token(_) if number == self.phase || number.checked_add(1) == Some(self.phase) => {}
             Phase::Token(_) => {
                 let message = format!("this waits for phase {number}, when {} is under way", self.name());
