@@ -32,7 +32,7 @@ impl Histories {
     }
 
     /// An access of `cell` that is `wanted`, the latest if it will do.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, cell: usize, wanted: impl Fn(Stamp) -> bool) -> Option<Stamp> {
         let latest = self.latest[cell];
         if latest.time == 0 {
@@ -61,10 +61,14 @@ impl Histories {
     }
 
     /// Puts `access` in place of its agent's last. If that was another lane's and may be unfinished, it stands for both.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record(&mut self, cell: usize, mut access: Stamp, order: &Order) {
         let mut previous = self.latest[cell];
-        if previous.time != 0 && previous.agent != access.agent {
+        if previous.time == 0 {
+            self.latest[cell] = access;
+            return;
+        }
+        if previous.agent != access.agent {
             self.set_aside(cell, previous);
             previous = self.take_earlier(cell, access.agent);
         }
@@ -74,7 +78,6 @@ impl Histories {
         self.latest[cell] = access;
     }
 
-    #[inline]
     fn set_aside(&mut self, cell: usize, access: Stamp) {
         let agent = usize::from(access.agent.0);
         if self.earlier.len() <= agent {
@@ -96,14 +99,16 @@ impl Histories {
         self.earlier[usize::from(agent.0)][cell]
     }
 
-    /// Adds a cell that has the same history as `cell`.
-    pub(super) fn duplicate(&mut self, cell: usize) {
-        let copy = self.latest.len();
-        self.latest.push(self.latest[cell]);
-        self.others.push(0);
+    /// Adds `N` cells that have the same history as `cell`.
+    #[inline]
+    pub(super) fn duplicate<const N: usize>(&mut self, cell: usize) {
+        let first = self.latest.len();
+        self.latest.extend([self.latest[cell]; N]);
+        self.others.extend([0; N]);
         let mut others = self.others[cell];
         while others != 0 {
-            self.set_aside(copy, self.earlier[others.trailing_zeros() as usize][cell]);
+            let access = self.earlier[others.trailing_zeros() as usize][cell];
+            (first..first + N).for_each(|copy| self.set_aside(copy, access));
             others &= others - 1;
         }
     }

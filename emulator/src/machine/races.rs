@@ -8,7 +8,9 @@ use super::history::Histories;
 use super::order::{Accessor, Agent, Order, Queue, Stamp};
 use crate::{Fault, FaultKind};
 
-const WORD: usize = 4;
+/// A cell starts as a chunk. One that is accessed in part is split into four words, and a word into four bytes.
+const CHUNK: usize = 16;
+const PARTS: usize = 4;
 
 /// What last wrote a cell.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -25,14 +27,14 @@ pub(super) enum Writer {
 #[derive(Clone, Copy, Default)]
 struct State {
     writer: Writer,
-    /// If a word was ever accessed in part, the first of four cells that stand for its bytes. Otherwise zero.
-    bytes: u32,
+    /// If it was split, the first of the cells that now stand for it. Otherwise zero.
+    first_part: u32,
     /// Asynchronous reads that were started and not yet waited for, and the line of the last.
     reads_in_flight: u32,
     read_line: u32,
 }
 
-/// A word, or one byte of a word, that has a history of its own.
+/// Bytes that have always been accessed together, and so have one history.
 #[derive(Clone, Copy)]
 pub(super) struct Cell {
     index: usize,
@@ -58,11 +60,11 @@ impl Races {
 
     /// Forgets every access to a memory of `size` bytes.
     pub(super) fn reset(&mut self, size: usize) {
-        let words = size.div_ceil(WORD);
+        let chunks = size.div_ceil(CHUNK);
         self.states.clear();
-        self.states.resize(words, State::default());
-        self.reads.reset(words);
-        self.writes.reset(words);
+        self.states.resize(chunks, State::default());
+        self.reads.reset(chunks);
+        self.writes.reset(chunks);
     }
 
     /// Calls `visit` with each cell that `range` covers.
@@ -72,33 +74,34 @@ impl Races {
         range: Range<usize>,
         mut visit: impl FnMut(&mut Self, Cell) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        for index in range.start / WORD..range.end.div_ceil(WORD) {
-            let address = index * WORD;
-            let part = range.start.max(address)..range.end.min(address + WORD);
-            if self.states[index].bytes == 0 {
-                if part.len() == WORD {
-                    visit(self, Cell { index, address })?;
-                    continue;
-                }
-                self.split(index);
+        let mut address = range.start;
+        while address < range.end {
+            let mut index = address / CHUNK;
+            let mut size = CHUNK;
+            while self.states[index].first_part != 0 || address & (size - 1) != 0 || address + size > range.end {
+                size /= PARTS;
+                index = self.first_part(index) + (address >> size.ilog2()) % PARTS;
             }
-            let first_byte = self.states[index].bytes as usize;
-            for address in part {
-                let index = first_byte + address % WORD;
-                visit(self, Cell { index, address })?;
-            }
+            visit(self, Cell { index, address })?;
+            address += size;
         }
         Ok(())
     }
 
-    fn split(&mut self, word: usize) {
-        let first_byte = self.states.len();
-        for _ in 0..WORD {
-            self.states.push(self.states[word]);
-            self.reads.duplicate(word);
-            self.writes.duplicate(word);
+    #[inline]
+    fn first_part(&mut self, index: usize) -> usize {
+        if self.states[index].first_part == 0 {
+            self.split(index);
         }
-        self.states[word].bytes = first_byte as u32;
+        self.states[index].first_part as usize
+    }
+
+    fn split(&mut self, index: usize) {
+        let first_part = self.states.len();
+        self.states.extend([self.states[index]; PARTS]);
+        self.reads.duplicate::<PARTS>(index);
+        self.writes.duplicate::<PARTS>(index);
+        self.states[index].first_part = first_part as u32;
     }
 
     #[inline]
