@@ -7,7 +7,7 @@ use crate::{kernel, launch};
 
 /// Expects a fault at the line of `body` that is marked `// here`.
 #[track_caller]
-fn faults(kind: FaultKind, body: &str) -> String {
+pub(crate) fn faults(kind: FaultKind, body: &str) -> String {
     let text = kernel(".global .b8 words[] = {110, 111, 0};", body);
     let fault = launch(&text, 128).expect_err(body);
     let marked = text
@@ -20,7 +20,7 @@ fn faults(kind: FaultKind, body: &str) -> String {
 
 /// Expects `body` to fault as it stands, and to run with `remedy` in place of its `/**/`.
 #[track_caller]
-fn needs(remedy: &str, kind: FaultKind, body: &str) {
+pub(crate) fn needs(remedy: &str, kind: FaultKind, body: &str) {
     faults(kind, body);
     launch(&kernel("", &body.replace("/**/", remedy)), 128).unwrap();
 }

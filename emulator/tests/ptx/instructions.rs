@@ -159,3 +159,27 @@ fn printf_formats_as_c_does() {
     let rest = "|-5  |0.12|0x00ff|1e-05|-1.500000e+03|-1%\n";
     assert_eq!(report.output, format!("  0{rest}  1{rest}"));
 }
+
+#[test]
+fn blackwells_arithmetic() {
+    for (body, expected) in [
+        (
+            "mov.b16 %h0, 0x3fc0; add.rn.f32.bf16 %r0, %h0, 0f40000000;",
+            3.5f32.to_bits(),
+        ),
+        (
+            "mov.b16 %h0, 0x3e00; fma.rn.f32.f16 %r0, %h0, %h0, 0f40000000;",
+            4.25f32.to_bits(),
+        ),
+        ("max.f32 %r0, 0f3f800000, 0fc0400000, 0f40000000;", 2f32.to_bits()),
+        (
+            "mov.b64 %d0, {0x3f800000, 0x40400000}; mul.f32x2 %d0, %d0, %d0; mov.b64 {%r1, %r0}, %d0;",
+            9f32.to_bits(),
+        ),
+        ("redux.sync.max.abs.f32 %r0, 0fc0400000, -1;", 3f32.to_bits()),
+        ("mov.b16 %h0, 0x8000; cvt.rn.bf16x2.ue8m0x2 %r0, %h0;", 0x4000_0040),
+    ] {
+        let text = crate::kernel("", &format!("{body} st.global.b32 [%mine], %r0;")).replace("sm_90a", "sm_100a");
+        assert_eq!(crate::launch(&text, 32).unwrap().0[0], expected, "{body}");
+    }
+}

@@ -5,13 +5,16 @@ use super::float::{Arithmetic, exact, rounding};
 use super::memory::space;
 use super::operands::Parts;
 use crate::Fault;
-use crate::float::{Format, Inexact, round_to_integer};
+use crate::float::{Format, Inexact, Rounding, round_to_integer};
 use crate::ptx::kernel::{LOCAL_WINDOW, SHARED_WINDOW, Space};
 use crate::ptx::malformed;
-use crate::ptx::types::{Kind, Type};
+use crate::ptx::types::{Kind, ScaleFormat, Type};
 
 impl<'m, 'a> Decoder<'m, 'a> {
     pub(super) fn convert(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
+        if parts.opcode.ends_with(".bf16x2.ue8m0x2") {
+            return self.convert_scales(parts);
+        }
         let result = parts.ty()?;
         let source = parts.ty()?;
         self.require(oldest_target(result, source), parts)?;
@@ -68,6 +71,16 @@ impl<'m, 'a> Decoder<'m, 'a> {
             (true, true) => self.compute(to, from, move |[a]| float(a)),
         }
         Ok(())
+    }
+
+    /// Two scale factors to bf16, which holds each exactly.
+    fn convert_scales(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
+        self.require(100, parts)?;
+        parts.expect(&["rn", "bf16x2", "ue8m0x2"])?;
+        let widen = |byte: u8| u64::from(Format::BF16.encode(ScaleFormat::Ue8m0.number(byte), Rounding::NearestEven));
+        self.lanewise(parts, Type::B32, [Type::scalar(Kind::Bits, 16)], move |[pair]| {
+            widen((pair >> 8) as u8) << 16 | widen(pair as u8)
+        })
     }
 
     pub(super) fn convert_address(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {

@@ -214,6 +214,11 @@ impl<'m, 'a> Decoder<'m, 'a> {
     pub(super) fn float(&mut self, parts: &mut Parts<'m, 'a>) -> Result<(), Fault> {
         let ty = parts.ty()?;
         let arithmetic = Arithmetic::from_modifiers(parts, ty);
+        if ty == Type::F32
+            && let Some(narrow) = parts.take(Type::parse)
+        {
+            return self.mixed_precision(parts, narrow, arithmetic);
+        }
         if ty.kind == Kind::Float(Format::BF16) {
             self.require(
                 if matches!(parts.name, "fma" | "min" | "max" | "abs" | "neg") {
@@ -243,6 +248,34 @@ impl<'m, 'a> Decoder<'m, 'a> {
             "min" | "max" => self.extremum(parts, ty, arithmetic),
             _ => self.rounded(parts, ty, arithmetic),
         }
+    }
+
+    /// An f32 `add`, `sub` or `fma` whose sources, but for the last, have 16 bits.
+    fn mixed_precision(
+        &mut self,
+        parts: &mut Parts<'m, 'a>,
+        narrow: Type,
+        arithmetic: Arithmetic,
+    ) -> Result<(), Fault> {
+        self.require(100, parts)?;
+        let exists =
+            matches!(parts.name, "add" | "sub" | "fma") && narrow.is_float() && narrow.bits == 16 && !narrow.packed;
+        let (sources, function) = function(parts, arithmetic)
+            .filter(|_| exists)
+            .ok_or_else(|| parts.unsupported())?;
+        let mut types = [narrow; 3];
+        types[sources - 1] = Type::F32;
+        let to = self.destination(parts.operand()?, Type::F32)?;
+        let mut from = [self.constant(0); 3];
+        for (register, ty) in from[..sources].iter_mut().zip(types) {
+            *register = self.source(parts.operand()?, ty)?;
+        }
+        self.compute(to, from, move |operands| {
+            arithmetic.write(function(std::array::from_fn(|index| {
+                types[index].number(operands[index])
+            })))
+        });
+        Ok(())
     }
 
     fn extremum(&mut self, parts: &mut Parts<'m, 'a>, ty: Type, arithmetic: Arithmetic) -> Result<(), Fault> {
