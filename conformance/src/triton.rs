@@ -6,13 +6,15 @@ use std::process::Command;
 
 use serde::Deserialize;
 use tilescope_core::{Options, Program, Target};
-use tilescope_protocol::{Arg, Assembly, Number};
+use tilescope_protocol::{Arg, Assembly, BufferSpec, Bytes, DType, Init, Launch, Number};
+use tilescope_simulate::Memory;
 
 use crate::assembler::run_tool;
 use crate::{Case, path_from_environment, repository_path};
 
-/// Triton's kernels end with pointers to two scratch areas, which these cases do not use.
+/// Triton's kernels end with pointers to two scratch areas. They make tensor maps in the first.
 const SCRATCH_POINTERS: usize = 2;
+const SCRATCH_BUFFER: &str = "triton_scratch";
 
 /// What `tools/triton_ptx.py` writes.
 #[derive(Deserialize)]
@@ -22,6 +24,9 @@ enum Outcome {
         asm: String,
         threads: u32,
         shared_bytes: u32,
+        /// For each program.
+        #[serde(default)]
+        scratch_bytes: u64,
     },
     Refused(String),
 }
@@ -30,6 +35,8 @@ enum Outcome {
 #[derive(Clone)]
 pub struct TritonKernel {
     pub(crate) launched: Case,
+    /// The case's own launch, which has no scratch.
+    plain_launch: Launch,
     pub assembly: Assembly,
 }
 
@@ -48,6 +55,7 @@ impl TritonKernel {
             .extend(vec![Arg::Number(Number::Int(0)); SCRATCH_POINTERS]);
         Ok(Self {
             launched,
+            plain_launch: case.launch.clone(),
             assembly: Assembly {
                 asm,
                 entry: program.name().to_owned(),
@@ -59,9 +67,34 @@ impl TritonKernel {
         })
     }
 
-    /// The buffers after a run in the emulator.
-    pub fn emulate(&self) -> Result<tilescope_simulate::Memory, crate::Failure> {
-        self.launched.emulate(&self.assembly)
+    /// Gives each program `bytes` of global scratch.
+    fn with_scratch(mut self, bytes: u64) -> Self {
+        if bytes == 0 {
+            return self;
+        }
+        let launch = &mut self.launched.launch;
+        let programs: u64 = launch.grid.into_iter().map(u64::from).product();
+        let scratch = BufferSpec {
+            dtype: DType::I8,
+            len: bytes * programs,
+            init: Init::Zeros,
+        };
+        launch.buffers.insert(SCRATCH_BUFFER.to_owned(), scratch);
+        let position = launch.args.len() - SCRATCH_POINTERS;
+        launch.args[position] = Arg::Buffer {
+            buffer: SCRATCH_BUFFER.to_owned(),
+            offset: 0,
+        };
+        self.assembly.parameters[position] = "!tt.ptr<i8>".to_owned();
+        self
+    }
+
+    /// The case's buffers after a run in the emulator.
+    pub fn emulate(&self) -> Result<Memory, crate::Failure> {
+        let memory = self.launched.emulate(&self.assembly)?;
+        let own = memory.buffers().filter(|buffer| buffer.name != SCRATCH_BUFFER);
+        let data = own.map(|buffer| (buffer.name.to_owned(), Bytes(buffer.bytes.to_vec())));
+        Memory::new(&self.plain_launch, &data.collect()).map_err(|error| error.message)
     }
 }
 
@@ -95,7 +128,11 @@ pub fn compile_with_triton<'c>(
                 asm,
                 threads,
                 shared_bytes,
-            } => compiled.push((case, TritonKernel::new(case, asm, threads, shared_bytes)?)),
+                scratch_bytes,
+            } => {
+                let kernel = TritonKernel::new(case, asm, threads, shared_bytes)?;
+                compiled.push((case, kernel.with_scratch(scratch_bytes)));
+            }
             Outcome::Refused(reason) => {
                 eprintln!("skipped: {}, which Triton refuses for {target}: {reason}", case.name)
             }

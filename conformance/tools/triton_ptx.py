@@ -19,15 +19,24 @@ from triton.backends.nvidia.compiler import CUDABackend
 def compile_case(case: Path, capability: int, scratch: Path) -> dict[str, object]:
     launch = json.loads((case / "launch.json").read_text())
     options = {key: launch[key] for key in ("num_warps", "num_stages")}
-    # Triton 3.9 no longer reads this hint as earlier releases wrote it.
+    text = (case / "kernel.ttir").read_text()
+    if not triton.__version__.startswith("3.6"):
+        # Later releases do not read this hint, or a descriptor's type, as 3.6 wrote them.
+        text = re.sub(r" evictionPolicy = \w+", "", text)
+        text = re.sub(r"<tensor<([^<>]*)>>", r"<\1>", text) if "tensordesc" in text else text
     source = scratch / "kernel.ttir"
-    source.write_text(re.sub(r" evictionPolicy = \w+", "", (case / "kernel.ttir").read_text()))
+    source.write_text(text)
     try:
         kernel = triton.compile(str(source), target=GPUTarget("cuda", capability, 32), options=options)
     except RuntimeError as error:
         return {"refused": str(error)}
-    threads, shared_bytes = kernel.metadata.num_warps * 32, kernel.metadata.shared
-    return {"compiled": {"asm": kernel.asm["ptx"], "threads": threads, "shared_bytes": shared_bytes}}
+    compiled = {
+        "asm": kernel.asm["ptx"],
+        "threads": kernel.metadata.num_warps * 32,
+        "shared_bytes": kernel.metadata.shared,
+        "scratch_bytes": kernel.metadata.global_scratch_size,
+    }
+    return {"compiled": compiled}
 
 
 def main() -> None:

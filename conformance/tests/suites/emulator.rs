@@ -1,5 +1,7 @@
 //! The PTX emulator on Triton's code, so that it cannot share a mistake with our compiler.
 
+mod asynchronous;
+
 use std::path::Path;
 
 use tilescope_conformance::{Case, Check, TritonKernel, bench, compile_with_triton, corpus};
