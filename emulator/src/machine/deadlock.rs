@@ -46,7 +46,7 @@ pub(super) fn explain(machine: &Machine, warps: &[impl Warp], stops: &[Stop], la
     };
     let culprit = (0..warps.len()).min_by_key(rank).unwrap_or_default();
     let line = stops[culprit].line();
-    let message = format!("deadlock: {}", list_waits(stops, &obstacles));
+    let message = format!("no warp can go on: {}", list_waits(stops, &obstacles));
     Fault {
         line,
         related_line: stops

@@ -114,8 +114,9 @@ fn a_deadlock_says_who_waits_for_what() {
         );
     assert_eq!(
         faults(Deadlock, &body),
-        "deadlock: warp 0 waits at assembly line 10 for barrier 3, which 1 of 2 warps have reached; warps 1 to 3 wait at \
-         assembly line 11 for phase 0 of the mbarrier at shared byte 4096, which lacks 1 of 2 arrivals"
+        "no warp can go on: warp 0 waits at assembly line 10 for barrier 3, which 1 of 2 warps have reached; \
+         warps 1 to 3 wait at assembly line 11 for phase 0 of the mbarrier at shared byte 4096, which lacks 1 of 2 \
+         arrivals"
     );
     faults(Deadlock, &partitions("bar.sync 1; // here\n", "bar.sync 2;"));
     faults(Barrier, &partitions("bar.sync 1, 64;", "\nbar.sync 1, 96; // here"));
