@@ -1,30 +1,31 @@
 //! AMDGCN for CDNA 2 to 4 (wave64) and RDNA 3 and 4 (wave32).
 //!
-//! The text is split up by [`source`], decoded once into [`instruction`]s, searched for [`hazard`]s along every path,
-//! and then run a [`wave`] at a time. Whether an instruction can be encoded for the target is the assembler's
-//! question; this module answers those that the assembler leaves open.
+//! The text is decoded once, searched for hazards along every path, and then run a wave at a time. Whether an
+//! instruction can be encoded for the target is the assembler's question; this module answers those that the assembler
+//! leaves open.
+//!
+//! Each layer uses only those above it, and a test holds them to that:
+//!
+//! - [`state`]: the targets, and a wave's registers and counters.
+//! - [`text`]: statements, the kernel's descriptor, and operands.
+//! - [`units`]: what each kind of instruction means.
+//! - [`instruction`]: the decoded code.
+//! - [`hazard`]: instructions that are too close together.
+//! - [`wave`]: the run.
 
-mod abi;
-mod arch;
-mod control;
-mod decoder;
 mod hazard;
 mod instruction;
-mod matrix;
-mod memory;
-mod registers;
-mod scalar;
-mod source;
-mod vector;
-mod waits;
+mod state;
+mod text;
+mod units;
 mod wave;
 
 use crate::machine::{Machine, SharedMemory, Watch, run_grid};
-use crate::{Fault, FaultKind, Launch};
+use crate::{Fault, Launch};
 
 pub(crate) fn run(assembly: &str, launch: &Launch, machine: &mut Machine, watch: Watch) -> Result<(), Fault> {
-    let source = source::Source::parse(assembly)?;
-    let kernel = abi::Kernel::read(&source)?;
+    let source = text::source::Source::parse(assembly)?;
+    let kernel = text::abi::Kernel::read(&source)?;
     let code = instruction::decode_all(&source, &kernel)?;
     hazard::check(&source, &kernel, &code)?;
 
@@ -35,14 +36,4 @@ pub(crate) fn run(assembly: &str, launch: &Launch, machine: &mut Machine, watch:
         .map(|index| wave::Wave::new(&kernel, &dispatch, &code, index))
         .collect();
     run_grid(launch, machine, &mut waves, lanes, watch)
-}
-
-#[cold]
-fn malformed(message: impl Into<String>) -> Fault {
-    Fault::new(FaultKind::Syntax, message)
-}
-
-#[cold]
-fn unsupported(what: impl std::fmt::Display) -> Fault {
-    Fault::new(FaultKind::Unsupported, format!("the emulator does not support {what}"))
 }

@@ -1,17 +1,19 @@
 //! Runs one wave.
 
-use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash};
 
-use super::abi::{Dispatch, Kernel, mode};
-use super::arch::Arch;
-use super::control::{self, Condition, Control};
 use super::hazard::ScalarReads;
 use super::instruction::{Instruction, Operation};
-use super::registers::{A0, File, M0, Registers, V0, VCC};
-use super::waits::{Counter, Ticket, Waits};
-use super::{matrix, unsupported, vector};
-use crate::machine::{Accessor, Machine, POISON, Stop, Warp};
+use super::state::arch::Arch;
+use super::state::faults::unsupported;
+use super::state::mode;
+use super::state::registers::{A0, M0, Registers, V0, VCC};
+use super::state::waits::Counter;
+use super::state::wave::WaveState;
+use super::text::abi::{Dispatch, Kernel};
+use super::units::control::{self, Condition, Control};
+use super::units::{matrix, vector};
+use crate::machine::{Machine, POISON, Stop, Warp};
 use crate::{Fault, FaultKind};
 
 /// The doorbell of the one queue. Only its low ten bits are the queue's id.
@@ -19,26 +21,8 @@ const DOORBELL: u64 = 0x5a00_8123;
 /// The interrupt that has the driver abort that queue: bit 10, and the id.
 const ABORT_QUEUE: u64 = 1 << 10 | DOORBELL & 0x3ff;
 
-/// One lane's part of a load from global straight into shared memory.
-pub(super) struct DirectCopy {
-    pub(super) ticket: Ticket,
-    pub(super) who: Accessor,
-    pub(super) address: u32,
-    pub(super) size: usize,
-}
-
 pub(super) struct Wave<'a> {
-    pub(super) arch: Arch,
-    /// The wave's place in its program.
-    pub(super) index: u32,
-    pub(super) file: File,
-    /// Each lane's scratch memory in turn.
-    pub(super) scratch: Vec<u8>,
-    pub(super) waits: Waits,
-    pub(super) last_shared_access: Ticket,
-    pub(super) copies: VecDeque<DirectCopy>,
-    /// The line of a barrier that the wave has signalled and not yet waited at.
-    pub(super) signalled: Option<u32>,
+    state: WaveState,
     /// The line of an `s_trap` that did nothing.
     ignored_trap: Option<u32>,
     scalar_reads: ScalarReads,
@@ -52,20 +36,12 @@ pub(super) struct Wave<'a> {
 
 impl<'a> Wave<'a> {
     pub(super) fn new(kernel: &Kernel, dispatch: &'a Dispatch, code: &'a [Instruction<'a>], index: u32) -> Self {
-        let arch = kernel.arch;
         let vectors = match kernel.accumulation_registers {
             0 => kernel.vector_registers.max(1),
             count => A0 - V0 + count,
         };
         Self {
-            arch,
-            index,
-            file: File::new(vectors.into(), arch.mask_words()),
-            scratch: vec![0; kernel.scratch_bytes as usize * arch.lanes()],
-            waits: Waits::new(arch),
-            last_shared_access: Ticket::default(),
-            copies: VecDeque::new(),
-            signalled: None,
+            state: WaveState::new(kernel.arch, index, vectors.into(), kernel.scratch_bytes as usize),
             ignored_trap: None,
             scalar_reads: ScalarReads::default(),
             next: 0,
@@ -77,30 +53,35 @@ impl<'a> Wave<'a> {
         }
     }
 
-    pub(super) fn thread(&self, lane: usize) -> u32 {
-        self.index * self.arch.lanes() as u32 + lane as u32
-    }
-
     fn execute(&mut self, instruction: &Instruction, machine: &mut Machine) -> Result<Option<Stop>, Fault> {
         let counter = match &instruction.operation {
             Operation::Memory(access) => Some(access.counter),
             _ => None,
         };
-        self.waits.check(instruction, counter)?;
-        if self.arch == Arch::Gfx1201 {
+        self.state
+            .waits
+            .check(&instruction.reads, &instruction.writes, counter)?;
+        if self.state.arch == Arch::Gfx1201 {
             self.scalar_reads.step(instruction)?;
         }
         match &instruction.operation {
             Operation::Control(control) => return self.control(control, instruction, machine),
-            Operation::Scalar(scalar) => scalar.execute(&mut self.file),
-            Operation::Vector(vector) => vector.execute(self.arch, &mut self.file, &mut self.vector_buffers),
-            Operation::Matrix(matrix) => matrix.execute(self.arch, &mut self.file, &mut self.matrix_buffers)?,
+            Operation::Scalar(scalar) => scalar.execute(&mut self.state.file),
+            Operation::Vector(vector) => {
+                vector.execute(self.state.arch, &mut self.state.file, &mut self.vector_buffers)
+            }
+            Operation::Matrix(matrix) => {
+                matrix.execute(self.state.arch, &mut self.state.file, &mut self.matrix_buffers)?
+            }
             Operation::Memory(access) => {
                 if access.is_system_scope_store {
-                    self.waits.check_before_system_scope_store()?;
+                    self.state.waits.check_before_system_scope_store()?;
                 }
-                let ticket = self.waits.issue(access.counter, instruction);
-                access.execute(self, machine, ticket)?;
+                let ticket = self
+                    .state
+                    .waits
+                    .issue(access.counter, instruction.line, &instruction.writes);
+                access.execute(&mut self.state, machine, ticket)?;
             }
         }
         Ok(None)
@@ -116,8 +97,12 @@ impl<'a> Wave<'a> {
         match *control {
             Control::Nop(_) | Control::Cache | Control::WaitAlu(_) | Control::FreeRegisters => {}
             Control::Wait(wait) => {
-                self.waits.wait(wait);
-                while let Some(copy) = self.copies.pop_front_if(|copy| !self.waits.is_outstanding(copy.ticket)) {
+                self.state.waits.wait(wait);
+                while let Some(copy) = self
+                    .state
+                    .copies
+                    .pop_front_if(|copy| !self.state.waits.is_outstanding(copy.ticket))
+                {
                     machine.shared.finish_copy(copy.who, copy.address, copy.size)?;
                 }
             }
@@ -126,11 +111,11 @@ impl<'a> Wave<'a> {
                     self.next = target;
                 }
             }
-            Control::GetAddress(destination) => self.file.set_scalar(destination, control::address_of(self.next)),
+            Control::GetAddress(destination) => self.state.file.set_scalar(destination, control::address_of(self.next)),
             Control::Jump { target, link } => {
-                let address = target.value(&self.file, 0);
+                let address = target.value(&self.state.file, 0);
                 link.into_iter()
-                    .for_each(|link| self.file.set_scalar(link, control::address_of(self.next)));
+                    .for_each(|link| self.state.file.set_scalar(link, control::address_of(self.next)));
                 self.next = control::index_at(address)
                     .filter(|&index| index < self.code.len())
                     .ok_or_else(|| {
@@ -140,12 +125,12 @@ impl<'a> Wave<'a> {
                         )
                     })?;
             }
-            Control::Barrier => return self.arrive().map(|()| Some(Stop::Barrier { line })),
+            Control::Barrier => return self.state.arrive().map(|()| Some(Stop::Barrier { line })),
             Control::BarrierSignal => {
-                self.arrive()?;
-                self.signalled = Some(line);
+                self.state.arrive()?;
+                self.state.signalled = Some(line);
             }
-            Control::BarrierWait if self.signalled.take().is_some() => return Ok(Some(Stop::Barrier { line })),
+            Control::BarrierWait if self.state.signalled.take().is_some() => return Ok(Some(Stop::Barrier { line })),
             Control::BarrierWait => {
                 return Err(Fault::new(
                     FaultKind::Barrier,
@@ -153,27 +138,29 @@ impl<'a> Wave<'a> {
                 ));
             }
             Control::SetMode { mask, value } => {
-                let bits = (value.value(&self.file, 0) as u32) << mask.trailing_zeros();
-                self.file.mode = self.file.mode & !mask | bits & mask;
-                if self.file.mode & mode::ROUNDING != 0 {
+                let bits = (value.value(&self.state.file, 0) as u32) << mask.trailing_zeros();
+                self.state.file.mode = self.state.file.mode & !mask | bits & mask;
+                if self.state.file.mode & mode::ROUNDING != 0 {
                     return Err(unsupported("rounding modes other than to nearest"));
                 }
             }
             Control::GetMode { mask, destination } => {
-                self.file
-                    .set_scalar(destination, ((self.file.mode & mask) >> mask.trailing_zeros()).into());
+                self.state.file.set_scalar(
+                    destination,
+                    ((self.state.file.mode & mask) >> mask.trailing_zeros()).into(),
+                );
             }
             Control::GetDoorbell(destination) => {
-                self.waits.issue(Counter::Scalar, instruction);
-                self.file.set_scalar(destination, DOORBELL);
+                self.state.waits.issue(Counter::Scalar, line, &instruction.writes);
+                self.state.file.set_scalar(destination, DOORBELL);
             }
-            Control::Interrupt if self.file.scalar(Registers::new(M0, 1)) != ABORT_QUEUE => {
+            Control::Interrupt if self.state.file.scalar(Registers::new(M0, 1)) != ABORT_QUEUE => {
                 return Err(unsupported(
                     "interrupts other than the one that aborts the wave's own queue",
                 ));
             }
             // The driver may run gfx11's waves with the privilege of a trap handler, under which a trap does nothing.
-            Control::Trap if self.arch == Arch::Gfx1100 => self.ignored_trap = Some(line),
+            Control::Trap if self.state.arch == Arch::Gfx1100 => self.ignored_trap = Some(line),
             Control::Trap | Control::Interrupt => return Err(Fault::new(FaultKind::Trap, "the kernel trapped")),
             Control::Halt => {
                 self.check_no_trap_was_ignored()?;
@@ -194,42 +181,35 @@ impl<'a> Wave<'a> {
     fn holds(&self, condition: Condition) -> bool {
         match condition {
             Condition::Always => true,
-            Condition::Scc(set) => self.file.scc == set,
-            Condition::Vcc(any) => (self.file.scalar(Registers::new(VCC, self.arch.mask_words())) != 0) == any,
-            Condition::Exec(any) => (self.file.exec() != 0) == any,
+            Condition::Scc(set) => self.state.file.scc == set,
+            Condition::Vcc(any) => {
+                (self
+                    .state
+                    .file
+                    .scalar(Registers::new(VCC, self.state.arch.mask_words()))
+                    != 0)
+                    == any
+            }
+            Condition::Exec(any) => (self.state.file.exec() != 0) == any,
         }
-    }
-
-    /// A barrier orders only those shared memory accesses that have finished.
-    fn arrive(&self) -> Result<(), Fault> {
-        if self.waits.is_outstanding(self.last_shared_access) {
-            let what = "this barrier is reached before the shared memory access";
-            return Err(self.waits.missing(self.last_shared_access, what));
-        }
-        self.check_outside_barrier()
-    }
-
-    pub(super) fn check_outside_barrier(&self) -> Result<(), Fault> {
-        let Some(line) = self.signalled else { return Ok(()) };
-        let message = format!("the wave has not yet waited at the barrier that it signalled at assembly line {line}");
-        Err(Fault::new(FaultKind::Barrier, message).related_to(line))
     }
 }
 
 impl Warp for Wave<'_> {
     fn start(&mut self, program: [u32; 3]) {
-        self.dispatch.initialise(&mut self.file, self.index, program);
-        self.scratch.fill(POISON);
-        self.waits.finish_all();
-        self.copies.clear();
-        self.signalled = None;
+        self.dispatch
+            .initialise(&mut self.state.file, self.state.index, program);
+        self.state.scratch.fill(POISON);
+        self.state.waits.finish_all();
+        self.state.copies.clear();
+        self.state.signalled = None;
         self.ignored_trap = None;
         self.scalar_reads = ScalarReads::default();
         self.next = self.entry;
     }
 
     fn fingerprint(&self, hasher: &mut DefaultHasher) {
-        (&self.file, &self.scratch, self.next).hash(hasher);
+        (&self.state.file, &self.state.scratch, self.next).hash(hasher);
     }
 
     fn resume(&mut self, machine: &mut Machine, steps: &mut u32) -> Result<Stop, Fault> {

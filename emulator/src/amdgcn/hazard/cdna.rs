@@ -3,18 +3,18 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::{Flow, check_no_overlap, hazard, is_transcendental};
+use super::search::{Flow, check_no_overlap, hazard, is_transcendental};
 use crate::Fault;
-use crate::amdgcn::abi::Kernel;
-use crate::amdgcn::arch::Arch;
-use crate::amdgcn::control::Control;
 use crate::amdgcn::instruction::{Instruction, Operation};
-use crate::amdgcn::matrix::{Matrix, Pipe};
-use crate::amdgcn::memory::{Action, Address, Kind};
-use crate::amdgcn::registers::{EXEC, M0, Registers, V0, VCC};
-use crate::amdgcn::source::Source;
-use crate::amdgcn::vector::{CrossLane, Vector};
-use crate::amdgcn::waits::Counter;
+use crate::amdgcn::state::arch::Arch;
+use crate::amdgcn::state::registers::{EXEC, M0, Registers, V0, VCC};
+use crate::amdgcn::state::waits::Counter;
+use crate::amdgcn::text::abi::Kernel;
+use crate::amdgcn::text::source::Source;
+use crate::amdgcn::units::control::Control;
+use crate::amdgcn::units::matrix::{Matrix, Pipe};
+use crate::amdgcn::units::memory::{Action, Address, Kind};
+use crate::amdgcn::units::vector::{CrossLane, Vector};
 
 /// The most wait states that a rule asks for after an MFMA, and after anything else.
 const MFMA_REACH: u32 = 20;

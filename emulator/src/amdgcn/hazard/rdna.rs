@@ -2,13 +2,13 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::{Flow, check_no_overlap, hazard, is_transcendental};
+use super::search::{Flow, check_no_overlap, hazard, is_transcendental};
 use crate::Fault;
-use crate::amdgcn::arch::Arch;
-use crate::amdgcn::control::{AluWait, Control};
 use crate::amdgcn::instruction::{Instruction, Operation};
-use crate::amdgcn::registers::{M0, Registers, VCC};
-use crate::amdgcn::waits::Counter;
+use crate::amdgcn::state::arch::Arch;
+use crate::amdgcn::state::registers::{M0, Registers, VCC};
+use crate::amdgcn::state::waits::Counter;
+use crate::amdgcn::units::control::{AluWait, Control};
 
 pub(super) fn check(arch: Arch, flow: &Flow) -> Result<(), Fault> {
     let frees_registers =
@@ -109,7 +109,7 @@ fn check_transcendental_use(flow: &Flow, index: usize) -> Result<(), Fault> {
 ///
 /// This reaches over any distance, so it is followed as the wave runs. Each mask has a bit for each register.
 #[derive(Default)]
-pub(in crate::amdgcn) struct ScalarReads {
+pub(crate) struct ScalarReads {
     cached: u128,
     written_by_salu: u128,
     written_by_valu: u128,
@@ -118,7 +118,7 @@ pub(in crate::amdgcn) struct ScalarReads {
 const VCC_BITS: u128 = 3 << VCC;
 
 impl ScalarReads {
-    pub(in crate::amdgcn) fn step(&mut self, instruction: &Instruction) -> Result<(), Fault> {
+    pub(crate) fn step(&mut self, instruction: &Instruction) -> Result<(), Fault> {
         match &instruction.operation {
             Operation::Memory(access) if access.counter == Counter::Shared => {}
             Operation::Memory(_)
