@@ -87,6 +87,13 @@ def count(asm: str, has_loop: bool) -> Counts:
     return Counts(len(hot), field("vgpr_count"), field("private_segment_fixed_size"))
 
 
+def for_amd(source: str) -> str:
+    """IR that Triton 3.6 wrote for NVIDIA, as Triton 3.9 reads it for AMD."""
+    source = re.sub(r" evictionPolicy = \w+", "", source)
+    source = re.sub(r"<tensor<([^<>]*)>>", r"<\1>", source)
+    return re.sub(r"__nv_(erf|exp|rsqrt|tanh)f\b", r"__ocml_\1_f32", source)
+
+
 def compile_with_triton(case: Path, name: str, warps: int, stages: int) -> str:
     """Triton's assembly, or nothing if it needs more shared memory than the target has."""
     target = GPUTarget("hip", name, 64 if name.startswith("gfx9") else 32)
@@ -95,9 +102,16 @@ def compile_with_triton(case: Path, name: str, warps: int, stages: int) -> str:
     passes: dict = {}
     metadata = {"target": target, **options.__dict__}
     context = ir.context()
-    source = IRSource(str(case / "kernel.ttir"), context, backend)
+    text = for_amd((case / "kernel.ttir").read_text())
+    with tempfile.NamedTemporaryFile("w", suffix=".ttir") as file:
+        file.write(text)
+        file.flush()
+        source = IRSource(file.name, context, backend)
     backend.add_stages(passes, options, source.language)
     module = source.make_ir(target, options, None, None, context)
+    if "tt.tensordesc" in text:
+        # AMD's own first stage turns descriptors into pointers.
+        module = passes["ttir"](module, metadata)
     module = passes["llir"](passes["ttgir"](module, metadata), metadata)
     return passes["amdgcn"](module, metadata) if metadata["shared"] <= SHARED_LIMITS[name] else ""
 
@@ -144,7 +158,9 @@ def print_table(target: str, cases: list[Path], tilescope: Path, keep: Path) -> 
         instructions = geometric_mean(ours.instructions / theirs.instructions for ours, theirs in pairs)
         registers = geometric_mean(ours.registers / theirs.registers for ours, theirs in pairs)
         alone = sum(ours.spill_bytes > 0 and theirs.spill_bytes == 0 for ours, theirs in pairs)
+        worst = max(ours.instructions / theirs.instructions for ours, theirs in pairs)
         print(f"| **geomean** | | {instructions:.2f}x | {registers:.2f}x | {alone} where Triton has none |")
+        print(f"| **worst** | | {worst:.2f}x | | |")
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ use crate::{
     nvvm,
     passes::{Budget, Context, Reports},
     program,
+    target::Feature,
 };
 
 /// Compiles `source`, carrying on past errors where it can.
@@ -61,6 +62,7 @@ fn pass_manager<'a>(source: &'a str, options: &Options, module: &Module) -> Resu
         budget: Budget {
             most_stages: settings::MOST_STAGES,
             frugal: false,
+            loads_directly: true,
         },
         reports: Reports::default(),
     };
@@ -127,6 +129,20 @@ fn fit(planned: &Function, manager: &mut PassManager) -> Result<Fitted, Diagnost
         }
         let slots = lowered.placed.iter().map(|buffer| buffer.slots).max().unwrap_or(1);
         let budget = match manager.cx.budget {
+            // Through registers, two stages take one buffer, so this gives up nothing that was asked for.
+            budget
+                if slots == 2
+                    && budget.loads_directly
+                    && settings.target.has(Feature::DirectLoad)
+                    && !settings.is_staged =>
+            {
+                *manager = before.clone();
+                manager.cx.budget = Budget {
+                    loads_directly: false,
+                    ..budget
+                };
+                continue;
+            }
             Budget { frugal: true, .. } => {
                 return Err(resource_remarks::does_not_fit(&manager.cx, needed, &lowered.placed));
             }

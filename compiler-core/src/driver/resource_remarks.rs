@@ -77,7 +77,7 @@ pub(super) fn describe(
         remarks.push(itemise(remark, &kernel.shared_buffers));
     }
     remarks.extend(overflow.map(|(needed, buffers)| cut_down(function, cx, kernel, needed, &buffers)));
-    remarks.extend((kernel.resources.spill_bytes > 0).then(|| spill(function, kernel)));
+    remarks.extend((kernel.resources.spill_bytes > 0).then(|| spill(function, cx, kernel)));
     remarks
 }
 
@@ -141,8 +141,9 @@ fn occupancy(function: &Function, kernel: &Kernel) -> Diagnostic {
         .field("limiter", &resources.limiter)
 }
 
-fn spill(function: &Function, kernel: &Kernel) -> Diagnostic {
-    let limit = kernel.target.register_limit(kernel.num_warps);
+fn spill(function: &Function, cx: &Context, kernel: &Kernel) -> Diagnostic {
+    let fitting = kernel.target.register_limit(kernel.num_warps);
+    let limit = fitting.min(cx.settings.register_limit());
     let bytes = kernel.resources.spill_bytes;
     let registers = |ty: &Type| {
         ty.layout().map_or(0, |layout| {
@@ -171,6 +172,10 @@ fn spill(function: &Function, kernel: &Kernel) -> Diagnostic {
         ),
         false => format!("each thread spills {bytes} B to scratch memory; its limit is {limit} registers"),
     };
+    if limit < fitting {
+        let message = format!("{message}, which `waves_per_eu` has cut from {fitting}");
+        return Diagnostic::warning("register-spill", RemarkKind::Missed, function.span, message).field("bytes", bytes);
+    }
     let Some((span, ty)) = largest else {
         return Diagnostic::warning("register-spill", RemarkKind::Missed, function.span, message).field("bytes", bytes);
     };

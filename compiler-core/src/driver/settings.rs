@@ -1,7 +1,7 @@
 //! Settles a compilation's options. Each is what the caller asks for, or else what the source says, or else its default.
 
 use crate::{
-    Diagnostic, Options, Span, Vendor,
+    Diagnostic, Options, Span, Target, Vendor,
     ir::{Function, Module},
     passes::Settings,
 };
@@ -35,6 +35,20 @@ pub(super) fn settle<'a>(source: &'a str, options: &Options, module: &Module) ->
         ));
     }
 
+    let waves_per_eu = options.waves_per_eu.unwrap_or(0);
+    let most_waves = target.most_warps_per_scheduler();
+    let is_amd = target.vendor() == Vendor::Amd;
+    if is_amd && waves_per_eu > most_waves {
+        return invalid(format!(
+            "waves_per_eu is {waves_per_eu}, but on {target} the most is {most_waves}"
+        ));
+    }
+
+    let k_pack = options.kpack;
+    if let Some(other @ (0 | 3..)) = k_pack {
+        return invalid(format!("kpack is {other}, but it must be 1 or 2"));
+    }
+
     Ok(Settings {
         source,
         language: options.language,
@@ -43,8 +57,21 @@ pub(super) fn settle<'a>(source: &'a str, options: &Options, module: &Module) ->
         num_stages: num_stages.max(1),
         matrix_instr_size,
         inspect: options.inspect,
-        max_registers: module.max_registers,
+        k_pack,
+        max_registers: if is_amd {
+            registers_for_waves(target, waves_per_eu, module.max_registers)
+        } else {
+            module.max_registers
+        },
         is_staged: module.as_written || module.functions.iter().any(Function::is_staged),
         as_written: module.as_written,
     })
+}
+
+/// The registers that leave a SIMD room for `waves`, and for as many as a stated limit would.
+fn registers_for_waves(target: Target, waves: u32, stated: Option<u32>) -> Option<u32> {
+    let files = target.gpu().registers;
+    let by_limit = stated.map_or(0, |registers| files.depth / registers.max(1));
+    let waves = waves.max(by_limit).min(target.most_warps_per_scheduler());
+    (waves > 1).then(|| files.depth / waves / files.granule * files.granule)
 }

@@ -1,6 +1,7 @@
 //! Passes over the tile IR, from a legalised function to one that lowering can follow op by op.
 
 pub(crate) mod combine;
+mod direct_loads;
 pub(crate) mod dots;
 pub(crate) mod induction;
 pub(crate) mod layouts;
@@ -10,7 +11,7 @@ pub(crate) mod simplify;
 pub(crate) mod stage_operands;
 
 use crate::{
-    AssumedApart, Diagnostic, DotReport, Language, Target, ValueReport,
+    AssumedApart, Diagnostic, DotReport, Language, Target, ValueReport, Vendor,
     ir::{BlockId, Function},
     layout::Threads,
 };
@@ -32,6 +33,8 @@ pub(crate) struct Settings<'a> {
     pub num_warps: u32,
     pub num_stages: u32,
     pub matrix_instr_size: u32,
+    pub k_pack: Option<u32>,
+    /// From `ttg.maxnreg` or, on AMD, from `waves_per_eu`.
     pub max_registers: Option<u32>,
     pub inspect: bool,
     /// Whether the source already stages its tiles through shared memory. Its loops are then left as they are written.
@@ -56,6 +59,8 @@ pub(crate) struct Budget {
     pub most_stages: u32,
     /// Whether to keep every buffer as small and as short-lived as can be, at a cost in time.
     pub frugal: bool,
+    /// Whether there is room for the second buffer that a load straight into shared memory needs on AMD.
+    pub loads_directly: bool,
 }
 
 /// Runs `pass` once for the program's own warps and once for each partition, with the block that those warps run and
@@ -77,6 +82,13 @@ fn for_each_group(
 }
 
 impl Settings<'_> {
+    /// The most registers that a thread can have.
+    pub(crate) fn register_limit(&self) -> u32 {
+        let fitting = self.target.register_limit(self.num_warps);
+        let asked = self.max_registers.filter(|_| self.target.vendor() == Vendor::Amd);
+        asked.map_or(fitting, |asked| asked.min(fitting))
+    }
+
     pub(crate) fn threads(&self) -> Threads {
         Threads::new(self.target.warp_size(), self.num_warps)
     }

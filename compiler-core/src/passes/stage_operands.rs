@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{
-    Context,
+    Context, direct_loads,
     rewrite::{Parents, parents, rebuild},
 };
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
         BlockId, Builder, Def, Dot, DotForm, Function, KOrder, OPERANDS, OpId, OpKind, Operand, Plan, SharedOp, Type,
         Value,
     },
-    layout::{Bases, SharedLayout, Side, apply, bits_of, invert_permutation, transposition},
+    layout::{Bases, SharedLayout, Side, Transfer, apply, bits_of, invert_permutation, transposition},
     target::{Feature, Residence},
 };
 
@@ -253,6 +253,31 @@ impl Stager<'_, '_> {
         let sides = [Side::writer(writer, target), Side::reader(&reader, target)];
         // An asynchronous copy cannot rearrange the vector that it moves.
         let copied = if target.has(Feature::AsyncCopy) { loaded } else { &[] };
-        SharedLayout::between(ty.count(), bytes, sides, copied)
+        let free = SharedLayout::between(ty.count(), bytes, sides, copied);
+        let Some(vector) = self.direct_load_vector(function, source) else {
+            return free;
+        };
+        // A direct load saves the stores, and may cost that much more in reads.
+        let direct = SharedLayout::in_lane_order(ty.count(), bytes, writer, sides[1], vector);
+        let cost = |layout: &SharedLayout, side| Transfer::new(layout, side, bytes).cost(layout);
+        let pays = cost(&direct, sides[1]) <= cost(&free, sides[0]) + cost(&free, sides[1]);
+        if pays { direct } else { free }
+    }
+
+    /// What each lane would move, if `source` is a load that its loop can make straight into shared memory.
+    fn direct_load_vector<'f>(&self, function: &'f Function, source: Value) -> Option<&'f [u32]> {
+        let Def::Result(load, _) = function.values[source].def else {
+            return None;
+        };
+        let owner = *self.parents.get(&self.owners[&load])?;
+        let (OpKind::Load(_), OpKind::For(settings)) = (&function[load].kind, &function[owner].kind) else {
+            return None;
+        };
+        let stages = settings
+            .num_stages
+            .unwrap_or(self.cx.settings.num_stages)
+            .min(self.cx.budget.most_stages);
+        let vector = direct_loads::vector(function, self.cx, &function[load], stages);
+        vector.ok().filter(|_| stages > 1)
     }
 }

@@ -21,7 +21,11 @@ impl Lowerer<'_> {
             .chain(memory.value)
             .map(|operand| self.get(operand))
             .collect();
-        let pointers = self.get(memory.pointers);
+        let asked = MemoryHints {
+            by_buffer: order.by_buffer,
+            ..MemoryHints::default()
+        };
+        let (pointers, hints) = self.addresses(op, asked);
         let mask = self.mask(memory.mask, memory.pointers);
         let is_owner = self.thread_has(layout.copy_mask(), 0);
         self.touch_global(op, self.global_kind(result, kind, order));
@@ -49,7 +53,7 @@ impl Lowerer<'_> {
             let predicate = self.b.int(Int::And, mask[group[0]], is_owner);
             let bytes = scalar.bytes() * group.len() as u32;
             let access = Access {
-                space: Space::Global(MemoryHints::default()),
+                space: Space::Global(hints),
                 bytes,
                 offset,
             };

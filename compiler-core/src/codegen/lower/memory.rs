@@ -91,7 +91,7 @@ impl Lowerer<'_> {
         let memory = op.memory();
         let layout = self.layout(memory.pointers);
         let scalar = self.function.ty(memory.pointers).elem.scalar();
-        let pointers = self.get(memory.pointers);
+        let (pointers, hints) = self.addresses(op, hints);
         let mask = self.mask(memory.mask, memory.pointers);
         let zero = self.b.constant(Width::of(scalar), 0);
         let others = memory.other.map(|other| self.get(other));
@@ -154,7 +154,7 @@ impl Lowerer<'_> {
         let value = memory.value.expect("a store has a value");
         let layout = self.layout(value);
         let scalar = self.scalar(value);
-        let pointers = self.get(memory.pointers);
+        let (pointers, hints) = self.addresses(op, hints);
         let values = self.get(value);
         let mask = self.mask(memory.mask, memory.pointers);
         let is_owner = self.thread_has(layout.copy_mask(), 0);

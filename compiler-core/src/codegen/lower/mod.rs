@@ -1,12 +1,15 @@
 //! Tiles to per-thread IR: each tensor becomes the registers that one thread holds of it.
 
 mod atomic;
+mod buffer;
 mod control;
 mod convert;
 mod counter;
 mod debug;
+mod direct_load;
 mod dot;
 mod fragments;
+mod hints;
 mod inline_asm;
 mod math;
 mod mbarrier;
@@ -302,7 +305,8 @@ impl<'a> Lowerer<'a> {
         let largest = held.map(|&value| self.register_count(value)).max().unwrap_or(0);
         self.reserve(largest.saturating_mul(32))?;
         match &op.kind {
-            OpKind::Yield | OpKind::Condition | OpKind::Return | OpKind::Assume | OpKind::Hint(_) => {}
+            OpKind::Yield | OpKind::Condition | OpKind::Return | OpKind::Assume => {}
+            OpKind::Hint(hint) => self.hint(op, hint),
             OpKind::For(_) => self.for_loop(op)?,
             OpKind::While => self.while_loop(op)?,
             OpKind::If => self.branch(op)?,

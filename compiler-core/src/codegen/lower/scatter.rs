@@ -97,6 +97,7 @@ impl Lowerer<'_> {
             acquire: false,
             release: false,
             scope: Scope::Cta,
+            by_buffer: false,
         };
         self.touch(Touch::Write(tile.0.buffer));
         for (register, bin) in self.words_of(values).into_iter().enumerate() {

@@ -80,6 +80,7 @@ impl Lowerer<'_> {
                 acquire: false,
                 release: false,
                 scope: Scope::Gpu,
+                by_buffer: false,
             },
             access: Access {
                 space: Space::Global(MemoryHints::default()),

@@ -128,6 +128,26 @@ impl Lowerer<'_> {
         }
     }
 
+    /// A port whose addresses are those at which each warp's aligned windows of `window` elements start.
+    pub(super) fn port_by_windows(&mut self, mut port: Port, window: u32) -> Port {
+        port.shared
+            .offsets
+            .iter_mut()
+            .for_each(|offset| *offset &= !(window - 1));
+        let place = |&index: &u32| port.shared.offset(index) * port.scalar.bytes();
+        let bases: Bases = port.layout.warps.iter().map(place).collect();
+        let warp = self.b.pure(Pure::WarpId, &[], Width::B32);
+        let of_warp = self.b.linear_map(warp, &bases);
+        let origin = port.tile.origin;
+        Port {
+            thread_part: (
+                self.b.int(Int::Xor, of_warp, origin),
+                union(&bases) | self.b.maybe_ones(origin) as u32,
+            ),
+            ..port
+        }
+    }
+
     /// The address at which a tile starts, or at which the whole of it does if it is a slice.
     pub(super) fn start_of(&mut self, tile: Tile) -> Val {
         let parts = [Pure::SharedBase, Pure::BufferOffset(tile.buffer)].map(|part| self.b.pure(part, &[], Width::B32));
@@ -214,6 +234,11 @@ impl Lowerer<'_> {
                 &[address],
                 &[Width::B32; 4][..words],
             ),
+            None if port.transfer.transposes => {
+                let element_bytes = port.scalar.bytes();
+                let load = thread::Op::Tile(TileMove::LoadTransposed { access, element_bytes });
+                self.b.effect(load, &[address], &[Width::B32; 2])
+            }
             None => {
                 let always = self.b.boolean(true);
                 let zero = self.b.word(0);

@@ -10,7 +10,7 @@ use crate::{
     layout::{Bases, Transfer, stride},
     prose,
     target::Feature,
-    thread::{self, Buffer, GlobalKind, Int, Nvidia, TileMove, Touch, Val},
+    thread::{self, AsyncCopy, Buffer, GlobalKind, Int, Nvidia, TileMove, Touch, Val},
 };
 
 /// The narrowest asynchronous copy.
@@ -35,7 +35,10 @@ pub(super) fn deferred_loads(
             );
         } else if op.kind == OpKind::Shared(SharedOp::Load) && users[op.results[0]].len() == 1 {
             candidates.insert(op.results[0], op.operands[0]);
-        } else if op.kind.effects().intersects(may_change_tiles) || (as_written && may_take_scratch(op)) {
+        } else if op.kind.effects().intersects(may_change_tiles)
+            || matches!(op.kind, OpKind::Hint(_))
+            || (as_written && may_take_scratch(op))
+        {
             candidates.clear();
         }
     }
@@ -53,7 +56,9 @@ fn may_take_scratch(op: &Op) -> bool {
 
 impl Lowerer<'_> {
     pub(super) fn shared_op(&mut self, op: &Op, kind: &SharedOp) {
-        let has_copies = self.settings.target.has(Feature::AsyncCopy);
+        let has_copies = [Feature::AsyncCopy, Feature::DirectLoad]
+            .into_iter()
+            .any(|feature| self.settings.target.has(feature));
         match *kind {
             SharedOp::Alloc => {
                 self.alloc(op.results[0]);
@@ -87,7 +92,7 @@ impl Lowerer<'_> {
             }
             SharedOp::Load if self.deferred.contains_key(&op.results[0]) => {}
             SharedOp::Load => self.load_tile(op.operands[0], op.results[0]),
-            SharedOp::AsyncCopy { slot_is_free, .. } => self.copy(op, slot_is_free),
+            SharedOp::AsyncCopy { slot_is_free, hints } => self.copy(op, slot_is_free, hints),
             SharedOp::CommitGroup if has_copies => self.group_copies(TileMove::CopyCommit),
             SharedOp::AsyncWait { pending } if has_copies => {
                 self.group_copies(TileMove::CopyWait(pending));
@@ -221,8 +226,15 @@ impl Lowerer<'_> {
         self.set(result, elements);
     }
 
+    fn announce_copy(&mut self, op: &Op, destination: Buffer, slot_is_free: bool) {
+        if !slot_is_free {
+            self.touch(Touch::Overwrite(destination));
+        }
+        self.touch_global(op, GlobalKind::Load);
+    }
+
     /// A copy that the target's instruction cannot make goes through registers, and so is over at once.
-    fn copy(&mut self, op: &Op, slot_is_free: bool) {
+    fn copy(&mut self, op: &Op, slot_is_free: bool, hints: MemoryHints) {
         let memory = op.memory();
         let memdesc = memory.tile.expect("a copy has a destination");
         let (tile, shared) = self.tile(memdesc);
@@ -235,9 +247,13 @@ impl Lowerer<'_> {
         let fills_with_zeros = memory
             .other
             .is_none_or(|other| self.function.constant(other) == Some(0));
+        if fills_with_zeros && let Some(load) = self.as_direct_load(op, &vector) {
+            self.announce_copy(op, tile.buffer, slot_is_free);
+            return self.load_directly(op, &load, hints);
+        }
         let is_wide_enough = scalar.bytes() << vector.len() >= LEAST_COPY_BYTES;
         if !(self.settings.target.has(Feature::AsyncCopy) && fills_with_zeros && is_wide_enough) {
-            let elements = self.load(op, MemoryHints::default());
+            let elements = self.load(op, hints);
             self.store_tile(memdesc, memory.pointers, &elements);
             return self.fence_for_matrix_unit(tile.buffer);
         }
@@ -247,14 +263,15 @@ impl Lowerer<'_> {
         let pointers = self.get(memory.pointers);
         let mask = self.mask(memory.mask, memory.pointers);
         let is_owner = self.thread_has(layout.copy_mask(), 0);
-        if !slot_is_free {
-            self.touch(Touch::Overwrite(tile.buffer));
-        }
-        self.touch_global(op, GlobalKind::Load);
+        self.announce_copy(op, tile.buffer, slot_is_free);
         for group in groups(&layout, &port.transfer.elements) {
             let (address, access) = self.address(&port, group[0]);
             let (source, source_offset) = self.split_address(pointers[group[0]]);
-            let copy = thread::Op::Tile(TileMove::Copy { access, source_offset });
+            let copy = thread::Op::Tile(TileMove::Copy(AsyncCopy {
+                access,
+                source_offset,
+                hints,
+            }));
             self.b.effect(copy, &[address, source, is_owner, mask[group[0]]], &[]);
         }
     }

@@ -119,6 +119,12 @@ impl Builder {
         self.facts[val.index()].expr.map(|expr| (expr.op, expr.args))
     }
 
+    /// The same with only the arguments that it has.
+    pub(crate) fn expression(&self, val: Val) -> Option<(Pure, SmallVec<[Val; 3]>)> {
+        let expr = self.facts[val.index()].expr?;
+        Some((expr.op, expr.args[..expr.arity.into()].into()))
+    }
+
     /// How many loops and branches enclose the definition of `val`.
     pub(super) fn depth(&self, val: Val) -> usize {
         self.facts[val.index()].scope.0

@@ -49,6 +49,8 @@ pub(crate) enum Op {
     Tile(TileMove),
     /// An instruction that only NVIDIA's back end sees.
     Nvidia(Nvidia),
+    /// One that only AMD's sees.
+    Amd(Amd),
     /// Tells the placement of buffers and barriers what the next instructions do. No back end sees it.
     Touch(Touch),
 }
@@ -202,7 +204,8 @@ pub(crate) enum Approx {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Space {
-    /// Addresses are `B64`s.
+    /// Addresses are `B64`s. With `by_buffer`, each is a uniform base plus an unsigned offset that is under 2^31
+    /// wherever it is used.
     Global(MemoryHints),
     /// Addresses are `B32`s.
     Shared(Buffer),
@@ -245,12 +248,32 @@ pub(crate) enum TileMove {
     LoadMatrix { access: Access, transposed: bool },
     /// `address, words..`
     StoreMatrix { access: Access, transposed: bool },
+    /// `address`: the words of one column of the rows that 16 lanes read.
+    LoadTransposed { access: Access, element_bytes: u32 },
     /// `shared address, global address, predicate, mask`: starts a copy, which writes zeros where the mask is false.
-    Copy { access: Access, source_offset: i32 },
+    /// For a `Feature::DirectLoad`, the shared address is that of the warp's first lane, which the others' bytes follow.
+    Copy(AsyncCopy),
     /// Closes a group of copies.
     CopyCommit,
     /// Waits until at most so many groups are unfinished.
     CopyWait(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct AsyncCopy {
+    /// To shared memory.
+    pub access: Access,
+    pub source_offset: i32,
+    pub hints: MemoryHints,
+}
+
+/// What a source asks of AMD's scheduling. Neither changes a result.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Amd {
+    /// From 0 to 3. Of the warps that are ready, the hardware runs one with the highest.
+    SetPriority(u8),
+    /// No instruction is moved across it.
+    ScheduleBarrier,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -297,7 +320,7 @@ impl Op {
             Self::Store(_) => writes,
             Self::Atomic(_) => reads | writes,
             Self::Barrier | Self::Touch(_) => Effects::SYNCHRONISES,
-            Self::Fail(_) => Effects::OBSERVABLE,
+            Self::Fail(_) | Self::Amd(_) => Effects::OBSERVABLE,
             Self::Tile(op) => op.effects(),
             Self::Nvidia(op) => op.effects(),
         }
@@ -307,9 +330,9 @@ impl Op {
 impl TileMove {
     fn effects(&self) -> Effects {
         match self {
-            Self::LoadMatrix { .. } => Effects::READS_SHARED,
+            Self::LoadMatrix { .. } | Self::LoadTransposed { .. } => Effects::READS_SHARED,
             Self::StoreMatrix { .. } => Effects::WRITES_SHARED,
-            Self::Copy { .. } => Effects::READS_GLOBAL | Effects::WRITES_SHARED,
+            Self::Copy(_) => Effects::READS_GLOBAL | Effects::WRITES_SHARED,
             Self::CopyCommit | Self::CopyWait(_) => Effects::SYNCHRONISES,
         }
     }

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use super::{Arm, Block, Buffer, Node, Op, Program, Pure, Space, TileMove, Touch};
+use super::{Arm, AsyncCopy, Block, Buffer, Node, Op, Program, Pure, Space, TileMove, Touch};
 use crate::{SharedBuffer, Span};
 
 /// A buffer up to this size keeps its place to itself, which saves the barrier that reusing it would need.
@@ -182,7 +182,8 @@ fn resolve(block: &mut Block, vals: &mut PrimaryMap<super::Val, super::ValData>,
             Op::Tile(
                 TileMove::LoadMatrix { access, .. }
                 | TileMove::StoreMatrix { access, .. }
-                | TileMove::Copy { access, .. },
+                | TileMove::LoadTransposed { access, .. }
+                | TileMove::Copy(AsyncCopy { access, .. }),
             ) => access,
             _ => return true,
         };

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{Access, Block, Inst, Node, Nvidia, Op, Program, Pure, Space, TileMove, Tma, Touch, Val, Width};
+use super::{Access, Amd, Block, Inst, Node, Nvidia, Op, Program, Pure, Space, TileMove, Tma, Touch, Val, Width};
 use crate::{Listing, Span, ir::BarrierOp};
 
 pub(crate) fn print(program: &Program) -> Listing {
@@ -141,6 +141,8 @@ fn mnemonic(op: &Op) -> String {
         Op::Mma(mma) => mma.instruction.mnemonic(mma.inputs, 8),
         Op::Tile(op) => tile_move(op),
         Op::Nvidia(op) => nvidia(op),
+        Op::Amd(Amd::SetPriority(level)) => format!("set_priority.{level}"),
+        Op::Amd(Amd::ScheduleBarrier) => "schedule_barrier".into(),
         Op::Touch(Touch::Read(buffer)) => format!("touch.read {buffer}"),
         Op::Touch(Touch::Write(buffer)) => format!("touch.write {buffer}"),
         Op::Touch(Touch::Overwrite(buffer)) => format!("touch.overwrite {buffer}"),
@@ -198,7 +200,10 @@ fn tile_move(op: &TileMove) -> String {
     match op {
         TileMove::LoadMatrix { access, transposed } => format!("load_matrix{}.{}", order(*transposed), place(access)),
         TileMove::StoreMatrix { access, transposed } => format!("store_matrix{}.{}", order(*transposed), place(access)),
-        TileMove::Copy { access, source_offset } => format!("copy.{} from {source_offset:+}", place(access)),
+        TileMove::LoadTransposed { access, element_bytes } => {
+            format!("load_transposed.b{}.{}", 8 * element_bytes, place(access))
+        }
+        TileMove::Copy(copy) => format!("copy.{} from {:+}", place(&copy.access), copy.source_offset),
         TileMove::CopyCommit => "copy.commit".into(),
         TileMove::CopyWait(pending) => format!("copy.wait.{pending}"),
     }

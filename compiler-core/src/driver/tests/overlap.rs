@@ -122,7 +122,7 @@ impl Replay<'_> {
                 }
             }
             // An asynchronous access may happen as soon as it is issued, or as late as it is waited for.
-            Op::Tile(TileMove::Copy { access, .. }) => {
+            Op::Tile(TileMove::Copy(crate::thread::AsyncCopy { access, .. })) => {
                 let buffer = in_shared(access).unwrap();
                 self.write(buffer);
                 self.copies.open.push(buffer);

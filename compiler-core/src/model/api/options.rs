@@ -33,6 +33,10 @@ pub struct Options {
     pub num_stages: Option<u32>,
     /// The side of the MFMA tile to use, 16 or 32; 0 lets the compiler choose.
     pub matrix_instr_size: u32,
+    /// On AMD, the warps that each SIMD should have room for, which limits a thread's registers. 0 sets no limit.
+    pub waves_per_eu: Option<u32>,
+    /// On AMD, how many MFMAs' operands a lane reads from shared memory at once, 1 or 2. By default, 16 bytes' worth.
+    pub kpack: Option<u32>,
     /// Whether to keep the IR after each pass.
     pub keep_stages: bool,
     /// Whether to report each value's facts and layouts, and each shared-memory access.

@@ -161,8 +161,11 @@ impl Compound {
     fn effects(&self) -> Effects {
         match self {
             Self::Buffer(op) => op.plain().effects(),
-            Self::UpcastFp4 { .. } | Self::UpcastFp8 => Effects::empty(),
-            Self::LocalGather { .. } => Effects::READS_SHARED,
+            Self::UpcastFp4 { .. } | Self::UpcastFp8 | Self::Downcast { .. } | Self::Slice { .. } | Self::Concat => {
+                Effects::empty()
+            }
+            Self::LocalGather { .. } | Self::LoadRepacked => Effects::READS_SHARED,
+            Self::WaitForCopies => OpKind::Shared(SharedOp::AsyncWait { pending: 0 }).effects(),
         }
     }
 }

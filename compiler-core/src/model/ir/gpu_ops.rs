@@ -157,6 +157,16 @@ pub(crate) enum Compound {
     UpcastFp8,
     /// `tile, indices, token?`: a gather from shared memory.
     LocalGather { axis: u32 },
+    /// `values, scales`: divides by a scale for each block along `axis`, and rounds to fp8 or to pairs of fp4.
+    Downcast { axis: u32, to_fp4: bool },
+    /// `tile, token?`: loads pairs of fp4 that lie along one axis as pairs along another. The shapes tell which.
+    LoadRepacked,
+    /// `tensor`: the part of the result's shape that starts at `offsets`.
+    Slice { offsets: SmallVec<[u32; 4]> },
+    /// `tensors..`: all of one shape, they tile the result in row-major order.
+    Concat,
+    /// `tokens..`: waits for copies, which it counts by Triton's instructions. Ours differ, so it waits for all.
+    WaitForCopies,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -182,4 +192,13 @@ impl BufferOp {
             }),
         }
     }
+}
+
+/// For a [`Compound::LoadRepacked`], the axis along which the tile has its pairs, and the one along which the result does.
+pub(crate) fn repacked_axes(tile: &[u32], result: &[u32]) -> Option<[usize; 2]> {
+    let rows = tile.len().checked_sub(2)?;
+    let has_same_batches = result.len() == tile.len() && result[..rows] == tile[..rows];
+    let fits =
+        |&[from, to]: &[usize; 2]| has_same_batches && result[from] == 2 * tile[from] && 2 * result[to] == tile[to];
+    [[rows, rows + 1], [rows + 1, rows]].into_iter().find(fits)
 }

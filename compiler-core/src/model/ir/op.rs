@@ -266,6 +266,8 @@ pub(crate) struct Dot {
     /// How many fp8 products may be summed at less than the accumulator's precision.
     pub max_imprecise_acc: u32,
     pub form: DotForm,
+    /// The K of the MFMA that the result's layout names, or 0.
+    pub mfma_depth: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -335,6 +337,8 @@ pub(crate) struct AtomicOrder {
     pub acquire: bool,
     pub release: bool,
     pub scope: Scope,
+    /// As in [`MemoryHints`].
+    pub by_buffer: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -29,6 +29,10 @@ pub(crate) struct Plan {
     pub accumulator: Layout,
     /// The N of one wgmma.
     pub wgmma_n: u32,
+    /// Whether the instruction gets A first though its unit [swaps operands](Issue::swaps_operands) by default.
+    pub is_untransposed: bool,
+    /// How many instructions' worth of K a lane holds side by side, if the options say.
+    pub k_pack: Option<u32>,
 }
 
 /// Which bit of the K coordinate each bit of an instruction's K stands for, and the bits that count instructions.
@@ -41,8 +45,13 @@ pub(crate) struct KOrder {
 
 impl Plan {
     pub(crate) fn issue(&self) -> Issue {
-        self.instruction
-            .map_or(Issue::IN_WARP, |instruction| instruction.unit.issue())
+        let usual = self
+            .instruction
+            .map_or(Issue::IN_WARP, |instruction| instruction.unit.issue());
+        Issue {
+            swaps_operands: usual.swaps_operands && !self.is_untransposed,
+            ..usual
+        }
     }
 
     pub(crate) fn residence(&self, operand: Operand) -> Residence {
@@ -154,7 +163,8 @@ impl Plan {
         // Both operands must arrive at the same order, so it goes by the wider.
         let bytes = self.stored[0].bytes().max(self.stored[1].bytes());
         let together = if self.issue().loads_along_k {
-            16 / bytes
+            let packed = self.k_pack.map(|instructions| instructions << fragment.elements.len());
+            (16 / bytes).min(packed.unwrap_or(u32::MAX))
         } else {
             (4 / bytes).max(1)
         };

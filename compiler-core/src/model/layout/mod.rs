@@ -4,6 +4,7 @@
 //! All maps here go to or from that index, which makes a reshape free and a transpose a permutation of bits.
 
 mod conversion;
+mod direct_load;
 mod distributed;
 mod shared;
 mod swizzle;
@@ -13,6 +14,7 @@ mod transfer;
 use smallvec::SmallVec;
 
 pub(crate) use conversion::Conversion;
+pub(crate) use direct_load::DirectLoad;
 pub(crate) use distributed::{Layout, Threads};
 pub(crate) use shared::{Padding, SharedLayout};
 pub(crate) use swizzle::{BoxedTile, MatrixDescriptor, Swizzle};

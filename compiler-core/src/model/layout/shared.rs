@@ -1,10 +1,12 @@
 //! Where in shared memory each element is, and how to choose that so that banks do not conflict.
 
-use std::rc::Rc;
+use std::{ops::Range, rc::Rc};
 
 use smallvec::SmallVec;
 
-use super::{Bases, Side, Transfer, apply, axis_mask, bits_of, invert_permutation, rank, spread, transposition, union};
+use super::{
+    Bases, Layout, Side, Transfer, apply, axis_mask, bits_of, invert_permutation, rank, spread, transposition, union,
+};
 
 /// The least alignment of any tile: that of the widest access.
 const LEAST_ALIGNMENT: u32 = 16;
@@ -189,24 +191,40 @@ impl SharedLayout {
         place_until(&mut unit, 4);
         let mut row = unit.clone();
         place_until(&mut row, sides[1].banks.row_bytes());
-        let mut layout = Self::plain(count, &row);
-        // The first side now differs in bank bits. Each of the second's other bits gets one that parts more of its lanes.
+        // The first side now differs in bank bits.
+        Self::plain(count, &row).spread_over_banks(&phases[1], unit.len()..row.len())
+    }
+
+    /// The layout in which each warp of `writer` fills a run of shared memory with each `vector`, as a
+    /// [`DirectLoad`](super::DirectLoad) must, swizzled within those runs for `reader`.
+    pub(crate) fn in_lane_order(count: u32, element_bytes: u32, writer: &Layout, reader: Side, vector: &[u32]) -> Self {
+        let lanes = writer.lanes.iter().filter(|&&bit| bit != 0);
+        let order: Bases = vector.iter().chain(lanes).copied().collect();
+        let plain = Self::plain(count, &order);
+        let read = Transfer::new(&plain, reader, element_bytes);
+        let bits_in = |bytes: u32| (bytes / element_bytes).min(count).ilog2() as usize;
+        let banks = bits_in(read.bytes).max(vector.len())..bits_in(reader.banks.row_bytes());
+        plain.spread_over_banks(&read.phase(), banks)
+    }
+
+    /// `banks` are the bits of an offset that choose a bank. Each index bit of `phase` whose place is above them is
+    /// XORed into one that parts more of the phase's lanes.
+    fn spread_over_banks(self, phase: &[u32], banks: Range<usize>) -> Self {
+        let placed: u32 = bits_of((1 << self.offsets.len()) - 1)
+            .filter(|&bit| self.offset(bit) < 1 << banks.end)
+            .sum();
+        let mut layout = self;
         let banks_reached = |layout: &Self| {
             rank(
-                phases[1]
+                phase
                     .iter()
-                    .map(|&index| (layout.offset(index) % (1 << row.len())) >> unit.len()),
+                    .map(|&index| (layout.offset(index) % (1 << banks.end)) >> banks.start),
             )
         };
-        for bit in phases[1]
-            .iter()
-            .copied()
-            .flat_map(bits_of)
-            .filter(|bit| bit & !placed != 0)
-        {
+        for bit in phase.iter().copied().flat_map(bits_of).filter(|bit| bit & !placed != 0) {
             let at = bit.ilog2() as usize;
             let before = banks_reached(&layout);
-            for bank in unit.len()..row.len() {
+            for bank in banks.clone() {
                 layout.offsets[at] ^= 1 << bank;
                 if banks_reached(&layout) > before {
                     break;
@@ -221,7 +239,7 @@ impl SharedLayout {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Target, layout::Layout, target::Banks};
+    use crate::{Target, target::Banks};
 
     #[test]
     fn a_transpose_is_free_of_conflicts() {
@@ -230,6 +248,7 @@ mod tests {
         let sides = [&rows, &columns].map(|layout| Side {
             layout,
             matrices: false,
+            transposes: false,
             banks: Banks::IN_ORDER,
         });
         let shared = SharedLayout::between(4096, 4, sides, &[]);

@@ -3,12 +3,17 @@
 use super::{Bases, Layout, SharedLayout, apply, rank};
 use crate::target::{Banks, Feature, Target};
 
+/// What each lane of a transposing load reads.
+const TRANSPOSED_BYTES: u32 = 8;
+
 /// The registers that write or read a tile.
 #[derive(Clone, Copy)]
 pub(crate) struct Side<'a> {
     pub layout: &'a Layout,
     /// Whether `stmatrix` or `ldmatrix` is to be had.
     pub matrices: bool,
+    /// Whether AMD's transposing load is.
+    pub transposes: bool,
     pub banks: Banks,
 }
 
@@ -17,6 +22,7 @@ impl<'a> Side<'a> {
         Self {
             layout,
             matrices: target.has(Feature::MatrixStore),
+            transposes: false,
             banks: Banks::IN_ORDER,
         }
     }
@@ -25,6 +31,7 @@ impl<'a> Side<'a> {
         Self {
             layout,
             matrices: target.has(Feature::MatrixLoad),
+            transposes: target.has(Feature::TransposingLoad),
             banks: target.gpu().reads,
         }
     }
@@ -63,6 +70,8 @@ pub(crate) struct Transfer {
     pub bytes: u32,
     /// For `ldmatrix` and `stmatrix`, whether they transpose.
     pub matrix: Option<bool>,
+    /// Whether it is AMD's transposing load.
+    pub transposes: bool,
     pub banks: Banks,
     element_bytes: u32,
     instructions: u32,
@@ -103,7 +112,30 @@ impl Transfer {
                 };
             }
         }
-        Self::vector(side, vector, element_bytes)
+        let is_narrow = element_bytes << vector.len() < TRANSPOSED_BYTES;
+        is_narrow
+            .then(|| Self::transposing(shared, side, element_bytes))
+            .flatten()
+            .unwrap_or_else(|| Self::vector(side, vector, element_bytes))
+    }
+
+    /// Each 16 lanes read a tile of 16 columns, row after row, and each lane is left with one column.
+    ///
+    /// With 16-bit elements there are four rows, and lane 6 gives the address of columns 8 to 11 of row 1. So an
+    /// address covers two bits of the column, and the lane's number holds the other two and then the row.
+    fn transposing(shared: &SharedLayout, side: Side, element_bytes: u32) -> Option<Self> {
+        if !side.transposes || element_bytes > 2 {
+            return None;
+        }
+        let bits = (TRANSPOSED_BYTES / element_bytes).ilog2() as usize;
+        let rows = side.layout.registers.get(..bits)?;
+        let (columns, groups) = side.layout.lanes.split_at(4);
+        let (adjacent, other_columns) = columns.split_at(bits);
+        shared.is_contiguous(adjacent).then(|| Self {
+            lanes: other_columns.iter().chain(rows).chain(groups).copied().collect(),
+            transposes: true,
+            ..Self::vector(side, rows.into(), element_bytes)
+        })
     }
 
     /// A plain access in which each lane covers the index bits in `elements`.
@@ -115,6 +147,7 @@ impl Transfer {
             lanes: layout.lanes.clone(),
             bytes,
             matrix: None,
+            transposes: false,
             banks,
             element_bytes,
             instructions,
@@ -175,7 +208,7 @@ impl Transfer {
     }
 
     /// Passes through the banks, plus one for issuing each instruction.
-    pub(super) fn cost(&self, shared: &SharedLayout) -> u32 {
+    pub(crate) fn cost(&self, shared: &SharedLayout) -> u32 {
         let warp_bytes = (self.element_bytes << self.elements.len()).max(4) << self.lanes.len();
         self.instructions * (warp_bytes / self.banks.row_bytes() * self.conflict_ways(shared) + 1)
     }

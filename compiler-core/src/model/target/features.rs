@@ -5,6 +5,12 @@
 pub(crate) enum Feature {
     /// Copies from global to shared memory that pass through no register: `cp.async`.
     AsyncCopy,
+    /// Loads four bytes a lane from global straight into shared memory, where each lane's follow those of the one before.
+    DirectLoad,
+    /// The same with 16 bytes.
+    WideDirectLoad,
+    /// Reads eight bytes a lane from shared memory, and transposes their elements among 16 lanes: `ds_read_b64_tr`.
+    TransposingLoad,
     /// Loads a matrix instruction's fragments from shared memory: `ldmatrix`.
     MatrixLoad,
     /// Stores them: `stmatrix`.

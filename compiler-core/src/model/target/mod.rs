@@ -168,6 +168,10 @@ impl Target {
         (files.depth / num_warps.div_ceil(files.schedulers)).min(files.most)
     }
 
+    pub(crate) fn most_warps_per_scheduler(self) -> u32 {
+        self.gpu().warps_per_core / self.gpu().registers.schedulers
+    }
+
     /// The 32-bit registers of all a core's threads together.
     pub(crate) fn registers_per_core(self) -> u32 {
         let files = self.gpu().registers;

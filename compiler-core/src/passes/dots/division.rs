@@ -4,7 +4,7 @@ use crate::{
     Scalar,
     ir::Plan,
     layout::{Bases, Layout, Threads, bits_of},
-    target::{Input, MatrixInstruction},
+    target::{Input, MatrixInstruction, Unit},
 };
 
 /// What decides how warps divide the result.
@@ -14,6 +14,8 @@ pub(super) struct Division {
     /// Whether whole rows should stay in one warp, because they go on to be reduced or multiplied.
     pub by_rows: bool,
     pub register_limit: u32,
+    /// The option `kpack`.
+    pub k_pack: Option<u32>,
 }
 
 impl Plan {
@@ -33,6 +35,10 @@ impl Plan {
             stored,
             accumulator: Layout::default(),
             wgmma_n: 0,
+            is_untransposed: false,
+            k_pack: division
+                .k_pack
+                .filter(|_| instruction.is_some_and(|instruction| instruction.unit == Unit::Mfma)),
         };
         let (lanes, warps) = match instruction {
             Some(instruction) => plan.divide_among_warps(instruction, division),
@@ -42,8 +48,23 @@ impl Plan {
         plan
     }
 
-    /// Whether the plan's instruction can make a result in `layout`, with the warps divided as that says.
-    pub(super) fn can_give(&self, layout: &Layout) -> bool {
+    /// This plan, or else the one with its operands the other way round, if its instruction can make a result in
+    /// `layout` with the warps divided as that says.
+    pub(super) fn oriented_for(&self, layout: &Layout) -> Option<Self> {
+        let mut plan = self.clone();
+        if let Some(instruction) = self.instruction.filter(|_| !self.can_give(layout)) {
+            plan.is_untransposed = true;
+            plan.accumulator.lanes = plan.result_lanes(instruction);
+        }
+        plan.can_give(layout).then_some(plan)
+    }
+
+    fn result_lanes(&self, instruction: &MatrixInstruction) -> Bases {
+        let lanes = instruction.fragments[2].lanes.iter();
+        lanes.map(|&bit| self.accumulator_bit(bit)).collect()
+    }
+
+    fn can_give(&self, layout: &Layout) -> bool {
         let group_bits = self.issue().warps.ilog2() as usize;
         let fragment = self
             .instruction
@@ -67,11 +88,7 @@ impl Plan {
     }
 
     fn divide_among_warps(&self, instruction: &MatrixInstruction, division: Division) -> (Bases, Bases) {
-        let lanes = instruction.fragments[2]
-            .lanes
-            .iter()
-            .map(|&bit| self.accumulator_bit(bit))
-            .collect();
+        let lanes = self.result_lanes(instruction);
         let [batches, rows, columns] = self.masks();
         let beyond = |mask, side: u32| bits_of(mask).skip(side.ilog2() as usize).collect::<Bases>();
         let mut rows = beyond(rows, instruction.shape[0]);

@@ -35,6 +35,7 @@ fn plan_group(function: &mut Function, cx: &mut Context, root: BlockId) -> Resul
         threads: cx.settings.threads(),
         by_rows: rows_are_reused(function),
         register_limit: cx.settings.target.register_limit(cx.settings.num_warps),
+        k_pack: cx.settings.k_pack,
     };
     let mut outcome = Ok(());
     rebuild_group(function, root, |function, block, id, replacements| {
@@ -143,7 +144,11 @@ impl Planner<'_, '_> {
                     self.division,
                 )
             };
-            instruction.unit.issue().is_async == is_warp_group && has_warps && plan().can_give(given)
+            let has_depth = [0, instruction.shape[2]].contains(&request.dot.mfma_depth);
+            instruction.unit.issue().is_async == is_warp_group
+                && has_warps
+                && has_depth
+                && plan().oriented_for(given).is_some()
         })
     }
 
@@ -344,8 +349,12 @@ impl Planner<'_, '_> {
         let Some(given) = self.function.ty(result).layout() else {
             return;
         };
-        if plan.instruction.is_none() || plan.can_give(given) {
-            plan.set_accumulator(given.clone().sorted(), self.division);
+        if plan.instruction.is_some() {
+            let Some(oriented) = plan.oriented_for(given) else {
+                return;
+            };
+            *plan = oriented;
         }
+        plan.set_accumulator(given.clone().sorted(), self.division);
     }
 }

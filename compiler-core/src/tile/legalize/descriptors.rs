@@ -306,6 +306,7 @@ fn reduce(builder: &mut Builder, op: AtomicOp, pointers: Value, value: Value, ma
         acquire: false,
         release: true,
         scope: Scope::Gpu,
+        by_buffer: false,
     };
     let scalar = ty.elem.scalar();
     if !scalar.is_float() || op == AtomicOp::FAdd {

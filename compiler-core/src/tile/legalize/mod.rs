@@ -5,10 +5,12 @@ mod descriptors;
 mod dots;
 mod fold;
 mod inline;
+mod narrow;
 mod ordered;
 mod parameters;
 mod regions;
 mod simple;
+mod slices;
 mod structure;
 #[cfg(test)]
 mod tests;

@@ -121,6 +121,8 @@ pub(crate) struct Aliases<'a> {
     aliased_bytes: usize,
     /// Whether the last descriptor type read had unsigned elements. `Type` does not keep signs.
     pub(super) unsigned_descriptor: bool,
+    /// The depth of the MFMA that the last tensor type read names, or 0. `Layout` does not keep it.
+    pub(super) mfma_depth: u32,
 }
 
 pub(super) fn too_deep<T>(at: u32) -> Parsed<T> {

@@ -319,6 +319,7 @@ impl<'a> Parser<'a> {
             statement.read_form(syntax.form, &mut self.cursor, &mut self.aliases)?;
         }
         statement.unsigned_descriptor = self.aliases.unsigned_descriptor;
+        statement.mfma_depth = self.aliases.mfma_depth;
         statement.span = self.cursor.span_from(start);
         if !statement.regions.is_empty() {
             let text = &before.rest()[..(statement.span.end - before.offset()) as usize];

@@ -93,6 +93,13 @@ impl Statement<'_> {
                 self.keyword("b_type", SCALED_FORMAT)?,
             ])),
 
+            "amdg.scaled_downcast_fp4" | "amdg.scaled_downcast_fp8" => OpKind::Compound(Compound::Downcast {
+                axis: self.number("axis")?,
+                to_fp4: self.name.ends_with("fp4"),
+            }),
+            "amdg.extract_slice" => OpKind::Compound(Compound::Slice {
+                offsets: self.numbers("static_offsets")?,
+            }),
             "amdg.buffer_load" => buffer(BufferOp::Load(self.memory_hints()?)),
             "amdg.buffer_store" => buffer(BufferOp::Store(self.memory_hints()?)),
             "amdg.buffer_load_to_local" => buffer(BufferOp::LoadToShared(self.memory_hints()?)),

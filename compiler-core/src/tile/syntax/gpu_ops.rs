@@ -3,6 +3,8 @@
 use super::ops::{CONVERT, Meaning, OpSyntax, SPECIAL, YIELD, attributed, plain};
 use crate::ir::{BarrierOp, Compound, OpKind, SharedOp, TensorOp, TmaOp};
 
+const REPACK: &str = "%0 ?( token %1 )? {} : t0 -> r";
+
 #[rustfmt::skip]
 pub(super) static GPU_OPS: &[OpSyntax] = &[
     plain("ttg.local_alloc", || OpKind::Shared(SharedOp::Alloc), "?( %0 )? {} : fn", "A buffer in shared memory, perhaps filled with a tensor."),
@@ -67,6 +69,13 @@ pub(super) static GPU_OPS: &[OpSyntax] = &[
     plain("amdg.in_thread_transpose", || OpKind::ConvertLayout, CONVERT, "Reorders each thread's registers."),
     attributed("amdg.scaled_upcast_fp4", "%0 scale %1 {} : t0 , t1 -> r", "Unpacks pairs of fp4, and scales them."),
     plain("amdg.scaled_upcast_fp8", || OpKind::Compound(Compound::UpcastFp8), "%0 scale %1 {} : t0 , t1 -> r", "Widens fp8, and scales it."),
+    attributed("amdg.scaled_downcast_fp4", "%0 scale %1 {} : t0 , t1 -> r", "Divides by block scales, and rounds to pairs of fp4."),
+    attributed("amdg.scaled_downcast_fp8", "%0 scale %1 {} : t0 , t1 -> r", "Divides by block scales, and rounds to fp8."),
+    plain("amdg.local_load_packed_transposed", || OpKind::Compound(Compound::LoadRepacked), REPACK, "Loads fp4 that is packed along M or N as packed along K."),
+    plain("amdg.local_load_packed_tranposed", || OpKind::Compound(Compound::LoadRepacked), REPACK, "The same, as earlier releases spell it."),
+    attributed("amdg.extract_slice", "%0 $static_offsets {} : t0 to r", "A part of a tensor in registers."),
+    plain("amdg.concat", || OpKind::Compound(Compound::Concat), "*0 {} : t0 -> r", "Tiles a larger tensor with several, in row-major order."),
+    plain("amdg.async_wait", || OpKind::Compound(Compound::WaitForCopies), "?( *0 )? {}", "Waits until at most `num_inst` of Triton's copying instructions are unfinished."),
 
     plain("rocdl.s.barrier", || OpKind::Barrier, "{}", "Waits for every thread of the program."),
     plain("rocdl.workitem.id.x", || OpKind::ThreadId, "{} : r", "The thread's number in its program."),

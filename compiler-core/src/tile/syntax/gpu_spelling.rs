@@ -169,5 +169,11 @@ fn compound(kind: &Compound, count: usize) -> &'static str {
         Compound::UpcastFp4 { .. } => "amdg.scaled_upcast_fp4",
         Compound::UpcastFp8 => "amdg.scaled_upcast_fp8",
         Compound::LocalGather { .. } => "ttg.local_gather",
+        Compound::Downcast { to_fp4: true, .. } => "amdg.scaled_downcast_fp4",
+        Compound::Downcast { .. } => "amdg.scaled_downcast_fp8",
+        Compound::LoadRepacked => "amdg.local_load_packed_transposed",
+        Compound::Slice { .. } => "amdg.extract_slice",
+        Compound::Concat => "amdg.concat",
+        Compound::WaitForCopies => "amdg.async_wait",
     }
 }

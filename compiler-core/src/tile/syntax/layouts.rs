@@ -51,6 +51,12 @@ pub(super) fn resolve(attribute: &Attribute, shape: &[u32]) -> Resolved<Layout> 
     Ok(layout)
 }
 
+/// The K of the instruction, if `attribute` is an `amd_mfma` layout that gives it.
+pub(super) fn mfma_depth(attribute: &Attribute) -> Option<u32> {
+    let (_, fields) = named(attribute).ok().filter(|&(name, _)| name == "amd_mfma")?;
+    fields.get("instrShape")?.numbers()?.get(2).copied()
+}
+
 pub(super) fn named<'r, 'a>(attribute: &'r Attribute<'a>) -> Resolved<(&'a str, &'r Attributes<'a>)> {
     let Attribute::Dialect(name, fields) = attribute else {
         return Err("expected a layout, such as `#ttg.blocked<..>`".into());

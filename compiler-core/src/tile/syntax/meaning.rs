@@ -219,7 +219,9 @@ impl Statement<'_> {
                 Some(Type::scalar(Elem::Token))
             }
             OpKind::WarpId => Some(Type::scalar(Scalar::I32)),
-            OpKind::Compound(Compound::Buffer(BufferOp::LoadToShared(_))) => Some(Type::scalar(Elem::Token)),
+            OpKind::Compound(Compound::Buffer(BufferOp::LoadToShared(_)) | Compound::WaitForCopies) => {
+                Some(Type::scalar(Elem::Token))
+            }
             OpKind::Unsplat => written.map(|ty| Type::scalar(ty.elem)),
             _ => None,
         }))
@@ -300,7 +302,12 @@ impl Statement<'_> {
             acquire,
             release,
             scope: self.keyword("scope", SCOPE)?,
+            by_buffer: self.is_by_buffer(),
         })
+    }
+
+    fn is_by_buffer(&self) -> bool {
+        self.name.starts_with("amdg.buffer_") || self.attributes.flag(ops::BY_BUFFER)
     }
 
     pub(super) fn memory_hints(&self) -> Parsed<MemoryHints> {
@@ -316,7 +323,7 @@ impl Statement<'_> {
                 .attributes
                 .unsigned("contiguity")
                 .map_or(0, |run| run.max(1).ilog2() as u8),
-            by_buffer: self.name.starts_with("amdg.buffer_") || self.attributes.flag(ops::BY_BUFFER),
+            by_buffer: self.is_by_buffer(),
         })
     }
 
@@ -361,6 +368,7 @@ impl Statement<'_> {
                 .unwrap_or_default(),
             max_imprecise_acc: self.attributes.unsigned("maxNumImpreciseAcc").unwrap_or(0),
             form,
+            mfma_depth: self.attributes.unsigned(ops::MFMA_DEPTH).unwrap_or(self.mfma_depth),
         }))
     }
 

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{
     gpu_spelling, layouts, memory_layouts,
-    ops::{self, BY_BUFFER, Keywords, Meaning, keywords::*},
+    ops::{self, BY_BUFFER, Keywords, MFMA_DEPTH, Meaning, keywords::*},
 };
 use crate::ir::*;
 
@@ -94,10 +94,12 @@ pub(super) fn element(scalar: Scalar, bits: u64) -> String {
 }
 
 fn order(order: AtomicOrder) -> Vec<(&'static str, String)> {
-    vec![
+    let mut attributes = vec![
         ("sem", word(SEMANTICS, (order.acquire, order.release))),
         ("scope", word(SCOPE, order.scope)),
-    ]
+    ];
+    attributes.extend(flags([(BY_BUFFER, order.by_buffer)]));
+    attributes
 }
 
 pub(super) fn memory(hints: MemoryHints) -> Vec<(&'static str, String)> {
@@ -237,6 +239,7 @@ fn plain_dot(dot: &Dot) -> (&'static str, Vec<(&'static str, String)>) {
     }
     attributes.extend((dot.form == DotForm::WarpGroupAsync).then(|| ("isAsync", "true".into())));
     attributes.extend((dot.max_imprecise_acc > 0).then(|| ("maxNumImpreciseAcc", integer(dot.max_imprecise_acc))));
+    attributes.extend((dot.mfma_depth > 0).then(|| (MFMA_DEPTH, integer(dot.mfma_depth))));
     (
         if dot.form == DotForm::Plain {
             "tt.dot"

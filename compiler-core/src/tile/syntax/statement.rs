@@ -34,6 +34,8 @@ pub(super) struct Statement<'a> {
     pub regions: Vec<Vec<BlockId>>,
     pub successors: SmallVec<[BlockId; 2]>,
     pub unsigned_descriptor: bool,
+    /// Of the last tensor type in it, as `Aliases` has it.
+    pub mfma_depth: u32,
     /// Whether it has a token among its results, which its form gives no type.
     pub gives_token: bool,
 }

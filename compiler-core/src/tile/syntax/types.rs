@@ -111,6 +111,10 @@ impl<'a> Aliases<'a> {
             );
         }
         let ty = Type::tensor(element.elem, &shape);
+        self.mfma_depth = layout
+            .as_ref()
+            .and_then(|(_, attribute)| layouts::mfma_depth(attribute))
+            .unwrap_or(0);
         let Some((span, attribute)) = layout else { return Ok(ty) };
         let encoded = if in_registers {
             layouts::resolve(&attribute, &shape).map(|layout| ty.with_layout(layout))

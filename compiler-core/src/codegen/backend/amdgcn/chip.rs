@@ -51,6 +51,8 @@ pub(super) struct Chip {
     pub coherent_store_erratum: bool,
     /// What a global or scratch access can add to its address.
     pub offsets: Range<i32>,
+    /// The last word of a buffer resource over plain bytes: any format, so that it is bound, and a raw range check.
+    pub buffer_flags: u32,
     /// The most scratch memory that a thread can have.
     pub scratch_limit: u32,
     pub caches: Caches,
@@ -67,6 +69,7 @@ const GFX942: Chip = Chip {
     trap_erratum: false,
     coherent_store_erratum: false,
     offsets: -4096..4096,
+    buffer_flags: 0x0002_7000,
     scratch_limit: 131_056,
     caches: Caches {
         coherent: ["sc0 sc1", "sc0 sc1"],
@@ -84,6 +87,7 @@ const GFX1100: Chip = Chip {
     cdna3: false,
     mad_erratum: true,
     trap_erratum: true,
+    buffer_flags: 0x3102_7000,
     scratch_limit: 262_136,
     caches: Caches {
         coherent: ["glc dlc", "dlc"],
@@ -159,10 +163,9 @@ impl Chip {
     pub(super) fn mask_words(&self) -> u8 {
         if self.is_cdna() { 2 } else { 1 }
     }
+}
 
-    /// How many vector registers, and how many accumulation registers, a wave may use if all `warps` are to fit.
-    pub(super) fn vector_budget(&self, warps: u32) -> (u32, u32) {
-        let limit = self.target.register_limit(warps);
-        (limit.min(VECTOR_REGISTERS), limit.saturating_sub(VECTOR_REGISTERS))
-    }
+/// How many of a thread's `limit` of registers are vector registers, and how many are accumulation registers.
+pub(super) fn vector_budget(limit: u32) -> (u32, u32) {
+    (limit.min(VECTOR_REGISTERS), limit.saturating_sub(VECTOR_REGISTERS))
 }

@@ -63,8 +63,12 @@ impl Expander<'_> {
 
     fn inst(&mut self, mut inst: Inst) {
         let (span, [result, a, b, c, d, _]) = (inst.span, inst.operands);
-        if matches!(inst.kind(), Kind::Entry) || (inst.kind() == Kind::Copy && result == a) {
+        let is_idle_copy = inst.kind() == Kind::Copy && result == a;
+        if inst.kind() == Kind::Entry || inst.op == SCHEDULE_BARRIER || is_idle_copy {
             return;
+        }
+        if inst.kind() == Kind::LoadToShared {
+            self.set_shared_address(&mut inst);
         }
         if inst.is_masked() {
             let mask = std::mem::take(&mut inst.operands[Inst::MASK]);
@@ -81,7 +85,7 @@ impl Expander<'_> {
         match inst.form {
             Form::Plain if inst.kind() == Kind::Copy => self.copy(result, a, span),
             Form::Plain if inst.op == S_TRAP => self.trap(span),
-            Form::Plain | Form::Dpp => self.code.push(inst),
+            Form::Plain | Form::Dpp | Form::Buffer | Form::Packed => self.code.push(inst),
             Form::Select => {
                 self.push(inst.op, &[], &[a, b], span);
                 self.push(&S_CSELECT[usize::from(result.len() - 1)], &[result], &[c, d], span);
@@ -104,6 +108,26 @@ impl Expander<'_> {
                 self.code.push(inst);
             }
         }
+    }
+
+    /// Moves the destination of a load into shared memory from its operands to M0.
+    fn set_shared_address(&mut self, load: &mut Inst) {
+        let m0 = Operand::Physical {
+            first: physical::M0,
+            len: 1,
+        };
+        let base = std::mem::take(&mut load.operands[Inst::SHARED_ADDRESS]);
+        let offset = std::mem::take(&mut load.immediate) as u32;
+        let (op, sources) = match base {
+            Operand::Constant(base) => (&S_MOV[0], [Operand::Constant(base.wrapping_add(offset)), Operand::None]),
+            _ => (S_ADD_I32, [base, Operand::Constant(offset)]),
+        };
+        // The load may not follow at once, so a vector instruction that is there anyway goes between.
+        let can_follow = |last: &&Inst| {
+            last.kind() == Kind::Vector && file(last.operands[0]) == Some(File::Vector) && last.result_count == 1
+        };
+        let place = self.code.len() - usize::from(self.code.last().filter(can_follow).is_some());
+        self.code.insert(place, Inst::new(op, &[m0], &sources, load.span));
     }
 
     fn trap(&mut self, span: Span) {

@@ -27,6 +27,7 @@ pub(super) mod physical {
     pub(crate) const FLAT_SCRATCH: u16 = 102;
     pub(crate) const VCC: u16 = 106;
     pub(crate) const TTMP: u16 = 108;
+    pub(crate) const M0: u16 = 124;
     pub(crate) const EXEC: u16 = 126;
     pub(crate) const VECTOR: u16 = 128;
     pub(crate) const ACCUMULATOR: u16 = VECTOR + 256;
@@ -121,6 +122,15 @@ impl Operand {
         }
     }
 
+    /// Itself as an instruction's results, which are none if it is `None`.
+    pub(super) fn as_results(&self) -> &[Self] {
+        if *self == Self::None {
+            &[]
+        } else {
+            std::slice::from_ref(self)
+        }
+    }
+
     /// Its words, once lists are gone.
     pub(super) fn words(self) -> Range<usize> {
         match self {
@@ -157,6 +167,11 @@ pub(super) enum Form {
     Carry,
     /// The last operand is a mask that the instruction reads from VCC.
     ReadsVcc,
+    /// An access through a buffer resource. Its sources are each lane's offset, the data of a store or of an atomic that
+    /// returns nothing, the resource, and a scalar offset. An atomic that returns has its data tied to its result.
+    Buffer,
+    /// Works on two f32s. A source is a pair of words, or one word or constant that serves for both.
+    Packed,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -180,6 +195,8 @@ pub(super) struct Inst {
 impl Inst {
     /// Where an access to memory has the mask of the lanes that take part, if not all do.
     pub(super) const MASK: usize = 4;
+    /// Where a load into shared memory has the address to which its immediate is added to make M0.
+    pub(super) const SHARED_ADDRESS: usize = 3;
     /// Where an instruction that updates its result in place has the old value.
     pub(super) const TIED: usize = 5;
 
@@ -238,7 +255,10 @@ impl Inst {
     }
 
     pub(super) fn is_access(&self) -> bool {
-        matches!(self.op.kind, Kind::Load(_) | Kind::Store(_) | Kind::Atomic(_))
+        matches!(
+            self.op.kind,
+            Kind::Load(_) | Kind::LoadToShared | Kind::Store(_) | Kind::Atomic(_)
+        )
     }
 
     pub(super) fn is_masked(&self) -> bool {
@@ -279,6 +299,9 @@ pub(super) struct MatrixForm {
 pub(super) struct Function {
     /// For each virtual word.
     pub files: Vec<File>,
+    /// For each: the aligned pair of words that it is part of, if it is known to be.
+    pub pairs: Vec<Option<[Word; 2]>>,
+    pub has_packed_floats: bool,
     pub lists: Vec<Word>,
     pub matrix_forms: Vec<MatrixForm>,
     /// The register in which each result of the entry instruction arrives.
@@ -290,6 +313,8 @@ impl Function {
     pub(super) fn fresh(&mut self, file: File, len: u8) -> Operand {
         let first = self.files.len() as Word;
         self.files.extend(std::iter::repeat_n(file, len.into()));
+        let pair_of = |at: Word| (len > 1).then(|| [first + (at & !1), first + (at | 1)]);
+        self.pairs.extend((0..len.into()).map(pair_of));
         Operand::Words { first, len }
     }
 

@@ -26,7 +26,9 @@ pub(crate) fn emit(program: &Program) -> Result<(Listing, Resources), Diagnostic
 
     let (mut function, block) = select::select(program, chip, &abi)?;
     let code = schedule::schedule(&mut function, chip, block);
-    let (code, usage) = allocate::allocate(&mut function, chip, program.num_warps, code)?;
+    let fitting = program.target.register_limit(program.num_warps);
+    let register_limit = program.max_registers.map_or(fitting, |asked| asked.min(fitting));
+    let (code, usage) = allocate::allocate(&mut function, chip, register_limit, code)?;
     let code = expand::expand(&mut function, chip, abi.prologue(&usage), code);
     let code = waits::insert_waits(&function, chip, code);
     let code = hazards::insert_no_ops(&function, chip, code);

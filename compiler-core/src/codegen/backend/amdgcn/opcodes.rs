@@ -24,6 +24,12 @@ pub(super) enum Kind {
     Crossbar,
     ScalarLoad,
     Load(Memory),
+    /// From global memory straight to shared memory, where the lanes' bytes follow one another from the address in M0.
+    LoadToShared,
+    /// Closes a group of those, and prints as nothing.
+    CopyCommit,
+    /// Waits until at most as many groups as the immediate says are unfinished. Prints only as that wait.
+    CopyWait,
     Store(Memory),
     Atomic(Memory),
     Barrier,
@@ -128,6 +134,11 @@ opcodes! {
     COPY: op(Kind::Copy, "");
     LABEL: op(Kind::Label, "");
     FENCE: op(Kind::Fence, "");
+    COPY_COMMIT: op(Kind::CopyCommit, "");
+    COPY_WAIT: op(Kind::CopyWait, "");
+    /// The scheduler moves nothing across it. Prints as nothing.
+    SCHEDULE_BARRIER: op(Kind::Control, "sched_barrier");
+    S_SETPRIO: op(Kind::Control, "s_setprio");
     MATRIX: op(Kind::Matrix, "");
     /// The suffix is the whole instruction.
     VERBATIM: op(Kind::Control, "");
@@ -199,6 +210,9 @@ opcodes! {
 
     V_MIN3_F32: long("v_min3_f32").rdna4("v_min3_num_f32");
     V_MAX3_F32: long("v_max3_f32").rdna4("v_max3_num_f32");
+    V_PK_ADD_F32: long("v_pk_add_f32");
+    V_PK_MUL_F32: long("v_pk_mul_f32");
+    V_PK_FMA_F32: long("v_pk_fma_f32");
     V_SUB_F32: short("v_sub_f32");
     V_LDEXP_F64: long("v_ldexp_f64");
     V_EXP_F32: transcendental("v_exp_f32");
@@ -295,7 +309,7 @@ opcodes! {
         store(Memory::Scratch, "scratch_store_dwordx2", "scratch_store_b64"),
         store(Memory::Scratch, "scratch_store_dwordx4", "scratch_store_b128"),
     ];
-    /// For 1, 2, 4, 8 and 16 bytes; so are the next three.
+    /// For 1, 2, 4, 8 and 16 bytes; so are the next five.
     GLOBAL_LOAD = [
         load(Memory::Global, "global_load_ubyte", "global_load_u8"),
         load(Memory::Global, "global_load_ushort", "global_load_u16"),
@@ -309,6 +323,20 @@ opcodes! {
         store(Memory::Global, "global_store_dword", "global_store_b32"),
         store(Memory::Global, "global_store_dwordx2", "global_store_b64"),
         store(Memory::Global, "global_store_dwordx4", "global_store_b128"),
+    ];
+    BUFFER_LOAD = [
+        load(Memory::Global, "buffer_load_ubyte", "buffer_load_u8"),
+        load(Memory::Global, "buffer_load_ushort", "buffer_load_u16"),
+        load(Memory::Global, "buffer_load_dword", "buffer_load_b32"),
+        load(Memory::Global, "buffer_load_dwordx2", "buffer_load_b64"),
+        load(Memory::Global, "buffer_load_dwordx4", "buffer_load_b128"),
+    ];
+    BUFFER_STORE = [
+        store(Memory::Global, "buffer_store_byte", "buffer_store_b8"),
+        store(Memory::Global, "buffer_store_short", "buffer_store_b16"),
+        store(Memory::Global, "buffer_store_dword", "buffer_store_b32"),
+        store(Memory::Global, "buffer_store_dwordx2", "buffer_store_b64"),
+        store(Memory::Global, "buffer_store_dwordx4", "buffer_store_b128"),
     ];
     DS_READ = [
         load(Memory::Shared, "ds_read_u8", "ds_load_u8"),
@@ -324,9 +352,23 @@ opcodes! {
         store(Memory::Shared, "ds_write_b64", "ds_store_b64"),
         store(Memory::Shared, "ds_write_b128", "ds_store_b128"),
     ];
+    /// For 4 and 16 bytes; so is the next, which also takes the modifier `lds`.
+    GLOBAL_LOAD_LDS = [
+        op(Kind::LoadToShared, "global_load_lds_dword"),
+        op(Kind::LoadToShared, "global_load_lds_dwordx4"),
+    ];
+    BUFFER_LOAD_LDS = [
+        op(Kind::LoadToShared, "buffer_load_dword"),
+        op(Kind::LoadToShared, "buffer_load_dwordx4"),
+    ];
+    /// For elements of one byte, and of two.
+    DS_READ_TRANSPOSED = [
+        op(Kind::Load(Memory::Shared), "ds_read_b64_tr_b8"),
+        op(Kind::Load(Memory::Shared), "ds_read_b64_tr_b16"),
+    ];
 }
 
-/// The 32-bit and 64-bit forms of a global atomic. No operation means a compare-and-swap.
+/// The 32-bit and 64-bit forms of a global atomic, and then those of the buffer atomic. No operation means a compare-and-swap.
 pub(super) fn global_atomic(operation: Option<AtomicOp>) -> &'static [Opcode] {
     macro_rules! forms {
         ($cdna:literal, $wide:literal, $rdna:literal) => {
@@ -343,6 +385,8 @@ pub(super) fn global_atomic(operation: Option<AtomicOp>) -> &'static [Opcode] {
                 &[
                     op(kind, concat!("global_atomic_", $cdna)).rdna(concat!("global_atomic_", $rdna)),
                     op(kind, concat!("global_atomic_", $cdna_wide)).rdna(concat!("global_atomic_", $rdna_wide)),
+                    op(kind, concat!("buffer_atomic_", $cdna)).rdna(concat!("buffer_atomic_", $rdna)),
+                    op(kind, concat!("buffer_atomic_", $cdna_wide)).rdna(concat!("buffer_atomic_", $rdna_wide)),
                 ]
             }
         };

@@ -64,6 +64,9 @@ fn print_inst(text: &mut String, function: &Function, chip: &Chip, inst: &Inst) 
             // The accumulator is written before the scales.
             operands[3..].rotate_right(1);
         }
+        _ if inst.form == Form::Packed => return print_packed_operands(text, inst),
+        // The data is written first.
+        Kind::Store(_) | Kind::Atomic(_) if inst.form == Form::Buffer && inst.result_count == 0 => operands.swap(0, 1),
         _ if inst.form == Form::Dpp => text.push_str("_dpp"),
         _ if inst.form == Form::ReadsVcc => operands[4] = Operand::None,
         _ => {}
@@ -91,6 +94,9 @@ fn print_inst(text: &mut String, function: &Function, chip: &Chip, inst: &Inst) 
         text.push_str(bar);
     }
 
+    if inst.form == Form::Buffer {
+        text.push_str(" offen");
+    }
     if kind == Kind::Matrix {
         text.push_str(&function.matrix_forms[inst.immediate as usize].modifiers);
     } else if inst.immediate != 0 {
@@ -102,6 +108,51 @@ fn print_inst(text: &mut String, function: &Function, chip: &Chip, inst: &Inst) 
     }
     if inst.form == Form::Dpp {
         text.push_str(" row_mask:0xf bank_mask:0xf bound_ctrl:1");
+    }
+}
+
+/// A source of one word is written as the aligned pair that it is in, and both halves of the result select it there.
+///
+/// So `v[4:5] * v7` is `v[4:5], v[6:7] op_sel:[0,1]`: `op_sel` picks each source's word for the low result, and
+/// `op_sel_hi`, which is all ones unless it is written, for the high.
+fn print_packed_operands(text: &mut String, inst: &Inst) {
+    let sources = inst.sources().iter().take_while(|&&source| source != Operand::None);
+    let count = sources.clone().count();
+    let mut for_low = 0;
+    let mut for_high = 0;
+    text.push(' ');
+    print_operand(text, inst.operands[0]);
+    for (&source, at) in sources.zip(0..) {
+        text.push_str(", ");
+        match source {
+            Operand::Physical { first, len: 1 } => {
+                let is_odd = u8::from(first % 2 == 1);
+                for_low |= is_odd << at;
+                for_high |= is_odd << at;
+                print_registers(text, first & !1, 2);
+            }
+            _ => {
+                for_high |= u8::from(source.len() == 2) << at;
+                print_operand(text, source);
+            }
+        }
+    }
+    let negated = inst.negated >> inst.result_count;
+    let all = (1 << count) - 1;
+    for (modifier, bits, default) in [
+        (" op_sel:", for_low, 0),
+        (" op_sel_hi:", for_high, all),
+        (" neg_lo:", negated, 0),
+        (" neg_hi:", negated, 0),
+    ] {
+        if bits != default {
+            text.push_str(modifier);
+            for at in 0..count {
+                text.push(if at == 0 { '[' } else { ',' });
+                number(text, (bits >> at & 1).into());
+            }
+            text.push(']');
+        }
     }
 }
 
@@ -141,6 +192,7 @@ fn print_registers(text: &mut String, first: u16, len: u8) {
         (File::Vector, _) => ("v", physical::VECTOR),
         (File::Accumulator, _) => ("a", physical::ACCUMULATOR),
         (_, physical::EXEC..) => return text.extend(special("exec", physical::EXEC)),
+        (_, physical::M0) => return text.push_str("m0"),
         (_, physical::TTMP..) => ("ttmp", physical::TTMP),
         (_, physical::VCC..) => return text.extend(special("vcc", physical::VCC)),
         (_, physical::FLAT_SCRATCH..) => return text.extend(special("flat_scratch", physical::FLAT_SCRATCH)),

@@ -24,7 +24,12 @@ const COUNTERS: [Counter; 4] = [Counter::Vector, Counter::Stores, Counter::Share
 /// Tracked like two more registers: the last access that a barrier must wait for, and the last of all.
 const BEFORE_BARRIER: usize = physical::COUNT;
 const LAST: usize = physical::COUNT + 1;
-const TRACKED: usize = physical::COUNT + 2;
+/// And like more still: the last load into shared memory, and the last before the end of each group, newest first.
+const LAST_COPY: usize = physical::COUNT + 2;
+const GROUPS: usize = physical::COUNT + 3;
+/// A wait that allows more unfinished groups is taken to allow one fewer than this.
+const TRACKED_GROUPS: usize = 16;
+const TRACKED: usize = GROUPS + TRACKED_GROUPS;
 
 /// Accesses are numbered from 1 as they are issued.
 #[derive(Clone)]
@@ -50,7 +55,7 @@ pub(super) fn insert_waits(function: &Function, chip: &Chip, code: Vec<Inst>) ->
         COUNTERS.len()
     ];
     let mut code = flow::insert(Waits { chip, queues }, code, function.labels);
-    code.retain(|inst| inst.kind() != Kind::Fence);
+    code.retain(|inst| !matches!(inst.kind(), Kind::Fence | Kind::CopyCommit | Kind::CopyWait));
     code
 }
 
@@ -152,12 +157,17 @@ impl Tracker for Waits<'_> {
     }
 
     fn step(&mut self, inst: &Inst, before: &mut Vec<Inst>) {
+        if inst.kind() == Kind::CopyCommit {
+            let writers = &mut self.queues[Counter::Vector as usize].writers;
+            return writers.copy_within(LAST_COPY..TRACKED - 1, GROUPS);
+        }
         let mut counts = [None; 4];
         for (count, (queue, counter)) in counts.iter_mut().zip(self.queues.iter().zip(COUNTERS)) {
             if queue.issued > queue.finished {
                 let awaited = match inst.kind() {
                     Kind::Barrier => queue.writers[BEFORE_BARRIER],
                     Kind::Fence => queue.writers[LAST],
+                    Kind::CopyWait => queue.writers[GROUPS + (inst.immediate as usize).min(TRACKED_GROUPS - 1)],
                     _ => inst
                         .operands
                         .iter()
@@ -192,6 +202,9 @@ impl Tracker for Waits<'_> {
             let written = inst.results().iter().flat_map(|result| result.registers());
             for register in written.chain([LAST]).chain(concerns_barrier.then_some(BEFORE_BARRIER)) {
                 queue.writers[register] = queue.issued;
+            }
+            if inst.kind() == Kind::LoadToShared {
+                queue.writers[LAST_COPY] = queue.issued;
             }
         }
     }

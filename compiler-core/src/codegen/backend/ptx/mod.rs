@@ -326,6 +326,7 @@ impl Emitter<'_> {
             Op::Mma(mma) => self.mma(mma, inst),
             Op::Tile(op) => self.tile_move(op, inst),
             Op::Nvidia(op) => self.nvidia(op, inst),
+            Op::Amd(_) => unreachable!("lowering makes these for AMD alone"),
             Op::Touch(_) => unreachable!("touches have become barriers"),
         }
     }
@@ -334,7 +335,8 @@ impl Emitter<'_> {
         match op {
             TileMove::LoadMatrix { access, transposed } => self.load_matrix(access, *transposed, inst),
             TileMove::StoreMatrix { access, transposed } => self.store_matrix(access, *transposed, &inst.args),
-            TileMove::Copy { access, source_offset } => self.copy_async(access, *source_offset, &inst.args),
+            TileMove::LoadTransposed { .. } => unreachable!("no NVIDIA target has the feature"),
+            TileMove::Copy(copy) => self.copy_async(&copy.access, copy.source_offset, &inst.args),
             TileMove::CopyCommit => put!(self, "cp.async.commit_group"),
             TileMove::CopyWait(pending) => put!(self, "cp.async.wait_group {pending}"),
         }

@@ -180,7 +180,7 @@ impl Transfer {
         match targets.space {
             Space::Global => machine.counters.global(line, addresses(exec), self.size),
             Space::Shared => {
-                let is_load = matches!(self.action, Action::Load { .. });
+                let is_load = matches!(self.action, Action::Load { .. } | Action::LoadTransposed { .. });
                 for lanes in bank_passes(arch, self.size, is_load) {
                     let addresses = addresses(lanes).map(|address| address as u32);
                     machine

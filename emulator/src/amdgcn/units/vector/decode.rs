@@ -349,18 +349,27 @@ fn packed(decoder: &mut Decoder, name: &str) -> Result<Option<[Alu; 2]>, Fault> 
     let words = if is_wide { 2 } else { 1 };
     let registers = decoder.write_vector(words)?;
     let count = if name == "mov_b32" { 2 } else { decoder.operands_left() };
-    let mut operands = Vec::new();
-    for _ in 0..count {
-        let text = decoder.operand()?;
-        operands.push(match decoder.register(text, words)? {
-            Some(registers) => Operand::Registers(decoder.read(registers)),
-            None => decoder.source_operand(text, ty)?,
-        });
-    }
     let selects = [
         decoder.bits_modifier("op_sel")?.unwrap_or(0),
         decoder.bits_modifier("op_sel_hi")?.unwrap_or(7),
     ];
+    let mut operands = Vec::new();
+    for position in 0..count {
+        let text = decoder.operand()?;
+        let Some(registers) = decoder.register(text, words)? else {
+            operands.push(decoder.source_operand(text, ty)?);
+            continue;
+        };
+        // If both halves select one register of a pair, nothing depends on the other.
+        let [for_low, for_high] = selects.map(|select| select.checked_shr(position as u32).unwrap_or(0) as u16 & 1);
+        let selects_one = is_wide && name != "mov_b32" && for_low == for_high;
+        decoder.read(if selects_one {
+            Registers::new(registers.first + for_low, 1)
+        } else {
+            registers
+        });
+        operands.push(Operand::Registers(registers));
+    }
     let negates = [
         decoder.bits_modifier("neg_lo")?.unwrap_or(0),
         decoder.bits_modifier("neg_hi")?.unwrap_or(0),

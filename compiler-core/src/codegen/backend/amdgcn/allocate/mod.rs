@@ -18,7 +18,7 @@ use std::ops::Range;
 
 use self::{liveness::Liveness, pressure::Pressure};
 use super::{
-    chip::{Chip, SCALAR_REGISTERS},
+    chip::{Chip, SCALAR_REGISTERS, vector_budget},
     machine::{File, Function, Inst, Operand, Word, physical},
     opcodes::{Kind, Memory},
 };
@@ -115,14 +115,14 @@ fn alignment(chip: &Chip, file: File, len: u8) -> u8 {
 pub(super) fn allocate(
     function: &mut Function,
     chip: &Chip,
-    warps: u32,
+    register_limit: u32,
     code: Vec<Inst>,
 ) -> Result<(Vec<Inst>, Usage), Diagnostic> {
     let (mut code, mut groups) = tuples::gather(function, chip, code);
     let mut liveness = Liveness::of(&code, groups.index.len(), function.labels)?;
     coalesce::coalesce(&mut code, &mut groups, &mut liveness);
 
-    let (vectors, accumulators) = chip.vector_budget(warps);
+    let (vectors, accumulators) = vector_budget(register_limit);
     let mut spiller = spill::Spiller::new(chip, accumulators > 0);
     let mut registers = Vec::new();
     let mut counts = [0; 3];
@@ -161,9 +161,11 @@ pub(super) fn allocate(
         }
     }
     let [scalar, vector, accumulator] = counts;
+    // A packed instruction names the whole pair that a source is in.
+    let step = if function.has_packed_floats { 2 } else { 1 };
     let usage = Usage {
-        scalar,
-        vector: vector.max(1),
+        scalar: scalar.next_multiple_of(step),
+        vector: vector.max(1).next_multiple_of(step),
         accumulator,
         scratch_bytes: spiller.scratch_bytes(),
     };

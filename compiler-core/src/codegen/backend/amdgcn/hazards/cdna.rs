@@ -10,6 +10,8 @@ use crate::backend::amdgcn::{
     opcodes::{Memory::Shared, *},
 };
 
+const M0: Range<usize> = physical::M0 as usize..physical::M0 as usize + 1;
+
 fn is_scalar(registers: &Range<usize>) -> bool {
     physical::file(registers.start as u16) == File::Scalar
 }
@@ -32,7 +34,7 @@ impl Clause {
         let meets = |written: &Range<usize>| reads().any(|read| read.start < written.end && written.start < read.end);
         !self.writes.is_empty()
             && (self.writes.len() == Self::LONGEST
-                || matches!(inst.kind(), Kind::Store(_) | Kind::Atomic(_))
+                || matches!(inst.kind(), Kind::Store(_) | Kind::Atomic(_) | Kind::LoadToShared)
                 || self
                     .writes
                     .iter()
@@ -67,8 +69,10 @@ impl<'a> Cdna<'a> {
     const MATRIX_F64: usize = 4;
     /// Runs for two states from a load, during which DPP may not read its result.
     const LOADED: usize = 5;
+    /// Runs for one state from a write to M0, and from a packed instruction, whose result LLVM does not forward.
+    const UNFORWARDED: usize = 6;
     /// One timer for each of the function's matrix forms: like [`Self::MATRIX_RESULT`], on the first register alone.
-    const MATRIX_START: usize = 6;
+    const MATRIX_START: usize = 7;
 
     const LONGEST_GAP: u32 = 5;
 
@@ -123,6 +127,9 @@ impl<'a> Cdna<'a> {
         } else {
             0
         };
+        if inst.kind() == Kind::LoadToShared {
+            states = timers.left(Self::UNFORWARDED, M0);
+        }
         for (at, operand) in inst
             .operands
             .iter()
@@ -139,6 +146,9 @@ impl<'a> Cdna<'a> {
                 if inst.is_vector_alu() && inst.kind() != Kind::Transcendental {
                     states = states.max(left(Self::TRANSCENDENTAL));
                 }
+            }
+            if inst.is_vector_alu() {
+                states = states.max(left(Self::UNFORWARDED));
             }
             if inst.form == Form::Dpp {
                 states = states.max(left(Self::LOADED));
@@ -161,6 +171,9 @@ impl<'a> Cdna<'a> {
         if !inst.is_vector_alu() {
             named(inst.results()).for_each(|result| timers.start(Self::LOADED, result, 2));
         }
+        if inst.form == Form::Packed || inst.operands[0].registers() == M0 {
+            timers.start(Self::UNFORWARDED, inst.operands[0].registers(), 1);
+        }
         match inst.kind() {
             Kind::Matrix => {
                 let form = &self.function.matrix_forms[inst.immediate as usize];
@@ -179,7 +192,7 @@ impl<'a> Cdna<'a> {
             }
             Kind::Store(memory) | Kind::Atomic(memory) if memory != Shared => {
                 let data = inst.sources()[1];
-                if data.len() > 2 {
+                if data.len() > 2 && !is_scalar(&data.registers()) {
                     timers.start(Self::BEING_STORED, data.registers(), 1 + u32::from(chip.cdna3));
                 }
             }
@@ -234,6 +247,10 @@ impl Tracker for Cdna<'_> {
             self.clause.is_scalar = is_scalar;
             self.clause.reads.extend(named(inst.sources()));
             self.clause.writes.extend(named(inst.results()));
+            if inst.form == Form::Buffer && matches!(inst.kind(), Kind::Atomic(_)) {
+                // Its result replaces its data.
+                self.clause.reads.extend(named(inst.results()));
+            }
         }
         self.record(inst);
     }

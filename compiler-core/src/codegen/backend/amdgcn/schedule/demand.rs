@@ -3,6 +3,8 @@
 //! Anchors keep their order. Anything else waits until an anchor needs it, unless running it sooner frees as many
 //! registers as it takes. Loads from shared memory run a little ahead of their need.
 
+use std::ops::Range;
+
 use super::graph::{Graph, Role};
 
 /// How many words may be on their way from shared memory before they are needed.
@@ -39,6 +41,8 @@ struct Ordering<'a> {
     /// Items, each with the number of its sources that have been looked at.
     stack: Vec<(u32, usize)>,
     candidates: Vec<u32>,
+    /// The items between the last sealed wall and the next, which alone may run.
+    open: Range<u32>,
     live: u32,
     peak: u32,
 }
@@ -72,6 +76,7 @@ impl<'a> Ordering<'a> {
             prefetched_words: 0,
             stack: Vec::new(),
             candidates: Vec::new(),
+            open: graph.until_sealed_wall(0),
             live: 0,
             peak: 0,
         };
@@ -134,6 +139,10 @@ impl<'a> Ordering<'a> {
             let is_wall = graph.item(anchor).role == Role::Wall;
             while is_wall && let Some(load) = self.loads.pop() {
                 self.demand(load, false);
+            }
+            if graph.item(anchor).is_sealed {
+                self.open.clone().for_each(|item| self.demand(item, false));
+                self.open = graph.until_sealed_wall(anchor + 1);
             }
             self.emit(anchor);
             if position + 1 >= prepared {
@@ -241,6 +250,7 @@ impl<'a> Ordering<'a> {
         let graph = self.graph;
         let progress = self.at(item);
         if progress.is_done
+            || !self.open.contains(&item)
             || progress.unfinished_sources > 0
             || self.is_anchor(item)
             || graph.item(item).role == Role::SharedLoad

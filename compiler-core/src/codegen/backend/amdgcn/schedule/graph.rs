@@ -6,7 +6,7 @@ use super::Region;
 use crate::backend::amdgcn::{
     chip::{Chip, Family},
     machine::{File, Form, Function, Inst, Word},
-    opcodes::{Kind, Memory, V_FMA_F},
+    opcodes::{Kind, Memory, SCHEDULE_BARRIER, V_FMA_F, V_PK_FMA_F32},
 };
 
 pub(super) enum Step {
@@ -46,6 +46,8 @@ pub(super) struct Item {
     /// Whether a user should not run at once, because the result takes long.
     pub is_slow: bool,
     pub is_masked: bool,
+    /// Whether it is a wall that not even free items may cross.
+    pub is_sealed: bool,
     /// How many instructions should come between it and an arithmetic user.
     pub latency: u8,
     /// How many should come between any arithmetic source and it. Absent if it does no vector arithmetic.
@@ -87,6 +89,7 @@ const WALL: Item = Item {
     users: 0..0,
     is_slow: false,
     is_masked: false,
+    is_sealed: false,
     latency: 0,
     lead: None,
 };
@@ -97,7 +100,9 @@ fn describe(inst: &Inst, function: &Function, chip: &Chip) -> Item {
         Kind::Load(Memory::Shared) => Role::SharedLoad,
         Kind::Matrix | Kind::ScalarLoad => Role::Anchor,
         Kind::Load(_) | Kind::Store(Memory::Global) | Kind::Atomic(Memory::Global) => Role::Anchor,
-        Kind::Vector if V_FMA_F.contains(inst.op) => Role::MultiplyAdd,
+        // A barrier parts a copy from the reads before it, and a wait from those after it.
+        Kind::LoadToShared | Kind::CopyCommit => Role::Anchor,
+        Kind::Vector if V_FMA_F.contains(inst.op) || inst.op == V_PK_FMA_F32 => Role::MultiplyAdd,
         _ if inst.is_pure() => Role::Free,
         _ => Role::Wall,
     };
@@ -108,6 +113,7 @@ fn describe(inst: &Inst, function: &Function, chip: &Chip) -> Item {
     };
     let latency = match kind {
         Kind::Crossbar => 8,
+        Kind::Vector if inst.form == Form::Packed => 1,
         Kind::Transcendental if chip.family == Family::Rdna3 => 6,
         Kind::Transcendental => chip.cdna3.into(),
         Kind::Vector | Kind::ReadLane if chip.cdna3 && writes_scalar() => 2,
@@ -121,6 +127,7 @@ fn describe(inst: &Inst, function: &Function, chip: &Chip) -> Item {
         role,
         is_slow,
         is_masked: inst.is_masked(),
+        is_sealed: inst.op == SCHEDULE_BARRIER,
         latency,
         lead,
         ..WALL
@@ -262,6 +269,12 @@ impl Graph {
 
     pub(super) fn item(&self, item: u32) -> &Item {
         &self.items[item as usize]
+    }
+
+    /// The items from `first` up to the next sealed wall.
+    pub(super) fn until_sealed_wall(&self, first: u32) -> Range<u32> {
+        let later = self.items[first as usize..].iter();
+        first..first + later.take_while(|item| !item.is_sealed).count() as u32
     }
 
     /// The block's own words that it reads, each once.

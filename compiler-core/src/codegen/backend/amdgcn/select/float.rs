@@ -36,7 +36,7 @@ fn double(value: f64) -> Value {
 
 impl Selector<'_> {
     /// `val` as a source, with any negation and absolute value left to the instruction that reads it.
-    fn source(&mut self, mut val: Val) -> Source {
+    pub(super) fn source(&mut self, mut val: Val) -> Source {
         let mut negated = false;
         let mut absolute = false;
         while let Some((Pure::Float(op @ (Float::Neg | Float::Abs)), &[inner])) = self.definition(val)

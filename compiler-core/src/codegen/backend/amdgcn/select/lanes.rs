@@ -80,6 +80,11 @@ impl Selector<'_> {
         })
     }
 
+    pub(super) fn is_shuffled(&self, val: Val) -> bool {
+        let definition = self.facts[val.index()].definition;
+        definition.is_some_and(|inst| matches!(inst.op, thread::Op::ShuffleXor(1..16)))
+    }
+
     fn crossbar(&mut self, op: Op, sources: &[Operand], immediate: i32) -> Operand {
         let result = self.function.fresh(File::Vector, 1);
         self.push(Inst {

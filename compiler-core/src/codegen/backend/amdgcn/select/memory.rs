@@ -7,15 +7,17 @@ use crate::{
         opcodes::*,
     },
     diagnostic::Diagnostic,
-    ir::{AtomicOp, CacheModifier},
+    ir::{AtomicOp, CacheModifier, MemoryHints},
     thread::{Access, Atomic, Int, Pure, Space, Val},
 };
 
 /// An address as a scalar base plus an unsigned 32-bit offset for each lane, which global accesses add themselves.
 #[derive(Clone, Copy)]
 pub(super) struct Based {
-    base: Value,
-    offset: Operand,
+    pub base: Value,
+    pub offset: Operand,
+    /// What no lane's offset exceeds.
+    pub largest: u64,
 }
 
 /// A shared-memory access can add this much, less one, to its address.
@@ -34,6 +36,7 @@ impl Selector<'_> {
                 fits.then(|| Based {
                     base: self.value(base),
                     offset: self.word_op(Int::Mul, self.word(a), self.word(b)),
+                    largest: x * y,
                 })
             }
             (Pure::Int(Int::Add), &[a, b]) => [(a, b), (b, a)].into_iter().find_map(|(uniform, varying)| {
@@ -45,12 +48,13 @@ impl Selector<'_> {
                     return Some(Based {
                         base: uniform,
                         offset: self.word(varying),
+                        largest: self.maybe_ones(varying),
                     });
                 }
-                let Based { base, offset } = *self.based.get(&varying)?;
+                let based = *self.based.get(&varying)?;
                 Some(Based {
-                    base: self.wide_sum(Int::Add, base, uniform),
-                    offset,
+                    base: self.wide_sum(Int::Add, based.base, uniform),
+                    ..based
                 })
             }),
             _ => None,
@@ -59,7 +63,7 @@ impl Selector<'_> {
     }
 
     /// `address` in one operand of `file`, after adding `distance`.
-    fn displaced(&mut self, address: Value, distance: i32, file: File) -> Operand {
+    pub(super) fn displaced(&mut self, address: Value, distance: i32, file: File) -> Operand {
         let place = |this: &mut Self, address: Value| match address {
             [word, Operand::None] => this.in_file(word, file),
             _ => this.pair_in(address, file),
@@ -77,81 +81,132 @@ impl Selector<'_> {
         })
     }
 
-    /// An access with its address and mask. `args` starts with those two.
-    fn access(&mut self, op: Op, access: &Access, args: &[Val], result: Operand, data: Operand) -> Inst {
-        let address = self.value(args[0]);
-        let offset = access.offset;
-        let (vector, scalar, immediate) = if let Space::Shared(_) = access.space {
-            let immediate = if offset < 0 { 0 } else { offset % SHARED_OFFSETS };
-            (
-                self.displaced(address, offset - immediate, File::Vector),
-                Operand::None,
-                immediate,
-            )
-        } else {
-            let reach = &self.chip.offsets;
-            let immediate = if reach.contains(&offset) {
-                offset
-            } else {
-                offset.rem_euclid(reach.end)
-            };
-            let uniform = (!self.any_vector(&address)).then_some(Based {
-                base: address,
-                offset: Operand::ZERO,
-            });
-            match uniform.or_else(|| self.based.get(&args[0]).copied()) {
-                Some(Based { base, offset: lanes }) => (
-                    self.in_file(lanes, File::Vector),
-                    self.displaced(base, offset - immediate, File::Scalar),
-                    immediate,
-                ),
-                None => (
-                    self.displaced(address, offset - immediate, File::Vector),
-                    Operand::Off,
-                    immediate,
-                ),
-            }
-        };
-        let results = if result == Operand::None { &[][..] } else { &[result] };
-        let mut inst = Inst {
-            immediate,
-            ..Inst::new(op, results, &[vector, data, scalar], self.span)
-        };
-        if self.word(args[1]) != Operand::ONES {
-            inst.operands[Inst::MASK] = self.word(args[1]);
+    /// `address` as a scalar base and each lane's offset, if it is known to be that.
+    pub(super) fn base_of(&self, address: Val) -> Option<Based> {
+        let value = self.value(address);
+        let uniform = (!self.any_vector(&value)).then_some(Based {
+            base: value,
+            offset: Operand::ZERO,
+            largest: 0,
+        });
+        uniform.or_else(|| self.based.get(&address).copied())
+    }
+
+    /// The vector and the scalar operand of a global access to `address` plus `distance`.
+    pub(super) fn global_address(&mut self, address: Val, distance: i32) -> [Operand; 2] {
+        match self.base_of(address) {
+            Some(Based { base, offset, .. }) => [
+                self.in_file(offset, File::Vector),
+                self.displaced(base, distance, File::Scalar),
+            ],
+            None => [
+                self.displaced(self.value(address), distance, File::Vector),
+                Operand::Off,
+            ],
         }
-        if let Space::Global(hints) = access.space {
-            let caches = &self.chip.caches;
-            inst.suffix = match hints.cache {
-                _ if hints.volatile => caches.coherent,
-                Some(CacheModifier::Cv | CacheModifier::Wt) => caches.coherent,
-                Some(CacheModifier::Cs) => caches.streaming,
-                _ => [""; 2],
-            }[usize::from(data != Operand::None)];
+    }
+
+    /// An access to shared memory by every lane. It has a `result` or `data`, or both.
+    pub(super) fn shared_access(
+        &mut self,
+        op: Op,
+        address: Operand,
+        offset: i32,
+        result: Operand,
+        data: Operand,
+    ) -> Inst {
+        let immediate = if offset < 0 { 0 } else { offset % SHARED_OFFSETS };
+        let address = self.displaced(single(address), offset - immediate, File::Vector);
+        Inst {
+            immediate,
+            ..Inst::new(op, result.as_results(), &[address, data], self.span)
+        }
+    }
+
+    /// An access by every lane, without a buffer resource.
+    fn plain_access(&mut self, op: Op, access: &Access, address: Val, result: Operand, data: Operand) -> Inst {
+        let offset = access.offset;
+        if let Space::Shared(_) = access.space {
+            return self.shared_access(op, self.word(address), offset, result, data);
+        }
+        let reach = &self.chip.offsets;
+        let immediate = if reach.contains(&offset) {
+            offset
+        } else {
+            offset.rem_euclid(reach.end)
+        };
+        let [vector, scalar] = self.global_address(address, offset - immediate);
+        Inst {
+            immediate,
+            ..Inst::new(op, result.as_results(), &[vector, data, scalar], self.span)
+        }
+    }
+
+    /// Gives an access the mask of the lanes that take part, and what its space asks for.
+    fn complete(&self, mut inst: Inst, space: Space, mask: Operand) -> Inst {
+        if mask != Operand::ONES {
+            inst.operands[Inst::MASK] = mask;
+        }
+        if let Space::Global(hints) = space {
+            inst.suffix = self.cache_modifiers(hints)[usize::from(inst.kind() == Kind::Store(Memory::Global))];
             // CDNA may replay a run of accesses after a page fault, so their addresses must outlast them.
-            inst.late = u8::from(self.chip.is_cdna()) << results.len();
+            inst.late = u8::from(self.chip.is_cdna()) << inst.result_count;
         }
         inst
     }
 
+    /// For a load, and for a store.
+    fn cache_modifiers(&self, hints: MemoryHints) -> [&'static str; 2] {
+        let caches = &self.chip.caches;
+        match hints.cache {
+            _ if hints.volatile => caches.coherent,
+            Some(CacheModifier::Cv | CacheModifier::Wt) => caches.coherent,
+            Some(CacheModifier::Cs) => caches.streaming,
+            _ => [""; 2],
+        }
+    }
+
     pub(super) fn load(&mut self, access: &Access, args: &[Val], results: &[Val]) {
-        let forms = if let Space::Shared(_) = access.space {
-            DS_READ
-        } else {
-            GLOBAL_LOAD
-        };
+        let (&[address, predicate], others) = args.split_first_chunk().expect("a load has an address and a predicate");
+        let size = access.bytes.ilog2() as usize;
+        let others = self.parts(others);
+        let mut mask = self.word(predicate);
+        let fills_with_zeros = mask != Operand::ONES && others.iter().all(|&word| word == Operand::ZERO);
         let loaded = self.function.fresh(File::Vector, results.len() as u8);
-        let mut inst = self.access(
-            &forms[access.bytes.ilog2() as usize],
-            access,
-            args,
-            loaded,
-            Operand::None,
-        );
+        let inst = match self.buffer_for(access.space, address, fills_with_zeros) {
+            Some(mut based) => {
+                if fills_with_zeros {
+                    based.offset = self.guarded(based.offset, mask);
+                    mask = Operand::ONES;
+                }
+                self.buffer_access(&BUFFER_LOAD[size], based, access.offset, loaded, Operand::None)
+            }
+            None => {
+                let forms = if let Space::Shared(_) = access.space {
+                    DS_READ
+                } else {
+                    GLOBAL_LOAD
+                };
+                self.plain_access(&forms[size], access, address, loaded, Operand::None)
+            }
+        };
+        let mut inst = self.complete(inst, access.space, mask);
         if inst.is_masked() {
-            inst.operands[Inst::TIED] = self.tuple(&self.parts(&args[2..]), File::Vector);
+            inst.operands[Inst::TIED] = self.tuple(&others, File::Vector);
         }
         self.push(inst);
+        self.define_loaded(results, loaded);
+    }
+
+    pub(super) fn load_transposed(&mut self, access: &Access, element_bytes: u32, address: Val, results: &[Val]) {
+        let op = &DS_READ_TRANSPOSED[element_bytes.ilog2() as usize];
+        let loaded = self.function.fresh(File::Vector, results.len() as u8);
+        let inst = self.plain_access(op, access, address, loaded, Operand::None);
+        self.push(inst);
+        self.define_loaded(results, loaded);
+    }
+
+    fn define_loaded(&mut self, results: &[Val], loaded: Operand) {
         for (&result, at) in results.iter().zip(0..) {
             let word = loaded.slice(at, 1);
             let word = if self.uniformity.is_uniform(result) {
@@ -164,14 +219,23 @@ impl Selector<'_> {
     }
 
     pub(super) fn store(&mut self, access: &Access, args: &[Val]) {
-        let forms = if let Space::Shared(_) = access.space {
-            DS_WRITE
-        } else {
-            GLOBAL_STORE
+        let (&[address, predicate], words) = args
+            .split_first_chunk()
+            .expect("a store has an address and a predicate");
+        let size = access.bytes.ilog2() as usize;
+        let data = self.tuple(&self.parts(words), File::Vector);
+        let inst = match self.buffer_for(access.space, address, false) {
+            Some(based) => self.buffer_access(&BUFFER_STORE[size], based, access.offset, Operand::None, data),
+            None => {
+                let forms = if let Space::Shared(_) = access.space {
+                    DS_WRITE
+                } else {
+                    GLOBAL_STORE
+                };
+                self.plain_access(&forms[size], access, address, Operand::None, data)
+            }
         };
-        let data = self.tuple(&self.parts(&args[2..]), File::Vector);
-        let inst = self.access(&forms[access.bytes.ilog2() as usize], access, args, Operand::None, data);
-        self.push(inst);
+        self.push(self.complete(inst, access.space, self.word(predicate)));
     }
 
     pub(super) fn atomic(&mut self, atomic: &Atomic, args: &[Val], result: Option<Val>) -> Result<(), Diagnostic> {
@@ -183,20 +247,34 @@ impl Selector<'_> {
         } = *atomic;
         let shared = matches!(access.space, Space::Shared(_));
         let wide = scalar.bits() == 64;
+        let (&[address, predicate], values) = args
+            .split_first_chunk()
+            .expect("an atomic has an address and a predicate");
+        let buffer = self.buffer_for(access.space, address, false);
         let opcode = match (op, scalar.bits()) {
             (Some(AtomicOp::Add), 32) if shared => [DS_ADD_U32, DS_ADD_RTN_U32][usize::from(result.is_some())],
             (_, 32 | 64) if !shared && (self.chip.is_cdna() || !wide || op != Some(AtomicOp::FAdd)) => {
-                &global_atomic(op)[usize::from(wide)]
+                &global_atomic(op)[2 * usize::from(buffer.is_some()) + usize::from(wide)]
             }
             _ => return Err(self.unsupported(atomic)),
         };
         // A compare-and-swap takes the new value before the expected one.
-        let values: Vec<Val> = args[2..].iter().rev().copied().collect();
+        let values: Vec<Val> = values.iter().rev().copied().collect();
         let data = self.tuple(&self.parts(&values), File::Vector);
-        let old = result.map_or(Operand::None, |_| self.function.fresh(File::Vector, 1 + u8::from(wide)));
-        let mut inst = self.access(opcode, &access, args, old, data);
+        // A buffer atomic returns in the registers of its data.
+        let old_words = if buffer.is_some() {
+            data.len()
+        } else {
+            1 + u8::from(wide)
+        };
+        let old = result.map_or(Operand::None, |_| self.function.fresh(File::Vector, old_words));
+        let inst = match buffer {
+            Some(based) => self.buffer_access(opcode, based, access.offset, old, data),
+            None => self.plain_access(opcode, &access, address, old, data),
+        };
+        let mut inst = self.complete(inst, access.space, self.word(predicate));
         if let Some(result) = result {
-            self.define(result, if wide { halves(old) } else { single(old) });
+            self.define(result, if wide { halves(old) } else { single(old.slice(0, 1)) });
         }
         if shared {
             self.push(inst);

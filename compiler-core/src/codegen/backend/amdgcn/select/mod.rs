@@ -4,11 +4,14 @@
 //! of an address) is left without users, and the scheduler drops it.
 
 mod arguments;
+mod buffer;
+mod copies;
 mod float;
 mod integer;
 mod lanes;
 mod memory;
 mod operands;
+mod packed;
 mod uniform;
 
 use cranelift_entity::EntityRef;
@@ -24,7 +27,7 @@ use super::{
 use crate::{
     diagnostic::{Diagnostic, Span},
     target::{Input, MatrixInstruction},
-    thread::{self, Program, Pure, Val, Width},
+    thread::{self, Amd, Program, Pure, TileMove, Val, Width},
 };
 
 /// The low and high words of a value, each a register or a constant. A `Bool` is one mask, in the first place.
@@ -68,6 +71,8 @@ struct Selector<'a> {
     absorbing: FxHashSet<Operand>,
     /// The index of the form for each instruction, its inputs, and whether it is scaled.
     matrix_forms: FxHashMap<(*const MatrixInstruction, [Input; 2], bool), i32>,
+    /// The stores of zeros that the copies just made still owe.
+    fills: Vec<Inst>,
     arrived: arguments::Arrived,
     span: Span,
 }
@@ -89,6 +94,7 @@ pub(super) fn select(program: &Program, chip: &'static Chip, abi: &Abi) -> Resul
         based: FxHashMap::default(),
         absorbing: FxHashSet::default(),
         matrix_forms: FxHashMap::default(),
+        fills: Vec::new(),
         arrived: arguments::Arrived::default(),
         span: Span::default(),
     };
@@ -208,11 +214,20 @@ impl<'a> Selector<'a> {
     }
 
     fn block(&mut self, block: &'a thread::Block) -> Result<(), Diagnostic> {
-        block.iter().try_for_each(|node| match node {
-            thread::Node::Inst(inst) => self.inst(inst),
-            thread::Node::If(branch) => self.branch(branch),
-            thread::Node::Loop(repeat) => self.repeat(repeat),
-        })
+        let packs_floats = self.packs_floats_in(block);
+        for (at, node) in block.iter().enumerate() {
+            if copies::ends_run(node) {
+                self.fill_masked_copies();
+            }
+            match node {
+                thread::Node::Inst(inst) if packs_floats && self.select_packed(inst, &block[at + 1..]) => {}
+                thread::Node::Inst(inst) => self.inst(inst)?,
+                thread::Node::If(branch) => self.branch(branch)?,
+                thread::Node::Loop(repeat) => self.repeat(repeat)?,
+            }
+        }
+        self.fill_masked_copies();
+        Ok(())
     }
 
     fn inst(&mut self, inst: &'a thread::Inst) -> Result<(), Diagnostic> {
@@ -226,6 +241,12 @@ impl<'a> Selector<'a> {
             Op::Any => single(self.any(args[0])),
             effect => return self.effect(effect, args, &inst.results),
         };
+        self.define_result(inst, value);
+        Ok(())
+    }
+
+    /// Records the one result of `inst`, and where it came from.
+    fn define_result(&mut self, inst: &'a thread::Inst, value: Value) {
         let scope = self.scope().serial;
         let facts = &mut self.facts[inst.results[0].index()];
         *facts = Facts {
@@ -234,7 +255,6 @@ impl<'a> Selector<'a> {
             scope,
             uses: facts.uses,
         };
-        Ok(())
     }
 
     fn effect(&mut self, op: &thread::Op, args: &[Val], results: &[Val]) -> Result<(), Diagnostic> {
@@ -246,6 +266,19 @@ impl<'a> Selector<'a> {
             Op::Barrier => self.push(Inst::new(S_BARRIER, &[], &[], self.span)),
             Op::Fail(_) => self.trap_if(args[0]),
             Op::Mma(mma) => self.matrix(mma, args, results),
+            Op::Tile(TileMove::Copy(copy)) => self.copy_to_shared(copy, args),
+            Op::Tile(TileMove::CopyCommit) => self.push(Inst::new(COPY_COMMIT, &[], &[], self.span)),
+            &Op::Tile(TileMove::CopyWait(pending)) => self.push(Inst {
+                immediate: pending.min(i32::MAX as u32) as i32,
+                ..Inst::new(COPY_WAIT, &[], &[], self.span)
+            }),
+            Op::Tile(TileMove::LoadTransposed { access, element_bytes }) => {
+                self.load_transposed(access, *element_bytes, args[0], results);
+            }
+            &Op::Amd(Amd::SetPriority(level)) => {
+                self.push(Inst::new(S_SETPRIO, &[], &[Operand::Constant(level.into())], self.span));
+            }
+            Op::Amd(Amd::ScheduleBarrier) => self.push(Inst::new(SCHEDULE_BARRIER, &[], &[], self.span)),
             other => return Err(self.unsupported(other)),
         }
         Ok(())

@@ -17,6 +17,18 @@ pub(super) enum Derived {
     Pair(Value, File),
     /// An address plus what an access's offset cannot hold.
     Displaced(Value, i32),
+    /// A buffer resource with this base.
+    Resource(Value),
+    /// Each lane's offset into a buffer where this mask has its bit, and elsewhere one that is out of range.
+    Guarded { offset: Operand, mask: Operand },
+    /// The lanes that the first mask has and the second lacks.
+    Without(Operand, Operand),
+    /// The lanes that both masks have.
+    Both(Operand, Operand),
+    /// So many vector words of zero.
+    Zeros(u8),
+    /// Where a load of so many bytes a lane into shared memory at `start` puts each lane's.
+    LanePlace { start: Operand, bytes: u32 },
     /// The address from which `ds_bpermute` reads the lane whose number differs by this mask.
     Partner(u32),
     /// The address from which it reads this lane.

@@ -17,6 +17,7 @@ fn kernel(op: Option<AtomicOp>, scalar: Scalar, offset: i32, memory: u64) -> Ker
         acquire: true,
         release: true,
         scope: Scope::Gpu,
+        by_buffer: false,
     };
     let inputs = &[Scalar::I1, scalar, scalar][..if op.is_some() { 2 } else { 3 }];
     let mut kernel = Kernel::new(Target::Gfx1100, inputs, |b, inputs| {
