@@ -4,7 +4,7 @@ mod asynchronous;
 
 use std::path::Path;
 
-use tilescope_conformance::{Case, Check, TritonKernel, bench, compile_with_triton, corpus};
+use tilescope_conformance::{Case, Check, TritonKernel, bench, compile_with_triton, corpus, hopper};
 
 use crate::{run, target};
 
@@ -32,6 +32,16 @@ fn tritons_ptx_gives_the_recorded_outputs() {
             .iter()
             .map(|(case, kernel)| ((*case).clone(), vec![Check::Triton(target(name), kernel)])))
         .assert_clean();
+    }
+}
+
+#[test]
+fn tritons_specialised_matmul_matches_the_interpreter() {
+    let mut cases = hopper();
+    cases.retain(|case| case.name == "matmul-bf16-tma-specialized");
+    for (case, kernel) in with_triton(&cases, "sm_90", "hopper") {
+        assert!(kernel.assembly.asm.contains("setmaxnreg"));
+        assert_eq!(case.check(&[Check::Triton(target("sm_90"), &kernel)]), [Ok(())]);
     }
 }
 
