@@ -64,6 +64,8 @@ impl Machine<'_> {
     pub(super) fn check_dots_ended(&self, frame: &Frame, op: &Op) -> Ran<()> {
         let read = match op.kind {
             OpKind::Shared(SharedOp::DotWait { .. }) => &[],
+            // Triton itself chooses so between a running accumulator and zeros.
+            OpKind::Elementwise(Elementwise::Select) if !frame.ty(op.condition()).is_tensor() => &[],
             OpKind::Dot(dot) if dot.form != DotForm::Plain => &op.dot().factors()[..],
             _ => &op.operands[..],
         };

@@ -262,6 +262,9 @@ impl<'m> Machine<'m> {
                 self.print(function, op, print, operands);
                 Values::new()
             }
+            OpKind::InlineAsm(asm) if tensors::is_rounding_to_tf32(function, op, asm) => {
+                smallvec![tensors::round_to_tf32(&operands[0])]
+            }
             OpKind::InlineAsm(_) => {
                 let error = Diagnostic::error("unsupported", op.span, "the interpreter cannot run inline assembly");
                 return Err(Box::new(error.note("run the kernel in the emulator or on a GPU")));

@@ -22,6 +22,20 @@ pub(super) fn elementwise(function: &Function, op: &Op, kind: Elementwise, opera
     Data::from_fn(a.len(), |at| evaluate(kind, &from, to, [a[at], b[at], c[at]]))
 }
 
+/// Whether this is the one piece of assembly that Triton's own passes write: the split of a `tf32x3` dot's operands.
+pub(super) fn is_rounding_to_tf32(function: &Function, op: &Op, asm: &InlineAsm) -> bool {
+    let is_one_f32 = |values: &[Value]| matches!(*values, [value] if function.ty(value).elem == Scalar::F32.into());
+    asm.text == "cvt.rna.tf32.f32 $0, $1;" && asm.pack == 1 && is_one_f32(&op.operands) && is_one_f32(&op.results)
+}
+
+/// To the nearest, and away from zero on a tie. tf32 lacks the low 13 bits of an f32.
+pub(super) fn round_to_tf32(elements: &[u64]) -> Data {
+    Data::from_fn(elements.len(), |at| match elements[at] {
+        bits if f32::from_bits(bits as u32).is_nan() => bits,
+        bits => (bits + 0x1000) & !0x1fff,
+    })
+}
+
 /// Picks elements by a linear map: `sources` gives, for each bit of the result's index, a bit of the operand's.
 fn pick(from: &[u64], sources: impl Iterator<Item = u32>) -> Data {
     let mut indices = vec![0];
