@@ -8,7 +8,7 @@ import { root } from "./support/servers.js";
 import { open } from "./support/suite.js";
 
 const examples = JSON.parse(read("examples/gallery.json"));
-const files = readdirSync(path.join(root, "examples")).filter((name) => /\.(ttir|py)$/.test(name));
+const files = readdirSync(path.join(root, "examples")).filter((name) => /\.(ttir|ttgir|py)$/.test(name));
 
 test("the gallery", async (t) => {
   const ui = await open(t);
@@ -27,7 +27,7 @@ test("the gallery", async (t) => {
   await ui.choose("Device", "page emulator");
   for (const file of files) {
     await t.test(file, async () => {
-      const { expect = [], absent = [], fails = false, launch } = examples.find(({ slug }) => slug === path.parse(file).name);
+      const { expect = [], absent = [], fails = false, deadlocks = false, launch } = examples.find(({ slug }) => slug === path.parse(file).name);
       await ui.goTo(`#example=${file}`);
       assert.equal(await ui.source(), read(`examples/${file}`));
       const markers = await ui.markers();
@@ -35,7 +35,7 @@ test("the gallery", async (t) => {
       assert.equal(markers.some(({ severity }) => severity === "Error"), fails, String(codes));
       assert.deepEqual(expect.filter((code) => !codes.includes(code)), [], "missing");
       assert.deepEqual(absent.filter((code) => codes.includes(code)), [], "not expected");
-      if (launch) assert.match(await ui.run(), /✓ agrees/);
+      if (launch) assert.match(await ui.run(), deadlocks ? /deadlock/ : /✓ agrees/);
     });
   }
 });

@@ -8,7 +8,7 @@ import { root } from "./support/servers.js";
 import { open } from "./support/suite.js";
 
 const examples = JSON.parse(read("examples/gallery.json"));
-const files = readdirSync(path.join(root, "examples")).filter((name) => /\.(ttir|py)$/.test(name));
+const files = readdirSync(path.join(root, "examples")).filter((name) => /\.(ttir|ttgir|py)$/.test(name));
 const compiles = (file) => !examples.find(({ slug }) => slug === path.parse(file).name).fails;
 // A file of `nvvm` ops is only checked, so it goes through no pass.
 const hasStages = (file) => compiles(file) && !read(`examples/${file}`).includes("nvvm.mma.sync");

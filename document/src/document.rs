@@ -23,12 +23,17 @@ pub struct Document {
 }
 
 impl Document {
-    /// A document for another text, with the options that the user picked. `language` holds if the text does not tell.
+    /// A document for another text, with the options that the user picked unless it has its own. `language` holds if
+    /// the text does not tell.
     pub(crate) fn successor(&self, text: &str, language: Language) -> Self {
         Self {
             language: text::language_of(text).unwrap_or(language),
             text: text::normalized(text),
-            options: self.picked.clone(),
+            options: if text::names_its_target(text) {
+                Options::default()
+            } else {
+                self.picked.clone()
+            },
             picked: self.picked.clone(),
             kernels: Kernels::default(),
         }

@@ -26,6 +26,14 @@ pub(crate) fn language_of(text: &str) -> Option<Language> {
     by_first_word.or_else(|| (text.contains("tt.func") || text.contains("llvm.func")).then_some(Language::Ir))
 }
 
+/// Whether the text is TritonGPU IR, whose module says which target and how many warps it is for.
+pub(crate) fn names_its_target(text: &str) -> bool {
+    language_of(text) == Some(Language::Ir)
+        && text
+            .lines()
+            .any(|line| line.starts_with("module") && line.contains("ttg.target"))
+}
+
 /// The name of the function that is likeliest to be the kernel.
 pub(crate) fn kernel_name(language: Language, text: &str) -> String {
     let name = match language {

@@ -15,7 +15,7 @@ const ir: Rules = [
   [/%[\w.$#-]+/, "variable"],
   [/[@^][\w.$]+/, "symbol"],
   [/#[\w.]+/, "attribute"],
-  [/(?:tt\.dot(?:_scaled)?|nvvm\.mma\.sync)\b/, "matrix"],
+  [/(?:tt\.dot(?:_scaled)?|nvvm\.mma\.sync|ttng\.(?:warp_group_dot|tc_gen5_mma(?:_scaled)?))\b/, "matrix"],
   [/(?:\d+x)+(?=[!a-z])/, "type"],
   [/![\w.]+|(?:tensor|vector|index|[su]?i\d+|b?f\d+(?:E\d\w*)?)\b/, "type"],
   [/[a-z_][\w.]*(?= = )/, "attribute"],

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tilescope_core::{Compilation, Options};
 use tilescope_document::{Form, Source};
-use tilescope_protocol::{Job, Sweep};
+use tilescope_protocol::{ErrorKind, Job, JobError, JobOptions, Launch, Sweep};
 
 /// How long a simulator may run in the page.
 pub const RUN_TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -15,6 +15,25 @@ pub const RUN_TIME_LIMIT: Duration = Duration::from_secs(300);
 pub struct CompileRequest {
     pub source: Source,
     pub options: Options,
+}
+
+impl CompileRequest {
+    /// A job for the kernel that this compiles, whose form is `form`.
+    pub fn job(&self, form: Option<&Form>, launch: Launch) -> Job {
+        let options = self.source.options_with(form, self.options.clone());
+        let mut job = Job::new(tilescope_simulate::kernel(&self.source.text, &options), launch);
+        job.options = JobOptions {
+            target: options.target.map(|target| target.to_string()),
+            num_warps: options.num_warps,
+            num_stages: options.num_stages,
+            matrix_instr_size: Some(options.matrix_instr_size),
+        };
+        job
+    }
+}
+
+pub fn read_launch(text: &str) -> Result<Launch, JobError> {
+    Launch::parse(text).map_err(|error| JobError::new(ErrorKind::Launch, format!("the launch cannot be read: {error}")))
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,7 +47,9 @@ pub struct CompileAnswer {
 #[derive(Serialize, Deserialize)]
 pub enum RunRequest {
     /// Answered with a `Result<Proposal, JobError>`.
-    Propose(Box<Source>),
+    Propose(Box<CompileRequest>),
+    /// With the text of the launch, unless one is to be proposed. Answered with a `Result<timeline::Table, JobError>`.
+    Timeline(Box<CompileRequest>, Option<String>),
     /// Answered with a `Result<RunReport, JobError>`. The job's device is `interpreter` or `emulator`.
     Run(Box<Job>),
     /// Answered with a `Result<Vec<Configuration>, JobError>`.

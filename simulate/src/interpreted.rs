@@ -1,6 +1,6 @@
 //! Running a job in the reference interpreter.
 
-use tilescope_core::{Diagnostic, InterpretOptions, Interpretation, Program};
+use tilescope_core::{Diagnostic, InterpretOptions, Interpretation, Program, Timeline};
 use tilescope_protocol::{Device, ErrorKind, Job, JobError, Launch, RunReport, Work};
 
 use crate::bind::{Parameter, bind};
@@ -105,6 +105,17 @@ impl<'a> Bound<'a> {
         Ok(self
             .program
             .interpret(self.grid, &self.arguments, &mut memory.contents, options)?)
+    }
+
+    pub(crate) fn timeline(
+        &self,
+        program: [u32; 3],
+        memory: &mut Memory,
+        max_steps: u64,
+    ) -> Result<Timeline, Box<Diagnostic>> {
+        Ok(self
+            .program
+            .timeline(self.grid, program, &self.arguments, &mut memory.contents, max_steps)?)
     }
 
     /// As [`Self::interpret`], under `watch`, and with a fault in the words that the user is to see.

@@ -20,6 +20,7 @@ mod summary;
 mod sweep;
 mod tensor_map;
 mod tensors;
+mod timeline;
 mod triton;
 mod watch;
 
@@ -34,6 +35,7 @@ pub use source::kernel;
 pub use sweep::plan_sweep;
 pub use tensor_map::TensorMap;
 pub use tensors::{read_tensor, write_tensors};
+pub use timeline::timeline;
 pub use watch::Watcher;
 
 /// A larger grid would run for minutes, only to meet the limit on steps.
@@ -54,6 +56,22 @@ pub fn run(job: &Job, simulator: Simulator) -> Result<RunReport, JobError> {
 
 /// As [`run`], for a caller that shows progress or keeps to the job's time limit.
 pub fn run_watched(job: &Job, simulator: Simulator, watcher: Watcher) -> Result<RunReport, JobError> {
+    check_size(job)?;
+    let mut watch = watch::Watch::new(&job.launch, Some(watcher));
+    let mut report = match simulator {
+        Simulator::Interpreter => interpreted::run(job, &mut watch),
+        Simulator::Emulator => Compiled::new(job, None)?.emulate(&mut watch),
+    }?;
+    if job.disassemble {
+        report
+            .notes
+            .push("no disassembly: a simulator runs no machine code".into());
+    }
+    Ok(report)
+}
+
+/// Refuses a job that is too large for a simulator.
+fn check_size(job: &Job) -> Result<(), JobError> {
     let most = memory::SIMULATED_BYTES;
     if job.launch.bytes() > most {
         let message = format!(
@@ -77,15 +95,5 @@ pub fn run_watched(job: &Job, simulator: Simulator, watcher: Watcher) -> Result<
         );
         return Err(JobError::new(ErrorKind::Limit, message));
     }
-    let mut watch = watch::Watch::new(&job.launch, Some(watcher));
-    let mut report = match simulator {
-        Simulator::Interpreter => interpreted::run(job, &mut watch),
-        Simulator::Emulator => Compiled::new(job, None)?.emulate(&mut watch),
-    }?;
-    if job.disassemble {
-        report
-            .notes
-            .push("no disassembly: a simulator runs no machine code".into());
-    }
-    Ok(report)
+    Ok(())
 }

@@ -8,5 +8,6 @@ pub mod follow;
 pub mod layout;
 mod menu;
 pub mod renumber;
+pub mod timeline;
 
 pub use menu::Entry;

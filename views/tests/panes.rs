@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use tilescope_core::{Compilation, Kernel, Language, LineIndex, Options, Role, Target, compile};
+use tilescope_core::{Argument, Compilation, Kernel, Language, LineIndex, Options, Program, Role, Target, compile};
 use tilescope_views::follow::Followed;
 use tilescope_views::layout::{self, Grid, Picture};
+use tilescope_views::timeline::{Kind, Step, Table};
 use tilescope_views::{banks, facts};
 
 const MATMUL: &str = include_str!("../../examples/matmul.ttir");
@@ -203,4 +204,45 @@ def kernel(a, b, c, steps):
         "line 20: tl.dot(again, tl.load(b + offsets)) as the dot's result, 64×64"
     );
     assert!(shown(21).starts_with("line 21: ptr in registers"));
+}
+
+fn timeline_of(source: &str) -> Table {
+    let program = Program::parse(source, &Options::default()).unwrap();
+    let arguments = [0, 1].map(|buffer| Argument::Pointer { buffer, offset: 0 });
+    let mut buffers = [vec![0; 4096], vec![0; 1024]];
+    let timeline = program
+        .timeline([1; 3], [0; 3], &arguments, &mut buffers, 1 << 24)
+        .unwrap();
+    Table::new(&timeline, [0; 3], &LineIndex::new(source))
+}
+
+#[test]
+fn a_timeline_lines_up_the_partitions_trips() {
+    const RING: &str = include_str!("../../compiler-core/tests/in_flight/ring.ttgir");
+    let sentence = |step: &Step| format!("{} {} {}", step.verb, step.slots[0].name, step.detail);
+    let labels = |table: &Table| Vec::from_iter(table.rows.iter().map(|row| row.label.clone()));
+
+    let table = timeline_of(RING);
+    assert_eq!(table.columns, ["default partition · 4 warps", "partition 0 · 1 warp"]);
+    assert_eq!(
+        labels(&table),
+        ["trip 0", "trip 1", "trip 2", "trip 3", "after the loop"]
+    );
+    assert_eq!(
+        Vec::from_iter(table.rows[3].cells.iter().map(|cell| sentence(&cell[0]))),
+        [
+            "waits at full[1] for the write of `tiles[1]` (partition 0)",
+            "waits at empty[1] for the arrival at `empty[1]` (default partition, trip 1)"
+        ]
+    );
+
+    // The consumer wants one tile more than the loader brings, long after the trips that are shown.
+    let longer = RING
+        .replace("%four = arith.constant 4", "%four = arith.constant 300")
+        .replace("%c4 = arith.constant 4", "%c4 = arith.constant 301");
+    let table = timeline_of(&longer);
+    assert_eq!(labels(&table)[7..], ["trip 7", "trip 300"]);
+    assert_eq!(table.rows[8].cells[0][0].kind, Kind::Stuck);
+    assert!(table.fault.unwrap().message.contains("partition 0 has ended"));
+    assert!(table.summary.ends_with("Later trips are left out."));
 }

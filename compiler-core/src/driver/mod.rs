@@ -174,6 +174,7 @@ fn emit(
         target: cx.settings.target,
         num_warps: cx.settings.num_warps,
         num_stages: cx.settings.num_stages.min(cx.budget.most_stages),
+        as_written: cx.settings.as_written,
         shared_bytes: program.shared_bytes,
         parameters: program.parameters,
         write_only: std::mem::take(&mut cx.reports.write_only),

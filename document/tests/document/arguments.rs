@@ -219,3 +219,13 @@ fn ir_that_is_opened_for_editing_keeps_the_launch_and_its_warps() {
     assert_eq!(tab.compile().kernel.unwrap().num_warps, 8);
     assert_eq!(tab.launch(), Some(launch));
 }
+
+#[test]
+fn pasted_tritongpu_ir_has_its_own_target_and_the_next_file_gets_the_users_again() {
+    let mut tab = Tab::with_example("welcome.py");
+    tab.act(Action::PickTarget("gfx942".into()));
+    tab.paste(include_str!("../../../examples/triton-ttgir.ttgir"));
+    assert_eq!(tab.workspace.document().options.target, None);
+    tab.paste(TWO_KERNELS);
+    assert_eq!(tab.workspace.document().options.target.as_deref(), Some("gfx942"));
+}

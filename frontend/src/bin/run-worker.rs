@@ -1,11 +1,11 @@
 //! The worker that hosts the interpreter and the emulator.
 
-use tilescope_core::{LineIndex, Options};
-use tilescope_document::Source;
-use tilescope_frontend::messages::{RUN_TIME_LIMIT, RunRequest};
+use tilescope_core::LineIndex;
+use tilescope_frontend::messages::{CompileRequest, RUN_TIME_LIMIT, RunRequest, read_launch};
 use tilescope_frontend::worker::{now_ms, serve, tell_progress};
 use tilescope_protocol::{Configuration, Device, ErrorKind, Job, JobError, Proposal, RunReport};
-use tilescope_simulate::{Simulator, plan_sweep, propose, run_watched};
+use tilescope_simulate::{Simulator, plan_sweep, propose, run_watched, timeline};
+use tilescope_views::timeline::Table;
 
 const MS_BETWEEN_PROGRESS: f64 = 500.0;
 /// When a run has taken this long, its progress comes with advice on shortening it.
@@ -16,23 +16,44 @@ const MS_BEFORE_ADVICE: f64 = 2000.0;
 enum Answer {
     Proposed(Result<Proposal, JobError>),
     Planned(Result<Vec<Configuration>, JobError>),
+    Recorded(Result<Table, JobError>),
     Ran(Box<Result<RunReport, JobError>>),
 }
 
 fn main() {
     serve(|request| match request {
-        RunRequest::Propose(source) => Answer::Proposed(launch_for(&source)),
+        RunRequest::Propose(request) => Answer::Proposed(launch_for(&request)),
+        RunRequest::Timeline(request, launch) => Answer::Recorded(record(&request, launch.as_deref())),
         RunRequest::PlanSweep(asked) => Answer::Planned(plan_sweep(&asked.0, &asked.1)),
         RunRequest::Run(job) => Answer::Ran(Box::new(run(&job))),
     });
 }
 
-fn launch_for(source: &Source) -> Result<Proposal, JobError> {
-    propose(&source.text, &source.options(Options::default())).map_err(|errors| {
+fn launch_for(CompileRequest { source, options }: &CompileRequest) -> Result<Proposal, JobError> {
+    propose(&source.text, &source.options(options.clone())).map_err(|errors| {
         let mut error = JobError::new(ErrorKind::Compile, &errors[0].message);
         error.line = Some(LineIndex::new(&source.text).position(errors[0].span.start).line);
         error
     })
+}
+
+fn record(request: &CompileRequest, launch: Option<&str>) -> Result<Table, JobError> {
+    let mut is_guessed = false;
+    let launch = match launch {
+        Some(own) => read_launch(own)?,
+        None => {
+            let proposal = launch_for(request)?;
+            is_guessed = !proposal.doubts.is_empty();
+            proposal.launch
+        }
+    };
+    let form = request.source.form(&request.options);
+    let (program, timeline) = timeline(&request.job(form.as_ref(), launch))?;
+    let mut table = Table::new(&timeline, program, &LineIndex::new(&request.source.text));
+    if let Some(fault) = table.fault.as_mut().filter(|_| is_guessed) {
+        fault.message += ". Part of the launch was guessed, so the fault may be the launch's own";
+    }
+    Ok(table)
 }
 
 fn run(job: &Job) -> Result<RunReport, JobError> {

@@ -70,6 +70,26 @@ impl<'a> Places<'a> {
     }
 }
 
+/// Who chose a kernel's layouts, buffers and stages.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Author {
+    Tilescope,
+    /// The source is its TritonGPU IR, which is for one target and one number of warps.
+    Triton,
+    /// The source is Gluon.
+    User,
+}
+
+impl Author {
+    fn of(compiled: &Compiled) -> Self {
+        match compiled.request.source.language {
+            _ if !compiled.kernel().is_some_and(|kernel| kernel.as_written) => Self::Tilescope,
+            Language::Ir => Self::Triton,
+            Language::Python => Self::User,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Compiler {
     /// What the document asks for now.
@@ -78,6 +98,8 @@ pub(crate) struct Compiler {
     pub latest: RwSignal<Option<Arc<Compiled>>>,
     /// The last answer for this kernel that had no errors.
     pub good: RwSignal<Option<Arc<Compiled>>>,
+    /// Of that answer.
+    pub author: Memo<Author>,
     /// Why the last request got no answer.
     pub failure: RwSignal<Option<String>>,
     /// The form of the last text of this document that parsed as Python.
@@ -96,10 +118,12 @@ impl Compiler {
     pub(crate) fn start(document: OpenDocument) -> Self {
         let request = Memo::new(move |_| request_for(document));
         let answered = RwSignal::new(None::<(DocumentId, CompileRequest)>);
+        let good = RwSignal::new(None::<Arc<Compiled>>);
         let compiler = Self {
             request,
             latest: RwSignal::new(None),
-            good: RwSignal::new(None),
+            good,
+            author: Memo::new(move |_| good.read().as_deref().map_or(Author::Tilescope, Author::of)),
             failure: RwSignal::new(None),
             form: RwSignal::new(None),
             busy: Memo::new(move |_| answered.get() != Some((document.id.get(), request.get()))),

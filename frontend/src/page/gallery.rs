@@ -29,7 +29,7 @@ fn file(name: &str) -> Option<&'static str> {
     FILES.get_file(name)?.contents_utf8()
 }
 
-pub(crate) fn extension(language: Language) -> &'static str {
+fn extension(language: Language) -> &'static str {
     match language {
         Language::Ir => "ttir",
         Language::Python => "py",
@@ -38,20 +38,22 @@ pub(crate) fn extension(language: Language) -> &'static str {
 
 /// The example that a link names: `softmax.ttir`, `softmax.py`, or `softmax` for its most readable form.
 pub(crate) fn find(name: &str) -> Option<(&'static Example, Link)> {
-    let (slug, wanted) = name
-        .split_once('.')
-        .map_or((name, None), |(slug, wanted)| (slug, Some(wanted)));
+    let slug = name.split_once('.').map_or(name, |(slug, _)| slug);
     let example = EXAMPLES.iter().find(|example| example.slug == slug)?;
     let link = [Language::Python, Language::Ir]
         .into_iter()
-        .filter(|&language| wanted.is_none_or(|wanted| wanted == extension(language)))
+        .filter(|&language| name == slug || name == example.file_name(language))
         .find_map(|language| example.form(language))?;
     Some((example, link))
 }
 
 impl Example {
     pub(crate) fn file_name(&self, language: Language) -> String {
-        format!("{}.{}", self.slug, extension(language))
+        let from_triton = format!("{}.ttgir", self.slug);
+        match file(&from_triton) {
+            Some(_) if language == Language::Ir => from_triton,
+            _ => format!("{}.{}", self.slug, extension(language)),
+        }
     }
 
     pub(crate) fn form(&self, language: Language) -> Option<Link> {

@@ -5,6 +5,7 @@ use leptos::task::spawn_local;
 use tilescope_core::{Kernel, Target, Vendor};
 use tilescope_document::{Action, Setting};
 
+use crate::compiler::Author;
 use crate::widgets::{Choice, Dialog};
 use crate::{App, address, browser, editor, library, markdown};
 
@@ -64,10 +65,16 @@ fn options(app: App) -> AnyView {
     let has_mfma = Memo::new(move |_| {
         target.get().vendor() == Vendor::Amd || app.document.options.read().matrix_instr_size.is_some()
     });
+    // A kernel that is compiled as it is written has its stages and its instructions already.
+    let is_planned = Memo::new(move |_| app.compiler.author.get() == Author::Tilescope);
+    let stages = move || match is_planned.get() {
+        true => number(app, "Stages", &[1, 2, 3, 4, 5, 6, 7, 8], Setting::Stages, |k| {
+            Some(k.num_stages)
+        }),
+        false => view! { <span class="muted">"Stages as written"</span> }.into_any(),
+    };
     let mfma = move || {
-        has_mfma
-            .get()
-            .then(|| number(app, "MFMA size", &[16, 32], Setting::MfmaSize, |_| None))
+        (has_mfma.get() && is_planned.get()).then(|| number(app, "MFMA size", &[16, 32], Setting::MfmaSize, |_| None))
     };
     view! {
         <div class="row" role="group" aria-label="Compiler options">
@@ -78,7 +85,7 @@ fn options(app: App) -> AnyView {
                 on_change=move |name| app.document.apply(Action::PickTarget(name))
             />
             {number(app, "Warps", &[1, 2, 4, 8, 16, 32], Setting::Warps, |k| Some(k.num_warps))}
-            {number(app, "Stages", &[1, 2, 3, 4, 5, 6, 7, 8], Setting::Stages, |k| Some(k.num_stages))}
+            {stages}
             {mfma}
         </div>
     }

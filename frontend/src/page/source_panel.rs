@@ -10,6 +10,7 @@ use tilescope_protocol::link::{self, Language};
 use wasm_bindgen::prelude::*;
 use web_sys::{File, FileList, HtmlInputElement};
 
+use crate::compiler::Author;
 use crate::gallery::{self, Example};
 use crate::panes::{Pane, line_link};
 use crate::{App, arguments, editor, format, undo};
@@ -90,7 +91,12 @@ fn languages(app: App, example: Option<&'static Example>) -> AnyView {
             view! { <button class="link" on:click=read_as_other>"Read as "{name(other)}</button> }.into_any()
         }
     };
-    view! { <span class="badge" id="language">{name(current)}</span>{switch} }.into_any()
+    let dialect = move || match app.compiler.author.get() {
+        Author::Tilescope => name(current),
+        Author::Triton => "TritonGPU IR",
+        Author::User => "Gluon",
+    };
+    view! { <span class="badge" id="language">{dialect}</span>{switch} }.into_any()
 }
 
 fn status(app: App) -> AnyView {

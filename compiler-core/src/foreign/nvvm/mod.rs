@@ -139,6 +139,7 @@ pub(crate) fn compile(source: &str, options: &Options) -> Compilation {
         shared_accesses: Vec::new(),
         placements: Vec::new(),
         calls: Vec::new(),
+        as_written: false,
     };
     Compilation {
         diagnostics,

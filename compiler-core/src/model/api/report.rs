@@ -87,6 +87,10 @@ pub struct Kernel {
     /// The calls that were inlined. Their code has the spans of the callees.
     #[serde(default)]
     pub calls: Vec<Call>,
+    /// Whether the source is Triton's own TritonGPU IR, or Gluon. Its layouts, buffers and stages are then its own, and
+    /// `num_stages` says nothing of them.
+    #[serde(default)]
+    pub as_written: bool,
 }
 
 /// A call of a function that the source defines.

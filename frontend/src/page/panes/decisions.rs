@@ -27,14 +27,24 @@ pub(super) fn pane(app: App) -> AnyView {
         };
         let threads = (
             "Threads",
-            format!("{} × {}", kernel.num_warps, kernel.target.warp_size()),
+            format!(
+                "{} × {}",
+                kernel.threads / kernel.target.warp_size(),
+                kernel.target.warp_size()
+            ),
         );
         let stages = stages_in_use(&compiled.answer.compilation).map(|stages| ("Stages", stages.to_string()));
+        let whose = match kernel.as_written {
+            true => {
+                "The layouts, buffers and stages are the source's own. The code, and so the registers, are Tilescope's."
+            }
+            false => "These figures are of Tilescope's own build. Triton's may differ.",
+        };
         view! {
             {facts([threads].into_iter().chain(stages).chain(resource_facts(kernel)))}
             {remarks::list(app, compiled, false, |found| found.severity <= least)}
             {kernel.dots.iter().map(|dot| card(app, compiled, dot)).collect_view()}
-            <p class="muted">"These figures are of Tilescope's own build. Triton's may differ."</p>
+            <p class="muted">{whose}</p>
         }
         .into_any()
     });
@@ -46,6 +56,12 @@ fn card(app: App, compiled: &Arc<Compiled>, dot: &DotReport) -> AnyView {
     let could_be_better = |found: &Diagnostic| {
         let is_worth_acting_on = found.kind == Some(RemarkKind::Missed) || !found.fixes.is_empty();
         found.span == dot.span && found.severity == Severity::Remark && is_worth_acting_on
+    };
+    let is_as_written = compiled.kernel().is_some_and(|kernel| kernel.as_written);
+    let warps = if is_as_written {
+        "The source's warps"
+    } else {
+        "Tilescope's warps"
     };
     let [rows_split, columns_split] = dot.warps;
     let best = dot.candidates.iter().map(|candidate| candidate.rate).max().unwrap_or(1);
@@ -65,8 +81,8 @@ fn card(app: App, compiled: &Arc<Compiled>, dot: &DotReport) -> AnyView {
             <p class="winner">{dot.instruction.clone()}</p>
             {remarks::list(app, compiled, false, could_be_better)}
             <div hidden=dot.candidates.is_empty()>
-                <p class="muted">{format!("Tilescope's warps split M × N as {rows_split} × {columns_split}.")}</p>
-                <p class="muted">{triton_choice(dot)}</p>
+                <p class="muted">{format!("{warps} split M × N as {rows_split} × {columns_split}.")}</p>
+                <p class="muted">{triton_choice(dot).filter(|_| !is_as_written)}</p>
                 {table(&["Candidate", "Peak FMA/clock", "Verdict"], rows)}
             </div>
         </article>

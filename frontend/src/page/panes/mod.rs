@@ -10,6 +10,7 @@ mod pipeline;
 mod remarks;
 mod targets;
 mod tile;
+mod timeline;
 
 use std::sync::Arc;
 
@@ -33,6 +34,7 @@ pub(crate) enum Pane {
     Layout,
     Banks,
     Memory,
+    Timeline,
     Run,
     Assembly,
     Pipeline,
@@ -46,6 +48,7 @@ impl Pane {
         Self::Layout,
         Self::Banks,
         Self::Memory,
+        Self::Timeline,
         Self::Run,
     ];
     pub(crate) const LOWER: &[Self] = &[Self::Assembly, Self::Pipeline];
@@ -59,6 +62,7 @@ impl Pane {
             Self::Layout => ("layout", "Layout"),
             Self::Banks => ("banks", "Banks"),
             Self::Memory => ("memory", "Memory"),
+            Self::Timeline => ("timeline", "Timeline"),
             Self::Run => ("run", "Run"),
             Self::Assembly => ("assembly", "Assembly"),
             Self::Pipeline => ("pipeline", "Pipeline"),
@@ -142,6 +146,7 @@ pub(crate) fn upper(app: App) -> impl IntoView {
             Pane::Layout => layout::pane(app, layout),
             Pane::Banks => banks::pane(app, access),
             Pane::Memory => memory::pane(app),
+            Pane::Timeline => timeline::pane(app),
             Pane::Run => run::pane(app),
             Pane::Decisions | Pane::Assembly | Pane::Pipeline => decisions::pane(app),
         })

@@ -9,7 +9,7 @@ use tilescope_frontend::messages::{CompileAnswer, CompileRequest};
 use tilescope_views::facts::stages_in_use;
 
 use super::resource_facts;
-use crate::compiler::compile_host;
+use crate::compiler::{Author, compile_host};
 use crate::host::Host;
 use crate::widgets::{Scroll, table};
 use crate::{App, format};
@@ -39,7 +39,18 @@ struct Row {
 }
 
 pub(super) fn pane(app: App) -> AnyView {
+    let only = Memo::new(move |_| (app.compiler.author.get() == Author::Triton).then(|| app.compiler.target()));
+    let content = move || {
+        let only = only.get();
+        untrack(|| comparison(app, only))
+    };
+    view! { <Scroll>{content}</Scroll> }.into_any()
+}
+
+/// The kernel on every target, or on the `only` one that it is for.
+fn comparison(app: App, only: Option<Target>) -> AnyView {
     let rows: Vec<_> = Target::all()
+        .filter(|&target| only.is_none_or(|only| only == target))
         .map(|target| Row {
             target,
             result: RwSignal::new(None),
@@ -61,14 +72,20 @@ pub(super) fn pane(app: App) -> AnyView {
         fill(request.get(), all.clone().into_iter());
     });
     on_cleanup(|| HOST.with(Host::cancel));
+    let whose = move || match app.compiler.author.get() {
+        Author::Tilescope => {
+            "These are Tilescope's own builds. Stages are those in use: fewer than asked for if they do not fit, and two \
+             where loads go through registers."
+        }
+        Author::Triton => {
+            "This TritonGPU IR holds what Triton decided for one target, so the others are left out. To compare them, \
+             open the kernel's .ttir or its Python."
+        }
+        Author::User => "These are Tilescope's builds of the layouts and stages that the Gluon spells out.",
+    };
     view! {
-        <Scroll>
-            {table(&HEADINGS, rows.into_iter().map(|row| row_view(app, row)).collect_view())}
-            <p class="muted">
-                "These are Tilescope's own builds. Stages are those in use: fewer than asked for if they do not fit, and two \
-                 where loads go through registers. ≈ marks an estimate: on NVIDIA, ptxas allocates the registers later."
-            </p>
-        </Scroll>
+        {table(&HEADINGS, rows.into_iter().map(|row| row_view(app, row)).collect_view())}
+        <p class="muted">{whose}" ≈ marks an estimate: on NVIDIA, ptxas allocates the registers later."</p>
     }
     .into_any()
 }

@@ -54,7 +54,6 @@ pub(super) fn editor(app: App) -> AnyView {
 /// The proposal for the open kernel, while it has no launch of its own.
 fn follow_proposal(app: App, is_own: Memo<bool>) -> RwSignal<Option<Result<Proposal, JobError>>> {
     let proposal = RwSignal::new(None);
-    let source = Memo::new(move |_| app.compiler.request.read().source.clone());
     let kernel = Memo::new(move |_| (app.document.id.get(), app.document.stamp.read().kernel.clone()));
     Effect::new(move |before| {
         // An edit leaves the last proposal on show until the next arrives. Another kernel does not.
@@ -67,7 +66,7 @@ fn follow_proposal(app: App, is_own: Memo<bool>) -> RwSignal<Option<Result<Propo
             let accept = move |answer: Result<_, Failure>| {
                 proposal.set(Some(answer.unwrap_or_else(|failure| Err(worker_error(failure)))));
             };
-            PROPOSER.with(|host| host.ask(&RunRequest::Propose(Box::new(source.get())), accept));
+            PROPOSER.with(|host| host.ask(&RunRequest::Propose(Box::new(app.compiler.request.get())), accept));
         }
         kernel.get()
     });

@@ -6,6 +6,7 @@ mod report;
 mod runners;
 mod session;
 mod sweep;
+mod timeline;
 
 use leptos::ev::MouseEvent;
 use leptos::prelude::*;
@@ -13,8 +14,10 @@ use tilescope_document::Action;
 
 pub(crate) use runners::Runners;
 pub(crate) use session::{Runs, propose};
+pub(crate) use timeline::follow_timeline;
 
 use crate::App;
+use crate::compiler::Author;
 use crate::widgets::{Choice, Dialog, Scroll, Toggle, is_repeat, reveal};
 
 pub(crate) fn pane(app: App) -> AnyView {
@@ -24,6 +27,7 @@ pub(crate) fn pane(app: App) -> AnyView {
     let managing = RwSignal::new(false);
     let running = Memo::new(move |_| runs.progress.read().is_some());
     let on_gpu = Memo::new(move |_| runners.chosen().device.is_gpu());
+    let can_sweep = move || on_gpu.get() && app.compiler.author.get() != Author::Triton;
     let choose = move |key: String| {
         runners.choose(key);
         if let Some(target) = runners.chosen().device.target {
@@ -54,7 +58,7 @@ pub(crate) fn pane(app: App) -> AnyView {
             />
             <button class="quiet" on:click=move |_| managing.set(true)>"Runners"</button>
             <div class="row tight push">
-                <button hidden=move || !on_gpu.get() || running.get() on:click=move |_| runs.sweep(app)>"Sweep"</button>
+                <button hidden=move || !can_sweep() || running.get() on:click=move |_| runs.sweep(app)>"Sweep"</button>
                 <button on:click=start_or_cancel>{move || if running.get() { "Cancel" } else { "Start" }}</button>
             </div>
         </div>

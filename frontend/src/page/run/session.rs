@@ -10,8 +10,8 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde::de::DeserializeOwned;
 use tilescope_document::{Action, Freshness, Stamp};
-use tilescope_frontend::messages::{RUN_TIME_LIMIT, RunRequest};
-use tilescope_protocol::{DeviceKind, ErrorKind, Job, JobError, JobOptions, Launch, Proposal, RunReport, Timing};
+use tilescope_frontend::messages::{RUN_TIME_LIMIT, RunRequest, read_launch};
+use tilescope_protocol::{DeviceKind, ErrorKind, Job, JobError, Launch, Proposal, RunReport, Timing};
 
 use super::runners::{Destination, Runners};
 use super::sweep::{self, Swept};
@@ -137,7 +137,7 @@ impl Runs {
                 let launch = match &stamp.launch {
                     Some(own) => read_launch(own)?,
                     None => {
-                        let request = RunRequest::Propose(Box::new(compiled.request.source.clone()));
+                        let request = RunRequest::Propose(Box::new(compiled.request.clone()));
                         proposal.insert(ask(&WORKER, request).await?).launch.clone()
                     }
                 };
@@ -205,26 +205,13 @@ impl Runs {
 
 /// A job for the kernel as it was compiled.
 pub(super) fn job(compiled: &Compiled, launch: Launch) -> Job {
-    let source = &compiled.request.source;
-    let options = source.options_with(compiled.answer.form.as_ref(), compiled.request.options.clone());
-    let mut job = Job::new(tilescope_simulate::kernel(&source.text, &options), launch);
-    job.options = JobOptions {
-        target: options.target.map(|target| target.to_string()),
-        num_warps: options.num_warps,
-        num_stages: options.num_stages,
-        matrix_instr_size: Some(options.matrix_instr_size),
-    };
-    job
-}
-
-pub(super) fn read_launch(text: &str) -> Result<Launch, JobError> {
-    Launch::parse(text).map_err(|error| JobError::new(ErrorKind::Launch, format!("the launch cannot be read: {error}")))
+    compiled.request.job(compiled.answer.form.as_ref(), launch)
 }
 
 /// A launch for the open kernel.
 pub(crate) async fn propose(app: App) -> Result<Proposal, JobError> {
-    let source = app.compiler.request.get_untracked().source;
-    ask(&ERRANDS, RunRequest::Propose(Box::new(source))).await
+    let request = app.compiler.request.get_untracked();
+    ask(&ERRANDS, RunRequest::Propose(Box::new(request))).await
 }
 
 pub(super) async fn ask<A: DeserializeOwned + 'static>(

@@ -6,6 +6,7 @@ use tilescope_document::{Action, Entry, SweepField};
 use tilescope_protocol::{ErrorKind, JobError, Sweep};
 
 use crate::App;
+use crate::compiler::Author;
 
 /// The names of the chosen Python kernel's constants, apart from the arguments that are left out as `None`.
 fn constants(app: App) -> Vec<String> {
@@ -35,14 +36,19 @@ fn numbers(text: &str) -> Result<Vec<u32>, JobError> {
 pub(super) fn read_fields(app: App) -> Result<Sweep, JobError> {
     let settings = app.document.settings.get();
     let is_amd = app.compiler.target().vendor() == Vendor::Amd;
+    let is_planned = app.compiler.author.get() == Author::Tilescope;
     let typed = |name: String| {
         let values = Sweep::read_values(settings.swept_values(&name));
         (!values.is_empty()).then_some((name, values))
     };
     Ok(Sweep {
         num_warps: numbers(settings.sweep_field(SweepField::Warps))?,
-        num_stages: numbers(settings.sweep_field(SweepField::Stages))?,
-        matrix_instr_size: if is_amd {
+        num_stages: if is_planned {
+            numbers(settings.sweep_field(SweepField::Stages))?
+        } else {
+            Vec::new()
+        },
+        matrix_instr_size: if is_amd && is_planned {
             numbers(settings.sweep_field(SweepField::MfmaSizes))?
         } else {
             Vec::new()
@@ -64,6 +70,11 @@ pub(super) fn grid_formula(app: App) -> Option<String> {
 }
 
 pub(crate) fn fields(app: App) -> AnyView {
+    let author = app.compiler.author.get();
+    if author == Author::Triton {
+        return view! { <p class="muted">"This TritonGPU IR fixes its warps and stages, so there is nothing to sweep."</p> }.into_any();
+    }
+    let is_planned = author == Author::Tilescope;
     let document = app.document;
     let text = move |field| move || document.settings.read().sweep_field(field).to_owned();
     let set = move |field| move |event| document.apply(Action::TypeSweepField(field, event_target_value(&event)));
@@ -91,8 +102,8 @@ pub(crate) fn fields(app: App) -> AnyView {
         <h3 class="heading">"Values to sweep"</h3>
         <div class="row">
             {option("Warps", SweepField::Warps)}
-            {option("Stages", SweepField::Stages)}
-            {option("MFMA sizes", SweepField::MfmaSizes)}
+            {is_planned.then(|| option("Stages", SweepField::Stages))}
+            {is_planned.then(|| option("MFMA sizes", SweepField::MfmaSizes))}
         </div>
         <div class="row" id="swept-constants" hidden=move || names.read().is_empty()>
             {move || names.get().into_iter().map(constant).collect_view()}

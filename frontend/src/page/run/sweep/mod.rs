@@ -5,7 +5,7 @@ mod table;
 
 use leptos::prelude::*;
 use tilescope_document::{Action, Freshness, Stamp};
-use tilescope_frontend::messages::RunRequest;
+use tilescope_frontend::messages::{RunRequest, read_launch};
 use tilescope_protocol::{Configuration, ErrorKind, Job, JobError, Judge, Sweep, Trial};
 
 pub(super) use fields::fields;
@@ -87,7 +87,7 @@ async fn regrid(app: App, row: &Configuration, launch: &str) -> Result<[u32; 3],
         .settled()
         .await
         .map_err(|failure| JobError::new(ErrorKind::Worker, failure))?;
-    let job = session::job(&compiled, session::read_launch(launch)?);
+    let job = session::job(&compiled, read_launch(launch)?);
     let constants = row
         .constants
         .iter()
