@@ -298,8 +298,17 @@ impl Builder {
 
     /// A pointer to `length` elements of a new buffer, which may be poorly aligned.
     pub(super) fn buffer(&mut self, scalar: Scalar, length: u64, contents: Contents) -> Value {
-        let buffer = format!("arg{}", self.parameters.len());
         let offset = if self.chance(12) { self.random.u64(..4) } else { 0 };
+        self.buffer_from(offset, scalar, length, contents)
+    }
+
+    pub(super) fn aligned_buffer(&mut self, scalar: Scalar, length: u64, contents: Contents) -> Value {
+        self.buffer_from(0, scalar, length, contents)
+    }
+
+    /// A pointer to the `length` elements that follow the first `offset` of a new buffer.
+    fn buffer_from(&mut self, offset: u64, scalar: Scalar, length: u64, contents: Contents) -> Value {
+        let buffer = format!("arg{}", self.parameters.len());
         let dtype = DType::from_name(scalar.name()).expect("only types that have a name in a launch are stored");
         let init = match contents {
             Contents::Marker => Init::Fill(Number::Int(-96)),

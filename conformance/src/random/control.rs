@@ -1,5 +1,7 @@
 //! Loops and branches.
 
+use std::fmt;
+
 use tilescope_core::Scalar::*;
 
 use super::builder::{Builder, Type, Value, exact_limit, list};
@@ -17,7 +19,36 @@ fn carried_bound(ty: &Type) -> f64 {
     }
 }
 
+/// What a loop asks of the compiler. None of it may change the results.
+#[derive(Clone, Copy)]
+pub(super) struct LoopHints {
+    pub(super) num_stages: Option<u32>,
+    pub(super) warp_specialize: bool,
+    pub(super) flatten: bool,
+}
+
+impl fmt::Display for LoopHints {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut attributes = Vec::from_iter(self.num_stages.map(|stages| format!("tt.num_stages = {stages} : i32")));
+        attributes.extend(self.warp_specialize.then(|| "tt.warp_specialize".to_owned()));
+        attributes.extend(self.flatten.then(|| "tt.flatten".to_owned()));
+        if attributes.is_empty() {
+            return Ok(());
+        }
+        write!(f, " {{{}}}", list(attributes))
+    }
+}
+
 impl Builder {
+    /// `specialize` is the chance of `tt.warp_specialize`, in percent.
+    pub(super) fn loop_hints(&mut self, specialize: u32) -> LoopHints {
+        LoopHints {
+            num_stages: self.chance(20).then(|| self.random.u32(1..=4)),
+            warp_specialize: self.chance(specialize),
+            flatten: self.chance(10),
+        }
+    }
+
     /// A scalar that is the same in all threads, and may differ between programs and iterations.
     pub(super) fn condition(&mut self) -> Value {
         let value = match self.counters.last().cloned() {
@@ -56,8 +87,19 @@ impl Builder {
     /// induction variable and the carried values.
     pub(super) fn for_loop(
         &mut self,
+        range: [i64; 3],
+        initial: &[Value],
+        body: impl FnOnce(&mut Self, Value, &[Value]) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let hints = self.loop_hints(12);
+        self.hinted_loop(range, initial, hints, body)
+    }
+
+    pub(super) fn hinted_loop(
+        &mut self,
         [start, step, trips]: [i64; 3],
         initial: &[Value],
+        hints: LoopHints,
         body: impl FnOnce(&mut Self, Value, &[Value]) -> Vec<Value>,
     ) -> Vec<Value> {
         let last = start + (trips - 1) * step;
@@ -88,12 +130,16 @@ impl Builder {
                 .map(|(carried, initial)| format!("{carried} = {initial}")),
         );
         let header = format!("scf.for {counter} = {lower} to {upper} step {stride}");
-        self.line(format!(
-            "{} = {header} iter_args({pairs}) -> ({}) : {} {{",
-            list(&results),
-            types(initial),
-            lower.ty
-        ));
+        self.line(if initial.is_empty() {
+            format!("{header} : {} {{", lower.ty)
+        } else {
+            format!(
+                "{} = {header} iter_args({pairs}) -> ({}) : {} {{",
+                list(&results),
+                types(initial),
+                lower.ty
+            )
+        });
         self.region(|builder| {
             let counter = if origin == 0 {
                 counter
@@ -106,12 +152,7 @@ impl Builder {
             };
             body(builder, counter, &carried)
         });
-        let stages = if self.chance(20) {
-            format!(" {{tt.num_stages = {} : i32}}", self.random.u32(1..=4))
-        } else {
-            String::new()
-        };
-        self.line(format!("}}{stages}"));
+        self.line(format!("}}{hints}"));
         results
     }
 

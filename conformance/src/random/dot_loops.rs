@@ -289,7 +289,7 @@ impl Builder {
     }
 
     /// Adds a product to a loop's `sum`, in one of the ways that decide whether the dot can stay in flight.
-    fn accumulate(&mut self, flavour: Flavour, [a, b]: [Value; 2], sum: &Value, done: Value) -> Value {
+    pub(super) fn accumulate(&mut self, flavour: Flavour, [a, b]: [Value; 2], sum: &Value, done: Value) -> Value {
         let [add, subtract] = if flavour.sum.is_float() {
             ["addf", "subf"]
         } else {

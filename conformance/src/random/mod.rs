@@ -6,6 +6,8 @@
 
 mod builder;
 mod control;
+mod descriptor_loops;
+mod descriptors;
 mod dot_loops;
 mod dots;
 mod elementwise;
@@ -68,6 +70,12 @@ impl Builder {
             (5, Self::dot_step),
             (1, Self::multiply_and_sum_step),
             (4 * u32::from(self.depth == 0) + nested, Self::dot_loop_step),
+            (2, Self::descriptor_load_step),
+            (1, Self::descriptor_store_step),
+            (1, Self::descriptor_reduce_step),
+            (nested, Self::descriptor_stream_step),
+            (u32::from(self.depth == 0) + nested, Self::descriptor_dot_step),
+            (2 * u32::from(self.depth == 0), Self::persistent_dot_step),
             (3 * nested, Self::for_step),
             (nested, Self::while_step),
             (2 * nested, Self::if_step),

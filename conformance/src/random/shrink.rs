@@ -30,7 +30,9 @@ pub fn shrink(seed: u64, fails: impl Fn(&Case) -> bool) -> Case {
 }
 
 fn has_effect(line: &str) -> bool {
-    line.contains("tt.store") || line.contains("tt.atomic")
+    ["tt.store", "tt.atomic", "tt.descriptor_store", "tt.descriptor_reduce"]
+        .iter()
+        .any(|op| line.contains(op))
 }
 
 fn names(text: &str) -> impl Iterator<Item = &str> {
@@ -60,7 +62,8 @@ fn without_dead_code(source: &str, dropped: Option<&String>) -> String {
         let region_start = kept.len() - region_lines;
         let effect = has_effect(line) && dropped.is_none_or(|dropped| dropped != line)
             || kept[region_start..].iter().any(|line| has_effect(line));
-        let removable = results.is_some() || has_effect(line) || line.trim().starts_with("scf.if");
+        let removable =
+            results.is_some() || has_effect(line) || ["scf.if", "scf.for"].iter().any(|op| line.trim().starts_with(op));
         if removable && !effect && !results.into_iter().flat_map(names).any(|name| used.contains(name)) {
             kept.truncate(region_start);
             used = kept.iter().flat_map(|line| names(line)).collect();
