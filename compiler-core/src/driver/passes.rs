@@ -5,7 +5,7 @@ use crate::{
     ir::Function,
     legalize,
     lower::Lowered,
-    passes::{Context, combine, dots, induction, layouts, pipeliner, simplify, stage_operands},
+    passes::{Context, combine, dots, induction, layouts, pipeliner, simplify, specialize, stage_operands, tma},
     thread,
 };
 
@@ -41,8 +41,20 @@ pub(super) const PLANNING: &[Pass<Function>] = &[
     ),
     pass!(
         "legalize",
-        "Rewrites block pointers, descriptors and other compound ops into plain ones.",
-        |function, _| { legalize::expand(function)? }
+        "Rewrites block pointers and other compound ops into plain ones.",
+        |function, cx| {
+            legalize::bind_parameters(function).map_err(|error| *error)?;
+            tma::keep(function, cx);
+            legalize::expand(function, cx.settings.as_written)?
+        }
+    ),
+    pass!(
+        "descriptors",
+        "Makes a tensor map for each descriptor that TMA can use, and plain accesses for the others.",
+        |function, cx| {
+            tma::choose(function, cx)?;
+            specialize::choose_warps(function, cx)
+        }
     ),
     pass!(
         "simplify",
@@ -92,9 +104,19 @@ pub(super) const STAGING: &[Pass<Function>] = &[
         |function, cx| { stage_operands::run(function, cx) }
     ),
     pass!(
+        "specialize",
+        "Hands a loop nest's TMA loads to a producer warp.",
+        |function, cx| { specialize::run(function, cx) }
+    ),
+    pass!(
         "pipeline",
         "Starts the loads of a loop's later trips while it works on this one.",
         |function, cx| { pipeliner::run(function, cx) }
+    ),
+    pass!(
+        "tma",
+        "Makes a TMA copy of each access through a descriptor that is left.",
+        |function, cx| { tma::expand(function, cx) }
     ),
 ];
 

@@ -14,7 +14,11 @@ pub(super) fn settle<'a>(source: &'a str, options: &Options, module: &Module) ->
     let invalid = |problem: String| Err(Diagnostic::error("invalid-option", Span::default(), problem));
     let target = options.target.or(module.target).unwrap_or_default();
 
-    let num_warps = options.num_warps.or(module.num_warps).unwrap_or(DEFAULT_WARPS);
+    let num_warps = options
+        .num_warps
+        .filter(|_| !module.fixes_warps)
+        .or(module.num_warps)
+        .unwrap_or(DEFAULT_WARPS);
     let most_warps = MOST_THREADS / target.warp_size();
     if !num_warps.is_power_of_two() || num_warps > most_warps {
         return invalid(format!(

@@ -8,7 +8,9 @@ pub(crate) mod layouts;
 pub(crate) mod pipeliner;
 mod rewrite;
 pub(crate) mod simplify;
+pub(crate) mod specialize;
 pub(crate) mod stage_operands;
+pub(crate) mod tma;
 
 use crate::{
     AssumedApart, Diagnostic, DotReport, Language, Target, ValueReport, Vendor,

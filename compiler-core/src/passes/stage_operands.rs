@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{
     Context, direct_loads,
     rewrite::{Parents, parents, rebuild},
+    tma::copies::is_load,
 };
 use crate::{
     Diagnostic, RemarkKind,
@@ -91,7 +92,8 @@ impl Stager<'_, '_> {
             };
             let wanted = plan.operand_layout(operand, order);
             let must_be_shared = plan.residence(operand) == Residence::Shared;
-            if !must_be_shared && layout.same_threads(&wanted) {
+            let is_copied = function.defining_op(*factor).is_some_and(is_load);
+            if !(must_be_shared || is_copied) && layout.same_threads(&wanted) {
                 continue;
             }
             if self.cx.settings.as_written && !must_be_shared {
@@ -226,6 +228,13 @@ impl Stager<'_, '_> {
         let target = self.cx.settings.target;
         let writer = ty.layout().expect("layouts are assigned");
         let bytes = ty.elem.scalar().bytes();
+        let to_source = invert_permutation(to_operand);
+        let copied_by_tma = function.defining_op(source).filter(|op| is_load(op));
+        if let Some(layout) = copied_by_tma.and_then(|load| function.ty(load.source()).shared_layout())
+            && (!plan.reads_shared() || plan.matrix_descriptor(operand, &layout.reindexed(&to_source)).is_some())
+        {
+            return layout.clone();
+        }
         let loaded = match function.values[source].def {
             Def::Result(op, _) => function[op]
                 .access
@@ -246,7 +255,6 @@ impl Stager<'_, '_> {
                 .or_else(|| plan.wgmma_layout(operand, true));
             return layout.expect("wgmma can always read along K").reindexed(to_operand);
         }
-        let to_source = invert_permutation(to_operand);
         let reader = plan
             .operand_layout(operand, order)
             .mapped(|index| apply(&to_source, index));

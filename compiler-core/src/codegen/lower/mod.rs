@@ -62,16 +62,21 @@ struct Tile {
 struct InFlight {
     copy_targets: Vec<Buffer>,
     store_sources: Vec<Buffer>,
+    /// Where Triton waits for a dot, it need not name the tiles that the dot reads.
+    dot_operands: Vec<Buffer>,
 }
 
 impl InFlight {
     fn retain(&mut self, keep: impl Fn(&Buffer) -> bool) {
         self.copy_targets.retain(&keep);
         self.store_sources.retain(&keep);
+        self.dot_operands.retain(&keep);
     }
 
     fn contains(&self, buffer: &Buffer) -> bool {
-        self.copy_targets.contains(buffer) || self.store_sources.contains(buffer)
+        [&self.copy_targets, &self.store_sources, &self.dot_operands]
+            .iter()
+            .any(|list| list.contains(buffer))
     }
 }
 

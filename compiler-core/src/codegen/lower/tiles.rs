@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Lowerer, Tile, memory::groups};
 use crate::{
-    ir::{BarrierOp, Effects, Function, MemoryHints, Op, OpId, OpKind, SharedOp, TmaOp, Value},
+    ir::{BarrierOp, DotForm, Effects, Function, MemoryHints, Op, OpId, OpKind, SharedOp, TmaOp, Value},
     layout::{Bases, Transfer, stride},
     prose,
     target::Feature,
@@ -105,6 +105,9 @@ impl Lowerer<'_> {
             SharedOp::DotWait { pending } => {
                 self.wait_for_dots(op, pending);
                 self.touch_all(&op.operands, Touch::StillRead);
+                for buffer in self.in_flight.dot_operands.clone() {
+                    self.touch(Touch::StillRead(buffer));
+                }
             }
         }
     }
@@ -168,6 +171,10 @@ impl Lowerer<'_> {
             .clone()
             .any(|op| matches!(op.kind, OpKind::Tma(TmaOp::Store { .. })));
         let is_copied_into = users.clone().any(|op| op.as_memory().is_some());
+        let is_read_late = self.settings.as_written
+            && users
+                .clone()
+                .any(|op| matches!(op.kind, OpKind::Dot(dot) if dot.form == DotForm::WarpGroupAsync));
         let role = if users
             .clone()
             .any(|op| matches!(op.kind, OpKind::Mbarrier(BarrierOp::Init { .. })))
@@ -195,7 +202,12 @@ impl Lowerer<'_> {
             .copy_targets
             .extend(is_copied_into.then_some(tile.buffer));
         self.in_flight.store_sources.extend(is_stored.then_some(tile.buffer));
+        self.in_flight.dot_operands.extend(is_read_late.then_some(tile.buffer));
         self.tiles[buffer] = Some(tile);
+        if is_stored {
+            // A store may read it from one trip of a loop into the next, ahead of that trip's first touch.
+            self.touch(Touch::Keep(tile.buffer));
+        }
     }
 
     /// Stores `elements`, which lie in the threads as those of `like` do.

@@ -137,12 +137,14 @@ fn fit_layouts(module: &mut Module, options: &Options) -> Result<Option<Diagnost
         return Err(Box::new(Diagnostic::error("invalid-layout", span, message)));
     }
     module.num_warps = Some(warps);
+    module.fixes_warps = is_specialised;
     module.target = module.target.or((lanes == 64).then_some(crate::Target::Gfx942));
     let asked = (
         options.target.map_or(lanes, |target| target.warp_size()),
         options.num_warps.unwrap_or(warps),
     );
-    if asked == (lanes, warps) {
+    // A specialised kernel's own warps need not be as many as its launch asked for.
+    if asked == (lanes, warps) || (is_specialised && asked.0 == lanes) {
         return Ok(None);
     }
     if module.functions.iter().any(Function::is_staged) {

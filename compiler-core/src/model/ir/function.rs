@@ -27,6 +27,8 @@ pub(crate) struct Module {
     /// From the module's `ttg` attributes, or from the way a Python file launches the kernel.
     pub target: Option<Target>,
     pub num_warps: Option<u32>,
+    /// Whether `num_warps` holds even if the options ask for another number.
+    pub fixes_warps: bool,
     pub num_stages: Option<u32>,
     /// `ttg.maxnreg`: the most registers that a thread may start with.
     pub max_registers: Option<u32>,

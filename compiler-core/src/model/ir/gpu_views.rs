@@ -50,6 +50,14 @@ pub(crate) struct TensorMmaOp<'a> {
     pub barrier_predicates: &'a [Value],
 }
 
+/// A `tt.descriptor_store` or a `tt.descriptor_reduce`.
+#[derive(Clone, Copy)]
+pub(crate) struct DescriptorStoreOp<'a> {
+    pub descriptor: Value,
+    pub value: Value,
+    pub coordinates: &'a [Value],
+}
+
 /// A `ttg.memdesc_index`.
 #[derive(Clone, Copy)]
 pub(crate) struct IndexOp {
@@ -138,12 +146,21 @@ impl Op {
         })
     }
 
+    pub(crate) fn descriptor_store(&self) -> DescriptorStoreOp<'_> {
+        let (&[descriptor, value], coordinates) = self.operands.split_first_chunk().expect("the op stores a block");
+        DescriptorStoreOp {
+            descriptor,
+            value,
+            coordinates,
+        }
+    }
+
     pub(crate) fn index(&self) -> IndexOp {
         let [buffer, slot] = self.exactly();
         IndexOp { buffer, slot }
     }
 
-    /// The memdesc that a view or a load takes.
+    /// The memdesc that a view or a load takes, or the descriptor of an access.
     pub(crate) fn source(&self) -> Value {
         self.operands[0]
     }

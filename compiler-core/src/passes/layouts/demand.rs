@@ -13,6 +13,7 @@ use crate::{
     passes::{
         Context,
         rewrite::{Parents, incoming},
+        tma::copies::is_load,
     },
 };
 
@@ -165,7 +166,10 @@ impl Gatherer<'_> {
                 continue;
             }
             let fixed = self.fixed_layouts.of_value(value);
-            if fixed.map_or(self.demands.computed[value].len() == MOST_COPIES, |fixed| {
+            // TMA copies a block once, and it is read from shared memory in the first layout that is wanted.
+            let is_copied = self.function.defining_op(value).is_some_and(is_load);
+            let most_copies = if is_copied { 1 } else { MOST_COPIES };
+            if fixed.map_or(self.demands.computed[value].len() == most_copies, |fixed| {
                 *fixed != layout
             }) {
                 self.demands.converted[value].push((layout, span));

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::coalesce::Coalescer;
 use crate::{
-    ir::{Function, Op, OpId, OpKind, SharedOp, Value},
+    ir::{Function, Op, OpId, OpKind, SharedOp, Tiled, Value},
     layout::{Layout, apply, axis_mask, transposition},
     passes::{
         Context,
@@ -243,6 +243,9 @@ impl Finder<'_> {
             OpKind::Gather { .. } => or_default(&op.operands[1..]),
             OpKind::Histogram => Some(self.default_for(op.results[0])),
             OpKind::Dot(_) | OpKind::DotScaled(_) => Some((op.plan.as_ref()?.accumulator.clone(), Strength::Dot)),
+            OpKind::Tiled(Tiled::DescriptorStore | Tiled::DescriptorReduce(_)) => {
+                or_default(&[op.descriptor_store().value])
+            }
             _ if op.as_memory().is_some() => self.layout_of_access(id, op),
             OpKind::Shared(_) | OpKind::Tma(_) | OpKind::Tensor(_) => {
                 let tensor = op

@@ -27,9 +27,14 @@ pub(super) struct Ahead {
 }
 
 impl Ahead {
+    /// Whether the loop reaches this trip.
+    pub(super) fn is_in_range(&self, builder: &mut Builder) -> Value {
+        builder.compare_with(IntPredicate::Ne, self.state[1], 0)
+    }
+
     /// Makes the mask among a load's operands false throughout if the loop ends before this trip.
     fn mask(&self, builder: &mut Builder, operands: &mut Vec<Value>) {
-        let in_range = builder.compare_with(IntPredicate::Ne, self.state[1], 0);
+        let in_range = self.is_in_range(builder);
         let in_range = builder.splat_like(in_range, operands[0]);
         match operands.get_mut(1) {
             Some(mask) => *mask = builder.elementwise(Elementwise::Int(IntOp::And), &[*mask, in_range]),
@@ -127,7 +132,9 @@ impl Original {
             .iter()
             .map(|&operand| replaced(&values, operand))
             .collect();
-        ahead.mask(builder, &mut operands);
+        if let OpKind::Load(_) = builder.function[load.op].kind {
+            ahead.mask(builder, &mut operands);
+        }
         operands
     }
 

@@ -6,8 +6,8 @@
 use super::decide::{Method, Pipeline};
 use crate::{
     AssumedApart,
-    analysis::parameter_bit,
-    ir::{Elem, Function, OpId, OpKind},
+    analysis::parameters_among,
+    ir::{Function, OpId, OpKind},
 };
 
 /// Each pair of a parameter that the loop `id` reads early and one that it writes.
@@ -40,10 +40,5 @@ fn parameters_of(function: &Function, ops: impl Iterator<Item = OpId>) -> Vec<us
     let roots = ops
         .filter_map(|op| function[op].access.as_ref())
         .fold(0, |roots, access| roots | access.roots);
-    let parameters = &function[function.entry()].args;
-    let is_pointer = |&at: &usize| matches!(function.ty(parameters[at]).elem, Elem::Pointer(_));
-    (0..parameters.len())
-        .filter(is_pointer)
-        .filter(|&at| roots & parameter_bit(at) != 0)
-        .collect()
+    parameters_among(function, roots).collect()
 }

@@ -7,7 +7,12 @@ use smallvec::SmallVec;
 use crate::{
     Span, Vendor,
     ir::{BlockId, Def, Elem, Elementwise, FloatOp, Function, Op, OpId, OpKind, SharedOp, Value},
-    passes::Context,
+    layout::DirectLoad,
+    passes::{
+        Context,
+        direct_loads::{self, Refusal},
+        tma::copies::{fits_ring, is_load, restores},
+    },
     target::Feature,
 };
 
@@ -30,6 +35,7 @@ pub(super) enum Obstacle {
     /// This op may write what the load reads.
     Overwritten(Span),
     Volatile,
+    SmallTile,
     Registers(u32),
 }
 
@@ -41,11 +47,12 @@ pub(super) enum NoCopy {
     Fill,
     Narrow(u32),
     Rearranged,
+    Direct(Refusal),
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum Method {
-    /// Into a ring of buffers. If the load goes straight into a dot's tile, this is the allocation that the ring replaces.
+    /// Into a ring of buffers, by TMA if it goes through a descriptor. If the load goes straight into a dot's tile, this is the allocation that the ring replaces.
     Copy(Option<OpId>),
     Registers(NoCopy),
     Late(Obstacle),
@@ -219,7 +226,7 @@ impl Body<'_> {
         let first_dot = self.all.iter().position(|&op| function[op].plan.is_some());
         let awaited = self.awaited(&self.all);
         let before_first_dot = self.awaited(&self.all[..first_dot.map_or(0, |at| at + 1)]);
-        let limit = self.cx.settings.target.register_limit(self.cx.settings.num_warps);
+        let limit = self.cx.settings.register_limit();
         let mut spare = if self.cx.settings.target.vendor() == Vendor::Amd {
             limit / 2
         } else {
@@ -228,6 +235,9 @@ impl Body<'_> {
         let mut loads = Vec::new();
         let lookups = self.lookups(&awaited);
         for &id in function[self.block].ops.iter().filter(|id| !lookups.contains(id)) {
+            if is_load(&function[id]) {
+                loads.push(self.tma_load(id));
+            }
             let (op, OpKind::Load(_)) = (&function[id], &function[id].kind) else {
                 continue;
             };
@@ -241,7 +251,7 @@ impl Body<'_> {
             }
             // Packed weights, say. With two stages a ring would fetch no further ahead than registers do.
             let may_read_back = stages > 2 && before_first_dot.contains(&op.results[0]);
-            let (method, slice) = match (self.slice_of_load(id), self.copy(id, may_read_back)) {
+            let (method, slice) = match (self.slice_of_load(id), self.copy(id, may_read_back, stages)) {
                 (Err(obstacle), _) => (Method::Late(obstacle), Slice::default()),
                 (Ok(slice), Ok(copy)) => (copy, slice),
                 (Ok(slice), Err(_)) if registers > spare => (Method::Late(Obstacle::Registers(registers)), slice),
@@ -261,11 +271,30 @@ impl Body<'_> {
         loads
     }
 
+    fn tma_load(&self, id: OpId) -> Load {
+        let function = self.function;
+        let users = &self.users[function[id].results[0]];
+        let is_alloc = |op: &OpId| restores(function, &function[id], &function[*op]) && self.top.contains(op);
+        let alloc = users.iter().copied().find(is_alloc);
+        let (method, slice) = match self.slice_of_load(id) {
+            Ok(slice) if fits_ring(function, &function[id]) => (Method::Copy(alloc), slice),
+            Ok(_) => (Method::Late(Obstacle::SmallTile), Slice::default()),
+            Err(obstacle) => (Method::Late(obstacle), Slice::default()),
+        };
+        Load {
+            op: id,
+            method,
+            slice,
+            is_read_back: alloc.is_none() || users.len() > 1,
+        }
+    }
+
     /// The ops that give the addresses of the loads that dots wait for. Loads among them, such as that of a page
     /// table, run as part of those and have no schedule of their own.
     fn lookups(&self, awaited: &FxHashSet<Value>) -> FxHashSet<OpId> {
         let is_awaited_load = |id: &&OpId| {
-            matches!(self.function[**id].kind, OpKind::Load(_)) && awaited.contains(&self.function[**id].results[0])
+            let op = &self.function[**id];
+            is_load(op) || (matches!(op.kind, OpKind::Load(_)) && awaited.contains(&op.results[0]))
         };
         let loads = self.function[self.block].ops.iter().filter(is_awaited_load);
         loads
@@ -279,6 +308,10 @@ impl Body<'_> {
         let function = self.function;
         if matches!(function[id].kind, OpKind::Load(hints) if hints.volatile) {
             return Err(Obstacle::Volatile);
+        }
+        // A descriptor has a tensor map only if nothing overwrites what it loads.
+        if is_load(&function[id]) {
+            return Ok(());
         }
         let overwrites = |op: &&OpId| {
             let writes = !matches!(function[**op].kind, OpKind::Load(_));
@@ -319,14 +352,17 @@ impl Body<'_> {
         Ok(slice)
     }
 
-    fn copy(&self, id: OpId, may_read_back: bool) -> Result<Method, NoCopy> {
+    fn copy(&self, id: OpId, may_read_back: bool, stages: u32) -> Result<Method, NoCopy> {
         let function = self.function;
         let load = &self.function[id];
+        let is_alloc = |op: &OpId| function[*op].kind == OpKind::Shared(SharedOp::Alloc) && self.top.contains(op);
+        let alloc = self.users[load.results[0]].iter().copied().find(is_alloc);
+        if self.cx.settings.target.vendor() == Vendor::Amd {
+            return self.direct_load(load, alloc.ok_or(NoCopy::NotStaged)?, stages);
+        }
         if !self.cx.settings.target.has(Feature::AsyncCopy) {
             return Err(NoCopy::Target);
         }
-        let is_alloc = |op: &OpId| function[*op].kind == OpKind::Shared(SharedOp::Alloc) && self.top.contains(op);
-        let alloc = self.users[load.results[0]].iter().copied().find(is_alloc);
         let is_number = matches!(function.ty(load.results[0]).elem, Elem::Scalar(scalar) if scalar.bits() >= 8);
         let layout = function
             .ty(load.results[0])
@@ -350,6 +386,20 @@ impl Body<'_> {
         } else {
             Ok(Method::Copy(alloc))
         }
+    }
+
+    fn direct_load(&self, load: &Op, alloc: OpId, stages: u32) -> Result<Method, NoCopy> {
+        let function = self.function;
+        let vector = direct_loads::vector(function, self.cx, load, stages).map_err(NoCopy::Direct)?;
+        let layouts = function
+            .ty(function[alloc].results[0])
+            .shared_layout()
+            .zip(function.ty(load.results[0]).layout());
+        let target = self.cx.settings.target;
+        layouts
+            .and_then(|(shared, layout)| DirectLoad::of(shared, layout, vector, load.access().element_bytes, target))
+            .map(|_| Method::Copy(Some(alloc)))
+            .ok_or(NoCopy::Direct(Refusal::Layout))
     }
 
     fn overlap(&self, loads: &[Load], stages: u32) -> Overlap {

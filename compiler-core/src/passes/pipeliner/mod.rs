@@ -10,16 +10,27 @@ mod overlap;
 mod remarks;
 mod schedule;
 
+use cranelift_entity::EntitySet;
+
 use super::{Context, rewrite::rebuild};
-use crate::ir::{Function, OpKind};
+use crate::ir::{Function, OpId, OpKind};
 
 pub(crate) fn run(function: &mut Function, cx: &mut Context) {
     if cx.settings.is_staged {
         return;
     }
     let users = function.users();
+    // These loops have been scheduled already.
+    let specialisations = function.walk(function.entry()).into_iter().map(|op| &function[op]);
+    let regions = specialisations
+        .filter(|op| matches!(op.kind, OpKind::WarpSpecialize(_)))
+        .flat_map(|op| &op.regions);
+    let specialised: EntitySet<OpId> = regions.fold(EntitySet::new(), |mut set, &region| {
+        set.extend(function.walk(region));
+        set
+    });
     rebuild(function, |function, block, id, replacements| {
-        if matches!(function[id].kind, OpKind::For(_) | OpKind::While) {
+        if matches!(function[id].kind, OpKind::For(_) | OpKind::While) && !specialised.contains(id) {
             let decision = decide::decide(function, cx, &users, id);
             cx.reports
                 .diagnostics

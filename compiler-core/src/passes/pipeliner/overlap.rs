@@ -84,7 +84,7 @@ impl Scheduler<'_> {
         };
         if !running.is_empty() {
             let function = &*self.builder.function;
-            let mut tiles = rings.buffers.clone();
+            let mut tiles = rings.buffers.tiles.clone();
             let mut results = Vec::new();
             let is_outside = |buffer: &Value| match function.values[*buffer].def {
                 Def::Result(op, _) => !self.original.ops.contains(&op),
@@ -101,8 +101,13 @@ impl Scheduler<'_> {
             let wait = self.wait_for_dots(0, &results, &tiles);
             after.extend(results.into_iter().zip(self.builder.function[wait].results.clone()));
         }
-        self.token(SharedOp::AsyncWait { pending: 0 }, &[]);
-        for &buffer in &rings.buffers {
+        if !rings.tokens.is_empty() {
+            self.token(SharedOp::AsyncWait { pending: 0 }, &[]);
+        }
+        if let Some(barriers) = rings.buffers.barriers {
+            self.builder.free_mbarriers(barriers);
+        }
+        for &buffer in &rings.buffers.tiles {
             self.builder.append(OpKind::Shared(SharedOp::Dealloc), &[buffer]);
         }
     }

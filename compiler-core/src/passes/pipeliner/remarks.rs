@@ -2,9 +2,9 @@
 
 use super::decide::{Method, NoCopy, Obstacle, Overlap, Pipeline};
 use crate::{
-    Change, Diagnostic, Language, RemarkKind, Span, Vendor,
+    Change, Diagnostic, Language, RemarkKind, Span, Target, Vendor,
     ir::{Function, OpId, OpKind},
-    passes::Context,
+    passes::{Context, direct_loads::Refusal, tma::copies::is_load},
     prose,
 };
 
@@ -44,19 +44,33 @@ pub(super) fn explain(
     let copies = pipeline.copies().count() as u32;
     let prefetches = pipeline.prefetches().count() as u32;
     let stages = if copies > 0 { pipeline.stages } else { 2 };
-    let copied = format!(
-        "{} copied {} ahead by cp.async",
-        prose::count(copies, "load"),
-        prose::count(pipeline.distance(), "trip")
-    );
+    let by_tma = pipeline.copies().filter(|load| is_load(&function[load.op])).count() as u32;
+    let by_threads = match cx.settings.target.vendor() {
+        Vendor::Nvidia => "by cp.async",
+        Vendor::Amd => "straight into LDS",
+    };
+    let copied = |count: u32, means: &str| {
+        let loads = prose::count(count, "load");
+        (
+            count,
+            format!(
+                "{loads} copied {} ahead {means}",
+                prose::count(pipeline.distance(), "trip")
+            ),
+        )
+    };
     let fetched = format!(
         "{} fetched 1 trip ahead into registers",
         prose::count(prefetches, "load")
     );
-    let methods = [(copies, copied), (prefetches, fetched)]
-        .into_iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(_, text)| text);
+    let methods = [
+        copied(by_tma, "by TMA"),
+        copied(copies - by_tma, by_threads),
+        (prefetches, fetched),
+    ]
+    .into_iter()
+    .filter(|(count, _)| *count > 0)
+    .map(|(_, text)| text);
     let message = format!(
         "this loop is pipelined in {stages} stages, with {}",
         prose::list(methods)
@@ -119,6 +133,10 @@ fn describe(obstacle: Obstacle, cx: &Context) -> (String, Option<Span>) {
             "the loop writes through the same pointer argument that a load reads",
             Some(op),
         ),
+        Obstacle::SmallTile => (
+            "TMA's tiles lie at least 128 bytes apart, and this one is smaller",
+            None,
+        ),
         Obstacle::Volatile => ("a volatile load cannot move", None),
         Obstacle::Registers(count) => {
             return (
@@ -132,7 +150,7 @@ fn describe(obstacle: Obstacle, cx: &Context) -> (String, Option<Span>) {
 
 fn describe_no_copy(reason: NoCopy, cx: &Context) -> String {
     match reason {
-        NoCopy::Target if cx.settings.target.vendor() == Vendor::Amd => "Tilescope has no direct copy into LDS".into(),
+        NoCopy::Direct(refusal) => describe_refusal(refusal, cx.settings.target),
         NoCopy::Target => format!("{} has no cp.async", cx.settings.target),
         NoCopy::NotStaged => "it does not go straight into shared memory for a dot".into(),
         NoCopy::Fill => "cp.async can fill masked elements only with zeros".into(),
@@ -140,5 +158,20 @@ fn describe_no_copy(reason: NoCopy, cx: &Context) -> String {
         NoCopy::Rearranged => {
             "its instruction reads it along K, so it is transposed on the way to shared memory".into()
         }
+    }
+}
+
+fn describe_refusal(refusal: Refusal, target: Target) -> String {
+    match refusal {
+        Refusal::Target => format!("Tilescope has no load straight into LDS for {target}"),
+        Refusal::NoRoom => "a load straight into LDS needs a second buffer, which does not fit".into(),
+        Refusal::Fill => "a load straight into LDS can fill masked elements only with zeros".into(),
+        Refusal::Width(bytes) => {
+            format!("each lane loads {bytes} bytes, and no load straight into LDS on {target} does")
+        }
+        Refusal::NoFurtherAhead => {
+            "with two stages, four-byte loads straight into LDS would fetch no further ahead".into()
+        }
+        Refusal::Layout => "a load straight into LDS keeps the lanes' order, which does not suit this tile".into(),
     }
 }

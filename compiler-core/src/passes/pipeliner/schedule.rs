@@ -10,18 +10,29 @@ use crate::{
     Scalar, Target,
     ir::{BlockId, Builder, Elem, Function, IntOp, IntPredicate, MemoryHints, OpId, OpKind, SharedOp, Type, Value},
     layout::{SharedLayout, Side},
-    passes::rewrite::{Replacements, carry, inherit, replace_in},
+    passes::{
+        rewrite::{Replacements, carry, inherit, replace_in},
+        tma::copies::{self, Position, is_load, tile_of},
+    },
 };
 
 /// The copies of a loop, and the state that drives them.
 pub(super) struct Rings {
-    /// For each copy.
-    pub buffers: Vec<Value>,
+    pub buffers: Buffers,
     ahead: Ahead,
     /// The slot of this trip, then those of the trips before it; the last is the one to copy into.
     slots: Vec<Value>,
-    /// For each group of copies that is in flight when a trip starts, oldest first.
-    tokens: Vec<Value>,
+    /// For each group of copies that is in flight when a trip starts, oldest first. TMA's have none.
+    pub tokens: Vec<Value>,
+    /// That of the phase in which this trip's TMA loads arrive.
+    parity: Option<Value>,
+}
+
+pub(super) struct Buffers {
+    /// A ring for each copy.
+    pub tiles: Vec<Value>,
+    /// If any is TMA's, a ring of the mbarriers that count their bytes.
+    pub barriers: Option<Value>,
 }
 
 /// The loads that go through registers.
@@ -94,13 +105,6 @@ pub(super) fn apply(
 }
 
 impl Scheduler<'_> {
-    fn slot(&mut self, buffer: Value, index: Value) -> Value {
-        let ty = self.builder.function.ty(buffer);
-        let tile = ty.tile();
-        self.builder
-            .emit(OpKind::Shared(SharedOp::Index), &[buffer, index], tile)
-    }
-
     /// Emits an op whose result is a token.
     pub(super) fn token(&mut self, op: SharedOp, tokens: &[Value]) -> Value {
         self.builder.emit(OpKind::Shared(op), tokens, Type::scalar(Elem::Token))
@@ -113,30 +117,39 @@ impl Scheduler<'_> {
             .append_for(load.op, self.builder.block, kind, operands)
     }
 
-    /// Starts a group of copies into slot `index` of each ring, and gives its token.
-    fn copy_all(&mut self, buffers: &[Value], ahead: &Ahead, index: Value, slot_is_free: bool) -> Value {
+    /// Starts the copies into slot `index` of each ring. Gives the token of those that are not TMA's, if there are any.
+    fn copy_all(&mut self, buffers: &Buffers, ahead: &Ahead, index: Value, slot_is_free: bool) -> Option<Value> {
         let mut tokens = Vec::new();
-        for (load, &buffer) in self.pipeline.copies().zip(buffers) {
+        let mut by_tma = Vec::new();
+        for (load, &ring) in self.pipeline.copies().zip(&buffers.tiles) {
             let operands = self.original.operands(&mut self.builder, ahead, load);
+            let tile = self.builder.slot(ring, index);
+            if is_load(&self.builder.function[load.op]) {
+                by_tma.push(copies::Load {
+                    original: load.op,
+                    source: operands,
+                    tile,
+                });
+                continue;
+            }
             let [pointers, mask] = [operands[0], operands[1]];
-            let slot = self.slot(buffer, index);
-            let copy = self.emit_for(
-                load,
-                OpKind::Shared(SharedOp::AsyncCopy {
-                    slot_is_free,
-                    hints: MemoryHints::default(),
-                }),
-                &[pointers, slot, mask],
-            );
+            let hints = MemoryHints::default();
+            let kind = OpKind::Shared(SharedOp::AsyncCopy { slot_is_free, hints });
+            let copy = self.emit_for(load, kind, &[pointers, tile, mask]);
             tokens.push(self.builder.function.add_result(copy, Type::scalar(Elem::Token)));
         }
-        self.token(SharedOp::CommitGroup, &tokens)
+        if let Some(barriers) = buffers.barriers {
+            let barrier = self.builder.slot(barriers, index);
+            let in_range = ahead.is_in_range(&mut self.builder);
+            self.builder.start_loads(&by_tma, barrier, in_range, slot_is_free);
+        }
+        (!tokens.is_empty()).then(|| self.token(SharedOp::CommitGroup, &tokens))
     }
 
     /// Starts the copies that each trip makes.
     pub(super) fn copy_ahead(&mut self, rings: &Rings) {
         let free_slot = rings.slots[rings.slots.len() - 1];
-        self.committed = Some(self.copy_all(&rings.buffers, &rings.ahead, free_slot, true));
+        self.committed = self.copy_all(&rings.buffers, &rings.ahead, free_slot, true);
     }
 
     fn ring(&mut self, load: &Load) -> Value {
@@ -144,6 +157,7 @@ impl Scheduler<'_> {
         let loaded = function[load.op].results[0];
         let (tile, span) = match load.method {
             Method::Copy(Some(alloc)) => (function.ty(function[alloc].results[0]).clone(), function[alloc].span),
+            _ if is_load(&function[load.op]) => (tile_of(function, &function[load.op]), function[load.op].span),
             _ => {
                 let ty = function.ty(loaded);
                 let target = self.target;
@@ -163,7 +177,14 @@ impl Scheduler<'_> {
     fn fill_rings(&mut self, first_trip: [Value; 2]) -> Rings {
         let stages = self.pipeline.stages;
         let distance = self.pipeline.distance();
-        let buffers: Vec<Value> = self.pipeline.copies().map(|load| self.ring(load)).collect();
+        let uses_tma = self
+            .pipeline
+            .copies()
+            .any(|load| is_load(&self.builder.function[load.op]));
+        let buffers = Buffers {
+            tiles: self.pipeline.copies().map(|load| self.ring(load)).collect(),
+            barriers: uses_tma.then(|| self.builder.mbarriers("full", stages, 1)),
+        };
         let mut ahead = self
             .original
             .start(self.builder.function, first_trip, self.pipeline.copies());
@@ -172,7 +193,7 @@ impl Scheduler<'_> {
             .collect();
         let mut tokens = Vec::new();
         for &index in &indices[..distance as usize] {
-            tokens.push(self.copy_all(&buffers, &ahead, index, false));
+            tokens.extend(self.copy_all(&buffers, &ahead, index, false));
             self.original.advance(&mut self.builder, &mut ahead);
         }
         let first_slots = indices[..1].iter().chain(indices[distance as usize..].iter().rev());
@@ -184,11 +205,13 @@ impl Scheduler<'_> {
             .into_iter()
             .map(|token| carry(self.builder.function, self.original.id, token).0)
             .collect();
+        let parity = uses_tma.then(|| carry(self.builder.function, self.original.id, indices[0]).0);
         Rings {
             buffers,
             ahead,
             slots,
             tokens,
+            parity,
         }
     }
 
@@ -201,12 +224,17 @@ impl Scheduler<'_> {
         let next = self.builder.select(wraps, zero, next);
         self.original.advance(&mut self.builder, &mut rings.ahead);
         let older = rings.slots[..rings.slots.len() - 1].iter().copied();
-        let tokens = rings.tokens[1..].iter().copied().chain(self.committed);
+        let tokens = rings.tokens.iter().skip(1).copied().chain(self.committed);
+        let parity = rings.parity.map(|parity| {
+            let flipped = self.builder.int(IntOp::Xor, parity, one);
+            self.builder.select(wraps, flipped, parity)
+        });
         [next]
             .into_iter()
             .chain(older)
             .chain(rings.ahead.state.iter().copied())
             .chain(tokens)
+            .chain(parity)
             .collect()
     }
 
@@ -304,18 +332,21 @@ impl Scheduler<'_> {
 
     /// Waits for this trip's copies, and makes its slots stand for the tiles and the loads that they replace.
     fn open_slots(&mut self, rings: &Rings, dropped: &mut Vec<OpId>) {
-        let arrived = self.token(
-            SharedOp::AsyncWait {
-                pending: self.pipeline.distance() - 1,
-            },
-            &rings.tokens[..1],
-        );
+        let pending = self.pipeline.distance() - 1;
+        let arrived = rings
+            .tokens
+            .first()
+            .map(|&oldest| self.token(SharedOp::AsyncWait { pending }, &[oldest]));
+        if let (Some(barriers), Some(parity)) = (rings.buffers.barriers, rings.parity) {
+            let slot = rings.slots[0];
+            self.builder.wait_at(barriers, Position { slot, parity });
+        }
         if !self.pipeline.refills_running_slot() {
             // After this, every thread has done with the slot that this trip refills.
             self.builder.append(OpKind::Barrier, &[]);
         }
-        for (load, &buffer) in self.pipeline.copies().zip(&rings.buffers) {
-            let slot = self.slot(buffer, rings.slots[0]);
+        for (load, &buffer) in self.pipeline.copies().zip(&rings.buffers.tiles) {
+            let slot = self.builder.slot(buffer, rings.slots[0]);
             let function = &mut *self.builder.function;
             dropped.push(load.op);
             if let Method::Copy(Some(alloc)) = load.method {
@@ -327,7 +358,7 @@ impl Scheduler<'_> {
                 let read = function.emit(
                     self.builder.block,
                     OpKind::Shared(SharedOp::Load),
-                    &[slot, arrived],
+                    &Vec::from_iter([slot].into_iter().chain(arrived)),
                     function.ty(op.results[0]).clone(),
                     op.span,
                 );

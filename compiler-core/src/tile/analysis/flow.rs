@@ -27,6 +27,15 @@ pub(crate) fn parameter_bit(index: usize) -> u64 {
     1 << index.min(63)
 }
 
+/// The positions of the pointer parameters whose bits are among `roots`.
+pub(crate) fn parameters_among(function: &Function, roots: u64) -> impl Iterator<Item = usize> {
+    let parameters = &function[function.entry()].args;
+    let is_pointer = |&at: &usize| matches!(function.ty(parameters[at]).elem, Elem::Pointer(_));
+    (0..parameters.len())
+        .filter(is_pointer)
+        .filter(move |&at| roots & parameter_bit(at) != 0)
+}
+
 /// What a contiguous run of `ty` steps by.
 pub(super) fn unit(ty: &Type) -> i64 {
     if let Elem::Pointer(scalar) = ty.elem {

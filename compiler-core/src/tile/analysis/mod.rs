@@ -7,5 +7,5 @@ mod flow;
 mod outputs;
 
 pub(crate) use buffers::Buffers;
-pub(crate) use flow::{Analysis, parameter_bit};
+pub(crate) use flow::{Analysis, parameters_among};
 pub(crate) use outputs::write_only;

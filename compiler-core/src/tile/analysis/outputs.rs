@@ -1,7 +1,7 @@
 //! Which parameters a kernel only writes through.
 
-use super::{Analysis, flow::parameter_bit};
-use crate::ir::{Effects, Elem, Function, OpId, OpKind};
+use super::{Analysis, parameters_among};
+use crate::ir::{Effects, Function, OpId, OpKind};
 
 /// The positions of the pointer parameters that `ops` may store through and cannot read through.
 pub(crate) fn write_only(function: &Function, analysis: &Analysis, ops: &[OpId]) -> Vec<usize> {
@@ -20,12 +20,7 @@ pub(crate) fn write_only(function: &Function, analysis: &Analysis, ops: &[OpId])
             written |= roots;
         }
     }
-    let parameters = &function[function.entry()].args;
-    let is_pointer = |&at: &usize| matches!(function.ty(parameters[at]).elem, Elem::Pointer(_));
-    (0..parameters.len())
-        .filter(is_pointer)
-        .filter(|&at| written & !read & parameter_bit(at) != 0)
-        .collect()
+    parameters_among(function, written & !read).collect()
 }
 
 #[cfg(test)]

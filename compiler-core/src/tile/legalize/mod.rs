@@ -9,6 +9,7 @@ mod narrow;
 mod ordered;
 mod parameters;
 mod regions;
+mod selects;
 mod simple;
 mod slices;
 mod structure;
@@ -27,11 +28,13 @@ use crate::{Diagnostic, ir::*};
 
 pub(crate) type Rewritten<T> = Result<T, Box<Diagnostic>>;
 
-/// Removes, from an inlined kernel, every op and type that lowering does not know.
-pub(crate) fn expand(function: &mut Function) -> Result<(), Diagnostic> {
-    bind_parameters(function)
-        .map(|()| expand_descriptors(function))
-        .and_then(|()| rewrite(function, regions::flatten))
+/// Removes, from an inlined kernel whose parameters are bound, every op and type that lowering does not know.
+pub(crate) fn expand(function: &mut Function, as_written: bool) -> Result<(), Diagnostic> {
+    if as_written {
+        selects::sink_into_branches(function, function.entry());
+    }
+    expand_descriptors(function);
+    rewrite(function, regions::flatten)
         .and_then(|()| expand_ordered(function))
         .and_then(|()| rewrite(function, |builder, op| Ok(simple::expand(builder, op))))
         .map_err(|error| *error)

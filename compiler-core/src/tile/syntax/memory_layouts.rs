@@ -188,6 +188,11 @@ pub(super) fn spell_shared(layout: &SharedLayout, shape: &[u32], scalar: Scalar)
         return spell_boxed(tile, shape.len());
     }
 
+    if layout.offsets.is_empty() {
+        // With no basis, only an order can tell the tile's dimensions from a buffer's slots.
+        let order = Vec::from_iter((0..shape.len()).rev());
+        return format!("#ttg.swizzled_shared<{{vec = 1, perPhase = 1, maxPhase = 1, order = {order:?}}}>");
+    }
     let used_bits = union(&layout.offsets);
     let packed: Bases = layout
         .offsets

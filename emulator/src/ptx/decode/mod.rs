@@ -162,8 +162,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
             format!("the kernel needs {required} threads, and the launch gives {threads}")
         } else if let Some(most) = entry.max_threads.filter(|&most| most < threads) {
             format!("the kernel takes at most {most} threads, and the launch gives {threads}")
-        } else if self.kernel.has_wgmma && threads % 128 != 0 {
-            format!("wgmma needs whole warpgroups of 128 threads, and the launch gives {threads}")
+        } else if self.kernel.has_wgmma && threads < 128 {
+            format!("wgmma needs a whole warpgroup of 128 threads, and the launch gives {threads}")
         } else if shared > shared_limit(capability) {
             format!(
                 "sm_{capability} has {} bytes of shared memory, not {shared}",

@@ -6,7 +6,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::accumulators::f32_accumulators;
-use crate::thread::{Block, Loop, Node, Nvidia, Op, Program, Pure, Val, Wgmma, Width};
+use crate::thread::{Block, If, Loop, Node, Nvidia, Op, Program, Pure, Val, Wgmma, Width, for_each_inst};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Operand {
@@ -118,6 +118,23 @@ impl<'a> Registers<'a> {
         }
     }
 
+    /// Only one arm runs. So if one just hands on a value, that is no more than the other's first read of it.
+    fn count_reads_in_arms(&mut self, branch: &If, depth: u32) {
+        let mut read_in_arms = FxHashSet::default();
+        for arm in &branch.arms {
+            self.count_reads(&arm.block, depth);
+            if !branch.results.is_empty() {
+                for_each_inst(&arm.block, &mut |inst| read_in_arms.extend(inst.args.iter().copied()));
+            }
+        }
+        for arm in &branch.arms {
+            let only_hands_on = arm.block.is_empty();
+            let mut yields = arm.yields.clone();
+            yields.retain(|val| !(only_hands_on && read_in_arms.remove(val)));
+            self.note_reads(&yields, depth);
+        }
+    }
+
     fn count_reads(&mut self, block: &Block, depth: u32) {
         for node in block {
             match node {
@@ -126,10 +143,7 @@ impl<'a> Registers<'a> {
                     inst.results.iter().for_each(|&val| self.reads[val].depth = depth);
                 }
                 Node::If(branch) => {
-                    for arm in &branch.arms {
-                        self.count_reads(&arm.block, depth);
-                        self.note_reads(&arm.yields, depth);
-                    }
+                    self.count_reads_in_arms(branch, depth);
                     branch.results.iter().for_each(|&val| self.reads[val].depth = depth);
                 }
                 Node::Loop(repeat) => {
@@ -182,11 +196,22 @@ impl<'a> Registers<'a> {
         let mut roots: FxHashMap<Val, (Val, bool)> =
             repeat.params.iter().map(|&param| (param, (param, false))).collect();
         let mut steps = Vec::new();
-        for inst in repeat
-            .body
-            .iter()
-            .filter_map(|node| if let Node::Inst(inst) = node { Some(inst) } else { None })
-        {
+        for node in &repeat.body {
+            let inst = match node {
+                Node::Inst(inst) => inst,
+                // A branch that resets an accumulator, or else leaves it running.
+                Node::If(branch) => {
+                    let idle_arms = branch.arms.iter().filter(|arm| arm.block.is_empty());
+                    for (old, &new) in idle_arms.flat_map(|arm| arm.yields.iter().zip(&branch.results)) {
+                        if let Some(&(param, true)) = roots.get(old).filter(|_| self.is_last_read(*old)) {
+                            roots.insert(new, (param, true));
+                            steps.push((new, param));
+                        }
+                    }
+                    continue;
+                }
+                Node::Loop(_) => continue,
+            };
             let is_tied = matches!(
                 inst.op,
                 Op::Nvidia(Nvidia::WgmmaFence | Nvidia::WgmmaWait(_) | Nvidia::Wgmma(Wgmma { accumulate: true, .. }))
@@ -197,7 +222,8 @@ impl<'a> Registers<'a> {
                     .iter()
                     .find(|arg| roots.contains_key(arg) && self.is_last_read(**arg))
                     .map_or(&[][..], std::slice::from_ref),
-                _ if is_tied => &inst.args[inst.args.len() - inst.results.len()..],
+                Op::Nvidia(Nvidia::Wgmma(wgmma)) if is_tied => &inst.args[wgmma.mma.counts[0] + 1..],
+                _ if is_tied => &inst.args,
                 _ => continue,
             };
             for (old, &new) in updated

@@ -48,20 +48,22 @@ impl Crew {
             max_registers: settings.max_registers,
             trades_registers: false,
         };
+        let all_ask = specialisations
+            .iter()
+            .flat_map(|op| op.partitions())
+            .all(|(asked, _)| asked.registers.is_some());
+        let can_trade = target.has(Feature::RegisterReallocation) && crew.own_warps.is_multiple_of(WARPGROUP);
+        // Only whole warpgroups can trade registers.
+        let step = if all_ask && can_trade { WARPGROUP } else { 1 };
         for op in &specialisations {
             let workers: u32 = op.partitions().map(|(partition, _)| partition.warps).sum();
-            crew.warps = crew.warps.max(crew.own_warps + workers.next_multiple_of(WARPGROUP));
+            crew.warps = crew.warps.max(crew.own_warps + workers.next_multiple_of(step));
             if crew.warps > MOST_WARPS || op.partitions().count() > MOST_PARTITIONS {
                 let message = format!("a program may have at most {MOST_WARPS} warps, in {MOST_PARTITIONS} partitions");
                 return Err(Diagnostic::error("limit-exceeded", op.span, message));
             }
         }
 
-        let all_ask = specialisations
-            .iter()
-            .flat_map(|op| op.partitions())
-            .all(|(asked, _)| asked.registers.is_some());
-        let can_trade = target.has(Feature::RegisterReallocation) && crew.own_warps.is_multiple_of(WARPGROUP);
         let share = target.register_limit(crew.warps);
         crew.max_registers = crew.max_registers.map(|most| most.clamp(FEWEST_REGISTERS, share));
         if !specialisations.is_empty() && all_ask && can_trade {
