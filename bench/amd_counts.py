@@ -4,7 +4,8 @@
     amd_counts.py [--tilescope BINARY] [--target gfx942]... [--keep FOLDER] [CASE_FOLDER...]
 
 Prints a Markdown table for each target. Needs no GPU. Each case is compiled with the most stages, up to its launch
-file's, whose shared memory fits the target under both compilers. Exits with 1 if a case does not compile.
+file's, whose shared memory fits the target under both compilers, and with at most 1,024 threads. Exits with 1 if a case
+does not compile.
 """
 
 import argparse
@@ -26,6 +27,12 @@ from triton.compiler.compiler import IRSource, make_backend
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED_LIMITS = {"gfx90a": 64 << 10, "gfx942": 64 << 10, "gfx950": 160 << 10, "gfx1100": 64 << 10, "gfx1201": 64 << 10}
+
+MOST_THREADS = 1024
+
+
+def warp_size(target: str) -> int:
+    return 64 if target.startswith("gfx9") else 32
 
 
 @dataclass
@@ -96,7 +103,7 @@ def for_amd(source: str) -> str:
 
 def compile_with_triton(case: Path, name: str, warps: int, stages: int) -> str:
     """Triton's assembly, or nothing if it needs more shared memory than the target has."""
-    target = GPUTarget("hip", name, 64 if name.startswith("gfx9") else 32)
+    target = GPUTarget("hip", name, warp_size(name))
     backend = make_backend(target)
     options = backend.parse_options({"num_warps": warps, "num_stages": stages})
     passes: dict = {}
@@ -119,7 +126,8 @@ def compile_with_triton(case: Path, name: str, warps: int, stages: int) -> str:
 def both(case: Path, target: str, tilescope: Path, keep: Path) -> tuple[int, str, str] | None:
     """The stage count, Tilescope's assembly and Triton's; or nothing if not even one stage fits Triton."""
     launch = json.loads((case / "launch.json").read_text())
-    warps, kernel = launch["num_warps"], case / "kernel.ttir"
+    warps = min(launch["num_warps"], MOST_THREADS // warp_size(target))
+    kernel = case / "kernel.ttir"
     for stages in range(launch["num_stages"], 0, -1):
         options = ["--target", target, "--num-warps", str(warps), "--num-stages", str(stages), "--emit", "json"]
         done = subprocess.run([tilescope, "compile", kernel, *options], stdout=subprocess.PIPE, check=False)
