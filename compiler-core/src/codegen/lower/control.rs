@@ -96,6 +96,7 @@ impl Lowerer<'_> {
                     elements.into_iter().map(|(_, element)| element).collect::<Vec<_>>(),
                 );
             } else if !self.function.ty(value).is_tensor() {
+                self.b.assume_uniform(own[0]);
                 self.bind_known(value, own[0]);
             } else {
                 // The edge hides how narrow they are.
@@ -116,6 +117,7 @@ impl Lowerer<'_> {
         let mut open = self.b.begin_loop(inits);
         let params = open.params.clone();
         let (counter_state, carried) = params.split_at(counter.initial.len());
+        self.b.assume_uniform(counter_state[0]);
         self.bind_known(args[0], counter_state[0]);
         let proceed = self.has_trips_left(&counter, counter_state);
         self.b.proceed_if(&mut open, proceed);

@@ -37,6 +37,8 @@ struct Facts {
     expr: Option<Expr>,
     /// The depth and the serial number of the scope that defines it.
     scope: (usize, u32),
+    /// Whether it is thought to be the same in all threads. This guides simplification, and proves nothing.
+    seems_uniform: bool,
 }
 
 struct Scope {
@@ -130,9 +132,24 @@ impl Builder {
         self.facts[val.index()].scope.0
     }
 
+    pub(super) fn seems_uniform(&self, val: Val) -> bool {
+        self.facts[val.index()].seems_uniform
+    }
+
+    /// Records that `val` holds a scalar.
+    pub(crate) fn assume_uniform(&mut self, val: Val) {
+        self.facts[val.index()].seems_uniform = true;
+    }
+
     fn add_val(&mut self, data: ValData, expr: Option<Expr>, depth: usize) -> Val {
+        let seems_uniform = match expr {
+            Some(Expr { op: Pure::ThreadId, .. }) => false,
+            Some(Expr { args, arity, .. }) => args[..arity.into()].iter().all(|&arg| self.seems_uniform(arg)),
+            None => data.constant.is_some(),
+        };
         self.facts.push(Facts {
             expr,
+            seems_uniform,
             scope: (depth, self.scopes[depth].serial),
         });
         self.vals.push(data)

@@ -14,6 +14,7 @@ mod ordering;
 mod packing;
 mod placement;
 mod print;
+mod regroup;
 mod simplify;
 mod verify;
 

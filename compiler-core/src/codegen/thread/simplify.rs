@@ -100,6 +100,9 @@ impl Builder {
         if commutes && rank(a) > rank(b) {
             (a, b) = (b, a);
         }
+        if let Some(regrouped) = self.regroup(op, a, b) {
+            return regrouped;
+        }
         let disjoint = self.maybe_ones(a) & self.maybe_ones(b) == 0;
         match (op, self.as_constant(a), self.as_constant(b)) {
             (_, Some(a), Some(b)) => self.constant(width, fold_int(op, a, b, width)),

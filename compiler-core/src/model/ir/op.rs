@@ -300,6 +300,8 @@ pub(crate) struct MemoryHints {
     pub vector_bits: u8,
     /// Whether the source asks for AMD's buffer instructions, which take a uniform base and 32-bit offsets.
     pub by_buffer: bool,
+    /// Of a copy: whether its mask is false only for a trip that never comes, so that nothing reads the zeros.
+    pub fill_is_unread: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

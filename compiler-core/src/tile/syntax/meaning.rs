@@ -324,6 +324,7 @@ impl Statement<'_> {
                 .unsigned("contiguity")
                 .map_or(0, |run| run.max(1).ilog2() as u8),
             by_buffer: self.is_by_buffer(),
+            fill_is_unread: self.attributes.flag(ops::FILL_IS_UNREAD),
         })
     }
 

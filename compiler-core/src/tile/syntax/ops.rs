@@ -40,6 +40,7 @@ pub(super) enum Meaning {
 pub(super) const SLOT_IS_FREE: &str = "tilescope.slot_is_free";
 /// Marks an access that was written as one of AMD's buffer ops.
 pub(super) const BY_BUFFER: &str = "tilescope.by_buffer";
+pub(super) const FILL_IS_UNREAD: &str = "tilescope.fill_is_unread";
 /// On a dot: the depth that an `amd_mfma` layout named, which the printed layout no longer does.
 pub(super) const MFMA_DEPTH: &str = "tilescope.mfma_depth";
 /// Marks a module whose layouts are Tilescope's own, so that its later passes still run on it.

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{
     gpu_spelling, layouts, memory_layouts,
-    ops::{self, BY_BUFFER, Keywords, MFMA_DEPTH, Meaning, keywords::*},
+    ops::{self, BY_BUFFER, FILL_IS_UNREAD, Keywords, MFMA_DEPTH, Meaning, keywords::*},
 };
 use crate::ir::*;
 
@@ -111,7 +111,10 @@ pub(super) fn memory(hints: MemoryHints) -> Vec<(&'static str, String)> {
         .into_iter()
         .chain(hints.volatile.then(|| ("isVolatile", "true".into())))
         .chain((hints.vector_bits > 0).then(|| ("contiguity", integer(1u32 << hints.vector_bits))))
-        .chain(flags([(BY_BUFFER, hints.by_buffer)]))
+        .chain(flags([
+            (BY_BUFFER, hints.by_buffer),
+            (FILL_IS_UNREAD, hints.fill_is_unread),
+        ]))
         .collect()
 }
 

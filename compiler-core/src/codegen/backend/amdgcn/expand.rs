@@ -22,8 +22,8 @@ struct Expander<'a> {
     function: &'a mut Function,
     chip: &'a Chip,
     code: Vec<Inst>,
-    /// The mask that EXEC was last set from, and the place of the access that needed it.
-    narrowed: Option<(Operand, Span)>,
+    /// The mask that EXEC was last set from and whether it was inverted, and the place of the access that needed it.
+    narrowed: Option<((Operand, bool), Span)>,
 }
 
 pub(super) fn expand(function: &mut Function, chip: &Chip, prologue: Vec<Inst>, code: Vec<Inst>) -> Vec<Inst> {
@@ -46,15 +46,26 @@ fn file(operand: Operand) -> Option<File> {
     }
 }
 
+/// Two single registers as a pair, if they are neighbours, or a constant that is the same in both words.
+fn side_by_side(low: Operand, high: Operand) -> Option<Operand> {
+    match (low, high) {
+        (Operand::Physical { first, len: 1 }, Operand::Physical { first: next, len: 1 }) if next == first + 1 => {
+            Some(Operand::Physical { first, len: 2 })
+        }
+        (Operand::Constant(_), _) if low == high => Some(low),
+        _ => None,
+    }
+}
+
 impl Expander<'_> {
     fn push(&mut self, op: Op, results: &[Operand], sources: &[Operand], span: Span) {
         self.code.push(Inst::new(op, results, sources, span));
     }
 
-    fn set_special(&mut self, first: u16, mask: Operand, span: Span) {
+    fn set_special(&mut self, forms: &'static [Opcode], first: u16, mask: Operand, span: Span) {
         let len = self.chip.mask_words();
         self.push(
-            &S_MOV[usize::from(len - 1)],
+            &forms[usize::from(len - 1)],
             &[Operand::Physical { first, len }],
             &[mask],
             span,
@@ -72,12 +83,13 @@ impl Expander<'_> {
         }
         if inst.is_masked() {
             let mask = std::mem::take(&mut inst.operands[Inst::MASK]);
-            if self.narrowed.is_none_or(|(held, _)| held != mask) {
-                self.set_special(physical::EXEC, mask, span);
+            let is_inverted = std::mem::take(&mut inst.negated) != 0;
+            if self.narrowed.is_none_or(|(held, _)| held != (mask, is_inverted)) {
+                self.set_special(if is_inverted { S_NOT } else { S_MOV }, physical::EXEC, mask, span);
             }
-            self.narrowed = Some((mask, span));
+            self.narrowed = Some(((mask, is_inverted), span));
         } else if let Some((_, span)) = self.narrowed.take() {
-            self.set_special(physical::EXEC, Operand::ONES, span);
+            self.set_special(S_MOV, physical::EXEC, Operand::ONES, span);
         }
         if inst.kind() != Kind::Matrix {
             inst.operands[Inst::TIED] = Operand::None;
@@ -100,7 +112,7 @@ impl Expander<'_> {
                 self.push(second, &[result.slice(1, 1)], &[a.slice(1, 1), c], span);
             }
             Form::ReadsVcc => {
-                self.set_special(physical::VCC, d, span);
+                self.set_special(S_MOV, physical::VCC, d, span);
                 inst.operands[4] = Operand::Physical {
                     first: physical::VCC,
                     len: d.len(),
@@ -160,6 +172,16 @@ impl Expander<'_> {
             // A constant is sign-extended, so only these have the same two words.
             _ => matches!(operand, Operand::ZERO | Operand::ONES),
         };
+        if let Some(wide) = wide
+            && let Some(last) = self
+                .code
+                .last_mut()
+                .filter(|last| last.op == narrow && last.form == Form::Plain)
+            && let Some(both) = side_by_side(last.operands[0], to).filter(|&both| pairs_up(both))
+            && let Some(sources) = side_by_side(last.operands[1], from).filter(|&both| pairs_up(both))
+        {
+            return *last = Inst::new(wide, &[both], &[sources], last.span);
+        }
         let (op, step) = wide
             .filter(|_| pairs_up(to) && pairs_up(from))
             .map_or((narrow, 1), |wide| (wide, 2));

@@ -183,7 +183,7 @@ pub(super) struct Inst {
     pub result_count: u8,
     /// A bit for each source that may share no register with a result.
     pub late: u8,
-    /// A bit for each source that is negated, and for each whose absolute value is taken first.
+    /// A bit for each source that is negated, as a mask may be too, and for each whose absolute value is taken first.
     pub negated: u8,
     pub absolute: u8,
     /// An address offset, unless the kind says otherwise.
@@ -263,6 +263,13 @@ impl Inst {
 
     pub(super) fn is_masked(&self) -> bool {
         self.is_access() && self.operands[Self::MASK] != Operand::None
+    }
+
+    /// Whether LLVM keeps a packed instruction's result from the next one. It takes the `op_sel_hi` of the first source,
+    /// which is set for a pair and for an odd register, for a selection of the destination.
+    pub(super) fn delays_packed_result(&self) -> bool {
+        let first = self.operands[1];
+        self.form == Form::Packed && (first.len() == 2 || first.registers().start % 2 == 1)
     }
 
     /// Whether the vector ALU runs it.

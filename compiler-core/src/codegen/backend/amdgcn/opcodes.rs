@@ -251,6 +251,7 @@ opcodes! {
 // Each of these has its 32-bit form and then its 64-bit form.
 opcodes! {
     S_MOV = [scalar("s_mov_b32"), scalar("s_mov_b64")];
+    S_NOT = [scalar("s_not_b32"), scalar("s_not_b64")];
     S_AND = [scalar("s_and_b32"), scalar("s_and_b64")];
     S_OR = [scalar("s_or_b32"), scalar("s_or_b64")];
     S_XOR = [scalar("s_xor_b32"), scalar("s_xor_b64")];

@@ -31,6 +31,9 @@ const GROUPS: usize = physical::COUNT + 3;
 const TRACKED_GROUPS: usize = 16;
 const TRACKED: usize = GROUPS + TRACKED_GROUPS;
 
+/// The most instructions between two waits that are made one.
+const CLOSE: usize = 4;
+
 /// Accesses are numbered from 1 as they are issued.
 #[derive(Clone)]
 struct Queue {
@@ -56,7 +59,30 @@ pub(super) fn insert_waits(function: &Function, chip: &Chip, code: Vec<Inst>) ->
     ];
     let mut code = flow::insert(Waits { chip, queues }, code, function.labels);
     code.retain(|inst| !matches!(inst.kind(), Kind::Fence | Kind::CopyCommit | Kind::CopyWait));
-    code
+    merge_close_waits(code)
+}
+
+/// Makes one wait of two that only a little arithmetic parts. The second's accesses are about due anyway.
+fn merge_close_waits(code: Vec<Inst>) -> Vec<Inst> {
+    let is_arithmetic = |inst: &&mut Inst| matches!(inst.kind(), Kind::Vector | Kind::Scalar);
+    let mut merged: Vec<Inst> = Vec::with_capacity(code.len());
+    for inst in code {
+        let mut recent = merged.iter_mut().rev().take(CLOSE + 1);
+        let earlier = (inst.op == S_WAITCNT)
+            .then(|| recent.find(|other| !is_arithmetic(other)))
+            .flatten();
+        let Some(earlier) = earlier.filter(|earlier| earlier.op == S_WAITCNT) else {
+            merged.push(inst);
+            continue;
+        };
+        // A later count is never the greater, since nothing was issued between.
+        for (count, later) in earlier.operands.iter_mut().zip(inst.operands) {
+            if later != Operand::None {
+                *count = later;
+            }
+        }
+    }
+    merged
 }
 
 impl Waits<'_> {

@@ -172,6 +172,10 @@ fn narrow_pair(pair: [Real; 2], to: Scalar) -> [Word; 2] {
 }
 
 fn bf16_in_software(x: Real) -> Word {
+    if x.bits().maybe_ones() & 0xffff == 0 {
+        // It is a bf16 already, as one is that was widened.
+        return x.bits().extract(16, 16, false);
+    }
     let rounded = x.bits() + x.bits().extract(16, 1, false) + 0x7fff;
     rounded.except(x.is_nan(), 0x7fff_0000).extract(16, 16, false)
 }

@@ -69,7 +69,7 @@ impl<'a> Cdna<'a> {
     const MATRIX_F64: usize = 4;
     /// Runs for two states from a load, during which DPP may not read its result.
     const LOADED: usize = 5;
-    /// Runs for one state from a write to M0, and from a packed instruction, whose result LLVM does not forward.
+    /// Runs for one state from a write to M0, and from some packed instructions.
     const UNFORWARDED: usize = 6;
     /// One timer for each of the function's matrix forms: like [`Self::MATRIX_RESULT`], on the first register alone.
     const MATRIX_START: usize = 7;
@@ -171,7 +171,7 @@ impl<'a> Cdna<'a> {
         if !inst.is_vector_alu() {
             named(inst.results()).for_each(|result| timers.start(Self::LOADED, result, 2));
         }
-        if inst.form == Form::Packed || inst.operands[0].registers() == M0 {
+        if inst.delays_packed_result() || inst.operands[0].registers() == M0 {
             timers.start(Self::UNFORWARDED, inst.operands[0].registers(), 1);
         }
         match inst.kind() {

@@ -46,6 +46,7 @@ pub(super) struct Item {
     /// Whether a user should not run at once, because the result takes long.
     pub is_slow: bool,
     pub is_masked: bool,
+    pub is_packed: bool,
     /// Whether it is a wall that not even free items may cross.
     pub is_sealed: bool,
     /// How many instructions should come between it and an arithmetic user.
@@ -89,6 +90,7 @@ const WALL: Item = Item {
     users: 0..0,
     is_slow: false,
     is_masked: false,
+    is_packed: false,
     is_sealed: false,
     latency: 0,
     lead: None,
@@ -113,7 +115,7 @@ fn describe(inst: &Inst, function: &Function, chip: &Chip) -> Item {
     };
     let latency = match kind {
         Kind::Crossbar => 8,
-        Kind::Vector if inst.form == Form::Packed => 1,
+        Kind::Vector if inst.delays_packed_result() => 1,
         Kind::Transcendental if chip.family == Family::Rdna3 => 6,
         Kind::Transcendental => chip.cdna3.into(),
         Kind::Vector | Kind::ReadLane if chip.cdna3 && writes_scalar() => 2,
@@ -127,6 +129,7 @@ fn describe(inst: &Inst, function: &Function, chip: &Chip) -> Item {
         role,
         is_slow,
         is_masked: inst.is_masked(),
+        is_packed: inst.form == Form::Packed,
         is_sealed: inst.op == SCHEDULE_BARRIER,
         latency,
         lead,

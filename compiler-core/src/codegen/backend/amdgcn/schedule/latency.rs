@@ -4,6 +4,8 @@ use super::graph::{Graph, Role};
 
 /// How far an instruction may move up. Each one that does can hold a register for longer.
 const WINDOW: usize = 16;
+/// The next chain of packed instructions starts after two elements' worth of others.
+const WINDOW_AFTER_PACKED: usize = 48;
 
 pub(super) fn hide(graph: &Graph, order: &[u32]) -> Vec<u32> {
     let mut result = order.to_vec();
@@ -23,9 +25,10 @@ pub(super) fn hide(graph: &Graph, order: &[u32]) -> Vec<u32> {
     for position in 0..result.len() {
         let ready = ready_at(&issued, result[position]).expect("the order respects dependences");
         if ready > clock {
+            let follows_packed = position > 0 && graph.item(result[position - 1]).is_packed;
             let window = result[position..]
                 .iter()
-                .take(WINDOW)
+                .take(if follows_packed { WINDOW_AFTER_PACKED } else { WINDOW })
                 .take_while(|&&item| graph.item(item).role != Role::Wall);
             let filler = window.enumerate().find(|&(_, &item)| {
                 matches!(graph.item(item).role, Role::Free | Role::MultiplyAdd)

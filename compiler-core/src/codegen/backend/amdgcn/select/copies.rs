@@ -31,7 +31,8 @@ impl Selector<'_> {
             constant @ Operand::Constant(_) => constant,
             word => self.in_file(word, File::Scalar),
         };
-        let buffer = self.buffer_for(Space::Global(copy.hints), source, mask != Operand::ONES);
+        let needs_zeros = mask != Operand::ONES && !copy.hints.fill_is_unread;
+        let buffer = self.buffer_for(Space::Global(copy.hints), source, needs_zeros);
         let (mut inst, active) = if let Some(mut based) = buffer {
             based.offset = self.guarded(based.offset, mask);
             let address = self.buffer_address(based, copy.source_offset);
@@ -43,9 +44,16 @@ impl Selector<'_> {
             (inst, predicate)
         } else {
             let address = self.global_address(source, copy.source_offset);
-            if mask != Operand::ONES {
-                let masked = self.lanes_without(predicate, mask);
-                self.owe_zeros(copy, start, masked);
+            if needs_zeros {
+                let mut store = self.store_of_zeros(copy, start);
+                if predicate == Operand::ONES {
+                    store.operands[Inst::MASK] = mask;
+                    store.negated = 1 << Inst::MASK;
+                } else {
+                    store.operands[Inst::MASK] = self.lanes_without(predicate, mask);
+                }
+                // It waits for the end of the run of copies, so that those under one mask share their writes to EXEC.
+                self.fills.push(store);
             }
             let inst = Inst::new(&GLOBAL_LOAD_LDS[size], &[], &address, self.span);
             (inst, self.lanes_in_both(predicate, mask))
@@ -76,8 +84,8 @@ impl Selector<'_> {
         })
     }
 
-    /// The store waits for the end of the run of copies, so that those under one mask share their writes to EXEC.
-    fn owe_zeros(&mut self, copy: &AsyncCopy, start: Operand, lanes: Operand) {
+    /// Stores zeros wherever `copy` would put a lane's bytes.
+    fn store_of_zeros(&mut self, copy: &AsyncCopy, start: Operand) -> Inst {
         let bytes = copy.access.bytes;
         let place = self.derive(Derived::LanePlace { start, bytes }, |this| {
             let last_lane = Operand::Constant(this.chip.target.warp_size() - 1);
@@ -96,9 +104,7 @@ impl Selector<'_> {
             this.copy(File::Vector, words, Operand::ZERO)
         });
         let op = &DS_WRITE[bytes.ilog2() as usize];
-        let mut store = self.shared_access(op, place, copy.access.offset, Operand::None, zeros);
-        store.operands[Inst::MASK] = lanes;
-        self.fills.push(store);
+        self.shared_access(op, place, copy.access.offset, Operand::None, zeros)
     }
 
     pub(super) fn fill_masked_copies(&mut self) {

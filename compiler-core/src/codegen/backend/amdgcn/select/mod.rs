@@ -214,16 +214,15 @@ impl<'a> Selector<'a> {
     }
 
     fn block(&mut self, block: &'a thread::Block) -> Result<(), Diagnostic> {
-        let packs_floats = self.packs_floats_in(block);
-        for (at, node) in block.iter().enumerate() {
-            if copies::ends_run(node) {
+        for nodes in block.chunk_by(packed::are_one_op) {
+            if copies::ends_run(&nodes[0]) {
                 self.fill_masked_copies();
             }
-            match node {
-                thread::Node::Inst(inst) if packs_floats && self.select_packed(inst, &block[at + 1..]) => {}
-                thread::Node::Inst(inst) => self.inst(inst)?,
-                thread::Node::If(branch) => self.branch(branch)?,
-                thread::Node::Loop(repeat) => self.repeat(repeat)?,
+            match nodes {
+                [thread::Node::Inst(inst)] => self.inst(inst)?,
+                [thread::Node::If(branch)] => self.branch(branch)?,
+                [thread::Node::Loop(repeat)] => self.repeat(repeat)?,
+                _ => self.elementwise(nodes)?,
             }
         }
         self.fill_masked_copies();
@@ -235,6 +234,10 @@ impl<'a> Selector<'a> {
         self.span = inst.span;
         let args = &inst.args[..];
         let value = match &inst.op {
+            Op::Pure(op @ Pure::FloatToInt { .. }) if self.uniformity.is_uniform(inst.results[0]) => {
+                let [word, _] = self.pure(*op, args, inst.results[0])?;
+                single(self.in_file(word, File::Scalar))
+            }
             Op::Pure(op) => self.pure(*op, args, inst.results[0])?,
             Op::ShuffleXor(mask) => single(self.shuffle_xor(args[0], *mask)),
             Op::Shuffle => single(self.shuffle(args[0], args[1])),

@@ -1,8 +1,12 @@
 //! CDNA's packed arithmetic, which adds or multiplies two f32s in one instruction.
 //!
-//! Lowering emits an op on a tensor for one element after another. Two of those become one instruction if that needs no
-//! copy: each source must be the same for both, or two words that are a pair of registers or are free to become one.
+//! Lowering emits an op on a tensor for one element after another. The same step of two elements becomes one instruction
+//! if that needs no copy: each source must be the same for both, or two words that are a pair of registers or are free
+//! to become one.
 
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::{FxHashMap, FxHasher};
 use smallvec::SmallVec;
 
 use super::{Selector, operands::Source, single};
@@ -11,11 +15,32 @@ use crate::{
         machine::{File, Form, Operand, Word},
         opcodes::*,
     },
+    diagnostic::Diagnostic,
     thread::{self, Float, Pure, Val},
 };
 
-/// How far on the next element's instruction is looked for.
-const WINDOW: usize = 12;
+/// A pure instruction's place in the expansion of one element.
+#[derive(Clone, Copy)]
+struct Step {
+    /// How many instructions of the expansion lead up to it. Two that are as deep do not depend on each other.
+    depth: u32,
+    /// A hash of the ops and the constants that do.
+    shape: u64,
+}
+
+fn as_pure(node: &thread::Node) -> Option<(&thread::Inst, Pure)> {
+    match node {
+        thread::Node::Inst(inst) if let thread::Op::Pure(op) = inst.op => Some((inst, op)),
+        _ => None,
+    }
+}
+
+/// Whether both are pure instructions from one place in the source.
+pub(super) fn are_one_op(a: &thread::Node, b: &thread::Node) -> bool {
+    as_pure(a)
+        .zip(as_pure(b))
+        .is_some_and(|((a, _), (b, _))| a.span == b.span)
+}
 
 /// What one source of a packed instruction is for its two halves.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,62 +50,97 @@ enum Halves {
 }
 
 impl<'a> Selector<'a> {
-    /// A plain instruction can issue while an MFMA runs, and a packed one cannot.
-    pub(super) fn packs_floats_in(&self, block: &thread::Block) -> bool {
-        let is_matrix =
-            |node: &thread::Node| matches!(node, thread::Node::Inst(inst) if matches!(inst.op, thread::Op::Mma(_)));
-        self.chip.is_cdna() && !block.iter().any(is_matrix)
-    }
-
-    /// Returns whether `inst` is now part of a packed instruction, with one of `later` or with an earlier one.
-    pub(super) fn select_packed(&mut self, inst: &'a thread::Inst, later: &'a [thread::Node]) -> bool {
-        let thread::Op::Pure(op @ Pure::Float(float)) = inst.op else {
-            return false;
-        };
-        let opcode = match float {
-            _ if self.is_wide(inst.results[0]) => return false,
-            _ if self.is_selected(inst.results[0]) => return true,
-            Float::Add | Float::Sub => V_PK_ADD_F32,
-            Float::Mul => V_PK_MUL_F32,
-            Float::Fma => V_PK_FMA_F32,
-            _ => return false,
-        };
-        let straight_line = later.iter().take(WINDOW).map_while(|node| match node {
-            thread::Node::Inst(other) if !matches!(other.op, thread::Op::Amd(_)) => Some(other),
-            _ => None,
-        });
-        for other in straight_line {
-            let is_alike = matches!(other.op, thread::Op::Pure(own) if own == op) && other.span == inst.span;
-            if !is_alike || self.is_wide(other.results[0]) || self.is_selected(other.results[0]) {
-                continue;
-            }
-            self.span = inst.span;
-            if let Some(mut sources) = self.paired_sources(&inst.args, &other.args) {
-                if float == Float::Sub {
-                    sources[1] = -sources[1];
+    /// Selects pure instructions that come from one op.
+    pub(super) fn elementwise(&mut self, nodes: &'a [thread::Node]) -> Result<(), Diagnostic> {
+        let mut insts = nodes.iter().filter_map(as_pure).map(|(inst, _)| inst);
+        if !self.chip.is_cdna() || insts.clone().all(|inst| self.packed_opcode(inst).is_none()) {
+            return insts.try_for_each(|inst| self.inst(inst));
+        }
+        let mut steps = self.steps(nodes);
+        steps.sort_by_key(|(_, step)| step.depth);
+        for level in steps.chunk_by(|(_, a), (_, b)| a.depth == b.depth) {
+            let mut next_alike = vec![None; level.len()];
+            let mut latest = FxHashMap::default();
+            for (at, &(inst, step)) in level.iter().enumerate() {
+                if let Some(earlier) = latest.insert(step.shape, at) {
+                    next_alike[earlier] = Some(inst);
                 }
-                let result = self.function.fresh(File::Vector, 2);
-                self.vector_into(opcode, &[result], &sources, Operand::None).form = Form::Packed;
-                self.function.has_packed_floats = true;
-                self.define_result(inst, single(result.slice(0, 1)));
-                self.define_result(other, single(result.slice(1, 1)));
-                return true;
+            }
+            for (&(inst, _), partner) in level.iter().zip(next_alike) {
+                let is_selected = self.word(inst.results[0]) != Operand::None;
+                if !is_selected && !partner.is_some_and(|partner| self.select_packed(inst, partner)) {
+                    self.inst(inst)?;
+                }
             }
         }
-        false
+        Ok(())
     }
 
-    fn is_selected(&self, val: Val) -> bool {
-        self.word(val) != Operand::None
+    fn steps(&self, nodes: &'a [thread::Node]) -> Vec<(&'a thread::Inst, Step)> {
+        let mut known = FxHashMap::<Val, Step>::default();
+        let step_of = |(inst, op): (&'a thread::Inst, Pure)| {
+            let mut depth = 0;
+            let mut shape = FxHasher::default();
+            // Neighbours are different fields of one word, and that must not tell their steps apart.
+            let is_unpacking = matches!(op, Pure::Extract { .. } | Pure::Widen { .. });
+            (!is_unpacking).then_some(op).hash(&mut shape);
+            for &arg in &inst.args {
+                let earlier = known.get(&arg);
+                depth = depth.max(earlier.map_or(0, |step| step.depth + 1));
+                (earlier.map(|step| step.shape), self.program.constant(arg)).hash(&mut shape);
+            }
+            let step = Step {
+                depth,
+                shape: shape.finish(),
+            };
+            known.insert(inst.results[0], step);
+            (inst, step)
+        };
+        nodes.iter().filter_map(as_pure).map(step_of).collect()
     }
 
-    /// A shuffle is better folded into the instruction that reads it.
-    fn can_be_packed(&self, val: Val) -> bool {
-        self.is_selected(val) && !self.is_shuffled(val)
+    /// The packed instruction for `inst`, and whether its second source must be negated.
+    fn packed_opcode(&self, inst: &thread::Inst) -> Option<(Op, bool)> {
+        match inst.op {
+            _ if self.is_wide(inst.results[0]) => None,
+            thread::Op::Pure(Pure::Float(Float::Add)) => Some((V_PK_ADD_F32, false)),
+            thread::Op::Pure(Pure::Float(Float::Sub)) => Some((V_PK_ADD_F32, true)),
+            thread::Op::Pure(Pure::Float(Float::Mul)) => Some((V_PK_MUL_F32, false)),
+            thread::Op::Pure(Pure::Float(Float::Fma)) => Some((V_PK_FMA_F32, false)),
+            _ => None,
+        }
+    }
+
+    /// Returns whether it has made one instruction of the two.
+    fn select_packed(&mut self, low: &'a thread::Inst, high: &'a thread::Inst) -> bool {
+        let Some((opcode, subtracts)) = self
+            .packed_opcode(low)
+            .filter(|&own| self.packed_opcode(high) == Some(own))
+        else {
+            return false;
+        };
+        self.span = low.span;
+        let Some(mut sources) = self.paired_sources(&low.args, &high.args) else {
+            return false;
+        };
+        if subtracts {
+            sources[1] = -sources[1];
+        }
+        // The first two sources commute, and a single word in first place saves a wait state.
+        if sources[0].operand.len() == 2 {
+            sources.swap(0, 1);
+        }
+        let result = self.function.fresh(File::Vector, 2);
+        self.vector_into(opcode, &[result], &sources, Operand::None).form = Form::Packed;
+        self.function.has_packed_floats = true;
+        self.define_result(low, single(result.slice(0, 1)));
+        self.define_result(high, single(result.slice(1, 1)));
+        true
     }
 
     fn paired_sources(&mut self, low: &[Val], high: &[Val]) -> Option<SmallVec<[Source; 3]>> {
-        if !low.iter().chain(high).all(|&val| self.can_be_packed(val)) {
+        // A shuffle is better folded into the instruction that reads it.
+        if low.iter().chain(high).any(|&val| self.is_shuffled(val)) {
             return None;
         }
         let mut found = SmallVec::<[(Source, Halves); 3]>::new();

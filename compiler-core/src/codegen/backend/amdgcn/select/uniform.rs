@@ -6,6 +6,8 @@ use crate::thread::{Block, Float, Inst, Node, Op, Program, Pure, Space, Val};
 
 pub(super) struct Uniformity {
     varying: Vec<bool>,
+    /// The values that are the same in all lanes though only vector instructions can compute them.
+    repeated: Vec<bool>,
 }
 
 impl Uniformity {
@@ -13,6 +15,7 @@ impl Uniformity {
     pub(super) fn of(program: &Program) -> Self {
         let mut analysis = Self {
             varying: vec![false; program.vals.len()],
+            repeated: vec![false; program.vals.len()],
         };
         analysis.block(program, &program.body);
         analysis
@@ -38,6 +41,9 @@ impl Uniformity {
         for node in block {
             match node {
                 Node::Inst(inst) => {
+                    if let Op::Pure(op) = inst.op {
+                        self.repeated[inst.results[0].index()] = op != Pure::ThreadId && self.has_equal_arguments(inst);
+                    }
                     if !self.has_uniform_results(program, inst) {
                         inst.results
                             .iter()
@@ -64,17 +70,24 @@ impl Uniformity {
         }
     }
 
+    fn has_equal_arguments(&self, inst: &Inst) -> bool {
+        inst.args
+            .iter()
+            .all(|&arg| self.is_uniform(arg) || self.repeated[arg.index()])
+    }
+
     fn has_uniform_results(&self, program: &Program, inst: &Inst) -> bool {
         let arguments = || inst.args.iter().all(|&arg| self.is_uniform(arg));
         match &inst.op {
             Op::Pure(Pure::Float(Float::Neg | Float::Abs)) => arguments(),
+            // A division of scalars goes through a float, and its quotient is often part of an address.
+            Op::Pure(Pure::FloatToInt { .. }) => self.has_equal_arguments(inst),
             Op::Pure(
                 Pure::ThreadId
                 | Pure::Permute(_)
                 | Pure::Float(_)
                 | Pure::Approx(_)
                 | Pure::IntToFloat { .. }
-                | Pure::FloatToInt { .. }
                 | Pure::F32ToF64
                 | Pure::F64ToF32
                 | Pure::Widen { .. }

@@ -11,12 +11,16 @@ use crate::{
 
 /// With this many elements in a thread, one branch costs less than looking after special values in each.
 const WORTH_A_BRANCH: usize = 4;
+/// Nothing is scheduled across the branch, so every tensor that is live there is whole. On AMD, where the registers
+/// are ours to allocate, that spills from about this many elements on.
+const TOO_MANY_FOR_A_BRANCH: usize = 64;
 
 /// `Log` or `Log2` of all of a thread's elements.
 pub(super) fn all<'a>(function: MathFn, xs: &[Real<'a>]) -> Vec<Real<'a>> {
     let combine = if function == MathFn::Log { natural } else { binary };
     let general = |x| with_specials(x, combine(Parts::of(x)));
-    if xs.len() < WORTH_A_BRANCH {
+    let is_crowded = xs.len() >= TOO_MANY_FOR_A_BRANCH && !xs[0].cx().is_nvidia();
+    if xs.len() < WORTH_A_BRANCH || is_crowded {
         return xs.iter().map(|&x| general(x)).collect();
     }
     with_slow_path(
