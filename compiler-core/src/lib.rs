@@ -51,7 +51,7 @@ pub use driver::compile;
 pub use foreign::audit;
 pub use launch::{infer_grid, propose_launch};
 pub use program::{Program, python_to_ir};
-pub use python::{python_grid, python_kernels, python_names};
+pub use python::{gluon_names, python_grid, python_kernels, python_names};
 pub use scalar::Scalar;
 pub use syntax::{op_summaries, strip_locations};
 pub use target::{Target, Vendor};

@@ -170,7 +170,7 @@ impl Program {
     }
 }
 
-/// The IR of a Python kernel, with each line's place in the Python. Triton accepts it too.
+/// The IR of a Python kernel, with each line's place in the Python. Triton accepts it too, unless the kernel is Gluon's.
 pub fn python_to_ir(source: &str, options: &Options) -> Result<Listing, Vec<Diagnostic>> {
     let (module, _) = read(
         source,
@@ -179,7 +179,16 @@ pub fn python_to_ir(source: &str, options: &Options) -> Result<Listing, Vec<Diag
             ..options.clone()
         },
     )?;
-    Ok(syntax::print(&module.functions[0], None))
+    let attributes = module
+        .target
+        .zip(module.num_warps)
+        .map(|(target, num_warps)| syntax::ModuleAttributes {
+            target,
+            num_warps,
+            max_registers: module.max_registers,
+            as_written: module.as_written,
+        });
+    Ok(syntax::print(&module.functions[0], attributes))
 }
 
 /// The parameters as a launch sees them: a tensor or a descriptor is passed as a pointer to its data.

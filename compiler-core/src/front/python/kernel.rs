@@ -3,14 +3,20 @@
 use ruff_python_ast::Stmt;
 
 use super::{
-    Constant, Evaluated, Evaluator, Frame, PythonKernel, Specialization,
+    ArgumentOrigin, Constant, DEFAULT_WARPS, Evaluated, Evaluator, Frame, PythonKernel, Specialization,
     evaluate::dtype::Dtype,
     evaluate::object::{Definition, Object},
+    gluon::{self, Gluon},
     span_of,
     specialize::form::Evidence,
     specialize::survey::Survey,
 };
 use crate::{Diagnostic, RemarkKind, Severity, ir::*, legalize, syntax::MAX_ERRORS, verify};
+
+fn verified(mut errors: Vec<Diagnostic>) -> Result<(), Vec<Diagnostic>> {
+    errors.truncate(MAX_ERRORS);
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
+}
 
 impl<'a> Evaluator<'a> {
     pub(super) fn module(&mut self, given: &Specialization) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
@@ -28,11 +34,7 @@ impl<'a> Evaluator<'a> {
             }
             _ => return Err(diagnostics),
         };
-        let mut errors = verify::module(&module);
-        if !errors.is_empty() {
-            errors.truncate(MAX_ERRORS);
-            return Err(errors);
-        }
+        verified(verify::module(&module))?;
         // Triton 3.9 no longer reads block pointers, so the IR that is shown has none.
         let settings = Module {
             functions: Vec::new(),
@@ -41,6 +43,11 @@ impl<'a> Evaluator<'a> {
         let mut function = legalize::inline(module).map_err(|error| vec![error])?;
         legalize::bind_parameters(&mut function).map_err(|error| vec![*error])?;
         legalize::expand_descriptors(&mut function);
+        if let Some(num_warps) = settings.num_warps.filter(|_| settings.as_written) {
+            gluon::resolve(&mut function, self.target.warp_size(), num_warps).map_err(|error| vec![*error])?;
+            verified(verify::function(&function))?;
+            legalize::expand_compound(&mut function);
+        }
         Ok((
             Module {
                 functions: vec![function],
@@ -74,7 +81,7 @@ impl<'a> Evaluator<'a> {
                             names.join(", ")
                         )
                     }
-                    _ => "there is no kernel here: expected a function with `@triton.jit`".into(),
+                    _ => "there is no kernel here: expected a function with `@triton.jit` or `@gluon.jit`".into(),
                 },
             );
         };
@@ -107,6 +114,7 @@ impl<'a> Evaluator<'a> {
         let form = self.form(&evidence, given);
         self.num_warps = self.num_warps.or(form.num_warps);
         self.remark_on_guesses(&form);
+        self.gluon = evidence.is_gluon.then(Gluon::default);
         let mut kernel = Function {
             name: form.name.clone(),
             public: true,
@@ -118,13 +126,20 @@ impl<'a> Evaluator<'a> {
             this.in_function(&mut kernel, |this| this.kernel_body(&evidence, &form, given))
         })?;
         let functions = std::iter::once(kernel).chain(self.callees.drain(..)).collect();
-        Ok(Module {
+        let mut module = Module {
             functions,
-            target: None,
             num_warps: form.num_warps,
             num_stages: form.num_stages,
             ..Module::default()
-        })
+        };
+        // Gluon's layouts and ops hold only for the target and the warps that it was evaluated for.
+        if self.gluon.take().is_some() {
+            module.as_written = true;
+            module.target = Some(self.target);
+            module.num_warps = self.num_warps.or(Some(DEFAULT_WARPS));
+            module.max_registers = self.setting(&evidence, "maxnreg");
+        }
+        Ok(module)
     }
 
     fn remark_on_guesses(&mut self, form: &PythonKernel) {
@@ -168,7 +183,8 @@ impl<'a> Evaluator<'a> {
             divisible_by_16,
             ..
         } = &form.specialization;
-        for parameter in evidence.kernel.syntax.parameters.iter_non_variadic_params() {
+        let parameters = evidence.kernel.syntax.parameters.iter_non_variadic_params();
+        for (parameter, entry) in parameters.zip(&form.parameters) {
             let name = parameter.name().as_str();
             self.span = span_of(parameter.name());
             let aligned = divisible_by_16.iter().flatten().any(|aligned| aligned == name);
@@ -178,6 +194,12 @@ impl<'a> Evaluator<'a> {
                         && let Some(known) = self.stated_constant(evidence, name) =>
                 {
                     known
+                }
+                (Some(Constant::Python { .. }), _)
+                    if entry.origin == ArgumentOrigin::Launch
+                        && let Some(passed) = self.passed(evidence).get(name) =>
+                {
+                    passed.clone()
                 }
                 (Some(constant), _) => self.constant_object(constant)?,
                 (_, ty) => self.parameter(name, ty.map_or("", |ty| ty.trim()), aligned)?,

@@ -6,10 +6,11 @@
 //!
 //! A compilation goes: `sources` parses, `survey` finds the kernels, `form` fills in the arguments (by `host`
 //! where host code computes them, and by `guess` and `usage` where the file is silent), and `kernel` evaluates the body.
-//! `fixes` writes fixes afterwards.
+//! `fixes` writes fixes afterwards. `gluon` has what a `@gluon.jit` kernel needs besides.
 
 mod evaluate;
 mod fixes;
+mod gluon;
 mod kernel;
 mod library;
 mod signature;
@@ -32,7 +33,7 @@ pub(crate) use self::{
     fixes::text::Text,
     specialize::host::{HostArgument, HostLaunch, host_launch},
 };
-pub use self::{library::python_names, specialize::grid::python_grid};
+pub use self::{library::gluon::gluon_names, library::python_names, specialize::grid::python_grid};
 use crate::{
     ArgumentOrigin, Constant, Diagnostic, Options, PythonKernel, PythonOptions, PythonParameter, Span, Specialization,
     Target,
@@ -44,6 +45,7 @@ use crate::{
 const MAX_STEPS: usize = 5_000_000;
 /// How deep their evaluation may nest.
 const MAX_DEPTH: usize = 200;
+const DEFAULT_WARPS: u32 = 4;
 /// The code of an error that only follows from one that was reported.
 const FOLLOWS: &str = "";
 
@@ -89,8 +91,9 @@ impl<'a> Frame<'a> {
 struct Evaluator<'a> {
     sources: &'a Sources<'a>,
     target: Target,
-    /// As the options have it, or else the file.
+    /// As the options have it, or else the file. In a worker of `warp_specialize`, that worker's.
     num_warps: Option<u32>,
+    gluon: Option<gluon::Gluon<'a>>,
     frame: Frame<'a>,
     /// Where ops go.
     function: Function,
@@ -130,6 +133,7 @@ impl<'a> Evaluator<'a> {
             sources,
             target,
             num_warps: options.num_warps,
+            gluon: None,
             frame,
             function,
             block,
@@ -169,6 +173,7 @@ impl<'a> Evaluator<'a> {
         let result = work(self);
         self.depth -= 1;
         self.span = outer;
+        self.lay_out_new_ops(result.is_err())?;
         result
     }
 

@@ -12,6 +12,13 @@ use crate::ir::*;
 /// The longest type that is read. It bounds the nesting of tuples too.
 const MAX_TYPE_BYTES: usize = 4096;
 
+/// `tensordesc<fp16[64, 64]>`. In Gluon a comma and a layout may follow the shape.
+struct DescriptorType<'t> {
+    dtype: Dtype,
+    shape: Shape,
+    layout: Option<&'t str>,
+}
+
 impl<'a> Evaluator<'a> {
     /// Adds the arguments that a parameter of type `ty` takes. As in Triton, a tuple's items are passed one by one.
     pub(super) fn parameter(&mut self, name: &str, ty: &str, aligned: bool) -> Evaluated<Object<'a>> {
@@ -25,8 +32,8 @@ impl<'a> Evaluator<'a> {
             self.function.values[tensor.value].hints = (aligned && !dtype.is_float()).then(|| Rc::new(hints));
             return Ok(Object::Tensor(tensor));
         }
-        if let Some((dtype, shape)) = descriptor_type(ty) {
-            return self.descriptor(name, dtype, &shape);
+        if let Some(described) = descriptor_type(ty) {
+            return self.descriptor(name, &described);
         }
         let Some((class, items)) = tuple_type(ty).filter(|_| ty.len() <= MAX_TYPE_BYTES) else {
             let examples = "`*fp16`, `i32`, `fp32`, `(i32, i32)` or `tensordesc<fp16[64, 64]>`";
@@ -55,39 +62,57 @@ impl<'a> Evaluator<'a> {
         Tensor { value, dtype }
     }
 
-    fn descriptor(&mut self, name: &str, dtype: Dtype, shape: &[u32]) -> Evaluated<Object<'a>> {
-        let handle = Object::Tensor(self.argument(name, Type::tensor(Elem::Descriptor(dtype.scalar), shape), dtype));
+    /// A descriptor's shape and strides follow it.
+    fn descriptor(&mut self, name: &str, described: &DescriptorType) -> Evaluated<Object<'a>> {
+        let DescriptorType { dtype, shape, layout } = described;
+        let (gluon_type, ty) = if self.gluon.is_some() || layout.is_some() {
+            let (gluon_type, ty) = self.gluon_descriptor_type(*dtype, shape, *layout)?;
+            (Some(gluon_type), ty)
+        } else {
+            (None, Type::tensor(Elem::Descriptor(dtype.scalar), shape))
+        };
+        let handle = Object::Tensor(self.argument(name, ty, *dtype));
         let mut scalars = |field: &str, dtype: Dtype| {
             let each = (0..shape.len()).map(|axis| {
                 Object::Tensor(self.argument(&format!("{name}_{field}{axis}"), Type::scalar(dtype.elem()), dtype))
             });
             Object::Tuple(each.collect())
         };
-        let arguments = vec![handle, scalars("shape", Dtype::I32), scalars("stride", Dtype::I64)];
+        let mut fields = vec![handle, scalars("shape", Dtype::I32), scalars("stride", Dtype::I64)];
+        if let Some(gluon_type) = gluon_type {
+            fields.push(gluon_type);
+            return self.gluon_descriptor(fields);
+        }
         let wrap = self.library_member("_descriptor")?.unwrap_or(Object::None);
-        self.call(&wrap, arguments.into())
+        self.call(&wrap, fields.into())
     }
 }
 
-/// Reads `tensordesc<fp16[64, 64]>`.
-fn descriptor_type(text: &str) -> Option<(Dtype, Shape)> {
-    let (element, sizes) = text.strip_prefix("tensordesc<")?.strip_suffix("]>")?.split_once('[')?;
+fn descriptor_type(text: &str) -> Option<DescriptorType<'_>> {
+    let (element, rest) = text.strip_prefix("tensordesc<")?.strip_suffix('>')?.split_once('[')?;
+    let (sizes, rest) = rest.split_once(']')?;
     let shape: Shape = sizes
         .split(',')
         .map(|size| size.trim().parse().ok())
         .collect::<Option<_>>()?;
-    Some((
-        Dtype::from_name(element).filter(|dtype| !dtype.pointer && shape_fault(&shape).is_none())?,
+    let layout = if rest.is_empty() {
+        None
+    } else {
+        Some(rest.strip_prefix(',')?.trim())
+    };
+    Some(DescriptorType {
+        dtype: Dtype::from_name(element).filter(|dtype| !dtype.pointer && shape_fault(&shape).is_none())?,
         shape,
-    ))
+        layout,
+    })
 }
 
 /// Splits `(*fp32, (i32, 1))`, which may have the name of a class before it.
-fn tuple_type(text: &str) -> Option<(&str, Vec<&str>)> {
+pub(super) fn tuple_type(text: &str) -> Option<(&str, Vec<&str>)> {
     let (class, inside) = text.strip_suffix(')')?.split_once('(')?;
     let mut depth = 0;
     let items = inside.split(|c| {
-        depth += i32::from("([".contains(c)) - i32::from(")]".contains(c));
+        depth += i32::from("([<".contains(c)) - i32::from(")]>".contains(c));
         c == ',' && depth == 0
     });
     Some((

@@ -6,7 +6,7 @@ use ruff_python_ast::{ModModule, Stmt, token::TokenKind};
 use ruff_python_parser::{Mode, ParseErrorType, ParseOptions, lexer, parse_unchecked};
 use rustc_hash::FxHashMap;
 
-use super::{Constant, PythonOptions, library::LIBRARY, span_of};
+use super::{Constant, PythonOptions, library, span_of, specialize::guess};
 use crate::{
     Diagnostic, Language, Span,
     ir::{MAX_NESTING, MAX_SOURCE_BYTES},
@@ -21,6 +21,8 @@ pub(super) struct File<'a> {
     /// The dotted name of the package that it is in.
     pub package: String,
     pub text: &'a str,
+    /// Whether it is one of the modules that are built in.
+    pub is_library: bool,
     tree: OnceCell<Result<ModModule, Vec<Diagnostic>>>,
 }
 
@@ -31,7 +33,15 @@ impl<'a> File<'a> {
             path,
             package,
             text,
+            is_library: false,
             tree: OnceCell::new(),
+        }
+    }
+
+    fn of_library(text: &'a str) -> Self {
+        Self {
+            is_library: true,
+            ..Self::new("", text)
         }
     }
 
@@ -47,6 +57,8 @@ impl<'a> File<'a> {
 pub(super) struct Sources<'a> {
     pub main: File<'a>,
     pub library: File<'a>,
+    /// In the order of the library's table of them.
+    pub gluon: [File<'a>; library::gluon::MODULES.len()],
     pub files: FxHashMap<&'a str, File<'a>>,
     /// The specialisation's constants that are written in Python, by their text.
     pub snippets: FxHashMap<&'a str, File<'a>>,
@@ -77,7 +89,7 @@ impl<'a> Sources<'a> {
             .iter()
             .map(|(path, text)| (path.as_str(), File::new(path, text)))
             .collect();
-        let mut snippets = FxHashMap::default();
+        let mut snippets = FxHashMap::from_iter([(guess::LAYOUT, File::new("", guess::LAYOUT))]);
         let mut pending = Vec::from_iter(options.specialization.constants.values());
         while let Some(constant) = pending.pop() {
             match constant {
@@ -88,7 +100,8 @@ impl<'a> Sources<'a> {
         }
         Ok(Self {
             main,
-            library: File::new("", LIBRARY),
+            library: File::of_library(library::LIBRARY),
+            gluon: library::gluon::MODULES.map(|(_, text)| File::of_library(text)),
             files,
             snippets,
         })

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::{MAX_ELEMENTS, MAX_RANK, Scalar};
-use crate::layout::{Layout, SharedLayout, TensorMemoryLayout};
+use crate::layout::{Layout, NamedLayout, SharedLayout, TensorMemoryLayout};
 
 /// What a value is made of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,6 +63,8 @@ pub(crate) enum Encoding {
     Registers(Layout),
     Shared(SharedLayout),
     TensorMemory(TensorMemoryLayout),
+    /// In registers, by a layout of Gluon's. The Python front end replaces it before anything else sees the kernel.
+    Named(NamedLayout),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -6,6 +6,7 @@
 mod conversion;
 mod direct_load;
 mod distributed;
+mod named;
 mod shared;
 mod swizzle;
 mod tensor_memory;
@@ -16,6 +17,7 @@ use smallvec::SmallVec;
 pub(crate) use conversion::Conversion;
 pub(crate) use direct_load::DirectLoad;
 pub(crate) use distributed::{Layout, Threads};
+pub(crate) use named::{Blocked, NamedLayout};
 pub(crate) use shared::{Padding, SharedLayout};
 pub(crate) use swizzle::{BoxedTile, MatrixDescriptor, Swizzle};
 pub(crate) use tensor_memory::{TensorMemoryFormat, TensorMemoryLayout};
@@ -62,6 +64,16 @@ pub(crate) fn compress(index: u32, mask: u32) -> u32 {
     bits_of(mask)
         .enumerate()
         .fold(0, |packed, (at, bit)| packed | u32::from(index & bit != 0) << at)
+}
+
+/// Each of `indices` as coordinates in `shape`.
+pub(crate) fn coordinates_of(indices: &[u32], shape: &[u32]) -> Vec<SmallVec<[u32; 4]>> {
+    let coordinates = |&index: &u32| {
+        (0..shape.len())
+            .map(|axis| compress(index, axis_mask(shape, axis)))
+            .collect()
+    };
+    indices.iter().map(coordinates).collect()
 }
 
 /// The inverse of [`compress`]: the low bits of `packed`, spread out under `mask`.

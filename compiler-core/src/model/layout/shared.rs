@@ -5,7 +5,8 @@ use std::{ops::Range, rc::Rc};
 use smallvec::SmallVec;
 
 use super::{
-    Bases, Layout, Side, Transfer, apply, axis_mask, bits_of, invert_permutation, rank, spread, transposition, union,
+    Bases, Layout, Side, Transfer, apply, axis_mask, bits_of, compress, invert, invert_permutation, rank, spread,
+    transposition, union,
 };
 
 /// The least alignment of any tile: that of the widest access.
@@ -64,6 +65,16 @@ impl SharedLayout {
     /// How many elements the whole tile spans before padding, which is more than it holds if some offsets are unused.
     pub(crate) fn extent(&self) -> u32 {
         (union(self.whole_offsets()) + 1).next_power_of_two()
+    }
+
+    /// For a whole tile: the index of the element at each bit of an offset, and zero at a bit that no element uses.
+    pub(crate) fn elements(&self) -> Bases {
+        let used_bits = union(&self.offsets);
+        let packed: Bases = self.offsets.iter().map(|&offset| compress(offset, used_bits)).collect();
+        let inverse = invert(&packed).expect("a shared layout is one to one");
+        bits_of(self.extent() - 1)
+            .map(|offset| apply(&inverse, compress(offset, used_bits)))
+            .collect()
     }
 
     /// Whether both put every element in the same place.

@@ -6,7 +6,6 @@ use super::{
     Data, Machine, Ran, Values,
     addresses::slot_bytes,
     control::{Frame, Task},
-    fault,
     memory::Access,
     order::Queue,
     tiles::View,
@@ -20,7 +19,7 @@ impl<'m> Machine<'m> {
         Ok(match kind {
             SharedOp::Alloc => smallvec![self.allocate(task, op)?],
             SharedOp::Dealloc => self.deallocate(frame, op).map(|()| Values::new())?,
-            SharedOp::Index => smallvec![self.index(frame, op)?.data()],
+            SharedOp::Index => smallvec![self.index(frame, op)?],
             // The result's type says all that changes.
             SharedOp::Trans { .. } | SharedOp::Reshape => operands.into(),
             SharedOp::Subslice { offsets } => smallvec![self.subslice(frame, op, offsets)?.data()],
@@ -55,16 +54,16 @@ impl<'m> Machine<'m> {
         })
     }
 
-    fn index(&self, frame: &Frame, op: &Op) -> Ran<View> {
+    /// A slot that does not exist is a fault only when it is used, since an op's predicate may be false just then.
+    fn index(&self, frame: &Frame, op: &Op) -> Ran<Data> {
         let index = op.index();
         let buffer = frame.ty(index.buffer);
         let slot = frame.integer(index.slot);
         if !(0..buffer.slots().into()).contains(&slot) {
-            let message = format!("this takes slot {slot} of {}", buffer.slots());
-            return fault("out-of-bounds", op, message);
+            return Ok(vec![slot as u64, buffer.slots().into()].into());
         }
         let view = self.view(frame, op, index.buffer)?;
-        Ok(view.moved_by(slot_bytes(buffer).saturating_mul(slot as u32)))
+        Ok(view.moved_by(slot_bytes(buffer).saturating_mul(slot as u32)).data())
     }
 
     fn subslice(&self, frame: &Frame, op: &Op, offsets: &[u32]) -> Ran<View> {

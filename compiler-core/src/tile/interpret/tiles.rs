@@ -31,7 +31,7 @@ pub(super) struct View {
 }
 
 impl View {
-    /// `None` for a poison value.
+    /// `None` for a poison value, and for a slot that does not exist, whose data are its number and the count of slots.
     fn of(data: &Data) -> Option<Self> {
         let &[buffer, byte, origin] = &**data else { return None };
         let start = Address {
@@ -149,9 +149,15 @@ impl<'m> Machine<'m> {
     }
 
     pub(super) fn view(&self, frame: &Frame, op: &Op, memdesc: Value) -> Ran<View> {
-        match View::of(frame.data(memdesc)) {
-            Some(view) => Ok(view),
-            None => fault("out-of-bounds", op, "this uses a memdesc that is poison"),
+        let data = frame.data(memdesc);
+        match (View::of(data), &**data) {
+            (Some(view), _) => Ok(view),
+            (None, &[slot, slots]) => fault(
+                "out-of-bounds",
+                op,
+                format!("this uses slot {} of {slots}", slot as i64),
+            ),
+            (None, _) => fault("out-of-bounds", op, "this uses a memdesc that is poison"),
         }
     }
 

@@ -4,7 +4,7 @@ use super::attribute::{Attribute, Attributes};
 use crate::{
     Target,
     ir::{MAX_RANK, Scalar, Shape},
-    layout::{Bases, Layout, axis_mask, bits_of, compress, stride, union},
+    layout::{Bases, Layout, axis_mask, bits_of, coordinates_of, stride, union},
     target::{Bit, Fragment, Unit},
 };
 
@@ -352,12 +352,7 @@ pub(super) fn spell(layout: &Layout, shape: &[u32]) -> String {
 }
 
 pub(super) fn spell_bases(bases: &[u32], shape: &[u32]) -> String {
-    let coordinates = |&index: &u32| {
-        (0..shape.len())
-            .map(|axis| compress(index, axis_mask(shape, axis)))
-            .collect()
-    };
-    format!("{:?}", bases.iter().map(coordinates).collect::<Vec<Shape>>())
+    format!("{:?}", coordinates_of(bases, shape))
 }
 
 fn as_blocked(layout: &Layout, shape: &[u32]) -> Option<String> {

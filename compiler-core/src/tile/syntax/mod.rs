@@ -13,6 +13,7 @@ mod gpu_spelling;
 mod layouts;
 mod meaning;
 mod memory_layouts;
+mod named_layouts;
 mod ops;
 mod partitions;
 mod print;
@@ -28,6 +29,7 @@ pub use editor::{op_summaries, strip_locations};
 pub(crate) use fixes::fix;
 pub(crate) use foreign::foreign_text;
 pub(crate) use meaning::op_kind;
+pub(crate) use named_layouts::{layout_for, read_layout, read_type};
 pub(crate) use print::{ModuleAttributes, print};
 pub(crate) use spelling::{op_name, quoted};
 

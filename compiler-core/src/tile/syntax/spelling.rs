@@ -378,6 +378,7 @@ pub(super) fn encoding(ty: &Type) -> Option<String> {
     Some(match ty.encoding.as_deref()? {
         Encoding::Registers(layout) => layouts::spell(layout, &ty.shape),
         Encoding::Shared(layout) => memory_layouts::spell_shared(layout, &ty.shape, ty.elem.scalar()),
+        Encoding::Named(layout) => super::named_layouts::spell(layout),
         Encoding::TensorMemory(layout) => memory_layouts::spell_tensor_memory(layout),
     })
 }

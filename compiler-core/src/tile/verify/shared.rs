@@ -38,8 +38,14 @@ impl Check<'_> {
             SharedOp::Alloc => self.alloc(),
             SharedOp::Dealloc => {
                 self.counts(1..=1, 0)?;
-                let source = self.function.defining_op(self.op.operands[0]);
-                let is_buffer = source.is_some_and(|op| op.kind == OpKind::Shared(SharedOp::Alloc));
+                // What comes through a call is checked again once that is inlined.
+                let is_buffer = match self.function.values[self.op.source()].def {
+                    Def::Result(op, _) => matches!(
+                        self.function[op].kind,
+                        OpKind::Shared(SharedOp::Alloc) | OpKind::Call(_)
+                    ),
+                    Def::Argument(block, _) => block == self.function.entry(),
+                };
                 self.operand_fits(0, is_buffer, "the result of a `ttg.local_alloc`")
             }
             SharedOp::Index => {

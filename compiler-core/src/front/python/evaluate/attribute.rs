@@ -25,13 +25,14 @@ const TRITON_MODULES: [&str; 14] = [
     "gdc",
     "testing",
 ];
+const EXPERIMENTAL: &str = "triton.experimental";
 const INDUCTOR_HELPERS: &str = "torch._inductor.runtime.triton_helpers";
 
 /// Whether a module's text must come from the caller. PyTorch's is vast and dynamic, so only its kernels are read.
 pub(crate) fn is_foreign(module: &str) -> bool {
     !matches!(
         module.split('.').next(),
-        Some("triton" | "math" | "os" | "itertools" | "collections")
+        Some("triton" | "math" | "os" | "itertools" | "collections" | "importlib")
     ) && module != "torch"
 }
 
@@ -80,7 +81,8 @@ impl<'a> Evaluator<'a> {
                 .map(|method| method.bound_to(owner)),
             Object::Dtype(_) | Object::BlockType(..) if name == "value" => Some(owner.clone()),
             Object::Dtype(dtype) => type_attribute(*dtype, None, name),
-            Object::BlockType(dtype, shape) => type_attribute(*dtype, Some(shape), name),
+            Object::BlockType(_, ty) if name == "layout" && self.gluon.is_some() => Some(self.layout_of_type(ty)?),
+            Object::BlockType(dtype, ty) => type_attribute(*dtype, Some(&ty.shape), name),
             Object::Record(record) if let Some(field) = record.get(name) => Some(field.clone()),
             Object::Record(record) => match self.instance_attribute(owner, name)? {
                 None if name == "value" => Some(owner.clone()),
@@ -99,6 +101,9 @@ impl<'a> Evaluator<'a> {
                 method.map(|method| Object::Primitive(method).bound_to(owner))
             }
             Object::Function(_) if name == "fn" => Some(owner.clone()),
+            Object::Int(_) if name == "bit_length" => self
+                .library_member("_int_bit_length")?
+                .map(|method| method.bound_to(owner)),
             Object::Bool(_) | Object::Int(_) | Object::Float(_) if name == "dtype" => owner.dtype().map(Object::Dtype),
             Object::Bool(_) | Object::Int(_) | Object::Float(_) => self.method_of(owner, name)?,
             _ => None,
@@ -110,6 +115,8 @@ impl<'a> Evaluator<'a> {
         let root = module.split('.').next().unwrap_or_default();
         let external = || Some(Object::External(name.into()));
         Ok(match (root, name) {
+            _ if module.starts_with(EXPERIMENTAL) => self.experimental_member(module, name)?,
+            ("triton", "experimental") => Some(Object::Module(EXPERIMENTAL.into())),
             ("triton", "__version__") => self.library_member(name)?,
             // Of the library's private names, only those that Triton has too.
             ("triton", _) if name.starts_with('_') => self.library_member(&format!("_triton{name}"))?,
@@ -122,10 +129,12 @@ impl<'a> Evaluator<'a> {
             ("triton", _) if let Some(dtype) = Dtype::from_name(name).filter(|dtype| dtype.names().0 == name) => {
                 Some(Object::Dtype(dtype))
             }
-            // Before Triton 3.0, `tl.math` was libdevice.
-            ("triton", _) => self
-                .library_member(name)?
-                .or_else(|| external().filter(|_| module.ends_with(".math"))),
+            ("triton", _) => {
+                self.check_triton_member(name)?;
+                // Before Triton 3.0, `tl.math` was libdevice.
+                self.library_member(name)?
+                    .or_else(|| external().filter(|_| module.ends_with(".math")))
+            }
             ("torch", _)
                 if module == root
                     && self.host_calls.is_some()
@@ -158,7 +167,7 @@ impl<'a> Evaluator<'a> {
         let ty = self.ty(tensor);
         let owner = Object::Tensor(tensor);
         Ok(Some(match name {
-            "type" if ty.is_tensor() => Object::BlockType(tensor.dtype, ty.shape[..].into()),
+            "type" if ty.is_tensor() => Object::BlockType(tensor.dtype, ty.clone().into()),
             "dtype" | "type" => Object::Dtype(tensor.dtype),
             "shape" => Object::of_shape(&ty.shape),
             "numel" => Object::Int(ty.count().into()),
@@ -183,6 +192,7 @@ fn type_attribute<'a>(dtype: Dtype, shape: Option<&[u32]>, name: &str) -> Option
         "shape" => return Some(Object::of_shape(shape.unwrap_or_default())),
         "numel" => return Some(Object::Int(shape.unwrap_or_default().iter().product::<u32>().into())),
         "name" => return Some(Object::Text(dtype.to_string().into())),
+        "_ir_name" => return Some(Object::Text(dtype.scalar.name().into())),
         "primitive_bitwidth" => return Some(Object::Int(dtype.bits().into())),
         "itemsize" => return Some(Object::Int((dtype.bits() / 8).into())),
         "int_signedness" => return dtype.is_int().then(|| Object::Int(dtype.unsigned.into())),

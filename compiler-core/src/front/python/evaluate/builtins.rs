@@ -79,6 +79,10 @@ impl<'a> Evaluator<'a> {
             ("float", [Object::Text(text)]) => text.trim().parse().ok().map(Object::Float),
             ("float", [value]) => value.number().map(Object::Float),
             ("bool", [value]) => Some(Object::Bool(self.truth(value)?)),
+            // Host code finds Triton's type for one of PyTorch's by its name.
+            ("str", [Object::Dtype(dtype)]) if self.host_calls.is_some() && !dtype.is_fp8() => {
+                Some(Object::Text(format!("torch.{}", dtype.names().0).into()))
+            }
             ("str", [value]) => Some(Object::Text(value.to_string().into())),
             ("tuple" | "list", []) => Some(Object::Tuple(Rc::new([]))),
             ("tuple" | "list", [items]) => Some(Object::Tuple(self.items(items)?.into())),
@@ -94,6 +98,7 @@ impl<'a> Evaluator<'a> {
             ("getattr", [owner, Object::Text(name), default]) => {
                 Some(self.find_attribute(owner, name)?.unwrap_or_else(|| default.clone()))
             }
+            ("_module", [Object::Text(name)]) => Some(Object::Module(name.clone())),
             ("_bound", [function, first]) => Some(function.bound_to(first)),
             ("_replaced", [Object::Record(record), changes]) => {
                 let changes = self.fields(changes)?;

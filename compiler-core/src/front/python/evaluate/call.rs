@@ -105,12 +105,13 @@ impl<'a> Evaluator<'a> {
     fn call_plain(&mut self, definition: &Definition<'a>, arguments: Arguments<'a>) -> Evaluated<Object<'a>> {
         let syntax = definition.syntax;
         // Triton runs an aggregate's plain methods, and the functions that ask for its builder, as it does its own.
-        let takes_values = self.is_library(definition.place.file)
+        let takes_values = definition.place.file.is_library
             || arguments
                 .positional
                 .first()
                 .is_some_and(|first| first.class().is_some())
             || definition.has_decorator("staticmethod")
+            || definition.has_decorator("constexpr_function")
             || syntax.parameters.includes("_semantic");
         let mut given = arguments
             .positional
@@ -208,9 +209,13 @@ impl<'a> Evaluator<'a> {
     /// Sends the ops that `work` makes to `function`.
     pub(crate) fn in_function<T>(&mut self, function: &mut Function, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.block, function.entry());
+        let laid_out = self.gluon.as_mut().map(|gluon| std::mem::take(&mut gluon.ops_laid_out));
         std::mem::swap(&mut self.function, function);
         let result = work(self);
         std::mem::swap(&mut self.function, function);
+        if let Some((gluon, count)) = self.gluon.as_mut().zip(laid_out) {
+            gluon.ops_laid_out = count;
+        }
         self.block = outer;
         result
     }

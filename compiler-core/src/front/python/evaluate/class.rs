@@ -22,7 +22,7 @@ enum Kind {
 }
 
 pub(crate) struct Class<'a> {
-    place: Place<'a>,
+    pub place: Place<'a>,
     syntax: &'a ast::StmtClassDef,
     kind: Kind,
     base: Option<Rc<Class<'a>>>,
@@ -42,6 +42,12 @@ impl<'a> Class<'a> {
     /// Itself, then what it inherits from.
     pub(crate) fn lineage(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |class| class.base.as_deref())
+    }
+
+    /// Whether it is the library's class of this name, or inherits from that.
+    pub(crate) fn is_library_kind(&self, name: &str) -> bool {
+        self.lineage()
+            .any(|class| class.place.file.is_library && class.name() == name)
     }
 
     /// The annotated names, inherited ones first.

@@ -7,7 +7,7 @@ use super::{
     primitives,
     statement::{Effects, last_name},
 };
-use crate::python::{Evaluated, Evaluator, Frame, sources::File, span_of};
+use crate::python::{Evaluated, Evaluator, Frame, gluon, library, sources::File, span_of};
 use crate::{Diagnostic, LineIndex, RemarkKind};
 
 /// Modules that have a `jit` of their own.
@@ -66,6 +66,8 @@ fn customary_module<'a>(name: &str) -> Option<Object<'a>> {
     let module = match name {
         "tl" => "triton.language",
         "triton" => "triton",
+        "gluon" => "triton.experimental.gluon",
+        "gl" => "triton.experimental.gluon.language",
         "libdevice" | "tldevice" => "triton.language.extra.libdevice",
         _ => return None,
     };
@@ -95,12 +97,14 @@ fn binds(node: &Stmt, name: &str) -> bool {
 }
 
 impl<'a> Evaluator<'a> {
-    pub(crate) fn is_library(&self, file: &File) -> bool {
-        std::ptr::addr_eq(file, &self.sources.library)
-    }
-
     pub(crate) fn global(&mut self, name: &str) -> Evaluated<Object<'a>> {
-        let place = self.frame.place.clone();
+        if let Some(found) = self.captured(name)? {
+            return Ok(found);
+        }
+        let place = Place {
+            closure: None,
+            ..self.frame.place.clone()
+        };
         let before = self.frame.before;
         for depth in (0..=place.within.len()).rev() {
             let scope = Place {
@@ -141,7 +145,8 @@ impl<'a> Evaluator<'a> {
             "torch" | "math" if self.host_calls.is_some() => Some(Object::Module(name.into())),
             "__name__" => Some(Object::Text("kernel".into())),
             _ if let Some(module) = customary_module(name) => Some(module),
-            _ => match primitives::find(name).filter(|_| self.is_library(place.file) || !name.starts_with('_')) {
+            _ => match primitives::find(name).filter(|_| place.file.is_library || !name.starts_with('_')) {
+                None if place.file.is_library && name.starts_with('_') => self.private_member(name)?,
                 None => self.library_member(&format!("_builtin_{name}"))?,
                 primitive => primitive,
             },
@@ -153,8 +158,16 @@ impl<'a> Evaluator<'a> {
         self.lookup(&Place::top(&self.sources.library), name, u32::MAX)
     }
 
+    /// Gluon's modules share their own private names, and those of the rest of the library.
+    fn private_member(&mut self, name: &str) -> Found<'a> {
+        match self.gluon_member(library::gluon::LANGUAGE, name)? {
+            None => self.library_member(name),
+            found => Ok(found),
+        }
+    }
+
     /// What `name` is in one scope, just before an offset.
-    fn lookup(&mut self, scope: &Place<'a>, name: &str, before: u32) -> Found<'a> {
+    pub(crate) fn lookup(&mut self, scope: &Place<'a>, name: &str, before: u32) -> Found<'a> {
         let statements = scope
             .within
             .last()
@@ -293,7 +306,7 @@ impl<'a> Evaluator<'a> {
                 .map_or(&decorator.expression, |call| &call.func);
             let renamed = |this: &mut Self| {
                 this.expression(node)
-                    .is_ok_and(|found| found == Object::Primitive("jit"))
+                    .is_ok_and(|found| matches!(found, Object::Primitive("jit" | gluon::primitives::JIT)))
             };
             let is_another = |node: &ast::ExprAttribute| OTHER_COMPILERS.contains(&last_name(&node.value));
             (last_name(node) == "jit" && !node.as_attribute_expr().is_some_and(is_another))
@@ -376,7 +389,8 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(crate) fn module_file(&mut self, module: &str) -> Option<&'a File<'a>> {
-        let is_name = |part: &str| !part.is_empty() && part.chars().all(|c| c == '_' || c.is_alphanumeric());
+        // `importlib` reaches files such as `05-wgmma.py`.
+        let is_name = |part: &str| !part.is_empty() && part.chars().all(|c| "_-".contains(c) || c.is_alphanumeric());
         let stem = module.split('.').all(is_name).then(|| module.replace('.', "/"))?;
         let paths = [format!("{stem}/__init__.py"), format!("{stem}.py")];
         let file = paths.iter().find_map(|path| self.sources.files.get(path.as_str()));

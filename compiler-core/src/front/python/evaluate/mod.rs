@@ -4,6 +4,7 @@ pub(super) mod attribute;
 pub(super) mod builtins;
 pub(super) mod call;
 pub(super) mod class;
+pub(super) mod closure;
 pub(super) mod constant;
 pub(super) mod control;
 pub(super) mod dtype;

@@ -4,9 +4,9 @@ use std::{fmt, rc::Rc};
 
 use ruff_python_ast::{ExprLambda, Stmt, StmtFunctionDef};
 
-use super::{class::Class, dtype::Dtype, statement::last_name};
-use crate::ir::{Shape, Type, Value, shape_fault};
-use crate::python::{Evaluated, Evaluator, sources::File};
+use super::{class::Class, closure::Closure, dtype::Dtype, statement::last_name};
+use crate::ir::{Encoding, Shape, Type, Value, shape_fault};
+use crate::python::{Evaluated, Evaluator, gluon, sources::File};
 
 /// The most objects in a tuple, those in its tuples included, and the most bytes in a string.
 pub(crate) const MAX_ITEMS: usize = 1 << 14;
@@ -20,6 +20,8 @@ pub(crate) struct Place<'a> {
     pub file: &'a File<'a>,
     /// The host functions around this place, outermost first.
     pub within: Rc<[&'a StmtFunctionDef]>,
+    /// Set within a definition that a running function made.
+    pub closure: Option<Rc<Closure<'a>>>,
 }
 
 impl<'a> Place<'a> {
@@ -27,6 +29,7 @@ impl<'a> Place<'a> {
         Self {
             file,
             within: Rc::new([]),
+            closure: None,
         }
     }
 
@@ -89,7 +92,8 @@ pub(crate) enum Object<'a> {
     Record(Rc<Record<'a>>),
     Slice([Option<i64>; 3]),
     Dtype(Dtype),
-    BlockType(Dtype, Rc<[u32]>),
+    /// A tensor's type, with its layout in Gluon. The library also has the types of its handles in this form.
+    BlockType(Dtype, Rc<Type>),
     Tensor(Tensor),
     Module(Rc<str>),
     Function(Rc<Definition<'a>>),
@@ -156,6 +160,15 @@ impl<'a> Object<'a> {
             record.class.as_ref()
         } else {
             None
+        }
+    }
+
+    /// The value that stands for it in the IR: a tensor's own, or the handle of a descriptor or a buffer.
+    pub(crate) fn handle(&self) -> Option<Value> {
+        match self {
+            Self::Tensor(tensor) => Some(tensor.value),
+            Self::Record(record) => record.get("handle")?.handle(),
+            _ => None,
         }
     }
 
@@ -268,10 +281,11 @@ impl fmt::Display for Object<'_> {
                 "[{}]",
                 items.iter().map(Self::to_string).collect::<Vec<_>>().join(", ")
             ),
+            Self::Record(_) if let Some(text) = gluon::objects::layout_text(self, false) => f.write_str(&text),
             Self::Record(record) => f.write_str(record.class.as_ref().map_or(&*record.kind, |class| class.name())),
             Self::Class(class) => f.write_str(class.name()),
             Self::Dtype(dtype) | Self::Tensor(Tensor { dtype, .. }) => write!(f, "{dtype}"),
-            Self::BlockType(dtype, shape) => write!(f, "{dtype}{shape:?}"),
+            Self::BlockType(dtype, ty) => write!(f, "{dtype}{:?}", ty.shape),
             Self::Function(function) => f.write_str(&function.syntax.name),
             Self::Primitive(name) => f.write_str(name),
             Self::Slice(_) => f.write_str("slice"),
@@ -290,7 +304,15 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn describe(&self, object: &Object) -> String {
         match object {
             Object::Tensor(tensor) if self.ty(*tensor).shape.is_empty() => format!("a run-time {}", tensor.dtype),
-            Object::Tensor(tensor) => format!("a tensor of {}{:?}", tensor.dtype, self.ty(*tensor).shape),
+            Object::Tensor(tensor) => {
+                let ty = self.ty(*tensor);
+                let layout = match ty.encoding.as_deref() {
+                    Some(Encoding::Named(layout)) => format!(" in `{layout}`"),
+                    None if self.gluon.is_some() => " in `AutoLayout()`".into(),
+                    _ => String::new(),
+                };
+                format!("a tensor of {}{:?}{layout}", tensor.dtype, ty.shape)
+            }
             Object::Text(text) => format!("the string {text:?}"),
             _ => format!("`{object}`"),
         }
@@ -317,7 +339,11 @@ impl<'a> Evaluator<'a> {
     /// Whether one may take the other's place at run time: they differ in nothing but their values.
     pub(crate) fn same_type(&self, a: &Object<'a>, b: &Object<'a>) -> bool {
         match (a, b) {
-            (Object::Tensor(a), Object::Tensor(b)) => a.dtype == b.dtype && self.ty(*a) == self.ty(*b),
+            (Object::Tensor(a), Object::Tensor(b)) => {
+                let [first, second] = [self.ty(*a), self.ty(*b)];
+                let same_elements = a.dtype == b.dtype && first.elem == second.elem && first.shape == second.shape;
+                same_elements && gluon::same_layout(first, second)
+            }
             _ if a.parts().is_empty() => {
                 a == b
                     || a.number()

@@ -118,6 +118,11 @@ impl<'a> Evaluator<'a> {
             let Object::Tensor(tensor) = operand else { continue };
             let own = &self.ty(*tensor).shape;
             let so_far = shape.clone();
+            if self.gluon.is_some() && own.len() != so_far.len() && !own.is_empty() && !so_far.is_empty() {
+                let message =
+                    format!("Gluon does not broadcast {so_far:?} with {own:?}; add the dimensions with `None`");
+                return self.fail("type-mismatch", message);
+            }
             shape.insert_many(0, std::iter::repeat_n(1, own.len().saturating_sub(so_far.len())));
             for (size, &own_size) in shape.iter_mut().rev().zip(own.iter().rev()) {
                 if *size != own_size && *size != 1 && own_size != 1 {

@@ -7,19 +7,20 @@ use super::{
     dtype::Dtype,
     object::{Object, Tensor},
 };
-use crate::python::{Evaluated, Evaluator};
+use crate::python::{DEFAULT_WARPS, Evaluated, Evaluator, gluon};
 use crate::{Diagnostic, RemarkKind, Vendor, ir::*, syntax, verify};
 
 #[rustfmt::skip]
-const NAMES: [&str; 33] = [
+const NAMES: [&str; 34] = [
     "len", "int", "float", "bool", "str", "tuple", "list", "dict", "isinstance", "hasattr", "getattr", "constexpr", "tensor", "dtype",
     "_emit", "_combine", "_hint", "_tensor", "_constant", "_convert", "_reinterpret", "_broadcast", "_promote",
     "_block_type", "_pointer_type", "_record", "_target", "_real", "_static_assert", "_static_print", "_print_prefix",
-    "_bound", "_replaced",
+    "_bound", "_replaced", "_module",
 ];
 
 pub(crate) fn find<'a>(name: &str) -> Option<Object<'a>> {
-    NAMES.into_iter().find(|&own| own == name).map(Object::Primitive)
+    let mut all = NAMES.into_iter().chain(gluon::primitives::NAMES);
+    all.find(|&own| own == name).map(Object::Primitive)
 }
 
 fn tensors<'a>(all: Vec<Tensor>) -> Object<'a> {
@@ -67,7 +68,10 @@ impl<'a> Evaluator<'a> {
             ("_promote", [Object::Text(symbol), values @ ..]) => {
                 tensors(self.promote(symbol, values, &**symbol == "/")?)
             }
-            ("_block_type", [dtype, shape]) => Object::BlockType(self.dtype(dtype)?, self.shape(shape)?[..].into()),
+            ("_block_type", [dtype, shape]) => {
+                let dtype = self.dtype(dtype)?;
+                Object::BlockType(dtype, Type::tensor(dtype.elem(), &self.shape(shape)?).into())
+            }
             ("_pointer_type", [Object::Dtype(dtype)]) if !dtype.pointer => Object::Dtype(Dtype {
                 pointer: true,
                 ..*dtype
@@ -92,7 +96,10 @@ impl<'a> Evaluator<'a> {
                         ("backend".into(), Object::Text(backend.into())),
                         ("arch".into(), arch),
                         ("warp_size".into(), Object::Int(self.target.warp_size().into())),
-                        ("num_warps".into(), Object::Int(self.num_warps.unwrap_or(4).into())),
+                        (
+                            "num_warps".into(),
+                            Object::Int(self.num_warps.unwrap_or(DEFAULT_WARPS).into()),
+                        ),
                     ],
                 )?
             }
@@ -135,6 +142,7 @@ impl<'a> Evaluator<'a> {
                     .into(),
                 )
             }
+            (_, arguments) if gluon::primitives::NAMES.contains(&name) => self.gluon_primitive(name, arguments)?,
             _ => self.builtin(name, Arguments { positional, named })?,
         })
     }
@@ -202,19 +210,15 @@ impl<'a> Evaluator<'a> {
             .map(|result| self.dtype(result))
             .collect::<Evaluated<_>>()?;
         let ty = |(result, dtype): (&Object, &Dtype)| {
-            let elem = match op {
-                "tt.make_tensor_ptr" | "tt.advance" => Elem::BlockPointer(dtype.scalar),
-                "tt.make_tensor_descriptor" => Elem::Descriptor(dtype.scalar),
-                _ => dtype.elem(),
+            let ty = match result {
+                Object::BlockType(_, ty) => (**ty).clone(),
+                _ => Type::scalar(dtype.elem()),
             };
-            Type::tensor(
-                elem,
-                if let Object::BlockType(_, shape) = result {
-                    shape
-                } else {
-                    &[]
-                },
-            )
+            match op {
+                "tt.make_tensor_ptr" | "tt.advance" => ty.with_elem(Elem::BlockPointer(dtype.scalar)),
+                "tt.make_tensor_descriptor" => ty.with_elem(Elem::Descriptor(dtype.scalar)),
+                _ => ty,
+            }
         };
         let types: Vec<Type> = listed.iter().zip(&dtypes).map(ty).collect();
         if types.iter().any(|ty| ty.is_tiled() && ty.shape.is_empty()) {

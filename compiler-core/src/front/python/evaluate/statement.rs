@@ -189,25 +189,26 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// `items.append(item)` in plain Python, for a list that the function has made itself. Lists are values here.
-    fn append(&mut self, call: &'a ast::ExprCall) -> Evaluated<bool> {
-        let list = call
-            .func
-            .as_attribute_expr()
-            .filter(|method| self.frame.host && &method.attr == "append");
-        let (Some(Expr::Name(list)), [item]) = (list.map(|method| &*method.value), &call.arguments.args[..]) else {
-            return Ok(false);
-        };
-        let Some(Object::Tuple(items)) = self.frame.locals.get(list.id.as_str()).cloned() else {
-            return Ok(false);
-        };
-        // Anything else that holds the list would miss the change.
-        if Rc::strong_count(&items) > 2 {
-            return Ok(false);
+    /// The name and the items of the list that `node` is, if plain Python may change it. Lists are values here, so it
+    /// must be one that the function has made itself: anything else that held it would miss the change.
+    fn own_list(&self, node: &'a Expr) -> Option<(&'a str, Rc<[Object<'a>]>)> {
+        let name = node.as_name_expr().filter(|_| self.frame.host)?.id.as_str();
+        match self.frame.locals.get(name)? {
+            Object::Tuple(items) if Rc::strong_count(items) == 1 => Some((name, items.clone())),
+            _ => None,
         }
+    }
+
+    /// Runs `call` if it is `items.append(item)`, and says whether it was.
+    fn append(&mut self, call: &'a ast::ExprCall) -> Evaluated<bool> {
+        let method = call.func.as_attribute_expr().filter(|method| &method.attr == "append");
+        let list = method.and_then(|method| self.own_list(&method.value));
+        let (Some((name, items)), [item]) = (list, &call.arguments.args[..]) else {
+            return Ok(false);
+        };
         let longer = [&items[..], &[self.expression(item)?]].concat();
         self.tuple(longer)
-            .map(|longer| self.frame.locals.insert(&list.id, longer).is_some())
+            .map(|longer| self.frame.locals.insert(name, longer).is_some())
     }
 
     #[inline(never)]
@@ -268,6 +269,11 @@ impl<'a> Evaluator<'a> {
                     self.frame.locals.extend(imported.map(|object| (name, object)));
                 }
                 return Ok(());
+            }
+            Stmt::FunctionDef(ast::StmtFunctionDef { name, .. }) | Stmt::ClassDef(ast::StmtClassDef { name, .. })
+                if self.frame.host =>
+            {
+                return self.define(name, node);
             }
             Stmt::Raise(raise) if self.frame.host => {
                 let exception = raise.exc.as_deref().map_or("an exception", last_name);
@@ -340,10 +346,10 @@ impl<'a> Evaluator<'a> {
         match target {
             Expr::Name(name) => {
                 let value = convert(self, &name.id, value)?;
-                if let Object::Tensor(tensor) = value
+                if let Some(handle) = value.handle()
                     && self.in_main_file()
                 {
-                    let data = &mut self.function.values[tensor.value];
+                    let data = &mut self.function.values[handle];
                     data.name
                         .get_or_insert_with(|| (name.id.as_str().into(), span_of(name)));
                 }
@@ -365,6 +371,17 @@ impl<'a> Evaluator<'a> {
             {
                 self.bounded(instance.with_field(attr, value))
                     .and_then(|instance| self.bind(owner, instance))
+            }
+            // Only the host reads the name of a class or a function.
+            Expr::Attribute(node) if self.frame.host && &node.attr == "__name__" => Ok(()),
+            Expr::Subscript(node) if let Some((name, items)) = self.own_list(&node.value) => {
+                let index = self.expression(&node.slice)?;
+                self.constant_item(&items, &index)?;
+                let mut items = items.to_vec();
+                let at = self.constant_int(&index)?.rem_euclid(items.len() as i128);
+                items[at as usize] = value;
+                self.tuple(items)
+                    .map(|changed| drop(self.frame.locals.insert(name, changed)))
             }
             _ => self.at(target, |this| {
                 let message = "only a name can be assigned to; to change elements, use `tl.where` or `tl.store`";

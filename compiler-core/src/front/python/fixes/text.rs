@@ -120,7 +120,7 @@ impl<'a> Text<'a> {
         }
     }
 
-    /// What the file calls `triton.language`.
+    /// What the file calls `triton.language`, or Gluon's language.
     pub(crate) fn tl(&self) -> &str {
         let imports = self.0.parsed().unwrap_or_default().iter().flat_map(|node| match node {
             Stmt::Import(ast::StmtImport { names, .. }) | Stmt::ImportFrom(ast::StmtImportFrom { names, .. }) => {
@@ -128,7 +128,8 @@ impl<'a> Text<'a> {
             }
             _ => &[],
         });
-        let mut aliases = imports.filter(|alias| ["triton.language", "language"].contains(&alias.name.as_str()));
+        let names = ["triton.language", "triton.experimental.gluon.language", "language"];
+        let mut aliases = imports.filter(|alias| names.contains(&alias.name.as_str()));
         aliases
             .next()
             .map_or("tl", |alias| alias.asname.as_ref().unwrap_or(&alias.name))

@@ -75,6 +75,14 @@ def _builtin_round(x):
     return below + (x - below > 0.5 or (x - below == 0.5 and below % 2 == 1))
 
 
+def _int_bit_length(self):
+    return len([bit for bit in range(127) if 1 << bit <= _builtin_abs(self)])
+
+
+def _importlib_import_module(name):
+    return _module(name)
+
+
 def _dict_get(self, key, default=None):
     return self[key] if key in self else default
 

@@ -166,12 +166,16 @@ def _descriptor(handle, shape, strides):
 
 
 def make_tensor_descriptor(base, shape, strides, block_shape, padding_option="zero"):
+    return _make_descriptor(base, shape, strides, _block_type(_pointee(base), block_shape), padding_option)
+
+
+def _make_descriptor(base, shape, strides, block, padding_option):
     size = _pointee(base).itemsize
     assert isinstance(strides[-1], tensor) or strides[-1] == 1, "a descriptor's last stride must be 1"
     for stride in strides[:-1]:
         assert isinstance(stride, tensor) or stride * size % 16 == 0, "a descriptor's rows must be 16 bytes aligned"
-    block, shape, strides = _block_type(_pointee(base), block_shape), _scalars(shape, tl.int32), _scalars(strides, tl.int64)
-    assert block_shape[-1] * size >= 16, "a descriptor's block must be at least 16 bytes wide"
+    shape, strides = _scalars(shape, tl.int32), _scalars(strides, tl.int64)
+    assert block.shape[-1] * size >= 16, "a descriptor's block must be at least 16 bytes wide"
     handle = _emit("tt.make_tensor_descriptor", [base] + shape + strides, block, padding=padding_option or None)
     return _descriptor(handle, shape, strides)
 

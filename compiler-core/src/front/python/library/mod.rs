@@ -1,5 +1,7 @@
 //! `triton.language` and the other modules that are built in, as the text of one Python module.
 
+pub(super) mod gluon;
+
 use super::evaluate::dtype::Dtype;
 
 pub(super) const LIBRARY: &str = concat!(
@@ -24,9 +26,9 @@ const ELSEWHERE: [&str; 22] = [
     "item", "logical_and", "logical_or", "next_power_of_2", "num_threads", "num_warps", "scope", "smid",
 ];
 
-/// The functions of `triton.language`, each with its parameters, and then its types.
-pub fn python_names() -> impl Iterator<Item = (&'static str, Option<String>)> {
-    let functions = LIBRARY.split("\ndef ").skip(1).filter_map(|text| {
+/// The public functions of a module's text, each with its parameters.
+fn definitions(module: &'static str) -> impl Iterator<Item = (&'static str, String)> {
+    module.split("\ndef ").skip(1).filter_map(|text| {
         let (name, parameters) = text.split_once("):\n")?.0.split_once('(')?;
         let parameters = parameters
             .split_whitespace()
@@ -34,7 +36,14 @@ pub fn python_names() -> impl Iterator<Item = (&'static str, Option<String>)> {
             .join(" ")
             .trim_end_matches(',')
             .to_owned();
-        (name.starts_with(char::is_lowercase) && !ELSEWHERE.contains(&name)).then_some((name, Some(parameters)))
-    });
+        name.starts_with(char::is_lowercase).then_some((name, parameters))
+    })
+}
+
+/// The functions of `triton.language`, each with its parameters, and then its types.
+pub fn python_names() -> impl Iterator<Item = (&'static str, Option<String>)> {
+    let functions = definitions(LIBRARY)
+        .filter(|(name, _)| !ELSEWHERE.contains(name))
+        .map(|(name, parameters)| (name, Some(parameters)));
     functions.chain(Dtype::all_names().chain(["constexpr"]).map(|name| (name, None)))
 }

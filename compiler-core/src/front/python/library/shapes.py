@@ -36,6 +36,8 @@ def pointer_type(element_ty, address_space=1, const=False):
 
 
 def _with_element_ty(self, element_ty):
+    if hasattr(self, "layout"):
+        return _distributed(element_ty, self.shape, self.layout)
     return _typed(element_ty, self.shape)
 
 

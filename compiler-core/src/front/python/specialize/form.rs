@@ -1,18 +1,23 @@
 //! Fills in a kernel's arguments from what its file says: annotations, autotune configs, launches and defaults.
 
+use std::cell::OnceCell;
+
 use ruff_python_ast::{self as ast, Expr};
 use rustc_hash::FxHashMap;
 
 use super::{
-    guess, host,
+    guess,
+    host::{self, Passed},
     survey::Survey,
     usage::{Usage, Use},
 };
 use crate::python::{
-    ArgumentOrigin, Constant, Evaluated, Evaluator, Frame, PythonKernel, PythonParameter, Specialization,
+    ArgumentOrigin, Constant, DEFAULT_WARPS, Evaluated, Evaluator, Frame, PythonKernel, PythonParameter,
+    Specialization,
     evaluate::dtype::Dtype,
     evaluate::object::{Definition, Object, Place},
     evaluate::statement::{Effects, is_constexpr, last_name},
+    gluon::objects::layout_text,
     span_of,
 };
 
@@ -20,8 +25,11 @@ use crate::python::{
 pub(crate) struct Evidence<'a, 's> {
     survey: &'s Survey<'a>,
     pub kernel: &'s Definition<'a>,
+    pub is_gluon: bool,
     /// The first autotune config.
     config: Option<Object<'a>>,
+    /// What host code passes at the first launch, once that has been asked.
+    passed: OnceCell<Passed<'a>>,
 }
 
 impl<'a> Evidence<'a, '_> {
@@ -136,6 +144,8 @@ fn constant(object: &Object) -> Option<Constant> {
         Object::Tuple(items) => Constant::List(items.iter().map(constant).collect::<Option<_>>()?),
         Object::Dtype(dtype) if !dtype.pointer => python(format!("tl.{}", dtype.names().0)),
         Object::Function(function) => python(function.syntax.name.to_string()),
+        Object::Class(class) => python(class.name().into()),
+        Object::Record(_) if let Some(text) = layout_text(object, true) => python(text),
         Object::Record(_) => python(format!("{}.{}", object.class()?.name(), field(object, "name")?)),
         _ => return None,
     })
@@ -146,7 +156,9 @@ impl<'a> Evaluator<'a> {
         let mut evidence = Evidence {
             survey,
             kernel,
+            is_gluon: self.is_gluon(kernel),
             config: None,
+            passed: OnceCell::new(),
         };
         if let Some(configs) = evidence
             .decorator("autotune")
@@ -190,8 +202,57 @@ impl<'a> Evaluator<'a> {
         self.stated(evidence, name).map(|stated| stated.value)
     }
 
+    pub(crate) fn passed<'e>(&mut self, evidence: &'e Evidence<'a, '_>) -> &'e Passed<'a> {
+        evidence
+            .passed
+            .get_or_init(|| self.passed_by_host(evidence.survey, evidence.kernel))
+    }
+
+    /// An option of the launch, such as `num_warps`. A Gluon kernel may be wrong with any other value, so for one of
+    /// those host code is followed too.
+    pub(crate) fn setting(&mut self, evidence: &Evidence<'a, '_>, name: &str) -> Option<u32> {
+        let mut value = self.stated_constant(evidence, name);
+        if value.is_none() && evidence.is_gluon {
+            value = self.passed(evidence).get(name).cloned();
+        }
+        value?.integer()?.try_into().ok()
+    }
+
+    /// The warps that the kernel is launched with. In Gluon a parameter `num_warps` is that same option, and is
+    /// filled in from it.
+    fn launch_warps(
+        &mut self,
+        evidence: &Evidence<'a, '_>,
+        filled: &mut Specialization,
+        origins: &mut Origins,
+    ) -> Option<u32> {
+        const NAME: &str = "num_warps";
+        let launched = self.setting(evidence, NAME);
+        if !evidence.is_gluon
+            || !evidence.kernel.syntax.parameters.includes(NAME)
+            || filled.signature.contains_key(NAME)
+        {
+            return launched;
+        }
+        if let Some(given) = filled.constants.get(NAME) {
+            return if let Constant::Int(count) = *given {
+                count.try_into().ok()
+            } else {
+                launched
+            };
+        }
+        let count = self.num_warps.or(launched);
+        filled
+            .constants
+            .insert(NAME.into(), Constant::Int(count.unwrap_or(DEFAULT_WARPS).into()));
+        origins.insert(NAME, count.map_or(ArgumentOrigin::Default, |_| ArgumentOrigin::Launch));
+        launched
+    }
+
     fn stated(&mut self, evidence: &Evidence<'a, '_>, name: &str) -> Option<Stated<'a>> {
-        let Evidence { survey, kernel, config } = evidence;
+        let Evidence {
+            survey, kernel, config, ..
+        } = evidence;
         let tuned = config.as_ref().and_then(|config| {
             field(&field(config, "kwargs")?, name).or(field(config, name).filter(|setting| *setting != Object::None))
         });
@@ -270,6 +331,7 @@ impl<'a> Evaluator<'a> {
         let mut unknown = Vec::new();
         let mut round = Vec::new();
         let mut origins = Origins::default();
+        let num_warps = self.launch_warps(evidence, &mut filled, &mut origins);
         for parameter in syntax
             .parameters
             .iter_non_variadic_params()
@@ -327,15 +389,14 @@ impl<'a> Evaluator<'a> {
         });
         let aligned = aligned.map(|parameter| parameter.name.clone()).collect();
         filled.divisible_by_16.get_or_insert(aligned);
-        let mut setting = |name| u32::try_from(self.stated_constant(evidence, name)?.integer()?).ok();
         PythonKernel {
             name: syntax.name.to_string(),
             span: span_of(&syntax.name),
             launched: evidence.survey.launches_of(evidence.kernel).next().is_some(),
             parameters,
             specialization: filled,
-            num_warps: setting("num_warps").filter(|warps| warps.is_power_of_two() && *warps <= 32),
-            num_stages: setting("num_stages"),
+            num_warps: num_warps.filter(|warps| warps.is_power_of_two() && *warps <= 32),
+            num_stages: self.setting(evidence, "num_stages"),
         }
     }
 
@@ -362,7 +423,7 @@ impl<'a> Evaluator<'a> {
             .count();
         let (constexprs, others): (Vec<&ast::Parameter>, _) =
             unknown.iter().partition(|parameter| is_constexpr(parameter));
-        let mut passed = self.passed_by_host(survey, kernel);
+        let mut passed = self.passed(evidence).clone();
         passed.retain(|name, _| unknown.iter().any(|parameter| parameter.name.as_str() == *name));
         // A descriptor's type depends on the block sizes, and a heuristic on which arguments there are.
         for name in constexprs.iter().map(|parameter| parameter.name.as_str()) {
@@ -378,7 +439,7 @@ impl<'a> Evaluator<'a> {
         }
         let integer = |name| passed.get(name).and_then(Object::integer);
         for name in others.iter().map(|parameter| parameter.name.as_str()) {
-            let hosts_type = passed.get(name).and_then(host::type_of).map(|dtype| dtype.names().1);
+            let hosts_type = passed.get(name).and_then(host::type_of);
             origins.extend(hosts_type.is_some().then_some((name, ArgumentOrigin::Launch)));
             let is_one = evidence.is_unit_stride(name, &usage) && integer(name).is_none_or(|value| value == 1);
             if is_one && evidence.specializes(name) {

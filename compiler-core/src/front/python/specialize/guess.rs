@@ -13,6 +13,8 @@ const SIDE: i64 = 64;
 const LENGTH: i64 = 1024;
 /// For a size that masks compare with: it fills no such tile, so that they matter.
 const RAGGED: i64 = 48;
+/// The one layout of Gluon's that fits any shape and any number of warps.
+pub(crate) const LAYOUT: &str = "gl.CoalescedLayout()";
 
 pub(crate) fn has_word(name: &str, words: &[&str]) -> bool {
     let mut own = name
@@ -71,15 +73,21 @@ pub(crate) fn argument_type<'a>(
         _ => None,
     };
     // A kernel that takes either a pointer or a descriptor is given the pointer.
-    for used in uses.iter().filter(|_| pointee.is_none()) {
-        if let Use::Descriptor(scope, offsets) = *used {
-            // Before the last two axes come those of a batch, of which a block has one item.
-            let usual = |axis: usize| if axis + 2 < offsets.len() { 1 } else { SIDE };
-            let sides = (0..)
-                .zip(offsets)
-                .map(|(axis, offset)| usage.step_of(scope, offset, side).unwrap_or(usual(axis)));
-            return format!("tensordesc<{element}{:?}>", sides.collect::<Vec<_>>());
-        }
+    let accesses = uses.iter().filter_map(|used| match *used {
+        Use::Descriptor(scope, offsets) if pointee.is_none() => Some((scope, offsets)),
+        _ => None,
+    });
+    if let Some((scope, offsets)) = accesses.min_by_key(|(_, offsets)| offsets.is_empty()) {
+        // Before the last two axes come those of a batch, of which a block has one item.
+        let usual = |axis: usize| if axis + 2 < offsets.len() { 1 } else { SIDE };
+        let sides: Vec<i64> = (0..)
+            .zip(offsets)
+            .map(|(axis, offset)| usage.step_of(scope, offset, side).unwrap_or(usual(axis)))
+            .collect();
+        return format!(
+            "tensordesc<{element}{:?}>",
+            if sides.is_empty() { vec![SIDE; 2] } else { sides }
+        );
     }
     tuple_length(uses).map_or_else(|| one.clone(), |length| format!("({})", vec![&*one; length].join(", ")))
 }
@@ -137,6 +145,8 @@ pub(crate) fn constant<'a>(name: &'a str, usage: &Usage<'a>, sizes: usize) -> Co
     ];
     if let Some(length) = tuple_length(uses) {
         Constant::List(vec![Constant::Int(SIDE); length])
+    } else if uses.contains(&Use::Layout) {
+        Constant::Python { python: LAYOUT.into() }
     } else if uses.contains(&Use::Function) {
         Constant::None
     } else if uses.contains(&Use::Size) {

@@ -1,7 +1,7 @@
 //! The values that a file's own launch passes, worked out from its host code.
 //!
 //! Nothing is run. While host code is *followed*, a host function's parameters are those of its first call in the file,
-//! and PyTorch's tensors are the records of `library/tensors.py`, which have a shape and no data.
+//! a test's are its first case, and PyTorch's tensors are the records of `library/tensors.py`, which have a shape and no data.
 
 use std::{collections::BTreeMap, rc::Rc};
 
@@ -12,6 +12,8 @@ use crate::python::{
     Evaluated, Evaluator, Frame, MAX_STEPS,
     evaluate::dtype::Dtype,
     evaluate::object::{Definition, Object, Place},
+    evaluate::statement::last_name,
+    gluon::descriptors::host_descriptor,
     sources::Sources,
     span_of,
 };
@@ -57,8 +59,16 @@ pub(crate) fn host_launch(source: &str, options: &Options) -> Option<HostLaunch>
     })
 }
 
-/// A tuple's items are passed one by one.
+/// A tuple's items are passed one by one, and so are a descriptor's tensor, sizes and strides.
 fn flatten(name: String, value: &Object, into: &mut BTreeMap<String, HostArgument>) {
+    if let Some(descriptor) = host_descriptor(value) {
+        for (field, suffix) in [("shape", "shape"), ("strides", "stride")] {
+            for (axis, size) in descriptor.get(field).map_or(&[][..], Object::parts).iter().enumerate() {
+                flatten(format!("{name}_{suffix}{axis}"), size, into);
+            }
+        }
+        return into.extend(descriptor.get("base").and_then(tensor).map(|base| (name, base)));
+    }
     let argument = match value {
         Object::Tuple(items) => {
             return items
@@ -74,6 +84,11 @@ fn flatten(name: String, value: &Object, into: &mut BTreeMap<String, HostArgumen
             .map(HostArgument::Integer),
     };
     into.extend(argument.map(|argument| (name, argument)));
+}
+
+/// A constructor may have been given arguments that depend on the host.
+fn is_known(object: &Object) -> bool {
+    !matches!(object, Object::Tensor(_) | Object::Unusable(_)) && object.parts().iter().all(is_known)
 }
 
 fn tensor_field<'o, 'a>(object: &'o Object<'a>, name: &str) -> Option<&'o Object<'a>> {
@@ -109,15 +124,50 @@ fn tensor(object: &Object) -> Option<HostArgument> {
     })
 }
 
-/// The type that a signature gives to a tensor or a number that the host passes.
-pub(crate) fn type_of(value: &Object) -> Option<Dtype> {
-    match (value, tensor_field(value, "dtype")) {
-        (_, Some(&Object::Dtype(element))) => Some(Dtype {
-            pointer: true,
-            ..element
-        }),
-        (Object::Float(_), _) => Some(Dtype::F32),
-        _ => value.dtype(),
+/// The type that a signature gives to a tensor, a descriptor or a number that the host passes.
+pub(crate) fn type_of(value: &Object) -> Option<String> {
+    let element_of = |tensor| match tensor_field(tensor, "dtype")? {
+        Object::Dtype(element) => Some(element.names().1),
+        _ => None,
+    };
+    if let Some(descriptor) = host_descriptor(value) {
+        let element = element_of(descriptor.get("base")?)?;
+        let block = descriptor.get("block_shape")?;
+        return Some(format!("tensordesc<{element}{block},{}>", descriptor.get("layout")?));
+    }
+    match value {
+        _ if let Some(element) = element_of(value) => Some(format!("*{element}")),
+        Object::Float(_) => Some(Dtype::F32.names().1),
+        _ => value.dtype().map(|dtype| dtype.names().1),
+    }
+}
+
+/// A parameter that `@pytest.mark.parametrize` gives to a test.
+struct TestParameter<'a> {
+    cases: &'a Expr,
+    /// Its place in each case, if a case has several.
+    position: Option<usize>,
+}
+
+impl<'a> TestParameter<'a> {
+    fn find(test: &'a StmtFunctionDef, name: &str) -> Option<Self> {
+        let calls = test
+            .decorator_list
+            .iter()
+            .filter_map(|decorator| decorator.expression.as_call_expr());
+        calls
+            .filter(|call| last_name(&call.func) == "parametrize")
+            .find_map(|call| {
+                let [Expr::StringLiteral(names), cases] = &call.arguments.args[..] else {
+                    return None;
+                };
+                let names: Vec<&str> = names.value.to_str().split(',').map(str::trim).collect();
+                let position = names.iter().position(|own| *own == name)?;
+                Some(Self {
+                    cases,
+                    position: (names.len() > 1).then_some(position),
+                })
+            })
     }
 }
 
@@ -184,7 +234,7 @@ impl<'a> Evaluator<'a> {
                 let value = this.host_expression(&launch.place, &keyword.value).ok();
                 passed.extend(keyword.arg.as_ref().map(|name| name.as_str()).zip(value));
             }
-            passed.retain(|_, value| value.values().is_empty());
+            passed.retain(|_, value| is_known(value));
             passed
         })
     }
@@ -206,6 +256,9 @@ impl<'a> Evaluator<'a> {
         name: &str,
     ) -> Option<Evaluated<Object<'a>>> {
         let calls = self.host_calls.clone()?;
+        if let Some(parameter) = TestParameter::find(function, name) {
+            return Some(self.first_case(place, &parameter));
+        }
         let call = calls.iter().find(|call| std::ptr::eq(call.callee, function))?;
         let position = function
             .parameters
@@ -223,6 +276,16 @@ impl<'a> Evaluator<'a> {
             .as_deref()
             .filter(|_| is_spelled_out)?;
         Some(self.host_expression(place, default))
+    }
+
+    fn first_case(&mut self, place: &Place<'a>, parameter: &TestParameter<'a>) -> Evaluated<Object<'a>> {
+        let cases = self.host_expression(place, parameter.cases)?;
+        let cases = self.items(&cases)?;
+        let first = self.constant_item(&cases, &Object::Int(0))?;
+        match parameter.position {
+            Some(at) => self.constant_item(first.parts(), &Object::Int(at as i128)),
+            None => Ok(first),
+        }
     }
 
     /// While host code is followed: a member of `torch`.

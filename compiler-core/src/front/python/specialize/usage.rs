@@ -33,7 +33,7 @@ pub(crate) enum Use<'a> {
     Contiguous,
     /// A pointer to which an index is added that is multiplied by this parameter of the kernel.
     Strided(&'a str),
-    /// A descriptor, with the function that reads it and the offsets at which it does.
+    /// A descriptor, with the function that reads it and the offsets at which it does, if they are written out.
     Descriptor(Scope, &'a [Expr]),
     /// The length of a tensor's side.
     Size,
@@ -45,6 +45,8 @@ pub(crate) enum Use<'a> {
     Trips,
     Condition,
     Type,
+    /// One of Gluon's layouts in registers.
+    Layout,
     Function,
     /// It is compared with this literal.
     Equals(&'a Expr),
@@ -103,6 +105,8 @@ fn receiver(call: &ast::ExprCall) -> Option<&Expr> {
     let owner = &*call.func.as_attribute_expr()?.value;
     let modules = [
         "tl",
+        "gl",
+        "ttgl",
         "triton",
         "language",
         "lang",
@@ -379,7 +383,19 @@ impl<'a> Usage<'a> {
                 self.demand(operands(call), Use::Value(Kind::Integer));
             }
             ("static_range", ..) => self.demand(operands(call), Use::Trips),
-            ("arange", ..) => self.demand(operands(call), Use::Size),
+            ("arange", ..) => {
+                self.demand(operands(call).take(2), Use::Size);
+                self.demand(arguments.find_argument_value("layout", 2), Use::Layout);
+            }
+            ("SliceLayout", ..) => self.demand(arguments.find_argument_value("parent", 1), Use::Layout),
+            ("convert_layout" | "set_auto_layout", ..) => {
+                self.demand(arguments.find_argument_value("layout", 1), Use::Layout);
+            }
+            (_, Some(_), Some(_))
+                if name.starts_with("async_") || name.starts_with("buffer_") || name.ends_with("_to_shared") =>
+            {
+                self.gluon_access(name, &arguments.args);
+            }
             ("zeros" | "full", _, Some(shape)) => {
                 self.demand(items(shape), Use::Size);
                 self.demand(arguments.args.get(if name == "zeros" { 1 } else { 2 }), Use::Type);
@@ -387,7 +403,7 @@ impl<'a> Usage<'a> {
             ("exp" | "exp2" | "log" | "log2" | "sqrt" | "rsqrt" | "sigmoid" | "sin" | "cos" | "erf" | "tanh", ..) => {
                 self.demand(operands(call).take(1), Use::Value(Kind::F32));
             }
-            ("dot", ..) => self.has_dot = true,
+            ("dot" | "mma_v2" | "warpgroup_mma" | "tcgen05_mma" | "mfma" | "wmma", ..) => self.has_dot = true,
             ("to" | "cast", ..) if let [value, to, ..] = operands(call).collect::<Vec<_>>()[..] => self.cast(value, to),
             _ if let Some(&callee) = self.jitted.get(name) => {
                 let scope = self.scope_of(name).unwrap_or_else(|| {
@@ -401,6 +417,21 @@ impl<'a> Usage<'a> {
                 }
             }
             _ => self.demand([&*call.func], Use::Function),
+        }
+    }
+
+    /// One of Gluon's copies or buffer instructions.
+    fn gluon_access(&mut self, name: &str, arguments: &'a [Expr]) {
+        match arguments {
+            [descriptor, offsets @ (Expr::List(_) | Expr::Tuple(_)), ..] => {
+                self.demand([descriptor], Use::Descriptor(self.scope, items(offsets)));
+                self.demand(items(offsets), Use::Value(Kind::Integer));
+            }
+            _ if name == "buffer_load" || name.starts_with("buffer_atomic") => {
+                self.demand(arguments.first(), Use::Pointer(Kind::Any));
+            }
+            // The others take a tile or a value first.
+            _ => self.demand(arguments.get(1), Use::Pointer(Kind::Any)),
         }
     }
 
@@ -462,6 +493,9 @@ impl<'a> Visitor<'a> for Usage<'a> {
                     node.value.as_attribute_expr().map(|inner| &*inner.value),
                     Use::Pointer(Kind::Any),
                 );
+            }
+            Expr::Attribute(node) if ["block_type", "block_shape", "layout"].contains(&node.attr.as_str()) => {
+                self.demand([&*node.value], Use::Descriptor(self.scope, &[]));
             }
             Expr::Attribute(node) if &node.attr == "float16" => self.narrow_float = self.narrow_float.or(Some("fp16")),
             Expr::Attribute(node) if &node.attr == "bfloat16" => self.narrow_float = self.narrow_float.or(Some("bf16")),

@@ -1,5 +1,6 @@
 mod fixes;
 mod forms;
+mod gluon;
 
 use super::*;
 use crate::{Language, LineIndex, Severity, python_to_ir};
