@@ -2,7 +2,8 @@
 //!
 //! An [`Evaluator`] walks a kernel's syntax tree. What is known at compile time it computes, and for the rest it
 //! appends ops. `triton.language` is itself written in Python, under `library/`, on top of a few primitives.
-//! Module-level names are evaluated only when a kernel uses them, so host code does no harm.
+//! Module-level names are evaluated only when a kernel uses them, so host code does no harm. The evaluator leaves the ops
+//! themselves to a [`TensorBuilder`], and arithmetic on constants to a [`Site`]; neither knows of names or calls.
 //!
 //! A compilation goes: `sources` parses, `survey` finds the kernels, `form` fills in the arguments (by `host`
 //! where host code computes them, and by `guess` and `usage` where the file is silent), and `kernel` evaluates the body.
@@ -26,6 +27,8 @@ use rustc_hash::FxHashMap;
 
 use self::{
     evaluate::object::{Object, Place},
+    evaluate::site::Site,
+    evaluate::tensor_builder::TensorBuilder,
     sources::Sources,
 };
 pub(crate) use self::{
@@ -154,8 +157,23 @@ impl<'a> Evaluator<'a> {
         Builder::new(&mut self.function, self.block, self.span)
     }
 
+    fn tensors(&mut self) -> TensorBuilder<'_> {
+        TensorBuilder {
+            is_gluon: self.gluon.is_some(),
+            builder: self.builder(),
+        }
+    }
+
+    fn site(&self) -> Site<'_> {
+        Site {
+            function: &self.function,
+            span: self.span,
+            is_gluon: self.gluon.is_some(),
+        }
+    }
+
     fn fail<T>(&self, code: &'static str, message: impl Into<String>) -> Evaluated<T> {
-        Err(Box::new(Diagnostic::error(code, self.span, message)))
+        self.site().fail(code, message)
     }
 
     fn in_main_file(&self) -> bool {

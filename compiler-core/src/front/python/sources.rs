@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use ruff_python_ast::{ModModule, Stmt, token::TokenKind};
+use ruff_python_ast::{ModModule, Stmt, StmtImportFrom, token::TokenKind};
 use ruff_python_parser::{Mode, ParseErrorType, ParseOptions, lexer, parse_unchecked};
 use rustc_hash::FxHashMap;
 
@@ -43,6 +43,22 @@ impl<'a> File<'a> {
             is_library: true,
             ..Self::new("", text)
         }
+    }
+
+    /// The absolute name of the module that a `from .. import` in this file reads.
+    pub(super) fn imported_module(&self, node: &StmtImportFrom) -> String {
+        let package: Vec<&str> = self.package.split('.').filter(|part| !part.is_empty()).collect();
+        let kept = if node.level == 0 {
+            0
+        } else {
+            package.len().saturating_sub(node.level as usize - 1)
+        };
+        package[..kept]
+            .iter()
+            .copied()
+            .chain(node.module.as_ref().map(|module| module.as_str()))
+            .collect::<Vec<_>>()
+            .join(".")
     }
 
     pub(super) fn parsed(&self) -> Result<&[Stmt], &[Diagnostic]> {

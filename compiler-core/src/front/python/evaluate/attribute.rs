@@ -56,7 +56,7 @@ impl<'a> Evaluator<'a> {
             }
             _ => self.fail(
                 "undefined-name",
-                format!("{} has no attribute `{name}`", self.describe(owner)),
+                format!("{} has no attribute `{name}`", self.site().describe(owner)),
             ),
         }
     }

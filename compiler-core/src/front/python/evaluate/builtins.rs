@@ -44,7 +44,10 @@ impl<'a> Evaluator<'a> {
             (_, arguments) => self.function_of_values(name, arguments)?,
         };
         let Some(found) = found else {
-            let given: Vec<_> = positional.iter().map(|argument| self.describe(argument)).collect();
+            let given: Vec<_> = positional
+                .iter()
+                .map(|argument| self.site().describe(argument))
+                .collect();
             let given = if given.is_empty() {
                 "no arguments".into()
             } else {

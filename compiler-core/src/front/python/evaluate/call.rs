@@ -44,7 +44,7 @@ impl<'a> Evaluator<'a> {
             Object::Class(class) => self.instantiate(class, arguments),
             Object::Primitive(name) => self.primitive(name, arguments),
             Object::External(name) => self.external(name, &arguments.positional),
-            _ => self.mismatch("a function", callee),
+            _ => self.site().mismatch("a function", callee),
         }
     }
 
@@ -252,8 +252,8 @@ impl<'a> Evaluator<'a> {
                 "type-mismatch",
                 format!(
                     "this returns {}, but another path returns {}",
-                    self.describe(value),
-                    self.describe(earlier)
+                    self.site().describe(value),
+                    self.site().describe(earlier)
                 ),
             );
         }
@@ -265,7 +265,7 @@ impl<'a> Evaluator<'a> {
     /// A number stays a constant only if every path returns the same one.
     fn returnable(&mut self, value: &Object<'a>, all: &[Object<'a>]) -> Evaluated<Object<'a>> {
         if value.number().is_some() && all.iter().any(|other| !self.same_type(value, other)) {
-            return self.tensor(value).map(Object::Tensor);
+            return self.tensors().tensor(value).map(Object::Tensor);
         }
         let part = |(at, part)| {
             self.returnable(

@@ -90,7 +90,7 @@ impl<'a> Evaluator<'a> {
                 None => (Kind::Aggregate, None),
                 Some(base) => match self.as_of(statement, base)? {
                     Object::Class(base) => (base.kind, Some(base)),
-                    other => return self.mismatch("a class to inherit from", &other),
+                    other => return self.site().mismatch("a class to inherit from", &other),
                 },
             }
         };

@@ -4,8 +4,11 @@ use std::cmp::Ordering;
 
 use ruff_python_ast::{CmpOp, Operator};
 
-use super::object::{MAX_ITEMS, Object};
-use crate::python::{Evaluated, Evaluator};
+use super::{
+    object::{MAX_ITEMS, Object},
+    site::Site,
+};
+use crate::python::Evaluated;
 
 fn integer(op: Operator, a: i128, b: i128) -> Option<i128> {
     let floor = || Some(a.checked_div(b)? - i128::from(a % b != 0 && (a < 0) != (b < 0)));
@@ -67,8 +70,8 @@ pub(crate) fn equal<'a>(a: &Object<'a>, b: &Object<'a>) -> bool {
     order(a, b).map_or_else(|| a == b, Ordering::is_eq)
 }
 
-impl<'a> Evaluator<'a> {
-    pub(crate) fn constant_binary(&mut self, op: Operator, a: &Object<'a>, b: &Object<'a>) -> Evaluated<Object<'a>> {
+impl Site<'_> {
+    pub(crate) fn constant_binary<'a>(&self, op: Operator, a: &Object<'a>, b: &Object<'a>) -> Evaluated<Object<'a>> {
         if matches!(op, Operator::Div | Operator::FloorDiv | Operator::Mod) && b.number() == Some(0.0) {
             return self.fail("invalid-call", "this divides a constant by zero");
         }
@@ -102,13 +105,10 @@ impl<'a> Evaluator<'a> {
                 .and_then(|(a, b)| float(op, a, b))
                 .map(Object::Float),
         };
-        result
-            .map_or_else(|| self.no_operator(op.as_str(), a, b), Ok)
-            .and_then(|result| self.bounded(result))
+        result.map_or_else(|| self.no_operator(op.as_str(), a, b), Ok)
     }
 
-    pub(crate) fn constant_compare(&mut self, op: CmpOp, a: &Object<'a>, b: &Object<'a>) -> Evaluated<bool> {
-        self.spend(a.extent().0.max(b.extent().0) / 4)?;
+    pub(crate) fn constant_compare<'a>(&self, op: CmpOp, a: &Object<'a>, b: &Object<'a>) -> Evaluated<bool> {
         Ok(match (op, order(a, b)) {
             (CmpOp::Eq | CmpOp::NotEq, _)
                 if a.sequence().is_some() && !(a.values().is_empty() && b.values().is_empty()) =>
@@ -136,19 +136,8 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    pub(crate) fn no_operator<T>(&self, symbol: &str, a: &Object, b: &Object) -> Evaluated<T> {
-        self.fail(
-            "type-mismatch",
-            format!(
-                "`{symbol}` is not defined between {} and {}",
-                self.describe(a),
-                self.describe(b)
-            ),
-        )
-    }
-
     /// `items[index]`
-    pub(crate) fn constant_item(&self, items: &[Object<'a>], index: &Object) -> Evaluated<Object<'a>> {
+    pub(crate) fn constant_item<'a>(&self, items: &[Object<'a>], index: &Object) -> Evaluated<Object<'a>> {
         let length = items.len() as i64;
         let Object::Slice([start, stop, step]) = *index else {
             let at = self.constant_int(index)?;
@@ -182,7 +171,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The items of something that can be walked at compile time.
-    pub(crate) fn iterate(&self, object: &Object<'a>) -> Evaluated<Box<dyn Iterator<Item = Object<'a>> + 'a>> {
+    pub(crate) fn iterate<'a>(&self, object: &Object<'a>) -> Evaluated<Box<dyn Iterator<Item = Object<'a>> + 'a>> {
         match (object, object.parts()) {
             (_, items) if object.sequence().is_some() => Ok(Box::new(Vec::from(items).into_iter())),
             (Object::Record(record), [start, stop, step, ..]) if record.kind.ends_with("range") => Ok(Box::new(
@@ -195,10 +184,5 @@ impl<'a> Evaluator<'a> {
             )),
             _ => self.mismatch("a range or a tuple", object),
         }
-    }
-
-    pub(crate) fn items(&mut self, object: &Object<'a>) -> Evaluated<Vec<Object<'a>>> {
-        let items = self.iterate(object)?.take(MAX_ITEMS).collect();
-        Ok(self.tuple(items)?.parts().to_vec())
     }
 }

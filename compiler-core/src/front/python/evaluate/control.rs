@@ -21,28 +21,12 @@ fn values_of(carried: &Carried) -> Vec<Value> {
 }
 
 impl<'a> Evaluator<'a> {
-    fn scalar(&mut self, object: &Object, what: &str) -> Evaluated<Tensor> {
-        let tensor = self.tensor(object)?;
-        if self.ty(tensor).count() != 1 {
-            return self.mismatch(what, object);
-        }
-        Ok(Tensor {
-            value: self.builder().reshape(tensor.value, &[]),
-            ..tensor
-        })
-    }
-
-    fn condition(&mut self, object: &Object) -> Evaluated<Value> {
-        let scalar = self.scalar(object, "a scalar condition (`tl.where` chooses for each element)")?;
-        Ok(self.boolean(&Object::Tensor(scalar))?.value)
-    }
-
     pub(crate) fn conditional_expression(&mut self, node: &'a ast::ExprIf) -> Evaluated<Object<'a>> {
         let test = self.expression(&node.test)?;
         if !test.is_tensor() {
             return self.expression(if self.truth(&test)? { &node.body } else { &node.orelse });
         }
-        let condition = self.condition(&test)?;
+        let condition = self.tensors().condition(&test)?;
         let blocks = [self.function.add_block(), self.function.add_block()];
         let mut arm = |block, node| {
             let outer = self.frame.locals.clone();
@@ -61,8 +45,8 @@ impl<'a> Evaluator<'a> {
                 "type-mismatch",
                 format!(
                     "one side of this is {}, and the other {}",
-                    self.describe(&first),
-                    self.describe(&second)
+                    self.site().describe(&first),
+                    self.site().describe(&second)
                 ),
             );
         }
@@ -103,7 +87,8 @@ impl<'a> Evaluator<'a> {
             };
         }
         self.at(test, |this| {
-            this.condition(&holds)
+            this.tensors()
+                .condition(&holds)
                 .and_then(|condition| this.run_time_if(condition, body, rest))
         })
     }
@@ -192,8 +177,8 @@ impl<'a> Evaluator<'a> {
                 (Some(a), Some(b)) => {
                     let why = format!(
                         "is {} on one side of a run-time `if`, and {} on the other",
-                        self.describe(a),
-                        self.describe(b)
+                        self.site().describe(a),
+                        self.site().describe(b)
                     );
                     if before.get(name).is_some_and(|old| !old.values().is_empty()) {
                         return self.fail("type-mismatch", format!("`{name}` {why}"));
@@ -258,8 +243,8 @@ impl<'a> Evaluator<'a> {
                 last => {
                     let message = format!(
                         "`{name}` is {} before this loop, and {} at the end of its body",
-                        self.describe(initial),
-                        self.describe(last)
+                        self.site().describe(initial),
+                        self.site().describe(last)
                     );
                     return self.fail("type-mismatch", message);
                 }
@@ -273,7 +258,7 @@ impl<'a> Evaluator<'a> {
     fn move_hints(&mut self, arguments: &[Value], initial: &[Value]) {
         for (&argument, &value) in arguments.iter().zip(initial) {
             if let Some(hints) = self.function.values[argument].hints.take() {
-                self.add_hints(value, &hints);
+                self.tensors().add_hints(value, &hints);
             }
         }
     }
@@ -299,7 +284,7 @@ impl<'a> Evaluator<'a> {
                 .at(&header, |this| this.counted_loop(node, range))
                 .map(|()| Flow::Next);
         }
-        for item in self.at(&*node.iter, |this| this.iterate(&source))? {
+        for item in self.at(&*node.iter, |this| this.site().iterate(&source))? {
             self.bind(&node.target, item)?;
             if self.statements(&node.body)? == Flow::Returned {
                 return Ok(Flow::Returned);
@@ -323,15 +308,16 @@ impl<'a> Evaluator<'a> {
         let mut bounds = Vec::new();
         let mut dtype = Dtype::of(Scalar::I8);
         for bound in &given {
-            let scalar = self.scalar(bound, "a scalar bound")?;
+            let scalar = self.tensors().scalar(bound, "a scalar bound")?;
             dtype = dtype
                 .common(scalar.dtype, false)
                 .filter(|_| scalar.dtype.is_int())
-                .map_or_else(|| self.mismatch("an integer bound", bound), Ok)?;
+                .map_or_else(|| self.site().mismatch("an integer bound", bound), Ok)?;
             bounds.push(scalar);
         }
         let mut widen = |at: usize| {
-            self.cast(bounds[at], dtype, Rounding::NearestEven)
+            self.tensors()
+                .cast(bounds[at], dtype, Rounding::NearestEven)
                 .map(|bound| bound.value)
         };
         Ok(([widen(0)?, widen(1)?, widen(2)?], dtype, downward.is_some()))
@@ -419,7 +405,7 @@ impl<'a> Evaluator<'a> {
                     "this loop never ends: its condition is a constant, and a kernel cannot leave a loop early",
                 );
             }
-            let condition = this.condition(&holds)?;
+            let condition = this.tensors().condition(&holds)?;
             this.builder()
                 .append(OpKind::Condition, &[&[condition], &tested[..]].concat());
             Ok(())

@@ -65,7 +65,7 @@ impl<'a> Evaluator<'a> {
                         .transpose()?
                         .filter(|given| *given != Object::None);
                     *bound = given
-                        .map(|given| self.constant_int(&given))
+                        .map(|given| self.site().constant_int(&given))
                         .transpose()?
                         .map(|at| at.clamp(-1 << 32, 1 << 32) as i64);
                 }
@@ -150,7 +150,7 @@ impl<'a> Evaluator<'a> {
 
     pub(crate) fn fields(&self, object: &Object<'a>) -> Evaluated<Vec<(Rc<str>, Object<'a>)>> {
         let Object::Record(record) = object else {
-            return self.mismatch("a dictionary", object);
+            return self.site().mismatch("a dictionary", object);
         };
         Ok(record
             .names
@@ -203,8 +203,8 @@ impl<'a> Evaluator<'a> {
                     return Ok(last);
                 }
             } else if let Some(earlier) = combined.replace(last.clone()) {
-                let a = Object::Tensor(self.boolean(&earlier)?);
-                let b = Object::Tensor(self.boolean(&last)?);
+                let a = Object::Tensor(self.tensors().boolean(&earlier)?);
+                let b = Object::Tensor(self.tensors().boolean(&last)?);
                 combined = Some(self.binary(
                     if op == BoolOp::Or {
                         Operator::BitOr
@@ -228,10 +228,11 @@ impl<'a> Evaluator<'a> {
             let on_elements = !matches!(op, CmpOp::Is | CmpOp::IsNot | CmpOp::In | CmpOp::NotIn)
                 && left.dtype().is_some()
                 && right.dtype().is_some();
-            match on_elements && (left.is_tensor() || right.is_tensor()) {
-                true => this.compare(op, &left, &right).map(Object::Tensor),
-                false => this.constant_compare(op, &left, &right).map(Object::Bool),
+            if on_elements && (left.is_tensor() || right.is_tensor()) {
+                return this.tensors().compare(op, &left, &right).map(Object::Tensor);
             }
+            this.spend(left.extent().0.max(right.extent().0) / 4)?;
+            this.site().constant_compare(op, &left, &right).map(Object::Bool)
         })
     }
 
@@ -239,17 +240,18 @@ impl<'a> Evaluator<'a> {
         let owner = self.expression(&node.value)?;
         let index = self.expression(&node.slice)?;
         match &owner {
-            Object::Tensor(_) => self
-                .tensor(&owner)
-                .and_then(|tensor| self.index(tensor, &index))
-                .map(Object::Tensor),
+            Object::Tensor(_) => {
+                let mut tensors = self.tensors();
+                let tensor = tensors.tensor(&owner)?;
+                tensors.index(tensor, &index).map(Object::Tensor)
+            }
             _ if let Some(item) = self.special_method(&owner, "__getitem__", &index)? => Ok(item),
-            _ if let Some(items) = owner.sequence() => self.constant_item(items, &index),
+            _ if let Some(items) = owner.sequence() => self.site().constant_item(items, &index),
             Object::Record(record) => record
                 .get(&index.to_string())
                 .cloned()
                 .map_or_else(|| self.fail("undefined-name", format!("there is no key `{index}`")), Ok),
-            _ => self.mismatch("a tensor or a tuple", &owner),
+            _ => self.site().mismatch("a tensor or a tuple", &owner),
         }
     }
 
@@ -278,7 +280,7 @@ impl<'a> Evaluator<'a> {
                 .try_for_each(|element| self.expression(element).map(|item| into.push(item)));
         };
         let source = self.expression(&generator.iter)?;
-        'items: for item in self.iterate(&source)? {
+        'items: for item in self.site().iterate(&source)? {
             if into.len() > MAX_ITEMS {
                 break;
             }

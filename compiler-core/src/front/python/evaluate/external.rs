@@ -21,11 +21,11 @@ impl<'a> Evaluator<'a> {
 
     /// `libdevice.name(..)`: the function of that name whose operands have the arguments' types.
     pub(crate) fn external(&mut self, name: &str, arguments: &[Object<'a>]) -> Evaluated<Object<'a>> {
-        let mut operands = self.broadcast(arguments)?;
+        let mut operands = self.tensors().broadcast(arguments)?;
         let mut found = find_external(name, &operands);
         // A Python number may take the other arguments' type.
         if found.is_none() && arguments.len() > 1 && !arguments.iter().all(Object::is_tensor) {
-            operands = self.promote(name, arguments, false)?;
+            operands = self.tensors().promote(name, arguments, false)?;
             found = find_external(name, &operands);
         }
         let Some((op, dtype)) = found else {
@@ -60,7 +60,7 @@ impl<'a> Evaluator<'a> {
         let is_test =
             matches!(op, Elementwise::Math(function) if function.is_predicate() && function != MathFn::SignBit);
         if is_test {
-            self.boolean(&result).map(Object::Tensor)
+            self.tensors().boolean(&result).map(Object::Tensor)
         } else {
             Ok(result)
         }

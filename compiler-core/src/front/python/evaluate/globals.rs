@@ -258,7 +258,7 @@ impl<'a> Evaluator<'a> {
                 }))
             }
             Stmt::ImportFrom(node) => {
-                let module = self.absolute(node);
+                let module = self.frame.place.file.imported_module(node);
                 match node.names.iter().rfind(|alias| bound_name(alias) == name) {
                     Some(alias) => match self.attribute(&Object::Module(module.into()), &alias.name) {
                         // Packages such as vLLM hand Triton on through a module of their own.
@@ -364,28 +364,6 @@ impl<'a> Evaluator<'a> {
             ));
         }
         Ok(Some(first.clone()))
-    }
-
-    fn absolute(&self, node: &ast::StmtImportFrom) -> String {
-        let package: Vec<&str> = self
-            .frame
-            .place
-            .file
-            .package
-            .split('.')
-            .filter(|part| !part.is_empty())
-            .collect();
-        let kept = if node.level == 0 {
-            0
-        } else {
-            package.len().saturating_sub(node.level as usize - 1)
-        };
-        package[..kept]
-            .iter()
-            .copied()
-            .chain(node.module.as_ref().map(|module| module.as_str()))
-            .collect::<Vec<_>>()
-            .join(".")
     }
 
     pub(crate) fn module_file(&mut self, module: &str) -> Option<&'a File<'a>> {

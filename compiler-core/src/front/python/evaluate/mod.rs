@@ -14,4 +14,6 @@ pub(super) mod globals;
 pub(super) mod object;
 pub(super) mod operators;
 pub(super) mod primitives;
+pub(super) mod site;
 pub(super) mod statement;
+pub(super) mod tensor_builder;

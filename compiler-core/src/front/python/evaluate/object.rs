@@ -5,7 +5,7 @@ use std::{fmt, rc::Rc};
 use ruff_python_ast::{ExprLambda, Stmt, StmtFunctionDef};
 
 use super::{class::Class, closure::Closure, dtype::Dtype, statement::last_name};
-use crate::ir::{Encoding, Shape, Type, Value, shape_fault};
+use crate::ir::{Shape, Type, Value, shape_fault};
 use crate::python::{Evaluated, Evaluator, gluon, sources::File};
 
 /// The most objects in a tuple, those in its tuples included, and the most bytes in a string.
@@ -300,42 +300,6 @@ impl<'a> Evaluator<'a> {
         self.function.ty(tensor.value)
     }
 
-    /// For messages.
-    pub(crate) fn describe(&self, object: &Object) -> String {
-        match object {
-            Object::Tensor(tensor) if self.ty(*tensor).shape.is_empty() => format!("a run-time {}", tensor.dtype),
-            Object::Tensor(tensor) => {
-                let ty = self.ty(*tensor);
-                let layout = match ty.encoding.as_deref() {
-                    Some(Encoding::Named(layout)) => format!(" in `{layout}`"),
-                    None if self.gluon.is_some() => " in `AutoLayout()`".into(),
-                    _ => String::new(),
-                };
-                format!("a tensor of {}{:?}{layout}", tensor.dtype, ty.shape)
-            }
-            Object::Text(text) => format!("the string {text:?}"),
-            _ => format!("`{object}`"),
-        }
-    }
-
-    pub(crate) fn mismatch<T>(&self, wanted: &str, found: &Object) -> Evaluated<T> {
-        self.fail(
-            "type-mismatch",
-            format!("expected {wanted}, found {}", self.describe(found)),
-        )
-    }
-
-    pub(crate) fn not_constant<T>(&self, wanted: &str, found: &Object) -> Evaluated<T> {
-        let hint = "a parameter or a variable is a constant only if it is annotated `: tl.constexpr`";
-        self.mismatch(wanted, found).map_err(|error| {
-            if found.is_tensor() {
-                Box::new(error.note(hint))
-            } else {
-                error
-            }
-        })
-    }
-
     /// Whether one may take the other's place at run time: they differ in nothing but their values.
     pub(crate) fn same_type(&self, a: &Object<'a>, b: &Object<'a>) -> bool {
         match (a, b) {
@@ -375,6 +339,11 @@ impl<'a> Evaluator<'a> {
         self.bounded(Object::Tuple(items.into()))
     }
 
+    pub(crate) fn items(&mut self, object: &Object<'a>) -> Evaluated<Vec<Object<'a>>> {
+        let items = self.site().iterate(object)?.take(MAX_ITEMS).collect();
+        Ok(self.tuple(items)?.parts().to_vec())
+    }
+
     pub(crate) fn record(&mut self, kind: &str, fields: Vec<(Rc<str>, Object<'a>)>) -> Evaluated<Object<'a>> {
         let (names, values): (_, Vec<_>) = fields.into_iter().unzip();
         self.bounded(Object::Record(Rc::new(Record {
@@ -385,17 +354,11 @@ impl<'a> Evaluator<'a> {
         })))
     }
 
-    pub(crate) fn constant_int(&self, object: &Object) -> Evaluated<i128> {
-        object
-            .integer()
-            .map_or_else(|| self.not_constant("a constant integer", object), Ok)
-    }
-
     pub(crate) fn shape(&self, object: &Object) -> Evaluated<Shape> {
         let Some(sizes) = object.sequence() else {
-            return self.not_constant("a shape, such as `[16, 64]`", object);
+            return self.site().not_constant("a shape, such as `[16, 64]`", object);
         };
-        let size = |size| Ok(self.constant_int(size)?.clamp(0, 1 << 31) as u32);
+        let size = |size| Ok(self.site().constant_int(size)?.clamp(0, 1 << 31) as u32);
         let shape: Shape = sizes.iter().map(size).collect::<Evaluated<_>>()?;
         shape_fault(&shape).map_or(Ok(shape), |why| self.fail("invalid-shape", why))
     }
@@ -403,13 +366,17 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn dtype(&self, object: &Object) -> Evaluated<Dtype> {
         match object {
             Object::Dtype(dtype) | Object::BlockType(dtype, _) => Ok(*dtype),
-            _ => self.mismatch("a type, such as `tl.float32`", object),
+            _ => self.site().mismatch("a type, such as `tl.float32`", object),
         }
     }
 
     pub(crate) fn truth(&self, object: &Object) -> Evaluated<bool> {
         Ok(match object {
-            Object::Tensor(_) => return self.not_constant("a condition that is known at compile time", object),
+            Object::Tensor(_) => {
+                return self
+                    .site()
+                    .not_constant("a condition that is known at compile time", object);
+            }
             Object::None => false,
             Object::Text(text) => !text.is_empty(),
             Object::Tuple(_) | Object::Record(_) => !object.parts().is_empty() || object.class().is_some(),

@@ -23,7 +23,7 @@ pub(crate) fn find<'a>(name: &str) -> Option<Object<'a>> {
     all.find(|&own| own == name).map(Object::Primitive)
 }
 
-fn tensors<'a>(all: Vec<Tensor>) -> Object<'a> {
+fn tuple_of<'a>(all: Vec<Tensor>) -> Object<'a> {
     Object::Tuple(all.into_iter().map(Object::Tensor).collect())
 }
 
@@ -43,30 +43,33 @@ impl<'a> Evaluator<'a> {
             ("_hint", [Object::Tensor(tensor), Object::Text(kind), Object::Tuple(sizes)]) => {
                 self.hint(*tensor, kind, sizes)?
             }
-            ("_tensor", [value]) => Object::Tensor(self.tensor(value)?),
+            ("_tensor", [value]) => Object::Tensor(self.tensors().tensor(value)?),
             ("_constant", [number, dtype, shape]) => {
-                Object::Tensor(self.constant(number, self.dtype(dtype)?, &self.shape(shape)?)?)
+                let dtype = self.dtype(dtype)?;
+                let shape = self.shape(shape)?;
+                Object::Tensor(self.tensors().constant(number, dtype, &shape)?)
             }
             ("_convert", [value, dtype, Object::Bool(toward_zero)]) => {
-                let value = self.tensor(value)?;
+                let value = self.tensors().tensor(value)?;
                 let rounding = if *toward_zero {
                     Rounding::TowardZero
                 } else {
                     Rounding::NearestEven
                 };
-                Object::Tensor(self.cast(value, self.dtype(dtype)?, rounding)?)
+                let dtype = self.dtype(dtype)?;
+                Object::Tensor(self.tensors().cast(value, dtype, rounding)?)
             }
             ("_reinterpret", [value, dtype]) => {
-                let value = self.tensor(value)?.value;
+                let value = self.tensors().tensor(value)?.value;
                 let dtype = self.dtype(dtype)?;
                 Object::Tensor(Tensor {
                     value: self.builder().cast(Cast::Bits, value, dtype.elem()),
                     dtype,
                 })
             }
-            ("_broadcast", values) => tensors(self.broadcast(values)?),
+            ("_broadcast", values) => tuple_of(self.tensors().broadcast(values)?),
             ("_promote", [Object::Text(symbol), values @ ..]) => {
-                tensors(self.promote(symbol, values, &**symbol == "/")?)
+                tuple_of(self.tensors().promote(symbol, values, &**symbol == "/")?)
             }
             ("_block_type", [dtype, shape]) => {
                 let dtype = self.dtype(dtype)?;
@@ -76,7 +79,7 @@ impl<'a> Evaluator<'a> {
                 pointer: true,
                 ..*dtype
             }),
-            ("_pointer_type", [other]) => return self.mismatch("a type of numbers to point to", other),
+            ("_pointer_type", [other]) => return self.site().mismatch("a type of numbers to point to", other),
             ("_record", [Object::Text(kind)]) => self.record(kind, named)?,
             ("_target", []) => {
                 let arch = self
@@ -113,7 +116,7 @@ impl<'a> Evaluator<'a> {
             ("_static_print", values) => {
                 let show = |value: &Object| {
                     if value.is_tensor() {
-                        self.describe(value)
+                        self.site().describe(value)
                     } else {
                         value.to_string()
                     }
@@ -154,7 +157,7 @@ impl<'a> Evaluator<'a> {
                 if let Object::Tensor(tensor) = operand {
                     Ok(tensor.value)
                 } else {
-                    self.tensor(operand).map(|tensor| tensor.value)
+                    self.tensors().tensor(operand).map(|tensor| tensor.value)
                 }
             })
             .collect()
@@ -178,11 +181,11 @@ impl<'a> Evaluator<'a> {
                         "{:?}",
                         items
                             .iter()
-                            .map(|item| self.constant_int(item))
+                            .map(|item| self.site().constant_int(item))
                             .collect::<Evaluated<Vec<_>>>()?
                     )
                 }
-                _ => self.constant_int(value)?.to_string(),
+                _ => self.site().constant_int(value)?.to_string(),
             };
             entries.push(format!("{key} = {text}"));
         }
@@ -249,7 +252,7 @@ impl<'a> Evaluator<'a> {
         function: &Object<'a>,
         attributes: &[(Rc<str>, Object)],
     ) -> Evaluated<Object<'a>> {
-        let inputs = self.broadcast(operands)?;
+        let inputs = self.tensors().broadcast(operands)?;
         let values: Vec<Value> = inputs.iter().map(|input| input.value).collect();
         let (Some(kind), Some(&first)) = (self.op_kind(op, &values, &[], attributes)?, inputs.first()) else {
             return self.fail("invalid-call", "there is nothing to combine");
@@ -284,7 +287,10 @@ impl<'a> Evaluator<'a> {
             } else {
                 std::slice::from_ref(&returned)
             };
-            let given: Vec<Tensor> = parts.iter().map(|part| this.tensor(part)).collect::<Evaluated<_>>()?;
+            let given: Vec<Tensor> = parts
+                .iter()
+                .map(|part| this.tensors().tensor(part))
+                .collect::<Evaluated<_>>()?;
             if maps {
                 dtypes = given.iter().step_by(pack).map(|tensor| tensor.dtype).collect();
             } else if !given
@@ -292,7 +298,7 @@ impl<'a> Evaluator<'a> {
                 .map(|tensor| tensor.dtype.elem())
                 .eq(dtypes.iter().map(|dtype| dtype.elem()))
             {
-                return this.mismatch(
+                return this.site().mismatch(
                     &format!("`{function}` to return a scalar of each input's type"),
                     &returned,
                 );
@@ -305,7 +311,7 @@ impl<'a> Evaluator<'a> {
         })?;
         let types: Vec<Type> = dtypes.iter().map(|dtype| Type::tensor(dtype.elem(), &shape)).collect();
         let results = self.builder().emit_all(kind, &values, &[region], &types);
-        Ok(tensors(
+        Ok(tuple_of(
             results
                 .into_iter()
                 .zip(dtypes)
@@ -321,7 +327,7 @@ impl<'a> Evaluator<'a> {
                 "invalid-call",
                 format!(
                     "this hint needs one number for each dimension of {}",
-                    self.describe(&Object::Tensor(tensor))
+                    self.site().describe(&Object::Tensor(tensor))
                 ),
             );
         }
@@ -332,7 +338,8 @@ impl<'a> Evaluator<'a> {
                 shape.get(axis).copied().unwrap_or(1)
             }
         };
-        let power = |(axis, size)| Ok((1 << self.constant_int(size)?.max(1).trailing_zeros().min(30)).min(limit(axis)));
+        let power =
+            |(axis, size)| Ok((1 << self.site().constant_int(size)?.max(1).trailing_zeros().min(30)).min(limit(axis)));
         let powers: Shape = sizes.iter().enumerate().map(power).collect::<Evaluated<_>>()?;
         let mut hints = Hints::default();
         *match kind {
@@ -340,24 +347,7 @@ impl<'a> Evaluator<'a> {
             "contiguity" => &mut hints.contiguity,
             _ => &mut hints.constancy,
         } = powers;
-        self.add_hints(tensor.value, &hints);
+        self.tensors().add_hints(tensor.value, &hints);
         Ok(Object::Tensor(tensor))
-    }
-
-    /// As in Triton, a hint belongs to the op that made the value, so one on a parameter is lost.
-    pub(crate) fn add_hints(&mut self, value: Value, added: &Hints) {
-        if matches!(self.function.values[value].def, Def::Argument(block, _) if block == self.function.entry()) {
-            return;
-        }
-        let hints = Rc::make_mut(self.function.values[value].hints.get_or_insert_default());
-        for (old, new) in [
-            (&mut hints.divisibility, &added.divisibility),
-            (&mut hints.contiguity, &added.contiguity),
-            (&mut hints.constancy, &added.constancy),
-        ] {
-            if !new.is_empty() {
-                old.clone_from(new);
-            }
-        }
     }
 }

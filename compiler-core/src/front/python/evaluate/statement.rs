@@ -165,7 +165,11 @@ impl<'a> Evaluator<'a> {
         for item in &node.items {
             match self.expression(&item.context_expr)? {
                 Object::Record(record) if &*record.kind == "scope" && item.optional_vars.is_none() => {}
-                other => return self.at(item, |this| this.mismatch("a scope of Triton's profiler", &other)),
+                other => {
+                    return self.at(item, |this| {
+                        this.site().mismatch("a scope of Triton's profiler", &other)
+                    });
+                }
             }
         }
         self.statements(&node.body)
@@ -308,7 +312,7 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn assignable(&mut self, value: Object<'a>) -> Evaluated<Object<'a>> {
         match &value {
             _ if self.frame.host => Ok(value),
-            Object::Bool(_) | Object::Int(_) | Object::Float(_) => self.tensor(&value).map(Object::Tensor),
+            Object::Bool(_) | Object::Int(_) | Object::Float(_) => self.tensors().tensor(&value).map(Object::Tensor),
             _ if let Some(items) = value.sequence() => Ok(value.with_parts(
                 items
                     .iter()
@@ -362,7 +366,9 @@ impl<'a> Evaluator<'a> {
                     .iter()
                     .zip(items)
                     .try_for_each(|(target, item)| self.unpack(target, item.clone(), convert)),
-                _ => self.mismatch(&format!("{} values to unpack", elts.len()), &value),
+                _ => self
+                    .site()
+                    .mismatch(&format!("{} values to unpack", elts.len()), &value),
             },
             // An `__init__` sets its instance's fields.
             Expr::Attribute(ast::ExprAttribute { value: owner, attr, .. })
@@ -376,9 +382,9 @@ impl<'a> Evaluator<'a> {
             Expr::Attribute(node) if self.frame.host && &node.attr == "__name__" => Ok(()),
             Expr::Subscript(node) if let Some((name, items)) = self.own_list(&node.value) => {
                 let index = self.expression(&node.slice)?;
-                self.constant_item(&items, &index)?;
+                self.site().constant_item(&items, &index)?;
                 let mut items = items.to_vec();
-                let at = self.constant_int(&index)?.rem_euclid(items.len() as i128);
+                let at = self.site().constant_int(&index)?.rem_euclid(items.len() as i128);
                 items[at as usize] = value;
                 self.tuple(items)
                     .map(|changed| drop(self.frame.locals.insert(name, changed)))

@@ -61,7 +61,7 @@ impl<'a> Evaluator<'a> {
         let described = self.call_gluon(TMA, "_parameter_type", arguments)?;
         match self.attribute(&described, "_ir_type")? {
             Object::BlockType(_, ty) => Ok((described, (*ty).clone())),
-            other => self.mismatch("a type", &other),
+            other => self.site().mismatch("a type", &other),
         }
     }
 

@@ -58,7 +58,9 @@ impl<'a> Evaluator<'a> {
             .class()
             .is_some_and(|class| class.is_library_kind("DistributedLayout"));
         let Some((kind, _)) = as_layout(object).filter(|_| is_distributed) else {
-            return self.mismatch("a layout in registers, such as `gl.BlockedLayout(..)`", object);
+            return self
+                .site()
+                .mismatch("a layout in registers, such as `gl.BlockedLayout(..)`", object);
         };
         Ok(Some(match kind {
             "AutoLayout" => return Ok(None),
@@ -91,7 +93,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn small_number(&self, object: &Object) -> Evaluated<u32> {
-        u32::try_from(self.constant_int(object)?).or_else(|_| self.mismatch("a count", object))
+        u32::try_from(self.site().constant_int(object)?).or_else(|_| self.site().mismatch("a count", object))
     }
 
     fn number_in(&mut self, object: &Object<'a>, field: &str) -> Evaluated<u32> {

@@ -141,7 +141,7 @@ impl<'a> Evaluator<'a> {
     /// A region that makes `call`, and what the call gives. Only the default partition hands that on.
     fn partition(&mut self, call: &Object<'a>, is_default: bool) -> Evaluated<(BlockId, Object<'a>)> {
         let Some([function, arguments]) = call.sequence() else {
-            return self.mismatch("a function and its arguments", call);
+            return self.site().mismatch("a function and its arguments", call);
         };
         let arguments = self.items(arguments)?;
         let region = self.function.add_block();

@@ -75,7 +75,7 @@ impl<'a> Evaluator<'a> {
         let counts: Option<Vec<u32>> = listed.iter().map(|size| size.integer()?.try_into().ok()).collect();
         match counts.filter(|counts| (1..=3).contains(&counts.len())) {
             Some(counts) => grid[..counts.len()].copy_from_slice(&counts),
-            None => return self.mismatch("one to three numbers of programs", &sizes),
+            None => return self.site().mismatch("one to three numbers of programs", &sizes),
         }
         Ok(grid)
     }

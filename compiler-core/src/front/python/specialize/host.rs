@@ -281,9 +281,9 @@ impl<'a> Evaluator<'a> {
     fn first_case(&mut self, place: &Place<'a>, parameter: &TestParameter<'a>) -> Evaluated<Object<'a>> {
         let cases = self.host_expression(place, parameter.cases)?;
         let cases = self.items(&cases)?;
-        let first = self.constant_item(&cases, &Object::Int(0))?;
+        let first = self.site().constant_item(&cases, &Object::Int(0))?;
         match parameter.position {
-            Some(at) => self.constant_item(first.parts(), &Object::Int(at as i128)),
+            Some(at) => self.site().constant_item(first.parts(), &Object::Int(at as i128)),
             None => Ok(first),
         }
     }
