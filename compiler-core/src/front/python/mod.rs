@@ -22,6 +22,7 @@ mod tests;
 
 use std::{collections::BTreeSet, rc::Rc};
 
+use ruff_python_ast::Stmt;
 use ruff_text_size::Ranged;
 use rustc_hash::FxHashMap;
 
@@ -63,6 +64,8 @@ struct Frame<'a> {
     /// Module-level statements from this offset on have not run yet.
     before: u32,
     locals: FxHashMap<&'a str, Object<'a>>,
+    /// The statements of the plain function that is running.
+    body: &'a [Stmt],
     /// Whether this is plain Python. In jitted code, by contrast, assigning a number makes a tensor of it.
     host: bool,
     /// The names that were annotated as constexprs with no value, and have not been assigned since.
@@ -82,6 +85,7 @@ impl<'a> Frame<'a> {
             place,
             before: u32::MAX,
             locals,
+            body: &[],
             host,
             announced,
             instance: None,

@@ -128,6 +128,7 @@ impl<'a> Evaluator<'a> {
         }
         self.in_frame(Frame::new(definition.place.clone(), true), |this| {
             this.bind_arguments(&syntax.name, &syntax.parameters, arguments)?;
+            this.frame.body = &syntax.body;
             this.statements(&syntax.body)?;
             match this.frame.returns.pop() {
                 Some((block, ..)) if block != this.block => this.fail(

@@ -4,19 +4,45 @@ use std::rc::Rc;
 
 use ruff_python_ast::Stmt;
 
-use super::object::{Object, Place};
-use crate::python::{Evaluated, Evaluator, Frame};
+use super::{
+    object::{Object, Place},
+    statement::Effects,
+};
+use crate::python::{Evaluated, Evaluator, Frame, span_of};
 
 /// How many closures may be reached one through another. Freeing them recurses.
 const MAX_DEPTH: usize = 16;
 
 pub(crate) struct Closure<'a> {
-    /// The definition that it was made for, which may refer to itself.
-    name: &'a str,
+    /// The definition that it was made for.
     definition: &'a Stmt,
     constants: Vec<(&'a str, Object<'a>)>,
+    /// What the function went on to run after the definition.
+    later: &'a [Stmt],
     outer: Option<Rc<Closure<'a>>>,
     depth: usize,
+}
+
+/// The name that a `def` or a `class` binds.
+fn defined_name(statement: &Stmt) -> Option<&str> {
+    match statement {
+        Stmt::FunctionDef(function) => Some(&function.name),
+        Stmt::ClassDef(class) => Some(&class.name),
+        _ => None,
+    }
+}
+
+impl<'a> Closure<'a> {
+    /// Its own definition or a later one, which may refer to each other.
+    fn definition_of(&self, name: &str) -> Option<&'a Stmt> {
+        let mut definitions = std::iter::once(self.definition).chain(self.later);
+        definitions.rfind(|statement| defined_name(statement) == Some(name))
+    }
+
+    fn misses_assignment_to(&self, name: &str) -> bool {
+        let mut others = self.later.iter().filter(|statement| defined_name(statement).is_none());
+        others.any(|statement| Effects::of(std::slice::from_ref(statement)).assigned.contains(&name))
+    }
 }
 
 fn depth_at(place: &Place) -> usize {
@@ -48,34 +74,45 @@ impl<'a> Evaluator<'a> {
             let message = format!("more than {MAX_DEPTH} nested definitions refer one to another here");
             return self.fail("limit-exceeded", message);
         }
+        let body = self.frame.body;
+        let done = body.partition_point(|statement| span_of(statement).start <= span_of(definition).start);
         let closure = Rc::new(Closure {
-            name,
+            later: &body[done..],
             definition,
             constants,
             outer: self.frame.place.closure.clone(),
             depth,
         });
-        let defined = self.defined_by(&closure)?;
+        let defined = self.defined_within(&closure, definition, name)?;
         self.frame.locals.extend(defined.map(|object| (name, object)));
         Ok(())
     }
 
-    fn defined_by(&mut self, closure: &Rc<Closure<'a>>) -> Evaluated<Option<Object<'a>>> {
+    fn defined_within(
+        &mut self,
+        closure: &Rc<Closure<'a>>,
+        definition: &'a Stmt,
+        name: &str,
+    ) -> Evaluated<Option<Object<'a>>> {
         let place = Place {
             closure: Some(closure.clone()),
             ..self.frame.place.clone()
         };
-        self.in_frame(Frame::new(place, true), |this| {
-            this.binding(closure.definition, closure.name)
-        })
+        self.in_frame(Frame::new(place, true), |this| this.binding(definition, name))
     }
 
     /// What `name` was where the running code was defined, if that was in a running function.
     pub(super) fn captured(&mut self, name: &str) -> Evaluated<Option<Object<'a>>> {
         let mut next = self.frame.place.closure.clone();
         while let Some(closure) = next {
-            if closure.name == name {
-                return self.defined_by(&closure);
+            self.spend(closure.later.len())?;
+            if closure.misses_assignment_to(name) {
+                let message =
+                    format!("`{name}` is assigned after the nested definition that reads it; assign it before");
+                return self.fail("unsupported", message);
+            }
+            if let Some(definition) = closure.definition_of(name) {
+                return self.defined_within(&closure, definition, name);
             }
             if let Some((_, object)) = closure.constants.iter().find(|(own, _)| *own == name) {
                 return Ok(Some(object.clone()));

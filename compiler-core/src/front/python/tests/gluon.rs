@@ -179,10 +179,10 @@ def scaler(factor):
     class Scaler:
         @gluon.jit
         def apply(x):
-            return x * Scaler.twice()
-        @gluon.jit
-        def twice():
-            return 2 * factor
+            return x * twice()
+    @gluon.jit
+    def twice():
+        return 2 * factor
     return Scaler
 
 @gluon.jit
@@ -221,6 +221,9 @@ fn descriptors_layouts_classes_and_warps_come_from_the_launch() {
         text.contains("constant 42 : i32") && text.contains("ttg.maxnreg = 96"),
         "{text}"
     );
+
+    let changed_late = LAUNCHED.replace("    return Scaler", "    factor = 1\n    return Scaler");
+    refusal(Target::Sm90, &changed_late, "assigned after");
 
     // The form's entries say the same when they are given back.
     let mut given = options();
