@@ -13,6 +13,14 @@ use super::{
 };
 use crate::{Diagnostic, RemarkKind, Severity, ir::*, legalize, syntax::MAX_ERRORS, verify};
 
+/// Descriptors are left for the passes to give to TMA. Triton 3.9 no longer reads block pointers, so the IR that is
+/// shown has none, and they are expanded together with any descriptors beside them.
+fn keeps_descriptors(function: &Function) -> bool {
+    let types = || function.values.values().map(|value| &value.ty);
+    let has_block_pointers = types().any(|ty| matches!(ty.elem, Elem::BlockPointer(_)));
+    !has_block_pointers && types().any(|ty| ty.is_tiled() && !ty.is_tensor_map())
+}
+
 fn verified(mut errors: Vec<Diagnostic>) -> Result<(), Vec<Diagnostic>> {
     errors.truncate(MAX_ERRORS);
     if errors.is_empty() { Ok(()) } else { Err(errors) }
@@ -35,14 +43,15 @@ impl<'a> Evaluator<'a> {
             _ => return Err(diagnostics),
         };
         verified(verify::module(&module))?;
-        // Triton 3.9 no longer reads block pointers, so the IR that is shown has none.
         let settings = Module {
             functions: Vec::new(),
             ..module
         };
         let mut function = legalize::inline(module).map_err(|error| vec![error])?;
         legalize::bind_parameters(&mut function).map_err(|error| vec![*error])?;
-        legalize::expand_descriptors(&mut function);
+        if !keeps_descriptors(&function) {
+            legalize::expand_descriptors(&mut function);
+        }
         if let Some(num_warps) = settings.num_warps.filter(|_| settings.as_written) {
             gluon::resolve(&mut function, self.target.warp_size(), num_warps).map_err(|error| vec![*error])?;
             verified(verify::function(&function))?;
