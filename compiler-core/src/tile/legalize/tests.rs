@@ -38,7 +38,7 @@ fn legalized(source: &str) -> Result<Function, Diagnostic> {
             .unwrap_or_else(|errors| panic!("{errors:?}"))
             .0,
     )?;
-    expand(&mut function)?;
+    expand(&mut function, false)?;
     assert_eq!(verify::function(&function), []);
     Ok(function)
 }

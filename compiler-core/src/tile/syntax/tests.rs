@@ -331,7 +331,7 @@ fn damaged_kernels_never_panic() {
             let Ok(mut function) = crate::legalize::inline(module) else {
                 continue;
             };
-            if crate::legalize::expand(&mut function).is_ok() {
+            if crate::legalize::expand(&mut function, false).is_ok() {
                 assert_eq!(crate::verify::function(&function), [], "{}", damaged.concat());
             }
         }
