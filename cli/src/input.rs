@@ -28,6 +28,12 @@ pub(crate) struct Flags {
     /// The side of the MFMA tile; 0 lets the compiler choose
     #[arg(long, value_name = "SIZE", value_parser = size_parser())]
     matrix_instr_size: Option<u32>,
+    /// On AMD: the warps that each SIMD should have room for, which limits a thread's registers; 0 sets no limit
+    #[arg(long, value_name = "N")]
+    waves_per_eu: Option<u32>,
+    /// On AMD: how many MFMAs' operands a lane reads from shared memory at once [default: 16 bytes' worth]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=2))]
+    kpack: Option<u32>,
     /// For Python: a JSON file that names the kernel, its argument types and its constants [default: guessed]
     #[arg(long, value_name = "FILE")]
     source: Option<PathBuf>,
@@ -43,6 +49,8 @@ impl Flags {
             num_warps: self.num_warps,
             num_stages: self.num_stages,
             matrix_instr_size: self.matrix_instr_size,
+            waves_per_eu: self.waves_per_eu,
+            kpack: self.kpack,
         }
     }
 }
@@ -81,6 +89,8 @@ impl Input {
         options.num_warps = settled.num_warps;
         options.num_stages = settled.num_stages;
         options.matrix_instr_size = settled.matrix_instr_size.unwrap_or(0);
+        options.waves_per_eu = settled.waves_per_eu;
+        options.kpack = settled.kpack;
 
         if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("py"))
             || (path == "-" && flags.source.is_some())
@@ -114,6 +124,8 @@ impl Input {
             num_warps,
             num_stages,
             matrix_instr_size,
+            waves_per_eu,
+            kpack,
             ..
         } = self.options;
         let matrix_instr_size = (matrix_instr_size != 0).then_some(matrix_instr_size);
@@ -122,6 +134,8 @@ impl Input {
             num_warps,
             num_stages,
             matrix_instr_size,
+            waves_per_eu,
+            kpack,
         }
     }
 }

@@ -15,6 +15,8 @@ pub(crate) struct Metadata {
     num_warps: Option<u32>,
     num_stages: Option<u32>,
     matrix_instr_nonkdim: Option<u32>,
+    waves_per_eu: Option<u32>,
+    kpack: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -50,6 +52,8 @@ impl Metadata {
             num_warps: self.num_warps,
             num_stages: self.num_stages,
             matrix_instr_size: self.matrix_instr_nonkdim,
+            waves_per_eu: self.waves_per_eu,
+            kpack: self.kpack,
         }
     }
 }

@@ -2,7 +2,8 @@
 
     triton_amdgcn.py TARGET CACHE_FOLDER < jobs.json
 
-A job has `source` and Triton's `options`. Prints a list with the `asm`, `threads` and `shared_bytes` of each.
+A job has `source`, in Triton IR or TritonGPU IR, and Triton's `options`.
+Prints a list with the `asm`, `threads` and `shared_bytes` of each.
 """
 
 import hashlib
@@ -25,7 +26,7 @@ def compile_job(target: str, job: dict[str, Any]) -> dict[str, object]:
     HIPBackend.make_hsaco = lambda *_: b""
     with tempfile.TemporaryDirectory() as scratch:
         triton.knobs.cache.dir = scratch
-        source = Path(scratch, "kernel.ttir")
+        source = Path(scratch, "kernel.ttgir" if "ttg.target" in job["source"] else "kernel.ttir")
         source.write_text(job["source"])
         kernel = triton.compile(str(source), target=GPUTarget("hip", target, lanes), options=job["options"])
         metadata = kernel.metadata

@@ -94,6 +94,8 @@ impl Document {
         options.num_warps = settled.num_warps;
         options.num_stages = settled.num_stages;
         options.matrix_instr_size = settled.matrix_instr_size.unwrap_or(0);
+        options.waves_per_eu = settled.waves_per_eu;
+        options.kpack = settled.kpack;
         options
     }
 }

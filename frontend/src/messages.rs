@@ -27,6 +27,8 @@ impl CompileRequest {
             num_warps: options.num_warps,
             num_stages: options.num_stages,
             matrix_instr_size: Some(options.matrix_instr_size),
+            waves_per_eu: options.waves_per_eu,
+            kpack: options.kpack,
         };
         job
     }

@@ -108,6 +108,12 @@ pub struct JobOptions {
     pub num_stages: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub matrix_instr_size: Option<u32>,
+    /// On AMD, the warps that each SIMD should have room for, which limits a thread's registers. 0 sets no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waves_per_eu: Option<u32>,
+    /// On AMD, how many MFMAs' operands a lane reads from shared memory at once: 1 or 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kpack: Option<u32>,
 }
 
 /// A buffer's contents; base64 in JSON.
@@ -130,6 +136,11 @@ impl JobOptions {
                 .or_else(|| launch?.num_stages)
                 .or_else(|| recorded?.num_stages),
             matrix_instr_size: self.matrix_instr_size.or_else(|| recorded?.matrix_instr_size),
+            waves_per_eu: self
+                .waves_per_eu
+                .or_else(|| launch?.waves_per_eu)
+                .or_else(|| recorded?.waves_per_eu),
+            kpack: self.kpack.or_else(|| launch?.kpack).or_else(|| recorded?.kpack),
         }
     }
 }
@@ -141,6 +152,7 @@ impl From<link::Options> for JobOptions {
             num_warps: options.num_warps,
             num_stages: options.num_stages,
             matrix_instr_size: options.matrix_instr_size,
+            ..Self::default()
         }
     }
 }

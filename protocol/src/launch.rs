@@ -33,6 +33,12 @@ pub struct Launch {
     pub num_warps: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub num_stages: Option<u32>,
+    /// On AMD, the warps that each SIMD should have room for, which limits a thread's registers. 0 sets no limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waves_per_eu: Option<u32>,
+    /// On AMD, how many MFMAs' operands a lane reads from shared memory at once: 1 or 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kpack: Option<u32>,
     /// One for each of the function's arguments: a number, `{"buffer": NAME, "offset": ELEMENTS}`, or
     /// `{"descriptor": {"buffer": NAME, "offset": ELEMENTS, "shape": [..], "strides": [..], "padding": "zero"}}`, which
     /// stands for a descriptor parameter together with the sizes and strides that follow it.
@@ -99,6 +105,8 @@ impl Launch {
             grid,
             num_warps: None,
             num_stages: None,
+            waves_per_eu: None,
+            kpack: None,
             args,
             buffers,
         }
@@ -121,6 +129,8 @@ impl Launch {
         ];
         fields.extend(self.num_warps.map(|warps| format!(r#""num_warps": {warps}"#)));
         fields.extend(self.num_stages.map(|stages| format!(r#""num_stages": {stages}"#)));
+        fields.extend(self.waves_per_eu.map(|waves| format!(r#""waves_per_eu": {waves}"#)));
+        fields.extend(self.kpack.map(|kpack| format!(r#""kpack": {kpack}"#)));
         fields.push(format!(
             r#""args": [{}]"#,
             self.args.iter().map(json).collect::<Vec<_>>().join(", ")

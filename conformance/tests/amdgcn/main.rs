@@ -3,10 +3,12 @@
 //!
 //! No AMD GPU is at hand, so this is what shows that the emulator and our compiler do not share a mistake.
 
+mod as_written;
 mod assemblers;
 mod dots;
 mod llc;
 mod quirks;
+mod selection;
 mod triton;
 
 use std::io::Write;

@@ -8,7 +8,7 @@ use tilescope_protocol::Launch;
 use crate::{TARGETS, mnemonic};
 
 /// One program of one warp. `function` takes pointers, of the given names and element types, and then `n`.
-fn case(function: &str, pointers: &[(&str, &str)], n: u32) -> Case {
+pub(crate) fn case(function: &str, pointers: &[(&str, &str)], n: u32) -> Case {
     let mut signature = Map::from_iter([("n".to_owned(), json!("i32"))]);
     let mut buffers = Map::new();
     let mut args = Vec::new();
@@ -19,7 +19,11 @@ fn case(function: &str, pointers: &[(&str, &str)], n: u32) -> Case {
             "f8E4M3FN" => "fp8e4nv",
             same => same,
         };
-        let init = if name == "out" { "zeros" } else { "normal" };
+        let init = match (name, ty) {
+            ("out", _) => json!("zeros"),
+            (_, "i8") => json!({"range": [-128, 128]}),
+            _ => json!("normal"),
+        };
         signature.insert(name.to_owned(), json!(format!("*{in_python}")));
         buffers.insert(name.to_owned(), json!({"dtype": ty, "len": 1 << 14, "init": init}));
         args.push(json!({"buffer": name}));
@@ -41,7 +45,7 @@ fn case(function: &str, pointers: &[(&str, &str)], n: u32) -> Case {
 }
 
 /// The case's kernel, once it has assembled and matched the interpreter.
-fn checked(case: &Case, target: &str) -> Kernel {
+pub(crate) fn checked(case: &Case, target: &str) -> Kernel {
     let target = target.parse().unwrap();
     assert_eq!(
         case.check(&[Check::Compiler(target, &Assemblers::from_environment())]),
@@ -51,7 +55,7 @@ fn checked(case: &Case, target: &str) -> Kernel {
     case.compile(target).unwrap()
 }
 
-fn instructions(kernel: &Kernel) -> Vec<&str> {
+pub(crate) fn instructions(kernel: &Kernel) -> Vec<&str> {
     let lines = kernel
         .asm
         .text

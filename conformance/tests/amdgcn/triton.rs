@@ -1,11 +1,12 @@
 //! Triton's own AMDGCN gives the right results with no complaint, and a complaint once something needed is gone.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tilescope_conformance::{Case, TritonKernel, corpus, repository_path};
 
 use crate::{TARGETS, dots, filter, mnemonic, one_state_less, tool, with_line};
@@ -123,6 +124,23 @@ impl Compiled {
     }
 }
 
+fn compile(python: &Path, target: &str, jobs: &[Value]) -> Vec<Output> {
+    let cache = format!("{}/triton-amdgcn", env!("CARGO_TARGET_TMPDIR"));
+    let script = repository_path("conformance/tools/triton_amdgcn.py");
+    let printed = filter(
+        Command::new(python).arg(script).args([target, &cache]),
+        &json!(jobs).to_string(),
+    );
+    serde_json::from_str(&printed).unwrap()
+}
+
+/// Triton's code for a case of one warp, if there is a Triton.
+pub(crate) fn tritons_kernel(case: &Case, target: &str) -> Option<TritonKernel> {
+    let job = json!({"source": case.source, "options": {"num_warps": 1}});
+    let output = compile(&tool("TILESCOPE_PYTHON")?, target, &[job]).remove(0);
+    Some(Compiled::new(case.clone(), output).kernel)
+}
+
 /// Empty without Triton.
 fn kernels(target: &str) -> &'static [Compiled] {
     static KERNELS: [OnceLock<Vec<Compiled>>; TARGETS.len()] = [const { OnceLock::new() }; TARGETS.len()];
@@ -142,11 +160,7 @@ fn kernels(target: &str) -> &'static [Compiled] {
             let options = json!({"num_warps": warps, "num_stages": stages, "matrix_instr_nonkdim": size});
             json!({"source": source, "options": options})
         };
-        let cache = format!("{}/triton-amdgcn", env!("CARGO_TARGET_TMPDIR"));
-        let script = repository_path("conformance/tools/triton_amdgcn.py");
-        let jobs = json!(cases.iter().map(job).collect::<Vec<_>>()).to_string();
-        let assemblies: Vec<Output> =
-            serde_json::from_str(&filter(Command::new(python).arg(script).args([target, &cache]), &jobs)).unwrap();
+        let assemblies = compile(&python, target, &cases.iter().map(job).collect::<Vec<_>>());
         let compiled = cases.into_iter().zip(assemblies).map(|((shape, case, _), assembly)| {
             let compiled = Compiled::new(case, assembly);
             let has_shape = |name: &str| name.replace('_', "").contains(&shape.replace('_', ""));

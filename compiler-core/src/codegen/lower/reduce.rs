@@ -4,9 +4,10 @@ use smallvec::SmallVec;
 
 use super::Lowerer;
 use crate::{
-    Diagnostic, Scalar,
+    Diagnostic, Scalar, Vendor,
     ir::{Elementwise, FloatOp, IntOp, Op, OpKind},
     layout::{Layout, axis_mask, bits_of, compress, spread, union},
+    target::Feature,
     thread::{self, Int, Val},
 };
 
@@ -134,6 +135,15 @@ impl Lowerer<'_> {
             let mut level: Vec<Tuple> = (0..1 << in_thread.count_ones())
                 .map(|at| tuples[layout.register_of(first | spread(at, in_thread))].clone())
                 .collect();
+            if self.settings.target.has(Feature::F32PairArithmetic) {
+                // With the even elements before the odd ones, neighbours take each step together, and meet at the last.
+                level = level
+                    .iter()
+                    .step_by(2)
+                    .chain(level.iter().skip(1).step_by(2))
+                    .cloned()
+                    .collect();
+            }
             while level.len() > 1 {
                 level = level
                     .chunks(2)
@@ -143,15 +153,17 @@ impl Lowerer<'_> {
             reduced.extend(level);
         }
         let mut stale_lanes = 0;
+        let mut agreeing_lanes = 0;
         for lane in bits_of(mask).filter_map(|bit| layout.lanes.iter().position(|&basis| basis == bit)) {
+            // Any of the lanes that agree will do, and CDNA can mirror eight lanes in one step but not swap fours.
+            let mirrors = self.settings.target.vendor() == Vendor::Amd && lane == 2 && agreeing_lanes & 3 == 3;
+            let shuffle = thread::Op::ShuffleXor(if mirrors { 7 } else { 1 << lane });
             for own in &mut reduced {
-                let other: Tuple = own
-                    .iter()
-                    .map(|&val| self.shuffle(&thread::Op::ShuffleXor(1 << lane), val, &[]))
-                    .collect();
+                let other: Tuple = own.iter().map(|&val| self.shuffle(&shuffle, val, &[])).collect();
                 *own = self.combine(op, own, &other)?;
             }
             stale_lanes |= u32::from(!self.is_symmetric(op)) << lane;
+            agreeing_lanes |= u32::from(stale_lanes == 0) << lane;
         }
         *layout = rest;
         Ok(Partial {

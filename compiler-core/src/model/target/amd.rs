@@ -14,7 +14,7 @@ const CDNA2: Gpu = Gpu {
     target: Gfx90a,
     name: "gfx90a",
     vendor: Vendor::Amd,
-    features: &[F64Atomics],
+    features: &[F64Atomics, F32PairArithmetic],
     cards: "MI250X, MI210",
     warp_size: 64,
     shared_limit: 64 << 10,
@@ -63,7 +63,7 @@ pub(super) const GPUS: &[Gpu] = &[
         target: Gfx942,
         name: "gfx942",
         cards: "MI300X, MI325X",
-        features: &[F32Atomics, F64Atomics, DirectLoad],
+        features: &[F32Atomics, F64Atomics, F32PairArithmetic, DirectLoad],
         f32_rate: 128,
         converted_fp8: FNUZ,
         ..CDNA2
@@ -75,6 +75,7 @@ pub(super) const GPUS: &[Gpu] = &[
         features: &[
             F32Atomics,
             F64Atomics,
+            F32PairArithmetic,
             Bf16Conversion,
             DirectLoad,
             WideDirectLoad,

@@ -25,6 +25,8 @@ pub(crate) enum Feature {
     F16PairArithmetic,
     /// The same for two bf16s.
     Bf16PairArithmetic,
+    /// Adds and multiplies two f32s in a pair of registers.
+    F32PairArithmetic,
     /// Takes the minimum or the maximum of two 16-bit floats in one register.
     PairExtremes,
     /// Rounds f32 to bf16.

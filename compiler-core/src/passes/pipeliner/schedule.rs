@@ -14,6 +14,7 @@ use crate::{
         rewrite::{Replacements, carry, inherit, replace_in},
         tma::copies::{self, Position, is_load, tile_of},
     },
+    target::Feature,
 };
 
 /// The copies of a loop, and the state that drives them.
@@ -133,7 +134,11 @@ impl Scheduler<'_> {
                 continue;
             }
             let [pointers, mask] = [operands[0], operands[1]];
-            let hints = MemoryHints::default();
+            let hints = MemoryHints {
+                fill_is_unread: self.target.has(Feature::DirectLoad)
+                    && self.builder.function[load.op].memory().mask.is_none(),
+                ..MemoryHints::default()
+            };
             let kind = OpKind::Shared(SharedOp::AsyncCopy { slot_is_free, hints });
             let copy = self.emit_for(load, kind, &[pointers, tile, mask]);
             tokens.push(self.builder.function.add_result(copy, Type::scalar(Elem::Token)));

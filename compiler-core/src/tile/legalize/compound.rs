@@ -60,7 +60,7 @@ pub(super) fn expand(builder: &mut Builder, op: &Op) -> Option<Vec<Value>> {
 fn scaled(builder: &mut Builder, numbers: Value, scales: Option<&Value>, result: &Type) -> Value {
     let numbers = builder.lay_out_as(numbers, result);
     let Some(&scales) = scales else { return numbers };
-    let scales = slices::repeat_to(builder, scales, &result.shape);
+    let scales = slices::repeat_to(builder, scales, result);
     let mut factors = builder.lay_out_as(scales, result);
     if builder.ty(scales).elem == Scalar::I8.into() {
         factors = power_of_two(builder, factors, false);

@@ -17,7 +17,7 @@ pub(super) fn unscale(builder: &mut Builder, values: Value, scales: Value) -> Va
     let factors = power_of_two(builder, inverse, false);
     let factors = builder.convert_float(factors, Scalar::F32);
     let values = builder.convert_float(values, Scalar::F32);
-    let factors = repeat_to(builder, factors, &builder.shape(values));
+    let factors = repeat_to(builder, factors, &builder.ty(values));
     let factors = builder.lay_out_as(factors, &builder.ty(values));
     builder.float(FloatOp::Mul, values, factors)
 }

@@ -51,8 +51,9 @@ pub(super) fn concatenate(builder: &mut Builder, parts: &[Value], shape: &[u32])
     parts[0]
 }
 
-/// Repeats each element of `value` along the one axis on which `shape` is larger, if there is one.
-pub(super) fn repeat_to(builder: &mut Builder, value: Value, shape: &[u32]) -> Value {
+/// Repeats each element of `value` along the one axis on which `like` is larger, if there is one, in its layout.
+pub(super) fn repeat_to(builder: &mut Builder, value: Value, like: &Type) -> Value {
+    let shape = &like.shape;
     let own = builder.shape(value);
     let Some(axis) = (0..own.len()).find(|&axis| own[axis] != shape[axis]) else {
         return value;
@@ -60,6 +61,10 @@ pub(super) fn repeat_to(builder: &mut Builder, value: Value, shape: &[u32]) -> V
     let outer = own[..=axis].iter().product();
     let inner = own[axis + 1..].iter().product();
     let grouped = builder.reshape(value, &[outer, 1, inner]);
-    let repeated = builder.broadcast(grouped, &[outer, shape[axis] / own[axis], inner]);
+    let ty = Type {
+        encoding: like.encoding.clone(),
+        ..Type::tensor(builder.ty(value).elem, &[outer, shape[axis] / own[axis], inner])
+    };
+    let repeated = builder.emit(OpKind::Broadcast, &[grouped], ty);
     builder.reshape(repeated, shape)
 }

@@ -94,6 +94,7 @@ fn small_float(arch: Arch, name: &str) -> Option<Semantics> {
                 pack(unpack(a, formats, scale), |x| narrow(target(formats), x, mode, true))
             })
         }
+        ("scalef32_pk", "fp4", "f32") => op!(|a: F32, b: F32, scale: Raw<F32>| -> u8 { nibbles([a, b], scale) }),
         ("scalef32_pk", "fp8" | "bf8", "f32") => {
             op!(
                 |a: F32, b: F32, scale: Raw<F32>, formats: Immediate, mode: Mode| -> u16 {
@@ -172,6 +173,13 @@ fn bytes(values: [f64; 2], scale: u64, formats: u32, mode: u32) -> u16 {
     let scale = block_scale((scale >> 23) as u8);
     let keeps_infinity = formats & KEEPS_INFINITY != 0;
     u16::from_le_bytes(values.map(|value| narrow(target(formats), value / scale, mode, keeps_infinity) as u8))
+}
+
+/// fp4 has no infinity, so it always saturates.
+fn nibbles(values: [f64; 2], scale: u64) -> u8 {
+    let scale = block_scale((scale >> 23) as u8);
+    let [low, high] = values.map(|value| Format::E2M1.encode_saturating(value / scale, Rounding::NearestEven));
+    (low | high << 4) as u8
 }
 
 fn narrow(format: Format, value: f64, mode: u32, keeps_infinity: bool) -> u32 {

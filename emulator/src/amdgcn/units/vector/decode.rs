@@ -142,6 +142,12 @@ fn single(decoder: &mut Decoder, name: &str, is_scalar: bool) -> Result<Option<A
             if ty.bits() == 16 && !is_scalar {
                 place_half(decoder.arch, &mut destination, name, operands, high_result);
             }
+            if ty == Type::B8 {
+                // The last two entries of `op_sel` number the byte.
+                let byte = high_halves >> 2;
+                destination.part = Some((Field::byte(byte), Rest::Keep));
+                destination.displaced = byte != 0;
+            }
             if let Some(select) = sdwa_select {
                 select_destination(decoder, &mut destination, select)?;
             }

@@ -34,8 +34,9 @@ impl Selector<'_> {
 
     /// `offset` in the lanes of `mask`, and out of range in the others.
     pub(super) fn guarded(&mut self, offset: Operand, mask: Operand) -> Operand {
-        self.derive(Derived::Guarded { offset, mask }, |this| {
-            this.blend(mask, single(offset), single(RANGE))[0]
+        let guard = |this: &mut Self| this.blend(mask, single(offset), single(RANGE))[0];
+        self.hoist(&[offset, mask], |this| {
+            this.derive(Derived::Guarded { offset, mask }, guard)
         })
     }
 

@@ -263,12 +263,14 @@ impl Selector<'_> {
     pub(super) fn multiply_add_wide(&mut self, signed: bool, a: Operand, b: Operand, addend: Value) -> Value {
         let nothing_added = addend == [Operand::ZERO; 2];
         if !self.any_vector(&[a, b]) || (b == Operand::Constant(1) && nothing_added) {
-            let high = match (b, signed) {
-                (Operand::Constant(1), false) => Operand::ZERO,
-                (Operand::Constant(1), true) => self.word_op(Int::ShrS, a, Operand::Constant(31)),
-                _ => self.word_op(if signed { Int::MulHiS } else { Int::MulHiU }, a, b),
-            };
-            let product = [self.word_op(Int::Mul, a, b), high];
+            let product = self.hoist(&[a, b], |this| {
+                let high = match (b, signed) {
+                    (Operand::Constant(1), false) => Operand::ZERO,
+                    (Operand::Constant(1), true) => this.word_op(Int::ShrS, a, Operand::Constant(31)),
+                    _ => this.word_op(if signed { Int::MulHiS } else { Int::MulHiU }, a, b),
+                };
+                [this.word_op(Int::Mul, a, b), high]
+            });
             return if nothing_added {
                 product
             } else {

@@ -27,18 +27,7 @@ impl Selector<'_> {
     /// Records how a 64-bit result splits into a base and an offset, in case it is used as an address.
     pub(super) fn note_base(&mut self, op: Pure, args: &[Val], result: Val) {
         let based = match (op, args) {
-            (Pure::MadWide { signed }, &[a, b, base])
-                if self.any_vector(&[self.word(a), self.word(b)]) && !self.any_vector(&self.value(base)) =>
-            {
-                let x = self.maybe_ones(a);
-                let y = self.maybe_ones(b);
-                let fits = x * y <= u32::MAX.into() && !(signed && (x | y) >> 31 != 0);
-                fits.then(|| Based {
-                    base: self.value(base),
-                    offset: self.word_op(Int::Mul, self.word(a), self.word(b)),
-                    largest: x * y,
-                })
-            }
+            (Pure::MadWide { signed }, &[a, b, address]) => self.advanced_base(signed, [a, b], address),
             (Pure::Int(Int::Add), &[a, b]) => [(a, b), (b, a)].into_iter().find_map(|(uniform, varying)| {
                 let uniform = self.value(uniform);
                 if self.any_vector(&uniform) || !self.is_vector(self.word(varying)) {
@@ -60,6 +49,31 @@ impl Selector<'_> {
             _ => None,
         };
         self.based.extend(based.map(|based| (result, based)));
+    }
+
+    /// The parts of `address + a * b`.
+    fn advanced_base(&mut self, signed: bool, [a, b]: [Val; 2], address: Val) -> Option<Based> {
+        let factors = [self.word(a), self.word(b)];
+        if !self.any_vector(&factors) {
+            let based = *self.based.get(&address)?;
+            let base = self.multiply_add_wide(signed, factors[0], factors[1], based.base);
+            return Some(Based { base, ..based });
+        }
+        let based = self.base_of(address)?;
+        let [x, y] = [a, b].map(|factor| self.maybe_ones(factor));
+        let largest = (x * y).saturating_add(based.largest);
+        if largest > u32::MAX.into() || (signed && (x | y) >> 31 != 0) {
+            return None;
+        }
+        let offset = self.hoist(&[factors[0], factors[1], based.offset], |this| {
+            let product = this.word_op(Int::Mul, factors[0], factors[1]);
+            this.word_op(Int::Add, based.offset, product)
+        });
+        Some(Based {
+            offset,
+            largest,
+            ..based
+        })
     }
 
     /// `address` in one operand of `file`, after adding `distance`.

@@ -53,6 +53,8 @@ struct Facts<'a> {
 struct Scope {
     serial: u32,
     nodes: Vec<Node>,
+    /// Of a loop, the first word that it defines.
+    first_word: Option<usize>,
 }
 
 struct Selector<'a> {
@@ -66,6 +68,8 @@ struct Selector<'a> {
     serials: u32,
     /// Each with the depth and the serial number of the scope in which it was made.
     derived: FxHashMap<Derived, (Operand, usize, u32)>,
+    /// The words that were made outside the loops that were open then, each with the depth of its scope.
+    hoisted: FxHashMap<usize, usize>,
     based: FxHashMap<Val, Based>,
     /// The results of instructions that do the work of two.
     absorbing: FxHashSet<Operand>,
@@ -87,10 +91,12 @@ pub(super) fn select(program: &Program, chip: &'static Chip, abi: &Abi) -> Resul
         facts: vec![Facts::default(); program.vals.len()],
         scopes: vec![Scope {
             serial: 0,
+            first_word: None,
             nodes: Vec::new(),
         }],
         serials: 0,
         derived: FxHashMap::default(),
+        hoisted: FxHashMap::default(),
         based: FxHashMap::default(),
         absorbing: FxHashSet::default(),
         matrix_forms: FxHashMap::default(),
@@ -190,10 +196,11 @@ impl<'a> Selector<'a> {
         self.push_node(Node::Inst(inst));
     }
 
-    fn open(&mut self) {
+    fn open(&mut self, first_word: Option<usize>) {
         self.serials += 1;
         self.scopes.push(Scope {
             serial: self.serials,
+            first_word,
             nodes: Vec::new(),
         });
     }
@@ -392,7 +399,7 @@ impl<'a> Selector<'a> {
         self.define_joined(&branch.results);
         let mut arms = [Block::default(), Block::default()];
         for (selected, arm) in arms.iter_mut().zip(&branch.arms) {
-            self.open();
+            self.open(None);
             self.block(&arm.block)?;
             self.span = branch.span;
             *selected = self.close(self.copies(&branch.results, &arm.yields));
@@ -408,7 +415,7 @@ impl<'a> Selector<'a> {
         let parameters = first..self.function.files.len();
         let inits = self.copies(&repeat.params, &repeat.inits);
 
-        self.open();
+        self.open(Some(first));
         self.block(&repeat.head)?;
         self.span = repeat.span;
         let test = self.branch_unless(repeat.proceed);

@@ -110,6 +110,37 @@ impl Selector<'_> {
         operand
     }
 
+    /// Runs `make`, which reads only `inputs`, outside the loops in which those do not change.
+    pub(super) fn hoist<T>(&mut self, inputs: &[Operand], make: impl FnOnce(&mut Self) -> T) -> T {
+        let depth = self.depth_for(inputs);
+        let inner = self.scopes.split_off(depth + 1);
+        let first = self.function.files.len();
+        let made = make(self);
+        if !inner.is_empty() {
+            self.hoisted
+                .extend((first..self.function.files.len()).map(|word| (word, depth)));
+        }
+        self.scopes.extend(inner);
+        made
+    }
+
+    /// The outermost scope that has `inputs`, and that only loops part from the present one.
+    fn depth_for(&self, inputs: &[Operand]) -> usize {
+        let can_leave = |depth: usize| {
+            let Some(first) = self.scopes[depth].first_word else {
+                return false;
+            };
+            let is_outside = |word: usize| word < first || self.hoisted.get(&word).is_some_and(|&made| made < depth);
+            inputs
+                .iter()
+                .flat_map(|&input| self.function.words(input))
+                .all(is_outside)
+        };
+        (0..self.scopes.len())
+            .rfind(|&depth| !can_leave(depth))
+            .expect("the outermost scope is no loop")
+    }
+
     /// A register of `file` that holds `operand`, which is not a 64-bit constant.
     pub(super) fn in_file(&mut self, operand: Operand, file: File) -> Operand {
         let key = Derived::Moved(operand, file);
@@ -151,6 +182,13 @@ impl Selector<'_> {
                 Operand::Words { first, len: 2 }
             }
             [Operand::Constant(_), Operand::Constant(_)] => self.derive_once(key, make),
+            // Words that are in other company would be copied together for each use, on every trip.
+            _ if file == File::Scalar && self.depth_for(&value) + 1 < self.scopes.len() => self.hoist(&value, |this| {
+                this.derive(key, |this| {
+                    let copies = value.map(|word| this.copy(file, 1, word));
+                    this.tuple(&copies, file)
+                })
+            }),
             _ => self.derive(key, make),
         }
     }

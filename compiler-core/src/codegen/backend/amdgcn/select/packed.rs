@@ -16,6 +16,7 @@ use crate::{
         opcodes::*,
     },
     diagnostic::Diagnostic,
+    target::Feature,
     thread::{self, Float, Pure, Val},
 };
 
@@ -53,7 +54,9 @@ impl<'a> Selector<'a> {
     /// Selects pure instructions that come from one op.
     pub(super) fn elementwise(&mut self, nodes: &'a [thread::Node]) -> Result<(), Diagnostic> {
         let mut insts = nodes.iter().filter_map(as_pure).map(|(inst, _)| inst);
-        if !self.chip.is_cdna() || insts.clone().all(|inst| self.packed_opcode(inst).is_none()) {
+        if !self.chip.target.has(Feature::F32PairArithmetic)
+            || insts.clone().all(|inst| self.packed_opcode(inst).is_none())
+        {
             return insts.try_for_each(|inst| self.inst(inst));
         }
         let mut steps = self.steps(nodes);
