@@ -38,9 +38,10 @@ use tile::{analysis, interpret, legalize, syntax, verify};
 pub use api::{
     Argument, ArgumentOrigin, AssumedApart, Call, Candidate, Compilation, Constant, Contents, DotReport,
     InterpretOptions, Interpretation, Kernel, Language, LayoutReport, Listing, MatrixRegister, Options, Parameter,
-    Placement, ProposedArgument, ProposedLaunch, PythonKernel, PythonOptions, PythonParameter, Resources, Role,
-    SharedAccess, SharedBuffer, Specialization, Stage, Storage, Timeline, TimelineAction, TimelineBuffer,
-    TimelineEvent, TimelineMemory, TimelineSlot, TimelineTrip, ValueReport,
+    Placement, ProposedArgument, ProposedLaunch, Provenance, PythonKernel, PythonOptions, PythonParameter, Resources,
+    Role, SharedAccess, SharedBuffer, Specialization, Stage, Storage, Timeline, TimelineAction, TimelineBuffer,
+    TimelineEvent, TimelineMemory, TimelineSlot, TimelineTrip, TritonAccess, TritonBuild, TritonDot, TritonLoop,
+    ValueReport,
 };
 use diagnostic::prose;
 pub use diagnostic::{

@@ -1,141 +1,15 @@
-//! What Triton 3.9 does with a dot, by its rules. The tests hold these to what it was seen to emit.
+//! What Triton does with a kernel, by its rules: each dot's `instruction`, the TritonGPU IR that its passes make (`model`),
+//! and the `allocation` of that IR's memory.
 
-mod amd;
-mod nvidia;
-#[cfg(test)]
-mod tests;
+mod allocation;
+mod instruction;
+mod model;
+mod release;
+pub(crate) mod remarks;
+mod summary;
 
-use crate::{
-    ir::{Dot, DotScaled, Precision, Scalar},
-    target::{Target, Vendor},
-};
-
-/// A dot, as Triton's instruction selection sees it.
-#[derive(Clone, Copy)]
-struct Request {
-    target: Target,
-    batched: bool,
-    /// M, N and K.
-    shape: [u32; 3],
-    operands: [Scalar; 2],
-    accumulator: Scalar,
-    dot: Dot,
-    num_warps: u32,
-    matrix_instr_size: u32,
-}
-
-enum Choice {
-    Fma,
-    Instruction(String),
-    /// The instruction, and how its result is wrong.
-    Miscompiled(String, String),
-    /// Why it does not compile.
-    Fails(String),
-}
-
-impl Request {
-    fn new(target: Target, shape: &[u32], operands: [Scalar; 2], num_warps: u32, matrix_instr_size: u32) -> Self {
-        let (batch, &shape) = shape.split_last_chunk().expect("a dot has M, N and K");
-        let batched = !batch.is_empty();
-        let accumulator = Scalar::F32;
-        let dot = Dot::default();
-        Self {
-            target,
-            batched,
-            shape,
-            operands,
-            accumulator,
-            dot,
-            num_warps,
-            matrix_instr_size,
-        }
-    }
-
-    fn choose(self) -> Choice {
-        match self.target.vendor() {
-            Vendor::Nvidia => nvidia::choose(self),
-            Vendor::Amd => amd::choose(self),
-        }
-    }
-}
-
-impl Choice {
-    fn report(self) -> (String, Option<String>) {
-        match self {
-            Self::Fma => ("fma".into(), None),
-            Self::Instruction(mnemonic) => (mnemonic, None),
-            Self::Miscompiled(mnemonic, how) => (
-                mnemonic,
-                Some(format!("Triton 3.9 computes a wrong result here: {how}")),
-            ),
-            Self::Fails(why) => (
-                "error".into(),
-                Some(format!("Triton 3.9 fails to compile this dot: {why}")),
-            ),
-        }
-    }
-}
-
-/// The mnemonic that Triton emits, or `fma` or `error`; and a sentence, if it fails or computes a wrong result.
-///
-/// `shape` is M, N and K, after the batch size if the dot has one.
-pub(crate) fn dot_choice(
-    target: Target,
-    shape: impl AsRef<[u32]>,
-    operands: [Scalar; 2],
-    accumulator: Scalar,
-    dot: Dot,
-    num_warps: u32,
-    matrix_instr_size: u32,
-) -> (String, Option<String>) {
-    let splits = operands[0] == Scalar::F32 && matches!(dot.precision, Precision::Bf16x3 | Precision::Bf16x6);
-    let operands = if splits { [Scalar::BF16; 2] } else { operands };
-    let request = Request::new(target, shape.as_ref(), operands, num_warps, matrix_instr_size);
-    Request {
-        accumulator,
-        dot,
-        ..request
-    }
-    .choose()
-    .report()
-}
-
-/// Like [`dot_choice`]. K counts elements, and not the bytes that fp4 is packed in.
-pub(crate) fn scaled_dot_choice(
-    target: Target,
-    shape: impl AsRef<[u32]>,
-    dot: DotScaled,
-    num_warps: u32,
-    matrix_instr_size: u32,
-) -> (String, Option<String>) {
-    let request = Request::new(target, shape.as_ref(), dot.formats, num_warps, matrix_instr_size);
-    let native = match target.vendor() {
-        Vendor::Nvidia => nvidia::choose_scaled(request, dot),
-        Vendor::Amd => amd::choose_scaled(request, dot),
-    };
-    let decomposed = || {
-        let wide = if dot.formats.contains(&Scalar::F16) {
-            Scalar::F16
-        } else {
-            Scalar::BF16
-        };
-        // The scaled operand is made the left one, by transposing the whole dot.
-        let [m, n, k] = request.shape;
-        let [a, b] = dot.formats;
-        let (shape, formats) = if dot.has_scale == [false, true] {
-            ([n, m, k], [b, a])
-        } else {
-            ([m, n, k], [a, b])
-        };
-        let widened = Request {
-            shape,
-            operands: [wide; 2],
-            ..request
-        };
-        match target.vendor() {
-            Vendor::Nvidia => nvidia::choose_decomposed(widened, formats),
-            Vendor::Amd => amd::choose_decomposed(widened, dot),
-        }
-    };
-    native.unwrap_or_else(decomposed).report()
-}
+pub(crate) use allocation::{Allocation, allocate, needs_shared_memory};
+pub(crate) use instruction::{dot_choice, scaled_dot_choice};
+pub(crate) use model::{Config, model};
+pub(crate) use release::Release;
+pub(crate) use summary::summarise;

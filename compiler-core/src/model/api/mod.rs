@@ -7,6 +7,7 @@ mod placement;
 mod python;
 mod report;
 mod timeline;
+mod triton;
 
 pub use interpretation::*;
 pub use launch::*;
@@ -15,3 +16,4 @@ pub use placement::*;
 pub use python::*;
 pub use report::*;
 pub use timeline::*;
+pub use triton::*;

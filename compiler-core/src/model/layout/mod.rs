@@ -140,7 +140,7 @@ pub(crate) fn broadcast_mask(from: &[u32], to: &[u32]) -> u32 {
 }
 
 /// The dimension of the space that `vectors` span.
-fn rank(vectors: impl Iterator<Item = u32>) -> u32 {
+pub(crate) fn rank(vectors: impl Iterator<Item = u32>) -> u32 {
     let mut basis = Bases::new();
     for vector in vectors {
         let reduced = basis.iter().fold(vector, |vector, known| vector.min(vector ^ known));

@@ -1,6 +1,6 @@
 //! Triton's choice on NVIDIA: tcgen05 or wgmma for a large enough tile, else `mma.sync`, else FMA.
 
-use super::{Choice, Request};
+use super::{Choice, Family, Request};
 use crate::{
     ir::{DotScaled, Precision, Scalar},
     target::Target,
@@ -62,6 +62,25 @@ fn f64_mma(request: Request) -> Choice {
     }
 }
 
+/// For a dot that has a matrix instruction.
+pub(super) fn family(request: Request) -> Family {
+    match warp_group_instruction(request) {
+        Some(_) if request.operands[0] == Scalar::F64 => Family::MmaSync,
+        Some(_) if request.target == Target::Sm90 => Family::Wgmma {
+            columns: wgmma_columns(request),
+        },
+        Some(_) => Family::Tcgen05,
+        None => Family::MmaSync,
+    }
+}
+
+/// Warps take 16 rows each, and those left over share out the columns.
+fn wgmma_columns(request: Request) -> u32 {
+    let [m, n, _] = request.shape;
+    let most = if request.operands[0] == Scalar::I8 { 128 } else { 256 };
+    (n / (request.num_warps / (m / 16)).max(1)).clamp(8, most)
+}
+
 fn warp_group_instruction(request: Request) -> Option<String> {
     let Request {
         shape: [m, n, k],
@@ -78,8 +97,7 @@ fn warp_group_instruction(request: Request) -> Option<String> {
         // wgmma sums fp8 products at reduced precision, which the dot has to allow.
         Target::Sm90 if a.is_fp8() && accumulator == Scalar::F32 && request.dot.max_imprecise_acc < depth => None,
         Target::Sm90 => {
-            // Warps take 16 rows each, and those left over share out the columns.
-            let columns = (n / (num_warps / (m / 16)).max(1)).clamp(8, if a == Scalar::I8 { 128 } else { 256 });
+            let columns = wgmma_columns(request);
             let d = spell_accumulator(accumulator);
             let a = spell(a);
             let b = spell(b);

@@ -1,6 +1,6 @@
 //! Triton's choice on AMD. On CDNA it fixes the MFMA's tile from M and N alone, and gives up if K does not suit it.
 
-use super::{Choice, Request};
+use super::{Choice, Family, Request};
 use crate::{
     ir::{DotScaled, Precision, Scalar},
     target::{Input, MatrixInstruction, Target, Unit},
@@ -18,6 +18,35 @@ fn pick(instruction: &MatrixInstruction, [a, b]: [Input; 2]) -> Choice {
     Choice::Instruction(instruction.mnemonic([b, a], instruction.shape[1]))
 }
 
+/// The formats in which the operands are multiplied.
+fn inputs(request: Request) -> [Input; 2] {
+    let Request {
+        target,
+        operands: [a, _],
+        ..
+    } = request;
+    if target == Target::Gfx942 && a == Scalar::F32 && request.dot.precision == Precision::Tf32 {
+        return [Input::Tf32; 2];
+    }
+    let own = request.operands.map(Input::Exact);
+    let widens = a.is_fp8() && (target.is_rdna() || matches!(a, Scalar::F8E4M3 | Scalar::F8E5M2));
+    if widens && instructions(target, own).next().is_none() {
+        [Input::Exact(Scalar::F16); 2]
+    } else {
+        own
+    }
+}
+
+/// For a dot that has a matrix instruction. The few that are not in our table are taken for a 16x16 one.
+pub(super) fn family(request: Request) -> Family {
+    let side = tile_side(request).filter(|_| !request.target.is_rdna()).unwrap_or(16);
+    let mut shapes = instructions(request.target, inputs(request)).map(|found| found.shape);
+    let tile = shapes.find(|shape| shape[0] == side && shape[2] <= request.shape[2]);
+    Family::Amd {
+        tile: tile.unwrap_or([side, side, 16]),
+    }
+}
+
 pub(super) fn choose(request: Request) -> Choice {
     let Request {
         target,
@@ -25,16 +54,8 @@ pub(super) fn choose(request: Request) -> Choice {
         operands: [a, _],
         ..
     } = request;
-    let is_rdna = target.is_rdna();
-    let mut inputs = request.operands.map(Input::Exact);
-    if target == Target::Gfx942 && a == Scalar::F32 && request.dot.precision == Precision::Tf32 {
-        inputs = [Input::Tf32; 2];
-    }
-    let widens = a.is_fp8() && (is_rdna || matches!(a, Scalar::F8E4M3 | Scalar::F8E5M2));
-    if widens && instructions(target, inputs).next().is_none() {
-        inputs = [Input::Exact(Scalar::F16); 2];
-    }
-    if is_rdna {
+    let inputs = inputs(request);
+    if target.is_rdna() {
         // WMMA is padded in every direction.
         return instructions(target, inputs)
             .find(|_| k > 1)

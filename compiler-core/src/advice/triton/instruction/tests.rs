@@ -61,7 +61,7 @@ fn the_rules_give_every_row_of_the_table_of_dots() {
         format!("{target} {m}x{n}x{k} {operand} {operand} {accumulator} {variant} {warps} 0 {triton}")
     };
     assert_all_agree(
-        include_str!("../../../../conformance/data/triton-dots.tsv")
+        include_str!("../../../../../conformance/data/triton-dots.tsv")
             .lines()
             .skip(1)
             .map(respell)
@@ -72,7 +72,7 @@ fn the_rules_give_every_row_of_the_table_of_dots() {
 #[test]
 fn the_rules_cover_batches_scales_mixed_types_and_forced_sizes() {
     assert_all_agree(
-        include_str!("../../../tests/data/triton-observed.txt")
+        include_str!("../../../../tests/data/triton-observed.txt")
             .lines()
             .map(String::from)
             .collect(),
