@@ -1,6 +1,7 @@
 """Small launches of Gluon kernels: those of Triton's tutorials 1 to 8, and ours in `data/gluon`."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Launch:
     target: str
     grid: list[int]
     # All of the kernel's parameters but `num_warps`, in order.
-    arguments: list[object] = field(default_factory=list)
+    arguments: Sequence[object]
     num_warps: int = 4
 
 

@@ -7,8 +7,8 @@ use super::{
 use crate::{
     ir::{Encoding, Scalar, Shape},
     layout::{
-        Bases, BoxedTile, Padding, SharedLayout, Swizzle, TensorMemoryFormat, TensorMemoryLayout, apply, axis_mask,
-        bits_of, compress, invert, spread, stride, union,
+        Bases, BoxedTile, Padding, SharedLayout, Swizzle, TensorMemoryFormat, TensorMemoryLayout, axis_mask, bits_of,
+        invert, spread, stride,
     },
 };
 
@@ -193,17 +193,7 @@ pub(super) fn spell_shared(layout: &SharedLayout, shape: &[u32], scalar: Scalar)
         let order = Vec::from_iter((0..shape.len()).rev());
         return format!("#ttg.swizzled_shared<{{vec = 1, perPhase = 1, maxPhase = 1, order = {order:?}}}>");
     }
-    let used_bits = union(&layout.offsets);
-    let packed: Bases = layout
-        .offsets
-        .iter()
-        .map(|&offset| compress(offset, used_bits))
-        .collect();
-    let inverse = invert(&packed).expect("a shared layout is one to one");
-    let elements: Bases = bits_of(layout.extent() - 1)
-        .map(|offset| apply(&inverse, compress(offset, used_bits)))
-        .collect();
-    let offset = spell_bases(&elements, shape);
+    let offset = spell_bases(&layout.elements(), shape);
     if layout.padding.is_empty() {
         return format!(
             "#ttg.shared_linear<{{offset = {offset}}}, alignment = {}>",

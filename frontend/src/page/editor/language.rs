@@ -211,15 +211,18 @@ fn is_in_prose(model: &Model, language: &str, first_line: u32, position: &Positi
     }
 }
 
-/// The names of `triton.language`, after `tl.`.
+/// The names of `triton.language`, after `tl.`, and those of Gluon's language, after `gl.`.
 fn python_completions(line: &str, position: &Position) -> Option<Value> {
     let before: Vec<u16> = line.encode_utf16().take(position.column() as usize - 1).collect();
     let before = String::from_utf16_lossy(&before);
     let in_name = |c: char| c.is_alphanumeric() || c == '_';
     let owner = before.trim_end_matches(in_name);
-    owner
-        .strip_suffix("tl.")
-        .filter(|earlier| !earlier.ends_with(in_name))?;
+    let module = owner.strip_suffix('.')?.rsplit(|c| !in_name(c)).next()?;
+    let names: Vec<_> = match module {
+        "tl" => tilescope_core::python_names().collect(),
+        "gl" | "ttgl" => tilescope_core::gluon_names().collect(),
+        _ => return None,
+    };
     let range = Utf16Range {
         start_column: owner.encode_utf16().count() as u32 + 1,
         end_column: position.column(),
@@ -230,7 +233,7 @@ fn python_completions(line: &str, position: &Position) -> Option<Value> {
         let detail = parameters.map(|parameters| format!("{name}({parameters})"));
         json!({ "label": name, "insertText": name, "kind": kind, "detail": detail, "range": range })
     };
-    Some(json!({ "suggestions": tilescope_core::python_names().map(item).collect::<Vec<_>>() }))
+    Some(json!({ "suggestions": names.into_iter().map(item).collect::<Vec<_>>() }))
 }
 
 fn completions(app: App, word: &Word) -> Value {
