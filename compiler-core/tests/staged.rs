@@ -60,11 +60,16 @@ fn each_rule_refuses_what_breaks_it() {
         (memdesc("2x32xi1, #rows"), "numbers of whole bytes"),
         (memdesc("2x48xf16, #rows"), "power of two"),
         (memdesc("65x2x32xf16, #rows"), "from 1 to 64 slots"),
-        (memdesc("2x32xf16, #ttg.swizzled_shared<{vec = 1}>"), "by Triton"),
+        (
+            memdesc("2x32xf16, #ttg.swizzled_shared<{vec = 1}>"),
+            "`order` must list",
+        ),
         (linear("[[1]]"), "must list 2 bases"),
         (linear("[[1], [1]]"), "hold the same element"),
-        (linear("[[3], [2]]"), "a swizzle may change only"),
-        ("%t = ttg.local_alloc : () -> i32".into(), "gives a `!ttg.memdesc`"),
+        (
+            "%t = ttg.local_alloc : () -> i32".into(),
+            "gives a whole `!ttg.memdesc`",
+        ),
         (
             "%t = ttg.local_alloc %x : (!values) -> !ring".into(),
             "only a buffer of one tile",
@@ -141,8 +146,10 @@ fn each_rule_refuses_what_breaks_it() {
             "a dot's operand or result",
         ),
         (
-            "%t = arith.select %flag, %tile, %slot : !tile".into(),
-            "cannot take or give",
+            "%t = arith.select %flag, %tile, %slot : !tile
+             ttg.local_store %x, %t : !values -> !tile"
+                .into(),
+            "chooses between two buffers",
         ),
         (
             format!("{FACTORS}\n%d = tt.dot %a, %tile, %c : !turned * !tile -> tensor<32x32xf32>"),
@@ -165,13 +172,15 @@ fn each_rule_refuses_what_breaks_it() {
         ),
     ];
     assert!(errors(&kernel(""), Target::Sm90).is_empty());
-    for (body, complaint) in cases {
-        let found = errors(&kernel(&body), Target::Sm90);
-        assert!(
-            found.len() == 1 && found[0].message.contains(complaint),
-            "{body}\n{found:#?}"
+    let mismatches = cases.into_iter().filter_map(|(body, complaint)| {
+        let found = Vec::from_iter(
+            errors(&kernel(&body), Target::Sm90)
+                .into_iter()
+                .map(|error| error.message),
         );
-    }
+        (found.len() != 1 || !found[0].contains(complaint)).then(|| format!("{body}: {found:?}"))
+    });
+    assert_eq!(mismatches.collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]

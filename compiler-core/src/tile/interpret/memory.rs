@@ -137,7 +137,8 @@ impl Machine<'_> {
         for (at, address) in access.active() {
             let Some(bytes) = self.memory.element(address, size) else {
                 let fault = self.memory.fault(op, address, size, at);
-                if !(matches!(op.kind, OpKind::Load(_)) && old.len() == 1 && self.memory.is_slack(address, size)) {
+                let is_load = matches!(op.kind, OpKind::Load(_) | OpKind::Shared(SharedOp::AsyncCopy { .. }));
+                if !(is_load && old.len() == 1 && self.memory.is_slack(address, size)) {
                     return Err(fault);
                 }
                 old[at] = 0;
