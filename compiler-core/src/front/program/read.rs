@@ -156,12 +156,16 @@ fn fit_layouts(module: &mut Module, options: &Options) -> Result<Option<Diagnost
             Diagnostic::error("invalid-layout", span, message).note("start from an earlier stage"),
         ));
     }
+    // A tensor map's layout is one of shared memory, which TMA's ops need whatever the warps.
+    let mut ops = module.functions.iter().flat_map(|function| function.ops.values());
+    let uses_tma = ops.any(|op| matches!(op.kind, OpKind::Tma(_)));
     for function in &mut module.functions {
         function
             .values
             .values_mut()
             .map(|value| &mut value.ty)
             .chain(&mut function.result_types)
+            .filter(|ty| !(uses_tma && ty.is_tensor_map()))
             .for_each(|ty| ty.encoding = None);
     }
     let message = format!(
