@@ -39,7 +39,7 @@ pub(super) fn settle<'a>(source: &'a str, options: &Options, module: &Module) ->
         ));
     }
 
-    let waves_per_eu = options.waves_per_eu.unwrap_or(0);
+    let waves_per_eu = options.waves_per_eu.or(module.waves_per_eu).unwrap_or(0);
     let most_waves = target.most_warps_per_scheduler();
     let is_amd = target.vendor() == Vendor::Amd;
     if is_amd && waves_per_eu > most_waves {
@@ -48,7 +48,7 @@ pub(super) fn settle<'a>(source: &'a str, options: &Options, module: &Module) ->
         ));
     }
 
-    let k_pack = options.kpack;
+    let k_pack = options.kpack.or(module.kpack);
     if let Some(other @ (0 | 3..)) = k_pack {
         return invalid(format!("kpack is {other}, but it must be 1 or 2"));
     }

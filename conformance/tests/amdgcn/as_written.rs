@@ -279,3 +279,16 @@ fn hints_are_followed_or_remarked_on() {
         .collect();
     assert!(matches!(remarks[..], [remark] if remark.message.contains("ping-pong")));
 }
+
+#[test]
+fn a_layout_of_the_4x4_mfma_is_refused_by_name() {
+    let layout = operand(0, 4);
+    let body = Tile([4, 64], "f32", &layout).load("a", "x");
+    let compilation = case("gfx950", &mfma([4, 64, 64], false), "f32", &body).compilation("gfx950".parse().unwrap());
+    let error = &compilation.diagnostics[0];
+    assert!(
+        error.code == "unsupported" && error.message.contains("4x64"),
+        "{}",
+        error.message
+    );
+}

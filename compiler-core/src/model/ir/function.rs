@@ -30,6 +30,8 @@ pub(crate) struct Module {
     /// Whether `num_warps` holds even if the options ask for another number.
     pub fixes_warps: bool,
     pub num_stages: Option<u32>,
+    pub waves_per_eu: Option<u32>,
+    pub kpack: Option<u32>,
     /// `ttg.maxnreg`: the most registers that a thread may start with.
     pub max_registers: Option<u32>,
     /// Whether this is Triton's own TritonGPU IR, or Gluon. Its decisions are then followed, and never made again.

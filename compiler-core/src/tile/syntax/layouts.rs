@@ -57,6 +57,18 @@ pub(super) fn mfma_depth(attribute: &Attribute) -> Option<u32> {
     fields.get("instrShape")?.numbers()?.get(2).copied()
 }
 
+/// Whether `attribute` is, or derives from, the layout of an MFMA of several 4x4 blocks. Those are valid, but not built.
+pub(super) fn is_of_small_blocks(attribute: &Attribute) -> bool {
+    match named(attribute) {
+        Ok(("amd_mfma", fields)) => {
+            let shape = fields.get("instrShape").and_then(Attribute::numbers);
+            matches!(shape.as_deref(), Some([4, 4 | 64, ..] | [64, 4, ..]))
+        }
+        Ok((_, fields)) => parent(fields).is_ok_and(is_of_small_blocks),
+        Err(_) => false,
+    }
+}
+
 pub(super) fn named<'r, 'a>(attribute: &'r Attribute<'a>) -> Resolved<(&'a str, &'r Attributes<'a>)> {
     let Attribute::Dialect(name, fields) = attribute else {
         return Err("expected a layout, such as `#ttg.blocked<..>`".into());

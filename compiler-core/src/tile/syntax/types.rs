@@ -116,6 +116,13 @@ impl<'a> Aliases<'a> {
             .and_then(|(_, attribute)| layouts::mfma_depth(attribute))
             .unwrap_or(0);
         let Some((span, attribute)) = layout else { return Ok(ty) };
+        if layouts::is_of_small_blocks(&attribute) {
+            return fail(
+                "unsupported",
+                span,
+                "the layouts of CDNA's 4x4, 4x64 and 64x4 MFMAs are not supported",
+            );
+        }
         let encoded = if in_registers {
             layouts::resolve(&attribute, &shape).map(|layout| ty.with_layout(layout))
         } else {
