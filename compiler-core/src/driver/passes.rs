@@ -1,7 +1,7 @@
 //! Every pass, in the order in which they run.
 
 use crate::{
-    Diagnostic,
+    Diagnostic, Vendor,
     ir::Function,
     legalize,
     lower::Lowered,
@@ -118,6 +118,11 @@ pub(super) const STAGING: &[Pass<Function>] = &[
         "Makes a TMA copy of each access through a descriptor that is left.",
         |function, cx| { tma::expand(function, cx) }
     ),
+    pass!(
+        "unroll",
+        "Makes the loads of several trips of a small loop at once.",
+        |function, cx| { pipeliner::unroll::run(function, cx) }
+    ),
 ];
 
 /// On the per-thread IR, which lowering has made. The back end then writes it as assembly.
@@ -139,4 +144,21 @@ pub(super) const PER_THREAD: &[Pass<Lowered>] = &[
         "Puts a barrier wherever two threads' accesses could race.",
         |lowered, _| { thread::insert_barriers(&mut lowered.program, &lowered.placed) }
     ),
+    pass!(
+        "schedule",
+        "Orders arithmetic so that it fits in the registers, and runs beside another warpgroup's dots.",
+        |lowered, cx| { schedule(&mut lowered.program, cx) }
+    ),
 ];
+
+/// AMD's back end has a scheduler of its own.
+fn schedule(program: &mut thread::Program, cx: &mut Context) {
+    if cx.settings.target.vendor() == Vendor::Amd {
+        return;
+    }
+    thread::order_for_registers(program, cx.settings.register_limit());
+    if !cx.settings.as_written {
+        let remarks = thread::take_turns(program).into_iter().map(specialize::explain_turns);
+        cx.reports.diagnostics.extend(remarks);
+    }
+}

@@ -1,6 +1,6 @@
 //! Edits that several passes make.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::ir::{BlockId, Def, Function, Op, OpId, OpKind, Value};
@@ -73,6 +73,52 @@ pub(super) fn replace_in(function: &mut Function, block: BlockId, replacements: 
 pub(super) fn inherit(function: &mut Function, from: Value, to: Value) {
     function.values[to].name = function.values[from].name.clone();
     function.values[to].hints = function.values[from].hints.clone();
+}
+
+/// Copies ops with their regions.
+#[derive(Default)]
+pub(super) struct Copier<'a> {
+    /// If given, the only ops within regions that are copied, besides terminators.
+    pub only: Option<&'a FxHashSet<OpId>>,
+    /// What stands for each value in the copies.
+    pub values: Replacements,
+    pub copies: FxHashMap<OpId, OpId>,
+}
+
+impl Copier<'_> {
+    /// Adds a copy of an op to the end of `into`.
+    pub(super) fn op(&mut self, function: &mut Function, id: OpId, into: BlockId) {
+        let op = function[id].clone();
+        let operands: Vec<Value> = op
+            .operands
+            .iter()
+            .map(|&operand| replaced(&self.values, operand))
+            .collect();
+        let copy = function.append_for(id, into, op.kind, &operands);
+        self.copies.insert(id, copy);
+        for region in op.regions {
+            let block = function.add_block();
+            function.ops[copy].regions.push(block);
+            for old in function[region].args.clone() {
+                let new = function.add_argument(block, function.ty(old).clone());
+                self.adopt(function, old, new);
+            }
+            for inner in function[region].ops.clone() {
+                if self.only.is_none_or(|only| only.contains(&inner)) || function[inner].kind.is_terminator() {
+                    self.op(function, inner, block);
+                }
+            }
+        }
+        for old in op.results {
+            let new = function.add_result(copy, function.ty(old).clone());
+            self.adopt(function, old, new);
+        }
+    }
+
+    fn adopt(&mut self, function: &mut Function, old: Value, new: Value) {
+        inherit(function, old, new);
+        self.values.insert(old, new);
+    }
 }
 
 /// Makes the `scf.for` loop `op` carry one more value. Returns its argument in the body and its result; the caller

@@ -10,12 +10,14 @@ pub(crate) mod inline_asm;
 mod known_bits;
 mod nvidia;
 mod op;
+mod order;
 mod ordering;
 mod packing;
 mod placement;
 mod print;
 mod regroup;
 mod simplify;
+mod turns;
 mod verify;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -26,9 +28,11 @@ pub(crate) use builder::Builder;
 pub(crate) use dead_code::remove_dead_code;
 pub(crate) use nvidia::*;
 pub(crate) use op::*;
+pub(crate) use order::order_for_registers;
 pub(crate) use ordering::{GlobalKind, GlobalTouch};
 pub(crate) use placement::{BufferData, place_buffers};
 pub(crate) use print::print;
+pub(crate) use turns::take_turns;
 pub(crate) use verify::verify;
 
 use crate::{api::Parameter, diagnostic::Span, target::Target};
@@ -200,6 +204,13 @@ pub(crate) fn for_each_inst<'a>(block: &'a Block, visit: &mut impl FnMut(&'a Ins
 }
 
 impl Node {
+    pub(crate) fn as_inst(&self) -> Option<&Inst> {
+        match self {
+            Self::Inst(inst) => Some(inst),
+            Self::If(_) | Self::Loop(_) => None,
+        }
+    }
+
     pub(crate) fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
         let blocks = match self {
             Self::Inst(_) => None,

@@ -9,6 +9,8 @@ mod decide;
 mod overlap;
 mod remarks;
 mod schedule;
+mod trips;
+pub(crate) mod unroll;
 
 use cranelift_entity::EntitySet;
 

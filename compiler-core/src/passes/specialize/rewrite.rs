@@ -9,7 +9,7 @@ use crate::{
     ir::*,
     passes::{
         Context,
-        rewrite::{Replacements, carry, inherit, replace_in, replaced},
+        rewrite::{Copier, Replacements, carry, inherit, replace_in, replaced},
         tma::copies::{Load, Position, tile_of},
     },
 };
@@ -49,10 +49,10 @@ pub(super) fn apply(function: &mut Function, cx: &Context, block: BlockId, plan:
     let first = builder.first_position();
 
     let [consumer, producer] = [(); 2].map(|()| builder.function.add_block());
+    // The copy's loops still carry the values that it lacks, until dead code is removed.
     let mut copier = Copier {
-        plan,
-        values: Replacements::default(),
-        copies: FxHashMap::default(),
+        only: Some(&plan.slice),
+        ..Copier::default()
     };
     copier.op(builder.function, plan.root, producer);
     builder.at(producer).append(OpKind::Yield, &[]);
@@ -119,48 +119,6 @@ fn allocate(builder: &mut Builder, channel: &Channel, consumers: u32) -> Rings {
         tiles,
         full: builder.mbarriers("full", channel.slots, 1),
         empty: builder.mbarriers("empty", channel.slots, consumers),
-    }
-}
-
-/// Copies the plan's slice. Its loops still carry the values that it lacks, until dead code is removed.
-struct Copier<'a> {
-    plan: &'a Plan,
-    values: Replacements,
-    copies: FxHashMap<OpId, OpId>,
-}
-
-impl Copier<'_> {
-    fn op(&mut self, function: &mut Function, id: OpId, into: BlockId) {
-        let op = function[id].clone();
-        let operands: Vec<Value> = op
-            .operands
-            .iter()
-            .map(|&operand| replaced(&self.values, operand))
-            .collect();
-        let copy = function.append_for(id, into, op.kind, &operands);
-        self.copies.insert(id, copy);
-        for region in op.regions {
-            let block = function.add_block();
-            function.ops[copy].regions.push(block);
-            for old in function[region].args.clone() {
-                let new = function.add_argument(block, function.ty(old).clone());
-                self.adopt(function, old, new);
-            }
-            for inner in function[region].ops.clone() {
-                if self.plan.slice.contains(&inner) || function[inner].kind.is_terminator() {
-                    self.op(function, inner, block);
-                }
-            }
-        }
-        for old in op.results {
-            let new = function.add_result(copy, function.ty(old).clone());
-            self.adopt(function, old, new);
-        }
-    }
-
-    fn adopt(&mut self, function: &mut Function, old: Value, new: Value) {
-        inherit(function, old, new);
-        self.values.insert(old, new);
     }
 }
 

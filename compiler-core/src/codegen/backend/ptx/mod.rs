@@ -356,6 +356,11 @@ impl Emitter<'_> {
             }
             Nvidia::WarpBarrier => put!(self, "bar.warp.sync -1"),
             Nvidia::ProgramBarrier => put!(self, "barrier.sync {}", Group::PROGRAM_BARRIER),
+            Nvidia::NamedBarrier { warps, waits } => {
+                let number = self.registers.read(inst.args[0]);
+                let action = if *waits { "sync" } else { "arrive" };
+                put!(self, "bar.{action} {number}, {}", 32 * warps);
+            }
             Nvidia::SetRegisters { count, is_more } => {
                 let way = if *is_more { "inc" } else { "dec" };
                 put!(self, "setmaxnreg.{way}.sync.aligned.u32 {count}");
