@@ -2,8 +2,8 @@
 """Runs Triton's own language tests on Tilescope's code, on a Hopper GPU.
 
 FOLDER is a checkout of Triton 3.7's source; only python/test and python/triton/_internal_testing.py are read. Each
-test that fails is run again on Triton's own code. Exits 1 if any fails only on ours. Needs Triton 3.6, PyTorch and
-pytest-xdist.
+test that fails is run again on Triton's own code. Exits 1 if any fails only on ours, unless it reads a stage of
+Triton's that `tilescope exec` skips, or uses clusters. Needs Triton 3.6, PyTorch and pytest-xdist.
 """
 
 import argparse
@@ -17,6 +17,8 @@ from pathlib import Path
 from typing import Any
 
 SUITES = "core standard random conversions libdevice block_pointer tuple pipeliner matmul tensor_descriptor".split()
+# Why a test may fail under `exec --strict`, and how that shows.
+EXCUSES = {"read Triton's own stages": r"Unknown key: '(ttgir|llir)'", "use clusters": r"clusters are not supported"}
 # The tests use helpers that are newer than the installed Triton's, so this plugin puts theirs in its place.
 HELPERS_PLUGIN = """
 import importlib.util, sys, triton
@@ -26,16 +28,16 @@ spec.loader.exec_module(triton._internal_testing)
 """
 
 
-def run_tests(folder: Path, settings: dict[str, str]) -> dict[str, dict[str, Any]]:
-    """Each test's line from swap.py, by its name. A test that killed its worker has failed."""
+def run_tests(folder: Path, prefix: list[str], settings: dict[str, str]) -> dict[str, dict[str, Any]]:
+    """Each test's line from outcomes.py, by its name. A test that killed its worker has failed."""
     with tempfile.TemporaryDirectory() as scratch:
         helpers = str(folder / "python/triton/_internal_testing.py")
         Path(scratch, "newer_helpers.py").write_text(HELPERS_PLUGIN.format(path=helpers))
         search_path = [scratch, *filter(None, [os.environ.get("PYTHONPATH")]), str(Path(__file__).resolve().parent)]
-        environment = {name: value for name, value in os.environ.items() if name != "TILESCOPE"} | settings
-        environment |= {"SWAP_LOG": scratch, "TRITON_CACHE_DIR": f"{scratch}/cache", "OMP_NUM_THREADS": "1"}
+        environment = os.environ | settings
+        environment |= {"OUTCOMES_LOG": scratch, "TRITON_CACHE_DIR": f"{scratch}/cache", "OMP_NUM_THREADS": "1"}
         environment["PYTHONPATH"] = os.pathsep.join(search_path)
-        command = [sys.executable, "-m", "pytest", "-p", "newer_helpers", "-p", "swap", "-q", "--tb=no"]
+        command = [*prefix, sys.executable, "-m", "pytest", "-p", "newer_helpers", "-p", "outcomes", "-q", "--tb=no"]
         command += ["-n", "logical", "--max-worker-restart=1000", "--rootdir=."]
         command += [f"unit/language/test_{suite}.py" for suite in SUITES]
         ran = subprocess.run(command, cwd=folder / "python/test", env=environment, capture_output=True, text=True)
@@ -53,19 +55,25 @@ def run_tests(folder: Path, settings: dict[str, str]) -> dict[str, dict[str, Any
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--tilescope", required=True, type=Path)
+    parser.add_argument("--share", default=1, type=int, help="run one test in this many")
     parser.add_argument("folder", type=Path)
     options = parser.parse_args()
     folder = options.folder.resolve()
     if not (folder / "python/test/unit/language").is_dir():
         print(f"skipped: Triton's tests, because {folder} does not hold them")
         return
-    ours = run_tests(folder, {"TILESCOPE": str(options.tilescope.resolve())})
+    strict = [str(options.tilescope.resolve()), "exec", "--strict", "--"]
+    ours = run_tests(folder, strict, {"OUTCOMES_SHARE": str(options.share)})
     failed = [test for test, row in ours.items() if not row["passed"]]
+    for excuse, pattern in EXCUSES.items():
+        others = [test for test in failed if not re.search(pattern, ours[test]["why"])]
+        print(f"{len(failed) - len(others)} {excuse}")
+        failed = others
     theirs = {}
     if failed:
         with tempfile.NamedTemporaryFile("w") as wanted:
             Path(wanted.name).write_text("\n".join(failed))
-            theirs = run_tests(folder, {"SWAP_ONLY": wanted.name})
+            theirs = run_tests(folder, [], {"OUTCOMES_ONLY": wanted.name})
     only_ours = [test for test in failed if test not in theirs or theirs[test]["passed"]]
     for test in only_ours:
         print(f"{test}: {ours[test]['why']}")
