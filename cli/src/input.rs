@@ -9,11 +9,12 @@ use tilescope_core::{Language, Options, Specialization, Target};
 use tilescope_protocol::{JobOptions, Launch};
 
 use crate::failure::{Failure, Outcome};
-use crate::triton_cache::{self, Metadata};
-use crate::{files, output, render};
+use crate::triton::TritonFlags;
+use crate::triton_cache::Metadata;
+use crate::{case, files, launch, output, render};
 
 /// The flags of every command that compiles.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Compiler options")]
 pub(crate) struct Flags {
     /// The GPU to compile for [default: the device's, else the module's, else sm_90]
@@ -34,12 +35,17 @@ pub(crate) struct Flags {
     /// On AMD: how many MFMAs' operands a lane reads from shared memory at once [default: 16 bytes' worth]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=2))]
     kpack: Option<u32>,
+    /// Round each multiplication before the addition that it feeds, as `enable_fp_fusion=False` does
+    #[arg(long)]
+    pub(crate) no_fp_fusion: bool,
     /// For Python: a JSON file that names the kernel, its argument types and its constants [default: guessed]
     #[arg(long, value_name = "FILE")]
     source: Option<PathBuf>,
     /// For Python: a folder to look in for imported modules, after the file's own
     #[arg(long, value_name = "DIR")]
     python_path: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) triton: TritonFlags,
 }
 
 impl Flags {
@@ -64,16 +70,16 @@ pub(crate) struct Input {
 
 impl Input {
     pub(crate) fn load(path: &Path, flags: &Flags, launch: Option<&Launch>) -> Outcome<Self> {
-        let path = if path.is_dir() {
-            &triton_cache::kernel_in(path)?
-        } else {
-            path
-        };
+        let own_launch = case::launch_of(path).filter(|_| launch.is_none());
+        let own_launch = own_launch.as_deref().map(launch::read).transpose()?;
+        let launch = launch.or(own_launch.as_ref());
+        let path = if path.is_dir() { &case::kernel_in(path)? } else { path };
         let text = files::read_text(path)?;
         let cached = Metadata::beside(path).map(|metadata| metadata.options());
         let settled = flags.options().settled(launch, cached.as_ref());
 
         let mut options = Options::default();
+        options.no_fp_fusion = flags.no_fp_fusion;
         // Only the cache can name a target that does not exist: the flag's has been parsed.
         options.target = settled
             .target
@@ -142,8 +148,8 @@ impl Input {
 
 fn load_python(path: &Path, text: &str, flags: &Flags, options: &mut Options) -> Outcome {
     options.language = Language::Python;
-    if let Some(source) = &flags.source {
-        options.python.specialization = read_specialization(source)?;
+    if let Some(source) = flags.source.clone().or_else(|| case::source_of(path)) {
+        options.python.specialization = read_specialization(&source)?;
     }
     for folder in &flags.python_path {
         fs::read_dir(folder).map_err(|error| Failure::in_file(folder, error))?;

@@ -2,6 +2,7 @@
 //!
 //! It must not know how anything is compiled or run. What the page could also want belongs in a crate below it.
 
+mod case;
 mod commands;
 mod devices;
 mod failure;
@@ -9,7 +10,12 @@ mod files;
 mod input;
 mod launch;
 mod output;
+#[cfg(unix)]
+mod python_layer;
+#[cfg(feature = "runner")]
+mod recordings;
 mod render;
+mod triton;
 mod triton_cache;
 
 use std::process::ExitCode;
@@ -38,6 +44,14 @@ enum Cli {
     /// Time a kernel under each combination of some options.
     #[cfg(feature = "runner")]
     Sweep(commands::sweep::Args),
+    /// Run a program, and save each kernel that it launches as a case.
+    #[cfg(unix)]
+    Record(commands::record::Args),
+    /// Run a program with Tilescope's build of each kernel in place of Triton's.
+    #[cfg(unix)]
+    Exec(commands::exec::Args),
+    /// Compare saved buffers with a recording's outputs.
+    Compare(commands::compare::Args),
     /// Explain a diagnostic's code.
     Explain(commands::explain::Args),
     /// Find accidental FP64 in compiled kernels.
@@ -63,6 +77,11 @@ fn main() -> ExitCode {
         Cli::Sweep(args) => commands::sweep::sweep(&args),
         #[cfg(feature = "runner")]
         Cli::Doctor => commands::doctor::doctor(),
+        #[cfg(unix)]
+        Cli::Record(args) => commands::record::record(&args),
+        #[cfg(unix)]
+        Cli::Exec(args) => commands::exec::exec(&args),
+        Cli::Compare(args) => commands::compare::compare(&args),
         Cli::Explain(args) => commands::explain::explain(&args),
         Cli::Audit(args) => commands::audit::audit(&args),
         Cli::Completions { shell } => completions(shell),

@@ -14,6 +14,12 @@ pub struct RunnerInfo {
     /// Why there is no GPU, when there is none.
     pub no_gpu: Option<String>,
     pub limits: Limits,
+    /// The version of the Triton that builds each job's kernel too, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub triton: Option<String>,
+    /// How many recorded kernels it lists.
+    #[serde(default)]
+    pub recordings: u32,
 }
 
 /// Something that runs kernels.

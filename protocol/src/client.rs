@@ -7,7 +7,7 @@ use std::time::Duration;
 use reqwest::{Method, RequestBuilder, header};
 use serde::de::DeserializeOwned;
 
-use crate::{ApiError, Job, JobStatus, RunnerInfo};
+use crate::{ApiError, Job, JobStatus, RecordedCase, RecordedKernel, RunnerInfo};
 
 /// How long the runner may hold a request for a job's news: less than proxies commonly allow an idle connection.
 const WAIT: Duration = Duration::from_secs(20);
@@ -74,6 +74,14 @@ impl Client {
 
     pub async fn info(&self) -> Result<RunnerInfo, ClientError> {
         send(self.request(Method::GET, "runner", GREETING_TIME)).await
+    }
+
+    pub async fn recordings(&self) -> Result<Vec<RecordedKernel>, ClientError> {
+        send(self.request(Method::GET, "recordings", ANSWER_TIME)).await
+    }
+
+    pub async fn recording(&self, number: u32) -> Result<RecordedCase, ClientError> {
+        send(self.request(Method::GET, &format!("recordings/{number}"), ANSWER_TIME)).await
     }
 
     /// Queues a job.

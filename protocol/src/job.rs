@@ -6,7 +6,7 @@ use std::fmt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{Launch, TritonMetadata, link};
+use crate::{Launch, TritonMetadata, TritonUse, link};
 
 /// One kernel and one launch. It names no path and no command: a job is all that a runner knows of its client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub struct Job {
     /// For assembly that is Triton's own, which is known by its two extra parameters.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub triton_metadata: Option<TritonMetadata>,
+    #[serde(default, skip_serializing_if = "TritonUse::is_default")]
+    pub triton: TritonUse,
     pub launch: Launch,
     #[serde(default)]
     pub options: JobOptions,
@@ -164,6 +166,7 @@ impl Job {
             kernel,
             edited_asm: None,
             triton_metadata: None,
+            triton: TritonUse::default(),
             launch,
             options: JobOptions::default(),
             device: None,

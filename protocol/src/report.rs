@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, DType, Device, Digest, Timing};
+use crate::{Bytes, DType, Device, Digest, Timing, TritonReport};
 
 /// The result of a job that ran to its end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,12 @@ pub struct RunReport {
     pub resources: Option<Resources>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<Check>,
+    /// How the outputs compare with a recording's. Only the command line gives it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Check>,
+    /// If there is a Triton, and it built the kernel.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub triton: Option<TritonReport>,
     /// Counted by the interpreter, so a GPU's report has it only if the job asked for a check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<Work>,
@@ -85,7 +91,7 @@ pub struct Resources {
     pub occupancy: f64,
 }
 
-/// How a device's outputs compare with the interpreter's.
+/// How a device's outputs compare with others, such as the interpreter's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Check {
@@ -179,6 +185,8 @@ impl RunReport {
             timing: None,
             resources: None,
             check: None,
+            replay: None,
+            triton: None,
             work: None,
             disassembly: None,
             traffic: Vec::new(),

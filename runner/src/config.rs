@@ -7,7 +7,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use subtle::ConstantTimeEq;
-use tilescope_protocol::Limits;
+use tilescope_bridge::Triton;
+use tilescope_protocol::{Limits, RecordedCase, RecordedKernel};
 use uuid::Uuid;
 
 use crate::SlurmDevice;
@@ -34,6 +35,16 @@ pub struct Config {
     pub slurm: Vec<SlurmDevice>,
     /// A built playground to serve in place of the embedded one.
     pub site: Option<PathBuf>,
+    /// Builds each job's kernel too.
+    pub triton: Option<Triton>,
+    /// What the page lists. Each row's `number` is its place here.
+    pub recordings: Vec<Recording>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Recording {
+    pub row: RecordedKernel,
+    pub case: RecordedCase,
 }
 
 impl Config {
@@ -54,6 +65,8 @@ impl Config {
             simulator_jobs: 1,
             slurm: Vec::new(),
             site: None,
+            triton: None,
+            recordings: Vec::new(),
         }
     }
 }

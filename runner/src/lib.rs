@@ -14,7 +14,7 @@ mod queue;
 mod slurm;
 mod worker;
 
-pub use config::{Config, Token};
+pub use config::{Config, Recording, Token};
 pub use http::Server;
 pub use local::{find_gpus, run_on_gpu};
 pub use slurm::SlurmDevice;

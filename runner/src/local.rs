@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tilescope_bridge::Triton;
 use tilescope_protocol::{Device, ErrorKind, Job, JobError, Limits, RunReport};
 use tokio::time::timeout;
 
@@ -22,12 +23,13 @@ pub async fn find_gpus() -> Result<Vec<Device>, String> {
 }
 
 /// Runs a job on the first of `gpus` that suits it.
-pub async fn run_on_gpu(gpus: &[Device], job: Job) -> Result<RunReport, JobError> {
+pub async fn run_on_gpu(gpus: &[Device], job: Job, triton: Option<Triton>) -> Result<RunReport, JobError> {
     let chosen = choose(gpus, &job).map_err(|reason| JobError::new(ErrorKind::Device, reason))?;
     let time_limit = Duration::from_millis(job.time_limit_ms.unwrap_or(Limits::default().time_ms));
     let request = Request::Run {
         device: gpus[chosen[0]].id.clone(),
         job: Box::new(job),
+        triton,
     };
     let mut worker = Worker::spawn(worker::command(&[]), request)?;
     let report = worker.report(time_limit, |_| {}).await;

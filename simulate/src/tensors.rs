@@ -7,9 +7,17 @@ use tilescope_protocol::{BufferSpec, Bytes, DType};
 use crate::Memory;
 use crate::memory::reserve;
 
+fn open(file: &[u8]) -> Result<SafeTensors<'_>, String> {
+    SafeTensors::deserialize(file).map_err(|error| format!("it is not a safetensors file: {error}"))
+}
+
+pub fn tensor_names(file: &[u8]) -> Result<Vec<String>, String> {
+    Ok(open(file)?.iter().map(|(name, _)| name.to_owned()).collect())
+}
+
 /// The tensor called `name` in `file`, which must be of the type and the length that `spec` gives.
 pub fn read_tensor(file: &[u8], name: &str, spec: &BufferSpec) -> Result<Bytes, String> {
-    let tensors = SafeTensors::deserialize(file).map_err(|error| format!("it is not a safetensors file: {error}"))?;
+    let tensors = open(file)?;
     let tensor = tensors.tensor(name).map_err(|_| format!("it has no tensor `{name}`"))?;
     // The IR's integers have no sign.
     let found = match tensor.dtype() {

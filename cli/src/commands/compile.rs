@@ -7,13 +7,13 @@ use tilescope_core::{Change, Compilation, Diagnostic, Kernel, LineIndex, Severit
 
 use crate::failure::{Failure, Outcome};
 use crate::input::{Flags, Input};
-use crate::{launch, output, render};
+use crate::{launch, output, render, triton};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Triton IR or Python, a kernel's folder in Triton's cache, or - for standard input
     file: PathBuf,
-    /// What to print: asm, json, or ir:STAGE for the IR after a pass
+    /// What to print: asm, json, ir:STAGE for the IR after a pass, or triton:ttgir or triton:asm for Triton's own
     #[arg(long, value_name = "WHAT", default_value = "asm", value_parser = emit)]
     emit: Emit,
     /// A launch file to take the warps and stages from
@@ -28,16 +28,20 @@ enum Emit {
     Asm,
     Json,
     Stage(String),
+    TritonGpuIr,
+    TritonAsm,
 }
 
 fn emit(text: &str) -> Result<Emit, &'static str> {
     match text {
         "asm" => Ok(Emit::Asm),
         "json" => Ok(Emit::Json),
+        "triton:ttgir" => Ok(Emit::TritonGpuIr),
+        "triton:asm" => Ok(Emit::TritonAsm),
         _ => text
             .strip_prefix("ir:")
             .map(|stage| Emit::Stage(stage.to_owned()))
-            .ok_or("it must be asm, json or ir:STAGE"),
+            .ok_or("it must be asm, json, ir:STAGE, triton:ttgir or triton:asm"),
     }
 }
 
@@ -58,6 +62,11 @@ pub(crate) fn compile(args: &Args) -> Outcome {
         }
         loaded => loaded?,
     };
+    let real_build = match args.emit {
+        Emit::Asm | Emit::Stage(_) => None,
+        Emit::Json => triton::real_build(&args.file, &input, &args.flags)?,
+        Emit::TritonGpuIr | Emit::TritonAsm => return print_tritons(args, &input),
+    };
     input.options.keep_stages = matches!(args.emit, Emit::Stage(_));
     let compilation = tilescope_core::compile(&input.text, &input.options);
 
@@ -70,15 +79,32 @@ pub(crate) fn compile(args: &Args) -> Outcome {
     }
     match &args.emit {
         Emit::Asm => output::print(compilation.kernel.as_ref().map_or("", |kernel| &kernel.asm.text))?,
-        Emit::Json => output::print_json(
-            &Json {
-                lines: LineIndex::new(&input.text),
-            }
-            .compilation(&compilation),
-        )?,
         Emit::Stage(name) => print_stage(&compilation, name)?,
+        _ => {
+            let lines = LineIndex::new(&input.text);
+            let mut object = Json { lines }.compilation(&compilation);
+            if let Some(mut build) = real_build {
+                build.ttgir = None;
+                build.asm = None;
+                object["triton"] = json!(build);
+            }
+            output::print_json(&object)?;
+        }
     }
     Failure::unless(compilation.kernel.is_some())
+}
+
+fn print_tritons(args: &Args, input: &Input) -> Outcome {
+    let build = triton::real_build(&args.file, input, &args.flags)?;
+    let text = build.and_then(|build| {
+        if args.emit == Emit::TritonAsm {
+            build.asm
+        } else {
+            build.ttgir
+        }
+    });
+    let missing = "there is no build by Triton to print. It comes from --triton PYTHON, or from a recording";
+    output::print(text.ok_or_else(|| Failure::Error(missing.into()))?)
 }
 
 fn print_stage(compilation: &Compilation, name: &str) -> Outcome {

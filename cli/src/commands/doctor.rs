@@ -58,7 +58,7 @@ pub(crate) fn doctor() -> Outcome {
         for probe in &PROBES {
             let mut job = probe.job();
             job.device = Some(gpu.id.clone());
-            let verdict = match machine.run(&job) {
+            let verdict = match machine.run(&job, None) {
                 Ok(RunReport {
                     check:
                         Some(Check {

@@ -2,10 +2,15 @@
 
 pub(crate) mod audit;
 pub(crate) mod check;
+pub(crate) mod compare;
 pub(crate) mod compile;
 #[cfg(feature = "runner")]
 pub(crate) mod doctor;
+#[cfg(unix)]
+pub(crate) mod exec;
 pub(crate) mod explain;
+#[cfg(unix)]
+pub(crate) mod record;
 pub(crate) mod run;
 #[cfg(feature = "runner")]
 pub(crate) mod serve;

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::json;
+use tilescope_bridge::Triton;
 use tilescope_core::{Diagnostic, LineIndex, Severity};
-use tilescope_protocol::{ErrorKind, Job, JobError, Proposal, RunReport, Timing, TritonMetadata};
+use tilescope_protocol::{ErrorKind, Job, JobError, Proposal, RunReport, Timing, TritonMetadata, TritonUse};
 use tilescope_simulate::Memory;
 
+use crate::case::{self, Recording};
 use crate::devices::{Device, DeviceName};
 use crate::failure::{Failure, Outcome};
 use crate::input::{Flags, Input};
@@ -46,9 +48,9 @@ pub(crate) struct Args {
 /// What `run` and `sweep` both take.
 #[derive(clap::Args)]
 pub(crate) struct JobArgs {
-    /// Triton IR or Python, a kernel's folder in Triton's cache, or - for standard input
+    /// Triton IR or Python, a case's folder or one in Triton's cache, or - for standard input
     file: PathBuf,
-    /// The launch file [default: the Python file's own launch, or one inferred from the kernel]
+    /// The launch file [default: the case's, the Python file's own launch, or one inferred from the kernel]
     #[arg(long, value_name = "FILE")]
     launch: Option<PathBuf>,
     /// interpreter, emulator, gpu, or a runner's URL (its token is taken from TILESCOPE_TOKEN)
@@ -84,14 +86,16 @@ pub(crate) struct Loaded {
     pub(crate) job: Job,
     /// Unless the user gave the launch.
     proposal: Option<Proposal>,
+    triton: Option<Triton>,
 }
 
 impl Loaded {
     /// Runs `job`, which is this one or a variant of it.
     pub(crate) fn run(&self, device: &Device, job: &Job) -> Result<RunReport, JobError> {
+        let result = device.run(job, self.triton.as_ref());
         match &self.proposal {
-            Some(proposal) => proposal.qualify(device.run(job)),
-            None => device.run(job),
+            Some(proposal) => proposal.qualify(result),
+            None => result,
         }
     }
 }
@@ -111,7 +115,8 @@ fn announce(proposal: &Proposal) {
 
 impl JobArgs {
     pub(crate) fn load(&self, flags: &Flags) -> Outcome<Loaded> {
-        let given = self.launch.as_deref().map(launch::read).transpose()?;
+        let launch_file = self.launch.clone().or_else(|| case::launch_of(&self.file));
+        let given = launch_file.as_deref().map(launch::read).transpose()?;
         let input = Input::load(&self.file, flags, given.as_ref())?;
         let refuse = |errors: Vec<Diagnostic>| self.refuse(&input, &errors);
         tilescope_core::Program::parse(&input.text, &input.options).map_err(refuse)?;
@@ -126,7 +131,7 @@ impl JobArgs {
         };
 
         let mut job = Job::new(tilescope_simulate::kernel(&input.text, &input.options), launch);
-        if let Some(path) = &self.launch {
+        if let Some(path) = &launch_file {
             job.data = launch::read_data(&job.launch, path)?;
         }
         job.options = input.job_options();
@@ -135,7 +140,30 @@ impl JobArgs {
         job.time_limit_ms = self
             .time_limit
             .map(|limit| u64::try_from(limit.as_millis()).unwrap_or(u64::MAX));
-        Ok(Loaded { input, job, proposal })
+        if flags.triton.no_triton {
+            job.triton = TritonUse::Off;
+        }
+        Ok(Loaded {
+            input,
+            job,
+            proposal,
+            triton: self.triton(flags)?,
+        })
+    }
+
+    fn triton(&self, flags: &Flags) -> Outcome<Option<Triton>> {
+        match self.device {
+            DeviceName::Runner(_) if flags.triton.triton.is_some() => Err(Failure::Usage(
+                "a runner uses its own Triton, so give --triton to `tilescope serve`".into(),
+            )),
+            _ => flags.triton.find(),
+        }
+    }
+
+    /// The recording whose own launch is run, if there is one.
+    fn recording(&self) -> Outcome<Option<Recording>> {
+        let folder = case::recording_of(&self.file).filter(|_| self.launch.is_none());
+        Ok(folder.map(Recording::read).transpose()?.flatten())
     }
 
     /// Prints the errors that keep a kernel from running: all for people, and the first as JSON.
@@ -184,7 +212,8 @@ fn run_and_print(args: &Args) -> Outcome {
     let mut job = loaded.job.clone();
     job.time = !args.no_timing;
     job.disassemble = args.disassemble;
-    job.return_data = args.save.is_some();
+    let recording = args.job.recording()?;
+    job.return_data = args.save.is_some() || recording.as_ref().is_some_and(|recording| recording.has_tensors);
     job.edited_asm = args.asm.as_deref().map(files::read_text).transpose()?;
     job.triton_metadata = triton_metadata(args)?;
 
@@ -208,15 +237,33 @@ fn run_and_print(args: &Args) -> Outcome {
         );
         output::say(render::job_warning(input.source(), &warning));
     }
+    if let Some(recording) = &recording {
+        hold_to_recording(recording, &job, &mut report)?;
+    }
     if let Some(path) = &args.save {
         save(path, &job, &mut report)?;
     }
+    report.data.clear();
     if args.job.json {
         output::print_json(&report)?;
     } else {
         output::print_line(render::report(&report, baseline.as_ref()))?;
     }
-    Failure::unless(report.check.is_none_or(|check| check.agrees != Some(false)))
+    let mut checks = report.check.iter().chain(&report.replay);
+    Failure::unless(checks.all(|check| check.agrees != Some(false)))
+}
+
+fn hold_to_recording(recording: &Recording, job: &Job, report: &mut RunReport) -> Outcome {
+    report.notes.extend_from_slice(&recording.notes);
+    if !recording.has_tensors {
+        let note = "the recording has no tensors, so its floats are random and its integers zeros. `record --tensors` keeps them";
+        report.notes.push(note.into());
+        return Ok(());
+    }
+    let recorded = recording.outputs(&job.launch)?;
+    let check = tilescope_simulate::compare_outputs(job, &report.data, &recorded, "the recorded ones");
+    report.replay = Some(check.map_err(|error| Failure::Error(error.to_string()))?);
+    Ok(())
 }
 
 /// What the flags, or else the JSON beside `--asm`, say of how to launch it.

@@ -10,10 +10,14 @@ use tilescope_runner::{Config, Server, SlurmDevice, Token};
 
 use super::run::seconds;
 use crate::failure::{Failure, Outcome};
-use crate::{output, render};
+use crate::triton::TritonFlags;
+use crate::{output, recordings, render};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    /// A folder that `tilescope record` wrote, whose kernels the page lists
+    #[arg(value_name = "DIR")]
+    recordings: Option<PathBuf>,
     /// 0 takes any free port
     #[arg(long, value_name = "N", default_value_t = 7878)]
     port: u16,
@@ -36,6 +40,8 @@ pub(crate) struct Args {
     /// Run jobs through srun, on a kind of device: name=h100,target=sm_90,partition=gpu,gres=gpu:h100:1
     #[arg(long, value_name = "DEVICE")]
     slurm: Vec<SlurmDevice>,
+    #[command(flatten)]
+    triton: TritonFlags,
 
     /// The size of a request, and of the buffers that a result returns
     #[arg(long, value_name = "MIB", help_heading = "Limits", default_value_t = mebibytes(Limits::default().body_bytes))]
@@ -87,6 +93,13 @@ pub(crate) fn serve(args: Args) -> Outcome {
     config.allowed_origins = args.allow_origin;
     config.site = args.site;
     config.slurm = args.slurm;
+    config.triton = args.triton.find()?;
+    config.recordings = args
+        .recordings
+        .as_deref()
+        .map(recordings::load)
+        .transpose()?
+        .unwrap_or_default();
     config.simulator_jobs = args.simulator_jobs.get().into();
     config.queued_bytes = u64::from(args.max_queued_bytes) << 20;
     config.connections = args.max_connections;
@@ -120,6 +133,9 @@ pub(crate) fn serve(args: Args) -> Outcome {
         }
         if let Some(reason) = &server.info().no_gpu {
             output::print_line(format!("There is no GPU, so Run uses the interpreter: {reason}."))?;
+        }
+        if let Some(version) = &server.info().triton {
+            output::print_line(format!("Triton {version} builds each kernel too."))?;
         }
         Ok(server.run().await?)
     })

@@ -96,7 +96,11 @@ pub(crate) fn sweep(args: &Args) -> Outcome {
                 .for_each(output::say);
             match args.job.json {
                 true => output::print_json(&as_json(&configuration, &trial)),
-                false => output::print_line(format!("{:36} {}", label(&configuration), outcome(&trial))),
+                false => output::print_line(format!(
+                    "{:36} {}",
+                    label(&configuration),
+                    outcome(&trial) + &tritons_time(&trial)
+                )),
             }
         })?;
         progress.inc(1);
@@ -179,6 +183,11 @@ fn outcome(trial: &Trial) -> String {
         ),
         Ok(report) => format!("ran in {}, which gives no timing", report.device.name),
     }
+}
+
+fn tritons_time(trial: &Trial) -> String {
+    let timing = || trial.result.as_ref().ok()?.triton.as_ref()?.timing.as_ref();
+    timing().map_or(String::new(), |timing| format!("  Triton: {:.2} µs", timing.median_us))
 }
 
 /// The fastest, and those that cannot be told from it.

@@ -6,6 +6,7 @@ mod remote;
 
 use std::str::FromStr;
 
+use tilescope_bridge::{Triton, run_beside};
 use tilescope_protocol::{ErrorKind, Job, JobError, RunReport};
 use tilescope_simulate::Simulator;
 
@@ -64,11 +65,14 @@ impl DeviceName {
 }
 
 impl Device {
-    pub(crate) fn run(&self, job: &Job) -> Result<RunReport, JobError> {
+    /// A runner uses its own Triton, and not this one.
+    pub(crate) fn run(&self, job: &Job, triton: Option<&Triton>) -> Result<RunReport, JobError> {
         match self {
-            Self::Simulator(simulator) => progress::simulate(job, *simulator),
+            Self::Simulator(simulator) => run_beside(triton, job, |job| progress::simulate(job, *simulator)),
             #[cfg(feature = "runner")]
-            Self::Gpus(runtime, gpus) => runtime.block_on(tilescope_runner::run_on_gpu(gpus, job.clone())),
+            Self::Gpus(runtime, gpus) => {
+                runtime.block_on(tilescope_runner::run_on_gpu(gpus, job.clone(), triton.cloned()))
+            }
             #[cfg(feature = "runner")]
             Self::Runner(runtime, runner) => runtime.block_on(runner.run(job)),
         }

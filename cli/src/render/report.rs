@@ -1,6 +1,6 @@
 //! A run's report, for people.
 
-use tilescope_protocol::{BufferSummary, Device, Resources, RunReport, Timing, Traffic};
+use tilescope_protocol::{BufferSummary, Device, Resources, RunReport, Timing, Traffic, TritonReport};
 
 const SHOWN_ELEMENTS: usize = 8;
 
@@ -21,6 +21,11 @@ pub(crate) fn report(report: &RunReport, baseline: Option<&Timing>) -> String {
         rows.push(("traffic", traffic(&report.traffic)));
     }
     rows.extend(report.check.as_ref().map(|check| ("check", check.message.clone())));
+    rows.extend(report.replay.as_ref().map(|check| ("replay", check.message.clone())));
+    if let Some(theirs) = &report.triton {
+        let labels = std::iter::once("triton").chain(std::iter::repeat(""));
+        rows.extend(labels.zip(tritons_build(theirs, report.timing.as_ref())));
+    }
     rows.extend(report.notes.iter().map(|note| ("note", note.clone())));
     for summary in &report.buffers {
         rows.push(("buffer", buffer(summary)));
@@ -45,6 +50,20 @@ pub(crate) fn device(device: &Device) -> String {
     let mut text = format!("{}: {}", device.id, device.name);
     text.extend(device.driver.as_ref().map(|driver| format!(", driver {driver}")));
     text
+}
+
+fn tritons_build(theirs: &TritonReport, ours: Option<&Timing>) -> Vec<String> {
+    let mut lines = vec![format!(
+        "{} for {}: {}",
+        theirs.version,
+        theirs.target,
+        theirs.figures()
+    )];
+    if let Some((theirs, ours)) = theirs.timing.as_ref().zip(ours) {
+        lines.push(format!("{}; ours is {}", timing(theirs), ours.compare(theirs)));
+    }
+    lines.extend(theirs.comparison.as_ref().map(|check| check.message.clone()));
+    lines
 }
 
 fn timing(timing: &Timing) -> String {

@@ -11,3 +11,4 @@ mod load;
 mod retries;
 mod schema;
 mod slurm;
+mod triton;

@@ -1,5 +1,6 @@
 //! Takes a source through every pass, to a kernel or to the errors that stop it.
 
+mod export;
 mod passes;
 mod resource_remarks;
 mod settings;
@@ -8,6 +9,7 @@ mod stages;
 mod tests;
 mod tidy;
 
+pub use export::{TritonInput, triton_input};
 use passes::{PER_THREAD, PLANNING, STAGING};
 use stages::PassManager;
 
@@ -64,6 +66,7 @@ fn pass_manager<'a>(source: &'a str, options: &Options, module: &Module) -> Resu
             frugal: false,
             loads_directly: true,
         },
+        fp_fusion: !options.no_fp_fusion,
         reports: Reports::default(),
     };
     Ok(PassManager {

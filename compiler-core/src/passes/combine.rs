@@ -157,7 +157,9 @@ pub(crate) fn fuse(function: &mut Function, cx: &Context) {
                             && dot.max_imprecise_acc == 0
                             && function.constant(function[producer].dot().accumulator) == Some(0)
                     }
-                    ref kind => *kind == float(FloatOp::Mul) && function.ty(term).elem.scalar().bits() >= 32,
+                    ref kind => {
+                        cx.fp_fusion && *kind == float(FloatOp::Mul) && function.ty(term).elem.scalar().bits() >= 32
+                    }
                 };
                 // Within one block only, so that work does not move into a loop.
                 let is_local = || {

@@ -23,6 +23,8 @@ use crate::{
 pub(crate) struct Context<'a> {
     pub settings: Settings<'a>,
     pub budget: Budget,
+    /// Whether a multiplication and an addition may become one FMA.
+    pub fp_fusion: bool,
     pub reports: Reports,
 }
 

@@ -15,7 +15,8 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::{IntoParams, OpenApi};
 
 use super::guard::{self, Guard};
-use super::{body, refuse};
+use super::{body, recordings, refuse};
+use crate::Recording;
 use crate::queue::{Queue, Record, Refusal};
 
 const MAX_WAIT_SECONDS: u64 = 60;
@@ -25,18 +26,24 @@ const RETRY_AFTER_SECONDS: &str = "1";
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Tilescope runner", description = "Runs and times GPU kernels."),
-    paths(health, runner, submit, status, cancel, metrics),
+    paths(health, runner, submit, status, cancel, recordings::list, recordings::case, metrics),
     security(("token" = []))
 )]
 struct Document;
 
-pub(super) fn router(queue: Arc<Queue>, guard: Arc<Guard>, idle_time: Duration) -> Router {
+pub(super) fn router(queue: Arc<Queue>, guard: Arc<Guard>, idle_time: Duration, recorded: Vec<Recording>) -> Router {
+    let recorded: Arc<[Recording]> = recorded.into();
     // `body::receive` keeps the limit.
     let submit = post(move |queue, request| submit(queue, request, idle_time)).layer(DefaultBodyLimit::disable());
     Router::new()
         .route("/api/v1/runner", get(runner))
         .route("/api/v1/jobs", submit)
         .route("/api/v1/jobs/{id}", get(status).delete(cancel))
+        .route("/api/v1/recordings", get(recordings::list).with_state(recorded.clone()))
+        .route(
+            "/api/v1/recordings/{number}",
+            get(recordings::case).with_state(recorded),
+        )
         .route("/metrics", get(metrics))
         .route_layer(middleware::from_fn_with_state(guard, guard::check_token))
         .route("/api/v1/health", get(health))

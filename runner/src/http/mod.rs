@@ -4,6 +4,7 @@ mod api;
 mod body;
 mod connections;
 mod guard;
+mod recordings;
 mod site;
 
 use std::io;
@@ -54,7 +55,7 @@ impl Server {
         };
         let queue = Arc::new(Queue::new(&config, gpus));
 
-        let router = api::router(queue.clone(), guard.clone(), config.idle_time)
+        let router = api::router(queue.clone(), guard.clone(), config.idle_time, config.recordings)
             .fallback_service(site::router(config.site)?)
             .layer(guard.cors())
             .layer(middleware::from_fn_with_state(

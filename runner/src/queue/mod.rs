@@ -12,7 +12,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures_util::future::select_all;
-use tilescope_protocol::{Device, ErrorKind, Job, JobError, JobState, RunReport, RunnerInfo};
+use tilescope_bridge::Triton;
+use tilescope_protocol::{Device, ErrorKind, Job, JobError, JobState, RunReport, RunnerInfo, TritonUse};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(crate) use self::admit::choose;
@@ -35,6 +36,7 @@ pub(crate) struct Queue {
     bytes: Arc<Semaphore>,
     records: Mutex<Records>,
     closing: AtomicBool,
+    triton: Option<Triton>,
 }
 
 struct Slot {
@@ -97,6 +99,8 @@ impl Queue {
                 devices,
                 no_gpu,
                 limits: config.limits,
+                triton: config.triton.as_ref().map(|triton| triton.version.clone()),
+                recordings: config.recordings.len() as u32,
             },
             metrics: Metrics::new(),
             slots,
@@ -104,6 +108,7 @@ impl Queue {
             bytes: permits(usize::try_from(bytes).unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS)),
             records: Mutex::default(),
             closing: AtomicBool::new(false),
+            triton: config.triton.clone(),
         }
     }
 
@@ -128,7 +133,13 @@ impl Queue {
     }
 
     /// The job keeps its `room` until it leaves the queue.
-    pub(crate) fn submit(self: &Arc<Self>, job: Job, room: Room) -> Result<Arc<Record>, Refusal> {
+    pub(crate) fn submit(self: &Arc<Self>, mut job: Job, room: Room) -> Result<Arc<Record>, Refusal> {
+        if job.triton == TritonUse::Only {
+            let advice = "this runner has no Triton. Start it with --triton";
+            self.triton.as_ref().ok_or_else(|| Refusal::Unfit(advice.into()))?;
+            // It needs a core, and must not hold a GPU.
+            job.device = Some(Device::interpreter().id);
+        }
         admit::check_limits(&job, &self.info.limits).map_err(Refusal::Unfit)?;
         let candidates = choose(&self.info.devices, &job).map_err(Refusal::Unfit)?;
         let place = self.places.clone().try_acquire_owned().map_err(|_| Refusal::Full)?;
@@ -235,6 +246,7 @@ impl Queue {
         let request = Request::Run {
             device: worker_device,
             job: Box::new(job),
+            triton: self.triton.clone(),
         };
         let mut worker = Worker::spawn(worker::command(&launcher), request)?;
         tracing::info!(

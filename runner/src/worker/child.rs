@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
+use tilescope_bridge::run_beside;
 use tilescope_protocol::{ErrorKind, Job, JobError, RunReport};
 use tilescope_simulate::Simulator;
 
@@ -25,7 +26,9 @@ pub fn work() -> io::Result<()> {
         Request::ListGpus => gpu::list()
             .map(Message::Gpus)
             .map_err(|reason| JobError::new(ErrorKind::Device, reason)),
-        Request::Run { device, job } => run(&device, &job).map(|report| Message::Report(Box::new(report))),
+        Request::Run { device, job, triton } => {
+            run_beside(triton.as_ref(), &job, |job| run(&device, job)).map(|report| Message::Report(Box::new(report)))
+        }
     };
     say(&answer.unwrap_or_else(Message::Failed))
 }

@@ -9,6 +9,7 @@ mod child;
 mod parent;
 
 use serde::{Deserialize, Serialize};
+use tilescope_bridge::Triton;
 use tilescope_protocol::{Device, Job, JobError, Progress, RunReport};
 
 pub use child::work;
@@ -23,7 +24,11 @@ const MARK: u8 = 0x1e;
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     ListGpus,
-    Run { device: String, job: Box<Job> },
+    Run {
+        device: String,
+        job: Box<Job>,
+        triton: Option<Triton>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -37,6 +37,8 @@ pub struct Options {
     pub waves_per_eu: Option<u32>,
     /// On AMD, how many MFMAs' operands a lane reads from shared memory at once, 1 or 2. By default, 16 bytes' worth.
     pub kpack: Option<u32>,
+    /// Whether a multiplication is rounded before the addition that it feeds, as with Triton's `enable_fp_fusion=False`.
+    pub no_fp_fusion: bool,
     /// Whether to keep the IR after each pass.
     pub keep_stages: bool,
     /// Whether to report each value's facts and layouts, and each shared-memory access.
