@@ -59,9 +59,15 @@ fn open_named(app: App) -> Result<bool, String> {
     if fragment.is_empty() {
         return Ok(false);
     }
-    if let Some(token) = fragment.strip_prefix("token=") {
+    if let Some(given) = fragment.strip_prefix("token=") {
+        // `tilescope.show` puts a link after the token.
+        let link_start = given.rfind("&v1=");
+        let (token, link) = given.split_at(link_start.unwrap_or(given.len()));
         app.runners.remember(&browser::page_url(), token);
-        replace(None, "");
+        replace(None, &link.replacen('&', "#", 1));
+        if link_start.is_some() {
+            return open_named(app);
+        }
     } else if let Some(name) = fragment.strip_prefix("example=") {
         open_example(app, name)?;
     } else {

@@ -7,7 +7,7 @@ use tilescope_document::{Action, Setting};
 
 use crate::compiler::Author;
 use crate::widgets::{Choice, Dialog};
-use crate::{App, address, browser, editor, library, markdown};
+use crate::{App, address, browser, editor, library, markdown, run};
 
 const THEME_KEY: &str = "tilescope.theme";
 
@@ -34,6 +34,7 @@ pub(crate) fn header(app: App) -> AnyView {
         <div class="top">
             <h1><Logo />"Tilescope"</h1>
             <button on:click=move |_| library_open.set(true)>"Examples"</button>
+            {run::recordings(app)}
             {options(app)}
             <div class="row tight push">
                 {theme_button()}

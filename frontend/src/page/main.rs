@@ -29,7 +29,7 @@ use compiler::{Compiled, Compiler};
 use document::OpenDocument;
 use notice::Notices;
 use panes::{Pane, Panel};
-use run::{Runners, Runs};
+use run::{Runners, Runs, TritonSide};
 use widgets::{Splitter, remembered_share};
 
 #[derive(Clone, Copy)]
@@ -40,6 +40,7 @@ struct App {
     selection: RwSignal<Option<Selection>>,
     runners: Runners,
     runs: Runs,
+    triton: TritonSide,
     notices: Notices,
 }
 
@@ -93,6 +94,7 @@ fn page() -> impl IntoView {
         selection: RwSignal::new(None),
         runners,
         runs: Runs::new(runners),
+        triton: TritonSide::new(),
     };
     address::connect(app);
     undo::accept_keys(app);

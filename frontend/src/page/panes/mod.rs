@@ -35,6 +35,7 @@ pub(crate) enum Pane {
     Banks,
     Memory,
     Timeline,
+    Triton,
     Run,
     Assembly,
     Pipeline,
@@ -49,6 +50,7 @@ impl Pane {
         Self::Banks,
         Self::Memory,
         Self::Timeline,
+        Self::Triton,
         Self::Run,
     ];
     pub(crate) const LOWER: &[Self] = &[Self::Assembly, Self::Pipeline];
@@ -63,6 +65,7 @@ impl Pane {
             Self::Banks => ("banks", "Banks"),
             Self::Memory => ("memory", "Memory"),
             Self::Timeline => ("timeline", "Timeline"),
+            Self::Triton => ("triton", "Triton"),
             Self::Run => ("run", "Run"),
             Self::Assembly => ("assembly", "Assembly"),
             Self::Pipeline => ("pipeline", "Pipeline"),
@@ -120,7 +123,8 @@ pub(crate) fn Panel(
             </button>
         }
     };
-    let stale = move || app.compiler.stale() && !matches!(open.get(), Pane::Remarks | Pane::Targets | Pane::Run);
+    let stale =
+        move || app.compiler.stale() && !matches!(open.get(), Pane::Remarks | Pane::Targets | Pane::Triton | Pane::Run);
     view! {
         <section class="panel" aria-label=label>
             <div class="bar tabs">
@@ -147,6 +151,7 @@ pub(crate) fn upper(app: App) -> impl IntoView {
             Pane::Banks => banks::pane(app, access),
             Pane::Memory => memory::pane(app),
             Pane::Timeline => timeline::pane(app),
+            Pane::Triton => run::triton_pane(app),
             Pane::Run => run::pane(app),
             Pane::Decisions | Pane::Assembly | Pane::Pipeline => decisions::pane(app),
         })

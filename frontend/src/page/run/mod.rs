@@ -2,19 +2,23 @@
 
 mod charts;
 mod launch;
+mod recordings;
 mod report;
 mod runners;
 mod session;
 mod sweep;
 mod timeline;
+mod triton;
 
 use leptos::ev::MouseEvent;
 use leptos::prelude::*;
 use tilescope_document::Action;
 
+pub(crate) use recordings::recordings;
 pub(crate) use runners::Runners;
 pub(crate) use session::{Runs, propose};
 pub(crate) use timeline::follow_timeline;
+pub(crate) use triton::{TritonSide, pane as triton_pane};
 
 use crate::App;
 use crate::compiler::Author;

@@ -7,7 +7,7 @@ use tilescope_document::{Action, Freshness};
 use tilescope_protocol::{BufferSummary, Check, JobError, RunReport, Timing};
 
 use super::session::Outcome;
-use super::{charts, runners};
+use super::{charts, runners, triton};
 use crate::panes::line_link;
 use crate::widgets::{facts, prose, table};
 use crate::{App, format};
@@ -120,6 +120,7 @@ fn success(app: App, outcome: &Arc<Outcome>, report: &RunReport) -> AnyView {
     view! {
         {report.timing.as_ref().map(|timing| headline(app, outcome.clone(), report, timing))}
         {report.check.as_ref().map(check_view)}
+        {report.triton.as_ref().map(|theirs| triton::in_run(report.timing.as_ref(), theirs))}
         {report.warnings.iter().map(warning).collect_view()}
         {report.notes.iter().map(|note| view! { <p class="note">{prose(note)}</p> }).collect_view()}
         {report.timing.as_ref().map(|timing| timing_view(app, outcome, report, timing))}

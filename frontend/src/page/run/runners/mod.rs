@@ -1,5 +1,6 @@
 //! The runners that this browser remembers, and the devices that they and the page offer.
 
+mod extras;
 mod job;
 mod network;
 mod problem;
@@ -108,6 +109,8 @@ pub(crate) struct Runners {
     /// The key of the device that the user picked, or of the GPU that was last run on.
     choice: RwSignal<Option<String>>,
     served_by_runner: RwSignal<bool>,
+    /// Whether a token has been given since the page was loaded.
+    introduced: StoredValue<bool>,
 }
 
 /// Every tab shares the stored list, so each change starts from it and not from a tab's own copy.
@@ -122,6 +125,7 @@ impl Runners {
             known: RwSignal::new(stored().unwrap_or_default()),
             choice: RwSignal::new(browser::load(DEVICE_KEY).flatten()),
             served_by_runner: RwSignal::new(false),
+            introduced: StoredValue::new(false),
         };
         spawn_local(async move {
             runners.served_by_runner.set(network::is_page_from_a_runner().await);
@@ -132,6 +136,7 @@ impl Runners {
 
     pub(crate) fn remember(self, url: &str, token: &str) {
         let runner = Runner::new(url, token.trim());
+        self.introduced.set_value(true);
         self.edit(|known| {
             known.retain(|other| other.url != runner.url);
             known.push(runner.clone());
