@@ -47,7 +47,7 @@ def current_card() -> str:
     import torch
 
     name = torch.cuda.get_device_name()
-    found = re.search(r"(?:RTX|RX)? ?[A-Z]*\d+[A-Z]*", name)
+    found = re.search(r"(?:RTX|RX)? ?[A-Z]*\d+[A-Z]*(?: XTX?)?", name)
     return (found[0] if found else name).replace(" ", "").lower()
 
 
