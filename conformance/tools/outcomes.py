@@ -5,6 +5,7 @@ file that lists the tests to keep, and `$OUTCOMES_SHARE` keeps one test in that 
 """
 
 import json
+import linecache
 import os
 import zlib
 from pathlib import Path
@@ -46,6 +47,7 @@ def pytest_runtest_logreport(report: Any) -> None:
     if report.failed:
         crash = getattr(report.longrepr, "reprcrash", None)
         row["why"] = (crash.message if crash else str(report.longrepr))[:500]
+        row["statement"] = linecache.getline(str(crash.path), crash.lineno).strip() if crash else ""
     with open(Path(os.environ["OUTCOMES_LOG"], f"{os.getpid()}.jsonl"), "a") as log:
         print(json.dumps(row), file=log)
     if report.failed:

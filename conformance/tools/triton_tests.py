@@ -18,7 +18,10 @@ from typing import Any
 
 SUITES = "core standard random conversions libdevice block_pointer tuple pipeliner matmul tensor_descriptor".split()
 # Why a test may fail under `exec --strict`, and how that shows.
-EXCUSES = {"read Triton's own stages": r"Unknown key: '(ttgir|llir)'", "use clusters": r"clusters are not supported"}
+EXCUSES = {
+    "read Triton's own stages": r"Unknown key: '(ttgir|llir)'|^assert .*ptx",
+    "use clusters": r"clusters are not supported",
+}
 # The tests use helpers that are newer than the installed Triton's, so this plugin puts theirs in its place.
 HELPERS_PLUGIN = """
 import importlib.util, sys, triton
@@ -52,6 +55,11 @@ def run_tests(folder: Path, prefix: list[str], settings: dict[str, str]) -> dict
     return rows
 
 
+def symptoms(row: dict[str, Any]) -> str:
+    """The statement at which a test failed, and then its exception."""
+    return f"{row.get('statement', '')}\n{row['why']}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--tilescope", required=True, type=Path)
@@ -66,7 +74,7 @@ def main() -> None:
     ours = run_tests(folder, strict, {"OUTCOMES_SHARE": str(options.share)})
     failed = [test for test, row in ours.items() if not row["passed"]]
     for excuse, pattern in EXCUSES.items():
-        others = [test for test in failed if not re.search(pattern, ours[test]["why"])]
+        others = [test for test in failed if not re.search(pattern, symptoms(ours[test]))]
         print(f"{len(failed) - len(others)} {excuse}")
         failed = others
     theirs = {}
@@ -76,7 +84,7 @@ def main() -> None:
             theirs = run_tests(folder, [], {"OUTCOMES_ONLY": wanted.name})
     only_ours = [test for test in failed if test not in theirs or theirs[test]["passed"]]
     for test in only_ours:
-        print(f"{test}: {ours[test]['why']}")
+        print(f"{test}: {symptoms(ours[test])}")
     passed = sum(row["passed"] and "tilescope" in row["by"] for row in ours.values())
     print(f"{passed} pass on our code; {len(failed) - len(only_ours)} fail on both; {len(only_ours)} fail only on ours")
     sys.exit(bool(only_ours) or not passed)
