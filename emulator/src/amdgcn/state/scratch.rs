@@ -36,13 +36,13 @@ pub(crate) fn lane_offset(wave: &WaveState, base: u64) -> Result<u64, Fault> {
     offset.ok_or_else(|| Fault::new(FaultKind::OutOfBounds, "the scratch address lacks this wave's offset"))
 }
 
-pub(crate) fn bytes<'a>(
-    wave: &'a mut WaveState,
+pub(crate) fn bytes(
+    wave: &mut WaveState,
     lane: usize,
     address: u64,
     size: usize,
     align: usize,
-) -> Result<&'a mut [u8], Fault> {
+) -> Result<&mut [u8], Fault> {
     let length = wave.scratch.len() / wave.arch.lanes();
     let start = address as u32 as usize;
     if start.saturating_add(size) > length {
