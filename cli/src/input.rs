@@ -75,7 +75,8 @@ impl Input {
         let launch = launch.or(own_launch.as_ref());
         let path = if path.is_dir() { &case::kernel_in(path)? } else { path };
         let text = files::read_text(path)?;
-        let cached = Metadata::beside(path).map(|metadata| metadata.options());
+        let metadata = Metadata::beside(path);
+        let cached = metadata.as_ref().map(Metadata::options);
         let settled = flags.options().settled(launch, cached.as_ref());
 
         let mut options = Options::default();
@@ -94,6 +95,7 @@ impl Input {
             })?;
         options.num_warps = settled.num_warps;
         options.num_stages = settled.num_stages;
+        options.triton_version = metadata.and_then(|metadata| metadata.triton_version);
         options.matrix_instr_size = settled.matrix_instr_size.unwrap_or(0);
         options.waves_per_eu = settled.waves_per_eu;
         options.kpack = settled.kpack;

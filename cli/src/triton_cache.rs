@@ -17,6 +17,7 @@ pub(crate) struct Metadata {
     matrix_instr_nonkdim: Option<u32>,
     waves_per_eu: Option<u32>,
     kpack: Option<u32>,
+    pub(crate) triton_version: Option<String>,
 }
 
 #[derive(Deserialize)]

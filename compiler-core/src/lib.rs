@@ -48,7 +48,7 @@ pub use diagnostic::{
     Change, Diagnostic, Edit, Explanation, Fix, Label, LineIndex, Position, RemarkKind, Severity, Span,
     check_each_part, explain, explanations, verify_diagnostics,
 };
-pub use driver::{TritonInput, compile, triton_input};
+pub use driver::{TritonInput, compile, triton_build, triton_input};
 pub use foreign::audit;
 pub use launch::{infer_grid, propose_launch};
 pub use program::{Program, python_to_ir};

@@ -23,6 +23,8 @@ pub struct Case {
     pub recorded: Option<Record>,
     pub tolerance: Tolerance,
     pub matrix_instr_size: u32,
+    /// Of the Triton that wrote the source, if that is TritonGPU IR.
+    pub triton_version: Option<String>,
     /// Where it was read from, if it was not generated.
     pub(crate) folder: Option<PathBuf>,
 }
@@ -51,6 +53,7 @@ impl Case {
             launch,
             data: BTreeMap::new(),
             recorded: None,
+            triton_version: None,
             tolerance,
             matrix_instr_size: 0,
             folder: None,
@@ -127,6 +130,7 @@ impl Case {
         let mut options = Options::default();
         (options.target, options.matrix_instr_size) = (Some(target), self.matrix_instr_size);
         (options.num_warps, options.num_stages) = (self.launch.num_warps, self.launch.num_stages);
+        options.triton_version.clone_from(&self.triton_version);
         tilescope_core::compile(&self.source, &options)
     }
 

@@ -172,7 +172,7 @@ fn run(arguments: Arguments) -> Result<Tally, Box<dyn Error>> {
                     .iter()
                     .copied()
                     .filter(|check| check.target().is_none_or(|own| own == target));
-                let checks = if arguments.shared_bytes {
+                let checks = if arguments.shared_bytes || bytes > target.shared_limit() {
                     vec![Check::SharedBytes(target, bytes)]
                 } else {
                     own.collect()

@@ -15,7 +15,11 @@ use crate::{Case, repository_path};
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Outcome {
-    Compiled { ttgir: String, shared_bytes: u32 },
+    Compiled {
+        ttgir: String,
+        shared_bytes: u32,
+        version: String,
+    },
     Refused(String),
 }
 
@@ -51,10 +55,15 @@ pub fn as_ttgir(
         .zip(serde_json::from_slice::<Vec<Outcome>>(&output.stdout)?)
     {
         match outcome {
-            Outcome::Compiled { ttgir, shared_bytes } => {
+            Outcome::Compiled {
+                ttgir,
+                shared_bytes,
+                version,
+            } => {
                 let mut followed = case.with_source(case.name.clone(), ttgir);
                 // The module has its own number of warps, which specialisation may have changed.
                 followed.launch.num_warps = None;
+                followed.triton_version = Some(version);
                 compiled.push((followed, shared_bytes));
             }
             Outcome::Refused(reason) => {

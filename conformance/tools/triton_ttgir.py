@@ -95,7 +95,9 @@ def cached(target: str, job: dict[str, Any], cache: Path) -> object:
         import triton  # noqa: F401
 
         compile_apart(target, job, entry)
-    return json.loads(entry.read_text())
+    outcome = json.loads(entry.read_text())
+    outcome.get("compiled", {})["version"] = version("triton")
+    return outcome
 
 
 def main() -> None:

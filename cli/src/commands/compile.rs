@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use tilescope_core::{Change, Compilation, Diagnostic, Kernel, LineIndex, Severity, Span};
+use tilescope_core::{Change, Compilation, Diagnostic, Kernel, LineIndex, Severity, Span, TritonBuild};
 
 use crate::failure::{Failure, Outcome};
 use crate::input::{Flags, Input};
@@ -133,11 +133,48 @@ impl Json<'_> {
             .kernel
             .as_ref()
             .map_or_else(|| json!({}), |kernel| self.kernel(kernel));
+        if let Some(build) = &compilation.triton {
+            object["triton"] = self.triton(build);
+        }
         object["diagnostics"] = compilation
             .diagnostics
             .iter()
             .map(|diagnostic| self.diagnostic(diagnostic))
             .collect();
+        object
+    }
+
+    fn triton(&self, build: &TritonBuild) -> Value {
+        let line = |span: Span| self.lines.position(span.start).line;
+        let dots = build.dots.iter();
+        let dots = dots.map(|dot| json!({"line": line(dot.span), "instruction": dot.instruction, "warps": dot.warps}));
+        let accesses = build.accesses.iter().map(|access| {
+            json!({
+                "line": line(access.span),
+                "write": access.write,
+                "bytes": access.bytes,
+                "trips_ahead": access.trips_ahead,
+            })
+        });
+        let loops = build
+            .loops
+            .iter()
+            .map(|each| json!({"line": line(each.span), "stages": each.stages}));
+        let mut object = json!({
+            "source": build.source,
+            "version": build.version,
+            "shared_bytes": build.shared_bytes,
+            "tensor_memory_columns": build.tensor_memory_columns,
+            "fits": build.fits,
+            "dots": Value::from_iter(dots),
+            "accesses": Value::from_iter(accesses),
+            "loops": Value::from_iter(loops),
+        });
+        for (name, known) in [("registers", build.registers), ("spill_bytes", build.spill_bytes)] {
+            if let Some(count) = known {
+                object[name] = count.into();
+            }
+        }
         object
     }
 

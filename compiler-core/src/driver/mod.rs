@@ -8,10 +8,12 @@ mod stages;
 #[cfg(test)]
 mod tests;
 mod tidy;
+mod triton;
 
 pub use export::{TritonInput, triton_input};
 use passes::{PER_THREAD, PLANNING, STAGING};
 use stages::PassManager;
+pub use triton::triton_build;
 
 use crate::{
     Call, Compilation, Diagnostic, Kernel, Options, SharedBuffer, backend,
@@ -90,13 +92,23 @@ fn compile_module(
         manager.cx.settings.target,
         &mut compilation.diagnostics,
     );
+    let settings = manager.cx.settings;
+    compilation.triton = triton::build(&mut function, options, &settings);
+    let build = compilation.triton.as_ref();
+    let faults = triton::faults(&function, build, options, &settings)?;
+    compilation.diagnostics.extend(faults);
+
     let kernel = manager
         .run(PLANNING, &mut function)
         .and_then(|()| fit(&function, &mut manager))
         .and_then(|fitted| emit(fitted, &mut manager.cx));
     compilation.diagnostics.append(&mut manager.cx.reports.diagnostics);
     compilation.stages = manager.stages.unwrap_or_default();
-    kernel
+    triton::attribute_figures(&mut compilation.diagnostics, build, &settings);
+    kernel.map_err(|mut error| {
+        crate::triton::remarks::set_beside(&mut error, build);
+        error
+    })
 }
 
 /// A kernel in both IRs, within the target's shared memory.

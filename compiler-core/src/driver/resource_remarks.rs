@@ -2,52 +2,29 @@
 
 use super::settings::MOST_THREADS;
 use crate::{
-    Change, Diagnostic, Kernel, RemarkKind, SharedBuffer, Span,
+    Change, Diagnostic, Kernel, RemarkKind, SharedBuffer,
     ir::{Function, OpKind, Type},
     passes::Context,
     prose,
+    triton::remarks::{itemise, span_of_largest},
 };
-
-const MOST_LABELS: usize = 12;
-
-/// Labels the buffers that are worth naming: all but the smallest of many.
-fn itemise(diagnostic: Diagnostic, buffers: &[SharedBuffer]) -> Diagnostic {
-    let mut largest: Vec<&SharedBuffer> = buffers.iter().collect();
-    largest.sort_by_key(|buffer| std::cmp::Reverse(buffer.bytes));
-    largest
-        .into_iter()
-        .take(MOST_LABELS)
-        .fold(diagnostic, |diagnostic, buffer| {
-            let size = if buffer.slots > 1 {
-                format!("{} buffers of {} B", buffer.slots, buffer.bytes / buffer.slots)
-            } else {
-                format!("{} B", buffer.bytes)
-            };
-            let [first, last] = buffer.lifetime;
-            diagnostic.label(
-                buffer.span,
-                format!(
-                    "{size} for {}, at offset {}, live in steps {first} to {last}",
-                    buffer.purpose, buffer.offset
-                ),
-            )
-        })
-}
-
-fn span_of_largest(buffers: &[SharedBuffer]) -> Span {
-    buffers
-        .iter()
-        .max_by_key(|buffer| buffer.bytes)
-        .map(|buffer| buffer.span)
-        .unwrap_or_default()
-}
 
 pub(super) fn does_not_fit(cx: &Context, needed: u32, buffers: &[SharedBuffer]) -> Diagnostic {
     let target = cx.settings.target;
     let limit = cx.settings.target.shared_limit();
-    let message = format!("even one stage needs {needed} B of shared memory, and {target} allows {limit} B");
-    let error = Diagnostic::error("shared-memory-limit", span_of_largest(buffers), message)
-        .note("use smaller blocks: halving K halves both operands of a dot");
+    let least = if cx.settings.is_staged {
+        "this kernel"
+    } else {
+        "even one stage"
+    };
+    let message =
+        format!("in Tilescope's build {least} needs {needed} B of shared memory, and {target} allows {limit} B");
+    let error = Diagnostic::error(
+        "shared-memory-limit",
+        span_of_largest(buffers).unwrap_or_default(),
+        message,
+    )
+    .note("use smaller blocks: halving K halves both operands of a dot");
     itemise(error, buffers).field("needed", needed).field("limit", limit)
 }
 
@@ -60,8 +37,14 @@ pub(super) fn describe(
 ) -> Vec<Diagnostic> {
     let mut remarks = vec![occupancy(function, kernel)];
     if kernel.shared_bytes > 0 {
+        let is_tritons = function.reserved_shared_bytes == Some(kernel.shared_bytes);
+        let whose = if is_tritons {
+            "placed as Triton places it, this kernel"
+        } else {
+            "Tilescope's build"
+        };
         let message = format!(
-            "this kernel uses {} B of shared memory, of the {} B that {} allows",
+            "{whose} uses {} B of shared memory, of the {} B that {} allows",
             kernel.shared_bytes,
             cx.settings.target.shared_limit(),
             cx.settings.target
@@ -73,6 +56,13 @@ pub(super) fn describe(
             remark.note("buffers that are never live together share space")
         } else {
             remark
+        };
+        let remark = match function.reserved_shared_bytes {
+            Some(_) if is_tritons => remark.field("whose", "triton"),
+            Some(bytes) => remark.field("whose", "tilescope").note(format!(
+                "Triton's build takes {bytes} B; Tilescope needs scratch of its own, for which that leaves no room"
+            )),
+            None => remark,
         };
         remarks.push(itemise(remark, &kernel.shared_buffers));
     }
@@ -87,8 +77,8 @@ fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buf
     let used = kernel.shared_bytes;
     let asked = buffers.iter().map(|buffer| buffer.slots).max().unwrap_or(1);
     let fitted = cx.budget.most_stages;
-    let span = span_of_largest(buffers);
-    let diagnostic = if asked > 1 {
+    let span = span_of_largest(buffers).unwrap_or_default();
+    let diagnostic = if asked > 1 && !cx.settings.is_staged {
         let each = prose::list(
             buffers
                 .iter()
@@ -96,7 +86,7 @@ fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buf
                 .map(|buffer| format!("{} B", buffer.bytes / buffer.slots)),
         );
         let message = format!(
-            "{asked} stages need {needed} B of shared memory ({each} for each stage), over the {limit} B that \
+            "in Tilescope's build {asked} stages need {needed} B of shared memory ({each} for each stage), over the {limit} B that \
              {target} allows; using num_stages={fitted}, in {used} B"
         );
         let warning =
@@ -115,7 +105,7 @@ fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buf
         }
     } else {
         let message = format!(
-            "at its fastest this kernel needs {needed} B of shared memory, over the {limit} B that {target} \
+            "at its fastest Tilescope's build needs {needed} B of shared memory, over the {limit} B that {target} \
              allows; it fits in {used} B by storing operands again for each dot and converting layouts in small rounds"
         );
         Diagnostic::remark("shared-memory-tight", RemarkKind::Missed, span, message)
@@ -130,7 +120,7 @@ fn occupancy(function: &Function, kernel: &Kernel) -> Diagnostic {
     let about = if resources.estimated { "an estimated " } else { "" };
     let core = kernel.target.core_name();
     let message = format!(
-        "each thread uses {about}{} registers; each {core} holds {} at a time, {:.0}% of its warps, limited by {}",
+        "in Tilescope's build each thread uses {about}{} registers; each {core} holds {} at a time, {:.0}% of its warps, limited by {}",
         resources.registers,
         prose::count(resources.programs_per_core, "program"),
         100.0 * resources.occupancy,
@@ -168,9 +158,11 @@ fn spill(function: &Function, cx: &Context, kernel: &Kernel) -> Diagnostic {
         .filter(|(_, ty)| registers(ty) >= limit / 4);
     let mut message = match kernel.resources.estimated {
         true => format!(
-            "by estimate, each thread will spill {bytes} B to local memory, past its limit of {limit} registers"
+            "by estimate, each thread of Tilescope's build will spill {bytes} B to local memory, past its limit of {limit} registers"
         ),
-        false => format!("each thread spills {bytes} B to scratch memory; its limit is {limit} registers"),
+        false => format!(
+            "each thread of Tilescope's build spills {bytes} B to scratch memory; its limit is {limit} registers"
+        ),
     };
     if limit < fitting {
         let message = format!("{message}, which `waves_per_eu` has cut from {fitting}");

@@ -32,7 +32,10 @@ pub(super) fn settle<'a>(source: &'a str, options: &Options, module: &Module) ->
         return invalid(format!("num_stages is {num_stages}, but the most is {MOST_STAGES}"));
     }
 
-    let matrix_instr_size = options.matrix_instr_size;
+    let matrix_instr_size = match options.matrix_instr_size {
+        0 => module.matrix_instr_size.unwrap_or(0),
+        size => size,
+    };
     if ![0, 16, 32].contains(&matrix_instr_size) {
         return invalid(format!(
             "the matrix instruction size is {matrix_instr_size}, but it must be 0, 16 or 32"

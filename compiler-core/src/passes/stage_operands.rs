@@ -96,8 +96,8 @@ impl Stager<'_, '_> {
             if !(must_be_shared || is_copied) && layout.same_threads(&wanted) {
                 continue;
             }
-            if self.cx.settings.as_written && !must_be_shared {
-                // The source has no buffer for it.
+            if (self.cx.settings.as_written || self.must_take_turns(plan)) && !must_be_shared {
+                // There is no buffer for it.
                 let converted = function.ty(*factor).with_layout(wanted);
                 *factor = function.emit(block, OpKind::ConvertLayout, &[*factor], converted, function[id].span);
             } else {
@@ -131,6 +131,13 @@ impl Stager<'_, '_> {
             *form = DotForm::WarpGroup;
         }
         remarks
+    }
+
+    /// Whether shared memory has room for either operand but not for both, which Triton still builds. As a last resort
+    /// they are then converted into registers, in rounds.
+    fn must_take_turns(&self, plan: &Plan) -> bool {
+        let [a, b] = OPERANDS.map(|operand| plan.count(operand) * plan.stored[operand as usize].bytes());
+        self.cx.budget.frugal && (a.max(b)..a + b).contains(&self.cx.settings.target.shared_limit())
     }
 
     /// `block`, and then each block around it.

@@ -20,6 +20,13 @@ const MOST_BYTES_WHEN_FRUGAL: u32 = 4 << 10;
 impl Lowerer<'_> {
     pub(super) fn convert(&mut self, columns: &Columns, from: &Layout, to: &Layout, purpose: &str) -> Vec<Vec<Val>> {
         match Conversion::between(from, to) {
+            // Triton shuffles here, however many shuffles it takes, and so has left no room.
+            Conversion::Shared if self.settings.as_written && self.window.is_none() && from.warps == to.warps => {
+                columns
+                    .iter()
+                    .map(|(_, elements)| self.within_warp(elements, from, to, true))
+                    .collect()
+            }
             Conversion::Shared => self.exchange(columns, from, to, purpose),
             method => columns
                 .iter()
@@ -93,10 +100,10 @@ impl Lowerer<'_> {
 
     /// The index bits that tell one round from another.
     fn round_bits(&self, count: u32, bytes: u32, from: &Layout, to: &Layout) -> u32 {
-        let most = if self.budget.frugal {
-            MOST_BYTES_WHEN_FRUGAL
-        } else {
-            MOST_BYTES
+        let most = match self.window {
+            _ if self.budget.frugal => MOST_BYTES_WHEN_FRUGAL,
+            Some(window) => window.bytes.min(MOST_BYTES),
+            None => MOST_BYTES,
         };
         let highest_first = |mask: u32| bits_of(mask).collect::<Vec<_>>().into_iter().rev();
         let common = from.register_mask() & to.register_mask();

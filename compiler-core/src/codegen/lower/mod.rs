@@ -34,7 +34,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     Diagnostic, Scalar, SharedAccess, SharedBuffer,
     analysis::{Analysis, Buffers},
-    ir::{BlockId, Elementwise, Function, Op, OpId, OpKind, Value},
+    ir::{BlockId, Elementwise, Function, Op, OpId, OpKind, Value, Window},
     layout::{Layout, apply, broadcast_mask, compress, invert_permutation, transposition},
     passes::{Budget, Settings},
     target::Feature,
@@ -112,6 +112,8 @@ struct Lowerer<'a> {
     diagnostics: Vec<Diagnostic>,
     /// Within a scan's region, whether this thread's operands are real. Where they are not, no assertion may fail.
     operands_are_real: Option<Val>,
+    /// What is left of the shared memory that Triton gives the op that is being lowered.
+    window: Option<Window>,
 }
 
 pub(crate) fn lower(
@@ -146,6 +148,7 @@ pub(crate) fn lower(
         placements: placements::Placements::default(),
         diagnostics: Vec::new(),
         operands_are_real: None,
+        window: None,
     };
     let parameters = crate::program::parameters(function);
     for (index, (&value, parameter)) in function[function.entry()].args.iter().zip(&parameters).enumerate() {
@@ -175,7 +178,7 @@ pub(crate) fn lower(
         max_registers: crew.max_registers,
         scratch,
         parameters,
-        shared_bytes: 0,
+        shared_bytes: function.reserved_shared_bytes.unwrap_or(0),
         vals,
         body,
     };
@@ -292,7 +295,9 @@ impl<'a> Lowerer<'a> {
         let outer = self.in_flight.clone();
         for &id in &function[block].ops {
             self.b.span = function[id].span;
+            let outer_window = std::mem::replace(&mut self.window, function[id].window);
             self.op(&function[id])?;
+            self.window = outer_window;
             if self.settings.inspect {
                 self.record_placements(&function[id]);
             }

@@ -37,7 +37,10 @@ impl Lowerer<'_> {
             slots,
             alignment: 1,
             is_read_async: false,
+            wanted_offset: self.window.map(|window| window.offset),
         });
+        // The op's next buffer follows this one.
+        self.window = self.window.and_then(|window| window.after(bytes * slots));
         Tile {
             buffer,
             slot: self.b.word(0),

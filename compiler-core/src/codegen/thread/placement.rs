@@ -23,6 +23,8 @@ pub(crate) struct BufferData {
     pub alignment: u32,
     /// Whether the matrix unit reads it.
     pub is_read_async: bool,
+    /// Where Triton puts it, in a kernel that is compiled as written.
+    pub wanted_offset: Option<u32>,
 }
 
 impl Touch {
@@ -41,6 +43,8 @@ impl Touch {
 }
 
 /// Gives every buffer an offset, and every access its buffer's. Returns them in the order of `buffers`.
+///
+/// A kernel that is compiled as written comes with Triton's total as its `shared_bytes`, which then grows only if it must.
 pub(crate) fn place_buffers(
     program: &mut Program,
     buffers: &PrimaryMap<Buffer, BufferData>,
@@ -61,9 +65,15 @@ pub(crate) fn place_buffers(
     };
     let mut placed: Vec<SharedBuffer> = buffers.iter().map(describe).collect();
     let mut largest_first: Vec<usize> = (0..placed.len()).collect();
-    largest_first.sort_by_key(|&at| std::cmp::Reverse(placed[at].bytes));
+    let wanted_offset = |at: usize| buffers[Buffer::from_u32(at as u32)].wanted_offset.filter(|_| !frugal);
+    largest_first.sort_by_key(|&at| (wanted_offset(at).is_none(), std::cmp::Reverse(placed[at].bytes)));
     let mut done = Vec::<usize>::new();
-    let mut kept = if frugal { MOST_KEPT_BYTES } else { 0 };
+    // Triton's total leaves no room to spare.
+    let mut kept = if frugal || program.shared_bytes > 0 {
+        MOST_KEPT_BYTES
+    } else {
+        0
+    };
     for at in largest_first {
         let SharedBuffer {
             bytes,
@@ -86,14 +96,20 @@ pub(crate) fn place_buffers(
                     .unwrap_or(u32::MAX);
             }
         }
+        // Our own lifetimes decide whether Triton's place is free, so no difference between the two can do harm.
+        let is_free = |&wanted: &u32| {
+            let is_apart =
+                |other: &SharedBuffer| other.offset >= wanted + bytes || wanted >= other.offset + other.bytes;
+            done.iter().map(|&other| &placed[other]).filter(clashes).all(is_apart)
+        };
+        let offset = wanted_offset(at).filter(is_free).unwrap_or(offset);
         placed[at].offset = offset;
         done.insert(done.partition_point(|&other| placed[other].offset <= offset), at);
     }
     program.shared_bytes = placed
         .iter()
         .map(|buffer| buffer.offset.saturating_add(buffer.bytes))
-        .max()
-        .unwrap_or(0);
+        .fold(program.shared_bytes, u32::max);
     resolve(&mut program.body, &mut program.vals, &placed);
     placed
 }

@@ -146,8 +146,8 @@ impl<'a> Evaluator<'a> {
             module.as_written = true;
             module.target = Some(self.target);
             module.num_warps = self.num_warps.or(Some(DEFAULT_WARPS));
-            module.max_registers = self.setting(&evidence, "maxnreg");
         }
+        self.apply_options(&evidence, &mut module);
         Ok(module)
     }
 

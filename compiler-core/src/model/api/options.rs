@@ -39,6 +39,9 @@ pub struct Options {
     pub kpack: Option<u32>,
     /// Whether a multiplication is rounded before the addition that it feeds, as with Triton's `enable_fp_fusion=False`.
     pub no_fp_fusion: bool,
+    /// The version of the Triton that wrote the source, if that is TritonGPU IR. By default its spelling tells, or else
+    /// it is taken for 3.9's.
+    pub triton_version: Option<String>,
     /// Whether to keep the IR after each pass.
     pub keep_stages: bool,
     /// Whether to report each value's facts and layouts, and each shared-memory access.

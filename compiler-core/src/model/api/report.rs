@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Placement;
+use super::{Placement, TritonBuild};
 use crate::{Diagnostic, Scalar, Severity, Span, Target, layout::Layout};
 
 /// Everything that came of one source.
@@ -15,6 +15,9 @@ pub struct Compilation {
     pub kernel: Option<Kernel>,
     /// The IR after each pass that ran, if [`Options::keep_stages`](crate::Options::keep_stages) asked for it.
     pub stages: Vec<Stage>,
+    /// Triton's build of the same kernel, even if Tilescope's has errors. Absent where it could not be modelled.
+    #[serde(default)]
+    pub triton: Option<TritonBuild>,
 }
 
 impl Compilation {

@@ -32,6 +32,7 @@ pub(crate) struct Module {
     pub num_stages: Option<u32>,
     pub waves_per_eu: Option<u32>,
     pub kpack: Option<u32>,
+    pub matrix_instr_size: Option<u32>,
     /// `ttg.maxnreg`: the most registers that a thread may start with.
     pub max_registers: Option<u32>,
     /// Whether this is Triton's own TritonGPU IR, or Gluon. Its decisions are then followed, and never made again.
@@ -53,6 +54,8 @@ pub(crate) struct Function {
     pub blocks: PrimaryMap<BlockId, Block>,
     /// The place of each call that has been inlined into it, with the place of the callee's ops.
     pub inlined: BTreeSet<(Span, Span)>,
+    /// What Triton allocates in all, if the kernel is compiled as written.
+    pub reserved_shared_bytes: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +96,25 @@ pub(crate) struct Op {
     pub plan: Option<Rc<Plan>>,
     /// Of an op on global memory, from the `layouts` pass on.
     pub access: Option<Rc<Access>>,
+    /// The buffer or the scratch that Triton gives the op, if the kernel is compiled as written.
+    pub window: Option<Window>,
+}
+
+/// A stretch of shared memory.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Window {
+    pub offset: u32,
+    pub bytes: u32,
+}
+
+impl Window {
+    /// What is left once its first bytes are taken.
+    pub(crate) fn after(self, taken: u32) -> Option<Self> {
+        (taken < self.bytes).then(|| Self {
+            offset: self.offset + taken,
+            bytes: self.bytes - taken,
+        })
+    }
 }
 
 impl Op {
@@ -207,6 +229,7 @@ impl Function {
             span,
             plan: None,
             access: None,
+            window: None,
         });
         self.blocks[block].ops.push(op);
         op

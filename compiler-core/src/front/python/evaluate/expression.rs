@@ -36,6 +36,7 @@ impl<'a> Evaluator<'a> {
                 .and_then(|items| this.tuple(items)),
             _ => this.rare_expression(node),
         })
+        .inspect(|value| self.check_expression(node, value))
     }
 
     /// Kept out of line, so that the frames of the common expressions stay small.

@@ -14,6 +14,7 @@ pub(super) mod globals;
 pub(super) mod object;
 pub(super) mod operators;
 pub(super) mod primitives;
+mod rejects;
 pub(super) mod site;
 pub(super) mod statement;
 pub(super) mod tensor_builder;

@@ -136,6 +136,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn statement(&mut self, node: &'a Stmt) -> Evaluated<Flow> {
+        self.check_statement(node);
         match node {
             Stmt::If(node) => self.if_statement(&node.test, &node.body, &node.elif_else_clauses),
             Stmt::For(node) if node.orelse.is_empty() => self.for_statement(node),

@@ -137,7 +137,8 @@ def next_power_of_2(n):
     return power
 
 
-def Config(kwargs, num_warps=4, num_stages=3, *others, **settings):
-    return _record("config", kwargs=kwargs, num_warps=num_warps, num_stages=num_stages)
+def Config(kwargs, num_warps=4, num_stages=3, num_ctas=1, maxnreg=None, *others, **settings):
+    options = {"num_warps": num_warps, "num_stages": num_stages, "num_ctas": num_ctas, "maxnreg": maxnreg}
+    return _record("config", kwargs=kwargs, **options, **settings)
 
 

@@ -23,11 +23,11 @@ use crate::python::{
 
 /// A kernel, with all that its file offers for filling in its form.
 pub(crate) struct Evidence<'a, 's> {
-    survey: &'s Survey<'a>,
+    pub(super) survey: &'s Survey<'a>,
     pub kernel: &'s Definition<'a>,
     pub is_gluon: bool,
     /// The first autotune config.
-    config: Option<Object<'a>>,
+    pub(super) config: Option<Object<'a>>,
     /// What host code passes at the first launch, once that has been asked.
     passed: OnceCell<Passed<'a>>,
 }

@@ -4,5 +4,6 @@ pub(super) mod form;
 pub(super) mod grid;
 pub(super) mod guess;
 pub(super) mod host;
+mod options;
 pub(super) mod survey;
 pub(super) mod usage;

@@ -180,7 +180,7 @@ fn wants_two_swizzles(draft: &Draft, load: OpId, target: Target) -> bool {
     let wish = |&user: &OpId| {
         let converted = (draft[user].kind == OpKind::ConvertLayout).then(|| draft.result(user))?;
         let encoding = draft.encoding(converted)?;
-        if let Kind::Linear { .. } = draft.encodings.kind(encoding) {
+        if let (Kind::Linear { .. }, Vendor::Nvidia) = (draft.encodings.kind(encoding), target.vendor()) {
             // This is an operand that is yet to be transposed, and wants K contiguous.
             let k_axis = draft.encodings.memory_order(encoding, &ty.shape)[0];
             let chunk = 4 * draft.encodings.run(encoding, &ty.shape, k_axis);

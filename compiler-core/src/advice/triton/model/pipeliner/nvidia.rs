@@ -14,7 +14,6 @@ use super::{
     tcgen05,
 };
 use crate::{
-    Target,
     advice::triton::instruction::Family,
     ir::{OpId, OpKind, SharedOp, Type},
 };

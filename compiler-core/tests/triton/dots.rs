@@ -3,7 +3,7 @@
 
 use tilescope_core::{Options, compile};
 
-const RECORDED: &str = include_str!("../../conformance/data/triton-dots.tsv");
+const RECORDED: &str = include_str!("../../../conformance/data/triton-dots.tsv");
 
 fn pointers(name: &str, rows: u32, columns: u32, ty: &str) -> String {
     let count = rows * columns;
