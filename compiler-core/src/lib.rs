@@ -39,9 +39,9 @@ pub use api::{
     Argument, ArgumentOrigin, AssumedApart, Call, Candidate, Compilation, Constant, Contents, DotReport,
     InterpretOptions, Interpretation, Kernel, Language, LayoutReport, Listing, MatrixRegister, Options, Parameter,
     Placement, ProposedArgument, ProposedLaunch, Provenance, PythonKernel, PythonOptions, PythonParameter, Resources,
-    Role, SharedAccess, SharedBuffer, Specialization, Stage, Storage, Timeline, TimelineAction, TimelineBuffer,
-    TimelineEvent, TimelineMemory, TimelineSlot, TimelineTrip, TritonAccess, TritonBuild, TritonDot, TritonLoop,
-    ValueReport,
+    Role, SharedAccess, SharedBuffer, Specialization, Stage, Storage, TensorBuffer, Timeline, TimelineAction,
+    TimelineBuffer, TimelineEvent, TimelineMemory, TimelineSlot, TimelineTrip, TritonAccess, TritonBuild, TritonDot,
+    TritonLoop, ValueReport,
 };
 use diagnostic::prose;
 pub use diagnostic::{

@@ -18,7 +18,7 @@ fn stages(case: &Case, target: Target) -> Vec<Stage> {
     stages.retain(|stage| stage.reads_back);
     assert_eq!(
         stages.last().map(|stage| stage.name.as_str()),
-        Some("pipeline"),
+        Some("tensor-memory"),
         "{} on {target}",
         case.name
     );
@@ -32,10 +32,12 @@ fn check_stages(cases: impl Iterator<Item = Case> + Send) {
     let work = cases.flat_map(|case| {
         let mut interpreted = HashSet::new();
         let mut work = Vec::new();
-        for target in TARGETS {
+        // Only its dots are sm_100's own.
+        let blackwell = case.source.contains("tt.dot").then_some(Target::Sm100);
+        for target in TARGETS.into_iter().chain(blackwell) {
             for Stage { name, ir, .. } in stages(&case, target) {
                 let mut checks = Vec::from_iter(interpreted.insert(ir.text.clone()).then_some(Check::Interpreter));
-                let has_layouts = ["layouts", "operands", "pipeline"].contains(&name.as_str());
+                let has_layouts = ["layouts", "operands", "pipeline", "tensor-memory"].contains(&name.as_str());
                 checks.push(if has_layouts {
                     Check::Compiler(target, &none)
                 } else {

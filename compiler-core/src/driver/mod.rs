@@ -197,6 +197,7 @@ fn emit(
         asm,
         dots: std::mem::take(&mut cx.reports.dots),
         shared_buffers: lowered.placed,
+        tensor_buffers: lowered.tensor_buffers,
         resources,
         values: std::mem::take(&mut cx.reports.values),
         shared_accesses: lowered.shared_accesses,

@@ -5,7 +5,9 @@ use crate::{
     ir::Function,
     legalize,
     lower::Lowered,
-    passes::{Context, combine, dots, induction, layouts, pipeliner, simplify, specialize, stage_operands, tma},
+    passes::{
+        Context, combine, dots, induction, layouts, pipeliner, simplify, specialize, stage_operands, tensor_memory, tma,
+    },
     thread,
 };
 
@@ -117,6 +119,11 @@ pub(super) const STAGING: &[Pass<Function>] = &[
         "tma",
         "Makes a TMA copy of each access through a descriptor that is left.",
         |function, cx| { tma::expand(function, cx) }
+    ),
+    pass!(
+        "tensor-memory",
+        "Gives each dot that runs on tcgen05 its tiles of tensor memory, and its mbarrier.",
+        |function, cx| { tensor_memory::run(function, cx) }
     ),
     pass!(
         "unroll",

@@ -10,6 +10,7 @@ mod rewrite;
 pub(crate) mod simplify;
 pub(crate) mod specialize;
 pub(crate) mod stage_operands;
+pub(crate) mod tensor_memory;
 pub(crate) mod tma;
 
 use crate::{

@@ -98,7 +98,7 @@ fn the_ranking_tells_slower_instructions_from_faster() {
 }
 
 #[test]
-fn every_recorded_dot_gets_no_worse_a_unit_except_for_tcgen05() {
+fn every_recorded_dot_gets_no_worse_a_unit() {
     let rows: Vec<&str> = RECORDED.lines().skip(1).collect();
     assert_eq!(rows.len(), 891);
     let mut worse = Vec::new();
@@ -123,14 +123,7 @@ fn every_recorded_dot_gets_no_worse_a_unit_except_for_tcgen05() {
 
         let our_rank = rank(ours, shape[2]);
         let tritons_rank = rank(triton, shape[2]);
-        if tritons_rank.0 == Unit::Tcgen05 {
-            // A stated limit, of which the user must be told.
-            let is_told = compilation
-                .diagnostics
-                .iter()
-                .any(|remark| remark.code == "triton-differs");
-            assert!(our_rank.0 == Unit::Warp && is_told, "{row}: {ours}");
-        } else if our_rank < tritons_rank {
+        if our_rank < tritons_rank {
             worse.push(format!("{row}: {ours}"));
         }
     }

@@ -2,6 +2,7 @@
 
 mod amd_limits;
 mod banks;
+mod blackwell;
 mod case_headers;
 mod edges;
 mod emulator;

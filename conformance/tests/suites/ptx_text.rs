@@ -112,9 +112,9 @@ fn only_float_instructions_write_the_f32_accumulators_of_wgmma() {
 }
 
 /// Every release of PTX since the one before Turing's.
-const VERSIONS: [&str; 21] = [
+const VERSIONS: [&str; 22] = [
     "6.2", "6.3", "6.4", "6.5", "7.0", "7.1", "7.2", "7.3", "7.4", "7.5", "7.6", "7.7", "7.8", "8.0", "8.1", "8.2",
-    "8.3", "8.4", "8.5", "8.6", "8.7",
+    "8.3", "8.4", "8.5", "8.6", "8.7", "8.8",
 ];
 
 fn one_version_older(kernel: &Kernel) -> Kernel {

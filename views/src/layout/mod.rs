@@ -20,6 +20,7 @@ pub fn role_name(role: Role) -> &'static str {
         Role::Loaded => "as loaded",
         Role::Copied => "as cp.async copies it",
         Role::Shared => "in shared memory",
+        Role::TensorMemory => "in tensor memory",
         Role::ReadBack => "as read back",
         Role::Converted => "in its new layout",
         Role::OperandA => "as the dot's A",

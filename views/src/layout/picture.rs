@@ -8,6 +8,9 @@ use super::map::{LayoutMap, Level, Slot};
 const BANK_BYTES: u32 = 4;
 /// Swizzles move 16 bytes at a time, so that many share a colour.
 const BANKS_OF_A_COLOUR: u32 = 4;
+/// Tensor memory has cells of four bytes, and one warp reaches 32 of its lanes.
+const CELL_BYTES: u32 = 4;
+const LANES_OF_A_WARP: u32 = 32;
 /// How many hues tell numbers apart before they repeat.
 const HUES: u32 = 8;
 
@@ -28,6 +31,10 @@ enum Holder {
     Shared {
         offsets: Vec<u32>,
         banks: u32,
+    },
+    TensorMemory {
+        lanes: Vec<u32>,
+        bytes: Vec<u32>,
     },
 }
 
@@ -52,6 +59,10 @@ impl Picture {
                 offsets: offsets.clone(),
                 banks: *banks,
             },
+            Storage::TensorMemory { lanes, bytes } => Holder::TensorMemory {
+                lanes: lanes.clone(),
+                bytes: bytes.clone(),
+            },
             _ => return None,
         };
         Some(Self {
@@ -60,11 +71,11 @@ impl Picture {
         })
     }
 
-    /// Absent in shared memory.
+    /// Absent in shared and in tensor memory.
     pub fn map(&self) -> Option<&LayoutMap> {
         match &self.holder {
             Holder::Threads { map, .. } => Some(map),
-            Holder::Shared { .. } => None,
+            Holder::Shared { .. } | Holder::TensorMemory { .. } => None,
         }
     }
 
@@ -95,10 +106,14 @@ impl Picture {
                     lighter: hue >= HUES,
                 }
             }
+            Holder::TensorMemory { lanes, .. } => Shade {
+                hue: offset(lanes, element) / LANES_OF_A_WARP,
+                lighter: offset(lanes, element) % 2 == 1,
+            },
         }
     }
 
-    /// Whether one thread, or one bank, has both.
+    /// Whether one thread, one bank or one lane of tensor memory has both.
     pub fn together(&self, element: u32, other: u32) -> bool {
         match &self.holder {
             Holder::Threads { map, .. } => {
@@ -106,6 +121,7 @@ impl Picture {
                 thread(element) == thread(other)
             }
             Holder::Shared { offsets, banks } => bank(offsets, *banks, element) == bank(offsets, *banks, other),
+            Holder::TensorMemory { lanes, .. } => offset(lanes, element) == offset(lanes, other),
         }
     }
 
@@ -117,6 +133,9 @@ impl Picture {
                 format!("{}:{}", map.get(slot, Level::Lane), map.get(slot, Level::Register))
             }
             Holder::Shared { offsets, .. } => offset(offsets, element).to_string(),
+            Holder::TensorMemory { lanes, bytes } => {
+                format!("{}:{}", offset(lanes, element), offset(bytes, element) / CELL_BYTES)
+            }
         }
     }
 
@@ -132,6 +151,10 @@ impl Picture {
             }
             Holder::Shared { .. } => {
                 "Each colour is four banks, and the chosen bank's cells turn black. Cells read bytes from the tile's start."
+            }
+            Holder::TensorMemory { .. } => {
+                "Each colour is the 32 lanes of tensor memory that one warp reaches, and the chosen lane's cells turn \
+                 black. Cells read lane:column, from the tile's start."
             }
         }
     }
@@ -158,6 +181,15 @@ impl Picture {
                     "{name} is at byte {} of the tile, in bank {}",
                     offset(offsets, element),
                     bank(offsets, *banks, element)
+                )
+            }
+            Holder::TensorMemory { lanes, bytes } => {
+                let byte = offset(bytes, element);
+                format!(
+                    "{name} is in lane {} of the tile, at byte {} of column {}",
+                    offset(lanes, element),
+                    byte % CELL_BYTES,
+                    byte / CELL_BYTES
                 )
             }
         }

@@ -1,6 +1,6 @@
 //! How many programs fit on a core.
 
-use crate::{Resources, thread::Program};
+use crate::{Resources, layout::TENSOR_COLUMNS, thread::Program};
 
 pub(super) fn fill_in(resources: &mut Resources, program: &Program) {
     let gpu = program.target.gpu();
@@ -12,6 +12,7 @@ pub(super) fn fill_in(resources: &mut Resources, program: &Program) {
         ("programs", gpu.programs_per_core),
         ("registers", warps_by_registers / program.num_warps),
         ("shared memory", gpu.shared_per_core / shared_bytes.max(1)),
+        ("tensor memory", TENSOR_COLUMNS / program.tensor_columns().max(1)),
     ];
     let (limiter, programs) = limits
         .into_iter()

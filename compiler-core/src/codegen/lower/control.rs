@@ -13,6 +13,10 @@ impl Lowerer<'_> {
     fn pack_carried(&mut self, values: &[Value], firsts: &[Value]) -> Vec<Val> {
         let mut words = Vec::new();
         for (&value, &first) in values.iter().zip(firsts) {
+            if self.is_in_tensor_memory(value) {
+                words.push(self.get(value)[0]);
+                continue;
+            }
             if self.function.ty(value).is_staged() {
                 // A tile's buffer is known, so only its place there crosses. A token holds nothing.
                 let place = self.tiles[value].into_iter().flat_map(|tile| [tile.slot, tile.origin]);
@@ -63,6 +67,10 @@ impl Lowerer<'_> {
     /// The inverse of [`Self::pack_carried`], on the other side of the edge.
     fn unpack_carried(&mut self, values: &[Value], firsts: &[Value], mut words: &[Val]) {
         for (&value, &first) in values.iter().zip(firsts) {
+            if self.is_in_tensor_memory(value) {
+                self.set(value, [*words.split_off_first().expect("a tile's address crosses")]);
+                continue;
+            }
             if self.function.ty(value).is_staged() {
                 if let Some(allocation) = self.allocations.allocation_of(value) {
                     let place = words

@@ -11,15 +11,12 @@ use crate::{
     Diagnostic, Scalar,
     ir::{Cast, Elementwise, KOrder, OPERANDS, Op, OpKind, Operand, Plan, Rounding, Value},
     layout::{Layout, apply},
-    target::Bit,
+    target::{Bit, Unit},
     thread::{self, Float, Int, Mma, Touch, Val, Width},
 };
 
 /// An instruction's registers for one operand.
 pub(super) type Words = SmallVec<[Val; 4]>;
-
-/// The scale that means one.
-const UNIT_SCALE: u32 = 127;
 
 enum Elements {
     Held(Layout, Registers),
@@ -188,16 +185,26 @@ impl Lowerer<'_> {
         self.join_accumulator(op.results[0], &tiles);
     }
 
+    /// For each operand, a word with the scales of the thread's blocks.
     fn scales(&mut self, op: &Op, plan: &Plan, index: u32, step: u32) -> Option<[Val; 2]> {
         let OpKind::DotScaled(_) = op.kind else { return None };
-        let blocks = plan.instruction?.shape[2] / 32;
-        Some(OPERANDS.map(|operand| match op.dot().scales[operand as usize] {
-            Some(scales) => self.get(scales)[self.layout(scales).register_of(plan.scale_index(
-                operand,
-                index,
-                step * blocks,
-            ))],
-            None => self.b.word(UNIT_SCALE),
+        let instruction = plan.instruction?;
+        let scaling = plan.scaling()?;
+        let blocks = instruction.shape[2] / scaling.block;
+        // On AMD, each of a step's blocks is in other lanes.
+        let held = if instruction.unit == Unit::MmaSync { blocks } else { 1 };
+        Some(OPERANDS.map(|operand| {
+            let scale = |block: u32| match op.dot().scales[operand as usize] {
+                Some(scales) => {
+                    let element = plan.scale_index(operand, index, step * blocks + block);
+                    self.get(scales)[self.layout(scales).register_of(element)]
+                }
+                None => self.b.word(scaling.one().into()),
+            };
+            match Vec::from_iter((0..held).map(scale))[..] {
+                [only] => only,
+                ref several => self.b.pack(several, Scalar::I8)[0],
+            }
         }))
     }
 

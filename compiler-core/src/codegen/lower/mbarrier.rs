@@ -35,7 +35,7 @@ impl Lowerer<'_> {
                 let parity = self.b.int_by(Int::And, parity, 1);
                 self.touch(Touch::Read(buffer));
                 self.nvidia(Nvidia::Mbarrier(kind), &[address, predicate, parity]);
-                self.touch_all(view.kept, Touch::Keep);
+                self.keep_buffers(view.kept);
             }
             BarrierOp::Arrive { count } if count.is_multiple_of(self.warps.count) => {
                 // Each warp arrives for itself, so none waits for the others.

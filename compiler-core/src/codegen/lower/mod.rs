@@ -2,6 +2,7 @@
 
 mod atomic;
 mod buffer;
+mod chosen;
 mod control;
 mod convert;
 mod counter;
@@ -21,8 +22,10 @@ mod scan;
 mod scatter;
 mod scratch;
 mod shared;
+mod tensor_memory;
 mod tiles;
 mod tma;
+mod tma_rows;
 mod warps;
 mod wgmma;
 
@@ -32,7 +35,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Diagnostic, Scalar, SharedAccess, SharedBuffer,
+    Diagnostic, Scalar, SharedAccess, SharedBuffer, TensorBuffer,
     analysis::{Analysis, Buffers},
     ir::{BlockId, Elementwise, Function, Op, OpId, OpKind, Value, Window},
     layout::{Layout, apply, broadcast_mask, compress, invert_permutation, transposition},
@@ -85,6 +88,7 @@ pub(crate) struct Lowered {
     pub buffers: PrimaryMap<Buffer, BufferData>,
     /// The same buffers, once they have been given their places.
     pub placed: Vec<SharedBuffer>,
+    pub tensor_buffers: Vec<TensorBuffer>,
     pub shared_accesses: Vec<SharedAccess>,
     pub placements: placements::Placements,
 }
@@ -104,6 +108,7 @@ struct Lowerer<'a> {
     warps: warps::Warps,
     specialised: Option<partitions::Specialised<'a>>,
     scratch: Option<scratch::Scratch>,
+    tensor_memory: tensor_memory::TensorMemory,
     /// The loads from shared memory that are put off until a dot needs their elements, each with its tile.
     deferred: FxHashMap<Value, Value>,
     buffers: PrimaryMap<Buffer, BufferData>,
@@ -142,6 +147,7 @@ pub(crate) fn lower(
         },
         specialised: None,
         scratch: None,
+        tensor_memory: tensor_memory::TensorMemory::default(),
         deferred,
         buffers: PrimaryMap::new(),
         shared_accesses: Vec::new(),
@@ -159,6 +165,7 @@ pub(crate) fn lower(
     }
     lowerer.b.span = function.span;
     let scratch = lowerer.claim_scratch()?;
+    lowerer.claim_tensor_memory()?;
     lowerer.program(crew)?;
     let Lowerer {
         b,
@@ -166,6 +173,7 @@ pub(crate) fn lower(
         shared_accesses,
         placements,
         diagnostics,
+        tensor_memory,
         ..
     } = lowerer;
     remarks.extend(diagnostics);
@@ -186,6 +194,7 @@ pub(crate) fn lower(
         program,
         buffers,
         placed: Vec::new(),
+        tensor_buffers: tensor_memory.into_buffers(),
         shared_accesses,
         placements,
     })
@@ -314,6 +323,9 @@ impl<'a> Lowerer<'a> {
             .filter(|value| !self.deferred.contains_key(value));
         let largest = held.map(|&value| self.register_count(value)).max().unwrap_or(0);
         self.reserve(largest.saturating_mul(32))?;
+        if op.kind.is_control_flow() {
+            self.keep_chosen_buffers(op);
+        }
         match &op.kind {
             OpKind::Yield | OpKind::Condition | OpKind::Return | OpKind::Assume => {}
             OpKind::Hint(hint) => self.hint(op, hint),
@@ -328,6 +340,7 @@ impl<'a> Lowerer<'a> {
             OpKind::Store(hints) => self.store(op, *hints),
             OpKind::AtomicRmw(kind, order) => self.atomic(op, Some(*kind), *order),
             OpKind::AtomicCas(order) => self.atomic(op, None, *order),
+            _ if self.is_tensor_op(op) => self.tensor_op(op)?,
             OpKind::Shared(kind) => self.shared_op(op, kind),
             OpKind::Mbarrier(kind) => self.mbarrier(op, *kind)?,
             OpKind::Tma(kind) => self.tma(op, *kind)?,

@@ -35,7 +35,7 @@ pub(super) struct Exchange {
 
 impl Placements {
     /// Gives the new placement's position, unless the same op has already given the same.
-    fn add(&mut self, placement: Placement) -> Option<usize> {
+    pub(super) fn add(&mut self, placement: Placement) -> Option<usize> {
         let known = self.by_span.entry(placement.span).or_default();
         if known.iter().any(|&at| self.all[at] == placement) {
             return None;
@@ -59,6 +59,7 @@ impl Lowerer<'_> {
         let exchange = self.placements.exchange.take();
         match op.kind {
             OpKind::Dot(_) | OpKind::DotScaled(_) => self.record_dot(op),
+            OpKind::Tensor(_) => self.record_tensor_op(op),
             OpKind::Load(_) => self.record_in_threads(op.results[0], op.span, Role::Loaded),
             OpKind::Store(_) | OpKind::AtomicRmw(..) => self.record_in_threads(op.operands[1], op.span, Role::Stored),
             OpKind::Shared(SharedOp::Load) if self.deferred.contains_key(&op.results[0]) => {}
@@ -100,7 +101,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn placement(&self, value: Value, span: Span, role: Role, storage: Storage) -> Placement {
+    pub(super) fn placement(&self, value: Value, span: Span, role: Role, storage: Storage) -> Placement {
         let shape = self.function.ty(value).shape.to_vec();
         Placement {
             value: self.name_of(value),
@@ -112,7 +113,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn record_in_threads(&mut self, value: Value, span: Span, role: Role) {
+    pub(super) fn record_in_threads(&mut self, value: Value, span: Span, role: Role) {
         if let Some(layout) = self.function.ty(value).layout() {
             self.placements
                 .add(self.placement(value, span, role, in_threads(layout)));
@@ -220,7 +221,7 @@ impl Lowerer<'_> {
     }
 
     /// The value's name or, failing that, the name of what it is a copy of, or the text that computes it.
-    fn name_of(&self, value: Value) -> String {
+    pub(super) fn name_of(&self, value: Value) -> String {
         if let Some(content) = self.tiles[value].and_then(|tile| self.placements.contents.get(&tile.buffer)) {
             let is_view = self
                 .function

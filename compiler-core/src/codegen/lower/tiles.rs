@@ -61,7 +61,10 @@ impl Lowerer<'_> {
             .any(|feature| self.settings.target.has(feature));
         match *kind {
             SharedOp::Alloc => {
-                self.alloc(op.results[0]);
+                // One that a loop carries has been allocated before that loop.
+                if self.tiles[op.results[0]].is_none() {
+                    self.alloc(op.results[0]);
+                }
                 if let [contents] = op.operands[..] {
                     self.store_tile(op.results[0], contents, &self.get(contents));
                 }
@@ -159,7 +162,7 @@ impl Lowerer<'_> {
         });
     }
 
-    fn alloc(&mut self, buffer: Value) {
+    pub(super) fn alloc(&mut self, buffer: Value) {
         let function = self.function;
         let ty = function.ty(buffer);
         let users = self.allocations.users_of(buffer).iter().map(|&op| &function[op]);

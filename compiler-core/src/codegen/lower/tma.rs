@@ -33,7 +33,11 @@ impl Lowerer<'_> {
                 });
             }
             TmaOp::AsDescriptor => self.forward(op.input(), op.results[0]),
-            TmaOp::Load { by_rows: true, .. } | TmaOp::Store { by_rows: true, .. } => return Err(self.unsupported(op)),
+            TmaOp::Load {
+                by_rows: true,
+                slot_is_free,
+            } => self.tma_gather(op, slot_is_free)?,
+            TmaOp::Store { by_rows: true, .. } => self.tma_scatter(op)?,
             TmaOp::Load { slot_is_free, .. } => self.tma_load(op, slot_is_free),
             TmaOp::Store { reduce, .. } => self.tma_store(op, Tma::Store(reduce)),
             TmaOp::StoreWait { pending, reads_only } => {

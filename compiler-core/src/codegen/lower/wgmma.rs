@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Lowerer, dot::Words};
+use super::{Lowerer, Tile, dot::Words};
 use crate::{
     ir::{DotForm, KOrder, Op, OpKind, Operand, Plan, Value},
-    layout::{Bases, Swizzle, apply, bits_of},
+    layout::{Bases, MatrixDescriptor, Swizzle, apply, bits_of},
+    target::Unit,
     thread::{self, Float, Int, Mma, Nvidia, Pure, Touch, Val, Wgmma, Width},
 };
 
@@ -50,9 +51,22 @@ impl Lowerer<'_> {
         };
         let bases: Bases = plan.accumulator.warps.iter().enumerate().map(group_offset).collect();
         let warp = self.warp_id();
+        let of_warpgroup = self.b.linear_map(warp, &bases);
+        let words = self.descriptor_words(tile, matrix, of_warpgroup);
+        self.touch(Touch::Read(tile.buffer));
+        Descriptor {
+            operand,
+            offsets,
+            words,
+            transposed: !matrix.k_major,
+        }
+    }
+
+    /// The two words of the descriptor for the part of `tile` that starts `offset` bytes on.
+    pub(super) fn descriptor_words(&mut self, tile: Tile, matrix: MatrixDescriptor, offset: Val) -> [Val; 2] {
         let parts = [
             self.b.pure(Pure::BufferOffset(tile.buffer), &[], Width::B32),
-            self.b.linear_map(warp, &bases),
+            offset,
             self.unswizzle(tile.origin, matrix.swizzle),
         ];
         let base = self.b.pure(Pure::SharedBase, &[], Width::B32);
@@ -64,18 +78,11 @@ impl Lowerer<'_> {
         let start = self.b.extract(address, 4, 14);
         let slot = self.b.int_by(Int::ShrU, tile.slot, 4);
         let start = self.b.int(Int::Add, start, slot);
-        let words = [
+        [
             self.b
                 .int_by(Int::Add, start, u64::from(matrix.leading_bytes / 16) << 16),
             self.b.word((matrix.stride_bytes / 16) | (swizzle << 30)),
-        ];
-        self.touch(Touch::Read(tile.buffer));
-        Descriptor {
-            operand,
-            offsets,
-            words,
-            transposed: !matrix.k_major,
-        }
+        ]
     }
 
     pub(super) fn unswizzle(&mut self, offset: Val, swizzle: Swizzle) -> Val {
@@ -249,7 +256,7 @@ impl Lowerer<'_> {
             .settings
             .target
             .matrix_instructions()
-            .any(|instruction| instruction.unit.issue().is_async)
+            .any(|instruction| instruction.unit == Unit::Wgmma)
         {
             return;
         }

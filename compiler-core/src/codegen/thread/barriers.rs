@@ -136,6 +136,7 @@ impl Finder<'_> {
         match (touch, later) {
             (_, Release) => true,
             (Global(earlier), Global(later)) => later.must_follow(earlier, in_earlier_trip),
+            (Tensor(earlier), Tensor(later)) => later.must_follow(earlier),
             (Write(a) | Arrived(a), Read(b) | Write(b)) | (Read(a) | StillRead(a), Write(b) | Overwrite(b)) => {
                 self.overlap(a, b)
             }

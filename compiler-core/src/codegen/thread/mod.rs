@@ -17,6 +17,7 @@ mod placement;
 mod print;
 mod regroup;
 mod simplify;
+mod tcgen05;
 mod turns;
 mod verify;
 
@@ -32,6 +33,7 @@ pub(crate) use order::order_for_registers;
 pub(crate) use ordering::{GlobalKind, GlobalTouch};
 pub(crate) use placement::{BufferData, place_buffers};
 pub(crate) use print::print;
+pub(crate) use tcgen05::*;
 pub(crate) use turns::take_turns;
 pub(crate) use verify::verify;
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::Mma;
+use super::{Mma, Tcgen05};
 use crate::ir::{AtomicOp, BarrierOp, Effects, InlineAsm, MapFormat, Scope};
 
 #[derive(Clone, Debug)]
@@ -38,6 +38,7 @@ pub(crate) enum Nvidia {
     /// `address, predicate`, and for a wait the parity.
     Mbarrier(BarrierOp),
     Tma(Tma),
+    Tcgen05(Tcgen05),
     /// `predicate, values..`: `printf`, with each value already promoted as C would.
     Print(Rc<str>),
     InlineAsm(Rc<InlineAsm>),
@@ -71,6 +72,9 @@ pub(crate) enum Tma {
     Load,
     /// `predicate, map, shared address, coordinates..`
     Store(Option<AtomicOp>),
+    /// As `Load` and `Store`, with a column and four rows for the coordinates.
+    Gather,
+    Scatter,
     /// Closes a group of stores.
     Commit,
     Wait {
@@ -94,6 +98,7 @@ impl Nvidia {
             | Self::SetRegisters { .. } => Effects::SYNCHRONISES,
             Self::Mbarrier(_) => Effects::SYNCHRONISES | Effects::WRITES_SHARED,
             Self::Tma(op) => op.effects(),
+            Self::Tcgen05(op) => op.effects(),
             Self::Elect => Effects::empty(),
             Self::InlineAsm(asm) if asm.pure => Effects::empty(),
             Self::InlineAsm(_) | Self::Print(_) => Effects::OBSERVABLE,
@@ -105,8 +110,8 @@ impl Tma {
     fn effects(self) -> Effects {
         match self {
             Self::WriteMap { .. } => Effects::WRITES_SHARED,
-            Self::Load => Effects::READS_GLOBAL | Effects::WRITES_SHARED,
-            Self::PublishMap | Self::Store(_) => Effects::READS_SHARED | Effects::WRITES_GLOBAL,
+            Self::Load | Self::Gather => Effects::READS_GLOBAL | Effects::WRITES_SHARED,
+            Self::PublishMap | Self::Store(_) | Self::Scatter => Effects::READS_SHARED | Effects::WRITES_GLOBAL,
             Self::AcquireMap | Self::Commit | Self::Wait { .. } => Effects::SYNCHRONISES,
         }
     }

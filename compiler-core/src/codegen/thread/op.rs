@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use cranelift_entity::entity_impl;
 
-use super::{GlobalTouch, Nvidia};
+use super::{GlobalTouch, Nvidia, TensorTouch};
 use crate::{
     ir::{AtomicOp, AtomicOrder, Effects, FloatPredicate, IntPredicate, MemoryHints, Scalar},
     target::{Input, MatrixInstruction},
@@ -237,7 +237,7 @@ pub(crate) struct Mma {
     pub inputs: [Input; 2],
     /// How many arguments A has, and B.
     pub counts: [usize; 2],
-    /// Whether two more arguments hold an E8M0 scale in their low byte.
+    /// Whether two more arguments hold the scales, from their low byte.
     pub scaled: bool,
 }
 
@@ -288,6 +288,8 @@ pub(crate) enum Touch {
     StillRead(Buffer),
     /// An access to global memory that another thread's access may have to wait for.
     Global(GlobalTouch),
+    /// The same in tensor memory.
+    Tensor(TensorTouch),
     /// TMA is about to write, so the threads' own earlier writes need a proxy fence.
     AsyncWrite(Buffer),
     /// One thread is about to speak for all, whose accesses so far must be over.

@@ -37,7 +37,7 @@ impl Touch {
             | Self::StillRead(buffer)
             | Self::AsyncWrite(buffer)
             | Self::Keep(buffer) => Some(buffer),
-            Self::Global(_) | Self::Release | Self::Fork(_) | Self::Join(_) => None,
+            Self::Global(_) | Self::Tensor(_) | Self::Release | Self::Fork(_) | Self::Join(_) => None,
         }
     }
 }

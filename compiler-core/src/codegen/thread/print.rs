@@ -150,6 +150,14 @@ fn mnemonic(op: &Op) -> String {
         Op::Touch(Touch::StillRead(buffer)) => format!("touch.still_read {buffer}"),
         Op::Touch(Touch::Global(_)) => "touch.global".into(),
         Op::Touch(Touch::AsyncWrite(buffer)) => format!("touch.async_write {buffer}"),
+        Op::Touch(Touch::Tensor(touch)) => {
+            format!(
+                "touch.tensor.{} {}..{}",
+                word(touch.kind),
+                touch.first_column,
+                touch.end_column
+            )
+        }
         Op::Touch(Touch::Release) => "touch.release".into(),
         Op::Touch(Touch::Keep(buffer)) => format!("touch.keep {buffer}"),
         Op::Touch(Touch::Fork(number)) => format!("touch.fork.{number}"),
@@ -225,6 +233,7 @@ fn nvidia(op: &Nvidia) -> String {
         Nvidia::SetRegisters { count, .. } => format!("set_registers.{count}"),
         Nvidia::Mbarrier(op) => mbarrier(*op),
         Nvidia::Tma(op) => tma(*op),
+        Nvidia::Tcgen05(op) => op.to_string(),
         Nvidia::Print(format) => format!("print {format:?} if"),
         Nvidia::InlineAsm(asm) => format!("asm {:?}", asm.text),
     }
@@ -248,6 +257,8 @@ fn tma(op: Tma) -> String {
         Tma::AcquireMap => "tensor_map.acquire".into(),
         Tma::Load => "tma.load".into(),
         Tma::Store(reduce) => format!("tma.{}", reduce.map_or("store".into(), word)),
+        Tma::Gather => "tma.gather".into(),
+        Tma::Scatter => "tma.scatter".into(),
         Tma::Commit => "tma.commit".into(),
         Tma::Wait { pending, .. } => format!("tma.wait.{pending}"),
     }

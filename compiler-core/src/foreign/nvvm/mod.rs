@@ -131,6 +131,7 @@ pub(crate) fn compile(source: &str, options: &Options) -> Compilation {
         asm: emit::module(&functions, &mnemonics, target),
         dots,
         shared_buffers: Vec::new(),
+        tensor_buffers: Vec::new(),
         resources: Resources {
             estimated: true,
             ..Resources::default()

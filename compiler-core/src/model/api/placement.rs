@@ -36,6 +36,8 @@ pub enum Role {
     OperandB,
     DotResult,
     Stored,
+    /// It waits in tensor memory.
+    TensorMemory,
 }
 
 /// What holds a tensor's elements.
@@ -53,6 +55,9 @@ pub enum Storage {
         /// How many four-byte banks a read meets.
         banks: u32,
     },
+    /// Blackwell's. An element's lane, and its byte offset along that lane, are the sums of the entries picked by the set
+    /// bits of its row-major index. A column is four bytes.
+    TensorMemory { lanes: Vec<u32>, bytes: Vec<u32> },
 }
 
 /// Where the assembly keeps one of a thread's elements of a fragment.

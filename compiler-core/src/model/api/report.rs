@@ -79,6 +79,8 @@ pub struct Kernel {
     pub asm: Listing,
     pub dots: Vec<DotReport>,
     pub shared_buffers: Vec<SharedBuffer>,
+    #[serde(default)]
+    pub tensor_buffers: Vec<TensorBuffer>,
     pub resources: Resources,
     /// Filled if [`Options::inspect`](crate::Options::inspect) is set.
     pub values: Vec<ValueReport>,
@@ -173,6 +175,23 @@ pub struct SharedBuffer {
     pub lifetime: [u32; 2],
 }
 
+/// Some of the 512 columns of Blackwell's tensor memory, and what they are for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TensorBuffer {
+    /// The op that allocates it.
+    pub span: Span,
+    pub purpose: String,
+    /// Zero, or 16 for a tile of 64 rows that lies in the lanes which another such leaves free.
+    pub first_lane: u32,
+    pub first_column: u32,
+    /// Of all its slots together.
+    pub columns: u32,
+    pub slots: u32,
+    /// From its allocation to its last use, in steps that all of a kernel's buffers of tensor memory count alike.
+    pub lifetime: [u32; 2],
+}
+
 /// What a kernel takes of one SM or CU. An `nvvm.mma.sync` file is no whole kernel, and has zeros and no limiter.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -189,7 +208,7 @@ pub struct Resources {
     pub programs_per_core: u32,
     /// Their warps, as a fraction of the most that it can hold.
     pub occupancy: f32,
-    /// What keeps more from fitting: `registers`, `shared memory`, `warps` or `programs`.
+    /// What keeps more from fitting: `registers`, `shared memory`, `tensor memory`, `warps` or `programs`.
     pub limiter: String,
 }
 

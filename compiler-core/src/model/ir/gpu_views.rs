@@ -58,6 +58,22 @@ pub(crate) struct DescriptorStoreOp<'a> {
     pub coordinates: &'a [Value],
 }
 
+/// A `ttng.tmem_store`, or a `ttng.tmem_alloc` with contents.
+#[derive(Clone, Copy)]
+pub(crate) struct TensorStoreOp {
+    pub value: Value,
+    pub tile: Value,
+    pub predicate: Option<Value>,
+}
+
+/// A `ttng.tmem_copy`.
+#[derive(Clone, Copy)]
+pub(crate) struct TensorCopyOp {
+    pub source: Value,
+    pub destination: Value,
+    pub barrier: Option<Value>,
+}
+
 /// A `ttg.memdesc_index`.
 #[derive(Clone, Copy)]
 pub(crate) struct IndexOp {
@@ -152,6 +168,34 @@ impl Op {
             descriptor,
             value,
             coordinates,
+        }
+    }
+
+    pub(crate) fn as_tensor_store(&self) -> Option<TensorStoreOp> {
+        match (&self.kind, &self.operands[..]) {
+            (OpKind::Tensor(TensorOp::Store), &[value, tile, predicate]) => Some(TensorStoreOp {
+                value,
+                tile,
+                predicate: Some(predicate),
+            }),
+            (OpKind::Tensor(TensorOp::Alloc), &[value]) => Some(TensorStoreOp {
+                value,
+                tile: self.results[0],
+                predicate: None,
+            }),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn tensor_store(&self) -> TensorStoreOp {
+        self.as_tensor_store().expect("the op stores to tensor memory")
+    }
+
+    pub(crate) fn tensor_copy(&self) -> TensorCopyOp {
+        TensorCopyOp {
+            source: self.operands[0],
+            destination: self.operands[1],
+            barrier: self.operands.get(2).copied(),
         }
     }
 

@@ -10,6 +10,8 @@ mod gpu_views;
 mod math;
 mod op;
 mod plan;
+mod tensor_dot;
+mod tensor_plan;
 mod types;
 mod views;
 
@@ -19,9 +21,11 @@ pub(crate) use cfg::{Cfg, edges};
 pub(crate) use effects::Effects;
 pub(crate) use function::{Block, BlockId, Def, Function, Hints, Module, Op, OpId, Value, ValueData, Window};
 pub(crate) use gpu_ops::*;
+pub(crate) use gpu_views::TensorStoreOp;
 pub(crate) use math::MathFn;
 pub(crate) use op::*;
 pub(crate) use plan::{KOrder, OPERANDS, Operand, Plan};
+pub(crate) use tensor_dot::{Factor, TensorDot};
 pub(crate) use types::{Elem, Encoding, Shape, Type, shape_fault};
 pub(crate) use views::{ForOp, MemoryOp};
 

@@ -2,8 +2,8 @@
 
 use crate::{
     Scalar,
-    layout::{Bases, Layout, MatrixDescriptor, SharedLayout, Swizzle, bits_of, union},
-    target::{Bit, Fragment, Input, Issue, MatrixInstruction, Residence, Unit},
+    layout::{Bases, BoxedTile, Layout, MatrixDescriptor, SharedLayout, Swizzle, bits_of, union},
+    target::{Bit, Fragment, Input, Issue, MatrixInstruction, Residence, Scaling, Unit},
 };
 
 /// One of a dot's two multiplied operands.
@@ -27,7 +27,7 @@ pub(crate) struct Plan {
     /// The element types in which they arrive. fp4 comes in pairs, as `i8`.
     pub stored: [Scalar; 2],
     pub accumulator: Layout,
-    /// The N of one wgmma.
+    /// The N of one wgmma, or of one tcgen05.
     pub wgmma_n: u32,
     /// Whether the instruction gets A first though its unit [swaps operands](Issue::swaps_operands) by default.
     pub is_untransposed: bool,
@@ -47,7 +47,7 @@ impl Plan {
     pub(crate) fn issue(&self) -> Issue {
         let usual = self
             .instruction
-            .map_or(Issue::IN_WARP, |instruction| instruction.unit.issue());
+            .map_or(Issue::IN_WARP, |instruction| instruction.issue());
         Issue {
             swaps_operands: usual.swaps_operands && !self.is_untransposed,
             ..usual
@@ -55,7 +55,14 @@ impl Plan {
     }
 
     pub(crate) fn residence(&self, operand: Operand) -> Residence {
+        if self.uses_tensor_memory() && !self.has_room_for_a() {
+            return Residence::Shared;
+        }
         self.issue().operands[operand as usize]
+    }
+
+    pub(crate) fn scaling(&self) -> Option<Scaling> {
+        self.instruction?.block_scaling()
     }
 
     /// Whether the instruction itself reads shared memory, and so dictates how tiles lie there.
@@ -132,8 +139,10 @@ impl Plan {
 
     /// What a lane gives to one instruction.
     pub(crate) fn fragment(&self, operand: Operand) -> Option<Fragment> {
-        let fragment = self.instruction?.fragments[usize::from((operand == Operand::B) != self.issue().swaps_operands)];
-        let elements = &fragment.elements[..fragment.elements.len() - usize::from(self.is_packed(operand))];
+        let instruction = self.instruction.filter(|_| !self.uses_tensor_memory())?;
+        let fragment = instruction.fragments[usize::from((operand == Operand::B) != self.issue().swaps_operands)];
+        // Two fp4s are one stored element.
+        let elements = &fragment.elements[usize::from(self.is_packed(operand))..];
         Some(Fragment { elements, ..fragment })
     }
 
@@ -181,7 +190,7 @@ impl Plan {
     pub(crate) fn k_orders(&self, a: Option<&Layout>) -> [KOrder; 2] {
         let is_free = self
             .instruction
-            .is_some_and(|instruction| !matches!(instruction.unit, Unit::Wgmma | Unit::MfmaF8f6f4));
+            .is_some_and(|instruction| !self.reads_shared() && instruction.block_scaling().is_none());
         if let (Some(a), Some(fragment), true) = (a, self.fragment(Operand::A), is_free) {
             let k_lanes = fragment
                 .lanes
@@ -207,6 +216,9 @@ impl Plan {
 
     /// The layout in which the instructions take an operand, with one instruction's registers first.
     pub(crate) fn operand_layout(&self, operand: Operand, order: &KOrder) -> Layout {
+        if self.uses_tensor_memory() && operand == Operand::A && self.has_room_for_a() {
+            return self.a_in_registers();
+        }
         let project = |bases: &Bases| {
             bases
                 .iter()
@@ -234,24 +246,45 @@ impl Plan {
         layout
     }
 
-    /// The index, among an operand's `[M or N, K / 32]` scales, of block `block` for the accumulator's element `index`.
+    /// M or N, and the number of blocks along K.
+    pub(crate) fn scale_shape(&self, operand: Operand) -> [u32; 2] {
+        let scaling = self.scaling().expect("the instruction takes scales");
+        [self.shape[operand as usize], self.shape[2] / scaling.block]
+    }
+
+    /// The index, among an operand's scales, of block `block` for the accumulator's element `index`.
     pub(crate) fn scale_index(&self, operand: Operand, index: u32, block: u32) -> u32 {
-        let [m, n, k] = self.shape;
+        let [m, n, _] = self.shape;
         let row = if operand == Operand::A {
             index / n
         } else {
             index / (m * n) * n + index % n
         };
-        row * (k / 32) + block
+        row * self.scale_shape(operand)[1] + block
     }
 
-    /// The layout in which a scaled instruction takes an operand's scales: each group of lanes has one block's.
+    /// The layout in which a scaled instruction takes an operand's scales.
     pub(crate) fn scale_layout(&self, operand: Operand) -> Layout {
+        // On AMD each group of lanes has one block's. For `mma.sync`, the first two lanes of each four have all the blocks
+        // of A's rows `r` and `r + 8`, and the first has those of B's column.
+        const BY_QUAD: [&[Bit]; 2] = [
+            &[Bit::M(3), Bit::Same, Bit::M(0), Bit::M(1), Bit::M(2)],
+            &[Bit::Same, Bit::Same, Bit::N(0), Bit::N(1), Bit::N(2)],
+        ];
+        let Some(fragment) = self.fragment(operand) else {
+            return self.scales_in_registers(operand);
+        };
+        let is_mma_sync = self
+            .instruction
+            .is_some_and(|instruction| instruction.unit == Unit::MmaSync);
+        let lane_bits = if is_mma_sync {
+            BY_QUAD[operand as usize]
+        } else {
+            fragment.lanes
+        };
         let mut blocks = bits_of(u32::MAX);
-        let lanes = self
-            .fragment(operand)
+        let lanes = lane_bits
             .iter()
-            .flat_map(|fragment| fragment.lanes)
             .map(|&bit| match bit {
                 Bit::K(_) => blocks.next().unwrap_or(0),
                 _ => self.scale_index(operand, self.accumulator_bit(bit), 0),
@@ -263,22 +296,44 @@ impl Plan {
             .iter()
             .map(|&index| self.scale_index(operand, index, 0))
             .collect();
-        Layout::of_threads(
-            self.batch * self.shape[operand as usize] * self.shape[2] / 32,
-            lanes,
-            warps,
-        )
+        let [rows, blocks] = self.scale_shape(operand);
+        Layout::of_threads(self.batch * rows * blocks, lanes, warps)
     }
 
-    /// The width in bytes of the strips in which wgmma reads an operand, if it can with that side contiguous.
+    /// Whether the instruction can read an operand from shared memory with M or N contiguous.
+    pub(crate) fn can_transpose(&self, operand: Operand) -> bool {
+        match self.stored[operand as usize].bytes() {
+            1 => self.uses_tensor_memory() && !self.is_packed(operand),
+            bytes => bytes == 2,
+        }
+    }
+
+    /// The M of one wgmma or tcgen05 for A, and its N for B.
+    fn outer_extent(&self, operand: Operand) -> u32 {
+        match operand {
+            Operand::A if self.uses_tensor_memory() => self.shape[0].min(128),
+            Operand::A => 64,
+            Operand::B => self.wgmma_n,
+        }
+    }
+
+    /// Whether fp4 is read by an instruction that also reads fp8, and so must take as much room.
+    fn has_gaps(&self, operand: Operand) -> bool {
+        self.is_packed(operand)
+            && self
+                .instruction
+                .is_some_and(|instruction| !instruction.reads_only_fp4())
+    }
+
+    /// The width in bytes of the strips in which wgmma or tcgen05 reads an operand, if it can with that side contiguous.
     pub(crate) fn wgmma_strip(&self, operand: Operand, k_contiguous: bool) -> Option<u32> {
         let bytes = self.stored[operand as usize].bytes();
         let extent = if k_contiguous {
-            self.shape[2]
+            self.depth(operand) << u32::from(self.has_gaps(operand))
         } else {
-            [64, self.wgmma_n][operand as usize]
+            self.outer_extent(operand)
         };
-        Some((extent * bytes).min(128)).filter(|&width| width >= 32 && (k_contiguous || bytes == 2))
+        Some((extent * bytes).min(128)).filter(|&width| width >= 32 && (k_contiguous || self.can_transpose(operand)))
     }
 
     pub(crate) fn wgmma_layout(&self, operand: Operand, k_contiguous: bool) -> Option<SharedLayout> {
@@ -288,27 +343,40 @@ impl Plan {
         } else {
             (self.count(operand) - 1) & !k_mask
         };
-        let width = self.wgmma_strip(operand, k_contiguous)?;
+        let swizzle = Swizzle::of_width(self.wgmma_strip(operand, k_contiguous)?)?;
+        if self.has_gaps(operand) {
+            let tile = BoxedTile {
+                swizzle,
+                element_bytes: 1,
+                transposed: operand == Operand::B,
+                fp4_padded: true,
+            };
+            return Some(match operand {
+                Operand::A => tile.layout(&[self.shape[0], self.depth(operand)]),
+                Operand::B => tile.layout(&[self.depth(operand), self.shape[1]]),
+            });
+        }
         Some(SharedLayout::strips(
             inner,
             (self.count(operand) - 1) & !inner,
             self.stored[operand as usize].bytes(),
-            Swizzle::of_width(width)?,
+            swizzle,
         ))
     }
 
-    /// How wgmma would be told of an operand that lies as `layout` says, if it can read it so.
+    /// How wgmma or tcgen05 would be told of an operand that lies as `layout` says, if it can read it so.
     pub(crate) fn matrix_descriptor(&self, operand: Operand, layout: &SharedLayout) -> Option<MatrixDescriptor> {
-        let [rows, _, depth] = self.instruction?.shape;
-        let outer_extent = [rows, self.wgmma_n][operand as usize];
+        let instruction = self.instruction.filter(|_| !self.has_gaps(operand))?;
+        let depth = instruction.shape[2] >> u32::from(self.is_packed(operand));
+        let outer_extent = self.outer_extent(operand);
         let k_mask = self.k_mask(operand);
         let k_bits: Bases = bits_of(k_mask).take(depth.ilog2() as usize).collect();
         let outer_bits: Bases = bits_of((self.count(operand) - 1) & !k_mask)
             .take(outer_extent.ilog2() as usize)
             .collect();
         let bytes = self.stored[operand as usize].bytes();
-        // Only 16-bit operands can be transposed as they are read.
-        MatrixDescriptor::of(layout, bytes, &k_bits, &outer_bits).filter(|found| found.k_major || bytes == 2)
+        let can_transpose = self.can_transpose(operand) && outer_extent * bytes >= Swizzle::NONE.width();
+        MatrixDescriptor::of(layout, bytes, &k_bits, &outer_bits).filter(|found| found.k_major || can_transpose)
     }
 }
 

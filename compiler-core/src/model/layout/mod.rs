@@ -10,6 +10,7 @@ mod named;
 mod shared;
 mod swizzle;
 mod tensor_memory;
+mod tensor_transfer;
 mod transfer;
 
 use smallvec::SmallVec;
@@ -20,7 +21,11 @@ pub(crate) use distributed::{Layout, Threads};
 pub(crate) use named::{Blocked, NamedLayout};
 pub(crate) use shared::{Padding, SharedLayout};
 pub(crate) use swizzle::{BoxedTile, MatrixDescriptor, Swizzle};
-pub(crate) use tensor_memory::{TensorMemoryFormat, TensorMemoryLayout};
+pub(crate) use tensor_memory::{
+    CELL_BYTES, COLUMN_ALIGNMENT, MOST_BLOCK_COLUMNS, Place, Places, TENSOR_COLUMNS, TensorMemoryFormat,
+    TensorMemoryLayout,
+};
+pub(crate) use tensor_transfer::{TensorShape, TensorTransfer};
 pub(crate) use transfer::{Side, Transfer};
 
 /// A linear map, as the image of each input bit.

@@ -146,6 +146,11 @@ impl BoxedTile {
 }
 
 impl SharedLayout {
+    /// Whether no byte is in the second half of any chunk, as in a tile that is [`fp4_padded`](BoxedTile::fp4_padded).
+    pub(crate) fn has_fp4_gaps(&self) -> bool {
+        self.offsets.iter().all(|offset| offset & (CHUNK_BYTES / 2) == 0)
+    }
+
     /// The layout in which the index bits change in `order`, from the fastest, and then go through `tile`'s swizzle.
     fn swizzled_in_order(order: &[u32], tile: BoxedTile) -> Self {
         let place = |offset: u32| {

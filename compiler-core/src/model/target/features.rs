@@ -19,6 +19,12 @@ pub(crate) enum Feature {
     Mbarrier,
     /// The tensor memory accelerator, with mbarriers that count its bytes, and `elect.sync`.
     Tma,
+    /// TMA can load four rows by index.
+    TmaGather,
+    /// And store them.
+    TmaScatter,
+    /// Tensor memory, and the tcgen05 instructions that use it.
+    TensorMemory,
     /// Lets warpgroups trade registers: `setmaxnreg`.
     RegisterReallocation,
     /// Adds, subtracts and multiplies two f16s in one register.

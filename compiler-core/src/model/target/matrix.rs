@@ -1,5 +1,7 @@
 //! How the tables describe a matrix instruction.
 
+use std::fmt;
+
 use super::Target;
 use crate::Scalar;
 
@@ -8,18 +10,21 @@ pub(crate) enum Unit {
     MmaSync,
     /// Four warps at once, asynchronously, with B in shared memory and N up to 256.
     Wgmma,
+    /// Started by one thread, asynchronously, with the accumulator in tensor memory, M of 64 or 128, and N up to 256.
+    Tcgen05,
     Mfma,
     /// MFMA over any mix of fp8 and fp4, with an optional scale for each 32 elements of K.
     MfmaF8f6f4,
     Wmma,
 }
 
-/// How a unit's instructions are issued, and where they find their operands. Every accumulator is in registers.
+/// How a unit's instructions are issued, and where they find their operands.
 #[derive(Clone, Copy)]
 pub(crate) struct Issue {
     /// For A and for B.
     pub operands: [Residence; 2],
-    /// How many warps issue one instruction together. They lie along M.
+    pub accumulator: Residence,
+    /// How many warps hold one instruction's result, or reach it in tensor memory. They lie along M.
     pub warps: u32,
     /// Whether it goes on running after it is issued, until it is waited for.
     pub is_async: bool,
@@ -35,13 +40,16 @@ pub(crate) struct Issue {
 pub(crate) enum Residence {
     Registers,
     Shared,
+    /// In shared memory, or else in registers. For tcgen05 it goes from those to tensor memory.
     Either,
+    Tensor,
 }
 
 impl Issue {
     /// That of `mma.sync`, and of plain multiply-adds.
     pub(crate) const IN_WARP: Self = Self {
         operands: [Residence::Registers; 2],
+        accumulator: Residence::Registers,
         warps: 1,
         is_async: false,
         swaps_operands: false,
@@ -58,6 +66,10 @@ impl Unit {
                 warps: 4,
                 is_async: true,
                 ..Issue::IN_WARP
+            },
+            Self::Tcgen05 => Issue {
+                accumulator: Residence::Tensor,
+                ..Self::Wgmma.issue()
             },
             Self::Mfma | Self::MfmaF8f6f4 | Self::Wmma => Issue {
                 swaps_operands: true,
@@ -92,6 +104,43 @@ impl Input {
     }
 }
 
+/// How a block-scaled instruction's scales apply: one to each `block` elements along K.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Scaling {
+    pub block: u32,
+    /// An `i8` holds an e8m0.
+    pub format: Scalar,
+}
+
+impl Scaling {
+    /// That of the MX formats.
+    pub(crate) const MX: Self = Self {
+        block: 32,
+        format: Scalar::I8,
+    };
+    pub(crate) const NVFP4: Self = Self {
+        block: 16,
+        format: Scalar::F8E4M3,
+    };
+    pub(crate) const E8M0_BY_16: Self = Self { block: 16, ..Self::MX };
+
+    /// The bits of the scale that changes nothing.
+    pub(crate) fn one(self) -> u8 {
+        if self.format == Scalar::I8 { 127 } else { 0x38 }
+    }
+}
+
+impl fmt::Display for Scaling {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let format = if self.format == Scalar::I8 {
+            "e8m0"
+        } else {
+            self.format.name()
+        };
+        write!(f, "one {format} scale for each {} elements", self.block)
+    }
+}
+
 /// One bit of a coordinate in the instruction's tile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Bit {
@@ -114,18 +163,45 @@ pub(crate) struct MatrixInstruction {
     /// The mnemonic, with `{a}`, `{b}` and `{n}` where it varies.
     pub template: &'static str,
     pub unit: Unit,
-    /// M, N and K. For wgmma, N is the least.
+    /// M, N and K. For wgmma N is the least, and for tcgen05 M is too.
     pub shape: [u32; 3],
     /// A and B may each be any of these.
     pub inputs: &'static [Input],
     pub accumulator: Scalar,
-    /// Of A, B and the accumulator.
+    /// Of an instruction that cannot do without scales.
+    pub scaling: Option<Scaling>,
+    /// Of A, B and the accumulator. tcgen05 has none.
     pub fragments: [Fragment; 3],
     /// The targets that have it, each with its peak multiply-adds per clock per core.
     pub rates: &'static [(Target, u32)],
 }
 
 impl MatrixInstruction {
+    pub(super) const fn scaled(self, scaling: Scaling) -> Self {
+        Self {
+            scaling: Some(scaling),
+            ..self
+        }
+    }
+
+    /// The scales that it takes, or may take.
+    pub(crate) fn block_scaling(&self) -> Option<Scaling> {
+        self.scaling.or((self.unit == Unit::MfmaF8f6f4).then_some(Scaling::MX))
+    }
+
+    pub(crate) fn reads_only_fp4(&self) -> bool {
+        self.inputs == FP4
+    }
+
+    /// A scaled dot is waited for at once, since the next one's scales take the place of its own.
+    pub(crate) fn issue(&self) -> Issue {
+        let usual = self.unit.issue();
+        Issue {
+            is_async: usual.is_async && self.scaling.is_none(),
+            ..usual
+        }
+    }
+
     pub(crate) fn rate(&self, target: Target) -> Option<u32> {
         self.rates.iter().find(|(has, _)| *has == target).map(|&(_, rate)| rate)
     }
@@ -151,6 +227,8 @@ pub(super) const F32: &[Input] = &[Input::Exact(Scalar::F32)];
 pub(super) const F64: &[Input] = &[Input::Exact(Scalar::F64)];
 pub(super) const I8: &[Input] = &[Input::Exact(Scalar::I8)];
 pub(super) const FP8: &[Input] = &[Input::Exact(Scalar::F8E4M3), Input::Exact(Scalar::F8E5M2)];
+pub(super) const FP4: &[Input] = &[Input::Exact(Scalar::F4E2M1)];
+pub(super) const FP8_OR_FP4: &[Input] = &[FP8[0], FP8[1], FP4[0]];
 pub(super) const FNUZ: &[Input] = &[Input::Exact(Scalar::F8E4M3Fnuz), Input::Exact(Scalar::F8E5M2Fnuz)];
 
 pub(super) const fn fragment(elements: &'static [Bit], lanes: &'static [Bit]) -> Fragment {
@@ -172,6 +250,7 @@ pub(super) const fn row(
         shape,
         inputs,
         accumulator,
+        scaling: None,
         fragments,
         rates,
     }
@@ -184,7 +263,7 @@ mod tests {
     #[test]
     fn each_fragment_covers_its_tile_once() {
         for target in Target::all() {
-            for instruction in target.matrix_instructions() {
+            for instruction in target.matrix_instructions().filter(|row| row.unit != Unit::Tcgen05) {
                 let [m, n, k] = instruction.shape.map(u32::ilog2);
                 // A warp holds 16 of a wgmma's 64 rows.
                 let m: Vec<_> = (0..if instruction.unit == Unit::Wgmma { 4 } else { m })

@@ -10,7 +10,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use features::Feature;
-pub(crate) use matrix::{Bit, Fragment, Input, Issue, MatrixInstruction, Residence, Unit};
+pub(crate) use matrix::{Bit, Fragment, Input, Issue, MatrixInstruction, Residence, Scaling, Unit};
 
 use crate::Scalar;
 
@@ -220,10 +220,21 @@ impl FromStr for Target {
             let names: Vec<_> = Self::all().map(Self::name).collect();
             let unknown = format!("unknown target `{name}`; the targets are {}", names.join(", "));
             match RELATIVES.iter().find(|(relative, _)| *relative == name) {
-                Some((_, target)) => format!("{unknown}. Use {target}, whose instructions {name} has too"),
+                Some((_, target)) => format!("{unknown}. Use {target}{}", caveat(name)),
                 None => unknown,
             }
         })
+    }
+}
+
+/// What a relative's user must know of its family's code.
+fn caveat(relative: &str) -> String {
+    match relative {
+        "sm_103" => ", whose code sm_103 runs too unless it multiplies i8 with tcgen05".into(),
+        "sm_110" => {
+            ", whose instructions sm_110 has too. The runner changes the `.target` of code that needs it".into()
+        }
+        _ => format!(", whose instructions {relative} has too"),
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::{
     Scalar,
     ir::Plan,
-    layout::{Bases, Layout, Threads, bits_of},
+    layout::{Bases, Layout, MOST_BLOCK_COLUMNS, Threads, bits_of},
     target::{Input, MatrixInstruction, Unit},
 };
 
@@ -27,7 +27,31 @@ impl Plan {
         stored: [Scalar; 2],
         division: Division,
     ) -> Self {
-        let mut plan = Self {
+        let mut plan = Self::undivided(batch, shape, instruction, inputs, stored);
+        plan.k_pack = division
+            .k_pack
+            .filter(|_| instruction.is_some_and(|instruction| instruction.unit == Unit::Mfma));
+        let (lanes, warps) = match instruction {
+            Some(_) if plan.uses_tensor_memory() => {
+                let layout = plan.accumulator_in_registers(division.threads);
+                (layout.lanes, layout.warps)
+            }
+            Some(instruction) => plan.divide_among_warps(instruction, division),
+            None => plan.divide_among_threads(division.threads),
+        };
+        plan.set_accumulator(Layout::of_threads(batch * shape[0] * shape[1], lanes, warps), division);
+        plan
+    }
+
+    /// A plan whose accumulator has no layout yet.
+    pub(super) fn undivided(
+        batch: u32,
+        shape: [u32; 3],
+        instruction: Option<&'static MatrixInstruction>,
+        inputs: [Input; 2],
+        stored: [Scalar; 2],
+    ) -> Self {
+        Self {
             batch,
             shape,
             instruction,
@@ -36,22 +60,17 @@ impl Plan {
             accumulator: Layout::default(),
             wgmma_n: 0,
             is_untransposed: false,
-            k_pack: division
-                .k_pack
-                .filter(|_| instruction.is_some_and(|instruction| instruction.unit == Unit::Mfma)),
-        };
-        let (lanes, warps) = match instruction {
-            Some(instruction) => plan.divide_among_warps(instruction, division),
-            None => plan.divide_among_threads(division.threads),
-        };
-        plan.set_accumulator(Layout::of_threads(batch * shape[0] * shape[1], lanes, warps), division);
-        plan
+            k_pack: None,
+        }
     }
 
     /// This plan, or else the one with its operands the other way round, if its instruction can make a result in
     /// `layout` with the warps divided as that says.
     pub(super) fn oriented_for(&self, layout: &Layout) -> Option<Self> {
         let mut plan = self.clone();
+        if self.uses_tensor_memory() {
+            return layout.same_threads(&self.accumulator).then_some(plan);
+        }
         if let Some(instruction) = self.instruction.filter(|_| !self.can_give(layout)) {
             plan.is_untransposed = true;
             plan.accumulator.lanes = plan.result_lanes(instruction);
@@ -78,6 +97,10 @@ impl Plan {
 
     pub(super) fn set_accumulator(&mut self, layout: Layout, division: Division) {
         self.accumulator = layout;
+        if self.uses_tensor_memory() {
+            self.wgmma_n = self.shape[1].min(MOST_BLOCK_COLUMNS);
+            return;
+        }
         // One wgmma covers neighbouring columns, so it stops at the first bit that chooses a warp.
         let [_, _, columns] = self.masks();
         let in_warp = bits_of(columns)

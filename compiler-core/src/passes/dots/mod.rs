@@ -3,11 +3,12 @@
 mod division;
 mod remarks;
 mod select;
+mod tensor;
 
 use std::rc::Rc;
 
 use division::Division;
-use select::{Request, Selection};
+use select::{MixedScales, Request, Selection};
 
 use super::{
     Context, for_each_group,
@@ -19,7 +20,7 @@ use crate::{
         BlockId, Builder, Cast, Dot, DotForm, Function, OPERANDS, Op, OpId, OpKind, Plan, Precision, Rounding, Value,
     },
     legalize,
-    target::Input,
+    target::{Input, Scaling, Unit},
 };
 
 pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Diagnostic> {
@@ -39,6 +40,9 @@ fn plan_group(function: &mut Function, cx: &mut Context, root: BlockId) -> Resul
     };
     let mut outcome = Ok(());
     rebuild_group(function, root, |function, block, id, replacements| {
+        if function[id].as_tensor_mma().is_some() {
+            tensor::report(function, cx, &function[id]);
+        }
         let Some(dot) = function[id].as_dot() else {
             return function.blocks[block].ops.push(id);
         };
@@ -119,7 +123,22 @@ impl Planner<'_, '_> {
             accumulator: result.elem.scalar(),
             dot,
             scaled: matches!(op.kind, OpKind::DotScaled(_)),
+            scaling: self.scaling(op, k),
             by_rows: self.division.by_rows,
+        }
+    }
+
+    fn scaling(&self, op: &Op, k: u32) -> Result<Option<Scaling>, MixedScales> {
+        let of_scales = |scales: Value| {
+            let ty = self.function.ty(scales);
+            Scaling {
+                block: k / ty.shape[ty.shape.len() - 1],
+                format: ty.elem.scalar(),
+            }
+        };
+        match op.dot().scales.map(|scales| scales.map(of_scales)) {
+            [Some(a), Some(b)] if a != b => Err(MixedScales),
+            [a, b] => Ok(a.or(b)),
         }
     }
 
@@ -145,7 +164,10 @@ impl Planner<'_, '_> {
                 )
             };
             let has_depth = [0, instruction.shape[2]].contains(&request.dot.mfma_depth);
+            // Our own stages write a dot for tcgen05 as they do one for wgmma. Triton has an op for it.
+            let has_op = !(instruction.unit == Unit::Tcgen05 && self.cx.settings.as_written);
             instruction.unit.issue().is_async == is_warp_group
+                && has_op
                 && has_warps
                 && has_depth
                 && plan().oriented_for(given).is_some()
@@ -314,7 +336,7 @@ impl Planner<'_, '_> {
             stored,
             self.division,
         );
-        if plan.reads_shared() {
+        if plan.reads_shared() && !request.scaled {
             plan.stored = inputs.map(Input::scalar);
         }
         self.adopt_given_layout(&mut plan, results[0]);

@@ -12,7 +12,7 @@ use crate::{
     ir::{Dot, Op, OpKind, Precision},
     passes::Context,
     prose,
-    target::{Input, Unit},
+    target::{Feature, Input, Unit},
     triton,
 };
 
@@ -149,8 +149,13 @@ fn fma_rate(target: Target, accumulator: Scalar) -> u32 {
 
 fn matrix_unit(span: Span, planned: &Planned, winner: &Weighed, name: &str) -> Diagnostic {
     let (request, [rows, columns]) = (&planned.request, planned.plan.warps());
+    let how = if planned.plan.uses_tensor_memory() {
+        "into tensor memory, which is read with"
+    } else {
+        "with"
+    };
     let message = format!(
-        "this {} dot runs on {name}, with warps split {rows}x{columns} over M and N",
+        "this {} dot runs on {name}, {how} warps split {rows}x{columns} over M and N",
         prose::shape(&request.shape)
     );
     let mut remark = Diagnostic::remark("dot-matrix-unit", RemarkKind::Passed, span, message)
@@ -176,13 +181,8 @@ fn matrix_unit(span: Span, planned: &Planned, winner: &Weighed, name: &str) -> D
             .note(format!("{how}, so {useful:.0}% of the instruction's work is useful"))
             .field("padded", padded.join(", "));
     }
-    if winner.instruction.unit == Unit::MmaSync && request.target == Target::Sm100 {
-        let reason = if request.accumulator == Scalar::F64 {
-            "it has no f64 form"
-        } else {
-            "Tilescope does not generate it"
-        };
-        remark = remark.note(format!("not tcgen05.mma: {reason}"));
+    if request.accumulator == Scalar::F64 && request.target.has(Feature::TensorMemory) {
+        remark = remark.note("not tcgen05.mma: it has no f64 form");
     }
     remark
 }
@@ -279,9 +279,10 @@ fn decomposed(span: Span, request: &Request, selection: &Selection, planned: &Pl
         (Target::Sm100 | Target::Sm120 | Target::Gfx950, Some(wide)) => {
             format!("the {wide} side rules out the block-scaled instruction, which takes only fp8, fp6 and fp4")
         }
-        (Target::Sm100 | Target::Sm120, None) => {
-            "Tilescope does not generate NVIDIA's block-scaled instructions".into()
+        (Target::Sm120, None) if selection.candidates.is_empty() => {
+            "Tilescope does not generate the block-scaled mma.sync that multiplies fp8 by fp4".into()
         }
+        (Target::Sm100 | Target::Sm120, None) => "no block-scaled instruction fits it".into(),
         _ if selection.candidates.is_empty() => format!("{} has no block-scaled matrix instruction", request.target),
         _ => "no F8F6F4 instruction fits it".into(),
     };
@@ -311,8 +312,6 @@ fn widened(span: Span, request: &Request, winner: &Weighed) -> Option<Diagnostic
             twin.describe_range(),
             from.describe_range()
         )
-    } else if target == Target::Sm100 {
-        "Tilescope does not generate tcgen05, which has the fp8 rate of sm_100".into()
     } else {
         format!("{target} has no matrix instruction for {from}")
     };
@@ -340,7 +339,8 @@ fn tf32(span: Span) -> Diagnostic {
 
 fn duplicated(span: Span, plan: &Plan, num_warps: u32) -> Option<Diagnostic> {
     let useful = num_warps >> plan.accumulator.warps.iter().filter(|&&bit| bit == 0).count();
-    (useful < num_warps).then(|| {
+    // Only one thread starts a dot into tensor memory, whatever the warps.
+    (useful < num_warps && !plan.uses_tensor_memory()).then(|| {
         let result = prose::shape(&plan.shape[..2]);
         let message = format!(
             "the {result} result is covered by {}, so the other {} repeat its work",

@@ -4,9 +4,10 @@ use std::fmt;
 
 use crate::{
     Scalar, Target,
-    ir::{Dot, Precision},
+    ir::{Dot, Plan, Precision},
+    layout::TENSOR_COLUMNS,
     prose,
-    target::{Input, MatrixInstruction, Unit},
+    target::{Input, MatrixInstruction, Scaling, Unit},
 };
 
 #[derive(Clone, Copy)]
@@ -22,9 +23,14 @@ pub(super) struct Request {
     pub dot: Dot,
     /// Whether the instruction must apply block scales.
     pub scaled: bool,
+    /// Those that the dot has, unless it has none or each operand has another kind.
+    pub scaling: Result<Option<Scaling>, MixedScales>,
     /// Whether whole rows of the result should stay in one warp.
     pub by_rows: bool,
 }
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct MixedScales;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Rejection {
@@ -35,6 +41,8 @@ pub(super) enum Rejection {
     DepthNotAMultiple { k: u32, depth: u32 },
     NeedsWarpgroup(u32),
     Batched,
+    OtherScales,
+    TooManyColumns(u32),
     ImpreciseAccumulation,
     NotAsWritten,
     Slower,
@@ -64,6 +72,9 @@ impl Selection {
 impl Request {
     /// The format in which `instruction` would read an operand: its own, or f16, which holds every fp8 exactly.
     fn input(&self, instruction: &MatrixInstruction, operand: Scalar) -> Option<Input> {
+        if instruction.scaling.is_some() {
+            return Some(Input::Exact(operand)).filter(|input| self.scaled && instruction.inputs.contains(input));
+        }
         if self.scaled {
             let is_narrow = matches!(operand, Scalar::F4E2M1 | Scalar::F8E4M3 | Scalar::F8E5M2);
             return (instruction.unit == Unit::MfmaF8f6f4 && is_narrow).then_some(Input::Exact(operand));
@@ -87,34 +98,45 @@ impl Request {
         is_native(instruction) || (widens && !self.target.matrix_instructions().any(is_native))
     }
 
-    fn obstacle(&self, instruction: &MatrixInstruction, inputs: [Input; 2], rate: u32) -> Option<Rejection> {
+    fn obstacle(&self, instruction: &'static MatrixInstruction, inputs: [Input; 2], rate: u32) -> Option<Rejection> {
         let ([m, n, k], [rows, columns, depth], gpu) = (self.shape, instruction.shape, self.target.gpu());
         let is_mfma = matches!(instruction.unit, Unit::Mfma | Unit::MfmaF8f6f4);
         let is_wgmma = instruction.unit == Unit::Wgmma;
+        let is_tcgen05 = instruction.unit == Unit::Tcgen05;
+        let takes_warpgroup = is_wgmma || is_tcgen05;
+        let has_these_scales = |scaling: Option<Scaling>| scaling.is_none() || scaling == instruction.block_scaling();
         let is_forced = is_mfma && self.forced_size != 0;
         // The small tiles of mma.sync and WMMA still beat multiply-adds when padded.
-        let pads = !(is_wgmma || is_mfma) || (is_forced && !self.scaled);
+        let pads = !self.scaled && (is_forced || !(takes_warpgroup || is_mfma));
         Some(if inputs[0] == Input::Tf32 && self.dot.precision == Precision::Ieee {
             Rejection::NeedsTf32
         } else if instruction.accumulator == Scalar::F64 && rate <= gpu.f64_rate && rate < gpu.f32_rate / 8 {
             Rejection::NoFasterThanFma
         } else if is_forced && rows != self.forced_size {
             Rejection::NotTheForcedSize(self.forced_size)
+        } else if !self.scaling.is_ok_and(has_these_scales) {
+            Rejection::OtherScales
         } else if !pads && m < rows {
             Rejection::TileTooLarge { side: 'M', extent: m }
         } else if !pads && n < columns {
             Rejection::TileTooLarge { side: 'N', extent: n }
         } else if !pads && k < depth {
             Rejection::DepthNotAMultiple { k, depth }
-        } else if is_wgmma && self.num_warps < 4 {
+        } else if takes_warpgroup && self.num_warps < 4 {
             Rejection::NeedsWarpgroup(self.num_warps)
-        } else if is_wgmma && self.batch.is_some() {
+        } else if takes_warpgroup && self.batch.is_some() {
             Rejection::Batched
         } else if is_wgmma && inputs[0].scalar().is_fp8() && self.dot.max_imprecise_acc <= k {
             Rejection::ImpreciseAccumulation
+        } else if is_tcgen05 && self.tensor_columns(instruction, inputs) > TENSOR_COLUMNS {
+            Rejection::TooManyColumns(self.tensor_columns(instruction, inputs))
         } else {
             return None;
         })
+    }
+
+    fn tensor_columns(&self, instruction: &'static MatrixInstruction, inputs: [Input; 2]) -> u32 {
+        Plan::undivided(1, self.shape, Some(instruction), inputs, inputs.map(Input::scalar)).tensor_columns()
     }
 
     /// The multiply-adds that `instruction` would do, padding included.
@@ -231,7 +253,7 @@ impl Weighed {
             }
             Rejection::NoFasterThanFma => "this GPU's f64 matrix unit is no faster than its f64 FMA".into(),
             Rejection::NotTheForcedSize(size) => format!("the matrix instruction size is forced to {size}"),
-            Rejection::TileTooLarge { side: 'M', extent } if self.instruction.unit == Unit::Wgmma => {
+            Rejection::TileTooLarge { side: 'M', extent } if self.instruction.unit.issue().warps > 1 => {
                 format!("its {rows}-row tile is larger than M={extent}")
             }
             Rejection::TileTooLarge { side, extent } => {
@@ -239,6 +261,13 @@ impl Weighed {
             }
             Rejection::DepthNotAMultiple { k, depth } => {
                 format!("its tile fits M and N, but K={k} is not a multiple of {depth}")
+            }
+            Rejection::NeedsWarpgroup(warps) if self.instruction.unit == Unit::Tcgen05 => {
+                format!("it takes four warps to reach all of tensor memory, and the kernel has {warps}")
+            }
+            Rejection::OtherScales => format!("it takes {} of both operands", self.instruction.block_scaling()?),
+            Rejection::TooManyColumns(columns) => {
+                format!("it would need {columns} columns of tensor memory, which has {TENSOR_COLUMNS}")
             }
             Rejection::NeedsWarpgroup(warps) => format!("it takes four warps at once, and the kernel has {warps}"),
             Rejection::Batched => "Tilescope does not use it for batched dots".into(),

@@ -169,7 +169,7 @@ fn dot_operands(function: &Function, ops: &[OpId]) -> FxHashMap<Value, Bases> {
     {
         for operand in OPERANDS {
             let bytes = plan.stored[operand as usize].bytes();
-            let reads_along_k = plan.issue().loads_along_k || (plan.reads_shared() && bytes != 2);
+            let reads_along_k = plan.issue().loads_along_k || (plan.reads_shared() && !plan.can_transpose(operand));
             let wanted = if reads_along_k { (8 / bytes).ilog2() as usize } else { 0 };
             let (mut value, mut depth): (_, Bases) = (
                 op.operands[operand as usize],

@@ -185,7 +185,8 @@ impl Finder<'_> {
             .iter()
             .filter(|&&result| self.function.ty(result).is_tensor())
         {
-            let own = self.written(result).filter(|_| matches!(op.kind, OpKind::Tensor(_)));
+            // A load from tensor memory may give the extremes of its rows too, which have a layout of their own.
+            let own = matches!(op.kind, OpKind::Tensor(_)).then(|| self.given_or_default(result));
             let old = self.fixed_layouts.values[result].replace(own.unwrap_or((result_layout.clone(), strength)));
             changed |= old.is_none_or(|(_, old)| old < strength);
         }

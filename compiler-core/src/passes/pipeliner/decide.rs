@@ -438,6 +438,7 @@ impl Body<'_> {
             .iter()
             .all(|id| self.top.contains(id) && function[*id].plan.as_ref().is_some_and(|plan| plan.issue().is_async))
             && function.ty(op.dot().a).layout().is_some()
+            && !op.plan().uses_tensor_memory()
             && is_ring(function, loads, buffer_of(function, op.dot().b))
             && first_use(function, &body.ops, carried)?.min(a_at) > first_at
             && self.users[op.results[0]].len() == 1

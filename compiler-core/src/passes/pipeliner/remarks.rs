@@ -6,6 +6,7 @@ use crate::{
     ir::{Function, OpId, OpKind},
     passes::{Context, direct_loads::Refusal, tma::copies::is_load},
     prose,
+    target::Feature,
 };
 
 pub(super) fn explain(
@@ -98,6 +99,8 @@ pub(super) fn explain(
     }
     match pipeline.overlap {
         Overlap::None => remark,
+        // The `tensor-memory` pass has the last word on that.
+        Overlap::All if cx.settings.target.has(Feature::TensorMemory) => remark,
         Overlap::All => remark.note("each trip's wgmma keeps running into the next trip"),
         Overlap::Last(dot) => remark.label(function[dot].span, "this dot keeps running into the next trip"),
     }

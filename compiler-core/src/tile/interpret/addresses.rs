@@ -5,11 +5,10 @@
 
 use crate::{
     ir::{Encoding, Type},
-    layout::{TensorMemoryFormat, TensorMemoryLayout},
+    layout::CELL_BYTES,
 };
 
 const LANES: u32 = 128;
-const CELL_BYTES: u32 = 4;
 
 /// The byte offset of each element, in row-major order. `origin` is what a slice in shared memory XORs into its offsets.
 pub(super) fn element_offsets(tile: &Type, origin: u32) -> Vec<u32> {
@@ -43,34 +42,7 @@ pub(super) fn slot_bytes(tile: &Type) -> u32 {
 
 pub(super) fn tensor_memory_offset(tile: &Type, row: u32, column: u32) -> u32 {
     let layout = tile.tensor_memory_layout().expect("the tile is in tensor memory");
-    let (lane, position) = lane_and_position(layout, row, column);
+    let (lane, position) = layout.lane_and_position(row, column);
     let byte = position * tile.elem.scalar().bytes();
     (byte / CELL_BYTES * LANES + lane) * CELL_BYTES + byte % CELL_BYTES
-}
-
-/// An element's lane, and how many elements' room lies before it there.
-fn lane_and_position(layout: &TensorMemoryLayout, row: u32, column: u32) -> (u32, u32) {
-    let height = layout.whole[0];
-    let width = layout.whole[1];
-    let TensorMemoryFormat::Blocks {
-        rows,
-        columns,
-        column_stride,
-    } = layout.format
-    else {
-        // Four scales of a row lie together, and then those of every 32nd row after it.
-        let rows_in_lane = height.max(64) / 32;
-        return (row % 32, (column / 4 * rows_in_lane + row / 32) * 4 + column % 4);
-    };
-    let columns = columns.min(width);
-    // Blocks are counted down the tile first.
-    let block = column / columns * (height / rows).max(1) + row / rows;
-    let (lane, blocks_before) = if rows == LANES {
-        (row % LANES, block)
-    } else {
-        // A block of 64 rows takes the first 16 lanes of each 32, and the next block takes the others.
-        let row = row % rows;
-        (row / 16 * 32 + block % 2 * 16 + row % 16, block / 2)
-    };
-    (lane, (blocks_before * columns + column % columns) * column_stride)
 }

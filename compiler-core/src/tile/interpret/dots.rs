@@ -31,6 +31,10 @@ impl Machine<'_> {
             let ty = frame.ty(operand);
             let bits = match stamp {
                 Some(stamp) if ty.is_memdesc() => &self.read_tile(frame, op, operand, stamp)?,
+                None if ty.is_memdesc() => {
+                    let stamp = self.act();
+                    &self.read_tile(frame, op, operand, stamp)?
+                }
                 _ => frame.data(operand),
             };
             let scale = dot.scales[side].map(|scale| Elements {

@@ -30,6 +30,15 @@ pub(crate) fn decompose_scaled_dot(function: &mut Function, block: BlockId, op: 
 }
 
 fn unpack(builder: &mut Builder, dot: &DotScaled, side: usize, stored: Value, to: Scalar) -> Value {
+    let ty = builder.ty(stored);
+    let stored = match ty.is_memdesc() {
+        true => builder.emit(
+            OpKind::Shared(SharedOp::Load),
+            &[stored],
+            Type::tensor(ty.elem.scalar(), &ty.shape),
+        ),
+        false => stored,
+    };
     match scaled_operand_shape(dot, side, &builder.shape(stored)).1 {
         Some(axis) => unpack_fp4(builder, stored, axis, to),
         None => decode(builder, stored, dot.formats[side], to),

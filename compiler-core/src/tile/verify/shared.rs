@@ -15,7 +15,11 @@ impl Check<'_> {
         );
         let only_chooses = *kind == OpKind::Elementwise(Elementwise::Select);
         if !(passes_on || is_warp_group_dot || knows_tiles || only_chooses) {
-            let values = self.op.operands.iter().chain(&self.op.results);
+            // Until they are given to tcgen05, our own stages have a scaled dot read its factors from shared memory.
+            let factors = if matches!(kind, OpKind::DotScaled(_)) { 2 } else { 0 };
+            let is_factor = |at: usize| at < factors && self.operand(at).shared_layout().is_some();
+            let operands = self.op.operands.iter().enumerate().filter(|&(at, _)| !is_factor(at));
+            let values = operands.map(|(_, operand)| operand).chain(&self.op.results);
             if let Some(ty) = values.map(|&value| self.function.ty(value)).find(|ty| ty.is_staged()) {
                 return self.fail("type-mismatch", format!("cannot take or give a `{ty}`"));
             }

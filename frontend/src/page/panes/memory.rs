@@ -1,7 +1,7 @@
-//! Shared memory over the kernel's life: where each buffer lies, and for how long.
+//! Shared memory over the kernel's life: where each buffer lies, and for how long. Then the same of tensor memory.
 
 use leptos::prelude::*;
-use tilescope_core::{Kernel, SharedBuffer};
+use tilescope_core::{Kernel, SharedBuffer, TensorBuffer};
 
 use super::{hue_style, line_link, with_kernel};
 use crate::widgets::{Scroll, empty, facts, prose, table};
@@ -25,6 +25,24 @@ pub(super) fn pane(app: App) -> AnyView {
             }
         };
         let rows = kernel.shared_buffers.iter().enumerate().map(row).collect_view();
+        let tensor_row = |buffer: &TensorBuffer| {
+            view! {
+                <tr>
+                    <td>{prose(&buffer.purpose)}</td>
+                    <td>{line_link(app, places.line(buffer.span))}</td>
+                    <td>{buffer.columns}</td>
+                    <td>{buffer.slots}</td>
+                    <td>{buffer.first_column}</td>
+                </tr>
+            }
+        };
+        let tensor_memory = (!kernel.tensor_buffers.is_empty()).then(|| {
+            let rows = kernel.tensor_buffers.iter().map(tensor_row).collect_view();
+            table(
+                &["In tensor memory", "For", "Columns, of 512", "Slots", "First column"],
+                rows,
+            )
+        });
         let total: u64 = kernel.shared_buffers.iter().map(|buffer| u64::from(buffer.bytes)).sum();
         view! {
             {facts([
@@ -34,6 +52,7 @@ pub(super) fn pane(app: App) -> AnyView {
             ])}
             {chart(kernel)}
             {table(&["Buffer", "For", "Size", "Slots", "Offset"], rows)}
+            {tensor_memory}
         }
         .into_any()
     });

@@ -7,7 +7,7 @@ use tilescope_protocol::{Device, DeviceKind};
 use super::explain;
 use super::nvml::Nvml;
 
-/// Targets whose PTX every later GPU runs too.
+/// Targets that later GPUs take too. Some of Blackwell's code is tied to its family, which `family::fit` sees to.
 const PORTABLE: [u32; 6] = [75, 80, 86, 89, 100, 120];
 /// Code that uses wgmma is for `sm_90a`, which runs on that one architecture.
 const HOPPER: u32 = 90;
@@ -40,8 +40,6 @@ pub(in crate::gpu) fn list() -> Result<Vec<Device>, String> {
 
 pub(super) fn describe(ordinal: u32, handle: sys::CUdevice, nvml: Option<&Nvml>) -> Result<Device, DriverError> {
     let get = |name| attribute(handle, name);
-    let capability = 10 * get(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-        + get(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let cuda = format!("CUDA {}.{}", driver_version() / 1000, driver_version() % 1000 / 10);
 
     let mut device = Device::new(
@@ -49,7 +47,7 @@ pub(super) fn describe(ordinal: u32, handle: sys::CUdevice, nvml: Option<&Nvml>)
         DeviceKind::Cuda,
         result::device::get_name(handle)?,
     );
-    device.target = best_target(capability).map(|number| format!("sm_{number}"));
+    device.target = best_target(capability(handle)?).map(|number| format!("sm_{number}"));
     device.driver = Some(match nvml.and_then(Nvml::driver_version) {
         Some(version) => format!("{version}, {cuda}"),
         None => cuda,
@@ -67,6 +65,12 @@ pub(super) fn describe(ordinal: u32, handle: sys::CUdevice, nvml: Option<&Nvml>)
         .zip(bus_bits)
         .map(|(khz, bits)| 2.0 * f64::from(khz) * f64::from(bits / 8) / 1e6);
     Ok(device)
+}
+
+pub(super) fn capability(handle: sys::CUdevice) -> Result<u32, DriverError> {
+    let major = attribute(handle, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(handle, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    Ok(10 * major + minor)
 }
 
 pub(super) fn attribute(handle: sys::CUdevice, name: CUdevice_attribute) -> Result<u32, DriverError> {
@@ -98,6 +102,7 @@ mod tests {
     use tilescope_simulate::Compiled;
 
     use super::best_target;
+    use crate::gpu::cuda::family;
 
     const RELATIVES: [(u32, u32); 4] = [(87, 86), (103, 100), (110, 100), (121, 120)];
 
@@ -123,8 +128,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         for (capability, target) in RELATIVES {
             let compiled = Compiled::new(&job, Some(&format!("sm_{target}"))).unwrap();
-            std::fs::write(folder.path().join("kernel.ptx"), &compiled.assembly().asm).unwrap();
-            let arguments = ["-O0", "--gpu-name", &format!("sm_{capability}"), "kernel.ptx"];
+            let ptx = family::fit(&compiled.assembly().asm, capability).unwrap().into_owned();
+            std::fs::write(folder.path().join("kernel.ptx"), &ptx).unwrap();
+            // ptxas builds code for one architecture only under that architecture's own name.
+            let suffix = if ptx.contains(".target sm_110a") { "a" } else { "" };
+            let arguments = ["-O0", "--gpu-name", &format!("sm_{capability}{suffix}"), "kernel.ptx"];
             let output = Command::new(&ptxas)
                 .args(arguments)
                 .current_dir(&folder)

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 mod devices;
+mod family;
 mod nvml;
 mod sass;
 mod tensor_map;
@@ -28,6 +29,8 @@ const PARAM_INFO_VERSION: i32 = 12_040;
 
 struct Cuda {
     device: Device,
+    /// 103 for sm_103, whose target is sm_100.
+    capability: u32,
     nvml: Option<Nvml>,
     cache_bytes: usize,
     threads_per_multiprocessor: u32,
@@ -53,6 +56,7 @@ pub(super) fn open(ordinal: u32) -> Result<Box<dyn Gpu>, JobError> {
         let nvml = Nvml::open(handle);
         Ok(Cuda {
             device: devices::describe(ordinal, handle, nvml.as_ref())?,
+            capability: devices::capability(handle)?,
             nvml,
             cache_bytes: attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
             threads_per_multiprocessor: attribute(
@@ -79,7 +83,7 @@ impl Gpu for Cuda {
         let Assembly {
             threads, shared_bytes, ..
         } = *assembly;
-        let function = jit(assembly)?;
+        let function = jit(assembly, self.capability)?;
         check_parameters(function, sizes)?;
         let attribute = |name| {
             // SAFETY: the function's module is never unloaded.
@@ -127,7 +131,7 @@ impl Gpu for Cuda {
     }
 
     fn disassemble(&self, assembly: &Assembly) -> Result<String, String> {
-        sass::disassemble(&assembly.asm)
+        sass::disassemble(&family::fit(&assembly.asm, self.capability)?)
     }
 
     fn allocate(&mut self, bytes: usize) -> Result<Address, JobError> {
@@ -206,10 +210,10 @@ impl Gpu for Cuda {
 }
 
 /// Has the driver compile PTX, and finds the entry in it.
-fn jit(assembly: &Assembly) -> Result<sys::CUfunction, JobError> {
+fn jit(assembly: &Assembly, capability: u32) -> Result<sys::CUfunction, JobError> {
     let refused = |message: String| JobError::new(ErrorKind::Compile, message);
     let c_string = |text: &str| CString::new(text).map_err(|_| refused("the PTX holds a NUL character".into()));
-    let ptx = c_string(&assembly.asm)?;
+    let ptx = c_string(&family::fit(&assembly.asm, capability).map_err(refused)?)?;
     let entry = c_string(&assembly.entry)?;
 
     let mut log = vec![0u8; 16 << 10];

@@ -40,9 +40,16 @@ impl Emitter<'_> {
         let args: Vec<_> = inst.args.iter().map(|&arg| self.disguised(arg)).collect();
         let results = self.registers.define_all(&inst.results);
         let (a, rest) = args.split_at(mma.counts[0]);
-        let (b, c) = rest.split_at(mma.counts[1]);
+        let (b, rest) = rest.split_at(mma.counts[1]);
+        let (c, scales) = rest.split_at(results.len());
+        // Each operand's scales start at the first byte, and at the first thread of each four.
+        let scales: String = scales.iter().map(|scales| format!(", {scales}, {{0, 0}}")).collect();
         let [d, a, b, c] = [&results, a, b, c].map(|registers| Vector(registers.iter()));
-        put!(self, "{} {d}, {a}, {b}, {c}", mma.instruction.mnemonic(mma.inputs, 8));
+        put!(
+            self,
+            "{} {d}, {a}, {b}, {c}{scales}",
+            mma.instruction.mnemonic(mma.inputs, 8)
+        );
     }
 
     /// wgmma updates its accumulator in place, and any other access to those registers while it runs makes ptxas

@@ -8,6 +8,7 @@ mod matrix;
 mod memory;
 mod pressure;
 mod registers;
+mod tcgen05;
 mod tma;
 mod version;
 
@@ -17,7 +18,7 @@ use cranelift_entity::EntitySet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use registers::{Operand, Registers, type_of};
-use version::Version;
+use version::{Reach, Version};
 
 use crate::{
     Listing, Parameter, Resources, Scalar, Span,
@@ -111,8 +112,6 @@ impl<I: Iterator<Item: fmt::Display> + Clone> fmt::Display for Vector<I> {
 impl Emitter<'_> {
     fn finish(self) -> Listing {
         let program = self.program;
-        let mut is_specific = false;
-        for_each_inst(&program.body, &mut |inst| is_specific |= version::is_specific(&inst.op));
         let version = Version::needed_by(program);
         let mut out = Listing::default();
         let mut plain = |text: fmt::Arguments| out.push(None, text);
@@ -120,7 +119,7 @@ impl Emitter<'_> {
         plain(format_args!(
             ".target {}{}",
             program.target,
-            if is_specific { "a" } else { "" }
+            Reach::of(program).suffix()
         ));
         plain(format_args!(".address_size 64"));
         plain(format_args!(""));
@@ -367,6 +366,7 @@ impl Emitter<'_> {
             }
             Nvidia::Mbarrier(op) => self.mbarrier(*op, &inst.args),
             Nvidia::Tma(op) => self.tma(*op, &inst.args),
+            Nvidia::Tcgen05(op) => self.tcgen05(*op, inst),
             Nvidia::Print(format) => self.print(format, &inst.args),
             Nvidia::InlineAsm(asm) => self.inline_asm(asm, inst),
         }

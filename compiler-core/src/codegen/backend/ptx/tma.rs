@@ -107,6 +107,20 @@ impl Emitter<'_> {
                 };
                 put!(self, "{guard}{copy} {destination}, {tile}");
             }
+            Tma::Gather => {
+                let guard = self.guard(args[0]);
+                let [tile, barrier] = [args[2], args[3]].map(|address| self.address(address, 0));
+                let (_, source) = self.tensor_place(args[1], &args[4..]);
+                let copy = "cp.async.bulk.tensor.2d.shared::cta.global.tile::gather4.mbarrier::complete_tx::bytes";
+                put!(self, "{guard}{copy} {tile}, {source}, {barrier}");
+            }
+            Tma::Scatter => {
+                let guard = self.guard(args[0]);
+                let tile = self.address(args[2], 0);
+                let (_, destination) = self.tensor_place(args[1], &args[3..]);
+                let copy = "cp.async.bulk.tensor.2d.global.shared::cta.tile::scatter4.bulk_group";
+                put!(self, "{guard}{copy} {destination}, {tile}");
+            }
             Tma::Commit => put!(self, "cp.async.bulk.commit_group"),
             Tma::Wait { pending, reads_only } => {
                 let what = if reads_only { ".read" } else { "" };

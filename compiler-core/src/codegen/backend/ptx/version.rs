@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::memory::{names_eviction, vector_length};
 use crate::{
-    Target,
-    thread::{Nvidia, Op, Program, Pure, TileMove, Tma, for_each_inst},
+    Scalar, Target,
+    thread::{Nvidia, Op, Program, Pure, Tcgen05, TileMove, Tma, for_each_inst},
 };
 
 /// Major and minor.
@@ -21,17 +21,58 @@ impl fmt::Display for Version {
 /// The most bytes of parameters that a kernel could have before PTX 8.1.
 const SMALL_PARAMETER_BYTES: u32 = 4096;
 
-/// Whether only this very architecture has `op`, so that the target's name needs an `a`.
-pub(super) fn is_specific(op: &Op) -> bool {
-    matches!(
-        op,
-        Op::Nvidia(Nvidia::Wgmma(_) | Nvidia::SetRegisters { .. } | Nvidia::Tma(Tma::WriteMap { .. }))
-    )
+/// Which GPUs can run a kernel.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Reach {
+    /// The target and all later ones.
+    Portable,
+    /// Those with the target's major number: sm_103 with sm_100, and sm_121 with sm_120.
+    Family,
+    /// The target alone.
+    Architecture,
+}
+
+impl Reach {
+    pub(super) fn of(program: &Program) -> Self {
+        let mut reach = Self::Portable;
+        for_each_inst(&program.body, &mut |inst| {
+            reach = reach.max(Self::of_instruction(&inst.op))
+        });
+        // Families begin with Blackwell.
+        if reach == Self::Family && program.target < Target::Sm100 {
+            Self::Architecture
+        } else {
+            reach
+        }
+    }
+
+    fn of_instruction(op: &Op) -> Self {
+        match op {
+            Op::Nvidia(Nvidia::Wgmma(_)) => Self::Architecture,
+            Op::Nvidia(Nvidia::Tcgen05(Tcgen05::Mma(row))) if row.accumulator == Scalar::I32 => Self::Architecture,
+            Op::Nvidia(Nvidia::Tcgen05(_) | Nvidia::SetRegisters { .. }) => Self::Family,
+            Op::Nvidia(Nvidia::Tma(Tma::WriteMap { .. } | Tma::Scatter)) => Self::Family,
+            Op::Mma(mma) if mma.scaled => Self::Family,
+            _ => Self::Portable,
+        }
+    }
+
+    /// What follows the target's name.
+    pub(super) fn suffix(self) -> &'static str {
+        match self {
+            Self::Portable => "",
+            Self::Family => "f",
+            Self::Architecture => "a",
+        }
+    }
 }
 
 impl Version {
     pub(super) fn needed_by(program: &Program) -> Self {
         let mut needed = Self::of_target(program.target);
+        if Reach::of(program) == Reach::Family {
+            needed = needed.max(Self(8, 8));
+        }
         let parameter_sizes = program
             .parameters
             .iter()
@@ -66,6 +107,7 @@ impl Version {
             Op::Mma(_) | Op::Tile(TileMove::LoadMatrix { .. }) => Some(Self(6, 5)),
             Op::Load(access) if names_eviction(access, false) => Some(Self(7, 4)),
             Op::Store(access) if names_eviction(access, true) => Some(Self(7, 4)),
+            Op::Nvidia(Nvidia::Tcgen05(Tcgen05::Mma(row))) if row.scaling.is_some() => Some(Self(8, 8)),
             Op::Nvidia(Nvidia::Wgmma(_) | Nvidia::ProxyFence) => Some(Self(8, 0)),
             Op::Nvidia(Nvidia::Tma(Tma::WriteMap { .. } | Tma::PublishMap | Tma::AcquireMap)) => Some(Self(8, 3)),
             Op::Nvidia(Nvidia::Tma(_) | Nvidia::Elect | Nvidia::SetRegisters { .. }) => Some(Self(8, 0)),

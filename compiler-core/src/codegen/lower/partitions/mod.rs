@@ -103,6 +103,7 @@ impl<'a> Lowerer<'a> {
     fn body(&mut self) -> Result<(), Diagnostic> {
         self.block(self.function.entry())?;
         self.release_scratch();
+        self.release_tensor_memory();
         Ok(())
     }
 
