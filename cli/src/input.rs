@@ -9,6 +9,7 @@ use tilescope_core::{Language, Options, Specialization, Target};
 use tilescope_protocol::{JobOptions, Launch};
 
 use crate::failure::{Failure, Outcome};
+use crate::python_files::{PythonFiles, is_python};
 use crate::triton::TritonFlags;
 use crate::triton_cache::Metadata;
 use crate::{case, files, launch, output, render};
@@ -38,10 +39,11 @@ pub(crate) struct Flags {
     /// Round each multiplication before the addition that it feeds, as `enable_fp_fusion=False` does
     #[arg(long)]
     pub(crate) no_fp_fusion: bool,
-    /// For Python: a JSON file that names the kernel, its argument types and its constants [default: guessed]
+    /// For Python: a JSON file that names the kernel, its argument types and its constants [default: guessed].
+    /// For IR: the .py file that it was compiled from
     #[arg(long, value_name = "FILE")]
     source: Option<PathBuf>,
-    /// For Python: a folder to look in for imported modules, after the file's own
+    /// A folder to look in for imported modules, or for the Python behind IR, after the file's own
     #[arg(long, value_name = "DIR")]
     python_path: Vec<PathBuf>,
     #[command(flatten)]
@@ -66,6 +68,7 @@ pub(crate) struct Input {
     pub(crate) name: String,
     pub(crate) text: String,
     pub(crate) options: Options,
+    python_files: PythonFiles,
 }
 
 impl Input {
@@ -100,29 +103,32 @@ impl Input {
         options.waves_per_eu = settled.waves_per_eu;
         options.kpack = settled.kpack;
 
-        if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("py"))
-            || (path == "-" && flags.source.is_some())
-        {
+        let has_specialization = flags.source.as_deref().is_some_and(|source| !is_python(source));
+        let python_files = if is_python(path) || (path == "-" && has_specialization) {
             load_python(path, &text, flags, &mut options)?;
-        } else if flags.source.is_some() {
-            return Err(Failure::Usage(format!(
-                "--source goes with a .py file, and {} is not one",
-                path.display()
-            )));
-        }
+            PythonFiles::imported(options.python.files.clone())
+        } else {
+            python_behind_ir(path, flags)?
+        };
 
         let name = if path == "-" {
             "<stdin>".to_owned()
         } else {
             path.display().to_string()
         };
-        Ok(Self { name, text, options })
+        Ok(Self {
+            name,
+            text,
+            options,
+            python_files,
+        })
     }
 
     pub(crate) fn source(&self) -> render::Source<'_> {
         render::Source {
             name: &self.name,
             text: &self.text,
+            python_files: &self.python_files,
         }
     }
 
@@ -146,6 +152,24 @@ impl Input {
             kpack,
         }
     }
+}
+
+fn python_behind_ir(path: &Path, flags: &Flags) -> Outcome<PythonFiles> {
+    if let Some(source) = &flags.source {
+        if !is_python(source) {
+            return Err(Failure::Usage(format!(
+                "--source with a JSON file goes with a .py file, and {} is not one; for IR it names the .py file",
+                path.display()
+            )));
+        }
+        fs::metadata(source).map_err(|error| Failure::in_file(source, error))?;
+    }
+    let beside = [path]
+        .into_iter()
+        .chain(flags.source.as_deref())
+        .filter_map(Path::parent);
+    let folders = beside.map(Path::to_owned).chain(flags.python_path.iter().cloned());
+    Ok(PythonFiles::behind_ir(flags.source.clone(), folders.collect()))
 }
 
 fn load_python(path: &Path, text: &str, flags: &Flags, options: &mut Options) -> Outcome {

@@ -10,6 +10,7 @@ mod files;
 mod input;
 mod launch;
 mod output;
+mod python_files;
 #[cfg(unix)]
 mod python_layer;
 #[cfg(feature = "runner")]

@@ -45,7 +45,7 @@ pub use api::{
 };
 use diagnostic::prose;
 pub use diagnostic::{
-    Change, Diagnostic, Edit, Explanation, Fix, Label, LineIndex, Position, RemarkKind, Severity, Span,
+    Change, Diagnostic, Edit, Explanation, Fix, Label, LineIndex, Location, Position, RemarkKind, Severity, Span,
     check_each_part, explain, explanations, verify_diagnostics,
 };
 pub use driver::{TritonInput, compile, triton_build, triton_input};
@@ -54,5 +54,5 @@ pub use launch::{infer_grid, propose_launch};
 pub use program::{Program, python_to_ir};
 pub use python::{gluon_names, python_grid, python_kernels, python_names};
 pub use scalar::Scalar;
-pub use syntax::{op_summaries, strip_locations};
+pub use syntax::{LocatedFile, located_files, op_summaries, strip_locations};
 pub use target::{Target, Vendor};

@@ -1,5 +1,6 @@
 //! `tilescope check`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use tilescope_core::{Diagnostic, Severity, check_each_part, verify_diagnostics};
@@ -70,8 +71,12 @@ fn check_file(file: &Path, args: &Args) -> Outcome {
     if args.verify_diagnostics {
         diagnostics = verify_diagnostics(&input.text, &diagnostics);
     }
+    // Pipelining and unrolling make several ops of one place in the Python, and one remark does for them all.
+    let mut said = HashSet::new();
     for diagnostic in &diagnostics {
-        if !args.quiet || diagnostic.severity != Severity::Remark {
+        let is_repeat =
+            (diagnostic.location.as_ref()).is_some_and(|location| !said.insert((location, &diagnostic.message)));
+        if diagnostic.severity != Severity::Remark || !(args.quiet || is_repeat) {
             output::say(render::diagnostic(input.source(), diagnostic));
         }
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use tilescope_core::{Change, Compilation, Diagnostic, Kernel, LineIndex, Severity, Span, TritonBuild};
+use tilescope_core::{Change, Compilation, Diagnostic, Kernel, LineIndex, Location, Severity, Span, TritonBuild};
 
 use crate::failure::{Failure, Outcome};
 use crate::input::{Flags, Input};
@@ -216,10 +216,10 @@ impl Json<'_> {
     }
 
     fn diagnostic(&self, diagnostic: &Diagnostic) -> Value {
-        let labels = diagnostic
-            .labels
-            .iter()
-            .map(|label| self.at(label.span, json!({"message": label.message})));
+        let labels = diagnostic.labels.iter().map(|label| {
+            let object = json!({"message": label.message});
+            self.at(label.span, located(object, label.location.as_ref()))
+        });
         let fields = diagnostic
             .fields
             .iter()
@@ -245,7 +245,7 @@ impl Json<'_> {
             "fields": fields.collect::<Value>(),
             "fixes": fixes.collect::<Value>(),
         });
-        self.at(diagnostic.span, object)
+        self.at(diagnostic.span, located(object, diagnostic.location.as_ref()))
     }
 
     /// `object`, with the place of `span` added.
@@ -256,4 +256,17 @@ impl Json<'_> {
         (object["end_line"], object["end_column"]) = (end.line.into(), end.column.into());
         object
     }
+}
+
+/// `object`, with its place in another file added if it has one.
+fn located(mut object: Value, location: Option<&Location>) -> Value {
+    if let Some(location) = location {
+        object["location"] = location_json(location);
+    }
+    object
+}
+
+fn location_json(location: &Location) -> Value {
+    let caller = location.caller.as_deref().map(location_json);
+    json!({"file": location.file, "line": location.line, "column": location.column, "caller": caller})
 }

@@ -1,22 +1,25 @@
 //! Diagnostics as rustc prints them.
 
+mod location;
 mod report;
 
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Patch, Renderer, Snippet};
-use tilescope_core::{Change, Diagnostic, Fix, Severity, Span};
+use tilescope_core::{Change, Diagnostic, Fix, Label, Severity, Span};
 use tilescope_protocol::JobError;
 
 #[cfg(feature = "runner")]
 pub(crate) use self::report::device;
 pub(crate) use self::report::report;
+use crate::python_files::PythonFiles;
 
 /// The file that diagnostics point into.
 #[derive(Clone, Copy)]
 pub(crate) struct Source<'a> {
     pub(crate) name: &'a str,
     pub(crate) text: &'a str,
+    pub(crate) python_files: &'a PythonFiles,
 }
 
 pub(crate) fn error(message: &str) -> String {
@@ -33,7 +36,9 @@ pub(crate) fn diagnostic(source: Source, diagnostic: &Diagnostic) -> String {
         Severity::Warning => Level::WARNING,
         Severity::Remark => Level::INFO.with_name("remark"),
     };
-    let labels = diagnostic.labels.iter();
+    let python = location::snippet(source, diagnostic);
+    let is_shown_in_python = |label: &&Label| python.is_some() && location::is_in_same_file(label, diagnostic);
+    let labels = diagnostic.labels.iter().filter(|label| !is_shown_in_python(label));
     let snippet = Snippet::source(source.text)
         .path(source.name)
         .annotation(AnnotationKind::Primary.span(first_line(source.text, diagnostic.span)))
@@ -43,10 +48,20 @@ pub(crate) fn diagnostic(source: Source, diagnostic: &Diagnostic) -> String {
                 .label(&label.message)
         }));
     let title = level.primary_title(&diagnostic.message).id(&*diagnostic.code);
+    // An error is mended in the file that was given, and any other diagnostic in the Python.
+    let mut snippets: Vec<_> = python.into_iter().chain([snippet]).collect();
+    if diagnostic.kind.is_none() {
+        snippets.reverse();
+    }
+    let notes = diagnostic
+        .notes
+        .iter()
+        .cloned()
+        .chain(location::notes(source, diagnostic));
     let mut groups = vec![
         title
-            .element(snippet)
-            .elements(diagnostic.notes.iter().map(|note| Level::NOTE.message(note))),
+            .elements(snippets)
+            .elements(notes.map(|note| Level::NOTE.message(note))),
     ];
     groups.extend(diagnostic.fixes.iter().map(|fix| self::fix(source, fix)));
     render(&groups) + "\n"

@@ -8,6 +8,7 @@ mod descriptors;
 mod files;
 #[cfg(target_os = "linux")]
 mod limits;
+mod locations;
 mod python;
 mod run;
 mod sweep;

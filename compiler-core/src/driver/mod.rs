@@ -23,24 +23,27 @@ use crate::{
     nvvm,
     passes::{Budget, Context, Reports},
     program,
+    syntax::Locations,
     target::Feature,
 };
 
 /// Compiles `source`, carrying on past errors where it can.
 pub fn compile(source: &str, options: &Options) -> Compilation {
+    let mut locations = Locations::default();
     let mut compilation = if nvvm::is_nvvm(source) {
         nvvm::compile(source, options)
     } else {
-        compile_triton(source, options)
+        compile_triton(source, options, &mut locations)
     };
     tidy::tidy(&mut compilation.diagnostics);
+    locations.locate(&mut compilation.diagnostics);
     let parameters = compilation.kernel.as_ref().map_or(&[][..], |kernel| &kernel.parameters);
     program::write_fixes(source, options.language, parameters, &mut compilation.diagnostics);
     compilation
 }
 
-fn compile_triton(source: &str, options: &Options) -> Compilation {
-    let (module, diagnostics) = match program::read(source, options) {
+fn compile_triton<'a>(source: &'a str, options: &Options, locations: &mut Locations<'a>) -> Compilation {
+    let (module, diagnostics) = match program::read_with_locations(source, options, locations) {
         Ok(read) => read,
         Err(diagnostics) => {
             return Compilation {

@@ -5,7 +5,7 @@ mod precision;
 mod read;
 
 pub(crate) use fixes::write_fixes;
-pub(crate) use read::read;
+pub(crate) use read::{read, read_with_locations};
 
 use std::ops::ControlFlow;
 

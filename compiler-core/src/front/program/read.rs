@@ -4,12 +4,21 @@ use crate::{
     Diagnostic, Language, Options, RemarkKind, Span,
     ir::{Function, MAX_SOURCE_BYTES, Module, OpId, OpKind},
     legalize, python,
-    syntax::{self, MAX_ERRORS},
+    syntax::{self, Locations, MAX_ERRORS},
     verify,
 };
 
 /// Parses and verifies `source`. With the module, whose first function is the kernel, come any warnings.
 pub(crate) fn read(source: &str, options: &Options) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
+    read_with_locations(source, options, &mut Locations::default())
+}
+
+/// As [`read`], and leaves in `locations` those that IR has, even if it has errors too.
+pub(crate) fn read_with_locations<'a>(
+    source: &'a str,
+    options: &Options,
+    locations: &mut Locations<'a>,
+) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
     if source.len() > MAX_SOURCE_BYTES {
         let message = format!(
             "the source has {} bytes, and the limit is {MAX_SOURCE_BYTES}",
@@ -20,7 +29,9 @@ pub(crate) fn read(source: &str, options: &Options) -> Result<(Module, Vec<Diagn
     if options.language == Language::Python {
         return python::read(source, options);
     }
-    let mut module = read_ir(source)?;
+    let mut reading = syntax::parse(source);
+    *locations = std::mem::take(&mut reading.locations);
+    let mut module = verified(source, reading)?;
     let mut warnings = Vec::from_iter(pick_kernel(&mut module).map_err(|error| vec![*error])?);
     warnings.extend(fit_layouts(&mut module, options).map_err(|error| vec![*error])?);
     module.as_written &= !module.functions.iter().any(lacks_layouts);
@@ -33,13 +44,14 @@ fn lacks_layouts(function: &Function) -> bool {
     types.any(|ty| ty.is_tensor() && ty.layout().is_none())
 }
 
-fn read_ir(source: &str) -> Result<Module, Vec<Diagnostic>> {
+fn verified(source: &str, reading: syntax::Reading) -> Result<Module, Vec<Diagnostic>> {
     let syntax::Reading {
         module,
         mut errors,
         mut unreliable,
         incomplete,
-    } = syntax::parse(source);
+        ..
+    } = reading;
     if let Some(error) = (!errors.is_empty())
         .then(|| syntax::foreign_text(source, Language::Ir))
         .flatten()

@@ -2,6 +2,7 @@
 
 mod expectations;
 mod explain;
+mod location;
 pub(crate) mod prose;
 pub(crate) mod remedy;
 mod span;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use expectations::{check_each_part, verify_diagnostics};
 pub use explain::{Explanation, explain, explanations};
+pub use location::Location;
 use remedy::Remedy;
 pub use span::{LineIndex, Position, Span};
 
@@ -43,6 +45,9 @@ pub struct Diagnostic {
     /// Absent on errors.
     pub kind: Option<RemarkKind>,
     pub span: Span,
+    /// Its place in another file: the Python that the op at `span` came from, or a module that the kernel imports.
+    #[serde(default)]
+    pub location: Option<Location>,
     /// What was decided, and the fact that decided it.
     pub message: String,
     /// Other places that bear on it.
@@ -62,6 +67,9 @@ pub struct Diagnostic {
 #[non_exhaustive]
 pub struct Label {
     pub span: Span,
+    /// The Python that the op at `span` came from.
+    #[serde(default)]
+    pub location: Option<Location>,
     pub message: String,
 }
 
@@ -102,6 +110,7 @@ impl Diagnostic {
             code: code.into(),
             kind: None,
             span,
+            location: None,
             message: message.into(),
             labels: Vec::new(),
             notes: Vec::new(),
@@ -130,6 +139,7 @@ impl Diagnostic {
     pub(crate) fn label(mut self, span: Span, message: impl Into<String>) -> Self {
         self.labels.push(Label {
             span,
+            location: None,
             message: message.into(),
         });
         self

@@ -170,9 +170,6 @@ impl<'a> Aliases<'a> {
             return cursor.unexpected("an alias such as `#blocked`");
         };
         cursor.expect("=")?;
-        if cursor.sees("loc") {
-            return cursor.skip_location();
-        }
         self.deepest = 0;
         let start = cursor.offset();
         let aliased_before = self.aliased_bytes;

@@ -74,7 +74,7 @@ impl<'a> Parser<'a> {
             let ty = self.aliases.ty(&mut self.cursor)?;
             let mut attributes = Attributes::default();
             self.aliases.dictionary(&mut self.cursor, &mut attributes)?;
-            self.cursor.skip_location()?;
+            self.locations.mark(name.span, &mut self.cursor)?;
             arguments.push(Argument { name, ty, attributes });
         }
         Ok(arguments)
@@ -326,7 +326,7 @@ impl<'a> Parser<'a> {
             let first_line = text.lines().next().unwrap_or_default().trim_end();
             statement.span.end = before.offset() + first_line.len() as u32;
         }
-        self.cursor.skip_location()?;
+        self.locations.mark(statement.span, &mut self.cursor)?;
         if !(self.cursor.starts_line()
             || self.cursor.is_done()
             || self.cursor.rest().starts_with(['}', '%', '"', '^'])

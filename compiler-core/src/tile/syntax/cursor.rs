@@ -270,7 +270,7 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    /// Skips a `loc(...)`, if one is next. Our spans are places in this text, and not in Triton's Python.
+    /// Skips a `loc(...)`, if one is next.
     pub(crate) fn skip_location(&mut self) -> Parsed<()> {
         if self.eat("loc") {
             self.skip_brackets("(", ")")

@@ -7,7 +7,7 @@ pub fn op_summaries() -> impl Iterator<Item = (&'static str, &'static str)> {
     ops::all().map(|op| (op.name, op.summary))
 }
 
-/// `source` without its `loc(..)` annotations and `#loc` aliases, which Tilescope does not use.
+/// `source` without its `loc(..)` annotations and `#loc` aliases, which change no code.
 pub fn strip_locations(source: &str) -> String {
     source.split_inclusive('\n').filter_map(strip_line).collect()
 }

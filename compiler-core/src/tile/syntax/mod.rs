@@ -11,6 +11,7 @@ mod gpu_meaning;
 mod gpu_ops;
 mod gpu_spelling;
 mod layouts;
+mod locations;
 mod meaning;
 mod memory_layouts;
 mod named_layouts;
@@ -28,6 +29,8 @@ pub(crate) use cursor::{Cursor, Parsed, fail};
 pub use editor::{op_summaries, strip_locations};
 pub(crate) use fixes::fix;
 pub(crate) use foreign::foreign_text;
+pub(crate) use locations::Locations;
+pub use locations::{LocatedFile, located_files};
 pub(crate) use meaning::op_kind;
 pub(crate) use named_layouts::{layout_for, read_layout, read_type};
 pub(crate) use print::{ModuleAttributes, print};
@@ -45,7 +48,7 @@ pub(crate) const MAX_ERRORS: usize = 100;
 const NO_CLUSTERS: &str = "clusters of several CTAs are not supported; `num_ctas` must be 1";
 
 /// What could be read of a text.
-pub(crate) struct Reading {
+pub(crate) struct Reading<'a> {
     /// Its functions are in the text's order, and unverified.
     pub module: Module,
     pub errors: Vec<Diagnostic>,
@@ -53,11 +56,13 @@ pub(crate) struct Reading {
     pub unreliable: Vec<Span>,
     /// Whether an op had to be left out, so that its block may lack a terminator or its module a function.
     pub incomplete: bool,
+    pub locations: Locations<'a>,
 }
 
 struct Parser<'a> {
     cursor: Cursor<'a>,
     aliases: Aliases<'a>,
+    locations: Locations<'a>,
     body: Body<'a>,
     module: Module,
     errors: Vec<Diagnostic>,
@@ -66,11 +71,12 @@ struct Parser<'a> {
     ops: usize,
 }
 
-pub(crate) fn parse(source: &str) -> Reading {
+pub(crate) fn parse(source: &str) -> Reading<'_> {
     let (aliases, body, module, errors, unreliable) = Default::default();
     let mut parser = Parser {
         cursor: Cursor::new(source),
         aliases,
+        locations: Locations::default(),
         body,
         module,
         errors,
@@ -84,13 +90,16 @@ pub(crate) fn parse(source: &str) -> Reading {
         errors,
         unreliable,
         incomplete,
+        mut locations,
         ..
     } = parser;
+    locations.finish(module.functions.first().map(|function| function.span));
     Reading {
         module,
         errors,
         unreliable,
         incomplete,
+        locations,
     }
 }
 
@@ -137,18 +146,23 @@ impl<'a> Parser<'a> {
             self.cursor.advance(rest.find("#-}").map_or(rest.len(), |end| end + 3));
             return Ok(());
         }
+        if self.locations.define(&mut self.cursor)? {
+            return Ok(());
+        }
         if self.cursor.sees("#") || self.cursor.sees("!") {
             return self.aliases.define(&mut self.cursor);
         }
         match self.op_name() {
-            Some(("module" | "builtin.module", generic)) => self.module(generic, depth)?,
-            Some(("tt.func" | "func.func", generic)) => self.function(generic)?,
-            Some((name, _)) if name.contains('.') && ops::find(name).is_none() => {
-                return body::unknown_op(name, self.cursor.span_from(before.offset()));
+            Some(("module" | "builtin.module", generic)) => {
+                self.module(generic, depth)?;
+                self.cursor.skip_location()
             }
-            _ => return before.unexpected("`module` or `tt.func`"),
+            Some(("tt.func" | "func.func", generic)) => self.function(generic),
+            Some((name, _)) if name.contains('.') && ops::find(name).is_none() => {
+                body::unknown_op(name, self.cursor.span_from(before.offset()))
+            }
+            _ => before.unexpected("`module` or `tt.func`"),
         }
-        self.cursor.skip_location()
     }
 
     fn module(&mut self, generic: bool, depth: usize) -> Parsed<()> {
@@ -244,8 +258,9 @@ impl<'a> Parser<'a> {
         } else {
             self.custom_function()?
         };
+        let span = function.span;
         self.module.functions.push(function);
-        Ok(())
+        self.locations.mark(span, &mut self.cursor)
     }
 
     fn custom_function(&mut self) -> Parsed<Function> {

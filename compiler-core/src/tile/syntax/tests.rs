@@ -198,8 +198,7 @@ fn other_files_are_named_for_what_they_are() {
             "{found:?}"
         );
     }
-    let staged =
-        "%s = ttg.local_alloc : () -> !ttg.memdesc<16xf32, #ttg.swizzled_shared<{vec = 1}>, #ttg.shared_memory>";
+    let staged = "%s = triton_gpu.alloc_tensor : tensor<16xf32>";
     assert_errors(
         &KERNEL.replace("%y = arith.addf %x, %x : f32", staged),
         &[("already-pipelined", 3)],

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use tilescope_core::{Diagnostic, Fix, RemarkKind, Severity};
+use tilescope_core::{Diagnostic, Fix, Location, RemarkKind, Severity};
 use tilescope_views::facts;
 
 use super::{line_link, nothing_yet, severity_name};
@@ -84,6 +84,12 @@ pub(super) fn list(app: App, compiled: &Arc<Compiled>, in_full: bool, wanted: im
     view! { <ul class="remarks">{items}{more}</ul> }.into_any()
 }
 
+/// `kernels.py:12`, with the whole path as its tooltip.
+fn in_python(location: &Location) -> AnyView {
+    let text = format!("{}:{} ", location.file_name(), location.line);
+    view! { <span class="muted location" title=location.to_string()>{text}</span> }.into_any()
+}
+
 fn item(app: App, compiled: &Arc<Compiled>, places: &Places, found: &Diagnostic, in_full: bool) -> AnyView {
     let severity = severity_name(found.severity);
     let details = in_full.then(|| {
@@ -107,7 +113,9 @@ fn item(app: App, compiled: &Arc<Compiled>, places: &Places, found: &Diagnostic,
                     {if found.severity == Severity::Remark { kind_name(found) } else { severity }}
                 </span>
                 <code class="muted">{found.code.to_string()}</code>
-                <span class="push">{line_link(app, places.line(found.span))}</span>
+                <span class="push">
+                    {found.location.as_ref().map(in_python)}{line_link(app, places.line(found.span))}
+                </span>
             </div>
             <p>{prose(&found.message)}</p>
             {details}
