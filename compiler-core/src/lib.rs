@@ -28,7 +28,7 @@ mod passes;
 mod tile;
 
 // Within the crate, a folder goes by its own name, whichever group holds it.
-use advice::{launch, lint, triton};
+use advice::{choices, launch, lint, triton};
 use codegen::{backend, lower, thread};
 use foreign::nvvm;
 use front::{program, python};

@@ -1,5 +1,6 @@
 //! What can be said of a kernel without compiling it.
 
+pub(crate) mod choices;
 pub(crate) mod launch;
 pub(crate) mod lint;
 pub(crate) mod triton;

@@ -16,7 +16,7 @@ use stages::PassManager;
 pub use triton::triton_build;
 
 use crate::{
-    Call, Compilation, Diagnostic, Kernel, Options, SharedBuffer, backend,
+    Call, Compilation, Diagnostic, Kernel, Options, SharedBuffer, backend, choices,
     ir::{Function, Module},
     legalize, lint,
     lower::{self, Lowered},
@@ -100,11 +100,18 @@ fn compile_module(
     let build = compilation.triton.as_ref();
     let faults = triton::faults(&function, build, options, &settings)?;
     compilation.diagnostics.extend(faults);
+    if settings.as_written {
+        let remarks = choices::describe(&function, settings.target, settings.num_warps);
+        compilation.diagnostics.extend(remarks);
+    }
 
     let kernel = manager
         .run(PLANNING, &mut function)
         .and_then(|()| fit(&function, &mut manager))
         .and_then(|fitted| emit(fitted, &mut manager.cx));
+    if settings.as_written {
+        choices::mark_our_build(&mut manager.cx.reports.diagnostics);
+    }
     compilation.diagnostics.append(&mut manager.cx.reports.diagnostics);
     compilation.stages = manager.stages.unwrap_or_default();
     triton::attribute_figures(&mut compilation.diagnostics, build, &settings);

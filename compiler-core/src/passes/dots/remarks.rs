@@ -79,9 +79,11 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
 
     let mut remark = match winner {
         Some(winner) => matrix_unit(span, planned, winner, &instruction),
+        None if cx.settings.as_written => fma_as_written(span, planned),
         None => fma_fallback(cx, span, planned),
     };
-    for candidate in &candidates {
+    // Whoever wrote the layouts did the weighing.
+    for candidate in candidates.iter().filter(|_| !cx.settings.as_written) {
         if let Some(reason) = &candidate.rejection {
             remark = remark.note(format!("not {}: {reason}", candidate.instruction));
         }
@@ -119,7 +121,11 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
         .diagnostics
         .extend(duplicated(span, plan, cx.settings.num_warps));
 
-    let theirs = compare_with_triton(cx, op, request, &instruction);
+    let is_possible = |theirs: &str| {
+        let mut allowed = planned.selection.candidates.iter().filter(|weighed| weighed.rejection != Some(Rejection::NotAsWritten));
+        allowed.any(|weighed| name(weighed) == theirs) || matches!(route, Route::Decomposed(_))
+    };
+    let theirs = compare_with_triton(cx, op, request, &instruction, is_possible);
     let rate = fma_rate(cx.settings.target, request.accumulator);
     candidates.push(Candidate {
         instruction: "fma".into(),
@@ -185,6 +191,23 @@ fn matrix_unit(span: Span, planned: &Planned, winner: &Weighed, name: &str) -> D
         remark = remark.note("not tcgen05.mma: it has no f64 form");
     }
     remark
+}
+
+fn fma_as_written(span: Span, planned: &Planned) -> Diagnostic {
+    let request = &planned.request;
+    let per_thread = planned.plan.accumulator.register_count() as u64 * u64::from(request.shape[2]);
+    let message = format!(
+        "this {} dot runs on FMA, {per_thread} per thread: its result is not laid out for a matrix instruction",
+        prose::shape(&request.shape)
+    );
+    let remark = Diagnostic::remark("dot-fma-fallback", RemarkKind::Missed, span, message).field("fma_per_thread", per_thread);
+    let freely = request.select();
+    let needs_tf32 = |weighed: &Weighed| weighed.rejection == Some(Rejection::NeedsTf32);
+    if freely.winner().is_none() && freely.candidates.iter().any(needs_tf32) {
+        remark.note("ieee precision rules out the tf32 matrix instructions")
+    } else {
+        remark
+    }
 }
 
 fn fma_fallback(cx: &Context, span: Span, planned: &Planned) -> Diagnostic {
@@ -357,7 +380,9 @@ fn duplicated(span: Span, plan: &Plan, num_warps: u32) -> Option<Diagnostic> {
 }
 
 /// Returns what Triton picks, and remarks on it where that is not what runs here or is known to go wrong.
-fn compare_with_triton(cx: &mut Context, op: &Op, request: &Request, ours: &str) -> String {
+///
+/// Its rules start from Triton IR. Layouts that are already written overrule a choice that `is_possible` refuses.
+fn compare_with_triton(cx: &mut Context, op: &Op, request: &Request, ours: &str, is_possible: impl Fn(&str) -> bool) -> String {
     let Request {
         target,
         operands,
@@ -372,6 +397,9 @@ fn compare_with_triton(cx: &mut Context, op: &Op, request: &Request, ours: &str)
         OpKind::DotScaled(scaled) => triton::scaled_dot_choice(target, shape, scaled, num_warps, forced_size),
         _ => triton::dot_choice(target, shape, operands, accumulator, dot, num_warps, forced_size),
     };
+    if cx.settings.as_written && !is_possible(&theirs) {
+        return ours.into();
+    }
     if let Some(fault) = fault {
         cx.reports
             .diagnostics

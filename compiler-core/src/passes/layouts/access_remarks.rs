@@ -27,6 +27,7 @@ pub(super) fn report(
         function,
         language: cx.settings.language,
         target: cx.settings.target,
+        as_written: cx.settings.as_written,
         guesses: FxHashMap::default(),
     };
     for &id in ops {
@@ -39,7 +40,11 @@ pub(super) fn report(
                 .iter()
                 .min_by_key(|layout| access.vector(layout.register_mask()).len())
         });
-        cx.reports.diagnostics.push(explainer.explain(op, access, layout));
+        let mut remark = explainer.explain(op, access, layout);
+        if cx.settings.as_written {
+            remark = remark.note("the width is what Tilescope can prove of the addresses, in the layout as it is written");
+        }
+        cx.reports.diagnostics.push(remark);
     }
 }
 
@@ -47,6 +52,7 @@ struct Explainer<'a> {
     function: &'a Function,
     language: Language,
     target: Target,
+    as_written: bool,
     /// The facts, were some parameters more divisible.
     guesses: FxHashMap<(u64, u32), Analysis>,
 }
@@ -59,7 +65,12 @@ impl Explainer<'_> {
             _ => "atomic",
         };
         let held = layout.map_or(0, Layout::register_mask);
-        let vector_bits = access.vector(held).len();
+        let mut vector = access.vector(held);
+        let tile = op.memory().tile.and_then(|tile| self.function.ty(tile).shared_layout());
+        while tile.is_some_and(|tile| !tile.is_contiguous(vector)) {
+            vector = &vector[..vector.len() - 1];
+        }
+        let vector_bits = vector.len();
         let bits = (8 * access.element_bytes) << vector_bits;
         let remark = |code, kind, message: String| Diagnostic::remark(code, kind, op.span, message).field("bits", bits);
         let distinct = if what == "load" { held & access.varying } else { held };
@@ -95,6 +106,10 @@ impl Explainer<'_> {
                 RemarkKind::Analysis,
                 format!("this {what} moves {bits} bits in each thread, which is all that a thread has of it"),
             );
+        }
+        if vector_bits < access.vector(held).len() {
+            let message = format!("this load moves {bits} bits at a time, not 128: no more lie together in its tile in shared memory");
+            return remark("narrow-access", RemarkKind::Missed, message).field("limit", "layout");
         }
         if self.is_given_whole(op.memory().pointers) {
             let message = format!(
@@ -146,6 +161,7 @@ impl Explainer<'_> {
                 "contiguity",
                 format!("its addresses are known to be contiguous for only {run}"),
             ),
+            None if self.as_written => ("layout", format!("its layout gives a thread only {run} in a row")),
             None => (
                 "layout",
                 format!("its layout, which other ops decide, gives a thread only {run} in a row"),
@@ -174,7 +190,7 @@ impl Explainer<'_> {
     fn is_given_whole(&self, pointers: Value) -> bool {
         self.function.defining_op(pointers).is_some_and(|op| match op.kind {
             OpKind::ConvertLayout | OpKind::Elementwise(Elementwise::Cast(Cast::Bits)) => {
-                self.is_given_whole(op.operands[0])
+                self.is_given_whole(op.input())
             }
             _ => matches!(op.kind, OpKind::Load(_)),
         })
@@ -212,10 +228,11 @@ impl Explainer<'_> {
             .guesses
             .entry(key)
             .or_insert_with(|| Analysis::supposing(self.function, key.0, key.1));
-        let improved = Access::of(self.function, guess, op, self.target).map_or(0, |access| access.vector_bits);
-        if improved <= access.vector_bits {
+        let supposed = Access::of(self.function, guess, op, self.target);
+        let Some(supposed) = supposed.filter(|supposed| supposed.vector_bits > access.vector_bits) else {
             return remark;
-        }
+        };
+        let improved = supposed.vector_bits;
         let needs = suspects.iter().map(|&parameter| {
             let least = if matches!(self.function.ty(parameter).elem, Elem::Pointer(_)) {
                 16
@@ -233,6 +250,10 @@ impl Explainer<'_> {
             "{divisibility} of {} would allow {bits}-bit accesses; Triton adds it when 16 divides the argument",
             prose::list(needs)
         ));
+        let written = self.function.ty(op.memory().pointers).layout().filter(|_| self.as_written);
+        if written.is_some_and(|layout| supposed.vector(layout.register_mask()).len() < improved.min(most_bits)) {
+            return remark.note("the layout would have to be chosen again too, so editing this IR's attributes is not enough");
+        }
         if bits < 128 && improved < most_bits {
             return remark;
         }

@@ -224,6 +224,10 @@ impl<'a> Applier<'a, '_> {
 
     /// Remarks on a conversion that moves data. `user` wanted it, unless the source asked for it itself.
     fn explain(&mut self, from: Value, to: Value, span: Span, user: Option<Span>) {
+        let is_described_as_written = self.cx.settings.as_written && user.is_none();
+        if is_described_as_written {
+            return;
+        }
         let ty = self.function.ty(from);
         let (Some(from), Some(to)) = (ty.layout(), self.function.ty(to).layout()) else {
             return;
@@ -243,7 +247,8 @@ impl<'a> Applier<'a, '_> {
                 format!("through shared memory: {bytes} B in all are written and read back, with barriers between"),
             ),
         };
-        let message = format!("this {} value changes layout {cost}", prose::size(&ty.shape));
+        let whose = if self.cx.settings.as_written { "in Tilescope's build, " } else { "" };
+        let message = format!("{whose}this {} value changes layout {cost}", prose::size(&ty.shape));
         let remark = Diagnostic::remark("layout-conversion", RemarkKind::Analysis, span, message)
             .field("method", method)
             .field("bytes", bytes);
