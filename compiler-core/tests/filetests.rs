@@ -145,6 +145,23 @@ fn each_lint_has_a_file_that_shows_it_both_speaking_and_quiet() {
     }
 }
 
+#[test]
+fn the_ops_of_tritongpu_print_and_read_back_the_same() {
+    let source = read("tests/data/every-gpu-op.ttgir");
+    let mut options = Options::default();
+    options.keep_stages = true;
+    let reprint = |text: &str| {
+        let compilation = compile(text, &options);
+        let first = compilation.stages.into_iter().next();
+        first
+            .unwrap_or_else(|| panic!("{text}\n{:#?}", compilation.diagnostics))
+            .ir
+            .text
+    };
+    let once = reprint(&source);
+    assert_eq!(reprint(&once), once);
+}
+
 /// `cases.txt` restates each case's header as things that must be said, or must be in the assembly.
 #[test]
 fn each_case_meets_its_header() {

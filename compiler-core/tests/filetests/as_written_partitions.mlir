@@ -1,4 +1,6 @@
-// TMA, partitions and tcgen05 in IR that is compiled as it is written.
+// TMA, partitions and tcgen05 in IR that is compiled as it is written. They are described even where the target
+// cannot run them.
+// expected-error @unknown {{[unsupported]}}
 #boxes = #ttg.nvmma_shared<{swizzlingByteWidth = 128, transposed = false, elementBitWidth = 16}>
 #plain = #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [0]}>
 #smem = #ttg.shared_memory
@@ -7,7 +9,7 @@
 !ring = !ttg.memdesc<3x128x128xf16, #boxes, #smem, mutable>
 !descriptor = !tt.tensordesc<128x128xf16, #boxes>
 !sum = !ttg.memdesc<128x128xf32, #ttng.tensor_memory_encoding<blockM = 128, blockN = 128, colStride = 1>, #ttng.tensor_memory, mutable>
-module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"} {
+module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
 tt.func public @k(%map: !tt.ptr<i8>) {
   %c0 = arith.constant 0 : i32
   %c1 = arith.constant 1 : i32

@@ -46,7 +46,10 @@ fn access(kernel: &Kernel, op: &Op, tile: Value, tensor: Value, writes: bool) ->
     } else {
         let message = format!("this {what} shared memory has {ways}-way bank conflicts when it goes {how}");
         Diagnostic::remark("bank-conflict", RemarkKind::Missed, op.span, message)
-            .note(format!("each instruction takes {ways} times the passes that it would without them; the tile is laid out {}", arrangement(ty)))
+            .note(format!(
+                "each instruction takes {ways} times the passes that it would without them; the tile is laid out {}",
+                arrangement(ty)
+            ))
             .note("that is the widest instruction that Tilescope finds for the two layouts, and Triton may use another")
     };
     Some(remark.field("ways", ways).field("bits", bits))

@@ -23,7 +23,10 @@ fn buffer(kernel: &Kernel, op: &Op) -> Diagnostic {
     };
     let remark = if ty.shared_layout().is_some() {
         let bytes = ty.buffer_bytes();
-        let message = format!("this buffer holds {contents} in {bytes} B of shared memory, {}", arrangement(ty));
+        let message = format!(
+            "this buffer holds {contents} in {bytes} B of shared memory, {}",
+            arrangement(ty)
+        );
         Diagnostic::remark("shared-buffer", RemarkKind::Analysis, op.span, message).field("bytes", bytes)
     } else {
         let message = format!("this buffer holds {contents} in tensor memory");
@@ -39,7 +42,10 @@ pub(super) fn arrangement(ty: &Type) -> String {
     let boxed = BoxedTile::recognise(layout, &ty.shape, ty.elem.scalar().bytes());
     let is_swizzled = layout.offsets.iter().any(|offset| !offset.is_power_of_two());
     if !layout.padding.is_empty() {
-        let gaps = layout.padding.iter().map(|pad| format!("{} after every {}", pad.amount, pad.interval));
+        let gaps = layout
+            .padding
+            .iter()
+            .map(|pad| format!("{} after every {}", pad.amount, pad.interval));
         format!("with padding of {} elements", prose::list(gaps))
     } else if let Some(tile) = boxed.filter(|tile| tile.swizzle != Swizzle::NONE) {
         format!("with a {} B swizzle", tile.swizzle.width())
@@ -61,8 +67,12 @@ fn traffic(kernel: &Kernel, allocation: &Op) -> Option<String> {
             known.push(name);
         }
     }
-    let phrases = [("filled", writers), ("read", readers)].into_iter().filter(|(_, names)| !names.is_empty());
-    let phrases: Vec<String> = phrases.map(|(verb, names)| format!("{verb} by {}", prose::list(names))).collect();
+    let phrases = [("filled", writers), ("read", readers)]
+        .into_iter()
+        .filter(|(_, names)| !names.is_empty());
+    let phrases: Vec<String> = phrases
+        .map(|(verb, names)| format!("{verb} by {}", prose::list(names)))
+        .collect();
     (!phrases.is_empty()).then(|| format!("it is {}", phrases.join(", and ")))
 }
 

@@ -4,13 +4,24 @@ use super::Kernel;
 use crate::{
     Diagnostic, RemarkKind,
     ir::{Op, OpKind},
-    prose, triton,
+    layout::{Layout, union},
+    prose,
 };
 
 pub(super) fn describe(kernel: &Kernel) -> Vec<Diagnostic> {
-    let conversions = kernel.ops.iter().filter(|&&op| kernel.function[op].kind == OpKind::ConvertLayout);
+    let conversions = kernel
+        .ops
+        .iter()
+        .filter(|&&op| kernel.function[op].kind == OpKind::ConvertLayout);
     let explain = |&id| conversion(kernel, &kernel.function[id], kernel.positions[id].in_loop.is_some());
     conversions.filter_map(explain).collect()
+}
+
+/// Triton shuffles if each warp keeps its elements, and at most one bit moves between registers and lanes.
+fn needs_shared_memory(from: &Layout, to: &Layout) -> bool {
+    let to_lanes = (from.register_mask() & union(&to.lanes)).count_ones();
+    let to_registers = (union(&from.lanes) & to.register_mask()).count_ones();
+    from.warps != to.warps || to_lanes.max(to_registers) > 1
 }
 
 fn conversion(kernel: &Kernel, op: &Op, is_in_loop: bool) -> Option<Diagnostic> {
@@ -20,14 +31,21 @@ fn conversion(kernel: &Kernel, op: &Op, is_in_loop: bool) -> Option<Diagnostic> 
     let bytes = ty.count() * ty.elem.storage().bytes();
     let (method, cost) = if from.same_threads(to) {
         ("registers", "at no cost: each thread keeps its elements".to_owned())
-    } else if triton::needs_shared_memory(from, to) {
+    } else if needs_shared_memory(from, to) {
         let cost = format!("through shared memory: {bytes} B in all are written and read back, with barriers between");
         ("shared", cost)
     } else {
         let held = prose::count(to.register_count() as u64, "element");
-        ("shuffles", format!("within each warp, by shuffles; a thread holds {held}"))
+        (
+            "shuffles",
+            format!("within each warp, by shuffles; a thread holds {held}"),
+        )
     };
-    let message = format!("this {} {} value changes layout {cost}", prose::size(&ty.shape), ty.elem.storage());
+    let message = format!(
+        "this {} {} value changes layout {cost}",
+        prose::size(&ty.shape),
+        ty.elem.storage()
+    );
     let mut remark = Diagnostic::remark("layout-conversion", RemarkKind::Analysis, op.span, message)
         .field("method", method)
         .field("bytes", bytes);

@@ -49,7 +49,9 @@ pub(super) fn is_dot(op: &Op) -> bool {
 /// The tile that `op` fills, if it does.
 pub(super) fn filled_tile(op: &Op) -> Option<Value> {
     match op.kind {
-        OpKind::Shared(SharedOp::Store) | OpKind::Tensor(TensorOp::Store | TensorOp::Copy) => op.operands.get(1).copied(),
+        OpKind::Shared(SharedOp::Store) | OpKind::Tensor(TensorOp::Store | TensorOp::Copy) => {
+            op.operands.get(1).copied()
+        }
         OpKind::Shared(SharedOp::AsyncCopy { .. }) => op.memory().tile,
         OpKind::Tma(TmaOp::Load { .. }) => Some(op.tma_copy().tile),
         OpKind::Tensor(TensorOp::Mma(_)) => op.as_tensor_mma().map(|mma| mma.accumulator),
@@ -61,7 +63,9 @@ pub(super) fn filled_tile(op: &Op) -> Option<Value> {
 fn reads_tiles(op: &Op) -> bool {
     let moves_out = matches!(
         op.kind,
-        OpKind::Shared(SharedOp::Load) | OpKind::Tensor(TensorOp::Load(_) | TensorOp::Copy) | OpKind::Tma(TmaOp::Store { .. })
+        OpKind::Shared(SharedOp::Load)
+            | OpKind::Tensor(TensorOp::Load(_) | TensorOp::Copy)
+            | OpKind::Tma(TmaOp::Store { .. })
     );
     moves_out || is_dot(op)
 }
@@ -80,7 +84,10 @@ impl<'a> Kernel<'a> {
                 } else if !op.own_regions().contains(&region) {
                     inner.partition = Some(region);
                 }
-                function[region].ops.iter().for_each(|&within| positions[within] = inner);
+                function[region]
+                    .ops
+                    .iter()
+                    .for_each(|&within| positions[within] = inner);
             }
         }
         Self {

@@ -24,7 +24,10 @@ pub(super) fn describe(kernel: &Kernel) -> Vec<Diagnostic> {
         }
     }
     let takes_tile = |op: &&Op| op.operands.iter().any(|&operand| kernel.buffer_of(operand).is_some());
-    let accesses = kernel.each_op().filter(takes_tile).filter(|op| filled_tile(op).is_some() || is_dot(op));
+    let accesses = kernel
+        .each_op()
+        .filter(takes_tile)
+        .filter(|op| filled_tile(op).is_some() || is_dot(op));
     if accesses.count() > MOST_ACCESSES {
         return Vec::new();
     }
@@ -45,17 +48,26 @@ fn explain(kernel: &Kernel, id: OpId, body: &[OpId]) -> Option<Diagnostic> {
 
     let remark = if let Some(&most) = early.iter().max() {
         let all = prose::count(loads.len() as u64, "load");
-        let message = format!("this loop is pipelined in {}, with {} of its {all} started early", prose::count(most, "stage"), early.len());
+        let message = format!(
+            "this loop is pipelined in {}, with {} of its {all} started early",
+            prose::count(most, "stage"),
+            early.len()
+        );
         Diagnostic::remark("loop-pipelined", RemarkKind::Passed, span, message).field("stages", most)
     } else if let Some(slots) = slots_filled_by_others(kernel, body) {
-        let message = format!("this loop is pipelined in {}: it reads what other warps load for it", prose::count(slots, "stage"));
+        let message = format!(
+            "this loop is pipelined in {}: it reads what other warps load for it",
+            prose::count(slots, "stage")
+        );
         Diagnostic::remark("loop-pipelined", RemarkKind::Passed, span, message).field("stages", slots)
     } else if loads.iter().any(|(_, timing)| *timing == Timing::Unknown) {
         return None;
     } else {
         not_pipelined(kernel, id, body, loads.len())
     };
-    Some(loads.iter().fold(remark, |remark, &(load, timing)| remark.label(load.span, describe_load(load, timing))))
+    Some(loads.iter().fold(remark, |remark, &(load, timing)| {
+        remark.label(load.span, describe_load(load, timing))
+    }))
 }
 
 /// How many trips' worth of a load can be under way or in use at once, if it starts early.
@@ -71,15 +83,23 @@ fn stages(timing: Timing) -> Option<u32> {
 fn slots_filled_by_others(kernel: &Kernel, body: &[OpId]) -> Option<u32> {
     let function = kernel.function;
     let partition = kernel.positions[*body.first()?].partition;
-    let readers = body.iter().map(|&op| &function[op]).filter(|op| op.kind.effects().contains(Effects::READS_SHARED));
-    let mut buffers: Vec<_> = readers.flat_map(|op| &op.operands).filter_map(|&tile| kernel.buffer_of(tile)).collect();
+    let readers = body
+        .iter()
+        .map(|&op| &function[op])
+        .filter(|op| op.kind.effects().contains(Effects::READS_SHARED));
+    let mut buffers: Vec<_> = readers
+        .flat_map(|op| &op.operands)
+        .filter_map(|&tile| kernel.buffer_of(tile))
+        .collect();
     buffers.sort_unstable();
     buffers.dedup();
     let loads_elsewhere = |&user: &OpId| {
         let position = kernel.positions[user];
         position.partition != partition && position.in_loop.is_some() && prefetch::is_load(function, &function[user])
     };
-    let rings = buffers.into_iter().filter(|&buffer| !kernel.is_mbarrier(buffer) && kernel.users_of(buffer).iter().any(loads_elsewhere));
+    let rings = buffers
+        .into_iter()
+        .filter(|&buffer| !kernel.is_mbarrier(buffer) && kernel.users_of(buffer).iter().any(loads_elsewhere));
     rings.map(|buffer| function.ty(buffer).slots()).max()
 }
 
@@ -92,8 +112,17 @@ fn not_pipelined(kernel: &Kernel, id: OpId, body: &[OpId], loads: usize) -> Diag
         _ => "each trip waits for its own loads",
     };
     let is_expected = loads == 0 || has(is_loop) || !has(is_dot);
-    let kind = if is_expected { RemarkKind::Analysis } else { RemarkKind::Missed };
-    let remark = Diagnostic::remark("loop-not-pipelined", kind, op.span, format!("this loop is not pipelined: {reason}"));
+    let kind = if is_expected {
+        RemarkKind::Analysis
+    } else {
+        RemarkKind::Missed
+    };
+    let remark = Diagnostic::remark(
+        "loop-not-pipelined",
+        kind,
+        op.span,
+        format!("this loop is not pipelined: {reason}"),
+    );
     match op.kind {
         _ if loads == 0 => remark,
         OpKind::While => remark.note("Triton does not pipeline a while loop"),
@@ -113,11 +142,16 @@ fn describe_load(load: &Op, timing: Timing) -> String {
     };
     match timing {
         Timing::Ahead { trips, slots } => {
-            let ring = slots.map_or(String::new(), |slots| format!(", into a buffer of {}", prose::count(slots, "slot")));
+            let ring = slots.map_or(String::new(), |slots| {
+                format!(", into a buffer of {}", prose::count(slots, "slot"))
+            });
             format!("loaded {} ahead {means}{ring}", prose::count(trips, "trip"))
         }
         Timing::ForOtherWarps { slots } => {
-            format!("loaded {means} for other warps, into a buffer of {}", prose::count(slots, "slot"))
+            format!(
+                "loaded {means} for other warps, into a buffer of {}",
+                prose::count(slots, "slot")
+            )
         }
         Timing::SameTrip => "not started early: the trip that loads it uses it".into(),
         Timing::Prologue | Timing::Unknown => "Tilescope cannot tell which trip this load is for".into(),

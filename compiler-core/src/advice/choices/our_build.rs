@@ -14,9 +14,16 @@ const OF_OUR_BUILD: [&str; 5] = [
 /// Says whose figures these are, and drops the fixes that need the kernel to be planned again.
 pub(crate) fn mark_our_build(diagnostics: &mut [Diagnostic]) {
     for diagnostic in diagnostics {
-        let replans = |change: &Change| matches!(change, Change::NumWarps(_) | Change::NumStages(_) | Change::MatrixInstrSize(_));
+        let replans = |change: &Change| {
+            matches!(
+                change,
+                Change::NumWarps(_) | Change::NumStages(_) | Change::MatrixInstrSize(_)
+            )
+        };
         diagnostic.fixes.retain(|fix| !replans(&fix.change));
-        diagnostic.remedies.retain(|remedy| !matches!(remedy, Remedy::Precision(_)));
+        diagnostic
+            .remedies
+            .retain(|remedy| !matches!(remedy, Remedy::Precision(_)));
         if !OF_OUR_BUILD.contains(&&*diagnostic.code) {
             continue;
         }

@@ -5,7 +5,10 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Kernel, kernel::{Position, filled_tile}};
+use super::{
+    Kernel,
+    kernel::{Position, filled_tile},
+};
 use crate::ir::{Def, Elementwise, Function, Op, OpId, OpKind, SharedOp, Value};
 
 /// How many ops deep two slots' numbers are compared, and a loaded value is followed.
@@ -14,9 +17,14 @@ const MOST_DEPTH: usize = 8;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Timing {
     /// It runs so many trips ahead, into a buffer of so many slots or else into registers.
-    Ahead { trips: u32, slots: Option<u32> },
+    Ahead {
+        trips: u32,
+        slots: Option<u32>,
+    },
     /// Another partition reads it, from a buffer of so many slots.
-    ForOtherWarps { slots: u32 },
+    ForOtherWarps {
+        slots: u32,
+    },
     SameTrip,
     /// It is one of the first loads of a pipelined loop within this one.
     Prologue,
@@ -76,7 +84,9 @@ fn destinations(kernel: &Kernel, value: Value) -> Vec<(OpId, Value)> {
 }
 
 fn is_end_of(function: &Function, op: OpId, within: OpId) -> bool {
-    function[within].as_for().is_some_and(|counted| function.terminator(counted.body) == op)
+    function[within]
+        .as_for()
+        .is_some_and(|counted| function.terminator(counted.body) == op)
 }
 
 /// A load that only goes round the loop runs a trip ahead for each carried value that it passes through.
@@ -85,7 +95,9 @@ fn of_carried(kernel: &Kernel, mut value: Value, within: OpId) -> Timing {
     let counted = function[within].for_loop();
     let yielded = &function[function.terminator(counted.body)].operands;
     for trips in 1..=MOST_DEPTH as u32 {
-        let Some(at) = yielded.iter().position(|&other| other == value) else { break };
+        let Some(at) = yielded.iter().position(|&other| other == value) else {
+            break;
+        };
         if !comes_from_load(function, counted.initial[at]) {
             break;
         }
@@ -107,14 +119,18 @@ fn comes_from_load(function: &Function, value: Value) -> bool {
 /// For a copy, or for the store to shared memory that a load ends in.
 fn of_fill(kernel: &Kernel, fill: OpId, within: OpId) -> Timing {
     let function = kernel.function;
-    let Some((tile, buffer)) = filled_tile(&function[fill]).and_then(|tile| Some((tile, kernel.buffer_of(tile)?))) else {
+    let Some((tile, buffer)) = filled_tile(&function[fill]).and_then(|tile| Some((tile, kernel.buffer_of(tile)?)))
+    else {
         return Timing::Unknown;
     };
     let slots = function.ty(buffer).slots();
     let here = kernel.positions[fill];
     let (fills, reads): (Vec<_>, Vec<_>) = kernel.uses_of(buffer).into_iter().partition(|access| access.writes);
 
-    if reads.iter().any(|read| kernel.positions[read.op].partition != here.partition) {
+    if reads
+        .iter()
+        .any(|read| kernel.positions[read.op].partition != here.partition)
+    {
         return Timing::ForOtherWarps { slots };
     }
     let is_in_later_inner_loop = |op: OpId| {
@@ -134,7 +150,11 @@ fn of_fill(kernel: &Kernel, fill: OpId, within: OpId) -> Timing {
     }
 
     let start = kernel.positions[within];
-    let earlier: Vec<_> = fills.iter().map(|other| kernel.positions[other.op]).filter(|other| other.order < start.order).collect();
+    let earlier: Vec<_> = fills
+        .iter()
+        .map(|other| kernel.positions[other.op])
+        .filter(|other| other.order < start.order)
+        .collect();
     let is_countable = |other: &&Position| other.in_loop == start.in_loop;
     match earlier.iter().filter(is_countable).count() as u32 {
         _ if reads_in_loop.is_empty() => Timing::Unknown,
@@ -151,9 +171,14 @@ fn is_same_slot(function: &Function, a: Value, b: Value) -> bool {
     let slot = |tile: Value| {
         let source = |op: &&Op| function.defining_op(op.kind.is_view().then(|| op.source())?);
         let mut views = std::iter::successors(function.defining_op(tile), source);
-        views.find(|op| op.kind == OpKind::Shared(SharedOp::Index)).map(|op| op.index().slot)
+        views
+            .find(|op| op.kind == OpKind::Shared(SharedOp::Index))
+            .map(|op| op.index().slot)
     };
-    a == b || slot(a).zip(slot(b)).is_some_and(|(a, b)| is_same_number(function, a, b, MOST_DEPTH))
+    a == b
+        || slot(a)
+            .zip(slot(b))
+            .is_some_and(|(a, b)| is_same_number(function, a, b, MOST_DEPTH))
 }
 
 fn is_same_number(function: &Function, a: Value, b: Value, depth: usize) -> bool {

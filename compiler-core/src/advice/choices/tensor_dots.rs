@@ -30,17 +30,27 @@ fn dot(kernel: &Kernel, op: &Op) -> Option<Diagnostic> {
     let format = mma.scaled.map_or(a.elem.scalar(), |formats| formats[0]);
     let k = a.count() * a.elem.scalar().bits() / format.bits() / m;
 
-    let scale = operands.scales.map(|[scale, _]| kernel.function.ty(scale).elem.scalar());
+    let scale = operands
+        .scales
+        .map(|[scale, _]| kernel.function.ty(scale).elem.scalar());
     let (kind, element_bits) = kind(mma, a, scale);
     let instruction = format!("tcgen05.mma.cta_group::1.kind::{kind}");
     let tile = [rows, columns.min(n).min(MOST_COLUMNS), DEPTH_BITS / element_bits];
-    let count: u64 = [m, n, k].into_iter().zip(tile).map(|(side, step)| u64::from(side.div_ceil(step))).product();
+    let count: u64 = [m, n, k]
+        .into_iter()
+        .zip(tile)
+        .map(|(side, step)| u64::from(side.div_ceil(step)))
+        .product();
     let message = format!(
         "this {m}x{n}x{k} dot runs on {instruction}, as {} of {}",
         prose::count(count, "instruction"),
         prose::shape(&tile)
     );
-    let home = if a.shared_layout().is_some() { "shared" } else { "tensor" };
+    let home = if a.shared_layout().is_some() {
+        "shared"
+    } else {
+        "tensor"
+    };
     let timing = if mma.is_async {
         "it runs on while the warps do other work"
     } else {
@@ -48,14 +58,24 @@ fn dot(kernel: &Kernel, op: &Op) -> Option<Diagnostic> {
     };
     let remark = Diagnostic::remark("dot-matrix-unit", RemarkKind::Passed, op.span, message)
         .note("the warps do not split it: one thread issues each instruction, and the sum stays in tensor memory")
-        .note(format!("A is read from {home} memory, and B from shared memory; {timing}"));
-    Some(remark.field("instruction", instruction).field("m", m).field("n", n).field("k", k))
+        .note(format!(
+            "A is read from {home} memory, and B from shared memory; {timing}"
+        ));
+    Some(
+        remark
+            .field("instruction", instruction)
+            .field("m", m)
+            .field("n", n)
+            .field("k", k),
+    )
 }
 
 /// The instruction's kind, and the bits that it gives each element.
 fn kind(mma: TensorMma, a: &Type, scale: Option<Scalar>) -> (&'static str, u32) {
     // fp4 is multiplied at its own width only where both operands have it, and with no gaps between its bytes.
-    let boxed = a.shared_layout().and_then(|layout| BoxedTile::recognise(layout, &a.shape, 1));
+    let boxed = a
+        .shared_layout()
+        .and_then(|layout| BoxedTile::recognise(layout, &a.shape, 1));
     let is_dense = boxed.is_none_or(|tile| !tile.fp4_padded && !tile.transposed);
     match (mma.scaled, a.elem.scalar()) {
         (Some([Scalar::F4E2M1, Scalar::F4E2M1]), _) if scale == Some(Scalar::F8E4M3) => ("mxf4nvf4", 4),

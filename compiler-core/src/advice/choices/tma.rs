@@ -32,7 +32,14 @@ fn copy(kernel: &Kernel, op: &Op) -> Option<Diagnostic> {
         Some(_) => ", as one box".into(),
         None => String::new(),
     };
-    let message = format!("TMA {verb} this {} {scalar} block of {bytes} B{pieces}", prose::size(&ty.shape));
+    let message = format!(
+        "TMA {verb} this {} {scalar} block of {bytes} B{pieces}",
+        prose::size(&ty.shape)
+    );
     let remark = Diagnostic::remark("tma", RemarkKind::Passed, op.span, message);
-    Some(remark.note(format!("it lies in shared memory {}", arrangement(ty))).field("bytes", bytes))
+    Some(
+        remark
+            .note(format!("it lies in shared memory {}", arrangement(ty)))
+            .field("bytes", bytes),
+    )
 }

@@ -122,7 +122,11 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
         .extend(duplicated(span, plan, cx.settings.num_warps));
 
     let is_possible = |theirs: &str| {
-        let mut allowed = planned.selection.candidates.iter().filter(|weighed| weighed.rejection != Some(Rejection::NotAsWritten));
+        let mut allowed = planned
+            .selection
+            .candidates
+            .iter()
+            .filter(|weighed| weighed.rejection != Some(Rejection::NotAsWritten));
         allowed.any(|weighed| name(weighed) == theirs) || matches!(route, Route::Decomposed(_))
     };
     let theirs = compare_with_triton(cx, op, request, &instruction, is_possible);
@@ -200,7 +204,8 @@ fn fma_as_written(span: Span, planned: &Planned) -> Diagnostic {
         "this {} dot runs on FMA, {per_thread} per thread: its result is not laid out for a matrix instruction",
         prose::shape(&request.shape)
     );
-    let remark = Diagnostic::remark("dot-fma-fallback", RemarkKind::Missed, span, message).field("fma_per_thread", per_thread);
+    let remark =
+        Diagnostic::remark("dot-fma-fallback", RemarkKind::Missed, span, message).field("fma_per_thread", per_thread);
     let freely = request.select();
     let needs_tf32 = |weighed: &Weighed| weighed.rejection == Some(Rejection::NeedsTf32);
     if freely.winner().is_none() && freely.candidates.iter().any(needs_tf32) {
@@ -382,7 +387,13 @@ fn duplicated(span: Span, plan: &Plan, num_warps: u32) -> Option<Diagnostic> {
 /// Returns what Triton picks, and remarks on it where that is not what runs here or is known to go wrong.
 ///
 /// Its rules start from Triton IR. Layouts that are already written overrule a choice that `is_possible` refuses.
-fn compare_with_triton(cx: &mut Context, op: &Op, request: &Request, ours: &str, is_possible: impl Fn(&str) -> bool) -> String {
+fn compare_with_triton(
+    cx: &mut Context,
+    op: &Op,
+    request: &Request,
+    ours: &str,
+    is_possible: impl Fn(&str) -> bool,
+) -> String {
     let Request {
         target,
         operands,

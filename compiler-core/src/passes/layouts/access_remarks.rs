@@ -42,7 +42,8 @@ pub(super) fn report(
         });
         let mut remark = explainer.explain(op, access, layout);
         if cx.settings.as_written {
-            remark = remark.note("the width is what Tilescope can prove of the addresses, in the layout as it is written");
+            remark =
+                remark.note("the width is what Tilescope can prove of the addresses, in the layout as it is written");
         }
         cx.reports.diagnostics.push(remark);
     }
@@ -108,7 +109,9 @@ impl Explainer<'_> {
             );
         }
         if vector_bits < access.vector(held).len() {
-            let message = format!("this load moves {bits} bits at a time, not 128: no more lie together in its tile in shared memory");
+            let message = format!(
+                "this load moves {bits} bits at a time, not 128: no more lie together in its tile in shared memory"
+            );
             return remark("narrow-access", RemarkKind::Missed, message).field("limit", "layout");
         }
         if self.is_given_whole(op.memory().pointers) {
@@ -250,9 +253,14 @@ impl Explainer<'_> {
             "{divisibility} of {} would allow {bits}-bit accesses; Triton adds it when 16 divides the argument",
             prose::list(needs)
         ));
-        let written = self.function.ty(op.memory().pointers).layout().filter(|_| self.as_written);
+        let written = self
+            .function
+            .ty(op.memory().pointers)
+            .layout()
+            .filter(|_| self.as_written);
         if written.is_some_and(|layout| supposed.vector(layout.register_mask()).len() < improved.min(most_bits)) {
-            return remark.note("the layout would have to be chosen again too, so editing this IR's attributes is not enough");
+            return remark
+                .note("the layout would have to be chosen again too, so editing this IR's attributes is not enough");
         }
         if bits < 128 && improved < most_bits {
             return remark;

@@ -247,7 +247,11 @@ impl<'a> Applier<'a, '_> {
                 format!("through shared memory: {bytes} B in all are written and read back, with barriers between"),
             ),
         };
-        let whose = if self.cx.settings.as_written { "in Tilescope's build, " } else { "" };
+        let whose = if self.cx.settings.as_written {
+            "in Tilescope's build, "
+        } else {
+            ""
+        };
         let message = format!("{whose}this {} value changes layout {cost}", prose::size(&ty.shape));
         let remark = Diagnostic::remark("layout-conversion", RemarkKind::Analysis, span, message)
             .field("method", method)

@@ -3,9 +3,9 @@
 use super::Cursor;
 use crate::{Diagnostic, Language, Span};
 
-const GIVE_IR: &str = "give the kernel's .ttir file, from Triton's cache";
+const GIVE_IR: &str = "give the kernel's .ttir or .ttgir file, from Triton's cache";
 const GIVE_IR_OR_AUDIT: &str =
-    "give the kernel's .ttir file, from Triton's cache; `tilescope audit` searches assembly for FP64";
+    "give the kernel's .ttir or .ttgir file, from Triton's cache; `tilescope audit` searches assembly for FP64";
 const CHOOSE_PYTHON: &str = "choose Python as the language, or name the file `.py`";
 
 /// An error that says what `source` is, if it is plainly neither Triton IR nor in the `language` that it is read as.
