@@ -4,8 +4,7 @@ use super::Kernel;
 use crate::{
     Diagnostic, RemarkKind,
     ir::{Op, OpKind},
-    layout::{Layout, union},
-    prose,
+    prose, triton,
 };
 
 pub(super) fn describe(kernel: &Kernel) -> Vec<Diagnostic> {
@@ -17,13 +16,6 @@ pub(super) fn describe(kernel: &Kernel) -> Vec<Diagnostic> {
     conversions.filter_map(explain).collect()
 }
 
-/// Triton shuffles if each warp keeps its elements, and at most one bit moves between registers and lanes.
-fn needs_shared_memory(from: &Layout, to: &Layout) -> bool {
-    let to_lanes = (from.register_mask() & union(&to.lanes)).count_ones();
-    let to_registers = (union(&from.lanes) & to.register_mask()).count_ones();
-    from.warps != to.warps || to_lanes.max(to_registers) > 1
-}
-
 fn conversion(kernel: &Kernel, op: &Op, is_in_loop: bool) -> Option<Diagnostic> {
     let ty = kernel.function.ty(op.input());
     let from = ty.layout()?;
@@ -31,7 +23,7 @@ fn conversion(kernel: &Kernel, op: &Op, is_in_loop: bool) -> Option<Diagnostic> 
     let bytes = ty.count() * ty.elem.storage().bytes();
     let (method, cost) = if from.same_threads(to) {
         ("registers", "at no cost: each thread keeps its elements".to_owned())
-    } else if needs_shared_memory(from, to) {
+    } else if triton::needs_shared_memory(from, to) {
         let cost = format!("through shared memory: {bytes} B in all are written and read back, with barriers between");
         ("shared", cost)
     } else {
