@@ -2,6 +2,7 @@
 
 mod composed;
 mod corpus;
+mod gluon;
 mod triton;
 
 use std::{ffi::OsStr, process::Command};
