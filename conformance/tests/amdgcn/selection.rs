@@ -173,3 +173,19 @@ fn kpack_sets_how_much_of_k_a_lane_reads_at_once() {
         "invalid-option"
     );
 }
+
+#[test]
+fn a_python_file_gives_the_options_in_a_config_or_at_the_launch() {
+    let kernel = "@triton.jit\ndef k(out):\n    tl.store(out, 1)\n";
+    let tuned = format!("@triton.autotune(configs=[triton.Config({{'waves_per_eu': 9}})], key=[])\n{kernel}");
+    let launched = format!("{kernel}def run(out):\n    k[(1,)](out, kpack=3)\n");
+    for (file, complaint) in [(tuned, "waves_per_eu is 9"), (launched, "kpack is 3")] {
+        let mut options = Options::default();
+        options.language = tilescope_core::Language::Python;
+        options.target = "gfx942".parse().ok();
+        let source = format!("import triton\nimport triton.language as tl\n{file}");
+        let diagnostics = tilescope_core::compile(&source, &options).diagnostics;
+        let complains = diagnostics.iter().any(|error| error.message.starts_with(complaint));
+        assert!(complains, "{complaint}");
+    }
+}

@@ -139,6 +139,8 @@ impl<'a> Evaluator<'a> {
             functions,
             num_warps: form.num_warps,
             num_stages: form.num_stages,
+            waves_per_eu: self.setting(&evidence, "waves_per_eu"),
+            kpack: self.setting(&evidence, "kpack"),
             ..Module::default()
         };
         // Gluon's layouts and ops hold only for the target and the warps that it was evaluated for.
