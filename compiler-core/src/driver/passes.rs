@@ -153,19 +153,12 @@ pub(super) const PER_THREAD: &[Pass<Lowered>] = &[
     ),
     pass!(
         "schedule",
-        "Orders arithmetic so that it fits in the registers, and runs beside another warpgroup's dots.",
-        |lowered, cx| { schedule(&mut lowered.program, cx) }
+        "Orders arithmetic so that a large block needs fewer registers.",
+        |lowered, cx| {
+            // AMD's back end has a scheduler of its own.
+            if cx.settings.target.vendor() == Vendor::Nvidia {
+                thread::order_for_registers(&mut lowered.program, cx.settings.register_limit())
+            }
+        }
     ),
 ];
-
-/// AMD's back end has a scheduler of its own.
-fn schedule(program: &mut thread::Program, cx: &mut Context) {
-    if cx.settings.target.vendor() == Vendor::Amd {
-        return;
-    }
-    thread::order_for_registers(program, cx.settings.register_limit());
-    if !cx.settings.as_written {
-        let remarks = thread::take_turns(program).into_iter().map(specialize::explain_turns);
-        cx.reports.diagnostics.extend(remarks);
-    }
-}

@@ -18,7 +18,6 @@ mod print;
 mod regroup;
 mod simplify;
 mod tcgen05;
-mod turns;
 mod verify;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -34,7 +33,6 @@ pub(crate) use ordering::{GlobalKind, GlobalTouch};
 pub(crate) use placement::{BufferData, place_buffers};
 pub(crate) use print::print;
 pub(crate) use tcgen05::*;
-pub(crate) use turns::take_turns;
 pub(crate) use verify::verify;
 
 use crate::{api::Parameter, diagnostic::Span, target::Target};

@@ -25,11 +25,6 @@ pub(crate) enum Nvidia {
     WarpBarrier,
     /// All the program's threads meet, whatever their groups.
     ProgramBarrier,
-    /// `number`: arrives at a barrier of so many warps, and perhaps waits for the others.
-    NamedBarrier {
-        warps: u32,
-        waits: bool,
-    },
     /// Gives each thread of the warpgroup so many registers, waiting for them if that is more than it has.
     SetRegisters {
         count: u32,
@@ -94,7 +89,6 @@ impl Nvidia {
             | Self::WgmmaWait(_)
             | Self::WarpBarrier
             | Self::ProgramBarrier
-            | Self::NamedBarrier { .. }
             | Self::SetRegisters { .. } => Effects::SYNCHRONISES,
             Self::Mbarrier(_) => Effects::SYNCHRONISES | Effects::WRITES_SHARED,
             Self::Tma(op) => op.effects(),

@@ -228,8 +228,6 @@ fn nvidia(op: &Nvidia) -> String {
         Nvidia::Elect => "elect".into(),
         Nvidia::WarpBarrier => "barrier.warp".into(),
         Nvidia::ProgramBarrier => "barrier.program".into(),
-        Nvidia::NamedBarrier { waits: true, .. } => "barrier.wait".into(),
-        Nvidia::NamedBarrier { waits: false, .. } => "barrier.arrive".into(),
         Nvidia::SetRegisters { count, .. } => format!("set_registers.{count}"),
         Nvidia::Mbarrier(op) => mbarrier(*op),
         Nvidia::Tma(op) => tma(*op),

@@ -18,7 +18,7 @@ use crate::{
 
 const MOST_TRIPS_AT_ONCE: i64 = 8;
 /// What the loads that are made at once may take. With more, fewer warps would fit on a core.
-const MOST_LOADED_REGISTERS: i64 = 16;
+const MOST_LOADED_REGISTERS: i64 = 32;
 /// In ops on one element.
 const LARGEST_BODY: i64 = 1200;
 

@@ -9,8 +9,6 @@ mod decide;
 mod remarks;
 mod rewrite;
 
-pub(crate) use remarks::explain_turns;
-
 use super::{Context, simplify, tma::copies::is_load};
 use crate::{
     ir::{BlockId, Function, OpId, OpKind},

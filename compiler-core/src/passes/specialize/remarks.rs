@@ -5,7 +5,7 @@ use super::{
     decide::{Obstacle, Plan},
 };
 use crate::{
-    Diagnostic, RemarkKind, Span,
+    Diagnostic, RemarkKind,
     ir::{Function, OpId},
     passes::Context,
     prose,
@@ -52,12 +52,6 @@ pub(super) fn explain(
             remark.note("it was not asked for: it keeps the inner loop's pipeline full from one tile to the next")
         }
     }
-}
-
-pub(crate) fn explain_turns(span: Span) -> Diagnostic {
-    let message =
-        "in Tilescope's build the two warpgroups take turns: one does its exponentials while the other's dots run";
-    Diagnostic::remark("warpgroup-turns", RemarkKind::Passed, span, message)
 }
 
 fn refusal(function: &Function, cx: &Context, id: OpId, request: Request, obstacle: Obstacle) -> Diagnostic {

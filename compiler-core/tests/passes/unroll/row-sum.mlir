@@ -1,4 +1,4 @@
-// Five trips, of which two fit at once. The mask is true on all of them.
+// Five trips, of which four fit at once. The mask is true on all of them.
 // options: target=sm_90 num_warps=1
 module {
   tt.func public @k(%x: !tt.ptr<f32> {tt.divisibility = 16 : i32}) {

@@ -83,7 +83,8 @@ pub(super) fn emit(program: &Program) -> (Listing, Resources) {
     emitter.block(&program.body);
     emitter.span = None;
     put!(emitter, "ret");
-    (emitter.finish(), pressure::estimate(program))
+    let resources = pressure::estimate(program);
+    (emitter.finish(resources.spill_bytes > 0), resources)
 }
 
 fn parameter_bits(parameter: &Parameter) -> u32 {
@@ -110,7 +111,7 @@ impl<I: Iterator<Item: fmt::Display> + Clone> fmt::Display for Vector<I> {
 }
 
 impl Emitter<'_> {
-    fn finish(self) -> Listing {
+    fn finish(self, spills: bool) -> Listing {
         let program = self.program;
         let version = Version::needed_by(program);
         let mut out = Listing::default();
@@ -149,9 +150,14 @@ impl Emitter<'_> {
                 ),
             );
         }
+        // Left to choose for a kernel that spills much, ptxas gives up and uses 32 registers.
+        let registers = match program.max_registers {
+            Some(most) => Some(format!(".maxnreg {most}")),
+            None => spills.then(|| ".minnctapersm 1".into()),
+        };
         [")".into(), format!(".reqntid {}", program.threads())]
             .into_iter()
-            .chain(program.max_registers.map(|most| format!(".maxnreg {most}")))
+            .chain(registers)
             .chain(["{".into()])
             .chain(self.registers.declarations())
             .for_each(|line| out.push(None, format_args!("{line}")));
@@ -355,11 +361,6 @@ impl Emitter<'_> {
             }
             Nvidia::WarpBarrier => put!(self, "bar.warp.sync -1"),
             Nvidia::ProgramBarrier => put!(self, "barrier.sync {}", Group::PROGRAM_BARRIER),
-            Nvidia::NamedBarrier { warps, waits } => {
-                let number = self.registers.read(inst.args[0]);
-                let action = if *waits { "sync" } else { "arrive" };
-                put!(self, "bar.{action} {number}, {}", 32 * warps);
-            }
             Nvidia::SetRegisters { count, is_more } => {
                 let way = if *is_more { "inc" } else { "dec" };
                 put!(self, "setmaxnreg.{way}.sync.aligned.u32 {count}");

@@ -14,13 +14,18 @@ const WORTH_A_BRANCH: usize = 4;
 /// Nothing is scheduled across the branch, so every tensor that is live there is whole. On AMD, where the registers
 /// are ours to allocate, that spills from about this many elements on.
 const TOO_MANY_FOR_A_BRANCH: usize = 64;
+/// ptxas lets the results take the arguments' registers, but the branch still keeps every other tile whole.
+const TOO_MANY_FOR_A_BRANCH_ON_NVIDIA: usize = 128;
 
 /// `Log` or `Log2` of all of a thread's elements.
 pub(super) fn all<'a>(function: MathFn, xs: &[Real<'a>]) -> Vec<Real<'a>> {
     let combine = if function == MathFn::Log { natural } else { binary };
     let general = |x| with_specials(x, combine(Parts::of(x)));
-    let is_crowded = xs.len() >= TOO_MANY_FOR_A_BRANCH && !xs[0].cx().is_nvidia();
-    if xs.len() < WORTH_A_BRANCH || is_crowded {
+    let too_many = match xs.first() {
+        Some(x) if x.cx().is_nvidia() => TOO_MANY_FOR_A_BRANCH_ON_NVIDIA,
+        _ => TOO_MANY_FOR_A_BRANCH,
+    };
+    if !(WORTH_A_BRANCH..too_many).contains(&xs.len()) {
         return xs.iter().map(|&x| general(x)).collect();
     }
     with_slow_path(
