@@ -10,7 +10,7 @@ use tilescope_simulate::Outputs;
 
 use crate::failure::{Failure, Outcome};
 use crate::files;
-use crate::triton_cache::{self, Metadata};
+use crate::triton_cache::{self, Recorded};
 
 /// The newest format of `recording.json` that this release reads.
 const VERSION: u32 = 1;
@@ -113,7 +113,7 @@ impl Recording {
     /// The build that was launched, if it was Triton's.
     pub(crate) fn tritons_build(&self) -> Option<TritonReport> {
         let figures = self.triton.as_ref()?;
-        let target = Metadata::beside(&self.folder.join("kernel.ttir"))?.options().target?;
+        let target = Recorded::beside(&self.folder.join("kernel.ttir"))?.options.target?;
         let stage = |name: &str| files::read_text(&self.folder.join(name)).ok();
         let release: Vec<_> = figures.version.split('.').take(2).collect();
         Some(TritonReport {

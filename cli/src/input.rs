@@ -11,7 +11,7 @@ use tilescope_protocol::{JobOptions, Launch};
 use crate::failure::{Failure, Outcome};
 use crate::python_files::{PythonFiles, is_python};
 use crate::triton::TritonFlags;
-use crate::triton_cache::Metadata;
+use crate::triton_cache::Recorded;
 use crate::{case, files, launch, output, render};
 
 /// The flags of every command that compiles.
@@ -20,7 +20,7 @@ use crate::{case, files, launch, output, render};
 pub(crate) struct Flags {
     /// The GPU to compile for [default: the device's, else the module's, else sm_90]
     #[arg(long, value_name = "T", value_parser = target_parser())]
-    target: Option<Target>,
+    pub(crate) target: Option<Target>,
     /// Warps in each program
     #[arg(long, value_name = "N", value_parser = warps)]
     num_warps: Option<u32>,
@@ -78,9 +78,10 @@ impl Input {
         let launch = launch.or(own_launch.as_ref());
         let path = if path.is_dir() { &case::kernel_in(path)? } else { path };
         let text = files::read_text(path)?;
-        let metadata = Metadata::beside(path);
-        let cached = metadata.as_ref().map(Metadata::options);
-        let settled = flags.options().settled(launch, cached.as_ref());
+        let recorded = Recorded::beside(path);
+        let settled = flags
+            .options()
+            .settled(launch, recorded.as_ref().map(|recorded| &recorded.options));
 
         let mut options = Options::default();
         options.no_fp_fusion = flags.no_fp_fusion;
@@ -98,7 +99,10 @@ impl Input {
             })?;
         options.num_warps = settled.num_warps;
         options.num_stages = settled.num_stages;
-        options.triton_version = metadata.and_then(|metadata| metadata.triton_version);
+        if let Some(recorded) = recorded {
+            options.triton_record = recorded.figures.filter(|_| settled == recorded.options);
+            options.triton_version = recorded.version;
+        }
         options.matrix_instr_size = settled.matrix_instr_size.unwrap_or(0);
         options.waves_per_eu = settled.waves_per_eu;
         options.kpack = settled.kpack;
@@ -211,7 +215,7 @@ fn read_specialization(path: &Path) -> Outcome<Specialization> {
         .iter()
         .filter(|(key, value)| !value.is_null() && known.get(key).is_none())
     {
-        let keys = "`module`, `kernel`, `signature`, `constants` and `divisible_by_16`";
+        let keys = "`module`, `kernel`, `config`, `signature`, `constants` and `divisible_by_16`";
         output::say(render::note(&format!(
             "{}: `{key}` is ignored; the keys are {keys}",
             path.display()

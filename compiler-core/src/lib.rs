@@ -28,7 +28,7 @@ mod passes;
 mod tile;
 
 // Within the crate, a folder goes by its own name, whichever group holds it.
-use advice::{choices, launch, lint, triton};
+use advice::{choices, launch, lint, performance, triton};
 use codegen::{backend, lower, thread};
 use foreign::nvvm;
 use front::{program, python};
@@ -36,23 +36,23 @@ use model::{api, diagnostic, ir, layout, scalar, target};
 use tile::{analysis, interpret, legalize, syntax, verify};
 
 pub use api::{
-    Argument, ArgumentOrigin, AssumedApart, Call, Candidate, Compilation, Constant, Contents, DotReport,
-    InterpretOptions, Interpretation, Kernel, Language, LayoutReport, Listing, MatrixRegister, Options, Parameter,
-    Placement, ProposedArgument, ProposedLaunch, Provenance, PythonKernel, PythonOptions, PythonParameter, Resources,
-    Role, SharedAccess, SharedBuffer, Specialization, Stage, Storage, TensorBuffer, Timeline, TimelineAction,
-    TimelineBuffer, TimelineEvent, TimelineMemory, TimelineSlot, TimelineTrip, TritonAccess, TritonBuild, TritonDot,
-    TritonLoop, ValueReport,
+    Argument, ArgumentOrigin, AssumedApart, AutotuneConfig, Bound, Call, Candidate, Compilation, Constant, Contents,
+    DotReport, Forecast, InterpretOptions, Interpretation, Kernel, Language, LayoutReport, Listing, MatrixRegister,
+    Options, Parameter, Placement, Prediction, ProposedArgument, ProposedLaunch, Provenance, PythonKernel,
+    PythonOptions, PythonParameter, Resources, Role, SharedAccess, SharedBuffer, Specialization, Stage, Storage,
+    TensorBuffer, Timeline, TimelineAction, TimelineBuffer, TimelineEvent, TimelineMemory, TimelineSlot, TimelineTrip,
+    TritonAccess, TritonBuild, TritonDot, TritonLoop, TritonRecord, ValueReport, Workload,
 };
 use diagnostic::prose;
 pub use diagnostic::{
     Change, Diagnostic, Edit, Explanation, Fix, Label, LineIndex, Location, Position, RemarkKind, Severity, Span,
     check_each_part, explain, explanations, verify_diagnostics,
 };
-pub use driver::{TritonInput, compile, triton_build, triton_input};
+pub use driver::{TritonInput, compile, forecast, triton_build, triton_input};
 pub use foreign::audit;
 pub use launch::{infer_grid, propose_launch};
 pub use program::{Program, python_to_ir};
-pub use python::{gluon_names, python_grid, python_kernels, python_names};
+pub use python::{autotune_configs, gluon_names, python_grid, python_kernels, python_names};
 pub use scalar::Scalar;
 pub use syntax::{LocatedFile, located_files, op_summaries, strip_locations};
-pub use target::{Target, Vendor};
+pub use target::{Card, Target, Vendor};

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tilescope_core::{Compilation, Options};
+use tilescope_core::{Card, Compilation, Forecast, Options};
 use tilescope_document::{Form, Source};
-use tilescope_protocol::{ErrorKind, Job, JobError, JobOptions, Launch, Sweep};
+use tilescope_protocol::{Configuration, ErrorKind, Job, JobError, JobOptions, Launch, Sweep};
 
 /// How long a simulator may run in the page.
 pub const RUN_TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -46,6 +46,14 @@ pub struct CompileAnswer {
     pub elapsed_ms: f64,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ForecastAnswer {
+    pub forecast: Forecast,
+    /// The lines that spend most of what bounds the time, each with its share.
+    pub lines: Vec<(u32, f64)>,
+    pub notes: Vec<String>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum RunRequest {
     /// Answered with a `Result<Proposal, JobError>`.
@@ -56,4 +64,10 @@ pub enum RunRequest {
     Run(Box<Job>),
     /// Answered with a `Result<Vec<Configuration>, JobError>`.
     PlanSweep(Box<(Job, Sweep)>),
+    /// With a launch as for a timeline. Answered with a `Result<ForecastAnswer, JobError>`.
+    Forecast(Box<CompileRequest>, Option<String>, Card),
+    /// Answered with a `Result<(Sweep, Vec<Configuration>), JobError>`. An autotuned kernel's own configs replace the sweep.
+    PlanForecast(Box<(Job, Sweep)>),
+    /// Answered with a `Result<Vec<forecast::Row>, JobError>`.
+    ForecastEach(Box<Job>, Card, Vec<Configuration>),
 }

@@ -55,7 +55,7 @@ impl Judge {
                 reference: Some(report.buffers),
             }),
             Err(error) if error.kind == ErrorKind::Cancelled => Err(error),
-            Err(_) if sweep.constants.is_empty() => Ok(Self { reference: None }),
+            Err(_) if sweep.constants.is_empty() && !sweep.autotune => Ok(Self { reference: None }),
             Err(error) => Err(JobError {
                 message: format!("the kernel as it is does not run: {}", error.message),
                 ..error

@@ -13,6 +13,8 @@ const MOST_CONFIGURATIONS: usize = 500;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Sweep {
+    /// For a Python kernel: whether to start from each of its `triton.autotune` configs, and not from the job alone.
+    pub autotune: bool,
     pub num_warps: Vec<u32>,
     pub num_stages: Vec<u32>,
     pub matrix_instr_size: Vec<u32>,
@@ -29,6 +31,12 @@ pub struct Configuration {
     /// Only those that the sweep varies.
     pub constants: BTreeMap<String, Value>,
     pub grid: [u32; 3],
+    /// Which of the file's autotune configs it comes from, counted from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config: Option<usize>,
+    /// What else that config sets, such as `maxnreg`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings: BTreeMap<String, Value>,
 }
 
 impl Sweep {
@@ -43,14 +51,9 @@ impl Sweep {
             .collect()
     }
 
-    /// Every combination, each still with the job's own grid.
-    pub fn combinations(&self, job: &Job) -> Result<Vec<Configuration>, JobError> {
-        let first = Configuration {
-            options: job.options.clone(),
-            constants: BTreeMap::new(),
-            grid: job.launch.grid,
-        };
-        let mut all = vec![first];
+    /// Every combination of each of `starts` with the values, each still with its start's grid.
+    pub fn combinations(&self, starts: Vec<Configuration>) -> Result<Vec<Configuration>, JobError> {
+        let mut all = starts;
         for (name, values) in &self.constants {
             all = varied(all, values, |one, value| {
                 drop(one.constants.insert(name.clone(), value.clone()))
@@ -86,7 +89,7 @@ fn varied<T>(
     values: &[T],
     set: impl Fn(&mut Configuration, &T),
 ) -> Result<Vec<Configuration>, JobError> {
-    if all.len() * values.len() > MOST_CONFIGURATIONS {
+    if all.len() * values.len().max(1) > MOST_CONFIGURATIONS {
         let message = format!("a sweep may have {MOST_CONFIGURATIONS} configurations at most");
         return Err(JobError::new(ErrorKind::Limit, message));
     }
@@ -101,8 +104,22 @@ fn varied<T>(
 }
 
 impl Configuration {
+    /// The one that changes nothing.
+    pub fn of(job: &Job) -> Self {
+        Self {
+            options: job.options.clone(),
+            constants: BTreeMap::new(),
+            grid: job.launch.grid,
+            config: None,
+            settings: BTreeMap::new(),
+        }
+    }
+
     pub fn apply(&self, job: &mut Job) {
         (job.options, job.launch.grid) = (self.options.clone(), self.grid);
+        if let (Kernel::Python(python), Some(config)) = (&mut job.kernel, self.config) {
+            python.specialization.insert("config".into(), config.into());
+        }
         if let Kernel::Python(python) = &mut job.kernel
             && let Value::Object(constants) = python.specialization.entry("constants").or_insert(json!({}))
         {

@@ -76,7 +76,7 @@ pub(crate) fn work(launch: &Launch, runs: &[Interpretation], scale: f64) -> Work
 pub(crate) struct Bound<'a> {
     program: &'a Program,
     grid: [u32; 3],
-    arguments: Vec<tilescope_core::Argument>,
+    pub(crate) arguments: Vec<tilescope_core::Argument>,
 }
 
 impl<'a> Bound<'a> {

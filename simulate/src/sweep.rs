@@ -1,8 +1,9 @@
 //! The jobs of a sweep. A block size changes the grid, so each combination of constants gets its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tilescope_core::{Language, Parameter, infer_grid, python_grid};
+use serde_json::json;
+use tilescope_core::{AutotuneConfig, Constant, Language, Parameter, autotune_configs, infer_grid, python_grid};
 use tilescope_protocol::{Configuration, ErrorKind, Job, JobError, Launch, Sweep};
 
 use crate::bind;
@@ -11,8 +12,57 @@ use crate::source::Source;
 
 /// Every configuration of `sweep`, with its grid. A rule for the grid is trusted only if it gives the job's own.
 pub fn plan_sweep(job: &Job, sweep: &Sweep) -> Result<Vec<Configuration>, JobError> {
-    let mut configurations = sweep.combinations(job)?;
-    if sweep.constants.values().all(Vec::is_empty) {
+    plan(job, sweep, true)
+}
+
+/// The same for a sweep that runs nothing, in which a formula or the file's own rule need not give the job's grid.
+pub fn plan_forecast(job: &Job, sweep: &Sweep) -> Result<Vec<Configuration>, JobError> {
+    plan(job, sweep, false)
+}
+
+/// Whether the job's kernel has a `triton.autotune`, be its configs readable or not.
+pub fn is_autotuned(job: &Job) -> bool {
+    python(job).is_ok_and(|source| autotune_configs(source.text, &source.options) != Ok(Vec::new()))
+}
+
+/// One for each of the kernel's autotune configs.
+fn autotuned(job: &Job) -> Result<Vec<Configuration>, JobError> {
+    let source = python(job).map_err(|_| refusal("only a Python kernel has autotune configs".into()))?;
+    let configs = autotune_configs(source.text, &source.options)
+        .map_err(|why| refusal(format!("the autotune configs cannot be read: {why}")))?;
+    if configs.is_empty() {
+        return Err(refusal("the kernel has no `triton.autotune` configs".into()));
+    }
+    let as_json =
+        |values: BTreeMap<String, Constant>| values.into_iter().map(|(name, value)| (name, json!(value))).collect();
+    let configuration = |(position, config): (usize, AutotuneConfig)| {
+        let mut configuration = Configuration::of(job);
+        configuration.options.num_warps = config.num_warps;
+        configuration.options.num_stages = config.num_stages;
+        configuration.constants = as_json(config.constants);
+        configuration.settings = as_json(config.settings);
+        configuration.config = Some(position);
+        configuration
+    };
+    Ok(configs.into_iter().enumerate().map(configuration).collect())
+}
+
+fn plan(job: &Job, sweep: &Sweep, must_agree: bool) -> Result<Vec<Configuration>, JobError> {
+    let starts = if sweep.autotune {
+        autotuned(job)?
+    } else {
+        vec![Configuration::of(job)]
+    };
+    let mut configurations = sweep.combinations(starts)?;
+    if sweep.autotune {
+        // Configs that differ only in what the sweep replaces have become the same.
+        let mut seen = BTreeSet::new();
+        configurations.retain(|one| seen.insert(json!([one.options, one.constants, one.settings]).to_string()));
+    }
+    if configurations
+        .iter()
+        .all(|configuration| configuration.constants.is_empty())
+    {
         return Ok(configurations);
     }
     let program = python(job)?.parse()?;
@@ -27,14 +77,16 @@ pub fn plan_sweep(job: &Job, sweep: &Sweep) -> Result<Vec<Configuration>, JobErr
             "`{name}` is an argument of the launch, and only constants can be swept"
         )));
     }
-    let rule = match &sweep.grid {
-        Some(formula) => Rule::Formula(formula).trusted(job, parameters)?,
-        None => Rule::File
-            .trusted(job, parameters)
-            .or_else(|why| Rule::Inferred.trusted(job, parameters).or(Err(why)))?,
+    let stated = |rule| match must_agree {
+        true => Rule::trusted(rule, job, parameters),
+        false => rule.grid(job, parameters).map(|_| rule),
     };
-    let mut varied = job.clone();
+    let rule = match &sweep.grid {
+        Some(formula) => stated(Rule::Formula(formula))?,
+        None => stated(Rule::File).or_else(|why| Rule::Inferred.trusted(job, parameters).or(Err(why)))?,
+    };
     for same_constants in configurations.chunk_by_mut(|a, b| a.constants == b.constants) {
+        let mut varied = job.clone();
         same_constants[0].apply(&mut varied);
         let grid = rule.grid(&varied, parameters)?;
         same_constants

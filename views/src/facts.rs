@@ -1,6 +1,6 @@
 //! What is said of a kernel as a whole, of its dots and of its diagnostics.
 
-use tilescope_core::{Compilation, Diagnostic, DotReport, Kernel};
+use tilescope_core::{Compilation, Diagnostic, DotReport, Kernel, Provenance, TritonBuild};
 
 /// Whether it is an `nvvm.mma.sync` file, which goes through no passes, and whose registers are not estimated.
 pub fn is_hand_written(kernel: &Kernel) -> bool {
@@ -21,6 +21,43 @@ pub fn triton_choice(dot: &DotReport) -> Option<String> {
     Some(format!(
         "By its rules, Triton 3.9 picks {choice}. Only the instruction is compared: its warps and layouts may differ."
     ))
+}
+
+/// Whose a build's figures are, and each by its name.
+pub fn triton_figures(build: &TritonBuild) -> (String, Vec<(&'static str, String)>) {
+    let source = match build.source {
+        Provenance::Modelled => "modelled",
+        Provenance::Recorded => "recorded",
+        _ => "compiled",
+    };
+    let verdict = if build.fits { "" } else { ", does not fit" };
+    let columns = Some(build.tensor_memory_columns).filter(|&columns| columns > 0);
+    let figures = [
+        (
+            "Stages",
+            build
+                .loops
+                .iter()
+                .map(|each| each.stages)
+                .max()
+                .map(|stages| stages.to_string()),
+        ),
+        ("Shared memory", Some(format!("{} B{verdict}", build.shared_bytes))),
+        ("Tensor memory", columns.map(|columns| format!("{columns} columns"))),
+    ];
+    let known = figures.into_iter().filter_map(|(name, figure)| Some((name, figure?)));
+    (format!("Triton {}'s build, {source}", build.version), known.collect())
+}
+
+/// The same on a few short lines, for a table.
+pub fn triton_in_brief(build: &TritonBuild) -> String {
+    let (_, figures) = triton_figures(build);
+    let brief = |(name, figure): (&str, String)| match (name, figure.as_str()) {
+        ("Stages", "1") => "not pipelined".to_owned(),
+        ("Stages", _) => format!("{figure} stages"),
+        _ => figure,
+    };
+    figures.into_iter().map(brief).collect::<Vec<_>>().join("\n")
 }
 
 /// The most stages that any loop is pipelined in, which may be fewer than were asked for. Absent without a loop.

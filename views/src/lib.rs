@@ -5,6 +5,7 @@
 pub mod banks;
 pub mod facts;
 pub mod follow;
+pub mod forecast;
 pub mod layout;
 mod menu;
 pub mod renumber;

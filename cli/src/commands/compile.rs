@@ -123,8 +123,8 @@ fn print_stage(compilation: &Compilation, name: &str) -> Outcome {
 }
 
 /// Spells out the promised format field by field, so that no change to the compiler's own types can change it.
-struct Json<'a> {
-    lines: LineIndex<'a>,
+pub(super) struct Json<'a> {
+    pub(super) lines: LineIndex<'a>,
 }
 
 impl Json<'_> {
@@ -144,7 +144,7 @@ impl Json<'_> {
         object
     }
 
-    fn triton(&self, build: &TritonBuild) -> Value {
+    pub(super) fn triton(&self, build: &TritonBuild) -> Value {
         let line = |span: Span| self.lines.position(span.start).line;
         let dots = build.dots.iter();
         let dots = dots.map(|dot| json!({"line": line(dot.span), "instruction": dot.instruction, "warps": dot.warps}));

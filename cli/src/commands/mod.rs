@@ -9,6 +9,8 @@ pub(crate) mod doctor;
 #[cfg(unix)]
 pub(crate) mod exec;
 pub(crate) mod explain;
+#[cfg(feature = "runner")]
+mod forecast;
 #[cfg(unix)]
 pub(crate) mod record;
 pub(crate) mod run;

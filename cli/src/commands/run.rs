@@ -53,7 +53,7 @@ pub(crate) struct JobArgs {
     /// The launch file [default: the case's, the Python file's own launch, or one inferred from the kernel]
     #[arg(long, value_name = "FILE")]
     launch: Option<PathBuf>,
-    /// interpreter, emulator, gpu, or a runner's URL (its token is taken from TILESCOPE_TOKEN)
+    /// interpreter, emulator, gpu, or a runner's URL (its token is taken from TILESCOPE_TOKEN); for sweep, also model:CARD
     #[arg(long)]
     pub(crate) device: DeviceName,
     /// Which of the machine's or the runner's devices, such as cuda:1 [default: any that suits]
@@ -61,7 +61,7 @@ pub(crate) struct JobArgs {
     device_id: Option<String>,
     /// Compare the outputs with the interpreter's; on a GPU, those of a sample of the programs
     #[arg(long)]
-    check: bool,
+    pub(crate) check: bool,
     /// Stop a job after this many seconds [default: 60 on a GPU, the runner's limit on one, and none in a simulator]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     time_limit: Option<Duration>,
@@ -85,7 +85,7 @@ pub(crate) struct Loaded {
     pub(crate) input: Input,
     pub(crate) job: Job,
     /// Unless the user gave the launch.
-    proposal: Option<Proposal>,
+    pub(crate) proposal: Option<Proposal>,
     triton: Option<Triton>,
 }
 

@@ -6,15 +6,21 @@ use indicatif::ProgressBar;
 use serde_json::{Value, json};
 use tilescope_protocol::{Configuration, JobError, Judge, Objection, RunReport, Sweep, Timing, Trial, Verdict};
 
+use super::forecast::forecast;
 use super::run::JobArgs;
+use crate::devices::DeviceName;
 use crate::failure::{Failure, Outcome};
 use crate::input::{self, Flags, Input};
 use crate::{output, render};
 
 #[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("of_constants").multiple(true)))]
 pub(crate) struct Args {
     #[command(flatten)]
     job: JobArgs,
+    /// For Python: try each of the kernel's own triton.autotune configs
+    #[arg(long, group = "of_constants")]
+    autotune: bool,
     /// The warp counts to try
     #[arg(long, value_name = "N,..", value_delimiter = ',', value_parser = input::warps)]
     warps: Vec<u32>,
@@ -25,10 +31,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "SIZE,..", value_delimiter = ',', value_parser = input::size_parser())]
     sizes: Vec<u32>,
     /// For Python: a constexpr and its values to try, such as BLOCK=64,128. May be given for several
-    #[arg(long = "constant", value_name = "NAME=VALUE,..", value_parser = constant)]
+    #[arg(long = "constant", value_name = "NAME=VALUE,..", value_parser = constant, group = "of_constants")]
     constants: Vec<(String, Vec<Value>)>,
     /// The grid as a formula of the kernel's parameters, such as 'cdiv(n, BLOCK)' [default: as the file launches it, or inferred]
-    #[arg(long, value_name = "FORMULA", requires = "constants")]
+    #[arg(long, value_name = "FORMULA", requires = "of_constants")]
     grid: Option<String>,
     #[command(flatten)]
     flags: Flags,
@@ -49,6 +55,7 @@ impl Args {
         let num_stages = self.stages.clone();
         let matrix_instr_size = self.sizes.clone();
         let mut sweep = Sweep {
+            autotune: self.autotune,
             num_warps,
             num_stages,
             matrix_instr_size,
@@ -62,9 +69,9 @@ impl Args {
                 .or_default()
                 .extend_from_slice(values);
         }
-        if sweep == Sweep::default() {
+        if sweep == Sweep::default() && !matches!(self.job.device, DeviceName::Model(_)) {
             return Err(Failure::Usage(
-                "name the values to try, with --warps, --stages, --sizes or --constant".into(),
+                "name the values to try, with --autotune, --warps, --stages, --sizes or --constant".into(),
             ));
         }
         Ok(sweep)
@@ -75,6 +82,21 @@ pub(crate) fn sweep(args: &Args) -> Outcome {
     let refuse = |error: JobError| Failure::Error(error.message);
     let sweep = args.sweep()?;
     let loaded = args.job.load(&args.flags)?;
+    if let DeviceName::Model(card) = args.job.device {
+        if args.job.check {
+            return Err(Failure::Usage(
+                "the model runs nothing, so it has nothing to --check".into(),
+            ));
+        }
+        if let Some(target) = args.flags.target.filter(|&target| target != card.target()) {
+            return Err(Failure::Usage(format!(
+                "the {} is {}, not {target}",
+                card.title(),
+                card.target()
+            )));
+        }
+        return forecast(&loaded, &sweep, card, args.job.json);
+    }
     let mut job = loaded.job.clone();
     job.digest = true;
     let configurations = tilescope_simulate::plan_sweep(&job, &sweep).map_err(refuse)?;

@@ -7,6 +7,7 @@ mod remote;
 use std::str::FromStr;
 
 use tilescope_bridge::{Triton, run_beside};
+use tilescope_core::Card;
 use tilescope_protocol::{ErrorKind, Job, JobError, RunReport};
 use tilescope_simulate::Simulator;
 
@@ -16,6 +17,8 @@ pub(crate) enum DeviceName {
     Simulator(Simulator),
     Gpu,
     Runner(String),
+    /// The performance model, which runs nothing.
+    Model(Card),
 }
 
 /// A device that is ready for jobs.
@@ -28,7 +31,7 @@ pub(crate) enum Device {
 }
 
 impl FromStr for DeviceName {
-    type Err = &'static str;
+    type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text {
@@ -36,7 +39,11 @@ impl FromStr for DeviceName {
             "emulator" => Ok(Self::Simulator(Simulator::Emulator)),
             "gpu" => Ok(Self::Gpu),
             _ if text.starts_with("http://") || text.starts_with("https://") => Ok(Self::Runner(text.to_owned())),
-            _ => Err("it must be interpreter, emulator, gpu, or a URL that begins with http:// or https://"),
+            _ if let Some(card) = text.strip_prefix("model:") => card.parse().map(Self::Model),
+            _ => Err(
+                "it must be interpreter, emulator, gpu, model:CARD, or a URL that begins with http:// or https://"
+                    .into(),
+            ),
         }
     }
 }
@@ -45,6 +52,9 @@ impl DeviceName {
     pub(crate) fn connect(&self) -> Result<Device, JobError> {
         match self {
             Self::Simulator(simulator) => Ok(Device::Simulator(*simulator)),
+            Self::Model(card) => Err(unavailable(format!(
+                "model:{card} runs nothing; `tilescope sweep --device model:{card}` predicts the time"
+            ))),
             #[cfg(feature = "runner")]
             Self::Gpu => {
                 let runtime = runtime()?;

@@ -6,10 +6,12 @@ mod comparison;
 mod compile;
 mod descriptors;
 mod files;
+mod forecast;
 #[cfg(target_os = "linux")]
 mod limits;
 mod locations;
 mod python;
+mod recorded;
 mod run;
 mod sweep;
 mod triton_asm;

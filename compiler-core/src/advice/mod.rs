@@ -3,4 +3,5 @@
 pub(crate) mod choices;
 pub(crate) mod launch;
 pub(crate) mod lint;
+pub(crate) mod performance;
 pub(crate) mod triton;

@@ -1,6 +1,7 @@
 //! Takes a source through every pass, to a kernel or to the errors that stop it.
 
 mod export;
+mod forecast;
 mod passes;
 mod resource_remarks;
 mod settings;
@@ -11,6 +12,9 @@ mod tidy;
 mod triton;
 
 pub use export::{TritonInput, triton_input};
+pub use forecast::forecast;
+#[cfg(test)]
+pub(crate) use forecast::tritons_kernel;
 use passes::{PER_THREAD, PLANNING, STAGING};
 use stages::PassManager;
 pub use triton::triton_build;

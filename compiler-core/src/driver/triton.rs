@@ -2,7 +2,7 @@
 
 use super::settings::{self, MOST_THREADS};
 use crate::{
-    Change, Constant, Diagnostic, Language, Options, Severity, TritonBuild,
+    Change, Constant, Diagnostic, Language, Options, Provenance, Severity, TritonBuild,
     ir::{Function, Window},
     legalize,
     passes::Settings,
@@ -33,7 +33,7 @@ fn release(options: &Options, source: &str) -> Release {
     }
 }
 
-fn config(settings: &Settings) -> Config {
+pub(super) fn config(settings: &Settings) -> Config {
     Config {
         target: settings.target,
         num_warps: settings.num_warps,
@@ -45,6 +45,25 @@ fn config(settings: &Settings) -> Config {
 
 /// In Triton's own TritonGPU IR, and in Gluon, this also gives each op the shared memory that Triton gives it.
 pub(super) fn build(function: &mut Function, options: &Options, settings: &Settings) -> Option<TritonBuild> {
+    let mut build =
+        modelled(function, options, settings).or_else(|| options.triton_record.map(|_| TritonBuild::default()))?;
+    prefer_record(&mut build, options, settings);
+    Some(build)
+}
+
+/// Puts what Triton recorded, if anything, in place of what was modelled.
+pub(super) fn prefer_record(build: &mut TritonBuild, options: &Options, settings: &Settings) {
+    let Some(record) = options.triton_record else { return };
+    build.source = Provenance::Recorded;
+    build.version = options.triton_version.clone().unwrap_or_else(|| "unknown".into());
+    build.shared_bytes = record.shared_bytes;
+    build.tensor_memory_columns = record.tensor_memory_columns;
+    build.fits = triton::fits(settings.target, record.shared_bytes, record.tensor_memory_columns);
+    build.registers = record.registers;
+    build.spill_bytes = record.spill_bytes;
+}
+
+fn modelled(function: &mut Function, options: &Options, settings: &Settings) -> Option<TritonBuild> {
     if !settings.as_written {
         // One of our own later stages is no input of Triton's.
         return triton::model(Some(&*function).filter(|_| !settings.is_staged)?, &config(settings));

@@ -1,10 +1,13 @@
 //! The worker that hosts the interpreter and the emulator.
 
-use tilescope_core::LineIndex;
-use tilescope_frontend::messages::{CompileRequest, RUN_TIME_LIMIT, RunRequest, read_launch};
+use tilescope_core::{Card, LineIndex};
+use tilescope_frontend::messages::{CompileRequest, ForecastAnswer, RUN_TIME_LIMIT, RunRequest, read_launch};
 use tilescope_frontend::worker::{now_ms, serve, tell_progress};
-use tilescope_protocol::{Configuration, Device, ErrorKind, Job, JobError, Proposal, RunReport};
-use tilescope_simulate::{Simulator, plan_sweep, propose, run_watched, timeline};
+use tilescope_protocol::{Configuration, Device, ErrorKind, Job, JobError, Proposal, RunReport, Sweep};
+use tilescope_simulate::{
+    Forecaster, Simulator, is_autotuned, plan_forecast, plan_sweep, propose, run_watched, timeline,
+};
+use tilescope_views::forecast::{self, Row};
 use tilescope_views::timeline::Table;
 
 const MS_BETWEEN_PROGRESS: f64 = 500.0;
@@ -17,6 +20,9 @@ enum Answer {
     Proposed(Result<Proposal, JobError>),
     Planned(Result<Vec<Configuration>, JobError>),
     Recorded(Result<Table, JobError>),
+    Forecast(Box<Result<ForecastAnswer, JobError>>),
+    PlannedForecast(Result<(Sweep, Vec<Configuration>), JobError>),
+    Rows(Result<Vec<Row>, JobError>),
     Ran(Box<Result<RunReport, JobError>>),
 }
 
@@ -25,6 +31,11 @@ fn main() {
         RunRequest::Propose(request) => Answer::Proposed(launch_for(&request)),
         RunRequest::Timeline(request, launch) => Answer::Recorded(record(&request, launch.as_deref())),
         RunRequest::PlanSweep(asked) => Answer::Planned(plan_sweep(&asked.0, &asked.1)),
+        RunRequest::Forecast(request, launch, card) => {
+            Answer::Forecast(Box::new(predict(&request, launch.as_deref(), card)))
+        }
+        RunRequest::PlanForecast(asked) => Answer::PlannedForecast(plan_ranking(&asked.0, asked.1)),
+        RunRequest::ForecastEach(job, card, configurations) => Answer::Rows(predict_each(&job, card, configurations)),
         RunRequest::Run(job) => Answer::Ran(Box::new(run(&job))),
     });
 }
@@ -54,6 +65,46 @@ fn record(request: &CompileRequest, launch: Option<&str>) -> Result<Table, JobEr
         fault.message += ". Part of the launch was guessed, so the fault may be the launch's own";
     }
     Ok(table)
+}
+
+fn predict(request: &CompileRequest, own_launch: Option<&str>, card: Card) -> Result<ForecastAnswer, JobError> {
+    let launch = own_launch.map_or_else(|| Ok(launch_for(request)?.launch), read_launch)?;
+    let form = request.source.form(&request.options);
+    let forecast = Forecaster::new(&request.job(form.as_ref(), launch), card)?.forecast()?;
+    let lines = LineIndex::new(&request.source.text);
+    let mut notes = vec![forecast::provenance(card)];
+    notes.extend(own_launch.is_none().then(|| forecast::PROPOSED_SIZES.to_owned()));
+    notes.extend(forecast::assumptions(forecast.prediction.iter(), &lines));
+    Ok(ForecastAnswer {
+        lines: forecast
+            .prediction
+            .iter()
+            .flat_map(|prediction| forecast::costly_lines(prediction, &lines))
+            .collect(),
+        notes,
+        forecast,
+    })
+}
+
+fn plan_ranking(job: &Job, mut sweep: Sweep) -> Result<(Sweep, Vec<Configuration>), JobError> {
+    if is_autotuned(job) {
+        sweep = Sweep {
+            autotune: true,
+            grid: sweep.grid,
+            ..Sweep::default()
+        };
+    }
+    let configurations = plan_forecast(job, &sweep)?;
+    Ok((sweep, configurations))
+}
+
+fn predict_each(job: &Job, card: Card, configurations: Vec<Configuration>) -> Result<Vec<Row>, JobError> {
+    let forecaster = Forecaster::new(job, card)?;
+    let row = |configuration| Row {
+        result: forecaster.forecast_with(&configuration),
+        configuration,
+    };
+    Ok(configurations.into_iter().map(row).collect())
 }
 
 fn run(job: &Job) -> Result<RunReport, JobError> {

@@ -10,6 +10,6 @@ mod summary;
 
 pub(crate) use allocation::{Allocation, allocate, needs_shared_memory};
 pub(crate) use instruction::{dot_choice, scaled_dot_choice};
-pub(crate) use model::{Config, model};
+pub(crate) use model::{Config, Skeleton, model, skeleton};
 pub(crate) use release::Release;
-pub(crate) use summary::summarise;
+pub(crate) use summary::{fits, summarise};

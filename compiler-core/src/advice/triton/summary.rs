@@ -29,11 +29,15 @@ pub(crate) fn summarise(function: &Function, allocation: &Allocation, target: Ta
     TritonBuild {
         version: release.name().into(),
         shared_bytes: allocation.shared_bytes,
-        fits: allocation.shared_bytes <= target.shared_limit() && allocation.tensor_memory_columns <= MOST_COLUMNS,
+        fits: fits(target, allocation.shared_bytes, allocation.tensor_memory_columns),
         tensor_memory_columns: allocation.tensor_memory_columns,
         shared_buffers: allocation.buffers.iter().map(report).collect(),
         ..TritonBuild::default()
     }
+}
+
+pub(crate) fn fits(target: Target, shared_bytes: u32, tensor_memory_columns: u32) -> bool {
+    shared_bytes <= target.shared_limit() && tensor_memory_columns <= MOST_COLUMNS
 }
 
 fn purpose(function: &Function, buffer: &Buffer) -> String {

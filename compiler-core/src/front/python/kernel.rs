@@ -119,7 +119,7 @@ impl<'a> Evaluator<'a> {
     fn translate(&mut self, given: &Specialization) -> Evaluated<Module> {
         let survey = Survey::new(self);
         let definition = self.chosen_kernel(&survey, given)?;
-        let evidence = self.evidence(&survey, definition);
+        let evidence = self.evidence(&survey, definition, given.config);
         let form = self.form(&evidence, given);
         self.num_warps = self.num_warps.or(form.num_warps);
         self.remark_on_guesses(&form);

@@ -37,7 +37,10 @@ pub(crate) use self::{
     fixes::text::Text,
     specialize::host::{HostArgument, HostLaunch, host_launch},
 };
-pub use self::{library::gluon::gluon_names, library::python_names, specialize::grid::python_grid};
+pub use self::{
+    library::gluon::gluon_names, library::python_names, specialize::autotune::autotune_configs,
+    specialize::grid::python_grid,
+};
 use crate::{
     ArgumentOrigin, Constant, Diagnostic, Options, PythonKernel, PythonOptions, PythonParameter, Span, Specialization,
     Target,
@@ -259,7 +262,7 @@ pub fn python_kernels(source: &str, options: &Options) -> Vec<PythonKernel> {
     let mut evaluator = Evaluator::new(&sources, options);
     let survey = specialize::survey::Survey::new(&mut evaluator);
     let form = |kernel| {
-        let evidence = evaluator.evidence(&survey, kernel);
+        let evidence = evaluator.evidence(&survey, kernel, None);
         evaluator.form(&evidence, &Specialization::default())
     };
     survey.kernels.iter().map(form).collect()
@@ -274,7 +277,7 @@ impl Options {
         let mut evaluator = Evaluator::new(&sources, self);
         let survey = specialize::survey::Survey::new(&mut evaluator);
         let kernel = evaluator.chosen_kernel(&survey, given).ok()?;
-        let evidence = evaluator.evidence(&survey, kernel);
+        let evidence = evaluator.evidence(&survey, kernel, given.config);
         Some(evaluator.form(&evidence, given))
     }
 

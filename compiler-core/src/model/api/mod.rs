@@ -3,6 +3,7 @@
 mod interpretation;
 mod launch;
 mod options;
+mod performance;
 mod placement;
 mod python;
 mod report;
@@ -12,6 +13,7 @@ mod triton;
 pub use interpretation::*;
 pub use launch::*;
 pub use options::*;
+pub use performance::*;
 pub use placement::*;
 pub use python::*;
 pub use report::*;

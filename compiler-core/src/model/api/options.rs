@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::PythonOptions;
+use super::{PythonOptions, TritonRecord};
 use crate::Target;
 
 /// What a source is written in.
@@ -42,6 +42,8 @@ pub struct Options {
     /// The version of the Triton that wrote the source, if that is TritonGPU IR. By default its spelling tells, or else
     /// it is taken for 3.9's.
     pub triton_version: Option<String>,
+    /// What Triton recorded when it built this source with these options. It is reported in place of what is modelled.
+    pub triton_record: Option<TritonRecord>,
     /// Whether to keep the IR after each pass.
     pub keep_stages: bool,
     /// Whether to report each value's facts and layouts, and each shared-memory access.

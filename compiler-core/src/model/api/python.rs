@@ -26,6 +26,9 @@ pub struct Specialization {
     pub module: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kernel: Option<String>,
+    /// Which of the kernel's autotune configs fills in what is left out, counted from 0. By default, the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config: Option<usize>,
     /// The types of the arguments that a launch passes, as Triton spells them: `*fp16`, `i32`.
     pub signature: BTreeMap<String, String>,
     /// The arguments that are fixed at compile time.
@@ -52,6 +55,18 @@ pub enum Constant {
     Python {
         python: String,
     },
+}
+
+/// One `triton.Config` of a kernel's `triton.autotune`.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct AutotuneConfig {
+    /// For the kernel's parameters.
+    pub constants: BTreeMap<String, Constant>,
+    pub num_warps: Option<u32>,
+    pub num_stages: Option<u32>,
+    /// Whatever else it sets, such as `maxnreg` or `waves_per_eu`.
+    pub settings: BTreeMap<String, Constant>,
 }
 
 /// A jitted function, with a prefilled form for compiling it.

@@ -44,6 +44,17 @@ pub struct TritonBuild {
     pub loops: Vec<TritonLoop>,
 }
 
+/// The figures of a [`TritonBuild`] that Triton's cache has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TritonRecord {
+    pub shared_bytes: u32,
+    pub tensor_memory_columns: u32,
+    pub registers: Option<u32>,
+    pub spill_bytes: Option<u32>,
+}
+
 /// How Triton computes one dot.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]

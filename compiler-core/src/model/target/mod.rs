@@ -1,6 +1,7 @@
 //! The GPUs that Tilescope compiles for, as data.
 
 mod amd;
+mod cards;
 mod features;
 mod matrix;
 mod nvidia;
@@ -9,6 +10,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
+pub use cards::Card;
 pub(crate) use features::Feature;
 pub(crate) use matrix::{Bit, Fragment, Input, Issue, MatrixInstruction, Residence, Scaling, Unit};
 

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use tilescope_core::{Candidate, Diagnostic, DotReport, RemarkKind, Severity};
-use tilescope_views::facts::{stages_in_use, triton_choice};
+use tilescope_core::{Candidate, Diagnostic, DotReport, RemarkKind, Severity, TritonBuild};
+use tilescope_frontend::messages::ForecastAnswer;
+use tilescope_protocol::JobError;
+use tilescope_views::facts::{stages_in_use, triton_choice, triton_figures};
+use tilescope_views::forecast;
 
 use super::{line_link, remarks, resource_facts, with_kernel};
 use crate::compiler::Compiled;
-use crate::widgets::{Scroll, facts, table};
-use crate::{App, format};
+use crate::widgets::{Scroll, facts, prose, table};
+use crate::{App, format, run};
 
 pub(super) fn pane(app: App) -> AnyView {
     let errors = move || {
@@ -18,6 +21,7 @@ pub(super) fn pane(app: App) -> AnyView {
             found.severity == Severity::Error
         }))
     };
+    let answer = run::follow_forecast(app);
     let decisions = with_kernel(app, move |compiled, kernel| {
         // Without a dot, the decisions worth reading are those about memory and loops.
         let least = if kernel.dots.is_empty() {
@@ -38,10 +42,11 @@ pub(super) fn pane(app: App) -> AnyView {
             true => {
                 "The layouts, buffers and stages are the source's own. The code, and so the registers, are Tilescope's."
             }
-            false => "These figures are of Tilescope's own build. Triton's may differ.",
+            false => "Except where Triton is named, these figures are of Tilescope's own build.",
         };
         view! {
             {facts([threads].into_iter().chain(stages).chain(resource_facts(kernel)))}
+            {compiled.answer.compilation.triton.as_ref().map(|build| triton_card(app, build, answer))}
             {remarks::list(app, compiled, false, |found| found.severity <= least)}
             {kernel.dots.iter().map(|dot| card(app, compiled, dot)).collect_view()}
             <p class="muted">{whose}</p>
@@ -49,6 +54,40 @@ pub(super) fn pane(app: App) -> AnyView {
         .into_any()
     });
     view! { <Scroll>{errors}{decisions}</Scroll> }.into_any()
+}
+
+/// Triton's figures, and its predicted time once that has arrived.
+fn triton_card(app: App, build: &TritonBuild, answer: RwSignal<Option<Result<ForecastAnswer, JobError>>>) -> AnyView {
+    let (whose, figures) = triton_figures(build);
+    let figures_and_time = move || {
+        let mut all = figures.clone();
+        if let Some(Ok(answer)) = &*answer.read() {
+            all.extend(forecast::figures(&answer.forecast, run::card(app)));
+        }
+        facts(all)
+    };
+    let details = move || match answer.get()? {
+        Ok(ForecastAnswer { lines, notes, .. }) => {
+            let share = |(line, share): (u32, f64)| {
+                view! { <span>{line_link(app, line)}{format!(" {:.0}%", 100.0 * share)}</span> }
+            };
+            let spenders = (!lines.is_empty()).then(|| {
+                view! { <div class="row"><span class="muted">"Spent by"</span>{lines.into_iter().map(share).collect_view()}</div> }
+            });
+            Some(view! { {spenders}<p class="muted">{prose(&notes.join(" "))}</p> }.into_any())
+        }
+        Err(error) => {
+            Some(view! { <p class="muted">"No time can be predicted: "{prose(&error.message)}</p> }.into_any())
+        }
+    };
+    view! {
+        <section class="forecast" id="forecast" aria-label="Triton's build">
+            <div class="row"><h3>{whose}</h3><span class="push">{run::card_choice(app)}</span></div>
+            {figures_and_time}
+            {details}
+        </section>
+    }
+    .into_any()
 }
 
 fn card(app: App, compiled: &Arc<Compiled>, dot: &DotReport) -> AnyView {

@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use tilescope_core::{Compilation, Severity, Target};
 use tilescope_document::Action;
 use tilescope_frontend::messages::{CompileAnswer, CompileRequest};
-use tilescope_views::facts::stages_in_use;
+use tilescope_views::facts::{stages_in_use, triton_in_brief};
 
 use super::resource_facts;
 use crate::compiler::{Author, compile_host};
@@ -16,13 +16,14 @@ use crate::{App, format};
 
 thread_local!(static HOST: Host = compile_host());
 
-const HEADINGS: [&str; 7] = [
+const HEADINGS: [&str; 8] = [
     "Target",
     "Dot instruction",
     "Stages",
     "Registers",
     "Shared",
     "Occupancy · limit",
+    "Triton's build",
     "Warnings",
 ];
 
@@ -85,7 +86,7 @@ fn comparison(app: App, only: Option<Target>) -> AnyView {
     };
     view! {
         {table(&HEADINGS, rows.into_iter().map(|row| row_view(app, row)).collect_view())}
-        <p class="muted">{whose}" ≈ marks an estimate: on NVIDIA, ptxas allocates the registers later."</p>
+        <p class="muted">{whose}" Only the column that names Triton is Triton's, modelled by its rules. ≈ marks an estimate: on NVIDIA, ptxas allocates the registers later."</p>
     }
     .into_any()
 }
@@ -135,6 +136,10 @@ fn cells(compilation: &Compilation) -> Result<Cells, String> {
         registers,
         shared,
         occupancy,
+        compilation
+            .triton
+            .as_ref()
+            .map_or_else(|| "–".to_owned(), triton_in_brief),
         distinct(warnings.collect()),
     ])
 }
@@ -148,17 +153,18 @@ fn row_view(
     }: Row,
 ) -> AnyView {
     let cells = move || match result.get() {
-        Some(Ok([instructions, stages, registers, shared, occupancy, warnings])) => view! {
+        Some(Ok([instructions, stages, registers, shared, occupancy, triton, warnings])) => view! {
             <td class="mono unbroken">{instructions}</td>
             <td>{stages}</td>
             <td>{registers}</td>
             <td class="unbroken">{shared}</td>
             <td>{occupancy}</td>
+            <td class="codes">{triton}</td>
             <td class="codes">{warnings}</td>
         }
         .into_any(),
-        Some(Err(problem)) => view! { <td colspan="6" class="error-text">{problem}</td> }.into_any(),
-        None => view! { <td colspan="6">"Compiling…"</td> }.into_any(),
+        Some(Err(problem)) => view! { <td colspan="7" class="error-text">{problem}</td> }.into_any(),
+        None => view! { <td colspan="7">"Compiling…"</td> }.into_any(),
     };
     let choose = move |_| app.document.apply(Action::PickTarget(target.to_string()));
     view! {

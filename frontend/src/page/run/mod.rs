@@ -1,6 +1,7 @@
 //! Running the kernel: in a worker of this page, or on a runner.
 
 mod charts;
+mod forecast;
 mod launch;
 mod recordings;
 mod report;
@@ -14,6 +15,7 @@ use leptos::ev::MouseEvent;
 use leptos::prelude::*;
 use tilescope_document::Action;
 
+pub(crate) use forecast::{card, card_choice, follow_forecast};
 pub(crate) use recordings::recordings;
 pub(crate) use runners::Runners;
 pub(crate) use session::{Runs, propose};
@@ -48,6 +50,7 @@ pub(crate) fn pane(app: App) -> AnyView {
         let id = match (running.get(), runs.outcome.read().is_some()) {
             (true, _) => "progress",
             (false, true) => "outcome",
+            (false, false) if runs.ranked.read_untracked().is_some() => "ranking",
             (false, false) => "sweep",
         };
         request_animation_frame(move || reveal(id));
@@ -70,10 +73,16 @@ pub(crate) fn pane(app: App) -> AnyView {
             <p role="status" id="progress" hidden=move || !running.get()>{runs.progress}</p>
             {move || report::outcome(app)}
             {move || sweep::results(app)}
+            {move || forecast::results(app)}
             {move || report::pinned(app)}
             {runners::status(runners)}
             {launch::editor(app)}
-            {move || on_gpu.get().then(|| gpu_settings(app))}
+            {move || if on_gpu.get() { gpu_settings(app) } else { sweep::fields(app) }}
+            <div class="row" hidden=move || app.compiler.author.get() == Author::Triton>
+                {card_choice(app)}
+                <button disabled=running on:click=move |_| runs.rank(app)>"Rank configurations"</button>
+                <span class="muted">"By Triton's predicted time: the file's autotune configs, or else the values above."</span>
+            </div>
         </Scroll>
         <Dialog title="Runners" open=managing narrow=true>{runners::manager(runners)}</Dialog>
     }

@@ -9,10 +9,12 @@ use futures::future::{AbortHandle, abortable};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde::de::DeserializeOwned;
+use tilescope_core::Card;
 use tilescope_document::{Action, Freshness, Stamp};
 use tilescope_frontend::messages::{RUN_TIME_LIMIT, RunRequest, read_launch};
 use tilescope_protocol::{DeviceKind, ErrorKind, Job, JobError, Launch, Proposal, RunReport, Timing};
 
+use super::forecast::{self, Ranked};
 use super::runners::{Destination, Runners};
 use super::sweep::{self, Swept};
 use crate::App;
@@ -26,7 +28,7 @@ pub(super) fn run_host() -> Host {
 }
 
 thread_local! {
-    static WORKER: Host = run_host();
+    pub(super) static WORKER: Host = run_host();
     /// For questions that must not displace a run.
     pub(super) static ERRANDS: Host = run_host();
 }
@@ -85,6 +87,9 @@ pub(crate) struct Runs {
     pub(super) outcome: RwSignal<Option<Arc<Outcome>>>,
     pub(super) pinned: RwSignal<Option<Arc<Outcome>>>,
     pub(super) swept: RwSignal<Option<Swept>>,
+    pub(super) ranked: RwSignal<Option<Ranked>>,
+    /// The card that the user chose for predictions.
+    pub(super) card: RwSignal<Option<Card>>,
     /// Whether the interpreter checks a GPU's results. It also counts the work that the roofline needs.
     pub(super) check: RwSignal<bool>,
     task: StoredValue<Option<AbortHandle>>,
@@ -98,6 +103,8 @@ impl Runs {
             outcome: RwSignal::new(None),
             pinned: RwSignal::new(None),
             swept: RwSignal::new(None),
+            ranked: RwSignal::new(None),
+            card: RwSignal::new(None),
             check: RwSignal::new(true),
             task: StoredValue::new(None),
             runners,
@@ -108,7 +115,14 @@ impl Runs {
         self.begin(app, async move |attempt, job| attempt.run(job).await.map(Some));
     }
 
+    pub(super) fn rank(self, app: App) {
+        self.begin(app, async move |attempt, job| {
+            forecast::run(app, attempt, job).await.map(|()| None)
+        });
+    }
+
     pub(super) fn sweep(self, app: App) {
+        self.ranked.set(None);
         self.begin(app, async move |attempt, job| {
             sweep::run(app, attempt, job).await.map(|()| None)
         });

@@ -64,8 +64,21 @@ impl Config {
     }
 }
 
+/// Triton's build, with the TritonGPU IR that it was read from.
+pub(crate) struct Skeleton {
+    pub function: Function,
+    pub build: TritonBuild,
+    /// The op of each of the build's dots, and of each of its accesses.
+    pub dots: Vec<OpId>,
+    pub accesses: Vec<OpId>,
+}
+
 /// For an inlined kernel. Nothing if it is past the model's limits.
 pub(crate) fn model(kernel: &Function, config: &Config) -> Option<TritonBuild> {
+    skeleton(kernel, config).map(|skeleton| skeleton.build)
+}
+
+pub(crate) fn skeleton(kernel: &Function, config: &Config) -> Option<Skeleton> {
     let mut function = prepare::expand(kernel.clone(), config)?;
     prepare::split_dots(&mut function, config);
     if function.walk(function.entry()).len() > MOST_OPS {
@@ -89,11 +102,19 @@ pub(crate) fn model(kernel: &Function, config: &Config) -> Option<TritonBuild> {
     let decisions = report::decisions(draft, config, &accesses, &pipelines);
     let function = draft.laid_out();
     let allocation = allocate(function, config.target, Release::V3_9)?;
-    Some(TritonBuild {
-        dots: decisions.dots,
-        accesses: decisions.accesses,
+    let (dot_ops, dots) = decisions.dots.into_iter().unzip();
+    let (access_ops, accesses) = decisions.accesses.into_iter().unzip();
+    let build = TritonBuild {
+        dots,
+        accesses,
         loops: decisions.loops,
         ..summarise(function, &allocation, config.target, Release::V3_9)
+    };
+    Some(Skeleton {
+        function: function.clone(),
+        build,
+        dots: dot_ops,
+        accesses: access_ops,
     })
 }
 

@@ -15,8 +15,8 @@ use crate::{
 };
 
 pub(super) struct Decisions {
-    pub dots: Vec<TritonDot>,
-    pub accesses: Vec<TritonAccess>,
+    pub dots: Vec<(OpId, TritonDot)>,
+    pub accesses: Vec<(OpId, TritonAccess)>,
     pub loops: Vec<TritonLoop>,
 }
 
@@ -31,10 +31,13 @@ pub(super) fn decisions(draft: &Draft, config: &Config, accesses: &Accesses, pip
         })
     };
     Decisions {
-        dots: ops.iter().filter_map(|&op| describe_dot(draft, op, config)).collect(),
+        dots: ops
+            .iter()
+            .filter_map(|&op| Some((op, describe_dot(draft, op, config)?)))
+            .collect(),
         accesses: ops
             .iter()
-            .filter_map(|&op| describe_access(draft, op, accesses, pipelines))
+            .filter_map(|&op| Some((op, describe_access(draft, op, accesses, pipelines)?)))
             .collect(),
         loops: ops.iter().filter_map(describe_loop).collect(),
     }

@@ -26,7 +26,7 @@ pub(crate) struct Evidence<'a, 's> {
     pub(super) survey: &'s Survey<'a>,
     pub kernel: &'s Definition<'a>,
     pub is_gluon: bool,
-    /// The first autotune config.
+    /// The autotune config that is in force.
     pub(super) config: Option<Object<'a>>,
     /// What host code passes at the first launch, once that has been asked.
     passed: OnceCell<Passed<'a>>,
@@ -45,6 +45,11 @@ impl<'a> Evidence<'a, '_> {
         self.decorators()
             .find(|call| last_name(&call.func).ends_with(name))
             .map(|call| &call.arguments)
+    }
+
+    /// What the kernel's `triton.autotune` is given as its `configs`.
+    pub(super) fn configs(&self) -> Option<&'a Expr> {
+        self.decorator("autotune")?.find_argument_value("configs", 0)
     }
 
     /// The parameter's entry in the signature that Inductor writes above its kernels, by name or by position.
@@ -110,7 +115,7 @@ struct Stated<'a> {
 /// Where each parameter's entry came from, by the parameter's name.
 type Origins<'a> = FxHashMap<&'a str, ArgumentOrigin>;
 
-fn field<'a>(object: &Object<'a>, name: &str) -> Option<Object<'a>> {
+pub(super) fn field<'a>(object: &Object<'a>, name: &str) -> Option<Object<'a>> {
     if let Object::Record(record) = object {
         record.get(name).cloned()
     } else {
@@ -129,7 +134,7 @@ fn entry<'a>(dictionary: &'a Expr, name: &str) -> Option<&'a Expr> {
         .map(|item| &item.value)
 }
 
-fn constant(object: &Object) -> Option<Constant> {
+pub(super) fn constant(object: &Object) -> Option<Constant> {
     let python = |python: String| Constant::Python { python };
     Some(match object {
         Object::None => Constant::None,
@@ -152,7 +157,13 @@ fn constant(object: &Object) -> Option<Constant> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub(crate) fn evidence<'s>(&mut self, survey: &'s Survey<'a>, kernel: &'s Definition<'a>) -> Evidence<'a, 's> {
+    /// `config` says which autotune config is in force, if not the first.
+    pub(crate) fn evidence<'s>(
+        &mut self,
+        survey: &'s Survey<'a>,
+        kernel: &'s Definition<'a>,
+        config: Option<usize>,
+    ) -> Evidence<'a, 's> {
         let mut evidence = Evidence {
             survey,
             kernel,
@@ -160,14 +171,16 @@ impl<'a> Evaluator<'a> {
             config: None,
             passed: OnceCell::new(),
         };
-        if let Some(configs) = evidence
-            .decorator("autotune")
-            .and_then(|given| given.find_argument_value("configs", 0))
-        {
-            let first = configs.as_list_expr().and_then(|list| list.elts.first());
-            evidence.config = first
-                .and_then(|first| self.try_host(&kernel.place, first))
-                .or_else(|| self.try_host(&kernel.place, configs)?.parts().first().cloned());
+        if let Some(configs) = evidence.configs() {
+            let position = config.unwrap_or(0);
+            // In a list that is written out, the others need not be evaluated, unless one stands for several.
+            let so_far = configs.as_list_expr().and_then(|list| list.elts.get(..=position));
+            let written = so_far
+                .filter(|items| !items.iter().any(Expr::is_starred_expr))
+                .and_then(<[Expr]>::last);
+            evidence.config = written
+                .and_then(|written| self.try_host(&kernel.place, written))
+                .or_else(|| self.try_host(&kernel.place, configs)?.parts().get(position).cloned());
         }
         evidence
     }

@@ -40,7 +40,7 @@ impl<'a> Evaluator<'a> {
     ) -> Evaluated<[u32; 3]> {
         let survey = Survey::new(self);
         let kernel = self.chosen_kernel(&survey, given)?;
-        let evidence = self.evidence(&survey, kernel);
+        let evidence = self.evidence(&survey, kernel, given.config);
         let constants = self.form(&evidence, given).specialization.constants;
         let mut values = Vec::new();
         for name in kernel

@@ -1,5 +1,6 @@
 //! What a file says of its kernels' arguments and launches, and guesses at what it does not say.
 
+pub(super) mod autotune;
 pub(super) mod form;
 pub(super) mod grid;
 pub(super) mod guess;

@@ -33,7 +33,7 @@ fn numbers(text: &str) -> Result<Vec<u32>, JobError> {
 }
 
 /// What the fields under *Values to sweep* say.
-pub(super) fn read_fields(app: App) -> Result<Sweep, JobError> {
+pub(crate) fn read_fields(app: App) -> Result<Sweep, JobError> {
     let settings = app.document.settings.get();
     let is_amd = app.compiler.target().vendor() == Vendor::Amd;
     let is_planned = app.compiler.author.get() == Author::Tilescope;
@@ -55,6 +55,7 @@ pub(super) fn read_fields(app: App) -> Result<Sweep, JobError> {
         },
         constants: constants(app).into_iter().filter_map(typed).collect(),
         grid: grid_formula(app),
+        autotune: false,
     })
 }
 

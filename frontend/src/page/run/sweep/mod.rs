@@ -8,10 +8,10 @@ use tilescope_document::{Action, Freshness, Stamp};
 use tilescope_frontend::messages::{RunRequest, read_launch};
 use tilescope_protocol::{Configuration, ErrorKind, Job, JobError, Judge, Sweep, Trial};
 
-pub(super) use fields::fields;
+pub(super) use fields::{fields, read_fields};
 pub(super) use table::results;
 
-use self::fields::{grid_formula, read_fields};
+use self::fields::grid_formula;
 use super::session::{self, Attempt, ERRANDS};
 use crate::App;
 
@@ -24,31 +24,51 @@ pub(super) struct Swept {
 }
 
 /// Runs every configuration of `job`, and shows each result as it arrives.
-pub(super) async fn run(app: App, attempt: &Attempt<'_>, mut job: Job) -> Result<(), JobError> {
+pub(super) async fn run(app: App, attempt: &Attempt<'_>, job: Job) -> Result<(), JobError> {
     let swept = app.runs.swept;
     swept.set(None);
     let sweep = untrack(|| read_fields(app))?;
-    job.digest = true;
     let configurations = plan(job.clone(), sweep.clone()).await?;
-    let mut judge = Judge::new(&sweep, attempt.run(Judge::reference_job(&job)).await)?;
+    let judge = judge(attempt, &job, &sweep).await?;
     swept.set(Some(Swept {
         stamp: attempt.stamp.clone(),
         configurations: configurations.clone(),
         trials: Vec::new(),
     }));
+    let keep = |trial| {
+        swept
+            .write()
+            .as_mut()
+            .expect("only a later sweep replaces it")
+            .trials
+            .push(trial)
+    };
+    try_each(attempt, &job, judge, &configurations, keep).await
+}
+
+/// Runs the job as it is, for the outputs that each configuration must give too.
+pub(super) async fn judge(attempt: &Attempt<'_>, job: &Job, sweep: &Sweep) -> Result<Judge, JobError> {
+    let mut reference = Judge::reference_job(job);
+    reference.digest = true;
+    Judge::new(sweep, attempt.run(reference).await)
+}
+
+pub(super) async fn try_each(
+    attempt: &Attempt<'_>,
+    job: &Job,
+    mut judge: Judge,
+    configurations: &[Configuration],
+    mut keep: impl FnMut(Trial),
+) -> Result<(), JobError> {
     for configuration in configurations {
+        let mut job = job.clone();
+        job.digest = true;
         configuration.apply(&mut job);
-        let trial = judge.trial(attempt.run(job.clone()).await);
+        let trial = judge.trial(attempt.run(job).await);
         if trial.ends_sweep() {
             return trial.result.map(drop);
         }
-        swept.update(|swept| {
-            swept
-                .as_mut()
-                .expect("only a later sweep replaces it")
-                .trials
-                .push(trial)
-        });
+        keep(trial);
     }
     Ok(())
 }
@@ -59,7 +79,7 @@ async fn plan(job: Job, sweep: Sweep) -> Result<Vec<Configuration>, JobError> {
 
 /// Takes a row's options and constants. Its grid was for the sizes that were swept, and is computed anew if they may
 /// have changed.
-async fn adopt(app: App, row: Configuration, freshness: Freshness) {
+pub(super) async fn adopt(app: App, row: Configuration, freshness: Freshness) {
     let stamp = app.document.stamp.get_untracked();
     let grid = match &stamp.launch {
         Some(launch) if freshness != Freshness::Current && !row.constants.is_empty() => regrid(app, &row, launch).await,
