@@ -148,7 +148,7 @@ impl Weaver<'_> {
     }
 
     /// `positions` has each channel's, and is moved on to the end of the block.
-    fn block(&mut self, function: &mut Function, block: BlockId, positions: &mut Vec<Position>) {
+    fn block(&mut self, function: &mut Function, block: BlockId, positions: &mut [Position]) {
         let channels = &self.plan.channels;
         for id in std::mem::take(&mut function.blocks[block].ops) {
             let span = function[id].span;

@@ -170,7 +170,7 @@ fn print_operand(text: &mut String, operand: Operand) {
             Some(name) => text.push_str(name),
             None => write!(text, "{bits:#x}").expect("a string takes any text"),
         },
-        Operand::Double(high) => text.extend(float(&|value| f64::from(value).to_bits() >> 32 == high.into())),
+        Operand::Double(high) => text.extend(float(&|value| f64::from(value).to_bits() >> 32 == u64::from(high))),
         Operand::Off => text.push_str("off"),
         Operand::Null => text.push_str("null"),
         Operand::None | Operand::Words { .. } | Operand::List { .. } => unreachable!("registers have been allocated"),

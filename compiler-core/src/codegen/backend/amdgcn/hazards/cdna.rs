@@ -109,7 +109,7 @@ impl<'a> Cdna<'a> {
     fn gap_after_write(&self, inst: &Inst, registers: &Range<usize>) -> u32 {
         match (inst.kind(), is_scalar(registers)) {
             (_, true) if inst.is_access() => 5,
-            (_, true) if inst.form == Form::ReadsVcc && registers.start == physical::VCC.into() => 4,
+            (_, true) if inst.form == Form::ReadsVcc && registers.start == usize::from(physical::VCC) => 4,
             (_, true) if inst.is_vector_alu() && self.chip.cdna3 => 2,
             (_, true) => 0,
             (Kind::Matrix, _) => 2,
