@@ -18,7 +18,7 @@ fn stages(case: &Case, target: Target) -> Vec<Stage> {
     stages.retain(|stage| stage.reads_back);
     assert_eq!(
         stages.last().map(|stage| stage.name.as_str()),
-        Some("tensor-memory"),
+        Some("unroll"),
         "{} on {target}",
         case.name
     );
@@ -37,7 +37,8 @@ fn check_stages(cases: impl Iterator<Item = Case> + Send) {
         for target in TARGETS.into_iter().chain(blackwell) {
             for Stage { name, ir, .. } in stages(&case, target) {
                 let mut checks = Vec::from_iter(interpreted.insert(ir.text.clone()).then_some(Check::Interpreter));
-                let has_layouts = ["layouts", "operands", "pipeline", "tensor-memory"].contains(&name.as_str());
+                let has_layouts =
+                    ["layouts", "operands", "pipeline", "tensor-memory", "unroll"].contains(&name.as_str());
                 checks.push(if has_layouts {
                     Check::Compiler(target, &none)
                 } else {

@@ -9,8 +9,11 @@ mod emulator;
 mod faults;
 mod fragments;
 mod ptx_text;
+mod ttgir;
 
-use tilescope_conformance::{Assemblers, Case, Check, Tally, bench, corpus, other_spellings, random_case, run_all};
+use tilescope_conformance::{
+    Assemblers, Case, Check, Tally, bench, corpus, hopper, other_spellings, random_case, run_all,
+};
 use tilescope_core::Target;
 
 const RANDOM_KERNELS: u64 = 100;
@@ -55,6 +58,19 @@ fn the_benchmarks_assemble_and_match_the_interpreter() {
     let tally = run(bench().into_iter().map(|case| (case, checks.to_vec())));
     tally.assert_clean();
     assert_eq!(tally.passed, 21 * checks.len());
+}
+
+#[test]
+fn the_hopper_benchmarks_use_tma_and_match_the_interpreter() {
+    let cases = hopper();
+    assert_eq!(cases.len(), 8);
+    for case in &cases {
+        let asm = case.compile(Target::Sm90).unwrap().asm.text;
+        assert!(asm.contains("cp.async.bulk.tensor"), "{}", case.name);
+    }
+    let assemblers = Assemblers::from_environment();
+    let checks = vec![Check::Compiler(Target::Sm90, &assemblers)];
+    run(cases.into_iter().map(|case| (case, checks.clone()))).assert_clean();
 }
 
 /// The version of PTX that a kernel states follows from its instructions, and most are newer than sm_75.
