@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Map, Value, json};
 use tilescope_core::{Language, Options, Specialization, Target};
+use tilescope_project::{inductor_target, ir_kernel_name};
 use tilescope_protocol::{JobOptions, Launch};
 
 use crate::failure::{Failure, Outcome};
 use crate::python_files::{PythonFiles, is_python};
 use crate::triton::TritonFlags;
 use crate::triton_cache::Recorded;
-use crate::{case, files, launch, output, render};
+use crate::{case, files, launch, output, python_source, render};
 
 /// The flags of every command that compiles.
 #[derive(clap::Args, Default)]
@@ -39,13 +40,16 @@ pub(crate) struct Flags {
     /// Round each multiplication before the addition that it feeds, as `enable_fp_fusion=False` does
     #[arg(long)]
     pub(crate) no_fp_fusion: bool,
+    /// For Python: which kernel of the file [default: the likeliest; `check` takes them all]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) kernel: Option<String>,
     /// For Python: a JSON file that names the kernel, its argument types and its constants [default: guessed].
     /// For IR: the .py file that it was compiled from
     #[arg(long, value_name = "FILE")]
     source: Option<PathBuf>,
     /// A folder to look in for imported modules, or for the Python behind IR, after the file's own
     #[arg(long, value_name = "DIR")]
-    python_path: Vec<PathBuf>,
+    pub(crate) python_path: Vec<PathBuf>,
     #[command(flatten)]
     pub(crate) triton: TritonFlags,
 }
@@ -68,7 +72,7 @@ pub(crate) struct Input {
     pub(crate) name: String,
     pub(crate) text: String,
     pub(crate) options: Options,
-    python_files: PythonFiles,
+    pub(crate) python_files: PythonFiles,
 }
 
 impl Input {
@@ -77,7 +81,7 @@ impl Input {
         let own_launch = own_launch.as_deref().map(launch::read).transpose()?;
         let launch = launch.or(own_launch.as_ref());
         let path = if path.is_dir() { &case::kernel_in(path)? } else { path };
-        let text = files::read_text(path)?;
+        let text = python_source::read(path)?;
         let recorded = Recorded::beside(path);
         let settled = flags
             .options()
@@ -108,10 +112,15 @@ impl Input {
         options.kpack = settled.kpack;
 
         let has_specialization = flags.source.as_deref().is_some_and(|source| !is_python(source));
-        let python_files = if is_python(path) || (path == "-" && has_specialization) {
+        let python_files = if python_source::is_python(path) || (path == "-" && has_specialization) {
             load_python(path, &text, flags, &mut options)?;
             PythonFiles::imported(options.python.files.clone())
         } else {
+            if let Some(kernel) = &flags.kernel
+                && ir_kernel_name(&text).as_ref() != Some(kernel)
+            {
+                return Err(Failure::Usage(format!("{} has no kernel `{kernel}`", path.display())));
+            }
             python_behind_ir(path, flags)?
         };
 
@@ -181,26 +190,19 @@ fn load_python(path: &Path, text: &str, flags: &Flags, options: &mut Options) ->
     if let Some(source) = flags.source.clone().or_else(|| case::source_of(path)) {
         options.python.specialization = read_specialization(&source)?;
     }
+    if flags.kernel.is_some() {
+        options.python.specialization.kernel.clone_from(&flags.kernel);
+    }
+    if options.target.is_none()
+        && let Some(device) = inductor_target(text)
+    {
+        let unknown = |problem| Failure::in_file(path, format!("{problem}. Choose one with --target"));
+        options.target = Some(device.parse::<Target>().map_err(unknown)?);
+    }
     for folder in &flags.python_path {
         fs::read_dir(folder).map_err(|error| Failure::in_file(folder, error))?;
     }
-
-    let folders: Vec<_> = path
-        .parent()
-        .into_iter()
-        .chain(flags.python_path.iter().map(PathBuf::as_path))
-        .collect();
-    let mut unreadable = None;
-    options.load_imports(text, |relative| {
-        let module = folders
-            .iter()
-            .map(|folder| folder.join(relative))
-            .find(|module| module.is_file())?;
-        files::read_text(&module)
-            .map_err(|failure| unreadable = Some(failure))
-            .ok()
-    });
-    unreadable.map_or(Ok(()), Err)
+    python_source::load_imports(path, text, &flags.python_path, options)
 }
 
 /// A key that nothing reads, such as Triton's `constexprs`, would otherwise leave a default in force unnoticed.

@@ -13,6 +13,7 @@ mod output;
 mod python_files;
 #[cfg(unix)]
 mod python_layer;
+mod python_source;
 #[cfg(feature = "runner")]
 mod recordings;
 mod render;

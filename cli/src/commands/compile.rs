@@ -215,7 +215,7 @@ impl Json<'_> {
         })
     }
 
-    fn diagnostic(&self, diagnostic: &Diagnostic) -> Value {
+    pub(super) fn diagnostic(&self, diagnostic: &Diagnostic) -> Value {
         let labels = diagnostic.labels.iter().map(|label| {
             let object = json!({"message": label.message});
             self.at(label.span, located(object, label.location.as_ref()))

@@ -12,6 +12,7 @@ mod limits;
 mod locations;
 mod python;
 mod recorded;
+mod repository;
 mod run;
 mod sweep;
 mod triton_asm;

@@ -74,6 +74,14 @@ fn customary_module<'a>(name: &str) -> Option<Object<'a>> {
     Some(Object::Module(module.into()))
 }
 
+/// Whether a condition is `HAS_TRITON`, `is_triton_available()` or the like. Where a kernel runs, it holds.
+fn asks_for_triton(test: &Expr) -> bool {
+    let name = last_name(test).to_ascii_lowercase();
+    let mut words = name.split('_').filter(|word| !word.is_empty());
+    let is_plain = words.all(|word| ["triton", "has", "have", "is", "available", "installed"].contains(&word));
+    is_plain && name.contains("triton")
+}
+
 fn binds(node: &Stmt, name: &str) -> bool {
     let targets = |target: &Expr| match target {
         Expr::Name(target) => target.id == name,
@@ -321,11 +329,12 @@ impl<'a> Evaluator<'a> {
         let mut possible = Vec::new();
         let mut unknown = None;
         for (test, block) in tests.zip(nested_blocks(statement)) {
-            let holds = test
-                .map_or(Ok(true), |test| {
-                    self.as_of(statement, test).and_then(|holds| self.truth(&holds))
-                })
-                .ok();
+            let holds = match test {
+                Some(test) if !asks_for_triton(test) => {
+                    self.as_of(statement, test).and_then(|holds| self.truth(&holds)).ok()
+                }
+                _ => Some(true),
+            };
             unknown = unknown.or(test.filter(|_| holds.is_none()));
             if holds != Some(false) {
                 possible.push(self.last_binding(block, name));

@@ -1,0 +1,52 @@
+//! Tells a file's kernels from their helpers.
+
+use ruff_python_ast::{
+    Expr,
+    visitor::{self, Visitor},
+};
+use rustc_hash::FxHashSet;
+
+use super::survey::Survey;
+use crate::Options;
+use crate::python::{Evaluator, evaluate::statement::Effects, sources::Sources};
+
+/// The plain names in some code, whether it reads or assigns them.
+#[derive(Default)]
+pub(super) struct Names<'a>(pub Vec<&'a str>);
+
+impl<'a> Visitor<'a> for Names<'a> {
+    fn visit_expr(&mut self, node: &'a Expr) {
+        match node {
+            Expr::Name(name) => self.0.push(name.id.as_str()),
+            _ => visitor::walk_expr(self, node),
+        }
+    }
+}
+
+impl Options {
+    /// The names of the kernels in `source`, in the file's order: the jitted functions that it launches, and those
+    /// that return nothing and that no jitted function uses. `None` if the file cannot be parsed.
+    pub fn python_kernel_names(&self, source: &str) -> Option<Vec<String>> {
+        let sources = Sources::new(source, &self.python).ok()?;
+        let survey = Survey::new(&mut Evaluator::new(&sources, self));
+        let mut used = FxHashSet::default();
+        for function in &survey.kernels {
+            let mut names = Names::default();
+            names.visit_body(&function.syntax.body);
+            let assigned = Effects::of(&function.syntax.body).assigned;
+            let is_local = |name: &str| assigned.contains(&name) || function.syntax.parameters.includes(name);
+            let own_name = function.syntax.name.as_str();
+            used.extend(names.0.into_iter().filter(|name| *name != own_name && !is_local(name)));
+        }
+        let mut kernels = Vec::new();
+        for function in &survey.kernels {
+            let syntax = function.syntax;
+            let is_helper = used.contains(syntax.name.as_str()) || Effects::of(&syntax.body).returns_value;
+            if !is_helper || survey.launches_of(function).next().is_some() {
+                kernels.push(syntax);
+            }
+        }
+        kernels.sort_by_key(|syntax| syntax.range.start());
+        Some(kernels.iter().map(|syntax| syntax.name.to_string()).collect())
+    }
+}
