@@ -257,16 +257,53 @@ impl Builder {
         if let Some(answer) = fold_comparison(predicate, range(a), range(b)) {
             return Some(self.boolean(answer));
         }
-        // Booleans that were widened only to be compared.
-        if !matches!(predicate, Eq | Ne) {
+        if let Some(shared) = self.compare_whole_group(predicate, a, b) {
+            return Some(shared);
+        }
+        let fits_a_word = |val| self.maybe_ones(val) <= i32::MAX as u64;
+        if width == Width::B64 && fits_a_word(a) && fits_a_word(b) {
+            let [a, b] = [a, b].map(|wide| self.pure(Pure::Low, &[wide], Width::B32));
+            return Some(self.cmp(predicate, a, b));
+        }
+        self.compare_booleans(predicate, a, b)
+    }
+
+    /// If `x` and `n` are multiples of 8, then `x + 5 < n` is `x < n`. So a vector's elements share one mask.
+    fn compare_whole_group(&mut self, predicate: IntPredicate, index: Val, bound: Val) -> Option<Val> {
+        use IntPredicate::*;
+        let (Some(start), offset) = self.split_constant(index) else {
+            return None;
+        };
+        let aligned_bits = (self.maybe_ones(start) | self.maybe_ones(bound)).trailing_zeros();
+        let group_offset = offset & u64::MAX.checked_shl(aligned_bits)?;
+        if group_offset == offset || !matches!(predicate, Slt | Ult | Sge | Uge) {
             return None;
         }
+        let first_of_group = self.int_by(Int::Add, start, group_offset);
+        Some(self.cmp(predicate, first_of_group, bound))
+    }
+
+    /// For booleans that were widened only to be compared.
+    fn compare_booleans(&mut self, predicate: IntPredicate, a: Val, b: Val) -> Option<Val> {
+        use IntPredicate::*;
         let a = self.as_boolean(a)?;
-        let b = self
-            .as_boolean(b)
-            .or_else(|| (self.maybe_ones(b) == 1).then(|| self.cmp_to(Ne, b, 0)))?;
-        let differ = self.int(Int::Xor, a, b);
-        Some(if predicate == Ne { differ } else { self.not(differ) })
+        let b = self.as_boolean(b).or_else(|| {
+            let is_one_bit = matches!(predicate, Eq | Ne) && self.maybe_ones(b) == 1;
+            is_one_bit.then(|| self.cmp_to(Ne, b, 0))
+        })?;
+        let strictly = match predicate {
+            Eq | Ne => self.int(Int::Xor, a, b),
+            Sgt | Ugt | Sle | Ule => {
+                let not_b = self.not(b);
+                self.int(Int::And, a, not_b)
+            }
+            Slt | Ult | Sge | Uge => {
+                let not_a = self.not(a);
+                self.int(Int::And, not_a, b)
+            }
+        };
+        let holds_if_equal = matches!(predicate, Eq | Sle | Ule | Sge | Uge);
+        Some(if holds_if_equal { self.not(strictly) } else { strictly })
     }
 
     /// The boolean that `word` is the 0 or 1 of.
@@ -304,6 +341,11 @@ impl Builder {
     }
 
     fn simplify_float(&mut self, op: Float, args: &[Val], width: Width) -> Option<Val> {
+        if op == Float::Add
+            && let Some(sum) = self.sum_under_one_mask(args[0], args[1])
+        {
+            return Some(sum);
+        }
         let read = |val| {
             let bits = self.as_constant(val)?;
             Some(if width == Width::B64 {
@@ -325,6 +367,21 @@ impl Builder {
         };
         // A NaN's bits would depend on the machine that runs the compiler.
         (!value.is_nan()).then(|| self.float_constant(width, value))
+    }
+
+    /// `where(m, x, 0) + where(m, y, 0)` is `where(m, x + y, 0)`, so a masked sum selects once for each vector.
+    fn sum_under_one_mask(&mut self, a: Val, b: Val) -> Option<Val> {
+        let (Pure::Select, [mask, x, fill]) = self.definition(a)? else {
+            return None;
+        };
+        let (Pure::Select, [other_mask, y, other_fill]) = self.definition(b)? else {
+            return None;
+        };
+        let are_zeros = [fill, other_fill].iter().all(|&val| self.as_constant(val) == Some(0));
+        (mask == other_mask && are_zeros).then(|| {
+            let sum = self.float(Float::Add, &[x, y]);
+            self.select(mask, sum, fill)
+        })
     }
 
     fn simplify_join(&mut self, low: Val, high: Val) -> Option<Val> {
