@@ -4,6 +4,7 @@ pub(crate) mod combine;
 mod direct_loads;
 pub(crate) mod dots;
 pub(crate) mod induction;
+mod last_dot;
 pub(crate) mod layouts;
 pub(crate) mod pipeliner;
 mod rewrite;

@@ -67,6 +67,11 @@ fn the_hopper_benchmarks_use_tma_and_match_the_interpreter() {
     for case in &cases {
         let asm = case.compile(Target::Sm90).unwrap().asm.text;
         assert!(asm.contains("cp.async.bulk.tensor"), "{}", case.name);
+        if case.name == "attention-d128-tma-specialized" {
+            // One wait in the loop serves both of its dots, so the other comes after the loop's branch.
+            let after_last_dot = asm.rsplit_once("wgmma.mma_async").unwrap().1;
+            assert!(after_last_dot.find("bra.uni") < after_last_dot.find("wgmma.wait_group"));
+        }
     }
     let assemblers = Assemblers::from_environment();
     let checks = vec![Check::Compiler(Target::Sm90, &assemblers)];

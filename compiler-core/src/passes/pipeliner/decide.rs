@@ -1,22 +1,19 @@
 //! Which of a loop's loads can start early, and how.
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
 
 use crate::{
     Span, Vendor,
-    ir::{BlockId, Def, Elem, Elementwise, FloatOp, Function, Op, OpId, OpKind, SharedOp, Value},
+    ir::{BlockId, Def, Elem, Function, Op, OpId, OpKind, SharedOp, Value},
     layout::DirectLoad,
     passes::{
         Context,
         direct_loads::{self, Refusal},
+        last_dot::{self, Users},
         tma::copies::{fits_ring, is_load, restores},
     },
     target::Feature,
 };
-
-type Users = SecondaryMap<Value, SmallVec<[OpId; 2]>>;
 
 /// A load that no dot waits for is fetched early only if it takes no more registers than this.
 const SMALL_LOAD_REGISTERS: u32 = 8;
@@ -184,18 +181,6 @@ fn is_ring(function: &Function, loads: &[Load], buffer: Value) -> bool {
         .any(|load| matches!(load.method, Method::Copy(Some(alloc)) if function[alloc].results[0] == buffer))
 }
 
-/// The position of the first of `ops` that uses `value`, itself or within a region.
-fn first_use(function: &Function, ops: &[OpId], value: Value) -> Option<usize> {
-    let uses = |op: OpId| function[op].operands.contains(&value);
-    ops.iter().position(|&op| {
-        uses(op)
-            || function[op]
-                .regions
-                .iter()
-                .any(|&region| function.walk(region).into_iter().any(uses))
-    })
-}
-
 struct Body<'a> {
     function: &'a Function,
     cx: &'a Context<'a>,
@@ -268,7 +253,27 @@ impl Body<'_> {
                 is_read_back,
             });
         }
+        // AMD's scalar loads take no mask, which an early load needs for the trip after the last.
+        let is_pipelined = loads.iter().any(|load| !matches!(load.method, Method::Late(_)));
+        if is_pipelined && self.cx.settings.target.vendor() == Vendor::Nvidia {
+            let others = function[self.block].ops.iter().filter(|id| !lookups.contains(id));
+            loads.extend(others.filter_map(|&id| self.scalar_load(id)));
+        }
         loads
+    }
+
+    /// A scalar, such as a block's scale, would otherwise make each trip wait out the whole latency of memory.
+    fn scalar_load(&self, id: OpId) -> Option<Load> {
+        let op = &self.function[id];
+        if !matches!(op.kind, OpKind::Load(_)) || !self.function.ty(op.results[0]).shape.is_empty() {
+            return None;
+        }
+        Some(Load {
+            op: id,
+            method: Method::Registers(NoCopy::NotStaged),
+            slice: self.slice_of_load(id).ok()?,
+            is_read_back: false,
+        })
     }
 
     fn tma_load(&self, id: OpId) -> Load {
@@ -412,39 +417,13 @@ impl Body<'_> {
             .unwrap_or(Overlap::None)
     }
 
-    /// Lets the last dot run on, if only the next trip needs its result, and not before its own first dot.
     fn last_dot_overlap(&self, loads: &[Load], stages: u32) -> Option<Overlap> {
         let function = self.function;
-        let body = &self.function[self.block];
-        let dots: Vec<OpId> = self
-            .all
-            .iter()
-            .copied()
-            .filter(|&id| function[id].plan.is_some())
-            .collect();
-        let [first, .., last] = dots[..] else { return None };
-        let (op, first_at) = (&function[last], body.ops.iter().position(|&op| op == first)?);
-        let position = function[function.terminator(self.block)]
-            .operands
-            .iter()
-            .position(|&value| value == op.results[0])?;
-        let carried = body.args[position + 1];
-        // Its A is in registers that it goes on reading, so the next A too must come after the first dot.
-        let a_at = body
-            .ops
-            .iter()
-            .position(|&id| function[id].results.contains(&op.dot().a))?;
-        let can_run_on = dots
-            .iter()
-            .all(|id| self.top.contains(id) && function[*id].plan.as_ref().is_some_and(|plan| plan.issue().is_async))
-            && function.ty(op.dot().a).layout().is_some()
-            && !op.plan().uses_tensor_memory()
-            && is_ring(function, loads, buffer_of(function, op.dot().b))
-            && first_use(function, &body.ops, carried)?.min(a_at) > first_at
-            && self.users[op.results[0]].len() == 1
-            && self.updates_in_place(op.dot().accumulator, carried);
+        let [_, last] = last_dot::that_can_run_on(function, self.users, self.block)?;
+        let can_run_on = is_ring(function, loads, buffer_of(function, function[last].dot().b));
+        let dots = self.all.iter().filter(|&&id| function[id].plan.is_some());
         // With two programs on a core each already works while the other waits, and copying further ahead pays more.
-        let operands = dots.iter().flat_map(|&id| &function[id].operands[..2]);
+        let operands = dots.flat_map(|&id| &function[id].operands[..2]);
         let buffers: FxHashSet<Value> = operands
             .filter(|&&tile| function.ty(tile).shared_layout().is_some())
             .map(|&tile| buffer_of(function, tile))
@@ -456,20 +435,6 @@ impl Body<'_> {
         };
         let is_alone = buffers.into_iter().map(bytes).sum::<u32>() > self.cx.settings.target.gpu().shared_per_core / 2;
         (can_run_on && is_alone).then_some(Overlap::Last(last))
-    }
-
-    /// Whether `value` comes from `carried` by steps that can each overwrite the registers of the last.
-    fn updates_in_place(&self, value: Value, carried: Value) -> bool {
-        let is_step = |op: &&Op| matches!(op.kind, OpKind::Elementwise(Elementwise::Float(FloatOp::Mul)));
-        let step = self
-            .function
-            .defining_op(value)
-            .filter(is_step)
-            .filter(|op| op.operands.contains(&carried));
-        let is_whole = self.function.ty(value).elem.scalar().bits() == 32;
-        is_whole
-            && (value == carried || step.is_some())
-            && [value, carried].iter().all(|&value| self.users[value].len() == 1)
     }
 
     /// Whether every dot is a wgmma that only accumulates, from tiles that nothing overwrites in the next trip.

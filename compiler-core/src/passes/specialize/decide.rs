@@ -6,7 +6,7 @@ use crate::{
     Span,
     ir::*,
     passes::{
-        Context,
+        Context, last_dot,
         rewrite::{Parents, incoming, parents},
         tma::copies::{fits_ring, is_load, restores},
     },
@@ -36,8 +36,17 @@ pub(super) struct Channel {
     /// The ops in front of which the consumers wait for the tiles, and give them back.
     pub wait_before: OpId,
     pub release_before: OpId,
-    /// A dot that only accumulates, and so runs on into the next trip. It keeps its slot until then.
-    pub runs_on: Option<OpId>,
+    pub runs_on: Option<RunningDot>,
+}
+
+/// A dot that runs on into the next trip, and keeps its slot until then.
+#[derive(Clone, Copy)]
+pub(super) struct RunningDot {
+    pub dot: OpId,
+    /// It is waited for once the next trip has started this dot: itself, or the first of several.
+    pub until: OpId,
+    /// The position of its accumulator among what the loop carries.
+    pub carried: usize,
 }
 
 pub(super) struct Plan {
@@ -93,7 +102,8 @@ pub(super) fn decide(function: &Function, cx: &Context, root: OpId) -> Result<Pl
         return Err(Obstacle::OneStage);
     }
     for channel in &mut channels {
-        channel.runs_on = nest.dot_that_runs_on(channel);
+        let only_dot = nest.dot_that_runs_on(channel);
+        channel.runs_on = only_dot.or_else(|| nest.last_dot_that_runs_on(channel));
     }
     Ok(Plan { root, channels, slice })
 }
@@ -249,7 +259,7 @@ impl Nest<'_> {
     }
 
     /// The channel's loop's one dot, if it only accumulates, from the channel's tiles or from tiles that do not change.
-    fn dot_that_runs_on(&self, channel: &Channel) -> Option<OpId> {
+    fn dot_that_runs_on(&self, channel: &Channel) -> Option<RunningDot> {
         let function = self.function;
         let body = &function[channel.block];
         let repeat = channel.parent;
@@ -270,22 +280,58 @@ impl Nest<'_> {
             && uses(dot.result) == 1;
 
         let is_steady = |factor: Value| {
-            let mut sources = std::iter::successors(function.defining_op(factor), |view| {
-                view.kind.is_view().then(|| function.defining_op(view.source()))?
-            });
-            sources.find(|op| !op.kind.is_view()).is_some_and(|alloc| {
-                let is_from_channel = channel
-                    .loads
-                    .iter()
-                    .any(|&load| restores(function, &function[load], alloc));
+            self.allocation_of(factor).is_some_and(|alloc| {
                 let is_from_outside = !self.within(repeat).any(|op| std::ptr::eq(op, alloc));
-                function.ty(factor).is_memdesc() && (is_from_channel || is_from_outside)
+                self.is_from(channel, alloc) || is_from_outside
             })
         };
         let is_only_dot = self.within(repeat).filter(|op| op.plan.is_some()).count() == 1;
-        let is_last_use = body.ops.windows(2).any(|pair| pair == [id, channel.release_before]);
+        let is_last_use = self.is_last_use(channel, id);
         let is_async = function[id].plan().issue().is_async;
         (is_async && is_only_dot && is_last_use && only_accumulates && dot.factors().into_iter().all(is_steady))
-            .then_some(id)
+            .then_some(RunningDot {
+                dot: id,
+                until: id,
+                carried: position,
+            })
+    }
+
+    /// The last of the channel's loop's dots, if it can run on and takes its B from the channel.
+    fn last_dot_that_runs_on(&self, channel: &Channel) -> Option<RunningDot> {
+        let function = self.function;
+        function[channel.parent].as_for().filter(|_| channel.slots >= 2)?;
+        let [first, last] = last_dot::that_can_run_on(function, &function.users(), channel.block)?;
+        let tile = self.allocation_of(function[last].dot().b)?;
+        let yields = &function[function.terminator(channel.block)].operands;
+        let carried = yields.iter().position(|&value| value == function[last].results[0])?;
+        let are_plain = [first, last]
+            .iter()
+            .all(|&id| matches!(function[id].kind, OpKind::Dot(_)));
+        let running = RunningDot {
+            dot: last,
+            until: first,
+            carried,
+        };
+        (are_plain && self.is_from(channel, tile) && self.is_last_use(channel, last)).then_some(running)
+    }
+
+    /// The op that makes the buffer in shared memory of which `tile` is a view, if it is one.
+    fn allocation_of(&self, tile: Value) -> Option<&Op> {
+        let function = self.function;
+        let mut sources = std::iter::successors(function.defining_op(tile), |view| {
+            view.kind.is_view().then(|| function.defining_op(view.source()))?
+        });
+        let source = sources.find(|op| !op.kind.is_view());
+        source.filter(|_| function.ty(tile).is_memdesc())
+    }
+
+    fn is_from(&self, channel: &Channel, alloc: &Op) -> bool {
+        let mut loads = channel.loads.iter().map(|&load| &self.function[load]);
+        loads.any(|load| restores(self.function, load, alloc))
+    }
+
+    fn is_last_use(&self, channel: &Channel, dot: OpId) -> bool {
+        let mut pairs = self.function[channel.block].ops.windows(2);
+        pairs.any(|pair| pair == [dot, channel.release_before])
     }
 }

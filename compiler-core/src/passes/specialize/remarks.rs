@@ -42,8 +42,8 @@ pub(super) fn explain(
             let buffers = prose::count(channel.slots, "buffer");
             remark = remark.label(function[load].span, format!("copied into {buffers} of {bytes} B"));
         }
-        if let Some(dot) = channel.runs_on {
-            remark = remark.label(function[dot].span, "this dot keeps running into the next trip");
+        if let Some(running) = channel.runs_on {
+            remark = remark.label(function[running.dot].span, "this dot keeps running into the next trip");
         }
     }
     match request {

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::decide::{Channel, Plan};
+use super::decide::{Channel, Plan, RunningDot};
 use crate::{
     ir::*,
     passes::{
@@ -182,6 +182,13 @@ impl Weaver<'_> {
                 function.ops[id].operands[at] = replaced(&self.replacements, function[id].operands[at]);
             }
             function.blocks[block].ops.push(id);
+            for (number, channel) in channels.iter().enumerate() {
+                let running = channel.runs_on.filter(|running| running.until == id);
+                if let Some(running) = running {
+                    let mut builder = Builder::new(function, block, span);
+                    self.end_previous_dot(&mut builder, number, running, positions[number]);
+                }
+            }
             let inner: Vec<OpId> = function[id]
                 .regions
                 .iter()
@@ -237,11 +244,8 @@ impl Weaver<'_> {
         let body = function[id].regions[0];
         let running = within.iter().find_map(|&at| {
             let channel = &self.plan.channels[at];
-            let dot = channel.runs_on.filter(|_| channel.block == body)?;
-            let carried = function[body].args[1..]
-                .iter()
-                .position(|&arg| arg == function[dot].dot().accumulator)?;
-            Some((at, function[id].results[carried]))
+            let running = channel.runs_on.filter(|_| channel.block == body)?;
+            Some((at, function[id].results[running.carried]))
         });
         self.region(function, body, within, inside);
 
@@ -251,7 +255,7 @@ impl Weaver<'_> {
             } = function[id].for_loop();
             let span = function[id].span;
             let mut builder = Builder::new(function, block, span);
-            self.wait_for_dot(&mut builder, 0, accumulator, &self.rings[number].tiles);
+            self.wait_for_dots(&mut builder, 0, &[accumulator], &self.rings[number].tiles);
             let has_run = builder.compare(
                 if unsigned { IntPredicate::Ult } else { IntPredicate::Slt },
                 lower,
@@ -300,37 +304,47 @@ impl Weaver<'_> {
 
     fn give_back(&mut self, builder: &mut Builder, number: usize, position: &mut Position) {
         let channel = &self.plan.channels[number];
-        if let Some(id) = channel.runs_on {
-            let OpKind::Dot(dot) = &mut builder.function.ops[id].kind else {
-                unreachable!("only a plain dot runs on")
-            };
-            dot.form = DotForm::WarpGroupAsync;
-            let dot = builder.function[id].dot();
-            self.wait_for_dot(builder, 1, dot.result, &dot.factors());
-            let counter = builder.function[channel.block].args[0];
-            let is_later_trip = builder.compare(
-                IntPredicate::Ne,
-                counter,
-                builder.function[channel.parent].for_loop().lower,
-            );
-            self.release_previous(builder, number, *position, is_later_trip);
-        } else {
+        if channel.runs_on.is_none() {
             let empty = builder.slot(self.rings[number].empty, position.slot);
             builder.append(self.arrival(), &[empty]);
         }
         *position = builder.next_position(*position, channel.slots);
     }
 
+    /// Just after `running.until` has started: waits for the dot of the trip before, and gives back its slot.
+    fn end_previous_dot(&mut self, builder: &mut Builder, number: usize, running: RunningDot, position: Position) {
+        let channel = &self.plan.channels[number];
+        for id in [running.dot, running.until] {
+            let OpKind::Dot(dot) = &mut builder.function.ops[id].kind else {
+                unreachable!("only a plain dot runs on")
+            };
+            dot.form = DotForm::WarpGroupAsync;
+        }
+        let started = builder.function[running.until].dot();
+        let mut tiles = started.factors().to_vec();
+        tiles.retain(|&factor| builder.function.ty(factor).is_memdesc());
+        let body_args = builder.function[channel.block].args.clone();
+        if running.until == running.dot {
+            self.wait_for_dots(builder, 1, &[started.result], &tiles);
+        } else {
+            let carried = body_args[1 + running.carried];
+            self.wait_for_dots(builder, 0, &[started.result, carried], &tiles);
+        }
+        let first_count = builder.function[channel.parent].for_loop().lower;
+        let is_later_trip = builder.compare(IntPredicate::Ne, body_args[0], first_count);
+        self.release_previous(builder, number, position, is_later_trip);
+    }
+
     fn arrival(&self) -> OpKind {
         OpKind::Mbarrier(BarrierOp::Arrive { count: self.consumers })
     }
 
-    /// From here on, the accumulator is the wait's result.
-    fn wait_for_dot(&mut self, builder: &mut Builder, pending: u32, accumulator: Value, tiles: &[Value]) {
-        let operands = [&[accumulator], tiles].concat();
+    /// From here on, the accumulators are the wait's results.
+    fn wait_for_dots(&mut self, builder: &mut Builder, pending: u32, accumulators: &[Value], tiles: &[Value]) {
+        let operands = [accumulators, tiles].concat();
         let types = builder.types(&operands);
         let results = builder.emit_all(OpKind::Shared(SharedOp::DotWait { pending }), &operands, &[], &types);
-        self.replacements.insert(accumulator, results[0]);
+        self.replacements.extend(accumulators.iter().copied().zip(results));
     }
 
     /// Gives back the slot before `position`.

@@ -248,6 +248,8 @@ impl<'a> Lowerer<'a> {
         // Another specialisation may capture the same values, as the program's own warps have them.
         let outer = (self.registers.clone(), self.tiles.clone());
         self.receive(&specialisation);
+        // Otherwise a producer's loop would fence, on every trip, what was stored before the workers parted.
+        self.fence_for_other_warps();
         self.meet();
         let mut barriers = Group::PROGRAM_BARRIER + 1..;
         for Team {
