@@ -174,10 +174,15 @@ impl Lowerer<'_> {
             .clone()
             .any(|op| matches!(op.kind, OpKind::Tma(TmaOp::Store { .. })));
         let is_copied_into = users.clone().any(|op| op.as_memory().is_some());
-        let is_read_late = self.settings.as_written
-            && users
-                .clone()
-                .any(|op| matches!(op.kind, OpKind::Dot(dot) if dot.form == DotForm::WarpGroupAsync));
+        // A wait that names the tile and leaves no dot running ends the read, so later waits need not keep the tile.
+        let is_awaited = |dot: &Op| {
+            let ends_it = |wait: &Op| {
+                wait.kind == OpKind::Shared(SharedOp::DotWait { pending: 0 }) && wait.operands.contains(&dot.results[0])
+            };
+            users.clone().any(ends_it)
+        };
+        let is_async_dot = |op: &Op| matches!(op.kind, OpKind::Dot(dot) if dot.form == DotForm::WarpGroupAsync);
+        let is_read_late = self.settings.as_written && users.clone().any(|op| is_async_dot(op) && !is_awaited(op));
         let role = if users
             .clone()
             .any(|op| matches!(op.kind, OpKind::Mbarrier(BarrierOp::Init { .. })))

@@ -113,6 +113,12 @@ pub(super) fn operand_layout(
         (OpKind::Join, _) => layout.without(1),
         (OpKind::Split, _) => layout.with_registers(1),
         (OpKind::Shared(SharedOp::DotWait { .. }), _) => as_it_comes(op.results[at]),
+        (OpKind::Reshape { allow_reorder: true }, _) if cx.settings.as_written && is_only_reduced(function, op) => {
+            // Each thread keeps the elements that it has, as in Triton, which has left no room for a conversion.
+            let given = as_it_comes(op.input());
+            let is_alike = given.register_count() == layout.register_count() && given.copy_mask() == layout.copy_mask();
+            if is_alike { given } else { layout.clone() }
+        }
         (OpKind::Histogram, _) => as_it_comes(op.operands[0]),
         (OpKind::Gather { .. } | OpKind::ConvertLayout, _) if at == 0 => as_it_comes(op.operands[0]),
         (_, Some(plan)) if at < 2 => {
@@ -128,6 +134,14 @@ pub(super) fn operand_layout(
         _ => layout.clone(),
     };
     wanted.sorted()
+}
+
+/// Whether the order of the result's elements does not matter, because all of them are combined into one.
+fn is_only_reduced(function: &Function, op: &Op) -> bool {
+    let result = op.results[0];
+    let mut users = function.ops.values().filter(|user| user.operands.contains(&result));
+    let reduces_it = |user: &Op| matches!(user.kind, OpKind::Reduce { .. }) && user.operands.len() == 1;
+    function.ty(result).shape.len() == 1 && users.all(reduces_it)
 }
 
 struct Gatherer<'a> {
