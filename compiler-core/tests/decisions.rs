@@ -118,7 +118,7 @@ fn what_is_said_of_the_benchmarks_is_what_they_get() {
             assert_eq!(accesses.len(), ops.iter().sum::<usize>(), "{at}");
             let loops = diagnostics
                 .iter()
-                .filter(|diagnostic| diagnostic.code.starts_with("loop-"));
+                .filter(|diagnostic| diagnostic.code.starts_with("loop-") && diagnostic.code.ends_with("pipelined"));
             assert_eq!(
                 loops.clone().count(),
                 benchmark.source.matches("scf.for ").count(),
@@ -181,13 +181,14 @@ fn swizzles_remove_the_conflicts_of_a_matmul() {
 fn the_most_stages_that_fit_are_used() {
     let (kernel, diagnostics) = benchmark("matmul-f16").compile(Target::Sm80);
     assert_eq!((kernel.num_stages, kernel.shared_bytes), (3, 3 * 48 * 1024));
-    let warning = diagnostics
+    let limit = diagnostics
         .iter()
         .find(|diagnostic| diagnostic.code == "shared-memory-limit")
         .unwrap();
+    // Triton keeps one buffer fewer and fits, so this is no fault of the kernel's.
     assert_eq!(
-        (warning.severity, field(warning, "needed")),
-        (Severity::Warning, Some("196608"))
+        (limit.severity, field(limit, "needed")),
+        (Severity::Remark, Some("196608"))
     );
 }
 

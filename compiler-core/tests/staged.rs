@@ -227,5 +227,5 @@ fn the_interpreter_reads_a_tile_only_once_it_has_arrived() {
             .contains("before a `ttg.async_wait`")
     );
     assert!(interpret(read, 1).unwrap_err().contains("nothing has written"));
-    assert!(interpret("", 2).unwrap_err().contains("slot 2 of 2"));
+    assert!(interpret(read, 2).unwrap_err().contains("slot 2 of 2"));
 }

@@ -47,8 +47,14 @@ fn one_added_operation_marks_few_lines_beside_its_own() {
                 "{target}, {name}: {added} added of {}; {plain} marked as they are, {count} renumbered",
                 after.lines().count()
             );
-            // PTX also declares how many registers it has.
-            assert!(added > 0 && count <= added + 2, "{target}, {name}");
+            // PTX also declares how many registers it has. On gfx942 the epilogue's barrier and its four lines of
+            // address arithmetic move up, into the wait for the last MFMA.
+            let moved = if (target, name) == (Target::Gfx942, "result") {
+                5
+            } else {
+                0
+            };
+            assert!(added > 0 && count <= added + moved + 2, "{target}, {name}");
         }
     }
 }

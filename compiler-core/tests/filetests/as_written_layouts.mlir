@@ -10,7 +10,7 @@
 #same = #ttg.linear<{register = [[16, 0], [0, 1], [0, 2]], lane = [[0, 4], [0, 8], [0, 16], [1, 0], [2, 0]], warp = [[4, 0], [8, 0]], block = []}>
 !padded = !ttg.memdesc<32x32xf32, #ttg.padded_shared<[32:+1] {order = [1, 0], shape = [32, 32]}>, #smem, mutable>
 module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
-// expected-remark @below {{in Tilescope's build, each thread uses}}
+// expected-remark @below {{in Tilescope's build each thread uses}}
 tt.func public @k(%x: !values) {
   // expected-remark @below {{changes layout through shared memory: 4096 B in all}}
   %a = ttg.convert_layout %x : !values -> tensor<32x32xf32, #columns>

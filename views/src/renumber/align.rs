@@ -1,7 +1,7 @@
 //! Pairs the lines of two listings, in order.
 //!
-//! Unrolled code has long runs of one form, which a diff of forms could pair one off. So lines that compute the very
-//! same thing are paired first, and forms decide only between those.
+//! Unrolled code has long runs of one form, which a diff of forms could pair one off. So [`by_computation`] first pairs
+//! lines that compute the very same thing, and forms decide only between those.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -12,9 +12,20 @@ use super::lines::Line;
 use super::values::Listing;
 
 /// The positions of the lines that are paired, which have the same form.
-pub(super) fn pairs(old: &Listing, new: &Listing) -> Vec<(usize, usize)> {
-    let old_forms: Vec<String> = old.lines.iter().map(Line::form).collect();
-    let new_forms: Vec<String> = new.lines.iter().map(Line::form).collect();
+pub(super) type Pairs = Vec<(usize, usize)>;
+
+fn forms(listing: &Listing) -> Vec<String> {
+    listing.lines.iter().map(Line::form).collect()
+}
+
+/// This is the better way where a few lines have moved past many that compute something new.
+pub(super) fn by_form(old: &Listing, new: &Listing) -> Pairs {
+    common(&forms(old), &forms(new))
+}
+
+pub(super) fn by_computation(old: &Listing, new: &Listing) -> Pairs {
+    let old_forms = forms(old);
+    let new_forms = forms(new);
     let (old_lines, old_computations) = unique_computations(old, &old_forms);
     let (new_lines, new_computations) = unique_computations(new, &new_forms);
     let anchors = common(&old_computations, &new_computations)

@@ -18,6 +18,21 @@ const MOST_SEARCHED: usize = 64;
 
 /// `before`, in the names that `after` uses. A value that `after` does not have keeps its name, with a prime: `%r7′`.
 pub fn renumbered(before: &str, after: &str) -> String {
+    let by_computation = renumber(before, after, align::by_computation);
+    let by_form = renumber(before, after, align::by_form);
+    if by_form.unchanged_lines > by_computation.unchanged_lines {
+        by_form.text
+    } else {
+        by_computation.text
+    }
+}
+
+struct Renumbering {
+    text: String,
+    unchanged_lines: usize,
+}
+
+fn renumber(before: &str, after: &str, align: fn(&Listing, &Listing) -> align::Pairs) -> Renumbering {
     let mut old = Side::new(before);
     let mut new = Side::new(after);
     for (register, &old_value) in &old.listing.arrivals {
@@ -27,10 +42,14 @@ pub fn renumbered(before: &str, after: &str) -> String {
         }
     }
     let mut partners = vec![None; old.listing.lines.len()];
-    for (old_line, new_line) in align::pairs(&old.listing, &new.listing) {
+    for (old_line, new_line) in align(&old.listing, &new.listing) {
         let is_unchanged = match_values(&mut old, old_line, &mut new, new_line);
         partners[old_line] = Some((new.listing.lines[new_line].text, is_unchanged));
     }
+    let unchanged_lines = partners
+        .iter()
+        .filter(|partner| matches!(partner, Some((_, true))))
+        .count();
     let mut text = String::with_capacity(before.len());
     for (line, partner) in partners.into_iter().enumerate() {
         let renamed = || old.rewritten(line, |mention, values| old.new_name(mention, values, &new));
@@ -42,7 +61,7 @@ pub fn renumbered(before: &str, after: &str) -> String {
         };
         text.push('\n');
     }
-    text
+    Renumbering { text, unchanged_lines }
 }
 
 struct Side<'a> {

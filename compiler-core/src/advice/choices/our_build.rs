@@ -27,8 +27,10 @@ pub(crate) fn mark_our_build(diagnostics: &mut [Diagnostic]) {
         if !OF_OUR_BUILD.contains(&&*diagnostic.code) {
             continue;
         }
-        diagnostic.message.insert_str(0, "in Tilescope's build, ");
-        diagnostic.fields.push(("build".into(), "tilescope".into()));
+        if !diagnostic.message.contains("Tilescope's build") {
+            diagnostic.message.insert_str(0, "in Tilescope's build, ");
+        }
+        diagnostic.fields.push(("whose".into(), "tilescope".into()));
         // Triton's build may well not spill.
         if diagnostic.severity == Severity::Warning {
             diagnostic.severity = Severity::Remark;

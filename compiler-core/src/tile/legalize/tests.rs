@@ -38,6 +38,7 @@ fn legalized(source: &str) -> Result<Function, Diagnostic> {
             .unwrap_or_else(|errors| panic!("{errors:?}"))
             .0,
     )?;
+    bind_parameters(&mut function).map_err(|error| *error)?;
     expand(&mut function, false)?;
     assert_eq!(verify::function(&function), []);
     Ok(function)

@@ -123,6 +123,8 @@ pub(crate) struct Aliases<'a> {
     pub(super) unsigned_descriptor: bool,
     /// The depth of the MFMA that the last tensor type read names, or 0. `Layout` does not keep it.
     pub(super) mfma_depth: u32,
+    /// Whether any type has been that of an operand of a dot whose result is `#ttg.blocked`.
+    pub(super) has_blocked_dot: bool,
 }
 
 pub(super) fn too_deep<T>(at: u32) -> Parsed<T> {

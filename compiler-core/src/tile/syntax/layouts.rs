@@ -57,6 +57,13 @@ pub(super) fn mfma_depth(attribute: &Attribute) -> Option<u32> {
     fields.get("instrShape")?.numbers()?.get(2).copied()
 }
 
+pub(super) fn is_operand_of_blocked(attribute: &Attribute) -> bool {
+    let Ok(("dot_op", fields)) = named(attribute) else {
+        return false;
+    };
+    matches!(parent(fields).and_then(named), Ok(("blocked", _)))
+}
+
 /// Whether `attribute` is, or derives from, the layout of an MFMA of several 4x4 blocks. Those are valid, but not built.
 pub(super) fn is_of_small_blocks(attribute: &Attribute) -> bool {
     match named(attribute) {

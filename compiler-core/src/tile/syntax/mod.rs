@@ -39,7 +39,7 @@ pub(crate) use spelling::{op_name, quoted};
 use self::{body::Body, statement::Statement};
 use crate::{
     Diagnostic, Span, Target,
-    ir::{Function, MAX_NESTING, Module},
+    ir::{BlockId, Function, MAX_NESTING, Module},
 };
 
 /// Past this many, more errors only bury the first.
@@ -85,6 +85,9 @@ pub(crate) fn parse(source: &str) -> Reading<'_> {
         ops: 0,
     };
     parser.items(0);
+    if parser.aliases.has_blocked_dot && parser.module.functions.first().is_some_and(is_sketch) {
+        parser.module.as_written = false;
+    }
     let Parser {
         module,
         errors,
@@ -101,6 +104,13 @@ pub(crate) fn parse(source: &str) -> Reading<'_> {
         incomplete,
         locations,
     }
+}
+
+/// Triton passes no tensor to a kernel. One that takes them is written by hand, as lit tests are, so a blocked dot in it
+/// has yet to be given an instruction.
+fn is_sketch(kernel: &Function) -> bool {
+    let takes_tensor = |&entry: &BlockId| kernel[entry].args.iter().any(|&value| kernel.ty(value).is_tensor());
+    kernel.body.first().is_some_and(takes_tensor) && !kernel.is_staged()
 }
 
 /// Whether mending anything else in a file with this error would be wasted work.
