@@ -24,7 +24,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 
 /// Compiles Triton kernels, explains each decision, and runs the result.
 #[derive(Parser)]
@@ -88,7 +88,7 @@ fn main() -> ExitCode {
         Cli::Audit(args) => commands::audit::audit(&args),
         Cli::Completions { shell } => completions(shell),
         #[cfg(feature = "runner")]
-        Cli::Worker => tilescope_runner::work().map_err(Failure::from),
+        Cli::Worker => tilescope_runner::work().map_err(Into::into),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

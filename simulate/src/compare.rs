@@ -36,6 +36,8 @@ pub(crate) enum Scope {
     ChangedByEither,
     /// For a reference that ran only some of the programs.
     ChangedByReference,
+    /// For a reference that does not tell which elements it wrote.
+    ChangedByRun,
 }
 
 /// Compares the elements that either run of `program` changed from `before`.
@@ -88,7 +90,8 @@ pub(crate) fn compare_within(
             got.differences(before)
                 .filter(|&index| want.bits(index) == before.bits(index))
         });
-        let indices = want
+        let leader = if scope == Scope::ChangedByRun { got } else { want };
+        let indices = leader
             .differences(before)
             .chain(by_got_alone.into_iter().flatten())
             .inspect(|_| all.elements += 1);

@@ -33,7 +33,7 @@ pub use compare::{Comparison, compare, least_tolerance};
 pub use compiled::{Compiled, assembly};
 pub use forecast::Forecaster;
 pub use memory::{Buffer, Memory};
-pub use outputs::{Outputs, compare_outputs, source_of};
+pub use outputs::{Outputs, compare_after_spoiling, compare_outputs, source_of};
 pub use propose::propose;
 pub use source::kernel;
 pub use sweep::{is_autotuned, plan_forecast, plan_sweep};

@@ -238,7 +238,9 @@ fn run_and_print(args: &Args) -> Outcome {
         output::say(render::job_warning(input.source(), &warning));
     }
     if let Some(recording) = &recording {
-        hold_to_recording(recording, &job, &mut report)?;
+        hold_to_recording(recording, &job, &mut report, |job| {
+            loaded.run(&args.job.device.connect()?, job)
+        })?;
     }
     if let Some(path) = &args.save {
         save(path, &job, &mut report)?;
@@ -253,7 +255,12 @@ fn run_and_print(args: &Args) -> Outcome {
     Failure::unless(checks.all(|check| check.agrees != Some(false)))
 }
 
-fn hold_to_recording(recording: &Recording, job: &Job, report: &mut RunReport) -> Outcome {
+fn hold_to_recording(
+    recording: &Recording,
+    job: &Job,
+    report: &mut RunReport,
+    run_again: impl FnOnce(&Job) -> Result<RunReport, JobError>,
+) -> Outcome {
     report.notes.extend_from_slice(&recording.notes);
     if !recording.has_tensors {
         let note = "the recording has no tensors, so its floats are random and its integers zeros. `record --tensors` keeps them";
@@ -261,7 +268,11 @@ fn hold_to_recording(recording: &Recording, job: &Job, report: &mut RunReport) -
         return Ok(());
     }
     let recorded = recording.outputs(&job.launch)?;
-    let check = tilescope_simulate::compare_outputs(job, &report.data, &recorded, "the recorded ones");
+    let wanted_from = "the recorded ones";
+    let check = match tilescope_simulate::compare_outputs(job, &report.data, &recorded, wanted_from) {
+        Ok(check) if check.elements == 0 => tilescope_simulate::compare_after_spoiling(job, wanted_from, run_again),
+        check => check,
+    };
     report.replay = Some(check.map_err(|error| Failure::Error(error.to_string()))?);
     Ok(())
 }
