@@ -1,24 +1,16 @@
-// Measures the size of the first load, the compiler's time, the time from a keystroke to updated panes, and how smooth
-// typing stays. With Triton in the Python that TILESCOPE_PYTHON names, it times Triton's compiler beside ours.
+// Measures the compiler's time, the time from a keystroke to updated panes, and how smooth typing stays.
+// With Triton in the Python that TILESCOPE_PYTHON names, it times Triton's compiler beside ours.
 import { execFileSync } from "node:child_process";
-import { existsSync, readFileSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import path from "node:path";
-import { gzipSync } from "node:zlib";
 import { Playground, launchBrowser, read } from "./support/playground.js";
-import { dist, root, staticHost } from "./support/servers.js";
+import { root, staticHost } from "./support/servers.js";
 
 const WARM_UP = 3;
 const SAMPLES = 9;
 
 const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.round(share * (values.length - 1))];
 const geomean = (values) => Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
-
-function reportSize(urls) {
-  const names = new Set(urls.map((url) => path.basename(url.replace(/\/$/, "/index.html"))));
-  const sizes = [...names].map((name) => [name, gzipSync(readFileSync(path.join(dist, name))).length]);
-  console.table(Object.fromEntries(sizes.map(([name, size]) => [name, { "gzip, kB": Math.round(size / 1e3) }])));
-  console.log(`first load: ${(sizes.reduce((sum, [, size]) => sum + size, 0) / 1e6).toFixed(2)} MB with gzip\n`);
-}
 
 /** Runs in the page before it loads, and keeps the time that the compiler's worker reports with each answer. */
 function watchCompiler() {
@@ -104,14 +96,9 @@ async function reportSmoothness(ui, corpus) {
 }
 
 const [browser, host] = await Promise.all([launchBrowser(), staticHost()]);
-const requested = [];
-async function prepare(page) {
-  page.context().on("request", (request) => request.url().startsWith(host.url) && requested.push(request.url()));
-  await page.addInitScript(watchCompiler);
-}
+const prepare = (page) => page.addInitScript(watchCompiler);
 const ui = await Playground.open(browser, host.url, { prepare });
 await ui.page.waitForLoadState("networkidle");
-reportSize(requested);
 for (const target of ["sm_90", "gfx942"]) await reportLatency(ui, target);
 await reportSmoothness(ui, process.env.TILESCOPE_CORPUS);
 await browser.close();
