@@ -16,7 +16,7 @@ use crate::triton_cache::Recorded;
 use crate::{case, files, launch, output, python_source, render};
 
 /// The flags of every command that compiles.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Compiler options")]
 pub(crate) struct Flags {
     /// The GPU to compile for [default: the device's, else the module's, else sm_90]
@@ -81,7 +81,11 @@ impl Input {
         let own_launch = own_launch.as_deref().map(launch::read).transpose()?;
         let launch = launch.or(own_launch.as_ref());
         let path = if path.is_dir() { &case::kernel_in(path)? } else { path };
-        let text = python_source::read(path)?;
+        Self::with_text(path, python_source::read(path)?, flags, launch)
+    }
+
+    /// As if the file at `path` held `text`.
+    pub(crate) fn with_text(path: &Path, text: String, flags: &Flags, launch: Option<&Launch>) -> Outcome<Self> {
         let recorded = Recorded::beside(path);
         let settled = flags
             .options()

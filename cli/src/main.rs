@@ -41,6 +41,8 @@ enum Cli {
     Compile(commands::compile::Args),
     /// Print the errors, warnings and remarks on kernels.
     Check(commands::check::Args),
+    /// Be a language server, over standard input and output.
+    Lsp(commands::lsp::Args),
     /// Run a kernel, and on a GPU time it.
     Run(commands::run::Args),
     /// Time a kernel under each combination of some options.
@@ -74,6 +76,7 @@ fn main() -> ExitCode {
         Cli::Serve(args) => commands::serve::serve(args),
         Cli::Compile(args) => commands::compile::compile(&args),
         Cli::Check(args) => commands::check::check(&args),
+        Cli::Lsp(args) => commands::lsp::lsp(&args),
         Cli::Run(args) => commands::run::run(&args),
         #[cfg(feature = "runner")]
         Cli::Sweep(args) => commands::sweep::sweep(&args),

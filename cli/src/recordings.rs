@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-use tilescope_core::{Compilation, Language, Severity};
-use tilescope_protocol::link::{self, Link};
+use tilescope_core::{Compilation, Severity};
+use tilescope_protocol::link::Link;
 use tilescope_protocol::{Init, Launch, RecordedCase, RecordedKernel};
 
 use crate::case::{self, Recording};
@@ -106,19 +105,7 @@ fn link_to(input: &Input, mut launch: Launch) -> Link {
             };
         }
     }
-    let is_python = input.options.language == Language::Python;
-    let language = if is_python {
-        link::Language::Python
-    } else {
-        link::Language::Ir
-    };
-    let mut link = Link::new(language, &input.text);
-    link.specialization = is_python.then(|| json!(input.options.python.specialization));
+    let mut link = tilescope_project::link_to(&input.text, &input.options);
     link.launch = Some(launch.to_json());
-    let options = input.job_options();
-    link.options.target = options.target;
-    link.options.num_warps = options.num_warps;
-    link.options.num_stages = options.num_stages;
-    link.options.matrix_instr_size = options.matrix_instr_size;
     link
 }

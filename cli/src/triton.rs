@@ -10,7 +10,7 @@ use crate::failure::{Failure, Outcome};
 use crate::input::{Flags, Input};
 use crate::{output, render};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 pub(crate) struct TritonFlags {
     /// A Python that has Triton, which then builds the kernel too [default: the one that the wheel is installed in]
     #[arg(long, value_name = "PYTHON")]

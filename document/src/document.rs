@@ -7,7 +7,7 @@ use tilescope_protocol::link::{Language, Options};
 use tilescope_protocol::{JobOptions, Launch};
 
 use crate::kernels::Kernels;
-use crate::{Outline, Settings, Source, text};
+use crate::{Imports, Outline, Settings, Source, text};
 
 /// All that a link or a draft holds, apart from the open panes. It stores only what was set: the rest follows the text.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -15,6 +15,7 @@ pub struct Document {
     pub language: Language,
     /// Lines end in `\n`, as they do in the editor.
     pub text: Arc<str>,
+    pub imports: Arc<Imports>,
     pub options: Options,
     /// The options that the user picked, which a pasted kernel gets. Those of an example, a link, a fix or a sweep suit
     /// this text alone.
@@ -29,6 +30,7 @@ impl Document {
         Self {
             language: text::language_of(text).unwrap_or(language),
             text: text::normalized(text),
+            imports: Arc::default(),
             options: if text::names_its_target(text) {
                 Options::default()
             } else {
@@ -46,6 +48,7 @@ impl Document {
         Self {
             language: Language::Ir,
             text: text::normalized(ir),
+            imports: Arc::default(),
             kernels,
             ..self.clone()
         }
@@ -82,6 +85,7 @@ impl Document {
         Source {
             language: self.language,
             text: self.text.clone(),
+            imports: self.imports.clone(),
             kernels: self.kernels.for_compiler(),
         }
     }

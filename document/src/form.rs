@@ -51,6 +51,7 @@ impl Form {
     ) -> Option<Self> {
         let arguments = &settings.arguments.values;
         let mut given = Specialization::default();
+        given.module.clone_from(&options.python.specialization.module);
         given.kernel = Some(unset.name.clone());
         for PythonParameter {
             name,
@@ -114,6 +115,12 @@ impl Form {
 }
 
 impl Field {
+    /// One for each parameter of `kernel`, where there is no user to have set any.
+    pub fn all_of(kernel: &PythonKernel) -> Vec<Self> {
+        let field = |parameter| Self::new(parameter, None, kernel, kernel);
+        kernel.parameters.iter().filter_map(field).collect()
+    }
+
     fn new(
         parameter: &PythonParameter,
         set: Option<&Argument>,

@@ -3,20 +3,28 @@
 //! The first release knew of one kernel, under `specialization` and `launch`. Those are still written, and `kernels`
 //! is added for all that they cannot say.
 
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tilescope_core::Specialization;
 use tilescope_protocol::link::{Link, Options};
 
 use crate::kernels::Kernels;
-use crate::{Document, text};
+use crate::{Document, Imports, text};
 
 impl Document {
     pub fn from_link(link: &Link) -> Self {
-        let single = || Kernels::single(&read(&link.specialization).unwrap_or_default(), link.launch.clone());
+        let specialization: Specialization = read(&link.specialization).unwrap_or_default();
+        let single = || Kernels::single(&specialization, link.launch.clone());
+        let imports = Imports {
+            module: specialization.module.clone(),
+            files: link.files.clone(),
+        };
         Self {
             language: link.language,
             text: text::normalized(&link.source),
+            imports: Arc::new(imports),
             options: link.options.clone(),
             picked: link.picked.clone().unwrap_or_default(),
             kernels: read(&link.kernels).unwrap_or_else(single),
@@ -26,6 +34,7 @@ impl Document {
     pub fn to_link(&self) -> Link {
         let settings = self.kernels.shown_settings(None);
         let mut specialization = Specialization::default();
+        specialization.module.clone_from(&self.imports.module);
         specialization.kernel = self.kernels.chosen().map(str::to_owned);
         for (name, argument) in &settings.arguments.values {
             if let Some(entry) = &argument.entry {
@@ -37,6 +46,7 @@ impl Document {
         let mut link = Link::new(self.language, &*self.text);
         link.options = self.options.clone();
         link.launch = settings.launch;
+        link.files.clone_from(&self.imports.files);
         link.specialization = (specialization != Specialization::default()).then(|| write(&specialization));
         link.kernels = (!says_it_all).then(|| write(&self.kernels));
         link.picked = (self.picked != Options::default()).then(|| self.picked.clone());

@@ -7,13 +7,14 @@ use tilescope_core::{Options, python_kernels};
 use tilescope_protocol::link::Language;
 
 use crate::kernels::Kernels;
-use crate::{Form, Outline};
+use crate::{Form, Imports, Outline};
 
 /// A text, and the arguments that the user has set for its kernels.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     pub language: Language,
     pub text: Arc<str>,
+    pub imports: Arc<Imports>,
     pub(crate) kernels: Kernels,
 }
 
@@ -23,6 +24,7 @@ impl Source {
         if self.language != Language::Python {
             return None;
         }
+        let options = &self.options_with(None, options.clone());
         let found = python_kernels(&self.text, options);
         let outline = Outline::new(&found)?;
         let mut kernels = self.kernels.clone();
@@ -41,6 +43,8 @@ impl Source {
             Language::Python => tilescope_core::Language::Python,
         };
         options.python.specialization = form.map(|form| form.given.clone()).unwrap_or_default();
+        options.python.specialization.module.clone_from(&self.imports.module);
+        options.python.files.clone_from(&self.imports.files);
         options
     }
 

@@ -264,6 +264,18 @@ impl<S: Storage> Workspace<S> {
         }
     }
 
+    /// Starts a new draft with a kernel that was found among the user's files. Where those do not say how to compile it,
+    /// it gets the options that the user picked.
+    pub fn open_found(&mut self, link: &Link) {
+        let pasted = self.document().successor(&link.source, link.language);
+        let mut document = Document::from_link(link);
+        if link.options.target.is_none() {
+            document.options = pasted.options;
+        }
+        document.picked = pasted.picked;
+        self.start(Home::Draft, document);
+    }
+
     /// Starts a new draft with IR that the open kernel compiled to.
     pub fn edit_as_ir(&mut self, ir: &str) {
         self.start(Home::Draft, self.document().as_ir(ir, self.outline()));

@@ -6,10 +6,12 @@ mod comments;
 mod doubts;
 mod inductor;
 mod kernels;
+mod link;
 mod notebook;
 
 pub use comments::is_allowed_by_comment;
 pub use doubts::set_aside_doubtful_errors;
 pub use inductor::inductor_target;
 pub use kernels::ir_kernel_name;
+pub use link::link_to;
 pub use notebook::{Notebook, place_in_notebook};

@@ -3,6 +3,7 @@
 //! A fragment is `v1=` and then JSON, compressed with zlib and written in URL-safe base64. Links must open in every
 //! later release, so fields may be added but never changed, and names of targets and panes are plain strings.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use base64::Engine;
@@ -49,6 +50,9 @@ pub struct Link {
     /// For Python: the kernel, argument types and constants, in the form of `source.json`. Absent where they are guessed.
     #[serde(default)]
     pub specialization: Option<serde_json::Value>,
+    /// For Python: the modules that it imports, by paths such as `package/helpers.py`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
     /// What is set for each of the file's kernels, where `launch` and `specialization` cannot say it all. Those two then
     /// describe the chosen kernel, for a page that does not know this field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -148,6 +152,7 @@ mod tests {
             },
             launch: Some("{\"grid\": [".into()),
             specialization: Some(serde_json::json!({"constants": {"BLOCK": 64}})),
+            files: [("a/b.py".into(), "N = 1\n".into())].into(),
             kernels: Some(serde_json::json!({"chosen": "k"})),
             picked: Some(Options {
                 num_warps: Some(8),

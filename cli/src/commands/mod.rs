@@ -11,6 +11,7 @@ pub(crate) mod exec;
 pub(crate) mod explain;
 #[cfg(feature = "runner")]
 mod forecast;
+pub(crate) mod lsp;
 #[cfg(unix)]
 pub(crate) mod record;
 pub(crate) mod run;

@@ -5,6 +5,7 @@ mod check;
 mod comparison;
 mod compile;
 mod descriptors;
+mod editor;
 mod files;
 mod forecast;
 #[cfg(target_os = "linux")]

@@ -5,7 +5,8 @@ use tilescope_frontend::messages::{CompileAnswer, CompileRequest};
 use tilescope_frontend::worker::{now_ms, serve};
 
 fn main() {
-    serve(|CompileRequest { source, options }| {
+    serve(|CompileRequest { source, mut options }| {
+        options.python.skip_broken = true;
         let started = now_ms();
         let form = source.form(&options);
         let compilation = compile(&source.text, &source.options_with(form.as_ref(), options));

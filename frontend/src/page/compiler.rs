@@ -8,6 +8,7 @@ use leptos::prelude::*;
 use tilescope_core::{Diagnostic, Kernel, LineIndex, Severity, Span, Target};
 use tilescope_document::{DocumentId, Form};
 use tilescope_frontend::messages::{CompileAnswer, CompileRequest};
+use tilescope_ide::Build;
 use tilescope_protocol::link::Language;
 
 use crate::document::OpenDocument;
@@ -24,6 +25,27 @@ pub(crate) struct Compiled {
 impl Compiled {
     pub(crate) fn kernel(&self) -> Option<&Kernel> {
         self.answer.compilation.kernel.as_ref()
+    }
+
+    pub(crate) fn build(&self) -> Option<Build<'_>> {
+        Some(Build {
+            text: &self.request.source.text,
+            kernel: self.kernel()?,
+            arguments: self.answer.form.as_ref().map_or(&[], |form| &form.fields),
+        })
+    }
+
+    fn has_syntax_error(&self) -> bool {
+        self.diagnostics().iter().any(|found| found.code == "syntax")
+    }
+
+    /// Leaves only what can be said of a text that does not parse.
+    fn keep_only_syntax_errors(&mut self) {
+        self.answer.form = None;
+        let compilation = &mut self.answer.compilation;
+        let mut errors = std::mem::take(compilation).diagnostics;
+        errors.retain(|found| found.code == "syntax");
+        compilation.diagnostics = errors;
     }
 
     pub(crate) fn diagnostics(&self) -> &[Diagnostic] {
@@ -151,8 +173,11 @@ impl Compiler {
 
     fn accept(self, document: OpenDocument, outcome: Result<Compiled, Failure>) {
         let compiled = match outcome {
-            Ok(compiled) => {
+            Ok(mut compiled) => {
                 self.failure.set(None);
+                if compiled.has_syntax_error() && self.shows_another_kernel(document, &compiled) {
+                    compiled.keep_only_syntax_errors();
+                }
                 Some(Arc::new(compiled))
             }
             Err(failure) => {
@@ -172,9 +197,15 @@ impl Compiler {
         self.waiting.write_value().clear();
     }
 
+    /// When a syntax error is in the very kernel that is shown, the compiler goes on to another. The panes must not.
+    fn shows_another_kernel(self, document: OpenDocument, compiled: &Compiled) -> bool {
+        let is_another = |form: &Form| form.kernel != document.stamp.read_untracked().kernel;
+        self.form.read_untracked().is_some() && compiled.answer.form.as_ref().is_some_and(is_another)
+    }
+
     fn take_form(self, document: OpenDocument, compiled: &Compiled) {
         if let Some(form) = &compiled.answer.form {
-            document.learn(form.outline.clone(), compiled.kernel().is_some());
+            document.learn(form.outline.clone(), !compiled.answer.compilation.has_errors());
             self.form.set(Some(form.clone()));
         } else if compiled.request.source.language != Language::Python {
             self.form.set(None);

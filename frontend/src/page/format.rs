@@ -40,32 +40,6 @@ pub(crate) fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator:
         .join(separator)
 }
 
-/// A Markdown code block that nothing in `text` can close.
-pub(crate) fn fenced(language: &str, text: &str) -> String {
-    let fence = "`".repeat(most_backticks(text).max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
-}
-
-/// The same within a line.
-pub(crate) fn code_span(text: &str) -> String {
-    let text = text.replace('\n', " ");
-    match most_backticks(&text) {
-        0 => format!("`{text}`"),
-        run => format!("{fence} {text} {fence}", fence = "`".repeat(run + 1)),
-    }
-}
-
-fn most_backticks(text: &str) -> usize {
-    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
-}
-
-/// Markdown that shows `text` as it is.
-pub(crate) fn escape_markdown(text: &str) -> String {
-    text.chars()
-        .flat_map(|c| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]))
-        .collect()
-}
-
 /// A mnemonic without the parts that all of its family share, for a narrow column.
 pub(crate) fn short_mnemonic(mnemonic: &str) -> String {
     joined(

@@ -3,11 +3,12 @@
 use leptos::prelude::*;
 use tilescope_core::ArgumentOrigin;
 use tilescope_document::{Form, Stamp};
+use tilescope_ide::markdown::{code_span, fenced};
 use tilescope_protocol::link::Language;
 use tilescope_views::facts;
 
 use crate::compiler::Compiled;
-use crate::format::{self, fenced};
+use crate::format;
 use crate::panes::{resource_facts, severity_name};
 use crate::{App, address, run};
 
@@ -39,7 +40,7 @@ fn document(app: App, stamp: &Stamp) -> Vec<String> {
     let heading = format!(
         "Tilescope {}: the kernel {}, for `{}`.",
         env!("CARGO_PKG_VERSION"),
-        format::code_span(&stamp.kernel),
+        code_span(&stamp.kernel),
         app.compiler.target()
     );
     // A runner's address means nothing to the report's reader.
@@ -62,7 +63,7 @@ fn document(app: App, stamp: &Stamp) -> Vec<String> {
 fn arguments(form: &Form) -> String {
     let json = serde_json::to_string(&form.complete).expect("a specialisation has only string keys");
     let guessed = form.fields.iter().filter(|field| field.origin == ArgumentOrigin::Guess);
-    let guessed = format::joined(guessed.map(|field| format::code_span(&field.name)), ", ");
+    let guessed = format::joined(guessed.map(|field| code_span(&field.name)), ", ");
     let caveat = if guessed.is_empty() {
         guessed
     } else {

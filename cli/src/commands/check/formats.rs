@@ -11,8 +11,9 @@ use crate::commands::compile::Json;
 use crate::failure::{Failure, Outcome};
 use crate::{output, python_source, render};
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub(super) enum Format {
+    #[default]
     Text,
     Json,
     Sarif,

@@ -1,8 +1,10 @@
 //! Checks each kernel of one file, and sets aside those whose errors may not be the file's.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tilescope_core::{Diagnostic, Language, Severity, Target, check_each_part, compile, verify_diagnostics};
+use tilescope_core::{
+    Diagnostic, Kernel, Language, Options, Severity, Target, check_each_part, compile, verify_diagnostics,
+};
 use tilescope_project::{ir_kernel_name, place_in_notebook, set_aside_doubtful_errors};
 
 use super::discover::Job;
@@ -19,6 +21,8 @@ pub(super) struct Checked {
     pub(super) skipped: Vec<Skipped>,
     /// With `--diff`, what `--fix` would change.
     pub(super) diff: Option<String>,
+    /// With `inspect`, the first compilation of each kernel, by its name.
+    pub(super) inspected: BTreeMap<String, (Options, Option<Kernel>)>,
 }
 
 pub(super) struct Finding {
@@ -32,14 +36,21 @@ pub(super) struct Skipped {
     pub(super) why: String,
 }
 
-pub(super) fn check(job: &Job, args: &Args, input: Input) -> Outcome<Checked> {
+pub(super) fn check(job: &Job, args: &Args, mut input: Input) -> Outcome<Checked> {
+    input.options.python.skip_broken = true;
+    let syntax_errors = input.options.python_syntax_errors(&input.text);
     let mut checked = Checked {
         input,
         kernels: 0,
         findings: Vec::new(),
         skipped: Vec::new(),
         diff: None,
+        inspected: BTreeMap::new(),
     };
+    checked.findings.extend(syntax_errors.iter().map(|error| Finding {
+        kernel: None,
+        diagnostic: error.clone(),
+    }));
     let mut seen = BTreeSet::new();
     for kernel in kernels_of(job, &checked.input) {
         match kernel {
@@ -47,7 +58,7 @@ pub(super) fn check(job: &Job, args: &Args, input: Input) -> Outcome<Checked> {
                 kernel,
                 why: "the file defines this name more than once, and one definition was checked".into(),
             }),
-            kernel => checked.add_kernel(job, args, kernel)?,
+            kernel => checked.add_kernel(job, args, kernel, &syntax_errors)?,
         }
     }
     checked.settle_findings(job, args);
@@ -85,7 +96,7 @@ fn targets_of(job: &Job, input: &Input) -> Vec<Option<Target>> {
 }
 
 impl Checked {
-    fn add_kernel(&mut self, job: &Job, args: &Args, kernel: Option<String>) -> Outcome {
+    fn add_kernel(&mut self, job: &Job, args: &Args, kernel: Option<String>, syntax_errors: &[Diagnostic]) -> Outcome {
         let text = &self.input.text;
         let targets = targets_of(job, &self.input);
         let mut reasons = Vec::new();
@@ -97,11 +108,21 @@ impl Checked {
                 job.settings.supply(name, &mut options.python.specialization);
                 python_source::load_imports(&job.path, text, &args.flags.python_path, &mut options)?;
             }
-            let diagnose = |text: &str| compile(text, &options).diagnostics;
             let mut diagnostics = if args.split_input_file {
-                check_each_part(text, diagnose)
+                check_each_part(text, |part| compile(part, &options).diagnostics)
             } else {
-                diagnose(text)
+                let mut compilation = compile(text, &options);
+                let is_the_files = |found: &Diagnostic| syntax_errors.iter().any(|error| error.span == found.span);
+                compilation.diagnostics.retain(|found| !is_the_files(found));
+                if compilation.kernel.is_none() && !compilation.has_errors() {
+                    reasons.push("a statement that it needs has a syntax error".into());
+                }
+                if let Some(name) = kernel.clone().filter(|_| options.inspect) {
+                    self.inspected
+                        .entry(name)
+                        .or_insert((options.clone(), compilation.kernel));
+                }
+                compilation.diagnostics
             };
             let named_target = target.filter(|_| targets.len() > 1);
             if !args.verify_diagnostics

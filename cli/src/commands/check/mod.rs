@@ -1,6 +1,7 @@
 //! `tilescope check`: finds the files, checks each kernel of each, and reports.
 
 mod discover;
+mod editor;
 mod fix;
 mod formats;
 mod kernels;
@@ -15,6 +16,7 @@ use std::{panic, thread};
 use tilescope_core::Severity;
 
 use self::discover::Job;
+pub(crate) use self::editor::{Report, open_file};
 use self::formats::Format;
 use self::kernels::Checked;
 use self::settings::Settings;
@@ -23,9 +25,9 @@ use crate::input::{Flags, Input};
 use crate::{output, render};
 
 /// As much as the main thread has, which the compiler's limits on nesting are set for.
-const STACK_BYTES: usize = 8 << 20;
+pub(crate) const STACK_BYTES: usize = 8 << 20;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub(crate) struct Args {
     /// Triton IR, Python or a notebook, a folder to search for them, or - for standard input
     #[arg(required = true, value_name = "PATH")]

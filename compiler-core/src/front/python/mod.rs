@@ -14,6 +14,7 @@ mod fixes;
 mod gluon;
 mod kernel;
 mod library;
+mod recovery;
 mod signature;
 mod sources;
 mod specialize;
@@ -42,8 +43,8 @@ pub use self::{
     specialize::grid::python_grid,
 };
 use crate::{
-    ArgumentOrigin, Constant, Diagnostic, Options, PythonKernel, PythonOptions, PythonParameter, Span, Specialization,
-    Target,
+    ArgumentOrigin, Constant, Diagnostic, Language, Options, PythonKernel, PythonOptions, PythonParameter, Span,
+    Specialization, Target,
     ir::{BlockId, Builder, Function, MAX_OPS, Module},
     legalize,
 };
@@ -251,7 +252,14 @@ pub(crate) fn read(source: &str, options: &Options) -> Result<(Module, Vec<Diagn
 /// As [`read`], but with the ops that nothing uses still there.
 pub(crate) fn read_unfolded(source: &str, options: &Options) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
     let sources = Sources::new(source, &options.python)?;
-    Evaluator::new(&sources, options).module(&options.python.specialization)
+    let mut read = Evaluator::new(&sources, options).module(&options.python.specialization);
+    let (Ok((_, diagnostics)) | Err(diagnostics)) = &mut read;
+    for broken in &sources.main.broken {
+        // The kernel may be in what was left out.
+        diagnostics.retain(|found| found.code != "no-kernel" && found.span != broken.errors[0].span);
+        diagnostics.extend_from_slice(&broken.errors);
+    }
+    read
 }
 
 /// The jitted functions of a Python file, the likeliest kernel first. None if the file cannot be parsed.
@@ -279,6 +287,14 @@ impl Options {
         let kernel = evaluator.chosen_kernel(&survey, given).ok()?;
         let evidence = evaluator.evidence(&survey, kernel, given.config);
         Some(evaluator.form(&evidence, given))
+    }
+
+    /// The errors of the statements that [`skip_broken`](PythonOptions::skip_broken) passes over in `source`.
+    pub fn python_syntax_errors(&self, source: &str) -> Vec<Diagnostic> {
+        let is_python = self.language == Language::Python;
+        let sources = is_python.then(|| Sources::new(source, &self.python).ok()).flatten();
+        let broken = sources.into_iter().flat_map(|sources| sources.main.broken);
+        broken.flat_map(|broken| broken.errors).collect()
     }
 
     /// Adds to `python.files` the files that the kernel in `source` turns out to need. `read` is asked for paths

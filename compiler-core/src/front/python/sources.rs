@@ -6,6 +6,7 @@ use ruff_python_ast::{ModModule, Stmt, StmtImportFrom, token::TokenKind};
 use ruff_python_parser::{Mode, ParseErrorType, ParseOptions, lexer, parse_unchecked};
 use rustc_hash::FxHashMap;
 
+use super::recovery::{self, Broken};
 use super::{Constant, PythonOptions, library, span_of, specialize::guess};
 use crate::{
     Diagnostic, Language, Span,
@@ -23,6 +24,8 @@ pub(super) struct File<'a> {
     pub text: &'a str,
     /// Whether it is one of the modules that are built in.
     pub is_library: bool,
+    /// The statements that were left out for their syntax errors.
+    pub broken: Vec<Broken>,
     tree: OnceCell<Result<ModModule, Vec<Diagnostic>>>,
 }
 
@@ -34,6 +37,7 @@ impl<'a> File<'a> {
             package,
             text,
             is_library: false,
+            broken: Vec::new(),
             tree: OnceCell::new(),
         }
     }
@@ -61,6 +65,22 @@ impl<'a> File<'a> {
             .join(".")
     }
 
+    /// Leaves out the statements that do not parse, if the rest then does.
+    pub(super) fn skip_broken(&mut self) {
+        if self.parsed().is_err()
+            && let Some((module, broken)) =
+                recovery::parse_around_errors(embedded_kernels(self.text).as_deref().unwrap_or(self.text))
+        {
+            self.tree = OnceCell::from(Ok(module));
+            self.broken = broken;
+        }
+    }
+
+    /// Every name in the statements that were left out.
+    pub(super) fn names_in_broken(&self) -> impl Iterator<Item = &'a str> {
+        self.broken.iter().flat_map(|broken| broken.mentions(self.text))
+    }
+
     pub(super) fn parsed(&self) -> Result<&[Stmt], &[Diagnostic]> {
         self.tree
             .get_or_init(|| parse(embedded_kernels(self.text).as_deref().unwrap_or(self.text)))
@@ -83,10 +103,13 @@ pub(super) struct Sources<'a> {
 impl<'a> Sources<'a> {
     pub(super) fn new(source: &'a str, options: &'a PythonOptions) -> Result<Self, Vec<Diagnostic>> {
         let name = options.specialization.module.as_deref().unwrap_or_default();
-        let main = File {
+        let mut main = File {
             package: name.rsplit_once('.').map_or("", |(package, _)| package).into(),
             ..File::new("", source)
         };
+        if options.skip_broken && source.contains("jit") && !source.contains("tt.func") {
+            main.skip_broken();
+        }
         if let Err(errors) = main.parsed() {
             let is_ir = source.contains("tt.func");
             let foreign = if is_ir {
@@ -124,7 +147,7 @@ impl<'a> Sources<'a> {
     }
 }
 
-fn parse(text: &str) -> Result<ModModule, Vec<Diagnostic>> {
+pub(super) fn parse(text: &str) -> Result<ModModule, Vec<Diagnostic>> {
     parse_as(text, Mode::Module).or_else(|errors| {
         if is_plain_notebook(text) {
             parse_as(text, Mode::Ipython)

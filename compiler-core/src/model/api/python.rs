@@ -14,6 +14,9 @@ pub struct PythonOptions {
     pub specialization: Specialization,
     /// The text of the files that imports may reach, by paths such as `package/helpers.py`.
     pub files: BTreeMap<String, String>,
+    /// Whether a kernel is compiled although a statement that it does not need has a syntax error. The error is still
+    /// reported.
+    pub skip_broken: bool,
 }
 
 /// Which kernel to compile, and for which arguments. Whatever is left out is taken from the file, or guessed.

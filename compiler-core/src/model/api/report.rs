@@ -11,7 +11,7 @@ use crate::{Diagnostic, Scalar, Severity, Span, Target, layout::Layout};
 pub struct Compilation {
     /// Errors first, then in source order.
     pub diagnostics: Vec<Diagnostic>,
-    /// Absent when there are errors.
+    /// Absent when there are errors, other than those that [`skip_broken`](crate::PythonOptions::skip_broken) passes.
     pub kernel: Option<Kernel>,
     /// The IR after each pass that ran, if [`Options::keep_stages`](crate::Options::keep_stages) asked for it.
     pub stages: Vec<Stage>,

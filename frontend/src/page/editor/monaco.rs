@@ -41,7 +41,6 @@ extern "C" {
     pub(super) fn set_model_markers(model: &Model, owner: &str, markers: &JsValue);
     #[wasm_bindgen(js_name = setTheme)]
     pub(crate) fn set_theme(name: &str);
-    pub(super) fn tokenize(text: &str, language: &str) -> js_sys::Array;
     #[wasm_bindgen(js_name = registerCommand)]
     pub(super) fn register_command(id: &str, handler: &Function);
 }
@@ -119,8 +118,6 @@ extern "C" {
     pub(super) fn set_text(this: &Model, text: &str);
     #[wasm_bindgen(method, js_name = getValueLength)]
     pub(super) fn utf16_len(this: &Model) -> u32;
-    #[wasm_bindgen(method, js_name = getValueInRange)]
-    pub(super) fn text_in(this: &Model, range: &JsValue) -> String;
     #[wasm_bindgen(method, js_name = getLineContent)]
     pub(super) fn line(this: &Model, number: u32) -> String;
     #[wasm_bindgen(method, js_name = getWordAtPosition)]
@@ -143,14 +140,6 @@ extern "C" {
     pub(super) type Word;
     #[wasm_bindgen(method, getter = word)]
     pub(super) fn text(this: &Word) -> String;
-    #[wasm_bindgen(method, getter = startColumn)]
-    pub(super) fn start_column(this: &Word) -> u32;
-    #[wasm_bindgen(method, getter = endColumn)]
-    pub(super) fn end_column(this: &Word) -> u32;
-
-    pub(super) type Token;
-    #[wasm_bindgen(method, getter = type)]
-    pub(super) fn kind(this: &Token) -> String;
 
     pub(super) type SelectionEvent;
     #[wasm_bindgen(method, getter)]

@@ -192,7 +192,7 @@ fn markers(compiled: &Compiled) -> Vec<serde_json::Value> {
 /// Writes each dot's instruction and each warning under its line.
 fn add_inline_remarks(zones: &Zones, compiled: &Compiled) -> Vec<String> {
     let places = compiled.places();
-    let dots = compiled.kernel().into_iter().flat_map(|kernel| &kernel.dots);
+    let dots = tilescope_ide::dot_hints(&compiled.request.source.text, compiled.build().as_slice()).into_iter();
     let dots = dots.map(|dot| (dot.span, Severity::Remark, format!("↳ {}", dot.instruction)));
     let warnings = compiled
         .diagnostics()

@@ -28,7 +28,9 @@ impl<'t, F: Fn(&Expr) -> bool> Visitor<'t> for Search<'t, F> {
 
 impl<'a> Text<'a> {
     pub(crate) fn new(source: &'a str) -> Self {
-        Self(File::new("", source))
+        let mut file = File::new("", source);
+        file.skip_broken();
+        Self(file)
     }
 
     pub(crate) fn source(&self) -> &'a str {

@@ -29,7 +29,8 @@ impl Options {
     pub fn python_kernel_names(&self, source: &str) -> Option<Vec<String>> {
         let sources = Sources::new(source, &self.python).ok()?;
         let survey = Survey::new(&mut Evaluator::new(&sources, self));
-        let mut used = FxHashSet::default();
+        let broken_kernels = sources.main.broken.iter().filter(|broken| broken.may_be_jitted(source));
+        let mut used: FxHashSet<&str> = broken_kernels.flat_map(|broken| broken.mentions(source)).collect();
         for function in &survey.kernels {
             let mut names = Names::default();
             names.visit_body(&function.syntax.body);

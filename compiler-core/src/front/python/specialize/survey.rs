@@ -115,7 +115,7 @@ impl<'a> Survey<'a> {
             kernels: Vec::new(),
             launches: Vec::new(),
             calls: Rc::new([]),
-            called: FxHashSet::default(),
+            called: evaluator.sources.main.names_in_broken().collect(),
             named_calls: Vec::new(),
             callees: FxHashMap::default(),
             mentions: [0; 3],
@@ -132,7 +132,9 @@ impl<'a> Survey<'a> {
         });
         survey.calls = calls.collect();
         survey.kernels.retain(|kernel| evaluator.is_jitted(kernel.syntax));
-        let launched: FxHashSet<&str> = survey.launches.iter().map(|launch| launch.kernel).collect();
+        let main = &evaluator.sources.main;
+        let mut launched: FxHashSet<&str> = survey.launches.iter().map(|launch| launch.kernel).collect();
+        launched.extend(main.broken.iter().flat_map(|broken| broken.may_launch(main.text)));
         survey.kernels.sort_by_cached_key(|Definition { syntax, .. }| {
             let is_helper = survey.called.contains(syntax.name.as_str()) || Effects::of(&syntax.body).returns_value;
             (!launched.contains(syntax.name.as_str()), is_helper)

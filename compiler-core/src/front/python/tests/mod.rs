@@ -1,6 +1,7 @@
 mod fixes;
 mod forms;
 mod gluon;
+mod recovery;
 
 use super::*;
 use crate::{Language, LineIndex, Severity, python_to_ir};
