@@ -65,16 +65,13 @@ impl Search<'_> {
     fn imported(&mut self, source: Source, offset: u32, path: &Path) -> Option<Definition> {
         let word = source.word_at(offset).filter(|_| source.is_python())?;
         let owner = source.owner_before(word.span.start);
-        let first = source.word_at(owner.unwrap_or(word).span.start)?;
-        let dotted = &source.text[first.span.start as usize..word.span.end as usize];
-
-        let line = source.line_at(offset);
-        if line.text.trim_start().strip_prefix("from ").is_some_and(|rest| {
-            let module = rest.split_whitespace().next().unwrap_or_default();
-            word.span.end as usize <= line.span.end as usize - rest.len() + module.len()
-        }) {
+        let start = owner.unwrap_or(word).span.start;
+        let dotted = &source.text[start as usize..word.span.end as usize];
+        let line_start = source.line_at(offset).span.start;
+        if source.text[line_start as usize..start as usize].trim() == "from" {
             return self.module(path, dotted);
         }
+        let first = source.word_at(start)?;
         let scopes = Scopes::new(source.text);
         let mut found = match scopes.bindings_of(first).first() {
             Some(binding) => self.follow(path, binding.import.as_ref()?)?,

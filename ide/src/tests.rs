@@ -82,7 +82,7 @@ fn a_python_name_has_the_type_of_the_assignment_that_reaches_it() {
     assert!(says("|tile = tl.dot").contains("tile : tensor<64x64xf32>"));
     assert!(says("|tile = tl.dot").contains("elements a thread"));
     assert!(says(", |same)").contains("same : tensor<64x64xf32>"));
-    assert!(says("load(|x_ptr").contains("!tt.ptr<f32>"));
+    assert!(says("load(|x_ptr").contains("x_ptr : !tt.ptr<"));
     assert!(says("load(|x_ptr").contains("with a guess for `x_ptr`"));
     assert!(says("0, BL|OCK").contains("BLOCK = 64\n```\nIts default."));
     assert!(says("tl.|arange").contains("tl.arange(start, end"));

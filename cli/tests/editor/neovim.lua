@@ -71,7 +71,7 @@ local function main()
   for _, title in ipairs({ "^Allow `fp64%-promotion`", "f32" }) do
     vim.api.nvim_buf_set_lines(0, 0, -1, true, warned)
     wait_for("the warning", function() return #with_code("fp64-promotion") == 1 end)
-    vim.lsp.util.apply_workspace_edit(action("* half", title).edit, "utf-16")
+    vim.lsp.util.apply_workspace_edit(action("half = ", title).edit, "utf-16")
     wait_for("the warning go", function() return #with_code("fp64-promotion") == 0 end)
   end
   vim.cmd("write")
