@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use tilescope_core::Options;
-use tilescope_project::Notebook;
+use tilescope_project::{Notebook, Package};
 
 use crate::failure::Outcome;
 use crate::files;
@@ -30,43 +30,12 @@ pub(crate) fn read(path: &Path) -> Outcome<String> {
     }
 }
 
-/// A file's place in the package around it.
-struct Package {
-    /// The folder that holds the outermost package.
-    root: PathBuf,
-    /// The file's dotted name.
-    module: String,
-}
-
-impl Package {
-    /// The outermost folder with an `__init__.py` counts, within the project, since those between may lack one.
-    fn around(file: &Path) -> Option<Self> {
-        let file = file.canonicalize().ok()?;
-        let is_project = |folder: &Path| {
-            let mut marks = ["pyproject.toml", "setup.py", ".git"].into_iter();
-            marks.any(|mark| folder.join(mark).exists())
-        };
-        let outermost = file
-            .ancestors()
-            .skip(1)
-            .take_while(|folder| !is_project(folder))
-            .filter(|folder| folder.join("__init__.py").is_file())
-            .last()?;
-        let root = outermost.parent()?;
-        let stem = file.strip_prefix(root).ok()?.with_extension("");
-        let parts = stem.iter().map(|part| part.to_str().filter(|part| !part.contains('.')));
-        Some(Self {
-            root: root.to_owned(),
-            module: parts.collect::<Option<Vec<_>>>()?.join("."),
-        })
-    }
-}
-
 /// Reads the modules that the chosen kernel needs: from beside `path`, from `python_path`, or from its package.
 pub(crate) fn load_imports(path: &Path, text: &str, python_path: &[PathBuf], options: &mut Options) -> Outcome {
     let mut folders = Vec::from_iter(path.parent().map(Path::to_owned));
     folders.extend_from_slice(python_path);
-    if let Some(package) = Package::around(path) {
+    let file = path.canonicalize().ok();
+    if let Some(package) = file.and_then(|file| Package::around(&file, Path::exists)) {
         options.python.specialization.module.get_or_insert(package.module);
         folders.push(package.root);
     }

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tilescope_core::{Compilation, Severity};
-use tilescope_protocol::link::Link;
-use tilescope_protocol::{Init, Launch, RecordedCase, RecordedKernel};
+use tilescope_project::link_with_launch;
+use tilescope_protocol::{Launch, RecordedCase, RecordedKernel};
 
 use crate::case::{self, Recording};
 use crate::failure::{Failure, Outcome};
@@ -67,7 +67,7 @@ fn load_one(folder: &Path) -> Outcome<Option<tilescope_runner::Recording>> {
     let codes: BTreeSet<_> = problems.map(|found| found.code.to_string()).collect();
 
     let case = RecordedCase {
-        link: link_to(&input, launch).to_fragment(),
+        link: link_with_launch(&input.text, &input.options, launch).to_fragment(),
         triton: recording.tritons_build(),
     };
     let row = RecordedKernel {
@@ -92,20 +92,4 @@ fn most_readable(folder: &Path, launch: &Launch) -> Outcome<(Input, Compilation)
         Ok((input, compilation)) if !compilation.has_errors() => Ok((input, compilation)),
         _ => compile(&case::kernel_in(folder)?),
     }
-}
-
-fn link_to(input: &Input, mut launch: Launch) -> Link {
-    // The page reads no files, so it gets what a recording without tensors has.
-    for spec in launch.buffers.values_mut() {
-        if let Init::File(_) = spec.init {
-            spec.init = if spec.dtype.is_float() {
-                Init::Normal
-            } else {
-                Init::Zeros
-            };
-        }
-    }
-    let mut link = tilescope_project::link_to(&input.text, &input.options);
-    link.launch = Some(launch.to_json());
-    link
 }

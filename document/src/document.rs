@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tilescope_core::Specialization;
+use tilescope_core::{Specialization, Target};
+use tilescope_project::inductor_target;
 use tilescope_protocol::link::{Language, Options};
 use tilescope_protocol::{JobOptions, Launch};
 
@@ -27,15 +28,18 @@ impl Document {
     /// A document for another text, with the options that the user picked unless it has its own. `language` holds if
     /// the text does not tell.
     pub(crate) fn successor(&self, text: &str, language: Language) -> Self {
+        let mut options = if text::names_its_target(text) {
+            Options::default()
+        } else {
+            self.picked.clone()
+        };
+        let inductors = inductor_target(text).filter(|name| name.parse::<Target>().is_ok());
+        options.target = inductors.or(options.target);
         Self {
             language: text::language_of(text).unwrap_or(language),
             text: text::normalized(text),
             imports: Arc::default(),
-            options: if text::names_its_target(text) {
-                Options::default()
-            } else {
-                self.picked.clone()
-            },
+            options,
             picked: self.picked.clone(),
             kernels: Kernels::default(),
         }

@@ -1,10 +1,12 @@
 //! The page's requests to its workers, and their answers. Page and workers are released together, so these may change.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tilescope_core::{Card, Compilation, Forecast, Options};
 use tilescope_document::{Form, Source};
+use tilescope_project::{Folder, ListedKernel};
 use tilescope_protocol::{Configuration, ErrorKind, Job, JobError, JobOptions, Launch, Sweep};
 
 /// How long a simulator may run in the page.
@@ -70,4 +72,8 @@ pub enum RunRequest {
     PlanForecast(Box<(Job, Sweep)>),
     /// Answered with a `Result<Vec<forecast::Row>, JobError>`.
     ForecastEach(Box<Job>, Card, Vec<Configuration>),
+    /// Answered with a `FolderListing`.
+    ListKernels(Arc<Folder>),
+    /// Answered with a `Result<Link, String>`.
+    OpenKernel(Arc<Folder>, ListedKernel),
 }

@@ -1,8 +1,10 @@
-//! The worker that hosts the interpreter and the emulator.
+//! The worker that hosts the interpreter and the emulator, and all else that the first load can do without.
 
 use tilescope_core::{Card, LineIndex};
 use tilescope_frontend::messages::{CompileRequest, ForecastAnswer, RUN_TIME_LIMIT, RunRequest, read_launch};
 use tilescope_frontend::worker::{now_ms, serve, tell_progress};
+use tilescope_project::FolderListing;
+use tilescope_protocol::link::Link;
 use tilescope_protocol::{Configuration, Device, ErrorKind, Job, JobError, Proposal, RunReport, Sweep};
 use tilescope_simulate::{
     Forecaster, Simulator, is_autotuned, plan_forecast, plan_sweep, propose, run_watched, timeline,
@@ -24,6 +26,8 @@ enum Answer {
     PlannedForecast(Result<(Sweep, Vec<Configuration>), JobError>),
     Rows(Result<Vec<Row>, JobError>),
     Ran(Box<Result<RunReport, JobError>>),
+    Listed(FolderListing),
+    Opened(Box<Result<Link, String>>),
 }
 
 fn main() {
@@ -36,6 +40,8 @@ fn main() {
         }
         RunRequest::PlanForecast(asked) => Answer::PlannedForecast(plan_ranking(&asked.0, asked.1)),
         RunRequest::ForecastEach(job, card, configurations) => Answer::Rows(predict_each(&job, card, configurations)),
+        RunRequest::ListKernels(folder) => Answer::Listed(folder.list()),
+        RunRequest::OpenKernel(folder, kernel) => Answer::Opened(Box::new(folder.open(&kernel))),
         RunRequest::Run(job) => Answer::Ran(Box::new(run(&job))),
     });
 }

@@ -7,6 +7,7 @@ mod browser;
 mod compiler;
 mod document;
 mod editor;
+mod files;
 mod format;
 mod gallery;
 mod glossary;

@@ -1,27 +1,19 @@
 //! The left of the page: the editor, with the ways to get text into it and the state of its compilation.
 
-use leptos::ev::DragEvent;
 use leptos::html;
 use leptos::prelude::*;
-use leptos::task::spawn_local;
 use tilescope_core::Severity;
 use tilescope_document::{Action, Home};
-use tilescope_protocol::link::{self, Language};
-use wasm_bindgen::prelude::*;
-use web_sys::{File, FileList, HtmlInputElement};
+use tilescope_protocol::link::Language;
 
 use crate::compiler::Author;
 use crate::gallery::{self, Example};
 use crate::panes::{Pane, line_link};
-use crate::{App, arguments, editor, format, undo};
-
-/// The largest file that is opened: half of what a link may hold, which leaves room for JSON's escapes.
-const MAX_FILE_BYTES: u64 = link::MAX_BYTES as u64 / 2;
+use crate::{App, arguments, editor, files, format, undo};
 
 pub(crate) fn source_panel(app: App) -> AnyView {
     let container = NodeRef::<html::Div>::new();
     container.on_load(move |element| editor::mount_source(app, &element));
-    accept_drops(app);
     let document = app.document;
     let example = Memo::new(move |_| {
         document.with(|workspace| match workspace.home() {
@@ -42,20 +34,16 @@ pub(crate) fn source_panel(app: App) -> AnyView {
         Memo::new(move |_| document.language.get() == Language::Ir && document.text.read().contains("loc("));
     let is_python = Memo::new(move |_| document.language.get() == Language::Python);
     let strip = move |_| document.apply(Action::StripLocations);
-    let choose_file = move |event| {
-        let input = event_target::<HtmlInputElement>(&event);
-        open_file(app, input.files());
-        input.set_value("");
-    };
     view! {
         <section class="panel" aria-label="Source">
             <div class="bar title">
                 <h2>{title}</h2>
                 {move || languages(app, example())}
+                {move || imports(app)}
                 <div class="row tight push">
                     {undo::buttons(app)}
                     <button class="quiet" hidden=move || !has_locations.get() on:click=strip>"Strip loc(…)"</button>
-                    <label class="button quiet">"Open file"<input type="file" class="offscreen" on:change=choose_file /></label>
+                    {files::buttons(app)}
                 </div>
             </div>
             <div class="editor" id="source" node_ref=container />
@@ -99,6 +87,15 @@ fn languages(app: App, example: Option<&'static Example>) -> AnyView {
     view! { <span class="badge" id="language">{dialect}</span>{switch} }.into_any()
 }
 
+/// The modules that came with the text.
+fn imports(app: App) -> Option<AnyView> {
+    let request = app.compiler.request.read();
+    let files = &request.source.imports.files;
+    let paths = format::joined(files.keys(), "\n");
+    let count = format::counted(files.len(), "import");
+    (!files.is_empty()).then(|| view! { <span class="badge" id="imports" title=paths>{count}</span> }.into_any())
+}
+
 fn status(app: App) -> AnyView {
     if let Some(failure) = app.compiler.failure.get() {
         return view! { <span class="error-text" role="alert">{failure}</span> }.into_any();
@@ -129,61 +126,4 @@ fn status(app: App) -> AnyView {
         <span class="push">{format!("Compiled in your browser in {:.0} ms", compiled.answer.elapsed_ms)}</span>
     }
     .into_any()
-}
-
-/// A file may be dropped anywhere. The listeners capture, so that they come before the editor's own.
-fn accept_drops(app: App) {
-    let listener = Closure::<dyn Fn(DragEvent)>::new(move |event: DragEvent| {
-        let Some(data) = event
-            .data_transfer()
-            .filter(|data| data.types().includes(&"Files".into(), 0))
-        else {
-            return;
-        };
-        event.prevent_default();
-        event.stop_propagation();
-        if event.type_() == "drop" {
-            open_file(app, data.files());
-        }
-    })
-    .into_js_value();
-    for name in ["dragover", "drop"] {
-        window()
-            .add_event_listener_with_callback_and_bool(name, listener.unchecked_ref(), true)
-            .ok();
-    }
-}
-
-fn open_file(app: App, files: Option<FileList>) {
-    let Some(file) = files.and_then(|files| files.get(0)) else {
-        return;
-    };
-    spawn_local(async move {
-        match read(&file).await {
-            Ok(text) => {
-                let language = if file.name().ends_with(".py") {
-                    Language::Python
-                } else {
-                    Language::Ir
-                };
-                app.document.change(|workspace| workspace.replace_text(&text, language));
-            }
-            Err(problem) => app
-                .notices
-                .problem(format!("{} was not opened: {problem}.", file.name())),
-        }
-    });
-}
-
-async fn read(file: &File) -> Result<String, String> {
-    if file.size() > MAX_FILE_BYTES as f64 {
-        return Err(format!(
-            "it is larger than the limit of {}",
-            format::bytes(MAX_FILE_BYTES)
-        ));
-    }
-    let buffer = wasm_bindgen_futures::JsFuture::from(file.array_buffer())
-        .await
-        .map_err(|_| "it cannot be read")?;
-    String::from_utf8(js_sys::Uint8Array::new(&buffer).to_vec()).map_err(|_| "it is not UTF-8 text".to_owned())
 }

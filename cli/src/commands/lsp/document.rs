@@ -64,5 +64,7 @@ fn path_of(uri: &Uri) -> Option<PathBuf> {
 pub(super) fn uri_of(path: &Path) -> Option<Uri> {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'_').remove(b'-');
     let path = path::absolute(path).ok()?;
-    format!("file://{}", utf8_percent_encode(path.to_str()?, ESCAPED)).parse().ok()
+    format!("file://{}", utf8_percent_encode(path.to_str()?, ESCAPED))
+        .parse()
+        .ok()
 }
