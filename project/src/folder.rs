@@ -196,7 +196,7 @@ impl Folder {
 fn compiler_options(settled: &JobOptions) -> Result<Options, String> {
     let mut options = Options::default();
     let target = settled.target.as_deref().map(str::parse).transpose();
-    options.target = target.map_err(|problem| format!("{problem}"))?;
+    options.target = target?;
     options.num_warps = settled.num_warps;
     options.num_stages = settled.num_stages;
     options.matrix_instr_size = settled.matrix_instr_size.unwrap_or(0);
