@@ -148,7 +148,7 @@ pub(super) async fn text(Chosen { path, file }: &Chosen) -> Result<String, Strin
         ));
     }
     let buffer = JsFuture::from(file.array_buffer()).await;
-    let bytes = Uint8Array::new(&buffer.map_err(|_| "it cannot be read")?.into()).to_vec();
+    let bytes = Uint8Array::new(&buffer.map_err(|_| "it cannot be read")?).to_vec();
     let text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
