@@ -196,7 +196,11 @@ fn emit(
     cx: &mut Context,
 ) -> Result<Kernel, Diagnostic> {
     let program = lowered.program;
-    let (asm, resources) = backend::emit(&program)?;
+    let backend::Emitted {
+        asm,
+        resources,
+        matrix_lines,
+    } = backend::emit(&program, cx.settings.inspect)?;
     let mut kernel = Kernel {
         threads: program.threads(),
         entry: program.name,
@@ -222,7 +226,10 @@ fn emit(
             .map(|&(span, callee)| Call { span, callee })
             .collect(),
     };
-    lowered.placements.fragments.name_registers(&mut kernel);
+    lowered
+        .placements
+        .fragments
+        .name_registers(&mut kernel.placements, &matrix_lines);
     let remarks = resource_remarks::describe(&function, cx, &kernel, first_overflow);
     cx.reports.diagnostics.extend(remarks);
     Ok(kernel)

@@ -7,13 +7,13 @@ pub(crate) mod induction;
 mod last_dot;
 pub(crate) mod layouts;
 pub(crate) mod pipeliner;
-mod rewrite;
 pub(crate) mod simplify;
 pub(crate) mod specialize;
 pub(crate) mod stage_operands;
 pub(crate) mod tensor_memory;
 pub(crate) mod tma;
 
+use crate::ir::rewrite;
 use crate::{
     AssumedApart, Diagnostic, DotReport, Language, Target, ValueReport, Vendor,
     ir::{BlockId, Function},

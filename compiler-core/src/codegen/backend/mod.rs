@@ -4,13 +4,24 @@ mod amdgcn;
 mod occupancy;
 mod ptx;
 
-use crate::{Diagnostic, Listing, Resources, Vendor, thread::Program};
+use crate::{
+    Diagnostic, Listing, Resources, Vendor,
+    thread::{MatrixLine, Program},
+};
 
-pub(crate) fn emit(program: &Program) -> Result<(Listing, Resources), Diagnostic> {
-    let (asm, mut resources) = match program.target.vendor() {
-        Vendor::Nvidia => ptx::emit(program),
-        Vendor::Amd => amdgcn::emit(program)?,
+pub(crate) struct Emitted {
+    pub asm: Listing,
+    pub resources: Resources,
+    /// In the assembly's order.
+    pub matrix_lines: Vec<MatrixLine>,
+}
+
+/// `inspect` asks for the matrix lines.
+pub(crate) fn emit(program: &Program, inspect: bool) -> Result<Emitted, Diagnostic> {
+    let mut emitted = match program.target.vendor() {
+        Vendor::Nvidia => ptx::emit(program, inspect),
+        Vendor::Amd => amdgcn::emit(program, inspect)?,
     };
-    occupancy::fill_in(&mut resources, program);
-    Ok((asm, resources))
+    occupancy::fill_in(&mut emitted.resources, program);
+    Ok(emitted)
 }

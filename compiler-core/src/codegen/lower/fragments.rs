@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::memory::groups;
 use crate::{
-    Kernel, MatrixRegister, Scalar, Span, Storage,
+    MatrixRegister, Placement, Scalar, Span, Storage,
     ir::{KOrder, Operand, Plan},
     layout::{Layout, apply},
+    thread::MatrixLine,
 };
 
 /// The letters of a matrix instruction's first operands, in the order in which both vendors write them.
@@ -135,27 +136,16 @@ impl Fragments {
         });
     }
 
-    /// Fills in the registers of the kernel's placements from its assembly.
-    pub(crate) fn name_registers(&self, kernel: &mut Kernel) {
-        if self.all.is_empty() {
-            return;
-        }
-        let mut lines: FxHashMap<Span, Vec<(u32, &str)>> = FxHashMap::default();
-        for ((number, line), span) in (1..).zip(kernel.asm.text.lines()).zip(&kernel.asm.spans) {
-            let Some(span) = span.filter(|span| self.counts.contains_key(span)) else {
-                continue;
-            };
-            let (mnemonic, operands) = line.trim_start().split_once(' ').unwrap_or_default();
-            if kernel
-                .dots
-                .iter()
-                .any(|dot| dot.span == span && dot.instruction == mnemonic)
-            {
-                lines.entry(span).or_default().push((number, operands));
+    /// Fills in the registers of the kernel's placements, from what the back end says of its matrix instructions.
+    pub(crate) fn name_registers(&self, placements: &mut [Placement], matrix_lines: &[MatrixLine]) {
+        let mut lines: FxHashMap<Span, Vec<&MatrixLine>> = FxHashMap::default();
+        for line in matrix_lines {
+            if let Some(span) = line.span {
+                lines.entry(span).or_default().push(line);
             }
         }
         for fragment in &self.all {
-            let placement = &mut kernel.placements[fragment.placement];
+            let placement = &mut placements[fragment.placement];
             // Where some of a dot's instructions were dead code, counting would find the wrong ones.
             let lines = lines
                 .get(&placement.span)
@@ -180,36 +170,20 @@ fn seat(layout: &Layout, offsets: &[u32], instructions: impl Iterator<Item = (us
 }
 
 impl Fragment {
-    /// `lines` has the number and the operands of each of the dot's instructions.
-    fn registers(&self, lines: &[(u32, &str)]) -> Option<Vec<MatrixRegister>> {
+    /// `lines` has each of the dot's instructions.
+    fn registers(&self, lines: &[&MatrixLine]) -> Option<Vec<MatrixRegister>> {
         let register = |seat: &Option<Seat>| {
             let Seat { instruction, position } = (*seat)?;
-            let (line, operands) = lines[instruction];
+            let MatrixLine { line, operands, .. } = lines[instruction];
             let per_register = (32 / self.element_bits).max(1);
             let first_bit = position % per_register * self.element_bits;
             Some(MatrixRegister {
-                name: register_name(operands, self.operand, position / per_register, self.element_bits == 64)?,
+                name: operands[self.operand].name(position / per_register, self.element_bits == 64)?,
                 bits: (per_register > 1).then_some([first_bit, first_bit + self.element_bits - 1]),
                 element: format!("{}{position}", LETTERS[self.operand]),
-                line,
+                line: *line,
             })
         };
         self.seats.iter().map(register).collect()
     }
-}
-
-/// The `nth` register of an operand, which PTX writes as `{%r4, %r5}` and AMDGCN as `v[4:5]` or `v4`.
-/// On AMD a `wide` element takes a pair of registers.
-fn register_name(operands: &str, operand: usize, nth: u32, wide: bool) -> Option<String> {
-    if operands.starts_with('{') {
-        let (vector, _) = operands.split('{').nth(1 + operand)?.split_once('}')?;
-        return vector.split(", ").nth(nth as usize).map(String::from);
-    }
-    let (file, numbers) = operands.split(", ").nth(operand)?.split_at_checked(1)?;
-    let first: u32 = numbers.trim_start_matches('[').split(':').next()?.parse().ok()?;
-    let is_register = ["v", "a"].contains(&file);
-    is_register.then(|| match wide {
-        true => format!("{file}[{}:{}]", first + 2 * nth, first + 2 * nth + 1),
-        false => format!("{file}{}", first + nth),
-    })
 }

@@ -256,8 +256,8 @@ pub(crate) fn read_unfolded(source: &str, options: &Options) -> Result<(Module, 
     let (Ok((_, diagnostics)) | Err(diagnostics)) = &mut read;
     for broken in &sources.main.broken {
         // The kernel may be in what was left out.
-        diagnostics.retain(|found| found.code != "no-kernel" && found.span != broken.errors[0].span);
-        diagnostics.extend_from_slice(&broken.errors);
+        diagnostics.retain(|found| found.code != "no-kernel" && found.span != broken.error.span);
+        diagnostics.push(broken.error.clone());
     }
     read
 }
@@ -294,7 +294,7 @@ impl Options {
         let is_python = self.language == Language::Python;
         let sources = is_python.then(|| Sources::new(source, &self.python).ok()).flatten();
         let broken = sources.into_iter().flat_map(|sources| sources.main.broken);
-        broken.flat_map(|broken| broken.errors).collect()
+        broken.map(|broken| broken.error).collect()
     }
 
     /// Adds to `python.files` the files that the kernel in `source` turns out to need. `read` is asked for paths

@@ -18,8 +18,8 @@ const OPENER: &str = "if 1:\n";
 /// A statement that was left out.
 pub(super) struct Broken {
     pub span: Span,
-    /// Never empty.
-    pub errors: Vec<Diagnostic>,
+    /// The first, from which the parser's other complaints mostly follow.
+    pub error: Diagnostic,
     is_definition: bool,
 }
 
@@ -185,21 +185,19 @@ impl Statement {
     fn parse_alone(&self, text: &str) -> Option<Broken> {
         let opener = if self.is_indented { OPENER } else { "" };
         let own = text[self.start..self.end].trim_end();
-        let mut errors = parse(&format!("{opener}{own}")).err()?;
+        let mut error = parse(&format!("{opener}{own}")).err()?.into_iter().next()?;
         let in_file = |offset: u32| (self.start + (offset as usize).saturating_sub(opener.len())) as u32;
-        for error in &mut errors {
-            error.span = Span {
-                start: in_file(error.span.start),
-                end: in_file(error.span.end),
-            };
-        }
+        error.span = Span {
+            start: in_file(error.span.start),
+            end: in_file(error.span.end),
+        };
         let span = Span {
             start: self.start as u32,
             end: (self.start + own.len()) as u32,
         };
         Some(Broken {
             span,
-            errors,
+            error,
             is_definition: self.is_definition,
         })
     }

@@ -10,6 +10,7 @@ mod gpu_views;
 mod math;
 mod op;
 mod plan;
+pub(crate) mod rewrite;
 mod tensor_dot;
 mod tensor_plan;
 mod types;

@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use cranelift_entity::SecondaryMap;
 
-use super::Replacements;
+use crate::ir::rewrite::{Replacements, inherit_if_new, resolve_all, resolved};
 use crate::ir::*;
 
 /// Also takes unchanging values out of loops. The function has one block, and no handle among its parameters.
 pub(crate) fn expand_descriptors(function: &mut Function) {
     let mut expansion = Expansion::default();
     expansion.block(function, function.entry());
-    expansion.replacements.apply(function);
+    resolve_all(function, &expansion.replacements);
 }
 
 #[derive(Default)]
@@ -44,7 +44,7 @@ impl Expansion {
             [] => std::slice::from_ref(value),
             parts => parts,
         });
-        parts.map(|&value| self.replacements.resolve(value)).collect()
+        parts.map(|&value| resolved(&self.replacements, value)).collect()
     }
 
     /// Gives each handle among these results or arguments new values for its parts.
@@ -87,7 +87,8 @@ impl Expansion {
                 }
                 (OpKind::Tiled(kind), None) if is_expanded(builder.function.ty(op.operands[0])) => {
                     if let Some(loaded) = access(&mut builder, kind, &op, &operands) {
-                        self.replacements.add(function, op.results[0], loaded, first_new);
+                        inherit_if_new(function, op.results[0], loaded, first_new);
+                        self.replacements.insert(op.results[0], loaded);
                     }
                 }
                 _ => {
@@ -121,9 +122,9 @@ impl Expansion {
             let value = operand.map_or_else(|| function[ends[0]].operands[at], |operand| op.operands[operand]);
             for (region, &(argument, handed)) in places.iter().enumerate() {
                 let mut arguments = function[op.regions[region]].args.clone();
-                argument
-                    .iter()
-                    .for_each(|&argument| self.replacements.0[arguments.remove(argument)] = Some(value));
+                if let Some(argument) = argument {
+                    self.replacements.insert(arguments.remove(argument), value);
+                }
                 set_arguments(function, op.regions[region], arguments);
                 function.ops[ends[region]].operands.remove(handed);
             }
@@ -131,7 +132,7 @@ impl Expansion {
                 function.ops[id].operands.remove(operand);
             }
             let mut results = function[id].results.to_vec();
-            self.replacements.0[results.remove(at)] = Some(value);
+            self.replacements.insert(results.remove(at), value);
             set_results(function, id, results);
         }
     }

@@ -4,7 +4,7 @@
 
 use cranelift_entity::EntitySet;
 
-use super::Replacements;
+use crate::ir::rewrite::{Replacements, resolved};
 use crate::{interpret::evaluate, ir::*};
 
 /// For a function of one block. Also removes the ops that nothing uses.
@@ -37,7 +37,7 @@ impl Folder<'_> {
             self.function.ops[id]
                 .operands
                 .iter_mut()
-                .for_each(|operand| *operand = self.replacements.resolve(*operand));
+                .for_each(|operand| *operand = resolved(&self.replacements, *operand));
             if id != end {
                 self.op(id, into);
             }
@@ -46,9 +46,7 @@ impl Folder<'_> {
     }
 
     fn replace(&mut self, old: &[Value], new: &[Value]) {
-        old.iter()
-            .zip(new)
-            .for_each(|(&old, &new)| self.replacements.0[old] = Some(new));
+        self.replacements.extend(old.iter().copied().zip(new.iter().copied()));
     }
 
     fn op(&mut self, id: OpId, into: BlockId) {

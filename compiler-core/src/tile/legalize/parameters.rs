@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use super::{Replacements, Rewritten};
+use super::Rewritten;
+use crate::ir::rewrite::{Replacements, resolve_all};
 use crate::{Diagnostic, ir::*};
 
 /// A tensor parameter becomes a pointer to row-major data, and a descriptor a pointer to its tensor. A value that
@@ -46,11 +47,11 @@ pub(crate) fn bind_parameters(function: &mut Function) -> Rewritten<()> {
             describe(&mut builder, pointer, &ty, &arguments[at + 1..])?
         };
         function.values[new].hints = hints.filter(|_| ty.is_tensor());
-        replacements.0[old] = Some(new);
+        replacements.insert(old, new);
     }
     function.blocks[entry].ops.extend(body);
     store_results(function)?;
-    replacements.apply(function);
+    resolve_all(function, &replacements);
     Ok(())
 }
 

@@ -14,13 +14,14 @@ mod schedule;
 mod select;
 mod waits;
 
+use super::Emitted;
 use crate::{
     api::{Listing, Resources},
     diagnostic::Diagnostic,
     thread::Program,
 };
 
-pub(crate) fn emit(program: &Program) -> Result<(Listing, Resources), Diagnostic> {
+pub(crate) fn emit(program: &Program, inspect: bool) -> Result<Emitted, Diagnostic> {
     let chip = chip::Chip::of(program.target);
     let abi = abi::Abi::new(program, chip);
 
@@ -36,7 +37,7 @@ pub(crate) fn emit(program: &Program) -> Result<(Listing, Resources), Diagnostic
 
     let mut listing = Listing::default();
     abi.print_header(&mut listing, program);
-    print::print(&mut listing, &function, chip, &code);
+    let matrix_lines = print::print(&mut listing, &function, chip, &code, inspect);
     abi.print_descriptor(&mut listing, program, &usage);
     let resources = Resources {
         registers: abi.vector_registers(&usage),
@@ -44,5 +45,9 @@ pub(crate) fn emit(program: &Program) -> Result<(Listing, Resources), Diagnostic
         spill_bytes: usage.scratch_bytes,
         ..Resources::default()
     };
-    Ok((listing, resources))
+    Ok(Emitted {
+        asm: listing,
+        resources,
+        matrix_lines,
+    })
 }

@@ -7,18 +7,53 @@ use super::{
     machine::{File, Form, Function, INLINE_FLOATS, Inst, Operand, is_inline_integer, physical},
     opcodes::{Kind, S_WAITCNT, VERBATIM},
 };
-use crate::{api::Listing, diagnostic::Span};
+use crate::{
+    api::Listing,
+    diagnostic::Span,
+    thread::{MatrixLine, OperandRegisters},
+};
 
-pub(super) fn print(listing: &mut Listing, function: &Function, chip: &Chip, code: &[Inst]) {
+/// Gives the matrix lines, if `inspect` asks for them.
+pub(super) fn print(
+    listing: &mut Listing,
+    function: &Function,
+    chip: &Chip,
+    code: &[Inst],
+    inspect: bool,
+) -> Vec<MatrixLine> {
+    let mut matrix_lines = Vec::new();
     listing.text.reserve(40 * code.len());
     for inst in code {
         let span = Some(inst.span).filter(|&span| span != Span::default());
         print_inst(&mut listing.text, function, chip, inst);
         listing.text.push('\n');
         listing.spans.push(span);
+        if inspect && inst.kind() == Kind::Matrix {
+            matrix_lines.push(MatrixLine {
+                line: listing.spans.len() as u32,
+                span,
+                operands: [0, 1, 2].map(|at| vector_registers(inst.operands[at])),
+            });
+        }
         if inst.kind() == Kind::Barrier && chip.family == Family::Rdna4 {
             listing.push(span, format_args!("\ts_barrier_wait -1"));
         }
+    }
+    matrix_lines
+}
+
+fn vector_registers(operand: Operand) -> OperandRegisters {
+    let Operand::Physical { first, .. } = operand else {
+        return OperandRegisters::None;
+    };
+    let (file, start) = match physical::file(first) {
+        File::Vector => ('v', physical::VECTOR),
+        File::Accumulator => ('a', physical::ACCUMULATOR),
+        _ => return OperandRegisters::None,
+    };
+    OperandRegisters::Consecutive {
+        file,
+        first: (first - start).into(),
     }
 }
 

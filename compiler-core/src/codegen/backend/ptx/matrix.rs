@@ -1,9 +1,9 @@
 //! Matrix instructions, and the loads and stores that move their fragments.
 
-use super::{Emitter, Vector, put};
+use super::{Emitter, Operand, Vector, put};
 use crate::{
     Scalar,
-    thread::{Access, Inst, Mma, Val, Wgmma},
+    thread::{Access, Inst, MatrixLine, Mma, OperandRegisters, Val, Wgmma},
 };
 
 fn matrix_qualifiers(count: usize, transposed: bool) -> String {
@@ -36,6 +36,17 @@ impl Emitter<'_> {
         );
     }
 
+    /// Takes note of the result, A and B of the matrix instruction that is put next.
+    fn note_operands(&mut self, operands: [&[Operand]; 3]) {
+        let Some(lines) = &mut self.matrix_lines else { return };
+        let named = |registers: &[Operand]| OperandRegisters::Named(registers.iter().map(Operand::to_string).collect());
+        lines.push(MatrixLine {
+            line: self.body.spans.len() as u32 + 1,
+            span: self.span,
+            operands: operands.map(named),
+        });
+    }
+
     pub(super) fn mma(&mut self, mma: &Mma, inst: &Inst) {
         let args: Vec<_> = inst.args.iter().map(|&arg| self.disguised(arg)).collect();
         let results = self.registers.define_all(&inst.results);
@@ -44,6 +55,7 @@ impl Emitter<'_> {
         let (c, scales) = rest.split_at(results.len());
         // Each operand's scales start at the first byte, and at the first thread of each four.
         let scales: String = scales.iter().map(|scales| format!(", {scales}, {{0, 0}}")).collect();
+        self.note_operands([&results, a, b]);
         let [d, a, b, c] = [&results, a, b, c].map(|registers| Vector(registers.iter()));
         put!(
             self,
@@ -91,6 +103,8 @@ impl Emitter<'_> {
             (Scalar::F16 | Scalar::BF16, _) => format!(", 1, 1, {b_transposed}"),
             _ => ", 1, 1".into(),
         };
+        let a_in_registers = if a.len() > 1 { a } else { &[] };
+        self.note_operands([&accumulator, a_in_registers, &[]]);
         let a = if let [descriptor] = a {
             descriptor.to_string()
         } else {

@@ -20,9 +20,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use registers::{Operand, Registers, type_of};
 use version::{Reach, Version};
 
+use super::Emitted;
 use crate::{
-    Listing, Parameter, Resources, Scalar, Span,
-    thread::{Block, Group, If, Inst, Loop, Node, Nvidia, Op, Program, Pure, TileMove, Val, for_each_inst},
+    Listing, Parameter, Scalar, Span,
+    thread::{Block, Group, If, Inst, Loop, MatrixLine, Node, Nvidia, Op, Program, Pure, TileMove, Val, for_each_inst},
 };
 
 /// Appends an instruction, with the span of the one being emitted.
@@ -51,9 +52,11 @@ struct Emitter<'a> {
     /// The values that ptxas must not take for constants, and the zero that disguises them, if there are any.
     fragile: EntitySet<Val>,
     zero: Option<Operand>,
+    /// Their lines count within `body`. Absent if they are not wanted.
+    matrix_lines: Option<Vec<MatrixLine>>,
 }
 
-pub(super) fn emit(program: &Program) -> (Listing, Resources) {
+pub(super) fn emit(program: &Program, inspect: bool) -> Emitted {
     let mut joins = FxHashMap::default();
     let mut jump = "bra.uni";
     for_each_inst(&program.body, &mut |inst| match inst.op {
@@ -76,6 +79,7 @@ pub(super) fn emit(program: &Program) -> (Listing, Resources) {
         loaded_whole,
         fragile: disguise::fragile_values(program),
         zero: None,
+        matrix_lines: inspect.then(Vec::new),
     };
     if !emitter.fragile.is_empty() {
         emitter.zero = Some(emitter.run_time_zero());
@@ -84,7 +88,12 @@ pub(super) fn emit(program: &Program) -> (Listing, Resources) {
     emitter.span = None;
     put!(emitter, "ret");
     let resources = pressure::estimate(program);
-    (emitter.finish(resources.spill_bytes > 0), resources)
+    let (asm, matrix_lines) = emitter.finish(resources.spill_bytes > 0);
+    Emitted {
+        asm,
+        resources,
+        matrix_lines,
+    }
 }
 
 fn parameter_bits(parameter: &Parameter) -> u32 {
@@ -111,7 +120,7 @@ impl<I: Iterator<Item: fmt::Display> + Clone> fmt::Display for Vector<I> {
 }
 
 impl Emitter<'_> {
-    fn finish(self, spills: bool) -> Listing {
+    fn finish(self, spills: bool) -> (Listing, Vec<MatrixLine>) {
         let program = self.program;
         let version = Version::needed_by(program);
         let mut out = Listing::default();
@@ -161,10 +170,14 @@ impl Emitter<'_> {
             .chain(["{".into()])
             .chain(self.registers.declarations())
             .for_each(|line| out.push(None, format_args!("{line}")));
+        let mut matrix_lines = self.matrix_lines.unwrap_or_default();
+        for matrix in &mut matrix_lines {
+            matrix.line += out.spans.len() as u32;
+        }
         out.text += &self.body.text;
         out.spans.extend(self.body.spans);
         out.push(None, format_args!("}}"));
-        out
+        (out, matrix_lines)
     }
 
     fn label(&mut self) -> u32 {

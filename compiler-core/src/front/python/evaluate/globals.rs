@@ -186,7 +186,7 @@ impl<'a> Evaluator<'a> {
         }
         let mut left_out = scope.file.broken.iter().filter(|_| scope.within.is_empty());
         if let Some(broken) = left_out.find(|broken| broken.may_bind(scope.file.text, name)) {
-            return Err(Box::new(broken.errors[0].clone()));
+            return Err(Box::new(broken.error.clone()));
         }
         // Modules that import from each other find nothing the second time round.
         self.globals.insert(key.clone(), None);

@@ -1,20 +1,70 @@
-//! Edits that several passes make.
+//! The edits that legalisation and the passes make to a function.
 
+use cranelift_entity::EntityRef;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::ir::{BlockId, Def, Function, Op, OpId, OpKind, Value};
+use super::{BlockId, Builder, Def, Function, Op, OpId, OpKind, Value, ValueData};
 
 /// Values, each with the one that replaces it.
-pub(super) type Replacements = FxHashMap<Value, Value>;
+pub(crate) type Replacements = FxHashMap<Value, Value>;
 
-pub(super) fn replaced(replacements: &Replacements, value: Value) -> Value {
+pub(crate) fn replaced(replacements: &Replacements, value: Value) -> Value {
     replacements.get(&value).copied().unwrap_or(value)
+}
+
+/// The same, where what replaces a value may have been replaced in its turn.
+pub(crate) fn resolved(replacements: &Replacements, mut value: Value) -> Value {
+    while let Some(&next) = replacements.get(&value) {
+        value = next;
+    }
+    value
+}
+
+/// Resolves the operands of every op, wherever it is.
+pub(crate) fn resolve_all(function: &mut Function, replacements: &Replacements) {
+    for operand in function.ops.values_mut().flat_map(|op| &mut op.operands) {
+        *operand = resolved(replacements, *operand);
+    }
+}
+
+/// Offers every op to `rule`, outer ones first. It may append other ops in the op's place, and give its new results.
+pub(crate) fn expand_ops<E>(
+    function: &mut Function,
+    rule: impl Fn(&mut Builder, &Op) -> Result<Option<Vec<Value>>, E>,
+) -> Result<(), E> {
+    let mut replacements = Replacements::default();
+    let mut pending = function.body.clone();
+    while let Some(block) = pending.pop() {
+        let mut failure = None;
+        let mut visit = |function: &mut Function, block, id: OpId, replacements: &mut Replacements| {
+            let op = function[id].clone();
+            let first_new = function.values.len();
+            match rule(&mut Builder::new(function, block, op.span), &op) {
+                Ok(Some(results)) => {
+                    for (&old, new) in op.results.iter().zip(results) {
+                        inherit_if_new(function, old, new, first_new);
+                        replacements.insert(old, new);
+                    }
+                }
+                Ok(None) => {
+                    function.blocks[block].ops.push(id);
+                    pending.extend(op.regions);
+                }
+                Err(error) => drop(failure.get_or_insert(error)),
+            }
+        };
+        refill(function, block, |_| &[], &mut replacements, &mut visit);
+        failure.map_or(Ok(()), Err)?;
+    }
+    // With branches between blocks, a value may be used in one that was refilled before its own.
+    resolve_all(function, &replacements);
+    Ok(())
 }
 
 /// Refills every block, inner ones first. `visit` gets each op with its operands already replaced, and must put it,
 /// or what stands in for it, at the end of the block.
-pub(super) fn rebuild(function: &mut Function, mut visit: impl FnMut(&mut Function, BlockId, OpId, &mut Replacements)) {
+pub(crate) fn rebuild(function: &mut Function, mut visit: impl FnMut(&mut Function, BlockId, OpId, &mut Replacements)) {
     refill(
         function,
         function.entry(),
@@ -25,7 +75,7 @@ pub(super) fn rebuild(function: &mut Function, mut visit: impl FnMut(&mut Functi
 }
 
 /// The same for the ops that the warps which run `block` run. Only tensors may be replaced, which no other warps use.
-pub(super) fn rebuild_group(
+pub(crate) fn rebuild_group(
     function: &mut Function,
     block: BlockId,
     mut visit: impl FnMut(&mut Function, BlockId, OpId, &mut Replacements),
@@ -55,7 +105,7 @@ fn refill(
     }
 }
 
-pub(super) fn replace_operands(function: &mut Function, op: OpId, replacements: &Replacements) {
+pub(crate) fn replace_operands(function: &mut Function, op: OpId, replacements: &Replacements) {
     function.ops[op]
         .operands
         .iter_mut()
@@ -63,21 +113,30 @@ pub(super) fn replace_operands(function: &mut Function, op: OpId, replacements: 
 }
 
 /// Replaces the operands of every op within `block`.
-pub(super) fn replace_in(function: &mut Function, block: BlockId, replacements: &Replacements) {
+pub(crate) fn replace_in(function: &mut Function, block: BlockId, replacements: &Replacements) {
     for op in function.walk(block) {
         replace_operands(function, op, replacements);
     }
 }
 
 /// Gives `to` the name and the hints of `from`.
-pub(super) fn inherit(function: &mut Function, from: Value, to: Value) {
+pub(crate) fn inherit(function: &mut Function, from: Value, to: Value) {
     function.values[to].name = function.values[from].name.clone();
     function.values[to].hints = function.values[from].hints.clone();
 }
 
+/// A value numbered `first_new` or later was made to stand for `from`, and takes over its name and any hints.
+pub(crate) fn inherit_if_new(function: &mut Function, from: Value, to: Value, first_new: usize) {
+    if to.index() >= first_new {
+        let ValueData { name, hints, .. } = function.values[from].clone();
+        function.values[to].name = name;
+        function.values[to].hints = hints.or(function.values[to].hints.take());
+    }
+}
+
 /// Copies ops with their regions.
 #[derive(Default)]
-pub(super) struct Copier<'a> {
+pub(crate) struct Copier<'a> {
     /// If given, the only ops within regions that are copied, besides terminators.
     pub only: Option<&'a FxHashSet<OpId>>,
     /// What stands for each value in the copies.
@@ -87,7 +146,7 @@ pub(super) struct Copier<'a> {
 
 impl Copier<'_> {
     /// Adds a copy of an op to the end of `into`.
-    pub(super) fn op(&mut self, function: &mut Function, id: OpId, into: BlockId) {
+    pub(crate) fn op(&mut self, function: &mut Function, id: OpId, into: BlockId) {
         let op = function[id].clone();
         let operands: Vec<Value> = op
             .operands
@@ -123,7 +182,7 @@ impl Copier<'_> {
 
 /// Makes the `scf.for` loop `op` carry one more value. Returns its argument in the body and its result; the caller
 /// adds what the body yields.
-pub(super) fn carry(function: &mut Function, op: OpId, initial: Value) -> (Value, Value) {
+pub(crate) fn carry(function: &mut Function, op: OpId, initial: Value) -> (Value, Value) {
     let ty = function.ty(initial).clone();
     function.ops[op].operands.push(initial);
     (
@@ -133,7 +192,7 @@ pub(super) fn carry(function: &mut Function, op: OpId, initial: Value) -> (Value
 }
 
 /// The values that `value` may take over from, if it is an argument or a result of a loop or a branch.
-pub(super) fn incoming(function: &Function, parents: &Parents, value: Value) -> Option<Vec<Value>> {
+pub(crate) fn incoming(function: &Function, parents: &Parents, value: Value) -> Option<Vec<Value>> {
     let (op, argument_of, index) = match function.values[value].def {
         Def::Result(op, index) => (op, None, index),
         Def::Argument(block, index) => (*parents.get(&block)?, Some(block), index),
@@ -153,9 +212,9 @@ pub(super) fn incoming(function: &Function, parents: &Parents, value: Value) -> 
 }
 
 /// Each region's op.
-pub(super) type Parents = FxHashMap<BlockId, OpId>;
+pub(crate) type Parents = FxHashMap<BlockId, OpId>;
 
-pub(super) fn parents(function: &Function, ops: &[OpId]) -> Parents {
+pub(crate) fn parents(function: &Function, ops: &[OpId]) -> Parents {
     ops.iter()
         .flat_map(|&op| function[op].regions.iter().map(move |&region| (region, op)))
         .collect()
