@@ -1,4 +1,4 @@
-"""Compiles the cases in cases.py with Triton, for the emulator's tests. It needs no GPU.
+"""Compiles the cases in references.py with Triton, for the emulator's tests. It needs no GPU.
 
     main.py CACHE_FOLDER [CASE@CAPABILITY...]
 
@@ -11,7 +11,7 @@ import sys
 from typing import Any
 
 import triton
-from cases import CASES, Case, Tensor
+from references import CASES, Case, Tensor
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDABackend
 from triton.compiler import ASTSource

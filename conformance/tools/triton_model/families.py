@@ -203,8 +203,12 @@ SGLANG = [
     Family(
         "_layer_norm_fwd_1pass_kernel",
         "X Y W B Z",
-        {"Mean Rstd": ["*fp32"], "eps": ["fp32"], "BLOCK_N": WIDE}
-        | dict.fromkeys(["HAS_BIAS", "HAS_Z", "NORM_BEFORE_GATE", "IS_RMS_NORM"], FLAG),
+        {
+            "Mean Rstd": ["*fp32"],
+            "eps": ["fp32"],
+            "BLOCK_N": WIDE,
+            **dict.fromkeys(["HAS_BIAS", "HAS_Z", "NORM_BEFORE_GATE", "IS_RMS_NORM"], FLAG),
+        },
         FLA + "layernorm_gated.py",
     ),
     Family(

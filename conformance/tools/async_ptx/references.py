@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import kernels
+import async_kernels as kernels
 import numpy as np
 
 NUMPY_TYPES = {"fp16": np.float16, "fp32": np.float32, "i8": np.int8, "u8": np.uint8, "i32": np.int32}
