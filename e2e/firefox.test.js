@@ -67,7 +67,7 @@ test("in Firefox, a pasted kernel compiles, runs and is shared", async (t) => {
   await page.select("select[aria-label=Device]", "page emulator");
   await click(page, "//header//button[normalize-space()='Run']");
   await page.waitForSelector("#outcome");
-  assert.match(await page.$eval("#outcome", (outcome) => outcome.innerText), /✓ agrees/);
+  assert.match(await page.$eval("#outcome", (outcome) => outcome.innerText), /devices agree/);
 
   await click(page, "//button[normalize-space()='Share']");
   await page.waitForSelector("::-p-text(Copied a link)");

@@ -35,7 +35,7 @@ test("the gallery", async (t) => {
       assert.equal(markers.some(({ severity }) => severity === "Error"), fails, String(codes));
       assert.deepEqual(expect.filter((code) => !codes.includes(code)), [], "missing");
       assert.deepEqual(absent.filter((code) => codes.includes(code)), [], "not expected");
-      if (launch) assert.match(await ui.run(), deadlocks ? /deadlock/ : /✓ agrees/);
+      if (launch) assert.match(await ui.run(), deadlocks ? /deadlock/ : /devices agree/);
     });
   }
 });

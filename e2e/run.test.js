@@ -23,7 +23,7 @@ test("with no runner, kernels run in the page", async (t) => {
 
   await t.test("the emulator is compared with the interpreter", async () => {
     await ui.choose("Device", "page emulator");
-    assert.match(await ui.run(), /✓ agrees[^]*2, 4, 6, 8/);
+    assert.match(await ui.run(), /devices agree[^]*2, 4, 6, 8/);
   });
 
   await t.test("a fault is shown at its line on either device", async () => {

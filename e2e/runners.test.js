@@ -169,7 +169,7 @@ test("the page times and sweeps through the real daemon, on the HIP stand-in", a
   await ui.choose("Target", "gfx942");
   const outcome = await ui.run();
   assert.match(outcome, /Stand-in \(hip:0\)[^]*µs[^]*Distribution/);
-  assert.match(outcome, /✓ agrees/);
+  assert.match(outcome, /devices agree/);
 
   for (const [name, values] of [["Warps", "1, 4"], ["Stages", "2"], ["MFMA sizes", "16"]]) {
     await ui.analysis().getByRole("textbox", { name }).fill(values);

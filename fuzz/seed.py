@@ -89,6 +89,11 @@ def link() -> Seeds:
         yield "1", json.dumps({**state, "launch": json.dumps(example.get("launch"))}, indent=1)
 
 
+def npy() -> Seeds:
+    for version, (descr, shape, size) in enumerate([("<f4", (3, 4), 48), ("|b1", (5,), 5), ("<i8", (), 8)], 1):
+        yield f"{version} {size}", repr({"descr": descr, "fortran_order": False, "shape": shape})
+
+
 def emulator() -> Seeds:
     for number, text in enumerate(kernels()):
         for target in (TARGETS[number % len(TARGETS)], TARGETS[(number + 1) % len(TARGETS)]):
@@ -104,7 +109,7 @@ def audit() -> Seeds:
 
 
 def main() -> None:
-    seeds = {"ir": ir, "python": python, "link": link, "audit": audit, "emulator": emulator}[sys.argv[1]]
+    seeds = {"ir": ir, "python": python, "link": link, "npy": npy, "audit": audit, "emulator": emulator}[sys.argv[1]]
     inputs = [f"{settings}\n{text}" for settings, text in seeds() if len(text) < MOST_BYTES]
     folder = Path(sys.argv[2])
     folder.mkdir(parents=True)

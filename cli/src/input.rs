@@ -40,6 +40,9 @@ pub(crate) struct Flags {
     /// Round each multiplication before the addition that it feeds, as `enable_fp_fusion=False` does
     #[arg(long)]
     pub(crate) no_fp_fusion: bool,
+    /// For Python: compile `tl.device_assert`, as `debug=True` does
+    #[arg(long)]
+    debug: bool,
     /// For Python: which kernel of the file [default: the likeliest; `check` takes them all]
     #[arg(long, value_name = "NAME")]
     pub(crate) kernel: Option<String>,
@@ -63,6 +66,7 @@ impl Flags {
             matrix_instr_size: self.matrix_instr_size,
             waves_per_eu: self.waves_per_eu,
             kpack: self.kpack,
+            ..JobOptions::default()
         }
     }
 }
@@ -93,6 +97,7 @@ impl Input {
 
         let mut options = Options::default();
         options.no_fp_fusion = flags.no_fp_fusion;
+        options.debug = flags.debug;
         // Only the cache can name a target that does not exist: the flag's has been parsed.
         options.target = settled
             .target
@@ -157,6 +162,8 @@ impl Input {
             matrix_instr_size,
             waves_per_eu,
             kpack,
+            debug,
+            no_fp_fusion,
             ..
         } = self.options;
         let matrix_instr_size = (matrix_instr_size != 0).then_some(matrix_instr_size);
@@ -167,6 +174,8 @@ impl Input {
             matrix_instr_size,
             waves_per_eu,
             kpack,
+            debug,
+            no_fp_fusion,
         }
     }
 }

@@ -5,6 +5,7 @@
 mod case;
 mod commands;
 mod devices;
+mod expected;
 mod failure;
 mod files;
 mod input;

@@ -28,7 +28,7 @@ mod passes;
 mod tile;
 
 // Within the crate, a folder goes by its own name, whichever group holds it.
-use advice::{choices, launch, lint, performance, triton};
+use advice::{choices, indices, launch, lint, performance, triton};
 use codegen::{backend, lower, thread};
 use foreign::nvvm;
 use front::{program, python};
@@ -50,6 +50,7 @@ pub use diagnostic::{
 };
 pub use driver::{TritonInput, compile, forecast, triton_build, triton_input};
 pub use foreign::audit;
+pub use interpret::{Examination, Probe, ProbedTile, Visit};
 pub use launch::{infer_grid, propose_launch};
 pub use program::{Program, python_to_ir};
 pub use python::{autotune_configs, gluon_names, python_grid, python_kernels, python_names};

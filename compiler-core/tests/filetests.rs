@@ -129,7 +129,8 @@ fn each_file_gets_the_diagnostics_that_it_expects() {
 fn each_lint_has_a_file_that_shows_it_both_speaking_and_quiet() {
     for rule in stems("src/advice/lint/rules", ".rs")
         .iter()
-        .filter(|name| *name != "mod")
+        // Only Python has an autotuner.
+        .filter(|name| !["mod", "autotune_in_place"].contains(&name.as_str()))
     {
         let code = rule.replace('_', "-");
         let source = read(&format!("tests/filetests/{rule}.mlir"));

@@ -149,7 +149,9 @@ impl Case {
 
     fn run(&self, kernel: protocol::Kernel, simulator: Simulator) -> Result<Memory, JobError> {
         let mut job = Job::new(kernel, self.launch.clone());
-        (job.data, job.return_data) = (self.data.clone(), true);
+        job.data = self.data.clone();
+        job.return_data = true;
+        job.diagnose = false;
         Memory::new(&self.launch, &tilescope_simulate::run(&job, simulator)?.data)
     }
 

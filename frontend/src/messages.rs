@@ -1,5 +1,6 @@
 //! The page's requests to its workers, and their answers. Page and workers are released together, so these may change.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use tilescope_core::{Card, Compilation, Forecast, Options};
 use tilescope_document::{Form, Source};
 use tilescope_project::{Folder, ListedKernel};
-use tilescope_protocol::{Configuration, ErrorKind, Job, JobError, JobOptions, Launch, Sweep};
+use tilescope_protocol::{Bytes, Configuration, ErrorKind, Job, JobError, JobOptions, Launch, Sweep, Tensor};
+use tilescope_views::data::Selection;
 
 /// How long a simulator may run in the page.
 pub const RUN_TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -31,6 +33,7 @@ impl CompileRequest {
             matrix_instr_size: Some(options.matrix_instr_size),
             waves_per_eu: options.waves_per_eu,
             kpack: options.kpack,
+            ..JobOptions::default()
         };
         job
     }
@@ -56,8 +59,24 @@ pub struct ForecastAnswer {
     pub notes: Vec<String>,
 }
 
+/// A run, and what the user brought to it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Experiment {
+    pub job: Job,
+    /// Of the buffers whose contents are the user's.
+    pub input_shapes: BTreeMap<String, Vec<u64>>,
+    /// What the buffers of these names should hold afterwards.
+    pub references: Vec<Tensor>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum RunRequest {
+    /// With a file's bytes. Answered with a `Result<Vec<Tensor>, JobError>`.
+    ReadTensors(Bytes),
+    /// With the buffers after the run. Answered with a `Result<Check, JobError>`.
+    Compare(Box<Experiment>, BTreeMap<String, Bytes>),
+    /// Answered with a `Result<data::Data, JobError>`.
+    Inspect(Box<Experiment>, Selection),
     /// Answered with a `Result<Proposal, JobError>`.
     Propose(Box<CompileRequest>),
     /// With the text of the launch, unless one is to be proposed. Answered with a `Result<timeline::Table, JobError>`.

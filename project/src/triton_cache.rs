@@ -82,6 +82,7 @@ impl TritonFiles<'_> {
             matrix_instr_size: metadata.and_then(|metadata| metadata.matrix_instr_nonkdim),
             waves_per_eu: metadata.and_then(|metadata| metadata.waves_per_eu),
             kpack: metadata.and_then(|metadata| metadata.kpack),
+            ..JobOptions::default()
         })
     }
 }

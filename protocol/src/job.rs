@@ -39,6 +39,10 @@ pub struct Job {
     /// Whether to compare a sample of the grid's programs with the interpreter.
     #[serde(default)]
     pub check: bool,
+    /// Whether the interpreter looks for the author's mistakes, such as races between programs. On a GPU it does so
+    /// only for a check or after a fault.
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub diagnose: bool,
     /// Whether to return the machine code, where the runner has a disassembler.
     #[serde(default)]
     pub disassemble: bool,
@@ -116,6 +120,12 @@ pub struct JobOptions {
     /// On AMD, how many MFMAs' operands a lane reads from shared memory at once: 1 or 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kpack: Option<u32>,
+    /// Whether `tl.device_assert` is compiled, as with Triton's `debug=True`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub debug: bool,
+    /// Whether each multiplication is rounded before the addition that it feeds.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_fp_fusion: bool,
 }
 
 /// A buffer's contents; base64 in JSON.
@@ -143,6 +153,8 @@ impl JobOptions {
                 .or_else(|| launch?.waves_per_eu)
                 .or_else(|| recorded?.waves_per_eu),
             kpack: self.kpack.or_else(|| launch?.kpack).or_else(|| recorded?.kpack),
+            debug: self.debug,
+            no_fp_fusion: self.no_fp_fusion,
         }
     }
 }
@@ -173,6 +185,7 @@ impl Job {
             data: BTreeMap::new(),
             time: true,
             check: false,
+            diagnose: true,
             disassemble: false,
             return_data: false,
             digest: false,
@@ -197,6 +210,10 @@ impl Job {
 
 fn yes() -> bool {
     true
+}
+
+fn is_true(flag: &bool) -> bool {
+    *flag
 }
 
 impl fmt::Debug for Bytes {

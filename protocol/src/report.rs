@@ -27,6 +27,9 @@ pub struct RunReport {
     /// How the outputs compare with a recording's. Only the command line gives it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<Check>,
+    /// How they compare with the user's own reference. Only the command line and the page give it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<Check>,
     /// If there is a Triton, and it built the kernel.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub triton: Option<TritonReport>,
@@ -150,6 +153,21 @@ pub struct JobError {
     /// The parameter whose argument is not the multiple that the kernel was compiled to assume.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub not_divisible: Option<String>,
+    /// Of a fault or a warning of the interpreter's, such as `program-race`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+    /// The other places that the message names: its cause, or the other side of a race.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub related: Vec<Related>,
+}
+
+/// A place in the kernel's source, counted from 1, and what happened there.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Related {
+    pub line: u32,
+    pub column: u32,
+    pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -186,6 +204,7 @@ impl RunReport {
             resources: None,
             check: None,
             replay: None,
+            expected: None,
             triton: None,
             work: None,
             disassembly: None,
@@ -224,7 +243,15 @@ impl JobError {
             column: None,
             asm_line: None,
             not_divisible: None,
+            code: None,
+            related: Vec::new(),
         }
+    }
+
+    /// Adds a place, to the message as well.
+    pub fn relate(&mut self, related: Related) {
+        self.message += &format!("; on line {}, {}", related.line, related.message);
+        self.related.push(related);
     }
 }
 

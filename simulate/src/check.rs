@@ -3,11 +3,12 @@
 use std::fmt::Display;
 
 use tilescope_core::{InterpretOptions, Program};
-use tilescope_protocol::{Check, Device, ErrorKind, JobError, Launch, RunReport, Work};
+use tilescope_protocol::{Check, Device, ErrorKind, Job, JobError, Launch, RunReport, Work};
 
 use crate::Memory;
 use crate::compare::{Scope, compare_within};
-use crate::interpreted::{Bound, fault, work};
+use crate::diagnose::{Examiner, describe};
+use crate::interpreted::work;
 use crate::source::Source;
 use crate::watch::Watch;
 
@@ -22,57 +23,72 @@ struct Reference {
     /// Empty if it ran the whole grid at once.
     sample: Vec<[u32; 3]>,
     work: Work,
-    /// A store whose result depends on the order of its elements.
-    conflict: Option<JobError>,
+    /// The mistakes that it met.
+    warnings: Vec<JobError>,
 }
 
-/// The comparison and, if the interpreter ran, its estimate of the launch's work.
+/// What the interpreter has to say of another device's run.
+pub(crate) struct Findings {
+    pub check: Check,
+    /// Its estimate of the launch's work, if it ran.
+    pub work: Option<Work>,
+    pub mistakes: Vec<JobError>,
+}
+
+impl Findings {
+    fn none(reason: impl Display) -> Self {
+        Self {
+            check: not_compared(reason),
+            work: None,
+            mistakes: Vec::new(),
+        }
+    }
+}
+
 pub(crate) fn check(
     source: Option<&Source>,
-    launch: &Launch,
+    job: &Job,
     device: &Device,
     before: &Memory,
     got: &Memory,
     watch: &mut Watch,
-) -> (Check, Option<Work>) {
+) -> Findings {
     let Some(source) = source else {
-        return (
-            not_compared("the job has assembly alone, which the interpreter cannot run"),
-            None,
-        );
+        return Findings::none("the job has assembly alone, which the interpreter cannot run");
     };
-    let program = match source.parse() {
-        Ok(program) => program,
-        Err(error) => return (not_compared(error), None),
+    let examiner = match Examiner::new(source, &job.launch) {
+        Ok(examiner) => examiner,
+        Err(error) => return Findings::none(error),
     };
     // The emulator runs programs in the interpreter's order. A GPU runs them in any.
-    if device.is_gpu() && launch.programs() > 1 && program.uses_atomics() {
-        return (
-            not_compared("the kernel has atomics, so its programs are not independent"),
-            None,
-        );
+    if device.is_gpu() && job.launch.programs() > 1 && examiner.program.uses_atomics() {
+        return Findings::none("the kernel has atomics, so its programs are not independent");
     }
     watch.progress.checking = true;
-    match reference(source, &program, launch, before, device.is_gpu(), watch) {
-        Ok(reference) => (judge(&program, launch, &reference, before, got), Some(reference.work)),
-        Err(error) => (not_compared(format!("the interpreter stopped: {error}")), None),
+    match reference(&examiner, source, job, before, device.is_gpu(), watch) {
+        Ok(reference) => Findings {
+            check: judge(&examiner.program, &job.launch, &reference, before, got),
+            work: Some(reference.work),
+            mistakes: reference.warnings,
+        },
+        Err(error) => Findings::none(format!("the interpreter stopped: {error}")),
     }
 }
 
 fn reference(
+    examiner: &Examiner,
     source: &Source,
-    program: &Program,
-    launch: &Launch,
+    job: &Job,
     before: &Memory,
     sampled: bool,
     watch: &mut Watch,
 ) -> Result<Reference, JobError> {
-    let bound = Bound::new(program, launch)?;
+    let launch = &job.launch;
     let mut memory = before.try_clone()?;
     let mut interpret = |programs| {
         let mut options = InterpretOptions::default();
         options.programs = programs;
-        bound.run(source, &mut memory, &options, watch)
+        examiner.run(&mut memory, &options, job.diagnose, watch)
     };
     let (sample, runs, scale) = if sampled {
         let mut sample = sample(launch);
@@ -89,23 +105,25 @@ fn reference(
     } else {
         (Vec::new(), vec![interpret(None)?], 1.0)
     };
-    let conflict = runs
-        .iter()
-        .flat_map(|run| &run.warnings)
-        .find(|warning| warning.code == "conflicting-store");
-    let conflict = conflict.map(|warning| fault(source, before, warning));
+    let mut found: Vec<_> = runs.iter().flat_map(|run| &run.warnings).collect();
+    found.sort_by_key(|warning| (warning.span, &warning.code));
+    found.dedup_by_key(|warning| (warning.span, &warning.code));
+    let warnings = found
+        .into_iter()
+        .map(|warning| describe(source, before, warning))
+        .collect();
     Ok(Reference {
         memory,
         sample,
         work: work(launch, &runs, scale),
-        conflict,
+        warnings,
     })
 }
 
 fn judge(program: &Program, launch: &Launch, reference: &Reference, before: &Memory, got: &Memory) -> Check {
     let (scope, which) = match (reference.sample.len() as u64, launch.programs()) {
-        (ran, total) if ran == 0 || ran == total => (Scope::ChangedByEither, "the whole grid".to_owned()),
-        (ran, total) => (Scope::ChangedByReference, format!("{ran} of the {total} programs")),
+        (ran, total) if ran == 0 || ran == total => (Scope::Either, "the whole grid".to_owned()),
+        (ran, total) => (Scope::Reference, format!("{ran} of the {total} programs")),
     };
     let comparison = compare_within(got, &reference.memory, before, program, scope);
     let elements = comparison.elements;
@@ -119,8 +137,10 @@ fn judge(program: &Program, launch: &Launch, reference: &Reference, before: &Mem
         Some(worst) => format!("differ from the interpreter's by {error:.1} times the tolerance: {worst}"),
     };
     let mut message = format!("the {elements} elements changed by {which} {verdict}");
-    if let Some(conflict) = reference.conflict.as_ref().filter(|_| !comparison.agrees()) {
-        message += &format!(". The cause may be at {conflict}");
+    if comparison.agrees() {
+        message += ". That tests the compiler and not the kernel, as both ran it as it is written";
+    } else if let Some(cause) = reference.warnings.iter().find(|warning| makes_devices_differ(warning)) {
+        message += &format!(". The cause may be at {cause}");
     }
     Check {
         agrees: Some(comparison.agrees()),
@@ -128,6 +148,10 @@ fn judge(program: &Program, launch: &Launch, reference: &Reference, before: &Mem
         elements,
         message,
     }
+}
+
+fn makes_devices_differ(warning: &JobError) -> bool {
+    !matches!(warning.code.as_deref(), Some("non-finite-output" | "assertion-failed"))
 }
 
 /// Puts `check` in `report`. One that compared nothing is also a warning, so that it cannot be taken for a pass.

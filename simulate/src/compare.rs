@@ -30,23 +30,23 @@ impl Comparison {
     }
 }
 
-/// Which elements to compare.
+/// Whose changes decide which elements are compared.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
-    ChangedByEither,
+    Either,
     /// For a reference that ran only some of the programs.
-    ChangedByReference,
+    Reference,
     /// For a reference that does not tell which elements it wrote.
-    ChangedByRun,
+    Run,
 }
 
 /// Compares the elements that either run of `program` changed from `before`.
 pub fn compare(got: &Memory, want: &Memory, before: &Memory, program: &Program) -> Comparison {
-    compare_within(got, want, before, program, Scope::ChangedByEither)
+    compare_within(got, want, before, program, Scope::Either)
 }
 
 /// The relative error allowed in a buffer of floats.
-fn tolerance(dtype: DType) -> f64 {
+pub(crate) fn tolerance(dtype: DType) -> f64 {
     match dtype {
         DType::F64 => 1e-9,
         DType::F32 => F32_TOLERANCE,
@@ -86,11 +86,11 @@ pub(crate) fn compare_within(
 ) -> Comparison {
     let mut all = Comparison::default();
     for ((got, want), before) in got.buffers().zip(want.buffers()).zip(before.buffers()) {
-        let by_got_alone = (scope == Scope::ChangedByEither).then(|| {
+        let by_got_alone = (scope == Scope::Either).then(|| {
             got.differences(before)
                 .filter(|&index| want.bits(index) == before.bits(index))
         });
-        let leader = if scope == Scope::ChangedByRun { got } else { want };
+        let leader = if scope == Scope::Run { got } else { want };
         let indices = leader
             .differences(before)
             .chain(by_got_alone.into_iter().flatten())

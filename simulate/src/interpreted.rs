@@ -4,6 +4,7 @@ use tilescope_core::{Diagnostic, InterpretOptions, Interpretation, Program, Time
 use tilescope_protocol::{Device, ErrorKind, Job, JobError, Launch, RunReport, Work};
 
 use crate::bind::{Parameter, bind};
+use crate::diagnose::{Examiner, describe, is_endless};
 use crate::grid::check_grid;
 use crate::signs::check_signs;
 use crate::source::Source;
@@ -22,8 +23,9 @@ pub(crate) fn run(job: &Job, watch: &mut Watch) -> Result<RunReport, JobError> {
                 "the interpreter runs IR, not assembly; use the emulator or a GPU",
             )
         })?;
-    let program = source.parse()?;
-    let bound = Bound::new(&program, &job.launch)?;
+    let examiner = Examiner::new(&source, &job.launch)?;
+    let program = &examiner.program;
+    Bound::new(program, &job.launch)?;
     let mut warnings = check_signs(&source, program.name(), program.parameters(), &job.launch)?;
     let target = source.options.target.unwrap_or_default();
     let threads = source.options.num_warps.unwrap_or(1).saturating_mul(target.warp_size());
@@ -31,11 +33,16 @@ pub(crate) fn run(job: &Job, watch: &mut Watch) -> Result<RunReport, JobError> {
 
     let before = Memory::new(&job.launch, &job.data)?;
     let mut after = before.try_clone()?;
-    let outcome = bound.run(&source, &mut after, &InterpretOptions::default(), watch);
+    let outcome = examiner.run(&mut after, &InterpretOptions::default(), job.diagnose, watch);
     watch.verdict()?;
     let outcome = outcome?;
 
-    warnings.extend(outcome.warnings.iter().map(|warning| fault(&source, &before, warning)));
+    warnings.extend(
+        outcome
+            .warnings
+            .iter()
+            .map(|warning| describe(&source, &before, warning)),
+    );
     let mut report = summary::report(job, Device::interpreter(), &before, after);
     report.printed = outcome.output.lines().map(String::from).collect();
     report.warnings = warnings;
@@ -56,11 +63,7 @@ pub(crate) fn endless_loop(source: &Source, launch: &Launch, before: &Memory) ->
         .ok()?
         .interpret(&mut before.try_clone().ok()?, &options)
         .err()?;
-    is_endless(&diagnostic).then(|| fault(source, before, &diagnostic))
-}
-
-fn is_endless(diagnostic: &Diagnostic) -> bool {
-    diagnostic.fields.iter().any(|(name, _)| name == "endless")
+    is_endless(&diagnostic).then(|| describe(source, before, &diagnostic))
 }
 
 /// The work of a launch that is `scale` times as much as `runs` together.
@@ -117,56 +120,4 @@ impl<'a> Bound<'a> {
             .program
             .timeline(self.grid, program, &self.arguments, &mut memory.contents, max_steps)?)
     }
-
-    /// As [`Self::interpret`], under `watch`, and with a fault in the words that the user is to see.
-    pub(crate) fn run(
-        &self,
-        source: &Source,
-        memory: &mut Memory,
-        options: &InterpretOptions,
-        watch: &mut Watch,
-    ) -> Result<Interpretation, JobError> {
-        let tell = &mut |programs_ended| watch.tell(programs_ended);
-        let outcome = self
-            .program
-            .interpret_with(self.grid, &self.arguments, &mut memory.contents, options, tell);
-        outcome.map_err(|diagnostic| {
-            let error = fault(source, memory, &diagnostic);
-            let is_too_long = diagnostic.code == "step-limit" && !is_endless(&diagnostic);
-            if is_too_long {
-                error.with_advice(watch.progress)
-            } else {
-                error
-            }
-        })
-    }
-}
-
-/// The buffer's index and the byte offset of the access that a fault or a warning is about.
-pub(crate) fn stray_access(diagnostic: &Diagnostic) -> Option<(usize, i64)> {
-    let field = |name| {
-        diagnostic
-            .fields
-            .iter()
-            .find(|(other, _)| other == name)
-            .map(|(_, value)| value)
-    };
-    Some((field("buffer")?.parse().ok()?, field("offset")?.parse().ok()?))
-}
-
-/// The interpreter's complaint, with the buffer that it knows by number given its name.
-pub(crate) fn fault(source: &Source, memory: &Memory, diagnostic: &Diagnostic) -> JobError {
-    let kind = match &*diagnostic.code {
-        "step-limit" | "limit-exceeded" => ErrorKind::Limit,
-        "launch-mismatch" => ErrorKind::Launch,
-        _ => ErrorKind::Fault,
-    };
-    let mut message = diagnostic.message.clone();
-    if let Some(buffer) = stray_access(diagnostic).and_then(|(index, _)| memory.buffers().nth(index)) {
-        message += &format!("; the buffer is `{}`", buffer.name);
-    }
-    if is_endless(diagnostic) {
-        message.extend(diagnostic.notes.iter().map(|note| format!("; {note}")));
-    }
-    source.error_at(diagnostic.span, JobError::new(kind, message))
 }

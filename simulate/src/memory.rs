@@ -145,7 +145,7 @@ impl Buffer<'_> {
     }
 
     /// Reads elements as numbers, by index.
-    pub(crate) fn values(self) -> impl Fn(usize) -> f64 {
+    pub fn values(self) -> impl Fn(usize) -> f64 {
         let scalar = stored_as(self.dtype);
         let is_unsigned = self.dtype.is_unsigned();
         move |index| {
@@ -158,7 +158,7 @@ impl Buffer<'_> {
     }
 
     /// An element as people would write it.
-    pub(crate) fn text(&self, index: usize) -> String {
+    pub fn text(&self, index: usize) -> String {
         match self.dtype {
             DType::F64 => format!("{:?}", f64::from_bits(self.bits(index))),
             dtype if dtype.is_float() => format!("{:?}", stored_as(dtype).decode(self.bits(index)) as f32),

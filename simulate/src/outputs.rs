@@ -20,7 +20,7 @@ pub fn source_of<'a>(job: &'a Job, default_target: Option<&str>) -> Result<Optio
 
 /// How the outputs that two runs of `job` gave compare. `wanted_from` ends a sentence, as `Triton's` does.
 pub fn compare_outputs(job: &Job, got: &Outputs, wanted: &Outputs, wanted_from: &str) -> Result<Check, JobError> {
-    compare_in_scope(job, got, wanted, wanted_from, Scope::ChangedByEither)
+    compare_in_scope(job, got, wanted, wanted_from, Scope::Either)
 }
 
 /// Checks a launch whose outputs hold their results already, as they do after an autotuner's trial. `run` is given the
@@ -42,7 +42,7 @@ pub fn compare_after_spoiling(
     spoilt.data = before.into_data();
     spoilt.time = false;
     let got = run(&spoilt)?.data;
-    compare_in_scope(&spoilt, &got, &wanted.into_data(), wanted_from, Scope::ChangedByRun)
+    compare_in_scope(&spoilt, &got, &wanted.into_data(), wanted_from, Scope::Run)
 }
 
 fn compare_in_scope(

@@ -1,7 +1,7 @@
 //! A job's source text and options, as the compiler takes them.
 
 use tilescope_core::{Diagnostic, Language, LineIndex, Options, Program, Severity, Span};
-use tilescope_protocol::{ErrorKind, Job, JobError, Kernel, Python};
+use tilescope_protocol::{ErrorKind, Job, JobError, Kernel, Python, Related};
 
 /// A source in the form that a job carries, in the language that `options` gives.
 pub fn kernel(text: &str, options: &Options) -> Kernel {
@@ -46,6 +46,8 @@ impl<'a> Source<'a> {
         options.matrix_instr_size = settled.matrix_instr_size.unwrap_or(0);
         options.waves_per_eu = settled.waves_per_eu;
         options.kpack = settled.kpack;
+        options.debug = settled.debug;
+        options.no_fp_fusion = settled.no_fp_fusion;
         Ok(Some(Self {
             text,
             options,
@@ -59,6 +61,15 @@ impl<'a> Source<'a> {
 
     pub(crate) fn line(&self, span: Span) -> u32 {
         self.lines.position(span.start).line
+    }
+
+    pub(crate) fn related(&self, span: Span, message: &str) -> Related {
+        let position = self.lines.position(span.start);
+        Related {
+            line: position.line,
+            column: position.column,
+            message: message.to_owned(),
+        }
     }
 
     pub(crate) fn error_at(&self, span: Span, error: JobError) -> JobError {

@@ -3,6 +3,7 @@
 //! It must not know of the browser, so that what the page claims can be tested natively.
 
 pub mod banks;
+pub mod data;
 pub mod facts;
 pub mod follow;
 pub mod forecast;

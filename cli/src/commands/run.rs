@@ -14,7 +14,7 @@ use crate::case::{self, Recording};
 use crate::devices::{Device, DeviceName};
 use crate::failure::{Failure, Outcome};
 use crate::input::{Flags, Input};
-use crate::{files, launch, output, render, triton_cache};
+use crate::{expected, files, launch, output, render, triton_cache};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,6 +23,12 @@ pub(crate) struct Args {
     /// Write every buffer to this safetensors file
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
+    /// Compare the outputs with the tensors of this safetensors, .npz or .npy file, which are named after their buffers
+    #[arg(long, value_name = "FILE")]
+    expect: Vec<PathBuf>,
+    /// Do not look for races between programs, false hints, NaNs and the like
+    #[arg(long)]
+    no_diagnose: bool,
     /// Run this PTX or AMDGCN, an edit of what the kernel compiles to or Triton's own, in its place
     #[arg(long, value_name = "FILE")]
     asm: Option<PathBuf>,
@@ -213,7 +219,10 @@ fn run_and_print(args: &Args) -> Outcome {
     job.time = !args.no_timing;
     job.disassemble = args.disassemble;
     let recording = args.job.recording()?;
-    job.return_data = args.save.is_some() || recording.as_ref().is_some_and(|recording| recording.has_tensors);
+    job.diagnose = !args.no_diagnose;
+    let references = expected::read(&args.expect)?;
+    let has_tensors = recording.as_ref().is_some_and(|recording| recording.has_tensors);
+    job.return_data = args.save.is_some() || has_tensors || !references.is_empty();
     job.edited_asm = args.asm.as_deref().map(files::read_text).transpose()?;
     job.triton_metadata = triton_metadata(args)?;
 
@@ -242,6 +251,7 @@ fn run_and_print(args: &Args) -> Outcome {
             loaded.run(&args.job.device.connect()?, job)
         })?;
     }
+    expected::compare(references, &job, &mut report)?;
     if let Some(path) = &args.save {
         save(path, &job, &mut report)?;
     }
@@ -251,7 +261,7 @@ fn run_and_print(args: &Args) -> Outcome {
     } else {
         output::print_line(render::report(&report, baseline.as_ref()))?;
     }
-    let mut checks = report.check.iter().chain(&report.replay);
+    let mut checks = report.check.iter().chain(&report.replay).chain(&report.expected);
     Failure::unless(checks.all(|check| check.agrees != Some(false)))
 }
 

@@ -100,10 +100,15 @@ fn fault(level: Level, source: Source, error: &JobError) -> String {
         .line
         .and_then(|line| rest_of_line(source.text, line, error.column.unwrap_or(1)))
     {
+        let others = error
+            .related
+            .iter()
+            .filter_map(|it| rest_of_line(source.text, it.line, it.column));
         group = group.element(
             Snippet::source(source.text)
                 .path(source.name)
-                .annotation(AnnotationKind::Primary.span(span)),
+                .annotation(AnnotationKind::Primary.span(span))
+                .annotations(others.map(|span| AnnotationKind::Context.span(span))),
         );
     }
     render(&[group.elements(

@@ -22,6 +22,12 @@ pub(crate) fn report(report: &RunReport, baseline: Option<&Timing>) -> String {
     }
     rows.extend(report.check.as_ref().map(|check| ("check", check.message.clone())));
     rows.extend(report.replay.as_ref().map(|check| ("replay", check.message.clone())));
+    rows.extend(
+        report
+            .expected
+            .as_ref()
+            .map(|check| ("expected", check.message.clone())),
+    );
     if let Some(theirs) = &report.triton {
         let labels = std::iter::once("triton").chain(std::iter::repeat(""));
         rows.extend(labels.zip(tritons_build(theirs, report.timing.as_ref())));

@@ -11,6 +11,7 @@ mod forecast;
 #[cfg(target_os = "linux")]
 mod limits;
 mod locations;
+mod mistakes;
 mod python;
 mod recorded;
 mod repository;

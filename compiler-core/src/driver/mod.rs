@@ -2,6 +2,7 @@
 
 mod export;
 mod forecast;
+mod live_values;
 mod passes;
 mod resource_remarks;
 mod settings;
@@ -93,13 +94,14 @@ fn compile_module(
 ) -> Result<Kernel, Diagnostic> {
     let mut manager = pass_manager(source, options, &module)?;
     let mut function = legalize::inline(module)?;
-    lint::run(
-        source,
-        &function,
-        manager.cx.settings.target,
-        &mut compilation.diagnostics,
-    );
     let settings = manager.cx.settings;
+    let request = lint::Request {
+        source,
+        options,
+        config: triton::config(&settings),
+        as_written: settings.as_written,
+    };
+    compilation.diagnostics.extend(lint::run(&function, &request));
     compilation.triton = triton::build(&mut function, options, &settings);
     let build = compilation.triton.as_ref();
     let faults = triton::faults(&function, build, options, &settings)?;

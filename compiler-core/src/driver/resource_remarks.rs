@@ -1,13 +1,20 @@
 //! Says where shared memory and registers went, and what would fit.
 
-use super::settings::MOST_THREADS;
+use super::{
+    live_values::{self, registers_of},
+    settings::MOST_THREADS,
+};
 use crate::{
     Change, Diagnostic, Kernel, RemarkKind, SharedBuffer,
-    ir::{Function, OpKind, Type},
+    ir::{Function, OpKind},
     passes::Context,
     prose,
     triton::remarks::{itemise, span_of_largest},
 };
+
+/// Registers are allotted in groups of this many.
+const NEAR_THE_LIMIT: u32 = 8;
+const MOST_NAMED_VALUES: usize = 4;
 
 pub(super) fn does_not_fit(cx: &Context, needed: u32, buffers: &[SharedBuffer]) -> Diagnostic {
     let target = cx.settings.target;
@@ -68,7 +75,33 @@ pub(super) fn describe(
     }
     remarks.extend(overflow.map(|(needed, buffers)| cut_down(function, cx, kernel, needed, &buffers)));
     remarks.extend((kernel.resources.spill_bytes > 0).then(|| spill(function, cx, kernel)));
+    remarks.extend(pressure(function, cx, kernel));
     remarks
+}
+
+/// Names the values that fill a thread's registers, if they are full.
+fn pressure(function: &Function, cx: &Context, kernel: &Kernel) -> Option<Diagnostic> {
+    let limit = cx.settings.register_limit();
+    let trades_registers = function.ops.values().any(|op| op.partitions().next().is_some());
+    if kernel.resources.registers + NEAR_THE_LIMIT < limit || trades_registers {
+        return None;
+    }
+    let peak = live_values::peak(function)?;
+    let total: u32 = peak.values.iter().map(|live| live.registers).sum();
+    if total < limit / 2 {
+        return None;
+    }
+    let message = format!(
+        "in Tilescope's build registers are at their limit of {limit}, and each thread holds most here: {}, in {total} registers",
+        prose::count(peak.values.len() as u64, "tile")
+    );
+    let mut remark = Diagnostic::remark("register-pressure", RemarkKind::Analysis, peak.span, message);
+    for live in peak.values.iter().take(MOST_NAMED_VALUES) {
+        let ty = function.ty(live.value);
+        let tile = format!("{} {} tile", prose::size(&ty.shape), ty.elem.scalar());
+        remark = remark.label(live.span, format!("{} registers for this {tile}", live.registers));
+    }
+    Some(remark.field("registers", total))
 }
 
 fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buffers: &[SharedBuffer]) -> Diagnostic {
@@ -135,11 +168,6 @@ fn spill(function: &Function, cx: &Context, kernel: &Kernel) -> Diagnostic {
     let fitting = kernel.target.register_limit(kernel.num_warps);
     let limit = fitting.min(cx.settings.register_limit());
     let bytes = kernel.resources.spill_bytes;
-    let registers = |ty: &Type| {
-        ty.layout().map_or(0, |layout| {
-            (layout.register_count() as u32 * ty.elem.storage().bytes()).div_ceil(4)
-        })
-    };
     let is_data = |kind: &OpKind| {
         matches!(
             kind,
@@ -154,8 +182,8 @@ fn spill(function: &Function, cx: &Context, kernel: &Kernel) -> Diagnostic {
         .filter(|op| is_data(&op.kind));
     let largest = data
         .map(|op| (op.span, function.ty(op.results[0])))
-        .max_by_key(|(_, ty)| registers(ty))
-        .filter(|(_, ty)| registers(ty) >= limit / 4);
+        .max_by_key(|(_, ty)| registers_of(ty))
+        .filter(|(_, ty)| registers_of(ty) >= limit / 4);
     let mut message = match kernel.resources.estimated {
         true => format!(
             "by estimate, each thread of Tilescope's build will spill {bytes} B to local memory, past its limit of {limit} registers"
@@ -174,10 +202,10 @@ fn spill(function: &Function, cx: &Context, kernel: &Kernel) -> Diagnostic {
     message += &format!(
         ": this {} value alone needs {} registers per thread",
         prose::size(&ty.shape),
-        registers(ty)
+        registers_of(ty)
     );
     let warning = Diagnostic::warning("register-spill", RemarkKind::Missed, span, message).field("bytes", bytes);
-    let all = registers(ty) * kernel.threads;
+    let all = registers_of(ty) * kernel.threads;
     let file = kernel.target.registers_per_core();
     // Twice the warps halve what each thread holds, which helps only if its limit falls by much less.
     let can_spread =

@@ -1,14 +1,22 @@
 //! The worker that hosts the interpreter and the emulator, and all else that the first load can do without.
 
+use std::cell::RefCell;
+
 use tilescope_core::{Card, LineIndex};
-use tilescope_frontend::messages::{CompileRequest, ForecastAnswer, RUN_TIME_LIMIT, RunRequest, read_launch};
+use tilescope_frontend::messages::{
+    CompileRequest, Experiment, ForecastAnswer, RUN_TIME_LIMIT, RunRequest, read_launch,
+};
 use tilescope_frontend::worker::{now_ms, serve, tell_progress};
 use tilescope_project::FolderListing;
 use tilescope_protocol::link::Link;
-use tilescope_protocol::{Configuration, Device, ErrorKind, Job, JobError, Proposal, RunReport, Sweep};
-use tilescope_simulate::{
-    Forecaster, Simulator, is_autotuned, plan_forecast, plan_sweep, propose, run_watched, timeline,
+use tilescope_protocol::{
+    Check, Configuration, Device, ErrorKind, Job, JobError, Progress, Proposal, RunReport, Sweep, Tensor,
 };
+use tilescope_simulate::{
+    Focus, Forecaster, Inspection, Simulator, compare_with_expected, is_autotuned, plan_forecast, plan_sweep, propose,
+    read_tensors, run_watched, source_of, timeline,
+};
+use tilescope_views::data::{Data, Selection};
 use tilescope_views::forecast::{self, Row};
 use tilescope_views::timeline::Table;
 
@@ -16,9 +24,17 @@ const MS_BETWEEN_PROGRESS: f64 = 500.0;
 /// When a run has taken this long, its progress comes with advice on shortening it.
 const MS_BEFORE_ADVICE: f64 = 2000.0;
 
+thread_local! {
+    /// The last run that was looked into, so that choosing another element does not repeat it.
+    static INSPECTED: RefCell<Option<(Job, Option<Focus>, Inspection)>> = const { RefCell::new(None) };
+}
+
 #[derive(serde::Serialize)]
 #[serde(untagged)]
 enum Answer {
+    Tensors(Result<Vec<Tensor>, JobError>),
+    Compared(Result<Check, JobError>),
+    Inspected(Result<Data, JobError>),
     Proposed(Result<Proposal, JobError>),
     Planned(Result<Vec<Configuration>, JobError>),
     Recorded(Result<Table, JobError>),
@@ -32,6 +48,13 @@ enum Answer {
 
 fn main() {
     serve(|request| match request {
+        RunRequest::ReadTensors(file) => {
+            Answer::Tensors(read_tensors(&file.0).map_err(|problem| JobError::new(ErrorKind::Launch, problem)))
+        }
+        RunRequest::Compare(experiment, outputs) => {
+            Answer::Compared(compare_with_expected(&experiment.job, &outputs, &experiment.references))
+        }
+        RunRequest::Inspect(experiment, selection) => Answer::Inspected(inspect(&experiment, &selection)),
         RunRequest::Propose(request) => Answer::Proposed(launch_for(&request)),
         RunRequest::Timeline(request, launch) => Answer::Recorded(record(&request, launch.as_deref())),
         RunRequest::PlanSweep(asked) => Answer::Planned(plan_sweep(&asked.0, &asked.1)),
@@ -119,9 +142,35 @@ fn run(job: &Job) -> Result<RunReport, JobError> {
     } else {
         Simulator::Interpreter
     };
+    run_watched(job, simulator, &mut watcher())
+}
+
+fn inspect(experiment: &Experiment, selection: &Selection) -> Result<Data, JobError> {
+    let job = &experiment.job;
+    let kept = INSPECTED
+        .take()
+        .filter(|(ran, focus, _)| ran == job && *focus == selection.focus);
+    let inspection = match kept {
+        Some((_, _, inspection)) => inspection,
+        None => Inspection::new(job, selection.focus, &mut watcher())?,
+    };
+    let source = source_of(job, None)?.map_or("", |(text, _)| text);
+    let data = Data::new(
+        source,
+        &inspection,
+        &experiment.input_shapes,
+        &experiment.references,
+        selection,
+    );
+    INSPECTED.set(Some((job.clone(), selection.focus, inspection)));
+    data
+}
+
+/// Keeps to the time limit, and tells the page of progress.
+fn watcher() -> impl FnMut(Progress) -> Result<(), JobError> {
     let start = now_ms();
     let mut last_told = 0.0;
-    run_watched(job, simulator, &mut |progress| {
+    move |progress| {
         let elapsed = now_ms() - start;
         if elapsed > RUN_TIME_LIMIT.as_millis() as f64 {
             return Err(JobError::time_limit(RUN_TIME_LIMIT, Some(progress)));
@@ -136,5 +185,5 @@ fn run(job: &Job) -> Result<RunReport, JobError> {
             tell_progress(&format!("{progress}.{advice}"));
         }
         Ok(())
-    })
+    }
 }

@@ -94,7 +94,7 @@ fn page() -> impl IntoView {
         compiler: Compiler::start(document),
         selection: RwSignal::new(None),
         runners,
-        runs: Runs::new(runners),
+        runs: Runs::new(runners, document),
         triton: TritonSide::new(),
     };
     address::connect(app);

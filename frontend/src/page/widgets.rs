@@ -3,7 +3,8 @@
 use leptos::ev::{KeyboardEvent, PointerEvent};
 use leptos::html;
 use leptos::prelude::*;
-use wasm_bindgen::JsCast;
+use wasm_bindgen::{Clamped, JsCast};
+use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
 
 use crate::browser;
 
@@ -167,6 +168,16 @@ pub(crate) fn pointer_fraction(event: &web_sys::MouseEvent, element: &web_sys::E
         (f64::from(event.client_x()) - area.left()) / area.width(),
         (f64::from(event.client_y()) - area.top()) / area.height(),
     )
+}
+
+/// Fills a canvas with pixels of four bytes each.
+pub(crate) fn paint_canvas(canvas: &HtmlCanvasElement, pixels: &[u8]) -> Option<()> {
+    let image = ImageData::new_with_u8_clamped_array(Clamped(pixels), canvas.width()).ok()?;
+    canvas_context(canvas)?.put_image_data(&image, 0.0, 0.0).ok()
+}
+
+pub(crate) fn canvas_context(canvas: &HtmlCanvasElement) -> Option<CanvasRenderingContext2d> {
+    Some(canvas.get_context("2d").ok()??.unchecked_into())
 }
 
 /// Whether a click is the second of a double click, which must not act on what the first put under the pointer.

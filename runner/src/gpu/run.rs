@@ -18,7 +18,7 @@ pub(crate) fn run(gpu: &mut dyn Gpu, job: &Job, results_in: impl FnOnce()) -> Re
     let buffers = DeviceBuffers::upload(gpu, &before, compiled.arguments())?;
     let args = buffers.kernel_args(gpu, compiled.arguments())?;
     gpu.launch(job.launch.grid, &args)?;
-    gpu.synchronize()?;
+    gpu.synchronize().map_err(|fault| compiled.with_cause(fault, &before))?;
     results_in();
     let after = buffers.download(gpu, &before)?;
 

@@ -99,7 +99,7 @@ impl<'a> Compiled<'a> {
         outcome.map_err(|fault| match endless {
             Some(error) => error,
             None if steps >= launch.step_budget => self.locate(&fault).with_advice(watch.progress),
-            None => self.locate(&fault),
+            None => self.with_cause(self.locate(&fault), before),
         })
     }
 

@@ -15,7 +15,7 @@ use crate::signs::check_signs;
 use crate::source::Source;
 use crate::triton::{Header, TritonCode, has_extra_parameters, is_amdgcn};
 use crate::watch::Watch;
-use crate::{Argument, Memory, check, summary};
+use crate::{Argument, Memory, check, diagnose, summary};
 
 /// A job whose kernel has compiled and whose launch fits it.
 pub struct Compiled<'a> {
@@ -199,6 +199,18 @@ impl<'a> Compiled<'a> {
         Memory::new(&self.job.launch, &self.job.data)
     }
 
+    /// A fault of the launch, with what the interpreter can tell of its cause.
+    pub fn with_cause(&self, fault: JobError, before: &Memory) -> JobError {
+        match self
+            .origin
+            .as_ref()
+            .filter(|_| self.job.diagnose && self.job.edited_asm.is_none())
+        {
+            Some(origin) => diagnose::with_cause(fault, &origin.source, &self.job.launch, before),
+            None => fault,
+        }
+    }
+
     /// The report of one launch on `device`, checked against the interpreter if the job asks for that.
     pub fn report(&self, device: Device, before: &Memory, after: Memory) -> RunReport {
         self.report_watched(device, before, after, &mut Watch::new(&self.job.launch, None))
@@ -206,16 +218,25 @@ impl<'a> Compiled<'a> {
 
     fn report_watched(&self, device: Device, before: &Memory, after: Memory, watch: &mut Watch) -> RunReport {
         let source = self.origin.as_ref().map(|origin| &origin.source);
-        let checked = self
-            .job
-            .check
-            .then(|| check::check(source, &self.job.launch, &device, before, &after, watch));
+        let job = self.job;
+        let diagnoses = job.diagnose && !device.is_gpu() && job.edited_asm.is_none();
+        let findings = (job.check || diagnoses).then(|| check::check(source, job, &device, before, &after, watch));
         let mut report = summary::report(self.job, device, before, after);
         report.target = self.origin.as_ref().and_then(|origin| Some(origin.target?.to_string()));
         report.warnings.clone_from(&self.warnings);
-        if let Some((check, work)) = checked {
-            check::record(check, &mut report);
-            report.work = work;
+        let Some(findings) = findings else { return report };
+        // The emulator has said so itself.
+        let is_new = |mistake: &JobError| mistake.code.as_deref() != Some("out-of-bounds");
+        report
+            .warnings
+            .extend(findings.mistakes.into_iter().filter(|it| job.diagnose && is_new(it)));
+        if job.check {
+            check::record(findings.check, &mut report);
+            report.work = findings.work;
+        } else if findings.work.is_none() && source.is_some() {
+            report
+                .notes
+                .push(format!("no mistakes were looked for, and {}", findings.check.message));
         }
         report
     }

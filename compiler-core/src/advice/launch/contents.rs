@@ -1,11 +1,13 @@
 //! What each buffer holds before the launch, going by what the kernel does with it.
 
-use super::{
-    bounds::Bounds,
-    expr::{Atom, Expr, Term},
-    trace::{Effect, Trace},
+use crate::{
+    Contents, Parameter, Scalar,
+    indices::{
+        bounds::Bounds,
+        expr::{Atom, Expr, Term},
+        trace::{Effect, Trace},
+    },
 };
-use crate::{Contents, Parameter, Scalar};
 
 /// The length of each sequence, where lengths are read from memory. It fills no block of 32 or more.
 const SEQUENCE: i64 = 48;

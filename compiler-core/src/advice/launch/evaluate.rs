@@ -1,10 +1,12 @@
 //! The values that an expression takes in one program, by interval arithmetic.
 
-use super::{
-    bounds::Footprint,
-    expr::{Atom, Expr, Operation},
+use crate::{
+    Contents,
+    indices::{
+        bounds::Footprint,
+        expr::{Atom, Expr, Operation},
+    },
 };
-use crate::Contents;
 
 /// No buffer is this long, so an interval that reaches it rests on something unknown.
 pub(super) const UNBOUNDED: i64 = 1 << 40;

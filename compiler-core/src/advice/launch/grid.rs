@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use super::{
     Kernel,
-    bounds::Footprint,
     evaluate::{Extent, Point, least},
+};
+use crate::indices::{
+    bounds::Footprint,
     expr::{Atom, Expr, Operation},
 };
 

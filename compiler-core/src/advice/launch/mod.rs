@@ -1,34 +1,29 @@
 //! Works out a launch for a kernel that came without one.
 //!
-//! What a Python file's own launch says is taken from there. The rest is inferred, and nothing is run: `trace` writes
-//! each address as a polynomial, `bounds` finds where each index ends, and then `contents`, `sizes`, `grid` and `tensors`
+//! What a Python file's own launch says is taken from there. The rest is inferred, and nothing is run: `indices` writes
+//! each address as a polynomial and finds where each index ends, and then `contents`, `sizes`, `grid` and `tensors`
 //! choose in turn. A buffer ends where its indices do, and not where its accesses reach, so a missing mask faults.
 
-mod bounds;
 mod contents;
 mod evaluate;
 mod explain;
-mod expr;
 mod grid;
 mod plan;
 mod roles;
 mod sizes;
-mod symbol;
 mod tensors;
 mod tma;
-mod trace;
 
 use std::collections::BTreeMap;
 
-use self::{
-    bounds::{Bound, Bounds, Footprint},
-    evaluate::Point,
-    expr::{Atom, Expr, Term},
-    plan::Plan,
-    trace::Trace,
-};
+use self::{evaluate::Point, plan::Plan};
 use crate::{
     Contents, Diagnostic, Language, Options, Parameter, ProposedArgument, ProposedLaunch,
+    indices::{
+        bounds::{Bound, Bounds, Footprint},
+        expr::{Atom, Expr, Term},
+        trace::{self, Trace},
+    },
     ir::Function,
     legalize, program,
     python::{self, HostArgument, HostLaunch},

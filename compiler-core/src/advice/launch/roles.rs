@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    Kernel,
-    expr::{Atom, Expr, Term},
-};
+use super::Kernel;
+use crate::indices::expr::{Atom, Expr, Term};
 
 pub(super) struct Roles {
     /// Those that limit or divide an index.

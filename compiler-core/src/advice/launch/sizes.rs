@@ -7,12 +7,16 @@ use std::collections::BTreeSet;
 
 use super::{
     Kernel,
-    bounds::{Bound, Evidence},
     evaluate::{Extent, Point, solve, value_with},
-    expr::{Atom, Expr, Operation, Term},
     roles::Roles,
 };
-use crate::Scalar;
+use crate::{
+    Scalar,
+    indices::{
+        bounds::{Bound, Evidence},
+        expr::{Atom, Expr, Operation, Term},
+    },
+};
 
 /// For a parameter that counts something of which nothing more is known, such as heads.
 const SMALL_COUNT: i64 = 3;

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Kernel,
-    bounds::Footprint,
     evaluate::{Point, UNBOUNDED, solve},
+};
+use crate::indices::{
+    bounds::Footprint,
     expr::{Atom, Expr, Operation, Term},
     trace::Effect,
 };

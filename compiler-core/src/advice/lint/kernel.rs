@@ -1,47 +1,114 @@
 //! What every rule looks at: the kernel, and the analyses that the rules share.
 
-use super::{flow::Flow, ranges::Ranges};
+use std::cell::OnceCell;
+
+use cranelift_entity::SecondaryMap;
+
+use super::ranges::Ranges;
 use crate::{
-    Language, Span, Target,
+    Language, Options, Span, Target,
+    analysis::{Roots, Uses},
     diagnostic::remedy::ValueType,
-    ir::{Def, Function, Op, OpKind, Scalar, Value},
+    indices::trace::{self, Trace},
+    ir::{BlockId, Def, Function, Op, OpId, OpKind, Scalar, Value},
+    python::{self, HostArgument, HostLaunch},
+    triton,
 };
 
+/// What a kernel was read from, and how it is to be built.
+pub(crate) struct Request<'a> {
+    pub source: &'a str,
+    pub options: &'a Options,
+    pub config: triton::Config,
+    pub as_written: bool,
+}
+
+/// An op with regions, and the one of them that holds another op.
+pub(super) type Enclosure = (OpId, BlockId);
+
 pub(super) struct Kernel<'a> {
-    source: &'a str,
+    pub request: &'a Request<'a>,
     pub function: &'a Function,
     pub target: Target,
     /// In order, with those in regions.
     pub ops: Vec<&'a Op>,
-    pub flow: Flow<'a>,
+    pub ids: Vec<OpId>,
+    pub uses: Uses<'a>,
     pub ranges: Ranges,
+    // Few kernels need these.
+    roots: OnceCell<Roots>,
+    trace: OnceCell<Trace>,
+    parents: OnceCell<SecondaryMap<OpId, Option<Enclosure>>>,
+    host: OnceCell<Option<HostLaunch>>,
 }
 
 impl<'a> Kernel<'a> {
-    pub(super) fn new(source: &'a str, function: &'a Function, target: Target) -> Self {
-        let ops: Vec<&Op> = function
-            .walk(function.entry())
-            .into_iter()
-            .map(|op| &function[op])
-            .collect();
+    pub(super) fn new(function: &'a Function, request: &'a Request<'a>) -> Self {
+        let ids = function.walk(function.entry());
+        let ops: Vec<&Op> = ids.iter().map(|&op| &function[op]).collect();
         Self {
-            source,
+            request,
             function,
-            target,
-            flow: Flow::of(function, &ops),
+            target: request.config.target,
+            uses: Uses::of(function, &ops),
             ranges: Ranges::of(function, &ops),
             ops,
+            ids,
+            roots: OnceCell::new(),
+            trace: OnceCell::new(),
+            parents: OnceCell::new(),
+            host: OnceCell::new(),
         }
     }
 
     /// For a message that must name an operator as the user wrote it.
     pub(super) fn language(&self) -> Language {
-        // An op of IR starts with the name of its result, and no Python expression starts with a `%`.
-        let first = self.ops.iter().find(|op| !op.results.is_empty());
-        match first.and_then(|op| self.source.get(op.span.start as usize..)) {
-            Some(text) if !text.starts_with('%') => Language::Python,
-            _ => Language::Ir,
-        }
+        self.request.options.language
+    }
+
+    /// The position of the one parameter through which `op` reaches global memory, if that is known.
+    pub(super) fn root_of(&self, op: &Op) -> Option<usize> {
+        self.root(op.global_address()?)
+    }
+
+    pub(super) fn root(&self, address: Value) -> Option<usize> {
+        let roots = self.roots.get_or_init(|| Roots::of(self.function, &self.uses));
+        roots.only(address)
+    }
+
+    pub(super) fn parameter(&self, position: usize) -> Value {
+        self.function[self.function.entry()].args[position]
+    }
+
+    pub(super) fn trace(&self) -> &Trace {
+        self.trace.get_or_init(|| trace::trace(self.function))
+    }
+
+    /// What `op` is within, outermost first.
+    pub(super) fn enclosures(&self, op: OpId) -> Vec<Enclosure> {
+        let parents = self.parents.get_or_init(|| {
+            let mut parents = SecondaryMap::new();
+            for &outer in &self.ids {
+                for &region in &self.function[outer].regions {
+                    for &inner in &self.function[region].ops {
+                        parents[inner] = Some((outer, region));
+                    }
+                }
+            }
+            parents
+        });
+        let mut enclosures = Vec::from_iter(std::iter::successors(parents[op], |&(outer, _)| parents[outer]));
+        enclosures.reverse();
+        enclosures
+    }
+
+    /// What the file's own launch passes for a parameter, with the line of that launch.
+    pub(super) fn passed(&self, position: usize) -> Option<(&HostArgument, u32)> {
+        let Request { source, options, .. } = self.request;
+        let find = || (options.language == Language::Python).then(|| python::host_launch(source, options))?;
+        let host = self.host.get_or_init(find).as_ref()?;
+        let (name, _) = self.function.values[self.parameter(position)].name.as_ref()?;
+        Some((host.arguments.get(&**name)?, host.line))
     }
 
     /// The type of `value`, for a remedy.

@@ -13,6 +13,8 @@ pub(super) struct Range {
     pub follows_program: bool,
     /// Whether it grows with an argument or with data.
     pub follows_input: bool,
+    /// Whether it grows with an index that was loaded, such as a page number.
+    pub follows_load: bool,
 }
 
 impl Default for Range {
@@ -21,6 +23,7 @@ impl Default for Range {
             most: f64::INFINITY,
             follows_program: false,
             follows_input: true,
+            follows_load: false,
         }
     }
 }
@@ -31,6 +34,7 @@ impl Range {
             most,
             follows_program: false,
             follows_input: false,
+            follows_load: false,
         }
     }
 
@@ -40,6 +44,7 @@ impl Range {
             most,
             follows_program,
             follows_input: self.follows_input || other.follows_input,
+            follows_load: self.follows_load || other.follows_load,
         }
     }
 }
@@ -77,6 +82,11 @@ impl Ranges {
         ranges
     }
 
+    /// Whether a value is sure to be less than `limit`, with no mask to keep it so.
+    pub(super) fn is_below(&self, value: Value, limit: f64) -> bool {
+        self.0[value].most < limit
+    }
+
     pub(super) fn get(&self, value: Value) -> Range {
         self.0[value]
     }
@@ -95,6 +105,10 @@ impl Ranges {
                     ..Range::fixed(most.into())
                 }
             }
+            OpKind::Load(_) => Range {
+                follows_load: true,
+                ..Range::default()
+            },
             _ if rearranges(op) => operand(0),
             OpKind::Elementwise(Elementwise::Select) => {
                 operand(1).with(operand(2), operand(1).most.max(operand(2).most))

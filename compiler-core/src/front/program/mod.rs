@@ -11,7 +11,8 @@ use std::ops::ControlFlow;
 
 use crate::{
     Argument, Diagnostic, InterpretOptions, Interpretation, Language, Listing, Options, Parameter, Scalar, Timeline,
-    interpret,
+    analysis::Reach,
+    interpret::{self, Examination, Probe},
     ir::{Elem, Function, Module, OpKind, Tiled, TmaOp, Value},
     legalize, syntax,
 };
@@ -22,6 +23,8 @@ pub struct Program {
     module: Module,
     parameters: Vec<Parameter>,
     precision_bits: u32,
+    /// For each parameter.
+    reach: Vec<Reach>,
 }
 
 impl Program {
@@ -32,13 +35,18 @@ impl Program {
             errors
         })?;
         // Inlining refuses recursion, and calls that multiply beyond the limits.
-        let inlined = legalize::inline(module.clone()).map_err(|error| vec![error])?;
+        let mut inlined = legalize::inline(module.clone()).map_err(|error| vec![error])?;
         legalize::bind_parameters(&mut module.functions[0])
             .and_then(|()| module.functions.iter_mut().try_for_each(legalize::expand_ordered))
             .map_err(|error| vec![*error])?;
+        let precision_bits = precision::fewest_bits(&inlined);
+        legalize::bind_parameters(&mut inlined)
+            .and_then(|()| legalize::expand_ordered(&mut inlined))
+            .map_err(|error| vec![*error])?;
         Ok(Self {
             parameters: parameters(&module.functions[0]),
-            precision_bits: precision::fewest_bits(&inlined),
+            precision_bits,
+            reach: Reach::of_parameters(&inlined),
             module,
         })
     }
@@ -63,6 +71,12 @@ impl Program {
                     | OpKind::Tma(TmaOp::Store { reduce: Some(_), .. })
             )
         })
+    }
+
+    /// Whether the kernel has assertions. Python's are left out without [`Options::debug`], unless the file sets that.
+    pub fn has_assertions(&self) -> bool {
+        let mut ops = self.module.functions.iter().flat_map(|function| function.ops.values());
+        ops.any(|op| matches!(op.kind, OpKind::Assert(_)))
     }
 
     /// The fewest significant bits to which the kernel rounds on the way to its outputs: 53 if it computes only in f64
@@ -107,6 +121,29 @@ impl Program {
             watch,
         };
         interpret::run(launch, options).map_err(|error| *error)
+    }
+
+    /// As [`Self::interpret_with`], and looks for the author's mistakes on the way: `program-race`, `false-hint`,
+    /// `descriptor-alignment`, `undefined-value` and `non-finite-output`. The only error is `launch-mismatch`; any other
+    /// fault comes with what was found before it.
+    pub fn examine(
+        &self,
+        grid: [u32; 3],
+        arguments: &[Argument],
+        buffers: &mut [Vec<u8>],
+        options: &InterpretOptions,
+        probe: &Probe,
+        watch: &mut dyn FnMut(u64) -> ControlFlow<()>,
+    ) -> Result<Examination, Diagnostic> {
+        let launch = interpret::Launch {
+            module: &self.module,
+            grid,
+            arguments: &self.fit(arguments)?,
+            buffers,
+            max_steps: options.max_steps,
+            watch,
+        };
+        Ok(interpret::examine(launch, options, probe, &self.reach))
     }
 
     /// Runs one program of the grid for at most `max_steps`, and tells what each of its partitions did with the buffers

@@ -122,6 +122,7 @@ impl<'a> Evaluator<'a> {
         let evidence = self.evidence(&survey, definition, given.config);
         let form = self.form(&evidence, given);
         self.num_warps = self.num_warps.or(form.num_warps);
+        self.debug |= self.asks_for_debug(&evidence);
         self.remark_on_guesses(&form);
         self.gluon = evidence.is_gluon.then(Gluon::default);
         let mut kernel = Function {

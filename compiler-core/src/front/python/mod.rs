@@ -36,6 +36,7 @@ use self::{
 pub(crate) use self::{
     fixes::fix,
     fixes::text::Text,
+    specialize::autotune::{Autotuning, autotuning},
     specialize::host::{HostArgument, HostLaunch, host_launch},
 };
 pub use self::{
@@ -104,6 +105,8 @@ struct Evaluator<'a> {
     target: Target,
     /// As the options have it, or else the file. In a worker of `warp_specialize`, that worker's.
     num_warps: Option<u32>,
+    /// Whether assertions are compiled.
+    debug: bool,
     gluon: Option<gluon::Gluon<'a>>,
     frame: Frame<'a>,
     /// Where ops go.
@@ -144,6 +147,7 @@ impl<'a> Evaluator<'a> {
             sources,
             target,
             num_warps: options.num_warps,
+            debug: options.debug,
             gluon: None,
             frame,
             function,

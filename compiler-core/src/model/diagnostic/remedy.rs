@@ -26,6 +26,26 @@ pub(crate) enum Remedy {
     AddAsInteger(IntegerSum),
     WidenOffsets(Widening),
     ComputeInF32(Demotion),
+    SelectLanes(LaneSelection),
+    /// Gives a masked load, whose result is a `ty`, an `other` of zero.
+    FillWithZeros {
+        load: Span,
+        ty: ValueType,
+    },
+    /// Makes an f32 of the value from which a loop's sum starts.
+    SumInF32 {
+        start: Span,
+    },
+    /// Puts a barrier before the statement that holds an op.
+    Barrier {
+        before: Span,
+    },
+    /// Replaces the diagnostic's store, which writes back `sum`, by an atomic addition of its operand `addend`.
+    AddAtomically {
+        sum: Span,
+        addend: usize,
+    },
+    ProtectFromAutotuner(Protection),
 }
 
 impl Remedy {
@@ -45,6 +65,12 @@ impl Remedy {
             Self::WidenOffsets(_) => "Widen to i64 before multiplying".into(),
             Self::ComputeInF32(demotion) if demotion.parameters.is_empty() => "Compute in f32".into(),
             Self::ComputeInF32(_) => "Take f32 arguments, and compute in f32".into(),
+            Self::SelectLanes(selection) => format!("Put {} in the masked lanes", selection.fill),
+            Self::FillWithZeros { .. } => "Fill the masked lanes with 0".into(),
+            Self::SumInF32 { .. } => "Sum in f32".into(),
+            Self::Barrier { .. } => "Add a barrier".into(),
+            Self::AddAtomically { .. } => "Add atomically".into(),
+            Self::ProtectFromAutotuner(it) => format!("List `{}` in `{}`", it.parameter, it.keyword),
         }
     }
 }
@@ -70,6 +96,26 @@ pub(crate) struct ValueType {
     /// Empty for a number.
     pub shape: Vec<u32>,
     pub element: Scalar,
+}
+
+/// An operand whose lanes are to be `fill` where the mask of `load` is false.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct LaneSelection {
+    pub load: Span,
+    pub user: Span,
+    pub operand: usize,
+    /// Where the operand is made, if nothing else uses it.
+    pub only_here: Option<Span>,
+    pub fill: f64,
+    pub ty: ValueType,
+}
+
+/// A parameter that is to be listed under a keyword of `triton.autotune`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Protection {
+    pub decorator: Span,
+    pub keyword: &'static str,
+    pub parameter: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

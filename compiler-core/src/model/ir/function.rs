@@ -80,6 +80,8 @@ pub(crate) struct Hints {
     pub divisibility: Shape,
     pub contiguity: Shape,
     pub constancy: Shape,
+    /// Where the source promises them. Absent for a parameter's, and for those that the compiler adds.
+    pub stated_at: Option<Span>,
 }
 
 #[derive(Clone, Debug)]

@@ -37,6 +37,8 @@ pub(crate) const MAX_SOURCE_BYTES: usize = 8 << 20;
 /// The most elements in one tensor, as in Triton.
 pub(crate) const MAX_ELEMENTS: u32 = 1 << 20;
 pub(crate) const MAX_RANK: usize = 24;
+/// What must divide, in bytes, the base and the strides of a tensor that TMA reads, and each block's start in its row.
+pub(crate) const TMA_ALIGNMENT: i64 = 16;
 /// The most tiles in one buffer of shared memory.
 pub(crate) const MAX_SLOTS: u32 = 64;
 /// How deep regions, calls and attributes may nest. Walks over them recurse, and a browser's stack is small.

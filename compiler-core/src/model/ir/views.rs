@@ -1,6 +1,6 @@
 //! Typed views of ops, which name their operands. They are for verified IR, in which each op has the operands it should.
 
-use super::{BlockId, Op, OpKind, SharedOp, Value};
+use super::{BlockId, Op, OpKind, SharedOp, Tiled, Value};
 
 /// A load, a copy, a store or an atomic through a tensor of pointers, or through one pointer.
 #[derive(Clone, Copy)]
@@ -76,6 +76,14 @@ pub(crate) struct LocalStoreOp {
     pub tile: Value,
 }
 
+/// A `tt.make_tensor_descriptor`. Each list starts from the outermost dimension.
+#[derive(Clone, Copy)]
+pub(crate) struct MakeDescriptorOp<'a> {
+    pub base: Value,
+    /// In elements.
+    pub strides: &'a [Value],
+}
+
 impl Op {
     pub(crate) fn as_memory(&self) -> Option<MemoryOp> {
         let operand = |at: usize| self.operands.get(at).copied();
@@ -118,6 +126,28 @@ impl Op {
         let is_by_handle = matches!(self.kind, OpKind::Tiled(_)) && !self.kind.is_pure();
         let reaches = is_by_handle || self.as_memory().is_some() || self.as_tma_copy().is_some();
         reaches.then(|| self.operands[0])
+    }
+
+    /// Of an access through a descriptor: where along the contiguous dimension its block starts.
+    pub(crate) fn innermost_coordinate(&self) -> Option<Value> {
+        use Tiled::*;
+        match self.kind {
+            OpKind::Tiled(DescriptorLoad(_) | DescriptorStore | DescriptorReduce(_) | DescriptorGather) => {
+                self.operands.last().copied()
+            }
+            OpKind::Tiled(DescriptorScatter) => Some(self.operands[2]),
+            _ => self.as_tma_copy()?.coordinates.last().copied(),
+        }
+    }
+
+    /// What the op writes to global memory from registers, or combines with what is there.
+    pub(crate) fn written_value(&self) -> Option<Value> {
+        use Tiled::*;
+        match self.kind {
+            OpKind::Tiled(BlockStore { .. } | DescriptorStore | DescriptorReduce(_)) => Some(self.operands[1]),
+            OpKind::Tiled(DescriptorScatter) => self.operands.last().copied(),
+            _ => self.as_memory()?.value,
+        }
     }
 
     pub(crate) fn as_dot(&self) -> Option<DotOp> {
@@ -185,6 +215,14 @@ impl Op {
     pub(crate) fn gather(&self) -> GatherOp {
         let [source, indices] = self.exactly();
         GatherOp { source, indices }
+    }
+
+    pub(crate) fn make_descriptor(&self) -> MakeDescriptorOp<'_> {
+        let (&base, lists) = self.operands.split_first().expect("a descriptor has a base");
+        MakeDescriptorOp {
+            base,
+            strides: &lists[lists.len() / 2..],
+        }
     }
 
     pub(crate) fn local_store(&self) -> LocalStoreOp {

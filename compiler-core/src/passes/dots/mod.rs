@@ -191,7 +191,7 @@ impl Planner<'_, '_> {
             }
             _ => self.plain_dot(id, request),
         };
-        remarks::report(self.cx, &op, &request, &route, &parts[parts.len() - 1]);
+        remarks::report(self.cx, self.function, &op, &request, &route, &parts[parts.len() - 1]);
         result
     }
 
@@ -250,6 +250,7 @@ impl Planner<'_, '_> {
         self.function.ops[id].plan = Some(plan.clone());
         remarks::report(
             self.cx,
+            self.function,
             &op,
             &request,
             &remarks::Route::Direct,

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Candidate, Change, Diagnostic, DotReport, RemarkKind, Scalar, Span, Target, Vendor,
     diagnostic::remedy::Remedy,
-    ir::{Dot, Op, OpKind, Precision},
+    ir::{Cast, Dot, Elementwise, Function, Op, OpKind, Precision, Value},
     passes::Context,
     prose,
     target::{Feature, Input, Unit},
@@ -35,7 +35,14 @@ pub(super) struct Planned {
 /// The smallest f64 tile that JAX's Pallas lets a warp have.
 const PALLAS_TILE: [u32; 3] = [16, 8, 16];
 
-pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route, planned: &Planned) {
+pub(super) fn report(
+    cx: &mut Context,
+    function: &Function,
+    op: &Op,
+    request: &Request,
+    route: &Route,
+    planned: &Planned,
+) {
     let span = op.span;
     let plan = &planned.plan;
     let name = |weighed: &Weighed| {
@@ -80,7 +87,7 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
     let mut remark = match winner {
         Some(winner) => matrix_unit(span, planned, winner, &instruction),
         None if cx.settings.as_written => fma_as_written(span, planned),
-        None => fma_fallback(cx, span, planned),
+        None => point_at_widening(fma_fallback(cx, span, planned), function, op, request),
     };
     // Whoever wrote the layouts did the weighing.
     for candidate in candidates.iter().filter(|_| !cx.settings.as_written) {
@@ -114,7 +121,9 @@ pub(super) fn report(cx: &mut Context, op: &Op, request: &Request, route: &Route
     if let Some(winner) = winner {
         cx.reports.diagnostics.extend(widened(span, &planned.request, winner));
         if winner.inputs[0] == Input::Tf32 && matches!(route, Route::Direct) {
-            cx.reports.diagnostics.push(tf32(span));
+            cx.reports
+                .diagnostics
+                .push(point_at_widening(tf32(span), function, op, request));
         }
     }
     cx.reports
@@ -285,6 +294,42 @@ fn fma_fallback(cx: &Context, span: Span, planned: &Planned) -> Diagnostic {
         );
     }
     remark
+}
+
+/// Labels the conversions that widened the operands, if the matrix unit takes them as they were.
+fn point_at_widening(mut remark: Diagnostic, function: &Function, op: &Op, request: &Request) -> Diagnostic {
+    let [Some(a), Some(b)] = op.dot().factors().map(|factor| widening_of(function, factor)) else {
+        return remark;
+    };
+    let narrow = Request {
+        operands: [a, b].map(|cast| function.ty(cast.input()).elem.scalar()),
+        ..*request
+    };
+    let selection = narrow.select();
+    let Some(winner) = selection.winner() else {
+        return remark;
+    };
+    for (cast, from) in [a, b].into_iter().zip(narrow.operands) {
+        remark = remark.label(cast.span, format!("this widens an operand from {from}"));
+    }
+    remark.field("widened_from", narrow.operands[0]).note(format!(
+        "without the widening the products are the same, and the matrix unit makes {} of them per clock",
+        winner.rate
+    ))
+}
+
+fn widening_of(function: &Function, mut value: Value) -> Option<&Op> {
+    loop {
+        let op = function.defining_op(value)?;
+        match op.kind {
+            OpKind::Trans { .. } | OpKind::ConvertLayout | OpKind::Reshape { .. } => value = op.input(),
+            OpKind::Elementwise(Elementwise::Cast(Cast::Float(_))) => {
+                let [from, to] = [op.input(), value].map(|value| function.ty(value).elem.scalar());
+                return (from.bits() < to.bits()).then_some(op);
+            }
+            _ => return None,
+        }
+    }
 }
 
 fn f64_note(planned: &Planned, target: Target) -> Option<String> {

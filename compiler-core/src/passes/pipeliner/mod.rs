@@ -39,6 +39,9 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
                 .push(remarks::explain(function, cx, id, &decision));
             if let Ok(pipeline) = decision {
                 cx.reports
+                    .diagnostics
+                    .extend(remarks::explain_wait(function, id, &pipeline));
+                cx.reports
                     .assumed_apart
                     .extend(apart::assumptions(function, id, &pipeline));
                 return schedule::apply(function, cx.settings.target, block, id, &pipeline, replacements);

@@ -3,7 +3,7 @@
 use super::decide::{Method, NoCopy, Obstacle, Overlap, Pipeline};
 use crate::{
     Change, Diagnostic, Language, RemarkKind, Span, Target, Vendor,
-    ir::{Function, OpId, OpKind},
+    ir::{Function, Op, OpId, OpKind},
     passes::{Context, direct_loads::Refusal, tma::copies::is_load},
     prose,
     target::Feature,
@@ -104,6 +104,42 @@ pub(super) fn explain(
         Overlap::All => remark.note("each trip's wgmma keeps running into the next trip"),
         Overlap::Last(dot) => remark.label(function[dot].span, "this dot keeps running into the next trip"),
     }
+}
+
+/// Points at the op for whose sake each trip of a pipelined loop waits for its only wgmma.
+pub(super) fn explain_wait(function: &Function, id: OpId, pipeline: &Pipeline) -> Option<Diagnostic> {
+    let body = function[id]
+        .as_for()
+        .filter(|_| pipeline.overlap == Overlap::None)?
+        .body;
+    let ops = function[body].ops.iter().map(|&op| &function[op]);
+    let [dot] = Vec::from_iter(ops.clone().filter(|op| op.as_dot().is_some()))[..] else {
+        return None;
+    };
+    if !dot.plan().issue().is_async || dot.plan().uses_tensor_memory() {
+        return None;
+    }
+    let reads_sum = |op: &&Op| {
+        let inner = op.regions.iter().flat_map(|&region| function.free_values(region));
+        op.operands
+            .iter()
+            .copied()
+            .chain(inner)
+            .any(|value| value == dot.dot().result)
+    };
+    let reader = ops.filter(|op| op.kind != OpKind::Yield).find(reads_sum)?;
+    let is_branch = reader.kind == OpKind::If;
+    let message = format!(
+        "this {} uses the accumulator inside the loop, so in Tilescope's build each trip waits for its wgmma",
+        if is_branch { "branch" } else { "op" }
+    );
+    let remark = Diagnostic::remark("wgmma-wait", RemarkKind::Missed, reader.span, message)
+        .label(dot.span, "this would otherwise keep running into the next trip")
+        .note("what is computed from the accumulator needs registers beside it, which may bring them to their limit");
+    Some(match is_branch {
+        true => remark.note("sum over K in an inner loop, and do the branch's work after that loop"),
+        false => remark,
+    })
 }
 
 fn describe(obstacle: Obstacle, cx: &Context) -> (String, Option<Span>) {

@@ -4,7 +4,7 @@ use crate::ir::*;
 
 /// `from` holds the operands' types, and `to` is the result's. Where the hardware's answer is unspecified, as for a
 /// division by zero or a shift past the width, this gives NVIDIA's.
-#[inline]
+#[inline(always)]
 pub(crate) fn evaluate(op: Elementwise, from: &[Scalar], to: Scalar, [a, b, c]: [u64; 3]) -> u64 {
     match op {
         Elementwise::Int(op) => integer(op, to, a, b) & to.mask(),
@@ -14,13 +14,17 @@ pub(crate) fn evaluate(op: Elementwise, from: &[Scalar], to: Scalar, [a, b, c]: 
         Elementwise::Select => [c, b][a as usize & 1],
         Elementwise::Cast(kind) => cast(kind, from[0], to, a) & to.mask(),
         Elementwise::Math(function) => {
-            let operands: smallvec::SmallVec<[_; 3]> = from.iter().copied().zip([a, b, c]).collect();
-            function.reference(&operands, to)
+            let operands = [
+                (from[0], a),
+                (from[from.len().min(2) - 1], b),
+                (from[from.len() - 1], c),
+            ];
+            function.reference(&operands[..from.len()], to)
         }
     }
 }
 
-#[inline]
+#[inline(always)]
 fn integer(op: IntOp, ty: Scalar, a: u64, b: u64) -> u64 {
     let x = ty.signed(a);
     let y = ty.signed(b);
@@ -54,7 +58,7 @@ fn integer(op: IntOp, ty: Scalar, a: u64, b: u64) -> u64 {
 }
 
 /// An f64 has more than twice the digits of any other type, so rounding its result again is still correct.
-#[inline]
+#[inline(always)]
 fn float(op: FloatOp, ty: Scalar, a: u64, b: u64, c: u64) -> u64 {
     let x = ty.decode(a);
     let y = ty.decode(b);
@@ -101,7 +105,7 @@ fn sum_rounded_to_odd(x: f64, y: f64) -> f64 {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn compare_integers(predicate: IntPredicate, ty: Scalar, a: u64, b: u64) -> bool {
     let x = ty.signed(a);
     let y = ty.signed(b);
@@ -136,7 +140,7 @@ fn compare_floats(predicate: FloatPredicate, x: f64, y: f64) -> bool {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn cast(kind: Cast, from: Scalar, to: Scalar, bits: u64) -> u64 {
     match kind {
         Cast::ExtS => from.signed(bits) as u64,

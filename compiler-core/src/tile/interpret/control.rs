@@ -128,6 +128,14 @@ impl<'m> Task<'m> {
         &function[function[region.block].ops[region.next]]
     }
 
+    /// Whether it is in the region of a reduction, a scan or a map.
+    pub(super) fn is_in_combiner(&self) -> bool {
+        self.regions
+            .iter()
+            .skip(1)
+            .any(|region| matches!(region.role, Role::Outermost))
+    }
+
     /// The calls that it is within, outermost first.
     pub(super) fn calls(&self) -> impl Iterator<Item = &'m Op> {
         self.regions.iter().filter_map(|region| match region.role {
@@ -226,6 +234,11 @@ impl<'m> Machine<'m> {
     fn step(&mut self, task: &mut Task<'m>, op: &'m Op) -> Ran<Option<Pause<'m>>> {
         let frame = task.frame();
         let operands: Values = op.operands.iter().map(|&operand| frame.data(operand).clone()).collect();
+        match op.kind {
+            OpKind::If | OpKind::Condition | OpKind::CondBranch(..) => self.check_steering(op, &operands[..1]),
+            OpKind::For(_) => self.check_steering(op, &operands[..3]),
+            _ => {}
+        }
         match &op.kind {
             OpKind::Yield | OpKind::Return | OpKind::Condition => return self.leave(task, operands),
             OpKind::Branch(_) | OpKind::CondBranch(..) => self.branch(task, op)?,
@@ -245,7 +258,11 @@ impl<'m> Machine<'m> {
                 return Ok(Some(Pause::Forked(op)));
             }
             _ => {
-                let results = self.op(task, op, &operands)?;
+                let ran = self.op(task, op, &operands);
+                let mut results = ran.map_err(|fault| self.with_cause(task, op, fault))?;
+                if self.checks.is_some() && !task.is_in_combiner() {
+                    self.check_op(task, op, &operands, &mut results);
+                }
                 self.bind(task, &op.results, results);
             }
         }

@@ -13,6 +13,30 @@ pub(super) fn bits_of(argument: Argument) -> u64 {
     }
 }
 
+/// Each size has an arm of its own, so that the copy is one instruction.
+#[inline]
+fn from_bytes(element: &[u8]) -> u64 {
+    let mut word = [0; 8];
+    match element.len() {
+        1 => word[..1].copy_from_slice(element),
+        2 => word[..2].copy_from_slice(element),
+        4 => word[..4].copy_from_slice(element),
+        _ => word.copy_from_slice(element),
+    }
+    u64::from_le_bytes(word)
+}
+
+#[inline]
+fn write_bytes(element: &mut [u8], bits: u64) {
+    let word = bits.to_le_bytes();
+    match element.len() {
+        1 => element.copy_from_slice(&word[..1]),
+        2 => element.copy_from_slice(&word[..2]),
+        4 => element.copy_from_slice(&word[..4]),
+        _ => element.copy_from_slice(&word),
+    }
+}
+
 pub(super) struct Memory<'m> {
     pub buffers: &'m mut [Vec<u8>],
     /// How many times an element has been given new bits.
@@ -21,7 +45,8 @@ pub(super) struct Memory<'m> {
 
 impl Memory<'_> {
     /// The nearest buffer's number, and the offset from its start.
-    fn locate(address: u64) -> (usize, i64) {
+    #[inline]
+    pub(super) fn locate(address: u64) -> (usize, i64) {
         let slot = address.wrapping_add(1 << (SPACING_BITS - 1)) >> SPACING_BITS;
         (
             (slot as usize).wrapping_sub(1),
@@ -34,6 +59,14 @@ impl Memory<'_> {
         let (buffer, offset) = Self::locate(address);
         let start = usize::try_from(offset).ok().filter(|start| start & (size - 1) == 0)?;
         self.buffers.get_mut(buffer)?.get_mut(start..start.checked_add(size)?)
+    }
+
+    pub(super) fn read(&self, address: u64, size: usize) -> Option<u64> {
+        let (buffer, offset) = Self::locate(address);
+        let start = usize::try_from(offset).ok()?;
+        Some(from_bytes(
+            self.buffers.get(buffer)?.get(start..start.checked_add(size)?)?,
+        ))
     }
 
     /// Whether an element lies in the 16-byte granule that holds a buffer's last byte. Real kernels fetch a scalar
@@ -57,11 +90,14 @@ impl Memory<'_> {
             "load"
         };
         let Some(length) = self.buffers.get(buffer).map(Vec::len) else {
-            return Box::new(Diagnostic::error(
-                "out-of-bounds",
-                op.span,
-                format!("element {element} of this {what} has the address {address:#x}, which is in no buffer"),
-            ));
+            return Box::new(
+                Diagnostic::error(
+                    "out-of-bounds",
+                    op.span,
+                    format!("element {element} of this {what} has the address {address:#x}, which is in no buffer"),
+                )
+                .field("element", element),
+            );
         };
         let error = if address.is_multiple_of(size as u64) {
             let index = offset / size as i64;
@@ -80,7 +116,12 @@ impl Memory<'_> {
                 ),
             )
         };
-        Box::new(error.field("buffer", buffer).field("offset", offset))
+        Box::new(
+            error
+                .field("buffer", buffer)
+                .field("offset", offset)
+                .field("element", element),
+        )
     }
 }
 
@@ -95,7 +136,7 @@ pub(super) struct Access<'d> {
 
 impl Access<'_> {
     /// The index and address of each element that the mask lets through.
-    fn active(&self) -> impl Iterator<Item = (usize, u64)> {
+    pub(super) fn active(&self) -> impl Iterator<Item = (usize, u64)> {
         self.pointers
             .iter()
             .copied()
@@ -104,7 +145,7 @@ impl Access<'_> {
     }
 }
 
-pub(super) fn atomic(op: AtomicOp, ty: Scalar, old: u64, operand: u64) -> u64 {
+fn atomic(op: AtomicOp, ty: Scalar, old: u64, operand: u64) -> u64 {
     let op = match op {
         AtomicOp::Exchange => return operand,
         AtomicOp::FAdd => Elementwise::Float(FloatOp::Add),
@@ -131,6 +172,7 @@ impl Machine<'_> {
         update: impl Fn(usize, u64) -> Option<u64>,
     ) -> Ran<Values> {
         let size = access.scalar.bytes() as usize;
+        let mask = access.scalar.mask();
         let mut old = access
             .other
             .map_or_else(|| vec![0; access.pointers.len()], <[u64]>::to_vec);
@@ -145,19 +187,25 @@ impl Machine<'_> {
                 self.warn(fault.note("it stays within the buffer's last 16 bytes, so it is read as zero here"));
                 continue;
             };
-            old[at] = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)) & access.scalar.mask();
+            old[at] = from_bytes(bytes) & mask;
             if let Some(new) = update(at, old[at]) {
-                bytes.copy_from_slice(&new.to_le_bytes()[..size]);
+                write_bytes(bytes, new);
                 self.memory.changes += u64::from(new != old[at]);
             }
             self.report.bytes += size as u64;
         }
+        self.check_access(op, access, |at| update(at, old[at]).is_some_and(|new| new != old[at]));
         Ok(Values::from_iter([old.into()]))
     }
 
     /// Of elements that share an address, the last is kept. A GPU may keep any, so a warning says if they differ.
-    pub(super) fn store(&mut self, op: &Op, access: &Access, values: &[u64]) -> Ran<Values> {
-        let old = self.visit(op, access, |at, _| Some(values[at]))?;
+    pub(super) fn store(&mut self, op: &Op, access: &Access, values: &Data) -> Ran<Values> {
+        let bits = &**values;
+        let old = self.visit(op, access, |at, _| Some(bits[at]))?;
+        self.check_written(op, access, values);
+        if access.pointers.is_sorted_by(|a, b| a < b) {
+            return Ok(old);
+        }
         let size = access.scalar.bytes() as usize;
         let is_lost = |&(at, address): &(usize, u64)| {
             self.memory
@@ -184,9 +232,19 @@ impl Machine<'_> {
         Ok(old)
     }
 
-    /// Reports `fault` and carries on. Each op gets one warning.
-    fn warn(&mut self, fault: Diagnostic) {
-        if self.report.warnings.iter().all(|warning| warning.span != fault.span) {
+    /// Combines `values` with what is in memory.
+    pub(super) fn accumulate(&mut self, op: &Op, access: &Access, combine: AtomicOp, values: &Data) -> Ran<Values> {
+        let old = self.visit(op, access, |at, old| {
+            Some(atomic(combine, access.scalar, old, values[at]))
+        })?;
+        self.check_written(op, access, values);
+        Ok(old)
+    }
+
+    /// Reports `fault` and carries on. Each op gets one warning of each code.
+    pub(super) fn warn(&mut self, fault: Diagnostic) {
+        let is_same = |warning: &Diagnostic| warning.span == fault.span && warning.code == fault.code;
+        if !self.report.warnings.iter().any(is_same) {
             let severity = Severity::Warning;
             let kind = Some(RemarkKind::Analysis);
             self.report.warnings.push(Diagnostic {
@@ -211,9 +269,7 @@ impl Machine<'_> {
         }
         match op.kind {
             OpKind::Store(_) => self.store(op, &masked, &operands[1]),
-            OpKind::AtomicRmw(kind, _) => {
-                self.visit(op, &masked, |at, old| Some(atomic(kind, scalar, old, operands[1][at])))
-            }
+            OpKind::AtomicRmw(kind, _) => self.accumulate(op, &masked, kind, &operands[1]),
             OpKind::AtomicCas(_) => self.visit(op, &Access { mask: None, ..masked }, |at, old| {
                 (old == operands[1][at]).then(|| operands[2][at])
             }),

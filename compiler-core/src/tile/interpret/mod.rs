@@ -4,8 +4,10 @@
 
 mod addresses;
 mod arithmetic;
+mod checks;
 mod collective;
 mod control;
+mod data;
 mod dots;
 mod hazards;
 mod limits;
@@ -23,68 +25,27 @@ mod tiled;
 mod tiles;
 mod tma;
 
-use std::{
-    ops::{ControlFlow, Deref},
-    rc::Rc,
-};
+use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 pub(crate) use arithmetic::evaluate;
+pub use checks::{Examination, Probe, ProbedTile, Visit};
 
 use self::{
+    checks::Checks,
     control::Task,
+    data::Data,
     order::{Clock, Strand},
 };
-use crate::{Argument, Diagnostic, InterpretOptions, Interpretation, Timeline, ir::*};
+use crate::{Argument, Diagnostic, InterpretOptions, Interpretation, Timeline, analysis::Reach, ir::*};
 
 /// Of a module that does not say.
 const DEFAULT_WARPS: u32 = 4;
 
 type Ran<T> = Result<T, Box<Diagnostic>>;
 type Values = SmallVec<[Data; 4]>;
-
-/// The bits of a value's elements in row-major order, or the numbers that make up a handle.
-#[derive(Clone)]
-enum Data {
-    One(u64),
-    Many(Rc<Vec<u64>>),
-}
-
-impl Default for Data {
-    fn default() -> Self {
-        Self::One(0)
-    }
-}
-
-impl Deref for Data {
-    type Target = [u64];
-
-    fn deref(&self) -> &[u64] {
-        match self {
-            Self::One(bits) => std::slice::from_ref(bits),
-            Self::Many(elements) => elements,
-        }
-    }
-}
-
-impl Data {
-    #[inline]
-    fn from_fn(count: usize, mut element: impl FnMut(usize) -> u64) -> Self {
-        if count == 1 {
-            Self::One(element(0))
-        } else {
-            (0..count).map(element).collect::<Vec<_>>().into()
-        }
-    }
-}
-
-impl From<Vec<u64>> for Data {
-    fn from(elements: Vec<u64>) -> Self {
-        Self::Many(Rc::new(elements))
-    }
-}
 
 /// A launch whose arguments fit its kernel's parameters, which are numbers and pointers.
 pub(crate) struct Launch<'m> {
@@ -113,6 +74,7 @@ struct Machine<'m> {
     room: usize,
     report: Interpretation,
     recorder: Option<recorder::Recorder>,
+    checks: Option<Box<Checks<'m>>>,
 
     // The rest is of the program that is running.
     program: [u32; 3],
@@ -130,18 +92,19 @@ struct Machine<'m> {
     released: Clock,
 }
 
-/// Runs the programs that `options` lists, or else all.
 pub(crate) fn run(launch: Launch, options: &InterpretOptions) -> Ran<Interpretation> {
-    let grid = launch.grid;
     let mut machine = Machine::new(launch);
-    let mut run_program = |program| machine.program(program);
-    match &options.programs {
-        Some(programs) => programs.iter().copied().try_for_each(&mut run_program)?,
-        None if grid.contains(&0) => {}
-        None => (0..grid[2])
-            .try_for_each(|z| (0..grid[1]).try_for_each(|y| (0..grid[0]).try_for_each(|x| run_program([x, y, z]))))?,
-    }
+    machine.programs(options)?;
     Ok(machine.report)
+}
+
+/// Runs with every check on. `reach` has an entry for each parameter.
+pub(crate) fn examine(launch: Launch, options: &InterpretOptions, probe: &Probe, reach: &[Reach]) -> Examination {
+    let checks = Checks::new(&launch, probe, reach);
+    let mut machine = Machine::new(launch);
+    machine.checks = Some(Box::new(checks));
+    let fault = machine.programs(options).err().map(|fault| *fault);
+    machine.into_examination(fault)
 }
 
 /// Runs one program, and writes down what it does.
@@ -184,6 +147,7 @@ impl<'m> Machine<'m> {
             room: limits::HELD_ELEMENTS_AT_A_TIME,
             report: Interpretation::default(),
             recorder: None,
+            checks: None,
             program: [0; 3],
             buffers: tiles::Buffers::default(),
             mbarriers: FxHashMap::default(),
@@ -192,6 +156,17 @@ impl<'m> Machine<'m> {
             running_partitions: 0,
             time: 0,
             released: Clock::default(),
+        }
+    }
+
+    /// Runs the programs that `options` lists, or else all.
+    fn programs(&mut self, options: &InterpretOptions) -> Ran<()> {
+        let [across, down, deep] = self.grid;
+        match &options.programs {
+            Some(programs) => programs.iter().try_for_each(|&program| self.program(program)),
+            None if self.grid.contains(&0) => Ok(()),
+            None => (0..deep)
+                .try_for_each(|z| (0..down).try_for_each(|y| (0..across).try_for_each(|x| self.program([x, y, z])))),
         }
     }
 
@@ -205,11 +180,13 @@ impl<'m> Machine<'m> {
         self.strands = vec![Strand::new(warps, Clock::default())];
         self.released = Clock::default();
         self.record_partitions();
+        if let Some(checks) = &mut self.checks {
+            checks.start_program(program);
+        }
 
         let ran = self.run_program(&self.module.functions[0], self.arguments.clone());
         self.programs_ended += 1;
-        let [x, y, z] = program;
-        ran.map_err(|error| Box::new(error.note(format!("in program ({x}, {y}, {z})"))))
+        ran.map_err(|error| Box::new(error.note(format!("in program {}", checks::program_name(program)))))
     }
 
     /// Runs any op but those of control flow.
@@ -226,6 +203,16 @@ impl<'m> Machine<'m> {
         }
     }
 
+    fn elementwise(&mut self, function: &Function, op: &Op, kind: Elementwise, operands: &[Data]) -> Data {
+        let result = tensors::elementwise(function, op, kind, operands);
+        let flops = match kind {
+            Elementwise::Float(FloatOp::Fma) => 2,
+            _ => u64::from(matches!(kind, Elementwise::Float(_) | Elementwise::Math(_))),
+        };
+        self.report.flops += flops * result.len() as u64;
+        result
+    }
+
     /// Kept out of line, so that its frame is not on the stack once for each level of nesting.
     #[inline(never)]
     fn simple_op(&mut self, task: &Task<'m>, op: &Op, operands: &[Data]) -> Ran<Values> {
@@ -237,15 +224,7 @@ impl<'m> Machine<'m> {
         Ok(match &op.kind {
             OpKind::ProgramId(axis) => smallvec![Data::One(self.program[usize::from(*axis)].into())],
             OpKind::NumPrograms(axis) => smallvec![Data::One(self.grid[usize::from(*axis)].into())],
-            OpKind::Elementwise(kind) => {
-                let result = tensors::elementwise(function, op, *kind, operands);
-                let flops = match kind {
-                    Elementwise::Float(FloatOp::Fma) => 2,
-                    _ => u64::from(matches!(kind, Elementwise::Float(_) | Elementwise::Math(_))),
-                };
-                self.report.flops += flops * result.len() as u64;
-                smallvec![result]
-            }
+            OpKind::Elementwise(kind) => smallvec![self.elementwise(function, op, *kind, operands)],
             OpKind::Dot(_) | OpKind::DotScaled(_) => smallvec![self.dot(frame, op)?],
             OpKind::Shared(kind) => self.shared_op(task, op, kind, operands)?,
             OpKind::Mbarrier(kind) => self.mbarrier_op(frame, op, *kind).map(|()| Values::new())?,
@@ -257,7 +236,9 @@ impl<'m> Machine<'m> {
             OpKind::Tiled(kind) => self.tiled(frame, op, kind)?,
             OpKind::Barrier | OpKind::Assume | OpKind::Hint(_) => Values::new(),
             OpKind::ThreadId | OpKind::WarpId => smallvec![Data::One(0)],
-            OpKind::Assert(message) => output::assert(function, op, message, &operands[0]).map(|()| Values::new())?,
+            OpKind::Assert(message) => self
+                .assert(function, op, message, &operands[0])
+                .map(|()| Values::new())?,
             OpKind::Print(print) => {
                 self.print(function, op, print, operands);
                 Values::new()

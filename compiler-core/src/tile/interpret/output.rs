@@ -30,7 +30,7 @@ fn number(elem: Elem, bits: u64, hex: bool, signed: bool) -> String {
     }
 }
 
-pub(super) fn assert(function: &Function, op: &Op, message: &str, condition: &[u64]) -> Ran<()> {
+fn assert(function: &Function, op: &Op, message: &str, condition: &[u64]) -> Ran<()> {
     let Some(index) = condition.iter().position(|&holds| holds == 0) else {
         return Ok(());
     };
@@ -44,6 +44,17 @@ pub(super) fn assert(function: &Function, op: &Op, message: &str, condition: &[u
 }
 
 impl Machine<'_> {
+    pub(super) fn assert(&mut self, function: &Function, op: &Op, message: &str, condition: &[u64]) -> Ran<()> {
+        let only_warns = self.checks.as_ref().is_some_and(|checks| checks.assertions_warn);
+        match assert(function, op, message, condition) {
+            Err(failure) if only_warns => {
+                self.warn_in_program(failure.note("Triton tests it only under its `debug` option"));
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
     pub(super) fn print(&mut self, function: &Function, op: &Op, print: &Print, operands: &[Data]) {
         let ([x, y, z], prefix) = (self.program, &print.prefix);
         let elements = operands

@@ -18,8 +18,42 @@ pub(super) fn elementwise(function: &Function, op: &Op, kind: Elementwise, opera
         .map(|&operand| function.ty(operand).elem.storage())
         .collect();
     let to = function.ty(op.results[0]).elem.storage();
-    let [a, b, c] = [0, 1, 2].map(|at| &*operands[at.min(operands.len() - 1)]);
-    Data::from_fn(a.len(), |at| evaluate(kind, &from, to, [a[at], b[at], c[at]]))
+    let columns = [0, 1, 2].map(|at| &*operands[at.min(operands.len() - 1)]);
+    if let [&[a], &[b], &[c]] = columns {
+        return Data::One(evaluate(kind, &from, to, [a, b, c]));
+    }
+    common_elementwise(kind, from[0], to, columns)
+        .unwrap_or_else(|| each(columns, |bits| evaluate(kind, &from, to, bits)))
+}
+
+#[inline(always)]
+fn each([a, b, c]: [&[u64]; 3], element: impl Fn([u64; 3]) -> u64) -> Data {
+    let operands = a.iter().zip(b).zip(c);
+    Vec::from_iter(operands.map(|((&a, &b), &c)| element([a, b, c]))).into()
+}
+
+/// Gives the commonest ops a loop each, in which the op and its types are constants. That is several times faster.
+fn common_elementwise(kind: Elementwise, from: Scalar, to: Scalar, columns: [&[u64]; 3]) -> Option<Data> {
+    use {Elementwise::*, Scalar::*};
+    macro_rules! own_loops {
+        ($($from:ident -> $to:ident: $($kind:expr),+;)+) => {
+            $($(if (from, to, kind) == ($from, $to, $kind) {
+                return Some(each(columns, |bits| evaluate($kind, &[$from; 3], $to, bits)));
+            })+)+
+        };
+    }
+    own_loops! {
+        I32 -> I32: Int(IntOp::Add), Int(IntOp::Mul);
+        I64 -> I64: Int(IntOp::Add), Int(IntOp::Mul);
+        I32 -> I1: CmpInt(IntPredicate::Slt);
+        I1 -> I1: Int(IntOp::And);
+        I1 -> F32: Select;
+        F32 -> F32: Float(FloatOp::Add), Float(FloatOp::Sub), Float(FloatOp::Mul), Float(FloatOp::Div),
+            Float(FloatOp::MaxNum);
+        F16 -> F32: Cast(crate::ir::Cast::Float(Rounding::NearestEven));
+        F32 -> F16: Cast(crate::ir::Cast::Float(Rounding::NearestEven));
+    }
+    None
 }
 
 /// Whether this is the one piece of assembly that Triton's own passes write: the split of a `tf32x3` dot's operands.
@@ -56,11 +90,11 @@ pub(super) fn rearrange(function: &Function, op: &Op, operands: &[Data]) -> Ran<
     let ty = |at: usize| function.ty(op.operands[at]);
     let signed = |at: usize, index: usize| ty(at).elem.scalar().signed(operands[at][index]);
     let data = match &op.kind {
-        OpKind::Constant(bits) => Data::from_fn(count, |_| *bits),
+        OpKind::Constant(bits) => Data::filled(count, *bits),
         OpKind::DenseConstant(elements) => elements.to_vec().into(),
         OpKind::Poison if result.is_staged() => Data::default(),
         OpKind::Poison if result.is_tiled() => vec![0; 2 + 3 * result.shape.len()].into(),
-        OpKind::Poison => Data::from_fn(count, |_| 0),
+        OpKind::Poison => Data::filled(count, 0),
         OpKind::MakeRange { start } => Data::from_fn(count, |at| (start.wrapping_add(at as i32) as u32).into()),
         OpKind::AddPtr => {
             let size = i64::from(result.elem.scalar().bytes());
@@ -71,7 +105,7 @@ pub(super) fn rearrange(function: &Function, op: &Op, operands: &[Data]) -> Ran<
                 pointers[at].wrapping_add_signed(offset_type.signed(offsets[at]).wrapping_mul(size))
             })
         }
-        OpKind::Splat => Data::from_fn(count, |_| operands[0][0]),
+        OpKind::Splat => Data::filled(count, operands[0][0]),
         OpKind::Unsplat | OpKind::ExpandDims { .. } | OpKind::Reshape { .. } | OpKind::ConvertLayout => {
             operands[0].clone()
         }

@@ -2,11 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::{
-    Data, Machine, Ran, Values,
-    control::Frame,
-    memory::{Access, atomic},
-};
+use super::{Data, Machine, Ran, Values, control::Frame, memory::Access};
 use crate::{ir::*, layout::stride};
 
 /// A tensor in global memory. The lists go from the outermost dimension inwards.
@@ -175,14 +171,12 @@ impl Machine<'_> {
         &mut self,
         op: &Op,
         block: &Block,
-        bits: &[u64],
+        values: &Data,
         reduce: Option<AtomicOp>,
     ) -> Ran<Values> {
-        let Some(combine) = reduce else {
-            return self.store(op, &block.access(), bits);
-        };
-        self.visit(op, &block.access(), |at, old| {
-            Some(atomic(combine, block.scalar, old, bits[at]))
-        })
+        match reduce {
+            Some(combine) => self.accumulate(op, &block.access(), combine, values),
+            None => self.store(op, &block.access(), values),
+        }
     }
 }

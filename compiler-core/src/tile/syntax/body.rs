@@ -110,7 +110,7 @@ impl<'a> Parser<'a> {
 
     fn add_arguments(&mut self, block: BlockId, arguments: Vec<Argument<'a>>) {
         for Argument { name, ty, attributes } in arguments {
-            let hints = Statement::hints(&attributes, &ty);
+            let hints = Statement::hints(&attributes, &ty, None);
             let value = self.body.function.add_argument(block, ty);
             self.body.function.values[value].hints = hints;
             self.bind(name, smallvec![value]);
@@ -420,7 +420,7 @@ impl<'a> Parser<'a> {
         function.ops[op].regions = statement.regions.into_iter().flatten().collect();
         bind_captures(function, op)?;
         for ty in types {
-            let hints = Statement::hints(&statement.attributes, &ty);
+            let hints = Statement::hints(&statement.attributes, &ty, Some(statement.span));
             let value = function.add_result(op, ty);
             function.values[value].hints = hints;
         }

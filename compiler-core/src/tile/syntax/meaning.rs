@@ -506,7 +506,7 @@ impl Statement<'_> {
     }
 
     /// The `tt.divisibility` and like attributes, fitted to `ty`.
-    pub(super) fn hints(attributes: &Attributes, ty: &Type) -> Option<Rc<Hints>> {
+    pub(super) fn hints(attributes: &Attributes, ty: &Type, stated_at: Option<Span>) -> Option<Rc<Hints>> {
         let rank = ty.shape.len().max(1);
         let read = |name, within_shape: bool| -> Option<Shape> {
             let value = attributes.get(name)?;
@@ -535,8 +535,9 @@ impl Statement<'_> {
             divisibility: read("tt.divisibility", false).unwrap_or_default(),
             contiguity: read("tt.contiguity", true).unwrap_or_default(),
             constancy: read("tt.constancy", true).unwrap_or_default(),
+            stated_at: None,
         };
-        (hints != Hints::default()).then(|| Rc::new(hints))
+        (hints != Hints::default()).then(|| Rc::new(Hints { stated_at, ..hints }))
     }
 }
 

@@ -338,7 +338,7 @@ impl<'a> Parser<'a> {
         ) {
             function.values[argument].hints = given
                 .entries()
-                .and_then(|given| Statement::hints(given, function.ty(argument)));
+                .and_then(|given| Statement::hints(given, function.ty(argument), None));
         }
         let public = text("sym_visibility").is_none_or(|visibility| visibility == "public");
         Ok(Function {

@@ -12,7 +12,7 @@ use web_sys::HtmlInputElement;
 
 use self::list::Kernels;
 use self::read::Chosen;
-use crate::App;
+use crate::{App, run};
 
 /// Files of these kinds are not one source, and a worker must find the kernels in them.
 const CONTAINERS: [&str; 2] = [".ipynb", ".ndjson"];
@@ -70,6 +70,9 @@ async fn open(app: App, kernels: Kernels, chosen: Vec<Chosen>) {
     let is_source = |path: &str| !path.contains('/') && !CONTAINERS.iter().any(|ending| path.ends_with(ending));
     let outcome = match &chosen[..] {
         [] => return,
+        all if all.iter().all(|it| run::is_tensor_file(&it.file)) => {
+            return run::bring_tensors(app, all.iter().map(|it| it.file.clone()).collect());
+        }
         [only] if is_source(&only.path) => open_source(app, only).await,
         _ => read::folder(&chosen).await.map(|found| kernels.list(app, found)),
     };

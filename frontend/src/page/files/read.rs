@@ -20,7 +20,7 @@ const MAX_FILES: usize = 100_000;
 pub(super) struct Chosen {
     /// From the folder that was chosen, with its name; or a file's name alone.
     pub path: String,
-    file: File,
+    pub file: File,
 }
 
 pub(super) fn chosen(files: Option<FileList>) -> Vec<Chosen> {

@@ -7,11 +7,10 @@ use leptos::ev::{KeyboardEvent, MouseEvent};
 use leptos::html;
 use leptos::prelude::*;
 use tilescope_views::layout::{Grid, Level, Picture, Slot};
-use wasm_bindgen::{Clamped, JsCast};
-use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
+use web_sys::HtmlCanvasElement;
 
 use super::{PALETTE, hue_style};
-use crate::widgets::{pointer_fraction, prose};
+use crate::widgets::{canvas_context, paint_canvas, pointer_fraction, prose};
 
 /// How many rows, and how many columns, are magnified.
 const WINDOW: u32 = 8;
@@ -138,10 +137,6 @@ fn level_input(cursor: Cursor, level: Level) -> Option<AnyView> {
     ))
 }
 
-fn context(canvas: &HtmlCanvasElement) -> Option<CanvasRenderingContext2d> {
-    Some(canvas.get_context("2d").ok()??.unchecked_into())
-}
-
 fn paint(canvas: &HtmlCanvasElement, picture: &Picture, level: Level) -> Option<()> {
     let pixel = |element| {
         let shade = picture.shade(element, level);
@@ -150,14 +145,13 @@ fn paint(canvas: &HtmlCanvasElement, picture: &Picture, level: Level) -> Option<
     };
     let Grid { rows, columns, .. } = picture.grid;
     let pixels: Vec<u8> = (0..rows * columns).flat_map(pixel).collect();
-    let image = ImageData::new_with_u8_clamped_array(Clamped(&pixels), columns).ok()?;
-    context(canvas)?.put_image_data(&image, 0.0, 0.0).ok()
+    paint_canvas(canvas, &pixels)
 }
 
 /// Blackens the elements of the cursor's thread.
 fn mark_thread(canvas: &HtmlCanvasElement, cursor: Cursor) -> Option<()> {
     let Grid { rows, columns, .. } = cursor.grid();
-    let context = context(canvas)?;
+    let context = canvas_context(canvas)?;
     context.clear_rect(0.0, 0.0, columns.into(), rows.into());
     for held in cursor.picture.read_value().map()?.of_thread(cursor.slot()?) {
         context.fill_rect((held % columns).into(), (held / columns).into(), 1.0, 1.0);

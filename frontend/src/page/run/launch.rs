@@ -6,6 +6,7 @@ use tilescope_frontend::messages::RunRequest;
 use tilescope_protocol::{JobError, Launch, Proposal};
 
 use super::session::{run_host, worker_error};
+use super::tensors;
 use crate::App;
 use crate::host::{Failure, Host};
 use crate::widgets::prose;
@@ -20,6 +21,11 @@ pub(super) fn editor(app: App) -> AnyView {
         (Some(own), _) => own,
         (None, Some(Ok(proposal))) => proposal.launch.to_json(),
         (None, _) => String::new(),
+    });
+    let buffers = Memo::new(move |_| {
+        Launch::parse(&text.read())
+            .map(|it| it.buffers.into_keys().collect())
+            .unwrap_or_default()
     });
     let placeholder = move || match &*proposal.read() {
         _ if is_own.get() => String::new(),
@@ -47,6 +53,7 @@ pub(super) fn editor(app: App) -> AnyView {
         />
         <p class="error-text" role="status" id="launch-problem">{problem}</p>
         {move || proposal.get().and_then(Result::ok).map(grounds)}
+        {tensors::list(app, buffers)}
     }
     .into_any()
 }

@@ -1,6 +1,7 @@
 //! Running the kernel: in a worker of this page, or on a runner.
 
 mod charts;
+mod data;
 mod forecast;
 mod launch;
 mod recordings;
@@ -8,17 +9,20 @@ mod report;
 mod runners;
 mod session;
 mod sweep;
+mod tensors;
 mod timeline;
 mod triton;
 
 use leptos::ev::MouseEvent;
 use leptos::prelude::*;
 use tilescope_document::Action;
+use tilescope_protocol::link::Language;
 
 pub(crate) use forecast::{card, card_choice, follow_forecast};
 pub(crate) use recordings::recordings;
 pub(crate) use runners::Runners;
 pub(crate) use session::{Runs, propose};
+pub(crate) use tensors::{bring_tensors, is_tensor_file};
 pub(crate) use timeline::follow_timeline;
 pub(crate) use triton::{TritonSide, pane as triton_pane};
 
@@ -33,6 +37,9 @@ pub(crate) fn pane(app: App) -> AnyView {
     let managing = RwSignal::new(false);
     let running = Memo::new(move |_| runs.progress.read().is_some());
     let on_gpu = Memo::new(move |_| runners.chosen().device.is_gpu());
+    let has_assertions = Memo::new(move |_| {
+        app.document.language.get() == Language::Python && app.document.text.read().contains("assert")
+    });
     let can_sweep = move || on_gpu.get() && app.compiler.author.get() != Author::Triton;
     let choose = move |key: String| {
         runners.choose(key);
@@ -77,6 +84,7 @@ pub(crate) fn pane(app: App) -> AnyView {
             {move || report::pinned(app)}
             {runners::status(runners)}
             {launch::editor(app)}
+            {move || has_assertions.get().then(|| view! { <Toggle label="Compile assertions, as debug=True does" on=runs.debug /> })}
             {move || if on_gpu.get() { gpu_settings(app) } else { sweep::fields(app) }}
             <div class="row" hidden=move || app.compiler.author.get() == Author::Triton>
                 {card_choice(app)}

@@ -7,10 +7,12 @@ use tilescope_document::{Action, Freshness};
 use tilescope_protocol::{BufferSummary, Check, JobError, RunReport, Timing};
 
 use super::session::Outcome;
-use super::{charts, runners, triton};
+use super::{charts, data, runners, triton};
 use crate::panes::line_link;
 use crate::widgets::{facts, prose, table};
 use crate::{App, format};
+
+const SHOWN_ELEMENTS: usize = 4;
 
 pub(super) fn outcome(app: App) -> Option<AnyView> {
     let outcome = app.runs.outcome.get()?;
@@ -25,6 +27,7 @@ pub(super) fn outcome(app: App) -> Option<AnyView> {
                 {app.document.provenance(outcome.stamp.clone())}
             </div>
             {body}
+            {data::section(app, &outcome)}
         </section>
     };
     Some(view.into_any())
@@ -74,24 +77,25 @@ fn failure(app: App, outcome: &Outcome, error: &JobError) -> AnyView {
     view! { {problem(app, outcome, error, "badge error", "failed")}{untick} }.into_any()
 }
 
-fn problem(app: App, outcome: &Outcome, error: &JobError, class: &'static str, verdict: &'static str) -> AnyView {
+/// A line of the text that was run. In another text the line would be another too, so there it is no link.
+pub(super) fn line_of_run(app: App, outcome: &Outcome, line: u32) -> AnyView {
     let ran = outcome.stamp.text.clone();
-    // In another text, the line would be another too.
-    let line = |line| {
-        move || {
-            if app.document.text.get() == ran {
-                line_link(app, line)
-            } else {
-                format!("line {line}").into_any()
-            }
-        }
+    let link = move || match app.document.text.get() == ran {
+        true => line_link(app, line),
+        false => format!("line {line}").into_any(),
     };
+    link.into_any()
+}
+
+fn problem(app: App, outcome: &Outcome, error: &JobError, class: &'static str, verdict: &'static str) -> AnyView {
+    let others = error.related.iter().filter(|related| Some(related.line) != error.line);
     view! {
         <p role="alert">
             <span class=class>{verdict}</span>" "
-            {error.line.map(line)}" "
+            {error.line.map(|line| line_of_run(app, outcome, line))}" "
             {error.message.clone()}
             {error.asm_line.map(|line| format!(" (assembly line {line})"))}
+            {others.map(|related| view! { " "{line_of_run(app, outcome, related.line)} }).collect_view()}
         </p>
     }
     .into_any()
@@ -119,7 +123,8 @@ fn success(app: App, outcome: &Arc<Outcome>, report: &RunReport) -> AnyView {
     // What decides whether the figures can be trusted comes first, where it is in sight on a small screen.
     view! {
         {report.timing.as_ref().map(|timing| headline(app, outcome.clone(), report, timing))}
-        {report.check.as_ref().map(check_view)}
+        {report.expected.as_ref().map(|check| check_view(check, "expected", "✓ as the reference"))}
+        {report.check.as_ref().map(|check| check_view(check, "check", "devices agree"))}
         {report.triton.as_ref().map(|theirs| triton::in_run(report.timing.as_ref(), theirs))}
         {report.warnings.iter().map(warning).collect_view()}
         {report.notes.iter().map(|note| view! { <p class="note">{prose(note)}</p> }).collect_view()}
@@ -132,13 +137,13 @@ fn success(app: App, outcome: &Arc<Outcome>, report: &RunReport) -> AnyView {
     .into_any()
 }
 
-fn check_view(check: &Check) -> AnyView {
+fn check_view(check: &Check, id: &'static str, agreement: &'static str) -> AnyView {
     let (class, verdict) = match check.agrees {
-        Some(true) => ("badge", "✓ agrees"),
+        Some(true) => ("badge", agreement),
         Some(false) => ("badge error", "✕ differs"),
         None => ("badge warning", "not compared"),
     };
-    view! { <p id="check"><span class=class>{verdict}</span>" "{check.message.clone()}</p> }.into_any()
+    view! { <p id=id><span class=class>{verdict}</span>" "{check.message.clone()}</p> }.into_any()
 }
 
 fn buffer_row(buffer: &BufferSummary) -> AnyView {
@@ -156,7 +161,7 @@ fn buffer_row(buffer: &BufferSummary) -> AnyView {
             <th scope="row" class="mono unbroken">{format!("{} : {}", buffer.name, buffer.dtype.name())}</th>
             <td class="unbroken">{format!("{} of {}", buffer.changed, buffer.len)}</td>
             <td class="unbroken">{format::joined(range.into_iter().chain(oddities), "\n")}</td>
-            <td class="mono">{buffer.first.join(", ")}</td>
+            <td class="mono">{(buffer.changed > 0).then(|| buffer.first[..buffer.first.len().min(SHOWN_ELEMENTS)].join(", "))}</td>
         </tr>
     }
     .into_any()

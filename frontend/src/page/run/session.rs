@@ -11,14 +11,16 @@ use leptos::task::spawn_local;
 use serde::de::DeserializeOwned;
 use tilescope_core::Card;
 use tilescope_document::{Action, Freshness, Stamp};
-use tilescope_frontend::messages::{RUN_TIME_LIMIT, RunRequest, read_launch};
+use tilescope_frontend::messages::{Experiment, RUN_TIME_LIMIT, RunRequest, read_launch};
 use tilescope_protocol::{DeviceKind, ErrorKind, Job, JobError, Launch, Proposal, RunReport, Timing};
 
 use super::forecast::{self, Ranked};
 use super::runners::{Destination, Runners};
 use super::sweep::{self, Swept};
+use super::tensors::{self, Brought};
 use crate::App;
 use crate::compiler::Compiled;
+use crate::document::OpenDocument;
 use crate::host::{Failure, Host};
 use crate::panes::Pane;
 
@@ -41,6 +43,8 @@ pub(super) struct Outcome {
     /// The device's label.
     pub ran_on: String,
     pub result: Result<RunReport, JobError>,
+    /// Absent if the run ended before it had data to show.
+    pub experiment: Option<Arc<Experiment>>,
 }
 
 impl Outcome {
@@ -78,6 +82,17 @@ impl Attempt<'_> {
             None => result,
         }
     }
+
+    async fn run_and_compare(&self, experiment: &Experiment) -> Result<RunReport, JobError> {
+        let mut job = experiment.job.clone();
+        job.return_data = !experiment.references.is_empty();
+        let mut report = self.run(job).await?;
+        if !experiment.references.is_empty() {
+            let request = RunRequest::Compare(Box::new(experiment.clone()), std::mem::take(&mut report.data));
+            report.expected = Some(ask(&WORKER, request).await?);
+        }
+        Ok(report)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -92,12 +107,17 @@ pub(crate) struct Runs {
     pub(super) card: RwSignal<Option<Card>>,
     /// Whether the interpreter checks a GPU's results. It also counts the work that the roofline needs.
     pub(super) check: RwSignal<bool>,
+    /// Whether `tl.device_assert` is compiled.
+    pub(super) debug: RwSignal<bool>,
+    pub(super) tensors: RwSignal<Vec<Brought>>,
     task: StoredValue<Option<AbortHandle>>,
     runners: Runners,
 }
 
 impl Runs {
-    pub(crate) fn new(runners: Runners) -> Self {
+    pub(crate) fn new(runners: Runners, document: OpenDocument) -> Self {
+        let tensors = RwSignal::new(Vec::new());
+        Effect::watch(move || document.id.get(), move |_, _, _| tensors.write().clear(), false);
         Self {
             progress: RwSignal::new(None),
             outcome: RwSignal::new(None),
@@ -106,30 +126,38 @@ impl Runs {
             ranked: RwSignal::new(None),
             card: RwSignal::new(None),
             check: RwSignal::new(true),
+            debug: RwSignal::new(false),
+            tensors,
             task: StoredValue::new(None),
             runners,
         }
     }
 
     pub(crate) fn start(self, app: App) {
-        self.begin(app, async move |attempt, job| attempt.run(job).await.map(Some));
+        self.begin(app, async move |attempt, experiment| {
+            attempt.run_and_compare(experiment).await.map(Some)
+        });
     }
 
     pub(super) fn rank(self, app: App) {
-        self.begin(app, async move |attempt, job| {
-            forecast::run(app, attempt, job).await.map(|()| None)
+        self.begin(app, async move |attempt, experiment| {
+            forecast::run(app, attempt, experiment.job.clone()).await.map(|()| None)
         });
     }
 
     pub(super) fn sweep(self, app: App) {
         self.ranked.set(None);
-        self.begin(app, async move |attempt, job| {
-            sweep::run(app, attempt, job).await.map(|()| None)
+        self.begin(app, async move |attempt, experiment| {
+            sweep::run(app, attempt, experiment.job.clone()).await.map(|()| None)
         });
     }
 
     /// Replaces whatever is running by `work`, which gets the job that the document describes.
-    fn begin(self, app: App, work: impl AsyncFnOnce(&Attempt, Job) -> Result<Option<RunReport>, JobError> + 'static) {
+    fn begin(
+        self,
+        app: App,
+        work: impl AsyncFnOnce(&Attempt, &Experiment) -> Result<Option<RunReport>, JobError> + 'static,
+    ) {
         self.cancel();
         app.document.show(Pane::Run);
         self.outcome.set(None);
@@ -143,6 +171,7 @@ impl Runs {
             }
             let compiled = app.compiler.settled().await;
             let stamp = app.document.stamp.get_untracked();
+            let mut tried = None;
             let result = async {
                 let compiled = compiled
                     .as_ref()
@@ -161,13 +190,17 @@ impl Runs {
                     stamp: &stamp,
                     proposal,
                 };
-                work(&attempt, self.for_device(job(compiled, launch), &destination)).await
+                let job = self.for_device(job(compiled, launch), &destination);
+                let experiment = tensors::experiment(job, &self.tensors.read_untracked())?;
+                work(&attempt, tried.insert(Arc::new(experiment))).await
             };
             if let Some(result) = result.await.transpose() {
                 let outcome = Outcome {
                     stamp,
                     compiled: compiled.ok(),
                     ran_on: destination.label(),
+                    experiment: tried
+                        .filter(|_| result.as_ref().err().is_none_or(|error| error.kind == ErrorKind::Fault)),
                     result,
                 };
                 self.outcome.set(Some(Arc::new(outcome)));
@@ -181,6 +214,7 @@ impl Runs {
     fn for_device(self, mut job: Job, to: &Destination) -> Job {
         job.device = Some(to.device.id.clone());
         job.time = to.device.is_gpu();
+        job.options.debug = self.debug.get_untracked();
         job.check = to.device.kind == DeviceKind::Emulator || (to.device.is_gpu() && self.check.get_untracked());
         job
     }

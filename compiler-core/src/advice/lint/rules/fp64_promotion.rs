@@ -51,7 +51,7 @@ fn webs<'a>(kernel: &Kernel<'a>) -> Vec<Web<'a>> {
     let by_ops = in_ops.flat_map(|&op| touched(op).zip(touched(op).skip(1)));
     let by_regions = values
         .iter()
-        .flat_map(|&from| kernel.flow.destinations(from).iter().map(move |&to| (from, to)));
+        .flat_map(|&from| kernel.uses.destinations(from).iter().map(move |&to| (from, to)));
     for (a, b) in by_ops.chain(by_regions) {
         neighbours[a].push(b);
         neighbours[b].push(a);
@@ -263,7 +263,7 @@ fn demotion(kernel: &Kernel, webs: &[Web]) -> Option<Demotion> {
                 ops.push(DemotedOp::Conversion {
                     span,
                     input: kernel.function.defining_op(input).map(|op| op.span),
-                    users: kernel.flow.users(result).iter().map(|user| user.span).collect(),
+                    users: kernel.uses.users(result).iter().map(|user| user.span).collect(),
                 });
             }
             (&OpKind::Constant(bits), [_, Scalar::F64]) => {

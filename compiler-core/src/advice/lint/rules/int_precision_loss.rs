@@ -33,12 +33,12 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
         // Some values reach a loop's or a branch's results only after the op itself has gone by.
         for &operand in &op.operands {
             let mut pending = carried[operand]
-                .map_or(&[][..], |_| kernel.flow.destinations(operand))
+                .map_or(&[][..], |_| kernel.uses.destinations(operand))
                 .to_vec();
             while let Some(next) = pending.pop() {
                 if carried[next].is_none() {
                     carried[next] = carried[operand];
-                    pending.extend(kernel.flow.destinations(next));
+                    pending.extend(kernel.uses.destinations(next));
                 }
             }
         }

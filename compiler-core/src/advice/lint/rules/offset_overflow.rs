@@ -7,14 +7,17 @@ use crate::{
     diagnostic::remedy::{OffsetProduct, Remedy, WidenedOp, Widening},
     ir::{Cast, Elementwise, IntOp, Op, OpKind, Scalar, Value},
     lint::kernel::{Kernel, rearranges, unarranged},
+    python::HostArgument,
 };
 
 /// With a constant stride of this many elements, an ordinary grid of 2^16 programs reaches 2^31.
 const LARGE_STRIDE: f64 = 32768.0;
+/// The same for a table of 2^19 pages or rows.
+const LARGE_PAGE: f64 = 4096.0;
 /// How many more products the one diagnostic points at.
 const MOST_LABELS: usize = 4;
 
-/// An i32 product of something that grows with the program id, and a stride.
+/// An i32 product of something that grows with the program id or with a loaded index, and a stride.
 struct Product<'a> {
     op: &'a Op,
     index: Value,
@@ -71,7 +74,7 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
     products.reverse();
     let Some(main) = products
         .iter()
-        .find(|product| is_row_offset(kernel, product))
+        .find(|product| is_likely(kernel, product))
         .or(products.first())
     else {
         return Vec::new();
@@ -95,14 +98,19 @@ fn product<'a>(kernel: &Kernel, op: &'a Op, route: Route<'a>) -> Option<Product<
     {
         return None;
     }
-    let is_stride = |value| match kernel.number(value) {
-        Some(number) => number.abs() >= LARGE_STRIDE,
+    let is_stride = |value, least: f64| match kernel.number(value) {
+        Some(number) => number.abs() >= least,
         None => kernel.ranges.get(value).follows_input,
     };
+    let can_wrap = |&[index, stride]: &[Value; 2]| {
+        let index = kernel.ranges.get(index);
+        (index.follows_program && is_stride(stride, LARGE_STRIDE))
+            || (index.follows_load && is_stride(stride, LARGE_PAGE))
+    };
     let product = op.binary();
-    let mut orders = [[product.lhs, product.rhs], [product.rhs, product.lhs]].into_iter();
-    let [index, stride] =
-        orders.find(|&[index, stride]| kernel.ranges.get(index).follows_program && is_stride(stride))?;
+    let [index, stride] = [[product.lhs, product.rhs], [product.rhs, product.lhs]]
+        .into_iter()
+        .find(can_wrap)?;
     Some(Product {
         op,
         index,
@@ -111,25 +119,46 @@ fn product<'a>(kernel: &Kernel, op: &'a Op, route: Route<'a>) -> Option<Product<
     })
 }
 
-/// The first program id itself times an argument that counts elements: one program for each row of a tensor, on the
-/// only axis of the grid that has no small limit. Most kernels have some i32 product, so the rest are only remarks.
+/// The first program id itself times an argument: one program for each row of a tensor, on the only axis of the grid
+/// that has no small limit.
 fn is_row_offset(kernel: &Kernel, product: &Product) -> bool {
-    program_id(kernel, product).is_some_and(|op| op.kind == OpKind::ProgramId(0))
-        && !product.route.scaled
-        && kernel.is_parameter(product.stride)
+    program_id(kernel, product).is_some_and(|op| op.kind == OpKind::ProgramId(0)) && kernel.is_parameter(product.stride)
+}
+
+/// A loaded index itself times a stride, as in a paged cache or a table of embeddings.
+fn is_page_offset(kernel: &Kernel, product: &Product) -> bool {
+    let index = kernel.function.defining_op(unarranged(kernel.function, product.index));
+    index.is_some_and(|op| matches!(op.kind, OpKind::Load(_)))
+        && (kernel.is_parameter(product.stride) || kernel.number(product.stride).is_some())
+}
+
+/// The elements of the tensor that the file's own launch passes for the product's pointer, and the launch's line.
+fn launched_length(kernel: &Kernel, product: &Product) -> Option<(u64, u32)> {
+    match kernel.passed(kernel.root(product.route.pointer.results[0])?)? {
+        (&HostArgument::Tensor { len, .. }, line) => Some((len, line)),
+        _ => None,
+    }
+}
+
+/// Most kernels have some i32 product, and only these are warnings: the offset of a row or a page, in a tensor that is
+/// known to be large or else holds floats. Integers are mostly lengths and tables, which stay small.
+fn is_likely(kernel: &Kernel, product: &Product) -> bool {
+    let element = kernel.function.ty(product.route.pointer.results[0]).elem.scalar();
+    let is_outermost = !product.route.scaled && (is_row_offset(kernel, product) || is_page_offset(kernel, product));
+    is_outermost && launched_length(kernel, product).map_or(element.is_float(), |(length, _)| length > 1 << 31)
 }
 
 fn describe(kernel: &Kernel, product: &Product) -> Diagnostic {
     let known = kernel.number(product.stride).map(f64::abs);
     let stride = known.map_or_else(|| kernel.name(product.stride, "a stride"), |number| number.to_string());
-    let is_row = is_row_offset(kernel, product);
-    let index = if is_row {
-        "the program id"
-    } else {
-        "an index that grows with the program id"
+    let is_row = is_row_offset(kernel, product) && !product.route.scaled;
+    let index = match kernel.ranges.get(product.index) {
+        _ if is_row => "the program id",
+        range if range.follows_load => "a loaded index",
+        _ => "an index that grows with the program id",
     };
     let message = format!("{index} times {stride} is computed in i32, and wraps once the offset reaches 2^31 elements");
-    let new = if is_row {
+    let new = if is_likely(kernel, product) {
         Diagnostic::warning
     } else {
         Diagnostic::remark
@@ -139,14 +168,18 @@ fn describe(kernel: &Kernel, product: &Product) -> Diagnostic {
     let wanted = (first * example) as i64;
     let which = if is_row { "program" } else { "index" };
     let element = kernel.function.ty(product.route.pointer.results[0]).elem.scalar();
-    new("offset-overflow", RemarkKind::Analysis, product.op.span, message)
+    let diagnostic = new("offset-overflow", RemarkKind::Analysis, product.op.span, message)
         .label(product.route.pointer.span, "the wrapped offset would be added to this pointer")
         .note(format!("with a stride of {example}, {which} {first} gets offset {} instead of {wanted}", wanted as i32))
         .note(format!(
             "that takes a tensor of over {} GiB of {element}; to allow one, widen a factor to i64 before the multiply, not after it",
             2 * element.bytes()
         ))
-        .field("stride", stride.trim_matches('`'))
+        .field("stride", stride.trim_matches('`'));
+    match is_row.then(|| launched_length(kernel, product)).flatten() {
+        Some((length, line)) => diagnostic.note(format!("the launch on line {line} passes one of {length} elements")),
+        None => diagnostic,
+    }
 }
 
 fn widening(kernel: &Kernel, products: &[Product]) -> Widening {

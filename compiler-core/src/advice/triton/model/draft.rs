@@ -35,7 +35,7 @@ pub(super) struct Draft {
     blocks: SecondaryMap<OpId, Option<BlockId>>,
     owners: SecondaryMap<BlockId, Option<OpId>>,
     /// For an op that a pass made, the kernel's op that it stands for or serves.
-    origins: SecondaryMap<OpId, Option<OpId>>,
+    pub origins: SecondaryMap<OpId, Option<OpId>>,
 }
 
 impl std::ops::Index<OpId> for Draft {

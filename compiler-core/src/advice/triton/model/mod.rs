@@ -22,6 +22,7 @@ mod tensor_memory;
 mod tiles;
 
 use coalesce::Accesses;
+use cranelift_entity::SecondaryMap;
 use draft::Draft;
 
 use super::{
@@ -71,6 +72,8 @@ pub(crate) struct Skeleton {
     /// The op of each of the build's dots, and of each of its accesses.
     pub dots: Vec<OpId>,
     pub accesses: Vec<OpId>,
+    /// For an op that a pass made, the kernel's op that it stands for or serves.
+    pub origins: SecondaryMap<OpId, Option<OpId>>,
 }
 
 /// For an inlined kernel. Nothing if it is past the model's limits.
@@ -100,6 +103,7 @@ pub(crate) fn skeleton(kernel: &Function, config: &Config) -> Option<Skeleton> {
     cleanup::fold_conversions(draft);
 
     let decisions = report::decisions(draft, config, &accesses, &pipelines);
+    let origins = draft.origins.clone();
     let function = draft.laid_out();
     let allocation = allocate(function, config.target, Release::V3_9)?;
     let (dot_ops, dots) = decisions.dots.into_iter().unzip();
@@ -115,6 +119,7 @@ pub(crate) fn skeleton(kernel: &Function, config: &Config) -> Option<Skeleton> {
         build,
         dots: dot_ops,
         accesses: access_ops,
+        origins,
     })
 }
 

@@ -98,6 +98,7 @@ impl<'a> Evaluator<'a> {
                     vec![
                         ("backend".into(), Object::Text(backend.into())),
                         ("arch".into(), arch),
+                        ("_debug".into(), Object::Bool(self.debug)),
                         ("warp_size".into(), Object::Int(self.target.warp_size().into())),
                         (
                             "num_warps".into(),
@@ -341,7 +342,10 @@ impl<'a> Evaluator<'a> {
         let power =
             |(axis, size)| Ok((1 << self.site().constant_int(size)?.max(1).trailing_zeros().min(30)).min(limit(axis)));
         let powers: Shape = sizes.iter().enumerate().map(power).collect::<Evaluated<_>>()?;
-        let mut hints = Hints::default();
+        let mut hints = Hints {
+            stated_at: Some(self.span),
+            ..Hints::default()
+        };
         *match kind {
             "divisibility" => &mut hints.divisibility,
             "contiguity" => &mut hints.contiguity,

@@ -299,6 +299,13 @@ impl<'a> Evaluator<'a> {
     /// As in Triton without its debug option, a kernel's `assert` checks nothing.
     fn assertion(&mut self, node: &'a ast::StmtAssert) -> Evaluated<()> {
         let holds = self.expression(&node.test)?;
+        // In a kernel it is a `device_assert`.
+        if !self.frame.host && self.debug && holds.is_tensor() {
+            let text = node.msg.as_deref().and_then(Expr::as_string_literal_expr);
+            let message = Object::Text(text.map_or("", |text| text.value.to_str()).into());
+            let device_assert = self.library_member("device_assert")?.unwrap_or(Object::None);
+            return self.call(&device_assert, vec![holds, message].into()).map(drop);
+        }
         if !self.frame.host || self.truth(&holds)? {
             return Ok(());
         }

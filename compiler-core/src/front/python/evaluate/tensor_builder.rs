@@ -393,6 +393,7 @@ impl TensorBuilder<'_> {
             return;
         }
         let hints = Rc::make_mut(self.builder.function.values[value].hints.get_or_insert_default());
+        hints.stated_at = added.stated_at;
         for (old, new) in [
             (&mut hints.divisibility, &added.divisibility),
             (&mut hints.contiguity, &added.contiguity),

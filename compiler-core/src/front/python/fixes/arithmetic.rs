@@ -41,6 +41,20 @@ pub(super) fn demote(text: &Text, demotion: &Demotion) -> Option<Vec<Edit>> {
     (!edits.is_empty()).then_some(edits)
 }
 
+pub(super) fn sum_in_f32(text: &Text, start: Span) -> Option<Edit> {
+    let f32 = format!("{}.float32", text.tl());
+    let makers = [("zeros", 1), ("full", 2), ("to", 0)].into_iter();
+    let mut stated =
+        makers.filter_map(|(name, at)| text.call(start, &[name])?.arguments.find_argument_value("dtype", at));
+    Some(match stated.next() {
+        Some(dtype) => text.replace(dtype, f32),
+        None => {
+            let value = text.expression(start)?;
+            text.replace(value, format!("{}.to({f32})", text.operand(value)))
+        }
+    })
+}
+
 /// Widens a factor of each product, and leaves the rest to promotion.
 pub(super) fn widen(text: &Text, widening: &Widening) -> Option<Vec<Edit>> {
     // Triton takes only i32 for the offsets of a block pointer or a descriptor.

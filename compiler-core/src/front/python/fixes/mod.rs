@@ -1,6 +1,8 @@
 //! Writes each remedy as an edit of Python, or as a change to the kernel's specialisation.
 
 mod arithmetic;
+mod masks;
+mod ordering;
 pub(super) mod text;
 
 use ruff_python_ast::ExprCall;
@@ -23,6 +25,12 @@ pub(crate) fn fix(text: &Text, parameters: &[Parameter], span: Span, remedy: &Re
         Remedy::AddAsInteger(sum) => vec![arithmetic::add_as_integer(text, sum)?],
         Remedy::WidenOffsets(widening) => arithmetic::widen(text, widening)?,
         Remedy::ComputeInF32(demotion) => arithmetic::demote(text, demotion)?,
+        Remedy::SumInF32 { start } => vec![arithmetic::sum_in_f32(text, *start)?],
+        Remedy::SelectLanes(selection) => vec![masks::select_lanes(text, selection)?],
+        Remedy::FillWithZeros { load, ty } => vec![masks::fill_with_zeros(text, *load, ty)?],
+        Remedy::Barrier { before } => vec![ordering::add_barrier(text, *before)?],
+        Remedy::AddAtomically { sum, addend } => ordering::add_atomically(text, span, *sum, *addend)?,
+        Remedy::ProtectFromAutotuner(protection) => vec![ordering::protect(text, protection)?],
     };
     Some(Fix {
         title: remedy.title(),
@@ -43,24 +51,7 @@ fn set_precision(text: &Text, span: Span, precision: &str) -> Option<Edit> {
         },
         (_, [_, _, _, old]) => text.replace(old, format!("\"{precision}\"")),
         (_, given) if given.len() > 4 => return None,
-        (_, given) => {
-            let end = given
-                .iter()
-                .map(span_of)
-                .chain(arguments.keywords.iter().map(span_of))
-                .max()?
-                .end;
-            // After the brackets that may close the last argument, and before a trailing comma or a comment.
-            let rest = &text.of(text.expression(span)?)[(end - span.start) as usize..];
-            let closing = rest[..rest.len() - 1].split([',', '#']).next()?.trim_end().len() as u32;
-            Edit {
-                span: Span {
-                    start: end + closing,
-                    end: end + closing,
-                },
-                text: format!(", {setting}"),
-            }
-        }
+        _ => text.add_argument(span, &setting)?,
     };
     Some(edit)
 }

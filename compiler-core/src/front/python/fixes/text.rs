@@ -5,7 +5,11 @@ use ruff_python_ast::{
     visitor::{self, Visitor},
 };
 
-use crate::python::{evaluate::statement::last_name, sources::File, span_of};
+use crate::python::{
+    evaluate::{globals::nested_blocks, statement::last_name},
+    sources::File,
+    span_of,
+};
 use crate::{Edit, Span};
 
 /// A Python source, parsed when a fix first needs it. Nothing is found in a source of another language.
@@ -23,6 +27,13 @@ impl<'t, F: Fn(&Expr) -> bool> Visitor<'t> for Search<'t, F> {
         } else {
             visitor::walk_expr(self, node);
         }
+    }
+}
+
+pub(super) fn insertion(at: u32, text: String) -> Edit {
+    Edit {
+        span: Span { start: at, end: at },
+        text,
     }
 }
 
@@ -120,6 +131,38 @@ impl<'a> Text<'a> {
             span: span_of(node),
             text,
         }
+    }
+
+    /// Adds an argument after the others of the call at `call`.
+    pub(crate) fn add_argument(&self, call: Span, argument: &str) -> Option<Edit> {
+        let node = self.expression(call)?;
+        let arguments = &node.as_call_expr()?.arguments;
+        let given = arguments.args.iter().map(span_of);
+        let end = given.chain(arguments.keywords.iter().map(span_of)).max()?.end;
+        // After the brackets that may close the last argument, and before a trailing comma or a comment.
+        let rest = &self.of(node)[(end - call.start) as usize..];
+        let closing = rest[..rest.len() - 1].split([',', '#']).next()?.trim_end().len() as u32;
+        Some(insertion(end + closing, format!(", {argument}")))
+    }
+
+    /// The innermost statement that holds `span`, and then those around it.
+    pub(crate) fn statements_around(&self, span: Span) -> Vec<&Stmt> {
+        let holds = |node: &&Stmt| span_of(node).start <= span.start && span.end <= span_of(node).end;
+        let outermost = self.0.parsed().unwrap_or_default().iter().find(holds);
+        let mut around = Vec::from_iter(std::iter::successors(outermost, |&node| match node {
+            Stmt::FunctionDef(function) => function.body.iter().find(holds),
+            Stmt::ClassDef(class) => class.body.iter().find(holds),
+            _ => nested_blocks(node).into_iter().flatten().find(holds),
+        }));
+        around.reverse();
+        around
+    }
+
+    /// Whether a name that is bound at `earlier` is bound at `later` too: no block or function ends between them.
+    pub(crate) fn stays_in_scope(&self, earlier: Span, later: Span) -> bool {
+        let around_later = self.statements_around(later);
+        let owner = self.statements_around(earlier).get(1).copied();
+        owner.is_some_and(|owner| around_later.iter().any(|other| std::ptr::eq(owner, *other)))
     }
 
     /// What the file calls `triton.language`, or Gluon's language.

@@ -39,7 +39,12 @@ def static_print(*values, sep=" ", end="\n", file=None, flush=False):
 
 
 def device_assert(cond, msg="", mask=None):
-    """Checks nothing, as in Triton without its debug option."""
+    """As in Triton, this checks nothing without the debug option."""
+    if _target()._debug:
+        holds = cast(_tensor(cond), tl.int1)
+        if mask is not None:
+            holds = holds | ~cast(_tensor(mask), tl.int1)
+        _emit("tt.assert", [holds], None, message=msg)
 
 
 def device_print(prefix, *args, hex=False):

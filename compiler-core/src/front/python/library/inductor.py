@@ -65,6 +65,7 @@ def _inductor_max_with_index(value, index, dim):
 
 
 def _inductor_device_assert_then(cond, msg, r):
+    device_assert(cond, msg)
     return r
 
 

@@ -41,10 +41,12 @@ impl<'a> Evidence<'a, '_> {
             .filter_map(|decorator| decorator.expression.as_call_expr())
     }
 
+    pub(super) fn decorator_call(&self, name: &str) -> Option<&'a ast::ExprCall> {
+        self.decorators().find(|call| last_name(&call.func).ends_with(name))
+    }
+
     fn decorator(&self, name: &str) -> Option<&'a ast::Arguments> {
-        self.decorators()
-            .find(|call| last_name(&call.func).ends_with(name))
-            .map(|call| &call.arguments)
+        self.decorator_call(name).map(|call| &call.arguments)
     }
 
     /// What the kernel's `triton.autotune` is given as its `configs`.
@@ -229,6 +231,14 @@ impl<'a> Evaluator<'a> {
             value = self.passed(evidence).get(name).cloned();
         }
         value?.integer()?.try_into().ok()
+    }
+
+    /// Whether `triton.jit` or a launch has `debug=True`.
+    pub(crate) fn asks_for_debug(&mut self, evidence: &Evidence<'a, '_>) -> bool {
+        let keyword = evidence.decorator("jit").and_then(|jit| jit.find_keyword("debug"));
+        let by_decorator = keyword.and_then(|keyword| self.try_host(&evidence.kernel.place, &keyword.value));
+        let is_option = !evidence.kernel.syntax.parameters.includes("debug");
+        by_decorator == Some(Object::Bool(true)) || (is_option && self.setting(evidence, "debug") == Some(1))
     }
 
     /// The warps that the kernel is launched with. In Gluon a parameter `num_warps` is that same option, and is

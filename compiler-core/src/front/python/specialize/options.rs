@@ -5,7 +5,8 @@ use crate::python::{Evaluator, evaluate::object::Object, span_of};
 use crate::{Diagnostic, RemarkKind, Span, Vendor, ir::Module};
 
 /// Those that we honour, each with the only vendor for which Triton has it.
-const HONOURED: [(&str, Option<Vendor>); 6] = [
+const HONOURED: [(&str, Option<Vendor>); 7] = [
+    ("debug", None),
     ("num_warps", None),
     ("num_stages", None),
     ("maxnreg", Some(Vendor::Nvidia)),

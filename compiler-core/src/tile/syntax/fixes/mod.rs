@@ -3,6 +3,7 @@
 mod arithmetic;
 mod demotion;
 mod dots;
+mod masks;
 mod text;
 mod widening;
 
@@ -29,6 +30,10 @@ pub(crate) fn fix(source: &str, span: Span, remedy: &Remedy) -> Option<Fix> {
         Remedy::AddAsInteger(sum) => vec![arithmetic::add_as_integer(text.if_flat()?, sum)?],
         Remedy::WidenOffsets(widening) => widening::widen(text.if_flat()?, widening.retyped.as_ref()?)?,
         Remedy::ComputeInF32(demotion) => demotion::demote(text.if_flat()?, &demotion.ops)?,
+        Remedy::SelectLanes(selection) => masks::select_lanes(text.if_flat()?, selection)?,
+        Remedy::FillWithZeros { load, ty } => masks::fill_with_zeros(text, *load, ty)?,
+        Remedy::Barrier { before } => vec![text.insert_before(*before, &["gpu.barrier".into()])],
+        Remedy::SumInF32 { .. } | Remedy::AddAtomically { .. } | Remedy::ProtectFromAutotuner(_) => return None,
     };
     Some(Fix {
         title: remedy.title(),

@@ -100,6 +100,13 @@ impl<'a> Text<'a> {
         format!("{}\n{}", if is_crlf { "\r" } else { "" }, self.indent(op))
     }
 
+    pub(super) fn insert_before(self, op: Span, lines: &[String]) -> Edit {
+        Edit {
+            span: Span { end: op.start, ..op },
+            text: lines.iter().map(|line| line.clone() + &self.line_break(op)).collect(),
+        }
+    }
+
     /// Removes an op and its location, and its line if that has nothing else.
     pub(super) fn removal(self, op: Span) -> Edit {
         let mut cursor = Cursor::new(&self.0[op.end as usize..]);

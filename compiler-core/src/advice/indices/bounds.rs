@@ -16,7 +16,7 @@ use super::{
 
 /// `index < limit`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Bound {
+pub(crate) struct Bound {
     /// It counts from zero or more.
     pub index: Expr,
     /// The same for all the elements of a tile.
@@ -25,7 +25,7 @@ pub(super) struct Bound {
 
 /// How the kernel shows a bound. The earlier say more about a size.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Evidence {
+pub(crate) enum Evidence {
     /// A mask, or something else by which the kernel allows for a last block that is not full.
     Mask,
     /// Any other comparison, such as that of a `where`.
@@ -36,14 +36,14 @@ pub(super) enum Evidence {
 }
 
 /// An access, cut down to the elements that lie within the kernel's tensors.
-pub(super) struct Footprint<'t> {
+pub(crate) struct Footprint<'t> {
     pub access: &'t Access,
     pub offset: Expr,
     /// Its own.
     pub bounds: Vec<Bound>,
 }
 
-pub(super) struct Bounds {
+pub(crate) struct Bounds {
     pub all: BTreeSet<(Evidence, Bound)>,
     /// The limits that hold for every access, by [`Bound::pattern`].
     shared: BTreeMap<Expr, Expr>,
@@ -51,7 +51,7 @@ pub(super) struct Bounds {
 
 impl Bound {
     /// The bounds that a comparison sets: none for `row >= column`, and two for `i < min(m, n)`.
-    pub(super) fn read(comparison: &Comparison) -> Vec<Self> {
+    pub(crate) fn read(comparison: &Comparison) -> Vec<Self> {
         let difference = &comparison.difference;
         let minima = difference.terms().filter_map(|term| match term {
             Term {
@@ -88,12 +88,12 @@ impl Bound {
     }
 
     /// The index, whichever axis of a tile it lies along.
-    pub(super) fn pattern(&self) -> Expr {
+    pub(crate) fn pattern(&self) -> Expr {
         self.index.with_axes(&|_| 0)
     }
 
     /// Whether the index differs between programs or trips, so that one tile does not cover it.
-    pub(super) fn spans_tiles(&self) -> bool {
+    pub(crate) fn spans_tiles(&self) -> bool {
         let is_counter = |atom: &Atom| matches!(atom, Atom::ProgramId(_) | Atom::Trip { .. });
         // The column of a flat index, `i % width`, starts over within each tile.
         let starts_over =
@@ -121,7 +121,7 @@ fn lanes(expr: &Expr) -> BTreeSet<&Atom> {
 }
 
 /// Cuts each index within `offset` off at its limit.
-pub(super) fn clamp(offset: &Expr, bounds: &[Bound]) -> Expr {
+pub(crate) fn clamp(offset: &Expr, bounds: &[Bound]) -> Expr {
     let mut ordered: Vec<&Bound> = bounds.iter().collect();
     // A bound on a whole index must come before one on a part of it, which would hide the whole.
     ordered.sort_by_cached_key(|bound| Reverse(bound.index.atoms().len()));
@@ -171,7 +171,7 @@ fn is_whole_row(offset: &Expr, index: &Expr, stride: &Expr) -> bool {
 }
 
 impl Bounds {
-    pub(super) fn new(trace: &Trace) -> Self {
+    pub(crate) fn new(trace: &Trace) -> Self {
         let mut bounds = Self {
             all: BTreeSet::new(),
             shared: BTreeMap::new(),
@@ -212,7 +212,7 @@ impl Bounds {
     }
 
     /// Adds a bound that holds for every access, as a mask's does.
-    pub(super) fn add_mask(&mut self, bound: Bound) {
+    pub(crate) fn add_mask(&mut self, bound: Bound) {
         self.share(&bound);
         self.all.insert((Evidence::Mask, bound));
     }
@@ -264,7 +264,7 @@ impl Bounds {
         }
     }
 
-    pub(super) fn footprint<'t>(&self, access: &'t Access) -> Footprint<'t> {
+    pub(crate) fn footprint<'t>(&self, access: &'t Access) -> Footprint<'t> {
         let bounds: Vec<Bound> = access.guards.iter().flat_map(Bound::read).collect();
         // A bound on a tile's start, as in `while start < n`, would hide the whole index from the shared ones.
         let (on_elements, on_tiles): (Vec<Bound>, _) = bounds
@@ -301,7 +301,7 @@ impl Bounds {
 }
 
 impl Footprint<'_> {
-    pub(super) fn writes(&self) -> bool {
+    pub(crate) fn writes(&self) -> bool {
         self.access.effect != Effect::Load
     }
 }

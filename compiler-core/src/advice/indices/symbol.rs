@@ -9,7 +9,7 @@ const MOST_ATOMS: usize = 300;
 const MOST_PARTS: usize = 16;
 
 #[derive(Clone, Default)]
-pub(super) enum Symbol {
+pub(crate) enum Symbol {
     Integer(Expr),
     /// One of these.
     Pointer(Vec<Address>),
@@ -22,7 +22,7 @@ pub(super) enum Symbol {
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Address {
+pub(crate) struct Address {
     pub parameter: usize,
     /// In elements of the parameter's type.
     pub offset: Expr,
@@ -30,14 +30,14 @@ pub(super) struct Address {
 
 /// `difference < 0`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Comparison {
+pub(crate) struct Comparison {
     pub difference: Expr,
     /// Whether it was written with `<=` or `>=`.
     pub inclusive: bool,
 }
 
 impl Comparison {
-    pub(super) fn less(left: Expr, right: Expr) -> Self {
+    pub(crate) fn less(left: Expr, right: Expr) -> Self {
         Self {
             difference: left - right,
             inclusive: false,
@@ -51,7 +51,7 @@ impl Comparison {
         }
     }
 
-    pub(super) fn negated(&self) -> Self {
+    pub(crate) fn negated(&self) -> Self {
         Self {
             difference: Expr::from(-1) - self.difference.clone(),
             inclusive: !self.inclusive,
@@ -60,7 +60,7 @@ impl Comparison {
 }
 
 impl Symbol {
-    pub(super) fn comparison(predicate: IntPredicate, left: Expr, right: Expr) -> Self {
+    pub(crate) fn comparison(predicate: IntPredicate, left: Expr, right: Expr) -> Self {
         use IntPredicate::*;
         Self::Condition(vec![match predicate {
             Slt | Ult => Comparison::less(left, right),
@@ -79,7 +79,7 @@ impl Symbol {
     }
 
     /// What is known to hold where this condition is true.
-    pub(super) fn if_true(&self) -> &[Comparison] {
+    pub(crate) fn if_true(&self) -> &[Comparison] {
         if let Self::Condition(comparisons) = self {
             comparisons
         } else {
@@ -88,7 +88,7 @@ impl Symbol {
     }
 
     /// What is known to hold where this condition is false.
-    pub(super) fn if_false(&self) -> Vec<Comparison> {
+    pub(crate) fn if_false(&self) -> Vec<Comparison> {
         if let [only] = self.if_true() {
             vec![only.negated()]
         } else {
@@ -97,7 +97,7 @@ impl Symbol {
     }
 
     /// A conjunction. One with a side of which nothing is known keeps an entry for it, and so is never negated.
-    pub(super) fn both(&self, other: &Self) -> Self {
+    pub(crate) fn both(&self, other: &Self) -> Self {
         let always = Comparison::less(0.into(), 1.into());
         let sides = [self, other].into_iter().flat_map(|side| match side.if_true() {
             [] => std::slice::from_ref(&always),
@@ -107,7 +107,7 @@ impl Symbol {
     }
 
     /// What a select or an `if` gives.
-    pub(super) fn either(&self, other: &Self) -> Self {
+    pub(crate) fn either(&self, other: &Self) -> Self {
         match (self, other) {
             (Self::Integer(ours), Self::Integer(theirs)) => {
                 Self::Integer(Expr::binary(Operation::Either, ours.clone(), theirs.clone()))
@@ -122,7 +122,7 @@ impl Symbol {
         }
     }
 
-    pub(super) fn map(&self, change: impl Fn(&Expr) -> Expr) -> Self {
+    pub(crate) fn map(&self, change: impl Fn(&Expr) -> Expr) -> Self {
         match self {
             Self::Integer(value) => Self::Integer(change(value)),
             Self::Pointer(addresses) => Self::Pointer(
@@ -148,7 +148,7 @@ impl Symbol {
     }
 
     /// An integer's value, or the offset of a pointer that leads into one buffer.
-    pub(super) fn position(&self) -> Option<&Expr> {
+    pub(crate) fn position(&self) -> Option<&Expr> {
         match self {
             Self::Integer(value) => Some(value),
             Self::Pointer(addresses) if let [only] = &addresses[..] => Some(&only.offset),
@@ -156,7 +156,7 @@ impl Symbol {
         }
     }
 
-    pub(super) fn is_too_large(&self) -> bool {
+    pub(crate) fn is_too_large(&self) -> bool {
         let is_large = |expr: &Expr| expr.atoms().len() > MOST_ATOMS;
         match self {
             Self::Integer(value) => is_large(value),
@@ -167,7 +167,7 @@ impl Symbol {
 }
 
 /// The result of an integer op, if it is one that indices are made with. Nothing is taken to overflow.
-pub(super) fn arithmetic(op: IntOp, left: Expr, right: Expr) -> Option<Expr> {
+pub(crate) fn arithmetic(op: IntOp, left: Expr, right: Expr) -> Option<Expr> {
     use IntOp::*;
     let power_of_two = || {
         right

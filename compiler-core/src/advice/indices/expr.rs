@@ -13,7 +13,7 @@ use crate::ir::Value;
 
 /// What a polynomial does not look into.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Atom {
+pub(crate) enum Atom {
     /// The kernel's parameter at this position.
     Parameter(usize),
     NumPrograms(usize),
@@ -39,7 +39,7 @@ pub(super) enum Atom {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Operation {
+pub(crate) enum Operation {
     Div,
     Rem,
     Min,
@@ -52,16 +52,16 @@ pub(super) enum Operation {
 
 /// Each product of atoms, in order, with its coefficient, which is not zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Expr(Rc<BTreeMap<Vec<Atom>, i64>>);
+pub(crate) struct Expr(Rc<BTreeMap<Vec<Atom>, i64>>);
 
 #[derive(Clone, Copy)]
-pub(super) struct Term<'e> {
+pub(crate) struct Term<'e> {
     pub coefficient: i64,
     pub atoms: &'e [Atom],
 }
 
 impl Atom {
-    pub(super) fn operands(&self) -> Vec<&Expr> {
+    pub(crate) fn operands(&self) -> Vec<&Expr> {
         match self {
             Self::Trip { count: inner, .. } | Self::Loaded { offset: inner, .. } => vec![inner],
             Self::Binary(_, left, right) => vec![left, right],
@@ -70,28 +70,28 @@ impl Atom {
     }
 
     /// Whether this atom, or any within it, passes `test`.
-    pub(super) fn contains(&self, test: &impl Fn(&Atom) -> bool) -> bool {
+    pub(crate) fn contains(&self, test: &impl Fn(&Atom) -> bool) -> bool {
         test(self) || self.operands().into_iter().any(|operand| operand.contains(test))
     }
 
     /// Whether it is the same throughout a launch.
-    pub(super) fn is_fixed(&self) -> bool {
+    pub(crate) fn is_fixed(&self) -> bool {
         !self.contains(&|atom| !matches!(atom, Self::Parameter(_) | Self::NumPrograms(_) | Self::Binary(..)))
     }
 
-    pub(super) fn is_lane(&self) -> bool {
+    pub(crate) fn is_lane(&self) -> bool {
         matches!(self, Self::Lane { .. })
     }
 
-    pub(super) fn is_trip(&self) -> bool {
+    pub(crate) fn is_trip(&self) -> bool {
         matches!(self, Self::Trip { .. })
     }
 
-    pub(super) fn is_loaded(&self) -> bool {
+    pub(crate) fn is_loaded(&self) -> bool {
         matches!(self, Self::Loaded { .. })
     }
 
-    pub(super) fn parameter(&self) -> Option<usize> {
+    pub(crate) fn parameter(&self) -> Option<usize> {
         if let Self::Parameter(position) = *self {
             Some(position)
         } else {
@@ -100,7 +100,7 @@ impl Atom {
     }
 
     /// The dividend and the divisor of a quotient or a remainder.
-    pub(super) fn division(&self) -> Option<(&Expr, &Expr)> {
+    pub(crate) fn division(&self) -> Option<(&Expr, &Expr)> {
         match self {
             Self::Binary(Operation::Div | Operation::Rem, dividend, divisor) => Some((dividend, divisor)),
             _ => None,
@@ -110,7 +110,7 @@ impl Atom {
 
 impl<'e> Term<'e> {
     /// The factors that are the same throughout a launch, with the coefficient: the term's stride.
-    pub(super) fn stride(self) -> Expr {
+    pub(crate) fn stride(self) -> Expr {
         Expr::product(
             self.coefficient,
             self.atoms.iter().filter(|atom| atom.is_fixed()).cloned().collect(),
@@ -118,25 +118,25 @@ impl<'e> Term<'e> {
     }
 
     /// The other factors: what the stride is multiplied by.
-    pub(super) fn index(self) -> Expr {
+    pub(crate) fn index(self) -> Expr {
         Expr::product(1, self.atoms.iter().filter(|atom| !atom.is_fixed()).cloned().collect())
     }
 
-    pub(super) fn is_fixed(self) -> bool {
+    pub(crate) fn is_fixed(self) -> bool {
         self.atoms.iter().all(Atom::is_fixed)
     }
 
-    pub(super) fn contains(self, test: &impl Fn(&Atom) -> bool) -> bool {
+    pub(crate) fn contains(self, test: &impl Fn(&Atom) -> bool) -> bool {
         self.atoms.iter().any(|atom| atom.contains(test))
     }
 
     /// The parameters that are themselves factors.
-    pub(super) fn parameters(self) -> impl Iterator<Item = usize> + 'e {
+    pub(crate) fn parameters(self) -> impl Iterator<Item = usize> + 'e {
         self.atoms.iter().filter_map(Atom::parameter)
     }
 
     /// The size of the lane that is a factor, if one is.
-    pub(super) fn lane_size(self) -> Option<i64> {
+    pub(crate) fn lane_size(self) -> Option<i64> {
         self.atoms.iter().find_map(|atom| {
             if let Atom::Lane { size, .. } = *atom {
                 Some(size.into())
@@ -172,7 +172,7 @@ impl Expr {
         Self(Rc::new(terms))
     }
 
-    pub(super) fn binary(operation: Operation, left: Self, right: Self) -> Self {
+    pub(crate) fn binary(operation: Operation, left: Self, right: Self) -> Self {
         match (operation, left.constant(), right.constant()) {
             (Operation::Min, Some(left), Some(right)) => left.min(right).into(),
             (Operation::Max, Some(left), Some(right)) => left.max(right).into(),
@@ -195,16 +195,16 @@ impl Expr {
         }
     }
 
-    pub(super) fn ceiling_div(self, divisor: Self) -> Self {
+    pub(crate) fn ceiling_div(self, divisor: Self) -> Self {
         Self::binary(Operation::Div, self + divisor.clone() - 1.into(), divisor)
     }
 
-    pub(super) fn terms(&self) -> impl Iterator<Item = Term<'_>> {
+    pub(crate) fn terms(&self) -> impl Iterator<Item = Term<'_>> {
         self.0.iter().map(|(atoms, &coefficient)| Term { coefficient, atoms })
     }
 
     /// The sum of the terms that pass `test`.
-    pub(super) fn filter(&self, test: impl Fn(Term) -> bool) -> Self {
+    pub(crate) fn filter(&self, test: impl Fn(Term) -> bool) -> Self {
         Self::sum(
             self.terms()
                 .filter(|&term| test(term))
@@ -212,18 +212,18 @@ impl Expr {
         )
     }
 
-    pub(super) fn constant(&self) -> Option<i64> {
+    pub(crate) fn constant(&self) -> Option<i64> {
         self.terms()
             .all(|term| term.atoms.is_empty())
             .then(|| self.constant_term())
     }
 
-    pub(super) fn constant_term(&self) -> i64 {
+    pub(crate) fn constant_term(&self) -> i64 {
         self.0.get(&[][..]).copied().unwrap_or(0)
     }
 
     /// The one atom that this is, if it is no more.
-    pub(super) fn atom(&self) -> Option<&Atom> {
+    pub(crate) fn atom(&self) -> Option<&Atom> {
         match self.terms().next()? {
             Term {
                 coefficient: 1,
@@ -233,12 +233,12 @@ impl Expr {
         }
     }
 
-    pub(super) fn contains(&self, test: &impl Fn(&Atom) -> bool) -> bool {
+    pub(crate) fn contains(&self, test: &impl Fn(&Atom) -> bool) -> bool {
         self.terms().any(|term| term.contains(test))
     }
 
     /// Every atom, at any depth, with repeats.
-    pub(super) fn atoms(&self) -> Vec<&Atom> {
+    pub(crate) fn atoms(&self) -> Vec<&Atom> {
         let mut found: Vec<&Atom> = self.0.keys().flatten().collect();
         let mut next = 0;
         while let Some(&atom) = found.get(next) {
@@ -253,7 +253,7 @@ impl Expr {
     }
 
     /// Every parameter, at any depth, once and in order.
-    pub(super) fn parameters(&self) -> Vec<usize> {
+    pub(crate) fn parameters(&self) -> Vec<usize> {
         let mut found: Vec<usize> = self.atoms().into_iter().filter_map(Atom::parameter).collect();
         found.sort_unstable();
         found.dedup();
@@ -261,7 +261,7 @@ impl Expr {
     }
 
     /// Puts `replace(atom)` for each atom of each term.
-    pub(super) fn substitute(&self, replace: &impl Fn(&Atom) -> Atom) -> Self {
+    pub(crate) fn substitute(&self, replace: &impl Fn(&Atom) -> Atom) -> Self {
         Self::sum(self.terms().map(|term| {
             let mut atoms: Vec<Atom> = term.atoms.iter().map(replace).collect();
             atoms.sort();
@@ -269,8 +269,18 @@ impl Expr {
         }))
     }
 
+    /// What it grows by from one trip to the next, of the loop that is inside `depth` others.
+    pub(crate) fn step_of_loop(&self, depth: usize) -> Self {
+        let is_counter = |atom: &Atom| matches!(atom, Atom::Trip { depth: own, .. } if *own == depth);
+        let counted = self.terms().filter(|term| term.atoms.iter().any(is_counter));
+        Self::sum(counted.map(|term| {
+            let others = term.atoms.iter().filter(|atom| !is_counter(atom));
+            (others.cloned().collect(), term.coefficient)
+        }))
+    }
+
     /// The same elements, after the axes of their tile have been renumbered.
-    pub(super) fn with_axes(&self, renumber: &impl Fn(u32) -> u32) -> Self {
+    pub(crate) fn with_axes(&self, renumber: &impl Fn(u32) -> u32) -> Self {
         self.substitute(&|atom| match atom {
             &Atom::Lane { axis, size } => Atom::Lane {
                 axis: renumber(axis),
@@ -288,7 +298,7 @@ impl Expr {
     }
 
     /// Each fixed `stride` for which all the terms of `stride * index` are among these.
-    pub(super) fn strides_of(&self, index: &Self) -> Vec<Self> {
+    pub(crate) fn strides_of(&self, index: &Self) -> Vec<Self> {
         let Some(key) = index.terms().next() else {
             return Vec::new();
         };

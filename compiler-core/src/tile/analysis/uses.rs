@@ -5,13 +5,13 @@ use smallvec::SmallVec;
 
 use crate::ir::{Function, Op, OpKind, Value};
 
-pub(super) struct Flow<'a> {
+pub(crate) struct Uses<'a> {
     users: SecondaryMap<Value, SmallVec<[&'a Op; 2]>>,
     destinations: SecondaryMap<Value, SmallVec<[Value; 2]>>,
 }
 
-impl<'a> Flow<'a> {
-    pub(super) fn of(function: &'a Function, ops: &[&'a Op]) -> Self {
+impl<'a> Uses<'a> {
+    pub(crate) fn of(function: &'a Function, ops: &[&'a Op]) -> Self {
         let mut users = SecondaryMap::<_, SmallVec<_>>::new();
         let mut destinations = SecondaryMap::<_, SmallVec<_>>::new();
         for &op in ops {
@@ -54,12 +54,40 @@ impl<'a> Flow<'a> {
     }
 
     /// Once for each use.
-    pub(super) fn users(&self, value: Value) -> &[&'a Op] {
+    pub(crate) fn users(&self, value: Value) -> &[&'a Op] {
         &self.users[value]
     }
 
     /// The arguments of regions and the results of ops with regions that `value` becomes.
-    pub(super) fn destinations(&self, value: Value) -> &[Value] {
+    pub(crate) fn destinations(&self, value: Value) -> &[Value] {
         &self.destinations[value]
+    }
+
+    /// Gives each value the union of the sets, as bits, of the `seeds` that it depends on. `passes` says whether an op's
+    /// results depend on one of its operands, other than by way of a region.
+    pub(crate) fn spread(
+        &self,
+        function: &Function,
+        seeds: impl IntoIterator<Item = (Value, u64)>,
+        passes: impl Fn(&Op, Value) -> bool,
+    ) -> SecondaryMap<Value, u64> {
+        let mut sets = SecondaryMap::<Value, u64>::with_capacity(function.values.len());
+        let mut pending = Vec::from_iter(seeds);
+        while let Some((value, added)) = pending.pop() {
+            if added & !sets[value] == 0 {
+                continue;
+            }
+            sets[value] |= added;
+            let mut reach = |next: &Value| pending.push((*next, added));
+            self.destinations(value).iter().for_each(&mut reach);
+            for user in self.users(value).iter().filter(|user| passes(user, value)) {
+                match user.as_for() {
+                    Some(counted) if ![counted.lower, counted.upper, counted.step].contains(&value) => {}
+                    Some(counted) => function[counted.body].args.iter().for_each(&mut reach),
+                    None => user.results.iter().for_each(&mut reach),
+                }
+            }
+        }
+        sets
     }
 }

@@ -19,14 +19,14 @@ const MOST_RECORDS: usize = 256;
 const RESHAPED: u32 = MAX_RANK as u32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Effect {
+pub(crate) enum Effect {
     Load,
     Store,
     Atomic,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Access {
+pub(crate) struct Access {
     pub parameter: usize,
     /// In elements of the parameter's type.
     pub offset: Expr,
@@ -36,7 +36,7 @@ pub(super) struct Access {
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Loop {
+pub(crate) struct Loop {
     pub lower: Expr,
     pub upper: Expr,
     pub step: Expr,
@@ -44,8 +44,12 @@ pub(super) struct Loop {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Trace {
+pub(crate) struct Trace {
     pub accesses: BTreeSet<Access>,
+    /// The same in the kernel's order, each with its op. One that may lead into several buffers is left out.
+    pub in_order: Vec<(OpId, Access)>,
+    /// What each value is, on any trip of the loops around it.
+    pub symbols: SecondaryMap<Value, Symbol>,
     pub loops: BTreeSet<Loop>,
     /// Those that the kernel uses, in a mask or otherwise.
     pub comparisons: BTreeSet<Comparison>,
@@ -63,8 +67,8 @@ pub(super) struct Trace {
     pub incomplete: bool,
 }
 
-/// `function` is one block, with no calls, block pointers or descriptors.
-pub(super) fn trace(function: &Function) -> Trace {
+/// `function` is one block, with no calls. What goes through a block pointer or a descriptor is left out.
+pub(crate) fn trace(function: &Function) -> Trace {
     let mut tracer = Tracer {
         function,
         used: used_values(function),
@@ -93,12 +97,13 @@ pub(super) fn trace(function: &Function) -> Trace {
         .collect();
     Trace {
         unused_parameters,
+        symbols: tracer.symbols,
         ..tracer.trace
     }
 }
 
 /// The values on which some effect depends.
-fn used_values(function: &Function) -> EntitySet<Value> {
+pub(crate) fn used_values(function: &Function) -> EntitySet<Value> {
     let mut used = EntitySet::new();
     for op in function
         .walk(function.entry())
@@ -155,7 +160,8 @@ impl Tracer<'_> {
     fn region(&mut self, block: BlockId, arguments: Vec<Symbol>) -> Vec<Symbol> {
         let function = self.function;
         self.bind(&function[block].args, arguments);
-        for op in function[block].ops.iter().map(|&op| &function[op]) {
+        for &id in &function[block].ops {
+            let op = &function[id];
             self.followed += 1;
             if self.followed > MOST_OPS {
                 self.trace.incomplete = true;
@@ -170,7 +176,7 @@ impl Tracer<'_> {
                         .for_each(|(_, region)| drop(self.region(region, Vec::new())));
                     self.region(op.regions[0], Vec::new())
                 }
-                _ => vec![self.simple_op(op)],
+                _ => vec![self.simple_op(id)],
             };
             self.bind(&op.results, results);
         }
@@ -288,8 +294,9 @@ impl Tracer<'_> {
         after_trips(count)
     }
 
-    fn simple_op(&mut self, op: &Op) -> Symbol {
+    fn simple_op(&mut self, id: OpId) -> Symbol {
         let function = self.function;
+        let op = &function[id];
         let operand = |at: usize| &self.symbols[op.operands[at]];
         let renumbered = |renumber: &dyn Fn(u32) -> u32| operand(0).map(|expr| expr.with_axes(&renumber));
         match op.kind {
@@ -311,9 +318,9 @@ impl Tracer<'_> {
             OpKind::Join | OpKind::Cat => operand(0).either(operand(1)),
             OpKind::Elementwise(kind) => self.elementwise(op, kind),
             OpKind::AddPtr => self.add_pointer(op),
-            OpKind::Load(_) | OpKind::Shared(SharedOp::AsyncCopy { .. }) => self.access(op, Effect::Load),
-            OpKind::Store(_) => self.access(op, Effect::Store),
-            OpKind::AtomicRmw(..) | OpKind::AtomicCas(_) => self.access(op, Effect::Atomic),
+            OpKind::Load(_) | OpKind::Shared(SharedOp::AsyncCopy { .. }) => self.access(id, Effect::Load),
+            OpKind::Store(_) => self.access(id, Effect::Store),
+            OpKind::AtomicRmw(..) | OpKind::AtomicCas(_) => self.access(id, Effect::Atomic),
             OpKind::Assume | OpKind::Assert(_) => {
                 if let Symbol::Divides(divisor, dividend) = operand(0).clone() {
                     self.demand_multiple(&dividend, divisor);
@@ -412,7 +419,8 @@ impl Tracer<'_> {
     }
 
     /// Records an access, and gives what it loads.
-    fn access(&mut self, op: &Op, effect: Effect) -> Symbol {
+    fn access(&mut self, id: OpId, effect: Effect) -> Symbol {
+        let op = &self.function[id];
         let MemoryOp {
             pointers: pointer,
             mask,
@@ -438,13 +446,17 @@ impl Tracer<'_> {
                 mask.map_or(&[][..], |mask| self.symbols[mask].if_true()),
             ]
             .concat();
+            let access = Access {
+                parameter: *parameter,
+                offset,
+                effect,
+                guards,
+            };
+            if addresses.len() == 1 && self.trace.in_order.len() < MOST_RECORDS {
+                self.trace.in_order.push((id, access.clone()));
+            }
             if self.trace.accesses.len() < MOST_RECORDS {
-                self.trace.accesses.insert(Access {
-                    parameter: *parameter,
-                    offset,
-                    effect,
-                    guards,
-                });
+                self.trace.accesses.insert(access);
             } else {
                 self.trace.incomplete = true;
             }

@@ -1,9 +1,12 @@
 //! Whole jobs, and the checks that a GPU's results go through.
 
+mod expected;
+mod mistakes;
+
 use tilescope_protocol::{Check, Device, DeviceKind, ErrorKind, Job, Kernel, Launch, Work};
 use tilescope_simulate::{Compiled, Memory, Simulator, read_tensor, run, write_tensors};
 
-const ADD: &str = include_str!("../../bench/kernels/vector-add-f32/kernel.ttir");
+const ADD: &str = include_str!("../../../bench/kernels/vector-add-f32/kernel.ttir");
 /// Elements in each program of `ADD`.
 const BLOCK: usize = 2048;
 
@@ -38,7 +41,8 @@ fn a_gpu_is_checked_on_a_sample_and_its_work_scaled_from_it() {
     let (check, work) = check_as_gpu(&job, None);
     assert_eq!(
         check.message,
-        "the 32768 elements changed by 16 of the 40 programs equal the interpreter's"
+        "the 32768 elements changed by 16 of the 40 programs equal the interpreter's. That tests the compiler and not \
+         the kernel, as both ran it as it is written"
     );
     assert_eq!(
         work,
@@ -107,7 +111,7 @@ fn halving_job(divisor: u32) -> Job {
 
 #[test]
 fn a_store_of_different_values_to_one_address_is_named_where_results_differ() {
-    let conflict = "line 9: elements 0 and 1 of this store write different values to index 1, and a GPU may keep \
+    let conflict = "line 9: conflicting-store: elements 0 and 1 of this store write different values to index 1, and a GPU may keep \
                     either; the buffer is `out`";
     let warnings = |mut job: Job| {
         job.check = false;
@@ -143,7 +147,7 @@ fn an_access_out_of_bounds_names_its_buffer_and_line() {
     let store = ADD.lines().position(|line| line.contains("tt.store")).unwrap() as u32 + 1;
     let error = run(&job, Simulator::Interpreter).unwrap_err();
     assert!(
-        error.line == Some(store) && error.message.ends_with("the buffer is `out`"),
+        error.line == Some(store) && error.message.ends_with("the buffer is `out`; in program (0, 0, 0)"),
         "{error}"
     );
     let error = run(&job, Simulator::Emulator).unwrap_err();
