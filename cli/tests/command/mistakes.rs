@@ -110,7 +110,7 @@ fn a_false_hint_and_a_misaligned_descriptor_show_on_every_simulator() {
         "20 misaligned-access",
         "on line 19, the likely cause is a false-hint",
     );
-    assert_has(&complaints(&descriptor, flags), "18 ", "254 bytes");
+    assert_has(&complaints(&descriptor, flags), "20 ", "254 bytes");
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn each_planted_bug_is_caught_on_its_line_with_the_proposed_launch() {
         ),
         ("oob", "32 ", "of this load is at index"),
         ("asserts", "39 assertion-failed", "always false"),
-        ("overlap", "48 program-race", "writes"),
+        ("overlap", "48 ", "program-race"),
     ] {
         assert_has(
             &complaints(&folder, &format!("--kernel {kernel} --device interpreter")),

@@ -19,7 +19,7 @@ tt.func public @row(%x: !tt.ptr<f32>, %stride: i32) {
 
 tt.func public @widened_too_late(%x: !tt.ptr<i32>, %stride: i32) {
   %id = tt.get_program_id x : i32
-  // expected-warning @below {{offset-overflow}}
+  // expected-remark @below {{offset-overflow}}
   // expected-note @below {{fix: Widen}}
   %start = arith.muli %id, %stride : i32
   %wide = arith.extsi %start : i32 to i64

@@ -119,15 +119,18 @@ pub(super) fn explain_wait(function: &Function, id: OpId, pipeline: &Pipeline) -
     if !dot.plan().issue().is_async || dot.plan().uses_tensor_memory() {
         return None;
     }
+    // A conversion is the compiler's own, made for the sake of the op that the author wrote.
+    let unconverted = |value| match function.defining_op(value) {
+        Some(op) if op.kind == OpKind::ConvertLayout => op.operands[0],
+        _ => value,
+    };
     let reads_sum = |op: &&Op| {
         let inner = op.regions.iter().flat_map(|&region| function.free_values(region));
-        op.operands
-            .iter()
-            .copied()
-            .chain(inner)
-            .any(|value| value == dot.dot().result)
+        let mut read = op.operands.iter().copied().chain(inner);
+        read.any(|value| unconverted(value) == dot.dot().result)
     };
-    let reader = ops.filter(|op| op.kind != OpKind::Yield).find(reads_sum)?;
+    let mut written = ops.filter(|op| !matches!(op.kind, OpKind::Yield | OpKind::ConvertLayout));
+    let reader = written.find(reads_sum)?;
     let is_branch = reader.kind == OpKind::If;
     let message = format!(
         "this {} uses the accumulator inside the loop, so in Tilescope's build each trip waits for its wgmma",

@@ -147,6 +147,8 @@ impl<'a> Padding<'_, 'a> {
             let is_carried = matches!(self.kernel.function.values[value].def, Def::Argument(..));
             match held {
                 Held::OtherwiseMasked => return held,
+                // Rounding up, as in `(length + size - 1) // size`, brings a zero back.
+                Held::Changed(_) if matches!(kind, Elementwise::Int(IntOp::DivS | IntOp::DivU)) => return Held::Data,
                 // For all that is known, it is zero there.
                 Held::Data if combiner.is_none_or(|combiner| combiner == Combiner::Product) => return held,
                 Held::Data if is_carried => source.joined_by = source.joined_by.or(Some((op, position))),

@@ -141,10 +141,13 @@ impl<'a> Pair<'a> {
         };
         let spread = stored.filter(varies);
         let is_same_spread = spread == touched.filter(varies);
-        let distance = (touched - stored).filter(|term| !varies(term));
+        let distance = (touched.clone() - stored.clone()).filter(|term| !varies(term));
         let loads = self.later.access.effect == Effect::Load;
+        let is_scattered = |offset: &Expr| offset.terms().any(|term| varies(term) && term.contains(&Atom::is_loaded));
         match distance.constant() {
             Some(0) if is_same_spread => Some(Meeting::ElementForElement),
+            // Two tables of indices say nothing of how far apart their rows are.
+            _ if is_scattered(&stored) && is_scattered(&touched) => None,
             _ if [self.store, self.later].iter().any(|site| has_lower_bound(site.access)) && !loads => None,
             Some(0) => Some(Meeting::Otherwise),
             Some(shift) if loads && shift.abs() < self.run_length(&spread)? => Some(Meeting::Otherwise),

@@ -14,6 +14,8 @@ use crate::{
 const LARGE_STRIDE: f64 = 32768.0;
 /// The same for a table of 2^19 pages or rows.
 const LARGE_PAGE: f64 = 4096.0;
+/// What the tables of serving engines are usually called.
+const TABLE_NAMES: [&str; 4] = ["block_table", "page_table", "slot_mapping", "cos_sin"];
 /// How many more products the one diagnostic points at.
 const MOST_LABELS: usize = 4;
 
@@ -141,11 +143,24 @@ fn launched_length(kernel: &Kernel, product: &Product) -> Option<(u64, u32)> {
 }
 
 /// Most kernels have some i32 product, and only these are warnings: the offset of a row or a page, in a tensor that is
-/// known to be large or else holds floats. Integers are mostly lengths and tables, which stay small.
+/// known to be large or else holds tiles of floats.
 fn is_likely(kernel: &Kernel, product: &Product) -> bool {
-    let element = kernel.function.ty(product.route.pointer.results[0]).elem.scalar();
     let is_outermost = !product.route.scaled && (is_row_offset(kernel, product) || is_page_offset(kernel, product));
-    is_outermost && launched_length(kernel, product).map_or(element.is_float(), |(length, _)| length > 1 << 31)
+    let length = launched_length(kernel, product);
+    is_outermost && length.map_or_else(|| holds_tiles_of_floats(kernel, product), |(length, _)| length > 1 << 31)
+}
+
+/// Integers, and numbers that are read one at a time, are mostly lengths, tables and statistics, which stay small.
+fn holds_tiles_of_floats(kernel: &Kernel, product: &Product) -> bool {
+    let pointer = product.route.pointer.results[0];
+    let root = kernel.root(pointer);
+    let accesses = kernel.ops.iter().filter(|op| kernel.root_of(op) == root);
+    let mut addresses = accesses.filter_map(|op| Some(op.as_memory()?.pointers)).peekable();
+    let has_tiles = addresses.peek().is_none() || addresses.any(|address| kernel.function.ty(address).is_tensor());
+    // A parameter's type may be a guess, and its name says more.
+    let name = root.map(|root| kernel.name(kernel.parameter(root), "").to_lowercase());
+    let is_table = name.is_some_and(|name| TABLE_NAMES.iter().any(|part| name.contains(part)));
+    kernel.function.ty(pointer).elem.scalar().is_float() && has_tiles && !is_table
 }
 
 fn describe(kernel: &Kernel, product: &Product) -> Diagnostic {

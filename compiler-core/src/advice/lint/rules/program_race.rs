@@ -91,7 +91,13 @@ fn same_address(kernel: &Kernel, axes: &Axes, used: u64, id: OpId) -> Option<Dia
         ),
     };
     let message = format!("the programs along axis {axis} of the grid {outcome}");
-    let warning = Diagnostic::warning("program-race", RemarkKind::Analysis, store.span, message)
+    // Where another store does heed the axis, this one is mostly for launches that have one program along it.
+    let heeds_axis = |op: &&Op| only_writes(op) && op.as_memory().is_some_and(|it| axes[it.pointers] >> axis & 1 == 1);
+    let new = match update.is_none() && kernel.ops.iter().any(heeds_axis) {
+        true => Diagnostic::remark,
+        false => Diagnostic::warning,
+    };
+    let warning = new("program-race", RemarkKind::Analysis, store.span, message)
         .note(format!(
             "the address does not depend on program id {axis}; this is right only if the grid has one program along that axis"
         ))
