@@ -30,6 +30,7 @@ tt.func public @round_a_loop(%start: i16, %n: i32, %step: f16, %out: !tt.ptr<i32
   // expected-warning @below {{f16 is exact only up to 2^11 = 2048}}
   %real = arith.sitofp %wide : i32 to f16
   %sum = scf.for %i = %c0 to %n step %c1 iter_args(%so_far = %real) -> (f16) : i32 {
+    // expected-warning @below {{low-precision-sum}}
     %next = arith.addf %so_far, %step : f16
     scf.yield %next : f16
   }

@@ -119,6 +119,8 @@ fn fit_layouts(module: &mut Module, options: &Options) -> Result<Option<Diagnost
     let kernel = &module.functions[0];
     let ops: Vec<OpId> = kernel.body.iter().flat_map(|&block| kernel.walk_group(block)).collect();
     let is_specialised = ops.iter().any(|&op| kernel[op].partitions().next().is_some());
+    let asks = |&op: &OpId| matches!(kernel[op].kind, OpKind::For(settings) if settings.warp_specialize);
+    let asks_to_specialise = ops.iter().any(asks);
     let results = ops.iter().flat_map(|&op| &kernel[op].results);
     let own = kernel[kernel.entry()]
         .args
@@ -149,14 +151,16 @@ fn fit_layouts(module: &mut Module, options: &Options) -> Result<Option<Diagnost
         return Err(Box::new(Diagnostic::error("invalid-layout", span, message)));
     }
     module.num_warps = Some(warps);
-    module.fixes_warps = is_specialised;
+    // A loop that asks to be specialised may have been given two warpgroups for the one that was launched.
+    let is_doubled = asks_to_specialise && options.num_warps.is_some_and(|launched| warps == 2 * launched);
+    module.fixes_warps = is_specialised || (is_doubled && module.functions.iter().any(Function::is_staged));
     module.target = module.target.or((lanes == 64).then_some(crate::Target::Gfx942));
     let asked = (
         options.target.map_or(lanes, |target| target.warp_size()),
         options.num_warps.unwrap_or(warps),
     );
     // A specialised kernel's own warps need not be as many as its launch asked for.
-    if asked == (lanes, warps) || (is_specialised && asked.0 == lanes) {
+    if asked == (lanes, warps) || (module.fixes_warps && asked.0 == lanes) {
         return Ok(None);
     }
     if module.functions.iter().any(Function::is_staged) {

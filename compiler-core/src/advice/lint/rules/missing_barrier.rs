@@ -143,7 +143,11 @@ impl<'a> Pair<'a> {
         let is_same_spread = spread == touched.filter(varies);
         let distance = (touched.clone() - stored.clone()).filter(|term| !varies(term));
         let loads = self.later.access.effect == Effect::Load;
-        let is_scattered = |offset: &Expr| offset.terms().any(|term| varies(term) && term.contains(&Atom::is_loaded));
+        let is_scattered = |offset: &Expr| {
+            offset
+                .terms()
+                .any(|term| varies(term) && term.contains(&Atom::is_loaded))
+        };
         match distance.constant() {
             Some(0) if is_same_spread => Some(Meeting::ElementForElement),
             // Two tables of indices say nothing of how far apart their rows are.

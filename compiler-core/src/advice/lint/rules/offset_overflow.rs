@@ -15,7 +15,7 @@ const LARGE_STRIDE: f64 = 32768.0;
 /// The same for a table of 2^19 pages or rows.
 const LARGE_PAGE: f64 = 4096.0;
 /// What the tables of serving engines are usually called.
-const TABLE_NAMES: [&str; 4] = ["block_table", "page_table", "slot_mapping", "cos_sin"];
+const TABLE_NAMES: [&str; 6] = ["block_table", "page_table", "mapping", "indices", "lens", "cos_sin"];
 /// How many more products the one diagnostic points at.
 const MOST_LABELS: usize = 4;
 
@@ -143,24 +143,21 @@ fn launched_length(kernel: &Kernel, product: &Product) -> Option<(u64, u32)> {
 }
 
 /// Most kernels have some i32 product, and only these are warnings: the offset of a row or a page, in a tensor that is
-/// known to be large or else holds tiles of floats.
+/// known to be large or else holds floats.
 fn is_likely(kernel: &Kernel, product: &Product) -> bool {
     let is_outermost = !product.route.scaled && (is_row_offset(kernel, product) || is_page_offset(kernel, product));
     let length = launched_length(kernel, product);
-    is_outermost && length.map_or_else(|| holds_tiles_of_floats(kernel, product), |(length, _)| length > 1 << 31)
+    is_outermost && length.map_or_else(|| may_be_large(kernel, product), |(length, _)| length > 1 << 31)
 }
 
-/// Integers, and numbers that are read one at a time, are mostly lengths, tables and statistics, which stay small.
-fn holds_tiles_of_floats(kernel: &Kernel, product: &Product) -> bool {
+/// Integers are mostly lengths and tables, which stay small. A parameter's type may be a guess, so its name counts too.
+fn may_be_large(kernel: &Kernel, product: &Product) -> bool {
     let pointer = product.route.pointer.results[0];
-    let root = kernel.root(pointer);
-    let accesses = kernel.ops.iter().filter(|op| kernel.root_of(op) == root);
-    let mut addresses = accesses.filter_map(|op| Some(op.as_memory()?.pointers)).peekable();
-    let has_tiles = addresses.peek().is_none() || addresses.any(|address| kernel.function.ty(address).is_tensor());
-    // A parameter's type may be a guess, and its name says more.
-    let name = root.map(|root| kernel.name(kernel.parameter(root), "").to_lowercase());
+    let name = kernel
+        .root(pointer)
+        .map(|root| kernel.name(kernel.parameter(root), "").to_lowercase());
     let is_table = name.is_some_and(|name| TABLE_NAMES.iter().any(|part| name.contains(part)));
-    kernel.function.ty(pointer).elem.scalar().is_float() && has_tiles && !is_table
+    kernel.function.ty(pointer).elem.scalar().is_float() && !is_table
 }
 
 fn describe(kernel: &Kernel, product: &Product) -> Diagnostic {
