@@ -45,7 +45,12 @@ fn check_stages(cases: impl Iterator<Item = Case> + Send) {
                     Check::Compiles(target)
                 });
                 let name = format!("{} for {target} after {name},", case.name);
-                work.push((case.with_source(name, ir.text), checks));
+                let mut staged = case.with_source(name, ir.text);
+                if staged.source.contains("ttg.num-warps") {
+                    // The module has its own number of warps, which specialisation may have changed.
+                    staged.launch.num_warps = None;
+                }
+                work.push((staged, checks));
             }
         }
         work

@@ -28,6 +28,10 @@ impl Barriers {
         if as_written {
             return Self::of_laid_out(kernel, config, &|op| op, &EntitySet::new());
         }
+        // One of our own later stages is no input of Triton's.
+        if kernel.is_staged() {
+            return None;
+        }
         let skeleton = skeleton(kernel, config)?;
         let accesses = skeleton.accesses.iter().zip(&skeleton.build.accesses);
         let mut copied = EntitySet::new();

@@ -123,8 +123,8 @@ pub(crate) struct Aliases<'a> {
     pub(super) unsigned_descriptor: bool,
     /// The depth of the MFMA that the last tensor type read names, or 0. `Layout` does not keep it.
     pub(super) mfma_depth: u32,
-    /// Whether any type has been that of an operand of a dot whose result is `#ttg.blocked`.
-    pub(super) has_blocked_dot: bool,
+    /// Whether every dot's operand so far has been for a `#ttg.blocked` result, if there has been one.
+    pub(super) dots_are_blocked: Option<bool>,
 }
 
 pub(super) fn too_deep<T>(at: u32) -> Parsed<T> {
@@ -264,11 +264,17 @@ impl<'a> Aliases<'a> {
         } else {
             return self.untyped_attribute(cursor);
         };
-        Ok(if cursor.eat(":") {
-            Attribute::Typed(Rc::new(value), self.ty(cursor)?)
-        } else {
-            value
-        })
+        if !cursor.eat(":") {
+            return Ok(value);
+        }
+        // A hint has a number for each dimension, so its type may be one that no tensor of the kernel could have.
+        if let Attribute::List(items) = &value
+            && !items.len().is_power_of_two()
+            && cursor.eat(&format!("tensor<{}xi32>", items.len()))
+        {
+            return Ok(value);
+        }
+        Ok(Attribute::Typed(Rc::new(value), self.ty(cursor)?))
     }
 
     fn untyped_attribute(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Attribute<'a>> {

@@ -57,11 +57,10 @@ pub(super) fn mfma_depth(attribute: &Attribute) -> Option<u32> {
     fields.get("instrShape")?.numbers()?.get(2).copied()
 }
 
-pub(super) fn is_operand_of_blocked(attribute: &Attribute) -> bool {
-    let Ok(("dot_op", fields)) = named(attribute) else {
-        return false;
-    };
-    matches!(parent(fields).and_then(named), Ok(("blocked", _)))
+/// Nothing if `attribute` is not the layout of a dot's operand.
+pub(super) fn is_operand_of_blocked(attribute: &Attribute) -> Option<bool> {
+    let (_, fields) = named(attribute).ok().filter(|&(name, _)| name == "dot_op")?;
+    Some(matches!(parent(fields).and_then(named), Ok(("blocked", _))))
 }
 
 /// Whether `attribute` is, or derives from, the layout of an MFMA of several 4x4 blocks. Those are valid, but not built.

@@ -85,7 +85,7 @@ pub(crate) fn parse(source: &str) -> Reading<'_> {
         ops: 0,
     };
     parser.items(0);
-    if parser.aliases.has_blocked_dot && parser.module.functions.first().is_some_and(is_sketch) {
+    if parser.aliases.dots_are_blocked == Some(true) && parser.module.functions.first().is_some_and(is_sketch) {
         parser.module.as_written = false;
     }
     let Parser {

@@ -116,7 +116,9 @@ impl<'a> Aliases<'a> {
             .and_then(|(_, attribute)| layouts::mfma_depth(attribute))
             .unwrap_or(0);
         let Some((span, attribute)) = layout else { return Ok(ty) };
-        self.has_blocked_dot |= layouts::is_operand_of_blocked(&attribute);
+        if let Some(is_blocked) = layouts::is_operand_of_blocked(&attribute) {
+            *self.dots_are_blocked.get_or_insert(true) &= is_blocked;
+        }
         if layouts::is_of_small_blocks(&attribute) {
             return fail(
                 "unsupported",

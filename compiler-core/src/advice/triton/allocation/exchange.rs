@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 
 use crate::{
     Target, Vendor,
-    advice::triton::Release,
     layout::{Bases, Layout, bits_of, rank, union},
     target::Feature,
+    triton::Release,
 };
 
 const WIDEST_BYTES: u32 = 16;

@@ -3,9 +3,9 @@
 use super::exchange::{Exchange, needs_shared_memory};
 use crate::{
     Target,
-    advice::triton::Release,
     ir::{Elem, Function, Op, OpKind, TmaOp, Type},
     layout::{Bases, Layout, axis_mask, bits_of, compress, union},
+    triton::Release,
 };
 
 const TENSOR_MAP_BYTES: u32 = 128;

@@ -8,9 +8,9 @@ use super::{
 };
 use crate::{
     Target,
-    advice::triton::allocation::needs_shared_memory,
     ir::{OpId, OpKind, SharedOp, Type, Value},
     layout::{BoxedTile, bits_of},
+    triton::allocation::needs_shared_memory,
 };
 
 /// An operand that goes through shared memory anyway is transposed or reshaped by a view there, and not in registers.

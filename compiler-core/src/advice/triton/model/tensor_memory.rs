@@ -10,9 +10,9 @@ use super::{
     tiles::{self, ALLOC},
 };
 use crate::{
-    advice::triton::instruction::Family,
     ir::{OpId, OpKind, TensorOp, Type, Value},
     layout::{Bases, Layout, TensorMemoryFormat, TensorMemoryLayout, axis_mask, bits_of},
+    triton::instruction::Family,
 };
 
 const TENSOR_ALLOC: OpKind = OpKind::Tensor(TensorOp::Alloc);

@@ -10,7 +10,7 @@ use super::{
     draft::Draft,
     encoding::{Encoding, Kind},
 };
-use crate::{advice::triton::instruction::Family, ir::OpId};
+use crate::{ir::OpId, triton::instruction::Family};
 
 pub(super) fn accelerate(draft: &mut Draft, config: &Config) {
     // Triton starts from the last dot, whose division the earlier ones of a chain then follow.

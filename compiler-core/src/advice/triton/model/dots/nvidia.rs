@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     Scalar,
-    advice::triton::instruction::Family,
     ir::{OpId, OpKind, Shape, Value},
+    triton::instruction::Family,
 };
 
 /// An instruction takes this many bits of K from each row, a register's worth from each lane at a time.

@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     Target, Vendor,
-    advice::triton::instruction::Family,
     ir::{BlockId, For, OpId, OpKind},
+    triton::instruction::Family,
 };
 
 /// What the pipeliner did. Each key is one of the kernel's own ops.

@@ -14,8 +14,8 @@ use super::{
     tcgen05,
 };
 use crate::{
-    advice::triton::instruction::Family,
     ir::{OpId, OpKind, SharedOp, Type},
+    triton::instruction::Family,
 };
 
 /// The least that `cp.async` copies.

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     Target,
-    advice::triton::instruction::Family,
     ir::{OpId, OpKind},
+    triton::instruction::Family,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -8,8 +8,8 @@ use super::{
     Loop,
 };
 use crate::{
-    advice::triton::instruction::Family,
     ir::{OpId, OpKind, SharedOp, TensorOp, Value},
+    triton::instruction::Family,
 };
 
 /// One for the dot that is waited for, and one for the next.
