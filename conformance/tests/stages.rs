@@ -7,6 +7,23 @@ use tilescope_core::{Options, Stage, Target, compile};
 
 const TARGETS: [Target; 3] = [Target::Sm80, Target::Sm90, Target::Gfx942];
 
+fn all_targets(case: &Case) -> Vec<Target> {
+    // Only its dots are sm_100's own.
+    let blackwell = case.source.contains("tt.dot").then_some(Target::Sm100);
+    TARGETS.into_iter().chain(blackwell).collect()
+}
+
+/// It follows from the name alone, so a failure belongs to the commit that caused it.
+fn one_target(case: &Case) -> Vec<Target> {
+    let targets = all_targets(case);
+    let checksum: usize = case.name.bytes().map(usize::from).sum();
+    vec![targets[checksum % targets.len()]]
+}
+
+fn generated() -> impl Iterator<Item = Case> + Send {
+    (0..60).map(|seed| random_case(seed).with_interpreted_record().unwrap())
+}
+
 /// The stages of tile IR, less those that a pass left as it found them.
 fn stages(case: &Case, target: Target) -> Vec<Stage> {
     let mut options = Options::default();
@@ -27,14 +44,12 @@ fn stages(case: &Case, target: Target) -> Vec<Stage> {
 }
 
 /// Interprets and compiles each stage. Those with layouts, which are compiled as they are written, are emulated too.
-fn check_stages(cases: impl Iterator<Item = Case> + Send) {
+fn check_stages(cases: impl Iterator<Item = Case> + Send, targets_of: fn(&Case) -> Vec<Target>) {
     let none = Assemblers::default();
     let work = cases.flat_map(|case| {
         let mut interpreted = HashSet::new();
         let mut work = Vec::new();
-        // Only its dots are sm_100's own.
-        let blackwell = case.source.contains("tt.dot").then_some(Target::Sm100);
-        for target in TARGETS.into_iter().chain(blackwell) {
+        for target in targets_of(&case) {
             for Stage { name, ir, .. } in stages(&case, target) {
                 let mut checks = Vec::from_iter(interpreted.insert(ir.text.clone()).then_some(Check::Interpreter));
                 let has_layouts =
@@ -62,10 +77,16 @@ fn check_stages(cases: impl Iterator<Item = Case> + Send) {
 
 #[test]
 fn each_stage_of_the_corpus_reads_back_and_gives_the_recorded_results() {
-    check_stages(corpus().into_iter());
+    check_stages(corpus().into_iter(), one_target);
 }
 
 #[test]
 fn each_stage_of_a_generated_kernel_reads_back_and_gives_its_results() {
-    check_stages((0..60).map(|seed| random_case(seed).with_interpreted_record().unwrap()));
+    check_stages(generated(), one_target);
+}
+
+#[test]
+#[ignore = "takes every kernel on every target, as `scripts/test exhaustive` does"]
+fn each_stage_reads_back_on_every_target() {
+    check_stages(corpus().into_iter().chain(generated()), all_targets);
 }
