@@ -41,12 +41,16 @@ def files(*patterns: str) -> list[Path]:
     return sorted(path for pattern in patterns for path in ROOT.glob(pattern))
 
 
+def without_locations(text: str) -> str:
+    """They would take most of the mutations."""
+    return re.sub(r"(?m)^#loc.*\n|^ *//.*\n| loc\((?:[^()]|\([^()]*\))*\)", "", text)
+
+
 def kernels() -> Iterator[str]:
-    """IR without its locations, which would take most of the mutations."""
     cases = files("examples/*.ttir", "conformance/data/cases/*", "conformance/data/ops/*/kernel.ttir")
     for path in cases + files("compiler-core/tests/filetests/*.mlir", "fuzz/seeds/*.mlir"):
         for part in path.read_text().split("// -----"):
-            yield re.sub(r"(?m)^#loc.*\n|^ *//.*\n| loc\((?:[^()]|\([^()]*\))*\)", "", part)
+            yield without_locations(part)
 
 
 def compiled(text: str, *flags: str) -> str:
@@ -63,6 +67,9 @@ def ir() -> Seeds:
         if "#ttg" in text or number % 3 == 0:
             target = TARGETS[number // 3 % len(TARGETS)]
             yield "12 0 3 0 1", text if "#ttg" in text else compiled(text, "--emit", "ir:layouts", "--target", target)
+    # Triton's own TritonGPU IR, with its buffers, copies and barriers.
+    for path in files("examples/*.ttgir", "compiler-core/tests/**/*.ttgir", "conformance/data/**/*.ttgir"):
+        yield from (("12 0 3 0 1", without_locations(part)) for part in path.read_text().split("// -----"))
     yield "12 0 3 0 1", (ROOT / "bench/kernels/softmax-f16/kernel.ttir").read_text()
 
 
@@ -79,6 +86,23 @@ def python() -> Seeds:
             needed = [found for found in statements if not isinstance(found, ast.FunctionDef) or found.name in used]
             text = "".join(f"{ast.unparse(statement)}\n" for statement in needed)
             yield next((json.dumps(form) for form in forms if form["kernel"] == kernel.name), "guess"), text
+
+
+def project() -> Seeds:
+    kernel = (ROOT / "cli/tests/kernels/scale.ttir").read_text()
+    for path in files("compiler-core/tests/data/real-files/*.py"):
+        text = path.read_text()
+        payload = {
+            "metadata": {"target": {"arch": 90}, "num_warps": 4, "shared": 0, "triton_version": "3.6.0"},
+            "file_content": {"k.ttir": kernel, "k.ttgir": 'module attributes {"ttg.num-warps" = 8 : i32}'},
+            "python_source": {"file_path": path.name, "start_line": 3, "code": text},
+        }
+        events = [{"event_type": "compilation", "payload": payload}, {"event_type": "launch", "stack": []}]
+        yield "0", "".join(f"{json.dumps(event)}\n" for event in events)
+        sources = [text, ["%%writefile größe.py\n", *text.splitlines(keepends=True)], "%%bash\nls"]
+        yield "1", json.dumps({"cells": [{"cell_type": "code", "source": source} for source in sources]}, indent=1)
+        yield "2", text
+    yield "2", kernel
 
 
 def link() -> Seeds:
@@ -109,7 +133,7 @@ def audit() -> Seeds:
 
 
 def main() -> None:
-    seeds = {"ir": ir, "python": python, "link": link, "npy": npy, "audit": audit, "emulator": emulator}[sys.argv[1]]
+    seeds = {each.__name__: each for each in (ir, python, project, link, npy, audit, emulator)}[sys.argv[1]]
     inputs = [f"{settings}\n{text}" for settings, text in seeds() if len(text) < MOST_BYTES]
     folder = Path(sys.argv[2])
     folder.mkdir(parents=True)

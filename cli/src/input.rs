@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Map, Value, json};
 use tilescope_core::{Language, Options, Specialization, Target};
-use tilescope_project::{inductor_target, ir_kernel_name};
+use tilescope_project::{TracedKernel, inductor_target, ir_kernel_name};
 use tilescope_protocol::{JobOptions, Launch};
 
 use crate::failure::{Failure, Outcome};
 use crate::python_files::{PythonFiles, is_python};
 use crate::triton::TritonFlags;
 use crate::triton_cache::Recorded;
-use crate::{case, files, launch, output, python_source, render};
+use crate::{case, files, launch, output, python_source, render, trace};
 
 /// The flags of every command that compiles.
 #[derive(clap::Args, Clone, Default)]
@@ -43,7 +43,7 @@ pub(crate) struct Flags {
     /// For Python: compile `tl.device_assert`, as `debug=True` does
     #[arg(long)]
     debug: bool,
-    /// For Python: which kernel of the file [default: the likeliest; `check` takes them all]
+    /// Which kernel of a Python file or a trace [default: the likeliest; `check` takes them all]
     #[arg(long, value_name = "NAME")]
     pub(crate) kernel: Option<String>,
     /// For Python: a JSON file that names the kernel, its argument types and its constants [default: guessed].
@@ -58,6 +58,10 @@ pub(crate) struct Flags {
 }
 
 impl Flags {
+    pub(crate) fn chooses_a_config(&self) -> bool {
+        self.num_warps.is_some() || self.num_stages.is_some()
+    }
+
     fn options(&self) -> JobOptions {
         JobOptions {
             target: self.target.map(|target| target.to_string()),
@@ -85,41 +89,31 @@ impl Input {
         let own_launch = own_launch.as_deref().map(launch::read).transpose()?;
         let launch = launch.or(own_launch.as_ref());
         let path = if path.is_dir() { &case::kernel_in(path)? } else { path };
+        if trace::has_its_name(path) {
+            return Self::traced(path, first_build(path, flags)?, flags, launch);
+        }
         Self::with_text(path, python_source::read(path)?, flags, launch)
+    }
+
+    /// One of the builds in the trace at `path`.
+    pub(crate) fn traced(path: &Path, kernel: TracedKernel, flags: &Flags, launch: Option<&Launch>) -> Outcome<Self> {
+        let options = settle_options(path, Some(Recorded::in_trace(&kernel)), flags, launch)?;
+        let has_python = !kernel.python.is_empty() && flags.source.is_none();
+        Ok(Self {
+            name: format!("{}[{}]", path.display(), kernel.name),
+            text: kernel.ir,
+            options,
+            python_files: if has_python {
+                PythonFiles::imported(kernel.python)
+            } else {
+                python_behind_ir(path, flags)?
+            },
+        })
     }
 
     /// As if the file at `path` held `text`.
     pub(crate) fn with_text(path: &Path, text: String, flags: &Flags, launch: Option<&Launch>) -> Outcome<Self> {
-        let recorded = Recorded::beside(path);
-        let settled = flags
-            .options()
-            .settled(launch, recorded.as_ref().map(|recorded| &recorded.options));
-
-        let mut options = Options::default();
-        options.no_fp_fusion = flags.no_fp_fusion;
-        options.debug = flags.debug;
-        // Only the cache can name a target that does not exist: the flag's has been parsed.
-        options.target = settled
-            .target
-            .as_deref()
-            .map(str::parse)
-            .transpose()
-            .map_err(|problem| {
-                Failure::in_file(
-                    &path.with_extension("json"),
-                    format!("{problem}. Choose one with --target"),
-                )
-            })?;
-        options.num_warps = settled.num_warps;
-        options.num_stages = settled.num_stages;
-        if let Some(recorded) = recorded {
-            options.triton_record = recorded.figures.filter(|_| settled == recorded.options);
-            options.triton_version = recorded.version;
-        }
-        options.matrix_instr_size = settled.matrix_instr_size.unwrap_or(0);
-        options.waves_per_eu = settled.waves_per_eu;
-        options.kpack = settled.kpack;
-
+        let mut options = settle_options(&path.with_extension("json"), Recorded::beside(path), flags, launch)?;
         let has_specialization = flags.source.as_deref().is_some_and(|source| !is_python(source));
         let python_files = if python_source::is_python(path) || (path == "-" && has_specialization) {
             load_python(path, &text, flags, &mut options)?;
@@ -180,6 +174,55 @@ impl Input {
     }
 }
 
+/// The flags come first, then the launch, then what Triton recorded in the file `record`.
+fn settle_options(
+    record: &Path,
+    recorded: Option<Recorded>,
+    flags: &Flags,
+    launch: Option<&Launch>,
+) -> Outcome<Options> {
+    let settled = flags
+        .options()
+        .settled(launch, recorded.as_ref().map(|recorded| &recorded.options));
+
+    let mut options = Options::default();
+    options.no_fp_fusion = flags.no_fp_fusion;
+    options.debug = flags.debug;
+    // Only a record of Triton's can name a target that does not exist: the flag's has been parsed.
+    options.target = settled
+        .target
+        .as_deref()
+        .map(str::parse)
+        .transpose()
+        .map_err(|problem| Failure::in_file(record, format!("{problem}. Choose one with --target")))?;
+    options.num_warps = settled.num_warps;
+    options.num_stages = settled.num_stages;
+    if let Some(recorded) = recorded {
+        options.triton_record = recorded.figures.filter(|_| settled == recorded.options);
+        options.triton_version = recorded.version;
+    }
+    options.matrix_instr_size = settled.matrix_instr_size.unwrap_or(0);
+    options.waves_per_eu = settled.waves_per_eu;
+    options.kpack = settled.kpack;
+    Ok(options)
+}
+
+fn first_build(trace: &Path, flags: &Flags) -> Outcome<TracedKernel> {
+    let mut builds = trace::kernels(trace, flags.kernel.as_deref())?;
+    match (&builds[..], &flags.kernel) {
+        ([], Some(name)) => return Err(Failure::Usage(format!("{} has no kernel `{name}`", trace.display()))),
+        ([], None) => return Err(Failure::in_file(trace, "it has no compilation with Triton's IR")),
+        ([_], _) => {}
+        ([first, ..], _) => output::say(render::note(&format!(
+            "of {} builds in {}, this is the first, of `{}`",
+            builds.len(),
+            trace.display(),
+            first.name
+        ))),
+    }
+    Ok(builds.swap_remove(0))
+}
+
 fn python_behind_ir(path: &Path, flags: &Flags) -> Outcome<PythonFiles> {
     if let Some(source) = &flags.source {
         if !is_python(source) {
@@ -230,7 +273,7 @@ fn read_specialization(path: &Path) -> Outcome<Specialization> {
         .iter()
         .filter(|(key, value)| !value.is_null() && known.get(key).is_none())
     {
-        let keys = "`module`, `kernel`, `config`, `signature`, `constants` and `divisible_by_16`";
+        let keys = "`module`, `kernel`, `config`, `launchers`, `signature`, `constants` and `divisible_by_16`";
         output::say(render::note(&format!(
             "{}: `{key}` is ignored; the keys are {keys}",
             path.display()

@@ -11,6 +11,7 @@ mod files;
 mod input;
 mod launch;
 mod output;
+mod package;
 mod python_files;
 #[cfg(unix)]
 mod python_layer;
@@ -18,6 +19,7 @@ mod python_source;
 #[cfg(feature = "runner")]
 mod recordings;
 mod render;
+mod trace;
 mod triton;
 mod triton_cache;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use object::{Object, ObjectSection};
 use tilescope_core::{Options, TritonRecord, triton_build};
-use tilescope_project::{CacheMetadata, TritonFiles, number_after};
+use tilescope_project::{CacheMetadata, TracedKernel, TritonFiles, number_after};
 use tilescope_protocol::{JobOptions, TritonMetadata};
 
 use crate::failure::{Failure, Outcome};
@@ -31,6 +31,14 @@ fn metadata_beside(kernel: &Path) -> Option<CacheMetadata> {
 }
 
 impl Recorded {
+    pub(crate) fn in_trace(kernel: &TracedKernel) -> Self {
+        Self {
+            options: kernel.options.clone(),
+            version: kernel.metadata.release(),
+            figures: memory(Some(&kernel.metadata), None),
+        }
+    }
+
     pub(crate) fn beside(kernel: &Path) -> Option<Self> {
         let is_ir = kernel
             .extension()

@@ -48,7 +48,7 @@ pub use diagnostic::{
     Change, Diagnostic, Edit, Explanation, Fix, Label, LineIndex, Location, Position, RemarkKind, Severity, Span,
     check_each_part, explain, explanations, verify_diagnostics,
 };
-pub use driver::{TritonInput, compile, forecast, triton_build, triton_input};
+pub use driver::{TritonInput, check_configs, compile, forecast, triton_build, triton_input};
 pub use foreign::audit;
 pub use interpret::{Examination, Probe, ProbedTile, Visit};
 pub use launch::{infer_grid, propose_launch};

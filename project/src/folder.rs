@@ -11,6 +11,7 @@ use tilescope_protocol::{JobOptions, Launch, parse_json};
 
 use crate::{
     CacheMetadata, Notebook, Package, TritonFiles, inductor_target, ir_kernel_name, link_to, link_with_launch,
+    may_define_kernels,
 };
 
 /// The imports of this many of a file's other kernels are brought along, so that the page can turn to them.
@@ -94,7 +95,7 @@ impl Folder {
         let text = &self.files[path];
         let names = match extension(path) {
             "ttir" | "ttgir" | "mlir" => Vec::from_iter(ir_kernel_name(text)),
-            "py" | "ipynb" if text.contains("jit") && (text.contains("triton") || text.contains("gluon")) => {
+            "py" | "ipynb" if may_define_kernels(text) => {
                 let mut options = Options::default();
                 options.language = Language::Python;
                 options.python.skip_broken = true;

@@ -15,7 +15,9 @@ impl Package {
     pub fn around(file: &Path, exists: impl Fn(&Path) -> bool) -> Option<Self> {
         let is_project = |folder: &Path| {
             let mut marks = ["pyproject.toml", "setup.py", ".git"].into_iter();
-            marks.any(|mark| exists(&folder.join(mark)))
+            // A package may hold a copy of another project.
+            let is_in_package = folder.parent().is_some_and(|above| exists(&above.join("__init__.py")));
+            marks.any(|mark| exists(&folder.join(mark))) && !is_in_package
         };
         let outermost = file
             .ancestors()

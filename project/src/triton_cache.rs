@@ -4,7 +4,7 @@ use serde::Deserialize;
 use tilescope_protocol::JobOptions;
 
 /// A kernel's `NAME.json` in the cache.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize, PartialEq, Eq, Hash)]
 pub struct CacheMetadata {
     target: CachedTarget,
     num_warps: Option<u32>,
@@ -17,12 +17,12 @@ pub struct CacheMetadata {
     pub tmem_size: Option<u32>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize, PartialEq, Eq, Hash)]
 struct CachedTarget {
     arch: Arch,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize, PartialEq, Eq, Hash)]
 #[serde(untagged)]
 enum Arch {
     Capability(u32),

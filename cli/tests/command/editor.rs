@@ -37,7 +37,7 @@ def wrong(x_ptr):
 
 @triton.jit
 def guessed(x_ptr, N: tl.constexpr):
-    tl.static_assert(N % 1009 == 1008)
+    tl.static_assert(N * 7 + 1 == 540)
 ";
 
 fn package() -> Folder {

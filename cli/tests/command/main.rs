@@ -13,10 +13,12 @@ mod limits;
 mod locations;
 mod mistakes;
 mod python;
+mod real_files;
 mod recorded;
 mod repository;
 mod run;
 mod sweep;
+mod traces;
 mod triton_asm;
 
 use std::fs;

@@ -1,5 +1,6 @@
 //! Takes a source through every pass, to a kernel or to the errors that stop it.
 
+mod configs;
 mod export;
 mod forecast;
 mod live_values;
@@ -12,6 +13,7 @@ mod tests;
 mod tidy;
 mod triton;
 
+pub use configs::check_configs;
 pub use export::{TritonInput, triton_input};
 pub use forecast::forecast;
 #[cfg(test)]

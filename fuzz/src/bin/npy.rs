@@ -16,7 +16,10 @@ fn check(settings: &str, header: &str) -> bool {
     let Some(Ok(tensor)) = read_npy(&file) else {
         return false;
     };
-    let elements = tensor.shape.iter().fold(1u64, |count, &size| count.saturating_mul(size));
+    let elements = tensor
+        .shape
+        .iter()
+        .fold(1u64, |count, &size| count.saturating_mul(size));
     assert_eq!(tensor.elements(), elements);
     true
 }

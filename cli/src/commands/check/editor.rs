@@ -5,9 +5,9 @@ use std::path::Path;
 use tilescope_core::{Diagnostic, Kernel, Language, Options, PythonKernel, Span};
 use tilescope_ide::Source;
 
-use super::discover::Job;
+use super::recorded::Recordings;
 use super::settings::Settings;
-use super::{Args, kernels};
+use super::{Args, Job, kernels};
 use crate::failure::Outcome;
 use crate::input::{Flags, Input};
 
@@ -35,13 +35,12 @@ pub(crate) struct KernelReport {
 pub(crate) fn open_file(path: &Path, source: Source, flags: &Flags) -> Outcome<Report> {
     let is_python = source.language == Language::Python;
     let may_hold_kernels = if is_python {
-        source.text.contains("jit") && (source.text.contains("triton") || source.text.contains("gluon"))
+        tilescope_project::may_define_kernels(source.text)
     } else {
         !source.text.trim().is_empty()
     };
     let settings = Settings::nearest(path.parent().filter(|folder| folder.is_dir()).unwrap_or(Path::new(".")))?;
-    let is_excluded = |path: &Path| path.ancestors().any(|part| settings.excludes(part));
-    if !may_hold_kernels || path.canonicalize().is_ok_and(|path| is_excluded(&path)) {
+    if !may_hold_kernels || path.canonicalize().is_ok_and(|path| settings.excludes(&path)) {
         return Ok(Report::default());
     }
 
@@ -52,6 +51,7 @@ pub(crate) fn open_file(path: &Path, source: Source, flags: &Flags) -> Outcome<R
     let job = Job {
         path: path.to_owned(),
         settings: &settings,
+        recordings: &Recordings::default(),
         is_named: !is_python,
     };
     let args = Args {

@@ -9,7 +9,7 @@ use tilescope_core::LineIndex;
 use super::kernels::Checked;
 use crate::commands::compile::Json;
 use crate::failure::{Failure, Outcome};
-use crate::{output, python_source, render};
+use crate::{output, python_source, render, trace};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub(super) enum Format {
@@ -55,7 +55,7 @@ fn records(files: &[Checked], failures: &[(PathBuf, Failure)]) -> Vec<Value> {
         let json = Json { lines };
         for finding in &file.findings {
             let mut record = json.diagnostic(&finding.diagnostic);
-            record["file"] = json!(file.input.name);
+            record["file"] = json!(file.path);
             record["kernel"] = json!(finding.kernel);
             records.push(record);
         }
@@ -77,9 +77,10 @@ fn message_with_notes(record: &Value) -> String {
     lines.join("\n")
 }
 
-/// A notebook's lines are those of its joined cells, and not of its file.
+/// A notebook's lines are those of its joined cells, and a trace's those of one kernel's IR.
 fn has_place(record: &Value) -> bool {
-    record.get("end_line").is_some() && !python_source::is_notebook(Path::new(field(record, "file")))
+    let file = Path::new(field(record, "file"));
+    record.get("end_line").is_some() && !python_source::is_notebook(file) && !trace::has_its_name(file)
 }
 
 fn sarif(records: &[Value], files: &[Checked]) -> Value {
@@ -97,7 +98,7 @@ fn sarif(records: &[Value], files: &[Checked]) -> Value {
             skipped.push(json!({
                 "level": "note",
                 "message": {"text": format!("skipped `{}`: {}", skip.kernel, skip.why)},
-                "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri(&file.input.name)}}}],
+                "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri(&file.path)}}}],
             }));
         }
     }

@@ -3,17 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tilescope_core::{
-    Diagnostic, Kernel, Language, Options, Severity, Target, check_each_part, compile, verify_diagnostics,
+    Diagnostic, Kernel, Language, Options, Severity, Target, autotune_configs, check_configs, check_each_part, compile,
+    verify_diagnostics,
 };
-use tilescope_project::{ir_kernel_name, place_in_notebook, set_aside_doubtful_errors};
+use tilescope_project::{
+    ir_kernel_name, launched_names, place_in_notebook, qualify_guessed_warnings, set_aside_doubtful_errors,
+};
 
-use super::discover::Job;
-use super::{Args, levels};
+use super::{Args, Job, levels};
 use crate::failure::Outcome;
 use crate::input::Input;
-use crate::python_source;
+use crate::package::Package;
+use crate::python_files::PythonFiles;
+use crate::{python_source, trace};
 
 pub(super) struct Checked {
+    /// Of the file that holds the input.
+    pub(super) path: String,
     pub(super) input: Input,
     /// How many were checked.
     pub(super) kernels: usize,
@@ -40,6 +46,11 @@ pub(super) fn check(job: &Job, args: &Args, mut input: Input) -> Outcome<Checked
     input.options.python.skip_broken = true;
     let syntax_errors = input.options.python_syntax_errors(&input.text);
     let mut checked = Checked {
+        path: if trace::has_its_name(&job.path) {
+            job.path.display().to_string()
+        } else {
+            input.name.clone()
+        },
         input,
         kernels: 0,
         findings: Vec::new(),
@@ -51,17 +62,11 @@ pub(super) fn check(job: &Job, args: &Args, mut input: Input) -> Outcome<Checked
         kernel: None,
         diagnostic: error.clone(),
     }));
-    let mut seen = BTreeSet::new();
     for kernel in kernels_of(job, &checked.input) {
-        match kernel {
-            Some(kernel) if !seen.insert(kernel.clone()) => checked.skipped.push(Skipped {
-                kernel,
-                why: "the file defines this name more than once, and one definition was checked".into(),
-            }),
-            kernel => checked.add_kernel(job, args, kernel, &syntax_errors)?,
-        }
+        checked.add_kernel(job, args, kernel, &syntax_errors)?;
     }
     checked.settle_findings(job, args);
+    checked.place_in_imports(job, args);
     Ok(checked)
 }
 
@@ -81,7 +86,14 @@ fn kernels_of(job: &Job, input: &Input) -> Vec<Option<String>> {
             return vec![input.options.python_kernel(&input.text).map(|kernel| kernel.name)];
         }
     }
-    names.retain(|name| chosen.kernel.as_ref().is_none_or(|chosen| chosen == name));
+    if let Some(chosen) = &chosen.kernel {
+        names.retain(|name| name == chosen || name.split('@').next() == Some(chosen));
+    } else if !job.is_named
+        && let Some(package) = Package::around(&job.path)
+    {
+        let launched = BTreeSet::from_iter(launched_names(&input.text));
+        names.retain(|name| launched.contains(name.as_str()) || !package.uses().is_helper(name));
+    }
     names.into_iter().map(Some).collect()
 }
 
@@ -95,7 +107,67 @@ fn targets_of(job: &Job, input: &Input) -> Vec<Option<Target>> {
     }
 }
 
+/// Gives `options` the kernel's arguments and its imports. Says whether its autotuner is left to choose a config.
+fn prepare(job: &Job, args: &Args, text: &str, kernel: &str, options: &mut Options) -> Outcome<bool> {
+    let given = &mut options.python.specialization;
+    if given.kernel.as_deref() != Some(kernel) {
+        given.launchers.clear();
+    }
+    given.kernel = Some(kernel.to_owned());
+    job.settings.supply(kernel, given);
+    let by_user = given.clone();
+    if !job.recordings.supply(text, options) {
+        job.settings.recordings.supply(text, options);
+    }
+    python_source::load_imports(&job.path, text, &args.flags.python_path, options)?;
+
+    if by_user.config.is_some() || args.flags.chooses_a_config() || !text.contains("autotune") {
+        return Ok(false);
+    }
+    // Where the configs cannot be read, checking them says so.
+    Ok(autotune_configs(text, options).map_or(true, |configs| {
+        let mut tuned = configs.iter().flat_map(|config| config.constants.keys());
+        configs.len() > 1 && !tuned.any(|name| by_user.constants.contains_key(name))
+    }))
+}
+
+/// Puts the fit of every config in place of that of the one that was compiled, unless the kernel has other errors.
+fn add_configs(text: &str, options: &Options, found: &mut Vec<Diagnostic>) {
+    let is_about_fit = |each: &Diagnostic| ["triton-out-of-resources", "shared-memory-limit"].contains(&&*each.code);
+    if found
+        .iter()
+        .any(|each| each.severity == Severity::Error && !is_about_fit(each))
+    {
+        return;
+    }
+    let of_configs = check_configs(text, options);
+    if of_configs.iter().any(is_about_fit) {
+        found.retain(|each| !is_about_fit(each));
+    }
+    found.extend(of_configs);
+}
+
 impl Checked {
+    /// Lets the errors in imported modules be shown in their own files.
+    fn place_in_imports(&mut self, job: &Job, args: &Args) {
+        let mut shown = BTreeMap::new();
+        for location in self
+            .findings
+            .iter_mut()
+            .filter_map(|finding| finding.diagnostic.location.as_mut())
+        {
+            if let Some(text) = self.input.options.python.files.get(&location.file)
+                && let Some(path) = python_source::imported_path(&job.path, &args.flags.python_path, &location.file)
+            {
+                shown.insert(path.clone(), text.clone());
+                location.file = path;
+            }
+        }
+        if !shown.is_empty() {
+            self.input.python_files = PythonFiles::imported(shown);
+        }
+    }
+
     fn add_kernel(&mut self, job: &Job, args: &Args, kernel: Option<String>, syntax_errors: &[Diagnostic]) -> Outcome {
         let text = &self.input.text;
         let targets = targets_of(job, &self.input);
@@ -103,10 +175,11 @@ impl Checked {
         for &target in &targets {
             let mut options = self.input.options.clone();
             options.target = target;
+            let mut is_tuned = false;
             if let Some(name) = kernel.as_ref().filter(|_| options.language == Language::Python) {
-                options.python.specialization.kernel = Some(name.clone());
-                job.settings.supply(name, &mut options.python.specialization);
-                python_source::load_imports(&job.path, text, &args.flags.python_path, &mut options)?;
+                is_tuned = prepare(job, args, text, name, &mut options)?;
+                // The next kernel mostly imports the same.
+                self.input.options.python.files.clone_from(&options.python.files);
             }
             let mut diagnostics = if args.split_input_file {
                 check_each_part(text, |part| compile(part, &options).diagnostics)
@@ -124,12 +197,16 @@ impl Checked {
                 }
                 compilation.diagnostics
             };
+            if is_tuned {
+                add_configs(text, &options, &mut diagnostics);
+            }
             let named_target = target.filter(|_| targets.len() > 1);
             if !args.verify_diagnostics
                 && let Some(why) = set_aside_doubtful_errors(text, &options, job.is_named, &mut diagnostics)
             {
                 reasons.push(named_target.map_or(why.clone(), |target| format!("for {target}, {why}")));
             }
+            qualify_guessed_warnings(&mut diagnostics);
             for mut diagnostic in diagnostics {
                 diagnostic
                     .notes

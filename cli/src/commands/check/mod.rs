@@ -6,30 +6,33 @@ mod fix;
 mod formats;
 mod kernels;
 mod levels;
+mod recorded;
 mod settings;
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{panic, thread};
 
-use tilescope_core::Severity;
+use tilescope_core::{Language, Severity};
 
-use self::discover::Job;
+use self::discover::Found;
 pub(crate) use self::editor::{Report, open_file};
 use self::formats::Format;
-use self::kernels::Checked;
+use self::kernels::{Checked, Finding};
+use self::recorded::Recordings;
 use self::settings::Settings;
 use crate::failure::{Failure, Outcome};
 use crate::input::{Flags, Input};
-use crate::{output, render};
+use crate::{output, render, trace};
 
 /// As much as the main thread has, which the compiler's limits on nesting are set for.
 pub(crate) const STACK_BYTES: usize = 8 << 20;
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Args {
-    /// Triton IR, Python or a notebook, a folder to search for them, or - for standard input
+    /// Triton IR, Python, a notebook or a trace, a folder to search for them, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Make this code an error; `warnings` means every warning
@@ -60,29 +63,83 @@ pub(crate) struct Args {
     flags: Flags,
 }
 
-pub(crate) fn check(args: &Args) -> Outcome {
-    let settings = args.paths.iter().map(|path| Settings::nearest(path));
-    let settings: Vec<Settings> = settings.collect::<Outcome<_>>()?;
-    let mut jobs = Vec::new();
-    let mut failures = Vec::new();
-    for (path, settings) in args.paths.iter().zip(&settings) {
-        match discover::jobs(path, settings, args.flags.kernel.as_deref()) {
-            Ok(found) => jobs.extend(found),
-            Err(failure) => failures.push((path.clone(), failure)),
+/// One file, or one case's folder, with all that bears on its check.
+struct Job<'a> {
+    path: PathBuf,
+    settings: &'a Settings,
+    /// Those among the paths that are checked.
+    recordings: &'a Recordings,
+    /// As in [`Found`].
+    is_named: bool,
+}
+
+/// The settings of each [scope](Settings::scope_of) that has been met.
+type Scopes = BTreeMap<Option<PathBuf>, Settings>;
+
+fn settings_for<'s>(path: &Path, scopes: &'s mut Scopes) -> Outcome<&'s Settings> {
+    Ok(match scopes.entry(Settings::scope_of(path)) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(new) => new.insert(Settings::nearest(path)?),
+    })
+}
+
+/// Each file once, however many of the paths lead to it.
+fn find_files(args: &Args, scopes: &mut Scopes, failures: &mut Vec<(PathBuf, Failure)>) -> Outcome<Vec<Found>> {
+    let mut files = Vec::new();
+    let mut seen = BTreeSet::new();
+    for path in &args.paths {
+        let settings = settings_for(path, scopes)?;
+        let found = discover::find(path, settings, args.flags.kernel.as_deref()).unwrap_or_else(|failure| {
+            failures.push((path.clone(), failure));
+            Vec::new()
+        });
+        let scope = Settings::scope_of(path);
+        for file in found {
+            let absolute = file.path.canonicalize().unwrap_or_else(|_| file.path.clone());
+            // A project inside the one that was named has exclusions of its own.
+            let own = settings_for(&file.path, scopes)?;
+            let is_excluded = Settings::scope_of(&file.path) != scope && own.excludes(&absolute);
+            if !is_excluded && seen.insert(absolute) {
+                files.push(file);
+            }
         }
     }
-    let mut seen = BTreeSet::new();
-    jobs.retain(|job| seen.insert(job.path.canonicalize().unwrap_or_else(|_| job.path.clone())));
+    Ok(files)
+}
+
+pub(crate) fn check(args: &Args) -> Outcome {
+    let mut scopes = Scopes::new();
+    let mut failures = Vec::new();
+    let found = find_files(args, &mut scopes, &mut failures)?;
+    let mut recordings = Recordings::default();
+    let mut readable = Vec::new();
+    for file in found {
+        match recordings.add(&file.path) {
+            Ok(()) => readable.push(file),
+            Err(failure) => failures.push((file.path, failure)),
+        }
+    }
+    let defaults = Settings::default();
+    let mut jobs = Vec::new();
+    for Found { path, is_named } in readable {
+        jobs.push(Job {
+            settings: scopes.get(&Settings::scope_of(&path)).unwrap_or(&defaults),
+            path,
+            recordings: &recordings,
+            is_named,
+        });
+    }
 
     let mut files = Vec::new();
     for (job, outcome) in jobs.iter().zip(on_every_core(&jobs, |job| check_file(job, args))) {
         match outcome {
-            Ok(checked) => files.push(checked),
+            Ok(checked) => files.extend(checked),
             Err(usage @ Failure::Usage(_)) => return Err(usage),
             // One file's failure must not hide what the others have to say.
             Err(failure) => failures.push((job.path.clone(), failure)),
         }
     }
+    drop_repeats_between_files(&mut files);
 
     for (_, failure) in &failures {
         output::say_failure(failure);
@@ -104,12 +161,31 @@ pub(crate) fn check(args: &Args) -> Outcome {
     Failure::unless(passed && files.iter().all(|file| file.diff.is_none()))
 }
 
-fn check_file(job: &Job, args: &Args) -> Outcome<Checked> {
+/// A trace gives one result for each of its builds.
+fn check_file(job: &Job, args: &Args) -> Outcome<Vec<Checked>> {
+    if trace::has_its_name(&job.path) {
+        let builds = trace::kernels(&job.path, args.flags.kernel.as_deref())?;
+        let check = |build| kernels::check(job, args, Input::traced(&job.path, build, &args.flags, None)?);
+        return builds.into_iter().map(check).collect();
+    }
     let checked = kernels::check(job, args, Input::load(&job.path, &args.flags, None)?)?;
     if args.fix || args.diff {
-        fix::fix(job, args, checked)
+        Ok(vec![fix::fix(job, args, checked)?])
     } else {
-        Ok(checked)
+        Ok(vec![checked])
+    }
+}
+
+/// Several files meet one error in a module that they import, and several builds of a kernel one warning in its Python.
+fn drop_repeats_between_files(files: &mut [Checked]) {
+    let mut seen = HashSet::new();
+    for file in files {
+        let is_python = file.input.options.language == Language::Python;
+        file.findings.retain(|Finding { diagnostic, .. }| {
+            let may_repeat = is_python || (diagnostic.kind.is_some() && diagnostic.severity != Severity::Remark);
+            let place = diagnostic.location.clone().filter(|_| may_repeat);
+            place.is_none_or(|place| seen.insert((place, diagnostic.message.clone())))
+        });
     }
 }
 

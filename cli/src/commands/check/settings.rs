@@ -1,15 +1,19 @@
 //! `[tool.tilescope]` in pyproject.toml.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use glob::{MatchOptions, Pattern};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::Deserialize;
 use tilescope_core::{Constant, Specialization, Target};
 
 use super::levels;
+use super::recorded::{Recordings, fill_in};
 use crate::failure::{Failure, Outcome};
 use crate::files;
+
+const MOST_BYTES: usize = 1 << 20;
 
 #[derive(Deserialize)]
 struct Project {
@@ -28,6 +32,7 @@ struct Table {
     allow: Vec<String>,
     deny: Vec<String>,
     exclude: Vec<String>,
+    recordings: Vec<String>,
     kernels: BTreeMap<String, Arguments>,
 }
 
@@ -40,18 +45,40 @@ struct Arguments {
     divisible_by_16: Option<Vec<String>>,
 }
 
-#[derive(Default)]
 pub(super) struct Settings {
-    /// The folder of the file that they came from.
-    root: PathBuf,
     pub(super) targets: Vec<Target>,
     pub(super) allow: Vec<String>,
     pub(super) deny: Vec<String>,
-    exclude: Vec<Pattern>,
+    /// They match absolute paths.
+    pub(super) exclusions: Gitignore,
+    pub(super) recordings: Recordings,
     kernels: BTreeMap<String, Arguments>,
 }
 
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            targets: Vec::new(),
+            allow: Vec::new(),
+            deny: Vec::new(),
+            exclusions: Gitignore::empty(),
+            recordings: Recordings::default(),
+            kernels: BTreeMap::new(),
+        }
+    }
+}
+
 impl Settings {
+    /// The nearest folder at or above `path` with a pyproject.toml. All that it holds have the same settings.
+    pub(super) fn scope_of(path: &Path) -> Option<PathBuf> {
+        let start = if path == "-" { Path::new(".") } else { path };
+        let path = start.canonicalize().ok()?;
+        let mut folders = path.ancestors();
+        folders
+            .find(|folder| folder.join("pyproject.toml").is_file())
+            .map(Path::to_owned)
+    }
+
     /// From the nearest pyproject.toml at or above `path` that has our table.
     pub(super) fn nearest(path: &Path) -> Outcome<Self> {
         let start = if path == "-" { Path::new(".") } else { path };
@@ -62,63 +89,66 @@ impl Settings {
         for folder in start.ancestors() {
             let file = folder.join("pyproject.toml");
             if let Some(table) = read_table(&file)? {
-                return Self::new(folder, table).map_err(|problem| Failure::in_file(&file, problem));
+                let recordings = read_recordings(folder, &table.recordings)?;
+                return Self::new(folder, table, recordings).map_err(|problem| Failure::in_file(&file, problem));
             }
         }
         Ok(Self::default())
     }
 
-    fn new(root: &Path, table: Table) -> Result<Self, String> {
+    fn new(root: &Path, table: Table, recordings: Recordings) -> Result<Self, String> {
         for code in table.allow.iter().chain(&table.deny) {
             levels::code(code).map_err(|problem| format!("`{code}`: {problem}"))?;
         }
         let target = |name: &String| name.parse::<Target>().map_err(|problem| problem.to_string());
-        let pattern = |text: &String| {
-            let trimmed = text.trim_end_matches('/');
-            // As in .gitignore, a pattern with no slash inside it matches at any depth.
-            let depth = if trimmed.contains('/') { "" } else { "**/" };
-            let relative = trimmed.trim_start_matches("./").trim_start_matches('/');
-            Pattern::new(&format!("{depth}{relative}")).map_err(|problem| format!("`{text}`: {}", problem.msg))
-        };
+        let mut exclusions = GitignoreBuilder::new(root);
+        for pattern in &table.exclude {
+            let line = pattern.strip_prefix('.').filter(|rest| rest.starts_with('/'));
+            exclusions
+                .add_line(None, line.unwrap_or(pattern))
+                .map_err(|problem| problem.to_string())?;
+        }
         Ok(Self {
-            root: root.to_owned(),
             targets: table.targets.iter().map(target).collect::<Result<_, _>>()?,
-            exclude: table.exclude.iter().map(pattern).collect::<Result<_, _>>()?,
+            exclusions: exclusions.build().map_err(|problem| problem.to_string())?,
             allow: table.allow,
             deny: table.deny,
+            recordings,
             kernels: table.kernels,
         })
     }
 
-    /// `path` is absolute.
+    /// Whether an absolute path is excluded, or is in a folder that is.
     pub(super) fn excludes(&self, path: &Path) -> bool {
-        let options = MatchOptions {
-            require_literal_separator: true,
-            ..MatchOptions::new()
-        };
-        path.strip_prefix(&self.root).is_ok_and(|relative| {
-            let mut patterns = self.exclude.iter();
-            patterns.any(|pattern| pattern.matches_path_with(relative, options))
-        })
+        let mut within = path
+            .ancestors()
+            .take_while(|part| part.starts_with(self.exclusions.path()));
+        within.any(|part| self.exclusions.matched(part, part.is_dir()).is_ignore())
     }
 
     /// Adds the arguments that are listed for `kernel`, where `given` does not have them.
     pub(super) fn supply(&self, kernel: &str, given: &mut Specialization) {
-        let Some(listed) = self.kernels.get(kernel) else { return };
-        for (name, ty) in &listed.signature {
-            if !given.constants.contains_key(name) {
-                given.signature.entry(name.clone()).or_insert_with(|| ty.clone());
-            }
-        }
-        for (name, value) in &listed.constants {
-            if !given.signature.contains_key(name) {
-                given.constants.entry(name.clone()).or_insert_with(|| value.clone());
-            }
-        }
-        if given.divisible_by_16.is_none() {
-            given.divisible_by_16.clone_from(&listed.divisible_by_16);
+        let name = kernel.split('@').next().unwrap_or(kernel);
+        if let Some(listed) = self.kernels.get(kernel).or(self.kernels.get(name)) {
+            let mut more = Specialization::default();
+            more.signature.clone_from(&listed.signature);
+            more.constants.clone_from(&listed.constants);
+            more.divisible_by_16.clone_from(&listed.divisible_by_16);
+            fill_in(given, &more);
         }
     }
+}
+
+/// A folder that does not exist has none: recordings are seldom committed.
+fn read_recordings(root: &Path, folders: &[String]) -> Outcome<Recordings> {
+    let mut recordings = Recordings::default();
+    for folder in folders.iter().map(|folder| root.join(folder)) {
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        let mut cases = Vec::from_iter(entries.map(|entry| entry.path()).chain([folder.clone()]));
+        cases.sort();
+        cases.iter().try_for_each(|case| recordings.add(case))?;
+    }
+    Ok(recordings)
 }
 
 /// A file that never names us is not ours to find fault with.
@@ -129,6 +159,12 @@ fn read_table(file: &Path) -> Outcome<Option<Table>> {
     let text = files::read_text(file)?;
     if !text.contains("tilescope") {
         return Ok(None);
+    }
+    if text.len() > MOST_BYTES {
+        return Err(Failure::in_file(
+            file,
+            format!("it is larger than {} MiB", MOST_BYTES >> 20),
+        ));
     }
     let project: Project = toml::from_str(&text).map_err(|error| Failure::in_file(file, error))?;
     Ok(project.tool.and_then(|tools| tools.tilescope))

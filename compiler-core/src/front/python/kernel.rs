@@ -3,7 +3,7 @@
 use ruff_python_ast::Stmt;
 
 use super::{
-    ArgumentOrigin, Constant, DEFAULT_WARPS, Evaluated, Evaluator, Frame, PythonKernel, Specialization,
+    ArgumentOrigin, Constant, DEFAULT_WARPS, Evaluated, Evaluator, Frame, PythonKernel, Reading, Specialization,
     evaluate::dtype::Dtype,
     evaluate::object::{Definition, Object},
     gluon::{self, Gluon},
@@ -11,7 +11,7 @@ use super::{
     specialize::form::Evidence,
     specialize::survey::Survey,
 };
-use crate::{Diagnostic, RemarkKind, Severity, ir::*, legalize, syntax::MAX_ERRORS, verify};
+use crate::{Diagnostic, LineIndex, RemarkKind, Severity, ir::*, legalize, syntax::MAX_ERRORS, verify};
 
 /// Descriptors are left for the passes to give to TMA. Triton 3.9 no longer reads block pointers, so the IR that is
 /// shown has none, and they are expanded together with any descriptors beside them.
@@ -26,9 +26,29 @@ fn verified(mut errors: Vec<Diagnostic>) -> Result<(), Vec<Diagnostic>> {
     if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
 
+/// A constant as Python writes it.
+pub(crate) fn spelling(constant: &Constant) -> String {
+    match constant {
+        Constant::None => "None".into(),
+        Constant::Bool(value) => Object::Bool(*value).to_string(),
+        Constant::Int(value) => value.to_string(),
+        Constant::Unsigned(value) => value.to_string(),
+        Constant::Float(value) => format!("{value:?}"),
+        Constant::Text(text) => format!("{text:?}"),
+        Constant::List(items) => format!("[{}]", items.iter().map(spelling).collect::<Vec<_>>().join(", ")),
+        Constant::Python { python } => python.clone(),
+    }
+}
+
 impl<'a> Evaluator<'a> {
-    pub(super) fn module(&mut self, given: &Specialization) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
-        let module = self.translate(given).map_err(|error| self.report(*error));
+    pub(super) fn module(&mut self, given: &Specialization) -> Reading {
+        let module = self.translate(given);
+        self.finish(module)
+    }
+
+    /// Verifies and inlines what was translated.
+    pub(super) fn finish(&mut self, module: Evaluated<Module>) -> Reading {
+        let module = module.map_err(|error| self.report(*error));
         let mut diagnostics = std::mem::take(&mut self.diagnostics);
         diagnostics.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.span));
         diagnostics.dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
@@ -71,10 +91,18 @@ impl<'a> Evaluator<'a> {
         survey: &'s Survey<'a>,
         given: &Specialization,
     ) -> Evaluated<&'s Definition<'a>> {
+        let text = self.sources.main.text;
+        let is_labelled = |kernel: &Definition, label: &str| match label.split_once('@') {
+            None => kernel.syntax.name.as_str() == label,
+            Some((name, line)) => {
+                let own_line = || LineIndex::new(text).position(span_of(&kernel.syntax.name).start).line;
+                kernel.syntax.name.as_str() == name && line.parse() == Ok(own_line())
+            }
+        };
         let mut named = survey
             .kernels
             .iter()
-            .filter(|kernel| given.kernel.as_ref().is_none_or(|name| kernel.syntax.name == *name));
+            .filter(|kernel| given.kernel.as_ref().is_none_or(|label| is_labelled(kernel, label)));
         let Some(definition) = named.next() else {
             let names: Vec<_> = survey
                 .kernels
@@ -121,9 +149,20 @@ impl<'a> Evaluator<'a> {
         let definition = self.chosen_kernel(&survey, given)?;
         let evidence = self.evidence(&survey, definition, given.config);
         let form = self.form(&evidence, given);
+        self.translate_form(&evidence, &form, given)
+    }
+
+    pub(super) fn translate_form(
+        &mut self,
+        evidence: &Evidence<'a, '_>,
+        form: &PythonKernel,
+        given: &Specialization,
+    ) -> Evaluated<Module> {
+        let definition = evidence.kernel;
+        self.span = form.span;
         self.num_warps = self.num_warps.or(form.num_warps);
-        self.debug |= self.asks_for_debug(&evidence);
-        self.remark_on_guesses(&form);
+        self.debug |= self.asks_for_debug(evidence);
+        self.remark_on_guesses(form);
         self.gluon = evidence.is_gluon.then(Gluon::default);
         let mut kernel = Function {
             name: form.name.clone(),
@@ -133,15 +172,15 @@ impl<'a> Evaluator<'a> {
         };
         kernel.body = vec![kernel.add_block()];
         self.in_frame(Frame::new(definition.place.clone(), false), |this| {
-            this.in_function(&mut kernel, |this| this.kernel_body(&evidence, &form, given))
+            this.in_function(&mut kernel, |this| this.kernel_body(evidence, form, given))
         })?;
         let functions = std::iter::once(kernel).chain(self.callees.drain(..)).collect();
         let mut module = Module {
             functions,
             num_warps: form.num_warps,
             num_stages: form.num_stages,
-            waves_per_eu: self.setting(&evidence, "waves_per_eu"),
-            kpack: self.setting(&evidence, "kpack"),
+            waves_per_eu: self.setting(evidence, "waves_per_eu"),
+            kpack: self.setting(evidence, "kpack"),
             ..Module::default()
         };
         // Gluon's layouts and ops hold only for the target and the warps that it was evaluated for.
@@ -150,7 +189,7 @@ impl<'a> Evaluator<'a> {
             module.target = Some(self.target);
             module.num_warps = self.num_warps.or(Some(DEFAULT_WARPS));
         }
-        self.apply_options(&evidence, &mut module);
+        self.apply_options(evidence, &mut module);
         Ok(module)
     }
 
@@ -171,6 +210,7 @@ impl<'a> Evaluator<'a> {
             .iter()
             .filter(|parameter| parameter.guessed)
             .map(|parameter| guess(&parameter.name))
+            .chain(self.revised.target.map(|target| format!("the target = {target}")))
             .collect();
         if !guesses.is_empty() {
             let remark = Diagnostic::remark(
@@ -179,6 +219,10 @@ impl<'a> Evaluator<'a> {
                 form.span,
                 format!("the file does not say, so these are guesses: {}", guesses.join(", ")),
             );
+            let remark = match &self.guessed_sizes[..] {
+                [] => remark,
+                sizes => remark.field("sizes", sizes.join(", ")),
+            };
             self.report(remark.note("set them in the form, or with `--source`; pointers are taken to be multiples of 16, and so are guessed integers other than a tensor's last stride"));
         }
     }

@@ -7,7 +7,7 @@
 //!
 //! A compilation goes: `sources` parses, `survey` finds the kernels, `form` fills in the arguments (by `host`
 //! where host code computes them, and by `guess` and `usage` where the file is silent), and `kernel` evaluates the body.
-//! `fixes` writes fixes afterwards. `gluon` has what a `@gluon.jit` kernel needs besides.
+//! If that fails, `revise` tries other guesses. `fixes` writes fixes afterwards. `gluon` has what a `@gluon.jit` kernel needs besides.
 
 mod evaluate;
 mod fixes;
@@ -23,21 +23,23 @@ mod tests;
 
 use std::{collections::BTreeSet, rc::Rc};
 
-use ruff_python_ast::Stmt;
+use ruff_python_ast::{Expr, Stmt};
 use ruff_text_size::Ranged;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(crate) use self::{
+    evaluate::globals::is_in_host_code,
+    fixes::fix,
+    fixes::text::Text,
+    kernel::spelling,
+    specialize::autotune::{Autotuning, autotuning},
+    specialize::host::{HostArgument, HostLaunch, host_launch},
+};
 use self::{
     evaluate::object::{Object, Place},
     evaluate::site::Site,
     evaluate::tensor_builder::TensorBuilder,
     sources::Sources,
-};
-pub(crate) use self::{
-    fixes::fix,
-    fixes::text::Text,
-    specialize::autotune::{Autotuning, autotuning},
-    specialize::host::{HostArgument, HostLaunch, host_launch},
 };
 pub use self::{
     library::gluon::gluon_names, library::python_names, specialize::autotune::autotune_configs,
@@ -46,6 +48,7 @@ pub use self::{
 use crate::{
     ArgumentOrigin, Constant, Diagnostic, Language, Options, PythonKernel, PythonOptions, PythonParameter, Span,
     Specialization, Target,
+    api::Revised,
     ir::{BlockId, Builder, Function, MAX_OPS, Module},
     legalize,
 };
@@ -60,6 +63,9 @@ const FOLLOWS: &str = "";
 
 type Evaluated<T> = Result<T, Box<Diagnostic>>;
 
+/// A kernel as one verified function with any remarks, or else its errors.
+type Reading = Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>>;
+
 /// A scope, known by the address of its statements; a name; and the offset before which it is wanted.
 type Lookup = (*const (), Rc<str>, u32);
 
@@ -69,7 +75,7 @@ struct Frame<'a> {
     /// Module-level statements from this offset on have not run yet.
     before: u32,
     locals: FxHashMap<&'a str, Object<'a>>,
-    /// The statements of the plain function that is running.
+    /// The statements of the function that is running.
     body: &'a [Stmt],
     /// Whether this is plain Python. In jitted code, by contrast, assigning a number makes a tensor of it.
     host: bool,
@@ -124,6 +130,11 @@ struct Evaluator<'a> {
     host_calls: Option<Rc<[specialize::survey::Call<'a>]>>,
     /// The files that imports looked for in vain.
     wanted: BTreeSet<String>,
+    revised: Revised,
+    /// The guessed constants that are sizes of tensors.
+    guessed_sizes: Vec<&'a str>,
+    /// While guesses are tried: the expressions of jitted code that have had a value.
+    evaluated: Option<FxHashSet<*const Expr>>,
     diagnostics: Vec<Diagnostic>,
     steps: usize,
     depth: usize,
@@ -159,6 +170,9 @@ impl<'a> Evaluator<'a> {
             passed,
             host_calls: None,
             wanted,
+            revised: Revised::default(),
+            guessed_sizes: Vec::new(),
+            evaluated: None,
             diagnostics,
             steps: 0,
             depth: 0,
@@ -256,7 +270,7 @@ pub(crate) fn read(source: &str, options: &Options) -> Result<(Module, Vec<Diagn
 /// As [`read`], but with the ops that nothing uses still there.
 pub(crate) fn read_unfolded(source: &str, options: &Options) -> Result<(Module, Vec<Diagnostic>), Vec<Diagnostic>> {
     let sources = Sources::new(source, &options.python)?;
-    let mut read = Evaluator::new(&sources, options).module(&options.python.specialization);
+    let (mut read, _) = specialize::revise::read(&sources, options);
     let (Ok((_, diagnostics)) | Err(diagnostics)) = &mut read;
     for broken in &sources.main.broken {
         // The kernel may be in what was left out.
@@ -286,7 +300,7 @@ impl Options {
     pub fn python_kernel(&self, source: &str) -> Option<PythonKernel> {
         let given = &self.python.specialization;
         let sources = Sources::new(source, &self.python).ok()?;
-        let mut evaluator = Evaluator::new(&sources, self);
+        let mut evaluator = Evaluator::with_revised_guesses(&sources, self);
         let survey = specialize::survey::Survey::new(&mut evaluator);
         let kernel = evaluator.chosen_kernel(&survey, given).ok()?;
         let evidence = evaluator.evidence(&survey, kernel, given.config);
@@ -309,12 +323,17 @@ impl Options {
             let Ok(sources) = Sources::new(source, &self.python) else {
                 return;
             };
+            let mut fetch = |wanted: BTreeSet<String>| -> Vec<(String, String)> {
+                let fresh = wanted.into_iter().filter(|path| asked.insert(path.clone()));
+                fresh.filter_map(|path| read(&path).map(|text| (path, text))).collect()
+            };
             let mut evaluator = Evaluator::new(&sources, self);
-            let _ = evaluator.module(&self.python.specialization);
-            let fresh = std::mem::take(&mut evaluator.wanted)
-                .into_iter()
-                .filter(|path| asked.insert(path.clone()));
-            let found: Vec<_> = fresh.filter_map(|path| read(&path).map(|text| (path, text))).collect();
+            let has_errors = evaluator.module(&self.python.specialization).is_err();
+            let mut found = fetch(evaluator.wanted);
+            if found.is_empty() && has_errors {
+                // Other guesses may lead to other modules.
+                found = fetch(specialize::revise::read(&sources, self).1);
+            }
             if found.is_empty() {
                 return;
             }

@@ -1,6 +1,6 @@
 //! The files that a compilation can see, each parsed when it is first needed.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, sync::Arc};
 
 use ruff_python_ast::{ModModule, Stmt, StmtImportFrom, token::TokenKind};
 use ruff_python_parser::{Mode, ParseErrorType, ParseOptions, lexer, parse_unchecked};
@@ -10,6 +10,7 @@ use super::recovery::{self, Broken};
 use super::{Constant, PythonOptions, library, span_of, specialize::guess};
 use crate::{
     Diagnostic, Language, Span,
+    api::{Memo, Tree},
     ir::{MAX_NESTING, MAX_SOURCE_BYTES},
     syntax,
 };
@@ -26,7 +27,9 @@ pub(super) struct File<'a> {
     pub is_library: bool,
     /// The statements that were left out for their syntax errors.
     pub broken: Vec<Broken>,
-    tree: OnceCell<Result<ModModule, Vec<Diagnostic>>>,
+    tree: OnceCell<Tree>,
+    /// Where its tree is kept for later readings, and under which name.
+    memo: Option<(&'a Memo, &'a str)>,
 }
 
 impl<'a> File<'a> {
@@ -39,7 +42,13 @@ impl<'a> File<'a> {
             is_library: false,
             broken: Vec::new(),
             tree: OnceCell::new(),
+            memo: None,
         }
+    }
+
+    fn kept_in(mut self, memo: &'a Memo, name: &'a str) -> Self {
+        self.memo = Some((memo, name));
+        self
     }
 
     fn of_library(text: &'a str) -> Self {
@@ -71,7 +80,7 @@ impl<'a> File<'a> {
             && let Some((module, broken)) =
                 recovery::parse_around_errors(embedded_kernels(self.text).as_deref().unwrap_or(self.text))
         {
-            self.tree = OnceCell::from(Ok(module));
+            self.tree = OnceCell::from(Arc::new(Ok(module)));
             self.broken = broken;
         }
     }
@@ -82,9 +91,12 @@ impl<'a> File<'a> {
     }
 
     pub(super) fn parsed(&self) -> Result<&[Stmt], &[Diagnostic]> {
-        self.tree
-            .get_or_init(|| parse(embedded_kernels(self.text).as_deref().unwrap_or(self.text)))
-            .as_ref()
+        let parse = || Arc::new(parse(embedded_kernels(self.text).as_deref().unwrap_or(self.text)));
+        let tree = self.tree.get_or_init(|| match self.memo {
+            Some((memo, name)) => memo.tree(name, self.text, parse),
+            None => parse(),
+        });
+        Result::as_ref(tree)
             .map(|module| &module.body[..])
             .map_err(Vec::as_slice)
     }
@@ -96,6 +108,7 @@ pub(super) struct Sources<'a> {
     /// In the order of the library's table of them.
     pub gluon: [File<'a>; library::gluon::MODULES.len()],
     pub files: FxHashMap<&'a str, File<'a>>,
+    pub launchers: &'a [String],
     /// The specialisation's constants that are written in Python, by their text.
     pub snippets: FxHashMap<&'a str, File<'a>>,
 }
@@ -105,7 +118,7 @@ impl<'a> Sources<'a> {
         let name = options.specialization.module.as_deref().unwrap_or_default();
         let mut main = File {
             package: name.rsplit_once('.').map_or("", |(package, _)| package).into(),
-            ..File::new("", source)
+            ..File::new("", source).kept_in(&options.memo, "<main>")
         };
         if options.skip_broken && source.contains("jit") && !source.contains("tt.func") {
             main.skip_broken();
@@ -126,7 +139,7 @@ impl<'a> Sources<'a> {
         let files = options
             .files
             .iter()
-            .map(|(path, text)| (path.as_str(), File::new(path, text)))
+            .map(|(path, text)| (path.as_str(), File::new(path, text).kept_in(&options.memo, path)))
             .collect();
         let mut snippets = FxHashMap::from_iter([(guess::LAYOUT, File::new("", guess::LAYOUT))]);
         let mut pending = Vec::from_iter(options.specialization.constants.values());
@@ -139,8 +152,9 @@ impl<'a> Sources<'a> {
         }
         Ok(Self {
             main,
-            library: File::of_library(library::LIBRARY),
-            gluon: library::gluon::MODULES.map(|(_, text)| File::of_library(text)),
+            library: File::of_library(library::LIBRARY).kept_in(&options.memo, "<library>"),
+            gluon: library::gluon::MODULES.map(|(names, text)| File::of_library(text).kept_in(&options.memo, names[0])),
+            launchers: &options.specialization.launchers,
             files,
             snippets,
         })
@@ -200,11 +214,9 @@ fn parse_as(text: &str, mode: Mode) -> Result<ModModule, Vec<Diagnostic>> {
         .errors()
         .iter()
         .map(|error| {
-            Diagnostic::error(
-                "syntax",
-                span_of(&error.location),
-                lowercase_first(&error.error.to_string()),
-            )
+            let span = span_of(&error.location);
+            let message = pasting_slip(text, span).unwrap_or_else(|| lowercase_first(&error.error.to_string()));
+            Diagnostic::error("syntax", span, message)
         })
         .take(syntax::MAX_ERRORS)
         .collect();
@@ -217,6 +229,29 @@ fn parse_as(text: &str, mode: Mode) -> Result<ModModule, Vec<Diagnostic>> {
         Some(module) if errors.is_empty() => Ok(module),
         _ => Err(errors),
     }
+}
+
+/// What is wrong at `span`, if it is something that comes along when code is copied from a page.
+fn pasting_slip(text: &str, span: Span) -> Option<String> {
+    let rest = text.get(span.start as usize..)?;
+    let letter = rest.chars().next()?;
+    let (name, advice) = match letter {
+        '`' if rest.starts_with("```") => {
+            return Some("this is a Markdown fence, and not Python; remove the line".into());
+        }
+        '\u{a0}' => ("a no-break space", "replace it with a plain space"),
+        '\u{200b}'..='\u{200d}' | '\u{2060}' | '\u{feff}' => ("an invisible character", "remove it"),
+        '\u{2018}' | '\u{2019}' | '\u{201c}' | '\u{201d}' => {
+            ("a curly quotation mark", "replace it with a straight one")
+        }
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => ("a typographic dash", "replace it with `-`"),
+        _ if letter.is_whitespace() && !letter.is_ascii() => ("an unusual space", "replace it with a plain space"),
+        _ => return None,
+    };
+    Some(format!(
+        "this is {name} (U+{:04X}), which Python does not accept; {advice}",
+        u32::from(letter)
+    ))
 }
 
 fn lowercase_first(message: &str) -> String {

@@ -2,6 +2,7 @@
 
 mod interpretation;
 mod launch;
+mod memo;
 mod options;
 mod performance;
 mod placement;
@@ -12,6 +13,7 @@ mod triton;
 
 pub use interpretation::*;
 pub use launch::*;
+pub(crate) use memo::{Memo, Revised, Tree};
 pub use options::*;
 pub use performance::*;
 pub use placement::*;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Memo;
 use crate::Span;
 
 /// How to compile a Python file.
@@ -17,6 +18,8 @@ pub struct PythonOptions {
     /// Whether a kernel is compiled although a statement that it does not need has a syntax error. The error is still
     /// reported.
     pub skip_broken: bool,
+    #[serde(skip)]
+    pub(crate) memo: Memo,
 }
 
 /// Which kernel to compile, and for which arguments. Whatever is left out is taken from the file, or guessed.
@@ -27,11 +30,15 @@ pub struct Specialization {
     /// The file's dotted name, from which its relative imports start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub module: Option<String>,
+    /// A name, or `NAME@LINE` for the one of several that is defined on that line.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kernel: Option<String>,
     /// Which of the kernel's autotune configs fills in what is left out, counted from 0. By default, the first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config: Option<usize>,
+    /// Other files that may launch the kernel, by their paths among the imports. They count if its own does not.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub launchers: Vec<String>,
     /// The types of the arguments that a launch passes, as Triton spells them: `*fp16`, `i32`.
     pub signature: BTreeMap<String, String>,
     /// The arguments that are fixed at compile time.

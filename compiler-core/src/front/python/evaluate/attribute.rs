@@ -3,11 +3,12 @@
 use super::{
     builtins::TEXT_METHODS,
     dtype::Dtype,
+    globals::UNBOUND_NAME,
     object::{Object, Tensor},
     primitives,
 };
 use crate::ir::Scalar;
-use crate::python::{Evaluated, Evaluator};
+use crate::python::{Evaluated, Evaluator, python_names};
 
 const TRITON_MODULES: [&str; 14] = [
     "profiler",
@@ -36,13 +37,30 @@ pub(crate) fn is_foreign(module: &str) -> bool {
     ) && module != "torch"
 }
 
+/// The name in `triton.language` that `name` is one slip of the hand away from.
+fn misspelt(name: &str) -> Option<&'static str> {
+    let mut known = python_names().map(|(known, _)| known);
+    known.find(|known| strsim::damerau_levenshtein(known, name) == 1)
+}
+
 impl<'a> Evaluator<'a> {
     pub(crate) fn attribute(&mut self, owner: &Object<'a>, name: &str) -> Evaluated<Object<'a>> {
         if let Some(found) = self.find_attribute(owner, name)? {
             return Ok(found);
         }
         match owner {
-            Object::Module(module) if module.starts_with("triton") => self.fail(
+            Object::Module(module)
+                if &**module == "triton.language"
+                    && let Some(meant) = misspelt(name) =>
+            {
+                let error = self.fail(
+                    "unsupported",
+                    format!("`{module}.{name}` does not exist, or is not supported"),
+                );
+                error
+                    .map_err(|error| Box::new(error.note(format!("did you mean `{meant}`?")).field(UNBOUND_NAME, name)))
+            }
+            Object::Module(module) if module.split('.').next() == Some("triton") => self.fail(
                 "unsupported",
                 format!("`{module}.{name}` does not exist, or is not supported"),
             ),

@@ -6,7 +6,7 @@ use super::{call::Arguments, dtype::Dtype, object::Object};
 use crate::python::{Evaluated, Evaluator};
 
 /// Each is the primitive of the same name.
-pub(crate) const TEXT_METHODS: [&str; 8] = [
+pub(crate) const TEXT_METHODS: [&str; 9] = [
     "str.format",
     "str.lower",
     "str.upper",
@@ -15,6 +15,7 @@ pub(crate) const TEXT_METHODS: [&str; 8] = [
     "str.endswith",
     "str.split",
     "str.replace",
+    "str.join",
 ];
 
 impl<'a> Evaluator<'a> {
@@ -127,6 +128,12 @@ fn text_method<'a>(name: &str, text: &str, arguments: &[Object]) -> Option<Objec
         ("str.endswith", [Object::Text(part)]) => Object::Bool(text.ends_with(&**part)),
         ("str.split", []) => Object::Tuple(text.split_whitespace().map(of).collect()),
         ("str.split", [Object::Text(gap)]) if !gap.is_empty() => Object::Tuple(text.split(&**gap).map(of).collect()),
+        ("str.join", [Object::Tuple(items)]) if text.len() * items.len() <= MOST_TEXT_BYTES => {
+            let parts = items
+                .iter()
+                .map(|item| matches!(item, Object::Text(_)).then(|| item.to_string()));
+            of(&parts.collect::<Option<Vec<_>>>()?.join(text))
+        }
         ("str.replace", [Object::Text(old), Object::Text(new)]) if text.len() * new.len() <= MOST_TEXT_BYTES => {
             of(&text.replace(&**old, new))
         }

@@ -223,6 +223,7 @@ impl<'a> Evaluator<'a> {
 
     /// Fills the current function from its definition. Gives what it returns, which has that function's values.
     pub(crate) fn function_body(&mut self, definition: &Definition<'a>) -> Evaluated<Object<'a>> {
+        self.frame.body = &definition.syntax.body;
         let falls_off = self.statements(&definition.syntax.body)? == Flow::Next;
         let span = if self.in_main_file() {
             span_of(&definition.syntax.name)

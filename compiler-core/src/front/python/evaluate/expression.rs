@@ -36,7 +36,12 @@ impl<'a> Evaluator<'a> {
                 .and_then(|items| this.tuple(items)),
             _ => this.rare_expression(node),
         })
-        .inspect(|value| self.check_expression(node, value))
+        .inspect(|value| {
+            if let Some(evaluated) = self.evaluated.as_mut().filter(|_| !self.frame.host) {
+                evaluated.insert(node);
+            }
+            self.check_expression(node, value)
+        })
     }
 
     /// Kept out of line, so that the frames of the common expressions stay small.

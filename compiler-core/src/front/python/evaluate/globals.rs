@@ -13,6 +13,23 @@ use crate::{Diagnostic, LineIndex, RemarkKind};
 /// Modules that have a `jit` of their own.
 const OTHER_COMPILERS: [&str; 7] = ["numba", "nb", "cuda", "jax", "cute", "tilelang", "cupyx"];
 
+/// The field of an error that names what nothing binds, and of one that arose in host code, which is only partly run.
+pub(crate) const UNBOUND_NAME: &str = "unbound_name";
+const HOST_NAME: &str = "host_name";
+
+/// Whether Python, which runs all of the host's code, may well not meet `error`.
+pub(crate) fn is_in_host_code(error: &Diagnostic) -> bool {
+    error.fields.iter().any(|(name, _)| name == HOST_NAME)
+}
+
+fn in_host_code(error: Box<Diagnostic>, name: &str) -> Box<Diagnostic> {
+    if is_in_host_code(&error) {
+        error
+    } else {
+        Box::new(error.field(HOST_NAME, name))
+    }
+}
+
 type Found<'a> = Evaluated<Option<Object<'a>>>;
 
 /// The blocks of a compound statement at module level.
@@ -139,13 +156,15 @@ impl<'a> Evaluator<'a> {
                 if let Some(passed) = self.host_parameter(&outer, function, name) {
                     return passed;
                 }
-                return self.fail(
-                    "undefined-name",
-                    format!(
-                        "`{name}` is a parameter of the host function `{}`, which is not run",
-                        function.name
-                    ),
-                );
+                return self
+                    .fail(
+                        "undefined-name",
+                        format!(
+                            "`{name}` is a parameter of the host function `{}`, which is not run",
+                            function.name
+                        ),
+                    )
+                    .map_err(|error| in_host_code(error, name));
             }
         }
         let builtin = match name {
@@ -159,7 +178,34 @@ impl<'a> Evaluator<'a> {
                 primitive => primitive,
             },
         };
-        builtin.map_or_else(|| self.fail("undefined-name", format!("`{name}` is not defined")), Ok)
+        builtin.ok_or_else(|| self.undefined(name))
+    }
+
+    #[inline(never)]
+    fn undefined(&self, name: &str) -> Box<Diagnostic> {
+        let error = Box::new(Diagnostic::error(
+            "undefined-name",
+            self.span,
+            format!("`{name}` is not defined"),
+        ));
+        if self.frame.host || Effects::of(self.frame.body).assigned.contains(&name) {
+            return error;
+        }
+        let place = &self.frame.place;
+        let scopes = place
+            .within
+            .iter()
+            .map(|function| &function.body[..])
+            .chain([place.statements()]);
+        let is_declared_global = |line: &str| line.trim_start().starts_with("global ") && line.contains(name);
+        let host_may_bind = scopes.flatten().any(|node| binds(node, name))
+            || place.file.text.contains("globals()")
+            || place.file.text.lines().any(is_declared_global);
+        if host_may_bind {
+            in_host_code(error, name)
+        } else {
+            Box::new(error.field(UNBOUND_NAME, name))
+        }
     }
 
     pub(crate) fn library_member(&mut self, name: &str) -> Found<'a> {
@@ -210,6 +256,7 @@ impl<'a> Evaluator<'a> {
             }
             found => found,
         };
+        let found = found.map_err(|error| in_host_code(error, name));
         match &found {
             Ok(found) => self.globals.insert(key, found.clone()),
             Err(_) => self.globals.remove(&key),

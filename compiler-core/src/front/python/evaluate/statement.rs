@@ -7,9 +7,12 @@ use ruff_python_ast::{
     visitor::{self, Visitor},
 };
 
-use super::{globals::bound_name, object::Object};
+use super::{
+    globals::{UNBOUND_NAME, bound_name},
+    object::Object,
+};
 use crate::python::{Evaluated, Evaluator, FOLLOWS, span_of};
-use crate::{Diagnostic, LineIndex, RemarkKind, Severity, syntax::MAX_ERRORS};
+use crate::{Diagnostic, LineIndex, Location, Position, RemarkKind, Severity, syntax::MAX_ERRORS};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Flow {
@@ -57,6 +60,30 @@ impl<'a> Visitor<'a> for Effects<'a> {
     }
 }
 
+/// The names that a simple statement reads, whatever its conditions come to.
+#[derive(Default)]
+struct AlwaysRead<'a>(Vec<&'a ast::ExprName>);
+
+impl<'a> Visitor<'a> for AlwaysRead<'a> {
+    fn visit_stmt(&mut self, node: &'a Stmt) {
+        if matches!(
+            node,
+            Stmt::Assign(_) | Stmt::AugAssign(_) | Stmt::Expr(_) | Stmt::Return(_)
+        ) {
+            visitor::walk_stmt(self, node);
+        }
+    }
+
+    fn visit_expr(&mut self, node: &'a Expr) {
+        match node {
+            Expr::Name(name) if name.ctx == ExprContext::Load => self.0.push(name),
+            Expr::If(_) | Expr::BoolOp(_) | Expr::Lambda(_) => {}
+            Expr::ListComp(_) | Expr::SetComp(_) | Expr::DictComp(_) | Expr::Generator(_) => {}
+            _ => visitor::walk_expr(self, node),
+        }
+    }
+}
+
 /// The last part of a dotted name, or of what a call calls: `jit` for `triton.jit(..)`.
 pub(crate) fn last_name(node: &Expr) -> &str {
     match node {
@@ -97,10 +124,16 @@ impl<'a> Evaluator<'a> {
         // An error that passes up through several files is placed in the innermost.
         let is_placed = error.fields.iter().any(|(name, _)| name == "imported_file");
         if !file.path.is_empty() && !is_placed {
-            let line = LineIndex::new(file.text).position(span_of(node).start).line;
+            let Position { line, column, .. } = LineIndex::new(file.text).position(span_of(node).start);
             *error = error
                 .note(format!("in {}, line {line}", file.path))
                 .field("imported_file", file.path);
+            error.location = Some(Location {
+                file: file.path.into(),
+                line,
+                column,
+                caller: None,
+            });
         }
         let errors = self
             .diagnostics
@@ -111,6 +144,7 @@ impl<'a> Evaluator<'a> {
             return Err(error);
         }
         self.report(*error);
+        self.report_unbound_names(node);
         let effects = Effects::of(std::slice::from_ref(node));
         self.frame.locals.extend(
             effects
@@ -125,6 +159,21 @@ impl<'a> Evaluator<'a> {
             return Ok(Flow::Returned);
         }
         Ok(Flow::Next)
+    }
+
+    /// An error ends a statement, but the names that it would have gone on to read are still looked for.
+    fn report_unbound_names(&mut self, node: &'a Stmt) {
+        let mut read = AlwaysRead::default();
+        read.visit_stmt(node);
+        for name in read.0 {
+            let is_reported = self.diagnostics.iter().any(|known| known.span == span_of(name));
+            if !is_reported
+                && let Err(error) = self.at(name, |this| this.name(&name.id))
+                && error.fields.iter().any(|(field, _)| field == UNBOUND_NAME)
+            {
+                self.report(*error);
+            }
+        }
     }
 
     /// Says a thing once, however often a static loop comes upon it.
@@ -143,10 +192,8 @@ impl<'a> Evaluator<'a> {
             Stmt::While(node) if node.orelse.is_empty() => self.while_statement(node),
             Stmt::Return(node) => {
                 if self.frame.regions > 0 {
-                    return self.fail(
-                        "unsupported",
-                        "a kernel cannot return from inside a loop, unless that is a `tl.static_range`",
-                    );
+                    return self
+                        .refuse("a kernel cannot return from inside a loop, unless that is a `tl.static_range`");
                 }
                 let value = node
                     .value
@@ -293,7 +340,17 @@ impl<'a> Evaluator<'a> {
             Stmt::Import(_) | Stmt::ImportFrom(_) => "`import`",
             _ => "this kind of statement",
         };
-        self.fail("unsupported", format!("{what} is not supported in a kernel"))
+        self.refuse(format!("{what} is not supported in a kernel"))
+    }
+
+    /// Fails on a statement that Triton refuses in a kernel too. Plain Python may have it, and then the limit is ours.
+    fn refuse<T>(&self, message: impl Into<String>) -> Evaluated<T> {
+        let error = Diagnostic::error("unsupported", self.span, message);
+        Err(Box::new(if self.frame.host {
+            error
+        } else {
+            error.field("never_in_triton", true)
+        }))
     }
 
     /// As in Triton without its debug option, a kernel's `assert` checks nothing.

@@ -1,14 +1,14 @@
 //! Tells a file's kernels from their helpers.
 
 use ruff_python_ast::{
-    Expr,
+    Expr, StmtFunctionDef,
     visitor::{self, Visitor},
 };
 use rustc_hash::FxHashSet;
 
 use super::survey::Survey;
-use crate::Options;
-use crate::python::{Evaluator, evaluate::statement::Effects, sources::Sources};
+use crate::python::{Evaluator, evaluate::statement::Effects, sources::Sources, span_of};
+use crate::{LineIndex, Options};
 
 /// The plain names in some code, whether it reads or assigns them.
 #[derive(Default)]
@@ -25,7 +25,8 @@ impl<'a> Visitor<'a> for Names<'a> {
 
 impl Options {
     /// The names of the kernels in `source`, in the file's order: the jitted functions that it launches, and those
-    /// that return nothing and that no jitted function uses. `None` if the file cannot be parsed.
+    /// that return nothing and that no jitted function uses. A name that is defined more than once is given as
+    /// `NAME@LINE`. `None` if the file cannot be parsed.
     pub fn python_kernel_names(&self, source: &str) -> Option<Vec<String>> {
         let sources = Sources::new(source, &self.python).ok()?;
         let survey = Survey::new(&mut Evaluator::new(&sources, self));
@@ -48,6 +49,17 @@ impl Options {
             }
         }
         kernels.sort_by_key(|syntax| syntax.range.start());
-        Some(kernels.iter().map(|syntax| syntax.name.to_string()).collect())
+        let lines = LineIndex::new(source);
+        let label = |syntax: &&StmtFunctionDef| {
+            let namesakes = survey
+                .kernels
+                .iter()
+                .filter(|other| other.syntax.name.id == syntax.name.id);
+            match namesakes.count() {
+                1 => syntax.name.to_string(),
+                _ => format!("{}@{}", syntax.name, lines.position(span_of(&syntax.name).start).line),
+            }
+        };
+        Some(kernels.iter().map(label).collect())
     }
 }

@@ -54,6 +54,12 @@ impl<'a> Evidence<'a, '_> {
         self.decorator("autotune")?.find_argument_value("configs", 0)
     }
 
+    /// Whether a function of the host's chooses among the configs.
+    pub(super) fn prunes_configs(&self) -> bool {
+        self.decorator("autotune")
+            .is_some_and(|arguments| arguments.find_argument_value("prune_configs_by", 2).is_some())
+    }
+
     /// The parameter's entry in the signature that Inductor writes above its kernels, by name or by position.
     fn generated_type(&self, name: &str) -> Option<&'a Expr> {
         let meta = self
@@ -103,7 +109,8 @@ impl<'a> Evidence<'a, '_> {
 }
 
 /// One parameter's entry in the form.
-enum Entry {
+#[derive(Clone, PartialEq)]
+pub(super) enum Entry {
     Constant(Constant),
     Type(String),
 }
@@ -204,7 +211,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The value of an expression in host code, if it does not depend on the host.
-    fn try_host(&mut self, place: &Place<'a>, node: &'a Expr) -> Option<Object<'a>> {
+    pub(super) fn try_host(&mut self, place: &Place<'a>, node: &'a Expr) -> Option<Object<'a>> {
         let frame = Frame {
             before: span_of(node).start,
             ..Frame::new(place.clone(), true)
@@ -349,7 +356,7 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn form(&mut self, evidence: &Evidence<'a, '_>, given: &Specialization) -> PythonKernel {
         let syntax = evidence.kernel.syntax;
         let mut filled = given.clone();
-        filled.kernel = Some(syntax.name.to_string());
+        filled.kernel.get_or_insert_with(|| syntax.name.to_string());
         filled.signature.retain(|_, ty| ty != "constexpr");
         let mut unknown = Vec::new();
         let mut round = Vec::new();
@@ -455,9 +462,13 @@ impl<'a> Evaluator<'a> {
                     origins.insert(name, ArgumentOrigin::Launch);
                     value
                 }
+                None if let Some(value) = self.revised.arguments.constants.get(name) => value.clone(),
                 None if evidence.is_unit_stride(name, &usage) => Constant::Int(1),
                 None => guess::constant(name, &usage, sizes),
             };
+            let is_guessed_size =
+                origins[name] == ArgumentOrigin::Guess && usage.of_parameter(name).contains(&Use::Size);
+            self.guessed_sizes.extend(is_guessed_size.then_some(name));
             filled.constants.insert(name.into(), value);
         }
         let integer = |name| passed.get(name).and_then(Object::integer);
@@ -465,7 +476,15 @@ impl<'a> Evaluator<'a> {
             let hosts_type = passed.get(name).and_then(host::type_of);
             origins.extend(hosts_type.is_some().then_some((name, ArgumentOrigin::Launch)));
             let is_one = evidence.is_unit_stride(name, &usage) && integer(name).is_none_or(|value| value == 1);
-            if is_one && evidence.specializes(name) {
+            if let Some(ty) = self
+                .revised
+                .arguments
+                .signature
+                .get(name)
+                .filter(|_| hosts_type.is_none())
+            {
+                filled.signature.insert(name.into(), ty.clone());
+            } else if is_one && evidence.specializes(name) {
                 filled.constants.insert(name.into(), Constant::Int(1));
             } else {
                 let guessed = || guess::argument_type(name, &usage, survey.commonest_float(), &filled.constants);
@@ -473,7 +492,10 @@ impl<'a> Evaluator<'a> {
             }
         }
         for name in constexprs.iter().map(|parameter| parameter.name.as_str()) {
-            if let Some(value) = self.heuristic(evidence, name, filled) {
+            if !self.revised.arguments.constants.contains_key(name)
+                && let Some(value) = self.heuristic(evidence, name, filled)
+            {
+                self.guessed_sizes.retain(|size| *size != name);
                 filled.constants.insert(name.into(), value);
                 origins.insert(name, ArgumentOrigin::Heuristic);
             }

@@ -25,7 +25,7 @@ pub fn python_grid(
 ) -> Result<[u32; 3], String> {
     let formula = formula.map(|text| File::new("", text.trim()));
     let sources = Sources::new(source, &options.python).map_err(|errors| errors[0].message.clone())?;
-    let mut evaluator = Evaluator::new(&sources, options);
+    let mut evaluator = Evaluator::with_revised_guesses(&sources, options);
     evaluator
         .grid(&options.python.specialization, formula.as_ref(), arguments)
         .map_err(|error| error.message)
@@ -87,7 +87,7 @@ impl<'a> Evaluator<'a> {
         kernel: &Definition<'a>,
         values: &[(&'a str, Object<'a>)],
     ) -> Evaluated<Object<'a>> {
-        let Some(launch) = survey.launches_of(kernel).next() else {
+        let Some(launch) = survey.launches_of(kernel).find(|launch| launch.is_own) else {
             return self.fail(
                 "invalid-call",
                 format!("the file does not launch `{}`", kernel.syntax.name),

@@ -57,11 +57,29 @@ pub(crate) fn argument_type<'a>(
         .max();
     let named_pointer = has_word(name, &["ptr", "ptrs", "pointer"]) && !is_count(name);
     let indexes = [
-        "idx", "index", "indices", "ids", "offsets", "seqlens", "labels", "keys", "lock", "count", "counts",
+        "idx",
+        "index",
+        "indices",
+        "ids",
+        "offsets",
+        "seqlens",
+        "labels",
+        "keys",
+        "lock",
+        "count",
+        "counts",
+        "lens",
+        "lengths",
+        "positions",
+        "indptr",
+        "mapping",
+        "loc",
+        "locs",
     ];
     let one = match pointee.or(named_pointer.then_some(Kind::Any)) {
         Some(Kind::Mask) => "*i1".into(),
         Some(Kind::Address) => "*i64".into(),
+        Some(Kind::Byte) => "*u8".into(),
         Some(Kind::Integer) => "*i32".into(),
         Some(Kind::F32) => "*fp32".into(),
         Some(Kind::Any) => format!("*{}", if has_word(name, &indexes) { "i32" } else { element }),

@@ -48,7 +48,7 @@ pub(crate) fn host_launch(source: &str, options: &Options) -> Option<HostLaunch>
     let mut evaluator = Evaluator::new(&sources, options);
     let survey = Survey::new(&mut evaluator);
     let kernel = evaluator.chosen_kernel(&survey, &options.python.specialization).ok()?;
-    let place = span_of(survey.launches_of(kernel).next()?.grid);
+    let place = span_of(survey.launches_of(kernel).find(|launch| launch.is_own)?.grid);
     let mut arguments = BTreeMap::new();
     for (name, value) in evaluator.passed_by_host(&survey, kernel) {
         flatten(name.to_owned(), &value, &mut arguments);

@@ -85,7 +85,12 @@ fn stated_options(evidence: &Evidence) -> Vec<(String, Span)> {
                 .arg
                 .as_ref()
                 .filter(|name| !stated.iter().any(|(known, _)| known == name.as_str()));
-            stated.extend(name.map(|name| (name.to_string(), span_of(keyword))));
+            let span = if launch.is_own {
+                span_of(keyword)
+            } else {
+                span_of(&syntax.name)
+            };
+            stated.extend(name.map(|name| (name.to_string(), span)));
         }
     }
     stated.retain(|(name, _)| !syntax.parameters.includes(name));

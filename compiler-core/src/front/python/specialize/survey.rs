@@ -10,8 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::python::{
     Evaluator,
-    evaluate::object::{Definition, Place},
+    evaluate::object::{Definition, Object, Place},
     evaluate::statement::{Effects, last_name},
+    sources::File,
     span_of,
 };
 
@@ -29,12 +30,16 @@ const TORCH_TYPES: [(&str, &str, &str); 12] = [
 /// One `kernel[grid](..)`.
 pub(crate) struct Launch<'a> {
     kernel: &'a str,
+    callee: &'a Expr,
+    /// Whether it is in the kernel's own file.
+    pub is_own: bool,
     pub grid: &'a Expr,
     pub arguments: &'a ast::Arguments,
     pub place: Place<'a>,
 }
 
 /// One call of a function that the file defines.
+#[derive(Clone)]
 pub(crate) struct Call<'a> {
     pub callee: &'a ast::StmtFunctionDef,
     /// How many of the callee's parameters come before those that the call passes: 1 for the `ctx` of a `forward`.
@@ -81,9 +86,11 @@ impl<'a> Visitor<'a> for Survey<'a> {
                 Expr::Subscript(ast::ExprSubscript { value, slice: grid, .. }) => {
                     // As in `wrap_triton(kernel)[grid](..)`.
                     let wrapped = value.as_call_expr().and_then(|call| call.arguments.args.first());
-                    let kernel = last_name(wrapped.unwrap_or(value));
+                    let callee = wrapped.unwrap_or(value);
                     self.launches.push(Launch {
-                        kernel,
+                        kernel: last_name(callee),
+                        callee,
+                        is_own: true,
                         grid,
                         arguments,
                         place: self.place.clone(),
@@ -109,13 +116,14 @@ impl<'a> Visitor<'a> for Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub(crate) fn new(evaluator: &mut Evaluator<'a>) -> Self {
+    /// With every function among its kernels.
+    fn of_file(file: &'a File<'a>) -> Self {
         let mut survey = Self {
-            place: Place::top(&evaluator.sources.main),
+            place: Place::top(file),
             kernels: Vec::new(),
             launches: Vec::new(),
             calls: Rc::new([]),
-            called: evaluator.sources.main.names_in_broken().collect(),
+            called: file.names_in_broken().collect(),
             named_calls: Vec::new(),
             callees: FxHashMap::default(),
             mentions: [0; 3],
@@ -131,6 +139,12 @@ impl<'a> Survey<'a> {
             })
         });
         survey.calls = calls.collect();
+        survey
+    }
+
+    pub(crate) fn new(evaluator: &mut Evaluator<'a>) -> Self {
+        let sources = evaluator.sources;
+        let mut survey = Self::of_file(&sources.main);
         survey.kernels.retain(|kernel| evaluator.is_jitted(kernel.syntax));
         let main = &evaluator.sources.main;
         let mut launched: FxHashSet<&str> = survey.launches.iter().map(|launch| launch.kernel).collect();
@@ -140,7 +154,44 @@ impl<'a> Survey<'a> {
             (!launched.contains(syntax.name.as_str()), is_helper)
         });
         survey.kernels.truncate(MAX_FUNCTIONS);
+        for path in sources.launchers {
+            let module = path
+                .trim_end_matches(".py")
+                .trim_end_matches("/__init__")
+                .replace('/', ".");
+            if let Some(file) = evaluator.module_file(&module) {
+                survey.add_launches(evaluator, Self::of_file(file));
+            }
+        }
         survey
+    }
+
+    /// Takes over those launches of another file whose names lead to a kernel that this one does not launch.
+    fn add_launches(&mut self, evaluator: &mut Evaluator<'a>, other: Self) {
+        let main = &evaluator.sources.main;
+        let count = self.launches.len();
+        for launch in other.launches {
+            let is_named = |kernel: &Definition| kernel.syntax.name.as_str() == launch.kernel;
+            let is_launched = self
+                .launches
+                .iter()
+                .any(|own| own.is_own && own.kernel == launch.kernel);
+            if self.kernels.iter().any(is_named)
+                && !is_launched
+                && let Some(Object::Function(function)) = evaluator.try_host(&launch.place, launch.callee)
+                && is_named(&function)
+                && function.place.file.text == main.text
+            {
+                self.launches.push(Launch {
+                    is_own: false,
+                    ..launch
+                });
+            }
+        }
+        if self.launches.len() > count {
+            self.calls = self.calls.iter().chain(&*other.calls).cloned().collect();
+            self.mentions = std::array::from_fn(|at| self.mentions[at] + other.mentions[at]);
+        }
     }
 
     fn note_callee(&mut self, node: &'a Stmt) {
@@ -161,9 +212,20 @@ impl<'a> Survey<'a> {
     }
 
     pub(crate) fn launches_of(&self, kernel: &Definition<'a>) -> impl Iterator<Item = &Launch<'a>> {
+        // Of two functions with one name, each inside a host function, a launch sees the one in its own.
+        let has_namesake = self
+            .kernels
+            .iter()
+            .filter(|other| other.syntax.name.id == kernel.syntax.name.id)
+            .count()
+            > 1;
+        let scope = kernel.place.within.last().filter(|_| has_namesake);
+        let sees = move |launch: &Launch<'a>| {
+            scope.is_none_or(|scope| launch.place.within.iter().any(|around| std::ptr::eq(*around, *scope)))
+        };
         self.launches
             .iter()
-            .filter(|launch| kernel.syntax.name.as_str() == launch.kernel)
+            .filter(move |launch| kernel.syntax.name.as_str() == launch.kernel && sees(launch))
     }
 
     /// The float type that the host code names most often, as a signature spells it.
@@ -181,6 +243,12 @@ impl<'a> Launch<'a> {
     pub(crate) fn argument(&self, kernel: &Definition<'a>, name: &str) -> Option<&'a Expr> {
         self.arguments
             .find_argument_value(name, kernel.syntax.parameters.index(name).unwrap_or(usize::MAX))
+    }
+
+    /// Whether it has no `*items` and no `**entries`, which may pass anything.
+    pub(crate) fn is_spelled_out(&self) -> bool {
+        !self.arguments.args.iter().any(Expr::is_starred_expr)
+            && self.arguments.keywords.iter().all(|keyword| keyword.arg.is_some())
     }
 
     /// The tensor whose stride `argument` is, if the launch passes the strides of its axes up to that one and no later.

@@ -19,6 +19,8 @@ pub(crate) enum Kind {
     /// For a function such as `exp`, which takes no narrower float.
     F32,
     Integer,
+    /// Bits that are read as an 8-bit float, or as a scale.
+    Byte,
     /// An integer that is cast to a pointer.
     Address,
     Mask,
@@ -224,6 +226,7 @@ impl<'a> Usage<'a> {
             (Expr::Name(name), _) => self.use_name((scope, &name.id), used),
             (Expr::If(node), _) => self.demand([&*node.body, &*node.orelse], used),
             (Expr::Subscript(node), Use::Value(_) | Use::Pointer(_)) => self.demand([&*node.value], used),
+            (Expr::Attribute(node), Use::Value(_)) if &node.attr == "T" => self.demand([&*node.value], used),
             (Expr::UnaryOp(node), Use::Value(_) | Use::Condition) => self.demand([&*node.operand], used),
             (Expr::BoolOp(node), _) => self.demand(&node.values, used),
             (Expr::BinOp(sum), Use::Pointer(_) | Use::Contiguous | Use::Strided(_)) if matches!(sum.op, Add | Sub) => {
@@ -403,6 +406,33 @@ impl<'a> Usage<'a> {
             ("exp" | "exp2" | "log" | "log2" | "sqrt" | "rsqrt" | "sigmoid" | "sin" | "cos" | "erf" | "tanh", ..) => {
                 self.demand(operands(call).take(1), Use::Value(Kind::F32));
             }
+            ("dot_scaled", ..) => {
+                for (at, [operand, scale, format]) in [
+                    (0, ["lhs", "lhs_scale", "lhs_format"]),
+                    (3, ["rhs", "rhs_scale", "rhs_format"]),
+                ] {
+                    let format = arguments.find_argument_value(format, at + 2).map_or("", last_name);
+                    let bytes = arguments
+                        .find_argument_value(operand, at)
+                        .filter(|_| format.starts_with('e'));
+                    self.demand(
+                        bytes.into_iter().chain(arguments.find_argument_value(scale, at + 1)),
+                        Use::Value(Kind::Byte),
+                    );
+                }
+            }
+            ("to" | "cast", ..)
+                if keyword("bitcast").is_some()
+                    && let [value, to, ..] = operands(call).collect::<Vec<_>>()[..] =>
+            {
+                self.demand([to], Use::Type);
+                match last_name(to) {
+                    "float32" => self.demand([value], Use::Value(Kind::Integer)),
+                    "int32" | "uint32" => self.demand([value], Use::Value(Kind::F32)),
+                    name if name.starts_with("float8") => self.demand([value], Use::Value(Kind::Byte)),
+                    _ => self.cast(value, to),
+                }
+            }
             ("dot" | "mma_v2" | "warpgroup_mma" | "tcgen05_mma" | "mfma" | "wmma", ..) => self.has_dot = true,
             ("to" | "cast", ..) if let [value, to, ..] = operands(call).collect::<Vec<_>>()[..] => self.cast(value, to),
             _ if let Some(&callee) = self.jitted.get(name) => {
@@ -438,7 +468,13 @@ impl<'a> Usage<'a> {
     fn cast(&mut self, value: &'a Expr, to: &'a Expr) {
         self.demand([to], Use::Type);
         match last_name(to) {
-            "pointer_type" => self.demand([value], Use::Value(Kind::Address)),
+            "pointer_type" => {
+                self.demand([value], Use::Value(Kind::Address));
+                self.demand(
+                    to.as_call_expr().and_then(|call| call.arguments.args.first()),
+                    Use::Type,
+                );
+            }
             "int32" | "int64" if last_name(value) == "load" => self.demand([value], Use::Value(Kind::Integer)),
             _ => {}
         }
