@@ -11,6 +11,7 @@ mod forecast;
 #[cfg(target_os = "linux")]
 mod limits;
 mod locations;
+mod manual;
 mod mistakes;
 mod python;
 mod real_files;

@@ -47,7 +47,7 @@ fn sample(row: &Row) -> Sample {
 }
 
 #[test]
-#[ignore = "prints the constants for tuning.rs, as docs/predictions.md tells"]
+#[ignore = "prints the constants for tuning.rs, as docs/contributing/extending.md tells"]
 fn calibrate() {
     let rows = fs::read_to_string(env::var_os("TILESCOPE_ROWS").expect("TILESCOPE_ROWS names a file")).unwrap();
     let mut sweeps: BTreeMap<_, Vec<Sample>> = BTreeMap::new();
