@@ -4,6 +4,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { test } from "node:test";
+import { gzipSync } from "node:zlib";
 import { read } from "./support/playground.js";
 import { open } from "./support/suite.js";
 
@@ -21,10 +22,19 @@ const NOTEBOOK = JSON.stringify({
   ],
 });
 
+// A trace may be a gzip member for each line.
+const TRACE = Buffer.concat(
+  [80, "gfx942"].map((arch) => {
+    const payload = { metadata: { target: { arch }, num_warps: 2 }, file_content: { "traced.ttir": SCALE.replace("@scale", "@traced") } };
+    return gzipSync(JSON.stringify({ event_type: "compilation", payload }) + "\n");
+  }),
+);
+
 const FILES = {
   "pkg/__init__.py": "",
   "pkg/helpers.py": `${IMPORTS}\n@triton.jit\ndef seven():\n    return 7.0\n`,
   "pkg/ops/kernels.py": `${IMPORTS}from ..helpers import seven\n${fill("plain", "1.0")}${fill("imported", "seven()")}`,
+  "pkg/host.py": "import torch\nfrom .ops.kernels import plain\nplain[(1,)](torch.empty(512, dtype=torch.float64))\n",
   "pkg/unreadable.ipynb": '{"cells": "triton.jit"}',
   ".venv/hidden.py": IMPORTS + fill("hidden", "1.0"),
   "notes.ipynb": NOTEBOOK,
@@ -90,6 +100,12 @@ test("a folder's kernels are listed and opened", async (t) => {
     assert.doesNotMatch(await fresh.run(), /failed/);
   });
 
+  await t.test("a launch in another file gives the arguments", async () => {
+    await pick("plain");
+    await ui.sees("launch", page.locator(".arguments"));
+    assert.equal(await page.getByLabel("Type of out").inputValue(), "*fp64");
+  });
+
   await t.test("Triton's cache, Inductor and a recording say how to compile", async () => {
     await pick("cached");
     const options = await Promise.all(["Target", "Warps", "Stages"].map((name) => ui.select(name).inputValue()));
@@ -108,6 +124,13 @@ test("a folder's kernels are listed and opened", async (t) => {
     await page.getByLabel("Open file").setInputFiles(path.join(folder, "output_code.py"));
     await isCompiled("triton_poi_0");
     assert.equal(await ui.select("Target").inputValue(), "gfx90a");
+  });
+
+  await t.test("a trace lists each of its builds", async () => {
+    await page.getByLabel("Open file").setInputFiles({ name: "log.bin.ndjson", mimeType: "application/gzip", buffer: TRACE });
+    await list.getByRole("row", { name: "gfx942, 2 warps" }).getByRole("button").click();
+    await isCompiled("traced");
+    assert.equal(await ui.select("Target").inputValue(), "gfx942");
   });
 
   await t.test("a folder may be dropped", async () => {

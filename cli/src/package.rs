@@ -38,6 +38,15 @@ impl Uses {
     }
 }
 
+type Slot = Arc<OnceLock<Arc<Uses>>>;
+/// By each package's folder.
+static READ: Mutex<BTreeMap<PathBuf, Slot>> = Mutex::new(BTreeMap::new());
+
+/// For a process that outlives changes to the files.
+pub(crate) fn forget_uses() {
+    READ.lock().unwrap_or_else(PoisonError::into_inner).clear();
+}
+
 impl Package {
     pub(crate) fn around(file: &Path) -> Option<Self> {
         let file = file.canonicalize().ok()?;
@@ -55,11 +64,8 @@ impl Package {
         })
     }
 
-    /// The package is read once in a process, when this is first asked.
+    /// The package is read when this is first asked, and then not again until [`forget_uses`].
     pub(crate) fn uses(&self) -> Arc<Uses> {
-        type Slot = Arc<OnceLock<Arc<Uses>>>;
-        static READ: Mutex<BTreeMap<PathBuf, Slot>> = Mutex::new(BTreeMap::new());
-
         let folder = self.top.as_ref().unwrap_or(&self.root);
         let mut slots = READ.lock().unwrap_or_else(PoisonError::into_inner);
         let slot = slots.entry(folder.clone()).or_default().clone();

@@ -9,10 +9,7 @@ use tilescope_project::{TracedKernel, read_trace, starts_as_trace};
 use crate::failure::{Failure, Outcome};
 
 pub(crate) fn has_its_name(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    [".ndjson", ".ndjson.gz", ".ndjson.zst"]
-        .iter()
-        .any(|ending| name.ends_with(ending))
+    tilescope_project::has_name_of_trace(&path.to_string_lossy())
 }
 
 /// For a file that a search found, which may be any other log.

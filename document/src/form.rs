@@ -50,8 +50,8 @@ impl Form {
         settings: &Settings,
     ) -> Option<Self> {
         let arguments = &settings.arguments.values;
-        let mut given = Specialization::default();
-        given.module.clone_from(&options.python.specialization.module);
+        // So far it says only where the text stands among its imports.
+        let mut given = options.python.specialization.clone();
         given.kernel = Some(unset.name.clone());
         for PythonParameter {
             name,

@@ -19,6 +19,7 @@ impl Document {
         let single = || Kernels::single(&specialization, link.launch.clone());
         let imports = Imports {
             module: specialization.module.clone(),
+            launchers: specialization.launchers.clone(),
             files: link.files.clone(),
         };
         Self {
@@ -34,7 +35,7 @@ impl Document {
     pub fn to_link(&self) -> Link {
         let settings = self.kernels.shown_settings(None);
         let mut specialization = Specialization::default();
-        specialization.module.clone_from(&self.imports.module);
+        self.imports.place(&mut specialization);
         specialization.kernel = self.kernels.chosen().map(str::to_owned);
         for (name, argument) in &settings.arguments.values {
             if let Some(entry) = &argument.entry {

@@ -43,7 +43,7 @@ impl Source {
             Language::Python => tilescope_core::Language::Python,
         };
         options.python.specialization = form.map(|form| form.given.clone()).unwrap_or_default();
-        options.python.specialization.module.clone_from(&self.imports.module);
+        self.imports.place(&mut options.python.specialization);
         options.python.files.clone_from(&self.imports.files);
         options
     }

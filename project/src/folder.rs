@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tilescope_core::{Language, Options, compile};
@@ -10,17 +12,21 @@ use tilescope_protocol::link::Link;
 use tilescope_protocol::{JobOptions, Launch, parse_json};
 
 use crate::{
-    CacheMetadata, Notebook, Package, TritonFiles, inductor_target, ir_kernel_name, link_to, link_with_launch,
-    may_define_kernels,
+    CacheMetadata, Notebook, Package, TracedKernel, TritonFiles, has_name_of_trace, inductor_target, ir_kernel_name,
+    launched_names, link_to, link_with_launch, may_define_kernels, read_trace, starts_as_trace,
 };
 
 /// The imports of this many of a file's other kernels are brought along, so that the page can turn to them.
 const MAX_OTHER_KERNELS: usize = 32;
+/// How many other files are read for their launches.
+const MAX_LAUNCHERS: usize = 8;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Folder {
     /// Texts, by paths such as `package/kernels.py`.
-    pub files: BTreeMap<String, String>,
+    files: BTreeMap<String, String>,
+    /// Traces may be packed, so these are their bytes, in base64.
+    traces: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -36,6 +42,8 @@ pub struct ListedKernel {
     pub name: String,
     /// What Triton compiled it for, where that is known: `sm_90, 4 warps, 3 stages`.
     pub built_for: Option<String>,
+    /// In a trace, its place among the builds.
+    build: Option<usize>,
 }
 
 fn extension(path: &str) -> &str {
@@ -60,12 +68,29 @@ impl Folder {
         let is_beside_ir = || ["ttir", "ttgir"].iter().any(|ir| exists(&with_extension(path, ir)));
         match path.rsplit('/').next() {
             Some("launch.json" | "source.json" | "recording.json" | "pyproject.toml") => true,
+            _ if has_name_of_trace(path) => true,
             _ if extension(path) == "json" => is_beside_ir(),
             _ => ["py", "ipynb", "ttir", "ttgir", "mlir"].contains(&extension(path)),
         }
     }
 
-    /// In the order of their paths, and within a file in the text's order.
+    /// Whether the file at `path` holds its kernels in some other way than as one source.
+    pub fn is_container(path: &str) -> bool {
+        extension(path) == "ipynb" || has_name_of_trace(path)
+    }
+
+    pub fn add(&mut self, path: &str, bytes: Vec<u8>) -> Result<(), &'static str> {
+        if has_name_of_trace(path) {
+            self.traces.insert(path.to_owned(), STANDARD.encode(bytes));
+        } else {
+            let text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?;
+            let text = text.trim_start_matches('\u{feff}');
+            self.files.insert(path.to_owned(), text.to_owned());
+        }
+        Ok(())
+    }
+
+    /// In the order of their paths, with traces last, and within a file in the text's order.
     pub fn list(&self) -> FolderListing {
         let mut listing = FolderListing::default();
         for path in self.files.keys().filter(|path| !self.has_better_form(path)) {
@@ -74,7 +99,30 @@ impl Folder {
                 Err(problem) => listing.problems.push(problem),
             }
         }
+        for path in self.traces.keys() {
+            let listed = |(build, traced): (usize, TracedKernel)| ListedKernel {
+                path: path.clone(),
+                name: traced.name,
+                built_for: Some(describe(&traced.options)),
+                build: Some(build),
+            };
+            match self.builds_in(path) {
+                Ok(builds) => listing.kernels.extend(builds.into_iter().enumerate().map(listed)),
+                Err(problem) => listing.problems.push(format!("{path}: {problem}")),
+            }
+        }
         listing
+    }
+
+    /// Among other files, one that only has a trace's name may be any log, and has none.
+    fn builds_in(&self, path: &str) -> Result<Vec<TracedKernel>, String> {
+        let bytes = STANDARD.decode(&self.traces[path]).map_err(|error| error.to_string())?;
+        let is_alone = self.files.len() + self.traces.len() == 1;
+        if is_alone || starts_as_trace(&bytes[..]) {
+            read_trace(&bytes[..])
+        } else {
+            Ok(Vec::new())
+        }
     }
 
     /// The cache and recordings hold one kernel in several forms, of which one is listed.
@@ -111,6 +159,7 @@ impl Folder {
             path: path.to_owned(),
             name,
             built_for: self.recorded_options(path).as_ref().map(describe),
+            build: None,
         };
         Ok(names.into_iter().map(listed).collect())
     }
@@ -143,6 +192,10 @@ impl Folder {
     /// One of the kernels that [`list`](Self::list) gave.
     pub fn open(&self, kernel: &ListedKernel) -> Result<Link, String> {
         let path = kernel.path.as_str();
+        if let Some(build) = kernel.build {
+            let traced = self.builds_in(path)?.swap_remove(build);
+            return Ok(link_to(&traced.ir, &compiler_options(&traced.options)?));
+        }
         let launch_path = sibling(path, "launch.json");
         let is_case = Path::new(path).file_stem().is_some_and(|stem| stem == "kernel");
         let launch = self.files.get(&launch_path).filter(|_| is_case);
@@ -175,11 +228,27 @@ impl Folder {
         })
     }
 
+    /// The files under `root` that launch `kernel`, by their paths from there, unless its own file does.
+    fn launchers(&self, kernel: &ListedKernel, root: &Path) -> Vec<String> {
+        let launches = |text: &str| text.contains(&kernel.name) && launched_names(text).any(|name| name == kernel.name);
+        if launches(&self.files[&kernel.path]) {
+            return Vec::new();
+        }
+        let sources = self
+            .files
+            .iter()
+            .filter(|(path, text)| extension(path) == "py" && launches(text));
+        let relative = sources.filter_map(|(path, _)| Path::new(path).strip_prefix(root).ok()?.to_str());
+        relative.take(MAX_LAUNCHERS).map(str::to_owned).collect()
+    }
+
     /// A module is looked for in each folder around the kernel's file, since any of them may be on Python's path.
     fn load_imports(&self, kernel: &ListedKernel, text: &str, options: &mut Options) {
         let file = Path::new(&kernel.path);
         let text_at = |path: &Path| self.files.get(path.to_str()?);
         let package = Package::around(file, |path| text_at(path).is_some());
+        let root = package.as_ref().map(|package| package.root.as_path()).or(file.parent());
+        options.python.specialization.launchers = self.launchers(kernel, root.unwrap_or(Path::new("")));
         options.python.specialization.module = package.map(|package| package.module);
         options.python.skip_broken = true;
         let others = options.python_kernel_names(text).unwrap_or_default();

@@ -23,5 +23,5 @@ pub use link::{link_to, link_with_launch};
 pub use mentions::{called_names, launched_names, may_define_kernels};
 pub use notebook::{Notebook, place_in_notebook};
 pub use package::Package;
-pub use trace::{TracedKernel, read_trace, starts_as_trace};
+pub use trace::{TracedKernel, has_name_of_trace, read_trace, starts_as_trace};
 pub use triton_cache::{CacheMetadata, TritonFiles, number_after};

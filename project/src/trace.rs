@@ -102,6 +102,12 @@ fn unpacked<'r>(mut file: impl BufRead + 'r) -> Result<Box<dyn BufRead + 'r>, St
     }
 }
 
+pub fn has_name_of_trace(name: &str) -> bool {
+    [".ndjson", ".ndjson.gz", ".ndjson.zst"]
+        .iter()
+        .any(|ending| name.ends_with(ending))
+}
+
 /// Whether a file starts as a trace does, and not as some other log.
 pub fn starts_as_trace(file: impl BufRead) -> bool {
     const START_BYTES: u64 = 1024;

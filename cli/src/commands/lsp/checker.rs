@@ -26,6 +26,7 @@ use super::playground::Playground;
 use super::{Args, actions, respond};
 use crate::commands::check::{self, Report};
 use crate::failure::Failure;
+use crate::package;
 
 pub(super) enum Task {
     Check(Document),
@@ -153,7 +154,10 @@ impl<'a> Checker<'a> {
                 };
                 self.files.insert(uri, file);
             }
-            Task::CheckAll => self.files.values_mut().for_each(|file| file.is_checked = false),
+            Task::CheckAll => {
+                package::forget_uses();
+                self.files.values_mut().for_each(|file| file.is_checked = false);
+            }
             Task::Forget(uri) => {
                 self.files.remove(uri.as_str());
                 self.publish(PublishDiagnosticsParams::new(uri, Vec::new(), None));

@@ -117,7 +117,9 @@ impl Kernels {
     }
 
     fn row(self, app: App, kernel: ListedKernel) -> AnyView {
-        let ListedKernel { name, path, built_for } = kernel.clone();
+        let ListedKernel {
+            name, path, built_for, ..
+        } = kernel.clone();
         let choose = move |_| self.open(app, kernel.clone());
         view! {
             <tr>

@@ -6,6 +6,7 @@ mod read;
 use leptos::ev::{DragEvent, Event};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use tilescope_project::Folder;
 use tilescope_protocol::link::Language;
 use wasm_bindgen::prelude::*;
 use web_sys::HtmlInputElement;
@@ -13,9 +14,6 @@ use web_sys::HtmlInputElement;
 use self::list::Kernels;
 use self::read::Chosen;
 use crate::{App, run};
-
-/// Files of these kinds are not one source, and a worker must find the kernels in them.
-const CONTAINERS: [&str; 2] = [".ipynb", ".ndjson"];
 
 pub(crate) fn buttons(app: App) -> AnyView {
     let kernels = Kernels::new();
@@ -67,7 +65,7 @@ fn accept_drops(app: App, kernels: Kernels) {
 }
 
 async fn open(app: App, kernels: Kernels, chosen: Vec<Chosen>) {
-    let is_source = |path: &str| !path.contains('/') && !CONTAINERS.iter().any(|ending| path.ends_with(ending));
+    let is_source = |path: &str| !path.contains('/') && !Folder::is_container(path);
     let outcome = match &chosen[..] {
         [] => return,
         all if all.iter().all(|it| run::is_tensor_file(&it.file)) => {
@@ -83,7 +81,7 @@ async fn open(app: App, kernels: Kernels, chosen: Vec<Chosen>) {
 }
 
 async fn open_source(app: App, chosen: &Chosen) -> Result<(), String> {
-    let text = read::text(chosen).await?;
+    let text = String::from_utf8(read::bytes(chosen).await?).map_err(|_| "it is not UTF-8 text")?;
     let language = if chosen.path.ends_with(".py") {
         Language::Python
     } else {

@@ -131,24 +131,23 @@ pub(super) async fn folder(chosen: &[Chosen]) -> Result<Found, String> {
         problems: Vec::new(),
     };
     for each in needed {
-        match text(each).await {
-            Ok(text) => drop(found.folder.files.insert(each.path.clone(), text)),
-            Err(problem) => found.problems.push(format!("{}: {problem}", each.path)),
+        let added = bytes(each)
+            .await
+            .and_then(|bytes| Ok(found.folder.add(&each.path, bytes)?));
+        if let Err(problem) = added {
+            found.problems.push(format!("{}: {problem}", each.path));
         }
     }
     Ok(found)
 }
 
-pub(super) async fn text(Chosen { path, file }: &Chosen) -> Result<String, String> {
-    let is_container = super::CONTAINERS.iter().any(|ending| path.ends_with(ending));
-    if !is_container && file.size() > MAX_SOURCE_BYTES as f64 {
+pub(super) async fn bytes(Chosen { path, file }: &Chosen) -> Result<Vec<u8>, String> {
+    if !Folder::is_container(path) && file.size() > MAX_SOURCE_BYTES as f64 {
         return Err(format!(
             "it is larger than the limit of {}",
             format::bytes(MAX_SOURCE_BYTES)
         ));
     }
     let buffer = JsFuture::from(file.array_buffer()).await;
-    let bytes = Uint8Array::new(&buffer.map_err(|_| "it cannot be read")?).to_vec();
-    let text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    Ok(Uint8Array::new(&buffer.map_err(|_| "it cannot be read")?).to_vec())
 }
