@@ -71,6 +71,34 @@ fn an_error_that_may_come_from_a_guess_skips_the_kernel() {
 }
 
 #[test]
+fn an_attribute_that_starts_as_none_is_a_guess() {
+    let host = "class State:\n    def __init__(self):\n        self.x = None\n\nS = State()\n\n\
+                def launch(y):\n    k[(1,)](S.x, y, 1, MODE=0)\n";
+    let folder = Folder::new().with("k.py", file("tl.store(y, tl.load(x))") + host);
+    folder.run("check k.py").exits(0).says("supply `x`");
+}
+
+#[test]
+fn a_launch_option_that_nothing_states_is_a_guess() {
+    let source = "from triton.experimental import gluon\nfrom triton.experimental.gluon import language as gl\n\n\
+                  @gluon.jit\ndef k(x):\n    gl.static_assert(gl.num_warps() == 8)\n";
+    let folder = Folder::new().with("k.py", source);
+    folder.run("check k.py").exits(0).says("supply `num_warps`");
+    folder.run("check k.py --num-warps 8").exits(0).says("1 kernel checked");
+    folder.run("check k.py --num-warps 2").exits(1);
+}
+
+#[test]
+fn a_warning_that_rests_on_a_guessed_type_is_a_remark() {
+    let body = "tl.store(y, (tl.load(x) + n).to(tl.int32))";
+    let folder = Folder::new().with("k.py", file(body));
+    folder.run("check k.py").says("the type of `x` is a guess");
+    let settings = "[tool.tilescope.kernels.k]\nsignature = { x = '*fp32' }";
+    let folder = folder.with("pyproject.toml", settings);
+    folder.run("check k.py").says("warning[int-precision-loss]");
+}
+
+#[test]
 fn a_folder_is_searched_without_what_is_ignored_or_excluded() {
     let relative = KERNEL.replace("from helpers.math", "from ..common.math");
     let folder = Folder::new()
@@ -360,6 +388,8 @@ fn sarif_validates_against_its_schema() {
     let folder = folder.with("found.sarif", sarif);
     let mut validator = Command::new(Path::new(&tools).join("check-jsonschema"));
     validator.arg("--schemafile").arg(schema).arg("found.sarif");
+    // One of the schema's patterns has a bare `]`, which JavaScript's Unicode mode refuses.
+    validator.args(["--regex-variant", "nonunicode"]);
     Ran::of(validator.current_dir(&folder.0)).exits(0);
 }
 

@@ -111,6 +111,14 @@ impl<'a> Kernel<'a> {
         Some((host.arguments.get(&**name)?, host.line))
     }
 
+    /// Whether neither the caller nor the file's own launch says what a parameter's type is.
+    pub(super) fn has_guessed_type(&self, position: usize) -> bool {
+        let signature = &self.request.options.python.specialization.signature;
+        let name = self.function.values[self.parameter(position)].name.as_ref();
+        let is_given = name.is_some_and(|(name, _)| signature.contains_key(&**name));
+        self.language() == Language::Python && !is_given && self.passed(position).is_none()
+    }
+
     /// The type of `value`, for a remedy.
     pub(super) fn value_type(&self, value: Value) -> ValueType {
         ValueType {

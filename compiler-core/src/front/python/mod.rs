@@ -33,6 +33,7 @@ pub(crate) use self::{
     fixes::text::Text,
     kernel::spelling,
     specialize::autotune::{Autotuning, autotuning},
+    specialize::guess::has_word,
     specialize::host::{HostArgument, HostLaunch, host_launch},
 };
 use self::{

@@ -191,3 +191,46 @@ def never_stored(x, out, table, n, BLOCK: tl.constexpr):
 def never_masked(x, out, table, n, BLOCK: tl.constexpr):
     i = tl.arange(0, BLOCK)
     tl.store(out + tl.program_id(0), tl.max(tl.load(x + i, mask=i < BLOCK, other=0.0), 0))
+
+
+@triton.jit
+def part_of_a_split(x, out, table, n, BLOCK: tl.constexpr):
+    total = 0.0
+    first = tl.program_id(0) * 32
+    for start in range(first, tl.minimum(first + 32, n), 16):
+        i = start + tl.arange(0, 16)
+        total += tl.sum(tl.exp(tl.load(x + i, mask=i < n, other=0.0)), 0)  # check
+    tl.store(out + tl.program_id(0), total)
+
+
+@triton.jit
+def part_of_a_split_mended(x, out, table, n, BLOCK: tl.constexpr):
+    total = 0.0
+    first = tl.program_id(0) * 32
+    for start in range(first, tl.minimum(first + 32, n), 16):
+        i = start + tl.arange(0, 16)
+        total += tl.sum(tl.exp(tl.load(x + i, mask=i < n, other=float("-inf"))), 0)
+    tl.store(out + tl.program_id(0), total)
+
+
+@triton.jit
+def before_the_diagonal(x, out, table, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, 16)
+    q = tl.load(x + i[:, None] * 16 + i[None, :])
+    best = tl.full((16,), float("-inf"), tl.float32)
+    for start in range(0, n // 16 * 16, 16):
+        k = tl.load(x + i[:, None] * n + (start + i)[None, :], mask=(start + i)[None, :] < n, other=0.0)
+        best = tl.maximum(best, tl.max(tl.dot(q, k), 1))
+    for start in range(n // 16 * 16, n, 16):
+        live = (start + i)[None, :] < n
+        k = tl.load(x + i[:, None] * n + (start + i)[None, :], mask=live, other=0.0)
+        best = tl.maximum(best, tl.max(tl.where(live, tl.dot(q, k), float("-inf")), 1))
+    tl.store(out + tl.program_id(0) * 16 + i, best)
+
+
+@triton.jit
+def place_of_the_maximum(x, out, table, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    v = tl.load(x + i, mask=i < n, other=0.0)
+    best = tl.max(tl.where(i < n, v, float("-inf")), 0)
+    tl.store(out + tl.program_id(0), tl.min(tl.where(v == best, i, n), 0))

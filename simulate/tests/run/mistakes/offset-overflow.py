@@ -95,6 +95,20 @@ def into_a_table(x, out, table, n, BLOCK: tl.constexpr):
 
 
 @triton.jit
+def row_beside_a_wide_page(x, out, table, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    page = tl.load(table + tl.program_id(0)).to(tl.int64)
+    tl.store(out + tl.program_id(0) * n + i, tl.load(x + page * n + i), mask=i < n)
+
+
+@triton.jit
+def one_of_a_few(x, out, table, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    head = tl.load(table + tl.program_id(0))
+    tl.store(out + tl.program_id(0) * BLOCK + i, tl.load(x + head * n + i))
+
+
+@triton.jit
 def known_to_be_small(x, out, table, n, BLOCK: tl.constexpr):
     i = tl.arange(0, BLOCK)
     page = tl.load(table + tl.program_id(0))

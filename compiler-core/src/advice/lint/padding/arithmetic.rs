@@ -201,7 +201,10 @@ fn select<'a>(condition: Held<'a>, if_true: Held<'a>, if_false: Held<'a>) -> Hel
             chosen => chosen,
         },
         _ if if_true.bits().is_some() && if_true.bits() == if_false.bits() => if_true,
-        Held::Changed(source) => Held::Changed(source),
+        Held::Changed(source) => Held::Changed(Source {
+            is_compared: true,
+            ..source
+        }),
         _ => Held::Data,
     }
 }

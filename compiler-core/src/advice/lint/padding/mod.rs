@@ -56,6 +56,8 @@ pub(super) struct Source<'a> {
     pub joined_by: Option<(&'a Op, usize)>,
     /// Whether they no longer lie as they do in the load's mask.
     pub is_moved: bool,
+    /// Whether they only decided a select, by a comparison that they may never pass.
+    pub is_compared: bool,
 }
 
 /// What one value holds in the lanes of one edge.
@@ -213,6 +215,7 @@ impl<'k, 'a> Padding<'k, 'a> {
             changed_by: None,
             joined_by: None,
             is_moved: false,
+            is_compared: false,
         };
         let masked = self.contents[mask]
             .iter()

@@ -112,8 +112,12 @@ fn report(
     let name = kernel.name(unarranged(kernel.function, source), "this integer");
     let message =
         format!("{name} passes through {format} and back, and {format} is exact only up to 2^{bits} = {exact}");
-    let mut warning = Diagnostic::warning("int-precision-loss", RemarkKind::Analysis, entry.span, message)
-        .label(exit.span, format!("it becomes an {result} again here"));
+    let mut warning = match guessed_buffer(kernel, entry) {
+        Some(buffer) => Diagnostic::remark("int-precision-loss", RemarkKind::Analysis, entry.span, message)
+            .note(format!("this is only a remark, since the type of {buffer} is a guess")),
+        None => Diagnostic::warning("int-precision-loss", RemarkKind::Analysis, entry.span, message),
+    };
+    warning = warning.label(exit.span, format!("it becomes an {result} again here"));
     let example = most
         .min(2e9)
         .min(format.decode(format.float_format()?.largest()))
@@ -129,6 +133,31 @@ fn report(
     };
     let advice = format!("add {name} after the conversion back; the rest is then rounded toward zero by itself");
     Some(warning.note(advice).remedy(Remedy::AddAsInteger(sum)))
+}
+
+/// The parameter whose guessed type may be the only reason for the conversion `entry`: what is loaded through it is what
+/// is converted, or is the float that the integer is then added to or chosen against.
+fn guessed_buffer(kernel: &Kernel, entry: &Op) -> Option<String> {
+    let loads = kernel.ops.iter().filter(|op| matches!(op.kind, OpKind::Load(_)));
+    let mut guessed = loads.filter_map(|load| {
+        let root = kernel.root_of(load).filter(|&root| kernel.has_guessed_type(root))?;
+        Some((load.results[0], root))
+    });
+    // Data that is cast, or goes through a function such as `exp`, is a float whatever its buffer holds.
+    let keeps_type = |op: &Op, _| {
+        rearranges(op)
+            || matches!(
+                op.kind,
+                OpKind::Reduce { .. } | OpKind::Elementwise(Elementwise::Float(_) | Elementwise::Select)
+            )
+    };
+    let converted = kernel.uses.spread(kernel.function, [(entry.results[0], 1)], keeps_type);
+    let (_, root) = guessed.find(|&(loaded, _)| {
+        let data = kernel.uses.spread(kernel.function, [(loaded, 1)], keeps_type);
+        let mut values = kernel.function.values.keys();
+        data[entry.input()] != 0 || values.any(|value| data[value] & converted[value] != 0)
+    })?;
+    Some(kernel.name(kernel.parameter(root), "a buffer"))
 }
 
 /// The sum that `exit` converts, if it is of what `entry` converted and something else.

@@ -1,5 +1,7 @@
 //! Reductions, scans and dots whose result depends on what a masked load filled in.
 
+use std::ptr;
+
 use crate::{
     Diagnostic, Language, RemarkKind,
     diagnostic::remedy::{LaneSelection, Remedy},
@@ -40,7 +42,8 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
         let used = used_values(kernel.function);
         leaks.retain(|leak| leak.op.results.iter().any(|&result| used.contains(result)));
     }
-    leaks.iter().map(|leak| report(kernel, leak)).collect()
+    let report = |leak| report(kernel, leak, doubt(kernel, leak, &leaks));
+    leaks.iter().map(report).collect()
 }
 
 fn find_leak<'a>(kernel: &Kernel<'a>, padding: &Padding<'_, 'a>, op: &'a Op) -> Option<Leak<'a>> {
@@ -141,7 +144,32 @@ fn is_unmasked_load(kernel: &Kernel, value: Value) -> bool {
     load.is_some_and(|load| load.mask.is_none())
 }
 
-fn report(kernel: &Kernel, leak: &Leak) -> Diagnostic {
+/// Why the lanes may be harmless after all. `leaks` are all of the kernel's.
+fn doubt(kernel: &Kernel, leak: &Leak, leaks: &[Leak]) -> Option<&'static str> {
+    let is_integer = !kernel.scalar(leak.op.operands[leak.operand]).is_float();
+    if leak.lanes.bits.is_none() && (leak.source.is_compared || is_integer) {
+        return Some("what they hold depends on values that are known only at run time");
+    }
+    is_unmasked_phase(kernel, leak, leaks).then_some("another loop masks them, and this one may stop before the edge")
+}
+
+/// Attention is often written as one loop over the blocks that need a mask, and another over those that need none.
+fn is_unmasked_phase(kernel: &Kernel, leak: &Leak, leaks: &[Leak]) -> bool {
+    let loops = kernel.ops.iter().filter_map(|op| op.as_for());
+    let phases = loops
+        .map(|counted| Vec::from_iter(kernel.function[counted.body].ops.iter().map(|&op| &kernel.function[op])))
+        .filter(|body| body.iter().any(|op| matches!(op.kind, OpKind::Dot(_))));
+    let (own, others): (Vec<_>, Vec<_>) = phases.partition(|body| body.iter().any(|op| ptr::eq(*op, leak.op)));
+    let is_clean_twin = |op: &&Op| {
+        matches!(op.kind, OpKind::Reduce { .. })
+            && op.kind == leak.op.kind
+            && Combiner::of(kernel, op) == Some(leak.combiner)
+            && !leaks.iter().any(|other| ptr::eq(other.op, *op))
+    };
+    !own.is_empty() && others.iter().flatten().any(is_clean_twin)
+}
+
+fn report(kernel: &Kernel, leak: &Leak, doubt: Option<&str>) -> Diagnostic {
     let Leak {
         op, source, combiner, ..
     } = *leak;
@@ -163,7 +191,11 @@ fn report(kernel: &Kernel, leak: &Leak) -> Diagnostic {
         None => format!("by now they do not hold {identity}"),
     };
     let message = format!("the masked lanes of a load join this {what}, and {how}");
-    let mut warning = Diagnostic::warning("masked-lanes", RemarkKind::Analysis, op.span, message);
+    let mut warning = match doubt {
+        Some(doubt) => Diagnostic::remark("masked-lanes", RemarkKind::Analysis, op.span, message)
+            .note(format!("this is only a remark, since {doubt}")),
+        None => Diagnostic::warning("masked-lanes", RemarkKind::Analysis, op.span, message),
+    };
     warning = warning.label(source.load.span, describe_load(kernel, source.load));
     if let Some(change) = source.changed_by.filter(|change| change.span != op.span) {
         warning = warning.label(change.span, describe_change(change));

@@ -7,15 +7,20 @@ use crate::{
     diagnostic::remedy::{OffsetProduct, Remedy, WidenedOp, Widening},
     ir::{Cast, Elementwise, IntOp, Op, OpKind, Scalar, Value},
     lint::kernel::{Kernel, rearranges, unarranged},
-    python::HostArgument,
+    python::{HostArgument, has_word},
 };
 
 /// With a constant stride of this many elements, an ordinary grid of 2^16 programs reaches 2^31.
 const LARGE_STRIDE: f64 = 32768.0;
 /// The same for a table of 2^19 pages or rows.
 const LARGE_PAGE: f64 = 4096.0;
-/// What the tables of serving engines are usually called.
-const TABLE_NAMES: [&str; 6] = ["block_table", "page_table", "mapping", "indices", "lens", "cos_sin"];
+/// What tables are usually called, and other tensors that have only a few elements for each row.
+#[rustfmt::skip]
+const TABLE_NAMES: [&str; 9] = [
+    "block_table", "page_table", "mapping", "indices", "lens", "cos_sin", "topk", "lse", "scale",
+];
+/// What indices are usually called that count some thousands of things at most.
+const FEW: [&str; 8] = ["req", "request", "seq", "head", "expert", "lora", "step", "col"];
 /// How many more products the one diagnostic points at.
 const MOST_LABELS: usize = 4;
 
@@ -143,11 +148,40 @@ fn launched_length(kernel: &Kernel, product: &Product) -> Option<(u64, u32)> {
 }
 
 /// Most kernels have some i32 product, and only these are warnings: the offset of a row or a page, in a tensor that is
-/// known to be large or else holds floats.
+/// known to be large or else may well be.
 fn is_likely(kernel: &Kernel, product: &Product) -> bool {
-    let is_outermost = !product.route.scaled && (is_row_offset(kernel, product) || is_page_offset(kernel, product));
-    let length = launched_length(kernel, product);
-    is_outermost && length.map_or_else(|| may_be_large(kernel, product), |(length, _)| length > 1 << 31)
+    let is_row = is_row_offset(kernel, product);
+    if product.route.scaled || !(is_row || is_page_offset(kernel, product)) {
+        return false;
+    }
+    if let Some((length, _)) = launched_length(kernel, product) {
+        return length > 1 << 31;
+    }
+    let index = kernel.name(unarranged(kernel.function, product.index), "");
+    let counts_few = has_word(index.trim_matches('`'), &FEW);
+    may_be_large(kernel, product) && !counts_few && !(is_row && has_small_rows(kernel))
+}
+
+/// Whether the tensors that have a row for each program are mostly small in a kernel of this kind.
+fn has_small_rows(kernel: &Kernel) -> bool {
+    kernel.ops.iter().any(|op| match op.kind {
+        // Its large tensors are those whose offsets it widens, or looks up.
+        _ if is_product(op) => kernel.scalar(op.results[0]) == Scalar::I64,
+        OpKind::AddPtr => kernel.ranges.get(op.add_ptr().offsets).follows_load,
+        // It is persistent, so its grid is no larger than the GPU.
+        OpKind::NumPrograms(0) => true,
+        // It picks indices, as a top-k does.
+        _ => stores_indices(kernel, op),
+    })
+}
+
+/// A parameter's type may be a guess, so integers that are stored as floats count too.
+fn stores_indices(kernel: &Kernel, op: &Op) -> bool {
+    op.written_value().is_some_and(|value| {
+        let made = kernel.function.defining_op(value);
+        matches!(kernel.scalar(value), Scalar::I32 | Scalar::I64)
+            || made.is_some_and(|made| made.kind == OpKind::Elementwise(Elementwise::Cast(Cast::SignedToFloat)))
+    })
 }
 
 /// Integers are mostly lengths and tables, which stay small. A parameter's type may be a guess, so its name counts too.

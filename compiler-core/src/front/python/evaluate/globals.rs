@@ -11,7 +11,7 @@ use crate::python::{Evaluated, Evaluator, Frame, gluon, library, sources::File, 
 use crate::{Diagnostic, LineIndex, RemarkKind};
 
 /// Modules that have a `jit` of their own.
-const OTHER_COMPILERS: [&str; 7] = ["numba", "nb", "cuda", "jax", "cute", "tilelang", "cupyx"];
+const OTHER_COMPILERS: [&str; 8] = ["numba", "nb", "cuda", "jax", "cute", "tilelang", "cupyx", "flyc"];
 
 /// The field of an error that names what nothing binds, and of one that arose in host code, which is only partly run.
 pub(crate) const UNBOUND_NAME: &str = "unbound_name";

@@ -2,8 +2,18 @@
 
 use ruff_python_ast::{Expr, ExprContext, visitor, visitor::Visitor};
 
-use super::{dependencies::causes, entries::Names, form::Evidence, survey::Launch, survey::Survey};
-use crate::python::{Evaluator, evaluate::globals::UNBOUND_NAME, sources::Sources};
+use super::{
+    dependencies::{LAUNCH_OPTIONS, causes},
+    entries::Names,
+    form::Evidence,
+    survey::Launch,
+    survey::Survey,
+};
+use crate::python::{
+    Evaluator,
+    evaluate::{globals::UNBOUND_NAME, object::Object},
+    sources::Sources,
+};
 use crate::{ArgumentOrigin, Diagnostic, Options, PythonParameter};
 
 /// Whether no argument would mend `error`: it is the use of a name that nothing binds.
@@ -52,9 +62,11 @@ impl<'a> Evaluator<'a> {
                 .any(|launch| passed_by(launch).is_some() || !launch.is_spelled_out()),
             (ArgumentOrigin::Autotune, _) => evidence.prunes_configs(),
             (ArgumentOrigin::Launch, [first, others @ ..]) => passed_by(first).is_none_or(|argument| {
-                let may_be_anothers =
-                    parameter.constexpr && !others.is_empty() && self.try_host(&first.place, argument).is_none();
-                may_be_anothers || has_several_values(first, argument)
+                let value = self.try_host(&first.place, argument);
+                let may_be_anothers = parameter.constexpr && !others.is_empty() && value.is_none();
+                // An attribute that starts as `None` is mostly set later, by code that is not run here.
+                let may_be_set = argument.is_attribute_expr() && matches!(value, Some(Object::None));
+                may_be_anothers || may_be_set || has_several_values(first, argument)
             }),
             _ => false,
         }
@@ -80,14 +92,28 @@ impl Options {
         guesses.retain(|parameter| evaluator.is_doubtful(&evidence, parameter));
 
         let behind = |error: &Diagnostic| {
-            let mut blamed = Vec::from_iter(guesses.iter().map(|guess| guess.name.clone()));
+            let mut blamed = Vec::from_iter(&guesses);
+            let mut options = Vec::new();
             if is_unbound_name(error) {
                 blamed.clear();
             } else if let Some(causes) = causes(&survey, kernel.syntax, error) {
-                blamed.retain(|guess| causes.contains(guess));
-                blamed.sort_by_key(|guess| causes.data.iter().chain(&causes.guards).position(|name| name == guess));
+                let is_unstated = |name: &str| name != "num_warps" || self.num_warps.is_none();
+                options.extend(
+                    LAUNCH_OPTIONS
+                        .into_iter()
+                        .filter(|name| causes.contains(name) && is_unstated(name)),
+                );
+                let nearest_first = || causes.data.iter().chain(&causes.guards);
+                blamed.retain(|guess| causes.contains(&guess.name));
+                blamed.sort_by_key(|guess| nearest_first().position(|name| *name == guess.name));
+            } else if error.code == "limit-exceeded" {
+                // Only a constant decides how far loops are unrolled, and how large tiles are.
+                blamed.retain(|guess| guess.constexpr);
+            } else {
+                blamed.sort_by_key(|guess| !guess.constexpr);
             }
-            blamed
+            let names = blamed.into_iter().map(|guess| guess.name.as_str()).chain(options);
+            Vec::from_iter(names.map(str::to_owned))
         };
         Some(errors.iter().map(behind).collect())
     }

@@ -18,7 +18,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{entries::Names, survey::Survey};
 use crate::python::{
-    evaluate::{globals::nested_blocks, statement::Effects},
+    evaluate::{
+        globals::nested_blocks,
+        statement::{Effects, last_name},
+    },
     span_of,
 };
 use crate::{Diagnostic, Span};
@@ -34,6 +37,8 @@ const LOCAL_ERRORS: [&str; 8] = [
     "invalid-call",
     "static-assertion-failed",
 ];
+/// Gluon reads these with functions of the same names.
+pub(super) const LAUNCH_OPTIONS: [&str; 2] = ["num_warps", "num_ctas"];
 /// How many calls are followed back from one error.
 const MOST_CALLS: usize = 64;
 
@@ -70,6 +75,9 @@ impl<'a> Visitor<'a> for Mentions<'a> {
         );
         let read = node.as_name_expr().filter(|name| name.ctx.is_load());
         self.names.extend(read.map(|name| (name.id.as_str(), span_of(name))));
+        let option = node.as_call_expr().map(|call| last_name(&call.func));
+        let option = option.filter(|name| LAUNCH_OPTIONS.contains(name));
+        self.names.extend(option.map(|name| (name, span_of(node))));
         visitor::walk_expr(self, node);
     }
 }

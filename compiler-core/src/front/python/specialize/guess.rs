@@ -36,6 +36,16 @@ fn is_real(name: &str) -> bool {
     has_word(name, &words) && !is_count(name)
 }
 
+/// Whether a pointer's name suggests integers.
+fn holds_indices(name: &str) -> bool {
+    #[rustfmt::skip]
+    let words = [
+        "idx", "index", "indices", "ids", "offsets", "seqlens", "labels", "keys", "lock", "count", "counts", "lens",
+        "lengths", "positions", "indptr", "mapping", "loc", "locs", "num", "slots", "starts", "ends",
+    ];
+    has_word(name, &words) || (has_word(name, &["table", "tables"]) && has_word(name, &["block", "page"]))
+}
+
 /// A type for a signature. `element` is the float type that the file mostly uses.
 pub(crate) fn argument_type<'a>(
     name: &'a str,
@@ -56,33 +66,13 @@ pub(crate) fn argument_type<'a>(
         })
         .max();
     let named_pointer = has_word(name, &["ptr", "ptrs", "pointer"]) && !is_count(name);
-    let indexes = [
-        "idx",
-        "index",
-        "indices",
-        "ids",
-        "offsets",
-        "seqlens",
-        "labels",
-        "keys",
-        "lock",
-        "count",
-        "counts",
-        "lens",
-        "lengths",
-        "positions",
-        "indptr",
-        "mapping",
-        "loc",
-        "locs",
-    ];
     let one = match pointee.or(named_pointer.then_some(Kind::Any)) {
         Some(Kind::Mask) => "*i1".into(),
         Some(Kind::Address) => "*i64".into(),
         Some(Kind::Byte) => "*u8".into(),
         Some(Kind::Integer) => "*i32".into(),
         Some(Kind::F32) => "*fp32".into(),
-        Some(Kind::Any) => format!("*{}", if has_word(name, &indexes) { "i32" } else { element }),
+        Some(Kind::Any) => format!("*{}", if holds_indices(name) { "i32" } else { element }),
         None if is_real(name) && !uses.contains(&Use::Value(Kind::Integer)) => "fp32".into(),
         None => "i32".to_owned(),
     };
