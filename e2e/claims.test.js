@@ -106,7 +106,8 @@ test("generated code", async (t) => {
   });
 
   await t.test("Edit as IR is not offered for the per-thread IR", async () => {
-    await ui.choose("After", { label: "11. lower" });
+    const stages = await ui.select("After").locator("option").allInnerTexts();
+    await ui.choose("After", { label: stages.find((label) => label.endsWith(". lower")) });
     await ui.sees("Not editable");
     assert.equal(await ui.button("Edit as IR").count(), 0);
   });

@@ -54,7 +54,7 @@ test("in Firefox, a pasted kernel compiles, runs and is shared", async (t) => {
 
   const kernel = read("examples/vector-add.py");
   await page.evaluate((text) => navigator.clipboard.writeText(text), kernel);
-  await page.click("#source .view-lines");
+  await page.click("#source .view-line");
   await pressWithControl(page, "a");
   await pressWithControl(page, "v");
   assert.equal(await editorText(page, "source", "vector_add"), kernel);

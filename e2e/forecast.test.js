@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { mockRunner } from "./support/mock-runner.js";
 import { open } from "./support/suite.js";
 
-const TUNED = `@triton.autotune([triton.Config({"BLOCK": b}, num_warps=w) for b in (64, 256, 1024) for w in (1, 4)], ["n"])
+const TUNED = `@triton.autotune([triton.Config({"BLOCK": b}, num_warps=w) for b in (1024, 256, 64) for w in (1, 4)], ["n"])
 @triton.jit
 def double(x, out, n, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)

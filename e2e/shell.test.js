@@ -74,7 +74,7 @@ test("the layout", async (t) => {
 
 // Wraps the real worker, so that a word in the source makes it slow, crash or hang.
 const SABOTAGE = `self.addEventListener("message", ({ data }) => {
-  if (data.includes("SLOW")) for (const end = Date.now() + 700; Date.now() < end; );
+  if (data.includes("SLOW")) for (const end = Date.now() + 2000; Date.now() < end; );
   if (data.includes("HANG")) for (const end = Date.now() + 60000; Date.now() < end; );
   if (data.includes("CRASH")) throw new Error("planted");
 });`;

@@ -198,9 +198,12 @@ impl Compiler {
     }
 
     /// When a syntax error is in the very kernel that is shown, the compiler goes on to another. The panes must not.
+    /// A kernel that was only renamed leaves the file with as many as it had.
     fn shows_another_kernel(self, document: OpenDocument, compiled: &Compiled) -> bool {
-        let is_another = |form: &Form| form.kernel != document.stamp.read_untracked().kernel;
-        self.form.read_untracked().is_some() && compiled.answer.form.as_ref().is_some_and(is_another)
+        let (Some(old), Some(new)) = (&*self.form.read_untracked(), &compiled.answer.form) else {
+            return false;
+        };
+        new.kernel != document.stamp.read_untracked().kernel && new.outline.names().count() < old.outline.names().count()
     }
 
     fn take_form(self, document: OpenDocument, compiled: &Compiled) {
