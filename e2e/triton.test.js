@@ -1,5 +1,7 @@
 // A real Triton's build beside ours, and recorded kernels, both through the daemon.
 import assert from "node:assert/strict";
+import { cp, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import path from "node:path";
 import { test } from "node:test";
 import { daemon, dist, root } from "./support/servers.js";
@@ -9,6 +11,19 @@ const python = process.env.TILESCOPE_PYTHON;
 
 /** The cells of a row of the Triton pane: ours, and then Triton's. */
 const figures = (ui, name) => ui.page.locator("#triton tr", { hasText: name }).locator("td").allInnerTexts();
+
+/** A copy of the kept recordings, with these microseconds of GPU time by their folders' names. */
+async function timedRecordings(t, times) {
+  const folder = await mkdtemp(path.join(tmpdir(), "recordings-"));
+  t.after(() => rm(folder, { recursive: true }));
+  await cp(path.join(root, "cli/tests/recordings"), folder, { recursive: true });
+  for (const [name, time] of Object.entries(times)) {
+    const file = path.join(folder, name, "recording.json");
+    const recording = JSON.parse(await readFile(file, "utf8"));
+    await writeFile(file, JSON.stringify({ ...recording, timed_launches: recording.launches, gpu_time_us: time }));
+  }
+  return folder;
+}
 
 test("a real Triton's TTGIR and shared bytes stand beside ours", { skip: !python && "TILESCOPE_PYTHON is not set" }, async (t) => {
   const server = await daemon(["--site", dist, "--triton", python]);
@@ -38,14 +53,13 @@ test("a real Triton's TTGIR and shared bytes stand beside ours", { skip: !python
 });
 
 test("recordings are listed by their share of GPU time, and open with what Triton built", async (t) => {
-  const server = await daemon([path.join(root, "cli/tests/recordings"), "--site", dist]);
+  const server = await daemon([await timedRecordings(t, { "fused-cd145833": 10, "pair-9ebcd374": 30 }), "--site", dist]);
   t.after(server.close);
   const ui = await open(t, server.url);
   const rows = ui.page.getByRole("dialog", { name: "Recorded kernels" }).locator("tbody tr");
   await rows.first().waitFor();
   const shares = (await rows.allInnerTexts()).map((text) => Number(text.match(/([\d.]+)%/)[1]));
-  assert.equal(shares.length, 2);
-  assert.ok(shares[0] >= shares[1] && Math.abs(shares[0] + shares[1] - 100) < 0.2, String(shares));
+  assert.deepEqual(shares, [75, 25]);
 
   await rows.getByRole("button", { name: /^fused-/ }).click();
   await ui.sees("helpers_activate");

@@ -16,6 +16,7 @@ mod mistakes;
 mod python;
 mod real_files;
 mod recorded;
+mod recordings;
 mod repository;
 mod run;
 mod sweep;

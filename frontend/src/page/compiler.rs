@@ -203,7 +203,8 @@ impl Compiler {
         let (Some(old), Some(new)) = (&*self.form.read_untracked(), &compiled.answer.form) else {
             return false;
         };
-        new.kernel != document.stamp.read_untracked().kernel && new.outline.names().count() < old.outline.names().count()
+        new.kernel != document.stamp.read_untracked().kernel
+            && new.outline.names().count() < old.outline.names().count()
     }
 
     fn take_form(self, document: OpenDocument, compiled: &Compiled) {

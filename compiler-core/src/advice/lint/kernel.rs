@@ -10,7 +10,7 @@ use crate::{
     analysis::{Roots, Uses},
     diagnostic::remedy::ValueType,
     indices::trace::{self, Trace},
-    ir::{BlockId, Def, Function, Op, OpId, OpKind, Scalar, Value},
+    ir::{BlockId, Def, Elementwise, Function, IntPredicate, Op, OpId, OpKind, Scalar, Value},
     python::{self, HostArgument, HostLaunch},
     triton,
 };
@@ -74,6 +74,16 @@ impl<'a> Kernel<'a> {
     pub(super) fn root(&self, address: Value) -> Option<usize> {
         let roots = self.roots.get_or_init(|| Roots::of(self.function, &self.uses));
         roots.only(address)
+    }
+
+    /// Whether an access's mask is `lane < 0`, as a size of zero makes it.
+    pub(super) fn is_masked_off(&self, op: &Op) -> bool {
+        let mask = op.as_memory().and_then(|access| access.mask);
+        let test = mask.and_then(|mask| self.function.defining_op(unarranged(self.function, mask)));
+        test.is_some_and(|test| {
+            test.kind == OpKind::Elementwise(Elementwise::CmpInt(IntPredicate::Slt))
+                && self.number(test.binary().rhs) == Some(0.0)
+        })
     }
 
     pub(super) fn parameter(&self, position: usize) -> Value {

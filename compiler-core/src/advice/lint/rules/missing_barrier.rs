@@ -50,7 +50,7 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
     let listed = &kernel.trace().in_order;
     let sites: Vec<Site> = listed
         .iter()
-        .filter(|(op, _)| !is_scalar_atomic(kernel, *op))
+        .filter(|(op, _)| !is_scalar_atomic(kernel, *op) && !kernel.is_masked_off(&kernel.function[*op]))
         .map(|(op, access)| Site {
             op: *op,
             access,
@@ -100,6 +100,10 @@ impl<'a> Pair<'a> {
     fn new(kernel: &Kernel, store: &'a Site<'a>, later: &'a Site<'a>, store_is_first: bool) -> Option<Self> {
         let both = || store.enclosures.iter().zip(&later.enclosures);
         let shared = both().take_while(|(ours, theirs)| ours == theirs).count();
+        // A helper that stores is called for one part of a buffer after another.
+        if kernel.function[store.op].span == kernel.function[later.op].span && later.access.effect == Effect::Store {
+            return None;
+        }
         let is_loop = |op: &OpId| matches!(kernel.function[*op].kind, OpKind::For(_) | OpKind::While);
         let loops = Vec::from_iter(store.enclosures[..shared].iter().map(|&(op, _)| op).filter(is_loop));
         let are_alternatives = both().nth(shared).is_some_and(|(ours, theirs)| ours.0 == theirs.0);

@@ -19,8 +19,9 @@ const LARGE_PAGE: f64 = 4096.0;
 const TABLE_NAMES: [&str; 9] = [
     "block_table", "page_table", "mapping", "indices", "lens", "cos_sin", "topk", "lse", "scale",
 ];
-/// What indices are usually called that count some thousands of things at most.
-const FEW: [&str; 8] = ["req", "request", "seq", "head", "expert", "lora", "step", "col"];
+/// What indices are usually called that count too few things to reach so far.
+#[rustfmt::skip]
+const FEW: [&str; 10] = ["req", "request", "seq", "n", "head", "expert", "lora", "step", "col", "pos"];
 /// How many more products the one diagnostic points at.
 const MOST_LABELS: usize = 4;
 
@@ -170,7 +171,8 @@ fn has_small_rows(kernel: &Kernel) -> bool {
         OpKind::AddPtr => kernel.ranges.get(op.add_ptr().offsets).follows_load,
         // It is persistent, so its grid is no larger than the GPU.
         OpKind::NumPrograms(0) => true,
-        // It picks indices, as a top-k does.
+        // It picks indices, as an argmax or a top-k does.
+        OpKind::Reduce { .. } => op.results.iter().any(|&result| !kernel.scalar(result).is_float()),
         _ => stores_indices(kernel, op),
     })
 }
@@ -184,14 +186,21 @@ fn stores_indices(kernel: &Kernel, op: &Op) -> bool {
     })
 }
 
-/// Integers are mostly lengths and tables, which stay small. A parameter's type may be a guess, so its name counts too.
+/// Integers are mostly lengths and tables, which stay small, and so does what is read one element at a time. A
+/// parameter's type may be a guess, so its name counts too.
 fn may_be_large(kernel: &Kernel, product: &Product) -> bool {
     let pointer = product.route.pointer.results[0];
     let name = kernel
         .root(pointer)
         .map(|root| kernel.name(kernel.parameter(root), "").to_lowercase());
     let is_table = name.is_some_and(|name| TABLE_NAMES.iter().any(|part| name.contains(part)));
-    kernel.function.ty(pointer).elem.scalar().is_float() && !is_table
+    let has_tiles = kernel.ops.iter().any(|op| {
+        let is_tile = op
+            .as_memory()
+            .is_some_and(|access| kernel.function.ty(access.pointers).is_tensor());
+        is_tile && kernel.root_of(op) == kernel.root(pointer)
+    });
+    kernel.function.ty(pointer).elem.scalar().is_float() && has_tiles && !is_table
 }
 
 fn describe(kernel: &Kernel, product: &Product) -> Diagnostic {

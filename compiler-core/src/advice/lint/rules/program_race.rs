@@ -31,20 +31,10 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
     });
     let used = ids.clone().fold(0, |all, (_, bit)| all | bit);
     let axes = kernel.uses.spread(kernel.function, ids, |_, _| true);
-    let writes = |op: &Op| only_writes(op) && !is_masked_off(kernel, op);
+    let writes = |op: &Op| only_writes(op) && !kernel.is_masked_off(op);
     let stores = kernel.ids.iter().filter(|&&id| writes(&kernel.function[id]));
     let of_store = |&id: &OpId| same_address(kernel, &axes, used, id).or_else(|| overlap(kernel, id));
     stores.filter_map(of_store).collect()
-}
-
-/// Whether the mask is `lane < 0`, as a size of zero makes it.
-fn is_masked_off(kernel: &Kernel, store: &Op) -> bool {
-    let mask = store.as_memory().and_then(|access| access.mask);
-    let test = mask.and_then(|mask| kernel.function.defining_op(unarranged(kernel.function, mask)));
-    test.is_some_and(|test| {
-        test.kind == OpKind::Elementwise(Elementwise::CmpInt(IntPredicate::Slt))
-            && kernel.number(test.binary().rhs) == Some(0.0)
-    })
 }
 
 /// Programs that heed an atomic or poll may be taking turns.

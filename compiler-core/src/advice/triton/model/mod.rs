@@ -102,7 +102,10 @@ pub(crate) fn skeleton(kernel: &Function, config: &Config) -> Option<Skeleton> {
     cleanup::merge_equal_ops(draft);
     cleanup::fold_conversions(draft);
 
-    let decisions = report::decisions(draft, config, &accesses, &pipelines);
+    // A pipelined loop's prologue gives what a flattened nest carries its true first values, and so its widths back.
+    let has_prologue = pipelines.trips_ahead.values().any(|&trips| trips > 0);
+    let accesses = if has_prologue { &nested } else { &accesses };
+    let decisions = report::decisions(draft, config, accesses, &pipelines);
     let origins = draft.origins.clone();
     let function = draft.laid_out();
     let allocation = allocate(function, config.target, Release::V3_9)?;

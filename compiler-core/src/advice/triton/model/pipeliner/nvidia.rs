@@ -61,9 +61,8 @@ pub(super) fn pipeline(draft: &mut Draft, repeat: &Loop, pipelines: &mut Pipelin
     };
     for &(load, slots) in &rings {
         let tile = tile_for(draft, load);
-        pipelines
-            .direct
-            .insert(draft.origin(load), copy_bytes(draft, repeat, load, &tile));
+        let bytes = copy_bytes(draft, repeat, load, &tile).min(coalesced_bytes(draft, repeat, load));
+        pipelines.direct.insert(draft.origin(load), bytes);
         let buffer = draft.buffer_around(scope, load, ALLOC, &tile, slots);
         draft.load_through(load, buffer, fills_with_zeros(draft, load));
         if partitions == Partitions::WholeKernel {
@@ -120,6 +119,26 @@ fn copy_bytes(draft: &Draft, repeat: &Loop, load: OpId, tile: &Type) -> u32 {
         }
         _ => repeat.accesses.bytes(draft, load),
     }
+}
+
+/// The most that a copy keeps once Triton has laid it out again, which it does after it has chosen what to pipeline.
+///
+/// A tile with fewer elements than there are threads gives each thread one. And no copy goes past a chunk of the swizzle
+/// that a dot wants, which is only 8 bytes for 8-bit elements that are contiguous across K.
+fn coalesced_bytes(draft: &Draft, repeat: &Loop, load: OpId) -> u32 {
+    let loaded = draft.result(load);
+    let ty = draft.ty(loaded);
+    let element_bytes = ty.elem.storage().bytes();
+    if ty.count() < draft.encodings.threads.count() && element_bytes >= LEAST_COPY_BYTES {
+        return element_bytes;
+    }
+    let conversions = draft
+        .consumers(load)
+        .filter(|&user| draft[user].kind == OpKind::ConvertLayout);
+    let swizzles =
+        conversions.filter_map(|user| draft.phases(loaded, draft.encoding(draft.result(user))?, repeat.config.target));
+    let chunks = swizzles.filter(|phases| phases.count > 1).map(|phases| phases.chunk);
+    chunks.min().map_or(u32::MAX, |chunk| chunk * element_bytes)
 }
 
 fn gains(draft: &Draft, repeat: &Loop, load: OpId) -> bool {
