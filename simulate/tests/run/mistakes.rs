@@ -149,7 +149,7 @@ fn check(code: &str) -> usize {
 
 #[test]
 fn masked_lanes() {
-    assert_eq!(check("masked-lanes"), 9);
+    assert_eq!(check("masked-lanes"), 10);
 }
 
 #[test]
