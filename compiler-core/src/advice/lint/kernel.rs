@@ -76,13 +76,14 @@ impl<'a> Kernel<'a> {
         roots.only(address)
     }
 
-    /// Whether an access's mask is `lane < 0`, as a size of zero makes it.
+    /// Whether an access's mask lets no lane through, as `lane < size` does when a guess makes the size zero or less.
     pub(super) fn is_masked_off(&self, op: &Op) -> bool {
-        let mask = op.as_memory().and_then(|access| access.mask);
-        let test = mask.and_then(|mask| self.function.defining_op(unarranged(self.function, mask)));
+        let made = |value| self.function.defining_op(unarranged(self.function, value));
+        let test = op.as_memory().and_then(|access| made(access.mask?));
         test.is_some_and(|test| {
             test.kind == OpKind::Elementwise(Elementwise::CmpInt(IntPredicate::Slt))
-                && self.number(test.binary().rhs) == Some(0.0)
+                && made(test.binary().lhs).is_some_and(|lanes| lanes.kind == OpKind::MakeRange { start: 0 })
+                && self.number(test.binary().rhs).is_some_and(|size| size <= 0.0)
         })
     }
 

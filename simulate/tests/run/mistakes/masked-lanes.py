@@ -234,3 +234,17 @@ def place_of_the_maximum(x, out, table, n, BLOCK: tl.constexpr):
     v = tl.load(x + i, mask=i < n, other=0.0)
     best = tl.max(tl.where(i < n, v, float("-inf")), 0)
     tl.store(out + tl.program_id(0), tl.min(tl.where(v == best, i, n), 0))
+
+
+@triton.jit
+def block_without_padding(x, out, table, n, BLOCK: tl.constexpr):
+    block = tl.make_block_ptr(x, [n], [1], [0], [BLOCK], [0])
+    tl.store(out + tl.program_id(0), tl.sum(tl.load(block, boundary_check=[0]), 0))
+
+
+@triton.jit
+def picked_indices(x, out, table, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    picked = tl.where(i % 2 == 0, i, i // 2)
+    v = tl.load(x + picked, mask=picked >= 0, other=0.0)
+    tl.store(out + tl.program_id(0), tl.sum(tl.exp(v), 0))

@@ -116,3 +116,9 @@ def rows_apart(x, out, table, n, BLOCK: tl.constexpr):
     i = tl.arange(0, BLOCK)
     v = tl.load(x + tl.program_id(0) * n + i)
     tl.store(out + tl.program_id(0) * n + i, v, mask=i < n)
+
+
+@triton.jit
+def no_lane_stores(x, out, table, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.store(out + i, tl.load(x + tl.program_id(0) * n + i), mask=i < BLOCK // 1024)

@@ -31,7 +31,7 @@ const MOST_EDGES: usize = 16;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Edge {
     /// The sides of a `<`, each by the first value that is equal to it. Any other condition is itself twice.
-    compared: [Value; 2],
+    pub compared: [Value; 2],
     /// Whether these are the lanes where it holds.
     holds: bool,
     /// A bit for each axis along which it varies.

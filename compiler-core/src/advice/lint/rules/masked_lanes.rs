@@ -1,7 +1,8 @@
 //! Reductions, scans and dots whose result depends on what a masked load filled in.
 
-use std::ptr;
+mod doubts;
 
+use self::doubts::doubt;
 use crate::{
     Diagnostic, Language, RemarkKind,
     diagnostic::remedy::{LaneSelection, Remedy},
@@ -21,6 +22,15 @@ struct Leak<'a> {
     source: Source<'a>,
     /// A dot sums.
     combiner: Combiner,
+}
+
+impl Leak<'_> {
+    /// Whether the lanes are undefined, and would be harmless if the load filled them with zeros.
+    fn needs_only_zeros(&self, kernel: &Kernel) -> bool {
+        let value = self.op.operands[self.operand];
+        let fill = self.lanes.bits.map(|bits| kernel.scalar(value).decode(bits));
+        self.source.is_undefined && fill.is_some_and(|fill| self.combiner.ignores(kernel, value, fill))
+    }
 }
 
 fn combines(op: &Op) -> bool {
@@ -144,31 +154,6 @@ fn is_unmasked_load(kernel: &Kernel, value: Value) -> bool {
     load.is_some_and(|load| load.mask.is_none())
 }
 
-/// Why the lanes may be harmless after all. `leaks` are all of the kernel's.
-fn doubt(kernel: &Kernel, leak: &Leak, leaks: &[Leak]) -> Option<&'static str> {
-    let is_integer = !kernel.scalar(leak.op.operands[leak.operand]).is_float();
-    if leak.lanes.bits.is_none() && (leak.source.is_compared || is_integer) {
-        return Some("what they hold depends on values that are known only at run time");
-    }
-    is_unmasked_phase(kernel, leak, leaks).then_some("another loop masks them, and this one may stop before the edge")
-}
-
-/// Attention is often written as one loop over the blocks that need a mask, and another over those that need none.
-fn is_unmasked_phase(kernel: &Kernel, leak: &Leak, leaks: &[Leak]) -> bool {
-    let loops = kernel.ops.iter().filter_map(|op| op.as_for());
-    let phases = loops
-        .map(|counted| Vec::from_iter(kernel.function[counted.body].ops.iter().map(|&op| &kernel.function[op])))
-        .filter(|body| body.iter().any(|op| matches!(op.kind, OpKind::Dot(_))));
-    let (own, others): (Vec<_>, Vec<_>) = phases.partition(|body| body.iter().any(|op| ptr::eq(*op, leak.op)));
-    let is_clean_twin = |op: &&Op| {
-        matches!(op.kind, OpKind::Reduce { .. })
-            && op.kind == leak.op.kind
-            && Combiner::of(kernel, op) == Some(leak.combiner)
-            && !leaks.iter().any(|other| ptr::eq(other.op, *op))
-    };
-    !own.is_empty() && others.iter().flatten().any(is_clean_twin)
-}
-
 fn report(kernel: &Kernel, leak: &Leak, doubt: Option<&str>) -> Diagnostic {
     let Leak {
         op, source, combiner, ..
@@ -182,7 +167,7 @@ fn report(kernel: &Kernel, leak: &Leak, doubt: Option<&str>) -> Diagnostic {
     };
     let identity = combiner.identity(scalar);
     let fill = leak.lanes.bits.map(|bits| scalar.decode(bits));
-    let needs_only_zeros = source.is_undefined && fill.is_some_and(|fill| combiner.ignores(kernel, value, fill));
+    let needs_only_zeros = leak.needs_only_zeros(kernel);
     let how = match fill {
         _ if needs_only_zeros => "they are undefined".to_owned(),
         Some(0.0) if combiner == Combiner::Max => "their 0 wins if all the data are negative".to_owned(),
