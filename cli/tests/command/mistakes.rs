@@ -140,6 +140,50 @@ fn each_planted_bug_is_caught_on_its_line_with_the_proposed_launch() {
     stopped.exits(1).says("always false");
 }
 
+fn severities(found: &[Value]) -> Vec<&str> {
+    found.iter().map(|each| each["severity"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_store_for_one_split_is_no_race_if_more_splits_add_atomically() {
+    let source = "\
+import triton
+import triton.language as tl
+
+@triton.jit
+def add_parts(x_ptr, out_ptr, BLOCK: tl.constexpr = 128, SPLIT: tl.constexpr = 1):
+    lanes = tl.arange(0, BLOCK)
+    x = tl.load(x_ptr + tl.program_id(1) * BLOCK + lanes)
+    if SPLIT == 1:
+        tl.store(out_ptr + lanes, x)
+    else:
+        tl.atomic_add(out_ptr + lanes, x)
+";
+    let races = |source: &str| found(&Folder::new().with("kernel.py", source), "", "program-race");
+    assert_eq!(severities(&races(source)), ["remark"]);
+    assert_eq!(severities(&races(&source.replace("atomic_add", "store"))), ["warning"]);
+    let always_adds = source.replace("else:", "if SPLIT > 0:");
+    assert_eq!(severities(&races(&always_adds)), ["warning"]);
+}
+
+#[test]
+fn an_overflow_is_shown_on_the_tensor_with_the_largest_tiles() {
+    let source = "\
+import triton
+import triton.language as tl
+
+@triton.jit
+def mix(w_ptr, x_ptr, w_stride, x_stride):
+    row = tl.program_id(0)
+    w = tl.load(w_ptr + row * w_stride + tl.arange(0, 8))
+    x_ptrs = x_ptr + row * x_stride + tl.arange(0, 1024)
+    tl.store(x_ptrs, tl.load(x_ptrs) * tl.sum(w))
+";
+    let overflows = found(&Folder::new().with("kernel.py", source), "", "offset-overflow");
+    assert_eq!(severities(&overflows), ["warning"]);
+    assert_eq!(lines(&overflows), [8]);
+}
+
 fn npy(shape: &str, values: &[f32]) -> Vec<u8> {
     let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}, }}\n");
     let mut file = [

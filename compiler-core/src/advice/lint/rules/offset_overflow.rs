@@ -1,5 +1,7 @@
 //! Offsets that are multiplied in i32, and may wrap before they reach a pointer.
 
+use std::cmp::Reverse;
+
 use cranelift_entity::SecondaryMap;
 
 use crate::{
@@ -80,11 +82,10 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
         }
     }
     products.reverse();
-    let Some(main) = products
-        .iter()
-        .find(|product| is_likely(kernel, product))
-        .or(products.first())
-    else {
+    // The tensor with the largest tiles mostly has the longest rows, so its offset is the first to wrap.
+    let likely = products.iter().filter(|product| is_likely(kernel, product));
+    let likeliest = likely.min_by_key(|product| Reverse(largest_tile(kernel, product)));
+    let Some(main) = likeliest.or(products.first()) else {
         return Vec::new();
     };
     let mut diagnostic = describe(kernel, main);
@@ -194,13 +195,17 @@ fn may_be_large(kernel: &Kernel, product: &Product) -> bool {
         .root(pointer)
         .map(|root| kernel.name(kernel.parameter(root), "").to_lowercase());
     let is_table = name.is_some_and(|name| TABLE_NAMES.iter().any(|part| name.contains(part)));
-    let has_tiles = kernel.ops.iter().any(|op| {
-        let is_tile = op
-            .as_memory()
-            .is_some_and(|access| kernel.function.ty(access.pointers).is_tensor());
-        is_tile && kernel.root_of(op) == kernel.root(pointer)
-    });
+    let has_tiles = largest_tile(kernel, product).is_some();
     kernel.function.ty(pointer).elem.scalar().is_float() && has_tiles && !is_table
+}
+
+/// The most elements that one op moves of the product's tensor. Nothing, if every op moves a scalar.
+fn largest_tile(kernel: &Kernel, product: &Product) -> Option<u32> {
+    let root = kernel.root(product.route.pointer.results[0]);
+    let accesses = kernel.ops.iter().filter(|op| kernel.root_of(op) == root);
+    let types = accesses.filter_map(|op| Some(kernel.function.ty(op.as_memory()?.pointers)));
+    let tiles = types.filter(|ty| ty.is_tensor());
+    tiles.map(|ty| ty.shape.iter().product()).max()
 }
 
 fn describe(kernel: &Kernel, product: &Product) -> Diagnostic {

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::{
-    Diagnostic, RemarkKind,
+    Diagnostic, Language, RemarkKind, Span,
     diagnostic::remedy::Remedy,
     indices::{
         bounds::Bound,
@@ -15,7 +15,7 @@ use crate::{
         kernel::{Kernel, unarranged},
         updates::{self, only_writes},
     },
-    prose,
+    prose, python,
 };
 
 /// For each value, a bit for each axis of the grid whose program id it depends on.
@@ -94,7 +94,8 @@ fn same_address(kernel: &Kernel, axes: &Axes, used: u64, id: OpId) -> Option<Dia
     let message = format!("the programs along axis {axis} of the grid {outcome}");
     // Where another store does heed the axis, this one is mostly for launches that have one program along it.
     let heeds_axis = |op: &&Op| only_writes(op) && op.as_memory().is_some_and(|it| axes[it.pointers] >> axis & 1 == 1);
-    let new = match update.is_none() && kernel.ops.iter().any(heeds_axis) {
+    let has_other_store = update.is_none() && kernel.ops.iter().any(heeds_axis);
+    let new = match has_other_store || has_untaken_atomic(kernel, store.span) {
         true => Diagnostic::remark,
         false => Diagnostic::warning,
     };
@@ -112,6 +113,13 @@ fn same_address(kernel: &Kernel, axes: &Axes, used: u64, id: OpId) -> Option<Dia
             .into_iter()
             .fold(warning, Diagnostic::remedy),
     )
+}
+
+/// Whether a constant has ruled out an atomic of the Python function that holds `store`. After
+/// `if SPLIT_K == 1: tl.store(...)`, the atomic in the `else` is for the launches with several programs along the axis.
+fn has_untaken_atomic(kernel: &Kernel, store: Span) -> bool {
+    let is_untaken = |call: Span| kernel.ops.iter().all(|op| op.span != call);
+    kernel.language() == Language::Python && python::Text::new(kernel.request.source).has_atomic(store, is_untaken)
 }
 
 /// Whether a mask only keeps a tile within a limit, as `offsets < n` does. Any other may pick one program.

@@ -72,6 +72,16 @@ impl<'a> Text<'a> {
             .filter(|call| names.contains(&last_name(&call.func)))
     }
 
+    /// Whether the function that holds `near` calls an atomic at a place that is `wanted`.
+    pub(crate) fn has_atomic(&self, near: Span, wanted: impl Fn(Span) -> bool) -> bool {
+        let is_atomic = |node: &Expr| {
+            node.as_call_expr()
+                .is_some_and(|call| last_name(&call.func).starts_with("atomic_"))
+        };
+        self.search(near, |node| is_atomic(node) && wanted(span_of(node)))
+            .is_some()
+    }
+
     /// The two sides of the operator at `span`.
     pub(crate) fn sides(&self, span: Span, op: ast::Operator) -> Option<[&Expr; 2]> {
         self.expression(span)?
