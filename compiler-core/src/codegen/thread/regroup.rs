@@ -46,6 +46,10 @@ impl Builder {
             }
             _ => return None,
         };
+        // Under an `if` the fixed part cannot leave the loop, and the two parts would trade terms without end.
+        if self.depth(fixed) >= depth {
+            return None;
+        }
         Some(self.int(Int::Add, moving, fixed))
     }
 
