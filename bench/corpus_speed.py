@@ -71,24 +71,20 @@ def find_scaling(tilescope: str, case: Path) -> Scaling | None:
             if lasts and all(last.ne(stored[name].view(torch.uint8) if name in stored else 0).any() for name, last in lasts):
                 # An argument must not also lengthen each program's own loop.
                 if scaling[1] is None or "scf.for" not in kernel.read_text():
-                    vs_triton.warm_cache(case)
+                    vs_triton.build_with_triton(case, launch)  # Fills Triton's cache while every core is in use.
                     return scaling
     return None
 
 
 def measure(tilescope: str, case: Path, scaling: Scaling) -> list[float]:
-    launch, theirs = vs_triton.compile_with_triton(case)
-    command = [tilescope, "compile", str(case / "kernel.ttir"), "--launch", str(case / "launch.json"), "--emit", "json"]
-    ours = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    launch = json.loads((case / "launch.json").read_text())
+    theirs, types = vs_triton.build_with_triton(case, launch)
+    ours = vs_triton.build_with_tilescope(tilescope, case, launch)
     small = {name: vs_triton.make_buffer(case, name, spec) for name, spec in launch["buffers"].items()}
     size = sum(buffer.nbytes for buffer in small.values())
     factor = min(FULL_BYTES // size, GRID_LIMITS[scaling[0]] // launch["grid"][scaling[0]])
     buffers = {name: repeated(buffer, factor) for name, buffer in small.items()}
-    rest = scaled(launch, scaling, factor), list(theirs.src.signature.values()), buffers
-    runs = [
-        vs_triton.launcher(theirs.kernel, theirs.name, theirs.metadata.num_warps * 32, theirs.metadata.shared, *rest),
-        vs_triton.launcher(ours["asm"].encode(), ours["entry"], ours["threads"], ours["shared_bytes"], *rest),
-    ]
+    runs = [vs_triton.launcher(build, scaled(launch, scaling, factor), types, buffers) for build in (theirs, ours)]
     for compiler, run in zip(("Triton", "Tilescope"), runs, strict=True):
         try:
             run()

@@ -28,8 +28,8 @@ def main() -> None:
         built = subprocess.run([*command, "--target", options.target, "--emit", "json"], capture_output=True, check=True)
         kernel = json.loads(built.stdout)
         buffers = {name: vs_triton.make_buffer(case, name, spec) for name, spec in launch["buffers"].items()}
-        image = kernel["asm"].encode(), kernel["entry"], kernel["threads"], kernel["shared_bytes"]
-        vs_triton.launcher(*image, launch, kernel["parameters"], buffers)()
+        build = vs_triton.Build(kernel["asm"].encode(), kernel["entry"], kernel["threads"], kernel["shared_bytes"])
+        vs_triton.launcher(build, launch, kernel["parameters"], buffers)()
         torch.cuda.synchronize()
     print(f"{len(cases)} kernels ran")
 
