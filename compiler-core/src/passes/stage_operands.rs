@@ -13,7 +13,7 @@ use crate::{
         BlockId, Builder, Def, Dot, DotForm, Function, KOrder, OPERANDS, OpId, OpKind, Operand, Plan, SharedOp, Type,
         Value,
     },
-    layout::{Bases, SharedLayout, Side, Transfer, apply, bits_of, invert_permutation, transposition},
+    layout::{Bases, SharedLayout, Side, Transfer, apply, invert_permutation, transposition},
     target::{Feature, Residence},
 };
 
@@ -250,17 +250,7 @@ impl Stager<'_, '_> {
             Def::Argument(..) => &[],
         };
         if plan.reads_shared() {
-            let first = loaded
-                .first()
-                .or(writer.registers.first())
-                .copied()
-                .or(bits_of(ty.count() - 1).next())
-                .unwrap_or(0);
-            let along_k = apply(to_operand, first) & plan.k_mask(operand) != 0;
-            let layout = plan
-                .wgmma_layout(operand, along_k)
-                .or_else(|| plan.wgmma_layout(operand, true));
-            return layout.expect("wgmma can always read along K").reindexed(to_operand);
+            return self.wgmma_layout(ty, loaded, to_operand, plan, operand);
         }
         let reader = plan
             .operand_layout(operand, order)
@@ -277,6 +267,28 @@ impl Stager<'_, '_> {
         let cost = |layout: &SharedLayout, side| Transfer::new(layout, side, bytes).cost(layout);
         let pays = cost(&direct, sides[1]) <= cost(&free, sides[0]) + cost(&free, sides[1]);
         if pays { direct } else { free }
+    }
+
+    /// wgmma reads rows that lie along K or, for some types, across it. Those of a tile of type `ty` lie along the vector
+    /// that was `loaded`, if there is one, and otherwise as its threads can write them most cheaply.
+    fn wgmma_layout(
+        &self,
+        ty: &Type,
+        loaded: &[u32],
+        to_operand: &Bases,
+        plan: &Plan,
+        operand: Operand,
+    ) -> SharedLayout {
+        let lying = |along_k| Some(plan.wgmma_layout(operand, along_k)?.reindexed(to_operand));
+        let along = lying(true).expect("wgmma can always read along K");
+        let Some(across) = lying(false) else { return along };
+        let writer = Side::writer(ty.layout().expect("layouts are assigned"), self.cx.settings.target);
+        let cost = |layout: &SharedLayout| Transfer::new(layout, writer, ty.elem.scalar().bytes()).cost(layout);
+        let lies_across = match loaded.first() {
+            Some(&first) => apply(to_operand, first) & plan.k_mask(operand) == 0,
+            None => cost(&across) < cost(&along),
+        };
+        if lies_across { across } else { along }
     }
 
     /// What each lane would move, if `source` is a load that its loop can make straight into shared memory.
