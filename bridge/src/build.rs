@@ -95,6 +95,7 @@ fn request(input: &TritonInput, options: &Options) -> Value {
             "waves_per_eu": options.waves_per_eu,
             "kpack": options.kpack,
             "enable_fp_fusion": options.no_fp_fusion.then_some(false),
+            "enable_reflect_ftz": options.keep_subnormals.then_some(false),
         },
     })
 }

@@ -40,6 +40,9 @@ pub(crate) struct Flags {
     /// Round each multiplication before the addition that it feeds, as `enable_fp_fusion=False` does
     #[arg(long)]
     pub(crate) no_fp_fusion: bool,
+    /// On NVIDIA: keep subnormals in `exp2` and the like, as `enable_reflect_ftz=False` does
+    #[arg(long)]
+    keep_subnormals: bool,
     /// For Python: compile `tl.device_assert`, as `debug=True` does
     #[arg(long)]
     debug: bool,
@@ -158,6 +161,7 @@ impl Input {
             kpack,
             debug,
             no_fp_fusion,
+            keep_subnormals,
             ..
         } = self.options;
         let matrix_instr_size = (matrix_instr_size != 0).then_some(matrix_instr_size);
@@ -170,6 +174,7 @@ impl Input {
             kpack,
             debug,
             no_fp_fusion,
+            keep_subnormals,
         }
     }
 }
@@ -187,6 +192,7 @@ fn settle_options(
 
     let mut options = Options::default();
     options.no_fp_fusion = flags.no_fp_fusion;
+    options.keep_subnormals = flags.keep_subnormals;
     options.debug = flags.debug;
     // Only a record of Triton's can name a target that does not exist: the flag's has been parsed.
     options.target = settled

@@ -126,6 +126,9 @@ pub struct JobOptions {
     /// Whether each multiplication is rounded before the addition that it feeds.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_fp_fusion: bool,
+    /// On NVIDIA, whether `exp2` and the like keep subnormals.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keep_subnormals: bool,
 }
 
 /// A buffer's contents; base64 in JSON.
@@ -155,6 +158,7 @@ impl JobOptions {
             kpack: self.kpack.or_else(|| launch?.kpack).or_else(|| recorded?.kpack),
             debug: self.debug,
             no_fp_fusion: self.no_fp_fusion,
+            keep_subnormals: self.keep_subnormals,
         }
     }
 }

@@ -12,6 +12,7 @@ def test_our_builds_run_with_the_options_that_change_results(shell):
     for fusion in (True, False):
         for debug in (True, False):
             assert found[f"fusion={fusion} debug={debug}"] == [fusion, debug]
+    assert found["flushes=True"] and not found["flushes=False"]
     assert found["clusters"] is True
     assert [line for line in ran.stderr.splitlines() if line.startswith("tilescope")] == [
         "tilescope: multiply_add runs Triton's build: it has `num_ctas` over 1, and clusters are not supported"

@@ -193,6 +193,8 @@ def flags(target: Any, options: Any, is_gpu_ir: bool) -> list[str]:
         chosen += ["--num-warps", str(options.num_warps)]
     if not options.enable_fp_fusion:
         chosen.append("--no-fp-fusion")
+    if not getattr(options, "enable_reflect_ftz", True):
+        chosen.append("--keep-subnormals")
     if size := getattr(options, "matrix_instr_nonkdim", 0):
         chosen += ["--matrix-instr-size", str(size)]
     return chosen

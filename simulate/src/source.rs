@@ -48,6 +48,7 @@ impl<'a> Source<'a> {
         options.kpack = settled.kpack;
         options.debug = settled.debug;
         options.no_fp_fusion = settled.no_fp_fusion;
+        options.keep_subnormals = settled.keep_subnormals;
         Ok(Some(Self {
             text,
             options,

@@ -63,6 +63,7 @@ pub(super) fn settle<'a>(source: &'a str, options: &Options, module: &Module) ->
         num_warps,
         num_stages: num_stages.max(1),
         matrix_instr_size,
+        keeps_subnormals: options.keep_subnormals,
         inspect: options.inspect,
         k_pack,
         max_registers: if is_amd {

@@ -42,6 +42,7 @@ pub(crate) struct Settings<'a> {
     pub k_pack: Option<u32>,
     /// From `ttg.maxnreg` or, on AMD, from `waves_per_eu`.
     pub max_registers: Option<u32>,
+    pub keeps_subnormals: bool,
     pub inspect: bool,
     /// Whether the source already stages its tiles through shared memory. Its loops are then left as they are written.
     pub is_staged: bool,

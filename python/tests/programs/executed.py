@@ -23,6 +23,11 @@ for fusion in (True, False):
         ptx = kernels.multiply_add.warmup(x, out, grid=(1,), enable_fp_fusion=fusion, debug=debug).asm["ptx"]
         found[f"fusion={fusion} debug={debug}"] = ["fma.rn" in ptx, "assertfail" in ptx]
 
+for flushes in (True, False):
+    arguments = x, out, None, 100, 1, 0.5
+    kernel = kernels.fused.warmup(*arguments, BLOCK=64, KIND=tl.float32, grid=(2,), enable_reflect_ftz=flushes)
+    found[f"flushes={flushes}"] = "ex2.approx.ftz" in kernel.asm["ptx"]
+
 source = torch.randn(20, 20)
 block = torch.ones(16, 16)
 kernels.corner[(1,)](TensorDescriptor.from_tensor(source, [16, 16]), block, BLOCK=16)

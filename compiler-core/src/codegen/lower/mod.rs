@@ -180,6 +180,7 @@ pub(crate) fn lower(
     let (vals, body) = b.finish();
     let name = thread::symbol(&function.name);
     let program = Program {
+        keeps_subnormals: settings.keeps_subnormals,
         name,
         target: settings.target,
         num_warps: crew.warps,

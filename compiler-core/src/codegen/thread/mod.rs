@@ -91,6 +91,8 @@ pub(crate) struct Program {
     pub num_warps: u32,
     /// What each thread starts with, if the kernel states it.
     pub max_registers: Option<u32>,
+    /// Whether approximate instructions take and give subnormals, where the target lets them.
+    pub keeps_subnormals: bool,
     pub scratch: Option<ScratchPool>,
     pub parameters: Vec<Parameter>,
     /// Given at launch, as dynamic shared memory.

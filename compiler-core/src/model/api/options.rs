@@ -39,6 +39,8 @@ pub struct Options {
     pub kpack: Option<u32>,
     /// Whether a multiplication is rounded before the addition that it feeds, as with Triton's `enable_fp_fusion=False`.
     pub no_fp_fusion: bool,
+    /// On NVIDIA, whether `exp2` and the like keep subnormals, as with Triton's `enable_reflect_ftz=False`.
+    pub keep_subnormals: bool,
     /// Whether `tl.device_assert` is compiled, as with Triton's `debug=True`.
     pub debug: bool,
     /// The version of the Triton that wrote the source, if that is TritonGPU IR. By default its spelling tells, or else

@@ -96,11 +96,11 @@ fn float_mnemonic(op: Float) -> &'static str {
 
 fn approx_mnemonic(op: Approx) -> &'static str {
     match op {
-        Approx::Exp2 => "ex2.approx.ftz",
-        Approx::Log2 => "lg2.approx.ftz",
-        Approx::Reciprocal => "rcp.approx.ftz",
-        Approx::Rsqrt => "rsqrt.approx.ftz",
-        Approx::Sqrt => "sqrt.approx.ftz",
+        Approx::Exp2 => "ex2.approx",
+        Approx::Log2 => "lg2.approx",
+        Approx::Reciprocal => "rcp.approx",
+        Approx::Rsqrt => "rsqrt.approx",
+        Approx::Sqrt => "sqrt.approx",
         Approx::Div => "div.full",
     }
 }
@@ -195,7 +195,11 @@ impl Emitter<'_> {
                 put!(self, "{}.{} {d}, {a}, {b}", float_mnemonic(op), pair_type(format));
             }
             Pure::CmpFloat(predicate) => put!(self, "setp.{}.f{from} {d}{floats}", float_comparison(predicate)),
-            Pure::Approx(op) => put!(self, "{}.f32 {d}{floats}", approx_mnemonic(op)),
+            Pure::Approx(op) => {
+                let keeps_subnormals = self.program.keeps_subnormals || op == Approx::Div;
+                let flush = if keeps_subnormals { "" } else { ".ftz" };
+                put!(self, "{}{flush}.f32 {d}{floats}", approx_mnemonic(op));
+            }
             Pure::IntToFloat { signed } => put!(self, "cvt.rn.f{to}.{}{from} {d}, {a}", sign(signed)),
             Pure::FloatToInt { signed } => put!(self, "cvt.rzi.{}{to}.f{from} {d}{floats}", sign(signed)),
             Pure::FloatToNarrowInt { signed, bits } => put!(self, "cvt.rzi.{}{bits}.f32 {d}{floats}", sign(signed)),
