@@ -19,7 +19,7 @@ from typing import Any
 SUITES = "core standard random conversions libdevice block_pointer tuple pipeliner matmul tensor_descriptor".split()
 # Why a test may fail under `exec --strict`, and how that shows.
 EXCUSES = {
-    "read Triton's own stages": r"Unknown key: '(ttgir|llir)'|^assert .*ptx",
+    "read Triton's own stages": r"Unknown key: '(ttgir|llir)'|^assert .*(ptx|kernel\.asm\[)",
     "use clusters": r"clusters are not supported",
 }
 # The tests use helpers that are newer than the installed Triton's, so this plugin puts theirs in its place.

@@ -18,6 +18,9 @@ use tilescope_core::Target;
 
 const RANDOM_KERNELS: u64 = 100;
 
+/// Kernels that store to ragged rows, reduce to them, load from a producer's ring, and have a long sum in a loop.
+const TELLING_SEEDS: [u64; 4] = [113, 204, 42, 8767];
+
 fn target(name: &str) -> Target {
     name.parse().unwrap()
 }
@@ -90,7 +93,8 @@ fn random_kernels_assemble_for_the_oldest_target() {
 fn random_kernels_match_the_interpreter_on_every_target() {
     let none = Assemblers::default();
     let checks: Vec<_> = Target::all().map(|target| Check::Compiler(target, &none)).collect();
-    run((0..RANDOM_KERNELS).map(|seed| (random_case(seed), checks.clone()))).assert_clean();
+    let seeds = (0..RANDOM_KERNELS).chain(TELLING_SEEDS);
+    run(seeds.map(|seed| (random_case(seed), checks.clone()))).assert_clean();
 }
 
 #[test]

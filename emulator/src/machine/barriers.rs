@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash};
 
-use super::order::{Clock, Order};
+use super::order::{Clock, Order, Queue};
 use crate::{Fault, FaultKind};
 
 const BARRIERS: usize = 16;
@@ -62,6 +62,7 @@ impl Barriers {
             );
             return Err(Fault::new(FaultKind::Barrier, message).related_to(barrier.line));
         }
+        order.drain(arrival.warp, Queue::Loads);
         order.release(arrival.warp, &mut barrier.clock);
         barrier.arrived += 1;
         barrier.waiting |= u32::from(arrival.waits) << arrival.warp;

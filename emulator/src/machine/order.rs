@@ -33,6 +33,8 @@ pub(crate) enum Queue {
     Copies,
     TensorLoads,
     TensorStores,
+    /// The warp's ordinary loads from shared memory. A barrier or a proxy fence waits for them, and an mbarrier does not.
+    Loads,
     /// The warp's stores as the asynchronous proxy sees them, which is only after a fence.
     Proxy,
 }
@@ -167,12 +169,14 @@ impl Order {
         self.clocks[usize::from(warp)].raise(Agent::of(queue, warp), time);
     }
 
-    /// Shows the asynchronous proxy every store that `warp` has made or seen.
+    /// Shows the asynchronous proxy every load and store that `warp` has made or seen.
     pub(crate) fn proxy_fence(&mut self, warp: u8) {
+        self.drain(warp, Queue::Loads);
         self.drain(warp, Queue::Proxy);
         let clock = &mut self.clocks[usize::from(warp)];
         for writer in 0..MAX_WARPS as u8 {
             let seen = clock.get(Agent::of(Queue::Warp, writer));
+            clock.raise(Agent::of(Queue::Loads, writer), seen);
             clock.raise(Agent::of(Queue::Proxy, writer), seen);
         }
     }

@@ -45,6 +45,8 @@ pub(super) struct Races {
     states: Vec<State>,
     reads: Histories,
     writes: Histories,
+    /// Those of the reads that were ordinary loads of what a bulk copy wrote.
+    loads: Histories,
     lanes: u32,
 }
 
@@ -54,6 +56,7 @@ impl Races {
             states: Vec::new(),
             reads: Histories::default(),
             writes: Histories::default(),
+            loads: Histories::default(),
             lanes,
         }
     }
@@ -65,6 +68,7 @@ impl Races {
         self.states.resize(chunks, State::default());
         self.reads.reset(chunks);
         self.writes.reset(chunks);
+        self.loads.reset(chunks);
     }
 
     /// Calls `visit` with each cell that `range` covers.
@@ -101,6 +105,7 @@ impl Races {
         self.states.extend([self.states[index]; PARTS]);
         self.reads.duplicate::<PARTS>(index);
         self.writes.duplicate::<PARTS>(index);
+        self.loads.duplicate::<PARTS>(index);
         self.states[index].first_part = first_part as u32;
     }
 
@@ -163,6 +168,32 @@ impl Races {
         self.reads.record(cell.index, read, order);
     }
 
+    #[inline]
+    pub(super) fn record_load(&mut self, cell: Cell, read: Stamp, order: &Order) {
+        self.record_read(cell, read, order);
+        if self.states[cell.index].writer == Writer::BulkCopy {
+            self.loads.record(cell.index, read, order);
+        }
+    }
+
+    /// A bulk copy overtakes any load that only an mbarrier stands after.
+    fn check_loads_are_over(&mut self, cell: Cell, who: Accessor, order: &Order) -> Result<(), Fault> {
+        let is_in_flight = |load: Stamp| {
+            let agent = Agent::of(Queue::Loads, load.agent.warp());
+            !order.has_seen(who.warp, Stamp { agent, ..load })
+        };
+        if let Some(load) = self.loads.find(cell.index, is_in_flight) {
+            let message = format!(
+                "this copy overwrites shared byte {}, which was loaded at assembly line {}, \
+                 with no barrier or fence.proxy.async since",
+                cell.address, load.line
+            );
+            return Err(Fault::new(FaultKind::Hazard, message).related_to(load.line));
+        }
+        self.loads.clear(cell.index);
+        Ok(())
+    }
+
     /// Whether a write of the value that the cell holds only repeats another. Threads that hold copies of one element all
     /// store it, which is harmless; but a value left over from before the last barrier excuses nothing.
     #[inline]
@@ -184,6 +215,9 @@ impl Races {
         }
         if let Some(read) = self.reads.find(cell.index, is_unordered) {
             return Err(self.conflict(cell, who, "writes", read, "read"));
+        }
+        if writer == Writer::BulkCopy {
+            self.check_loads_are_over(cell, who, order)?;
         }
         if writer == Writer::Atomic && state.writer == Writer::Atomic {
             return Ok(());

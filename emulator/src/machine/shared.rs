@@ -67,7 +67,7 @@ impl SharedMemory {
         let read = self.stamp(who, Queue::Warp);
         self.races.visit(range.clone(), |races, cell| {
             races.check_read(cell, who, &self.order)?;
-            races.record_read(cell, read, &self.order);
+            races.record_load(cell, read, &self.order);
             Ok(())
         })?;
         Ok(&self.data[range])

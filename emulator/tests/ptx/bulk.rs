@@ -115,6 +115,27 @@ fn a_store_is_clipped() {
 }
 
 #[test]
+fn a_store_writes_the_whole_chunk_in_which_a_row_ends() {
+    let body = format!(
+        "{} st.shared.b32 [%slot], 7; fence.proxy.async; bar.sync 0; {} {COMMIT} {WAIT}",
+        make_map(&[("global_dim", "0, 13")]),
+        store("12, 11")
+    );
+    let (words, _) = launch(&kernel("", &body), 128).unwrap();
+    let changed: Vec<_> = (0..900).filter(|&index| words[index as usize] != index).collect();
+    assert_eq!(changed, (232..236).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_copy_overtakes_a_load_that_only_an_mbarrier_stands_after() {
+    let read = format!("{} {} {} {READ}", make_map(&[]), load("0, 0"), wait(0, 0));
+    let release = format!("mbarrier.arrive.shared.b64 _, [%base+4104]; {}", wait(1, 0));
+    let start = "@%p0 mbarrier.init.shared.b64 [%base+4104], 128;";
+    let refill = format!("{read} /**/ {release}\n {} // here", load("0, 4"));
+    needs("fence.proxy.async;", Hazard, &format!("{start} {refill}"));
+}
+
+#[test]
 fn a_plain_bulk_copy_needs_no_map() {
     let copy = "@%p0 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%base], [%out+1024], 512, [%base+4096], %d0;";
     let body = format!("{} {} {copy} {} {READ}", with_mbarriers(&[1]), expect(512), wait(0, 0));

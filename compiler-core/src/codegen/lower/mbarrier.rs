@@ -41,6 +41,7 @@ impl Lowerer<'_> {
                 // Each warp arrives for itself, so none waits for the others.
                 let count = count / self.warps.count;
                 self.touch(Touch::Read(buffer));
+                self.touch(Touch::WarpRelease);
                 self.nvidia(Nvidia::WarpBarrier, &[]);
                 let is_elected = self.elect();
                 let arrives = self.b.int(Int::And, is_elected, predicate);

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Block, Buffer, Inst, Loop, Node, Nvidia, Op, Program, Touch, Val, for_each_inst};
+use super::{Block, Buffer, Inst, Loop, Node, Nvidia, Op, Program, Space, TileMove, Touch, Val, for_each_inst};
 use crate::SharedBuffer;
 
 /// With more touches than this pending, a barrier is put in, which keeps the search linear in the kernel's size.
@@ -15,6 +15,9 @@ enum Earlier {
     Touch { touch: Touch, in_earlier_trip: bool },
     /// The threads' own write, since the last proxy fence.
     Unfenced(Buffer),
+    /// A load from a buffer that TMA fills, since the last barrier or proxy fence. Either waits for it. An arrival at an
+    /// mbarrier does not, and on a Hopper GPU the next copy then overtakes the load.
+    LoadInFlight,
 }
 
 impl Earlier {
@@ -24,7 +27,7 @@ impl Earlier {
                 touch,
                 in_earlier_trip: true,
             },
-            unfenced => unfenced,
+            other => other,
         }
     }
 }
@@ -35,19 +38,22 @@ type Pending = FxHashSet<Earlier>;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Needed {
     Nothing,
+    Fence,
     Barrier,
     FenceAndBarrier,
 }
 
 /// Replaces every touch by a barrier, or by nothing.
 pub(crate) fn insert_barriers(program: &mut Program, buffers: &[SharedBuffer]) {
-    let mut has_async_writes = false;
+    let mut filled_by_tma = FxHashSet::default();
     for_each_inst(&program.body, &mut |inst| {
-        has_async_writes |= matches!(inst.op, Op::Touch(Touch::AsyncWrite(_)));
+        if let Op::Touch(Touch::AsyncWrite(buffer)) = inst.op {
+            filled_by_tma.insert(buffer);
+        }
     });
     let mut finder = Finder {
         buffers,
-        has_async_writes,
+        filled_by_tma,
         back_edges: FxHashMap::default(),
         needed: Vec::new(),
     };
@@ -65,6 +71,7 @@ fn replace_touches(block: &mut Block, needed: &mut impl Iterator<Item = Needed>)
         };
         let ops: &[Op] = match needed.next().expect("every touch was judged") {
             Needed::Nothing => &[],
+            Needed::Fence => &[Op::Nvidia(Nvidia::ProxyFence)],
             Needed::Barrier => &[Op::Barrier],
             Needed::FenceAndBarrier => &[Op::Nvidia(Nvidia::ProxyFence), Op::Barrier],
         };
@@ -94,6 +101,20 @@ fn pass_barrier(pending: &mut Pending) {
     pending.retain(|earlier| matches!(earlier, Earlier::Unfenced(_)));
 }
 
+fn pass_fence(pending: &mut Pending) {
+    pending.retain(|earlier| matches!(earlier, Earlier::Touch { .. }));
+}
+
+fn loaded_buffer(op: &Op) -> Option<Buffer> {
+    let (Op::Load(access) | Op::Tile(TileMove::LoadMatrix { access, .. })) = op else {
+        return None;
+    };
+    match access.space {
+        Space::Shared(buffer) => Some(buffer),
+        _ => None,
+    }
+}
+
 fn as_touch(node: &Node) -> Option<Touch> {
     if let Node::Inst(Inst {
         op: Op::Touch(touch), ..
@@ -114,8 +135,8 @@ fn merge(into: &mut Pending, from: impl IntoIterator<Item = Earlier>) -> bool {
 
 struct Finder<'a> {
     buffers: &'a [SharedBuffer],
-    /// If not, no access needs a proxy fence on that account.
-    has_async_writes: bool,
+    /// If there are none, no access needs a proxy fence on that account.
+    filled_by_tma: FxHashSet<Buffer>,
     /// What has been seen to reach the top of each loop from its end, by the loop's condition.
     back_edges: FxHashMap<Val, Pending>,
     /// For each touch so far, in program order, what it needs.
@@ -154,6 +175,8 @@ impl Finder<'_> {
             Needed::FenceAndBarrier
         } else if pending.iter().any(|&earlier| self.races(earlier, touch)) {
             Needed::Barrier
+        } else if touch == Touch::WarpRelease && pending.contains(&Earlier::LoadInFlight) {
+            Needed::Fence
         } else {
             Needed::Nothing
         }
@@ -169,6 +192,7 @@ impl Finder<'_> {
             .unwrap_or(Needed::Nothing);
         match needed {
             Needed::Nothing => {}
+            Needed::Fence => pass_fence(pending),
             Needed::Barrier => pass_barrier(pending),
             Needed::FenceAndBarrier => pending.clear(),
         }
@@ -176,8 +200,15 @@ impl Finder<'_> {
         self.needed.extend(touches[1..].iter().map(|_| Needed::Nothing));
         for &touch in touches {
             match touch {
-                Touch::Write(buffer) if self.has_async_writes => drop(pending.insert(Earlier::Unfenced(buffer))),
-                Touch::Release | Touch::Keep(_) | Touch::AsyncWrite(_) | Touch::Fork(_) | Touch::Join(_) => continue,
+                Touch::Write(buffer) if !self.filled_by_tma.is_empty() => {
+                    pending.insert(Earlier::Unfenced(buffer));
+                }
+                Touch::Release
+                | Touch::WarpRelease
+                | Touch::Keep(_)
+                | Touch::AsyncWrite(_)
+                | Touch::Fork(_)
+                | Touch::Join(_) => continue,
                 _ => {}
             }
             pending.insert(Earlier::Touch {
@@ -198,10 +229,11 @@ impl Finder<'_> {
             match &group[0] {
                 Node::Inst(inst) => match inst.op {
                     Op::Barrier | Op::Nvidia(Nvidia::ProgramBarrier) => pass_barrier(pending),
-                    Op::Nvidia(Nvidia::ProxyFence) => {
-                        pending.retain(|earlier| !matches!(earlier, Earlier::Unfenced(_)))
-                    }
+                    Op::Nvidia(Nvidia::ProxyFence) => pass_fence(pending),
                     Op::Touch(_) => self.touches(&Vec::from_iter(group.iter().filter_map(as_touch)), pending),
+                    _ if loaded_buffer(&inst.op).is_some_and(|buffer| self.filled_by_tma.contains(&buffer)) => {
+                        pending.insert(Earlier::LoadInFlight);
+                    }
                     _ => {}
                 },
                 Node::If(branch) => {

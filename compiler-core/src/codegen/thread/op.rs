@@ -294,6 +294,8 @@ pub(crate) enum Touch {
     AsyncWrite(Buffer),
     /// One thread is about to speak for all, whose accesses so far must be over.
     Release,
+    /// One lane is about to speak for its warp, whose loads from TMA's tiles must be over.
+    WarpRelease,
     /// The buffer must keep its place up to here.
     Keep(Buffer),
     /// The partitions of the specialisation with this number start to run, and have ended.

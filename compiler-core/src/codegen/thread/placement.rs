@@ -37,7 +37,9 @@ impl Touch {
             | Self::StillRead(buffer)
             | Self::AsyncWrite(buffer)
             | Self::Keep(buffer) => Some(buffer),
-            Self::Global(_) | Self::Tensor(_) | Self::Release | Self::Fork(_) | Self::Join(_) => None,
+            Self::Global(_) | Self::Tensor(_) | Self::Release | Self::WarpRelease | Self::Fork(_) | Self::Join(_) => {
+                None
+            }
         }
     }
 }

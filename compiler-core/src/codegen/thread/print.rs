@@ -148,6 +148,7 @@ fn mnemonic(op: &Op) -> String {
         Op::Touch(Touch::Overwrite(buffer)) => format!("touch.overwrite {buffer}"),
         Op::Touch(Touch::Arrived(buffer)) => format!("touch.arrived {buffer}"),
         Op::Touch(Touch::StillRead(buffer)) => format!("touch.still_read {buffer}"),
+        Op::Touch(Touch::WarpRelease) => "touch.warp_release".into(),
         Op::Touch(Touch::Global(_)) => "touch.global".into(),
         Op::Touch(Touch::AsyncWrite(buffer)) => format!("touch.async_write {buffer}"),
         Op::Touch(Touch::Tensor(touch)) => {

@@ -28,7 +28,7 @@ pub(crate) use op::*;
 pub(crate) use plan::{KOrder, OPERANDS, Operand, Plan};
 pub(crate) use tensor_dot::{Factor, TensorDot};
 pub(crate) use types::{Elem, Encoding, Shape, Type, shape_fault};
-pub(crate) use views::{ForOp, MemoryOp};
+pub(crate) use views::{ForOp, MakeDescriptorOp, MemoryOp};
 
 pub(crate) use crate::scalar::{Precision, Rounding, Scalar};
 

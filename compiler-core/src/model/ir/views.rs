@@ -80,8 +80,15 @@ pub(crate) struct LocalStoreOp {
 #[derive(Clone, Copy)]
 pub(crate) struct MakeDescriptorOp<'a> {
     pub base: Value,
+    pub shape: &'a [Value],
     /// In elements.
     pub strides: &'a [Value],
+}
+
+impl MakeDescriptorOp<'_> {
+    pub(crate) fn row_length(&self) -> Value {
+        self.shape[self.shape.len() - 1]
+    }
 }
 
 impl Op {
@@ -219,10 +226,8 @@ impl Op {
 
     pub(crate) fn make_descriptor(&self) -> MakeDescriptorOp<'_> {
         let (&base, lists) = self.operands.split_first().expect("a descriptor has a base");
-        MakeDescriptorOp {
-            base,
-            strides: &lists[lists.len() / 2..],
-        }
+        let (shape, strides) = lists.split_at(lists.len() / 2);
+        MakeDescriptorOp { base, shape, strides }
     }
 
     pub(crate) fn local_store(&self) -> LocalStoreOp {

@@ -1,6 +1,6 @@
 //! The forward half of layout assignment: the layouts that flow from anchors.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::coalesce::Coalescer;
 use crate::{
@@ -52,6 +52,7 @@ impl FixedLayouts {
             coalescer,
             fixed_layouts: Self::default(),
             only_broadcast: only_broadcast(function, ops),
+            stored_by_tma: stored_by_tma(function, ops),
         };
         let carried = carried_tensors(function, ops);
         let settle = |finder: &mut Finder| {
@@ -109,11 +110,20 @@ fn only_broadcast(function: &Function, ops: &[OpId]) -> SecondaryMap<Value, bool
     only
 }
 
+fn stored_by_tma(function: &Function, ops: &[OpId]) -> EntitySet<Value> {
+    let ops = ops.iter().map(|&op| &function[op]);
+    let through_maps = ops.filter(|op| matches!(op.kind, OpKind::Tiled(_)));
+    let mut stored = EntitySet::new();
+    stored.extend(through_maps.filter_map(Op::written_value));
+    stored
+}
+
 struct Finder<'a> {
     function: &'a Function,
     cx: &'a Context<'a>,
     coalescer: &'a Coalescer,
     only_broadcast: SecondaryMap<Value, bool>,
+    stored_by_tma: EntitySet<Value>,
     fixed_layouts: FixedLayouts,
 }
 
@@ -271,9 +281,13 @@ impl Finder<'_> {
                 return None;
             }
         }
+        // A store that stands in for TMA's seldom runs. The buffer of a conversion might cost the kernel a stage.
+        let stands_in = op
+            .written_value()
+            .is_some_and(|value| self.stored_by_tma.contains(value));
         let inherited = self
             .strongest(&op.operands)
-            .filter(|(layout, _)| self.coalescer.tolerates(id, access, layout));
+            .filter(|(layout, _)| stands_in || self.coalescer.tolerates(id, access, layout));
         // The strength must not depend on the operands, or it could fall as they change.
         Some((
             inherited.map_or_else(|| self.coalescer.for_access(id).clone(), |(layout, _)| layout),

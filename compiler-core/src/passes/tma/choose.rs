@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::maps;
+use super::{maps, ragged};
 use crate::{
     AssumedApart, Diagnostic, RemarkKind, Span,
     analysis::{Analysis, parameters_among},
@@ -79,6 +79,7 @@ pub(crate) fn choose(function: &mut Function, cx: &mut Context) -> Result<(), Di
     let survey = Survey::of(function);
     let mut refused = Vec::new();
     let mut formats = Vec::new();
+    let mut guarded = Vec::new();
     for id in descriptors(function) {
         let op = &function[id];
         match survey.judge(op, cx) {
@@ -86,6 +87,7 @@ pub(crate) fn choose(function: &mut Function, cx: &mut Context) -> Result<(), Di
                 cx.reports.diagnostics.extend(survey.approval(op));
                 cx.reports.assumed_apart.extend(survey.assumptions(op.results[0]));
                 formats.push((id, format));
+                guarded.extend(survey.needs_guard(op).then_some(op.results[0]));
             }
             Err(obstacle) if survey.is_for_copies(op.results[0]) => {
                 let (reason, _) = describe(obstacle, cx);
@@ -105,7 +107,10 @@ pub(crate) fn choose(function: &mut Function, cx: &mut Context) -> Result<(), Di
     for &descriptor in &refused {
         function.values[descriptor].ty.encoding = None;
     }
-    if !refused.is_empty() {
+    if !guarded.is_empty() {
+        ragged::guard_stores(function, &guarded);
+    }
+    if !(refused.is_empty() && guarded.is_empty()) {
         legalize::expand_descriptors(function);
     }
     rebuild(function, |function, block, id, replacements| {
@@ -182,6 +187,13 @@ impl<'f> Survey<'f> {
         let function = self.function;
         let mut ops = function.walk(function.entry()).into_iter().map(|op| &function[op]);
         ops.any(|op| op.operands.contains(&descriptor) && !matches!(op.kind, OpKind::Tiled(_)))
+    }
+
+    fn needs_guard(&self, made: &Op) -> bool {
+        let descriptor = made.results[0];
+        self.uses(descriptor).any(|site| site.writes)
+            && !self.is_for_copies(descriptor)
+            && ragged::may_be_ragged(self.function, &self.analysis, made)
     }
 
     /// Each write with another access that may come after it, where either goes through `descriptor`.
@@ -310,7 +322,13 @@ impl<'f> Survey<'f> {
             prose::count(boxes, "instruction"),
             prose::shape(&box_shape),
         );
-        let remark = Diagnostic::remark("tma", RemarkKind::Passed, made.span, message).field("used", true);
+        let mut remark = Diagnostic::remark("tma", RemarkKind::Passed, made.span, message).field("used", true);
+        if self.needs_guard(made) {
+            remark = remark.note(format!(
+                "if the tensor's rows are not a multiple of {ROW_ALIGNMENT} bytes long, TMA overwrites the bytes after \
+                 each up to that; Tilescope's build then makes plain stores, and Triton's does not"
+            ));
+        }
         Some(self.uses(descriptor).fold(remark, |remark, site| {
             remark.label(site.op.span, if site.writes { "a TMA store" } else { "a TMA load" })
         }))

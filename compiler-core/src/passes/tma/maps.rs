@@ -63,8 +63,7 @@ pub(super) fn create(function: &mut Function, block: BlockId, id: OpId, format: 
     let op = function[id].clone();
     let ty = function.ty(op.results[0]).clone();
     let rank = ty.shape.len();
-    let (&base, layout) = op.operands.split_first().expect("a descriptor has a base");
-    let (shape, strides) = layout.split_at(rank);
+    let MakeDescriptorOp { base, shape, strides } = op.make_descriptor();
     let boxed = boxes_of(&ty).expect("the descriptor was chosen for TMA");
     let mut builder = Builder::new(function, block, op.span);
 

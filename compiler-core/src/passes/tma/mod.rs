@@ -7,6 +7,7 @@ mod choose;
 pub(super) mod copies;
 mod expand;
 mod maps;
+mod ragged;
 
 pub(crate) use choose::{choose, keep};
 pub(crate) use expand::expand;

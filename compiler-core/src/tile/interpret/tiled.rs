@@ -34,6 +34,17 @@ impl Window {
         Vec::from_iter(head.into_iter().chain(lists.map(|&number| number as u64))).into()
     }
 
+    pub(super) fn row_length(&self) -> i64 {
+        self.shape[self.shape.len() - 1]
+    }
+
+    /// TMA stores whole chunks of 16 bytes, even where a row ends within one.
+    pub(super) fn round_rows_to_chunks(&mut self, scalar: Scalar) {
+        let chunk = TMA_ALIGNMENT / i64::from(scalar.bytes());
+        let last = self.shape.len() - 1;
+        self.shape[last] = self.shape[last].saturating_add(chunk - 1) / chunk * chunk;
+    }
+
     /// The block of these indices along each dimension. Bit `i` of `checked` asks for a bounds check on dimension `i`.
     pub(super) fn block(&self, scalar: Scalar, indices: &[Vec<i64>], checked: u32) -> Block {
         let shape: Shape = indices.iter().map(|along| along.len() as u32).collect();

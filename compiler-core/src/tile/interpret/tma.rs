@@ -134,9 +134,11 @@ impl<'m> Machine<'m> {
         let copy = op.tma_copy();
         let scalar = frame.ty(copy.descriptor).elem.scalar();
         let indices = indices_at(frame, copy.descriptor, copy.coordinates);
-        Ok(self
-            .window(frame, op, copy.descriptor)?
-            .block(scalar, &indices, u32::MAX))
+        let mut window = self.window(frame, op, copy.descriptor)?;
+        if matches!(op.kind, OpKind::Tma(TmaOp::Store { .. })) {
+            window.round_rows_to_chunks(scalar);
+        }
+        Ok(window.block(scalar, &indices, u32::MAX))
     }
 
     fn tma_load(&mut self, frame: &Frame, op: &Op) -> Ran<()> {

@@ -199,13 +199,14 @@ impl Warp<'_> {
         let who = self.accessor(lane as u8);
         for piece in &transfer.pieces {
             let address = piece.shared.wrapping_sub(self.kernel.shared_base);
-            let inside = &self.bulk_stores.read(&mut machine.shared, who, address)?[..piece.length];
+            let chunk = self.bulk_stores.read(&mut machine.shared, who, address)?;
+            // The hardware writes a whole chunk, even where the tensor's row ends within it.
             match combine {
-                _ if inside.is_empty() => {}
-                None => machine.global.write(piece.global, inside, CHUNK)?,
+                _ if piece.length == 0 => {}
+                None => machine.global.write(piece.global, chunk, CHUNK)?,
                 Some((ty, combine)) => {
                     let size = ty.bytes();
-                    for (index, operand) in inside.chunks(size).enumerate() {
+                    for (index, operand) in chunk.chunks(size).enumerate() {
                         machine
                             .global
                             .update(piece.global + (index * size) as u64, size, |old| {

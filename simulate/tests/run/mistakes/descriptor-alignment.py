@@ -54,6 +54,18 @@ def loaded_offset(x, out, table, n, BLOCK: tl.constexpr):
 
 
 @triton.jit
+def ragged_store(x, out, table, n, BLOCK: tl.constexpr):
+    view = tl.make_tensor_descriptor(out, [64, n], [128, 1], [8, 8])
+    view.store([tl.program_id(0) * 8, 96], tl.full((8, 8), 1.0, tl.float32))  # run
+
+
+@triton.jit
+def store_within_ragged_rows(x, out, table, n, BLOCK: tl.constexpr):
+    view = tl.make_tensor_descriptor(out, [64, n], [128, 1], [8, 8])
+    view.store([tl.program_id(0) * 8, 88], tl.full((8, 8), 1.0, tl.float32))
+
+
+@triton.jit
 def aligned(x, out, table, n, BLOCK: tl.constexpr):
     view = tl.make_tensor_descriptor(x, [64, 64], [128, 1], [8, 8])
     v = view.load([0, 0])

@@ -2,8 +2,8 @@
 
 use crate::{
     Diagnostic,
-    interpret::{control::Frame, memory::Memory},
-    ir::{Op, OpKind, TMA_ALIGNMENT, Tiled, Value},
+    interpret::{control::Frame, memory::Memory, tiled::Window},
+    ir::{Effects, Op, OpKind, TMA_ALIGNMENT, Tiled, Value},
 };
 
 pub(super) fn check(frame: &Frame, op: &Op) -> Option<Diagnostic> {
@@ -16,6 +16,24 @@ pub(super) fn check(frame: &Frame, op: &Op) -> Option<Diagnostic> {
         broken?
     );
     Some(Diagnostic::error("descriptor-alignment", op.span, message))
+}
+
+/// `tensor` is what the descriptor of `op` describes.
+pub(super) fn check_row_end(frame: &Frame, op: &Op, tensor: &Window) -> Option<Diagnostic> {
+    let descriptor = op.global_address()?;
+    let size = element_bytes(frame, descriptor);
+    let row_bytes = tensor.row_length().checked_mul(size)?;
+    let first = frame.integer(op.innermost_coordinate()?);
+    let columns = first..first.saturating_add((*frame.ty(descriptor).shape.last()?).into());
+    let overwrites = op.kind.effects().contains(Effects::WRITES_GLOBAL) && columns.contains(&tensor.row_length());
+    (overwrites && row_bytes % TMA_ALIGNMENT != 0).then(|| {
+        let spilled = TMA_ALIGNMENT - row_bytes % TMA_ALIGNMENT;
+        let message = format!(
+            "this tensor's rows have {row_bytes} bytes and TMA writes {TMA_ALIGNMENT} at a time, \
+             so Triton's code for sm_90 and later also overwrites the {spilled} bytes after each row"
+        );
+        Diagnostic::error("descriptor-alignment", op.span, message).note("that is harmless if they are padding")
+    })
 }
 
 fn element_bytes(frame: &Frame, descriptor: Value) -> i64 {

@@ -76,8 +76,12 @@ impl<'m> Machine<'m> {
     /// Looks at an op that has just run, and marks the elements of its results that must be followed.
     #[inline(never)]
     pub(super) fn check_op(&mut self, task: &Task<'m>, op: &'m Op, operands: &[Data], results: &mut Values) {
-        let Some(checks) = &mut self.checks else { return };
         let frame = task.frame();
+        let described = match (&op.kind, op.global_address()) {
+            (OpKind::Tiled(_) | OpKind::Tma(_), Some(handle)) => self.window(frame, op, handle).ok(),
+            _ => None,
+        };
+        let Some(checks) = &mut self.checks else { return };
         let function = frame.function;
         let marks_fills = checks.prober.is_some();
         marks::follow(&mut checks.origins, function, op, operands, results, marks_fills);
@@ -88,7 +92,9 @@ impl<'m> Machine<'m> {
 
         let mut found = match op.kind {
             OpKind::Assume => hints::check_assumption(op, &operands[0]),
-            OpKind::Tiled(_) | OpKind::Tma(_) => descriptors::check(frame, op),
+            OpKind::Tiled(_) | OpKind::Tma(_) => {
+                descriptors::check(frame, op).or_else(|| descriptors::check_row_end(frame, op, &described?))
+            }
             _ => escapes::check_addresses(&checks.origins, frame, op),
         };
         for (&value, data) in op.results.iter().zip(&*results) {
