@@ -29,7 +29,9 @@ pub(super) fn that_can_run_on(function: &Function, users: &Users, body: BlockId)
     let first_at = ops.iter().position(|&id| id == first)?;
     // Its A is in registers that it goes on reading, so the next A too must come after the first dot.
     let a_at = ops.iter().position(|&id| function[id].results.contains(&dot.a))?;
+    // ptxas serialises every wgmma if registers that the first reads are written while the last runs.
     let can_run_on = function.ty(dot.a).layout().is_some()
+        && function.ty(function[first].dot().a).is_memdesc()
         && first_use(function, ops, carried)?.min(a_at) > first_at
         && users[dot.result].len() == 1
         && updates_in_place(function, users, dot.accumulator, carried);

@@ -55,6 +55,34 @@ fn ptxas_sees_no_constant_in_a_narrow_mma_or_an_fp8_conversion() {
     }
 }
 
+/// Without its copy, ptxas 12 puts `p` in the registers of `q`, which the next trip then multiplies.
+#[test]
+fn an_a_in_registers_is_written_afresh_on_each_trip() {
+    let Some(ptxas) = tool("ptxas") else { return };
+    let kernel = "def k(x: '*fp16', y: '*fp32'):
+    tiles = tl.make_tensor_descriptor(x, [512, 64], [64, 1], [64, 64])
+    q = tl.dot(tiles.load([0, 0]), tiles.load([64, 0])).to(tl.float16)
+    acc = tl.zeros((64, 64), tl.float32)
+    for row in range(0, 512, 64):
+        p = tl.exp2(tl.dot(q, tiles.load([row, 0]).T))
+        acc = tl.dot(p.to(tl.float16), tiles.load([448 - row, 0]), acc)
+    tl.store(y + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :], acc)";
+    let compiled = python_case(kernel, json!(["x", "y"])).compile(Target::Sm90).unwrap();
+    let sass = sass(&ptxas, &compiled);
+    let lines: Vec<&str> = sass.lines().collect();
+    let register_a = |line: &str| {
+        let a = line.split_once("HGMMA")?.1.split(", ").nth(1)?;
+        a.starts_with('R').then(|| a.to_owned())
+    };
+    let first = lines.iter().position(|line| register_a(line).is_some()).unwrap();
+    let writes_it = format!("LOP3.LUT {},", register_a(lines[first]).unwrap());
+    let mut this_trip = lines[..first]
+        .iter()
+        .rev()
+        .take_while(|line| !line.contains("SYNCS.PHASECHK"));
+    assert!(this_trip.any(|line| line.contains(&writes_it)), "{sass}");
+}
+
 #[test]
 fn ptxas_12_keeps_the_reset_of_an_accumulator() {
     let Some(ptxas) = tool("ptxas") else { return };

@@ -67,10 +67,15 @@ impl Emitter<'_> {
     /// wgmma updates its accumulator in place, and any other access to those registers while it runs makes ptxas
     /// serialise it. So the copies that are needed are all made here, before the fence.
     pub(super) fn wgmma_fence(&mut self, inst: &Inst) {
+        let mut zero = None;
         for (&arg, &result) in inst.args.iter().zip(&inst.results) {
             let source = self.registers.read(arg);
             if self.registers.can_take_over(result, arg) {
                 self.registers.bind(result, source);
+            } else if self.wgmma_factors.contains(result) {
+                let zero = *zero.get_or_insert_with(|| self.changing_zero());
+                let copy = self.registers.define_anew(result);
+                put!(self, "xor.b32 {copy}, {zero}, {source}");
             } else {
                 let copy = self.registers.define_anew(result);
                 self.mov(copy, source);

@@ -52,6 +52,7 @@ struct Emitter<'a> {
     /// The values that ptxas must not take for constants, and the zero that disguises them, if there are any.
     fragile: EntitySet<Val>,
     zero: Option<Operand>,
+    wgmma_factors: EntitySet<Val>,
     /// Their lines count within `body`. Absent if they are not wanted.
     matrix_lines: Option<Vec<MatrixLine>>,
 }
@@ -79,6 +80,7 @@ pub(super) fn emit(program: &Program, inspect: bool) -> Emitted {
         loaded_whole,
         fragile: disguise::fragile_values(program),
         zero: None,
+        wgmma_factors: disguise::wgmma_factors(program),
         matrix_lines: inspect.then(Vec::new),
     };
     if !emitter.fragile.is_empty() {
