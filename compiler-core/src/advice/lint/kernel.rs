@@ -76,9 +76,14 @@ impl<'a> Kernel<'a> {
         roots.only(address)
     }
 
+    /// The op that computes the elements of `value`, before they are splatted or rearranged.
+    pub(super) fn maker(&self, value: Value) -> Option<&'a Op> {
+        self.function.defining_op(unarranged(self.function, value))
+    }
+
     /// Whether an access's mask lets no lane through, as `lane < size` does when a guess makes the size zero or less.
     pub(super) fn is_masked_off(&self, op: &Op) -> bool {
-        let made = |value| self.function.defining_op(unarranged(self.function, value));
+        let made = |value| self.maker(value);
         let test = op.as_memory().and_then(|access| made(access.mask?));
         test.is_some_and(|test| {
             test.kind == OpKind::Elementwise(Elementwise::CmpInt(IntPredicate::Slt))

@@ -20,7 +20,7 @@ pub(crate) fn run(function: &Function, request: &Request) -> Vec<Diagnostic> {
     let kernel = Kernel::new(expanded.as_ref().unwrap_or(function), request);
     let mut found: Vec<Diagnostic> = RULES.iter().flat_map(|check| check(&kernel)).collect();
     // A function that is inlined twice has each of its faults twice.
-    found.sort_by(|a, b| (a.span, &a.code).cmp(&(b.span, &b.code)));
+    tiny_sort::stable::sort_by(&mut found, |a, b| (a.span, &a.code).cmp(&(b.span, &b.code)));
     found.dedup_by(|a, b| (a.span, &a.code) == (b.span, &b.code));
     // The ops that a remedy adds have no layouts, and those that it changes must be in the source.
     if expanded.is_some() || function.values.values().any(|value| value.ty.encoding.is_some()) {

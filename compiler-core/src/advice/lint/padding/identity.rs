@@ -83,7 +83,7 @@ impl Identities {
                 _ if rearranges(op) => operands[0],
                 _ => {
                     if commutes(op) {
-                        operands.sort();
+                        tiny_sort::stable::sort(&mut operands);
                     }
                     let is_range = matches!(op.kind, OpKind::MakeRange { .. });
                     let length = if is_range { function.ty(result).count() } else { 0 };

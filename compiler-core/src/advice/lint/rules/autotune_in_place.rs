@@ -19,7 +19,7 @@ pub(super) fn check(kernel: &Kernel) -> Vec<Diagnostic> {
     let mut found = updates::load_and_store(kernel);
     found.extend(kernel.ids.iter().filter_map(|&id| atomic_update(kernel, id)));
     found.retain(|update| !is_initialised(kernel, update));
-    found.sort_by_key(|update| update.parameter);
+    tiny_sort::stable::sort_by_key(&mut found, |update| update.parameter);
     found.dedup_by_key(|update| update.parameter);
     if found.is_empty() {
         return Vec::new();

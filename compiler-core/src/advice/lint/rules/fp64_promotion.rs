@@ -68,7 +68,7 @@ fn webs<'a>(kernel: &Kernel<'a>) -> Vec<Web<'a>> {
                 pending.extend(&neighbours[value]);
             }
         }
-        web.values.sort();
+        tiny_sort::stable::sort(&mut web.values);
         webs.extend((!web.values.is_empty()).then_some(web));
     }
     for &op in &kernel.ops {

@@ -136,7 +136,7 @@ fn is_row_offset(kernel: &Kernel, product: &Product) -> bool {
 
 /// A loaded index itself times a stride, as in a paged cache or a table of embeddings.
 fn is_page_offset(kernel: &Kernel, product: &Product) -> bool {
-    let index = kernel.function.defining_op(unarranged(kernel.function, product.index));
+    let index = kernel.maker(product.index);
     index.is_some_and(|op| matches!(op.kind, OpKind::Load(_)))
         && (kernel.is_parameter(product.stride) || kernel.number(product.stride).is_some())
 }
@@ -205,7 +205,7 @@ fn largest_tile(kernel: &Kernel, product: &Product) -> Option<u32> {
     let accesses = kernel.ops.iter().filter(|op| kernel.root_of(op) == root);
     let types = accesses.filter_map(|op| Some(kernel.function.ty(op.as_memory()?.pointers)));
     let tiles = types.filter(|ty| ty.is_tensor());
-    tiles.map(|ty| ty.shape.iter().product()).max()
+    tiles.map(|ty| ty.count()).max()
 }
 
 fn describe(kernel: &Kernel, product: &Product) -> Diagnostic {
@@ -256,7 +256,7 @@ fn widening(kernel: &Kernel, products: &[Product]) -> Widening {
 
 /// The op that reads the program id, if the product's index is no more than that.
 fn program_id<'a>(kernel: &Kernel<'a>, product: &Product) -> Option<&'a Op> {
-    let index = kernel.function.defining_op(unarranged(kernel.function, product.index));
+    let index = kernel.maker(product.index);
     index.filter(|op| matches!(op.kind, OpKind::ProgramId(_)))
 }
 

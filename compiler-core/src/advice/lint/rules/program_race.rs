@@ -115,16 +115,16 @@ fn same_address(kernel: &Kernel, axes: &Axes, used: u64, id: OpId) -> Option<Dia
     )
 }
 
-/// Whether a constant has ruled out an atomic of the Python function that holds `store`. After
+/// Whether a constant has ruled out an atomic on the same pointer, in the Python function that holds `store`. After
 /// `if SPLIT_K == 1: tl.store(...)`, the atomic in the `else` is for the launches with several programs along the axis.
 fn has_untaken_atomic(kernel: &Kernel, store: Span) -> bool {
     let is_untaken = |call: Span| kernel.ops.iter().all(|op| op.span != call);
-    kernel.language() == Language::Python && python::Text::new(kernel.request.source).has_atomic(store, is_untaken)
+    kernel.language() == Language::Python && python::Text::new(kernel.request.source).has_atomic_like(store, is_untaken)
 }
 
 /// Whether a mask only keeps a tile within a limit, as `offsets < n` does. Any other may pick one program.
 fn is_bound(kernel: &Kernel, mask: Value) -> bool {
-    let test = kernel.function.defining_op(unarranged(kernel.function, mask));
+    let test = kernel.maker(mask);
     test.is_some_and(|test| {
         test.kind == OpKind::Elementwise(Elementwise::CmpInt(IntPredicate::Slt))
             && kernel
@@ -189,7 +189,7 @@ fn overlap(kernel: &Kernel, id: OpId) -> Option<Diagnostic> {
 
 /// Whether an op multiplies a program id by less than `size`, or by a size with a constant taken off.
 fn may_step_short(kernel: &Kernel, op: &Op, size: u32) -> bool {
-    let is_short = |step: Value| match kernel.function.defining_op(unarranged(kernel.function, step)) {
+    let is_short = |step: Value| match kernel.maker(step) {
         _ if let Some(number) = kernel.number(step) => number < f64::from(size),
         Some(made) => matches!(
             made.kind,

@@ -72,14 +72,12 @@ impl<'a> Text<'a> {
             .filter(|call| names.contains(&last_name(&call.func)))
     }
 
-    /// Whether the function that holds `near` calls an atomic at a place that is `wanted`.
-    pub(crate) fn has_atomic(&self, near: Span, wanted: impl Fn(Span) -> bool) -> bool {
-        let is_atomic = |node: &Expr| {
-            node.as_call_expr()
-                .is_some_and(|call| last_name(&call.func).starts_with("atomic_"))
-        };
-        self.search(near, |node| is_atomic(node) && wanted(span_of(node)))
-            .is_some()
+    /// Whether the function that holds the call `store` calls an atomic on the same base, at a place that is `wanted`.
+    pub(crate) fn has_atomic_like(&self, store: Span, wanted: impl Fn(Span) -> bool) -> bool {
+        let base = self.expression(store).and_then(|node| base_name(node.as_call_expr()?));
+        let is_like = |call: &ast::ExprCall| is_atomic(call) && base_name(call) == base;
+        let is_wanted = |node: &Expr| node.as_call_expr().is_some_and(is_like) && wanted(span_of(node));
+        base.is_some() && self.search(store, is_wanted).is_some()
     }
 
     /// The two sides of the operator at `span`.
@@ -94,7 +92,7 @@ impl<'a> Text<'a> {
     pub(crate) fn can_move(&self, node: &Expr, later: Span) -> bool {
         let from = span_of(node);
         let spoils = |part: &Expr| match part {
-            Expr::Call(call) => last_name(&call.func) == "load" || last_name(&call.func).starts_with("atomic_"),
+            Expr::Call(call) => last_name(&call.func) == "load" || is_atomic(call),
             Expr::Name(read) => {
                 let assigns = |other: &Expr| {
                     let is_store = other
@@ -189,4 +187,17 @@ impl<'a> Text<'a> {
             .next()
             .map_or("tl", |alias| alias.asname.as_ref().unwrap_or(&alias.name))
     }
+}
+
+fn is_atomic(call: &ast::ExprCall) -> bool {
+    last_name(&call.func).starts_with("atomic_")
+}
+
+/// `out`, for `tl.store(out + row * n + columns, ...)`.
+fn base_name(access: &ast::ExprCall) -> Option<&str> {
+    let mut pointer = access.arguments.args.first()?;
+    while let Expr::BinOp(sum) = pointer {
+        pointer = &sum.left;
+    }
+    Some(pointer.as_name_expr()?.id.as_str())
 }

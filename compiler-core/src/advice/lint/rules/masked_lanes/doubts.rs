@@ -5,10 +5,7 @@ use std::ptr;
 use super::Leak;
 use crate::{
     ir::{Elementwise, IntOp, IntPredicate, Op, OpKind, Scalar, Value},
-    lint::{
-        kernel::{Kernel, unarranged},
-        padding::Combiner,
-    },
+    lint::{kernel::Kernel, padding::Combiner},
 };
 
 /// Why the lanes may be harmless after all. `leaks` are all of the kernel's.
@@ -28,7 +25,7 @@ pub(super) fn doubt(kernel: &Kernel, leak: &Leak, leaks: &[Leak]) -> Option<&'st
 }
 
 fn made_by<'a>(kernel: &Kernel<'a>, value: Value, kind: Elementwise) -> Option<&'a Op> {
-    let op = kernel.function.defining_op(unarranged(kernel.function, value));
+    let op = kernel.maker(value);
     op.filter(|op| op.kind == OpKind::Elementwise(kind))
 }
 
