@@ -6,7 +6,8 @@ use crate::{
     legalize,
     lower::Lowered,
     passes::{
-        Context, combine, dots, induction, layouts, pipeliner, simplify, specialize, stage_operands, tensor_memory, tma,
+        Context, combine, dots, indices, induction, layouts, pipeliner, simplify, specialize, stage_operands,
+        tensor_memory, tma,
     },
     thread,
 };
@@ -85,6 +86,11 @@ pub(super) const PLANNING: &[Pass<Function>] = &[
                 induction::run(function)
             }
         }
+    ),
+    pass!(
+        "indices",
+        "Moves bounds checks and offsets from each element to a scalar that all share.",
+        |function, cx| { indices::run(function, cx) }
     ),
     pass!(
         "dots",

@@ -3,6 +3,7 @@
 pub(crate) mod combine;
 mod direct_loads;
 pub(crate) mod dots;
+pub(crate) mod indices;
 pub(crate) mod induction;
 mod last_dot;
 pub(crate) mod layouts;
@@ -12,6 +13,7 @@ pub(crate) mod specialize;
 pub(crate) mod stage_operands;
 pub(crate) mod tensor_memory;
 pub(crate) mod tma;
+mod trips;
 
 use crate::ir::rewrite;
 use crate::{

@@ -53,7 +53,11 @@ fn cse(
             && !matches!(op.kind, OpKind::Dot(_) | OpKind::DotScaled(_))
             && function.values[result].hints.is_none()
         {
-            let expression = (op.kind.clone(), op.operands.clone(), function.ty(result).clone());
+            let expression = (
+                op.kind.clone(),
+                SmallVec::from_slice(&op.operands),
+                function.ty(result).clone(),
+            );
             if let Some(&earlier) = known.get(&expression) {
                 replacements.insert(result, earlier);
             } else {

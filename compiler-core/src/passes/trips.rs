@@ -1,8 +1,8 @@
-//! What follows from a loop's bounds being constants: its number of trips, and masks that are true on all of them.
+//! What follows from a loop's bounds being constants: its number of trips, and what indices can be on them.
 
 use std::ops::RangeInclusive;
 
-use crate::ir::{Cast, Elementwise, ForOp, Function, IntOp, IntPredicate, OpKind, Value};
+use crate::ir::{BlockId, Cast, Elementwise, ForOp, Function, IntOp, IntPredicate, Op, OpKind, Value};
 
 /// How far an index is followed back to its constants.
 const DEEPEST: u32 = 12;
@@ -38,38 +38,51 @@ impl Trips {
     }
 }
 
-/// Makes a constant of each `index < bound` in the loop that holds on every trip.
-pub(super) fn fold_true_masks(function: &mut Function, repeat: ForOp, trips: Trips) {
-    let counter = function[repeat.body].args[0];
-    for id in function.walk(repeat.body) {
-        if function[id].kind != OpKind::Elementwise(Elementwise::CmpInt(IntPredicate::Slt)) {
-            continue;
-        }
-        let ranges = Ranges {
-            function,
-            counter,
-            trips,
-        };
-        let comparison = function[id].binary();
-        if let Some(index) = ranges.of(comparison.lhs, DEEPEST)
-            && let Some(bound) = ranges.of(comparison.rhs, DEEPEST)
-            && index.end() < bound.start()
-        {
-            function.ops[id].kind = OpKind::Constant(1);
+/// Makes a constant of each comparison in the loop that comes out the same on every trip.
+pub(super) fn fold_comparisons(function: &mut Function, body: BlockId, trips: Trips) {
+    for id in function.walk(body) {
+        if let Some(holds) = Ranges::new(function, body, trips).outcome(&function[id]) {
+            function.ops[id].kind = OpKind::Constant(holds.into());
             function.ops[id].operands.clear();
         }
     }
 }
 
-struct Ranges<'a> {
+pub(super) struct Ranges<'a> {
     function: &'a Function,
     counter: Value,
     trips: Trips,
 }
 
-impl Ranges<'_> {
-    /// The least and the greatest element, if they are known to lie from 0 to the largest i32.
-    fn of(&self, value: Value, depth: u32) -> Option<RangeInclusive<i64>> {
+impl<'a> Ranges<'a> {
+    pub(super) fn new(function: &'a Function, body: BlockId, trips: Trips) -> Self {
+        Self {
+            function,
+            counter: function[body].args[0],
+            trips,
+        }
+    }
+
+    /// The least and the greatest element, if they are known, and nothing on the way to them leaves the range of i32.
+    pub(super) fn of(&self, value: Value) -> Option<RangeInclusive<i64>> {
+        self.within(value, DEEPEST)
+    }
+
+    fn outcome(&self, op: &Op) -> Option<bool> {
+        let OpKind::Elementwise(Elementwise::CmpInt(predicate @ (IntPredicate::Slt | IntPredicate::Eq))) = op.kind
+        else {
+            return None;
+        };
+        let left = self.of(op.binary().lhs)?;
+        let right = self.of(op.binary().rhs)?;
+        if left.end() < right.start() {
+            Some(predicate == IntPredicate::Slt)
+        } else {
+            (left.start() > right.end()).then_some(false)
+        }
+    }
+
+    fn within(&self, value: Value, depth: u32) -> Option<RangeInclusive<i64>> {
         if value == self.counter {
             return Some(self.trips.first..=self.trips.counter_on(self.trips.count - 1));
         }
@@ -77,6 +90,12 @@ impl Ranges<'_> {
         let scalar = Some(ty.elem.storage()).filter(|scalar| scalar.bits() >= 32)?;
         let op = self.function.defining_op(value)?;
         let depth = depth.checked_sub(1)?;
+        let sides = || {
+            Some((
+                self.within(op.binary().lhs, depth)?,
+                self.within(op.binary().rhs, depth)?,
+            ))
+        };
         let range = match op.kind {
             OpKind::Constant(bits) => scalar.signed(bits)..=scalar.signed(bits),
             OpKind::MakeRange { start } => i64::from(start)..=i64::from(start) + i64::from(ty.count()) - 1,
@@ -84,14 +103,24 @@ impl Ranges<'_> {
             | OpKind::Broadcast
             | OpKind::ExpandDims { .. }
             | OpKind::ConvertLayout
-            | OpKind::Elementwise(Elementwise::Cast(Cast::ExtS)) => self.of(op.input(), depth)?,
+            | OpKind::Elementwise(Elementwise::Cast(Cast::ExtS)) => self.within(op.input(), depth)?,
             OpKind::Elementwise(Elementwise::Int(IntOp::Add)) => {
-                let left = self.of(op.binary().lhs, depth)?;
-                let right = self.of(op.binary().rhs, depth)?;
+                let (left, right) = sides()?;
                 left.start() + right.start()..=left.end() + right.end()
+            }
+            OpKind::Elementwise(Elementwise::Int(IntOp::Mul)) => {
+                let (left, right) = sides()?;
+                let factor = Some(*right.start()).filter(|factor| factor == right.end() && *factor >= 0)?;
+                left.start() * factor..=left.end() * factor
+            }
+            OpKind::Elementwise(Elementwise::Int(IntOp::RemS)) => {
+                let divisor = self
+                    .within(op.binary().rhs, depth)
+                    .filter(|divisor| *divisor.start() > 0)?;
+                1 - divisor.end()..=divisor.end() - 1
             }
             _ => return None,
         };
-        (*range.start() >= 0 && *range.end() <= i32::MAX.into()).then_some(range)
+        (*range.start() >= i32::MIN.into() && *range.end() <= i32::MAX.into()).then_some(range)
     }
 }

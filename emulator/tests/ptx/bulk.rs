@@ -151,7 +151,7 @@ fn a_tile_is_read_only_after_its_mbarrier() {
         &format!("{start} bar.sync 0; /**/\n {READ} // here"),
     );
     let refill = format!("{start} {} {READ} /**/\n {} // here", wait(0, 0), load("0, 4"));
-    needs("bar.sync 0;", Race, &refill);
+    needs("bar.sync 0;", Hazard, &refill);
 }
 
 #[test]

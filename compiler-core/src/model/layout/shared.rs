@@ -174,10 +174,8 @@ impl SharedLayout {
         starts.retain(|start| start.starts_with(vector));
         starts.push(vector.into());
         let cost = |layout: &Self| {
-            sides
-                .iter()
-                .map(|&side| Transfer::new(layout, side, element_bytes).cost(layout))
-                .sum::<u32>()
+            let [write, read] = sides.map(|side| Transfer::new(layout, side, element_bytes));
+            write.cost(layout) + read.cost(layout) + read.repacking(sides[1].layout)
         };
         let candidates = starts
             .into_iter()

@@ -198,7 +198,7 @@ impl Places {
         let all = (1 << self.of_bits.len()) - 1;
         let can_be_shared_out = |&bit: &u32| self.of(bit).byte >= CELL_BYTES && !self.is_repeated;
         let mut along_lane: Bases = bits_of(all).filter(can_be_shared_out).collect();
-        along_lane.sort_by_key(|&bit| self.of(bit));
+        tiny_sort::stable::sort_by_key(&mut along_lane, |&bit| self.of(bit));
         let mut by_thread = (0..threads.lane_bits + threads.warp_bits).map(|at| {
             let in_lanes = self.bit_at(Place::lane(1 << at));
             in_lanes.or_else(|| along_lane.pop()).unwrap_or(0)

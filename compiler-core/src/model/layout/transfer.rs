@@ -207,6 +207,15 @@ impl Transfer {
         self.phases().into_iter().filter_map(ways_in).max().unwrap_or(1)
     }
 
+    /// For a load into `layout`: a permutation for each of its words, if they pair other elements than are loaded together.
+    pub(super) fn repacking(&self, layout: &Layout) -> u32 {
+        let in_word = (4 / self.element_bytes.min(4)).ilog2() as usize;
+        if self.elements.get(..in_word) == layout.registers.get(..in_word) {
+            return 0;
+        }
+        (layout.register_count() >> in_word) as u32
+    }
+
     /// Passes through the banks, plus one for issuing each instruction.
     pub(crate) fn cost(&self, shared: &SharedLayout) -> u32 {
         let warp_bytes = (self.element_bytes << self.elements.len()).max(4) << self.lanes.len();

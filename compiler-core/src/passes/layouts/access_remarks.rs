@@ -30,7 +30,7 @@ pub(super) fn report(
         as_written: cx.settings.as_written,
         guesses: FxHashMap::default(),
     };
-    for &id in ops {
+    for &id in ops.iter().filter(|&&id| !fixed_layouts.stands_in(&function[id])) {
         let (op, Some(access)) = (&function[id], function[id].access.as_ref()) else {
             continue;
         };

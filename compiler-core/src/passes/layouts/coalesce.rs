@@ -4,6 +4,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use crate::{
+    Target, Vendor,
     ir::{Access, Function, OPERANDS, Op, OpId, OpKind, Type, Value},
     layout::{Bases, Layout, Threads, apply, axis_mask, bits_of, invert_permutation, transposition, union},
     passes::Context,
@@ -12,6 +13,7 @@ use crate::{
 /// The unit in which memory is fetched.
 const SECTOR_BYTES: u32 = 32;
 const LINE_BYTES: u32 = 128;
+const WIDEST_ACCESS_BYTES: u32 = 16;
 
 pub(super) struct Coalescer {
     threads: Threads,
@@ -19,6 +21,32 @@ pub(super) struct Coalescer {
     layouts: SecondaryMap<OpId, Option<Layout>>,
     /// For each number of elements, the layout of its most contiguous access.
     by_count: FxHashMap<u32, (usize, Layout)>,
+}
+
+/// The log2 of the vector length that some accesses share.
+struct Group {
+    wanted_bits: usize,
+    most_bits: usize,
+}
+
+impl Group {
+    const EMPTY: Self = Self {
+        wanted_bits: 0,
+        most_bits: usize::MAX,
+    };
+
+    fn add(&mut self, op: &Op, access: &Access, target: Target) {
+        // Lanes more than a sector apart would leave gaps in each request. A load's second half of a sector then comes
+        // from the cache, but on NVIDIA each half of a store's goes to memory by itself.
+        let goes_in_halves = matches!(op.kind, OpKind::Store(_)) && target.vendor() == Vendor::Nvidia;
+        let most_bytes = if goes_in_halves {
+            WIDEST_ACCESS_BYTES
+        } else {
+            SECTOR_BYTES
+        };
+        self.wanted_bits = self.wanted_bits.max(access.vector_bits);
+        self.most_bits = self.most_bits.min((most_bytes / access.element_bytes).ilog2() as usize);
+    }
 }
 
 impl Coalescer {
@@ -36,12 +64,13 @@ impl Coalescer {
         };
         let feeds_dot = |op: OpId| function[op].results.first().and_then(|result| dot_operands.get(result));
         // Accesses that run the same way over tensors of one size share a vector length, and so a layout.
-        let mut groups: FxHashMap<(u32, Option<u32>), (usize, u32)> = FxHashMap::default();
-        for (_, access, ty) in sites().filter(|&(op, ..)| feeds_dot(op).is_none()) {
-            let group = groups
-                .entry((ty.count(), access.run.first().copied()))
-                .or_insert((0, 1));
-            *group = (group.0.max(access.vector_bits), group.1.max(access.element_bytes));
+        let mut groups: FxHashMap<(u32, Option<u32>), Group> = FxHashMap::default();
+        for (op, access, ty) in sites().filter(|&(op, ..)| feeds_dot(op).is_none()) {
+            let key = (ty.count(), access.run.first().copied());
+            groups
+                .entry(key)
+                .or_insert(Group::EMPTY)
+                .add(&function[op], access, cx.settings.target);
         }
         // A scan is cheapest when each thread holds a stretch of its axis.
         let scanned = |op: &Op| {
@@ -65,14 +94,11 @@ impl Coalescer {
                     // A gather is no better off in a layout of its own, and would then have to be converted.
                     let is_gather = access.run.is_empty() && matches!(function[op].kind, OpKind::Load(_));
                     let along_rows = groups.get(&(ty.count(), Some(1))).filter(|_| is_gather);
-                    let &(vector_bits, bytes) =
-                        along_rows.unwrap_or(&groups[&(ty.count(), access.run.first().copied())]);
-                    // Lanes more than a sector apart would leave gaps in each request.
-                    let vector_bits = vector_bits.min((SECTOR_BYTES / bytes).ilog2() as usize);
+                    let group = along_rows.unwrap_or(&groups[&(ty.count(), access.run.first().copied())]);
                     coalesced(
                         ty,
                         access,
-                        vector_bits,
+                        group.wanted_bits.min(group.most_bits),
                         scanned.get(&ty.count()).map_or(&[], |bits| bits),
                         threads,
                     )

@@ -31,7 +31,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
     for_each_group(function, cx, |function, cx, block| {
         assign(function, cx, &analysis, block)
     });
-    cx.reports.values.sort_by_key(|report| report.span);
+    tiny_sort::stable::sort_by_key(&mut cx.reports.values, |report| report.span);
 }
 
 /// Lays out the tensors of the warps that run `block`.

@@ -28,6 +28,7 @@ pub(super) struct FixedLayouts {
     values: SecondaryMap<Value, Option<FixedLayout>>,
     /// The layout in which an op runs, if that is fixed: its result's, or its operands' if those are larger.
     ops: SecondaryMap<OpId, Option<Layout>>,
+    stored_by_tma: EntitySet<Value>,
 }
 
 impl FixedLayouts {
@@ -37,6 +38,12 @@ impl FixedLayouts {
 
     pub(super) fn of_op(&self, op: OpId) -> Option<&Layout> {
         self.ops[op].as_ref()
+    }
+
+    /// Whether `op` is the plain store that runs in place of TMA's for a tensor with ragged rows, which is rare.
+    pub(super) fn stands_in(&self, op: &Op) -> bool {
+        op.written_value()
+            .is_some_and(|value| self.stored_by_tma.contains(value))
     }
 
     pub(super) fn find(
@@ -50,9 +57,11 @@ impl FixedLayouts {
             function,
             cx,
             coalescer,
-            fixed_layouts: Self::default(),
+            fixed_layouts: Self {
+                stored_by_tma: stored_by_tma(function, ops),
+                ..Self::default()
+            },
             only_broadcast: only_broadcast(function, ops),
-            stored_by_tma: stored_by_tma(function, ops),
         };
         let carried = carried_tensors(function, ops);
         let settle = |finder: &mut Finder| {
@@ -123,7 +132,6 @@ struct Finder<'a> {
     cx: &'a Context<'a>,
     coalescer: &'a Coalescer,
     only_broadcast: SecondaryMap<Value, bool>,
-    stored_by_tma: EntitySet<Value>,
     fixed_layouts: FixedLayouts,
 }
 
@@ -281,10 +289,8 @@ impl Finder<'_> {
                 return None;
             }
         }
-        // A store that stands in for TMA's seldom runs. The buffer of a conversion might cost the kernel a stage.
-        let stands_in = op
-            .written_value()
-            .is_some_and(|value| self.stored_by_tma.contains(value));
+        // The buffer for a conversion might cost the kernel a stage.
+        let stands_in = self.fixed_layouts.stands_in(op);
         let inherited = self
             .strongest(&op.operands)
             .filter(|(layout, _)| stands_in || self.coalescer.tolerates(id, access, layout));

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::{
-    Span, Vendor,
+    Span, Target, Vendor,
     ir::{BlockId, Def, Elem, Function, Op, OpId, OpKind, SharedOp, Value},
     layout::DirectLoad,
     passes::{
@@ -91,6 +91,13 @@ impl Pipeline {
     /// Whether copies go into the slot that a running dot reads, and so wait for it at a second barrier.
     pub(super) fn refills_running_slot(&self) -> bool {
         self.overlap == Overlap::All && self.stages < 4
+    }
+
+    /// Whether a trip starts its copies at its end, where their addresses hold up nothing that this trip waits for.
+    /// They must then still have a whole trip in which to arrive. TMA's have no addresses to work out.
+    pub(super) fn copies_last(&self, function: &Function, target: Target) -> bool {
+        let uses_tma = self.copies().any(|load| is_load(&function[load.op]));
+        self.overlap == Overlap::None && self.stages > 2 && !uses_tma && target.vendor() == Vendor::Nvidia
     }
 
     /// How many trips ahead copies are made.
@@ -422,7 +429,7 @@ impl Body<'_> {
         let [_, last] = last_dot::that_can_run_on(function, self.users, self.block)?;
         let can_run_on = is_ring(function, loads, buffer_of(function, function[last].dot().b));
         let dots = self.all.iter().filter(|&&id| function[id].plan.is_some());
-        // With two programs on a core each already works while the other waits, and copying further ahead pays more.
+        // With two programs on a core each already works while the other waits, and a deep ring's copies pay more.
         let operands = dots.flat_map(|&id| &function[id].operands[..2]);
         let buffers: FxHashSet<Value> = operands
             .filter(|&&tile| function.ty(tile).shared_layout().is_some())
@@ -434,7 +441,7 @@ impl Body<'_> {
                 * if is_ring(function, loads, buffer) { stages } else { 1 }
         };
         let is_alone = buffers.into_iter().map(bytes).sum::<u32>() > self.cx.settings.target.gpu().shared_per_core / 2;
-        (can_run_on && is_alone).then_some(Overlap::Last(last))
+        (can_run_on && (is_alone || stages < 4)).then_some(Overlap::Last(last))
     }
 
     /// Whether every dot is a wgmma that only accumulates, from tiles that nothing overwrites in the next trip.

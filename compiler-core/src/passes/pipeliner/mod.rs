@@ -9,7 +9,6 @@ mod decide;
 mod overlap;
 mod remarks;
 mod schedule;
-mod trips;
 pub(crate) mod unroll;
 
 use cranelift_entity::EntitySet;

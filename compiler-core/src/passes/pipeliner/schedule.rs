@@ -298,15 +298,16 @@ impl Scheduler<'_> {
                 .as_ref()
                 .is_some_and(|plan| plan.issue().is_async)
         };
+        let copies_last = pipeline.copies_last(self.builder.function, self.target);
         let copy_after = if pipeline.overlap == Overlap::All {
             dots.last()
         } else {
-            dots.first().filter(is_async)
+            dots.first().filter(is_async).filter(|_| !copies_last)
         }
         .copied();
         if let Some(rings) = rings {
             self.open_slots(rings, &mut dropped);
-            if copy_after.is_none() {
+            if copy_after.is_none() && !copies_last {
                 self.copy_ahead(rings);
             }
         }
@@ -331,6 +332,9 @@ impl Scheduler<'_> {
             if let Some(rings) = rings.filter(|_| copy_after == Some(op)) {
                 self.copy_behind(&dots, rings);
             }
+        }
+        if let Some(rings) = rings.filter(|_| copies_last) {
+            self.copy_ahead(rings);
         }
         fetched
     }
@@ -375,12 +379,16 @@ impl Scheduler<'_> {
     /// Where in the body to start a prefetch: once the last one is used up, but ahead of the last dot.
     fn prefetch_place(&self, load: &Load, last_dot: Option<OpId>) -> usize {
         let function = &*self.builder.function;
-        let loaded = function[load.op].results[0];
-        let last_use = self
-            .original
-            .ops
-            .iter()
-            .rposition(|&op| function[op].operands.contains(&loaded));
+        // While any of these is live, a new load needs other registers, and the move back waits for it.
+        let mut in_its_registers = vec![function[load.op].results[0]];
+        let mut last_use = None;
+        for (at, op) in self.original.ops.iter().map(|&op| &function[op]).enumerate() {
+            if op.operands.iter().any(|operand| in_its_registers.contains(operand)) {
+                last_use = Some(at);
+                let is_view = matches!(op.kind, OpKind::Splat | OpKind::Broadcast | OpKind::ExpandDims { .. });
+                in_its_registers.extend(op.results.iter().filter(|_| is_view));
+            }
+        }
         let last_dot = self.original.ops.iter().position(|&op| Some(op) == last_dot);
         last_use.map_or(0, |at| at + 1).min(last_dot.unwrap_or(usize::MAX))
     }

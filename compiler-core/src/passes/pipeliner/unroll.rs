@@ -5,7 +5,6 @@
 
 use cranelift_entity::EntitySet;
 
-use super::trips::{Trips, fold_true_masks};
 use crate::{
     Diagnostic, RemarkKind, Vendor,
     ir::{BlockId, Builder, Effects, Function, IntOp, Op, OpId, OpKind, Value},
@@ -13,12 +12,13 @@ use crate::{
         Context,
         rewrite::{Copier, rebuild, replaced},
         simplify,
+        trips::{Trips, fold_comparisons},
     },
 };
 
 const MOST_TRIPS_AT_ONCE: i64 = 8;
 /// What the loads that are made at once may take. With more, fewer warps would fit on a core.
-const MOST_LOADED_REGISTERS: i64 = 32;
+const MOST_LOADED_REGISTERS: i64 = 64;
 /// In ops on one element.
 const LARGEST_BODY: i64 = 1200;
 
@@ -35,7 +35,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
         let Some(trips) = counted else {
             return function.blocks[block].ops.push(id);
         };
-        fold_true_masks(function, op.for_loop(), trips);
+        fold_comparisons(function, op.for_loop().body, trips);
         changed = true;
         let at_once = trips_at_once(function, &op, trips);
         if at_once < 2 {
@@ -107,6 +107,13 @@ fn unroll(builder: &mut Builder, original: &Op, trips: Trips, at_once: i64) -> V
         inside.append(OpKind::Yield, &yields);
         let operands = [&[repeat.lower, end, step], repeat.initial].concat();
         carried = builder.emit_all(original.kind.clone(), &operands, &[body], &types[1..]);
+        // A mask that only the last trip needs, and a test for the first, are now known in most of the copies.
+        let group_trips = Trips {
+            step: at_once * trips.step,
+            count: groups,
+            ..trips
+        };
+        fold_comparisons(builder.function, body, group_trips);
     }
     let left_over: Vec<Value> = (done..trips.count)
         .map(|trip| builder.constant_like(trips.counter_on(trip) as u64, repeat.lower))

@@ -8,6 +8,7 @@ mod float;
 mod functions;
 mod halves;
 mod integer;
+mod masks;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +16,7 @@ pub(super) use atomic::atomic;
 use expr::{Cond, Context, Expr, Real, Word, with_context};
 
 use crate::{
-    ir::{Cast, Elementwise, FloatOp, Rounding, Scalar},
+    ir::{Cast, Elementwise, FloatOp, IntOp, Rounding, Scalar},
     thread::{Builder, Val, Width},
 };
 
@@ -26,6 +27,11 @@ type Column<'v> = (Scalar, &'v [Val]);
 pub(super) fn elementwise(b: &mut Builder, op: Elementwise, operands: &[Column], result: Scalar) -> Vec<Val> {
     let (scalar, first) = operands[0];
     let second = operands.get(1).map_or(first, |column| column.1);
+    if (op, scalar) == (Elementwise::Int(IntOp::And), Scalar::I1)
+        && let Some(masks) = masks::conjoin(b, first, second)
+    {
+        return masks;
+    }
     let pairs = first.iter().copied().zip(second.iter().copied());
     with_context(b, |cx| match op {
         Elementwise::Select => pairs

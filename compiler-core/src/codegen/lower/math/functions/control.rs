@@ -16,7 +16,7 @@ pub(super) fn with_slow_path<'a>(
 ) -> Vec<Real<'a>> {
     // A broadcast repeats its values.
     let mut distinct = xs.to_vec();
-    distinct.sort_by_key(|x| x.val());
+    tiny_sort::stable::sort_by_key(&mut distinct, |x| x.val());
     distinct.dedup_by_key(|x| x.val());
     let Some(any_unusual) = distinct.iter().map(|&x| unusual(x)).reduce(|a, b| a | b) else {
         return Vec::new();
