@@ -14,6 +14,17 @@ x = torch.rand(1 << 24)
 double[lambda meta: (triton.cdiv(x.numel(), meta["BLOCK"]),)](x, torch.empty_like(x), x.numel())
 `;
 
+test("a newcomer's visit leaves out the worker that predicts, until it is asked for", async (t) => {
+  const requested = [];
+  const ui = await open(t, "", { prepare: (page) => page.context().on("request", (request) => requested.push(request.url())) });
+  const hasWorker = () => requested.some((url) => url.includes("run-worker"));
+  await ui.page.waitForTimeout(1000);
+  assert.ok(!hasWorker());
+  await ui.click("Predict its time");
+  await ui.page.locator("#forecast").getByText("Bound by").waitFor();
+  assert.ok(hasWorker());
+});
+
 test("configs are ranked with no runner, and with one the shortlist is timed", async (t) => {
   const runner = await mockRunner({ name: "Mock", target: "sm_90" });
   t.after(() => runner.close());

@@ -12,7 +12,8 @@ const [browser, host] = await Promise.all([launchBrowser(), staticHost()]);
 const requested = [];
 const prepare = (page) => page.context().on("request", (request) => requested.push(request.url()));
 const ui = await Playground.open(browser, host.url, { prepare });
-await ui.page.waitForLoadState("networkidle");
+// Long enough for anything that the first result sets off.
+await ui.page.waitForTimeout(3000);
 await browser.close();
 host.close();
 

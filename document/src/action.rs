@@ -176,7 +176,7 @@ impl Action {
 
 fn edited(text: &str, mut edits: Vec<Edit>) -> String {
     let mut text = text.to_owned();
-    edits.sort_by_key(|edit| edit.span);
+    tiny_sort::stable::sort_by_key(&mut edits, |edit| edit.span);
     for edit in edits.iter().rev() {
         text.replace_range(edit.span.start as usize..edit.span.end as usize, &edit.text);
     }

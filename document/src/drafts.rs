@@ -71,7 +71,7 @@ impl<S: Storage> Drafts<S> {
             .iter()
             .filter_map(|key| self.load(key.strip_prefix(PREFIX)?))
             .collect();
-        drafts.sort_by(|a, b| b.save.saved_at.total_cmp(&a.save.saved_at));
+        tiny_sort::stable::sort_by(&mut drafts, |a, b| b.save.saved_at.total_cmp(&a.save.saved_at));
         drafts
     }
 

@@ -31,7 +31,7 @@ impl Outline {
     pub(crate) fn new(found: &[PythonKernel]) -> Option<Self> {
         let likeliest = found.first()?.name.clone();
         let mut in_order: Vec<_> = found.iter().collect();
-        in_order.sort_by_key(|kernel| kernel.span);
+        tiny_sort::stable::sort_by_key(&mut in_order, |kernel| kernel.span);
         let signature = |kernel: &PythonKernel| Signature {
             name: kernel.name.clone(),
             parameters: kernel

@@ -31,7 +31,9 @@ pub fn dot_hints(text: &str, builds: &[Build]) -> Vec<DotHint> {
             }));
         }
     }
-    hints.sort_by(|a, b| (a.span, &a.instruction).cmp(&(b.span, &b.instruction)));
+    tiny_sort::stable::sort_by(&mut hints, |a, b| {
+        (a.span, &a.instruction).cmp(&(b.span, &b.instruction))
+    });
     hints.dedup_by(|a, b| a.span == b.span && a.instruction == b.instruction);
     hints
 }

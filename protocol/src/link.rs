@@ -126,7 +126,8 @@ impl Link {
                 LinkError::CutOff
             }
         })?;
-        serde_json::from_slice(&json).map_err(|error| LinkError::Unreadable(error.to_string()))
+        let json = String::from_utf8(json).map_err(|error| LinkError::Unreadable(error.to_string()))?;
+        serde_json::from_str(&json).map_err(|error| LinkError::Unreadable(error.to_string()))
     }
 }
 

@@ -91,7 +91,7 @@ pub fn ranking(rows: &[Row]) -> Vec<usize> {
             .map_or(f64::INFINITY, |prediction| prediction.microseconds)
     };
     let mut order: Vec<usize> = (0..rows.len()).collect();
-    order.sort_by(|&a, &b| time_of(a).total_cmp(&time_of(b)));
+    tiny_sort::stable::sort_by(&mut order, |&a, &b| time_of(a).total_cmp(&time_of(b)));
     order
 }
 
@@ -200,7 +200,7 @@ pub fn costly_lines(prediction: &Prediction, lines: &LineIndex) -> Vec<(u32, f64
         *by_line.entry(lines.position(span.start).line).or_default() += share;
     }
     let mut costly = Vec::from_iter(by_line);
-    costly.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+    tiny_sort::stable::sort_by(&mut costly, |(_, a), (_, b)| b.total_cmp(a));
     costly.truncate(MOST_LINES);
     costly
 }

@@ -15,7 +15,7 @@ pub struct Entry<T> {
 /// Puts entries in the order of their lines, drops those that repeat another, and numbers the keys and the labels that
 /// would still be alike. `noun` is what the numbers count.
 pub(crate) fn distinct<T>(mut all: Vec<Entry<T>>, noun: &str, same: impl Fn(&T, &T) -> bool) -> Vec<Entry<T>> {
-    all.sort_by_key(|entry| entry.line);
+    tiny_sort::stable::sort_by_key(&mut all, |entry| entry.line);
     let mut entries: Vec<Entry<T>> = Vec::new();
     let mut by_label: HashMap<String, Vec<usize>> = HashMap::new();
     let mut key_counts: HashMap<String, usize> = HashMap::new();

@@ -75,7 +75,7 @@ pub(super) fn peak(function: &Function) -> Option<Peak> {
         span: life.span,
         registers: registers_of(function.ty(value)),
     }));
-    values.sort_by_key(|live| std::cmp::Reverse(live.registers));
+    tiny_sort::stable::sort_by_key(&mut values, |live| std::cmp::Reverse(live.registers));
     Some(Peak {
         span: *timeline.steps.get(step)?,
         values,

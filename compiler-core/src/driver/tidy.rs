@@ -9,7 +9,9 @@ const MAX_ALIKE: usize = 250;
 
 /// Puts errors first and the rest in the source's order, and drops repeats.
 pub(super) fn tidy(diagnostics: &mut Vec<Diagnostic>) {
-    diagnostics.sort_by_key(|diagnostic| (diagnostic.severity != Severity::Error, diagnostic.span.start));
+    tiny_sort::stable::sort_by_key(diagnostics, |diagnostic| {
+        (diagnostic.severity != Severity::Error, diagnostic.span.start)
+    });
     // A function that is inlined twice is remarked on twice.
     let mut seen = FxHashSet::default();
     diagnostics.retain(|diagnostic| seen.insert((diagnostic.span, diagnostic.message.clone())));

@@ -82,7 +82,10 @@ fn open_named(app: App) -> Result<bool, String> {
 fn open_default(app: App) {
     match untrack(|| app.document.with(Workspace::drafts)).first() {
         Some(draft) => open_draft(app, draft),
-        None => open_example(app, &gallery::EXAMPLES[0].slug).expect("the gallery has its first example"),
+        None => {
+            open_example(app, &gallery::EXAMPLES[0].slug).expect("the gallery has its first example");
+            crate::run::hold_forecast(app);
+        }
     }
 }
 

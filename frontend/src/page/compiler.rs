@@ -7,9 +7,9 @@ use futures::channel::oneshot;
 use leptos::prelude::*;
 use tilescope_core::{Diagnostic, Kernel, LineIndex, Severity, Span, Target};
 use tilescope_document::{DocumentId, Form};
-use tilescope_frontend::messages::{CompileAnswer, CompileRequest};
 use tilescope_ide::Build;
 use tilescope_protocol::link::Language;
+use tilescope_workers::messages::{CompileAnswer, CompileRequest};
 
 use crate::document::OpenDocument;
 use crate::editor::Utf16Range;

@@ -32,7 +32,7 @@ pub(crate) fn library(app: App, open: RwSignal<bool>) -> AnyView {
             .flatten()
             .filter(|draft| !is_among(&saved.read(), &draft.save.id));
         listed.extend(deleted.cloned());
-        listed.sort_by(|a, b| b.save.saved_at.total_cmp(&a.save.saved_at));
+        tiny_sort::stable::sort_by(&mut listed, |a, b| b.save.saved_at.total_cmp(&a.save.saved_at));
         listed
     });
     view! {

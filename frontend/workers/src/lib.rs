@@ -1,4 +1,4 @@
-//! What the playground's three programs share: the page (`src/page`), the worker that compiles, and the worker that
+//! What the playground's three programs share: the page, the worker that compiles, and the worker that
 //! runs kernels (`src/bin`). They are separate so that typing never waits for a run, and so that the first load leaves
 //! out the interpreter and the emulator.
 //!

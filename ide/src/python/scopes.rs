@@ -135,7 +135,9 @@ impl<'a> Scopes<'a> {
             if scope == MODULE || (is_visible && !found.is_empty()) {
                 // By the time that a function runs, the scopes around it have run to their ends.
                 let at = if scope == innermost { at } else { u32::MAX };
-                found.sort_by_key(|binding| (binding.holds_from > at, binding.holds_from.abs_diff(at)));
+                tiny_sort::stable::sort_by_key(&mut found, |binding| {
+                    (binding.holds_from > at, binding.holds_from.abs_diff(at))
+                });
                 return found;
             }
             scope = self.scopes[scope].parent;

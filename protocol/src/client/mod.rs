@@ -1,11 +1,15 @@
 //! A client of the runner's HTTP API. It builds natively and for the browser.
 
+#[cfg_attr(target_arch = "wasm32", path = "browser.rs")]
+#[cfg_attr(not(target_arch = "wasm32"), path = "native.rs")]
+mod transport;
+
 use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
-use reqwest::{Method, RequestBuilder, header};
 use serde::de::DeserializeOwned;
+use transport::Transport;
 
 use crate::{ApiError, Job, JobStatus, RecordedCase, RecordedKernel, RunnerInfo};
 
@@ -33,9 +37,23 @@ const LONGEST_PAUSE_SECONDS: u64 = 30;
 /// A runner's address and token. It has no `Debug`, so that the token cannot reach a log.
 #[derive(Clone)]
 pub struct Client {
-    http: reqwest::Client,
+    transport: Transport,
     base: String,
     token: String,
+}
+
+struct Request<'a> {
+    method: &'static str,
+    url: String,
+    token: &'a str,
+    json: Option<String>,
+    time_limit: Duration,
+}
+
+struct Answer {
+    status: u16,
+    retry_after: Option<String>,
+    text: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,51 +84,65 @@ impl Client {
     pub fn new(url: &str, token: &str) -> Self {
         let base = url.split_once('#').map_or(url, |(base, _)| base).trim_end_matches('/');
         Self {
-            http: http_client(base),
+            transport: Transport::to(base),
             base: base.to_owned(),
             token: token.to_owned(),
         }
     }
 
     pub async fn info(&self) -> Result<RunnerInfo, ClientError> {
-        send(self.request(Method::GET, "runner", GREETING_TIME)).await
+        self.send(self.request("GET", "runner", GREETING_TIME)).await
     }
 
     pub async fn recordings(&self) -> Result<Vec<RecordedKernel>, ClientError> {
-        send(self.request(Method::GET, "recordings", ANSWER_TIME)).await
+        self.send(self.request("GET", "recordings", ANSWER_TIME)).await
     }
 
     pub async fn recording(&self, number: u32) -> Result<RecordedCase, ClientError> {
-        send(self.request(Method::GET, &format!("recordings/{number}"), ANSWER_TIME)).await
+        self.send(self.request("GET", &format!("recordings/{number}"), ANSWER_TIME))
+            .await
     }
 
     /// Queues a job.
     pub async fn submit(&self, job: &Job) -> Result<JobStatus, ClientError> {
         let bytes = job.data.values().map(|data| data.0.len() as u64).sum();
-        send(
-            self.request(Method::POST, "jobs", ANSWER_TIME + transfer_time(bytes))
-                .json(job),
-        )
-        .await
+        let request = Request {
+            json: Some(serde_json::to_string(job).expect("a job has only string keys")),
+            ..self.request("POST", "jobs", ANSWER_TIME + transfer_time(bytes))
+        };
+        self.send(request).await
     }
 
     /// Waits a while for a job's state to change, and gives its state then. Call it until the state is final.
     /// `returned_bytes` is the size of the buffers that the job asked for.
     pub async fn wait(&self, id: &str, returned_bytes: u64) -> Result<JobStatus, ClientError> {
         let route = format!("jobs/{id}?wait={}", WAIT.as_secs());
-        send(self.request(Method::GET, &route, WAIT + ANSWER_TIME + transfer_time(returned_bytes))).await
+        self.send(self.request("GET", &route, WAIT + ANSWER_TIME + transfer_time(returned_bytes)))
+            .await
     }
 
     /// Stops a job. One that has already ended keeps its result.
     pub async fn cancel(&self, id: &str) -> Result<JobStatus, ClientError> {
-        send(self.request(Method::DELETE, &format!("jobs/{id}"), ANSWER_TIME)).await
+        self.send(self.request("DELETE", &format!("jobs/{id}"), ANSWER_TIME))
+            .await
     }
 
-    fn request(&self, method: Method, route: &str, time_limit: Duration) -> RequestBuilder {
-        self.http
-            .request(method, format!("{}/api/v1/{route}", self.base))
-            .bearer_auth(&self.token)
-            .timeout(time_limit)
+    fn request(&self, method: &'static str, route: &str, time_limit: Duration) -> Request<'_> {
+        Request {
+            method,
+            url: format!("{}/api/v1/{route}", self.base),
+            token: &self.token,
+            json: None,
+            time_limit,
+        }
+    }
+
+    async fn send<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, ClientError> {
+        let answer = self.transport.exchange(request).await?;
+        match answer.status {
+            200..300 => serde_json::from_str(&answer.text).map_err(|_| ClientError::NotARunner(answer.status)),
+            _ => Err(refusal(answer)),
+        }
     }
 }
 
@@ -145,66 +177,23 @@ pub async fn retry<T>(
     }
 }
 
-/// Clusters often set `http_proxy` for everything. A proxy cannot reach this machine's loopback, and would see the token.
-#[cfg(not(target_arch = "wasm32"))]
-fn http_client(url: &str) -> reqwest::Client {
-    let is_loopback = |url: reqwest::Url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-    let builder = reqwest::Client::builder();
-    let builder = if url.parse().is_ok_and(is_loopback) {
-        builder.no_proxy()
-    } else {
-        builder
-    };
-    builder.build().unwrap_or_default()
-}
-
-#[cfg(target_arch = "wasm32")]
-fn http_client(_: &str) -> reqwest::Client {
-    reqwest::Client::new()
-}
-
-async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, ClientError> {
-    let response = request.send().await?;
-    let status = response.status().as_u16();
-    match status {
-        200..300 => serde_json::from_slice(&response.bytes().await?).map_err(|_| ClientError::NotARunner(status)),
-        401 => Err(ClientError::Unauthorized),
-        429 => {
-            let header = response.headers().get(header::RETRY_AFTER);
-            let seconds = header.and_then(|value| value.to_str().ok()?.parse().ok());
-            Err(ClientError::Busy {
-                retry_after_seconds: seconds.unwrap_or(1),
-            })
-        }
-        502 | 504 => Err(ClientError::Gateway(status)),
-        _ => Err(match response.json::<ApiError>().await {
-            Ok(refusal) => ClientError::Refused {
-                status,
-                message: refusal.error,
-            },
-            Err(_) if status == 503 => ClientError::Gateway(status),
-            Err(_) if status == 413 => ClientError::Refused {
-                status,
-                message: "the request is too large for a proxy in front of it".into(),
-            },
-            Err(_) => ClientError::NotARunner(status),
-        }),
-    }
-}
-
-impl From<reqwest::Error> for ClientError {
-    fn from(error: reqwest::Error) -> Self {
-        if error.is_timeout() {
-            return Self::Silent;
-        }
-        // The outer errors only say that a request failed; the innermost says why. In a browser it is a stack trace.
-        let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-        Self::Unreachable(
-            causes
-                .last()
-                .filter(|_| cfg!(not(target_arch = "wasm32")))
-                .map(ToString::to_string),
-        )
+fn refusal(answer: Answer) -> ClientError {
+    let status = answer.status;
+    match (status, serde_json::from_str::<ApiError>(&answer.text)) {
+        (401, _) => ClientError::Unauthorized,
+        (429, _) => ClientError::Busy {
+            retry_after_seconds: answer.retry_after.and_then(|value| value.parse().ok()).unwrap_or(1),
+        },
+        (502 | 504, _) | (503, Err(_)) => ClientError::Gateway(status),
+        (_, Ok(refusal)) => ClientError::Refused {
+            status,
+            message: refusal.error,
+        },
+        (413, Err(_)) => ClientError::Refused {
+            status,
+            message: "the request is too large for a proxy in front of it".into(),
+        },
+        (_, Err(_)) => ClientError::NotARunner(status),
     }
 }
 

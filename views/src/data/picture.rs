@@ -208,7 +208,7 @@ impl Picture {
                 *cell = Some(own);
             }
         }
-        marked.sort_by_key(|it| std::cmp::Reverse(it.mark));
+        tiny_sort::stable::sort_by_key(&mut marked, |it| std::cmp::Reverse(it.mark));
         let pixel = |cell: &Option<Paint>| {
             let [red, green, blue] = cell.map_or([0; 3], |paint| colour(paint, range));
             [red, green, blue, if cell.is_some() { 255 } else { 0 }]

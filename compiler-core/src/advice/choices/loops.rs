@@ -91,7 +91,7 @@ fn slots_filled_by_others(kernel: &Kernel, body: &[OpId]) -> Option<u32> {
         .flat_map(|op| &op.operands)
         .filter_map(|&tile| kernel.buffer_of(tile))
         .collect();
-    buffers.sort_unstable();
+    tiny_sort::stable::sort(&mut buffers);
     buffers.dedup();
     let loads_elsewhere = |&user: &OpId| {
         let position = kernel.positions[user];

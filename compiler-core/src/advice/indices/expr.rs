@@ -255,7 +255,7 @@ impl Expr {
     /// Every parameter, at any depth, once and in order.
     pub(crate) fn parameters(&self) -> Vec<usize> {
         let mut found: Vec<usize> = self.atoms().into_iter().filter_map(Atom::parameter).collect();
-        found.sort_unstable();
+        tiny_sort::stable::sort(&mut found);
         found.dedup();
         found
     }
@@ -264,7 +264,7 @@ impl Expr {
     pub(crate) fn substitute(&self, replace: &impl Fn(&Atom) -> Atom) -> Self {
         Self::sum(self.terms().map(|term| {
             let mut atoms: Vec<Atom> = term.atoms.iter().map(replace).collect();
-            atoms.sort();
+            tiny_sort::stable::sort(&mut atoms);
             (atoms, term.coefficient)
         }))
     }
@@ -353,7 +353,7 @@ impl Mul for Expr {
     fn mul(self, other: Self) -> Self {
         let product = |left: Term, right: Term| {
             let mut atoms = [left.atoms, right.atoms].concat();
-            atoms.sort();
+            tiny_sort::stable::sort(&mut atoms);
             (atoms, left.coefficient.wrapping_mul(right.coefficient))
         };
         Self::sum(

@@ -114,7 +114,7 @@ impl Symbol {
             }
             (Self::Pointer(ours), Self::Pointer(theirs)) => {
                 let mut all = [&ours[..], theirs].concat();
-                all.sort();
+                tiny_sort::stable::sort(&mut all);
                 all.dedup();
                 Self::Pointer(all)
             }

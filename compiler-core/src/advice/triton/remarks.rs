@@ -22,7 +22,7 @@ pub(crate) struct Alternative {
 /// Labels the buffers that are worth naming: all but the smallest of many.
 pub(crate) fn itemise(diagnostic: Diagnostic, buffers: &[SharedBuffer]) -> Diagnostic {
     let mut largest: Vec<&SharedBuffer> = buffers.iter().collect();
-    largest.sort_by_key(|buffer| std::cmp::Reverse(buffer.bytes));
+    tiny_sort::stable::sort_by_key(&mut largest, |buffer| std::cmp::Reverse(buffer.bytes));
     let label = |diagnostic: Diagnostic, buffer: &SharedBuffer| {
         let size = if buffer.slots > 1 {
             format!("{} buffers of {} B", buffer.slots, buffer.bytes / buffer.slots)

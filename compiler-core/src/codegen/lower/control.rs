@@ -98,7 +98,7 @@ impl Lowerer<'_> {
                     .into_iter()
                     .zip(self.b.unpack(own, scalar, count))
                     .collect();
-                elements.sort_unstable();
+                tiny_sort::stable::sort(&mut elements);
                 self.set(
                     value,
                     elements.into_iter().map(|(_, element)| element).collect::<Vec<_>>(),

@@ -240,8 +240,8 @@ impl Builder {
         );
         let inst = Inst {
             op: Op::Pure(op),
-            args: args.into(),
-            results: [val][..].into(),
+            args: SmallVec::from_slice(args),
+            results: SmallVec::from_slice(&[val]),
             span: self.span,
         };
         self.scopes[depth].block.push(Node::Inst(inst));
@@ -254,7 +254,7 @@ impl Builder {
         let results: SmallVec<[Val; 4]> = widths.iter().map(|&width| self.fresh(width)).collect();
         self.push(Node::Inst(Inst {
             op,
-            args: args.into(),
+            args: SmallVec::from_slice(args),
             results: results.clone(),
             span: self.span,
         }));

@@ -68,7 +68,9 @@ pub(crate) fn place_buffers(
     let mut placed: Vec<SharedBuffer> = buffers.iter().map(describe).collect();
     let mut largest_first: Vec<usize> = (0..placed.len()).collect();
     let wanted_offset = |at: usize| buffers[Buffer::from_u32(at as u32)].wanted_offset.filter(|_| !frugal);
-    largest_first.sort_by_key(|&at| (wanted_offset(at).is_none(), std::cmp::Reverse(placed[at].bytes)));
+    tiny_sort::stable::sort_by_key(&mut largest_first, |&at| {
+        (wanted_offset(at).is_none(), std::cmp::Reverse(placed[at].bytes))
+    });
     let mut done = Vec::<usize>::new();
     // Triton's total leaves no room to spare.
     let mut kept = if frugal || program.shared_bytes > 0 {

@@ -98,7 +98,7 @@ pub(crate) fn compile(source: &str, options: &Options) -> Compilation {
             Err(error) => diagnostics.push(*error),
         }
     }
-    diagnostics.sort_by_key(|diagnostic| diagnostic.span);
+    tiny_sort::stable::sort_by_key(&mut diagnostics, |diagnostic| diagnostic.span);
     diagnostics.truncate(MAX_ERRORS);
     let first = functions.first().filter(|_| diagnostics.is_empty());
     let Some(first) = first else {

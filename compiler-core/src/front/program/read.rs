@@ -61,7 +61,7 @@ fn verified(source: &str, reading: syntax::Reading) -> Result<Module, Vec<Diagno
     if let Some(error) = errors.iter().find(|error| syntax::ends_reading(error)) {
         return Err(vec![error.clone()]);
     }
-    unreliable.sort();
+    tiny_sort::stable::sort(&mut unreliable);
     let follows_from_parsing = |error: &Diagnostic| {
         let next = unreliable.get(unreliable.partition_point(|span| span.start < error.span.start));
         next.is_some_and(|span| span.end <= error.span.end) || (incomplete && error.code == verify::STRUCTURE)
@@ -71,7 +71,7 @@ fn verified(source: &str, reading: syntax::Reading) -> Result<Module, Vec<Diagno
             .into_iter()
             .filter(|error| !follows_from_parsing(error)),
     );
-    errors.sort_by_key(|error| error.span);
+    tiny_sort::stable::sort_by_key(&mut errors, |error| error.span);
     errors.truncate(MAX_ERRORS);
     if errors.is_empty() { Ok(module) } else { Err(errors) }
 }

@@ -50,7 +50,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn finish(&mut self, module: Evaluated<Module>) -> Reading {
         let module = module.map_err(|error| self.report(*error));
         let mut diagnostics = std::mem::take(&mut self.diagnostics);
-        diagnostics.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.span));
+        tiny_sort::stable::sort_by_key(&mut diagnostics, |diagnostic| (diagnostic.severity, diagnostic.span));
         diagnostics.dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
         let module = match module {
             Ok(module)

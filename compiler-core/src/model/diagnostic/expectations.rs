@@ -70,10 +70,12 @@ pub fn verify_diagnostics(source: &str, diagnostics: &[Diagnostic]) -> Vec<Diagn
         .iter()
         .flat_map(|found| Produced::all(found, &index))
         .collect();
-    produced.sort_by_key(|item| item.line);
+    tiny_sort::stable::sort_by_key(&mut produced, |item| item.line);
     let (mut expectations, mut failures) = read_expectations(source);
     // A short text may suit a message that a longer one needs.
-    expectations.sort_by_key(|expectation| std::cmp::Reverse(expectation.text.len()));
+    tiny_sort::stable::sort_by_key(&mut expectations, |expectation| {
+        std::cmp::Reverse(expectation.text.len())
+    });
     for expectation in expectations {
         let first = expectation
             .line
@@ -99,7 +101,7 @@ pub fn verify_diagnostics(source: &str, diagnostics: &[Diagnostic]) -> Vec<Diagn
         let message = format!("unexpected {}: {}", item.kind, item.text);
         failures.push(Diagnostic::error("unexpected-diagnostic", item.span, message));
     }
-    failures.sort_by_key(|failure| failure.span);
+    tiny_sort::stable::sort_by_key(&mut failures, |failure| failure.span);
     failures
 }
 

@@ -84,7 +84,7 @@ pub(crate) struct Hints {
     pub stated_at: Option<Span>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Op {
     pub kind: OpKind,
     pub operands: SmallVec<[Value; 4]>,
@@ -100,6 +100,21 @@ pub(crate) struct Op {
     pub access: Option<Rc<Access>>,
     /// The buffer or the scratch that Triton gives the op, if the kernel is compiled as written.
     pub window: Option<Window>,
+}
+
+/// Quicker than the derived one, as for [`Type`].
+impl Clone for Op {
+    fn clone(&self) -> Self {
+        Self {
+            kind: self.kind.clone(),
+            operands: SmallVec::from_slice(&self.operands),
+            results: SmallVec::from_slice(&self.results),
+            regions: SmallVec::from_slice(&self.regions),
+            plan: self.plan.clone(),
+            access: self.access.clone(),
+            ..*self
+        }
+    }
 }
 
 /// A stretch of shared memory.

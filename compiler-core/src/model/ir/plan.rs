@@ -237,7 +237,7 @@ impl Plan {
         let mut layout = Layout::of_threads(self.count(operand), lanes, project(&self.accumulator.warps));
         let k_mask = self.k_mask(operand);
         // Next come those that one load also covers: more rows for ldmatrix, and more of K on AMD.
-        layout.registers.sort_by_key(|bit| {
+        tiny_sort::stable::sort_by_key(&mut layout.registers, |bit| {
             (
                 first.iter().position(|own| own == bit).unwrap_or(usize::MAX),
                 (bit & k_mask != 0) != self.issue().loads_along_k,

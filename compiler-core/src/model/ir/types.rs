@@ -67,12 +67,23 @@ pub(crate) enum Encoding {
     Named(NamedLayout),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Type {
     pub elem: Elem,
     pub shape: Shape,
     /// Absent in Triton IR, present on every tensor once layouts are assigned.
     pub encoding: Option<Rc<Encoding>>,
+}
+
+/// A `SmallVec` clones its elements one by one, and `from_slice` copies them at once.
+impl Clone for Type {
+    fn clone(&self) -> Self {
+        Self {
+            elem: self.elem,
+            shape: Shape::from_slice(&self.shape),
+            encoding: self.encoding.clone(),
+        }
+    }
 }
 
 impl Type {
@@ -83,7 +94,7 @@ impl Type {
     pub(crate) fn tensor(elem: impl Into<Elem>, shape: &[u32]) -> Self {
         Self {
             elem: elem.into(),
-            shape: shape.into(),
+            shape: Shape::from_slice(shape),
             encoding: None,
         }
     }

@@ -54,9 +54,10 @@ impl Analysis {
     /// `divisor` each integer.
     pub(crate) fn supposing(function: &Function, aligned: u64, divisor: u32) -> Self {
         let mut analysis = Self {
-            facts: SecondaryMap::with_capacity(function.values.len()),
+            facts: SecondaryMap::new(),
             assumed_non_negative: SecondaryMap::new(),
         };
+        analysis.facts.resize(function.values.len());
         let entry = function.entry();
         for &op in function[entry]
             .ops

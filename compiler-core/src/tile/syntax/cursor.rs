@@ -60,7 +60,10 @@ impl<'a> Cursor<'a> {
         let mut rest = &self.rest()[length..];
         loop {
             // A byte-order mark may also stand where two files were joined.
-            rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+            rest = rest.trim_ascii_start();
+            if !rest.as_bytes().first().is_some_and(u8::is_ascii_graphic) {
+                rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+            }
             let Some(comment) = rest.strip_prefix("//") else { break };
             rest = &comment[comment.find(['\n', '\r']).unwrap_or(comment.len())..];
         }
@@ -71,8 +74,11 @@ impl<'a> Cursor<'a> {
     /// Whether `token`, which is punctuation or a whole word, comes next.
     pub(crate) fn sees(&self, token: &str) -> bool {
         let is_word = |byte: Option<&u8>| byte.copied().is_some_and(is_word_byte);
-        let rest = self.rest().strip_prefix(token);
-        rest.is_some_and(|rest| !(is_word(token.as_bytes().last()) && is_word(rest.as_bytes().first())))
+        let (token, rest) = (token.as_bytes(), &self.text.as_bytes()[self.at..]);
+        // The first byte mostly settles it.
+        token.first().is_none_or(|first| rest.first() == Some(first))
+            && rest.starts_with(token)
+            && !(is_word(token.last()) && is_word(rest.get(token.len())))
     }
 
     pub(crate) fn eat(&mut self, token: &str) -> bool {
@@ -272,11 +278,16 @@ impl<'a> Cursor<'a> {
 
     /// Skips a `loc(...)`, if one is next.
     pub(crate) fn skip_location(&mut self) -> Parsed<()> {
-        if self.eat("loc") {
-            self.skip_brackets("(", ")")
-        } else {
-            Ok(())
+        if !self.eat("loc") {
+            return Ok(());
         }
+        // Nearly all are of the form `(#loc12)`.
+        let after_alias = self.rest().strip_prefix("(#").map(|_| 2 + self.run(2, is_word_byte));
+        match after_alias.filter(|&at| self.rest()[at..].starts_with(')')) {
+            Some(at) => drop(self.advance(at + 1)),
+            None => self.skip_brackets("(", ")")?,
+        }
+        Ok(())
     }
 
     /// Skips a statement that could not be read: this line, any regions that it opens, and lines that continue it.

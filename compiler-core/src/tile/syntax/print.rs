@@ -80,7 +80,7 @@ fn name_values(function: &Function) -> SecondaryMap<Value, String> {
             );
         }
     }
-    values.sort_by_key(|&value: &Value| function.values[value].name.is_none());
+    tiny_sort::stable::sort_by_key(&mut values, |&value: &Value| function.values[value].name.is_none());
     let (mut names, mut taken, mut next) = (
         SecondaryMap::<Value, String>::new(),
         FxHashSet::default(),

@@ -123,7 +123,7 @@ impl<'a> Statement<'a> {
             match self.follow(form, &mut attempt, aliases) {
                 Ok(()) => {
                     *cursor = attempt;
-                    self.operands.sort_by_key(|operand| operand.group);
+                    tiny_sort::stable::sort_by_key(&mut self.operands, |operand| operand.group);
                     return Ok(());
                 }
                 Err(error) if furthest.as_ref().is_err_and(|best| best.span.start >= error.span.start) => {}

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leptos::prelude::*;
-use tilescope_frontend::messages::RunRequest;
 use tilescope_project::{Folder, FolderListing, ListedKernel};
 use tilescope_protocol::link::{self, Link};
+use tilescope_workers::messages::RunRequest;
 
 use super::read::Found;
 use crate::host::Host;

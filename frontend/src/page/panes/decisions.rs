@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use tilescope_core::{Candidate, Diagnostic, DotReport, RemarkKind, Severity, TritonBuild};
-use tilescope_frontend::messages::ForecastAnswer;
 use tilescope_protocol::JobError;
 use tilescope_views::facts::{stages_in_use, triton_choice, triton_figures};
 use tilescope_views::forecast;
+use tilescope_workers::messages::ForecastAnswer;
 
 use super::{line_link, remarks, resource_facts, with_kernel};
 use crate::compiler::Compiled;
@@ -82,7 +82,7 @@ fn triton_card(app: App, build: &TritonBuild, answer: RwSignal<Option<Result<For
     };
     view! {
         <section class="forecast" id="forecast" aria-label="Triton's build">
-            <div class="row"><h3>{whose}</h3><span class="push">{run::card_choice(app)}</span></div>
+            <div class="row"><h3>{whose}</h3>{run::forecast_button(app)}<span class="push">{run::card_choice(app)}</span></div>
             {figures_and_time}
             {details}
         </section>
@@ -105,7 +105,7 @@ fn card(app: App, compiled: &Arc<Compiled>, dot: &DotReport) -> AnyView {
     let [rows_split, columns_split] = dot.warps;
     let best = dot.candidates.iter().map(|candidate| candidate.rate).max().unwrap_or(1);
     let mut candidates: Vec<_> = dot.candidates.iter().collect();
-    candidates.sort_by_key(|candidate| candidate.rejection.is_some());
+    tiny_sort::stable::sort_by_key(&mut candidates, |candidate| candidate.rejection.is_some());
     let rows = candidates
         .into_iter()
         .map(|candidate| row(candidate, best))

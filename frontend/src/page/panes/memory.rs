@@ -66,7 +66,7 @@ fn chart(kernel: &Kernel) -> AnyView {
         .iter()
         .flat_map(|buffer| buffer.lifetime)
         .collect();
-    steps.sort_unstable();
+    tiny_sort::stable::sort(&mut steps);
     steps.dedup();
     let across = |step: u32| 100.0 * steps.partition_point(|&earlier| earlier < step) as f64 / steps.len() as f64;
     let up = |bytes: u32| 100.0 * f64::from(bytes) / f64::from(kernel.shared_bytes.max(1));

@@ -69,7 +69,7 @@ fn kind_name(found: &Diagnostic) -> &'static str {
 pub(super) fn list(app: App, compiled: &Arc<Compiled>, in_full: bool, wanted: impl Fn(&Diagnostic) -> bool) -> AnyView {
     let places = compiled.places();
     let mut found: Vec<_> = compiled.diagnostics().iter().filter(|found| wanted(found)).collect();
-    found.sort_by_key(|found| found.severity);
+    tiny_sort::stable::sort_by_key(&mut found, |found| found.severity);
     if found.is_empty() {
         return ().into_any();
     }

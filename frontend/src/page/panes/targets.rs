@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use leptos::prelude::*;
 use tilescope_core::{Compilation, Severity, Target};
 use tilescope_document::Action;
-use tilescope_frontend::messages::{CompileAnswer, CompileRequest};
 use tilescope_views::facts::{stages_in_use, triton_in_brief};
+use tilescope_workers::messages::{CompileAnswer, CompileRequest};
 
 use super::resource_facts;
 use crate::compiler::{Author, compile_host};

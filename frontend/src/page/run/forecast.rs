@@ -3,10 +3,10 @@
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use tilescope_core::{Card, LineIndex};
-use tilescope_document::{Action, Freshness, Stamp};
-use tilescope_frontend::messages::{ForecastAnswer, RunRequest};
+use tilescope_document::{Action, DocumentId, Freshness, Stamp};
 use tilescope_protocol::{Configuration, Job, JobError, Sweep, Trial};
 use tilescope_views::forecast::{self, HEADINGS, Row};
+use tilescope_workers::messages::{ForecastAnswer, RunRequest};
 
 use super::session::{self, Attempt, WORKER, run_host, worker_error};
 use super::sweep;
@@ -50,6 +50,24 @@ pub(crate) fn card_choice(app: App) -> AnyView {
         .into_any()
 }
 
+/// A prediction takes the worker that runs kernels, which is as large as all the rest. So a newcomer's first load
+/// leaves it out, until the document changes or the prediction is asked for.
+pub(crate) fn hold_forecast(app: App) {
+    app.runs.untouched.set(Some(untrack(|| revision(app))));
+}
+
+fn revision(app: App) -> (DocumentId, u32) {
+    (app.document.id.get(), app.document.revision.get())
+}
+
+fn is_held(app: App) -> bool {
+    app.runs.card.get().is_none() && app.runs.untouched.get() == Some(revision(app))
+}
+
+pub(crate) fn forecast_button(app: App) -> impl IntoView {
+    view! { <button hidden=move || !is_held(app) on:click=move |_| app.runs.untouched.set(None)>"Predict its time"</button> }
+}
+
 /// The forecast for the last kernel that compiled. An edit leaves it on show until the next arrives.
 pub(crate) fn follow_forecast(app: App) -> RwSignal<Option<Result<ForecastAnswer, JobError>>> {
     let answer = RwSignal::new(None);
@@ -61,12 +79,13 @@ pub(crate) fn follow_forecast(app: App) -> RwSignal<Option<Result<ForecastAnswer
             card(app),
         )
     });
+    let is_held = Memo::new(move |_| is_held(app));
     Effect::new(move |before| {
         let good = app.compiler.good.get();
         if good.is_none() || before != Some(subject.get()) {
             answer.set(None);
         }
-        if let Some(good) = good.filter(|_| !app.compiler.busy.get()) {
+        if let Some(good) = good.filter(|_| !(app.compiler.busy.get() || is_held.get())) {
             let request = RunRequest::Forecast(Box::new(good.request.clone()), launch.get(), card(app));
             let accept = move |given: Result<_, Failure>| {
                 answer.try_set(Some(given.unwrap_or_else(|failure| Err(worker_error(failure)))));

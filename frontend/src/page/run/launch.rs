@@ -2,8 +2,8 @@
 
 use leptos::prelude::*;
 use tilescope_document::Action;
-use tilescope_frontend::messages::RunRequest;
 use tilescope_protocol::{JobError, Launch, Proposal};
+use tilescope_workers::messages::RunRequest;
 
 use super::session::{run_host, worker_error};
 use super::tensors;

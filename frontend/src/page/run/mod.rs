@@ -18,7 +18,7 @@ use leptos::prelude::*;
 use tilescope_document::Action;
 use tilescope_protocol::link::Language;
 
-pub(crate) use forecast::{card, card_choice, follow_forecast};
+pub(crate) use forecast::{card, card_choice, follow_forecast, forecast_button, hold_forecast};
 pub(crate) use recordings::recordings;
 pub(crate) use runners::Runners;
 pub(crate) use session::{Runs, propose};

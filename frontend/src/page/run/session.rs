@@ -10,9 +10,9 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde::de::DeserializeOwned;
 use tilescope_core::Card;
-use tilescope_document::{Action, Freshness, Stamp};
-use tilescope_frontend::messages::{Experiment, RUN_TIME_LIMIT, RunRequest, read_launch};
+use tilescope_document::{Action, DocumentId, Freshness, Stamp};
 use tilescope_protocol::{DeviceKind, ErrorKind, Job, JobError, Launch, Proposal, RunReport, Timing};
+use tilescope_workers::messages::{Experiment, RUN_TIME_LIMIT, RunRequest, read_launch};
 
 use super::forecast::{self, Ranked};
 use super::runners::{Destination, Runners};
@@ -60,7 +60,7 @@ impl Outcome {
             .flat_map(|report| &report.buffers)
             .map(|buffer| buffer.len)
             .collect();
-        sizes.sort_unstable();
+        tiny_sort::stable::sort(&mut sizes);
         sizes
     }
 }
@@ -105,6 +105,8 @@ pub(crate) struct Runs {
     pub(super) ranked: RwSignal<Option<Ranked>>,
     /// The card that the user chose for predictions.
     pub(super) card: RwSignal<Option<Card>>,
+    /// The revision at which a newcomer met the first example. Its time is not predicted unasked.
+    pub(super) untouched: RwSignal<Option<(DocumentId, u32)>>,
     /// Whether the interpreter checks a GPU's results. It also counts the work that the roofline needs.
     pub(super) check: RwSignal<bool>,
     /// Whether `tl.device_assert` is compiled.
@@ -125,6 +127,7 @@ impl Runs {
             swept: RwSignal::new(None),
             ranked: RwSignal::new(None),
             card: RwSignal::new(None),
+            untouched: RwSignal::new(None),
             check: RwSignal::new(true),
             debug: RwSignal::new(false),
             tensors,

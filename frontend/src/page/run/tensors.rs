@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use tilescope_frontend::messages::{Experiment, RunRequest};
 use tilescope_protocol::{Bytes, ErrorKind, Job, JobError, Tensor};
 use tilescope_simulate::{EXPECTED_SUFFIX, check_fit};
+use tilescope_workers::messages::{Experiment, RunRequest};
 use web_sys::{File, HtmlInputElement};
 
 use super::session::{ask, run_host};

@@ -1,9 +1,9 @@
 //! Asks a worker for the timeline of the last kernel that compiled, whenever that or its launch changes.
 
 use leptos::prelude::*;
-use tilescope_frontend::messages::RunRequest;
 use tilescope_protocol::JobError;
 use tilescope_views::timeline::Table;
+use tilescope_workers::messages::RunRequest;
 
 use super::session::{run_host, worker_error};
 use crate::App;

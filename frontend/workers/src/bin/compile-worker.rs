@@ -1,8 +1,8 @@
 //! The worker that hosts the compiler.
 
 use tilescope_core::compile;
-use tilescope_frontend::messages::{CompileAnswer, CompileRequest};
-use tilescope_frontend::worker::{now_ms, serve};
+use tilescope_workers::messages::{CompileAnswer, CompileRequest};
+use tilescope_workers::worker::{now_ms, serve};
 
 fn main() {
     serve(|CompileRequest { source, mut options }| {

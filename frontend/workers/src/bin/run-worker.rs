@@ -3,10 +3,6 @@
 use std::cell::RefCell;
 
 use tilescope_core::{Card, LineIndex};
-use tilescope_frontend::messages::{
-    CompileRequest, Experiment, ForecastAnswer, RUN_TIME_LIMIT, RunRequest, read_launch,
-};
-use tilescope_frontend::worker::{now_ms, serve, tell_progress};
 use tilescope_project::FolderListing;
 use tilescope_protocol::link::Link;
 use tilescope_protocol::{
@@ -19,6 +15,10 @@ use tilescope_simulate::{
 use tilescope_views::data::{Data, Selection};
 use tilescope_views::forecast::{self, Row};
 use tilescope_views::timeline::Table;
+use tilescope_workers::messages::{
+    CompileRequest, Experiment, ForecastAnswer, RUN_TIME_LIMIT, RunRequest, read_launch,
+};
+use tilescope_workers::worker::{now_ms, serve, tell_progress};
 
 const MS_BETWEEN_PROGRESS: f64 = 500.0;
 /// When a run has taken this long, its progress comes with advice on shortening it.

@@ -177,7 +177,7 @@ impl<'a> Exchange<'a> {
         const ADDRESS_BITS: usize = 3;
         let mut sides = [(self.from, store), (self.to, load)];
         // The side that has more of the 16 bytes in each lane's own registers comes first.
-        sides.sort_by_key(|(_, instruction)| instruction.sharing.len());
+        tiny_sort::stable::sort_by_key(&mut sides, |(_, instruction)| instruction.sharing.len());
         let [(first, first_instruction), (second, second_instruction)] = sides;
         let first_lanes = pick(&first.lanes, first_instruction.sharing);
         let second_lanes = pick(&second.lanes, second_instruction.sharing);
@@ -219,7 +219,7 @@ impl<'a> Exchange<'a> {
         let mut segment: Bases = bits_of(self.index_mask & !stores & !loads).collect();
 
         let mut sides = [stores & !loads, loads & !stores].map(|mask| bits_of(mask).collect::<Bases>());
-        sides.sort_by_key(Bases::len);
+        tiny_sort::stable::sort_by_key(&mut sides, Bases::len);
         let [fewer, more] = sides;
         let lacking = length.saturating_sub(segment.len() + fewer.len()).min(fewer.len());
         segment.extend(fewer.iter().zip(&more).skip(lacking).map(|(a, b)| a ^ b));

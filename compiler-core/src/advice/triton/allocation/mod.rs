@@ -60,7 +60,7 @@ pub(crate) fn allocate(function: &Function, target: Target, release: Release) ->
         return None;
     }
     placement::place(&mut buffers)?;
-    buffers.sort_by_key(|buffer| buffer.lifetime.start);
+    tiny_sort::stable::sort_by_key(&mut buffers, |buffer| buffer.lifetime.start);
 
     let tensor_memory_columns = tensor_memory::columns(function, &liveness);
     let least = if tensor_memory_columns > 0 {

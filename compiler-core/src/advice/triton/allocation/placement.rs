@@ -9,7 +9,7 @@ const MOST_COLOURINGS: usize = 64;
 
 /// Nothing if it does not settle.
 pub(super) fn place(buffers: &mut [Buffer]) -> Option<()> {
-    buffers.sort_by_key(|buffer| std::cmp::Reverse(buffer.bytes));
+    tiny_sort::stable::sort_by_key(buffers, |buffer| std::cmp::Reverse(buffer.bytes));
     stack(buffers)?;
     for _ in 0..MOST_COLOURINGS {
         let collisions = collisions(buffers);

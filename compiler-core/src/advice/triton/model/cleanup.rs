@@ -161,7 +161,7 @@ fn merge_in(draft: &mut Draft, block: BlockId, known: &mut FxHashMap<Signature, 
         let Op { kind, operands, .. } = &draft[op];
         let signature = (
             kind.clone(),
-            operands.clone(),
+            smallvec::SmallVec::from_slice(operands),
             draft.ty(result).clone(),
             draft.encoding(result),
         );

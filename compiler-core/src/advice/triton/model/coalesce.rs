@@ -108,7 +108,9 @@ impl Addresses {
 
     fn order(&self) -> Shape {
         let mut order = row_major(self.pointers.len());
-        order.sort_by_key(|&axis| std::cmp::Reverse(self.pointers[axis as usize].contiguity));
+        tiny_sort::stable::sort_by_key(&mut order, |&axis| {
+            std::cmp::Reverse(self.pointers[axis as usize].contiguity)
+        });
         order
     }
 }

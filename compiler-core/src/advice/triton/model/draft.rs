@@ -210,7 +210,7 @@ impl Draft {
 
     /// The ops of `block` and of its control flow, each before those that it contains.
     pub(super) fn ops_in(&self, block: BlockId) -> Vec<OpId> {
-        let mut found = Vec::new();
+        let mut found = Vec::with_capacity(2 * self.function[block].ops.len());
         self.collect(block, &mut found);
         found
     }

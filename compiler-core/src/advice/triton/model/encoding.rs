@@ -260,7 +260,7 @@ impl Encodings {
 /// The dimensions in the order in which `bases` first move along them, and then the others from the last.
 fn order_of(bases: &[u32], shape: &[u32]) -> Shape {
     let mut order = row_major(shape.len());
-    order.sort_by_key(|&axis| {
+    tiny_sort::stable::sort_by_key(&mut order, |&axis| {
         let first = bases
             .iter()
             .position(|basis| basis & axis_mask(shape, axis as usize) != 0);

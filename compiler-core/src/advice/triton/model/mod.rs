@@ -32,7 +32,7 @@ use super::{
 };
 use crate::{
     Target, TritonBuild, Vendor,
-    ir::{Function, Op, OpId},
+    ir::{Function, Op, OpId, OpKind},
     layout::Threads,
 };
 
@@ -91,20 +91,23 @@ pub(crate) fn skeleton(kernel: &Function, config: &Config) -> Option<Skeleton> {
     prepare::combine(draft, config);
 
     // Layouts are chosen before any nest of loops is flattened, and widths after.
-    let [nested, accesses] = [false, true].map(|is_flattened| Accesses::of(draft, config.target, is_flattened));
+    let nested = Accesses::of(draft, config.target, false);
+    let flattening = draft.ops_where(|op| matches!(op.kind, OpKind::For(settings) if settings.flatten));
+    let flattened = (!flattening.is_empty()).then(|| Accesses::of(draft, config.target, true));
+    let accesses = flattened.as_ref().unwrap_or(&nested);
     coalesce::assign_defaults(draft);
     coalesce::run(draft, &nested);
     conversions::remove(draft);
     let pipelines = match config.target.vendor() {
-        Vendor::Nvidia => nvidia_passes(draft, config, &accesses),
-        Vendor::Amd => amd_passes(draft, config, &accesses),
+        Vendor::Nvidia => nvidia_passes(draft, config, accesses),
+        Vendor::Amd => amd_passes(draft, config, accesses),
     };
     cleanup::merge_equal_ops(draft);
     cleanup::fold_conversions(draft);
 
     // A pipelined loop's prologue gives what a flattened nest carries its true first values, and so its widths back.
     let has_prologue = pipelines.trips_ahead.values().any(|&trips| trips > 0);
-    let accesses = if has_prologue { &nested } else { &accesses };
+    let accesses = if has_prologue { &nested } else { accesses };
     let decisions = report::decisions(draft, config, accesses, &pipelines);
     let origins = draft.origins.clone();
     let function = draft.laid_out();

@@ -54,7 +54,10 @@ impl Operand {
 impl fmt::Display for Operand {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
-            Self::Register(width, number) => f.write_str(prefix(width)).and_then(|()| number.fmt(f)),
+            Self::Register(width, number) => {
+                f.write_str(prefix(width))?;
+                f.write_str(itoa::Buffer::new().format(number))
+            }
             Self::Half(number) => write!(f, "%h{number}"),
             Self::Constant(Width::B64, bits) if bits as i64 != i64::MIN => (bits as i64).fmt(f),
             Self::Constant(Width::B64, bits) => write!(f, "{bits:#x}"),

@@ -85,7 +85,7 @@ impl Crew {
     /// The largest partitions come first, so that those of whole warpgroups start at one.
     pub(super) fn teams(&self, op: &Op) -> Vec<Team> {
         let mut partitions: Vec<_> = op.partitions().collect();
-        partitions.sort_by_key(|(partition, _)| Reverse(partition.warps));
+        tiny_sort::stable::sort_by_key(&mut partitions, |(partition, _)| Reverse(partition.warps));
         let mut teams: Vec<Team> = Vec::new();
         let mut first = self.own_warps;
         for (partition, region) in partitions {

@@ -175,7 +175,7 @@ impl<'a> Lowerer<'a> {
             op.partitions()
                 .flat_map(|(_, region)| self.function.free_values(region)),
         );
-        captures.sort_unstable();
+        tiny_sort::stable::sort(&mut captures);
         captures.dedup();
         let vals = captures.iter().flat_map(|&value| self.vals_of(value));
         let handed: Vec<Val> = vals.filter(|&val| !self.b.can_repeat(val)).collect();

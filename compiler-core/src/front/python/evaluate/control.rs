@@ -162,7 +162,7 @@ impl<'a> Evaluator<'a> {
     /// Settles the variables on which both sides of an `if` agree, and gives the first side's of the others.
     fn merge(&mut self, before: &Locals<'a>, first: &Locals<'a>, second: &Locals<'a>) -> Evaluated<Carried<'a>> {
         let mut names: Vec<&str> = first.keys().chain(second.keys()).copied().collect();
-        names.sort_unstable();
+        tiny_sort::stable::sort(&mut names);
         names.dedup();
         let mut changed = Vec::new();
         for name in names {

@@ -172,7 +172,7 @@ fn is_plain(globals: &[Stmt], name: &str, links: usize) -> bool {
         is_defined |= value.is_some();
         value.into_iter().for_each(|value| sources.visit_expr(value));
     }
-    sources.0.sort_unstable();
+    tiny_sort::stable::sort(&mut sources.0);
     sources.0.dedup();
     let is_pythons = |source: &str| {
         PLAIN_MODULES.contains(&source)

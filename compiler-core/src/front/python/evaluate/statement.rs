@@ -34,7 +34,7 @@ impl<'a> Effects<'a> {
     pub(crate) fn of(statements: &'a [Stmt]) -> Self {
         let mut effects = Self::default();
         effects.visit_body(statements);
-        effects.assigned.sort_unstable();
+        tiny_sort::stable::sort(&mut effects.assigned);
         effects.assigned.dedup();
         effects
     }

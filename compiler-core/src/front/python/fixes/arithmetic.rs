@@ -36,7 +36,7 @@ pub(super) fn demote(text: &Text, demotion: &Demotion) -> Option<Vec<Edit>> {
             });
         }
     }
-    edits.sort_by_key(|edit| edit.span);
+    tiny_sort::stable::sort_by_key(&mut edits, |edit| edit.span);
     edits.dedup();
     (!edits.is_empty()).then_some(edits)
 }
@@ -66,7 +66,7 @@ pub(super) fn widen(text: &Text, widening: &Widening) -> Option<Vec<Edit>> {
     }
     let edits = widening.products.iter().map(|product| widen_factor(text, product));
     let mut edits: Vec<Edit> = edits.collect::<Option<_>>()?;
-    edits.sort_by_key(|edit| edit.span);
+    tiny_sort::stable::sort_by_key(&mut edits, |edit| edit.span);
     edits.dedup();
     let are_apart = edits.windows(2).all(|pair| pair[0].span.end <= pair[1].span.start);
     are_apart.then_some(edits)

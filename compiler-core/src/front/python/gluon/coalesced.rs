@@ -17,7 +17,7 @@ pub(super) fn coalesced(function: &Function, analysis: &Analysis, pointers: Valu
     let rank = ty.shape.len();
     let facts = analysis.per_axis(function, pointers).unwrap_or(vec![[1; 3]; rank]);
     let mut order: Shape = (0..rank as u32).rev().collect();
-    order.sort_by_key(|&axis| {
+    tiny_sort::stable::sort_by_key(&mut order, |&axis| {
         let [contiguity, ..] = facts[axis as usize];
         Reverse(contiguity)
     });

@@ -129,7 +129,7 @@ impl<'a> Evaluator<'a> {
             regions.push(made?.0);
             captures.extend(call.values());
         }
-        captures.sort_unstable();
+        tiny_sort::stable::sort(&mut captures);
         captures.dedup();
 
         let mut builder = self.builder();

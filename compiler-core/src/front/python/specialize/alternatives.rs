@@ -110,7 +110,7 @@ impl<'t> Hints<'t> {
         } else {
             Vec::from_iter(SCALARS.map(String::from))
         };
-        plain.sort_by_key(|other| Reverse(self.names_type(other)));
+        tiny_sort::stable::sort_by_key(&mut plain, |other| Reverse(self.names_type(other)));
         // An integer and a pointer that are added may each have been taken for the other.
         let swapped = ty.starts_with('*').then(|| "i32".to_owned());
         plain.splice(2..2, swapped);

@@ -105,12 +105,14 @@ impl Options {
                 );
                 let nearest_first = || causes.data.iter().chain(&causes.guards);
                 blamed.retain(|guess| causes.contains(&guess.name));
-                blamed.sort_by_key(|guess| nearest_first().position(|name| *name == guess.name));
+                tiny_sort::stable::sort_by_key(&mut blamed, |guess| {
+                    nearest_first().position(|name| *name == guess.name)
+                });
             } else if error.code == "limit-exceeded" {
                 // Only a constant decides how far loops are unrolled, and how large tiles are.
                 blamed.retain(|guess| guess.constexpr);
             } else {
-                blamed.sort_by_key(|guess| !guess.constexpr);
+                tiny_sort::stable::sort_by_key(&mut blamed, |guess| !guess.constexpr);
             }
             let names = blamed.into_iter().map(|guess| guess.name.as_str()).chain(options);
             Vec::from_iter(names.map(str::to_owned))

@@ -183,7 +183,7 @@ impl<'a> Body<'a> {
         if inside.len() > 1 {
             let mut changed: Vec<_> = self.assignments.iter().collect();
             changed.retain(|(_, places)| places.iter().any(|at| inside.binary_search(at).is_ok()));
-            changed.sort_unstable();
+            tiny_sort::stable::sort(&mut changed);
             seeds.data.extend(changed.into_iter().map(|(name, _)| *name));
         }
         Some(self.follow(seeds, inside))

@@ -48,7 +48,7 @@ impl Options {
                 kernels.push(syntax);
             }
         }
-        kernels.sort_by_key(|syntax| syntax.range.start());
+        tiny_sort::stable::sort_by_key(&mut kernels, |syntax| syntax.range.start());
         let lines = LineIndex::new(source);
         let label = |syntax: &&StmtFunctionDef| {
             let namesakes = survey

@@ -188,7 +188,9 @@ impl<'a> Search<'a, '_> {
         };
         let is_flag = |name| matches!(entry_of(name), Entry::Constant(Constant::Bool(_) | Constant::Text(_)));
         let mut suspects = self.suspects(trial);
-        suspects.sort_by_key(|&(name, is_guard)| !(hints.mentions(&entry_of(name)) || (is_guard && is_flag(name))));
+        tiny_sort::stable::sort_by_key(&mut suspects, |&(name, is_guard)| {
+            !(hints.mentions(&entry_of(name)) || (is_guard && is_flag(name)))
+        });
 
         let mut changes = Vec::new();
         for (place, &(name, is_of_guard)) in suspects.iter().enumerate() {
@@ -207,7 +209,7 @@ impl<'a> Search<'a, '_> {
                 }));
             }
         }
-        changes.sort_by_key(|change| change.cost);
+        tiny_sort::stable::sort_by_key(&mut changes, |change| change.cost);
         changes.truncate(MOST_CHANGES);
         changes
     }

@@ -52,7 +52,7 @@ pub(super) fn demote(text: Text, ops: &[DemotedOp]) -> Option<Vec<Edit>> {
     }));
     // A removal starts before the edits that it covers, and so takes their place.
     edits.extend(removals);
-    edits.sort_by_key(|edit| edit.span);
+    tiny_sort::stable::sort_by_key(&mut edits, |edit| edit.span);
     edits.dedup_by(|later, earlier| later.span.start < earlier.span.end);
     Some(edits)
 }

@@ -16,7 +16,7 @@ pub(super) fn widen(text: Text, ops: &[WidenedOp]) -> Option<Vec<Edit>> {
             WidenedOp::Arithmetic { span, narrow } => widen_arithmetic(text, *span, narrow, &stem, &mut edits)?,
         }
     }
-    edits.sort_by_key(|edit| edit.span);
+    tiny_sort::stable::sort_by_key(&mut edits, |edit| edit.span);
     Some(edits)
 }
 

@@ -63,7 +63,7 @@ impl<'a> Locations<'a> {
     /// To be called once the whole text has been read, with the place of its first function's name.
     pub(super) fn finish(&mut self, function: Option<Span>) {
         // An op with regions is marked after the ops within them.
-        self.marks.sort_by_key(|(span, _)| span.start);
+        tiny_sort::stable::sort_by_key(&mut self.marks, |(span, _)| span.start);
         let frames = function.map(|span| self.frames_at(span)).unwrap_or_default();
         self.counts_from_zero = frames.first().is_some_and(|frame| frame.column == 0);
     }

@@ -5,10 +5,10 @@ mod figure;
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use tilescope_frontend::messages::{Experiment, RunRequest};
 use tilescope_protocol::JobError;
 use tilescope_simulate::Focus;
 use tilescope_views::data::{Data, Selection};
+use tilescope_workers::messages::{Experiment, RunRequest};
 
 use super::session::{Outcome, run_host, worker_error};
 use crate::host::{Failure, Host};

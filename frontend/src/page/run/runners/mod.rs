@@ -268,7 +268,7 @@ impl Runners {
             }));
         }
         all.extend(simulators().map(|device| Destination { runner: None, device }));
-        all.sort_by_key(|destination| !destination.device.is_gpu());
+        tiny_sort::stable::sort_by_key(&mut all, |destination| !destination.device.is_gpu());
         all.extend(self.missing_choice());
         all
     }

@@ -5,8 +5,8 @@ mod table;
 
 use leptos::prelude::*;
 use tilescope_document::{Action, Freshness, Stamp};
-use tilescope_frontend::messages::{RunRequest, read_launch};
 use tilescope_protocol::{Configuration, ErrorKind, Job, JobError, Judge, Sweep, Trial};
+use tilescope_workers::messages::{RunRequest, read_launch};
 
 pub(super) use fields::{fields, read_fields};
 pub(super) use table::results;

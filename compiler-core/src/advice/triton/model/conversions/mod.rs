@@ -14,6 +14,9 @@ use recompute::Recomputer;
 const MOST_ROUNDS: usize = 10;
 
 pub(super) fn remove(draft: &mut Draft) {
+    if draft.conversions().is_empty() {
+        return cleanup::remove_dead_carried(draft);
+    }
     propagate::run(draft);
     cleanup::fold_conversions(draft);
     for _ in 0..MOST_ROUNDS {

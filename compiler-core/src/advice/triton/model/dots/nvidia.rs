@@ -86,7 +86,7 @@ fn mma_sync_warps(draft: &Draft, op: OpId, config: &Config) -> Shape {
     others.retain(|&other| {
         draft.ty(draft.result(other)).shape.len() == 2 && (is_plain_dot(other) || !is_accelerated(other))
     });
-    others.sort_by_key(|&other| draft.position(other));
+    tiny_sort::stable::sort_by_key(&mut others, |&other| draft.position(other));
 
     let decided = others
         .iter()

@@ -32,7 +32,9 @@ pub(super) fn coalesce(code: &mut [Inst], groups: &mut Groups, liveness: &mut Li
     let mut copies: Vec<usize> = (0..code.len())
         .filter(|&index| code[index].kind() == Kind::Copy)
         .collect();
-    copies.sort_by_key(|&index| Reverse((liveness.depths[index], code[index].operands[0].len())));
+    tiny_sort::stable::sort_by_key(&mut copies, |&index| {
+        Reverse((liveness.depths[index], code[index].operands[0].len()))
+    });
     let mut merged = Merged((0..groups.index.len() as u32).collect());
     for index in copies {
         let sides = [0, 1].map(|side| groups.locate(merged.resolve(code[index].operands[side])));

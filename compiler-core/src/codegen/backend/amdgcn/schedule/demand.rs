@@ -153,7 +153,7 @@ impl<'a> Ordering<'a> {
                 let mut loads: Vec<u32> = stretch
                     .filter(|&item| graph.item(item).role == Role::SharedLoad)
                     .collect();
-                loads.sort_by_key(|&load| std::cmp::Reverse((self.at(load).before, load)));
+                tiny_sort::stable::sort_by_key(&mut loads, |&load| std::cmp::Reverse((self.at(load).before, load)));
                 self.loads = loads;
             }
             self.prefetch();

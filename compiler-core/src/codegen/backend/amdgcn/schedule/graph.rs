@@ -239,7 +239,7 @@ impl Graph {
         for (index, item) in self.items.iter().enumerate() {
             if matches!(item.role, Role::Free | Role::MultiplyAdd) {
                 let sources = &mut self.sources[item.sources.start as usize..item.sources.end as usize];
-                sources.sort_by_key(|&source| std::cmp::Reverse(depths[source as usize]));
+                tiny_sort::stable::sort_by_key(sources, |&source| std::cmp::Reverse(depths[source as usize]));
                 depths[index] = sources.first().map_or(0, |&source| depths[source as usize]) + 1;
             }
         }

@@ -60,7 +60,7 @@ impl<'a> Selector<'a> {
             return insts.try_for_each(|inst| self.inst(inst));
         }
         let mut steps = self.steps(nodes);
-        steps.sort_by_key(|(_, step)| step.depth);
+        tiny_sort::stable::sort_by_key(&mut steps, |(_, step)| step.depth);
         for level in steps.chunk_by(|(_, a), (_, b)| a.depth == b.depth) {
             let mut next_alike = vec![None; level.len()];
             let mut latest = FxHashMap::default();
