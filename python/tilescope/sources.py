@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import enum
+import functools
 import inspect
 import math
 import re
@@ -157,14 +158,20 @@ class Use:
     name: str
 
 
+@functools.lru_cache(maxsize=256)
+def parse(source: str) -> tuple[ast.Module, set[str]]:
+    """A definition's tree and its local names. Pruning asks for them once for each configuration."""
+    tree = ast.parse(source)
+    nodes = list(ast.walk(tree))
+    assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return tree, assigned | {node.arg for node in nodes if isinstance(node, ast.arg)}
+
+
 class GlobalFinder(ast.NodeVisitor):
     """Finds the globals that a definition uses. `helpers.scale`, from one of the user's modules, is `helpers_scale`."""
 
     def __init__(self, source: str, scope: dict[str, Any]) -> None:
-        tree = ast.parse(source)
-        nodes = list(ast.walk(tree))
-        assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-        self.locals = assigned | {node.arg for node in nodes if isinstance(node, ast.arg)}
+        tree, self.locals = parse(source)
         self.scope = scope
         self.uses: list[Use] = []
         self.visit(tree)

@@ -18,8 +18,9 @@ use tilescope_core::Target;
 
 const RANDOM_KERNELS: u64 = 100;
 
-/// Kernels that store to ragged rows, reduce to them, load from a producer's ring, and have a long sum in a loop.
-const TELLING_SEEDS: [u64; 4] = [113, 204, 42, 8767];
+/// Kernels that store to ragged rows, reduce to them, load from a producer's ring, refill one warp's ring, and
+/// have a long sum in a loop.
+const TELLING_SEEDS: [u64; 5] = [113, 204, 42, 4229, 8767];
 
 fn target(name: &str) -> Target {
     name.parse().unwrap()

@@ -339,7 +339,7 @@ impl Emitter<'_> {
             Op::Atomic(atomic) => self.atomic(atomic, inst),
             Op::Barrier => match self.group {
                 None => put!(self, "bar.sync 0"),
-                Some(Group { warps: 1, .. }) => put!(self, "bar.warp.sync -1"),
+                // Even for one warp: `bar.warp.sync` does not wait for its loads, which TMA could then overtake.
                 Some(Group { barrier, warps, .. }) => put!(self, "bar.sync {barrier}, {}", 32 * warps),
             },
             Op::Fail(message) => self.fail(message, args[0]),
