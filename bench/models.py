@@ -10,10 +10,9 @@ import shutil
 import sys
 from pathlib import Path
 
+import tilescope
 import torch
 import torchvision
-
-import tilescope
 
 BATCH = 64
 LEAST_ELEMENTS = 1 << 22
