@@ -1,6 +1,8 @@
 //! The conformance suites, or a share of those that are too long to run on every commit.
 
+mod amd_cases;
 mod amd_limits;
+mod amd_text;
 mod banks;
 mod blackwell;
 mod case_headers;

@@ -118,6 +118,17 @@ impl Lowerer<'_> {
         Ok(())
     }
 
+    /// One level of a thread's tree. Where one instruction takes two neighbours, they take each step together and meet at
+    /// the last: 0 and 1 are combined with 2 and 3.
+    fn halve(&mut self, op: &Op, level: &[Tuple]) -> Result<Vec<Tuple>, Diagnostic> {
+        let is_packed = self.settings.target.has(Feature::F32PairArithmetic) && level.len() > 2;
+        let distance = if is_packed { 2 } else { 1 };
+        (0..level.len())
+            .filter(|at| at & distance == 0)
+            .map(|at| self.combine(op, &level[at], &level[at + distance]))
+            .collect()
+    }
+
     /// Reduces away those bits of `mask` that are in registers or lanes, and takes them out of `layout`.
     fn reduce_in_warp(
         &mut self,
@@ -135,20 +146,8 @@ impl Lowerer<'_> {
             let mut level: Vec<Tuple> = (0..1 << in_thread.count_ones())
                 .map(|at| tuples[layout.register_of(first | spread(at, in_thread))].clone())
                 .collect();
-            if self.settings.target.has(Feature::F32PairArithmetic) {
-                // With the even elements before the odd ones, neighbours take each step together, and meet at the last.
-                level = level
-                    .iter()
-                    .step_by(2)
-                    .chain(level.iter().skip(1).step_by(2))
-                    .cloned()
-                    .collect();
-            }
             while level.len() > 1 {
-                level = level
-                    .chunks(2)
-                    .map(|pair| self.combine(op, &pair[0], &pair[1]))
-                    .collect::<Result<_, _>>()?;
+                level = self.halve(op, &level)?;
             }
             reduced.extend(level);
         }

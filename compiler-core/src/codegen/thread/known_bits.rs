@@ -1,4 +1,4 @@
-//! Which bits of a result are certainly zero.
+//! Which bits of a result are certainly zero, or copies of its sign.
 
 use super::{Builder, Int, Pure, Val, Width};
 
@@ -52,6 +52,16 @@ impl Builder {
             Pure::Low => of(0),
             Pure::High => of(0) >> 32,
             _ => u64::MAX,
+        }
+    }
+
+    /// How many of the highest bits of `val` are known to equal its sign, which is one of them.
+    pub(crate) fn sign_bits(&self, val: Val) -> u32 {
+        match self.definition(val) {
+            Some((Pure::Int(Int::ShrS), [_, amount, _])) if let Some(amount) = self.as_constant(amount) => {
+                amount as u32 % self.width(val).bits() + 1
+            }
+            _ => 1,
         }
     }
 

@@ -14,6 +14,7 @@ mod op;
 mod order;
 mod ordering;
 mod packing;
+mod peephole;
 mod placement;
 mod print;
 mod regroup;

@@ -100,8 +100,8 @@ impl Builder {
         if commutes && rank(a) > rank(b) {
             (a, b) = (b, a);
         }
-        if let Some(regrouped) = self.regroup(op, a, b) {
-            return regrouped;
+        if let Some(simpler) = self.regroup(op, a, b).or_else(|| self.peephole(op, a, b)) {
+            return simpler;
         }
         let disjoint = self.maybe_ones(a) & self.maybe_ones(b) == 0;
         match (op, self.as_constant(a), self.as_constant(b)) {

@@ -7,6 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::{
+    Vendor,
     analysis::Analysis,
     ir::*,
     passes::rewrite::{inherit, rebuild},
@@ -28,7 +29,7 @@ struct Check {
 }
 
 /// Returns whether there were any.
-pub(super) fn narrow(function: &mut Function) -> bool {
+pub(super) fn narrow(function: &mut Function, vendor: Vendor) -> bool {
     let ops = function.walk(function.entry()).into_iter();
     let checks: FxHashMap<OpId, Check> = ops
         .filter_map(|id| Some((id, as_check(function, &function[id])?)))
@@ -46,11 +47,9 @@ pub(super) fn narrow(function: &mut Function) -> bool {
         let old = function[id].results[0];
         let span = function[id].span;
         let [start_twos, size_twos] = twos[&id];
-        let new = emit(
-            &mut Builder::new(function, block, span),
-            check,
-            start_twos.min(size_twos),
-        );
+        let mut builder = Builder::new(function, block, span);
+        let room = room(&mut builder, check, vendor);
+        let new = test_room(&mut builder, check, room, start_twos.min(size_twos));
         inherit(function, old, new);
         replacements.insert(old, new);
     });
@@ -101,18 +100,29 @@ fn is_small_splat(function: &Function, tensor: Value) -> bool {
     })
 }
 
-/// `twos` is how many factors of two both the start and the size have.
-fn emit(builder: &mut Builder, check: &Check, twos: u32) -> Value {
+/// Emits `size - start`, kept from 0 to the length of the range, in 32 bits.
+fn room(builder: &mut Builder, check: &Check, vendor: Vendor) -> Value {
+    let count = builder.ty(check.range).count().into();
     let [start, size] = [check.start, check.size].map(|tensor| match builder.function.constant(tensor) {
         Some(bits) => builder.scalar(Scalar::I64, bits),
         None => builder.function.defining_op(tensor).expect("it is a splat").input(),
     });
-    let count = builder.ty(check.range).count();
+    if vendor == Vendor::Amd {
+        // Its scalar unit cannot order 64-bit numbers. This difference may need all 32 bits, and is never negative.
+        let [start, size] = [start, size].map(|wide| builder.cast(Cast::Trunc, wide, Scalar::I32));
+        let end = builder.int(IntOp::MaxS, size, start);
+        let room = builder.int(IntOp::Sub, end, start);
+        return builder.int_with(IntOp::MinU, room, count);
+    }
     let room = builder.int(IntOp::Sub, size, start);
     let room = builder.int_with(IntOp::MaxS, room, 0);
-    let room = builder.int_with(IntOp::MinS, room, count.into());
-    let room = builder.cast(Cast::Trunc, room, Scalar::I32);
+    let room = builder.int_with(IntOp::MinS, room, count);
+    builder.cast(Cast::Trunc, room, Scalar::I32)
+}
 
+/// `twos` is how many factors of two both the start and the size have.
+fn test_room(builder: &mut Builder, check: &Check, room: Value, twos: u32) -> Value {
+    let count = builder.ty(check.range).count();
     let [group, groups] = [check.range, room].map(|value| match twos.min(count.ilog2()) {
         // With smaller groups, the shift would hide that a more divisible size allows a wider access.
         ..LEAST_GROUP_BITS => value,

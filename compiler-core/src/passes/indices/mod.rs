@@ -4,18 +4,15 @@ mod bounds;
 mod offsets;
 
 use super::{Context, simplify};
-use crate::{Vendor, ir::Function};
+use crate::ir::Function;
 
 pub(crate) fn run(function: &mut Function, cx: &Context) {
     if cx.settings.as_written {
         return;
     }
-    let mut changed = bounds::narrow(function);
-    // AMD's buffer instructions want their offsets in 32 bits.
-    if cx.settings.target.vendor() == Vendor::Nvidia {
-        changed |= offsets::split(function);
-    }
-    if changed {
+    let has_narrowed = bounds::narrow(function, cx.settings.target.vendor());
+    let has_split = offsets::split(function);
+    if has_narrowed || has_split {
         simplify::run(function);
     }
 }

@@ -10,6 +10,7 @@ mod hazards;
 mod machine;
 mod opcodes;
 mod print;
+mod rotate;
 mod schedule;
 mod select;
 mod waits;
@@ -31,6 +32,7 @@ pub(crate) fn emit(program: &Program, inspect: bool) -> Result<Emitted, Diagnost
     let register_limit = program.max_registers.map_or(fitting, |asked| asked.min(fitting));
     let (code, usage) = allocate::allocate(&mut function, chip, register_limit, code)?;
     let code = expand::expand(&mut function, chip, abi.prologue(&usage), code);
+    let code = rotate::rotate_loops(&function, code);
     let code = waits::insert_waits(&function, chip, code);
     let code = hazards::insert_no_ops(&function, chip, code);
     let code = branches::shorten(&mut function, code);

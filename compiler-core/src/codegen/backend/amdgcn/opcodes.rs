@@ -144,6 +144,7 @@ opcodes! {
     VERBATIM: op(Kind::Control, "");
     S_BRANCH: op(Kind::Jump, "s_branch");
     S_CBRANCH_SCC0: op(Kind::Branch, "s_cbranch_scc0");
+    S_CBRANCH_SCC1: op(Kind::Branch, "s_cbranch_scc1");
     S_BARRIER: op(Kind::Barrier, "s_barrier").rdna4("s_barrier_signal -1");
     /// Gains what must follow it when it is expanded.
     S_TRAP: op(Kind::Control, "s_trap 2");
@@ -189,6 +190,7 @@ opcodes! {
     V_AND_OR_B32: long("v_and_or_b32");
     V_MUL_LO_U32: long("v_mul_lo_u32");
     V_MUL_U32_U24: short("v_mul_u32_u24").commutative();
+    V_MAD_I32_I24: long("v_mad_i32_i24");
     V_MUL_HI_U32: long("v_mul_hi_u32");
     V_MUL_HI_I32: long("v_mul_hi_i32");
     V_MAD_U64_U32: long("v_mad_u64_u32").rdna4("v_mad_co_u64_u32");

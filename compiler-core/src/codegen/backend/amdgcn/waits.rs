@@ -193,6 +193,8 @@ impl Tracker for Waits<'_> {
                 let awaited = match inst.kind() {
                     Kind::Barrier => queue.writers[BEFORE_BARRIER],
                     Kind::Fence => queue.writers[LAST],
+                    // Else a loop would wait for the kernel's arguments on every trip.
+                    Kind::Branch if counter == Counter::Scalar => queue.writers[LAST],
                     Kind::CopyWait => queue.writers[GROUPS + (inst.immediate as usize).min(TRACKED_GROUPS - 1)],
                     _ => inst
                         .operands

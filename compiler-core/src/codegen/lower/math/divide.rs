@@ -103,6 +103,15 @@ fn sign_mask(x: Word) -> Word {
     x.shift(Int::ShrS, i64::from(x.width().bits() - 1))
 }
 
+/// What makes a shift round toward zero, as a division by the power of two `divisor` does: -5 / 4 is (-5 + 3) >> 2.
+fn rounding_bias(x: Word, divisor: u64) -> Word {
+    let log = divisor.ilog2();
+    if !x.cx().is_nvidia() && log > 0 && x.cx().build(|b| b.sign_bits(x.val())) >= log {
+        return x >> i64::from(x.width().bits() - log);
+    }
+    sign_mask(x) & (divisor - 1) as i64
+}
+
 fn with_sign_of<'a>(magnitude: Word<'a>, sign: Word<'a>) -> Word<'a> {
     (magnitude ^ sign_mask(sign)) - sign_mask(sign)
 }
@@ -147,7 +156,7 @@ fn signed_by_constant(x: Word, divisor: u64) -> Word {
     let divisor = (divisor << (64 - bits)) as i64 >> (64 - bits);
     let magnitude = divisor.unsigned_abs();
     let quotient = if magnitude.is_power_of_two() {
-        (x + (sign_mask(x) & (magnitude - 1) as i64)).shift(Int::ShrS, i64::from(magnitude.ilog2()))
+        (x + rounding_bias(x, magnitude)).shift(Int::ShrS, i64::from(magnitude.ilog2()))
     } else {
         let (shift, factor) =
             magic(magnitude, 1 << (bits - 1), bits).expect("the sign leaves the factor a bit to spare");

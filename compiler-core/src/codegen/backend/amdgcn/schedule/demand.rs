@@ -11,6 +11,8 @@ use super::graph::{Graph, Role};
 const PREFETCH_WORDS: usize = 16;
 /// How many masked accesses in a row have their operands prepared together, so that they can share writes to EXEC.
 const MASKED_RUN: usize = 4;
+/// Twice as many do, if their operands take no more vector words than this.
+const LONG_RUN_WORDS: usize = 16;
 /// With no more live vector words than this, a second order is not worth trying.
 const COMFORTABLE: u32 = 48;
 /// With more than this, some are sure to be spilled.
@@ -127,11 +129,7 @@ impl<'a> Ordering<'a> {
         let mut prepared = 0;
         for (position, &anchor) in anchors.iter().enumerate() {
             if position >= prepared {
-                let joins = |&&next: &&u32| {
-                    graph.item(next).is_masked && graph.item(next).role == Role::Anchor && self.at(next).after < anchor
-                };
-                let run = anchors[position..].iter().take(MASKED_RUN).take_while(joins).count();
-                prepared = position + run.max(1);
+                prepared = position + self.masked_run(&anchors[position..]).max(1);
                 for &next in &anchors[position..prepared] {
                     graph.sources(next).iter().for_each(|&source| self.demand(source, true));
                 }
@@ -159,6 +157,22 @@ impl<'a> Ordering<'a> {
             self.prefetch();
         }
         self
+    }
+
+    /// How many of the first `anchors` are masked accesses whose operands should be prepared together.
+    fn masked_run(&self, anchors: &[u32]) -> usize {
+        let graph = self.graph;
+        let joins = |&&next: &&u32| {
+            graph.item(next).is_masked && graph.item(next).role == Role::Anchor && self.at(next).after < anchors[0]
+        };
+        let run = anchors.iter().take(2 * MASKED_RUN).take_while(joins).count();
+        let operands = anchors[..run].iter().flat_map(|&access| graph.reads(access));
+        let vector_words = operands.filter(|&&word| graph.words[word as usize].1).count();
+        if vector_words <= LONG_RUN_WORDS {
+            run
+        } else {
+            run.min(MASKED_RUN)
+        }
     }
 
     /// Runs `item` after whatever it needs.

@@ -115,7 +115,8 @@ fn describe(inst: &Inst, function: &Function, chip: &Chip) -> Item {
     };
     let latency = match kind {
         Kind::Crossbar => 8,
-        Kind::Vector if inst.delays_packed_result() => 1,
+        // Any vector source may yet get an odd register, which delays the result as a pair does.
+        Kind::Vector if inst.form == Form::Packed && function.file(inst.operands[1]) == Some(File::Vector) => 1,
         Kind::Transcendental if chip.family == Family::Rdna3 => 6,
         Kind::Transcendental => chip.cdna3.into(),
         Kind::Vector | Kind::ReadLane if chip.cdna3 && writes_scalar() => 2,

@@ -106,6 +106,16 @@ impl Selector<'_> {
         if op == Int::Mul && (self.maybe_ones(a) | self.maybe_ones(b)) >> 24 == 0 {
             return Some(self.vector(V_MUL_U32_U24, 1, &[self.word(a), self.word(b)]));
         }
+        if let (Int::Add, Operand::Constant(term)) = (op, self.word(b))
+            && let Some([sum, _]) = self.with_hoisted_term(a, term as i32)
+        {
+            return Some(sum);
+        }
+        if op == Int::Sub
+            && let Some(result) = self.less_multiple(a, b)
+        {
+            return Some(result);
+        }
         if let Some(result) = self.across_lanes(word_opcodes(op)[1], a, b) {
             return Some(result);
         }
@@ -139,6 +149,7 @@ impl Selector<'_> {
             Int::Add if (self.maybe_ones(a) & self.maybe_ones(b)) as u32 == 0 => {
                 [0, 1].map(|half| self.word_op(op, x[half], y[half]))
             }
+            Int::Add if let Some(sum) = self.add_shifted(x, b).or_else(|| self.add_shifted(y, a)) => sum,
             Int::Add | Int::Sub => self.wide_sum(op, x, y),
             Int::Mul => {
                 let [x, y] = [(a, x), (b, y)].map(|(val, [low, high])| {

@@ -113,10 +113,13 @@ impl Selector<'_> {
                 self.in_file(offset, File::Vector),
                 self.displaced(base, distance, File::Scalar),
             ],
-            None => [
-                self.displaced(self.value(address), distance, File::Vector),
-                Operand::Off,
-            ],
+            None => {
+                let whole = match self.with_hoisted_term(address, distance) {
+                    Some(sum) => self.pair_in(sum, File::Vector),
+                    None => self.displaced(self.value(address), distance, File::Vector),
+                };
+                [whole, Operand::Off]
+            }
         }
     }
 
@@ -223,12 +226,14 @@ impl Selector<'_> {
     fn define_loaded(&mut self, results: &[Val], loaded: Operand) {
         for (&result, at) in results.iter().zip(0..) {
             let word = loaded.slice(at, 1);
-            let word = if self.uniformity.is_uniform(result) {
-                self.copy(File::Scalar, 1, word)
-            } else {
-                word
-            };
-            self.define(result, single(word));
+            if !self.uniformity.is_uniform(result) {
+                self.define(result, single(word));
+                continue;
+            }
+            let scalar = self.copy(File::Scalar, 1, word);
+            self.define(result, single(scalar));
+            // An instruction that wants it in a vector register need not move it back.
+            self.derive(Derived::Moved(scalar, File::Vector), |_| word);
         }
     }
 

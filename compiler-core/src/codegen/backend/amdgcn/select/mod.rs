@@ -12,7 +12,10 @@ mod lanes;
 mod memory;
 mod operands;
 mod packed;
+mod sums;
 mod uniform;
+
+use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -408,6 +411,23 @@ impl<'a> Selector<'a> {
         Ok(())
     }
 
+    /// The copies run in turn, so a parameter that feeds another is set aside. Its copy goes first: once it has been read,
+    /// its own next value can be computed in its register.
+    fn copies_to_next_trip(&mut self, repeat: &thread::Loop, parameters: &Range<usize>) -> Vec<Inst> {
+        let mut set_aside = Vec::new();
+        let mut others = Vec::new();
+        for mut copy in self.copies(&repeat.params, &repeat.nexts) {
+            match copy.operands[1] {
+                source @ Operand::Words { first, len } if parameters.contains(&(first as usize)) => {
+                    copy.operands[1] = self.copy(self.function.files[first as usize], len, source);
+                    set_aside.push(copy);
+                }
+                _ => others.push(copy),
+            }
+        }
+        [set_aside, others].concat()
+    }
+
     fn repeat(&mut self, repeat: &'a thread::Loop) -> Result<(), Diagnostic> {
         self.span = repeat.span;
         let first = self.function.files.len();
@@ -422,15 +442,7 @@ impl<'a> Selector<'a> {
         self.push(test);
         self.block(&repeat.body)?;
         self.span = repeat.span;
-        let mut copies = self.copies(&repeat.params, &repeat.nexts);
-        for copy in &mut copies {
-            // The copies run in turn, so a parameter that feeds another is set aside first.
-            if let source @ Operand::Words { first, len } = copy.operands[1]
-                && parameters.contains(&(first as usize))
-            {
-                copy.operands[1] = self.copy(self.function.files[first as usize], len, source);
-            }
-        }
+        let copies = self.copies_to_next_trip(repeat, &parameters);
         let block = self.close(copies);
         let words = first..self.function.files.len();
         self.push_node(Node::Loop(Box::new(Loop {

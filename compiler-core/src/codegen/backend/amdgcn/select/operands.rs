@@ -124,6 +124,11 @@ impl Selector<'_> {
         made
     }
 
+    /// Whether this place is in a loop that does not change `value`.
+    pub(super) fn is_loop_invariant(&self, value: &Value) -> bool {
+        self.depth_for(value) + 1 < self.scopes.len()
+    }
+
     /// The outermost scope that has `inputs`, and that only loops part from the present one.
     fn depth_for(&self, inputs: &[Operand]) -> usize {
         let can_leave = |depth: usize| {
@@ -183,7 +188,7 @@ impl Selector<'_> {
             }
             [Operand::Constant(_), Operand::Constant(_)] => self.derive_once(key, make),
             // Words that are in other company would be copied together for each use, on every trip.
-            _ if file == File::Scalar && self.depth_for(&value) + 1 < self.scopes.len() => self.hoist(&value, |this| {
+            _ if file == File::Scalar && self.is_loop_invariant(&value) => self.hoist(&value, |this| {
                 this.derive(key, |this| {
                     let copies = value.map(|word| this.copy(file, 1, word));
                     this.tuple(&copies, file)
