@@ -1,32 +1,22 @@
 //! Shares equal ops, and removes those whose results are never used.
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::rewrite::{Replacements, incoming, parents, replace_in, replace_operands};
-use crate::ir::{BlockId, Def, Function, OpId, OpKind, Type, Value};
+use crate::ir::{Available, BlockId, Def, Function, OpId, OpKind, Type, Value, dense_map};
 
 pub(crate) fn run(function: &mut Function) {
-    cse(
-        function,
-        function.entry(),
-        &mut FxHashMap::default(),
-        &mut Replacements::default(),
-    );
+    let mut known = Available::with_capacity(function.ops.len());
+    cse(function, function.entry(), &mut known, &mut Replacements::default());
     remove_dead(function);
 }
 
 type Expression = (OpKind, SmallVec<[Value; 4]>, Type);
 
 /// Common subexpression elimination.
-fn cse(
-    function: &mut Function,
-    block: BlockId,
-    known: &mut FxHashMap<Expression, Value>,
-    replacements: &mut Replacements,
-) {
-    let mut added = Vec::new();
+fn cse(function: &mut Function, block: BlockId, known: &mut Available<Expression>, replacements: &mut Replacements) {
+    known.enter(block);
     for id in function[block].ops.clone() {
         replace_operands(function, id, replacements);
         if function[id].kind.is_control_flow() {
@@ -36,7 +26,7 @@ fn cse(
             }
             // Other warps cannot use these warps' tensors.
             for (_, region) in op.partitions() {
-                cse(function, region, &mut FxHashMap::default(), replacements);
+                cse(function, region, &mut Available::with_capacity(0), replacements);
             }
             continue;
         }
@@ -58,17 +48,12 @@ fn cse(
                 SmallVec::from_slice(&op.operands),
                 function.ty(result).clone(),
             );
-            if let Some(&earlier) = known.get(&expression) {
+            if let Some(earlier) = known.earlier(expression, result) {
                 replacements.insert(result, earlier);
-            } else {
-                known.insert(expression.clone(), result);
-                added.push(expression);
             }
         }
     }
-    for expression in &added {
-        known.remove(expression);
-    }
+    known.leave();
 }
 
 /// Removes unused ops, and the unused values that `scf.for` and `scf.if` carry.
@@ -114,7 +99,8 @@ pub(crate) fn remove_dead(function: &mut Function) {
 
 fn liveness(function: &Function, ops: &[OpId]) -> (SecondaryMap<OpId, bool>, SecondaryMap<Value, bool>) {
     let parents = parents(function, ops);
-    let (mut live_ops, mut live) = (SecondaryMap::<OpId, bool>::new(), SecondaryMap::<Value, bool>::new());
+    let mut live_ops = dense_map::<OpId, bool>(function.ops.len());
+    let mut live = dense_map::<Value, bool>(function.values.len());
     let mut pending: Vec<Value> = Vec::new();
     for &id in ops {
         let op = &function[id];

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::kernel::{rearranges, unarranged};
-use crate::ir::{Cast, Elementwise, Function, IntOp, IntPredicate, Op, OpKind, Value};
+use crate::ir::{Cast, Elementwise, Function, IntOp, IntPredicate, Op, OpKind, Value, dense_map};
 
 #[derive(Clone, Copy)]
 pub(super) struct Range {
@@ -66,7 +66,7 @@ impl Ranges {
                 *known = Some(known.unwrap_or(0.0).max(limit));
             }
         }
-        let mut ranges = Self(SecondaryMap::with_capacity(function.values.len()));
+        let mut ranges = Self(dense_map(function.values.len()));
         for op in ops {
             if let OpKind::For(_) = op.kind {
                 let lower = ranges.0[op.for_loop().lower];

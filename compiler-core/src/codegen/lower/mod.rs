@@ -37,7 +37,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     Diagnostic, Scalar, SharedAccess, SharedBuffer, TensorBuffer,
     analysis::{Analysis, Buffers},
-    ir::{BlockId, Elementwise, Function, Op, OpId, OpKind, Value, Window},
+    ir::{BlockId, Elementwise, Function, Op, OpId, OpKind, Value, Window, dense_map},
     layout::{Layout, apply, broadcast_mask, compress, invert_permutation, transposition},
     passes::{Budget, Settings},
     target::Feature,
@@ -137,7 +137,7 @@ pub(crate) fn lower(
         analysis: Analysis::of(function),
         users,
         b: Builder::new(settings.target, crew.warps * settings.target.warp_size()),
-        registers: SecondaryMap::with_capacity(function.values.len()),
+        registers: dense_map(function.values.len()),
         tiles: SecondaryMap::new(),
         allocations: Buffers::of(function)?,
         in_flight: InFlight::default(),

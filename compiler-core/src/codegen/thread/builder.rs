@@ -2,7 +2,7 @@
 //! that it does not depend on, all as it is made.
 
 use cranelift_entity::{EntityRef, PrimaryMap};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Arm, Block, Float, If, Inst, Int, Loop, Node, Op, Pure, Val, ValData, Width};
@@ -10,6 +10,9 @@ use crate::{diagnostic::Span, ir::IntPredicate, target::Target};
 
 /// The most instructions with which a value is computed again.
 const MOST_REPEATED: usize = 128;
+
+/// The tables start with room for so many.
+const USUAL_VALUES: usize = 1500;
 
 /// A pure instruction. Unused argument places hold the first value ever made.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -70,7 +73,6 @@ pub(crate) struct Builder {
 
 impl Builder {
     pub(crate) fn new(target: Target, threads: u32) -> Self {
-        let (vals, facts, constants, exprs, span) = Default::default();
         let scopes = vec![Scope {
             serial: 0,
             is_loop: false,
@@ -79,11 +81,11 @@ impl Builder {
         Self {
             target,
             threads,
-            span,
-            vals,
-            facts,
-            constants,
-            exprs,
+            span: Span::default(),
+            vals: PrimaryMap::with_capacity(USUAL_VALUES),
+            facts: Vec::with_capacity(USUAL_VALUES),
+            constants: FxHashMap::default(),
+            exprs: FxHashMap::with_capacity_and_hasher(USUAL_VALUES, FxBuildHasher),
             scopes,
             serials: 0,
         }

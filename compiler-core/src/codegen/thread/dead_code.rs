@@ -3,10 +3,11 @@
 use cranelift_entity::SecondaryMap;
 
 use super::{Block, Node, Op, Program, Val};
+use crate::ir::dense_map;
 
 pub(crate) fn remove_dead_code(program: &mut Program) {
     let mut graph = Graph {
-        needs: SecondaryMap::with_capacity(program.vals.len()),
+        needs: dense_map(program.vals.len()),
         pending: Vec::new(),
     };
     graph.add(&program.body);

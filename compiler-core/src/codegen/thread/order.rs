@@ -8,12 +8,13 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::{Block, Inst, Node, Op, Program, Val, ValData};
+use crate::ir::dense_map;
 
 type Vals = cranelift_entity::PrimaryMap<Val, ValData>;
 
 /// `limit` is the most registers that a thread can have.
 pub(crate) fn order_for_registers(program: &mut Program, limit: u32) {
-    let mut uses = SecondaryMap::with_capacity(program.vals.len());
+    let mut uses = dense_map(program.vals.len());
     count_uses(&program.body, &mut uses);
     order_block(&mut program.body, &program.vals, &uses, limit);
 }
@@ -83,8 +84,8 @@ impl<'a> Stretch<'a> {
             insts,
             vals,
             uses,
-            makers: SecondaryMap::new(),
-            users: SecondaryMap::new(),
+            makers: dense_map(vals.len()),
+            users: dense_map(vals.len()),
         };
         for (at, inst) in insts.iter().enumerate() {
             inst.args.iter().for_each(|&arg| stretch.users[arg].push(at));

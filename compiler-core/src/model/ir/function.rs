@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, ops::Index, rc::Rc};
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use super::{Access, OpKind, Partition, Plan, Shape, Type};
+use super::{Access, OpKind, Partition, Plan, Shape, Type, dense_map};
 use crate::{diagnostic::Span, target::Target};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -322,7 +322,7 @@ impl Function {
 
     /// The ops that use each value, once for each use.
     pub(crate) fn users(&self) -> SecondaryMap<Value, SmallVec<[OpId; 2]>> {
-        let mut users: SecondaryMap<Value, SmallVec<[OpId; 2]>> = SecondaryMap::with_capacity(self.values.len());
+        let mut users: SecondaryMap<Value, SmallVec<[OpId; 2]>> = dense_map(self.values.len());
         for op in self.body.iter().flat_map(|&block| self.walk(block)) {
             for &operand in &self.ops[op].operands {
                 users[operand].push(op);

@@ -9,7 +9,7 @@ use super::facts::{Facts, twos_in};
 use crate::{
     ir::{
         BlockId, Cast, Elem, Elementwise, ForOp, Function, Hints, IntOp, IntPredicate, Op, OpKind, Scalar, Tiled,
-        TmaOp, Type, Value,
+        TmaOp, Type, Value, dense_map,
     },
     layout::{apply, axis_mask, bits_of, broadcast_mask, compress, invert_permutation, transposition},
 };
@@ -54,10 +54,9 @@ impl Analysis {
     /// `divisor` each integer.
     pub(crate) fn supposing(function: &Function, aligned: u64, divisor: u32) -> Self {
         let mut analysis = Self {
-            facts: SecondaryMap::new(),
+            facts: dense_map(function.values.len()),
             assumed_non_negative: SecondaryMap::new(),
         };
-        analysis.facts.resize(function.values.len());
         let entry = function.entry();
         for &op in function[entry]
             .ops

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use crate::ir::{Function, Op, OpKind, Value};
+use crate::ir::{Function, Op, OpKind, Value, dense_map};
 
 pub(crate) struct Uses<'a> {
     users: SecondaryMap<Value, SmallVec<[&'a Op; 2]>>,
@@ -12,7 +12,7 @@ pub(crate) struct Uses<'a> {
 
 impl<'a> Uses<'a> {
     pub(crate) fn of(function: &'a Function, ops: &[&'a Op]) -> Self {
-        let mut users = SecondaryMap::<_, SmallVec<_>>::new();
+        let mut users = dense_map::<_, SmallVec<_>>(function.values.len());
         let mut destinations = SecondaryMap::<_, SmallVec<_>>::new();
         for &op in ops {
             op.operands.iter().for_each(|&operand| users[operand].push(op));

@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use crate::{
-    ir::{BlockId, Cast, Def, Elem, Elementwise, Function, IntOp, IntPredicate, Op, OpKind, Type, Value},
+    ir::{BlockId, Cast, Def, Elem, Elementwise, Function, IntOp, IntPredicate, Op, OpKind, Type, Value, dense_map},
     layout::{axis_mask, stride},
 };
 
@@ -122,7 +122,7 @@ pub(super) struct Axes {
 impl Axes {
     pub(super) fn of(function: &Function, is_flattened: bool) -> Self {
         let mut axes = Self {
-            known: SecondaryMap::with_capacity(function.values.len()),
+            known: dense_map(function.values.len()),
             is_flattened,
         };
         for &parameter in &function[function.entry()].args {

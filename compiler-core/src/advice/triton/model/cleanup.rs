@@ -9,7 +9,7 @@ use super::{
     encoding::{Encoding, MatrixUnit},
     infer::{gives_any_encoding, takes_any_encoding},
 };
-use crate::ir::{BlockId, Effects, Op, OpId, OpKind, SharedOp, Type, Value};
+use crate::ir::{Available, BlockId, Effects, Op, OpId, OpKind, SharedOp, Type, Value};
 
 /// Whether the op only computes its results. A tile that is filled as it is allocated is never written again.
 fn is_pure(op: &Op) -> bool {
@@ -134,11 +134,12 @@ type Signature = (OpKind, SmallVec<[Value; 4]>, Type, Option<Encoding>);
 
 /// Common subexpression elimination.
 pub(super) fn merge_equal_ops(draft: &mut Draft) {
-    merge_in(draft, draft.function().entry(), &mut FxHashMap::default());
+    let mut known = Available::with_capacity(draft.function().ops.len());
+    merge_in(draft, draft.function().entry(), &mut known);
 }
 
-fn merge_in(draft: &mut Draft, block: BlockId, known: &mut FxHashMap<Signature, Value>) {
-    let mut added = Vec::new();
+fn merge_in(draft: &mut Draft, block: BlockId, known: &mut Available<Signature>) {
+    known.enter(block);
     // Two equal loads are merged too, if they are in one block with no write between.
     let mut loaded = FxHashMap::default();
     for op in draft.function()[block].ops.clone() {
@@ -152,29 +153,27 @@ fn merge_in(draft: &mut Draft, block: BlockId, known: &mut FxHashMap<Signature, 
         }
         let &[result] = &draft[op].results[..] else { continue };
         let has_hints = draft.function().values[result].hints.is_some();
-        let table = match is_pure(&draft[op]) {
-            _ if has_hints || !draft[op].regions.is_empty() => continue,
-            true => &mut *known,
-            false if effects == Effects::READS_GLOBAL || effects == Effects::READS_SHARED => &mut loaded,
-            false => continue,
-        };
+        let is_load = effects == Effects::READS_GLOBAL || effects == Effects::READS_SHARED;
+        if has_hints || !draft[op].regions.is_empty() || !(is_pure(&draft[op]) || is_load) {
+            continue;
+        }
         let Op { kind, operands, .. } = &draft[op];
         let signature = (
             kind.clone(),
-            smallvec::SmallVec::from_slice(operands),
+            SmallVec::from_slice(operands),
             draft.ty(result).clone(),
             draft.encoding(result),
         );
-        if let Some(&earlier) = table.get(&signature) {
-            draft.replace(op, earlier);
+        let earlier = if is_pure(&draft[op]) {
+            known.earlier(signature, result)
         } else {
-            table.insert(signature.clone(), result);
-            added.push(signature);
+            Some(*loaded.entry(signature).or_insert(result)).filter(|&first| first != result)
+        };
+        if let Some(earlier) = earlier {
+            draft.replace(op, earlier);
         }
     }
-    for signature in added {
-        known.remove(&signature);
-    }
+    known.leave();
 }
 
 /// Moves out of each loop what is the same on every trip: pure ops, and loads if the loop writes nothing.

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::encoding::{Encoding, Encodings};
 use crate::{
-    ir::{BlockId, Def, Function, Op, OpId, OpKind, Type, Value},
+    ir::{BlockId, Def, Function, Op, OpId, OpKind, Type, Value, dense_map},
     layout::{Layout, Threads},
 };
 
@@ -49,13 +49,13 @@ impl std::ops::Index<OpId> for Draft {
 impl Draft {
     pub(super) fn new(function: Function, threads: Threads) -> Self {
         let mut draft = Self {
-            function,
             encodings: Encodings::new(threads),
-            encoding_of: SecondaryMap::new(),
-            users: SecondaryMap::new(),
-            blocks: SecondaryMap::new(),
+            encoding_of: dense_map(function.values.len()),
+            users: dense_map(function.values.len()),
+            blocks: dense_map(function.ops.len()),
             owners: SecondaryMap::new(),
             origins: SecondaryMap::new(),
+            function,
         };
         draft.index_block(draft.function.entry());
         draft

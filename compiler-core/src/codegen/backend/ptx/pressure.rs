@@ -7,6 +7,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::{
     Resources,
+    ir::dense_map,
     thread::{Access, Block, Float, Inst, Node, Nvidia, Op, Program, Pure, Space, TileMove, Val},
 };
 
@@ -48,9 +49,9 @@ fn most_live(program: &Program, fma_in_place: bool) -> u32 {
     let mut timeline = Timeline {
         fma_in_place,
         now: 0,
-        lives: SecondaryMap::with_capacity(count),
-        deferred: SecondaryMap::with_capacity(count),
-        uniform: SecondaryMap::with_capacity(count),
+        lives: dense_map(count),
+        deferred: dense_map(count),
+        uniform: dense_map(count),
         loops: Vec::new(),
         finished: Vec::new(),
         unread: Vec::new(),

@@ -6,6 +6,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::accumulators::f32_accumulators;
+use crate::ir::dense_map;
 use crate::thread::{Block, If, Loop, Node, Nvidia, Op, Program, Pure, Val, Wgmma, Width, for_each_inst};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -95,9 +96,9 @@ impl<'a> Registers<'a> {
     pub(super) fn new(program: &'a Program) -> Self {
         let mut registers = Self {
             program,
-            names: SecondaryMap::with_capacity(program.vals.len()),
+            names: dense_map(program.vals.len()),
             counts: [0; 4],
-            reads: SecondaryMap::new(),
+            reads: dense_map(program.vals.len()),
             f32_accumulators: EntitySet::new(),
             f32_registers: FxHashSet::default(),
         };
