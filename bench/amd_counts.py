@@ -65,11 +65,8 @@ def loops(blocks: list[list[str]], labels: dict[str, int]) -> list[list[str]]:
     return [[line for number in cycle for line in blocks[number]] for cycle in sorted(cycles) if cycle]
 
 
-def count(asm: str, has_loop: bool) -> Counts:
-    """The hot loop is the first with the most matrix instructions, else the longest.
-
-    Where the source has no loop the whole kernel is counted, for any loop in it is a math function's slow path.
-    """
+def parse(asm: str) -> tuple[list[list[str]], dict[str, int]]:
+    """The instructions of each basic block, and the block at each label."""
     blocks: list[list[str]] = [[]]
     labels: dict[str, int] = {}
     for raw in asm.split(".amdhsa_kernel")[0].splitlines():
@@ -81,6 +78,16 @@ def count(asm: str, has_loop: bool) -> Counts:
             blocks[-1].append(line)
             if line.startswith(("s_branch", "s_cbranch", "s_endpgm")):
                 blocks.append([])
+    return blocks, labels
+
+
+def count(asm: str, has_loop: bool) -> Counts:
+    """The hot loop is the first with the most matrix instructions, else the longest.
+
+    Where the source has no loop the whole kernel is counted, for any loop in it is a math function's slow path. So it is
+    where Triton has unrolled every loop.
+    """
+    blocks, labels = parse(asm)
 
     def heat(loop: list[str]) -> tuple[int, int]:
         matrix = sum(line.startswith(("v_mfma", "v_wmma")) for line in loop)
@@ -92,6 +99,11 @@ def count(asm: str, has_loop: bool) -> Counts:
     found = loops(blocks, labels) if has_loop else []
     hot = max(found, key=heat, default=[line for block in blocks for line in block])
     return Counts(len(hot), field("vgpr_count"), field("private_segment_fixed_size"))
+
+
+def source_of(case: Path) -> str:
+    """The case's IR without assertions, since the loops that print Triton's messages would be taken for the kernel's."""
+    return re.sub(r"(?m)^ *tt\.assert .*$", "", (case / "kernel.ttir").read_text())
 
 
 def for_amd(source: str) -> str:
@@ -109,7 +121,7 @@ def compile_with_triton(case: Path, name: str, warps: int, stages: int) -> str:
     passes: dict = {}
     metadata = {"target": target, **options.__dict__}
     context = ir.context()
-    text = for_amd((case / "kernel.ttir").read_text())
+    text = for_amd(source_of(case))
     with tempfile.NamedTemporaryFile("w", suffix=".ttir") as file:
         file.write(text)
         file.flush()
@@ -127,16 +139,16 @@ def both(case: Path, target: str, tilescope: Path, keep: Path) -> tuple[int, str
     """The stage count, Tilescope's assembly and Triton's; or nothing if not even one stage fits Triton."""
     launch = json.loads((case / "launch.json").read_text())
     warps = min(launch["num_warps"], MOST_THREADS // warp_size(target))
-    kernel = case / "kernel.ttir"
+    source = source_of(case).encode()
     for stages in range(launch["num_stages"], 0, -1):
         options = ["--target", target, "--num-warps", str(warps), "--num-stages", str(stages), "--emit", "json"]
-        done = subprocess.run([tilescope, "compile", kernel, *options], stdout=subprocess.PIPE, check=False)
+        done = subprocess.run([tilescope, "compile", "-", *options], input=source, stdout=subprocess.PIPE, check=False)
         if done.returncode != 0:
             sys.exit(f"{case.name} does not compile for {target}: {done.stdout.decode()}")
         ours = json.loads(done.stdout)
         if any(diagnostic["code"] == "shared-memory-limit" for diagnostic in ours["diagnostics"]):
             continue
-        digest = sha256(kernel.read_bytes() + f"{triton.__version__} {warps}".encode()).hexdigest()[:8]
+        digest = sha256(source + f"{triton.__version__} {warps}".encode()).hexdigest()[:8]
         theirs = keep / f"{case.name}.{target}.{stages}.triton-{digest}.s"
         if not theirs.exists():
             theirs.write_text(compile_with_triton(case, target, warps, stages))
@@ -147,14 +159,14 @@ def both(case: Path, target: str, tilescope: Path, keep: Path) -> tuple[int, str
 
 
 def print_table(target: str, cases: list[Path], tilescope: Path, keep: Path) -> None:
-    print(f"\n{target}, Tilescope / Triton {triton.__version__}. * has no loop, so the whole kernel is counted.\n")
+    print(f"\n{target}, Tilescope / Triton {triton.__version__}. * has no loop under Triton, so the whole kernel is counted.\n")
     print("| case | stages | hot-loop instructions | vector registers | spilled bytes |\n|---|--:|--:|--:|--:|")
     pairs: list[tuple[Counts, Counts]] = []
     for case in cases:
         if (compiled := both(case, target, tilescope, keep)) is None:
             print(f"| {case.name} | none fits Triton | | | |")
             continue
-        has_loop = bool(re.search(r"scf\.(for|while)", (case / "kernel.ttir").read_text()))
+        has_loop = bool(re.search(r"scf\.(for|while)", source_of(case)) and loops(*parse(compiled[2])))
         ours, theirs = count(compiled[1], has_loop), count(compiled[2], has_loop)
         pairs.append((ours, theirs))
         print(
