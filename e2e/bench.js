@@ -8,16 +8,29 @@ import { root, staticHost } from "./support/servers.js";
 
 const WARM_UP = 3;
 const SAMPLES = 9;
+/** Long enough for the work that follows an edit, such as the prediction, to end. */
+const SETTLING_MS = 1000;
 
 const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.round(share * (values.length - 1))];
 const geomean = (values) => Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
 
-/** Runs in the page before it loads, and keeps the time that the compiler's worker reports with each answer. */
+/** Runs in the page before it loads. Keeps the time that the compiler's worker reports, and a way to repeat its last request. */
 function watchCompiler() {
   window.Worker = class extends Worker {
-    constructor(...all) {
-      super(...all);
-      this.addEventListener("message", ({ data }) => (window.compileTime = Number(/"elapsed_ms":([\d.]+)}$/.exec(data.slice?.(-60))?.[1] ?? window.compileTime)));
+    constructor(script, ...rest) {
+      super(script, ...rest);
+      if (!script.includes("compile-worker")) return;
+      this.addEventListener("message", ({ data }) => (window.compileTime = Number(/"elapsed_ms":([\d.]+)}$/.exec(data.slice(-60))?.[1])));
+      window.compileAgain = () =>
+        new Promise((resolve) => {
+          this.addEventListener("message", () => resolve(window.compileTime), { once: true });
+          this.postMessage(this.lastRequest);
+        });
+    }
+
+    postMessage(request, ...rest) {
+      this.lastRequest = request;
+      super.postMessage(request, ...rest);
     }
   };
 }
@@ -49,6 +62,14 @@ async function keystroke({ page }) {
   return page.evaluate(async () => ({ panes: await window.latency, compiler: window.compileTime }));
 }
 
+/** The compiler's median time for the text as it stands, while the page draws nothing: as Triton is timed. */
+async function compileAlone({ page }) {
+  await page.waitForTimeout(SETTLING_MS);
+  const times = [];
+  while (times.length < WARM_UP + SAMPLES) times.push(await page.evaluate(() => window.compileAgain()));
+  return quantile(times.slice(WARM_UP), 0.5);
+}
+
 /** Each keystroke goes into the kernel's name, so that the assembly changes and every open pane is redrawn. */
 async function load(ui, folder, target) {
   const launch = JSON.parse(read(path.join(folder, "launch.json")));
@@ -70,11 +91,13 @@ async function reportLatency(ui, target) {
     while (times.length < WARM_UP + SAMPLES) times.push(await keystroke(ui));
     await ui.sees("Compiled in your browser");
     const [panes, compiler] = ["panes", "compiler"].map((part) => quantile(times.slice(WARM_UP).map((time) => time[part]), 0.5));
-    rows.push({ panes, compiler, ...(triton && { Triton: triton[index], "Triton / compiler": triton[index] / compiler }) });
+    const alone = await compileAlone(ui);
+    const beside = triton && { Triton: triton[index], "Triton / compiler": triton[index] / compiler, "Triton / alone": triton[index] / alone };
+    rows.push({ panes, compiler, alone, ...beside });
   }
   const summary = Object.fromEntries(Object.keys(rows[0]).map((column) => [column, geomean(rows.map((row) => row[column]))]));
   const rounded = (row) => Object.fromEntries(Object.entries(row).map(([column, value]) => [column, Number(value.toFixed(1))]));
-  console.log(`${target}: keystroke to updated panes, and the compiler's part of it; median of ${SAMPLES}, ms`);
+  console.log(`${target}: keystroke to updated panes, the compiler's part of it, and the compiler alone; median of ${SAMPLES}, ms`);
   console.table({ ...Object.fromEntries(folders.map((folder, index) => [path.basename(folder), rounded(rows[index])])), geomean: rounded(summary) });
 }
 
