@@ -11,7 +11,7 @@ pub(crate) fn remove_dead_code(program: &mut Program) {
         pending: Vec::new(),
     };
     graph.add(&program.body);
-    let mut live = SecondaryMap::<Val, bool>::with_capacity(program.vals.len());
+    let mut live = dense_map::<Val, bool>(program.vals.len());
     while let Some(val) = graph.pending.pop() {
         if !std::mem::replace(&mut live[val], true) {
             graph.pending.extend(graph.needs[val].iter().copied().flatten());

@@ -71,7 +71,7 @@ impl<'a> Uses<'a> {
         seeds: impl IntoIterator<Item = (Value, u64)>,
         passes: impl Fn(&Op, Value) -> bool,
     ) -> SecondaryMap<Value, u64> {
-        let mut sets = SecondaryMap::<Value, u64>::with_capacity(function.values.len());
+        let mut sets = dense_map::<Value, u64>(function.values.len());
         let mut pending = Vec::from_iter(seeds);
         while let Some((value, added)) = pending.pop() {
             if added & !sets[value] == 0 {

@@ -154,7 +154,8 @@ fn merge_in(draft: &mut Draft, block: BlockId, known: &mut Available<Signature>)
         let &[result] = &draft[op].results[..] else { continue };
         let has_hints = draft.function().values[result].hints.is_some();
         let is_load = effects == Effects::READS_GLOBAL || effects == Effects::READS_SHARED;
-        if has_hints || !draft[op].regions.is_empty() || !(is_pure(&draft[op]) || is_load) {
+        let only_computes = is_pure(&draft[op]);
+        if has_hints || !draft[op].regions.is_empty() || !(only_computes || is_load) {
             continue;
         }
         let Op { kind, operands, .. } = &draft[op];
@@ -164,10 +165,11 @@ fn merge_in(draft: &mut Draft, block: BlockId, known: &mut Available<Signature>)
             draft.ty(result).clone(),
             draft.encoding(result),
         );
-        let earlier = if is_pure(&draft[op]) {
+        let earlier = if only_computes {
             known.earlier(signature, result)
         } else {
-            Some(*loaded.entry(signature).or_insert(result)).filter(|&first| first != result)
+            let first = *loaded.entry(signature).or_insert(result);
+            (first != result).then_some(first)
         };
         if let Some(earlier) = earlier {
             draft.replace(op, earlier);

@@ -107,6 +107,7 @@ fn sign_mask(x: Word) -> Word {
 fn rounding_bias(x: Word, divisor: u64) -> Word {
     let log = divisor.ilog2();
     if !x.cx().is_nvidia() && log > 0 && x.cx().build(|b| b.sign_bits(x.val())) >= log {
+        // The highest `log` bits are all copies of the sign, so one shift makes the bias of them.
         return x >> i64::from(x.width().bits() - log);
     }
     sign_mask(x) & (divisor - 1) as i64

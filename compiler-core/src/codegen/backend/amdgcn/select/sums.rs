@@ -46,6 +46,9 @@ impl Selector<'_> {
     /// `sum + constant`, where `sum` is a scalar that the loop moves plus a vector that it does not. The constant joins
     /// the vector outside the loop, unless other constants share the sum and would each take a register.
     pub(super) fn with_hoisted_term(&mut self, sum: Val, constant: i32) -> Option<Value> {
+        if constant == 0 || !self.is_absorbable(sum) {
+            return None;
+        }
         let (Pure::Int(Int::Add), &[a, b]) = self.definition(sum)? else {
             return None;
         };
@@ -54,9 +57,6 @@ impl Selector<'_> {
             !self.any_vector(&self.value(moving)) && self.any_vector(&fixed) && self.is_loop_invariant(&fixed)
         };
         let (moving, fixed) = [(a, b), (b, a)].into_iter().find(is_split)?;
-        if constant == 0 || !self.is_absorbable(sum) {
-            return None;
-        }
         let fixed = self.value(fixed);
         let term = [constant as u32, (constant >> 31) as u32].map(Operand::Constant);
         if !self.is_wide(sum) {
