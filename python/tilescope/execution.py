@@ -105,8 +105,12 @@ def prune_and_compile(original: Callable[..., list[Any]], tuner: Any, keywords: 
     from concurrent.futures import ThreadPoolExecutor
 
     from triton.runtime._async_compile import AsyncCompileMode, active_mode
+    from triton.runtime.cache import triton_key
 
-    configs = original(tuner, keywords)
+    with ThreadPoolExecutor(1) as pool:
+        # The first build would wait a third of a second for Triton to hash its own files.
+        pool.submit(triton_key)
+        configs = original(tuner, keywords)
     # A `pre_hook` may change the arguments' types, and a result from the disk needs only one build.
     if active_mode.get() or tuner.cache_results or any(config.pre_hook for config in configs):
         return configs
