@@ -13,6 +13,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +77,9 @@ def main() -> None:
     for excuse, pattern in EXCUSES.items():
         others = [test for test in failed if not re.search(pattern, symptoms(ours[test]))]
         print(f"{len(failed) - len(others)} {excuse}")
+        statements = Counter(ours[test].get("statement", "") for test in set(failed) - set(others))
+        for statement, count in statements.most_common():
+            print(f"  {count} at {statement:.90}")
         failed = others
     theirs = {}
     if failed:
