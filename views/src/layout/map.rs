@@ -95,7 +95,7 @@ impl LayoutMap {
                 numbers.extend(numbers.clone().iter().map(|number| number ^ step));
             }
         }
-        numbers.sort_unstable();
+        tiny_sort::stable::sort(&mut numbers);
         numbers
     }
 

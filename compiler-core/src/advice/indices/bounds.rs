@@ -124,7 +124,7 @@ fn lanes(expr: &Expr) -> BTreeSet<&Atom> {
 pub(crate) fn clamp(offset: &Expr, bounds: &[Bound]) -> Expr {
     let mut ordered: Vec<&Bound> = bounds.iter().collect();
     // A bound on a whole index must come before one on a part of it, which would hide the whole.
-    ordered.sort_by_cached_key(|bound| Reverse(bound.index.atoms().len()));
+    tiny_sort::stable::sort_by_key(&mut ordered, |bound| Reverse(bound.index.atoms().len()));
     ordered
         .into_iter()
         .fold(offset.clone(), |offset, bound| clamp_one(&offset, bound, Whose::Own))
@@ -273,7 +273,7 @@ impl Bounds {
             .partition(|bound| bound.index.contains(&Atom::is_lane));
         let mut offset = clamp(&access.offset, &on_elements);
         let mut shared: Vec<_> = self.shared.iter().collect();
-        shared.sort_by_cached_key(|(pattern, _)| Reverse(pattern.atoms().len()));
+        tiny_sort::stable::sort_by_key(&mut shared, |(pattern, _)| Reverse(pattern.atoms().len()));
         for lane in lanes(&access.offset) {
             let &Atom::Lane { axis, .. } = lane else { continue };
             // A lone lane could be any index of its size. One that this access has a guard for is not the same.

@@ -49,7 +49,7 @@ pub(super) fn notes(kernel: &Kernel, plan: &Plan) -> Vec<String> {
             .filter(|(_, own)| *own == fit)
             .map(|(at, _)| *at)
             .collect();
-        parameters.sort_unstable();
+        tiny_sort::stable::sort(&mut parameters);
         names(kernel, parameters)
     };
     let notes = [

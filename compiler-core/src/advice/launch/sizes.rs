@@ -90,7 +90,7 @@ impl<'k> Chooser<'k> {
         let atoms = offsets.chain(sides).flat_map(Expr::atoms).collect();
         let mut bounds: Vec<_> = kernel.bounds.all.iter().collect();
         // A size must fit the smallest tile that has to hold all of it, and else reach past the largest.
-        bounds.sort_by_cached_key(|(evidence, bound)| {
+        tiny_sort::stable::sort_by_key(&mut bounds, |(evidence, bound)| {
             let tile = bound.index.terms().filter_map(Term::lane_size).max();
             let size_order = tile.map(|size| if bound.spans_tiles() { -size } else { size });
             (tile.is_none(), *evidence, bound.spans_tiles(), size_order)

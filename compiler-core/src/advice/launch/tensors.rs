@@ -128,7 +128,7 @@ pub(super) fn overlaps(footprint: &Footprint, point: Point) -> bool {
         ))
     };
     let mut dimensions: Vec<(i64, i64)> = footprint.offset.terms().filter_map(dimension).collect();
-    dimensions.sort_unstable();
+    tiny_sort::stable::sort(&mut dimensions);
     let mut within = 1i64;
     dimensions.into_iter().any(|(stride, size)| {
         let is_too_short = stride < within;

@@ -149,10 +149,13 @@ impl<'a> Survey<'a> {
         let main = &evaluator.sources.main;
         let mut launched: FxHashSet<&str> = survey.launches.iter().map(|launch| launch.kernel).collect();
         launched.extend(main.broken.iter().flat_map(|broken| broken.may_launch(main.text)));
-        survey.kernels.sort_by_cached_key(|Definition { syntax, .. }| {
-            let is_helper = survey.called.contains(syntax.name.as_str()) || Effects::of(&syntax.body).returns_value;
-            (!launched.contains(syntax.name.as_str()), is_helper)
-        });
+        let mut ranked = Vec::from_iter(survey.kernels.drain(..).map(|kernel| {
+            let name = kernel.syntax.name.as_str();
+            let is_helper = survey.called.contains(name) || Effects::of(&kernel.syntax.body).returns_value;
+            ((!launched.contains(name), is_helper), kernel)
+        }));
+        tiny_sort::stable::sort_by_key(&mut ranked, |&(rank, _)| rank);
+        survey.kernels.extend(ranked.into_iter().map(|(_, kernel)| kernel));
         survey.kernels.truncate(MAX_FUNCTIONS);
         for path in sources.launchers {
             let module = path

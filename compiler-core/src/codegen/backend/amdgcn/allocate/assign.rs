@@ -39,7 +39,7 @@ pub(super) fn assign(
     if queue.is_empty() {
         return Ok(0);
     }
-    queue.sort_unstable();
+    tiny_sort::stable::sort(&mut queue);
 
     let mut occupancy = Occupancy::new(liveness.depths.len());
     let mut used = 0;

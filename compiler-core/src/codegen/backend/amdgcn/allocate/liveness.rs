@@ -100,7 +100,7 @@ fn live_out(code: &[Inst], blocks: &[BasicBlock], words: usize) -> Result<Vec<Ve
             }
         }
     }
-    early_reads.sort_unstable();
+    tiny_sort::stable::sort(&mut early_reads);
 
     let mut live = vec![Vec::new(); blocks.len()];
     let mut pending = Vec::new();

@@ -100,7 +100,7 @@ impl<'a> Pressure<'a> {
         let mut starts: Vec<_> = spillable
             .flat_map(|group| self.segments(group).map(move |segment| (segment.start, group)))
             .collect();
-        starts.sort_unstable();
+        tiny_sort::stable::sort(&mut starts);
         starts.dedup();
         let mut starts = starts.into_iter().peekable();
         let mut active = BinaryHeap::new();

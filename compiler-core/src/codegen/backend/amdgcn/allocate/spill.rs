@@ -101,7 +101,7 @@ impl<'a> Spiller<'a> {
             )
         };
         let mut extents: Vec<_> = victims.iter().map(extent).collect();
-        extents.sort_unstable();
+        tiny_sort::stable::sort(&mut extents);
         let mut refuges = vec![None; groups.all.len()];
         // For each size of group.
         let mut places: [Places; 17] = Default::default();
