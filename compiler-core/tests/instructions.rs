@@ -36,6 +36,16 @@ fn says(compilation: &Compilation, text: &str) -> bool {
 }
 
 #[test]
+fn only_a_load_that_shares_no_line_with_the_next_warps_is_evicted_first() {
+    let hints = |start: &str| {
+        let body = format!("tl.store(y + i, tl.load(x + {start} + i, eviction_policy='evict_first'))");
+        count(&compiled("sm_90", "bf16", &body), "evict_first")
+    };
+    assert_eq!(hints("1024 * tl.program_id(0)"), 1);
+    assert_eq!(hints("1025 * tl.program_id(0)"), 0);
+}
+
+#[test]
 fn half_floats_are_computed_in_pairs_where_the_target_can() {
     let body = "tl.store(y + i, tl.load(x + i) * tl.load(y + i))";
     assert_eq!(count(&compiled("sm_75", "fp16", body), "mul.rn.f16x2"), 4);

@@ -11,6 +11,7 @@ mod emulator;
 mod faults;
 mod fragments;
 mod ptx_text;
+mod random_numbers;
 mod ttgir;
 
 use tilescope_conformance::{

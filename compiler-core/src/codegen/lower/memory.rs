@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{Lowerer, math};
 use crate::{
     Scalar,
-    ir::{Cast, Elementwise, MemoryHints, Op, Value},
+    ir::{Cast, Elementwise, Eviction, Limit, MemoryHints, Op, Value},
     layout::{Layout, apply, union},
     thread::{self, Access, GlobalKind, GlobalTouch, Int, Pure, Space, Touch, Val, Width},
 };
@@ -91,7 +91,12 @@ impl Lowerer<'_> {
         let memory = op.memory();
         let layout = self.layout(memory.pointers);
         let scalar = self.function.ty(memory.pointers).elem.scalar();
-        let (pointers, hints) = self.addresses(op, hints);
+        let (pointers, mut hints) = self.addresses(op, hints);
+        // Where rows may start anywhere, the next warp needs the same line of the cache.
+        let shares_lines = op.access().limit == Limit::Alignment && !self.settings.as_written;
+        if shares_lines && hints.eviction == Some(Eviction::First) {
+            hints.eviction = None;
+        }
         let mask = self.mask(memory.mask, memory.pointers);
         let zero = self.b.constant(Width::of(scalar), 0);
         let others = memory.other.map(|other| self.get(other));

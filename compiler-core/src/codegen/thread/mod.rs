@@ -6,6 +6,7 @@
 mod barriers;
 mod builder;
 mod dead_code;
+mod float_bounds;
 pub(crate) mod inline_asm;
 mod known_bits;
 mod matrix_lines;

@@ -2,7 +2,8 @@
 //! does not.
 //!
 //! `(k + row) * stride + column` becomes `k * stride + (row * stride + column)`. The first term is one scalar
-//! instruction for the whole tile, and the second leaves the loop. ptxas does this itself, so it is for AMD alone.
+//! instruction for the whole tile, and the second leaves the loop. ptxas does this itself in 32 bits, so it is for AMD
+//! alone. It does not for the 64-bit steps of an address.
 
 use super::{Builder, Int, Pure, Val, Width};
 use crate::Vendor;
@@ -51,6 +52,20 @@ impl Builder {
             return None;
         }
         Some(self.int(Int::Add, moving, fixed))
+    }
+
+    /// The `MadWide` of `args`. `(base + moving * 2) + fixed * 2` becomes `(base + fixed * 2) + moving * 2`, whose first
+    /// step leaves the loop.
+    pub(super) fn regroup_address(&mut self, op: Pure, args: [Val; 3]) -> Val {
+        let [fixed, size, partial] = args;
+        if let Some((inner @ Pure::MadWide { .. }, [moving, factor, base])) = self.definition(partial)
+            && self.target.vendor() == Vendor::Nvidia
+            && self.depth(moving) > self.depth(fixed).max(self.depth(base))
+        {
+            let start = self.intern(op, &[fixed, size, base], Width::B64);
+            return self.intern(inner, &[moving, factor, start], Width::B64);
+        }
+        self.intern(op, &args, Width::B64)
     }
 
     /// `depth` is that of the innermost loop. Where `val` has any other form, there is nothing to gain.

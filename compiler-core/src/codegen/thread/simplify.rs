@@ -230,7 +230,7 @@ impl Builder {
             _ => (a, 0),
         };
         let base = base.unwrap_or_else(|| self.constant(Width::B64, 0));
-        let sum = self.intern(op, &[variable, b, base], Width::B64);
+        let sum = self.regroup_address(op, [variable, b, base]);
         self.int_by(
             Int::Add,
             sum,
@@ -332,11 +332,34 @@ impl Builder {
         if yes == no {
             return Some(yes);
         }
+        if let Some(folded) = self.fold_sign(condition, yes, no) {
+            return Some(folded);
+        }
         (self.width(yes) == Width::Bool).then(|| {
             let otherwise = self.not(condition);
             let yes = self.int(Int::And, condition, yes);
             let no = self.int(Int::And, otherwise, no);
             self.int(Int::Or, yes, no)
+        })
+    }
+
+    /// `where(x < 0, -x - 1, x)`, with which `tl.rand` drops a sign, is `x ^ (x >> 31)`.
+    fn fold_sign(&mut self, condition: Val, yes: Val, x: Val) -> Option<Val> {
+        let is_against_zero = |val: Val, wanted: Pure, x_at: usize| {
+            let found = self.definition(val).filter(|&(op, _)| op == wanted);
+            found.is_some_and(|(_, args)| args[x_at] == x && self.as_constant(args[1 - x_at]) == Some(0))
+        };
+        let (Some(negated), 0xffff_ffff) = self.split_constant(yes) else {
+            return None;
+        };
+        let folds = self.width(x) == Width::B32
+            && is_against_zero(condition, Pure::CmpInt(IntPredicate::Slt), 0)
+            && is_against_zero(negated, Pure::Int(Int::Sub), 1);
+        folds.then(|| {
+            let sign = self.int_by(Int::ShrS, x, 31);
+            let folded = self.int(Int::Xor, x, sign);
+            self.assume_bits(folded, i32::MAX as u64);
+            folded
         })
     }
 
@@ -346,16 +369,8 @@ impl Builder {
         {
             return Some(sum);
         }
-        let read = |val| {
-            let bits = self.as_constant(val)?;
-            Some(if width == Width::B64 {
-                f64::from_bits(bits)
-            } else {
-                f32::from_bits(bits as u32).into()
-            })
-        };
         // Rounding twice, through f64, is harmless for these.
-        let value = match (op, read(args[0]), args.get(1).and_then(|&b| read(b))) {
+        let value = match (op, self.as_float(args[0]), args.get(1).and_then(|&b| self.as_float(b))) {
             (Float::Mul, None, Some(1.0)) => return Some(args[0]),
             (Float::Add, Some(a), Some(b)) => a + b,
             (Float::Sub, Some(a), Some(b)) => a - b,

@@ -7,9 +7,11 @@ use crate::{
 };
 
 /// Maps `xs` through `fast`, unless one of them in the warp is `unusual`; then through `general`, which must give the
-/// same results for the others. `general` is emitted once, in a loop, so it adds little code.
+/// same results for the others. `general` is emitted once, in a loop, so it adds little code. None between the bounds
+/// `usual` is unusual, so a value that is known to lie there is not tested.
 pub(super) fn with_slow_path<'a>(
     xs: &[Real<'a>],
+    usual: [f64; 2],
     unusual: impl Fn(Real<'a>) -> Cond<'a>,
     fast: impl Fn(Real<'a>) -> Real<'a>,
     general: impl Fn(Real<'a>) -> Real<'a>,
@@ -18,8 +20,13 @@ pub(super) fn with_slow_path<'a>(
     let mut distinct = xs.to_vec();
     tiny_sort::stable::sort_by_key(&mut distinct, |x| x.val());
     distinct.dedup_by_key(|x| x.val());
-    let Some(any_unusual) = distinct.iter().map(|&x| unusual(x)).reduce(|a, b| a | b) else {
-        return Vec::new();
+    let may_be_unusual = |x: &&Real| {
+        let bounds = x.cx().build(|b| b.float_bounds(x.val()));
+        bounds.is_none_or(|[least, most]| least < usual[0] || most > usual[1])
+    };
+    let tests = distinct.iter().filter(may_be_unusual).map(|&x| unusual(x));
+    let Some(any_unusual) = tests.reduce(|a, b| a | b) else {
+        return xs.iter().map(|&x| fast(x)).collect();
     };
     let general = || one_by_one(&distinct, &general).into_iter().map(Real::val).collect();
     let results = if_any_lane(any_unusual, &general, &|| {

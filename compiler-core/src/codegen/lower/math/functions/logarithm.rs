@@ -30,6 +30,7 @@ pub(super) fn all<'a>(function: MathFn, xs: &[Real<'a>]) -> Vec<Real<'a>> {
     }
     with_slow_path(
         xs,
+        [f32::MIN_POSITIVE.into(), f32::MAX.into()],
         is_special,
         |x| combine(Parts::of_normal(x, x.cx().word(0))),
         general,

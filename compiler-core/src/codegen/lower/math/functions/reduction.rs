@@ -12,6 +12,9 @@ pub(super) struct Angle<'a> {
     pub rest: Real<'a>,
 }
 
+/// No angle between these is huge in either type.
+pub(super) const MODEST: [f64; 2] = [-65535.0, 65535.0];
+
 /// Whether three floats' worth of pi/2 are too few for `x`.
 pub(super) fn is_huge(x: Real) -> Cond {
     x.abs().ge(f64::from(x.per_type(1 << 16, 1 << 30)))

@@ -3,7 +3,7 @@
 use super::{
     control::with_slow_path,
     encoding::rounder,
-    reduction::{Angle, is_huge},
+    reduction::{Angle, MODEST, is_huge},
     tables,
 };
 use crate::{
@@ -22,6 +22,7 @@ pub(super) fn all<'a>(function: MathFn, xs: &[Real<'a>]) -> Vec<Real<'a>> {
     };
     with_slow_path(
         xs,
+        MODEST,
         is_huge,
         |x| finish(x, Angle::of_modest(x)),
         |x| finish(x, Angle::of_any(x)),
