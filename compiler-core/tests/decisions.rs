@@ -193,6 +193,32 @@ fn the_most_stages_that_fit_are_used() {
 }
 
 #[test]
+fn stages_change_only_where_an_sm_gains_by_it() {
+    let changed_to = |benchmark: &Benchmark| {
+        let (kernel, diagnostics) = benchmark.compile(Target::Sm90);
+        let remark = diagnostics
+            .iter()
+            .find(|diagnostic| diagnostic.code == "stages-changed")?;
+        let slots = kernel.shared_buffers.iter().map(|buffer| buffer.slots).max()?;
+        assert_eq!(field(remark, "stages"), Some(slots.to_string().as_str()));
+        assert_eq!(Some(kernel.num_stages), benchmark.options.num_stages);
+        assert!(diagnostics.iter().all(|diagnostic| diagnostic.code != "register-spill"));
+        Some((slots, kernel.resources.programs_per_core))
+    };
+    assert_eq!(changed_to(&benchmark("attention-d128-causal")), Some((2, 2)));
+    assert_eq!(changed_to(&benchmark("matmul-bf16-nt")), Some((4, 1)));
+    // A fourth stage would cost the first its second program, and the other has two already.
+    assert_eq!(changed_to(&benchmark("matmul-i8-nt")), None);
+    assert_eq!(changed_to(&benchmark("attention-d64")), None);
+
+    let mut pinned = benchmark("matmul-bf16-nt");
+    let after_yield = pinned.source.find("scf.yield").unwrap();
+    let end_of_loop = after_yield + pinned.source[after_yield..].find('}').unwrap() + 1;
+    pinned.source.insert_str(end_of_loop, " {tt.num_stages = 3 : i32}");
+    assert_eq!(changed_to(&pinned), None);
+}
+
+#[test]
 fn the_ir_with_layouts_reads_back_to_the_same_decisions() {
     for name in ["matmul-f16", "attention-d64", "transpose-f32", "prefix-sum-f32"] {
         for target in TARGETS {

@@ -25,7 +25,9 @@ pub fn timeline(job: &Job) -> Result<([u32; 3], Timeline), JobError> {
     if compilation.kernel.is_none() {
         return Err(source.refusal(&compilation.diagnostics));
     }
-    let staged = compilation.stages.iter().rfind(|stage| stage.reads_back);
+    // That pass gives each program another's work, and changes nothing else.
+    let mut stages = compilation.stages.iter().filter(|stage| stage.name != "program-order");
+    let staged = stages.rfind(|stage| stage.reads_back);
     let staged = &staged.ok_or_else(no_stages)?.ir;
     let program = Program::parse(&staged.text, &Options::default()).map_err(|errors| {
         let message = format!("the staged IR does not read back: {}", errors[0].message);

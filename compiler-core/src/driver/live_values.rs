@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::{
     Span,
-    ir::{BlockId, Elem, Function, OpKind, Type, Value},
+    ir::{BlockId, Elem, Function, OpKind, Value},
 };
 
 pub(super) struct Peak {
@@ -21,13 +21,6 @@ pub(super) struct LiveValue {
     pub value: Value,
     pub span: Span,
     pub registers: u32,
-}
-
-pub(super) fn registers_of(ty: &Type) -> u32 {
-    let bytes = ty
-        .layout()
-        .map_or(0, |layout| layout.register_count() as u32 * ty.elem.storage().bytes());
-    bytes.div_ceil(4)
 }
 
 /// From the step that makes a value up to, and without, the last that reads it.
@@ -60,7 +53,7 @@ pub(super) fn peak(function: &Function) -> Option<Peak> {
     };
     let mut changes = vec![0; timeline.steps.len() + 1];
     for (value, life) in lives() {
-        let registers = i64::from(registers_of(function.ty(value)));
+        let registers = i64::from(function.ty(value).registers());
         changes[life.born] += registers;
         changes[life.dies] -= registers;
     }
@@ -73,7 +66,7 @@ pub(super) fn peak(function: &Function) -> Option<Peak> {
     let mut values = Vec::from_iter(live.map(|(value, life)| LiveValue {
         value,
         span: life.span,
-        registers: registers_of(function.ty(value)),
+        registers: function.ty(value).registers(),
     }));
     tiny_sort::stable::sort_by_key(&mut values, |live| std::cmp::Reverse(live.registers));
     Some(Peak {

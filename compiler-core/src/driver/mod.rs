@@ -77,6 +77,8 @@ fn pass_manager<'a>(source: &'a str, options: &Options, module: &Module) -> Resu
             most_stages: settings::MOST_STAGES,
             frugal: false,
             loads_directly: true,
+            may_restage: true,
+            restaged_for: None,
         },
         fp_fusion: !options.no_fp_fusion,
         reports: Reports::default(),
@@ -147,12 +149,18 @@ fn fit(planned: &Function, manager: &mut PassManager) -> Result<Fitted, Diagnost
         manager.run(STAGING, &mut function)?;
         let mut lowered = lower::lower(
             &function,
-            &settings,
+            &manager.cx.settings,
             manager.cx.budget,
             &mut manager.cx.reports.diagnostics,
         )?;
         manager.run(PER_THREAD, &mut lowered)?;
         let needed = lowered.program.shared_bytes;
+        if manager.cx.budget.restaged_for > Some(settings.target.programs_with_shared(needed)) {
+            // The stages that the pipeliner chose do not give what it chose them for.
+            *manager = before.clone();
+            manager.cx.budget.may_restage = false;
+            continue;
+        }
         if needed <= settings.target.shared_limit() {
             return Ok(Fitted {
                 function,

@@ -6,8 +6,8 @@ use crate::{
     legalize,
     lower::Lowered,
     passes::{
-        Context, combine, dots, indices, induction, layouts, pipeliner, simplify, specialize, stage_operands,
-        tensor_memory, tma,
+        Context, combine, dots, indices, induction, layouts, pipeliner, program_order, simplify, softmax, specialize,
+        stage_operands, tensor_memory, tma,
     },
     thread,
 };
@@ -74,6 +74,11 @@ pub(super) const PLANNING: &[Pass<Function>] = &[
         }
     ),
     pass!(
+        "softmax",
+        "Scales a softmax's maximum in place of its scores, and keeps its running sum by lane.",
+        |function, cx| { softmax::run(function, cx) }
+    ),
+    pass!(
         "fuse",
         "Folds additions into dots and multiply-adds.",
         |function, cx| { combine::fuse(function, cx) }
@@ -136,6 +141,10 @@ pub(super) const STAGING: &[Pass<Function>] = &[
         "Makes the loads of several trips of a small loop at once.",
         |function, cx| { pipeliner::unroll::run(function, cx) }
     ),
+    // This is last, so that every earlier stage numbers its programs as the source does.
+    pass!("program-order", "Starts the longest programs first.", |function, cx| {
+        program_order::run(function, cx)
+    }),
 ];
 
 /// On the per-thread IR, which lowering has made. The back end then writes it as assembly.

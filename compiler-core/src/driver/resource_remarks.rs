@@ -1,11 +1,8 @@
 //! Says where shared memory and registers went, and what would fit.
 
-use super::{
-    live_values::{self, registers_of},
-    settings::MOST_THREADS,
-};
+use super::{live_values, settings::MOST_THREADS};
 use crate::{
-    Change, Diagnostic, Kernel, RemarkKind, SharedBuffer,
+    Change, Diagnostic, Kernel, RemarkKind, SharedBuffer, Vendor,
     ir::{Function, OpKind},
     passes::Context,
     prose,
@@ -42,7 +39,7 @@ pub(super) fn describe(
     kernel: &Kernel,
     overflow: Option<(u32, Vec<SharedBuffer>)>,
 ) -> Vec<Diagnostic> {
-    let mut remarks = vec![occupancy(function, kernel)];
+    let mut remarks = vec![occupancy(function, cx, kernel)];
     if kernel.shared_bytes > 0 {
         let is_tritons = function.reserved_shared_bytes == Some(kernel.shared_bytes);
         let whose = if is_tritons {
@@ -74,7 +71,9 @@ pub(super) fn describe(
         remarks.push(itemise(remark, &kernel.shared_buffers));
     }
     remarks.extend(overflow.map(|(needed, buffers)| cut_down(function, cx, kernel, needed, &buffers)));
-    remarks.extend((kernel.resources.spill_bytes > 0).then(|| spill(function, cx, kernel)));
+    // What our own limit spills is no fault of the kernel's, and the remark on occupancy tells of it.
+    let spills = kernel.resources.spill_bytes > 0 && !cx.reports.limits_registers;
+    remarks.extend(spills.then(|| spill(function, cx, kernel)));
     remarks.extend(pressure(function, cx, kernel));
     remarks
 }
@@ -148,7 +147,7 @@ fn cut_down(function: &Function, cx: &Context, kernel: &Kernel, needed: u32, buf
         .field("limit", limit)
 }
 
-fn occupancy(function: &Function, kernel: &Kernel) -> Diagnostic {
+fn occupancy(function: &Function, cx: &Context, kernel: &Kernel) -> Diagnostic {
     let resources = &kernel.resources;
     let about = if resources.estimated { "an estimated " } else { "" };
     let core = kernel.target.core_name();
@@ -159,14 +158,21 @@ fn occupancy(function: &Function, kernel: &Kernel) -> Diagnostic {
         100.0 * resources.occupancy,
         resources.limiter,
     );
-    Diagnostic::remark("occupancy", RemarkKind::Analysis, function.span, message)
+    let remark = Diagnostic::remark("occupancy", RemarkKind::Analysis, function.span, message)
         .field("registers", resources.registers)
-        .field("limiter", &resources.limiter)
+        .field("limiter", &resources.limiter);
+    match cx.settings.max_registers.filter(|_| cx.reports.limits_registers) {
+        Some(most) => remark.note(format!(
+            "Tilescope holds a thread to {most} registers so that an SM holds two programs; by estimate that spills {} B",
+            resources.spill_bytes
+        )),
+        None => remark,
+    }
 }
 
 fn spill(function: &Function, cx: &Context, kernel: &Kernel) -> Diagnostic {
     let fitting = kernel.target.register_limit(kernel.num_warps);
-    let limit = fitting.min(cx.settings.register_limit());
+    let limit = cx.settings.max_registers.map_or(fitting, |asked| asked.min(fitting));
     let bytes = kernel.resources.spill_bytes;
     let is_data = |kind: &OpKind| {
         matches!(
@@ -182,8 +188,8 @@ fn spill(function: &Function, cx: &Context, kernel: &Kernel) -> Diagnostic {
         .filter(|op| is_data(&op.kind));
     let largest = data
         .map(|op| (op.span, function.ty(op.results[0])))
-        .max_by_key(|(_, ty)| registers_of(ty))
-        .filter(|(_, ty)| registers_of(ty) >= limit / 4);
+        .max_by_key(|(_, ty)| ty.registers())
+        .filter(|(_, ty)| ty.registers() >= limit / 4);
     let mut message = match kernel.resources.estimated {
         true => format!(
             "by estimate, each thread of Tilescope's build will spill {bytes} B to local memory, past its limit of {limit} registers"
@@ -193,7 +199,11 @@ fn spill(function: &Function, cx: &Context, kernel: &Kernel) -> Diagnostic {
         ),
     };
     if limit < fitting {
-        let message = format!("{message}, which `waves_per_eu` has cut from {fitting}");
+        let option = match kernel.target.vendor() {
+            Vendor::Nvidia => "maxnreg",
+            Vendor::Amd => "waves_per_eu",
+        };
+        let message = format!("{message}, which `{option}` has cut from {fitting}");
         return Diagnostic::warning("register-spill", RemarkKind::Missed, function.span, message).field("bytes", bytes);
     }
     let Some((span, ty)) = largest else {
@@ -202,10 +212,10 @@ fn spill(function: &Function, cx: &Context, kernel: &Kernel) -> Diagnostic {
     message += &format!(
         ": this {} value alone needs {} registers per thread",
         prose::size(&ty.shape),
-        registers_of(ty)
+        ty.registers()
     );
     let warning = Diagnostic::warning("register-spill", RemarkKind::Missed, span, message).field("bytes", bytes);
-    let all = registers_of(ty) * kernel.threads;
+    let all = ty.registers() * kernel.threads;
     let file = kernel.target.registers_per_core();
     // Twice the warps halve what each thread holds, which helps only if its limit falls by much less.
     let can_spread =

@@ -70,15 +70,21 @@ pub(crate) fn mul_reduce(function: &mut Function, cx: &mut Context) {
     });
 }
 
-/// For a sum over a product of two broadcasts to three dimensions: the product, and what was broadcast.
-fn summed_product(function: &Function, op: &Op) -> Option<(Value, [Value; 2])> {
-    let (OpKind::Reduce { .. }, &[summed]) = (&op.kind, &op.operands[..]) else {
-        return None;
+/// Whether `op` reduces one tensor, and with nothing but `combiner`.
+pub(super) fn reduces_with(function: &Function, op: &Op, combiner: FloatOp) -> bool {
+    let (OpKind::Reduce { .. }, [_]) = (&op.kind, &op.operands[..]) else {
+        return false;
     };
     let region = op.regions[0];
-    let combine = function.defining_op(function[function.terminator(region)].operands[0])?;
-    let adds_arguments =
-        combine.kind == float(FloatOp::Add) && function[region].args.iter().all(|arg| combine.operands.contains(arg));
+    let combines_arguments =
+        |op: &Op| op.kind == float(combiner) && function[region].args.iter().all(|arg| op.operands.contains(arg));
+    let combined = function[function.terminator(region)].operands[0];
+    function.defining_op(combined).is_some_and(combines_arguments)
+}
+
+/// For a sum over a product of two broadcasts to three dimensions: the product, and what was broadcast.
+fn summed_product(function: &Function, op: &Op) -> Option<(Value, [Value; 2])> {
+    let summed = reduces_with(function, op, FloatOp::Add).then(|| op.input())?;
     // Triton sums 16-bit floats in f32.
     let widened = function
         .defining_op(summed)
@@ -94,7 +100,7 @@ fn summed_product(function: &Function, op: &Op) -> Option<(Value, [Value; 2])> {
             .map(|op| op.input())
     };
     let factors = [source(multiply.binary().lhs)?, source(multiply.binary().rhs)?];
-    (adds_arguments && function.ty(product).shape.len() == 3).then_some((product, factors))
+    (function.ty(product).shape.len() == 3).then_some((product, factors))
 }
 
 /// The two matrices, and M, N and K; or why the reduction is not their product.

@@ -3,12 +3,7 @@
 //! In attention, the wait for the next trip's scores then also ends this trip's product with V, and the matrix unit goes
 //! from one to the other with no gap.
 
-use cranelift_entity::SecondaryMap;
-use smallvec::SmallVec;
-
-use crate::ir::{BlockId, Elementwise, FloatOp, Function, Op, OpId, OpKind, Value};
-
-pub(super) type Users = SecondaryMap<Value, SmallVec<[OpId; 2]>>;
+use crate::ir::{BlockId, Elementwise, FloatOp, Function, Op, OpId, OpKind, Users, Value};
 
 /// The first and the last dot of a loop's `body`, if only the next trip needs the last's result, and not before its
 /// own first dot. The caller must keep the last's B in shared memory until then.

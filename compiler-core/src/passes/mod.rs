@@ -8,7 +8,9 @@ pub(crate) mod induction;
 mod last_dot;
 pub(crate) mod layouts;
 pub(crate) mod pipeliner;
+pub(crate) mod program_order;
 pub(crate) mod simplify;
+pub(crate) mod softmax;
 pub(crate) mod specialize;
 pub(crate) mod stage_operands;
 pub(crate) mod tensor_memory;
@@ -42,7 +44,7 @@ pub(crate) struct Settings<'a> {
     pub num_stages: u32,
     pub matrix_instr_size: u32,
     pub k_pack: Option<u32>,
-    /// From `ttg.maxnreg` or, on AMD, from `waves_per_eu`.
+    /// From `ttg.maxnreg` or the pipeliner or, on AMD, from `waves_per_eu`.
     pub max_registers: Option<u32>,
     pub keeps_subnormals: bool,
     pub inspect: bool,
@@ -60,6 +62,8 @@ pub(crate) struct Reports {
     pub values: Vec<ValueReport>,
     pub write_only: Vec<usize>,
     pub assumed_apart: Vec<AssumedApart>,
+    /// Whether the limit on registers is the pipeliner's own.
+    pub limits_registers: bool,
 }
 
 /// How freely shared memory may be spent. It is tightened until the kernel fits.
@@ -70,6 +74,10 @@ pub(crate) struct Budget {
     pub frugal: bool,
     /// Whether there is room for the second buffer that a load straight into shared memory needs on AMD.
     pub loads_directly: bool,
+    /// Whether loops may get other stages than were asked for, where that suits them better.
+    pub may_restage: bool,
+    /// If they did, the programs that a core must then have room for.
+    pub restaged_for: Option<u32>,
 }
 
 /// Runs `pass` once for the program's own warps and once for each partition, with the block that those warps run and

@@ -3,6 +3,7 @@
 mod amd_cases;
 mod amd_limits;
 mod amd_text;
+mod attention;
 mod banks;
 mod blackwell;
 mod case_headers;

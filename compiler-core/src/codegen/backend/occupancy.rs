@@ -6,12 +6,14 @@ pub(super) fn fill_in(resources: &mut Resources, program: &Program) {
     let gpu = program.target.gpu();
     let file = &gpu.registers;
     let warps_by_registers = file.depth / resources.registers.max(1).next_multiple_of(file.granule) * file.schedulers;
-    let shared_bytes = (program.shared_bytes + gpu.shared_reserved).next_multiple_of(gpu.shared_granule);
     let limits = [
         ("warps", gpu.warps_per_core / program.num_warps),
         ("programs", gpu.programs_per_core),
         ("registers", warps_by_registers / program.num_warps),
-        ("shared memory", gpu.shared_per_core / shared_bytes.max(1)),
+        (
+            "shared memory",
+            program.target.programs_with_shared(program.shared_bytes),
+        ),
         ("tensor memory", TENSOR_COLUMNS / program.tensor_columns().max(1)),
     ];
     let (limiter, programs) = limits

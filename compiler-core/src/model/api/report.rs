@@ -66,7 +66,7 @@ pub struct Kernel {
     pub entry: String,
     pub target: Target,
     pub num_warps: u32,
-    /// The stages in use, which are fewer than those asked for if they did not fit.
+    /// The stages that were asked for, or fewer if they did not fit. A `stages-changed` remark tells of any other choice.
     pub num_stages: u32,
     pub threads: u32,
     /// To be given at launch, as dynamic shared memory.

@@ -248,11 +248,21 @@ impl<'f> Builder<'f> {
             return mask;
         }
         let flat = self.reshape(mask, &[ty.count()]);
-        let boolean = Type::scalar(Scalar::I1);
-        let (region, pair) = self.region(&[boolean.clone(), boolean.clone()]);
-        let either = self.at(region).int(IntOp::Or, pair[0], pair[1]);
-        self.at(region).append(OpKind::Yield, &[either]);
-        self.emit_all(OpKind::Reduce { axis: 0 }, &[flat], &[region], &[boolean])[0]
+        self.reduce(Elementwise::Int(IntOp::Or), flat, 0)
+    }
+
+    pub(crate) fn reduce(&mut self, combiner: Elementwise, value: Value, axis: u32) -> Value {
+        let Type { elem, mut shape, .. } = self.ty(value);
+        shape.remove(axis as usize);
+        let (region, pair) = self.region(&[Type::scalar(elem), Type::scalar(elem)]);
+        let combined = self.at(region).elementwise(combiner, &pair);
+        self.at(region).append(OpKind::Yield, &[combined]);
+        self.emit_all(
+            OpKind::Reduce { axis },
+            &[value],
+            &[region],
+            &[Type::tensor(elem, &shape)],
+        )[0]
     }
 
     /// Gives `value` the layout of `ty`, where that has one.

@@ -167,6 +167,9 @@ pub(crate) struct Block {
     pub ops: Vec<OpId>,
 }
 
+/// For each value, the ops that use it.
+pub(crate) type Users = SecondaryMap<Value, SmallVec<[OpId; 2]>>;
+
 impl Function {
     pub(crate) fn entry(&self) -> BlockId {
         self.body[0]
@@ -321,7 +324,7 @@ impl Function {
     }
 
     /// The ops that use each value, once for each use.
-    pub(crate) fn users(&self) -> SecondaryMap<Value, SmallVec<[OpId; 2]>> {
+    pub(crate) fn users(&self) -> Users {
         let mut users: SecondaryMap<Value, SmallVec<[OpId; 2]>> = dense_map(self.values.len());
         for op in self.body.iter().flat_map(|&block| self.walk(block)) {
             for &operand in &self.ops[op].operands {

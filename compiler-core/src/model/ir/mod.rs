@@ -21,7 +21,7 @@ pub(crate) use access::{Access, Limit};
 pub(crate) use builder::Builder;
 pub(crate) use cfg::{Cfg, edges};
 pub(crate) use effects::Effects;
-pub(crate) use function::{Block, BlockId, Def, Function, Hints, Module, Op, OpId, Value, ValueData, Window};
+pub(crate) use function::{Block, BlockId, Def, Function, Hints, Module, Op, OpId, Users, Value, ValueData, Window};
 pub(crate) use gpu_ops::*;
 pub(crate) use gpu_views::TensorStoreOp;
 pub(crate) use math::MathFn;

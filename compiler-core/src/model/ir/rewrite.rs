@@ -1,6 +1,6 @@
 //! The edits that legalisation and the passes make to a function.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -117,6 +117,22 @@ pub(crate) fn replace_in(function: &mut Function, block: BlockId, replacements: 
     for op in function.walk(block) {
         replace_operands(function, op, replacements);
     }
+}
+
+/// Moves the ops that are `wanted` to the front, with those that they need. No op may have an effect.
+pub(crate) fn put_first(function: &Function, ops: &mut [OpId], wanted: impl Fn(&Op) -> bool) {
+    let mut found = EntitySet::new();
+    let mut needed = EntitySet::new();
+    for &id in ops.iter().rev() {
+        let op = &function[id];
+        if wanted(op) || op.results.iter().any(|&result| needed.contains(result)) {
+            found.insert(id);
+            needed.extend(op.operands.iter().copied());
+            needed.extend(op.regions.iter().flat_map(|&region| function.free_values(region)));
+        }
+    }
+    let (first, rest): (Vec<OpId>, Vec<OpId>) = ops.iter().partition(|&&id| found.contains(id));
+    ops.copy_from_slice(&[first, rest].concat());
 }
 
 /// Gives `to` the name and the hints of `from`.

@@ -191,6 +191,12 @@ impl Type {
         self.shape.iter().product()
     }
 
+    /// The 32-bit registers that each thread needs for its elements, if they have a layout.
+    pub(crate) fn registers(&self) -> u32 {
+        let elements = self.layout().map_or(0, |layout| layout.register_count() as u32);
+        (elements * self.elem.storage().bytes()).div_ceil(4)
+    }
+
     pub(crate) fn layout(&self) -> Option<&Layout> {
         match self.encoding.as_deref()? {
             Encoding::Registers(layout) => Some(layout),

@@ -170,6 +170,13 @@ impl Target {
         (files.depth / num_warps.div_ceil(files.schedulers)).min(files.most)
     }
 
+    /// How many programs a core has the shared memory for, if each takes `bytes`.
+    pub(crate) fn programs_with_shared(self, bytes: u32) -> u32 {
+        let gpu = self.gpu();
+        let allotted = (bytes + gpu.shared_reserved).next_multiple_of(gpu.shared_granule);
+        gpu.shared_per_core / allotted.max(1)
+    }
+
     pub(crate) fn most_warps_per_scheduler(self) -> u32 {
         self.gpu().warps_per_core / self.gpu().registers.schedulers
     }

@@ -2,14 +2,15 @@
 
 use rustc_hash::FxHashSet;
 
+use super::room::Footprint;
 use crate::{
     Span, Target, Vendor,
-    ir::{BlockId, Def, Elem, Function, Op, OpId, OpKind, SharedOp, Value},
+    ir::{BlockId, Def, Elem, Function, Op, OpId, OpKind, SharedOp, Users, Value},
     layout::DirectLoad,
     passes::{
         Context,
         direct_loads::{self, Refusal},
-        last_dot::{self, Users},
+        last_dot,
         tma::copies::{fits_ring, is_load, restores},
     },
     target::Feature,
@@ -71,14 +72,20 @@ pub(super) struct Load {
     pub is_read_back: bool,
 }
 
+impl Load {
+    pub(super) fn is_copied(&self) -> bool {
+        matches!(self.method, Method::Copy(_))
+    }
+}
+
 /// What a loop's wgmmas run beside, other than the issue of its copies.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Overlap {
     None,
     /// They only accumulate, and go on running into the next trip.
     All,
-    /// This one, the last, is not waited for until the next trip's first is.
-    Last(OpId),
+    /// This one, the second of two, is put off until the next trip has started its first.
+    Delayed(OpId),
 }
 
 pub(super) struct Pipeline {
@@ -111,7 +118,7 @@ impl Pipeline {
     }
 
     pub(super) fn copies(&self) -> impl Iterator<Item = &Load> {
-        self.loads.iter().filter(|load| matches!(load.method, Method::Copy(_)))
+        self.loads.iter().filter(|load| load.is_copied())
     }
 
     pub(super) fn prefetches(&self) -> impl Iterator<Item = &Load> {
@@ -121,7 +128,14 @@ impl Pipeline {
     }
 }
 
-pub(super) fn decide(function: &Function, cx: &Context, users: &Users, id: OpId) -> Result<Pipeline, Obstacle> {
+/// `stages` are for a loop that does not ask for its own.
+pub(super) fn decide(
+    function: &Function,
+    cx: &Context,
+    users: &Users,
+    id: OpId,
+    stages: u32,
+) -> Result<Pipeline, Obstacle> {
     let OpKind::For(settings) = function[id].kind else {
         return Err(Obstacle::NotCounted);
     };
@@ -142,10 +156,7 @@ pub(super) fn decide(function: &Function, cx: &Context, users: &Users, id: OpId)
     if let Some(sync) = find(|kind| matches!(kind, OpKind::Barrier | OpKind::AtomicCas(_))) {
         return Err(Obstacle::Synchronises(sync));
     }
-    let stages = settings
-        .num_stages
-        .unwrap_or(cx.settings.num_stages)
-        .min(cx.budget.most_stages);
+    let stages = settings.num_stages.unwrap_or(stages).min(cx.budget.most_stages);
     if stages < 2 {
         return Err(Obstacle::OneStage);
     }
@@ -165,7 +176,7 @@ pub(super) fn decide(function: &Function, cx: &Context, users: &Users, id: OpId)
         }
         _ => Ok(Pipeline {
             stages,
-            overlap: body.overlap(&loads, stages),
+            overlap: body.overlap(id, &loads, stages),
             loads,
         }),
     }
@@ -182,7 +193,7 @@ pub(super) fn buffer_of(function: &Function, mut tile: Value) -> Value {
     tile
 }
 
-fn is_ring(function: &Function, loads: &[Load], buffer: Value) -> bool {
+pub(super) fn is_ring(function: &Function, loads: &[Load], buffer: Value) -> bool {
     loads
         .iter()
         .any(|load| matches!(load.method, Method::Copy(Some(alloc)) if function[alloc].results[0] == buffer))
@@ -414,34 +425,29 @@ impl Body<'_> {
             .ok_or(NoCopy::Direct(Refusal::Layout))
     }
 
-    fn overlap(&self, loads: &[Load], stages: u32) -> Overlap {
+    fn overlap(&self, id: OpId, loads: &[Load], stages: u32) -> Overlap {
         if self.dots_only_accumulate(loads) {
             return Overlap::All;
         }
-        // Such a dot keeps its slot for one more trip.
-        self.last_dot_overlap(loads, stages)
-            .filter(|_| stages > 2)
-            .unwrap_or(Overlap::None)
+        self.dot_to_delay(id, loads, stages)
+            .map_or(Overlap::None, Overlap::Delayed)
     }
 
-    fn last_dot_overlap(&self, loads: &[Load], stages: u32) -> Option<Overlap> {
+    fn dot_to_delay(&self, id: OpId, loads: &[Load], stages: u32) -> Option<OpId> {
         let function = self.function;
-        let [_, last] = last_dot::that_can_run_on(function, self.users, self.block)?;
-        let can_run_on = is_ring(function, loads, buffer_of(function, function[last].dot().b));
-        let dots = self.all.iter().filter(|&&id| function[id].plan.is_some());
-        // With two programs on a core each already works while the other waits, and a deep ring's copies pay more.
-        let operands = dots.flat_map(|&id| &function[id].operands[..2]);
-        let buffers: FxHashSet<Value> = operands
-            .filter(|&&tile| function.ty(tile).shared_layout().is_some())
-            .map(|&tile| buffer_of(function, tile))
-            .collect();
-        let bytes = |buffer: Value| {
-            function.ty(buffer).count()
-                * function.ty(buffer).elem.scalar().bytes()
-                * if is_ring(function, loads, buffer) { stages } else { 1 }
-        };
-        let is_alone = buffers.into_iter().map(bytes).sum::<u32>() > self.cx.settings.target.gpu().shared_per_core / 2;
-        (can_run_on && (is_alone || stages < 4)).then_some(Overlap::Last(last))
+        // Such a dot keeps its slot for one more trip.
+        let [_, last] = last_dot::that_can_run_on(function, self.users, self.block).filter(|_| stages > 2)?;
+        let dot = function[last].dot();
+        // Its A is held for longer too, which must not cost a core its second program.
+        let footprint = Footprint::of(function, id, loads);
+        let costs_a_program = footprint.programs(self.cx, stages) > 1
+            && footprint.has_registers_for(self.cx, 2, 0)
+            && !footprint.has_registers_for(self.cx, 2, function.ty(dot.a).registers());
+        // With more, as in attention's backward pass, those between would each wait for it.
+        let is_second = self.all.iter().filter(|&&op| function[op].plan.is_some()).count() == 2;
+        let is_plain = matches!(function[last].kind, OpKind::Dot(_)) && dot.use_accumulator.is_none();
+        (is_second && is_plain && is_ring(function, loads, buffer_of(function, dot.b)) && !costs_a_program)
+            .then_some(last)
     }
 
     /// Whether every dot is a wgmma that only accumulates, from tiles that nothing overwrites in the next trip.
@@ -470,7 +476,7 @@ impl Body<'_> {
             .iter()
             .filter_map(|&id| Some((id, function[id].plan.clone()?)))
             .peekable();
-        let has_ring = loads.iter().any(|load| matches!(load.method, Method::Copy(_)));
+        let has_ring = loads.iter().any(Load::is_copied);
         has_ring && dots.peek().is_some() && dots.all(|(id, plan)| plan.issue().is_async && overlaps(id))
     }
 }

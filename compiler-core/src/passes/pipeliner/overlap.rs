@@ -9,13 +9,13 @@ use crate::{
     passes::rewrite::Replacements,
 };
 
-fn set_in_flight(function: &mut Function, id: OpId) {
+pub(super) fn set_in_flight(function: &mut Function, id: OpId) {
     if let OpKind::Dot(dot) = &mut function.ops[id].kind {
         dot.form = DotForm::WarpGroupAsync;
     }
 }
 
-fn tiles_of(function: &Function, dot: OpId) -> impl Iterator<Item = Value> {
+pub(super) fn tiles_of(function: &Function, dot: OpId) -> impl Iterator<Item = Value> {
     function[dot]
         .dot()
         .factors()
@@ -25,7 +25,7 @@ fn tiles_of(function: &Function, dot: OpId) -> impl Iterator<Item = Value> {
 
 impl Scheduler<'_> {
     /// Waits for dots. The op's first results are their accumulators; `tiles` are what they read.
-    fn wait_for_dots(&mut self, pending: usize, accumulators: &[Value], tiles: &[Value]) -> OpId {
+    pub(super) fn wait_for_dots(&mut self, pending: usize, accumulators: &[Value], tiles: &[Value]) -> OpId {
         let operands = [accumulators, tiles].concat();
         let wait = self.builder.append(
             OpKind::Shared(SharedOp::DotWait {
@@ -54,35 +54,33 @@ impl Scheduler<'_> {
             awaited.push(result);
             tiles.extend(tiles_of(function, id));
         }
-        if let Overlap::Last(dot) = self.pipeline.overlap {
-            // The wait for the first dot is also the one for the last of the trip before.
-            set_in_flight(function, dot);
-            let (_, accumulator) = self.original.carried_from(function, dot);
-            running.push(accumulator);
-            awaited.push(accumulator);
-        }
         let waits_first = self.pipeline.refills_running_slot();
         if !waits_first {
             self.copy_ahead(rings);
         }
-        let wait = self.wait_for_dots(if runs_on { dots.len() } else { 0 }, &running, &tiles);
+        let pending = match self.delayed {
+            Some(delayed) => {
+                self.start_previous_dot(delayed, rings);
+                1
+            }
+            None if runs_on => dots.len(),
+            None => 0,
+        };
+        let wait = self.wait_for_dots(pending, &running, &tiles);
         if waits_first {
             self.builder.append(OpKind::Barrier, &[]);
             self.copy_ahead(rings);
         }
         self.inside
             .extend(awaited.into_iter().zip(self.builder.function[wait].results.clone()));
-        self.wait = Some((wait, running));
     }
 
     /// After the loop: lets the last dots, and the copies that ran past its end, finish.
     pub(super) fn drain(&mut self, rings: &Rings, after: &mut Replacements) {
-        let running = match self.pipeline.overlap {
-            Overlap::All => self.dots(),
-            Overlap::Last(dot) => vec![dot],
-            Overlap::None => Vec::new(),
-        };
-        if !running.is_empty() {
+        if let Some(delayed) = self.delayed {
+            after.extend([self.final_dot(delayed, rings)]);
+        }
+        if self.pipeline.overlap == Overlap::All {
             let function = &*self.builder.function;
             let mut tiles = rings.buffers.tiles.clone();
             let mut results = Vec::new();
@@ -90,7 +88,7 @@ impl Scheduler<'_> {
                 Def::Result(op, _) => !self.original.ops.contains(&op),
                 Def::Argument(..) => false,
             };
-            for dot in running {
+            for dot in self.dots() {
                 tiles.extend(
                     tiles_of(function, dot)
                         .map(|tile| buffer_of(function, tile))

@@ -102,8 +102,24 @@ pub(super) fn explain(
         // The `tensor-memory` pass has the last word on that.
         Overlap::All if cx.settings.target.has(Feature::TensorMemory) => remark,
         Overlap::All => remark.note("each trip's wgmma keeps running into the next trip"),
-        Overlap::Last(dot) => remark.label(function[dot].span, "this dot keeps running into the next trip"),
+        Overlap::Delayed(dot) => remark.label(
+            function[dot].span,
+            "this dot is put off, and runs right behind the next trip's first",
+        ),
     }
+}
+
+/// Says why the loops have other stages than the `asked`. `id` is the first of them.
+pub(super) fn explain_restaging(function: &Function, id: OpId, asked: u32, stages: u32) -> Diagnostic {
+    let reason = if stages > asked {
+        "the fourth costs an SM no program, and spares each trip a barrier"
+    } else {
+        "an SM then holds two programs, and each works while the other waits"
+    };
+    let message = format!("Tilescope's build has {stages} stages where {asked} were asked for: {reason}");
+    Diagnostic::remark("stages-changed", RemarkKind::Passed, function[id].span, message)
+        .note("Triton keeps to `num_stages`, and so does Tilescope where it is set on the loop itself")
+        .field("stages", stages)
 }
 
 /// Points at the op for whose sake each trip of a pipelined loop waits for its only wgmma.

@@ -5,9 +5,10 @@
 use super::{
     ahead::{Ahead, Original},
     decide::{Load, Method, Overlap, Pipeline},
+    delay::Delayed,
 };
 use crate::{
-    Scalar, Target,
+    Scalar, Target, Vendor,
     ir::{BlockId, Builder, Elem, Function, IntOp, IntPredicate, MemoryHints, OpId, OpKind, SharedOp, Type, Value},
     layout::{SharedLayout, Side},
     passes::{
@@ -27,6 +28,13 @@ pub(super) struct Rings {
     pub tokens: Vec<Value>,
     /// That of the phase in which this trip's TMA loads arrive.
     parity: Option<Value>,
+}
+
+impl Rings {
+    /// The slot of the trip before this one.
+    pub(super) fn previous_slot(&self) -> Value {
+        self.slots[1]
+    }
 }
 
 pub(super) struct Buffers {
@@ -50,8 +58,7 @@ pub(super) struct Scheduler<'a> {
     pub original: Original,
     /// Applied to the body once it is complete.
     pub inside: Replacements,
-    /// The wait in the body, with the accumulators that it takes. It alone must not see them replaced by its results.
-    pub wait: Option<(OpId, Vec<Value>)>,
+    pub delayed: Option<Delayed>,
     /// The token of the group of copies that the body starts.
     committed: Option<Value>,
 }
@@ -67,6 +74,7 @@ pub(super) fn apply(
     let body = function[id].regions[0];
     let span = function[id].span;
     let end = function.terminator(body);
+    let stores = take_last_stores(function, target, block);
     let mut builder = Builder::new(function, block, span);
     let original = Original::new(builder.function, id);
     let first_trip = original.first_trip(&mut builder);
@@ -76,12 +84,16 @@ pub(super) fn apply(
         pipeline,
         original,
         inside: Replacements::default(),
-        wait: None,
+        delayed: None,
         committed: None,
     };
     let mut rings = pipeline.copies().next().map(|_| scheduler.fill_rings(first_trip));
     let mut prefetches = scheduler.first_prefetches(first_trip);
+    if let (Overlap::Delayed(dot), Some(rings)) = (pipeline.overlap, &rings) {
+        scheduler.delayed = Some(scheduler.delay(dot, rings));
+    }
 
+    scheduler.builder.function.blocks[block].ops.extend(stores);
     scheduler.builder.function.blocks[block].ops.push(id);
     if let Some(rings) = &rings {
         scheduler.drain(rings, after);
@@ -95,14 +107,30 @@ pub(super) fn apply(
         .original
         .advance(&mut scheduler.builder, &mut prefetches.ahead);
     yields.extend(prefetches.ahead.state.into_iter().chain(fetched));
-    let Scheduler { inside, wait, .. } = scheduler;
+    let Scheduler { inside, delayed, .. } = scheduler;
     function.ops[end].operands.extend(yields);
+    if let Some(delayed) = delayed {
+        delayed.yield_operands(function, end);
+    }
 
     function.blocks[body].ops.push(end);
     replace_in(function, body, &inside);
-    if let Some((wait, accumulators)) = wait {
-        function.ops[wait].operands[..accumulators.len()].copy_from_slice(&accumulators);
+    if let Some(delayed) = delayed {
+        delayed.restore_accumulator(function);
     }
+}
+
+/// Takes from the end of `block` the ops that put a loop's fixed tiles, such as attention's Q, in shared memory. They wait
+/// for their loads, which the first copies need not.
+fn take_last_stores(function: &mut Function, target: Target, block: BlockId) -> Vec<OpId> {
+    let is_store = |op: &&OpId| function[**op].kind == OpKind::Shared(SharedOp::Alloc);
+    let ops = &function[block].ops;
+    let count = match target.vendor() {
+        Vendor::Nvidia => ops.iter().rev().take_while(is_store).count(),
+        Vendor::Amd => 0,
+    };
+    let first = ops.len() - count;
+    function.blocks[block].ops.split_off(first)
 }
 
 impl Scheduler<'_> {
@@ -286,7 +314,7 @@ impl Scheduler<'_> {
     fn body(&mut self, rings: Option<&Rings>, prefetches: &Prefetches) -> Vec<Value> {
         let pipeline = self.pipeline;
         let dots = self.dots();
-        let mut dropped: Vec<OpId> = Vec::new();
+        let mut dropped = Vec::from_iter(self.delayed.map(|delayed| delayed.dot));
         for (load, &current) in pipeline.prefetches().zip(&prefetches.current) {
             self.inside.insert(self.builder.function[load.op].results[0], current);
             dropped.push(load.op);
@@ -325,9 +353,11 @@ impl Scheduler<'_> {
                 fetched[index] = self.fetch(&prefetches.ahead, load);
             }
 
-            let Some(&op) = self.original.ops.get(at).filter(|op| !dropped.contains(op)) else {
+            let Some(&op) = self.original.ops.get(at) else { break };
+            self.end_previous_dot_before(op);
+            if dropped.contains(&op) {
                 continue;
-            };
+            }
             self.builder.function.blocks[self.builder.block].ops.push(op);
             if let Some(rings) = rings.filter(|_| copy_after == Some(op)) {
                 self.copy_behind(&dots, rings);

@@ -3,14 +3,12 @@
 //! Such a loop, as in a reduction over a long row, would otherwise wait out the whole latency of memory on each trip.
 //! AMD's code is left as short as it is.
 
-use cranelift_entity::EntitySet;
-
 use crate::{
     Diagnostic, RemarkKind, Vendor,
-    ir::{BlockId, Builder, Effects, Function, IntOp, Op, OpId, OpKind, Value},
+    ir::{BlockId, Builder, Effects, Function, IntOp, Op, OpKind, Value},
     passes::{
         Context,
-        rewrite::{Copier, rebuild, replaced},
+        rewrite::{Copier, put_first, rebuild, replaced},
         simplify,
         trips::{Trips, fold_comparisons},
     },
@@ -145,23 +143,8 @@ fn emit_group(builder: &mut Builder, body: BlockId, counters: &[Value], mut carr
             .collect();
     }
 
-    let ops = std::mem::take(&mut function.blocks[group].ops);
-    let early = loads_with_needs(function, &ops);
-    let (first, rest): (Vec<OpId>, Vec<OpId>) = ops.into_iter().partition(|&id| early.contains(id));
-    function.blocks[builder.block].ops.extend(first.into_iter().chain(rest));
+    let mut ops = std::mem::take(&mut function.blocks[group].ops);
+    put_first(function, &mut ops, |op| matches!(op.kind, OpKind::Load(_)));
+    function.blocks[builder.block].ops.extend(ops);
     carried
-}
-
-fn loads_with_needs(function: &Function, ops: &[OpId]) -> EntitySet<OpId> {
-    let mut found = EntitySet::new();
-    let mut needed = EntitySet::new();
-    for &id in ops.iter().rev() {
-        let op = &function[id];
-        if matches!(op.kind, OpKind::Load(_)) || op.results.iter().any(|&result| needed.contains(result)) {
-            found.insert(id);
-            needed.extend(op.operands.iter().copied());
-            needed.extend(op.regions.iter().flat_map(|&region| function.free_values(region)));
-        }
-    }
-    found
 }

@@ -1,8 +1,6 @@
 //! Splits a loop nest into the consumers' and the producer's, and threads each ring's position through both.
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::decide::{Channel, Plan, RunningDot};
 use crate::{
@@ -126,7 +124,7 @@ fn allocate(builder: &mut Builder, channel: &Channel, consumers: u32) -> Rings {
 enum Role<'a> {
     /// With its copy of each of the consumers' ops.
     Producer(&'a FxHashMap<OpId, OpId>),
-    Consumer(&'a SecondaryMap<Value, SmallVec<[OpId; 2]>>),
+    Consumer(&'a Users),
 }
 
 /// Puts one side's waits, loads and arrivals into its nest.
@@ -286,13 +284,7 @@ impl Weaver<'_> {
         *position = builder.next_position(*position, channel.slots);
     }
 
-    fn take(
-        &mut self,
-        builder: &mut Builder,
-        users: &SecondaryMap<Value, SmallVec<[OpId; 2]>>,
-        number: usize,
-        position: Position,
-    ) {
+    fn take(&mut self, builder: &mut Builder, users: &Users, number: usize, position: Position) {
         let rings = &self.rings[number];
         builder.wait_at(rings.full, position);
         for (&load, &ring) in self.plan.channels[number].loads.iter().zip(&rings.tiles) {
