@@ -35,7 +35,7 @@ fn stages(case: &Case, target: Target) -> Vec<Stage> {
     stages.retain(|stage| stage.reads_back);
     assert_eq!(
         stages.last().map(|stage| stage.name.as_str()),
-        Some("unroll"),
+        Some("program-order"),
         "{} on {target}",
         case.name
     );
@@ -52,8 +52,15 @@ fn check_stages(cases: impl Iterator<Item = Case> + Send, targets_of: fn(&Case) 
         for target in targets_of(&case) {
             for Stage { name, ir, .. } in stages(&case, target) {
                 let mut checks = Vec::from_iter(interpreted.insert(ir.text.clone()).then_some(Check::Interpreter));
-                let has_layouts =
-                    ["layouts", "operands", "pipeline", "tensor-memory", "unroll"].contains(&name.as_str());
+                let has_layouts = [
+                    "layouts",
+                    "operands",
+                    "pipeline",
+                    "tensor-memory",
+                    "unroll",
+                    "program-order",
+                ]
+                .contains(&name.as_str());
                 checks.push(if has_layouts {
                     Check::Compiler(target, &none)
                 } else {
