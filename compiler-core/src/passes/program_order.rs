@@ -35,16 +35,17 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) {
     }
 
     let entry = function.entry();
-    let rest = std::mem::take(&mut function.blocks[entry].ops);
-    let first_old = function.ops.len();
-    let numbers = reorder(&mut Builder::new(function, entry, span), grows);
-    function.blocks[entry].ops.extend(rest);
+    // The ops that read the GPU's own numbers stand aside while all other such ops are replaced.
+    let prologue = function.add_block();
+    let numbers = reorder(&mut Builder::new(function, prologue, span), grows);
     rebuild(function, |function, block, id, replacements| match function[id].kind {
-        OpKind::ProgramId(axis @ (0 | 1)) if id.as_u32() < first_old as u32 => {
+        OpKind::ProgramId(axis @ (0 | 1)) => {
             replacements.insert(function[id].results[0], numbers[usize::from(axis)]);
         }
         _ => function.blocks[block].ops.push(id),
     });
+    let first_ops = std::mem::take(&mut function.blocks[prologue].ops);
+    function.blocks[entry].ops.splice(..0, first_ops);
 
     let message = format!(
         "this loop gets {} as the program's number on axis 0 rises, so Tilescope's build starts the longest programs first",

@@ -325,7 +325,7 @@ impl Function {
 
     /// The ops that use each value, once for each use.
     pub(crate) fn users(&self) -> Users {
-        let mut users: SecondaryMap<Value, SmallVec<[OpId; 2]>> = dense_map(self.values.len());
+        let mut users: Users = dense_map(self.values.len());
         for op in self.body.iter().flat_map(|&block| self.walk(block)) {
             for &operand in &self.ops[op].operands {
                 users[operand].push(op);

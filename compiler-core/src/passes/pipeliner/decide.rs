@@ -76,6 +76,11 @@ impl Load {
     pub(super) fn is_copied(&self) -> bool {
         matches!(self.method, Method::Copy(_))
     }
+
+    /// Whether its ring takes the place of `buffer`.
+    pub(super) fn replaces(&self, function: &Function, buffer: Value) -> bool {
+        matches!(self.method, Method::Copy(Some(alloc)) if function[alloc].results[0] == buffer)
+    }
 }
 
 /// What a loop's wgmmas run beside, other than the issue of its copies.
@@ -103,8 +108,14 @@ impl Pipeline {
     /// Whether a trip starts its copies at its end, where their addresses hold up nothing that this trip waits for.
     /// They must then still have a whole trip in which to arrive. TMA's have no addresses to work out.
     pub(super) fn copies_last(&self, function: &Function, target: Target) -> bool {
-        let uses_tma = self.copies().any(|load| is_load(&function[load.op]));
-        self.overlap == Overlap::None && self.stages > 2 && !uses_tma && target.vendor() == Vendor::Nvidia
+        self.overlap == Overlap::None
+            && self.stages > 2
+            && !self.uses_tma(function)
+            && target.vendor() == Vendor::Nvidia
+    }
+
+    pub(super) fn uses_tma(&self, function: &Function) -> bool {
+        self.copies().any(|load| is_load(&function[load.op]))
     }
 
     /// How many trips ahead copies are made.
@@ -194,9 +205,7 @@ pub(super) fn buffer_of(function: &Function, mut tile: Value) -> Value {
 }
 
 pub(super) fn is_ring(function: &Function, loads: &[Load], buffer: Value) -> bool {
-    loads
-        .iter()
-        .any(|load| matches!(load.method, Method::Copy(Some(alloc)) if function[alloc].results[0] == buffer))
+    loads.iter().any(|load| load.replaces(function, buffer))
 }
 
 struct Body<'a> {

@@ -13,7 +13,7 @@
 
 use super::{
     ahead::Original,
-    decide::{Method, buffer_of},
+    decide::buffer_of,
     overlap::{set_in_flight, tiles_of},
     schedule::{Rings, Scheduler},
 };
@@ -32,9 +32,8 @@ pub(super) struct Delayed {
     /// Its A and its accumulator, as arguments of the loop's body.
     a: Value,
     accumulator: Value,
-    /// The copy of it that the body starts, and whether that has yet to be waited for.
+    /// The copy of it that the body starts.
     copy: Option<OpId>,
-    is_running: bool,
 }
 
 impl Delayed {
@@ -75,7 +74,7 @@ impl Scheduler<'_> {
         let buffer = buffer_of(function, operands.b);
         let mut copies = self.pipeline.copies().zip(&rings.buffers.tiles);
         let (load, &ring) = copies
-            .find(|(load, _)| matches!(load.method, Method::Copy(Some(alloc)) if function[alloc].results[0] == buffer))
+            .find(|(load, _)| load.replaces(function, buffer))
             .expect("B comes from a ring");
         let loaded = function[load.op].results[0];
         let (_, accumulator) = self.original.carried_from(function, dot);
@@ -95,7 +94,6 @@ impl Scheduler<'_> {
             a,
             accumulator,
             copy: None,
-            is_running: false,
         }
     }
 
@@ -105,34 +103,24 @@ impl Scheduler<'_> {
         set_in_flight(self.builder.function, copy);
         self.delayed = Some(Delayed {
             copy: Some(copy),
-            is_running: true,
             ..delayed
         });
     }
 
     /// Waits for that dot, if `next` is the first op to read its result or to make the next A.
     pub(super) fn end_previous_dot_before(&mut self, next: OpId) {
-        let Some(
-            delayed @ Delayed {
-                copy: Some(copy),
-                is_running: true,
-                ..
-            },
-        ) = self.delayed
-        else {
-            return;
-        };
+        let Some(delayed) = self.delayed else { return };
+        let Some(copy) = delayed.copy else { return };
         let function = &*self.builder.function;
+        let has_waited = self.inside.contains_key(&delayed.accumulator);
+        let reads_result = function[next].operands.contains(&delayed.accumulator);
         let makes_a = function[next].results.contains(&function[delayed.dot].dot().a);
-        if makes_a || function[next].operands.contains(&delayed.accumulator) {
-            let (sum, tiles) = (function[copy].results[0], Vec::from_iter(tiles_of(function, copy)));
-            let wait = self.wait_for_dots(0, &[sum], &tiles);
-            self.inside
-                .insert(delayed.accumulator, self.builder.function[wait].results[0]);
-            self.delayed = Some(Delayed {
-                is_running: false,
-                ..delayed
-            });
+        if !has_waited && (reads_result || makes_a) {
+            let tiles = Vec::from_iter(tiles_of(function, copy));
+            let running = function[copy].results[0];
+            let wait = self.wait_for_dots(0, &[running], &tiles);
+            let sum = self.builder.function[wait].results[0];
+            self.inside.insert(delayed.accumulator, sum);
         }
     }
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::decide::{Load, Overlap, Pipeline, buffer_of, is_ring};
 use crate::{
     ir::{Elem, Function, OpId, OpKind, Value},
-    passes::{Context, tma::copies::is_load},
+    passes::Context,
 };
 
 /// For addresses, counters and what is in the middle of being computed.
@@ -93,9 +93,7 @@ pub(super) fn reconsider(function: &Function, cx: &Context, loops: &[(OpId, &Pip
     let footprint = |&(id, pipeline): &(OpId, &Pipeline)| Footprint::of(function, id, &pipeline.loads);
     let footprints: Vec<Footprint> = loops.iter().map(footprint).collect();
     let mut pipelines = loops.iter().map(|&(_, pipeline)| pipeline);
-    let waits_for_slot = |pipeline: &Pipeline| {
-        pipeline.refills_running_slot() && !pipeline.copies().any(|load| is_load(&function[load.op]))
-    };
+    let waits_for_slot = |pipeline: &Pipeline| pipeline.refills_running_slot() && !pipeline.uses_tma(function);
     if asked == 3 && pipelines.clone().all(waits_for_slot) {
         fourth_stage(cx, &footprints)
     } else if pipelines.all(|pipeline| pipeline.overlap != Overlap::All) {

@@ -210,10 +210,7 @@ impl Scheduler<'_> {
     fn fill_rings(&mut self, first_trip: [Value; 2]) -> Rings {
         let stages = self.pipeline.stages;
         let distance = self.pipeline.distance();
-        let uses_tma = self
-            .pipeline
-            .copies()
-            .any(|load| is_load(&self.builder.function[load.op]));
+        let uses_tma = self.pipeline.uses_tma(self.builder.function);
         let buffers = Buffers {
             tiles: self.pipeline.copies().map(|load| self.ring(load)).collect(),
             barriers: uses_tma.then(|| self.builder.mbarriers("full", stages, 1)),
